@@ -1,0 +1,33 @@
+/* Whole files and folders. Every error names the path. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+/* Appends the file to `contents`. More than `limit` bytes is ERROR_TOO_LARGE, and a missing file
+ * ERROR_NOT_FOUND. The second form reads an open descriptor, which errors call `name`. */
+int file_read(const char *path, size_t limit, struct buffer *contents, struct error *error);
+int file_read_descriptor(int descriptor, const char *name, size_t limit, struct buffer *contents,
+                         struct error *error);
+
+/* Replaces the file durably: after a crash it holds either the old bytes or the new. */
+int file_write(const char *path, const void *bytes, size_t length, mode_t mode,
+               struct error *error);
+
+bool file_exists(const char *path);
+
+/* Makes the folder and any missing parents, open to their owner alone. */
+int file_make_folder(const char *path, struct error *error);
+
+/* Removes a file or folder with all beneath it, following no link. Absence is success. */
+int file_remove_tree(const char *path, struct error *error);
+
+/* Takes an exclusive lock, held until the returned descriptor is closed or the process ends.
+ * ERROR_CONFLICT if someone else holds it. */
+int file_lock(const char *path, struct error *error);
+
+/* For `SCOPED(file_close) int descriptor`. Ignores a negative one. */
+void file_close(int *descriptor);

@@ -1,0 +1,38 @@
+/* The labels, annotations and variables that Ferry reads and writes. */
+#pragma once
+
+/* Written by users, on a job. */
+#define LABEL_QUEUE "kueue.x-k8s.io/queue-name"
+#define LABEL_PRIORITY_CLASS "kueue.x-k8s.io/priority-class"
+#define LABEL_MAX_EXECUTION_TIME "kueue.x-k8s.io/max-exec-time-seconds"
+#define ANNOTATION_HOLD "ferry.dev/hold"
+#define ANNOTATION_CLUSTER_SELECTOR "ferry.dev/cluster-selector"
+#define ANNOTATION_SIMULATED_SECONDS "ferry.dev/simulated-seconds"
+#define DEFAULT_QUEUE "default"
+
+/* Written by admins, on a ClusterQueue. */
+#define ANNOTATION_CLUSTER_SET "ferry.dev/cluster-set"
+
+/* Written by the manager, on a WorkerCluster. */
+#define LABEL_CLUSTER_NAME "ferry.dev/name"
+
+/* Written by the manager, on an origin. A user's edits to these are undone. */
+#define ANNOTATION_STATE "ferry.dev/state" /* a name from job_state.h */
+#define ANNOTATION_MESSAGE                                                                         \
+    "ferry.dev/message" /* why it is in that state, where that needs saying */
+#define ANNOTATION_CLUSTER "ferry.dev/cluster"
+#define ANNOTATION_STALE_SINCE "ferry.dev/stale-since" /* when a lost cluster was last heard */
+
+/* The stamp on a mirror and its pods. */
+#define LABEL_ATTEMPT "ferry.dev/attempt"
+#define LABEL_ORIGIN_UID "ferry.dev/origin-uid"
+#define LABEL_MANAGER "ferry.dev/manager"
+#define LABEL_POD_SET "ferry.dev/pod-set"                    /* pods only */
+#define ANNOTATION_ATTEMPT_NUMBER "ferry.dev/attempt-number" /* mirror only */
+#define ANNOTATION_PLACEMENT                                                                       \
+    "ferry.dev/placement" /* mirror only: what a restored manager adopts                           \
+                           */
+#define VARIABLE_ATTEMPT "FERRY_ATTEMPT"
+
+/* The only foreign value of managedBy that every operator accepts. */
+#define MANAGED_BY "kueue.x-k8s.io/multikueue"

@@ -1,0 +1,173 @@
+#include "common/tree.h"
+
+#include <stdlib.h>
+
+#include "common/text.h"
+
+static void *allocate_or_abort(size_t size)
+{
+    return memory_require(malloc(size));
+}
+
+/* With this, jansson's constructors fail only on bad arguments, so callers need not check them. */
+__attribute__((constructor)) static void install_allocator(void)
+{
+    json_set_alloc_funcs(allocate_or_abort, free);
+}
+
+json_t *tree_get_path(const json_t *root, const char *const *path)
+{
+    json_t *value = (json_t *)root;
+    for (; value && *path; path++)
+        value = json_object_get(value, *path);
+    return value;
+}
+
+static json_t *ensure_member(json_t *parent, const char *key)
+{
+    json_t *child = json_object_get(parent, key);
+    if (json_is_object(child))
+        return child;
+    child = json_object();
+    return json_object_set_new(parent, key, child) == 0 ? child : NULL;
+}
+
+json_t *tree_ensure_path(json_t *root, const char *const *path)
+{
+    for (; *path; path++)
+        root = ensure_member(root, *path);
+    return root;
+}
+
+void tree_set_path(json_t *root, json_t *value, const char *const *path)
+{
+    for (; path[1]; path++)
+        root = value ? ensure_member(root, *path) : json_object_get(root, *path);
+    if (value)
+        json_object_set_new(root, *path, value);
+    else
+        json_object_del(root, *path);
+}
+
+const char *tree_as_string(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return text ? text : "";
+}
+
+int64_t tree_as_integer(const json_t *value, int64_t fallback)
+{
+    return json_is_integer(value) ? json_integer_value(value) : fallback;
+}
+
+bool tree_as_boolean(const json_t *value)
+{
+    return json_is_true(value);
+}
+
+const char *tree_first_key(const json_t *object)
+{
+    return json_object_iter_key(json_object_iter((json_t *)object));
+}
+
+const char *tree_next_key(const json_t *object, const char *key)
+{
+    void *position = json_object_key_to_iter(key);
+    return json_object_iter_key(json_object_iter_next((json_t *)object, position));
+}
+
+json_t *tree_value_of_key(const char *key)
+{
+    return json_object_iter_value(json_object_key_to_iter(key));
+}
+
+static bool is_deeper_than(const json_t *value, int levels)
+{
+    if (!json_is_array(value) && !json_is_object(value))
+        return false;
+    if (levels == 0)
+        return true;
+    TREE_EACH_ITEM (item, value)
+        if (is_deeper_than(item, levels - 1))
+            return true;
+    TREE_EACH_MEMBER (key, member, value)
+        if (is_deeper_than(member, levels - 1))
+            return true;
+    return false;
+}
+
+json_t *tree_parse(const char *bytes, size_t length, struct error *error)
+{
+    json_error_t fault;
+    json_t *value =
+        json_loadb(bytes ? bytes : "", length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &fault);
+    if (!value) {
+        error_set(error, ERROR_BAD_REQUEST, "line %d: invalid JSON: %s", fault.line, fault.text);
+        return NULL;
+    }
+    if (is_deeper_than(value, TREE_DEPTH_LIMIT)) {
+        json_decref(value);
+        error_set(error, ERROR_BAD_REQUEST, "nested deeper than %d levels", TREE_DEPTH_LIMIT);
+        return NULL;
+    }
+    return value;
+}
+
+static int append_fragment(const char *bytes, size_t length, void *buffer)
+{
+    buffer_append(buffer, bytes, length);
+    return 0;
+}
+
+void tree_append(struct buffer *buffer, const json_t *value)
+{
+    json_dump_callback(value, append_fragment, buffer, JSON_COMPACT | JSON_ENCODE_ANY);
+}
+
+char *tree_dump(const json_t *value)
+{
+    struct buffer buffer = {0};
+    tree_append(&buffer, value);
+    return buffer_take(&buffer);
+}
+
+char *tree_dump_canonical(const json_t *value)
+{
+    struct buffer buffer = {0};
+    json_dump_callback(value, append_fragment, &buffer,
+                       JSON_COMPACT | JSON_ENCODE_ANY | JSON_SORT_KEYS);
+    return buffer_take(&buffer);
+}
+
+json_t *tree_new_string(const char *text)
+{
+    json_t *value = json_string(text);
+    if (value || !text)
+        return value;
+    SCOPED_FREE char *plain = text_copy(text);
+    for (char *byte = plain; *byte; byte++)
+        if ((unsigned char)*byte >= 0x80)
+            *byte = '?';
+    return json_string(plain);
+}
+
+bool tree_equal(const json_t *left, const json_t *right)
+{
+    return left == right || json_equal(left, right);
+}
+
+json_t *tree_find(const json_t *array, const char *key, const char *value)
+{
+    TREE_EACH_ITEM (item, array)
+        if (text_equal(json_string_value(json_object_get(item, key)), value))
+            return item;
+    return NULL;
+}
+
+bool tree_contains_string(const json_t *array, const char *text)
+{
+    TREE_EACH_ITEM (item, array)
+        if (text_equal(json_string_value(item), text))
+            return true;
+    return false;
+}

@@ -1,0 +1,5 @@
+ferry_library(backend backend ferry_adapters ferry_schema)
+ferry_library(kubernetes kubernetes ferry_backend)
+ferry_library(process process ferry_backend)
+ferry_library(simulated simulated ferry_backend)
+ferry_library(worker-agent . ferry_kubernetes ferry_process ferry_simulated)
