@@ -1,0 +1,124 @@
+/* All that Ferry knows about job kinds, as pure functions over JSON: no I/O and no clock.
+ *
+ * Every function but adapter_validate() expects a job that has passed it, or a mirror of one.
+ * A returned json_t is a new reference. */
+#pragma once
+
+#include "common/error.h"
+#include "common/findings.h"
+#include "common/job_state.h"
+#include "common/tree.h"
+
+struct adapter;
+
+struct adapter_kind {
+    const char *api_version; /* "group/version" */
+    const char *group;
+    const char *version;
+    const char *kind;
+    const char *plural;
+    const char *singular;
+    bool built_in; /* part of Kubernetes, so clients send it strategic merge patches */
+};
+
+size_t adapter_count(void);
+const struct adapter *adapter_at(size_t index);
+/* NULL if the kind is not a job. */
+const struct adapter *adapter_find(const char *api_version, const char *kind);
+const struct adapter *adapter_of(const json_t *object);
+const struct adapter_kind *adapter_kind(const struct adapter *adapter);
+
+/* Checks the job's name and spec, and puts the spec in the form that a worker accepts (a bare 0.5
+ * becomes "500m"). Doing so twice changes nothing more. `findings` may be NULL. */
+int adapter_validate(const struct adapter *adapter, json_t *job, struct findings *findings,
+                     struct error *error);
+
+/* What the job asks of a cluster. `related` is an array of the stored objects that bear on the job,
+ * such as its namespace's LimitRanges, or NULL.
+ *
+ *   {"podSets": [{"name": "worker", "count": 4, "minCount": 2,
+ *                 "requests": {"cpu": "500m"},              per pod, canonical quantities
+ *                 "nodeSelector": {..}, "tolerations": [..],
+ *                 "nodeSelectorTerms": [..],                the required node affinity
+ *                 "topology": {"level": "rack", "required": true}}],
+ *    "topology": {..},       as above, for all pod sets together
+ *    "elastic": true,        may be shrunk towards minCount; otherwise it is charged in full
+ *    "priorityClass": "x",   the PriorityClass that the spec names
+ *    "activeDeadlineSeconds": 60}
+ *
+ * Members other than podSets, and name, count, minCount and requests, appear only when set. Sums
+ * over all pods are known to fit in 64 bits. */
+json_t *adapter_demand(const struct adapter *adapter, const json_t *job, const json_t *related,
+                       struct error *error);
+
+/* The field that the dispatcher owns. */
+bool adapter_is_suspended(const struct adapter *adapter, const json_t *job);
+void adapter_set_suspended(const struct adapter *adapter, json_t *job, bool suspended);
+
+/* "" when unset. */
+const char *adapter_managed_by(const struct adapter *adapter, const json_t *job);
+void adapter_set_managed_by(const struct adapter *adapter, json_t *job, const char *manager);
+
+/* How long the origin asks to be kept once finished, or -1. */
+int64_t adapter_ttl_seconds(const struct adapter *adapter, const json_t *job);
+
+struct adapter_stamp {
+    const char *attempt;
+    int64_t number;
+    const char *manager;
+};
+
+/* The object to create on the worker: the origin without what belongs to the manager's side, sized,
+ * confined and stamped (see marks.h) for this placement, whose form scheduler.h gives. */
+json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, const json_t *related,
+                       const json_t *placement, const struct adapter_stamp *stamp,
+                       struct error *error);
+
+struct adapter_observation {
+    enum job_state state; /* JOB_PLACED, JOB_RUNNING, JOB_SUCCEEDED or JOB_FAILED */
+    const char *reason;   /* both borrowed from the job, and "" when it gives none */
+    const char *message;
+};
+
+/* Reads the status that an operator wrote on a mirror. */
+struct adapter_observation adapter_observe(const struct adapter *adapter, const json_t *mirror);
+
+struct adapter_view {
+    enum job_state state; /* the manager's verdict, which overrides the mirror's */
+    const json_t *remote; /* the status of this attempt's mirror; NULL if there is none */
+    const json_t *before; /* the origin's status when this attempt began, for running totals */
+    const char *reason;   /* why the job waits, stops or failed; NULL to use the mirror's words */
+    const char *message;
+    int64_t now;
+};
+
+/* The origin's next status: legal for its kind as a successor of its present one. The same view at
+ * a later time gives an equal status, so that nothing is written in a loop. */
+json_t *adapter_translate_status(const struct adapter *adapter, const json_t *origin,
+                                 const struct adapter_view *view);
+
+/* The status that an operator would give a mirror all of whose pods are in `state` (JOB_RUNNING,
+ * JOB_SUCCEEDED or JOB_FAILED). For clusters that run nothing. */
+json_t *adapter_simulate_status(const struct adapter *adapter, const json_t *mirror,
+                                enum job_state state, int64_t started, int64_t now);
+
+/* A local run: the adapter plays the kind's operator, and its caller the kubelet. */
+struct adapter_run {
+    const json_t *status; /* from the previous step, or NULL */
+    const json_t *pods;   /* all made and not removed, as in the agent protocol's pod reports */
+    const char *address;  /* where the pods reach one another */
+    int port;             /* free, for their rendezvous */
+    int64_t started;
+    int64_t now;
+};
+
+bool adapter_runs_locally(const struct adapter *adapter);
+
+/* What the operator would do next. Call it at the start and whenever a pod changes.
+ *
+ *   {"status": {..},     the mirror's status; adapter_observe() reads the outcome from it
+ *    "remove": ["name"], ended pods to forget, before any are made
+ *    "create": [Pod],    v1 Pods with the name, labels, restartPolicy and env that it would give
+ *    "wakeAt": 123}      call again at this time even if nothing changed; absent for never */
+json_t *adapter_local_step(const struct adapter *adapter, const json_t *mirror,
+                           const struct adapter_run *run, struct error *error);

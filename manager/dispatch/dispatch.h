@@ -1,0 +1,32 @@
+/* Runs the jobs: feeds writes and reports to the lifecycle and the scheduler, stores what they
+ * decide, and gives the orders that follow. */
+#pragma once
+
+#include "manager/fleet/fleet.h"
+#include "manager/objects/objects.h"
+
+struct dispatch;
+
+struct fleet *dispatch_fleet(struct dispatch *dispatch);
+
+/* A stored job's state and history, as a new reference:
+ *
+ *   {"state": "Running", "message": "..", "demand": {..},
+ *    "why": {..},                      while Pending; see scheduler_explain_job()
+ *    "attempts": [{"id": "..", "number": 1, "cluster": "a", "state": "Running", "reason": "..",
+ *                  "message": "..", "placedAt": "RFC 3339", "startedAt": "..", "endedAt": "..",
+ *                  "notice": "..", "placement": {..}, "pods": [..]}]}
+ *
+ * Attempts are oldest first. One's state is Placed, Running, Stopping, Succeeded, Failed or
+ * Stopped, and its pods are as in the agent protocol. */
+json_t *dispatch_describe_job(struct dispatch *dispatch, const struct resource *resource,
+                              const char *namespace, const char *name, struct error *error);
+
+/* What would happen to an admitted job if it were submitted; see scheduler_explain_shape(). */
+json_t *dispatch_forecast(struct dispatch *dispatch, const json_t *job, struct error *error);
+
+/* Answers the request with a pod's log as text, or with an error. The query may hold pod (default:
+ * the first), container, attempt (a number; default: the last), follow, tailLines, sinceSeconds and
+ * timestamps. */
+void dispatch_stream_log(struct dispatch *dispatch, const struct resource *resource,
+                         const char *namespace, const char *name, struct http_request *request);

@@ -1,0 +1,66 @@
+/* An HTTPS server on the event loop. It hides libevent's traps: a handler sees one request, answers
+ * it exactly once, now or later, and need not know whether the client is still there. */
+#pragma once
+
+#include "common/error.h"
+#include "common/tree.h"
+
+struct event_base;
+struct http_server;
+struct http_request;
+
+struct http_server_options {
+    const char *listen; /* HOST:PORT; port 0 takes a free one */
+    const char *certificate_file;
+    const char *key_file;
+    void (*handle)(void *context, struct http_request *request);
+    void *context;
+};
+
+struct http_server *http_server_create(struct event_base *loop,
+                                       const struct http_server_options *options,
+                                       struct error *error);
+/* Closes the open streams, through their callbacks. Every other request must have been answered. */
+void http_server_destroy(struct http_server *server);
+int http_server_port(const struct http_server *server);
+
+/* All that these return lives until the request is answered, or its stream ends. */
+const char *http_method(const struct http_request *request);
+/* The path as sent, and its decoded segments; NULL past the last. */
+const char *http_path(const struct http_request *request);
+const char *http_segment(const struct http_request *request, size_t index);
+/* NULL when absent. */
+const char *http_query(const struct http_request *request, const char *name);
+const char *http_header(const struct http_request *request, const char *name);
+/* True for true, True and 1. */
+bool http_query_flag(const struct http_request *request, const char *name);
+const char *http_body(struct http_request *request, size_t *length);
+
+/* Control characters in the value are replaced. */
+void http_add_header(struct http_request *request, const char *name, const char *value);
+
+/* Each of these answers the request and frees it. An error is sent as a Kubernetes Status. */
+void http_reply(struct http_request *request, int code, const char *content_type, const char *bytes,
+                size_t length);
+void http_reply_json(struct http_request *request, int code, const json_t *body);
+void http_reply_error(struct http_request *request, const struct error *error);
+
+/* Neither callback is called from within an http_stream function. */
+struct http_stream_listener {
+    void *context;
+    /* All that was written has gone out. May be NULL. */
+    void (*drained)(void *context);
+    /* The client has gone or stalled. The request is freed when this returns. */
+    void (*closed)(void *context);
+};
+
+/* Answers 200 with a chunked body, which a proxy is asked not to buffer. */
+void http_stream_start(struct http_request *request, const char *content_type,
+                       struct http_stream_listener listener);
+void http_stream_write(struct http_request *request, const char *bytes, size_t length);
+/* Bytes written but not yet sent. A writer keeps this bounded by waiting for `drained`. */
+size_t http_stream_backlog(const struct http_request *request);
+/* Both free the request, with no call to `closed`. An abort drops the connection, so that the
+ * client can tell that the body is incomplete. */
+void http_stream_end(struct http_request *request);
+void http_stream_abort(struct http_request *request);

@@ -1,0 +1,44 @@
+/* The table of kinds that the manager serves. It drives discovery, routing, validation and
+ * printing. Rows live as long as the process. All here is pure. */
+#pragma once
+
+#include "adapters/adapter.h"
+#include "common/findings.h"
+
+struct resource_behavior;
+
+struct resource {
+    const char *key;   /* "plural.group", or "plural" in the core group; the store's name for it */
+    const char *group; /* "" for the core group */
+    const char *const *versions; /* NULL-terminated; the first is the stored one */
+    const char *kind;
+    const char *plural;
+    const char *singular;
+    const char *const *short_names; /* NULL-terminated, or NULL */
+    bool namespaced;
+    bool built_in;                 /* part of Kubernetes itself, not a custom resource */
+    bool has_status;               /* `status` is the manager's, and users' writes leave it alone */
+    const struct adapter *adapter; /* set for job kinds */
+    const struct resource_behavior *behavior;
+};
+
+size_t resource_count(void);
+const struct resource *resource_at(size_t index);
+/* Each gives NULL if there is no such row. A NULL `version` matches any. */
+const struct resource *resource_find(const char *group, const char *version, const char *plural);
+const struct resource *resource_by_key(const char *key);
+/* A NULL `api_version` matches any. */
+const struct resource *resource_by_kind(const char *api_version, const char *kind);
+
+/* Readies an object in any served version for storing: converts it to the stored version, fills in
+ * defaults, and checks its metadata and content. `old` is the stored object, or NULL on creation.
+ * `object` has a name, and a namespace if its kind needs one. */
+int resource_admit(const struct resource *resource, json_t *object, const json_t *old,
+                   struct findings *findings, struct error *error);
+
+/* Rewrites a stored object, in place, as a served version. */
+void resource_convert(const struct resource *resource, json_t *object, const char *version);
+
+/* The `columnDefinitions` of a Table, and a stored object's `cells`. New references. */
+json_t *resource_columns(const struct resource *resource);
+json_t *resource_cells(const struct resource *resource, const json_t *object, int64_t now);

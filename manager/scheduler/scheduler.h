@@ -1,0 +1,129 @@
+/* Decides which waiting job runs where. It does no I/O and reads no clock: facts and the time go
+ * in, decisions come out. JSON arguments are borrowed, and a returned json_t is a new reference.
+ *
+ * A shape is all that matters about a waiting job but its age. It is an adapter's demand (see
+ * adapter.h) with these members added:
+ *
+ *   "kind": "batch/v1/Job", "namespace": "ml", "queue": "the LocalQueue",
+ *   "workloadPriorityClass": "x",   optional; outranks "priorityClass"
+ *   "clusterSelector": "a=b",       optional
+ *   "blocked": "a sentence"         optional: the job cannot be sized, and waits with this reason
+ *
+ * A placement is one decision, complete enough to charge an attempt again after a restart:
+ *
+ *   {"cluster": "a", "clusterQueue": "team", "namespace": "ml", "queue": "default", "priority": 0,
+ *    "podSets": [{"name": "worker", "count": 4, "minCount": 2, "requests": {"cpu": "1"},
+ *                 "flavors": {"cpu": "spot"},
+ *                 "nodeSelector": {..}, "tolerations": [..],   optional: to add to the pods
+ *                 "nodes": {"node-1": 3, "node-2": 1}}]}       the forecast; may be missing
+ */
+#pragma once
+
+#include "common/tree.h"
+
+struct scheduler;
+struct scheduler_shape;
+struct scheduler_job;
+struct scheduler_attempt;
+
+struct scheduler *scheduler_create(void);
+/* Also frees every shape, job and attempt. */
+void scheduler_destroy(struct scheduler *scheduler);
+
+/* Configuration: a valid object in its stored version. Kinds that do not bear on scheduling are
+ * ignored. No edit or removal evicts anything, unless it asks for a drain. */
+void scheduler_set_object(struct scheduler *scheduler, const json_t *object);
+void scheduler_remove_object(struct scheduler *scheduler, const json_t *object);
+
+/* What agents report, in the forms of schema/agent-protocol.md. `description` is a report's
+ * `cluster` member. Jobs go only to a cluster that is online and has a WorkerCluster. */
+void scheduler_describe_cluster(struct scheduler *scheduler, const char *cluster,
+                                const json_t *description);
+void scheduler_set_online(struct scheduler *scheduler, const char *cluster, bool online);
+void scheduler_set_node(struct scheduler *scheduler, const char *cluster, const json_t *node);
+void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, const char *node);
+/* Drops the nodes that were not set since the cluster last went offline. */
+void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster);
+
+/* The caller holds a shape until it releases it, which it may do while jobs still use it. */
+struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler, const json_t *shape);
+void scheduler_shape_release(struct scheduler *scheduler, struct scheduler_shape *shape);
+
+/* Adds a waiting job. IDs are positive and rise with age: a lower one was submitted earlier.
+ * `since` is when it began to wait. */
+struct scheduler_job *scheduler_job_add(struct scheduler *scheduler, struct scheduler_shape *shape,
+                                        int64_t id, int64_t since);
+void scheduler_job_remove(struct scheduler *scheduler, struct scheduler_job *job);
+/* Keeps the job off a cluster until a time, which may be CLOCK_NEVER. Users see `reason`. */
+void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
+                         const char *cluster, int64_t until, const char *reason);
+/* True if the job's cluster set has members, and the job avoids each of them for ever. */
+bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct scheduler_job *job);
+/* Passes over jobs with an ID up to this one, until it is set back to 0. */
+void scheduler_pause_through(struct scheduler *scheduler, int64_t id);
+
+/* Charges an attempt that the scheduler did not just decide on: one that was stored or found. It
+ * may name queues, flavors, clusters and nodes that are not known. A placement with only "cluster"
+ * is an orphan: its pods take room but no quota, and it is never evicted. */
+struct scheduler_attempt *scheduler_attempt_add(struct scheduler *scheduler,
+                                                const json_t *placement, int64_t job_id,
+                                                int64_t placed_at);
+/* An opaque pointer that comes back in evictions. */
+void scheduler_attempt_set_owner(struct scheduler_attempt *attempt, void *owner);
+/* The attempt's reported pods. It counts once: its live bound pods where they are, and the rest of
+ * its reservation where that was forecast. */
+void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_attempt *attempt,
+                                const json_t *pods);
+/* It has ended or was told to stop, so its quota and room will come free without an eviction. */
+void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct scheduler_attempt *attempt);
+/* Frees the attempt, its quota and its room. */
+void scheduler_attempt_remove(struct scheduler *scheduler, struct scheduler_attempt *attempt);
+
+struct scheduler_decision {
+    enum {
+        SCHEDULER_PLACE,
+        SCHEDULER_PREEMPT,
+        SCHEDULER_DRAIN
+    } type;
+    /* The job placed, whose scheduler_job is now freed; or the preemptor. */
+    int64_t job_id;
+    /* A new attempt, already charged; or the one to evict, already marked as stopping. */
+    struct scheduler_attempt *attempt;
+    void *owner;       /* of the attempt to evict */
+    json_t *placement; /* of the new attempt; the caller owns it */
+    char message[256]; /* why the attempt is evicted */
+};
+
+/* Makes the next decision, with bounded work. False when there is none for now: call again after
+ * any change, or at scheduler_wake_time(), which is not after `now` if work was left over. */
+bool scheduler_decide(struct scheduler *scheduler, int64_t now,
+                      struct scheduler_decision *decision);
+/* CLOCK_NEVER if only a change can lead to a decision. */
+int64_t scheduler_wake_time(const struct scheduler *scheduler);
+
+/* Why a waiting job waits, or what would happen to a new job of this shape. Changes nothing.
+ *
+ *   {"verdict": "Fits" | "NotNow" | "Never", "summary": "one sentence", "details": ["sentence"],
+ *    "clusters": [{"name": "a", "reason": "sentence"}],
+ *    "placement": {..}}                                   with "Fits" */
+json_t *scheduler_explain_job(struct scheduler *scheduler, const struct scheduler_job *job,
+                              int64_t now);
+json_t *scheduler_explain_shape(struct scheduler *scheduler, const json_t *shape, int64_t now);
+
+/* What the ClusterSet behind a ClusterQueue says about a silent cluster. */
+struct scheduler_loss_policy {
+    bool requeue;
+    int64_t lost_after;
+};
+struct scheduler_loss_policy scheduler_loss_policy(struct scheduler *scheduler,
+                                                   const char *cluster_queue);
+
+/* Calls `visit` with the live status of each queue, cohort, cluster and set whose status may have
+ * changed since the last call, or that was set since then. `namespace` is "" for cluster-wide
+ * kinds. Conditions have type, status, reason and message; the caller adds the times. `visit` may
+ * change `status`, and must not call the scheduler. */
+void scheduler_collect_statuses(struct scheduler *scheduler,
+                                void (*visit)(void *context, const char *kind,
+                                              const char *namespace, const char *name,
+                                              json_t *status),
+                                void *context);

@@ -1,0 +1,39 @@
+/* The SQLite database, and the rule "commit, then act".
+ *
+ * The first write opens a transaction, which commits once the event loop has served all that was
+ * ready, so writes that arrive together share one sync. Reads see uncommitted writes. Whatever
+ * leaves the process must therefore wait for store_when_durable(). If any write fails, the whole
+ * transaction is rolled back, and every waiter is told. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/error.h"
+
+struct event_base;
+struct store;
+
+/* Opens or makes FOLDER/ferry.db and migrates it. Refuses a folder that another manager holds, data
+ * from a newer version, and a damaged database. */
+struct store *store_open(struct event_base *loop, const char *folder, struct error *error);
+/* Commits what is pending. Accepts NULL. */
+void store_close(struct store *store);
+
+/* `failure` is NULL if all that was written or read before the call is on disk. */
+typedef void store_callback(void *context, const struct error *failure);
+
+/* Calls back exactly once: at once if nothing is pending, else after the commit, in order. */
+void store_when_durable(struct store *store, store_callback *callback, void *context);
+/* Calls back at the end of every transaction, before the waiters. After a failure, whatever memory
+ * mirrors the database must be read again. */
+void store_on_commit(struct store *store, store_callback *callback, void *context);
+/* Ends the open transaction now, if there is one. */
+int store_commit(struct store *store, struct error *error);
+/* Dooms the open transaction, for a writer that cannot finish what it began. */
+void store_abandon(struct store *store, const struct error *cause);
+
+/* Small named values. The getter gives the caller a string to free, or NULL if there is none. */
+int store_get_setting(struct store *store, const char *name, char **value, struct error *error);
+int store_set_setting(struct store *store, const char *name, const char *value,
+                      struct error *error);
