@@ -1,0 +1,18 @@
+/* The Kubernetes-compatible API: every request that the manager's server receives starts here. */
+#pragma once
+
+#include "manager/dispatch/dispatch.h"
+#include "manager/http/server.h"
+#include "manager/objects/objects.h"
+
+struct api;
+
+/* The three parts must outlive the API. */
+struct api *api_create(struct event_base *loop, struct store *store, struct objects *objects,
+                       struct dispatch *dispatch);
+/* Commits what is pending, answers every request that it still holds, and ends the watches. Call it
+ * before http_server_destroy(), and do not run the loop between the two. Accepts NULL. */
+void api_destroy(struct api *api);
+
+/* The `handle` of http_server_options; `context` is the API. */
+void api_handle(void *context, struct http_request *request);
