@@ -28,10 +28,19 @@ void store_when_durable(struct store *store, store_callback *callback, void *con
 /* Calls back at the end of every transaction, before the waiters. After a failure, whatever memory
  * mirrors the database must be read again. */
 void store_on_commit(struct store *store, store_callback *callback, void *context);
+/* Calls back just before each commit, so that what follows from the writes can share their sync. */
+void store_before_commit(struct store *store, void (*callback)(void *context), void *context);
+/* Drops the callbacks that store_on_commit() and store_before_commit() were given with `context`.
+ */
+void store_forget(struct store *store, void *context);
 /* Ends the open transaction now, if there is one. */
 int store_commit(struct store *store, struct error *error);
 /* Dooms the open transaction, for a writer that cannot finish what it began. */
 void store_abandon(struct store *store, const struct error *cause);
+
+/* One counter numbers all changes to objects. It falls back only with a failed transaction. */
+int64_t store_revision(const struct store *store);
+int64_t store_next_revision(struct store *store);
 
 /* Small named values. The getter gives the caller a string to free, or NULL if there is none. */
 int store_get_setting(struct store *store, const char *name, char **value, struct error *error);

@@ -1,0 +1,314 @@
+#include "manager/lifecycle/lifecycle.h"
+
+#include <stdlib.h>
+
+#include "common/log.h"
+#include "common/text.h"
+
+/* The worker's operator gets the first chance to enforce a job's own deadline, since it keeps the
+ * logs and says more. */
+#define DEADLINE_SLACK (10 * CLOCK_SECOND)
+
+#define TO(state) (1U << (state))
+static const unsigned transitions[] = {
+    [JOB_PENDING] = TO(JOB_PLACED) | TO(JOB_HELD) | TO(JOB_FAILED),
+    [JOB_HELD] = TO(JOB_PENDING),
+    [JOB_PLACED] = TO(JOB_RUNNING) | TO(JOB_STOPPING) | TO(JOB_SUCCEEDED) | TO(JOB_FAILED),
+    [JOB_RUNNING] = TO(JOB_STOPPING) | TO(JOB_SUCCEEDED) | TO(JOB_FAILED),
+    [JOB_STOPPING] = TO(JOB_PENDING) | TO(JOB_HELD) | TO(JOB_SUCCEEDED) | TO(JOB_FAILED),
+    [JOB_SUCCEEDED] = 0,
+    [JOB_FAILED] = 0,
+};
+
+static const struct {
+    const char *name;
+    int64_t back_off;
+    bool uses_retry;
+    bool fails_job;
+} causes[] = {
+    [CAUSE_NONE] = {.name = ""},
+    [CAUSE_PREEMPTED] = {.name = "Preempted"},
+    [CAUSE_DRAINED] = {.name = "Drained"},
+    [CAUSE_HELD] = {.name = "Held"},
+    [CAUSE_DELETED] = {.name = "Deleted"},
+    [CAUSE_REFUSED] = {.name = "Refused", .back_off = 5 * CLOCK_SECOND},
+    [CAUSE_INVALID] = {.name = "Invalid", .back_off = CLOCK_NEVER},
+    [CAUSE_START_TIMEOUT] = {.name = "StartTimeout", .back_off = CLOCK_MINUTE},
+    [CAUSE_VANISHED] = {.name = "Vanished", .back_off = 2 * CLOCK_SECOND, .uses_retry = true},
+    [CAUSE_DISTURBED] = {.name = "Disturbed", .back_off = 2 * CLOCK_SECOND, .uses_retry = true},
+    [CAUSE_CLUSTER_LOST] = {.name = "ClusterLost"},
+    [CAUSE_OUT_OF_TIME] = {.name = "DeadlineExceeded", .fails_job = true},
+};
+
+static const char *const order_names[] = {"run", "stop", "remove", "none"};
+
+bool lifecycle_allows(enum job_state from, enum job_state to)
+{
+    return transitions[from] & TO(to);
+}
+
+static void move(struct lifecycle_job *job, enum job_state to)
+{
+    if (job->state != to && !lifecycle_allows(job->state, to)) {
+        log_error("a job may not go from %s to %s", job_state_name(job->state), job_state_name(to));
+        abort();
+    }
+    job->state = to;
+}
+
+static int64_t earlier(int64_t left, int64_t right)
+{
+    return left < right ? left : right;
+}
+
+static int64_t after(int64_t instant, int64_t duration)
+{
+    return duration > CLOCK_NEVER - instant ? CLOCK_NEVER : instant + duration;
+}
+
+static void stop(struct lifecycle_attempt *attempt, enum stop_cause cause)
+{
+    if (attempt->order != ORDER_RUN)
+        return;
+    attempt->order = ORDER_STOP;
+    attempt->cause = cause;
+}
+
+static void discard(struct lifecycle_attempt *attempt, enum stop_cause cause)
+{
+    stop(attempt, cause);
+    if (attempt->order == ORDER_STOP)
+        attempt->order = ORDER_REMOVE;
+}
+
+static void release(struct lifecycle_attempt *attempt, int64_t now)
+{
+    if (attempt->charged)
+        attempt->ended_at = now;
+    attempt->charged = false;
+}
+
+static void place(struct lifecycle_job *job, struct lifecycle_attempt *attempt,
+                  const struct lifecycle_event *event)
+{
+    int64_t limit = event->place.time_limit;
+    *attempt = (struct lifecycle_attempt){
+        .order = ORDER_RUN,
+        .progress = JOB_PLACED,
+        .charged = true,
+        .start_timeout = event->place.start_timeout,
+        .active_limit = event->place.active_limit,
+        .placed_at = event->now,
+        .started_at = CLOCK_NEVER,
+        .ended_at = CLOCK_NEVER,
+        .start_deadline = after(event->now, event->place.start_timeout),
+        .end_deadline = limit == CLOCK_NEVER ? limit : after(event->now, limit - job->time_used),
+        .remove_at = CLOCK_NEVER,
+    };
+    job->attempts = event->place.number;
+    move(job, JOB_PLACED);
+}
+
+static void note_progress(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
+{
+    enum job_state progress = event->report.progress;
+    if (event->report.mirror == MIRROR_PRESENT && !attempt->created) {
+        attempt->created = true;
+        attempt->start_deadline = after(event->now, attempt->start_timeout);
+    }
+    if (event->report.bound)
+        attempt->start_deadline = CLOCK_NEVER;
+    if (progress == JOB_PLACED || job_state_is_finished(attempt->progress))
+        return;
+    attempt->progress = progress;
+    if (attempt->started_at == CLOCK_NEVER) {
+        attempt->started_at = event->now;
+        int64_t deadline = after(event->now + DEADLINE_SLACK, attempt->active_limit);
+        attempt->end_deadline = earlier(attempt->end_deadline, deadline);
+    }
+}
+
+static void observe_charged(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
+{
+    note_progress(attempt, event);
+    bool finished = job_state_is_finished(attempt->progress);
+    if (finished)
+        stop(attempt, CAUSE_NONE);
+    else if (event->report.mirror == MIRROR_REFUSED)
+        stop(attempt, event->report.permanent ? CAUSE_INVALID : CAUSE_REFUSED);
+    else if (event->report.mirror == MIRROR_ABSENT)
+        stop(attempt, CAUSE_VANISHED);
+    else if (event->report.disturbed)
+        stop(attempt, CAUSE_DISTURBED);
+
+    if (attempt->order == ORDER_RUN || !event->report.quiet)
+        return;
+    release(attempt, event->now);
+    if (finished)
+        attempt->remove_at = after(event->now, event->report.keep);
+    else
+        attempt->order = ORDER_REMOVE;
+}
+
+static void observe(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
+{
+    bool removing = attempt->order == ORDER_REMOVE;
+    enum mirror_state mirror = event->report.mirror;
+    bool gone = (mirror == MIRROR_ABSENT || mirror == MIRROR_REFUSED) && event->report.quiet;
+    if (attempt->charged)
+        observe_charged(attempt, event);
+    if (attempt->charged)
+        return;
+    /* A removal is confirmed only after it was ordered, because the order is also what lets the
+     * agent forget the attempt. */
+    if (removing && gone)
+        attempt->order = ORDER_NONE;
+    else if (attempt->order == ORDER_NONE ? !gone : gone)
+        attempt->order = ORDER_REMOVE;
+}
+
+static void check_deadlines(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
+{
+    if (event->now >= attempt->end_deadline)
+        stop(attempt, CAUSE_OUT_OF_TIME);
+    if (event->now >= attempt->start_deadline && attempt->order == ORDER_RUN) {
+        /* With the cluster out of touch, the pods may well have been bound. */
+        if (event->cluster_online)
+            stop(attempt, CAUSE_START_TIMEOUT);
+        else
+            attempt->start_deadline = after(event->now + CLOCK_SECOND, attempt->start_timeout);
+    }
+    if (event->now >= attempt->remove_at)
+        discard(attempt, CAUSE_NONE);
+}
+
+static void apply_to_attempt(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
+{
+    switch (event->type) {
+    case EVENT_HOLD:
+        if (event->hold)
+            stop(attempt, CAUSE_HELD);
+        break;
+    case EVENT_DELETE:
+        discard(attempt, CAUSE_DELETED);
+        break;
+    case EVENT_REPORT:
+        observe(attempt, event);
+        break;
+    case EVENT_EVICT:
+        stop(attempt, event->cause);
+        break;
+    case EVENT_TIMER:
+        check_deadlines(attempt, event);
+        break;
+    case EVENT_WRITE_OFF:
+        discard(attempt, CAUSE_CLUSTER_LOST);
+        release(attempt, event->now);
+        break;
+    case EVENT_PLACE:
+    case EVENT_GIVE_UP:
+        break;
+    }
+}
+
+/* Moves a placed job to the state that follows from its attempt. */
+static void follow(struct lifecycle_job *job, const struct lifecycle_attempt *attempt,
+                   struct lifecycle_effects *effects)
+{
+    if (job_state_is_finished(attempt->progress))
+        move(job, attempt->progress);
+    else if (attempt->order != ORDER_RUN)
+        move(job, JOB_STOPPING);
+    else if (attempt->progress == JOB_RUNNING)
+        move(job, JOB_RUNNING);
+    if (job->state != JOB_STOPPING || attempt->charged)
+        return;
+
+    job->time_used += attempt->created ? attempt->ended_at - attempt->placed_at : 0;
+    job->retries += causes[attempt->cause].uses_retry;
+    job->since = attempt->ended_at;
+    if (causes[attempt->cause].fails_job || job->retries > LIFECYCLE_RETRY_LIMIT) {
+        move(job, JOB_FAILED);
+    } else {
+        move(job, job->hold ? JOB_HELD : JOB_PENDING);
+        effects->back_off = causes[attempt->cause].back_off;
+    }
+}
+
+static struct lifecycle_effects step_waiting(struct lifecycle_job *job,
+                                             struct lifecycle_attempt *attempt,
+                                             const struct lifecycle_event *event)
+{
+    if (event->type == EVENT_HOLD) {
+        if (job->state == JOB_HELD && !event->hold)
+            job->since = event->now;
+        move(job, event->hold ? JOB_HELD : JOB_PENDING);
+    } else if (event->type == EVENT_GIVE_UP && job->state == JOB_PENDING) {
+        move(job, JOB_FAILED);
+    } else if (event->type == EVENT_PLACE && job->state == JOB_PENDING && attempt) {
+        place(job, attempt, event);
+        return (struct lifecycle_effects){.send_order = true};
+    }
+    return (struct lifecycle_effects){0};
+}
+
+struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
+                                        struct lifecycle_attempt *attempt,
+                                        const struct lifecycle_event *event)
+{
+    if (job && event->type == EVENT_HOLD)
+        job->hold = event->hold;
+    if (job && job_state_is_waiting(job->state))
+        return step_waiting(job, attempt, event);
+    if (!attempt)
+        return (struct lifecycle_effects){0};
+
+    struct lifecycle_attempt before = *attempt;
+    apply_to_attempt(attempt, event);
+    struct lifecycle_effects effects = {
+        .send_order = attempt->order != before.order && lifecycle_order_is_owed(attempt),
+        .stopping = attempt->cause != before.cause,
+        .release = before.charged && !attempt->charged,
+    };
+    if (job && !job_state_is_finished(job->state))
+        follow(job, attempt, &effects);
+    return effects;
+}
+
+int64_t lifecycle_due_time(const struct lifecycle_attempt *attempt)
+{
+    if (attempt->order == ORDER_RUN)
+        return earlier(attempt->start_deadline, attempt->end_deadline);
+    return attempt->order == ORDER_STOP ? attempt->remove_at : CLOCK_NEVER;
+}
+
+bool lifecycle_order_is_owed(const struct lifecycle_attempt *attempt)
+{
+    return attempt->charged || attempt->order == ORDER_REMOVE;
+}
+
+const char *lifecycle_order_name(enum attempt_order order)
+{
+    return order_names[order];
+}
+
+bool lifecycle_order_parse(const char *name, enum attempt_order *order)
+{
+    for (*order = ORDER_RUN; *order <= ORDER_NONE; (*order)++)
+        if (text_equal(name, order_names[*order]))
+            return true;
+    return false;
+}
+
+const char *lifecycle_cause_name(enum stop_cause cause)
+{
+    return causes[cause].name;
+}
+
+bool lifecycle_cause_parse(const char *name, enum stop_cause *cause)
+{
+    for (*cause = CAUSE_NONE; *cause < COUNT_OF(causes); (*cause)++)
+        if (text_equal(name, causes[*cause].name))
+            return true;
+    return false;
+}

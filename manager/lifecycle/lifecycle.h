@@ -1,0 +1,132 @@
+/* The life of a job and of its attempts, as one step function. It does no I/O and reads no clock.
+ * The caller loads the two records, steps them, stores them, and then acts on the effects. */
+#pragma once
+
+#include "common/clock.h"
+#include "common/job_state.h"
+
+/* How often a job is run again after its mirror was deleted or changed by someone else. */
+enum {
+    LIFECYCLE_RETRY_LIMIT = 5
+};
+
+/* What the manager wants of an attempt's cluster. It only moves forward, except that a removed
+ * attempt that turns up again is removed again. */
+enum attempt_order {
+    ORDER_RUN,
+    ORDER_STOP,
+    ORDER_REMOVE,
+    ORDER_NONE
+};
+
+enum stop_cause {
+    CAUSE_NONE,
+    CAUSE_PREEMPTED,
+    CAUSE_DRAINED,
+    CAUSE_HELD,
+    CAUSE_DELETED,
+    CAUSE_REFUSED,
+    CAUSE_INVALID,
+    CAUSE_START_TIMEOUT,
+    CAUSE_VANISHED,
+    CAUSE_DISTURBED,
+    CAUSE_CLUSTER_LOST,
+    CAUSE_OUT_OF_TIME,
+};
+
+struct lifecycle_job {
+    enum job_state state;
+    bool hold;
+    int64_t attempts; /* the number of the latest */
+    int64_t retries;
+    int64_t time_used; /* by attempts that have ended */
+    int64_t since;     /* when it last began to wait */
+};
+
+/* A time that has not come, or a limit that does not apply, is CLOCK_NEVER. */
+struct lifecycle_attempt {
+    enum attempt_order order;
+    enum job_state progress; /* JOB_PLACED, JOB_RUNNING, JOB_SUCCEEDED or JOB_FAILED */
+    enum stop_cause cause;
+    bool created; /* its mirror has been seen, so it must never be created again */
+    bool charged; /* it holds quota and room */
+    int64_t start_timeout;
+    int64_t active_limit; /* how long it may run once started */
+    int64_t placed_at;
+    int64_t started_at;
+    int64_t ended_at;
+    int64_t start_deadline;
+    int64_t end_deadline;
+    int64_t remove_at;
+};
+
+enum mirror_state {
+    MIRROR_UNKNOWN,
+    MIRROR_PRESENT,
+    MIRROR_ABSENT,
+    MIRROR_REFUSED
+};
+
+struct lifecycle_event {
+    enum {
+        EVENT_HOLD,      /* the hold annotation was set to `hold` */
+        EVENT_DELETE,    /* the origin is gone; sent once for each attempt */
+        EVENT_PLACE,     /* a waiting job gets the attempt, which this fills in */
+        EVENT_REPORT,    /* from the attempt's cluster */
+        EVENT_EVICT,     /* the scheduler wants the attempt stopped, for `cause` */
+        EVENT_TIMER,     /* lifecycle_due_time() has come */
+        EVENT_WRITE_OFF, /* its cluster is taken to be gone, so no confirmation is awaited */
+        EVENT_GIVE_UP,   /* no cluster will ever take the waiting job */
+    } type;
+    int64_t now;
+    union {
+        bool hold;
+        enum stop_cause cause;
+        bool cluster_online; /* EVENT_TIMER */
+        struct {
+            int64_t number;
+            int64_t start_timeout;
+            int64_t time_limit; /* over all attempts */
+            int64_t active_limit;
+        } place;
+        struct {
+            enum mirror_state mirror;
+            enum job_state progress;
+            bool quiet;
+            bool bound; /* the gang's minimum has found nodes */
+            bool permanent;
+            bool disturbed;
+            int64_t keep; /* how long a finished mirror stays */
+        } report;
+    };
+};
+
+struct lifecycle_effects {
+    bool send_order; /* the attempt's standing order is new */
+    bool stopping;   /* Ferry has begun to stop it */
+    bool release;    /* its quota and room are free */
+    /* The job waits again, and is to keep off that cluster: 0, or the first delay, which the caller
+     * lengthens on repeats, or CLOCK_NEVER. */
+    int64_t back_off;
+};
+
+/* `job` is NULL when the attempt is not the present one of an unfinished job, and `attempt` is NULL
+ * for a waiting job. An event that does not apply changes nothing. */
+struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
+                                        struct lifecycle_attempt *attempt,
+                                        const struct lifecycle_event *event);
+
+/* The table of legal moves. */
+bool lifecycle_allows(enum job_state from, enum job_state to);
+
+/* When the attempt next needs EVENT_TIMER. */
+int64_t lifecycle_due_time(const struct lifecycle_attempt *attempt);
+
+/* True while the cluster has yet to carry out, or go on carrying out, the standing order. */
+bool lifecycle_order_is_owed(const struct lifecycle_attempt *attempt);
+
+/* These names are stored, and the causes are also the reasons that users see. */
+const char *lifecycle_order_name(enum attempt_order order);
+bool lifecycle_order_parse(const char *name, enum attempt_order *order);
+const char *lifecycle_cause_name(enum stop_cause cause);
+bool lifecycle_cause_parse(const char *name, enum stop_cause *cause);

@@ -1,0 +1,56 @@
+/* Attempts. They are rows of their own because they outlive their job. */
+#pragma once
+
+#include "common/tree.h"
+#include "manager/lifecycle/lifecycle.h"
+#include "manager/store/store.h"
+
+enum {
+    ATTEMPT_ID_SIZE = 25
+};
+
+/* The row owns all that it points to. Start from {0}. */
+struct attempt_row {
+    char id[ATTEMPT_ID_SIZE];
+    int64_t job_id;
+    int64_t number;
+    char *api_version;
+    char *kind;
+    char *namespace;
+    char *name;
+    char *cluster;
+    struct lifecycle_attempt life;
+    char *reason;
+    char *message;
+    json_t *placement;
+    json_t *pods;
+    /* Dropped from the database once the attempt is not charged: */
+    json_t *status;
+    json_t *status_before;
+};
+
+void attempt_row_release(struct attempt_row *row);
+
+/* `payload` is JSON: what a run order carries, and is read only to send that again. */
+int attempt_table_insert(struct store *store, const struct attempt_row *row, const char *payload,
+                         struct error *error);
+int attempt_table_update(struct store *store, const struct attempt_row *row, struct error *error);
+/* Deletes the job's attempts that their clusters have removed. */
+int attempt_table_delete_removed(struct store *store, int64_t job_id, struct error *error);
+
+/* Each returns 1 if found and 0 if not. */
+int attempt_table_find(struct store *store, const char *id, struct attempt_row *row,
+                       struct error *error);
+int attempt_table_find_number(struct store *store, int64_t job_id, int64_t number,
+                              struct attempt_row *row, struct error *error);
+/* Appends the payload, if there is one. */
+int attempt_table_read_payload(struct store *store, const char *id, struct buffer *payload,
+                               struct error *error);
+
+/* Each gives a new array of IDs, oldest first. */
+json_t *attempt_table_of_job(struct store *store, int64_t job_id, struct error *error);
+/* Those that are charged or have yet to be removed; a NULL `cluster` means every one. */
+json_t *attempt_table_owed(struct store *store, const char *cluster, struct error *error);
+json_t *attempt_table_due(struct store *store, int64_t now, int64_t limit, struct error *error);
+
+int attempt_table_first_due(struct store *store, int64_t *due_at, struct error *error);

@@ -1,0 +1,54 @@
+/* The inside of a store, for the files of this folder. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "manager/store/store.h"
+
+struct store_waiter {
+    store_callback *callback;
+    void *context;
+};
+
+struct store_waiters {
+    struct store_waiter *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct store_statement {
+    const char *text;
+    sqlite3_stmt *prepared;
+};
+
+struct store {
+    char *path;
+    int lock;
+    sqlite3 *database;
+    struct store_statement *statements;
+    size_t statement_count;
+    size_t statement_capacity;
+
+    bool in_transaction;
+    bool committing;
+    bool doomed;
+    struct error failure; /* why it is doomed */
+    int64_t revision;
+    int64_t durable_revision;
+
+    struct timer *commit_timer;
+    struct store_waiters waiters;
+    struct store_waiters observers;
+    void (*before_commit)(void *context);
+    void *before_commit_context;
+};
+
+/* Opens a transaction if none is open. Fails if the open one is doomed. */
+int store_begin(struct store *store, struct error *error);
+
+/* Runs statements that take no values. */
+int sql_execute(struct store *store, const char *text, struct error *error);
+void sql_finalize_all(struct store *store);
+
+/* Checks that the database is Ferry's and not from a newer version, and brings it up to date. */
+int store_migrate(struct store *store, struct error *error);

@@ -1,0 +1,59 @@
+/* The database's user_version is the number of migrations that it has had. */
+#include "common/text.h"
+#include "manager/store/connection.h"
+#include "manager/store/sql.h"
+#include "schema/files.h"
+
+enum {
+    APPLICATION_ID = 0x46455259
+}; /* "FERY" */
+
+static bool is_migration(const struct schema_file *file)
+{
+    return text_starts_with(file->path, "migrations/");
+}
+
+static int apply(struct store *store, const struct schema_file *file, int64_t number,
+                 struct error *error)
+{
+    SCOPED_FREE char *script = text_format(
+        "BEGIN IMMEDIATE; %s; PRAGMA application_id = %d; PRAGMA user_version = %lld; COMMIT",
+        file->text, APPLICATION_ID, (long long)number);
+    if (sql_execute(store, script, error) < 0)
+        return error_wrap(error, "applying %s", file->path);
+    return 0;
+}
+
+static int check_version(struct store *store, int64_t *version, struct error *error)
+{
+    int64_t application = 0;
+    int64_t tables = 0;
+    if (sql_read_integer(store, "PRAGMA user_version", NULL, version, error) < 0 ||
+        sql_read_integer(store, "PRAGMA application_id", NULL, &application, error) < 0 ||
+        sql_read_integer(store, "SELECT count(*) FROM sqlite_master", NULL, &tables, error) < 0)
+        return -1;
+    if (tables > 0 && application != APPLICATION_ID)
+        return error_set(error, ERROR_INVALID, "%s is not a Ferry database", store->path);
+    int64_t known = 0;
+    for (const struct schema_file *file = schema_files; file->path; file++)
+        known += is_migration(file);
+    if (*version > known)
+        return error_set(error, ERROR_INVALID,
+                         "%s was written by a newer version of Ferry (format %lld; this version "
+                         "reads up to %lld)",
+                         store->path, (long long)*version, (long long)known);
+    return 0;
+}
+
+int store_migrate(struct store *store, struct error *error)
+{
+    int64_t version = 0;
+    if (check_version(store, &version, error) < 0 ||
+        sql_execute(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", error) < 0)
+        return -1;
+    int64_t number = 0;
+    for (const struct schema_file *file = schema_files; file->path; file++)
+        if (is_migration(file) && ++number > version && apply(store, file, number, error) < 0)
+            return -1;
+    return 0;
+}

@@ -1,0 +1,41 @@
+/* API objects as text. Only manager/objects uses this. */
+#pragma once
+
+#include "manager/store/store.h"
+
+/* When visited, valid during the visit only, and without `subject` and `expires_at`. */
+struct object_row {
+    int64_t id;
+    const char *resource;
+    const char *namespace;
+    const char *name;
+    const char *subject; /* may be NULL */
+    int64_t expires_at;  /* may be CLOCK_NEVER */
+    const char *text;
+    size_t length;
+};
+
+/* A NULL member does not narrow the scan. With `id`, or with `expired_by`, nothing else is used. */
+struct object_filter {
+    int64_t id;
+    int64_t expired_by;
+    const char *resource;
+    const char *namespace;
+    const char *name;
+    const char *subject;
+    const char *after_namespace;
+    const char *after_name;
+};
+
+/* Visits until `visit` returns false: in order of namespace and name, or else of expiry. */
+int object_table_scan(struct store *store, const struct object_filter *filter,
+                      bool (*visit)(void *context, const struct object_row *row), void *context,
+                      struct error *error);
+
+int object_table_insert(struct store *store, const struct object_row *row, struct error *error);
+int object_table_update(struct store *store, int64_t id, const char *text, struct error *error);
+int object_table_delete(struct store *store, int64_t id, struct error *error);
+
+int object_table_set_expiry(struct store *store, int64_t id, int64_t expires_at,
+                            struct error *error);
+int object_table_first_expiry(struct store *store, int64_t *expires_at, struct error *error);

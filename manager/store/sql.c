@@ -1,0 +1,168 @@
+#include "manager/store/sql.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "manager/store/connection.h"
+
+struct sql_value sql_integer(int64_t value)
+{
+    return (struct sql_value){SQL_INTEGER, value, NULL};
+}
+
+struct sql_value sql_time(int64_t value)
+{
+    return (struct sql_value){value == CLOCK_NEVER ? SQL_NULL : SQL_INTEGER, value, NULL};
+}
+
+struct sql_value sql_text(const char *text)
+{
+    return (struct sql_value){text ? SQL_TEXT : SQL_NULL, 0, text};
+}
+
+struct sql_value sql_json(const json_t *value)
+{
+    return (struct sql_value){value ? SQL_JSON : SQL_NULL, 0, value};
+}
+
+static int database_error(const struct store *store, struct error *error)
+{
+    int code = sqlite3_errcode(store->database);
+    const char *message = sqlite3_errmsg(store->database);
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        return error_set(error, ERROR_INTERNAL, "%s is damaged (%s); restore it from a backup",
+                         store->path, message);
+    int number = sqlite3_system_errno(store->database);
+    if (code == SQLITE_IOERR && number != 0)
+        return error_set(error, ERROR_UNAVAILABLE, "%s: %s: %s", store->path, message,
+                         strerror(number));
+    bool passing = code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_BUSY;
+    return error_set(error, passing ? ERROR_UNAVAILABLE : ERROR_INTERNAL, "%s: %s", store->path,
+                     message);
+}
+
+int sql_execute(struct store *store, const char *text, struct error *error)
+{
+    if (sqlite3_exec(store->database, text, NULL, NULL, NULL) != SQLITE_OK)
+        return database_error(store, error);
+    return 0;
+}
+
+/* A statement that is in use further up the stack gets a second copy. */
+static sqlite3_stmt *prepare(struct store *store, const char *text)
+{
+    for (size_t index = 0; index < store->statement_count; index++) {
+        const struct store_statement *known = &store->statements[index];
+        if (known->text == text && !sqlite3_stmt_busy(known->prepared))
+            return known->prepared;
+    }
+    sqlite3_stmt *prepared = NULL;
+    if (sqlite3_prepare_v3(store->database, text, -1, SQLITE_PREPARE_PERSISTENT, &prepared, NULL) !=
+        SQLITE_OK)
+        return NULL;
+    store->statements = memory_reserve(store->statements, &store->statement_capacity,
+                                       store->statement_count + 1, sizeof *store->statements);
+    store->statements[store->statement_count++] = (struct store_statement){text, prepared};
+    return prepared;
+}
+
+void sql_finalize_all(struct store *store)
+{
+    for (size_t index = 0; index < store->statement_count; index++)
+        sqlite3_finalize(store->statements[index].prepared);
+    free(TAKE(store->statements));
+    store->statement_count = store->statement_capacity = 0;
+}
+
+static int bind_value(sqlite3_stmt *statement, int position, const struct sql_value *value)
+{
+    switch (value->type) {
+    case SQL_INTEGER:
+        return sqlite3_bind_int64(statement, position, value->integer);
+    case SQL_TEXT:
+        return sqlite3_bind_text(statement, position, value->pointer, -1, SQLITE_STATIC);
+    case SQL_JSON:
+        return sqlite3_bind_text(statement, position, tree_dump(value->pointer), -1, free);
+    default:
+        return sqlite3_bind_null(statement, position);
+    }
+}
+
+static void finish(sqlite3_stmt **statement)
+{
+    if (!*statement)
+        return;
+    sqlite3_reset(*statement);
+    sqlite3_clear_bindings(*statement);
+}
+
+int sql_read(struct store *store, const char *text, const struct sql_value *values,
+             sql_visitor *visit, void *context, struct error *error)
+{
+    SCOPED(finish) sqlite3_stmt *statement = prepare(store, text);
+    if (!statement)
+        return database_error(store, error);
+    for (int index = 0; values && values[index].type != SQL_END; index++)
+        if (bind_value(statement, index + 1, &values[index]) != SQLITE_OK)
+            return database_error(store, error);
+    for (int rows = 0;; rows++) {
+        int code = sqlite3_step(statement);
+        if (code != SQLITE_ROW)
+            return code == SQLITE_DONE ? rows : database_error(store, error);
+        int verdict = visit ? visit(statement, context, error) : 0;
+        if (verdict != 0)
+            return verdict < 0 ? -1 : rows + 1;
+    }
+}
+
+int sql_write(struct store *store, const char *text, const struct sql_value *values,
+              struct error *error)
+{
+    if (store_begin(store, error) < 0)
+        return -1;
+    if (sql_read(store, text, values, NULL, NULL, error) >= 0)
+        return 0;
+    store_abandon(store, error);
+    return -1;
+}
+
+static int take_integer(sqlite3_stmt *row, void *result, struct error *error)
+{
+    (void)error;
+    *(int64_t *)result = sql_column_time(row, 0);
+    return 1;
+}
+
+int sql_read_integer(struct store *store, const char *text, const struct sql_value *values,
+                     int64_t *result, struct error *error)
+{
+    *result = CLOCK_NEVER;
+    return sql_read(store, text, values, take_integer, result, error) < 0 ? -1 : 0;
+}
+
+int64_t sql_column_time(sqlite3_stmt *row, int column)
+{
+    return sqlite3_column_type(row, column) == SQLITE_NULL ? CLOCK_NEVER
+                                                           : sqlite3_column_int64(row, column);
+}
+
+const char *sql_column_text(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return text ? text : "";
+}
+
+int sql_column_json(sqlite3_stmt *row, int column, json_t **value, struct error *error)
+{
+    *value = NULL;
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    if (!text)
+        return 0;
+    json_error_t fault;
+    *value = json_loadb(text, (size_t)sqlite3_column_bytes(row, column), JSON_DECODE_ANY, &fault);
+    if (!*value)
+        return error_set(error, ERROR_INTERNAL, "the database is damaged: column %s: %s",
+                         sqlite3_column_name(row, column), fault.text);
+    return 0;
+}
