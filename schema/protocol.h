@@ -9,4 +9,9 @@
 
 /* An agent splits its reports so that none has more nodes, or more attempts, than this. */
 #define PROTOCOL_BATCH_ITEMS 500
+/* It adds no more to a report of this size, and leaves out the pods of an attempt that would be
+ * larger than the second, so that every request stays under the manager's limit of 3 MiB. */
+#define PROTOCOL_BATCH_BYTES (1024 * 1024)
+#define PROTOCOL_ITEM_BYTES (1920 * 1024)
+
 #define PROTOCOL_LOG_CHUNK_BYTES (256 * 1024)

@@ -1,0 +1,267 @@
+#include "worker-agent/agent.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/crypto.h"
+#include "common/kube_client.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "common/timer.h"
+#include "schema/protocol.h"
+#include "worker-agent/log_forwarder.h"
+#include "worker-agent/reporter.h"
+
+enum {
+    FIRST_RETRY_MS = 100,
+    LONGEST_RETRY_MS = 2000,
+    INSTANCE_SIZE = 33
+};
+
+/* All that is thrown away when a connection fails. */
+struct session {
+    struct kube_client *client; /* NULL between connections */
+    struct kube_call *call;     /* the request for a session, and then its order stream */
+    char *identity;
+    char *path;
+    struct log_forwarder *logs;
+    bool synced;
+};
+
+struct agent {
+    struct event_base *loop;
+    struct backend *backend;
+    struct reporter *reporter;
+    char *kubeconfig;
+    char instance[INSTANCE_SIZE];
+    char *cluster; /* as the manager last named it; NULL before that */
+    struct session session;
+    struct timer *connect_timer;
+    int64_t retry_delay;
+    json_t *complaints; /* what has been logged since the last good session */
+};
+
+static void close_session(struct agent *agent)
+{
+    reporter_close(agent->reporter);
+    log_forwarder_destroy(agent->session.logs);
+    kube_call_cancel(agent->session.call);
+    kube_client_destroy(agent->session.client);
+    free(agent->session.identity);
+    free(agent->session.path);
+    agent->session = (struct session){0};
+}
+
+/* Numbers are left out of the comparison, since a message may say how long something took. */
+static bool is_new_complaint(struct agent *agent, const char *message)
+{
+    SCOPED(buffer_release) struct buffer gist = {0};
+    for (const char *next = message; *next; next++)
+        if (isalpha((unsigned char)*next))
+            buffer_append(&gist, next, 1);
+    if (json_object_get(agent->complaints, buffer_text(&gist)))
+        return false;
+    if (json_object_size(agent->complaints) > 100)
+        json_object_clear(agent->complaints);
+    json_object_set_new(agent->complaints, buffer_text(&gist), json_true());
+    return true;
+}
+
+static void on_failure(void *context, const struct error *failure)
+{
+    struct agent *agent = context;
+    if (agent->session.synced)
+        log_warning("cluster %s lost the manager: %s. Jobs keep running; reconnecting",
+                    agent->cluster, failure->message);
+    else if (is_new_complaint(agent, failure->message))
+        log_warning("cannot connect to the manager with %s: %s. Will keep trying",
+                    agent->kubeconfig, failure->message);
+    close_session(agent);
+    /* The clock's last digits keep many agents from returning in step. */
+    int64_t half = agent->retry_delay / 2;
+    timer_start(agent->connect_timer, half + clock_monotonic() % half);
+    agent->retry_delay =
+        2 * agent->retry_delay < LONGEST_RETRY_MS ? 2 * agent->retry_delay : LONGEST_RETRY_MS;
+}
+
+static void on_synced(void *context)
+{
+    struct agent *agent = context;
+    agent->session.synced = true;
+    agent->retry_delay = FIRST_RETRY_MS;
+    json_object_clear(agent->complaints);
+    log_info("connected to %s as cluster %s", kube_client_config(agent->session.client)->server,
+             agent->cluster);
+}
+
+static void on_order(void *context, json_t *order)
+{
+    struct agent *agent = context;
+    const struct backend_operations *operations = agent->backend->operations;
+    const char *type = tree_string(order, "type");
+    const char *id = tree_string(order, "id");
+    void (*carry_out)(struct backend *, const json_t *) = NULL;
+    if (text_equal(type, "run"))
+        carry_out = operations->run;
+    else if (text_equal(type, "stop"))
+        carry_out = operations->stop;
+    else if (text_equal(type, "remove"))
+        carry_out = operations->remove;
+    else if (text_equal(type, "log"))
+        log_forwarder_start(agent->session.logs, order);
+    else if (text_equal(type, "cancelLog"))
+        log_forwarder_cancel(agent->session.logs, order);
+    if (!carry_out || text_is_empty(id))
+        return;
+    log_debug("order: %s %s/%s, attempt %s", type, tree_string(order, "namespace"),
+              tree_string(order, "name"), id);
+    reporter_note_order(agent->reporter, id, text_equal(type, "remove"));
+    carry_out(agent->backend, order);
+}
+
+static void on_orders_opened(void *context)
+{
+    struct agent *agent = context;
+    reporter_open(agent->reporter, agent->session.client, agent->session.path);
+}
+
+static void fail_session(struct agent *agent, const char *why)
+{
+    struct error error;
+    error_set(&error, ERROR_UNAVAILABLE, "%s", why);
+    on_failure(agent, &error);
+}
+
+static void on_orders_ended(void *context, const struct kube_reply *reply,
+                            const struct error *failure)
+{
+    (void)reply;
+    struct agent *agent = context;
+    agent->session.call = NULL;
+    fail_session(agent, failure ? failure->message : "the manager ended the session");
+}
+
+static void on_session_reply(void *context, const struct kube_reply *reply,
+                             const struct error *failure)
+{
+    struct agent *agent = context;
+    struct session *session = &agent->session;
+    session->call = NULL;
+    const char *id = tree_string(reply->object, "session");
+    if (failure || text_is_empty(id)) {
+        fail_session(agent, failure ? failure->message : "the server is not a Ferry manager");
+        return;
+    }
+    text_replace(&agent->cluster, tree_string(reply->object, "cluster"));
+    struct buffer path = {0};
+    buffer_append_text(&path, PROTOCOL_PREFIX "sessions");
+    kube_path_segment(&path, id);
+    session->path = buffer_take(&path);
+    session->logs = log_forwarder_create(agent->backend, session->client, session->path);
+
+    SCOPED_FREE char *orders = text_format("%s/orders", session->path);
+    struct kube_request request = {.path = orders,
+                                   .idle_timeout = PROTOCOL_SILENCE_MS,
+                                   .context = agent,
+                                   .opened = on_orders_opened,
+                                   .record = on_order,
+                                   .done = on_orders_ended};
+    session->call = kube_call_start(session->client, &request);
+}
+
+static struct kube_client *load_client(const struct agent *agent, struct error *error)
+{
+    struct kubeconfig_options options = {.path = agent->kubeconfig};
+    SCOPED(kubeconfig_release) struct kubeconfig *config = kubeconfig_load(&options, error);
+    return config ? kube_client_create(agent->loop, config, error) : NULL;
+}
+
+static void open_session(void *context)
+{
+    struct agent *agent = context;
+    struct session *session = &agent->session;
+    const char *identity = agent->backend->operations->identity(agent->backend);
+    if (session->client && text_equal(identity, session->identity))
+        return;
+    close_session(agent);
+    if (!identity)
+        return; /* until on_cluster_changed */
+
+    struct error error;
+    session->client = load_client(agent, &error);
+    if (!session->client) {
+        on_failure(agent, &error);
+        return;
+    }
+    session->identity = text_copy(identity);
+    json_auto_t *body = json_pack("{ss ss ss}", "instance", agent->instance, "identity", identity,
+                                  "version", FERRY_VERSION);
+    struct kube_request request = {.method = "POST",
+                                   .path = PROTOCOL_PREFIX "sessions",
+                                   .body = body,
+                                   .timeout = PROTOCOL_SILENCE_MS,
+                                   .context = agent,
+                                   .done = on_session_reply};
+    session->call = kube_call_start(session->client, &request);
+}
+
+static void on_cluster_changed(void *context)
+{
+    struct agent *agent = context;
+    reporter_note_cluster(agent->reporter);
+    if (!timer_is_running(agent->connect_timer))
+        timer_start(agent->connect_timer, 0); /* the identity may be new */
+}
+
+static void on_node_changed(void *context, const char *name)
+{
+    const struct agent *agent = context;
+    reporter_note_node(agent->reporter, name);
+}
+
+static void on_attempt_changed(void *context, const char *id)
+{
+    const struct agent *agent = context;
+    reporter_note_attempt(agent->reporter, id);
+}
+
+struct agent *agent_start(struct event_base *loop, const char *kubeconfig, struct backend *backend,
+                          struct error *error)
+{
+    struct agent *agent = memory_allocate(sizeof *agent);
+    struct reporter_callbacks callbacks = {agent, on_synced, on_failure};
+    *agent = (struct agent){.loop = loop,
+                            .backend = backend,
+                            .reporter = reporter_create(loop, backend, callbacks),
+                            .kubeconfig = text_copy(kubeconfig),
+                            .connect_timer = timer_new(loop, open_session, agent),
+                            .retry_delay = FIRST_RETRY_MS,
+                            .complaints = json_object()};
+    crypto_random_hex(agent->instance, sizeof agent->instance);
+    backend->listener =
+        (struct backend_listener){agent, on_cluster_changed, on_node_changed, on_attempt_changed};
+
+    struct kube_client *trial = load_client(agent, error);
+    if (!trial) {
+        agent_stop(agent);
+        return NULL;
+    }
+    kube_client_destroy(trial);
+    timer_start(agent->connect_timer, 0);
+    return agent;
+}
+
+void agent_stop(struct agent *agent)
+{
+    if (!agent)
+        return;
+    close_session(agent);
+    agent->backend->operations->destroy(agent->backend);
+    reporter_destroy(agent->reporter);
+    timer_destroy(agent->connect_timer);
+    json_decref(agent->complaints);
+    free(agent->kubeconfig);
+    free(agent->cluster);
+    free(agent);
+}

@@ -1,0 +1,33 @@
+#include "worker-agent/backend/order.h"
+
+#include "common/marks.h"
+#include "common/text.h"
+
+json_t *order_origin(const json_t *order)
+{
+    json_t *origin = json_pack("{sO* sO* sO* sO*}", "apiVersion", tree_get(order, "apiVersion"),
+                               "kind", tree_get(order, "kind"), "namespace",
+                               tree_get(order, "namespace"), "name", tree_get(order, "name"));
+    const json_t *labels = tree_get(order, "mirror", "metadata", "labels");
+    const json_t *annotations = tree_get(order, "mirror", "metadata", "annotations");
+    tree_set(origin, json_incref(tree_get(labels, LABEL_ORIGIN_UID)), "uid");
+    tree_set(origin, json_incref(tree_get(labels, LABEL_MANAGER)), "manager");
+    tree_set(origin, json_incref(tree_get(annotations, ANNOTATION_PLACEMENT)), "placement");
+    int64_t number;
+    if (text_to_integer(tree_string(annotations, ANNOTATION_ATTEMPT_NUMBER), &number))
+        tree_set(origin, json_integer(number), "number");
+    return origin;
+}
+
+json_t *order_report_gone(const char *id, const struct error *refusal)
+{
+    json_t *report =
+        json_pack("{ss ss ss sb s[]}", "id", id, "mirror", refusal ? "refused" : "absent", "state",
+                  "Placed", "quiet", 1, "pods");
+    if (refusal) {
+        tree_set_string(report, error_reason(refusal->kind), "reason");
+        tree_set_string(report, refusal->message, "message");
+        tree_set(report, json_boolean(refusal->kind == ERROR_INVALID), "permanent");
+    }
+    return report;
+}

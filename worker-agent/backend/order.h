@@ -1,0 +1,12 @@
+/* Reading orders, for backends that make their own pods. A returned json_t is a new reference. */
+#pragma once
+
+#include "common/error.h"
+#include "common/tree.h"
+
+/* The `origin` member of reports about the order's attempt; with its stamp, for an order to run. */
+json_t *order_origin(const json_t *order);
+
+/* A report that the attempt has no mirror: it is absent, or with `refusal` it is refused, which
+ * ERROR_INVALID makes permanent. */
+json_t *order_report_gone(const char *id, const struct error *refusal);
