@@ -28,6 +28,9 @@ struct http_client *http_client_create(struct event_base *loop,
 /* Cancels every call. Accepts NULL. */
 void http_client_destroy(struct http_client *client);
 
+/* True if the URL's host is this machine, by name or by address. */
+bool http_url_is_loopback(const char *url);
+
 /* The client certificate and key (PEM) that later calls present. NULL for none. */
 void http_client_set_certificate(struct http_client *client, const char *certificate,
                                  const char *key);
@@ -60,7 +63,11 @@ void http_call_resume(struct http_call *call);
 /* Frees the call, with no further callback. Accepts NULL. */
 void http_call_cancel(struct http_call *call);
 
+/* How often the request went out. libcurl sends it again when a kept-alive connection dies without
+ * an answer, and the server may have acted on each copy. */
+int http_call_times_sent(const struct http_call *call);
+
 /* 0 until the call has opened. */
 int http_call_code(const struct http_call *call);
-/* The response's header of this name at `index`, or NULL. Valid until the next use of the call. */
+/* The response's header of this name at `index`, or NULL. */
 const char *http_call_header(const struct http_call *call, const char *name, size_t index);

@@ -13,6 +13,9 @@ struct kubeconfig_options {
 
 /* One context, resolved. A member that does not apply is NULL. */
 struct kubeconfig {
+    char *path;    /* with `context`, the options that load it again */
+    char *context; /* NULL if it did not come from a file */
+
     char *server;
     char *namespace; /* the context's, or "default" */
     char *ca;        /* PEM */
