@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Installs what is missing and runs the linters: all of them, or those that are named.
+#   tests/lint.sh [format] [shell] [ruff] [mypy] [boundaries] [tidy]
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+source tests/setup.sh
+
+# sources PATTERN: the project's files of that name, each ending in a NUL.
+sources() {
+  find . \( -path './build*' -o -path './.*' ! -path './.ci*' \) -prune -o \
+    -type f -name "$1" -printf '%P\0' | sort -z
+}
+
+# Each LLVM release formats and warns differently, so use the project's own where it can be had.
+install_clang_tools() {
+  llvm=-14
+  have "clang-format$llvm" "clang-tidy$llvm" && return
+  if have apt-get && refresh_package_lists && apt-cache show "clang-tidy$llvm" &>/dev/null; then
+    install_packages "clang-format$llvm" "clang-tidy$llvm"
+  else
+    echo "WARNING: LLVM 14 is not to be had here; another release may find other faults." >&2
+    llvm=''
+    install_programs clang-format clang-tidy
+  fi
+}
+
+lint_format() { sources '*.[ch]' | xargs -0 "clang-format$llvm" --dry-run -Werror; }
+
+lint_shell() {
+  sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run deploy/debian/{postinst,postrm,prerm}
+}
+
+lint_ruff() {
+  if ! have ruff; then
+    echo "!!! SKIPPED: ruff is not installed. With CI=true this is a failure." >&2
+    [[ ${CI:-} != true ]]
+    return
+  fi
+  ruff check .
+}
+
+lint_mypy() { sources '*.py' | grep -zv '^tests/e2e/' | xargs -0 mypy; }
+
+lint_boundaries() { "$python" tests/boundaries.py; }
+
+# A file's findings are printed in one piece, and only if there are any.
+lint_tidy() {
+  # shellcheck disable=SC2016  # The inner shell expands these.
+  sources '*.c' | xargs -0 -n 1 -P "$(nproc)" sh -c \
+    'found=$("$@" 2>&1) || { printf "%s\n" "$found"; exit 1; }' sh \
+    "clang-tidy$llvm" --quiet -p "$build"
+}
+
+linters=("$@")
+(($#)) || linters=(format shell ruff mypy boundaries tidy)
+for linter in "${linters[@]}"; do
+  declare -F "lint_$linter" >/dev/null || { echo "There is no linter named $linter." >&2; exit 2; }
+done
+
+step "Checking for linters"
+configure
+install_clang_tools
+install_programs shellcheck
+install_tools
+
+failed=()
+for linter in "${linters[@]}"; do
+  step "Linting: $linter"
+  "lint_$linter" || failed+=("$linter")
+done
+if ((${#failed[@]})); then
+  echo "FAILED linters: ${failed[*]}" >&2
+  exit 1
+fi
+step "The linters found nothing"

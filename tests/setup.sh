@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# Sourced by run.sh and lint.sh, from the project's root: their tools and their build folder.
+source deploy/packages.sh
+
+build=build-test
+tools=${FERRY_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/ferry/tools}
+
+step() { printf '\n==> %s (at %d s)\n' "$*" "$SECONDS"; }
+
+configure() {
+  install_build_dependencies
+  install_packages libcmocka-dev
+  cmake -S . -B "$build" --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
+    -DFERRY_TESTS=ON -DFERRY_SANITIZE=ON -DFERRY_WERROR=ON
+}
+
+# Succeeds if KUBEBUILDER_ASSETS or PATH has all of these programs.
+have() {
+  local program
+  for program in "$@"; do
+    [[ -n ${KUBEBUILDER_ASSETS:-} && -x $KUBEBUILDER_ASSETS/$program ]] ||
+      command -v "$program" >/dev/null || return 1
+  done
+}
+
+# install_from_conda_forge PACKAGE...: into $tools, which then leads PATH. Fails if some are missing
+# and there is no conda client, or the client fails.
+install_from_conda_forge() {
+  local package client verb=create missing=()
+  for package in "$@"; do
+    compgen -G "$tools/conda-meta/${package%%=*}-[0-9]*.json" >/dev/null || missing+=("$package")
+  done
+  if ((${#missing[@]})); then
+    client=$(type -P micromamba mamba conda | head -n 1) || true
+    client=${client:-${MAMBA_EXE:-${CONDA_EXE:-}}}
+    [[ -n $client ]] || return 1
+    [[ ! -d $tools/conda-meta ]] || verb=install
+    echo "Installing from conda-forge into $tools: ${missing[*]}"
+    "$client" "$verb" --yes --quiet --prefix "$tools" --override-channels --channel conda-forge \
+      "${missing[@]}" || return 1
+  fi
+  export PATH=$tools/bin:$PATH
+}
+
+# Sets $python to an interpreter that has pytest, and puts all else that can be had on PATH.
+# shellcheck disable=SC2034  # The scripts that source this read $python.
+install_tools() {
+  local packages=(python=3.12 pytest pytest-timeout pytest-xdist python-kubernetes pyyaml
+    pytorch-cpu numpy ruff mypy)
+  have etcd || packages+=(etcd)
+  have kube-apiserver kube-controller-manager kube-scheduler || packages+=(kubernetes-server=1.34)
+  have kubectl || packages+=(kubernetes-client=1.34)
+  have helm || packages+=(kubernetes-helm)
+  install_programs openssl file
+  if install_from_conda_forge "${packages[@]}"; then
+    python=$tools/bin/python
+  else
+    echo "WARNING: nothing could be installed from conda-forge (it takes micromamba, mamba or" \
+      "conda). Checks that need Kubernetes, Helm, PyTorch or ruff run only if those are here." >&2
+    install_packages python3-pytest python3-pytest-timeout python3-pytest-xdist \
+      python3-kubernetes python3-yaml
+    install_programs mypy
+    python=/usr/bin/python3
+  fi
+}
