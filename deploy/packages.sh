@@ -25,8 +25,8 @@ install_packages() {
   fi
   local package missing=()
   for package in "$@"; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | sort -u |
-      grep -cx installed) == 1 ]] || missing+=("$package")
+    [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed"* ]] ||
+      missing+=("$package")
   done
   ((${#missing[@]})) || return 0
   echo "Installing ${missing[*]}"
@@ -44,8 +44,19 @@ install_programs() {
   ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
 }
 
+# install_libraries MODULE=PACKAGE...: unless pkg-config knows the module. Asking it, not dpkg,
+# leaves a rival package such as libcurl4-gnutls-dev in place.
+install_libraries() {
+  local library missing=()
+  for library in "$@"; do
+    pkg-config --exists "${library%=*}" || missing+=("${library#*=}")
+  done
+  ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+}
+
 install_build_dependencies() {
   install_programs gcc make cmake pkg-config
-  install_packages libc6-dev libcurl4-openssl-dev libevent-dev libjansson-dev libsqlite3-dev \
-    libssl-dev libyaml-dev
+  [[ -f /usr/include/stdio.h ]] || install_packages libc6-dev
+  install_libraries libcurl=libcurl4-openssl-dev libevent_openssl=libevent-dev \
+    jansson=libjansson-dev sqlite3=libsqlite3-dev openssl=libssl-dev yaml-0.1=libyaml-dev
 }

@@ -27,7 +27,7 @@ install_clang_tools() {
 lint_format() { sources '*.[ch]' | xargs -0 "clang-format$llvm" --dry-run -Werror; }
 
 lint_shell() {
-  sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run deploy/debian/{postinst,postrm,prerm}
+  sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run deploy/debian/*
 }
 
 lint_ruff() {

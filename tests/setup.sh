@@ -9,7 +9,7 @@ step() { printf '\n==> %s (at %d s)\n' "$*" "$SECONDS"; }
 
 configure() {
   install_build_dependencies
-  install_packages libcmocka-dev
+  install_libraries cmocka=libcmocka-dev
   cmake -S . -B "$build" --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
     -DFERRY_TESTS=ON -DFERRY_SANITIZE=ON -DFERRY_WERROR=ON
 }
@@ -52,6 +52,8 @@ install_tools() {
   have kubectl || packages+=(kubernetes-client=1.34)
   have helm || packages+=(kubernetes-helm)
   install_programs openssl file
+  have dpkg-shlibdeps || install_packages dpkg-dev
+  have systemd-analyze || install_packages systemd
   if install_from_conda_forge "${packages[@]}"; then
     python=$tools/bin/python
   else

@@ -1,0 +1,82 @@
+{{- /* cli/agent_manifest.c grants the same, and a test compares the two. */}}
+{{- define "ferry.jobRules" -}}
+{{- range $group, $resources := .Values.jobKinds -}}
+- apiGroups: [{{ quote $group }}]
+  resources: {{ toJson $resources }}
+  verbs: [get, list, watch, create, delete]
+{{ end -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+{{- end }}
+
+{{- define "ferry.subjects" -}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ .Release.Name | quote }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{- if not .Values.namespaces }}
+{{- fail "namespaces must name at least one namespace, or \"*\"" }}
+{{- end }}
+{{- $anywhere := has "*" .Values.namespaces }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "ferry.metadata" . | nindent 2 }}
+  namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "ferry.metadata" . | nindent 2 }}
+rules:
+  # Free room depends on every pod, not only on Ferry's.
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [list, watch]
+  # This namespace's UID is the cluster's identity.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+  {{- if $anywhere }}
+  {{- include "ferry.jobRules" . | nindent 2 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "ferry.metadata" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ .Release.Name | quote }}
+{{ include "ferry.subjects" . }}
+{{- if not $anywhere }}
+{{- range uniq .Values.namespaces }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "ferry.metadata" $ | nindent 2 }}
+  namespace: {{ quote . }}
+rules:
+  {{- include "ferry.jobRules" $ | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "ferry.metadata" $ | nindent 2 }}
+  namespace: {{ quote . }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $.Release.Name | quote }}
+{{ include "ferry.subjects" $ }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,25 @@
+# Built from deploy/Dockerfile. Empty means ferry:APP_VERSION.
+image: ""
+imagePullSecrets: []
+
+# What `ferry cluster add NAME -o kubeconfig` prints: --set-file credential=FILE
+credential: ""
+# Or the name of a Secret that has it under the key "kubeconfig".
+existingSecret: ""
+
+# Where it may run jobs; ["*"] for anywhere. They must exist.
+namespaces: [default]
+
+# The job kinds that it may run, by API group.
+jobKinds:
+  batch: [jobs]
+  kubeflow.org: [pytorchjobs]
+
+extraArgs: []
+# For example HTTPS_PROXY, with the API server's address in NO_PROXY.
+env: []
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""

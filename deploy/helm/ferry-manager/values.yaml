@@ -1,0 +1,44 @@
+# Built from deploy/Dockerfile. Empty means ferry:APP_VERSION.
+image: ""
+imagePullSecrets: []
+
+attach:
+  # Take jobs and queues from this cluster. Without it the manager serves only its own API, and has
+  # no access to this cluster.
+  enabled: true
+  # Let it read every ConfigMap and Secret, to copy the ones that are labelled for it to workers.
+  readConfigMapsAndSecrets: false
+
+# The job kinds that an attached manager may handle, by API group.
+jobKinds:
+  batch: [jobs]
+  kubeflow.org: [pytorchjobs]
+
+# More host names and addresses for its certificate: those by which agents and users reach it.
+hosts: []
+
+service:
+  type: ClusterIP
+  annotations: {}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # The Secret with the host's certificate, if the ingress ends TLS.
+  tlsSecret: ""
+  # The controller must speak HTTPS to the manager and must not buffer responses.
+  annotations: {}
+
+# SQLite needs a block volume; a network file system will not do. The claim outlives the release.
+storage:
+  size: 10Gi
+  className: ""
+
+extraArgs: []
+env: []
+resources:
+  requests: {cpu: 500m, memory: 512Mi}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
