@@ -19,7 +19,7 @@ struct serving {
     char *certificate_file;
     char *key_file;
     char *authority; /* PEM, or NULL if clients should use the system's CAs */
-    char *host;      /* how a client on this machine names the manager; IPv6 is in brackets */
+    char *host;      /* how a client on this machine names the manager */
 };
 
 /* Without a given certificate, keeps a CA and a serving certificate in DATA_FOLDER/tls. The CA

@@ -1,0 +1,216 @@
+#include "manager/auth/serving.h"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/address.h"
+#include "common/certificate.h"
+#include "common/clock.h"
+#include "common/crypto.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/text.h"
+
+#define AUTHORITY_LIFETIME (20 * 365 * CLOCK_DAY)
+#define CERTIFICATE_LIFETIME (730 * CLOCK_DAY) /* Apple's systems refuse more than 825 days */
+#define RENEWAL_MARGIN (365 * CLOCK_DAY)
+
+enum {
+    PEM_SIZE_LIMIT = 1024 * 1024
+};
+
+static int read_text(const char *path, char **text, struct error *error)
+{
+    SCOPED(buffer_release) struct buffer contents = {0};
+    if (file_read(path, PEM_SIZE_LIMIT, &contents, error) < 0)
+        return -1;
+    text_replace(text, buffer_text(&contents));
+    return 0;
+}
+
+static int read_pair(const char *certificate_file, const char *key_file, struct certificate *pair,
+                     struct error *error)
+{
+    if (read_text(certificate_file, &pair->certificate, error) < 0 ||
+        read_text(key_file, &pair->key, error) < 0)
+        return -1;
+    if (certificate_check_pair(pair, error) < 0)
+        return error_wrap(error, "%s and %s", certificate_file, key_file);
+    return 0;
+}
+
+/* The key goes first, so that a crash never leaves a CA's certificate without it. */
+static int write_pair(const char *certificate_file, const char *key_file,
+                      const struct certificate *pair, struct error *error)
+{
+    if (file_write(key_file, pair->key, strlen(pair->key), 0600, error) < 0)
+        return -1;
+    return file_write(certificate_file, pair->certificate, strlen(pair->certificate), 0644, error);
+}
+
+/* IPv6 addresses are put in the form in which they are read back from a certificate. */
+static void add_host(json_t *hosts, const char *host)
+{
+    struct in6_addr address;
+    char canonical[INET6_ADDRSTRLEN];
+    if (inet_pton(AF_INET6, host, &address) == 1)
+        host = inet_ntop(AF_INET6, &address, canonical, sizeof canonical);
+    if (!tree_contains_string(hosts, host))
+        json_array_append_new(hosts, tree_new_string(host));
+}
+
+static void add_machine(json_t *hosts)
+{
+    char name[256] = "";
+    if (gethostname(name, sizeof name - 1) == 0 && *name && !strpbrk(name, "() "))
+        add_host(hosts, name);
+    struct ifaddrs *interfaces = NULL;
+    if (getifaddrs(&interfaces) < 0)
+        return;
+    for (const struct ifaddrs *next = interfaces; next; next = next->ifa_next) {
+        int family = next->ifa_addr ? next->ifa_addr->sa_family : AF_UNSPEC;
+        const struct sockaddr_in *four = (const void *)next->ifa_addr;
+        const struct sockaddr_in6 *six = (const void *)next->ifa_addr;
+        if (family == AF_INET)
+            add_host(hosts, inet_ntop(family, &four->sin_addr, name, sizeof name));
+        else if (family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&six->sin6_addr))
+            add_host(hosts, inet_ntop(family, &six->sin6_addr, name, sizeof name));
+    }
+    freeifaddrs(interfaces);
+}
+
+static json_t *wanted_hosts(const struct serving_options *options, const struct address *listen)
+{
+    json_t *hosts = json_pack("[sss]", "localhost", "127.0.0.1", "::1");
+    if (address_is_any(listen))
+        add_machine(hosts);
+    else
+        add_host(hosts, listen->host);
+    for (const char *const *name = options->extra_names; name && *name; name++)
+        add_host(hosts, *name);
+    return hosts;
+}
+
+static int load_authority(const char *folder, struct certificate *authority, struct error *error)
+{
+    SCOPED_FREE char *certificate_file = text_format("%s/ca.crt", folder);
+    SCOPED_FREE char *key_file = text_format("%s/ca.key", folder);
+    /* A damaged CA is never replaced unasked: every agent's credential trusts it. */
+    if (file_exists(certificate_file))
+        return read_pair(certificate_file, key_file, authority, error);
+    char suffix[9];
+    crypto_random_hex(suffix, sizeof suffix);
+    SCOPED_FREE char *name = text_format("ferry-ca-%s", suffix);
+    if (certificate_create_authority(name, clock_now(), AUTHORITY_LIFETIME, authority, error) < 0)
+        return -1;
+    return write_pair(certificate_file, key_file, authority, error);
+}
+
+static bool is_current(const struct serving *serving, const json_t *hosts)
+{
+    SCOPED(certificate_release) struct certificate pair = {0};
+    struct error ignored;
+    if (read_pair(serving->certificate_file, serving->key_file, &pair, &ignored) < 0)
+        return false;
+    json_auto_t *named = certificate_hosts(pair.certificate);
+    int64_t now = clock_now();
+    return json_equal(named, hosts) &&
+           certificate_verify(pair.certificate, serving->authority, now, &ignored) == 0 &&
+           certificate_verify(pair.certificate, serving->authority, now + RENEWAL_MARGIN,
+                              &ignored) == 0;
+}
+
+static int prepare_own(const struct serving_options *options, const struct address *listen,
+                       struct serving *serving, struct error *error)
+{
+    SCOPED_FREE char *folder = text_format("%s/tls", options->data_folder);
+    SCOPED(certificate_release) struct certificate authority = {0};
+    if (file_make_folder(folder, error) < 0 || load_authority(folder, &authority, error) < 0)
+        return -1;
+    serving->authority = text_copy(authority.certificate);
+    serving->certificate_file = text_format("%s/server.crt", folder);
+    serving->key_file = text_format("%s/server.key", folder);
+
+    json_auto_t *hosts = wanted_hosts(options, listen);
+    if (is_current(serving, hosts))
+        return 0;
+    SCOPED(certificate_release) struct certificate issued = {0};
+    if (certificate_issue(&authority, hosts, clock_now(), CERTIFICATE_LIFETIME, &issued, error) < 0)
+        return error_wrap(error, "%s", serving->certificate_file);
+    return write_pair(serving->certificate_file, serving->key_file, &issued, error);
+}
+
+/* Clients must dial a host that the certificate names, which the listening address may not be. */
+static void choose_named_host(const struct serving_options *options, const char *certificate,
+                              struct serving *serving)
+{
+    json_auto_t *candidates = json_pack("[o]", tree_new_string(serving->host));
+    for (const char *const *name = options->extra_names; name && *name; name++)
+        add_host(candidates, *name);
+    if (text_equal(serving->host, "127.0.0.1") || text_equal(serving->host, "::1"))
+        add_host(candidates, "localhost");
+    json_auto_t *named = certificate_hosts(certificate);
+    json_array_extend(candidates, named);
+    TREE_EACH_ITEM (candidate, candidates) {
+        const char *host = tree_as_string(candidate);
+        if (*host != '*' && certificate_covers(certificate, host)) {
+            text_replace(&serving->host, host);
+            return;
+        }
+    }
+    log_warning("%s does not name %s, so clients that dial that host will refuse it",
+                options->certificate_file, serving->host);
+}
+
+static int prepare_given(const struct serving_options *options, struct serving *serving,
+                         struct error *error)
+{
+    if (!options->certificate_file || !options->key_file)
+        return error_set(error, ERROR_BAD_REQUEST,
+                         "to serve a given certificate, name both the certificate and its key");
+    SCOPED(certificate_release) struct certificate pair = {0};
+    if (read_pair(options->certificate_file, options->key_file, &pair, error) < 0)
+        return -1;
+    if (options->authority_file) {
+        if (read_text(options->authority_file, &serving->authority, error) < 0)
+            return -1;
+        if (certificate_verify(pair.certificate, serving->authority, clock_now(), error) < 0)
+            return error_wrap(error, "clients that trust %s would refuse %s",
+                              options->authority_file, options->certificate_file);
+    }
+    serving->certificate_file = text_copy(options->certificate_file);
+    serving->key_file = text_copy(options->key_file);
+    choose_named_host(options, pair.certificate, serving);
+    return 0;
+}
+
+int serving_prepare(const struct serving_options *options, struct serving *serving,
+                    struct error *error)
+{
+    struct address listen;
+    if (address_parse(options->listen, &listen, error) < 0)
+        return -1;
+    serving->host = text_copy(address_is_any(&listen) ? "127.0.0.1" : listen.host);
+    if (options->certificate_file || options->key_file || options->authority_file)
+        return prepare_given(options, serving, error);
+    return prepare_own(options, &listen, serving, error);
+}
+
+void serving_release(struct serving *serving)
+{
+    free(serving->certificate_file);
+    free(serving->key_file);
+    free(serving->authority);
+    free(serving->host);
+    *serving = (struct serving){0};
+}
+
+char *serving_url(const struct serving *serving, int port)
+{
+    return strchr(serving->host, ':') ? text_format("https://[%s]:%d", serving->host, port)
+                                      : text_format("https://%s:%d", serving->host, port);
+}
