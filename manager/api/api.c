@@ -1,0 +1,236 @@
+/* Authenticates, authorises and routes each request. */
+#include "manager/api/api.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "manager/api/handlers.h"
+#include "manager/api/task.h"
+#include "manager/auth/access.h"
+#include "manager/auth/tokens.h"
+#include "schema/protocol.h"
+
+static bool has_status(const struct resource *resource)
+{
+    return resource->has_status;
+}
+
+static bool is_job(const struct resource *resource)
+{
+    return resource->adapter;
+}
+
+static bool is_worker_cluster(const struct resource *resource)
+{
+    return text_equal(resource->key, WORKER_CLUSTER_KEY);
+}
+
+static int refuse_status_write(const struct call *call, struct error *error)
+{
+    return error_set(error, ERROR_NOT_ALLOWED,
+                     "the status of a %s is kept by the manager, and cannot be written",
+                     call->resource->kind);
+}
+
+static const struct route {
+    const char *verb;
+    call_handler *handler;
+    const char *subresource;
+    bool (*applies)(const struct resource *resource); /* NULL for every kind */
+} routes[] = {
+    {.verb = "get", .handler = read_object},
+    {.verb = "list", .handler = read_list},
+    {.verb = "watch", .handler = watch_start},
+    {.verb = "create", .handler = write_create},
+    {.verb = "update", .handler = write_replace},
+    {.verb = "patch", .handler = write_patch},
+    {.verb = "delete", .handler = delete_object},
+    {.verb = "deletecollection", .handler = delete_collection},
+    {"get", read_object, "status", has_status},
+    {"update", refuse_status_write, "status", has_status},
+    {"patch", refuse_status_write, "status", has_status},
+    {"get", subresource_details, "details", is_job},
+    {"get", subresource_log, "log", is_job},
+    {"create", subresource_token, "token", is_worker_cluster},
+};
+
+struct api *api_create(struct event_base *loop, struct store *store, struct objects *objects,
+                       struct dispatch *dispatch)
+{
+    struct api *api = memory_allocate(sizeof *api);
+    *api = (struct api){loop, store, objects, dispatch, tasks_create(objects_feed(objects))};
+    return api;
+}
+
+void api_destroy(struct api *api)
+{
+    if (!api)
+        return;
+    struct error error;
+    if (store_commit(api->store, &error) < 0)
+        log_error("%s", error.message);
+    tasks_destroy(api->tasks);
+    free(api);
+}
+
+static bool is_health_check(const struct http_request *request)
+{
+    const char *path = http_path(request);
+    return text_equal(path, "/healthz") || text_equal(path, "/readyz") ||
+           text_equal(path, "/livez");
+}
+
+static int authenticate(struct call *call, struct error *error)
+{
+    static const char scheme[] = "Bearer ";
+    const char *header = http_header(call->request, "Authorization");
+    const char *token = NULL;
+    if (header && strncasecmp(header, scheme, strlen(scheme)) == 0)
+        token = header + strlen(scheme);
+    if (tokens_identify(call->api->store, token, &call->caller, error) < 0)
+        return -1;
+    /* Ignoring `kubectl --as` would do with full rights what was meant to be tried with fewer. */
+    if (http_header(call->request, "Impersonate-User"))
+        return error_set(error, ERROR_FORBIDDEN, "forbidden: impersonation is not supported");
+    return 0;
+}
+
+/* Fills in what the path names, and returns false if there is more to it than that. */
+static bool parse_path(struct call *call)
+{
+    const struct http_request *request = call->request;
+    size_t next = 1;
+    if (text_equal(http_segment(request, 0), "api"))
+        call->group = "";
+    else if (text_equal(http_segment(request, 0), "apis"))
+        call->group = http_segment(request, next++);
+    if (!call->group)
+        return true;
+    call->version = http_segment(request, next++);
+    const char *third = http_segment(request, next + 2);
+    if (text_equal(http_segment(request, next), "namespaces") && third &&
+        !text_equal(third, "status")) {
+        call->namespace = http_segment(request, next + 1);
+        next += 2;
+    }
+    call->plural = http_segment(request, next++);
+    call->name = http_segment(request, next++);
+    call->subresource = http_segment(request, next++);
+    return !http_segment(request, next);
+}
+
+/* "" if the method means nothing for this path. */
+static const char *verb_of(const struct call *call)
+{
+    const char *method = http_method(call->request);
+    if (text_equal(method, "GET") && !call->plural)
+        return "get";
+    if (text_equal(method, "GET") && !call->subresource && http_query_flag(call->request, "watch"))
+        return "watch";
+    if (text_equal(method, "GET"))
+        return call->name ? "get" : "list";
+    if (text_equal(method, "POST"))
+        return !call->name || call->subresource ? "create" : "";
+    if (text_equal(method, "DELETE"))
+        return call->name ? "delete" : "deletecollection";
+    if (text_equal(method, "PUT") && call->name)
+        return "update";
+    return text_equal(method, "PATCH") && call->name ? "patch" : "";
+}
+
+static int authorize(const struct call *call, const char *verb, struct error *error)
+{
+    struct access access = {
+        .verb = verb,
+        .path = call->plural ? NULL : http_path(call->request),
+        .group = call->group,
+        .resource = call->plural,
+        .subresource = call->subresource,
+        .namespace = call->namespace,
+        .name = call->name,
+    };
+    return access_check(&call->caller, &access, error);
+}
+
+static int refuse_path(struct error *error)
+{
+    return error_set(error, ERROR_NOT_FOUND, "the server could not find the requested resource");
+}
+
+static int refuse_method(const struct call *call, struct error *error)
+{
+    return error_set(error, ERROR_NOT_ALLOWED, "%s is not allowed on %s",
+                     http_method(call->request), http_path(call->request));
+}
+
+static call_handler *find_review(const struct call *call)
+{
+    if (!text_equal(call->version, "v1") || call->namespace || call->name)
+        return NULL;
+    if (text_equal(call->group, REVIEW_ACCESS_GROUP) &&
+        text_equal(call->plural, REVIEW_ACCESS_PLURAL))
+        return review_access;
+    if (text_equal(call->group, REVIEW_SELF_GROUP) && text_equal(call->plural, REVIEW_SELF_PLURAL))
+        return review_self;
+    return NULL;
+}
+
+static int route_resource(struct call *call, const char *verb, struct error *error)
+{
+    call_handler *review = find_review(call);
+    if (review)
+        return text_equal(verb, "create") ? review(call, error) : refuse_method(call, error);
+    const struct resource *resource = resource_find(call->group, call->version, call->plural);
+    if (!resource || (call->namespace && !resource->namespaced))
+        return refuse_path(error);
+    bool all_namespaces = resource->namespaced && !call->namespace;
+    if (all_namespaces && call->name)
+        return refuse_path(error);
+    if (all_namespaces && !text_equal(verb, "list") && !text_equal(verb, "watch"))
+        return refuse_method(call, error);
+
+    bool path_exists = false;
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
+        if (!text_equal(route->subresource, call->subresource) ||
+            (route->applies && !route->applies(resource)))
+            continue;
+        path_exists = true;
+        if (text_equal(route->verb, verb)) {
+            call->resource = resource;
+            return route->handler(call, error);
+        }
+    }
+    return path_exists ? refuse_method(call, error) : refuse_path(error);
+}
+
+static int serve(struct call *call, struct error *error)
+{
+    bool well_formed = parse_path(call);
+    const char *verb = verb_of(call);
+    if (authenticate(call, error) < 0 || authorize(call, verb, error) < 0)
+        return -1;
+    if (text_starts_with(http_path(call->request), PROTOCOL_PREFIX)) {
+        fleet_handle(dispatch_fleet(call->api->dispatch), call->caller.subject, call->request);
+        return 0;
+    }
+    if (!well_formed)
+        return refuse_path(error);
+    if (call->plural)
+        return route_resource(call, verb, error);
+    return text_equal(verb, "get") ? discovery_serve(call, error) : refuse_method(call, error);
+}
+
+void api_handle(void *context, struct http_request *request)
+{
+    log_debug("%s %s", http_method(request), http_path(request));
+    if (is_health_check(request)) {
+        http_reply(request, 200, "text/plain; charset=utf-8", "ok", 2);
+        return;
+    }
+    struct call call = {.api = context, .request = request};
+    struct error error;
+    if (serve(&call, &error) < 0)
+        call_reply_error(&call, &error);
+}

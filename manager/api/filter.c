@@ -1,0 +1,176 @@
+#include "manager/api/filter.h"
+
+#include "common/selector.h"
+#include "common/text.h"
+
+enum {
+    STEP_ROWS = 1000,
+    STEP_BYTES = 256 * 1024
+};
+
+/* A misspelt path would match nothing, or with != everything, so only these are accepted. */
+static const struct {
+    const char *resource_key; /* NULL for every kind */
+    const char *path;
+} selectable[] = {
+    {NULL, "metadata.name"},
+    {NULL, "metadata.namespace"},
+    {"namespaces", "status.phase"},
+    {"events", "involvedObject.apiVersion"},
+    {"events", "involvedObject.fieldPath"},
+    {"events", "involvedObject.kind"},
+    {"events", "involvedObject.name"},
+    {"events", "involvedObject.namespace"},
+    {"events", "involvedObject.resourceVersion"},
+    {"events", "involvedObject.uid"},
+    {"events", "reason"},
+    {"events", "reportingComponent"},
+    {"events", "type"},
+};
+
+struct walk {
+    struct filter *filter;
+    filter_visitor *visit;
+    void *context;
+    int64_t wanted;
+    size_t rows;
+    size_t bytes;
+    struct buffer namespace;
+    struct buffer name;
+    bool stopped;
+    bool failed;
+    struct error *error;
+};
+
+static int check_field(const struct resource *resource, const char *path, struct error *error)
+{
+    SCOPED(buffer_release) struct buffer known = {0};
+    for (size_t index = 0; index < COUNT_OF(selectable); index++) {
+        const char *key = selectable[index].resource_key;
+        if (key && !text_equal(key, resource->key))
+            continue;
+        if (text_equal(selectable[index].path, path))
+            return 0;
+        buffer_format(&known, "%s%s", known.length ? ", " : "", selectable[index].path);
+    }
+    return error_set(error, ERROR_BAD_REQUEST, "field label not supported: %s (%s have %s)", path,
+                     resource->plural, buffer_text(&known));
+}
+
+static int read_fields(struct filter *filter, const char *text, struct error *error)
+{
+    filter->fields = selector_parse_fields(text, error);
+    if (!filter->fields)
+        return -1;
+    TREE_EACH_ITEM (term, filter->fields)
+        if (check_field(filter->resource, tree_string(term, "path"), error) < 0)
+            return -1;
+    /* The store can narrow by key, which spares parsing each object. */
+    size_t terms_on_key = 0;
+    if (!filter->name && (filter->name = filter_field(filter, "metadata.name")))
+        terms_on_key++;
+    if (!filter->namespace && (filter->namespace = filter_field(filter, "metadata.namespace")))
+        terms_on_key++;
+    filter->needs_content |= json_array_size(filter->fields) > terms_on_key;
+    return 0;
+}
+
+int filter_read(struct filter *filter, const struct call *call, struct error *error)
+{
+    filter->resource = call->resource;
+    filter->namespace = call->namespace;
+    filter->name = call->name;
+    const char *labels = http_query(call->request, "labelSelector");
+    if (!text_is_empty(labels)) {
+        filter->labels = selector_parse(labels, error);
+        if (!filter->labels)
+            return -1;
+        filter->needs_content = true;
+    }
+    const char *fields = http_query(call->request, "fieldSelector");
+    return text_is_empty(fields) ? 0 : read_fields(filter, fields, error);
+}
+
+void filter_release(struct filter *filter)
+{
+    json_decref(filter->labels);
+    json_decref(filter->fields);
+    free(filter->after_namespace);
+    free(filter->after_name);
+    *filter = (struct filter){0};
+}
+
+const char *filter_field(const struct filter *filter, const char *path)
+{
+    TREE_EACH_ITEM (term, filter->fields)
+        if (text_equal(tree_string(term, "path"), path) &&
+            text_equal(tree_string(term, "operator"), "="))
+            return tree_string(term, "value");
+    return NULL;
+}
+
+bool filter_matches_key(const struct filter *filter, const char *namespace, const char *name)
+{
+    return (!filter->namespace || text_equal(filter->namespace, namespace)) &&
+           (!filter->name || text_equal(filter->name, name));
+}
+
+bool filter_matches(const struct filter *filter, const json_t *object)
+{
+    return selector_matches_fields(filter->fields, object) &&
+           (!filter->labels ||
+            selector_matches(filter->labels, tree_get(object, "metadata", "labels")));
+}
+
+static bool visit_row(void *context, const struct objects_row *row)
+{
+    struct walk *walk = context;
+    /* Stopping only on seeing one more row is how the walk knows that there is more. */
+    walk->stopped = walk->wanted == 0 || walk->rows >= STEP_ROWS || walk->bytes >= STEP_BYTES;
+    if (walk->stopped)
+        return false;
+    walk->rows++;
+    walk->bytes += row->length;
+    buffer_truncate(&walk->namespace, 0);
+    buffer_append_text(&walk->namespace, row->namespace);
+    buffer_truncate(&walk->name, 0);
+    buffer_append_text(&walk->name, row->name);
+
+    json_auto_t *object = NULL;
+    if (walk->filter->needs_content) {
+        object = tree_parse(row->text, row->length, walk->error);
+        walk->failed = !object;
+        if (!object || !filter_matches(walk->filter, object))
+            return !walk->failed;
+    }
+    walk->wanted--;
+    walk->visit(walk->context, row, object);
+    return true;
+}
+
+int filter_walk(struct filter *filter, struct objects *objects, int64_t most, filter_visitor *visit,
+                void *context, struct error *error)
+{
+    struct objects_query query = {
+        .resource = filter->resource,
+        .namespace = filter->namespace,
+        .name = filter->name,
+        .subject = filter_field(filter, "involvedObject.name"),
+        .after_namespace = filter->after_namespace,
+        .after_name = filter->after_name,
+    };
+    struct walk walk = {
+        .filter = filter, .visit = visit, .context = context, .wanted = most, .error = error};
+    int result = objects_scan(objects, &query, visit_row, &walk, error);
+    if (walk.rows) {
+        text_replace(&filter->after_namespace, buffer_text(&walk.namespace));
+        text_replace(&filter->after_name, buffer_text(&walk.name));
+    }
+    buffer_release(&walk.namespace);
+    buffer_release(&walk.name);
+    filter->exhausted = !walk.stopped;
+    if (walk.failed)
+        return error_set(error, ERROR_INTERNAL, "the stored %s %s cannot be read: %s",
+                         filter->resource->kind, filter->after_name, error->message);
+    return result;
+}

@@ -1,0 +1,40 @@
+/* Requests that take many turns of the event loop: lists, watches and mass deletions.
+ *
+ * A task does a bounded step, leaving any bytes to send in `output`. They are sent once all that
+ * the step read or wrote is durable, and the next step runs when the client has taken most of them.
+ * So a task never blocks the loop, never leaks an uncommitted write, and costs bounded memory. */
+#pragma once
+
+#include "manager/api/call.h"
+
+struct tasks;
+
+enum task_progress {
+    TASK_FAILED = -1, /* with the error filled in */
+    TASK_MORE,        /* run again as soon as the client allows */
+    TASK_IDLE,        /* run again when the feed moves, or at `wake_at` */
+    TASK_DONE,
+};
+
+struct task_step {
+    struct buffer output;
+    int64_t wake_at; /* monotonic */
+    bool durable;    /* set by a step that read only the feed, and so need not wait */
+};
+
+struct task_kind {
+    enum task_progress (*step)(void *state, const struct call *call, struct task_step *step,
+                               struct error *error);
+    void (*destroy)(void *state);
+    /* Its reply is a stream from the start, reports errors as events, and may end at any time. */
+    bool is_watch;
+};
+
+struct tasks *tasks_create(struct feed *feed);
+/* Ends every task. The store must have nothing pending. */
+void tasks_destroy(struct tasks *tasks);
+
+/* Takes over `state`, and on success the request. Too many tasks at once is ERROR_THROTTLED. A task
+ * whose only output comes from its last step is answered with a plain body. */
+int task_start(const struct call *call, const struct task_kind *kind, void *state,
+               struct error *error);
