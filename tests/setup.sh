@@ -2,7 +2,7 @@
 # Sourced by run.sh and lint.sh, from the project's root: their tools and their build folder.
 source deploy/packages.sh
 
-build=build-test
+build='build-test'
 tools=${FERRY_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/ferry/tools}
 
 step() { printf '\n==> %s (at %d s)\n' "$*" "$SECONDS"; }
@@ -48,8 +48,9 @@ install_tools() {
   local packages=(python=3.12 pytest pytest-timeout pytest-xdist python-kubernetes pyyaml
     pytorch-cpu numpy ruff mypy)
   have etcd || packages+=(etcd)
-  have kube-apiserver kube-controller-manager kube-scheduler || packages+=(kubernetes-server=1.34)
-  have kubectl || packages+=(kubernetes-client=1.34)
+  # As a pair, because kubectl works only with servers near its own version.
+  have kube-apiserver kube-controller-manager kube-scheduler kubectl ||
+    packages+=(kubernetes-server=1.34 kubernetes-client=1.34)
   have helm || packages+=(kubernetes-helm)
   install_programs openssl file
   have dpkg-shlibdeps || install_packages dpkg-dev

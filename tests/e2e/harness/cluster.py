@@ -1,6 +1,7 @@
 """One test's use of a real control plane."""
 
-from . import objects
+from . import charts, objects
+from .api import url
 from .kubelet import Kubelet
 from .tools import require_tool
 from .training_operator import TrainingOperator
@@ -33,6 +34,28 @@ class Cluster:
         token = self.api.call("POST", path, request)["status"]["token"]
         file = self.sandbox.directory / f"{self.plane.directory.name}-{namespace}-{name}.kubeconfig"
         return self.api.with_token(token).write_kubeconfig(file)
+
+    def chart_kubeconfig(self, chart, values=None):
+        """Installs the RBAC of the chart "manager" or "agent", and gives its account's kubeconfig.
+
+        Unless `values` says otherwise, the agent may use "default" and this test's namespace.
+        """
+        defaults = {"credential": "unused", "namespaces": ["default", self.namespace]}
+        values = (defaults if chart == "agent" else {}) | (values or {})
+        rendered = charts.render(self.sandbox, chart, values)
+        self.apply(item for item in rendered if item["kind"] in ("Namespace", *charts.ACCESS_KINDS))
+        return self.service_account_kubeconfig(*charts.RELEASES[chart])
+
+    def apply(self, items):
+        """Server-side apply, refusing unknown fields. Returns the server's warnings."""
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        query = {"fieldManager": "test", "force": "true", "fieldValidation": "Strict"}
+        warnings = []
+        for item in items:
+            response = self.api.request("PATCH", url(item), item, headers=headers, **query)
+            assert response.status < 300, response.text
+            warnings += response.headers.get_all("Warning", [])
+        return warnings
 
     def add_node(self, name, **options):
         """Takes the options of objects.node()."""

@@ -174,6 +174,9 @@ class ControlPlane:
         for kind in PURGED:
             self.purge(kind)
         self.api.delete("ConfigMap")
+        for kind in ("ClusterRoleBinding", "ClusterRole", "RoleBinding", "Role"):
+            for item in self.api.list(kind, None, labelSelector="!kubernetes.io/bootstrapping"):
+                self.api.delete(item)
         if not self.api.find("CustomResourceDefinition", crds.PYTORCH_JOBS):
             crds.install(self.api, crds.pytorch_jobs())
         if not self.pid("collector"):
