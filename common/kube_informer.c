@@ -58,6 +58,14 @@ static void notify(struct kube_informer *informer, void (*callback)(void *contex
         callback(informer->options.context);
 }
 
+static void notify_state(struct kube_informer *informer)
+{
+    const struct kube_informer_options *options = &informer->options;
+    informer->in_callback = true;
+    if (options->state_changed && !informer->destroyed)
+        options->state_changed(options->state_context ? options->state_context : options->context);
+}
+
 static void pass_object(struct kube_informer *informer, void (*callback)(void *, json_t *),
                         json_t *object)
 {
@@ -71,7 +79,7 @@ static void set_state(struct kube_informer *informer, enum kube_informer_state s
     if (informer->state == state)
         return;
     informer->state = state;
-    notify(informer, informer->options.state_changed);
+    notify_state(informer);
 }
 
 static void continue_after(struct kube_informer *informer, int64_t delay)
@@ -106,7 +114,7 @@ static void fail(struct kube_informer *informer, const struct error *failure)
     informer->state = KUBE_INFORMER_FAILING;
     if (is_news) {
         informer->failure = *failure;
-        notify(informer, informer->options.state_changed);
+        notify_state(informer);
     }
 }
 

@@ -30,6 +30,7 @@ struct kube_informer_options {
     void (*deleted)(void *context, json_t *object);
     /* The result of kube_informer_state() or kube_informer_failure() has changed. */
     void (*state_changed)(void *context);
+    void *state_context; /* for state_changed, if that needs a context of its own */
 };
 
 /* The client must outlive the informer. */

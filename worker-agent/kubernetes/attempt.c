@@ -1,0 +1,197 @@
+#include "worker-agent/kubernetes/attempt.h"
+
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/marks.h"
+#include "common/text.h"
+#include "worker-agent/backend/order.h"
+
+struct attempt *attempt_create(struct attempts *set, const char *id, json_t *place)
+{
+    struct attempt *attempt = memory_allocate(sizeof *attempt);
+    attempt->set = set;
+    attempt->id = text_copy(id);
+    attempt->origin = place;
+    attempt->adapter = adapter_of(place);
+    attempt->namespace = tree_string(place, "namespace");
+    attempt->name = tree_string(place, "name");
+    attempt->state = JOB_PLACED;
+    attempt->pods = inventory_claim(set->options.inventory, attempt->namespace, id);
+    attempt->timer = timer_new(kube_client_loop(set->options.client), attempt_wake, attempt);
+    map_put(set->by_id, id, attempt);
+    return attempt;
+}
+
+void attempt_destroy(struct attempt *attempt)
+{
+    struct attempts *set = attempt->set;
+    map_remove(set->by_id, attempt->id);
+    if (attempt->queued)
+        TAILQ_REMOVE(&set->queue, attempt, link);
+    if (attempt->call) {
+        kube_call_cancel(attempt->call);
+        set->calls--;
+        timer_start(set->timer, 0);
+    }
+    inventory_release(set->options.inventory, attempt->namespace, attempt->id);
+    timer_destroy(attempt->timer);
+    json_decref(attempt->origin);
+    void *owned[] = {attempt->id,      attempt->manifest,   attempt->refusal, attempt->uid,
+                     attempt->version, attempt->status,     attempt->reason,  attempt->message,
+                     attempt->trouble, attempt->deleted_pod};
+    for (size_t index = 0; index < COUNT_OF(owned); index++)
+        free(owned[index]);
+    free(attempt);
+}
+
+void attempt_notify(const struct attempt *attempt)
+{
+    attempt->set->options.changed(attempt->set->options.context, attempt->id);
+}
+
+void attempt_read_stamp(struct attempt *attempt, const json_t *mirror)
+{
+    json_auto_t *order = json_pack("{sO}", "mirror", mirror);
+    json_auto_t *stamp = order_origin(order);
+    json_object_update_missing(attempt->origin, stamp);
+}
+
+/* Answers and watch events travel on different connections, so either may be the older. */
+static bool is_outdated(const struct attempt *attempt, const json_t *metadata)
+{
+    int64_t known, offered;
+    return attempt->version && text_to_integer(attempt->version, &known) &&
+           text_to_integer(tree_string(metadata, "resourceVersion"), &offered) && offered < known;
+}
+
+static void read_progress(struct attempt *attempt, const json_t *mirror, bool deleting)
+{
+    struct adapter_observation seen = adapter_observe(attempt->adapter, mirror);
+    bool finished = job_state_is_finished(seen.state);
+    /* Pods that are told to end may exit with any code, 0 too, which says nothing of the job. */
+    if (finished && deleting)
+        return;
+    if (job_state_is_finished(attempt->state) && seen.state != attempt->state)
+        return;
+    attempt->state = seen.state;
+    attempt->has_run |= seen.state == JOB_RUNNING;
+    text_replace(&attempt->reason, seen.reason);
+    text_replace(&attempt->message, seen.message);
+    free(attempt->status);
+    attempt->status = tree_get(mirror, "status") ? tree_dump(tree_get(mirror, "status")) : NULL;
+    if (finished && !attempt->closed_at)
+        attempt->closed_at = clock_monotonic();
+}
+
+static const char *find_disturbance(struct attempt *attempt, const json_t *mirror)
+{
+    drift_check(&attempt->drift, attempt->adapter, mirror);
+    if (!attempt->stamped)
+        return "its label " LABEL_ATTEMPT " was changed on the worker; Ferry will not touch it "
+               "until that is undone";
+    if (job_state_is_finished(attempt->state))
+        return NULL;
+    if (attempt->deleting)
+        return attempt->goal < GOAL_STOP ? "it is being deleted on the worker" : NULL;
+    if (!adapter_is_suspended(attempt->adapter, mirror))
+        return attempt->drift.finding;
+    const char *queue = tree_string(mirror, "metadata", "labels", LABEL_QUEUE);
+    if (!*queue || attempt->has_run)
+        return "it was suspended on the worker";
+    free(attempt->message);
+    attempt->message = text_format("it waits in the worker's LocalQueue %s", queue);
+    text_replace(&attempt->reason, "Queued");
+    return attempt->drift.finding;
+}
+
+void attempt_observe(struct attempt *attempt, const json_t *mirror)
+{
+    const json_t *metadata = tree_get(mirror, "metadata");
+    bool same = text_equal(attempt->uid, tree_string(metadata, "uid"));
+    bool deleting = tree_get(metadata, "deletionTimestamp") != NULL;
+    if (same && is_outdated(attempt, metadata))
+        return;
+    if (!same || attempt->mirror != MIRROR_ABSENT) {
+        if (!job_state_is_finished(attempt->state)) {
+            attempt->closed_at = 0;
+            attempt->verified = false;
+        }
+        attempt->mirror = MIRROR_PRESENT;
+        attempt->call_is_stale = true;
+    }
+    attempt->existed = attempt->listed = true;
+    attempt->deleting = deleting;
+    attempt->stamped = text_equal(tree_string(metadata, "labels", LABEL_ATTEMPT), attempt->id);
+    text_replace(&attempt->uid, tree_string(metadata, "uid"));
+    text_replace(&attempt->version, tree_string(metadata, "resourceVersion"));
+    free(TAKE(attempt->manifest));
+    free(TAKE(attempt->refusal));
+    attempt_read_stamp(attempt, mirror);
+    read_progress(attempt, mirror, deleting);
+    attempt->disturbance = find_disturbance(attempt, mirror);
+    attempt_notify(attempt);
+    attempt_wake(attempt);
+}
+
+void attempt_close(struct attempt *attempt, enum mirror_state state)
+{
+    attempt->mirror = state;
+    free(TAKE(attempt->manifest));
+    if (!attempt->closed_at)
+        attempt->closed_at = clock_monotonic();
+    attempt->verified |= attempt->is_new && !attempt->existed && TAILQ_EMPTY(attempt->pods);
+    attempt_notify(attempt);
+}
+
+bool attempt_has_live_pods(const struct attempt *attempt)
+{
+    const struct member *pod;
+    TAILQ_FOREACH (pod, attempt->pods, link)
+        if (pod->live)
+            return true;
+    return false;
+}
+
+static void explain(const struct attempt *attempt, json_t *report)
+{
+    const char *reason = attempt->reason, *message = attempt->message;
+    if (attempt->mirror == MIRROR_REFUSED) {
+        enum error_kind kind = attempt->refusal->kind;
+        reason = error_reason(kind);
+        message = attempt->refusal->message;
+        bool permanent =
+            kind == ERROR_INVALID || kind == ERROR_BAD_REQUEST || kind == ERROR_TOO_LARGE;
+        tree_set(report, json_boolean(permanent), "permanent");
+    } else if (attempt->mirror == MIRROR_PRESENT && attempt->disturbance) {
+        reason = "Disturbed";
+        message = attempt->disturbance;
+        tree_set(report, json_true(), "disturbed");
+    } else if (attempt->trouble && !job_state_is_finished(attempt->state)) {
+        reason = "WorkerError";
+        message = attempt->trouble;
+    }
+    if (!text_is_empty(reason))
+        tree_set_string(report, reason, "reason");
+    if (!text_is_empty(message))
+        tree_set_string(report, message, "message");
+}
+
+json_t *attempt_report(const struct attempt *attempt, bool with_origin)
+{
+    static const char *const mirror_names[] = {"unknown", "present", "absent", "refused"};
+    json_t *pods = json_array();
+    const struct member *pod;
+    TAILQ_FOREACH (pod, attempt->pods, link)
+        json_array_append_new(pods, json_loads(pod->report, 0, NULL));
+    bool quiet = attempt->closed_at && attempt->verified && !attempt_has_live_pods(attempt);
+    json_t *report =
+        json_pack("{ss ss ss sb so}", "id", attempt->id, "mirror", mirror_names[attempt->mirror],
+                  "state", job_state_name(attempt->state), "quiet", quiet, "pods", pods);
+    if (with_origin)
+        tree_set(report, json_deep_copy(attempt->origin), "origin");
+    if (attempt->status)
+        tree_set(report, json_loads(attempt->status, 0, NULL), "status");
+    explain(attempt, report);
+    return report;
+}

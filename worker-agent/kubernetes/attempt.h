@@ -1,0 +1,99 @@
+/* One attempt's record. Private to attempts.c, which takes orders and news, attempt.c, which reads
+ * mirrors and writes reports, and attempt_steps.c, which makes the requests. Times are monotonic.
+ */
+#pragma once
+
+#include "common/map.h"
+#include "common/timer.h"
+#include "worker-agent/kubernetes/attempts.h"
+#include "worker-agent/kubernetes/drift.h"
+
+enum attempt_goal {
+    GOAL_NONE, /* found on the cluster, and named by no order yet */
+    GOAL_RUN,
+    GOAL_STOP,
+    GOAL_REMOVE,
+};
+
+enum mirror_state {
+    MIRROR_UNKNOWN,
+    MIRROR_PRESENT,
+    MIRROR_ABSENT,
+    MIRROR_REFUSED,
+};
+
+struct attempt {
+    struct attempts *set;
+    char *id;
+    const struct adapter *adapter; /* NULL for a kind that this build does not know */
+    json_t *origin;
+    const char *namespace, *name; /* inside `origin` */
+    struct member_list *pods;
+    enum attempt_goal goal;
+    int64_t stop_after; /* leaves the operator time to record a success */
+
+    /* Creating the mirror. */
+    char *manifest;        /* JSON, for as long as it may be created */
+    bool is_new;           /* the manager has never heard of a mirror */
+    bool existed;          /* so it is never created again */
+    bool create_confirmed; /* one of our creates was answered with success */
+    int lost_creates;      /* sent, with no clear answer */
+    int64_t lost_until;    /* when the last of those can no longer take effect */
+    struct error *refusal; /* stands once a read has shown that there is no mirror */
+
+    /* The mirror, as last seen. */
+    enum mirror_state mirror;
+    char *uid, *version;
+    bool stamped, deleting, listed, has_run;
+    enum job_state state;
+    char *status; /* JSON */
+    char *reason, *message;
+    const char *disturbance;
+    struct drift drift;
+    int64_t closed_at; /* since when nothing is left to create pods; 0 before that */
+    bool verified;     /* since then, the server itself has listed no live pod */
+
+    /* Requests, one at a time. */
+    struct kube_call *call;
+    bool needs_read;
+    int64_t read_at;    /* when the last read started */
+    bool call_is_stale; /* news came after the call started */
+    char *deleted_pod;  /* the UID that the call deletes */
+    char *trouble;      /* why the last request failed */
+    int64_t backoff, not_before;
+    struct timer *timer;
+    bool queued;
+    TAILQ_ENTRY(attempt) link;
+};
+
+struct attempts {
+    struct attempts_options options;
+    struct map *by_id;
+    int64_t started;
+    TAILQ_HEAD(, attempt) queue; /* those that may have a step to take */
+    struct timer *timer;
+    size_t calls;
+    bool paused;
+};
+
+/* attempt.c */
+
+/* `place` has apiVersion, kind, namespace and name. Takes over the reference. */
+struct attempt *attempt_create(struct attempts *set, const char *id, json_t *place);
+void attempt_destroy(struct attempt *attempt);
+void attempt_notify(const struct attempt *attempt);
+/* Copies the stamp of a mirror, made or still to be made, into `origin`. */
+void attempt_read_stamp(struct attempt *attempt, const json_t *mirror);
+/* Takes in a state of the attempt's own mirror, unless a later one is known. */
+void attempt_observe(struct attempt *attempt, const json_t *mirror);
+/* Records that there is no mirror, and that there will be none. */
+void attempt_close(struct attempt *attempt, enum mirror_state state);
+bool attempt_has_live_pods(const struct attempt *attempt);
+json_t *attempt_report(const struct attempt *attempt, bool with_origin);
+
+/* attempt_steps.c */
+
+/* Has the attempt's next step considered soon. The argument is a `struct attempt *`. */
+void attempt_wake(void *context);
+/* Takes the steps of the attempts that were woken. The argument is a `struct attempts *`. */
+void attempt_take_steps(void *context);

@@ -1,0 +1,404 @@
+/* step() looks at an attempt's record and starts the one request that it needs next. Each answer
+ * only updates the record, so steps are safe to repeat and need no memory of what came before. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/marks.h"
+#include "common/text.h"
+#include "worker-agent/kubernetes/attempt.h"
+#include "worker-agent/kubernetes/pod_report.h"
+
+enum {
+    CALLS_AT_ONCE = 16,
+    FIRST_BACKOFF_MS = 250,
+    LONGEST_BACKOFF_MS = 8000,
+    /* An operator that has not yet heard of a deletion may still be creating pods. */
+    OPERATOR_LAG_MS = 1000,
+    /* A pod that belongs to a child of the mirror comes back if it is deleted before that child. */
+    CASCADE_PATIENCE_MS = 30000,
+};
+
+typedef void answer_handler(void *context, const struct kube_reply *reply,
+                            const struct error *failure);
+
+void attempt_wake(void *context)
+{
+    struct attempt *attempt = context;
+    if (!attempt->queued)
+        TAILQ_INSERT_TAIL(&attempt->set->queue, attempt, link);
+    attempt->queued = true;
+    timer_start_within(attempt->set->timer, 0);
+}
+
+/* True if that time has come. Otherwise the attempt will be woken then. */
+static bool has_come(struct attempt *attempt, int64_t time)
+{
+    int64_t delay = time - clock_monotonic();
+    if (delay > 0)
+        timer_start(attempt->timer, delay);
+    return delay <= 0;
+}
+
+static void start_call(struct attempt *attempt, struct kube_request request, answer_handler *done)
+{
+    request.context = attempt;
+    request.done = done;
+    attempt->call_is_stale = false;
+    attempt->call = kube_call_start(attempt->set->options.client, &request);
+    attempt->set->calls++;
+}
+
+static struct attempt *end_call(void *context)
+{
+    struct attempt *attempt = context;
+    attempt->call = NULL;
+    attempt->set->calls--;
+    attempt_wake(attempt);
+    return attempt;
+}
+
+static void back_off(struct attempt *attempt)
+{
+    int64_t delay = attempt->backoff ? attempt->backoff : FIRST_BACKOFF_MS;
+    attempt->backoff = delay * 2 < LONGEST_BACKOFF_MS ? delay * 2 : LONGEST_BACKOFF_MS;
+    attempt->not_before = clock_monotonic() + delay;
+}
+
+static void retry_later(struct attempt *attempt, const char *action, const char *cause)
+{
+    back_off(attempt);
+    SCOPED_FREE char *trouble = text_format("%s: %s", action, cause);
+    if (text_equal(trouble, attempt->trouble))
+        return;
+    log_warning("%s/%s: %s", attempt->namespace, attempt->name, trouble);
+    text_replace(&attempt->trouble, trouble);
+    attempt_notify(attempt);
+}
+
+static void note_progress(struct attempt *attempt)
+{
+    attempt->backoff = 0;
+    if (attempt->trouble)
+        attempt_notify(attempt);
+    text_replace(&attempt->trouble, NULL);
+}
+
+static void mirror_path(struct buffer *path, const struct attempt *attempt, const char *name)
+{
+    const struct adapter_kind *kind = adapter_kind(attempt->adapter);
+    kube_path(path, kind->api_version, kind->plural, attempt->namespace, name);
+}
+
+/* Creating */
+
+static int64_t create_lifetime(const struct attempts *set)
+{
+    return set->options.create_timeout + set->options.create_timeout / 3;
+}
+
+/* Until this time a mirror may yet appear: from a create of ours whose answer was lost, or from one
+ * that an earlier agent sent just before it died. */
+static int64_t creates_resolve_at(const struct attempt *attempt)
+{
+    int explained = attempt->uid && !attempt->create_confirmed ? 1 : 0;
+    if (attempt->lost_creates > explained)
+        return attempt->lost_until;
+    bool inherited = !attempt->existed && !attempt->refusal && TAILQ_EMPTY(attempt->pods);
+    return inherited ? attempt->set->started + create_lifetime(attempt->set) : 0;
+}
+
+static bool is_refusal(const struct kube_reply *reply, const struct error *failure)
+{
+    return reply->code >= 400 && reply->code < 500 && reply->code != 408 &&
+           failure->kind != ERROR_UNAUTHORIZED && failure->kind != ERROR_THROTTLED &&
+           failure->kind != ERROR_CONFLICT && failure->kind != ERROR_TIMEOUT;
+}
+
+static void create_answered(void *context, const struct kube_reply *reply,
+                            const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    TREE_EACH_ITEM (warning, reply->warnings)
+        log_warning("%s/%s: the worker says: %s", attempt->namespace, attempt->name,
+                    tree_as_string(warning));
+    if (!failure && *tree_string(reply->object, "metadata", "uid")) {
+        log_info("created %s/%s for attempt %s", attempt->namespace, attempt->name, attempt->id);
+        attempt->create_confirmed = true;
+        note_progress(attempt);
+        attempt_observe(attempt, reply->object);
+        return;
+    }
+    if (!failure || reply->outcome_unknown) {
+        attempt->lost_creates++;
+        attempt->lost_until = clock_monotonic() + create_lifetime(attempt->set);
+    }
+    if (attempt->existed)
+        return;
+    if (failure && is_refusal(reply, failure)) {
+        attempt->refusal = memory_allocate(sizeof *attempt->refusal);
+        *attempt->refusal = *failure;
+    } else {
+        retry_later(attempt, "cannot create the job",
+                    failure ? failure->message : "the answer is not an object");
+    }
+}
+
+static void create_mirror(struct attempt *attempt)
+{
+    int64_t timeout = attempt->set->options.create_timeout;
+    SCOPED(buffer_release) struct buffer path = {0};
+    mirror_path(&path, attempt, NULL);
+    buffer_format(&path, "?fieldManager=ferry&timeout=%lldms", (long long)timeout);
+    start_call(attempt,
+               (struct kube_request){.method = "POST",
+                                     .path = path.bytes,
+                                     .raw_body = attempt->manifest,
+                                     .raw_length = strlen(attempt->manifest),
+                                     .content_type = "application/json",
+                                     .timeout = create_lifetime(attempt->set)},
+               create_answered);
+}
+
+/* Reading */
+
+static bool may_create(const struct attempt *attempt)
+{
+    return attempt->goal == GOAL_RUN && attempt->manifest && !attempt->existed;
+}
+
+/* True for an earlier attempt's mirror that is on its way out. */
+static bool is_leaving(const struct attempts *set, const json_t *holder)
+{
+    const char *id = tree_string(holder, "metadata", "labels", LABEL_ATTEMPT);
+    const struct attempt *other = map_get(set->by_id, id);
+    if (*id && tree_get(holder, "metadata", "deletionTimestamp"))
+        return true;
+    return other && (other->goal == GOAL_REMOVE ||
+                     (other->goal == GOAL_STOP && !job_state_is_finished(other->state)));
+}
+
+/* `holder` is what has the mirror's name instead, or NULL. */
+static void found_no_mirror(struct attempt *attempt, const json_t *holder)
+{
+    bool name_was_held = attempt->refusal && attempt->refusal->kind == ERROR_ALREADY_EXISTS;
+    if (name_was_held && may_create(attempt) && (!holder || is_leaving(attempt->set, holder))) {
+        free(TAKE(attempt->refusal));
+        retry_later(attempt, "cannot create the job yet", "an earlier one is being removed");
+        return;
+    }
+    if (attempt->read_at < creates_resolve_at(attempt)) {
+        attempt->mirror = MIRROR_UNKNOWN;
+        retry_later(attempt, "cannot confirm that the job is not there",
+                    "a request to create it may still take effect");
+        return;
+    }
+    if (name_was_held)
+        error_record(attempt->refusal, ERROR_ALREADY_EXISTS,
+                     "another %s named %s/%s already exists on the worker",
+                     tree_string(attempt->origin, "kind"), attempt->namespace, attempt->name);
+    note_progress(attempt);
+    if (attempt->refusal)
+        log_warning("%s/%s was refused: %s", attempt->namespace, attempt->name,
+                    attempt->refusal->message);
+    attempt_close(attempt, attempt->refusal ? MIRROR_REFUSED : MIRROR_ABSENT);
+}
+
+/* A 404 for the whole API group, as from a server that is starting, says nothing of the object. But
+ * where we cannot even look, a mirror that nobody has seen was not created either. */
+static bool shows_absence(const struct attempt *attempt, const struct kube_reply *reply)
+{
+    if (reply->code == 404 &&
+        text_equal(tree_string(reply->object, "details", "name"), attempt->name))
+        return true;
+    return (reply->code == 403 || reply->code == 404) && attempt->is_new && !attempt->existed &&
+           TAILQ_EMPTY(attempt->pods);
+}
+
+static void read_answered(void *context, const struct kube_reply *reply,
+                          const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    const json_t *metadata = failure ? NULL : tree_get(reply->object, "metadata");
+    if (text_equal(tree_string(metadata, "labels", LABEL_ATTEMPT), attempt->id) ||
+        text_equal(tree_string(metadata, "uid"), attempt->uid)) {
+        if (!attempt->call_is_stale)
+            text_replace(&attempt->version, NULL); /* versions go back when etcd is restored */
+        if (attempt->goal < GOAL_STOP)
+            note_progress(attempt);
+        if (attempt->mirror == MIRROR_ABSENT)
+            attempt->mirror = MIRROR_UNKNOWN;
+        attempt_observe(attempt, reply->object);
+    } else if (!metadata && !shows_absence(attempt, reply)) {
+        attempt->needs_read = true;
+        if (reply->code == 403 || reply->code == 404)
+            attempt->mirror = MIRROR_UNKNOWN;
+        retry_later(attempt, "cannot read the job",
+                    failure ? failure->message : "the answer is not an object");
+    } else if (attempt->call_is_stale) {
+        attempt->needs_read = true;
+    } else {
+        found_no_mirror(attempt, metadata ? reply->object : NULL);
+    }
+}
+
+static void read_mirror(struct attempt *attempt)
+{
+    SCOPED(buffer_release) struct buffer path = {0};
+    mirror_path(&path, attempt, attempt->name);
+    attempt->needs_read = false;
+    attempt->read_at = clock_monotonic();
+    start_call(attempt, (struct kube_request){.path = path.bytes}, read_answered);
+}
+
+/* Deleting */
+
+/* Background, because a foreground deletion never ends on a cluster whose collector is down. */
+static void start_delete(struct attempt *attempt, const char *path, const char *uid,
+                         const char *version, answer_handler *done)
+{
+    json_auto_t *options = json_pack("{ss ss ss s{ss ss*}}", "apiVersion", "v1", "kind",
+                                     "DeleteOptions", "propagationPolicy", "Background",
+                                     "preconditions", "uid", uid, "resourceVersion", version);
+    start_call(attempt, (struct kube_request){.method = "DELETE", .path = path, .body = options},
+               done);
+}
+
+static bool is_gone_or_changed(const struct kube_reply *reply)
+{
+    return reply->code == 404 || reply->code == 409;
+}
+
+static void delete_answered(void *context, const struct kube_reply *reply,
+                            const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    attempt->needs_read = true;
+    if (!failure)
+        log_info("deleted %s/%s of attempt %s", attempt->namespace, attempt->name, attempt->id);
+    else if (!is_gone_or_changed(reply))
+        retry_later(attempt, "cannot delete the job", failure->message);
+}
+
+/* The version is a precondition too, so a mirror that has just finished is looked at again. */
+static void delete_mirror(struct attempt *attempt)
+{
+    SCOPED(buffer_release) struct buffer path = {0};
+    mirror_path(&path, attempt, attempt->name);
+    start_delete(attempt, path.bytes, attempt->uid, attempt->version, delete_answered);
+}
+
+static void pod_delete_answered(void *context, const struct kube_reply *reply,
+                                const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    if (failure && !is_gone_or_changed(reply)) {
+        retry_later(attempt, "cannot delete a pod", failure->message);
+        return;
+    }
+    note_progress(attempt);
+    struct member *pod;
+    TAILQ_FOREACH (pod, attempt->pods, link)
+        pod->deleting |= text_equal(pod->uid, attempt->deleted_pod);
+}
+
+static void delete_next_pod(struct attempt *attempt)
+{
+    const struct member *pod;
+    TAILQ_FOREACH (pod, attempt->pods, link) {
+        if (!pod->live || pod->deleting)
+            continue;
+        if (*pod->owner_kind &&
+            !text_equal(pod->owner_kind, tree_string(attempt->origin, "kind")) &&
+            !has_come(attempt, attempt->closed_at + CASCADE_PATIENCE_MS))
+            continue;
+        SCOPED(buffer_release) struct buffer path = {0};
+        kube_path(&path, "v1", "pods", attempt->namespace, pod->name);
+        text_replace(&attempt->deleted_pod, pod->uid);
+        start_delete(attempt, path.bytes, pod->uid, NULL, pod_delete_answered);
+        return;
+    }
+}
+
+/* Making sure of quiet, since the pod watch may lag */
+
+static void pods_listed(void *context, const struct kube_reply *reply, const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    if (failure || !*tree_string(reply->object, "metadata", "resourceVersion")) {
+        retry_later(attempt, "cannot list the job's pods",
+                    failure ? failure->message : "the answer is not a list");
+        return;
+    }
+    bool live = *tree_string(reply->object, "metadata", "continue");
+    TREE_EACH_ITEM (pod, tree_get(reply->object, "items"))
+        live |= pod_is_live(pod);
+    if (live) {
+        back_off(attempt);
+    } else if (!attempt->call_is_stale) {
+        attempt->verified = true;
+        note_progress(attempt);
+        attempt_notify(attempt);
+    }
+}
+
+static void list_live_pods(struct attempt *attempt)
+{
+    SCOPED(buffer_release) struct buffer path = {0};
+    SCOPED_FREE char *selector = text_format(LABEL_ATTEMPT "=%s", attempt->id);
+    kube_path(&path, "v1", "pods", attempt->namespace, NULL);
+    kube_path_query(&path, "labelSelector", selector);
+    kube_path_query(&path, "fieldSelector", "status.phase!=Succeeded,status.phase!=Failed");
+    kube_path_query(&path, "limit", "100");
+    start_call(attempt, (struct kube_request){.path = path.bytes}, pods_listed);
+}
+
+/* Deciding */
+
+static bool must_delete(const struct attempt *attempt)
+{
+    bool finished = job_state_is_finished(attempt->state);
+    return attempt->mirror == MIRROR_PRESENT && attempt->stamped && !attempt->deleting &&
+           (attempt->goal == GOAL_REMOVE || (attempt->goal == GOAL_STOP && !finished));
+}
+
+static void step_towards_quiet(struct attempt *attempt)
+{
+    if (attempt_has_live_pods(attempt)) {
+        attempt->verified = false;
+        if (attempt->goal >= GOAL_STOP)
+            delete_next_pod(attempt);
+        return;
+    }
+    int64_t lag = job_state_is_finished(attempt->state) ? 0 : OPERATOR_LAG_MS;
+    if (!attempt->verified && has_come(attempt, attempt->closed_at + lag))
+        list_live_pods(attempt);
+}
+
+static void step(struct attempt *attempt)
+{
+    if (attempt->call || !attempt->adapter || !has_come(attempt, attempt->not_before))
+        return;
+    if (may_create(attempt) && !attempt->refusal) {
+        create_mirror(attempt);
+    } else if (attempt->needs_read || attempt->mirror == MIRROR_UNKNOWN) {
+        read_mirror(attempt);
+    } else if (must_delete(attempt)) {
+        if (attempt->goal == GOAL_REMOVE || has_come(attempt, attempt->stop_after))
+            delete_mirror(attempt);
+    } else if (attempt->closed_at) {
+        step_towards_quiet(attempt);
+    }
+}
+
+void attempt_take_steps(void *context)
+{
+    struct attempts *set = context;
+    while (!set->paused && set->calls < CALLS_AT_ONCE && !TAILQ_EMPTY(&set->queue)) {
+        struct attempt *attempt = TAILQ_FIRST(&set->queue);
+        TAILQ_REMOVE(&set->queue, attempt, link);
+        attempt->queued = false;
+        step(attempt);
+    }
+}

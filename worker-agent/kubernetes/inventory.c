@@ -1,0 +1,402 @@
+#include "worker-agent/kubernetes/inventory.h"
+
+#include <stdlib.h>
+
+#include "common/amounts.h"
+#include "common/map.h"
+#include "common/marks.h"
+#include "common/text.h"
+#include "worker-agent/kubernetes/pod_report.h"
+
+/* Pods and nodes arrive in any order, so a node is kept for as long as pods name it. */
+struct node {
+    char *name;
+    char *report; /* JSON without `free`; NULL while the cluster has no such Node */
+    bool listed;
+    LIST_HEAD(, pod) pods;
+};
+
+/* Most pods have the same requests as many others, and share one copy. */
+struct shape {
+    char *key;
+    json_t *requests;
+    size_t users;
+};
+
+struct group {
+    char *key;
+    char *attempt;
+    bool claimed;
+    struct member_list members;
+};
+
+/* Kept only if it takes room on a node, or is stamped. */
+struct pod {
+    struct node *node; /* with `shape`: set while it is live and bound */
+    struct shape *shape;
+    struct group *group; /* with `member`: set if it is stamped */
+    struct member *member;
+    bool listed;
+    LIST_ENTRY(pod) link;
+};
+
+struct inventory {
+    struct inventory_listener listener;
+    struct map *nodes;  /* by name */
+    struct map *pods;   /* by UID */
+    struct map *shapes; /* by canonical JSON */
+    struct map *groups; /* by "namespace/attempt" */
+};
+
+static void notify_node(const struct inventory *inventory, const struct node *node)
+{
+    inventory->listener.node_changed(inventory->listener.context, node->name);
+}
+
+static struct node *ensure_node(struct inventory *inventory, const char *name)
+{
+    struct node *node = map_get(inventory->nodes, name);
+    if (!node) {
+        node = memory_allocate(sizeof *node);
+        node->name = text_copy(name);
+        map_put(inventory->nodes, name, node);
+    }
+    return node;
+}
+
+static void free_node(void *value)
+{
+    struct node *node = value;
+    free(node->name);
+    free(node->report);
+    free(node);
+}
+
+static void drop_node_if_unused(struct inventory *inventory, struct node *node)
+{
+    if (!node->report && LIST_EMPTY(&node->pods))
+        free_node(map_remove(inventory->nodes, node->name));
+}
+
+static char *describe_node(const json_t *object)
+{
+    const json_t *ready = tree_find(tree_get(object, "status", "conditions"), "type", "Ready");
+    json_auto_t *report =
+        json_pack("{ss sO* s[] sb sb s{}}", "name", tree_string(object, "metadata", "name"),
+                  "labels", tree_get(object, "metadata", "labels"), "taints", "ready",
+                  text_equal(tree_string(ready, "status"), "True"), "unschedulable",
+                  tree_is_true(object, "spec", "unschedulable"), "allocatable");
+    json_array_extend(tree_get(report, "taints"), tree_get(object, "spec", "taints"));
+    amounts_add(tree_get(report, "allocatable"), tree_get(object, "status", "allocatable"), 1);
+    return tree_dump_canonical(report);
+}
+
+void inventory_put_node(void *context, json_t *object)
+{
+    struct node *node = ensure_node(context, tree_string(object, "metadata", "name"));
+    node->listed = true;
+    SCOPED_FREE char *report = describe_node(object);
+    if (text_equal(report, node->report))
+        return;
+    text_replace(&node->report, report);
+    notify_node(context, node);
+}
+
+static void remove_node(struct inventory *inventory, struct node *node)
+{
+    if (!node || !node->report)
+        return;
+    text_replace(&node->report, NULL);
+    notify_node(inventory, node);
+    drop_node_if_unused(inventory, node);
+}
+
+void inventory_delete_node(void *context, json_t *object)
+{
+    struct inventory *inventory = context;
+    remove_node(inventory, map_get(inventory->nodes, tree_string(object, "metadata", "name")));
+}
+
+void inventory_begin_nodes(void *context)
+{
+    MAP_EACH (struct node, node, ((struct inventory *)context)->nodes)
+        node->listed = false;
+}
+
+void inventory_end_nodes(void *context)
+{
+    struct inventory *inventory = context;
+    MAP_EACH (struct node, node, inventory->nodes)
+        if (!node->listed)
+            remove_node(inventory, node);
+}
+
+void inventory_announce(struct inventory *inventory)
+{
+    MAP_EACH (struct node, node, inventory->nodes)
+        if (node->report)
+            notify_node(inventory, node);
+}
+
+static bool is_claimed(const struct pod *pod)
+{
+    return pod->group && pod->group->claimed;
+}
+
+json_t *inventory_node_report(const struct inventory *inventory, const char *name)
+{
+    const struct node *node = map_get(inventory->nodes, name);
+    if (!node || !node->report)
+        return NULL;
+    json_t *report = memory_require(json_loads(node->report, 0, NULL));
+    json_t *free_room = json_copy(tree_get(report, "allocatable"));
+    const struct pod *pod;
+    LIST_FOREACH (pod, &node->pods, link)
+        if (!is_claimed(pod))
+            amounts_subtract(free_room, pod->shape->requests);
+    tree_set(report, free_room, "free");
+    return report;
+}
+
+static struct shape *acquire_shape(struct inventory *inventory, const json_t *object)
+{
+    json_auto_t *requests = pod_requests(object);
+    amounts_set(requests, "pods", 1);
+    SCOPED_FREE char *key = tree_dump_canonical(requests);
+    struct shape *shape = map_get(inventory->shapes, key);
+    if (!shape) {
+        shape = memory_allocate(sizeof *shape);
+        *shape = (struct shape){.key = text_copy(key), .requests = json_incref(requests)};
+        map_put(inventory->shapes, key, shape);
+    }
+    shape->users++;
+    return shape;
+}
+
+static void free_shape(void *value)
+{
+    struct shape *shape = value;
+    json_decref(shape->requests);
+    free(shape->key);
+    free(shape);
+}
+
+static void release_shape(struct inventory *inventory, struct shape *shape)
+{
+    if (--shape->users == 0)
+        free_shape(map_remove(inventory->shapes, shape->key));
+}
+
+static void notify_room(const struct inventory *inventory, const struct pod *pod)
+{
+    if (pod->node && pod->node->report && !is_claimed(pod))
+        notify_node(inventory, pod->node);
+}
+
+static void leave_node(struct inventory *inventory, struct pod *pod)
+{
+    if (!pod->node)
+        return;
+    notify_room(inventory, pod);
+    LIST_REMOVE(pod, link);
+    release_shape(inventory, TAKE(pod->shape));
+    drop_node_if_unused(inventory, TAKE(pod->node));
+}
+
+static void take_room(struct inventory *inventory, struct pod *pod, const json_t *object)
+{
+    struct shape *shape = acquire_shape(inventory, object);
+    if (shape == pod->shape) {
+        shape->users--;
+        return;
+    }
+    leave_node(inventory, pod);
+    pod->shape = shape;
+    pod->node = ensure_node(inventory, tree_string(object, "spec", "nodeName"));
+    LIST_INSERT_HEAD(&pod->node->pods, pod, link);
+    notify_room(inventory, pod);
+}
+
+static struct group *ensure_group(struct inventory *inventory, const char *namespace,
+                                  const char *attempt)
+{
+    SCOPED_FREE char *key = text_format("%s/%s", namespace, attempt);
+    struct group *group = map_get(inventory->groups, key);
+    if (!group) {
+        group = memory_allocate(sizeof *group);
+        *group = (struct group){.key = text_copy(key), .attempt = text_copy(attempt)};
+        TAILQ_INIT(&group->members);
+        map_put(inventory->groups, key, group);
+    }
+    return group;
+}
+
+static void free_group(void *value)
+{
+    struct group *group = value;
+    free(group->key);
+    free(group->attempt);
+    free(group);
+}
+
+static void drop_group_if_unused(struct inventory *inventory, struct group *group)
+{
+    if (!group->claimed && TAILQ_EMPTY(&group->members))
+        free_group(map_remove(inventory->groups, group->key));
+}
+
+static void notify_group(const struct inventory *inventory, const struct group *group)
+{
+    if (group->claimed)
+        inventory->listener.group_changed(inventory->listener.context, group->attempt);
+}
+
+static void free_member(struct member *member)
+{
+    if (!member)
+        return;
+    free(member->name);
+    free(member->uid);
+    free(member->owner_kind);
+    free(member->report);
+    free(member);
+}
+
+static void leave_group(struct inventory *inventory, struct pod *pod)
+{
+    if (!pod->group)
+        return;
+    TAILQ_REMOVE(&pod->group->members, pod->member, link);
+    free_member(TAKE(pod->member));
+    notify_group(inventory, pod->group);
+    drop_group_if_unused(inventory, TAKE(pod->group));
+}
+
+static void update_member(struct inventory *inventory, struct pod *pod, const json_t *object,
+                          const char *attempt)
+{
+    const json_t *metadata = tree_get(object, "metadata");
+    if (!pod->group) {
+        pod->group = ensure_group(inventory, tree_string(metadata, "namespace"), attempt);
+        pod->member = memory_allocate(sizeof *pod->member);
+        pod->member->name = text_copy(tree_string(metadata, "name"));
+        pod->member->uid = text_copy(tree_string(metadata, "uid"));
+        TAILQ_INSERT_TAIL(&pod->group->members, pod->member, link);
+    }
+    struct member *member = pod->member;
+    const json_t *owner = json_array_get(tree_get(metadata, "ownerReferences"), 0);
+    text_replace(&member->owner_kind, tree_string(owner, "kind"));
+    member->live = pod_is_live(object);
+    member->succeeded = text_equal(tree_string(object, "status", "phase"), "Succeeded");
+    member->deleting |= tree_get(metadata, "deletionTimestamp") != NULL;
+    json_auto_t *report = pod_report(object);
+    SCOPED_FREE char *text = tree_dump(report);
+    if (text_equal(text, member->report))
+        return;
+    text_replace(&member->report, text);
+    notify_group(inventory, pod->group);
+}
+
+static void remove_pod(struct inventory *inventory, const char *uid)
+{
+    struct pod *pod = map_remove(inventory->pods, uid);
+    if (!pod)
+        return;
+    leave_node(inventory, pod);
+    leave_group(inventory, pod);
+    free(pod);
+}
+
+void inventory_put_pod(void *context, json_t *object)
+{
+    struct inventory *inventory = context;
+    const char *uid = tree_string(object, "metadata", "uid");
+    const char *attempt = tree_string(object, "metadata", "labels", LABEL_ATTEMPT);
+    bool takes_room = pod_is_live(object) && *tree_string(object, "spec", "nodeName");
+    if (!takes_room && !*attempt) {
+        remove_pod(inventory, uid);
+        return;
+    }
+    struct pod *pod = map_get(inventory->pods, uid);
+    if (!pod) {
+        pod = memory_allocate(sizeof *pod);
+        map_put(inventory->pods, uid, pod);
+    }
+    pod->listed = true;
+    if (!text_equal(attempt, pod->group ? pod->group->attempt : "")) {
+        leave_node(inventory, pod);
+        leave_group(inventory, pod);
+    }
+    if (*attempt)
+        update_member(inventory, pod, object, attempt);
+    if (takes_room)
+        take_room(inventory, pod, object);
+    else
+        leave_node(inventory, pod);
+}
+
+void inventory_delete_pod(void *context, json_t *object)
+{
+    remove_pod(context, tree_string(object, "metadata", "uid"));
+}
+
+void inventory_begin_pods(void *context)
+{
+    MAP_EACH (struct pod, pod, ((struct inventory *)context)->pods)
+        pod->listed = false;
+}
+
+void inventory_end_pods(void *context)
+{
+    struct inventory *inventory = context;
+    MAP_EACH (struct pod, pod, inventory->pods)
+        if (!pod->listed)
+            remove_pod(inventory, pod_cursor.key);
+}
+
+static void notify_room_of_group(const struct inventory *inventory, const struct group *group)
+{
+    const struct member *member;
+    TAILQ_FOREACH (member, &group->members, link)
+        notify_room(inventory, map_get(inventory->pods, member->uid));
+}
+
+struct member_list *inventory_claim(struct inventory *inventory, const char *namespace,
+                                    const char *attempt)
+{
+    struct group *group = ensure_group(inventory, namespace, attempt);
+    notify_room_of_group(inventory, group);
+    group->claimed = true;
+    return &group->members;
+}
+
+void inventory_release(struct inventory *inventory, const char *namespace, const char *attempt)
+{
+    struct group *group = ensure_group(inventory, namespace, attempt);
+    group->claimed = false;
+    notify_room_of_group(inventory, group);
+    drop_group_if_unused(inventory, group);
+}
+
+struct inventory *inventory_create(struct inventory_listener listener)
+{
+    struct inventory *inventory = memory_allocate(sizeof *inventory);
+    *inventory =
+        (struct inventory){listener, map_create(), map_create(), map_create(), map_create()};
+    return inventory;
+}
+
+static void free_pod(void *value)
+{
+    free_member(((struct pod *)value)->member);
+    free(value);
+}
+
+void inventory_destroy(struct inventory *inventory)
+{
+    map_destroy(inventory->pods, free_pod);
+    map_destroy(inventory->nodes, free_node);
+    map_destroy(inventory->shapes, free_shape);
+    map_destroy(inventory->groups, free_group);
+    free(inventory);
+}

@@ -1,0 +1,117 @@
+#include "worker-agent/kubernetes/pod_report.h"
+
+#include <string.h>
+
+#include "common/amounts.h"
+#include "common/log.h"
+#include "common/marks.h"
+#include "common/text.h"
+
+#define ANNOTATION_DEFAULT_CONTAINER "kubectl.kubernetes.io/default-container"
+
+static const char *phase_of(const json_t *pod)
+{
+    const char *phase = tree_string(pod, "status", "phase");
+    if (text_equal(phase, "Succeeded") || text_equal(phase, "Failed"))
+        return phase;
+    if (!*tree_string(pod, "spec", "nodeName"))
+        return tree_get(pod, "metadata", "deletionTimestamp") ? "Failed" : "Pending";
+    /* A pod in the phase Unknown may well be running. */
+    return !*phase || text_equal(phase, "Pending") ? "Pending" : "Running";
+}
+
+bool pod_is_live(const json_t *pod)
+{
+    const char *phase = phase_of(pod);
+    return text_equal(phase, "Pending") || text_equal(phase, "Running");
+}
+
+json_t *pod_requests(const json_t *pod)
+{
+    struct error error;
+    json_t *requests = amounts_of_pod(tree_get(pod, "spec"), &error);
+    if (requests)
+        return requests;
+    log_warning("the requests of pod %s/%s are not counted: %s",
+                tree_string(pod, "metadata", "namespace"), tree_string(pod, "metadata", "name"),
+                error.message);
+    return json_object();
+}
+
+static json_t *container_names(const json_t *pod)
+{
+    const char *first = tree_string(pod, "metadata", "annotations", ANNOTATION_DEFAULT_CONTAINER);
+    json_t *names = json_array();
+    TREE_EACH_ITEM (container, tree_get(pod, "spec", "containers")) {
+        size_t place = text_equal(tree_string(container, "name"), first) ? 0 : container_index;
+        json_array_insert(names, place, tree_get(container, "name"));
+    }
+    TREE_EACH_ITEM (container, tree_get(pod, "spec", "initContainers"))
+        json_array_append(names, tree_get(container, "name"));
+    return names;
+}
+
+struct container_summary {
+    int64_t restarts;
+    bool has_ended;
+    const json_t *last_failure; /* a container's `terminated` state */
+    const json_t *waiting;
+};
+
+static void summarize(struct container_summary *summary, const json_t *statuses)
+{
+    TREE_EACH_ITEM (status, statuses) {
+        summary->restarts += tree_integer(status, 0, "restartCount");
+        if (!summary->waiting)
+            summary->waiting = tree_get(status, "state", "waiting");
+        const json_t *end = tree_get(status, "state", "terminated");
+        if (!end)
+            end = tree_get(status, "lastState", "terminated");
+        summary->has_ended |= end != NULL;
+        if (tree_integer(end, 0, "exitCode") != 0 &&
+            strcmp(tree_string(end, "finishedAt"),
+                   tree_string(summary->last_failure, "finishedAt")) >= 0)
+            summary->last_failure = end;
+    }
+}
+
+/* The part of the status whose reason and message explain the pod best, or NULL. */
+static const json_t *explanation(const json_t *status, const struct container_summary *summary)
+{
+    const json_t *scheduled = tree_find(tree_get(status, "conditions"), "type", "PodScheduled");
+    if (*tree_string(status, "reason"))
+        return status;
+    if (text_equal(tree_string(scheduled, "status"), "False"))
+        return scheduled;
+    return summary->waiting ? summary->waiting : summary->last_failure;
+}
+
+static void set_unless_empty(json_t *report, const char *key, const char *text)
+{
+    if (*text)
+        tree_set_string(report, text, key);
+}
+
+json_t *pod_report(const json_t *pod)
+{
+    const json_t *status = tree_get(pod, "status");
+    struct container_summary summary = {0};
+    summarize(&summary, tree_get(status, "initContainerStatuses"));
+    summary.has_ended = summary.last_failure != NULL;
+    summarize(&summary, tree_get(status, "containerStatuses"));
+
+    json_t *report = json_pack("{ss ss so ss sI}", "name", tree_string(pod, "metadata", "name"),
+                               "podSet", tree_string(pod, "metadata", "labels", LABEL_POD_SET),
+                               "containers", container_names(pod), "phase", phase_of(pod),
+                               "restarts", (json_int_t)summary.restarts);
+    set_unless_empty(report, "node", tree_string(pod, "spec", "nodeName"));
+    if (pod_is_live(pod))
+        tree_set(report, pod_requests(pod), "requests");
+    if (summary.has_ended)
+        tree_set(report, json_integer(tree_integer(summary.last_failure, 0, "exitCode")),
+                 "exitCode");
+    const json_t *why = explanation(status, &summary);
+    set_unless_empty(report, "reason", tree_string(why, "reason"));
+    set_unless_empty(report, "message", tree_string(why, "message"));
+    return report;
+}

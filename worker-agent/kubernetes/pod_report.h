@@ -1,0 +1,13 @@
+/* Reads a v1 Pod. */
+#pragma once
+
+#include "common/tree.h"
+
+/* True unless it has ended, or was deleted before it was bound and so can never start. */
+bool pod_is_live(const json_t *pod);
+
+/* What it takes on its node. New reference. */
+json_t *pod_requests(const json_t *pod);
+
+/* The pod as the agent protocol reports it. New reference. */
+json_t *pod_report(const json_t *pod);

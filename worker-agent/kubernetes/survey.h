@@ -1,0 +1,29 @@
+/* Keeps the inventory and the attempts in step with the cluster: finds out who the cluster is and
+ * which job kinds it serves, watches nodes, pods and mirrors, and notices when it cannot. */
+#pragma once
+
+#include "worker-agent/kubernetes/attempts.h"
+
+struct survey;
+
+/* Pointers are borrowed, and must outlive the survey. */
+struct survey_options {
+    struct kube_client *client;
+    struct inventory *inventory;
+    struct attempts *attempts;
+    const json_t *namespaces; /* where mirrors are watched; "*" for everywhere */
+
+    void *context;
+    /* The identity, the kinds or the problem has changed. */
+    void (*changed)(void *context);
+};
+
+struct survey *survey_create(const struct survey_options *options);
+void survey_destroy(struct survey *survey);
+
+/* The UID of the namespace kube-system; NULL until the whole cluster has been seen once. */
+const char *survey_identity(const struct survey *survey);
+/* Such as ["batch/v1/Job"]. New reference. */
+json_t *survey_kinds(const struct survey *survey);
+/* Why the cluster cannot be seen now, or NULL. */
+const char *survey_problem(const struct survey *survey);
