@@ -40,7 +40,9 @@ int adapter_validate(const struct adapter *adapter, json_t *job, struct findings
  *                 "requests": {"cpu": "500m"},              per pod, canonical quantities
  *                 "nodeSelector": {..}, "tolerations": [..],
  *                 "nodeSelectorTerms": [..],                the required node affinity
- *                 "topology": {"level": "rack", "required": true}}],
+ *                 "topology": {"level": "rack", "required": true},
+ *                 "shrinkLimit": 3,       above minCount: the fewest that an elastic job may get
+ *                 "startsLater": true}],  its pods are made only once others are ready or done
  *    "topology": {..},       as above, for all pod sets together
  *    "elastic": true,        may be shrunk towards minCount; otherwise it is charged in full
  *    "priorityClass": "x",   the PriorityClass that the spec names
@@ -51,10 +53,22 @@ int adapter_validate(const struct adapter *adapter, json_t *job, struct findings
 json_t *adapter_demand(const struct adapter *adapter, const json_t *job, const json_t *related,
                        struct error *error);
 
-/* The field that the dispatcher owns. */
+/* Which stored objects belong in `related`: [{"apiVersion", "kind", "namespace", "name"}]. There is
+ * no namespace for a cluster-wide kind, and no name where all in the namespace are wanted. */
+json_t *adapter_related_keys(const struct adapter *adapter, const json_t *job);
+
+/* What the job's pods need in their namespace, each once: [{"kind", "name", "optional": true}], of
+ * the kinds ConfigMap, Secret, PersistentVolumeClaim and ServiceAccount. A mirror needs no
+ * `related`. */
+json_t *adapter_references(const struct adapter *adapter, const json_t *job, const json_t *related,
+                           struct error *error);
+
+/* The field that the dispatcher owns. A kind without one counts as suspended while it waits. */
 bool adapter_is_suspended(const struct adapter *adapter, const json_t *job);
 void adapter_set_suspended(const struct adapter *adapter, json_t *job, bool suspended);
 
+/* Without this field, nothing keeps a cluster's own controller from running an origin. */
+bool adapter_has_managed_by(const struct adapter *adapter);
 /* "" when unset. */
 const char *adapter_managed_by(const struct adapter *adapter, const json_t *job);
 void adapter_set_managed_by(const struct adapter *adapter, json_t *job, const char *manager);
@@ -73,6 +87,11 @@ struct adapter_stamp {
 json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, const json_t *related,
                        const json_t *placement, const struct adapter_stamp *stamp,
                        struct error *error);
+
+/* What must exist on the worker before the mirror is created, and be deleted with it:
+ * [{"plural": "trainingruntimes", "object": {..}}], usually empty. Each object is in the mirror's
+ * namespace, has its stamp, and has a name that no other attempt uses. */
+json_t *adapter_companions(const struct adapter *adapter, const json_t *mirror);
 
 struct adapter_observation {
     enum job_state state; /* JOB_PLACED, JOB_RUNNING, JOB_SUCCEEDED or JOB_FAILED */

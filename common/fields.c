@@ -206,18 +206,29 @@ static int check_member(struct walk *walk, json_t *object, const struct field *f
     return result;
 }
 
-static void report_unknown(struct walk *walk, const char *key, const struct field *table, bool open)
+static bool is_open(unsigned flags)
+{
+    return flags & (FIELD_OPEN | FIELD_EVOLVING);
+}
+
+static void report_unknown(struct walk *walk, const char *key, const struct field *table,
+                           unsigned flags)
 {
     struct suggestion suggestion = {.word = key};
     for (; table->name; table++)
         suggest_consider(&suggestion, table->name);
     size_t length = enter(walk, key);
-    if (!open || suggestion.best)
+    if (!is_open(flags) || suggestion.best)
         findings_unknown_field(walk->findings, buffer_text(&walk->path), suggestion.best);
+    else if (flags & FIELD_EVOLVING)
+        findings_warn(walk->findings,
+                      "%s is not a field that Ferry knows; it is passed on as it is",
+                      buffer_text(&walk->path));
     buffer_truncate(&walk->path, length);
 }
 
-static int check_object(struct walk *walk, json_t *object, const struct field *table, bool open)
+static int check_object(struct walk *walk, json_t *object, const struct field *table,
+                        unsigned flags)
 {
     if (object && !json_is_object(object))
         return refuse_type(walk, object, "an object");
@@ -232,8 +243,8 @@ static int check_object(struct walk *walk, json_t *object, const struct field *t
     json_object_foreach_safe (object, next, key, value) {
         if (find_field(table, key))
             continue;
-        report_unknown(walk, key, table, open);
-        if (!open || json_is_null(value))
+        report_unknown(walk, key, table, flags);
+        if (!is_open(flags) || json_is_null(value))
             json_object_del(object, key);
     }
     return 0;
@@ -258,7 +269,7 @@ static int check_type(struct walk *walk, struct slot slot, const struct field *f
     case FIELD_DURATION:
         return check_duration(walk, value);
     case FIELD_OBJECT:
-        return check_object(walk, value, field->members, field->flags & FIELD_OPEN);
+        return check_object(walk, value, field->members, field->flags);
     case FIELD_LABELS:
         return check_map(walk, value, NAME_LABEL_KEY, &label);
     case FIELD_AMOUNTS:
@@ -283,7 +294,7 @@ int fields_check(json_t *object, const char *path, const struct field *table,
 {
     struct walk walk = {.findings = findings, .error = error};
     buffer_append_text(&walk.path, path);
-    int result = check_object(&walk, json_is_null(object) ? NULL : object, table, false);
+    int result = check_object(&walk, json_is_null(object) ? NULL : object, table, 0);
     buffer_release(&walk.path);
     return result;
 }

@@ -40,6 +40,8 @@ enum field_flag {
     /* The object may have members that the table lacks. They are kept, and reported only if they
      * look like a misspelling of one that it has. */
     FIELD_OPEN = 1 << 4,
+    /* The same, for a table that was complete at some release: other members draw a warning. */
+    FIELD_EVOLVING = 1 << 5,
 };
 
 #define FIELD_CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -1,0 +1,124 @@
+/* The functions of adapter.h that do little more than ask the kind. */
+#include "adapters/kind.h"
+#include "adapters/local_run.h"
+#include "adapters/paths.h"
+#include "common/marks.h"
+#include "common/text.h"
+
+const struct adapter_kind *adapter_kind(const struct adapter *adapter)
+{
+    return &adapter->kind;
+}
+
+int adapter_validate(const struct adapter *adapter, json_t *job, struct findings *findings,
+                     struct error *error)
+{
+    const char *given = tree_string(job, "metadata", "name");
+    const char *prefix = tree_string(job, "metadata", "generateName");
+    if (!*given && !*prefix)
+        return error_field(error, "metadata.name", "is required");
+    SCOPED_FREE char *name = *given ? text_copy(given) : text_format("%.58sxxxxx", prefix);
+    if (adapter->operations->validate(adapter, job, name, findings, error) < 0)
+        return -1;
+    if (adapter->operations->render)
+        return 0;
+    json_auto_t *demand = adapter_demand(adapter, job, NULL, error);
+    return demand ? 0 : -1;
+}
+
+bool adapter_is_suspended(const struct adapter *adapter, const json_t *job)
+{
+    if (adapter->suspend)
+        return json_is_true(path_get(job, adapter->suspend));
+    return tree_get(job, "metadata", "annotations", ANNOTATION_STATE) &&
+           job_state_is_waiting(job_state_of(job));
+}
+
+void adapter_set_suspended(const struct adapter *adapter, json_t *job, bool suspended)
+{
+    path_set(job, adapter->suspend, json_boolean(suspended));
+}
+
+bool adapter_has_managed_by(const struct adapter *adapter)
+{
+    return adapter->managed_by != NULL;
+}
+
+const char *adapter_managed_by(const struct adapter *adapter, const json_t *job)
+{
+    return tree_as_string(path_get(job, adapter->managed_by));
+}
+
+void adapter_set_managed_by(const struct adapter *adapter, json_t *job, const char *manager)
+{
+    path_set(job, adapter->managed_by, text_is_empty(manager) ? NULL : tree_new_string(manager));
+}
+
+int64_t adapter_ttl_seconds(const struct adapter *adapter, const json_t *job)
+{
+    return tree_as_integer(path_get(job, adapter->ttl), -1);
+}
+
+struct adapter_observation adapter_observe(const struct adapter *adapter, const json_t *mirror)
+{
+    return adapter->operations->observe(adapter, tree_get(mirror, "status"));
+}
+
+json_t *adapter_translate_status(const struct adapter *adapter, const json_t *origin,
+                                 const struct adapter_view *view)
+{
+    const json_t *present = tree_get(origin, "status");
+    json_t *status = json_is_object(present) ? json_deep_copy(present) : json_object();
+    struct adapter_view seen = *view;
+    if (job_state_is_waiting(view->state) || json_object_size(view->remote) == 0)
+        seen.remote = NULL;
+    adapter->operations->translate(adapter, origin, &seen, status);
+    tree_remove(status, LOCAL_RUN_NOTES);
+    return status;
+}
+
+/* An operator's status is the translation of its own counts: first at the start, for the times. */
+json_t *adapter_simulate_status(const struct adapter *adapter, const json_t *mirror,
+                                enum job_state state, int64_t started, int64_t now)
+{
+    json_t *status = json_object();
+    const struct adapter_view views[] = {{.state = JOB_RUNNING, .now = started},
+                                         {.state = state, .now = now}};
+    for (size_t index = 0; index < COUNT_OF(views); index++) {
+        json_auto_t *counts = json_object();
+        struct adapter_view view = views[index];
+        adapter->operations->count_pods(adapter, mirror, view.state, counts);
+        view.remote = counts;
+        adapter->operations->translate(adapter, mirror, &view, status);
+    }
+    return status;
+}
+
+bool adapter_runs_locally(const struct adapter *adapter)
+{
+    return adapter->operations->local_step != NULL;
+}
+
+json_t *adapter_local_step(const struct adapter *adapter, const json_t *mirror,
+                           const struct adapter_run *run, struct error *error)
+{
+    if (!adapter_runs_locally(adapter)) {
+        error_set(error, ERROR_INVALID, "a %s needs its operator, so it runs only on Kubernetes",
+                  adapter->kind.kind);
+        return NULL;
+    }
+    json_auto_t *step =
+        json_pack("{s:o, s:[], s:[]}", "status",
+                  run->status ? json_deep_copy(run->status) : json_object(), "remove", "create");
+    if (job_state_is_finished(adapter->operations->observe(adapter, run->status).state))
+        return TAKE(step);
+    if (adapter->operations->local_step(adapter, mirror, run, step, error) < 0)
+        return NULL;
+    if (job_state_is_finished(
+            adapter->operations->observe(adapter, tree_get(step, "status")).state)) {
+        json_array_clear(tree_get(step, "remove"));
+        json_array_clear(tree_get(step, "create"));
+        tree_remove(step, "wakeAt");
+    }
+    return TAKE(step);
+}

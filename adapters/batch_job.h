@@ -1,0 +1,33 @@
+/* The parts of batch/v1 Job that JobSet builds on. */
+#pragma once
+
+#include "adapters/kind.h"
+#include "adapters/local_run.h"
+#include "common/fields.h"
+
+/* The `members` and `check` of a JobSpec. */
+extern const struct field batch_job_spec_fields[];
+int batch_job_check_spec(json_t *spec, const char *path, struct findings *findings,
+                         struct error *error);
+
+/* How many pods run at once. */
+int64_t batch_job_pod_count(const json_t *spec);
+/* Sets that, keeping completions in step unless they were different. */
+void batch_job_set_pod_count(json_t *spec, int64_t count);
+
+/* One Job of a local run. Its pods are those of its pod set whose names start with its own. */
+struct batch_job_play {
+    const json_t *mirror;
+    const struct adapter_run *run;
+    const char *name;
+    const json_t *spec;
+    const char *pod_set; /* NULL if all the run's pods are this Job's */
+    bool indexed;
+};
+
+/* Adds to `step` the pods that the Job controller would create, and to `counts` the members of its
+ * status. */
+int batch_job_play(const struct batch_job_play *play, json_t *step, json_t *counts,
+                   struct local_outcome *outcome, struct error *error);
+
+#define BATCH_JOB_INDEX "batch.kubernetes.io/job-completion-index"

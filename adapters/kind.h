@@ -1,0 +1,76 @@
+/* What a job kind supplies, behind adapter.h. Code that all kinds share works on pod sets. */
+#pragma once
+
+#include "adapters/adapter.h"
+#include "adapters/pod_sets.h"
+
+/* A mirror in the making. The templates in `sets` are already confined and stamped, and the counts
+ * are those of the placement. */
+struct mirror_draft {
+    const json_t *origin;
+    json_t *mirror;
+    json_t *workload; /* holds the templates; the mirror itself, unless the kind renders */
+    const json_t *related;
+    const struct pod_sets *sets;
+    const struct adapter_stamp *stamp;
+};
+
+struct adapter_operations {
+    /* Checks and tidies the spec. `name` is the job's, or one like those it may be given. */
+    int (*validate)(const struct adapter *adapter, json_t *job, const char *name,
+                    struct findings *findings, struct error *error);
+    /* Lists the templates that the workload holds. It may be given one that is not valid. */
+    void (*pod_sets)(const struct adapter *adapter, const json_t *workload, struct pod_sets *sets);
+    /* Gives the job this many nodes, adding the roles that takes. Zero only adds missing parts. */
+    int (*scale)(const struct adapter *adapter, json_t *job, int64_t nodes, struct error *error);
+
+    struct adapter_observation (*observe)(const struct adapter *adapter, const json_t *status);
+    /* Edits `status`, a copy of the origin's. */
+    void (*translate)(const struct adapter *adapter, const json_t *origin,
+                      const struct adapter_view *view, json_t *status);
+    /* Fills in the counts that an operator would report with all pods in `state`. */
+    void (*count_pods)(const struct adapter *adapter, const json_t *mirror, enum job_state state,
+                       json_t *status);
+
+    /* The rest may be NULL. */
+
+    /* Writes out, in a copy of the job, the templates that its operator would supply. */
+    void (*complete)(json_t *job);
+    /* For a kind whose templates lie in other objects: a new workload that holds them. */
+    json_t *(*render)(const json_t *job, const json_t *related, struct error *error);
+    void (*related_keys)(const json_t *job, json_t *keys);
+    int (*finish_mirror)(const struct adapter *adapter, const struct mirror_draft *draft,
+                         struct error *error);
+    void (*companions)(const json_t *mirror, json_t *companions);
+    /* Fills in `step`, which has a copy of the last "status" and an empty "remove" and "create". */
+    int (*local_step)(const struct adapter *adapter, const json_t *mirror,
+                      const struct adapter_run *run, json_t *step, struct error *error);
+};
+
+struct adapter {
+    struct adapter_kind kind;
+    const struct adapter_operations *operations;
+    const void *details; /* the operations' own */
+    /* Where these fields lie (see paths.h); NULL for those that the kind lacks. */
+    const char *suspend;
+    const char *managed_by;
+    const char *ttl;
+    const char *deadline;
+    const char *priority_class;
+};
+
+#define ADAPTER_KIND(group, version, kind, plural, singular, built_in)                             \
+    {                                                                                              \
+        group "/" version, group, version, kind, plural, singular, built_in                        \
+    }
+
+extern const struct adapter pytorch_job_adapter, tf_job_adapter, xgboost_job_adapter,
+    paddle_job_adapter, jax_job_adapter, mpi_job_adapter, batch_job_adapter, job_set_adapter,
+    train_job_adapter, ray_job_adapter, ray_cluster_adapter, deployment_adapter,
+    knative_service_adapter;
+
+/* The object that holds the job's templates, as they are to be charged: completed or rendered, and
+ * with the defaults of the LimitRanges in `related`. `job` may be edited, and may be the result.
+ * Also lists its pod sets. New reference. */
+json_t *workload_prepare(const struct adapter *adapter, json_t *job, const json_t *related,
+                         struct pod_sets *sets, struct error *error);

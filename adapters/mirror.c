@@ -1,0 +1,156 @@
+/* The object that runs on the worker. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "adapters/kind.h"
+#include "adapters/overrides.h"
+#include "adapters/paths.h"
+#include "adapters/pod_template.h"
+#include "common/marks.h"
+#include "common/text.h"
+
+enum {
+    /* An object's annotations may hold 256 KiB in all. */
+    LONGEST_PLACEMENT = 32 * 1024
+};
+
+/* True for a label or annotation that would mislead a controller on the worker. */
+static bool belongs_to_origin(const char *key)
+{
+    static const char *const prefixes[] = {
+        "ferry.dev/",
+        "kueue.x-k8s.io/",
+        "kubectl.kubernetes.io/last-applied-configuration",
+        "applyset.kubernetes.io/",
+        "argocd.argoproj.io/",
+    };
+    for (size_t index = 0; index < COUNT_OF(prefixes); index++)
+        if (text_starts_with(key, prefixes[index]))
+            return !text_equal(key, ANNOTATION_SIMULATED_SECONDS);
+    return false;
+}
+
+static json_t *copy_marks(const json_t *marks)
+{
+    json_t *copy = json_object();
+    TREE_EACH_MEMBER (key, value, marks)
+        if (!belongs_to_origin(key))
+            json_object_set_new(copy, key, json_deep_copy(value));
+    return copy;
+}
+
+static void stamp_labels(json_t *object, const json_t *origin, const struct adapter_stamp *stamp)
+{
+    json_t *labels = tree_ensure(object, "metadata", "labels");
+    tree_set_string(labels, stamp->attempt, LABEL_ATTEMPT);
+    tree_set_string(labels, tree_string(origin, "metadata", "uid"), LABEL_ORIGIN_UID);
+    tree_set_string(labels, stamp->manager, LABEL_MANAGER);
+}
+
+/* Enough to charge the attempt again. The forecast of nodes is left out if it is long. */
+static json_t *record_placement(const json_t *placement)
+{
+    json_auto_t *record = json_deep_copy(placement);
+    tree_remove(record, "overrides");
+    SCOPED_FREE char *whole = tree_dump(record);
+    if (strlen(whole) <= LONGEST_PLACEMENT)
+        return json_string(whole);
+    TREE_EACH_ITEM (set, tree_get(record, "podSets"))
+        tree_remove(set, "nodes");
+    SCOPED_FREE char *brief = tree_dump(record);
+    return json_string(brief);
+}
+
+static json_t *copy_origin(const struct adapter *adapter, const json_t *origin)
+{
+    json_t *mirror = json_object();
+    TREE_EACH_MEMBER (key, value, origin)
+        if (!text_equal(key, "metadata") && !text_equal(key, "status"))
+            json_object_set_new(mirror, key, json_deep_copy(value));
+    const json_t *metadata = tree_get(origin, "metadata");
+    tree_set(mirror, json_deep_copy(tree_get(metadata, "name")), "metadata", "name");
+    tree_set(mirror, json_deep_copy(tree_get(metadata, "namespace")), "metadata", "namespace");
+    tree_set(mirror, copy_marks(tree_get(metadata, "labels")), "metadata", "labels");
+    tree_set(mirror, copy_marks(tree_get(metadata, "annotations")), "metadata", "annotations");
+    path_set(mirror, adapter->managed_by, NULL);
+    path_set(mirror, adapter->ttl, NULL);
+    adapter_set_suspended(adapter, mirror, false);
+    return mirror;
+}
+
+/* Takes the placement's count, which must be one that the job can run with. */
+static int resize(struct pod_set *set, bool elastic, const json_t *placed, struct error *error)
+{
+    int64_t count = tree_integer(placed, set->count, "count");
+    int64_t least = set->shrink_limit > set->min_count ? set->shrink_limit : set->min_count;
+    if (count > set->count || count < (elastic ? least : set->count))
+        return error_set(error, ERROR_INVALID, "pod set %s cannot run with %" PRId64 " pods",
+                         set->name, count);
+    set->count = count;
+    return 0;
+}
+
+static int confine(const struct pod_set *set, const json_t *placement, const json_t *placed,
+                   struct error *error)
+{
+    if (overrides_apply(set, tree_get(placement, "overrides"), OVERRIDE_ADD, error) < 0)
+        return -1;
+    json_auto_t *spec = json_pack("{s:O*, s:O*}", "nodeSelector", tree_get(placed, "nodeSelector"),
+                                  "tolerations", tree_get(placed, "tolerations"));
+    if (json_object_size(spec) == 0)
+        return 0;
+    /* Last, so that nothing takes the pods off the flavor that was charged. */
+    json_auto_t *flavor = json_pack("[{s:{s:O}}]", "template", "spec", spec);
+    return overrides_apply(set, flavor, OVERRIDE_ADD, error);
+}
+
+static void stamp_pods(const struct pod_set *set, const json_t *origin,
+                       const struct adapter_stamp *stamp)
+{
+    stamp_labels(set->template, origin, stamp);
+    tree_set_string(set->template, set->name, "metadata", "labels", LABEL_POD_SET);
+    tree_remove(set->template, "metadata", "labels", LABEL_QUEUE);
+    EACH_CONTAINER (container, set->template) {
+        pod_template_set_variable(container, VARIABLE_ATTEMPT, "%" PRId64, stamp->number);
+        /* Kubernetes refuses a pod that requests a device without the same limit. */
+        TREE_EACH_MEMBER (resource, value, tree_get(container, "resources", "requests"))
+            if (pod_template_is_device(resource))
+                tree_set(container, json_deep_copy(value), "resources", "limits", resource);
+    }
+}
+
+json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, const json_t *related,
+                       const json_t *placement, const struct adapter_stamp *stamp,
+                       struct error *error)
+{
+    json_auto_t *mirror = copy_origin(adapter, origin);
+    struct pod_sets sets;
+    json_auto_t *workload = workload_prepare(adapter, mirror, related, &sets, error);
+    if (!workload)
+        return NULL;
+    POD_SETS_EACH (set, &sets) {
+        const json_t *placed = tree_find(tree_get(placement, "podSets"), "name", set->name);
+        if (resize(set, sets.elastic, placed, error) < 0 ||
+            confine(set, placement, placed, error) < 0)
+            return NULL;
+        stamp_pods(set, origin, stamp);
+    }
+    stamp_labels(mirror, origin, stamp);
+    json_t *annotations = tree_get(mirror, "metadata", "annotations");
+    tree_set(annotations, json_sprintf("%" PRId64, stamp->number), ANNOTATION_ATTEMPT_NUMBER);
+    tree_set(annotations, record_placement(placement), ANNOTATION_PLACEMENT);
+
+    const struct mirror_draft draft = {origin, mirror, workload, related, &sets, stamp};
+    if (adapter->operations->finish_mirror &&
+        adapter->operations->finish_mirror(adapter, &draft, error) < 0)
+        return NULL;
+    return TAKE(mirror);
+}
+
+json_t *adapter_companions(const struct adapter *adapter, const json_t *mirror)
+{
+    json_t *companions = json_array();
+    if (adapter->operations->companions)
+        adapter->operations->companions(mirror, companions);
+    return companions;
+}

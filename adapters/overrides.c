@@ -1,0 +1,235 @@
+#include "adapters/overrides.h"
+
+#include <string.h>
+
+#include "adapters/paths.h"
+#include "adapters/pod_sets.h"
+#include "adapters/pod_template.h"
+#include "common/patch.h"
+#include "common/text.h"
+
+static int check_registry(json_t *value, const char *path, struct findings *findings,
+                          struct error *error)
+{
+    (void)findings;
+    const char *registry = tree_as_string(value);
+    if (strpbrk(registry, " \t\r\n@") || strstr(registry, "//") || text_ends_with(registry, "/"))
+        return error_field(error, path,
+                           "must be a host and an optional path, such as "
+                           "registry.example.com/mirror");
+    return 0;
+}
+
+static int check_container_names(json_t *template, const char *path, struct findings *findings,
+                                 struct error *error)
+{
+    (void)findings;
+    EACH_CONTAINER (container, template) {
+        const char *name = tree_string(container, "name");
+        if (!text_equal(name, "*") && name_fault(NAME_DNS_LABEL, name))
+            return error_field(error, path, "each container needs its name, or \"*\" for any");
+    }
+    return 0;
+}
+
+const struct field override_fields[] = {
+    {"podSets", FIELD_STRING, .flags = FIELD_LIST, .form = NAME_LABEL_VALUE},
+    {"template", FIELD_OBJECT, .members = pod_template_fields, .check = check_container_names},
+    {"imageRegistry", FIELD_STRING, .check = check_registry},
+    {0},
+};
+
+int overrides_check_free_of_charge(json_t *override, const char *path, struct findings *findings,
+                                   struct error *error)
+{
+    (void)findings;
+    const json_t *template = tree_get(override, "template");
+    bool charges =
+        tree_get(template, "spec", "resources") || tree_get(template, "spec", "overhead");
+    EACH_CONTAINER (container, template)
+        charges |= tree_get(container, "resources") != NULL;
+    if (charges)
+        return error_field(error, path,
+                           "must not set resources: jobs would not be charged for them");
+    return 0;
+}
+
+/* The key by which a list's entries are told apart, or NULL for a list that is one value. */
+static const char *key_of_list(const char *list)
+{
+    if (text_equal(list, "volumeMounts"))
+        return "mountPath";
+    if (text_equal(list, "tolerations"))
+        return "key";
+    bool named = text_equal(list, "env") || text_equal(list, "volumes") ||
+                 text_equal(list, "imagePullSecrets") || text_equal(list, "schedulingGates");
+    return named ? "name" : NULL;
+}
+
+static void drop_present_entries(json_t *list, const json_t *present, const char *key)
+{
+    for (size_t index = json_array_size(list); index > 0; index--)
+        if (tree_find(present, key, tree_string(json_array_get(list, index - 1), key)))
+            json_array_remove(list, index - 1);
+}
+
+/* A request and a limit go together: a default for one could contradict the job's other. */
+static void drop_present_resources(json_t *resources, const json_t *present)
+{
+    TREE_EACH_MEMBER (side, amounts, present) {
+        TREE_EACH_MEMBER (resource, unused, amounts) {
+            tree_remove(resources, "requests", resource);
+            tree_remove(resources, "limits", resource);
+        }
+    }
+}
+
+/* Takes out of `patch` whatever `present` already has. Containers are dealt with one by one. */
+static void keep_gaps(json_t *patch, const json_t *present)
+{
+    TREE_EACH_MEMBER (key, old, present) {
+        json_t *value = json_object_get(patch, key);
+        if (!value || text_equal(key, "name") || text_equal(key, "containers") ||
+            text_equal(key, "initContainers") || json_is_null(old))
+            continue;
+        if (text_equal(key, "resources"))
+            drop_present_resources(value, old);
+        else if (json_is_object(value))
+            keep_gaps(value, old);
+        else if (key_of_list(key))
+            drop_present_entries(value, old, key_of_list(key));
+        else
+            json_object_del(patch, key);
+    }
+}
+
+static bool contains(const json_t *list, const json_t *wanted)
+{
+    TREE_EACH_ITEM (item, list)
+        if (json_equal(item, wanted))
+            return true;
+    return false;
+}
+
+/* Moves a list out of the patch and into the target, whole entries at a time, new ones last. A
+ * merge would leave a variable with two values, or a volume with two sources. */
+static void add_entries(json_t *target, json_t *patch, const char *list, const char *key)
+{
+    TREE_EACH_ITEM (entry, tree_get(patch, list)) {
+        json_t *entries = path_ensure_array(target, list);
+        bool found = !key && contains(entries, entry);
+        TREE_EACH_ITEM (old, entries) {
+            if (key && text_equal(tree_string(old, key), tree_string(entry, key))) {
+                json_array_set_new(entries, old_index, json_deep_copy(entry));
+                found = true;
+            }
+        }
+        if (!found)
+            json_array_append_new(entries, json_deep_copy(entry));
+    }
+    tree_remove(patch, list);
+}
+
+/* The patch's entry for one container of the template. */
+static json_t *aim_at_container(json_t *container, const json_t *entry, enum override_mode mode)
+{
+    json_t *aimed = json_deep_copy(entry);
+    tree_set(aimed, json_deep_copy(tree_get(container, "name")), "name");
+    if (mode == OVERRIDE_FILL)
+        keep_gaps(aimed, container);
+    if (mode != OVERRIDE_MERGE) {
+        add_entries(container, aimed, "env", "name");
+        add_entries(container, aimed, "envFrom", NULL);
+        add_entries(container, aimed, "volumeMounts", "mountPath");
+    }
+    return aimed;
+}
+
+static int merge_into(json_t *template, const json_t *patch, struct error *error)
+{
+    json_auto_t *merged = patch_strategic(template, patch, error);
+    if (!merged)
+        return -1;
+    json_object_clear(template);
+    json_object_update(template, merged);
+    return 0;
+}
+
+static bool is_aimed_at(const struct pod_set *set, const json_t *container, const json_t *entry,
+                        enum override_mode mode)
+{
+    if (!text_equal(tree_string(entry, "name"), "*"))
+        return text_equal(tree_string(entry, "name"), tree_string(container, "name"));
+    return mode != OVERRIDE_FILL || container == pod_set_main_container(set);
+}
+
+/* Merges one container at a time, so that the list keeps its order. */
+static int merge_containers(const struct pod_set *set, json_t *patch, const char *list,
+                            enum override_mode mode, struct error *error)
+{
+    json_t *spec = tree_ensure(set->template, "spec");
+    TREE_EACH_ITEM (entry, tree_get(patch, "spec", list)) {
+        bool found = text_equal(tree_string(entry, "name"), "*");
+        TREE_EACH_ITEM (container, tree_get(spec, list)) {
+            if (!*tree_string(container, "name") || !is_aimed_at(set, container, entry, mode))
+                continue;
+            found = true;
+            json_auto_t *change = json_pack("{s:{s:[o]}}", "spec", "containers",
+                                            aim_at_container(container, entry, mode));
+            json_auto_t *alone = json_pack("{s:{s:[O]}}", "spec", "containers", container);
+            if (merge_into(alone, change, error) < 0)
+                return -1;
+            json_array_set(tree_get(spec, list), container_index, pod_template_container(alone, 0));
+        }
+        if (!found && tree_get(entry, "image"))
+            json_array_append_new(path_ensure_array(spec, list), json_deep_copy(entry));
+    }
+    tree_remove(patch, "spec", list);
+    return 0;
+}
+
+static int merge_template(const struct pod_set *set, const json_t *partial, enum override_mode mode,
+                          struct error *error)
+{
+    json_auto_t *patch = json_deep_copy(partial);
+    if (merge_containers(set, patch, "initContainers", mode, error) < 0 ||
+        merge_containers(set, patch, "containers", mode, error) < 0)
+        return -1;
+    if (mode == OVERRIDE_FILL)
+        keep_gaps(patch, set->template);
+    if (mode != OVERRIDE_MERGE) {
+        add_entries(tree_get(set->template, "spec"), tree_get(patch, "spec"), "volumes", "name");
+        add_entries(tree_get(set->template, "spec"), tree_get(patch, "spec"), "tolerations", NULL);
+    }
+    return merge_into(set->template, patch, error);
+}
+
+static void move_image(json_t *container, const char *registry)
+{
+    const char *image = tree_string(container, "image");
+    if (!*image || (text_starts_with(image, registry) && image[strlen(registry)] == '/'))
+        return;
+    /* As in Docker, the first part of a name is a host only if it looks like one. */
+    size_t first = strcspn(image, "/");
+    if (image[first] && (strcspn(image, ".:") < first || text_starts_with(image, "localhost/")))
+        image += first + 1;
+    tree_set(container, json_sprintf("%s/%s", registry, image), "image");
+}
+
+int overrides_apply(const struct pod_set *set, const json_t *overrides, enum override_mode mode,
+                    struct error *error)
+{
+    TREE_EACH_ITEM (override, overrides) {
+        const json_t *targets = tree_get(override, "podSets");
+        if (!json_is_object(set->template) ||
+            (json_array_size(targets) > 0 && !tree_contains_string(targets, set->name)))
+            continue;
+        const json_t *partial = tree_get(override, "template");
+        if (partial && merge_template(set, partial, mode, error) < 0)
+            return error_wrap(error, "overriding %s", set->path);
+        if (*tree_string(override, "imageRegistry"))
+            EACH_CONTAINER (container, set->template)
+                move_image(container, tree_string(override, "imageRegistry"));
+    }
+    return 0;
+}

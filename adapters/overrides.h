@@ -1,0 +1,35 @@
+/* The one way in which anything edits a job's pods: TrainJob's overrides, flavors, a
+ * WorkerCluster's `spec.overrides`, a namespace's defaults and the flags of `ferry submit`.
+ * Overrides are a list, applied in order by strategic merge:
+ *
+ *   [{"podSets": ["worker"],                  optional; without it, all of them
+ *     "template": {"metadata": .., "spec": ..},   part of a pod template
+ *     "imageRegistry": "registry.example.com/mirror"}]   replaces the registry of every image
+ *
+ * A container named "*" stands for each one in its list. A container that the pod lacks is added
+ * only if it has an image. */
+#pragma once
+
+#include "common/fields.h"
+
+struct pod_set;
+
+enum override_mode {
+    /* Tolerations add up, and a variable or volume takes the place of the one with its name. */
+    OVERRIDE_ADD,
+    /* The same, but whatever the template already has stays as it is. "*" is the main container. */
+    OVERRIDE_FILL,
+    /* Plain strategic merge, in which a list of tolerations replaces the template's. */
+    OVERRIDE_MERGE,
+};
+
+/* Edits the set's template in place. `overrides` may be NULL. */
+int overrides_apply(const struct pod_set *set, const json_t *overrides, enum override_mode mode,
+                    struct error *error);
+
+/* The `members` of one entry. */
+extern const struct field override_fields[];
+/* The `check` for an entry that is applied after the job has been charged, as a cluster's are: it
+ * may not set resources. */
+int overrides_check_free_of_charge(json_t *override, const char *path, struct findings *findings,
+                                   struct error *error);

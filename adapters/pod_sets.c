@@ -1,0 +1,70 @@
+#include "adapters/pod_sets.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/text.h"
+
+struct pod_set *pod_sets_add(struct pod_sets *sets, const char *name, json_t *template,
+                             int64_t count, const char *path_format, ...)
+{
+    if (sets->count < COUNT_OF(sets->items))
+        sets->count++;
+    struct pod_set *set = &sets->items[sets->count - 1];
+    *set = (struct pod_set){.template = template, .count = count, .min_count = count};
+    text_store(set->name, sizeof set->name, name);
+    for (char *letter = set->name; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    va_list arguments;
+    va_start(arguments, path_format);
+    SCOPED_FREE char *path = text_format_list(path_format, arguments);
+    va_end(arguments);
+    text_store(set->path, sizeof set->path, path);
+    return set;
+}
+
+int pod_sets_check(const struct pod_sets *sets, struct error *error)
+{
+    if (sets->count == 0)
+        return error_field(error, "spec", "has no pod template");
+    if (sets->count > POD_SET_LIMIT)
+        return error_field(error, "spec", "has more than %d pod templates", POD_SET_LIMIT);
+    int64_t total = 0;
+    POD_SETS_EACH (set, sets) {
+        const char *fault = *set->name ? name_fault(NAME_LABEL_VALUE, set->name) : "is empty";
+        if (fault)
+            return error_field(error, set->path, "its name \"%s\" %s", set->name, fault);
+        for (const struct pod_set *earlier = sets->items; earlier < set; earlier++)
+            if (text_equal(earlier->name, set->name))
+                return error_field(error, set->path, "the name \"%s\" is taken by %s", set->name,
+                                   earlier->path);
+        total += set->count;
+        if (total > POD_LIMIT)
+            return error_field(error, set->path,
+                               "%" PRId64 " replicas take the job past the limit of %d pods",
+                               set->count, POD_LIMIT);
+    }
+    return 0;
+}
+
+int64_t pod_sets_total(const struct pod_sets *sets)
+{
+    int64_t total = 0;
+    POD_SETS_EACH (set, sets)
+        total += set->count;
+    return total;
+}
+
+int64_t pod_sets_read_count(const json_t *holder, const char *key, int64_t fallback)
+{
+    int64_t count = tree_integer(holder, fallback, key);
+    return count < 0 ? 0 : count > INT32_MAX ? INT32_MAX : count;
+}
+
+json_t *pod_set_main_container(const struct pod_set *set)
+{
+    const json_t *containers = tree_get(set->template, "spec", "containers");
+    json_t *named = set->main_container ? tree_find(containers, "name", set->main_container) : NULL;
+    return named ? named : json_array_get(containers, 0);
+}

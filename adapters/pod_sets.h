@@ -1,0 +1,53 @@
+/* A job seen as groups of like pods, whatever its kind. */
+#pragma once
+
+#include "common/names.h"
+#include "common/tree.h"
+
+enum {
+    POD_SET_LIMIT = 32,
+    POD_LIMIT = 100000, /* in one job */
+};
+
+struct pod_set {
+    char name[NAME_LABEL_LIMIT + 2]; /* a name that is too long stays too long when cut */
+    char path[160];                  /* of the template, for messages */
+    json_t *template;                /* borrowed from the workload, like `holder` */
+    json_t *holder;                  /* what holds the count, for the kind's own use */
+    const char *main_container;      /* its conventional name, or NULL */
+    int64_t count;
+    int64_t min_count;
+    int64_t shrink_limit; /* see adapter_demand() */
+    bool starts_later;
+    bool helper;           /* it launches or prepares the work, and is not one of the nodes */
+    const char *extra_cpu; /* requested by a container that the operator adds, or NULL */
+    const char *extra_memory;
+};
+
+struct pod_sets {
+    struct pod_set items[POD_SET_LIMIT + 1]; /* the last takes whatever is past the limit */
+    size_t count;
+    bool elastic;
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declarator */
+#define POD_SETS_EACH(set, sets)                                                                   \
+    for (__typeof__(&(sets)->items[0]) set = (sets)->items; set < (sets)->items + (sets)->count;   \
+         set++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Adds a set that needs all its pods. The name is put in lower case. */
+struct pod_set *pod_sets_add(struct pod_sets *sets, const char *name, json_t *template,
+                             int64_t count, const char *path_format, ...) PRINTF_LIKE(5, 6)
+    __attribute__((returns_nonnull));
+
+/* Checks the limits above, and that the names differ and can be label values. */
+int pod_sets_check(const struct pod_sets *sets, struct error *error);
+
+int64_t pod_sets_total(const struct pod_sets *sets);
+
+/* The count that `holder` has under `key`, kept within 0 and INT32_MAX. */
+int64_t pod_sets_read_count(const json_t *holder, const char *key, int64_t fallback);
+
+/* The container with the conventional name, or else the first. NULL if there are none. */
+json_t *pod_set_main_container(const struct pod_set *set);
