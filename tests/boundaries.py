@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-MAY_USE = {
+MAY_USE: dict[str, set[str]] = {
     "common": set(),
     "schema": set(),
     "adapters": {"common"},
