@@ -1,0 +1,96 @@
+#include "worker-agent/process/log_stream.h"
+
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "common/timer.h"
+#include "worker-agent/process/attempt.h"
+#include "worker-agent/process/log_file.h"
+
+enum {
+    FOLLOW_POLL_MS = 100
+};
+
+/* It holds names and not pointers, since the pod or its attempt may be removed at any time. */
+struct backend_log {
+    const struct map *attempts;
+    json_t *order;
+    char *pod_key;
+    struct log_reader *file;
+    struct backend_log_reader reader;
+    struct timer *timer;
+};
+
+static bool may_grow(const struct backend_log *log)
+{
+    const struct attempt *attempt = map_get(log->attempts, tree_string(log->order, "id"));
+    const struct pod *pod = attempt ? attempt_pod(attempt, log->pod_key) : NULL;
+    return pod && !pod_log_is_complete(pod, tree_string(log->order, "container"));
+}
+
+static void pump(void *context)
+{
+    struct backend_log *log = context;
+    SCOPED(buffer_release) struct buffer output = {0};
+    struct error error;
+    int more = log_reader_read(log->file, &output, &error);
+    if (output.length > 0 && !log->reader.write(log->reader.context, output.bytes, output.length))
+        return;
+    if (more > 0)
+        timer_start(log->timer, 0);
+    else if (more == 0 && tree_is_true(log->order, "follow") && may_grow(log))
+        timer_start(log->timer, FOLLOW_POLL_MS);
+    else
+        log->reader.end(log->reader.context, more < 0 ? &error : NULL);
+}
+
+static struct log_selection read_selection(const json_t *order)
+{
+    int64_t seconds = tree_integer(order, 0, "sinceSeconds");
+    int64_t now = clock_now();
+    bool limited = seconds > 0 && seconds < now / CLOCK_SECOND;
+    return (struct log_selection){.tail_lines = tree_integer(order, -1, "tailLines"),
+                                  .since = limited ? now - seconds * CLOCK_SECOND : 0,
+                                  .timestamps = tree_is_true(order, "timestamps")};
+}
+
+struct backend_log *log_stream_open(struct event_base *loop, const struct map *attempts,
+                                    const json_t *order, struct backend_log_reader reader,
+                                    struct error *error)
+{
+    const struct attempt *attempt = map_get(attempts, tree_string(order, "id"));
+    const char *key = attempt ? attempt_pod_key(attempt, tree_string(order, "pod")) : NULL;
+    if (!key) {
+        error_set(error, ERROR_NOT_FOUND, "the worker has no pod \"%s\" for this job",
+                  tree_string(order, "pod"));
+        return NULL;
+    }
+    SCOPED_FREE char *path =
+        pod_log_path(attempt_pod(attempt, key), tree_string(order, "container"), error);
+    if (!path)
+        return NULL;
+    struct backend_log *log = memory_allocate(sizeof *log);
+    *log = (struct backend_log){.attempts = attempts,
+                                .order = json_deep_copy(order),
+                                .pod_key = text_copy(key),
+                                .file = log_reader_create(path, read_selection(order)),
+                                .reader = reader,
+                                .timer = timer_new(loop, pump, log)};
+    timer_start(log->timer, 0);
+    return log;
+}
+
+void log_stream_resume(struct backend_log *log)
+{
+    timer_start(log->timer, 0);
+}
+
+void log_stream_close(struct backend_log *log)
+{
+    timer_destroy(log->timer);
+    log_reader_destroy(log->file);
+    json_decref(log->order);
+    free(log->pod_key);
+    free(log);
+}

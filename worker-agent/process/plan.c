@@ -1,0 +1,196 @@
+#include "worker-agent/process/plan.h"
+
+#include <inttypes.h>
+
+#include "common/amounts.h"
+#include "common/clock.h"
+#include "common/crypto.h"
+#include "common/names.h"
+#include "common/text.h"
+#include "worker-agent/process/environment.h"
+#include "worker-agent/process/pod_folder.h"
+
+enum {
+    DEFAULT_GRACE_SECONDS = 30,
+    EXPANSION_LIMIT = 4 * 1024 * 1024
+};
+
+struct planner {
+    const struct machine *machine;
+    struct environment_source source;
+    const char *pod_folder;
+    json_t *plan;
+    size_t gpus_taken; /* by the earlier containers that are still running */
+};
+
+int64_t plan_gpu_count(const json_t *pod)
+{
+    struct error ignored;
+    json_auto_t *requests = amounts_of_pod(tree_get(pod, "spec"), &ignored);
+    return amounts_get(requests, MACHINE_GPU);
+}
+
+/* Nothing is mounted, so a mount passes only where the machine already looks as it would. */
+static int check_mount(const json_t *pod, const json_t *mount, struct error *error)
+{
+    const char *name = tree_string(mount, "name");
+    const char *path = tree_string(mount, "mountPath");
+    const json_t *volume = tree_find(tree_get(pod, "spec", "volumes"), "name", name);
+    if (tree_get(volume, "emptyDir") && (text_equal(path, "/dev/shm") || text_equal(path, "/tmp")))
+        return 0;
+    if (text_equal(tree_string(volume, "hostPath", "path"), path) &&
+        text_is_empty(tree_string(mount, "subPath")) &&
+        text_is_empty(tree_string(mount, "subPathExpr")))
+        return 0;
+    return error_set(error, ERROR_INVALID,
+                     "a process worker cannot mount the volume \"%s\" at %s; it accepts only a "
+                     "hostPath at its own path, and an emptyDir at /dev/shm or /tmp",
+                     name, path);
+}
+
+static int check_container(const json_t *pod, const json_t *container, struct error *error)
+{
+    if (name_check(NAME_DNS_LABEL, tree_string(container, "name"), "name", error) < 0)
+        return -1;
+    if (json_array_size(tree_get(container, "command")) == 0)
+        return error_set(error, ERROR_INVALID,
+                         "no command is given, and a process worker does not use the image or its "
+                         "entry point");
+    TREE_EACH_ITEM (mount, tree_get(container, "volumeMounts"))
+        if (check_mount(pod, mount, error) < 0)
+            return -1;
+    return 0;
+}
+
+static json_t *make_arguments(struct planner *planner, const json_t *container,
+                              const json_t *variables, struct error *error)
+{
+    json_auto_t *words = json_copy(tree_get(container, "command"));
+    json_array_extend(words, tree_get(container, "args"));
+    TREE_EACH_ITEM (word, words) {
+        json_t *expanded =
+            environment_expand(&planner->source, variables, tree_as_string(word), error);
+        if (!expanded)
+            return NULL;
+        json_array_set_new(words, word_index, expanded);
+    }
+    return TAKE(words);
+}
+
+static json_t *take_gpus(struct planner *planner, const json_t *container, const char *role)
+{
+    const json_t *wanted = tree_get(container, "resources", "requests", MACHINE_GPU);
+    if (!wanted)
+        wanted = tree_get(container, "resources", "limits", MACHINE_GPU);
+    const json_t *gpus = tree_get(planner->plan, "gpus");
+    size_t next = planner->gpus_taken;
+    SCOPED(buffer_release) struct buffer list = {0};
+    for (int64_t left = quantity_amount(MACHINE_GPU, wanted);
+         left > 0 && next < json_array_size(gpus); left--)
+        buffer_format(&list, "%s%s", list.length ? "," : "",
+                      tree_as_string(json_array_get(gpus, next++)));
+    if (!text_equal(role, "init"))
+        planner->gpus_taken = next;
+    return json_string(buffer_text(&list));
+}
+
+/* `forced` outranks the container's own variables, which outrank the rest. */
+static json_t *make_environment(const struct planner *planner, json_t *variables, json_t *forced)
+{
+    const json_t *pod = planner->source.pod;
+    const char *host = tree_string(pod, "spec", "hostname");
+    json_auto_t *all = json_copy(planner->machine->environment);
+    tree_set_string(all, text_is_empty(host) ? tree_string(pod, "metadata", "name") : host,
+                    "HOSTNAME");
+    json_object_update(all, variables);
+    json_object_update(all, forced);
+    json_t *entries = json_array();
+    TREE_EACH_MEMBER (name, value, all)
+        json_array_append_new(entries, json_sprintf("%s=%s", name, tree_as_string(value)));
+    return entries;
+}
+
+static json_t *make_working_folder(const struct planner *planner, const json_t *container)
+{
+    const char *given = tree_string(container, "workingDir");
+    if (given[0] == '/')
+        return json_string(given);
+    SCOPED_FREE char *path = text_format("%s/" POD_WORK "/%s", planner->pod_folder, given);
+    return tree_new_string(path);
+}
+
+static int add_container(struct planner *planner, const json_t *container, const char *role,
+                         struct error *error)
+{
+    const char *name = tree_string(container, "name");
+    if (check_container(planner->source.pod, container, error) < 0)
+        return error_wrap(error, "container %s", name);
+    json_auto_t *variables = environment_of_container(&planner->source, container, error);
+    json_t *arguments = variables ? make_arguments(planner, container, variables, error) : NULL;
+    if (!arguments)
+        return error_wrap(error, "container %s", name);
+
+    SCOPED_FREE char *marker = text_format("%s%s/", tree_string(planner->plan, "marker"), name);
+    json_auto_t *forced =
+        json_pack("{so ss ss}", "CUDA_VISIBLE_DEVICES", take_gpus(planner, container, role),
+                  "CUDA_DEVICE_ORDER", "PCI_BUS_ID", POD_MARKER_VARIABLE, marker);
+    json_array_append_new(tree_get(planner->plan, "containers"),
+                          json_pack("{ss ss ss so so so}", "name", name, "role", role, "marker",
+                                    marker, "arguments", arguments, "environment",
+                                    make_environment(planner, variables, forced), "workingDir",
+                                    make_working_folder(planner, container)));
+    return 0;
+}
+
+static int add_containers(struct planner *planner, const json_t *spec, struct error *error)
+{
+    TREE_EACH_ITEM (container, tree_get(spec, "initContainers")) {
+        bool is_sidecar = text_equal(tree_string(container, "restartPolicy"), "Always");
+        if (add_container(planner, container, is_sidecar ? "sidecar" : "init", error) < 0)
+            return -1;
+    }
+    TREE_EACH_ITEM (container, tree_get(spec, "containers"))
+        if (add_container(planner, container, "main", error) < 0)
+            return -1;
+    return 0;
+}
+
+static json_t *read_duration(const json_t *spec, const char *field, int64_t fallback)
+{
+    int64_t seconds = tree_integer(spec, fallback, field);
+    return json_integer((seconds < 0           ? 0
+                         : seconds > INT32_MAX ? INT32_MAX
+                                               : seconds) *
+                        CLOCK_SECOND);
+}
+
+json_t *plan_create(const struct machine *machine, const json_t *pod, const char *pod_folder,
+                    const json_t *gpus, struct error *error)
+{
+    if ((uint64_t)plan_gpu_count(pod) > json_array_size(machine->gpus)) {
+        error_set(error, ERROR_INVALID, "a pod asks for %" PRId64 " GPUs, and this worker has %zu",
+                  plan_gpu_count(pod), json_array_size(machine->gpus));
+        return NULL;
+    }
+    char uid[CRYPTO_UUID_SIZE];
+    crypto_random_uuid(uid);
+    json_auto_t *bound = json_deep_copy(pod);
+    tree_set_string(bound, uid, "metadata", "uid");
+    tree_set_string(bound, tree_string(machine->node, "name"), "spec", "nodeName");
+    tree_set_string(bound, PLAN_ADDRESS, "status", "podIP");
+
+    const json_t *spec = tree_get(bound, "spec");
+    const char *policy = tree_string(spec, "restartPolicy");
+    json_auto_t *plan =
+        json_pack("{ss+ ss so so so s[]}", "marker", uid, "/", "restartPolicy",
+                  text_is_empty(policy) ? "Always" : policy, "grace",
+                  read_duration(spec, "terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS),
+                  "deadline", read_duration(spec, "activeDeadlineSeconds", 0), "gpus",
+                  gpus ? json_deep_copy(gpus) : json_array(), "containers");
+    struct planner planner = {
+        .machine = machine,
+        .source = {bound, tree_get(machine->node, "allocatable"), EXPANSION_LIMIT},
+        .pod_folder = pod_folder,
+        .plan = plan};
+    return add_containers(&planner, spec, error) < 0 ? NULL : TAKE(plan);
+}

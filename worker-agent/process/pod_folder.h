@@ -1,0 +1,48 @@
+/* What the agent and a pod's supervisor share: one folder, and the descriptors passed at its start.
+ *
+ * The agent takes the lock and hands it to the supervisor, so a free lock proves that none runs or
+ * is about to. The supervisor writes the state durably before it starts a container, so a free lock
+ * and no state prove that the pod never ran. Only then is a supervisor started. */
+#pragma once
+
+#include "common/error.h"
+#include "common/tree.h"
+
+#define POD_MANIFEST "pod.json" /* the v1 Pod that the adapter asked for */
+#define POD_PLAN "plan.json"    /* see plan.h */
+#define POD_LOCK "lock"
+#define POD_CONTROL "control" /* a FIFO: any byte asks the supervisor to stop the pod */
+#define POD_EVENTS                                                                                 \
+    "events" /* a FIFO: a byte for each new state, and its end for the supervisor's */
+#define POD_ERRORS "supervisor.err"
+#define POD_WORK "work"       /* the default working directory */
+#define POD_LOG_SUFFIX ".log" /* after a container's name; see log_file.h */
+
+/* `phase`, `restarts`, `exitCode`, `reason` and `message` as in a pod report, and:
+ *
+ *   "outcome": "Failed",   the last phase, known before the last process has gone
+ *   "stopped": true,       the agent asked for a stop before there was an outcome
+ *   "done": ["name"]       containers that will write no more
+ *
+ * The phase becomes Succeeded or Failed only when no process is left. */
+#define POD_STATE "state.json"
+
+/* In every container's environment: "MARKER/NAME/", by which its processes are found. */
+#define POD_MARKER_VARIABLE "FERRY_CONTAINER_ID"
+
+enum {
+    POD_LOCK_DESCRIPTOR = 3,
+    POD_CONTROL_DESCRIPTOR,
+    POD_EVENTS_DESCRIPTOR,
+    POD_PORT_DESCRIPTOR, /* see port.h */
+    POD_DESCRIPTOR_END
+};
+
+/* A JSON file in a folder. Reading gives a new reference; a missing file is ERROR_NOT_FOUND and a
+ * damaged one ERROR_BAD_REQUEST. Writing is atomic and durable. */
+json_t *pod_folder_read(const char *folder, const char *name, struct error *error);
+int pod_folder_write(const char *folder, const char *name, const json_t *value,
+                     struct error *error);
+
+/* The names in a folder, as an array of strings. New reference. */
+json_t *pod_folder_list(const char *folder, struct error *error);

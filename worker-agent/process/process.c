@@ -1,0 +1,189 @@
+#include "worker-agent/process/process.h"
+
+#include <event2/event.h>
+#include <stdlib.h>
+
+#include "common/amounts.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "worker-agent/backend/description.h"
+#include "worker-agent/process/attempt.h"
+#include "worker-agent/process/log_stream.h"
+#include "worker-agent/process/pod_folder.h"
+
+#define NOTICE "This worker runs commands directly on its machine; the image is not used."
+
+struct process_backend {
+    struct backend backend;
+    struct attempt_host host;
+    struct map *attempts; /* by ID */
+};
+
+static struct process_backend *self_of(struct backend *backend)
+{
+    return (struct process_backend *)backend;
+}
+
+static void notify(void *context, const char *id)
+{
+    const struct backend_listener *listener = &self_of(context)->backend.listener;
+    if (listener->attempt_changed)
+        listener->attempt_changed(listener->context, id);
+}
+
+static const char *identity(struct backend *backend)
+{
+    return self_of(backend)->host.folder.identity;
+}
+
+static void announce(struct backend *backend)
+{
+    const struct process_backend *self = self_of(backend);
+    backend->listener.node_changed(backend->listener.context,
+                                   tree_string(self->host.machine.node, "name"));
+    MAP_EACH (struct attempt, attempt, self->attempts)
+        notify(backend, attempt_cursor.key);
+}
+
+static json_t *describe(struct backend *backend)
+{
+    (void)backend;
+    return description_create("process", adapter_runs_locally, NOTICE);
+}
+
+static json_t *report_node(struct backend *backend, const char *name)
+{
+    json_t *node = self_of(backend)->host.machine.node;
+    return text_equal(name, tree_string(node, "name")) ? json_incref(node) : NULL;
+}
+
+static json_t *report_attempt(struct backend *backend, const char *id, bool with_origin)
+{
+    const struct attempt *attempt = map_get(self_of(backend)->attempts, id);
+    return attempt ? attempt_report(attempt, with_origin) : NULL;
+}
+
+static struct attempt *find_or_add(struct backend *backend, const json_t *order, bool create)
+{
+    struct process_backend *self = self_of(backend);
+    const char *id = tree_string(order, "id");
+    if (!map_get(self->attempts, id))
+        map_put(self->attempts, id, attempt_create(&self->host, order, create));
+    notify(backend, id);
+    return map_get(self->attempts, id);
+}
+
+static void run_attempt(struct backend *backend, const json_t *order)
+{
+    find_or_add(backend, order, !tree_is_true(order, "created"));
+}
+
+static void stop_attempt(struct backend *backend, const json_t *order)
+{
+    attempt_stop(find_or_add(backend, order, false), false);
+}
+
+static void remove_attempt(struct backend *backend, const json_t *order)
+{
+    attempt_stop(find_or_add(backend, order, false), true);
+}
+
+static void forget_attempt(struct backend *backend, const char *id)
+{
+    struct attempt *attempt = map_remove(self_of(backend)->attempts, id);
+    if (attempt)
+        attempt_close(attempt);
+}
+
+static struct backend_log *open_log(struct backend *backend, const json_t *order,
+                                    struct backend_log_reader reader, struct error *error)
+{
+    const struct process_backend *self = self_of(backend);
+    return log_stream_open(self->host.loop, self->attempts, order, reader, error);
+}
+
+static void destroy(struct backend *backend)
+{
+    struct process_backend *self = self_of(backend);
+    map_destroy(self->attempts, attempt_close);
+    machine_release(&self->host.machine);
+    data_folder_close(&self->host.folder);
+    free(self);
+}
+
+static const struct backend_operations operations = {
+    .identity = identity,
+    .announce = announce,
+    .describe = describe,
+    .node = report_node,
+    .attempt = report_attempt,
+    .run = run_attempt,
+    .stop = stop_attempt,
+    .remove = remove_attempt,
+    .forget = forget_attempt,
+    .open_log = open_log,
+    .resume_log = log_stream_resume,
+    .close_log = log_stream_close,
+    .destroy = destroy,
+};
+
+/* An attempt that cannot be read stops the agent from starting. To go on would be to report it
+ * absent while its pods may be running. */
+static int load_attempts(struct process_backend *self, struct error *error)
+{
+    json_auto_t *names = pod_folder_list(self->host.folder.attempts, error);
+    TREE_EACH_ITEM (name, names) {
+        const char *id = tree_as_string(name);
+        struct attempt *attempt;
+        if (attempt_load(&self->host, id, &attempt, error) < 0)
+            return error_wrap(error, "cannot pick up a job; if it has ended, delete %s/%s",
+                              self->host.folder.attempts, id);
+        if (attempt)
+            map_put(self->attempts, id, attempt);
+    }
+    return names ? 0 : -1;
+}
+
+static struct process_backend *
+open_backend(struct event_base *loop, const struct process_options *options, struct error *error)
+{
+    struct process_backend *self = memory_allocate(sizeof *self);
+    *self = (struct process_backend){.backend.operations = &operations,
+                                     .host = {.loop = loop, .context = self, .changed = notify},
+                                     .attempts = map_create()};
+    if (data_folder_open(&self->host.folder, options->data_folder, error) < 0 ||
+        machine_detect(&self->host.machine, options, error) < 0 || load_attempts(self, error) < 0) {
+        destroy(&self->backend);
+        return NULL;
+    }
+    return self;
+}
+
+struct backend *process_backend_create(struct event_base *loop,
+                                       const struct process_options *options, struct error *error)
+{
+    struct process_backend *self = open_backend(loop, options, error);
+    if (!self)
+        return NULL;
+    SCOPED_FREE char *offer = amounts_describe(tree_get(self->host.machine.node, "allocatable"));
+    log_info("the process worker in %s offers %s", self->host.folder.path, offer);
+    return &self->backend;
+}
+
+int process_stop_all(const char *data_folder, struct error *error)
+{
+    struct event_base *loop = memory_require(event_base_new());
+    struct process_options options = {.data_folder = data_folder, .resources = MACHINE_GPU "=0"};
+    struct process_backend *self = open_backend(loop, &options, error);
+    int result = self ? 0 : -1;
+    if (self) {
+        MAP_EACH (struct attempt, attempt, self->attempts)
+            attempt_stop(attempt, false);
+        MAP_EACH (struct attempt, attempt, self->attempts)
+            while (!attempt_is_quiet(attempt))
+                event_base_loop(loop, EVLOOP_ONCE);
+        destroy(&self->backend);
+    }
+    event_base_free(loop);
+    return result;
+}

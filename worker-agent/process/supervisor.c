@@ -1,0 +1,364 @@
+/* `ferry supervise`: the kubelet of one pod. It lives exactly as long as the pod's processes do,
+ * and needs no agent. pod_folder.h says what the two share. */
+#include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "common/timer.h"
+#include "worker-agent/process/container.h"
+#include "worker-agent/process/pod_folder.h"
+#include "worker-agent/process/process.h"
+#include "worker-agent/process/sweep.h"
+
+#define FIRST_BACK_OFF CLOCK_SECOND
+#define LONGEST_BACK_OFF (5 * CLOCK_MINUTE)
+#define STABLE_RUN (10 * CLOCK_MINUTE) /* after which the back-off starts over */
+#define CLEARING_POLL (CLOCK_SECOND / 10)
+
+struct supervisor {
+    struct event_base *loop;
+    struct timer *timer;
+    json_t *plan;
+    struct container *containers;
+    struct container *end; /* past the last one */
+    json_t *state;
+    json_t *saved_state;
+    int64_t deadline; /* monotonic, as is `kill_at` */
+    bool ending;      /* nothing more will be started */
+    int64_t kill_at;  /* the end of the grace period */
+};
+
+static bool has_role(const struct container *container, const char *role)
+{
+    return text_equal(tree_string(container->plan, "role"), role);
+}
+
+static void explain(struct supervisor *supervisor, const char *reason, const char *message)
+{
+    tree_set_string(supervisor->state, reason, "reason");
+    tree_set_string(supervisor->state, message, "message");
+}
+
+static void wake_at(struct supervisor *supervisor, int64_t instant)
+{
+    if (instant != CLOCK_NEVER)
+        timer_start_within(supervisor->timer, instant - clock_monotonic());
+}
+
+static void begin_ending(struct supervisor *supervisor, const char *outcome)
+{
+    supervisor->ending = true;
+    supervisor->kill_at = clock_monotonic() + tree_integer(supervisor->plan, 0, "grace");
+    tree_set_string(supervisor->state, outcome, "outcome");
+}
+
+/* Returns whether any child is left. Every orphan of the pod becomes our child. */
+static bool reap_children(struct supervisor *supervisor)
+{
+    int status;
+    pid_t child;
+    while ((child = waitpid(-1, &status, WNOHANG)) > 0)
+        for (struct container *container = supervisor->containers; container != supervisor->end;
+             container++) {
+            if (container->stage == CONTAINER_RUNNING && container->group == child)
+                container_reaped(container, status);
+        }
+    return child == 0;
+}
+
+static bool should_restart(const struct supervisor *supervisor, const struct container *container)
+{
+    const char *policy = tree_string(supervisor->plan, "restartPolicy");
+    if (supervisor->ending)
+        return false;
+    if (has_role(container, "sidecar") ||
+        (has_role(container, "main") && text_equal(policy, "Always")))
+        return true;
+    return container->exit_code != 0 && !text_equal(policy, "Never");
+}
+
+/* A code that our own signal caused does not hide an earlier failure. */
+static void record_exit(struct supervisor *supervisor, const struct container *container)
+{
+    bool failed_before = tree_integer(supervisor->state, 0, "exitCode") != 0;
+    if (has_role(container, "sidecar") ||
+        (failed_before && (container->exit_code == 0 || container->terminated)))
+        return;
+    tree_set(supervisor->state, json_integer(container->exit_code), "exitCode");
+    if (container->exit_code != 0 && !supervisor->ending)
+        explain(supervisor, "Error", container->ending);
+}
+
+static void mark_done(struct supervisor *supervisor, struct container *container)
+{
+    container->stage = CONTAINER_DONE;
+    json_array_append(tree_get(supervisor->state, "done"), tree_get(container->plan, "name"));
+}
+
+static void settle(struct supervisor *supervisor, struct container *container, int64_t now)
+{
+    /* A wrapping shell dies of SIGTERM at once, while its program may be saving a checkpoint. */
+    if (!container_clear(container, container->terminated && now < supervisor->kill_at)) {
+        wake_at(supervisor, now + CLEARING_POLL);
+        return;
+    }
+    record_exit(supervisor, container);
+    if (!should_restart(supervisor, container)) {
+        mark_done(supervisor, container);
+        return;
+    }
+    bool afresh = container->back_off == 0 || now - container->started_at >= STABLE_RUN;
+    container->back_off = afresh ? FIRST_BACK_OFF : 2 * container->back_off;
+    if (container->back_off > LONGEST_BACK_OFF)
+        container->back_off = LONGEST_BACK_OFF;
+    container->restart_at = now + container->back_off;
+    container->stage = CONTAINER_WAITING;
+    explain(supervisor, "CrashLoopBackOff", container->ending);
+}
+
+/* NULL while the containers have not decided it. */
+static const char *find_outcome(const struct supervisor *supervisor)
+{
+    bool failed = false;
+    for (struct container *container = supervisor->containers; container != supervisor->end;
+         container++) {
+        if (has_role(container, "sidecar"))
+            continue;
+        if (container->stage != CONTAINER_DONE)
+            return NULL;
+        failed = failed || container->exit_code != 0;
+        if (failed && has_role(container, "init"))
+            break;
+    }
+    return failed ? "Failed" : "Succeeded";
+}
+
+static void check_for_end(struct supervisor *supervisor, int64_t now)
+{
+    const char *outcome = find_outcome(supervisor);
+    if (text_equal(outcome, "Succeeded")) {
+        tree_set(supervisor->state, json_integer(0), "exitCode");
+        explain(supervisor, NULL, NULL);
+    } else if (outcome) {
+        tree_set_string(supervisor->state, "Error", "reason");
+    } else if (now >= supervisor->deadline) {
+        outcome = "Failed";
+        explain(supervisor, "DeadlineExceeded", "the pod ran past its activeDeadlineSeconds");
+    }
+    if (outcome)
+        begin_ending(supervisor, outcome);
+    else
+        wake_at(supervisor, supervisor->deadline);
+}
+
+static void start_container(struct supervisor *supervisor, struct container *container)
+{
+    json_t *state = supervisor->state;
+    if (container->starts > 0) {
+        tree_set(state, json_integer(tree_integer(state, 0, "restarts") + 1), "restarts");
+        tree_set_string(state, "Restarted", "reason");
+    }
+    if (has_role(container, "main"))
+        tree_set_string(state, "Running", "phase");
+    container_start(container, supervisor->loop);
+    if (container->stage != CONTAINER_RUNNING)
+        wake_at(supervisor, 0);
+}
+
+/* In order: an init container must finish, and a sidecar start, before the next one starts. */
+static void start_containers(struct supervisor *supervisor, int64_t now)
+{
+    bool blocked = false;
+    for (struct container *container = supervisor->containers; container != supervisor->end;
+         container++) {
+        if (container->stage == CONTAINER_WAITING && container->restart_at > now)
+            wake_at(supervisor, container->restart_at);
+        else if (container->stage == CONTAINER_WAITING && (!blocked || container->starts > 0))
+            start_container(supervisor, container);
+        blocked = blocked || (has_role(container, "init") && container->stage != CONTAINER_DONE) ||
+                  (has_role(container, "sidecar") && container->stage != CONTAINER_RUNNING);
+    }
+}
+
+/* Sidecars go last, in reverse order. Returns whether every container is done. */
+static bool end_containers(struct supervisor *supervisor, int64_t now)
+{
+    bool overdue = now >= supervisor->kill_at;
+    bool all_done = true;
+    for (int sidecars = 0; sidecars <= 1; sidecars++)
+        for (struct container *container = supervisor->end; container != supervisor->containers;) {
+            container--;
+            if (has_role(container, "sidecar") != sidecars)
+                continue;
+            if (container->stage == CONTAINER_WAITING)
+                mark_done(supervisor, container);
+            if (!sidecars || all_done || overdue)
+                container_terminate(container, overdue);
+            all_done = all_done && container->stage == CONTAINER_DONE;
+        }
+    if (!overdue)
+        wake_at(supervisor, supervisor->kill_at);
+    return all_done;
+}
+
+static int save_state(struct supervisor *supervisor, struct error *error)
+{
+    if (tree_equal(supervisor->state, supervisor->saved_state))
+        return 0;
+    if (pod_folder_write(".", POD_STATE, supervisor->state, error) < 0)
+        return -1;
+    json_decref(supervisor->saved_state);
+    supervisor->saved_state = json_deep_copy(supervisor->state);
+    /* A full FIFO already tells the agent to look. */
+    if (write(POD_EVENTS_DESCRIPTOR, "", 1) < 0 && errno != EAGAIN)
+        log_warning("cannot tell the agent about a change");
+    return 0;
+}
+
+static void advance(void *context)
+{
+    struct supervisor *supervisor = context;
+    int64_t now = clock_monotonic();
+    reap_children(supervisor);
+    for (struct container *container = supervisor->containers; container != supervisor->end;
+         container++) {
+        if (container->stage == CONTAINER_CLEARING)
+            settle(supervisor, container, now);
+    }
+    if (!supervisor->ending)
+        check_for_end(supervisor, now);
+    if (!supervisor->ending)
+        start_containers(supervisor, now);
+
+    bool finished = supervisor->ending && end_containers(supervisor, now);
+    if (finished && reap_children(supervisor)) {
+        sweep_signal(&(struct sweep){.parent = getpid()}, SIGKILL);
+        wake_at(supervisor, now + CLEARING_POLL);
+        finished = false;
+    }
+    if (finished)
+        json_object_set(supervisor->state, "phase", tree_get(supervisor->state, "outcome"));
+
+    /* An outcome is never given up on, unless the folder has been deleted. */
+    struct error error;
+    if (save_state(supervisor, &error) < 0 && error.kind != ERROR_NOT_FOUND)
+        wake_at(supervisor, now + CLOCK_SECOND);
+    else if (finished)
+        event_base_loopbreak(supervisor->loop);
+}
+
+static void on_child(evutil_socket_t number, short what, void *context)
+{
+    (void)number, (void)what;
+    advance(context);
+}
+
+static void on_stop_request(evutil_socket_t descriptor, short what, void *context)
+{
+    (void)descriptor, (void)what;
+    struct supervisor *supervisor = context;
+    if (text_equal(tree_string(supervisor->state, "phase"), "Running"))
+        advance(supervisor); /* it may just have ended by itself */
+    if (supervisor->ending)
+        return;
+    begin_ending(supervisor, "Failed");
+    tree_set(supervisor->state, json_true(), "stopped");
+    tree_set_string(supervisor->state, "Stopped", "reason");
+    advance(supervisor);
+}
+
+static void run_loop(struct supervisor *supervisor)
+{
+    supervisor->loop = memory_require(event_base_new());
+    supervisor->timer = timer_new(supervisor->loop, advance, supervisor);
+    struct event *events[] = {
+        evsignal_new(supervisor->loop, SIGCHLD, on_child, supervisor),
+        event_new(supervisor->loop, POD_CONTROL_DESCRIPTOR, EV_READ, on_stop_request, supervisor),
+    };
+    for (size_t index = 0; index < COUNT_OF(events); index++)
+        event_add(memory_require(events[index]), NULL);
+    timer_start(supervisor->timer, 0);
+    event_base_dispatch(supervisor->loop);
+
+    for (size_t index = 0; index < COUNT_OF(events); index++)
+        event_free(events[index]);
+    timer_destroy(supervisor->timer);
+}
+
+static bool holds_lock(void)
+{
+    struct stat given;
+    struct stat expected;
+    return fstat(POD_LOCK_DESCRIPTOR, &given) == 0 && stat(POD_LOCK, &expected) == 0 &&
+           given.st_dev == expected.st_dev && given.st_ino == expected.st_ino &&
+           flock(POD_LOCK_DESCRIPTOR, LOCK_EX | LOCK_NB) == 0;
+}
+
+static int prepare_process(const char *folder, struct error *error)
+{
+    if (chdir(folder) < 0 || !holds_lock() || file_exists(POD_STATE))
+        return error_set(error, ERROR_INVALID, "only a process worker's agent runs this command");
+    for (int descriptor = POD_LOCK_DESCRIPTOR; descriptor < POD_DESCRIPTOR_END; descriptor++)
+        fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    /* A signal that was meant for every `ferry` process must not cost a job. */
+    const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGUSR1, SIGUSR2, SIGXFSZ};
+    for (size_t index = 0; index < COUNT_OF(ignored); index++)
+        signal(ignored[index], SIG_IGN);
+    prctl(PR_SET_NAME, "pod-supervisor");
+    return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? error_system(error, "adopting orphans") : 0;
+}
+
+static int load_pod(struct supervisor *supervisor, struct error *error)
+{
+    supervisor->plan = pod_folder_read(".", POD_PLAN, error);
+    if (!supervisor->plan)
+        return -1;
+    int64_t limit = tree_integer(supervisor->plan, 0, "deadline");
+    supervisor->deadline = limit > 0 ? clock_monotonic() + limit : CLOCK_NEVER;
+    const json_t *plans = tree_get(supervisor->plan, "containers");
+    supervisor->containers =
+        memory_allocate_array(json_array_size(plans), sizeof *supervisor->containers);
+    supervisor->end = supervisor->containers;
+    TREE_EACH_ITEM (plan, plans)
+        if (container_open(supervisor->end++, plan, error) < 0)
+            return -1;
+    supervisor->state = json_pack("{ss si s[]}", "phase", "Pending", "restarts", 0, "done");
+    return save_state(supervisor, error);
+}
+
+static void supervisor_release(struct supervisor *supervisor)
+{
+    for (struct container *container = supervisor->containers; container != supervisor->end;
+         container++) {
+        container_close(container);
+    }
+    if (supervisor->loop)
+        event_base_free(supervisor->loop);
+    free(supervisor->containers);
+    json_decref(supervisor->plan);
+    json_decref(supervisor->state);
+    json_decref(supervisor->saved_state);
+}
+
+int process_supervise(const char *pod_folder)
+{
+    SCOPED(supervisor_release) struct supervisor supervisor = {0};
+    struct error error;
+    if (prepare_process(pod_folder, &error) < 0 || load_pod(&supervisor, &error) < 0) {
+        log_error("%s", error.message);
+        return EXIT_FAILURE;
+    }
+    run_loop(&supervisor);
+    return EXIT_SUCCESS;
+}
