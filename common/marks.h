@@ -13,6 +13,9 @@
 /* Written by admins, on a ClusterQueue. */
 #define ANNOTATION_CLUSTER_SET "ferry.dev/cluster-set"
 
+/* Written by admins, on a WorkerCluster: "true" lets it be deleted while it has jobs. */
+#define ANNOTATION_FORGET "ferry.dev/forget"
+
 /* Written by the manager, on a WorkerCluster. */
 #define LABEL_CLUSTER_NAME "ferry.dev/name"
 

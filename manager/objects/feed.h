@@ -34,3 +34,12 @@ const struct change *feed_next(const struct feed *feed, int64_t revision);
 /* Calls back after each commit that added changes. The callback must not write objects. */
 void feed_subscribe(struct feed *feed, void (*callback)(void *context), void *context);
 void feed_unsubscribe(struct feed *feed, void *context);
+
+/* For the write path. Changes are added with consecutive revisions, and readers see them once they
+ * are published. */
+struct feed *feed_create(int64_t revision);
+void feed_destroy(struct feed *feed);
+/* Copies the change. */
+void feed_add(struct feed *feed, const struct change *change);
+void feed_publish(struct feed *feed);
+void feed_discard_unpublished(struct feed *feed);

@@ -31,12 +31,18 @@ static void call_waiters(const struct store_waiters *list, const struct error *f
         list->items[index].callback(list->items[index].context, failure);
 }
 
+int store_check(const struct store *store, struct error *error)
+{
+    if (!store->doomed)
+        return 0;
+    *error = store->failure;
+    return -1;
+}
+
 int store_begin(struct store *store, struct error *error)
 {
-    if (store->doomed) {
-        *error = store->failure;
+    if (store_check(store, error) < 0)
         return -1;
-    }
     if (store->in_transaction)
         return 0;
     store->in_transaction = true;

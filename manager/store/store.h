@@ -37,6 +37,8 @@ void store_forget(struct store *store, void *context);
 int store_commit(struct store *store, struct error *error);
 /* Dooms the open transaction, for a writer that cannot finish what it began. */
 void store_abandon(struct store *store, const struct error *cause);
+/* Fails with that cause while the open transaction is doomed. */
+int store_check(const struct store *store, struct error *error);
 
 /* One counter numbers all changes to objects. It falls back only with a failed transaction. */
 int64_t store_revision(const struct store *store);

@@ -1,0 +1,20 @@
+/* Shared by the files of this folder. */
+#pragma once
+
+#include "manager/objects/owner.h"
+
+struct objects {
+    struct store *store;
+    struct feed *feed;
+    struct write_hook hook;
+    int64_t next_expiry;
+};
+
+/* Gives the object the next resourceVersion, changes its row, and adds the change to the feed. With
+ * CHANGE_ADDED it also gives the object its ID. `old` is the body before a modification, or NULL if
+ * its labels are the same. */
+int objects_record(struct objects *objects, enum change_type type, struct object *object,
+                   const json_t *old, struct error *error);
+
+/* Sets the UID and creation time. */
+void objects_stamp_new(json_t *body);

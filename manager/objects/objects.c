@@ -1,0 +1,288 @@
+/* Reading objects, and recording changes that have been decided. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/crypto.h"
+#include "common/text.h"
+#include "manager/objects/internal.h"
+#include "manager/store/object_table.h"
+
+#define EVENT_LIFETIME CLOCK_DAY
+
+void object_release(struct object *object)
+{
+    json_decref(object->body);
+    *object = (struct object){0};
+}
+
+const char *object_name(const json_t *body)
+{
+    return tree_string(body, "metadata", "name");
+}
+
+const char *object_namespace(const json_t *body)
+{
+    return tree_string(body, "metadata", "namespace");
+}
+
+static void follow_commit(void *context, const struct error *failure)
+{
+    struct objects *objects = context;
+    if (failure) {
+        feed_discard_unpublished(objects->feed);
+        objects->next_expiry = 0;
+    } else {
+        feed_publish(objects->feed);
+    }
+}
+
+static int add_default_namespace(struct objects *objects, struct error *error)
+{
+    json_auto_t *namespace = json_pack("{ss ss s{ss}}", "apiVersion", "v1", "kind", "Namespace",
+                                       "metadata", "name", "default");
+    struct write_request request = {.verb = WRITE_CREATE,
+                                    .resource = resource_by_key("namespaces"),
+                                    .namespace = "",
+                                    .object = namespace};
+    json_auto_t *stored = objects_write(objects, &request, NULL, error);
+    return stored ? 0 : -1;
+}
+
+struct objects *objects_create(struct store *store, struct error *error)
+{
+    struct objects *objects = memory_allocate(sizeof *objects);
+    objects->store = store;
+    objects->feed = feed_create(store_revision(store));
+    store_on_commit(store, follow_commit, objects);
+    if (store_revision(store) == 0 && add_default_namespace(objects, error) < 0) {
+        objects_destroy(objects);
+        return NULL;
+    }
+    return objects;
+}
+
+void objects_destroy(struct objects *objects)
+{
+    if (!objects)
+        return;
+    store_forget(objects->store, objects);
+    feed_destroy(objects->feed);
+    free(objects);
+}
+
+struct feed *objects_feed(struct objects *objects)
+{
+    return objects->feed;
+}
+
+int64_t objects_revision(const struct objects *objects)
+{
+    return store_revision(objects->store);
+}
+
+void objects_set_hook(struct objects *objects, struct write_hook hook)
+{
+    objects->hook = hook;
+}
+
+/* Each row becomes an element of `bodies`; the ID and resource are those of the last. */
+struct loading {
+    json_t *bodies;
+    int64_t id;
+    const struct resource *resource;
+    int64_t damaged;
+};
+
+static bool load_row(void *context, const struct object_row *row)
+{
+    struct loading *loading = context;
+    json_t *body = json_loadb(row->text, row->length, 0, NULL);
+    loading->id = row->id;
+    loading->resource = resource_by_key(row->resource);
+    loading->damaged = body && loading->resource ? 0 : row->id;
+    json_array_append_new(loading->bodies, body);
+    return !loading->damaged;
+}
+
+static int load(struct objects *objects, const struct object_filter *filter,
+                struct loading *loading, struct error *error)
+{
+    if (object_table_scan(objects->store, filter, load_row, loading, error) < 0)
+        return -1;
+    if (loading->damaged)
+        return error_set(error, ERROR_INTERNAL, "the database is damaged: cannot read object %lld",
+                         (long long)loading->damaged);
+    return 0;
+}
+
+static int find(struct objects *objects, const struct object_filter *filter, struct object *object,
+                struct error *error)
+{
+    json_auto_t *bodies = json_array();
+    struct loading loading = {.bodies = bodies};
+    if (load(objects, filter, &loading, error) < 0)
+        return -1;
+    object_release(object);
+    *object = (struct object){loading.id, loading.resource, json_incref(json_array_get(bodies, 0))};
+    return object->body != NULL;
+}
+
+int objects_find(struct objects *objects, const struct resource *resource, const char *namespace,
+                 const char *name, struct object *object, struct error *error)
+{
+    struct object_filter filter = {.resource = resource->key, .namespace = namespace, .name = name};
+    return find(objects, &filter, object, error);
+}
+
+int objects_find_id(struct objects *objects, int64_t id, struct object *object, struct error *error)
+{
+    return find(objects, &(struct object_filter){.id = id}, object, error);
+}
+
+json_t *objects_list(struct objects *objects, const struct resource *resource,
+                     const char *namespace, struct error *error)
+{
+    json_auto_t *bodies = json_array();
+    struct object_filter filter = {.resource = resource->key, .namespace = namespace};
+    return load(objects, &filter, &(struct loading){.bodies = bodies}, error) < 0 ? NULL
+                                                                                  : TAKE(bodies);
+}
+
+int objects_not_found(const struct resource *resource, const char *name, struct error *error)
+{
+    return error_set(error, ERROR_NOT_FOUND, "%s \"%s\" not found", resource->key, name);
+}
+
+json_t *objects_get(struct objects *objects, const struct resource *resource, const char *namespace,
+                    const char *name, struct error *error)
+{
+    struct object object = {0};
+    if (objects_find(objects, resource, namespace, name, &object, error) == 0)
+        objects_not_found(resource, name, error);
+    return object.body;
+}
+
+struct scan {
+    bool (*visit)(void *context, const struct objects_row *row);
+    void *context;
+};
+
+static bool pass_row(void *context, const struct object_row *row)
+{
+    const struct scan *scan = context;
+    return scan->visit(scan->context,
+                       &(struct objects_row){row->namespace, row->name, row->text, row->length});
+}
+
+int objects_scan(struct objects *objects, const struct objects_query *query,
+                 bool (*visit)(void *context, const struct objects_row *row), void *context,
+                 struct error *error)
+{
+    struct object_filter filter = {.resource = query->resource->key,
+                                   .namespace = query->resource->namespaced ? query->namespace : "",
+                                   .name = query->name,
+                                   .subject = query->subject,
+                                   .after_namespace = query->after_namespace,
+                                   .after_name = query->after_name};
+    return object_table_scan(objects->store, &filter, pass_row, &(struct scan){visit, context},
+                             error);
+}
+
+void objects_stamp_new(json_t *body)
+{
+    char uid[CRYPTO_UUID_SIZE];
+    crypto_random_uuid(uid);
+    tree_set_string(body, uid, "metadata", "uid");
+    tree_set_string(body, clock_format(clock_now()).text, "metadata", "creationTimestamp");
+}
+
+static void note_expiry(struct objects *objects, int64_t instant)
+{
+    if (instant < objects->next_expiry)
+        objects->next_expiry = instant;
+}
+
+int objects_set_expiry(struct objects *objects, int64_t id, int64_t instant, struct error *error)
+{
+    note_expiry(objects, instant);
+    return object_table_set_expiry(objects->store, id, instant, error);
+}
+
+static int insert_row(struct objects *objects, const struct object *object,
+                      const struct change *change, struct error *error)
+{
+    bool is_event = text_equal(object->resource->key, "events");
+    struct object_row row = {
+        .id = object->id,
+        .resource = object->resource->key,
+        .namespace = change->namespace,
+        .name = change->name,
+        .subject = is_event ? tree_string(object->body, "involvedObject", "name") : NULL,
+        .expires_at = is_event ? clock_now() + EVENT_LIFETIME : CLOCK_NEVER,
+        .text = change->text};
+    note_expiry(objects, row.expires_at);
+    return object_table_insert(objects->store, &row, error);
+}
+
+int objects_record(struct objects *objects, enum change_type type, struct object *object,
+                   const json_t *old, struct error *error)
+{
+    int64_t revision = store_next_revision(objects->store);
+    tree_set(object->body, json_sprintf("%lld", (long long)revision), "metadata",
+             "resourceVersion");
+    SCOPED_FREE char *text = tree_dump(object->body);
+    const json_t *labels = tree_get(old, "metadata", "labels");
+    SCOPED_FREE char *old_labels = NULL;
+    if (old && !tree_equal(labels, tree_get(object->body, "metadata", "labels")))
+        old_labels = labels ? tree_dump(labels) : text_copy("{}");
+    struct change change = {.revision = revision,
+                            .type = type,
+                            .resource = object->resource,
+                            .namespace = object_namespace(object->body),
+                            .name = object_name(object->body),
+                            .text = text,
+                            .length = strlen(text),
+                            .old_labels = old_labels};
+    feed_add(objects->feed, &change);
+
+    if (type == CHANGE_MODIFIED)
+        return object_table_update(objects->store, object->id, text, error);
+    if (type == CHANGE_DELETED)
+        return object_table_delete(objects->store, object->id, error);
+    object->id = revision;
+    return insert_row(objects, object, &change, error);
+}
+
+int objects_put(struct objects *objects, struct object *object, struct error *error)
+{
+    return objects_record(objects, CHANGE_MODIFIED, object, NULL, error);
+}
+
+int objects_add_event(struct objects *objects, const json_t *about, const char *type,
+                      const char *reason, const char *message, struct error *error)
+{
+    /* Names sort in the order of the events, which is the order in which lists show them. */
+    SCOPED_FREE char *name = text_format("%.200s.%012llx", object_name(about),
+                                         (unsigned long long)store_revision(objects->store) + 1);
+    const char *namespace = object_namespace(about);
+    struct clock_text now = clock_format(clock_now());
+    json_t *subject = json_pack("{ss ss ss ss}", "apiVersion", tree_string(about, "apiVersion"),
+                                "kind", tree_string(about, "kind"), "name", object_name(about),
+                                "uid", tree_string(about, "metadata", "uid"));
+    if (*namespace)
+        tree_set_string(subject, namespace, "namespace");
+    SCOPED(object_release) struct object event = {.resource = resource_by_key("events")};
+    event.body = json_pack(
+        "{ss ss s{ss ss} so ss ss so s{ss} ss ss si}", "apiVersion", "v1", "kind", "Event",
+        "metadata", "name", name, "namespace", *namespace ? namespace : "default", "involvedObject",
+        subject, "type", type, "reason", reason, "message", tree_new_string(message), "source",
+        "component", "ferry", "firstTimestamp", now.text, "lastTimestamp", now.text, "count", 1);
+    objects_stamp_new(event.body);
+
+    SCOPED(object_release) struct object taken = {0};
+    int found =
+        objects_find(objects, event.resource, object_namespace(event.body), name, &taken, error);
+    return found != 0 ? (found < 0 ? -1 : 0)
+                      : objects_record(objects, CHANGE_ADDED, &event, NULL, error);
+}

@@ -1,0 +1,60 @@
+/* What the manager itself may do to objects, and how it hears of users' writes. */
+#pragma once
+
+#include "manager/objects/objects.h"
+
+/* Start from `SCOPED(object_release) struct object object = {0};`. */
+struct object {
+    int64_t id; /* rises with age, and is never reused */
+    const struct resource *resource;
+    json_t *body;
+};
+
+void object_release(struct object *object);
+const char *object_name(const json_t *body);
+const char *object_namespace(const json_t *body);
+
+/* Each returns 1 if found and 0 if not. */
+int objects_find(struct objects *objects, const struct resource *resource, const char *namespace,
+                 const char *name, struct object *object, struct error *error);
+int objects_find_id(struct objects *objects, int64_t id, struct object *object,
+                    struct error *error);
+/* ERROR_NOT_FOUND, in Kubernetes' wording. */
+int objects_not_found(const struct resource *resource, const char *name, struct error *error);
+/* A new array of the objects in a namespace, or with NULL in all. For kinds that have few. */
+json_t *objects_list(struct objects *objects, const struct resource *resource,
+                     const char *namespace, struct error *error);
+
+/* Stores the manager's edit of a found object, which leaves its labels alone. The edit is not
+ * checked, and the hook does not hear of it. */
+int objects_put(struct objects *objects, struct object *object, struct error *error);
+
+/* `type` is "Normal" or "Warning". The Event expires by itself. */
+int objects_add_event(struct objects *objects, const json_t *about, const char *type,
+                      const char *reason, const char *message, struct error *error);
+
+/* At `instant`, objects_expire() deletes the object as a user would. */
+int objects_set_expiry(struct objects *objects, int64_t id, int64_t instant, struct error *error);
+/* Deletes a bounded number of objects whose time has come. */
+int objects_expire(struct objects *objects, int64_t now, struct error *error);
+/* No object expires before this. */
+int64_t objects_next_expiry(const struct objects *objects);
+
+/* One valid write on its way through. */
+struct write {
+    const struct write_request *request;
+    struct findings *findings;
+    const json_t *old;    /* NULL on creation */
+    struct object object; /* on deletion, the body is `old` */
+    json_t *note;         /* for the hook to pass from `check` to `stored`; the write owns it */
+};
+
+struct write_hook {
+    void *context;
+    /* May refuse the write, and changes nothing else. Also called for dry runs. */
+    int (*check)(void *context, struct write *write, struct error *error);
+    /* Acts on the write in its transaction, which a failure dooms. */
+    int (*stored)(void *context, struct write *write, struct error *error);
+};
+
+void objects_set_hook(struct objects *objects, struct write_hook hook);

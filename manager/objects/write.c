@@ -1,0 +1,297 @@
+/* The one path by which a user's write reaches the store. */
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/crypto.h"
+#include "common/text.h"
+#include "manager/objects/internal.h"
+#include "manager/store/object_table.h"
+
+enum {
+    GENERATED_SUFFIX_SIZE = 6,
+    GENERATED_PREFIX_LIMIT = 58,
+    EXPIRY_BATCH = 256
+};
+
+static void write_release(struct write *write)
+{
+    object_release(&write->object);
+    json_decref(write->note);
+}
+
+static int check_kind(const struct write_request *request, struct error *error)
+{
+    const struct resource *resource = request->resource;
+    const json_t *object = request->object;
+    if (!json_is_object(object))
+        return error_set(error, ERROR_BAD_REQUEST, "the body must be an object");
+    const char *api_version = tree_string(object, "apiVersion");
+    const char *kind = tree_string(object, "kind");
+    if (resource_by_kind(api_version, kind) != resource)
+        return error_set(error, ERROR_BAD_REQUEST,
+                         "apiVersion \"%s\" and kind \"%s\" do not belong at the address of %s",
+                         api_version, kind, resource->key);
+    const json_t *metadata = tree_get(object, "metadata");
+    if (metadata && !json_is_object(metadata) && !json_is_null(metadata))
+        return error_field(error, "metadata", "must be an object");
+    return 0;
+}
+
+/* Makes the object's name and namespace those of the request. */
+static int settle_address(const struct write_request *request, struct error *error)
+{
+    json_t *object = request->object;
+    const char *const members[] = {"name", "namespace"};
+    const char *const wanted[] = {request->name, request->namespace};
+    if (!request->resource->namespaced)
+        tree_remove(object, "metadata", "namespace");
+    for (size_t index = 0; index < COUNT_OF(members); index++) {
+        const json_t *given = tree_get(object, "metadata", members[index]);
+        SCOPED_FREE char *path = text_format("metadata.%s", members[index]);
+        if (given && !json_is_string(given) && !json_is_null(given))
+            return error_field(error, path, "must be a string");
+        if (text_is_empty(wanted[index]))
+            continue;
+        if (*tree_as_string(given) && !text_equal(tree_as_string(given), wanted[index]))
+            return error_set(error, ERROR_BAD_REQUEST,
+                             "%s is \"%s\", but the request's address says \"%s\"", path,
+                             tree_as_string(given), wanted[index]);
+        tree_set_string(object, wanted[index], "metadata", members[index]);
+    }
+    return 0;
+}
+
+/* Finds a name that no object has, if the object asks for one to be generated. */
+static int claim_name(struct objects *objects, const struct write_request *request,
+                      struct error *error)
+{
+    json_t *object = request->object;
+    const char *prefix = tree_string(object, "metadata", "generateName");
+    bool generated = !*object_name(object);
+    if (generated && !*prefix)
+        return error_field(error, "metadata.name", "a name or generateName is required");
+    for (int tries = generated ? 32 : 1; tries > 0; tries--) {
+        if (generated) {
+            char suffix[GENERATED_SUFFIX_SIZE];
+            crypto_random_hex(suffix, sizeof suffix);
+            SCOPED_FREE char *name = text_format("%.*s%s", GENERATED_PREFIX_LIMIT, prefix, suffix);
+            tree_set_string(object, name, "metadata", "name");
+        }
+        SCOPED(object_release) struct object holder = {0};
+        int found = objects_find(objects, request->resource, request->namespace,
+                                 object_name(object), &holder, error);
+        if (found <= 0)
+            return found;
+    }
+    return error_set(error, ERROR_ALREADY_EXISTS, "%s \"%s\" already exists",
+                     request->resource->key, object_name(object));
+}
+
+static int check_namespace(struct objects *objects, const struct write_request *request,
+                           struct error *error)
+{
+    if (!request->resource->namespaced)
+        return 0;
+    json_auto_t *namespace =
+        objects_get(objects, resource_by_key("namespaces"), "", request->namespace, error);
+    return namespace ? 0 : -1;
+}
+
+static int check_preconditions(const struct write_request *request, const json_t *old,
+                               struct error *error)
+{
+    const json_t *given =
+        tree_get(request->object, request->verb == WRITE_DELETE ? "preconditions" : "metadata");
+    const char *uid = tree_string(given, "uid");
+    const char *version = tree_string(given, "resourceVersion");
+    const char *cause = NULL;
+    if (*uid && !text_equal(uid, tree_string(old, "metadata", "uid")))
+        cause = "Precondition failed: the object with that UID has been deleted";
+    else if (*version && !text_equal(version, tree_string(old, "metadata", "resourceVersion")))
+        cause = "the object has been modified; please apply your changes to the latest version and "
+                "try again";
+    if (cause)
+        return error_set(error, ERROR_CONFLICT, "Operation cannot be fulfilled on %s \"%s\": %s",
+                         request->resource->key, request->name, cause);
+    return 0;
+}
+
+/* Replaces whatever the user sent for the fields that only the manager sets. */
+static void restore_system_fields(const struct resource *resource, json_t *object,
+                                  const json_t *old)
+{
+    const char *const members[] = {"uid",        "creationTimestamp", "resourceVersion",
+                                   "generation", "deletionTimestamp", "deletionGracePeriodSeconds",
+                                   "selfLink"};
+    for (size_t index = 0; index < COUNT_OF(members); index++)
+        tree_set(object, json_incref(tree_get(old, "metadata", members[index])), "metadata",
+                 members[index]);
+    if (resource->has_status)
+        tree_remove(object, "status");
+    if (old)
+        return;
+    objects_stamp_new(object);
+    tree_set(object, json_integer(1), "metadata", "generation");
+}
+
+static int check_findings(const struct write *write, struct error *error)
+{
+    const json_t *unknown = write->findings->unknown_fields;
+    if (!write->request->strict || !unknown)
+        return 0;
+    SCOPED(buffer_release) struct buffer list = {0};
+    TREE_EACH_ITEM (sentence, unknown)
+        buffer_format(&list, "%s%s", list.length ? ", " : "", tree_as_string(sentence));
+    return error_set(error, ERROR_BAD_REQUEST, "%s \"%s\": strict decoding error: %s",
+                     write->request->resource->kind, object_name(write->object.body),
+                     buffer_text(&list));
+}
+
+static int admit(struct write *write, struct error *error)
+{
+    const struct resource *resource = write->request->resource;
+    json_t *object = write->object.body;
+    const json_t *old = write->old;
+    if (json_dumpb(object, NULL, 0, JSON_COMPACT) > OBJECTS_SIZE_LIMIT)
+        return error_set(error, ERROR_TOO_LARGE, "the object is larger than the limit of %d bytes",
+                         OBJECTS_SIZE_LIMIT);
+    restore_system_fields(resource, object, old);
+    struct error invalid;
+    int admitted = resource_admit(resource, object, old, write->findings, &invalid);
+    /* A misspelt field is often why a required one is missing, so it is named first. */
+    if (check_findings(write, error) < 0)
+        return admitted < 0 ? error_wrap(error, "%s", invalid.message) : -1;
+    if (admitted < 0) {
+        *error = invalid;
+        return -1;
+    }
+    if (!old)
+        return 0;
+    if (resource->has_status && tree_get(old, "status"))
+        tree_set(object, json_incref(tree_get(old, "status")), "status");
+    if (!tree_equal(tree_get(object, "spec"), tree_get(old, "spec")))
+        tree_set(object, json_integer(tree_integer(old, 0, "metadata", "generation") + 1),
+                 "metadata", "generation");
+    return 0;
+}
+
+static bool take_name(void *names, const struct objects_row *row)
+{
+    json_array_append_new(names, json_string(row->name));
+    return true;
+}
+
+static int delete_object(struct objects *objects, const struct resource *resource,
+                         const char *namespace, const char *name, struct error *error)
+{
+    struct write_request request = {
+        .verb = WRITE_DELETE, .resource = resource, .namespace = namespace, .name = name};
+    json_auto_t *deleted = objects_write(objects, &request, NULL, error);
+    return deleted ? 0 : -1;
+}
+
+static int empty_namespace(struct objects *objects, const char *namespace, struct error *error)
+{
+    for (size_t index = 0; index < resource_count(); index++) {
+        struct objects_query query = {.resource = resource_at(index), .namespace = namespace};
+        json_auto_t *names = json_array();
+        if (query.resource->namespaced &&
+            objects_scan(objects, &query, take_name, names, error) < 0)
+            return -1;
+        TREE_EACH_ITEM (name, names)
+            if (delete_object(objects, query.resource, namespace, tree_as_string(name), error) < 0)
+                return -1;
+    }
+    return 0;
+}
+
+static bool deletes_namespace(const struct write_request *request)
+{
+    return request->verb == WRITE_DELETE && text_equal(request->resource->key, "namespaces");
+}
+
+static int carry_out(struct objects *objects, struct write *write, struct error *error)
+{
+    const struct write_request *request = write->request;
+    const enum change_type types[] = {[WRITE_CREATE] = CHANGE_ADDED,
+                                      [WRITE_UPDATE] = CHANGE_MODIFIED,
+                                      [WRITE_DELETE] = CHANGE_DELETED};
+    if ((deletes_namespace(request) && empty_namespace(objects, request->name, error) < 0) ||
+        objects_record(objects, types[request->verb], &write->object, write->old, error) < 0 ||
+        (objects->hook.stored && objects->hook.stored(objects->hook.context, write, error) < 0)) {
+        store_abandon(objects->store, error);
+        return -1;
+    }
+    return 0;
+}
+
+/* Finds what the write replaces, and checks that it may. */
+static int locate(struct objects *objects, const struct write_request *request, struct object *old,
+                  struct error *error)
+{
+    if (request->verb != WRITE_DELETE &&
+        (check_kind(request, error) < 0 || settle_address(request, error) < 0))
+        return -1;
+    if (request->verb == WRITE_CREATE)
+        return check_namespace(objects, request, error) < 0 ? -1
+                                                            : claim_name(objects, request, error);
+    int found =
+        objects_find(objects, request->resource, request->namespace, request->name, old, error);
+    if (found <= 0)
+        return found < 0 ? -1 : objects_not_found(request->resource, request->name, error);
+    if (deletes_namespace(request) && text_equal(request->name, "default"))
+        return error_set(error, ERROR_FORBIDDEN, "the namespace \"default\" may not be deleted");
+    return check_preconditions(request, old->body, error);
+}
+
+json_t *objects_write(struct objects *objects, const struct write_request *request,
+                      struct findings *findings, struct error *error)
+{
+    SCOPED(object_release) struct object old = {0};
+    if (locate(objects, request, &old, error) < 0)
+        return NULL;
+    bool deleting = request->verb == WRITE_DELETE;
+    SCOPED(findings_release) struct findings unwanted = {0};
+    SCOPED(write_release)
+    struct write write = {
+        .request = request,
+        .findings = findings ? findings : &unwanted,
+        .old = old.body,
+        .object = {old.id, request->resource, json_incref(deleting ? old.body : request->object)}};
+    if (!deleting && admit(&write, error) < 0)
+        return NULL;
+    if (!deleting && json_equal(write.object.body, old.body))
+        return TAKE(old.body);
+    if (objects->hook.check && objects->hook.check(objects->hook.context, &write, error) < 0)
+        return NULL;
+    if (!request->dry_run && carry_out(objects, &write, error) < 0)
+        return NULL;
+    return TAKE(write.object.body);
+}
+
+static bool take_expired(void *rows, const struct object_row *row)
+{
+    json_array_append_new(rows, json_pack("[sss]", row->resource, row->namespace, row->name));
+    return json_array_size(rows) < EXPIRY_BATCH;
+}
+
+int objects_expire(struct objects *objects, int64_t now, struct error *error)
+{
+    if (now < objects->next_expiry)
+        return 0;
+    json_auto_t *rows = json_array();
+    if (object_table_scan(objects->store, &(struct object_filter){.expired_by = now}, take_expired,
+                          rows, error) < 0)
+        return -1;
+    TREE_EACH_ITEM (row, rows)
+        if (delete_object(objects, resource_by_key(tree_as_string(json_array_get(row, 0))),
+                          tree_as_string(json_array_get(row, 1)),
+                          tree_as_string(json_array_get(row, 2)), error) < 0)
+            return -1;
+    return object_table_first_expiry(objects->store, &objects->next_expiry, error);
+}
+
+int64_t objects_next_expiry(const struct objects *objects)
+{
+    return objects->next_expiry;
+}

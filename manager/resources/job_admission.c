@@ -1,0 +1,154 @@
+#include "manager/resources/job_admission.h"
+
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/marks.h"
+#include "common/selector.h"
+#include "common/suggest.h"
+#include "common/text.h"
+
+enum {
+    LONGEST_TIME_SECONDS = 2147483647
+};
+
+static const char *const owned_annotations[] = {ANNOTATION_STATE,          ANNOTATION_MESSAGE,
+                                                ANNOTATION_CLUSTER,        ANNOTATION_STALE_SINCE,
+                                                ANNOTATION_ATTEMPT_NUMBER, ANNOTATION_PLACEMENT};
+static const char *const stamp_labels[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER};
+static const char *const user_annotations[] = {ANNOTATION_HOLD, ANNOTATION_CLUSTER_SELECTOR,
+                                               ANNOTATION_SIMULATED_SECONDS, NULL};
+static const char *const user_labels[] = {LABEL_QUEUE, LABEL_PRIORITY_CLASS,
+                                          LABEL_MAX_EXECUTION_TIME, NULL};
+
+static const char *annotation(const json_t *job, const char *key)
+{
+    return json_string_value(tree_get(job, "metadata", "annotations", key));
+}
+
+static const char *label(const json_t *job, const char *key)
+{
+    return json_string_value(tree_get(job, "metadata", "labels", key));
+}
+
+static int check_marks(const json_t *job, struct error *error)
+{
+    const char *hold = annotation(job, ANNOTATION_HOLD);
+    if (hold && !text_equal(hold, "true") && !text_equal(hold, "false"))
+        return error_field(error, "metadata.annotations[" ANNOTATION_HOLD "]",
+                           "must be \"true\" or \"false\", not \"%s\"", hold);
+
+    json_auto_t *selector = selector_parse(annotation(job, ANNOTATION_CLUSTER_SELECTOR), error);
+    if (!selector)
+        return error_field(error, "metadata.annotations[" ANNOTATION_CLUSTER_SELECTOR "]", "%s",
+                           error->message);
+
+    const char *simulated = annotation(job, ANNOTATION_SIMULATED_SECONDS);
+    char *end = NULL;
+    double seconds = simulated ? strtod(simulated, &end) : 0;
+    if (simulated && (!*simulated || *end || !(seconds >= 0 && seconds <= LONGEST_TIME_SECONDS)))
+        return error_field(error, "metadata.annotations[" ANNOTATION_SIMULATED_SECONDS "]",
+                           "must be a number of seconds, not \"%s\"", simulated);
+
+    const char *limit = label(job, LABEL_MAX_EXECUTION_TIME);
+    int64_t value = 0;
+    if (limit && (!text_to_integer(limit, &value) || value < 1 || value > LONGEST_TIME_SECONDS))
+        return error_field(error, "metadata.labels[" LABEL_MAX_EXECUTION_TIME "]",
+                           "must be a whole number of seconds from 1 to %d, not \"%s\"",
+                           LONGEST_TIME_SECONDS, limit);
+    return 0;
+}
+
+/* Labels and annotations are free-form, so a near miss is a warning and never an error. */
+static void warn_of_misspelt(const json_t *job, const char *member, const char *const *known,
+                             struct findings *findings)
+{
+    TREE_EACH_MEMBER (key, value, tree_get(job, "metadata", member)) {
+        const char *meant = suggest_nearest(key, known);
+        if (meant && !text_equal(meant, key))
+            findings_warn(findings, "metadata.%s: \"%s\" has no effect; did you mean \"%s\"?",
+                          member, key, meant);
+    }
+}
+
+static void check_spelling(const json_t *job, struct findings *findings)
+{
+    warn_of_misspelt(job, "labels", user_labels, findings);
+    warn_of_misspelt(job, "annotations", user_annotations, findings);
+    if (annotation(job, LABEL_QUEUE) && !label(job, LABEL_QUEUE))
+        findings_warn(findings, "%s has no effect as an annotation; make it a label", LABEL_QUEUE);
+    if (label(job, ANNOTATION_HOLD) && !annotation(job, ANNOTATION_HOLD))
+        findings_warn(findings, "%s has no effect as a label; make it an annotation",
+                      ANNOTATION_HOLD);
+}
+
+static void drop_owned_marks(json_t *job)
+{
+    for (size_t index = 0; index < COUNT_OF(stamp_labels); index++)
+        tree_remove(job, "metadata", "labels", stamp_labels[index]);
+    for (size_t index = 0; index < COUNT_OF(owned_annotations); index++)
+        tree_remove(job, "metadata", "annotations", owned_annotations[index]);
+}
+
+static void start_waiting(const struct adapter *adapter, json_t *job)
+{
+    bool held = text_equal(annotation(job, ANNOTATION_HOLD), "true");
+    struct adapter_view view = {.state = held ? JOB_HELD : JOB_PENDING};
+    clock_parse(tree_string(job, "metadata", "creationTimestamp"), &view.now);
+    adapter_set_suspended(adapter, job, true);
+    tree_set_string(job, job_state_name(view.state), "metadata", "annotations", ANNOTATION_STATE);
+    tree_set(job, adapter_translate_status(adapter, job, &view), "status");
+}
+
+static void restore_owned(const struct adapter *adapter, json_t *job, const json_t *old,
+                          struct findings *findings)
+{
+    for (size_t index = 0; index < COUNT_OF(owned_annotations); index++)
+        tree_set_string(job, annotation(old, owned_annotations[index]), "metadata", "annotations",
+                        owned_annotations[index]);
+    bool suspended = adapter_is_suspended(adapter, old);
+    if (adapter_is_suspended(adapter, job) != suspended)
+        findings_warn(findings,
+                      "suspend is set by Ferry and stays %s; to hold or release a job, use "
+                      "`ferry suspend` or `ferry resume`",
+                      suspended ? "true" : "false");
+    adapter_set_suspended(adapter, job, suspended);
+}
+
+static int check_unchanged(const json_t *job, const json_t *old, struct error *error)
+{
+    enum job_state state = job_state_of(old);
+    if (job_state_is_waiting(state))
+        return 0;
+    const char *advice = job_state_is_finished(state)
+                             ? "delete it and submit it again, or give the new job another name"
+                             : "hold it first with `ferry suspend`, which stops it";
+    const char *path = NULL;
+    if (!tree_equal(tree_get(job, "spec"), tree_get(old, "spec")))
+        path = "spec";
+    else if (!text_equal(label(job, LABEL_QUEUE), label(old, LABEL_QUEUE)))
+        path = "metadata.labels[" LABEL_QUEUE "]";
+    else if (!text_equal(label(job, LABEL_MAX_EXECUTION_TIME),
+                         label(old, LABEL_MAX_EXECUTION_TIME)))
+        path = "metadata.labels[" LABEL_MAX_EXECUTION_TIME "]";
+    if (path)
+        return error_field(error, path, "is immutable while the job is %s; %s",
+                           job_state_name(state), advice);
+    return 0;
+}
+
+int job_admit(const struct resource *resource, json_t *job, const json_t *old,
+              struct findings *findings, struct error *error)
+{
+    drop_owned_marks(job);
+    if (check_marks(job, error) < 0 ||
+        adapter_validate(resource->adapter, job, findings, error) < 0)
+        return -1;
+    check_spelling(job, findings);
+    if (!old) {
+        start_waiting(resource->adapter, job);
+        return 0;
+    }
+    restore_owned(resource->adapter, job, old, findings);
+    return check_unchanged(job, old, error);
+}
