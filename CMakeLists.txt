@@ -51,3 +51,5 @@ if(FERRY_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
 endif()
+
+include(cmake/package.cmake)

@@ -7,6 +7,17 @@
 
 struct dispatch;
 
+struct dispatch_options {
+    int64_t keep_mirrors; /* how long a finished mirror and its logs stay on the worker */
+};
+
+/* Reads the unfinished jobs and attempts, and from then on acts on every write to `objects`. */
+struct dispatch *dispatch_create(struct event_base *loop, struct store *store,
+                                 struct objects *objects, const struct dispatch_options *options,
+                                 struct error *error);
+/* Commits what is pending and disconnects the agents. Accepts NULL. */
+void dispatch_destroy(struct dispatch *dispatch);
+
 struct fleet *dispatch_fleet(struct dispatch *dispatch);
 
 /* A stored job's state and history, as a new reference:

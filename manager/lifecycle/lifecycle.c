@@ -95,6 +95,7 @@ static void place(struct lifecycle_job *job, struct lifecycle_attempt *attempt,
     *attempt = (struct lifecycle_attempt){
         .order = ORDER_RUN,
         .progress = JOB_PLACED,
+        .created = event->place.created,
         .charged = true,
         .start_timeout = event->place.start_timeout,
         .active_limit = event->place.active_limit,
@@ -172,8 +173,7 @@ static void check_deadlines(struct lifecycle_attempt *attempt, const struct life
     if (event->now >= attempt->end_deadline)
         stop(attempt, CAUSE_OUT_OF_TIME);
     if (event->now >= attempt->start_deadline && attempt->order == ORDER_RUN) {
-        /* With the cluster out of touch, the pods may well have been bound. */
-        if (event->cluster_online)
+        if (event->stuck)
             stop(attempt, CAUSE_START_TIMEOUT);
         else
             attempt->start_deadline = after(event->now + CLOCK_SECOND, attempt->start_timeout);

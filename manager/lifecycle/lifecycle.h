@@ -82,9 +82,10 @@ struct lifecycle_event {
     union {
         bool hold;
         enum stop_cause cause;
-        bool cluster_online; /* EVENT_TIMER */
+        bool stuck; /* EVENT_TIMER: its cluster is in touch, and its pods are seen not to start */
         struct {
             int64_t number;
+            bool created; /* the mirror was found on the cluster */
             int64_t start_timeout;
             int64_t time_limit; /* over all attempts */
             int64_t active_limit;

@@ -1,0 +1,150 @@
+#include "manager/dispatch/origin.h"
+
+#include "common/marks.h"
+#include "common/text.h"
+#include "manager/dispatch/clusters.h"
+
+/* Each returns whether it changed the origin. An empty value removes the annotation. */
+static bool set_annotation(json_t *origin, const char *key, const char *value)
+{
+    if (text_equal(tree_string(origin, "metadata", "annotations", key), value))
+        return false;
+    tree_set_string(origin, *value ? value : NULL, "metadata", "annotations", key);
+    return true;
+}
+
+static bool set_suspended(struct record *record)
+{
+    const struct adapter *adapter = record->origin.resource->adapter;
+    enum job_state state = record->job.life.state;
+    bool suspended = job_state_is_waiting(state);
+    if (job_state_is_finished(state) ||
+        adapter_is_suspended(adapter, record->origin.body) == suspended)
+        return false;
+    adapter_set_suspended(adapter, record->origin.body, suspended);
+    return true;
+}
+
+static bool ended_by_itself(const struct record *record)
+{
+    return record->has_attempt && job_state_is_finished(record->attempt.life.progress);
+}
+
+static bool set_status(struct record *record, const char *message)
+{
+    const struct attempt_row *attempt = &record->attempt;
+    struct adapter_view view = {.state = record->job.life.state, .now = clock_now()};
+    if (!job_state_is_waiting(view.state)) {
+        view.remote = attempt->status;
+        view.before = attempt->status_before;
+    }
+    if (record->has_attempt && attempt->life.cause != CAUSE_NONE && !ended_by_itself(record)) {
+        view.reason = attempt->reason;
+        view.message = message;
+    }
+    json_t *origin = record->origin.body;
+    json_auto_t *status = adapter_translate_status(record->origin.resource->adapter, origin, &view);
+    if (tree_equal(status, tree_get(origin, "status")))
+        return false;
+    tree_set(origin, TAKE(status), "status");
+    return true;
+}
+
+static char *describe_state(const struct record *record)
+{
+    const char *message = record->attempt.message ? record->attempt.message : "";
+    if (record->job.life.state != JOB_FAILED || ended_by_itself(record))
+        return text_copy(message);
+    if (record->job.life.retries > LIFECYCLE_RETRY_LIMIT)
+        return text_format("gave up after %d retries: %s", LIFECYCLE_RETRY_LIMIT, message);
+    bool invalid = record->attempt.life.cause == CAUSE_INVALID;
+    return text_format("%s%s", invalid ? "invalid on every cluster: " : "", message);
+}
+
+static int write_origin(struct dispatch *dispatch, struct record *record, const char *message,
+                        struct error *error)
+{
+    json_t *origin = record->origin.body;
+    enum job_state state = record->job.life.state;
+    bool placed = record->has_attempt && !job_state_is_waiting(state);
+    const struct cluster *cluster =
+        placed ? map_get(dispatch->clusters, record->attempt.cluster) : NULL;
+    const struct charge *charge = cluster ? map_get(cluster->charges, record->attempt.id) : NULL;
+
+    bool changed = set_annotation(origin, ANNOTATION_STATE, job_state_name(state));
+    changed |= set_annotation(origin, ANNOTATION_MESSAGE, message);
+    changed |= set_annotation(origin, ANNOTATION_CLUSTER, placed ? record->attempt.cluster : "");
+    changed |=
+        set_annotation(origin, ANNOTATION_STALE_SINCE,
+                       charge && charge->stale ? clock_format(cluster->last_heard).text : "");
+    changed |= set_suspended(record);
+    changed |= set_status(record, message);
+    return changed ? objects_put(dispatch->objects, &record->origin, error) : 0;
+}
+
+static int add_event(struct dispatch *dispatch, const struct record *record, bool warning,
+                     const char *reason, const char *message, struct error *error)
+{
+    return objects_add_event(dispatch->objects, record->origin.body, warning ? "Warning" : "Normal",
+                             reason, message, error);
+}
+
+static char *describe_placement(struct dispatch *dispatch, const struct attempt_row *attempt)
+{
+    const char *notice =
+        tree_string(cluster_get(dispatch, attempt->cluster)->description, "notice");
+    return text_format("Attempt %lld placed on cluster %s, charged to %s%s%s",
+                       (long long)attempt->number, attempt->cluster,
+                       tree_string(attempt->placement, "clusterQueue"), *notice ? "; " : "",
+                       notice);
+}
+
+static int announce_state(struct dispatch *dispatch, const struct record *record,
+                          enum job_state before, const char *message, struct error *error)
+{
+    enum job_state state = record->job.life.state;
+    const char *reason = job_state_name(state);
+    SCOPED_FREE char *text = NULL;
+    if (state == JOB_PLACED) {
+        text = describe_placement(dispatch, &record->attempt);
+    } else if (state == JOB_RUNNING || ended_by_itself(record)) {
+        bool explained = state == JOB_FAILED && *message;
+        text = text_format("%s on cluster %s%s%s", reason, record->attempt.cluster,
+                           explained ? ": " : "", explained ? message : "");
+    } else if (state == JOB_FAILED) {
+        text = text_copy(message);
+    } else if (job_state_is_waiting(before)) {
+        reason = state == JOB_HELD ? "Held" : "Resumed";
+        text =
+            text_copy(state == JOB_HELD ? "Held; `ferry resume` queues it again" : "Queued again");
+    }
+    return text ? add_event(dispatch, record, state == JOB_FAILED, reason, text, error) : 0;
+}
+
+int origin_publish(struct dispatch *dispatch, struct record *record, enum job_state before,
+                   bool stopping, struct error *error)
+{
+    SCOPED_FREE char *message = describe_state(record);
+    const struct attempt_row *attempt = &record->attempt;
+    if (write_origin(dispatch, record, message, error) < 0 ||
+        (stopping && add_event(dispatch, record, attempt->life.cause != CAUSE_HELD, attempt->reason,
+                               attempt->message, error) < 0))
+        return -1;
+    if (record->job.life.state == before)
+        return 0;
+    return announce_state(dispatch, record, before, message, error);
+}
+
+int origin_publish_staleness(struct dispatch *dispatch, struct record *record, bool stale,
+                             struct error *error)
+{
+    const struct cluster *cluster = cluster_get(dispatch, record->attempt.cluster);
+    SCOPED_FREE char *text =
+        stale ? text_format("Cluster %s was last heard from at %s, so this status is stale",
+                            cluster->name, clock_format(cluster->last_heard).text)
+              : text_format("Cluster %s is back in touch", cluster->name);
+    if (origin_publish(dispatch, record, record->job.life.state, false, error) < 0)
+        return -1;
+    return add_event(dispatch, record, stale, stale ? "ClusterLost" : "ClusterReturned", text,
+                     error);
+}

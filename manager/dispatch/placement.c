@@ -1,0 +1,141 @@
+#include "manager/dispatch/placement.h"
+
+#include "common/crypto.h"
+#include "common/marks.h"
+#include "common/text.h"
+#include "manager/dispatch/clusters.h"
+#include "manager/dispatch/shapes.h"
+#include "manager/dispatch/transition.h"
+#include "manager/dispatch/waiting.h"
+
+/* How long one round may hold the event loop. */
+enum {
+    ROUND_MILLISECONDS = 20
+};
+
+static int64_t limit_in_seconds(int64_t seconds)
+{
+    return seconds >= 0 && seconds < CLOCK_NEVER / CLOCK_SECOND ? seconds * CLOCK_SECOND
+                                                                : CLOCK_NEVER;
+}
+
+static struct lifecycle_event place_event(struct dispatch *dispatch, const struct record *record,
+                                          const struct cluster *cluster, bool adopted)
+{
+    const struct shape *shape = map_get(dispatch->shapes, record->job.shape);
+    int64_t seconds = -1;
+    text_to_integer(
+        tree_string(record->origin.body, "metadata", "labels", LABEL_MAX_EXECUTION_TIME), &seconds);
+    return (struct lifecycle_event){.type = EVENT_PLACE,
+                                    .place = {.number = record->attempt.number,
+                                              .created = adopted,
+                                              .start_timeout = cluster->start_timeout,
+                                              .time_limit = limit_in_seconds(seconds),
+                                              .active_limit = limit_in_seconds(tree_integer(
+                                                  shape->body, -1, "activeDeadlineSeconds"))}};
+}
+
+static char *make_payload(struct dispatch *dispatch, const struct object *origin,
+                          const struct placement *placement, struct error *error)
+{
+    json_auto_t *related = shape_related_objects(dispatch, origin->body, error);
+    if (!related)
+        return NULL;
+    struct adapter_stamp stamp = {placement->id, placement->number, dispatch->manager_id};
+    json_t *mirror = adapter_mirror(origin->resource->adapter, origin->body, related,
+                                    placement->body, &stamp, error);
+    if (!mirror)
+        return NULL;
+    json_auto_t *payload = json_pack("{so sO}", "mirror", mirror, "placement", placement->body);
+    return tree_dump(payload);
+}
+
+static int block_job(struct dispatch *dispatch, struct record *record, struct error *error)
+{
+    const struct shape *shape = map_get(dispatch->shapes, record->job.shape);
+    json_auto_t *blocked = json_deep_copy(shape->body);
+    shape_block(blocked, error->message);
+    return record_set_shape(dispatch, &record->job, blocked, error);
+}
+
+int placement_begin(struct dispatch *dispatch, struct record *record,
+                    const struct placement *placement, struct error *error)
+{
+    SCOPED_FREE char *payload = make_payload(dispatch, &record->origin, placement, error);
+    if (!payload) {
+        scheduler_attempt_remove(dispatch->scheduler, placement->handle);
+        bool store_failed = error->kind == ERROR_INTERNAL || error->kind == ERROR_UNAVAILABLE;
+        return store_failed ? -1 : block_job(dispatch, record, error);
+    }
+    const json_t *origin = record->origin.body;
+    struct cluster *cluster = cluster_get(dispatch, tree_string(placement->body, "cluster"));
+    charge_add(cluster, placement->id, placement->handle,
+               tree_string(placement->body, "clusterQueue"));
+    record->has_attempt = true;
+    record->attempt =
+        (struct attempt_row){.job_id = record->job.id,
+                             .number = placement->number,
+                             .api_version = text_copy(tree_string(origin, "apiVersion")),
+                             .kind = text_copy(tree_string(origin, "kind")),
+                             .namespace = text_copy(object_namespace(origin)),
+                             .name = text_copy(object_name(origin)),
+                             .cluster = text_copy(cluster->name),
+                             .placement = json_incref(placement->body),
+                             .status_before = json_deep_copy(tree_get(origin, "status"))};
+    text_store(record->attempt.id, sizeof record->attempt.id, placement->id);
+    struct transition transition = {
+        .event = place_event(dispatch, record, cluster, placement->adopted), .payload = payload};
+    return transition_apply(dispatch, record, &transition, error);
+}
+
+static int place(struct dispatch *dispatch, const struct scheduler_decision *decision,
+                 struct error *error)
+{
+    json_auto_t *body = decision->placement;
+    waiting_set(dispatch->waiting, decision->job_id, NULL);
+    SCOPED(record_release) struct record record = {0};
+    if (record_load_job(dispatch, decision->job_id, &record, error) < 0)
+        return -1;
+    if (!record.has_job || record.job.life.state != JOB_PENDING)
+        return error_set(error, ERROR_INTERNAL, "job %lld was placed, but it is not waiting",
+                         (long long)decision->job_id);
+    char id[ATTEMPT_ID_SIZE];
+    crypto_random_hex(id, sizeof id);
+    struct placement placement = {.id = id,
+                                  .number = record.job.life.attempts + 1,
+                                  .body = body,
+                                  .handle = decision->attempt};
+    return placement_begin(dispatch, &record, &placement, error);
+}
+
+static int evict(struct dispatch *dispatch, const struct scheduler_decision *decision,
+                 struct error *error)
+{
+    const struct charge *charge = decision->owner;
+    bool preempts = decision->type == SCHEDULER_PREEMPT;
+    SCOPED(object_release) struct object preemptor = {0};
+    if (preempts && objects_find_id(dispatch->objects, decision->job_id, &preemptor, error) < 0)
+        return -1;
+    SCOPED_FREE char *message =
+        preemptor.body ? text_format("%s (for %s/%s)", decision->message,
+                                     object_namespace(preemptor.body), object_name(preemptor.body))
+                       : text_copy(decision->message);
+    struct transition transition = {
+        .event = {.type = EVENT_EVICT, .cause = preempts ? CAUSE_PREEMPTED : CAUSE_DRAINED},
+        .message = message};
+    return transition_apply_to_attempt(dispatch, charge->id, &transition, error);
+}
+
+int placement_decide(struct dispatch *dispatch, struct error *error)
+{
+    for (int64_t deadline = clock_monotonic() + ROUND_MILLISECONDS; clock_monotonic() < deadline;) {
+        struct scheduler_decision decision = {0};
+        if (!scheduler_decide(dispatch->scheduler, clock_now(), &decision))
+            return 0;
+        int result = decision.type == SCHEDULER_PLACE ? place(dispatch, &decision, error)
+                                                      : evict(dispatch, &decision, error);
+        if (result < 0)
+            return -1;
+    }
+    return 1;
+}

@@ -1,0 +1,225 @@
+#include "manager/dispatch/reports.h"
+
+#include "common/text.h"
+#include "manager/dispatch/clusters.h"
+#include "manager/dispatch/orphans.h"
+#include "manager/dispatch/transition.h"
+
+enum {
+    DEADLINE_BATCH = 256
+};
+
+static enum mirror_state parse_mirror(const char *name)
+{
+    const char *const names[] = {[MIRROR_UNKNOWN] = "unknown",
+                                 [MIRROR_PRESENT] = "present",
+                                 [MIRROR_ABSENT] = "absent",
+                                 [MIRROR_REFUSED] = "refused"};
+    for (size_t index = 0; index < COUNT_OF(names); index++)
+        if (text_equal(name, names[index]))
+            return (enum mirror_state)index;
+    return MIRROR_UNKNOWN;
+}
+
+static enum job_state parse_progress(const char *name)
+{
+    enum job_state state = JOB_PLACED;
+    job_state_parse(name, &state);
+    return state == JOB_RUNNING || job_state_is_finished(state) ? state : JOB_PLACED;
+}
+
+static bool minimum_is_bound(const struct attempt_row *attempt)
+{
+    TREE_EACH_ITEM (set, tree_get(attempt->placement, "podSets")) {
+        int64_t missing = tree_integer(set, tree_integer(set, 0, "count"), "minCount");
+        TREE_EACH_ITEM (pod, attempt->pods)
+            missing -= *tree_string(pod, "node") &&
+                       text_equal(tree_string(pod, "podSet"), tree_string(set, "name"));
+        if (missing > 0)
+            return false;
+    }
+    return true;
+}
+
+/* Replaces `*slot` with the report's member, if it has one of that type. */
+static void take_member(json_t **slot, const json_t *report, const char *member, json_type type)
+{
+    json_t *value = tree_get(report, member);
+    if (!value || json_typeof(value) != type)
+        return;
+    json_decref(*slot);
+    *slot = json_incref(value);
+}
+
+int reports_apply(struct dispatch *dispatch, struct record *record, const json_t *report,
+                  struct error *error)
+{
+    struct attempt_row *attempt = &record->attempt;
+    enum mirror_state mirror = parse_mirror(tree_string(report, "mirror"));
+    if (attempt->life.charged) {
+        take_member(&attempt->status, report, "status", JSON_OBJECT);
+        const struct charge *charge =
+            map_get(cluster_get(dispatch, attempt->cluster)->charges, attempt->id);
+        if (mirror != MIRROR_UNKNOWN || tree_get(report, "pods"))
+            scheduler_attempt_set_pods(dispatch->scheduler, charge->handle,
+                                       tree_get(report, "pods"));
+    }
+    /* The last pods that it had are kept for the job's history. */
+    if (json_array_size(tree_get(report, "pods")) > 0 || attempt->life.order == ORDER_RUN)
+        take_member(&attempt->pods, report, "pods", JSON_ARRAY);
+    struct transition transition = {
+        .event = {.type = EVENT_REPORT,
+                  .report = {.mirror = mirror,
+                             .progress = parse_progress(tree_string(report, "state")),
+                             .quiet = tree_is_true(report, "quiet"),
+                             .bound = minimum_is_bound(attempt),
+                             .permanent = tree_is_true(report, "permanent"),
+                             .disturbed = tree_is_true(report, "disturbed"),
+                             .keep = dispatch->options.keep_mirrors}},
+        .reason = tree_string(report, "reason"),
+        .message = tree_string(report, "message")};
+    return transition_apply(dispatch, record, &transition, error);
+}
+
+static int take_attempt(struct dispatch *dispatch, struct cluster *cluster, json_t *report,
+                        struct error *error)
+{
+    const char *id = tree_string(report, "id");
+    if (!*id)
+        return 0;
+    SCOPED(record_release) struct record record = {0};
+    if (record_load_attempt(dispatch, id, &record, error) < 0)
+        return -1;
+    bool known = record.has_attempt && text_equal(record.attempt.cluster, cluster->name);
+    if (known && reports_apply(dispatch, &record, report, error) < 0)
+        return -1;
+    if (!known || !record.attempt.life.charged)
+        orphans_note(dispatch, cluster, report, record.has_attempt);
+    return 0;
+}
+
+static int take_report(struct dispatch *dispatch, struct cluster *cluster, const json_t *report,
+                       struct error *error)
+{
+    if (json_is_object(tree_get(report, "cluster"))) {
+        take_member(&cluster->description, report, "cluster", JSON_OBJECT);
+        scheduler_describe_cluster(dispatch->scheduler, cluster->name, cluster->description);
+        if (cluster->synced && cluster_update_contact(dispatch, cluster, error) < 0)
+            return -1;
+    }
+    TREE_EACH_ITEM (node, tree_get(report, "nodes"))
+        if (*tree_string(node, "name"))
+            scheduler_set_node(dispatch->scheduler, cluster->name, node);
+    TREE_EACH_ITEM (name, tree_get(report, "removedNodes"))
+        scheduler_remove_node(dispatch->scheduler, cluster->name, tree_as_string(name));
+    TREE_EACH_ITEM (attempt, tree_get(report, "attempts"))
+        if (take_attempt(dispatch, cluster, attempt, error) < 0)
+            return -1;
+    return 0;
+}
+
+static int abandon(struct dispatch *dispatch, const struct error *error)
+{
+    store_abandon(dispatch->store, error);
+    return -1;
+}
+
+static int on_report(void *context, const char *name, const json_t *report, struct error *error)
+{
+    struct dispatch *dispatch = context;
+    if (dispatch_check_loaded(dispatch, error) < 0)
+        return -1;
+    if (json_object_size(report) == 0)
+        return 0;
+    dispatch_wake(dispatch);
+    return take_report(dispatch, cluster_get(dispatch, name), report, error) < 0
+               ? abandon(dispatch, error)
+               : 0;
+}
+
+static int send_standing_orders(struct dispatch *dispatch, const char *cluster, struct error *error)
+{
+    json_auto_t *ids = attempt_table_owed(dispatch->store, cluster, error);
+    if (!ids)
+        return -1;
+    SCOPED(attempt_row_release) struct attempt_row attempt = {0};
+    TREE_EACH_ITEM (id, ids)
+        if (attempt_table_find(dispatch->store, tree_as_string(id), &attempt, error) < 0 ||
+            transition_send_order(dispatch, &attempt, NULL, error) < 0)
+            return -1;
+    return 0;
+}
+
+static int on_synced(void *context, const char *name, struct error *error)
+{
+    struct dispatch *dispatch = context;
+    struct cluster *cluster = cluster_get(dispatch, name);
+    cluster->synced = cluster->heard = true;
+    scheduler_sweep_nodes(dispatch->scheduler, name);
+    orphans_sweep(dispatch, cluster);
+    if (send_standing_orders(dispatch, name, error) < 0 ||
+        cluster_update_contact(dispatch, cluster, error) < 0)
+        return abandon(dispatch, error);
+    return 0;
+}
+
+static void on_disconnected(void *context, const char *name)
+{
+    struct dispatch *dispatch = context;
+    struct cluster *cluster = cluster_get(dispatch, name);
+    cluster->synced = false;
+    MAP_EACH (struct charge, charge, cluster->charges)
+        charge->confirmed = false;
+    struct error error;
+    if (cluster_update_contact(dispatch, cluster, &error) < 0)
+        abandon(dispatch, &error);
+}
+
+struct fleet_listener reports_listener(struct dispatch *dispatch)
+{
+    return (struct fleet_listener){dispatch, on_report, on_synced, on_disconnected};
+}
+
+/* Pods that have not been made yet are no sign of trouble once others run: some kinds start their
+ * roles in turn. */
+static bool is_stuck(const struct attempt_row *attempt, const char **why)
+{
+    bool begun = attempt->life.progress == JOB_RUNNING;
+    *why = attempt->message;
+    TREE_EACH_ITEM (pod, attempt->pods) {
+        if (*tree_string(pod, "node")) {
+            begun = true;
+        } else if (text_equal(tree_string(pod, "phase"), "Pending")) {
+            *why = tree_string(pod, "message");
+            return true;
+        }
+    }
+    return !begun;
+}
+
+static int check_deadline(struct dispatch *dispatch, const char *id, struct error *error)
+{
+    SCOPED(record_release) struct record record = {0};
+    if (record_load_attempt(dispatch, id, &record, error) < 0)
+        return -1;
+    /* With the cluster out of touch, the pods may well have been bound. */
+    const struct cluster *cluster = map_get(dispatch->clusters, record.attempt.cluster);
+    struct transition transition = {.event.type = EVENT_TIMER};
+    transition.event.stuck =
+        cluster && cluster->online && is_stuck(&record.attempt, &transition.message);
+    return transition_apply(dispatch, &record, &transition, error);
+}
+
+int reports_check_deadlines(struct dispatch *dispatch, struct error *error)
+{
+    int64_t now = clock_now();
+    if (now < dispatch->attempts_due)
+        return 0;
+    json_auto_t *ids = attempt_table_due(dispatch->store, now, DEADLINE_BATCH, error);
+    if (!ids)
+        return -1;
+    TREE_EACH_ITEM (id, ids)
+        if (check_deadline(dispatch, tree_as_string(id), error) < 0)
+            return -1;
+    return attempt_table_first_due(dispatch->store, &dispatch->attempts_due, error);
+}

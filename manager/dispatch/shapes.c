@@ -1,0 +1,137 @@
+#include "manager/dispatch/shapes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/crypto.h"
+#include "common/marks.h"
+#include "common/text.h"
+
+#define VERDICT_LIFETIME CLOCK_SECOND
+
+bool shape_depends_on(const struct resource *resource)
+{
+    return text_equal(resource->key, "limitranges");
+}
+
+json_t *shape_related_objects(struct dispatch *dispatch, const json_t *job, struct error *error)
+{
+    return objects_list(dispatch->objects, resource_by_key("limitranges"), object_namespace(job),
+                        error);
+}
+
+void shape_block(json_t *body, const char *why)
+{
+    tree_set_string(body, why, "blocked");
+}
+
+static void copy_if_set(json_t *body, const char *member, const char *text)
+{
+    if (*text)
+        tree_set_string(body, text, member);
+}
+
+json_t *shape_describe(struct dispatch *dispatch, const json_t *job, struct error *fault)
+{
+    json_auto_t *related = shape_related_objects(dispatch, job, fault);
+    if (!related)
+        return NULL;
+    json_t *body = adapter_demand(adapter_of(job), job, related, fault);
+    if (body) {
+        fault->message[0] = '\0';
+    } else {
+        body = json_pack("{s[]}", "podSets");
+        shape_block(body, fault->message);
+    }
+    const json_t *labels = tree_get(job, "metadata", "labels");
+    tree_set(body, json_sprintf("%s/%s", tree_string(job, "apiVersion"), tree_string(job, "kind")),
+             "kind");
+    tree_set_string(body, object_namespace(job), "namespace");
+    tree_set_string(body, DEFAULT_QUEUE, "queue");
+    copy_if_set(body, "queue", tree_string(labels, LABEL_QUEUE));
+    copy_if_set(body, "workloadPriorityClass", tree_string(labels, LABEL_PRIORITY_CLASS));
+    copy_if_set(body, "clusterSelector",
+                tree_string(job, "metadata", "annotations", ANNOTATION_CLUSTER_SELECTOR));
+    return body;
+}
+
+/* Returns the text that the digest is of. */
+static char *digest_shape(const json_t *body, char digest[SHAPE_DIGEST_SIZE])
+{
+    char *text = tree_dump_canonical(body);
+    char whole[CRYPTO_SHA256_SIZE];
+    crypto_sha256_hex(text, strlen(text), whole);
+    text_store(digest, SHAPE_DIGEST_SIZE, whole);
+    return text;
+}
+
+static struct shape *add_shape(struct dispatch *dispatch, const char *digest, json_t *body)
+{
+    struct shape *shape = memory_allocate(sizeof *shape);
+    text_store(shape->digest, sizeof shape->digest, digest);
+    shape->body = json_incref(body);
+    shape->handle = scheduler_shape_create(dispatch->scheduler, body);
+    map_put(dispatch->shapes, digest, shape);
+    return shape;
+}
+
+struct shape *shape_use(struct dispatch *dispatch, json_t *body, struct error *error)
+{
+    char digest[SHAPE_DIGEST_SIZE];
+    SCOPED_FREE char *text = digest_shape(body, digest);
+    struct shape *shape = map_get(dispatch->shapes, digest);
+    if (!shape) {
+        if (shape_table_insert(dispatch->store, digest, text, error) < 0)
+            return NULL;
+        shape = add_shape(dispatch, digest, body);
+    }
+    shape->users++;
+    return shape;
+}
+
+struct shape *shape_use_stored(struct dispatch *dispatch, const char *digest, struct error *error)
+{
+    struct shape *shape = map_get(dispatch->shapes, digest);
+    if (!shape) {
+        json_auto_t *body = shape_table_get(dispatch->store, digest, error);
+        if (!body)
+            return NULL;
+        shape = add_shape(dispatch, digest, body);
+    }
+    shape->users++;
+    return shape;
+}
+
+int shape_drop(struct dispatch *dispatch, const char *digest, struct error *error)
+{
+    struct shape *shape = map_get(dispatch->shapes, digest);
+    if (--shape->users > 0)
+        return 0;
+    map_remove(dispatch->shapes, digest);
+    scheduler_shape_release(dispatch->scheduler, shape->handle);
+    shape_free(shape);
+    return shape_table_delete(dispatch->store, digest, error);
+}
+
+void shape_warn_if_hopeless(struct dispatch *dispatch, const json_t *body,
+                            struct findings *findings)
+{
+    char digest[SHAPE_DIGEST_SIZE];
+    free(digest_shape(body, digest));
+    struct shape *shape = map_get(dispatch->shapes, digest);
+    if (shape && clock_monotonic() < shape->hopeful_until)
+        return;
+    json_auto_t *why = scheduler_explain_shape(dispatch->scheduler, body, clock_now());
+    if (text_equal(tree_string(why, "verdict"), "Never"))
+        findings_warn(findings, "the job will wait: %s", tree_string(why, "summary"));
+    else if (shape)
+        shape->hopeful_until = clock_monotonic() + VERDICT_LIFETIME;
+}
+
+void shape_free(void *argument)
+{
+    struct shape *shape = argument;
+    json_decref(shape->body);
+    free(shape);
+}

@@ -1,0 +1,188 @@
+#include "manager/dispatch/writes.h"
+
+#include "common/marks.h"
+#include "common/text.h"
+#include "manager/dispatch/clusters.h"
+#include "manager/dispatch/shapes.h"
+#include "manager/dispatch/transition.h"
+
+static bool is_worker_cluster(const struct resource *resource)
+{
+    return text_equal(resource->key, "workerclusters.ferry.dev");
+}
+
+static bool is_configuration(const struct resource *resource)
+{
+    return !resource->adapter && (*resource->group || text_equal(resource->key, "namespaces"));
+}
+
+static bool is_held(const json_t *job)
+{
+    return text_equal(tree_string(job, "metadata", "annotations", ANNOTATION_HOLD), "true");
+}
+
+/* Leaves the job's shape in the note. */
+static int check_job(struct dispatch *dispatch, struct write *write, struct error *error)
+{
+    const json_t *job = write->object.body;
+    enum job_state state = job_state_of(job);
+    if (job_state_is_finished(state)) {
+        if (is_held(job) && !is_held(write->old))
+            findings_warn(write->findings, "the job has finished, so holding it has no effect");
+        return 0;
+    }
+    write->note = shape_describe(dispatch, job, error);
+    if (!write->note)
+        return -1;
+    /* What the job refers to may be on its way, but a job at odds with it is refused. An edit that
+     * leaves the spec alone, such as a hold, is always let through. */
+    bool new_spec = !tree_equal(tree_get(job, "spec"), tree_get(write->old, "spec"));
+    if (*error->message && error->kind != ERROR_NOT_FOUND && new_spec)
+        return -1;
+    if (!write->old)
+        shape_warn_if_hopeless(dispatch, write->note, write->findings);
+    return 0;
+}
+
+static int check(void *context, struct write *write, struct error *error)
+{
+    struct dispatch *dispatch = context;
+    const struct resource *resource = write->object.resource;
+    if (dispatch_check_loaded(dispatch, error) < 0)
+        return -1;
+    if (write->request->verb == WRITE_DELETE)
+        return is_worker_cluster(resource) ? cluster_check_removal(dispatch, write->old, error) : 0;
+    return resource->adapter ? check_job(dispatch, write, error) : 0;
+}
+
+static int add_job(struct dispatch *dispatch, const struct write *write, struct error *error)
+{
+    struct job_row job = {.id = write->object.id,
+                          .life = {.state = job_state_of(write->object.body),
+                                   .hold = is_held(write->object.body),
+                                   .since = clock_now()}};
+    return record_set_shape(dispatch, &job, write->note, error);
+}
+
+static int edit_job(struct dispatch *dispatch, const struct write *write, struct error *error)
+{
+    SCOPED(record_release) struct record record = {.origin = write->object};
+    json_incref(record.origin.body);
+    if (record_load_job(dispatch, write->object.id, &record, error) < 0)
+        return -1;
+    if (!record.has_job)
+        return 0;
+    /* What clusters said of the old spec does not hold for the new. */
+    if (!tree_equal(tree_get(write->object.body, "spec"), tree_get(write->old, "spec")))
+        json_decref(TAKE(record.job.avoided));
+    if (record_set_shape(dispatch, &record.job, write->note, error) < 0)
+        return -1;
+    struct transition hold = {.event = {.type = EVENT_HOLD, .hold = is_held(write->object.body)}};
+    return hold.event.hold == record.job.life.hold
+               ? 0
+               : transition_apply(dispatch, &record, &hold, error);
+}
+
+static int delete_job(struct dispatch *dispatch, int64_t id, struct error *error)
+{
+    struct job_row job = {0};
+    int found = job_table_find(dispatch->store, id, &job, error);
+    json_decref(TAKE(job.avoided));
+    if (found < 0 || (found && record_retire(dispatch, &job, error) < 0) ||
+        attempt_table_delete_removed(dispatch->store, id, error) < 0)
+        return -1;
+    json_auto_t *attempts = attempt_table_of_job(dispatch->store, id, error);
+    if (!attempts)
+        return -1;
+    TREE_EACH_ITEM (attempt, attempts)
+        if (transition_apply_to_attempt(dispatch, tree_as_string(attempt),
+                                        &(struct transition){.event.type = EVENT_DELETE},
+                                        error) < 0)
+            return -1;
+    return 0;
+}
+
+struct affected {
+    struct dispatch *dispatch;
+    const char *namespace; /* "" for all */
+    json_t *ids;
+};
+
+static int note_if_affected(void *context, const struct job_row *job, struct error *error)
+{
+    (void)error;
+    const struct affected *affected = context;
+    const struct shape *shape = map_get(affected->dispatch->shapes, job->shape);
+    if (!*affected->namespace ||
+        text_equal(tree_string(shape->body, "namespace"), affected->namespace))
+        json_array_append_new(affected->ids, json_integer(job->id));
+    return 0;
+}
+
+/* Placed jobs are included, because their shape counts again if they are evicted. */
+static int reshape_jobs(struct dispatch *dispatch, const char *namespace, struct error *error)
+{
+    json_auto_t *ids = json_array();
+    if (job_table_scan(dispatch->store, note_if_affected,
+                       &(struct affected){dispatch, namespace, ids}, error) < 0)
+        return -1;
+    TREE_EACH_ITEM (id, ids) {
+        SCOPED(record_release) struct record record = {0};
+        if (record_load_job(dispatch, json_integer_value(id), &record, error) < 0)
+            return -1;
+        json_auto_t *shape = shape_describe(dispatch, record.origin.body, error);
+        if (!shape || record_set_shape(dispatch, &record.job, shape, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int set_configuration(struct dispatch *dispatch, const struct resource *resource,
+                             const json_t *object, struct error *error)
+{
+    scheduler_set_object(dispatch->scheduler, object);
+    return is_worker_cluster(resource) ? cluster_declare(dispatch, object, error) : 0;
+}
+
+static int stored(void *context, struct write *write, struct error *error)
+{
+    struct dispatch *dispatch = context;
+    const struct object *object = &write->object;
+    enum write_verb verb = write->request->verb;
+    dispatch_wake(dispatch);
+    if (object->resource->adapter && verb == WRITE_DELETE)
+        return delete_job(dispatch, object->id, error);
+    if (object->resource->adapter)
+        return write->old ? edit_job(dispatch, write, error) : add_job(dispatch, write, error);
+    if (shape_depends_on(object->resource))
+        return reshape_jobs(dispatch, object_namespace(object->body), error);
+    if (!is_configuration(object->resource))
+        return 0;
+    if (verb != WRITE_DELETE)
+        return set_configuration(dispatch, object->resource, object->body, error);
+    scheduler_remove_object(dispatch->scheduler, object->body);
+    return is_worker_cluster(object->resource)
+               ? cluster_remove(dispatch, object_name(object->body), error)
+               : 0;
+}
+
+struct write_hook writes_hook(struct dispatch *dispatch)
+{
+    return (struct write_hook){dispatch, check, stored};
+}
+
+int writes_load_configuration(struct dispatch *dispatch, struct error *error)
+{
+    for (size_t index = 0; index < resource_count(); index++) {
+        const struct resource *resource = resource_at(index);
+        if (!is_configuration(resource))
+            continue;
+        json_auto_t *objects = objects_list(dispatch->objects, resource, NULL, error);
+        if (!objects)
+            return -1;
+        TREE_EACH_ITEM (object, objects)
+            if (set_configuration(dispatch, resource, object, error) < 0)
+                return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,85 @@
+#include "manager/manager.h"
+
+#include <stdlib.h>
+
+#include "manager/api/api.h"
+#include "manager/auth/admin.h"
+#include "manager/auth/serving.h"
+
+struct manager {
+    struct store *store;
+    struct objects *objects;
+    struct dispatch *dispatch;
+    struct api *api;
+    struct http_server *server;
+    char *url;
+};
+
+static int open_data(struct manager *manager, struct event_base *loop,
+                     const struct manager_options *options, struct error *error)
+{
+    manager->store = store_open(loop, options->data_folder, error);
+    if (!manager->store)
+        return -1;
+    manager->objects = objects_create(manager->store, error);
+    if (!manager->objects)
+        return -1;
+    struct dispatch_options dispatch = {.keep_mirrors = options->keep_mirrors};
+    manager->dispatch = dispatch_create(loop, manager->store, manager->objects, &dispatch, error);
+    return manager->dispatch ? 0 : -1;
+}
+
+static int serve(struct manager *manager, struct event_base *loop,
+                 const struct manager_options *options, struct error *error)
+{
+    struct serving_options wanted = {.data_folder = options->data_folder,
+                                     .listen = options->listen,
+                                     .certificate_file = options->certificate_file,
+                                     .key_file = options->key_file,
+                                     .authority_file = options->authority_file,
+                                     .extra_names = options->extra_names};
+    SCOPED(serving_release) struct serving serving = {0};
+    if (serving_prepare(&wanted, &serving, error) < 0)
+        return -1;
+    manager->api = api_create(loop, manager->store, manager->objects, manager->dispatch);
+    struct http_server_options server = {.listen = options->listen,
+                                         .certificate_file = serving.certificate_file,
+                                         .key_file = serving.key_file,
+                                         .handle = api_handle,
+                                         .context = manager->api};
+    manager->server = http_server_create(loop, &server, error);
+    if (!manager->server)
+        return -1;
+    manager->url = serving_url(&serving, http_server_port(manager->server));
+    return admin_write_kubeconfig(manager->store, options->data_folder, manager->url,
+                                  serving.authority, error);
+}
+
+struct manager *manager_start(struct event_base *loop, const struct manager_options *options,
+                              struct error *error)
+{
+    struct manager *manager = memory_allocate(sizeof *manager);
+    if (open_data(manager, loop, options, error) == 0 && serve(manager, loop, options, error) == 0)
+        return manager;
+    manager_stop(manager);
+    return NULL;
+}
+
+void manager_stop(struct manager *manager)
+{
+    if (!manager)
+        return;
+    api_destroy(manager->api);
+    dispatch_destroy(manager->dispatch);
+    if (manager->server)
+        http_server_destroy(manager->server);
+    objects_destroy(manager->objects);
+    store_close(manager->store);
+    free(manager->url);
+    free(manager);
+}
+
+const char *manager_url(const struct manager *manager)
+{
+    return manager->url;
+}
