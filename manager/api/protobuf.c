@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "adapters/adapter.h"
 #include "common/text.h"
 
 enum wire_type {
@@ -84,7 +85,7 @@ static const struct field pod_template[] = {
     MESSAGE(2, "spec", pod_spec),
     {0},
 };
-static const struct field batch_spec[] = {
+static const struct field job_spec[] = {
     SCALAR(1, "parallelism", FIELD_OPTIONAL_INTEGER),
     SCALAR(2, "completions", FIELD_OPTIONAL_INTEGER),
     SCALAR(3, "activeDeadlineSeconds", FIELD_OPTIONAL_INTEGER),
@@ -95,9 +96,9 @@ static const struct field batch_spec[] = {
     SCALAR(10, "suspend", FIELD_OPTIONAL_FLAG),
     {0},
 };
-static const struct field batch_object[] = {
+static const struct field job_object[] = {
     MESSAGE(1, "metadata", metadata),
-    MESSAGE(2, "spec", batch_spec),
+    MESSAGE(2, "spec", job_spec),
     SCALAR(3, "status", FIELD_IGNORED),
     {0},
 };
@@ -136,7 +137,7 @@ static const struct field text_entry[] = {TEXT(1, "key"), TEXT(2, "value"), {0}}
 static const struct field quantity[] = {TEXT(1, "text"), {0}};
 static const struct field quantity_entry[] = {TEXT(1, "key"), MESSAGE(2, "value", quantity), {0}};
 
-/* The first row that matches counts, and NULL matches anything. */
+/* A NULL version matches any. */
 static const struct {
     const char *api_version;
     const char *kind;
@@ -145,7 +146,6 @@ static const struct {
     {NULL, "DeleteOptions", delete_options},
     {"v1", "Namespace", namespace_object},
     {"authorization.k8s.io/v1", "SelfSubjectAccessReview", access_review},
-    {"batch/v1", NULL, batch_object}, /* the manager serves one kind in this group */
 };
 
 struct span {
@@ -289,11 +289,13 @@ static json_t *decode_message(struct span input, const struct field *message, co
 static const struct field *find_message(const char *api_version, const char *kind)
 {
     for (size_t index = 0; index < COUNT_OF(known_kinds); index++)
-        if ((!known_kinds[index].api_version ||
-             text_equal(known_kinds[index].api_version, api_version)) &&
-            (!known_kinds[index].kind || text_equal(known_kinds[index].kind, kind)))
+        if (text_equal(known_kinds[index].kind, kind) &&
+            (!known_kinds[index].api_version ||
+             text_equal(known_kinds[index].api_version, api_version)))
             return known_kinds[index].message;
-    return NULL;
+    /* Custom resources have no protobuf form, and Kubernetes itself has just one job kind. */
+    const struct adapter *adapter = adapter_find(api_version, kind);
+    return adapter && adapter_kind(adapter)->built_in ? job_object : NULL;
 }
 
 /* After the magic comes a message whose field 1 names the type, and whose field 2 is the object. */
