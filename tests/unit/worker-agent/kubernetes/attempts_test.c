@@ -1,0 +1,320 @@
+/* The races between orders, answers and watches. tests/e2e has the ordinary paths. */
+#include "tests/unit/scripted_server.h"
+#include "worker-agent/kubernetes/attempts.h"
+
+#define JOBS "/apis/batch/v1/namespaces/ml/jobs"
+#define NOT_FOUND "{'code':404,'message':'not found','details':{'name':'train'}}"
+#define NO_PODS "{'metadata':{'resourceVersion':'1'},'items':[]}"
+#define COMPLETE "{'status':{'conditions':[{'type':'Complete','status':'True'}]}}"
+#define POD                                                                                        \
+    "{'metadata':{'name':'p','uid':'P','namespace':'ml','labels':{'ferry.dev/attempt':'a'}},"      \
+    "'spec':{'nodeName':'n'},'status':{'phase':'Running'}}"
+
+enum {
+    CREATE_TIMEOUT_MS = 1500
+};
+
+static struct fixture {
+    struct scripted_server server;
+    struct attempts_options options;
+    struct attempts *attempts;
+    json_t *report;
+} test;
+
+static void ignore(void *context, const char *name)
+{
+    (void)context, (void)name;
+}
+
+static void pods_changed(void *context, const char *id)
+{
+    (void)context;
+    attempts_pods_changed(test.attempts, id);
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    test = (struct fixture){0};
+    scripted_start(&test.server);
+    test.options = (struct attempts_options){
+        .client = scripted_client(&test.server, (struct kubeconfig){0}),
+        .inventory = inventory_create((struct inventory_listener){NULL, ignore, pods_changed}),
+        .namespaces = test_json("['ml']"),
+        .create_timeout = CREATE_TIMEOUT_MS,
+        .changed = ignore};
+    test.attempts = attempts_create(&test.options);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    attempts_destroy(test.attempts);
+    inventory_destroy(test.options.inventory);
+    kube_client_destroy(test.options.client);
+    json_decref((json_t *)test.options.namespaces);
+    json_decref(test.report);
+    scripted_stop(&test.server);
+    return 0;
+}
+
+static json_t *mirror(const char *id, int version, const char *changes)
+{
+    json_t *job = test_json(
+        "{'apiVersion':'batch/v1','kind':'Job','metadata':{'name':'train','namespace':'ml',"
+        "'uid':'uid-%s','resourceVersion':'%d','labels':{'ferry.dev/attempt':'%s'},'annotations':"
+        "{'ferry.dev/placement':'{\\'podSets\\':[{\\'name\\':\\'main\\',\\'count\\':1}]}'}},"
+        "'spec':{'template':{'spec':{'containers':[{'name':'c','image':'i'}]}}}}",
+        id, version, id);
+    json_auto_t *overlay = test_json("%s", changes);
+    json_object_update_recursive(job, overlay);
+    return job;
+}
+
+static void order(void (*take)(struct attempts *, const json_t *), const char *id, bool created)
+{
+    json_auto_t *message = json_pack("{ss ss ss ss ss sb so}", "id", id, "apiVersion", "batch/v1",
+                                     "kind", "Job", "namespace", "ml", "name", "train", "created",
+                                     created, "mirror", mirror(id, 0, "{}"));
+    take(test.attempts, message);
+}
+
+static void watch_sees(int version, const char *changes)
+{
+    json_auto_t *job = mirror("a", version, changes);
+    attempts_mirror_seen(test.attempts, job);
+}
+
+static void reply_with_mirror(struct evhttp_request *request, int version, const char *changes)
+{
+    json_auto_t *job = mirror("a", version, changes);
+    SCOPED_FREE char *text = tree_dump(job);
+    scripted_reply(request, 200, text);
+}
+
+static struct evhttp_request *expect(enum evhttp_cmd_type method, const char *part)
+{
+    return scripted_expect(&test.server, method, part);
+}
+
+static const json_t *report(void)
+{
+    json_decref(test.report);
+    return test.report = attempts_report(test.attempts, "a", false);
+}
+
+static bool says(const char *key, const char *value)
+{
+    return text_equal(tree_string(report(), key), value);
+}
+
+static void start_running(void)
+{
+    order(attempts_run, "a", false);
+    reply_with_mirror(expect(EVHTTP_REQ_POST, JOBS), 1, "{}");
+    RUN_UNTIL(&test.server, says("mirror", "present"));
+}
+
+static void confirm_quiet(void)
+{
+    struct evhttp_request *list = expect(EVHTTP_REQ_GET, "/pods?labelSelector=");
+    assert_false(tree_is_true(report(), "quiet"));
+    scripted_reply(list, 200, NO_PODS);
+    RUN_UNTIL(&test.server, tree_is_true(report(), "quiet"));
+}
+
+static void a_success_that_races_with_a_stop_is_kept(void **state)
+{
+    (void)state;
+    start_running();
+    order(attempts_stop, "a", false);
+    struct evhttp_request *request = expect(EVHTTP_REQ_DELETE, JOBS "/train");
+    json_auto_t *options = scripted_body(request);
+    assert_json(tree_get(options, "preconditions"), "{'uid':'uid-a','resourceVersion':'1'}");
+    assert_string_equal(tree_string(options, "propagationPolicy"), "Background");
+    scripted_reply(request, 409, "{'reason':'Conflict','message':'changed'}");
+    reply_with_mirror(expect(EVHTTP_REQ_GET, JOBS "/train"), 2, COMPLETE);
+    confirm_quiet();
+    assert_true(says("state", "Succeeded") && says("mirror", "present"));
+    scripted_expect_nothing(&test.server);
+}
+
+static void an_outcome_that_a_deletion_caused_does_not_count(void **state)
+{
+    (void)state;
+    start_running();
+    watch_sees(2, "{'metadata':{'deletionTimestamp':'now'},"
+                  "'status':{'conditions':[{'type':'Complete','status':'True'}]}}");
+    assert_true(says("state", "Placed"));
+    assert_true(tree_is_true(report(), "disturbed"));
+}
+
+static void a_late_answer_does_not_undo_newer_news(void **state)
+{
+    (void)state;
+    order(attempts_run, "a", false);
+    struct evhttp_request *create = expect(EVHTTP_REQ_POST, JOBS);
+    watch_sees(2, "{'status':{'active':1,'ready':1}}");
+    reply_with_mirror(create, 1, "{}");
+    scripted_expect_nothing(&test.server);
+    assert_true(says("state", "Running"));
+}
+
+static void a_stop_waits_for_a_create_whose_answer_was_lost(void **state)
+{
+    (void)state;
+    scripted_run_for(&test.server, 2 * CREATE_TIMEOUT_MS); /* rules out an earlier agent's create */
+    order(attempts_run, "a", false);
+    struct evhttp_request *create = expect(EVHTTP_REQ_POST, JOBS);
+    order(attempts_stop, "a", false);
+    scripted_hang_up(create);
+    scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 404, NOT_FOUND);
+    struct evhttp_request *second_look = expect(EVHTTP_REQ_GET, JOBS "/train");
+    assert_true(says("mirror", "unknown"));
+    reply_with_mirror(second_look, 1, "{}");
+    scripted_reply(expect(EVHTTP_REQ_DELETE, JOBS "/train"), 200, "{}");
+    scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 404, NOT_FOUND);
+    confirm_quiet();
+    assert_true(says("mirror", "absent"));
+}
+
+static void a_repeated_create_finds_its_own_mirror(void **state)
+{
+    (void)state;
+    order(attempts_run, "a", false);
+    scripted_reply(expect(EVHTTP_REQ_POST, JOBS), 504, "{'message':'slow webhook'}");
+    struct evhttp_request *again = expect(EVHTTP_REQ_POST, JOBS);
+    assert_contains(tree_string(report(), "message"), "slow webhook");
+    scripted_reply(again, 409, "{'reason':'AlreadyExists','message':'exists'}");
+    reply_with_mirror(expect(EVHTTP_REQ_GET, JOBS "/train"), 1, "{}");
+    RUN_UNTIL(&test.server, says("mirror", "present"));
+    assert_true(says("message", ""));
+}
+
+static void only_a_404_for_the_object_means_absent(void **state)
+{
+    (void)state;
+    order(attempts_run, "a", true);
+    scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 404, "404 page not found");
+    struct evhttp_request *again = expect(EVHTTP_REQ_GET, JOBS "/train");
+    assert_true(says("mirror", "unknown"));
+    scripted_reply(again, 404, NOT_FOUND);
+    confirm_quiet();
+    order(attempts_run, "a", false);
+    scripted_expect_nothing(&test.server);
+    assert_true(says("mirror", "absent"));
+}
+
+static void quiet_waits_for_a_pod_that_the_watch_has_not_shown(void **state)
+{
+    (void)state;
+    start_running();
+    watch_sees(2, COMPLETE);
+    order(attempts_stop, "a", false);
+    scripted_reply(expect(EVHTTP_REQ_GET, "/pods?"), 200,
+                   "{'metadata':{'resourceVersion':'1'},'items':[" POD "]}");
+    json_auto_t *pod = test_json(POD);
+    inventory_put_pod(test.options.inventory, pod);
+    struct evhttp_request *request = expect(EVHTTP_REQ_DELETE, "/api/v1/namespaces/ml/pods/p");
+    json_auto_t *options = scripted_body(request);
+    assert_json(tree_get(options, "preconditions"), "{'uid':'P'}");
+    scripted_reply(request, 200, "{}");
+    scripted_expect_nothing(&test.server);
+    assert_false(tree_is_true(report(), "quiet"));
+    inventory_delete_pod(test.options.inventory, pod);
+    confirm_quiet();
+}
+
+static void an_invalid_mirror_is_refused_for_good(void **state)
+{
+    (void)state;
+    order(attempts_run, "a", false);
+    scripted_reply(expect(EVHTTP_REQ_POST, JOBS), 422, "{'message':'spec.x: bad'}");
+    scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 404, NOT_FOUND);
+    RUN_UNTIL(&test.server, says("mirror", "refused"));
+    assert_json(report(), "{'id':'a','mirror':'refused','state':'Placed','quiet':true,'pods':[],"
+                          "'permanent':true,'reason':'Invalid','message':'spec.x: bad'}");
+}
+
+static void a_namespace_that_is_not_allowed_gets_clean_up_only(void **state)
+{
+    (void)state;
+    json_array_clear((json_t *)test.options.namespaces);
+    order(attempts_run, "a", false);
+    scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 403, "{'message':'forbidden'}");
+    RUN_UNTIL(&test.server, says("mirror", "refused"));
+    assert_contains(tree_string(report(), "message"), "--namespace");
+    attempts_forget(test.attempts, "a");
+    order(attempts_remove, "a", false);
+    reply_with_mirror(expect(EVHTTP_REQ_GET, JOBS "/train"), 1, "{}");
+    expect(EVHTTP_REQ_DELETE, JOBS "/train");
+}
+
+static void a_run_waits_for_a_name_that_is_being_freed(void **state)
+{
+    (void)state;
+    start_running();
+    order(attempts_remove, "a", false);
+    expect(EVHTTP_REQ_DELETE, JOBS "/train");
+    order(attempts_run, "b", false);
+    scripted_reply(expect(EVHTTP_REQ_POST, JOBS), 409, "{'reason':'AlreadyExists','message':'x'}");
+    reply_with_mirror(expect(EVHTTP_REQ_GET, JOBS "/train"), 1, "{}");
+    expect(EVHTTP_REQ_POST, JOBS);
+}
+
+static void a_mirror_that_lost_its_stamp_is_left_alone(void **state)
+{
+    (void)state;
+    start_running();
+    json_auto_t *last_state = mirror("a", 2, "{}");
+    attempts_mirror_left(test.attempts, last_state);
+    reply_with_mirror(expect(EVHTTP_REQ_GET, JOBS "/train"), 2, "{'metadata':{'labels':null}}");
+    RUN_UNTIL(&test.server, tree_is_true(report(), "disturbed"));
+    order(attempts_stop, "a", false);
+    scripted_expect_nothing(&test.server);
+    assert_false(tree_is_true(report(), "quiet"));
+}
+
+static void only_some_edits_are_disturbances(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *changes, *message;
+    } cases[] = {
+        {"'spec':{'activeDeadlineSeconds':9}", NULL},
+        {"'spec':{'suspend':true}", "suspended"},
+        {"'spec':{'parallelism':2}", "number of pods"},
+        {"'spec':{'template':{'spec':{'containers':[{'name':'c','image':'j'}]}}}", "containers"},
+    };
+    start_running();
+    for (int index = 0; index < (int)COUNT_OF(cases); index++) {
+        SCOPED_FREE char *changes =
+            text_format("{'metadata':{'generation':%d},%s}", index + 2, cases[index].changes);
+        watch_sees(index + 2, changes);
+        assert_int_equal(tree_is_true(report(), "disturbed"), cases[index].message != NULL);
+        if (cases[index].message)
+            assert_contains(tree_string(report(), "message"), cases[index].message);
+    }
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_success_that_races_with_a_stop_is_kept),
+        TEST(an_outcome_that_a_deletion_caused_does_not_count),
+        TEST(a_late_answer_does_not_undo_newer_news),
+        TEST(a_stop_waits_for_a_create_whose_answer_was_lost),
+        TEST(a_repeated_create_finds_its_own_mirror),
+        TEST(only_a_404_for_the_object_means_absent),
+        TEST(quiet_waits_for_a_pod_that_the_watch_has_not_shown),
+        TEST(an_invalid_mirror_is_refused_for_good),
+        TEST(a_namespace_that_is_not_allowed_gets_clean_up_only),
+        TEST(a_run_waits_for_a_name_that_is_being_freed),
+        TEST(a_mirror_that_lost_its_stamp_is_left_alone),
+        TEST(only_some_edits_are_disturbances),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,150 @@
+#include "tests/unit/support.h"
+#include "worker-agent/kubernetes/inventory.h"
+#include "worker-agent/kubernetes/pod_report.h"
+
+static struct inventory *inventory;
+static int node_changes, group_changes;
+
+static void count_node(void *context, const char *name)
+{
+    (void)context, (void)name;
+    node_changes++;
+}
+
+static void count_group(void *context, const char *attempt)
+{
+    (void)context, (void)attempt;
+    group_changes++;
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    node_changes = group_changes = 0;
+    inventory = inventory_create((struct inventory_listener){NULL, count_node, count_group});
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    inventory_destroy(inventory);
+    return 0;
+}
+
+static void put_node(const char *heartbeat)
+{
+    json_auto_t *node = test_json(
+        "{'metadata':{'name':'n','labels':{'rack':'1'}},'spec':{'taints':[{'key':'gpu'}]},"
+        "'status':{'allocatable':{'cpu':'4','pods':'10'},"
+        "'conditions':[{'type':'Ready','status':'True','lastHeartbeatTime':'%s'}]}}",
+        heartbeat);
+    inventory_put_node(inventory, node);
+}
+
+static void put_pod(const char *uid, const char *cpu, const char *phase, const char *attempt)
+{
+    json_auto_t *pod = test_json(
+        "{'metadata':{'uid':'%s','name':'p','namespace':'ml','labels':{'ferry.dev/attempt':'%s'}},"
+        "'spec':{'nodeName':'n','containers':[{'name':'c','resources':{'requests':{'cpu':'%s'}}}]},"
+        "'status':{'phase':'%s'}}",
+        uid, attempt, cpu, phase);
+    inventory_put_pod(inventory, pod);
+}
+
+static void assert_free(const char *expected)
+{
+    json_auto_t *report = inventory_node_report(inventory, "n");
+    assert_json(tree_get(report, "free"), expected);
+}
+
+static void counts_live_pods_in_whatever_order_they_come(void **state)
+{
+    (void)state;
+    put_pod("1", "500m", "Running", "");
+    assert_null(inventory_node_report(inventory, "n"));
+    put_node("1");
+    put_pod("2", "1", "Unknown", "");
+    put_pod("3", "1", "Succeeded", "");
+    json_auto_t *report = inventory_node_report(inventory, "n");
+    assert_json(report, "{'name':'n','labels':{'rack':'1'},'taints':[{'key':'gpu'}],'ready':true,"
+                        "'unschedulable':false,'allocatable':{'cpu':'4','pods':'10'},"
+                        "'free':{'cpu':'2500m','pods':'8'}}");
+    put_pod("2", "9", "Running", "");
+    assert_free("{'cpu':'0','pods':'8'}");
+    put_pod("2", "9", "Failed", "");
+    assert_free("{'cpu':'3500m','pods':'9'}");
+}
+
+static void news_that_changes_no_report_is_not_passed_on(void **state)
+{
+    (void)state;
+    put_node("1");
+    put_pod("1", "1", "Pending", "");
+    assert_int_equal(node_changes, 2);
+    put_node("2");
+    put_pod("1", "1", "Running", "");
+    assert_int_equal(node_changes, 2);
+}
+
+static void a_stamped_pod_counts_once(void **state)
+{
+    (void)state;
+    put_node("1");
+    put_pod("1", "1", "Running", "a");
+    assert_true(TAILQ_EMPTY(inventory_claim(inventory, "another", "a")));
+    assert_free("{'cpu':'3','pods':'9'}");
+    struct member_list *pods = inventory_claim(inventory, "ml", "a");
+    assert_true(TAILQ_FIRST(pods)->live);
+    assert_free("{'cpu':'4','pods':'10'}");
+    put_pod("1", "1", "Running", "");
+    assert_true(TAILQ_EMPTY(pods));
+    assert_int_equal(group_changes, 1);
+    assert_free("{'cpu':'3','pods':'9'}");
+}
+
+static void a_new_list_drops_what_it_lacks(void **state)
+{
+    (void)state;
+    put_node("1");
+    put_pod("1", "1", "Running", "");
+    put_pod("2", "2", "Running", "a");
+    inventory_begin_pods(inventory);
+    put_pod("1", "1", "Running", "");
+    assert_free("{'cpu':'1','pods':'8'}");
+    inventory_end_pods(inventory);
+    assert_free("{'cpu':'3','pods':'9'}");
+    inventory_begin_nodes(inventory);
+    inventory_end_nodes(inventory);
+    assert_null(inventory_node_report(inventory, "n"));
+}
+
+static void a_pod_report_explains_a_crash_loop(void **state)
+{
+    (void)state;
+    json_auto_t *pod =
+        test_json("{'metadata':{'name':'p','labels':{'ferry.dev/pod-set':'worker'},"
+                  "'annotations':{'kubectl.kubernetes.io/default-container':'train'}},"
+                  "'spec':{'nodeName':'n','containers':[{'name':'proxy'},{'name':'train'}]},"
+                  "'status':{'phase':'Running','containerStatuses':[{'restartCount':2,"
+                  "'state':{'waiting':{'reason':'CrashLoopBackOff'}},"
+                  "'lastState':{'terminated':{'exitCode':7}}}]}}");
+    json_auto_t *report = pod_report(pod);
+    assert_json(report, "{'name':'p','podSet':'worker','containers':['train','proxy'],'node':'n',"
+                        "'phase':'Running','requests':{},'restarts':2,'exitCode':7,"
+                        "'reason':'CrashLoopBackOff'}");
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(counts_live_pods_in_whatever_order_they_come),
+        TEST(news_that_changes_no_report_is_not_passed_on),
+        TEST(a_stamped_pod_counts_once),
+        TEST(a_new_list_drops_what_it_lacks),
+        TEST(a_pod_report_explains_a_crash_loop),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
