@@ -367,6 +367,17 @@ static int load_progress(struct attempt *attempt, struct error *error)
     return 0;
 }
 
+/* True if the folder holds nothing but drafts of the order. */
+static bool was_never_created(const struct attempt *attempt)
+{
+    struct error ignored;
+    json_auto_t *names = pod_folder_list(attempt->folder, &ignored);
+    TREE_EACH_ITEM (name, names)
+        if (!text_starts_with(tree_as_string(name), ORDER_FILE "."))
+            return false;
+    return names != NULL;
+}
+
 int attempt_load(struct attempt_host *host, const char *id, struct attempt **loaded,
                  struct error *error)
 {
@@ -375,8 +386,9 @@ int attempt_load(struct attempt_host *host, const char *id, struct attempt **loa
     *loaded = attempt;
     if (attempt->order && load_progress(attempt, error) == 0)
         return 0;
-    bool never_created = !attempt->order && error->kind == ERROR_NOT_FOUND;
-    int result = never_created ? data_folder_discard(&host->folder, attempt->folder, error) : -1;
+    int result = was_never_created(attempt)
+                     ? data_folder_discard(&host->folder, attempt->folder, error)
+                     : -1;
     attempt_close(TAKE(*loaded));
     return result;
 }
