@@ -227,7 +227,7 @@ struct kubeconfig *kubeconfig_load(const struct kubeconfig_options *options, str
 struct kubeconfig *kubeconfig_in_cluster(struct error *error)
 {
     const char *host = getenv("KUBERNETES_SERVICE_HOST"), *port = getenv("KUBERNETES_SERVICE_PORT");
-    if (text_is_empty(host) || text_is_empty(port)) {
+    if (!host || !*host || !port || !*port) {
         error_record(error, ERROR_NOT_FOUND, "not running in a Kubernetes pod");
         return NULL;
     }

@@ -42,10 +42,10 @@ struct attempt {
     struct error *refusal; /* stands once a read has shown that there is no mirror */
 
     /* The mirror, as last seen. */
-    enum mirror_state mirror;
     char *uid, *version;
-    bool stamped, deleting, listed, has_run;
+    enum mirror_state mirror;
     enum job_state state;
+    bool stamped, deleting, listed, has_run;
     char *status; /* JSON */
     char *reason, *message;
     const char *disturbance;
@@ -55,14 +55,13 @@ struct attempt {
 
     /* Requests, one at a time. */
     struct kube_call *call;
-    bool needs_read;
-    int64_t read_at;    /* when the last read started */
+    bool needs_read, queued;
     bool call_is_stale; /* news came after the call started */
+    int64_t read_at;    /* when the last read started */
     char *deleted_pod;  /* the UID that the call deletes */
     char *trouble;      /* why the last request failed */
     int64_t backoff, not_before;
     struct timer *timer;
-    bool queued;
     TAILQ_ENTRY(attempt) link;
 };
 
