@@ -1,0 +1,262 @@
+/* Each case is a list of events, and the states and effects that must follow from them. */
+#include "tests/unit/support.h"
+
+#include <string.h>
+
+#include "common/text.h"
+#include "manager/lifecycle/lifecycle.h"
+
+#define REPORT(...)                                                                                \
+    {                                                                                              \
+        .type = EVENT_REPORT, .report = {.keep = CLOCK_HOUR, __VA_ARGS__ }                         \
+    }
+#define PRESENT(state) .mirror = MIRROR_PRESENT, .progress = (state)
+#define GONE .mirror = MIRROR_ABSENT, .progress = JOB_PLACED, .quiet = true
+#define PLACE(total, active)                                                                       \
+    {                                                                                              \
+        .type = EVENT_PLACE, .place = {                                                            \
+            .number = 1,                                                                           \
+            .start_timeout = CLOCK_MINUTE,                                                         \
+            .time_limit = (total),                                                                 \
+            .active_limit = (active)                                                               \
+        }                                                                                          \
+    }
+
+static const struct {
+    const char *name;
+    struct lifecycle_event event;
+} vocabulary[] = {
+    {"place", PLACE(CLOCK_NEVER, CLOCK_NEVER)},
+    {"place-for-an-hour", PLACE(CLOCK_HOUR, CLOCK_NEVER)},
+    {"place-with-deadline", PLACE(CLOCK_NEVER, CLOCK_HOUR)},
+    {"hold", {.type = EVENT_HOLD, .hold = true}},
+    {"resume", {.type = EVENT_HOLD, .hold = false}},
+    {"delete", {.type = EVENT_DELETE}},
+    {"preempt", {.type = EVENT_EVICT, .cause = CAUSE_PREEMPTED}},
+    {"write-off", {.type = EVENT_WRITE_OFF}},
+    {"give-up", {.type = EVENT_GIVE_UP}},
+    {"timer", {.type = EVENT_TIMER}},
+    {"timer-stuck", {.type = EVENT_TIMER, .stuck = true}},
+    {"created", REPORT(PRESENT(JOB_PLACED))},
+    {"running", REPORT(PRESENT(JOB_RUNNING), .bound = true)},
+    {"succeeded", REPORT(PRESENT(JOB_SUCCEEDED), .quiet = true)},
+    {"succeeded-with-pods", REPORT(PRESENT(JOB_SUCCEEDED))},
+    {"failed", REPORT(PRESENT(JOB_FAILED), .quiet = true)},
+    {"disturbed", REPORT(PRESENT(JOB_RUNNING), .disturbed = true)},
+    {"unknown", REPORT(.mirror = MIRROR_UNKNOWN, .progress = JOB_PLACED)},
+    {"absent-with-pods", REPORT(.mirror = MIRROR_ABSENT, .progress = JOB_PLACED)},
+    {"gone", REPORT(GONE)},
+    {"refused", REPORT(.mirror = MIRROR_REFUSED, .progress = JOB_PLACED, .quiet = true)},
+    {"invalid",
+     REPORT(.mirror = MIRROR_REFUSED, .progress = JOB_PLACED, .quiet = true, .permanent = true)},
+};
+
+struct world {
+    struct lifecycle_job job;
+    struct lifecycle_attempt attempt;
+    bool present; /* the attempt is the job's present one */
+    int64_t now;
+};
+
+static struct lifecycle_event event_named(const char *name)
+{
+    for (size_t index = 0; index < COUNT_OF(vocabulary); index++)
+        if (text_equal(name, vocabulary[index].name))
+            return vocabulary[index].event;
+    fail_msg("no event is called %s", name);
+    return vocabulary[0].event;
+}
+
+/* Passes the records as the dispatcher would. A timer fires when it is due. */
+static struct lifecycle_effects step(struct world *world, struct lifecycle_event event)
+{
+    bool for_job =
+        event.type == EVENT_HOLD || event.type == EVENT_PLACE || event.type == EVENT_GIVE_UP;
+    if (event.type == EVENT_TIMER && lifecycle_due_time(&world->attempt) != CLOCK_NEVER)
+        world->now = lifecycle_due_time(&world->attempt);
+    event.now = world->now;
+    bool with_job = event.type != EVENT_DELETE && (for_job || world->present);
+    bool with_attempt = !for_job || world->present || event.type == EVENT_PLACE;
+    struct lifecycle_effects effects = lifecycle_step(
+        with_job ? &world->job : NULL, with_attempt ? &world->attempt : NULL, &event);
+    if (with_job || event.type == EVENT_DELETE)
+        world->present = with_job && !job_state_is_waiting(world->job.state) &&
+                         !job_state_is_finished(world->job.state);
+    return effects;
+}
+
+static void assert_trace(const char *events, const char *expected)
+{
+    struct world world = {.job.state = JOB_PENDING};
+    SCOPED(buffer_release) struct buffer trace = {0};
+    SCOPED_FREE char *words = text_copy(events);
+    char *rest = words;
+    for (const char *word; (word = strsep(&rest, " "));) {
+        struct lifecycle_effects effects = step(&world, event_named(word));
+        buffer_format(&trace, "%s%s", trace.length ? ", " : "", job_state_name(world.job.state));
+        if (effects.stopping)
+            buffer_format(&trace, " (%s)", lifecycle_cause_name(world.attempt.cause));
+        if (effects.send_order)
+            buffer_format(&trace, " %s", lifecycle_order_name(world.attempt.order));
+        if (effects.release)
+            buffer_append_text(&trace, " free");
+        if (effects.back_off)
+            buffer_append_text(&trace, effects.back_off == CLOCK_NEVER ? " shun" : " avoid");
+    }
+    assert_string_equal(buffer_text(&trace), expected);
+}
+
+static void a_finished_mirror_is_kept_and_then_removed(void **state)
+{
+    (void)state;
+    assert_trace("place created running succeeded timer gone",
+                 "Placed run, Placed, Running, Succeeded free, Succeeded remove, Succeeded");
+}
+
+static void room_is_held_until_the_pods_have_gone(void **state)
+{
+    (void)state;
+    assert_trace("place succeeded-with-pods succeeded",
+                 "Placed run, Succeeded stop, Succeeded free");
+    assert_trace("place running preempt absent-with-pods gone",
+                 "Placed run, Running, Stopping (Preempted) stop, Stopping, Pending remove free");
+}
+
+static void an_ending_that_races_with_a_stop_counts(void **state)
+{
+    (void)state;
+    assert_trace("place preempt succeeded",
+                 "Placed run, Stopping (Preempted) stop, Succeeded free");
+    assert_trace("place hold failed", "Placed run, Stopping (Held) stop, Failed free");
+}
+
+static void holding_stops_and_resuming_queues(void **state)
+{
+    (void)state;
+    assert_trace("hold place resume place", "Held, Held, Pending, Placed run");
+    assert_trace("place hold gone resume",
+                 "Placed run, Stopping (Held) stop, Held remove free, Pending");
+    assert_trace("place hold resume running gone",
+                 "Placed run, Stopping (Held) stop, Stopping, Stopping, Pending remove free");
+}
+
+static void not_knowing_changes_nothing(void **state)
+{
+    (void)state;
+    assert_trace("place running unknown created", "Placed run, Running, Running, Running");
+    assert_trace("place timer timer", "Placed run, Placed, Placed");
+}
+
+static void trouble_on_a_cluster_backs_off_from_it(void **state)
+{
+    (void)state;
+    assert_trace("place refused", "Placed run, Pending (Refused) remove free avoid");
+    assert_trace("place invalid give-up", "Placed run, Pending (Invalid) remove free shun, Failed");
+    assert_trace("place running gone", "Placed run, Running, Pending (Vanished) remove free avoid");
+    assert_trace("place disturbed gone",
+                 "Placed run, Stopping (Disturbed) stop, Pending remove free avoid");
+    assert_trace("place created timer-stuck gone",
+                 "Placed run, Placed, Stopping (StartTimeout) stop, Pending remove free avoid");
+    assert_trace("place running timer-stuck", "Placed run, Running, Running");
+}
+
+static void time_limits_fail_the_job(void **state)
+{
+    (void)state;
+    const char *expected =
+        "Placed run, Running, Stopping (DeadlineExceeded) stop, Failed remove free";
+    assert_trace("place-for-an-hour running timer gone", expected);
+    assert_trace("place-with-deadline running timer gone", expected);
+}
+
+static void the_time_limit_spans_attempts(void **state)
+{
+    (void)state;
+    struct world world = {.job.state = JOB_PENDING};
+    step(&world, event_named("place-for-an-hour"));
+    step(&world, event_named("running"));
+    world.now = 40 * CLOCK_MINUTE;
+    step(&world, event_named("preempt"));
+    step(&world, event_named("gone"));
+    world.now = CLOCK_DAY;
+    step(&world, event_named("place-for-an-hour"));
+    assert_int_equal(world.attempt.end_deadline, CLOCK_DAY + 20 * CLOCK_MINUTE);
+}
+
+static void only_interference_uses_up_retries(void **state)
+{
+    (void)state;
+    struct world world = {.job.state = JOB_PENDING};
+    for (int round = 0; round < 3 * LIFECYCLE_RETRY_LIMIT; round++) {
+        step(&world, event_named("place"));
+        step(&world, event_named(round % 2 ? "preempt" : "refused"));
+        step(&world, event_named("gone"));
+    }
+    for (int round = 0; round <= LIFECYCLE_RETRY_LIMIT; round++) {
+        assert_int_equal(world.job.state, JOB_PENDING);
+        step(&world, event_named("place"));
+        step(&world, event_named("gone"));
+    }
+    assert_int_equal(world.job.state, JOB_FAILED);
+}
+
+static void a_copy_that_turns_up_late_is_removed(void **state)
+{
+    (void)state;
+    assert_trace("place running write-off succeeded gone",
+                 "Placed run, Running, Pending (ClusterLost) remove free, Pending, Pending");
+    assert_trace("place hold gone gone running",
+                 "Placed run, Stopping (Held) stop, Held remove free, Held, Held remove");
+}
+
+static void a_deleted_job_stays_charged_until_it_has_stopped(void **state)
+{
+    (void)state;
+    assert_trace("place delete running gone",
+                 "Placed run, Placed (Deleted) remove, Placed, Placed free");
+}
+
+/* An illegal move would abort, so this also shows that the table covers what the code does. */
+static void explore(struct world world, int depth, unsigned *reached)
+{
+    *reached |= 1U << world.job.state;
+    for (size_t index = 0; depth > 0 && index < COUNT_OF(vocabulary); index++) {
+        struct world next = world;
+        step(&next, vocabulary[index].event);
+        if (job_state_is_finished(world.job.state))
+            assert_int_equal(next.job.state, world.job.state);
+        if (job_state_is_waiting(next.job.state))
+            assert_false(next.attempt.charged);
+        if (vocabulary[index].event.type != EVENT_PLACE)
+            assert_true(next.attempt.order != ORDER_RUN || world.attempt.order == ORDER_RUN);
+        if (vocabulary[index].event.type != EVENT_DELETE)
+            explore(next, depth - 1, reached);
+    }
+}
+
+static void every_short_history_keeps_the_rules(void **state)
+{
+    (void)state;
+    unsigned reached = 0;
+    explore((struct world){.job.state = JOB_PENDING, .attempt.order = ORDER_NONE}, 5, &reached);
+    assert_int_equal(reached, (1U << (JOB_FAILED + 1)) - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_finished_mirror_is_kept_and_then_removed),
+        cmocka_unit_test(room_is_held_until_the_pods_have_gone),
+        cmocka_unit_test(an_ending_that_races_with_a_stop_counts),
+        cmocka_unit_test(holding_stops_and_resuming_queues),
+        cmocka_unit_test(not_knowing_changes_nothing),
+        cmocka_unit_test(trouble_on_a_cluster_backs_off_from_it),
+        cmocka_unit_test(time_limits_fail_the_job),
+        cmocka_unit_test(the_time_limit_spans_attempts),
+        cmocka_unit_test(only_interference_uses_up_retries),
+        cmocka_unit_test(a_copy_that_turns_up_late_is_removed),
+        cmocka_unit_test(a_deleted_job_stays_charged_until_it_has_stopped),
+        cmocka_unit_test(every_short_history_keeps_the_rules),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
