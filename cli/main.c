@@ -1,7 +1,10 @@
-#include <stdio.h>
+#include "cli/command.h"
+#include "common/text.h"
+#include "worker-agent/process/process.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
-    printf("ferry %s\n", FERRY_VERSION);
-    return 0;
+    if (argc == 3 && text_equal(argv[1], PROCESS_SUPERVISE_COMMAND))
+        return process_supervise(argv[2]);
+    return command_run_line(argv + (argc > 0));
 }

@@ -1,0 +1,197 @@
+#include "cli/command.h"
+
+#include <string.h>
+
+#include "cli/client.h"
+#include "cli/terminal.h"
+#include "common/suggest.h"
+#include "common/text.h"
+
+static const struct {
+    const char *heading; /* starts a section of the overview */
+    const struct command *command;
+} rows[] = {
+    {"Jobs", &submit_command},
+    {NULL, &inspect_command},
+    {NULL, &why_command},
+    {NULL, &logs_command},
+    {NULL, &wait_command},
+    {NULL, &suspend_command},
+    {NULL, &resume_command},
+    {"Jobs, queues and other objects", &apply_command},
+    {NULL, &get_command},
+    {NULL, &describe_command},
+    {NULL, &delete_command},
+    {"Worker clusters", &cluster_add_command},
+    {NULL, &cluster_cordon_command},
+    {NULL, &cluster_uncordon_command},
+    {NULL, &cluster_drain_command},
+    {NULL, &cluster_forget_command},
+    {"Running Ferry", &up_command},
+    {NULL, &manager_command},
+    {NULL, &agent_command},
+    {NULL, &version_command},
+};
+
+const struct option_entry help_options[] = {
+    {"help", 'h', OPTION_SWITCH, NULL, "Show this help"},
+    {0},
+};
+
+static const struct option_entry top_options[] = {
+    {"version", 0, OPTION_SWITCH, NULL, "Print the version"},
+    {0},
+};
+
+static bool is_in_group(const struct command *command, const char *group)
+{
+    return text_starts_with(command->name, group) && command->name[strlen(group)] == ' ';
+}
+
+static bool is_group(const char *word)
+{
+    for (size_t i = 0; word && i < COUNT_OF(rows); i++)
+        if (is_in_group(rows[i].command, word))
+            return true;
+    return false;
+}
+
+/* Lists the commands of a group, or with NULL all of them. */
+static void print_overview(FILE *stream, const char *group)
+{
+    fputs("Ferry is one job queue in front of many clusters.\n\nUsage: ferry COMMAND [FLAGS]\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        if (group && !is_in_group(rows[i].command, group))
+            continue;
+        if (rows[i].heading)
+            fprintf(stream, "\n%s:\n", rows[i].heading);
+        fprintf(stream, "  %-18s%s\n", rows[i].command->name, rows[i].command->summary);
+    }
+    fputs("\nRun \"ferry COMMAND --help\" for its flags and examples.\n"
+          "Exit codes: 0 success, 1 the command or the job failed, 2 wrong usage, 3 timed out,\n"
+          "130 interrupted.\n",
+          stream);
+}
+
+static void print_help(const struct command *command)
+{
+    SCOPED(buffer_release) struct buffer flags = {0};
+    options_describe(&flags, command->options);
+    printf("%s.\n\nUsage: ferry %s %s\n\n%s\nFlags:\n%s\nExamples:\n%s", command->summary,
+           command->name, command->usage, command->details, buffer_text(&flags), command->examples);
+}
+
+static int report_misuse(const char *name, const struct error *error)
+{
+    terminal_error(error);
+    terminal_note("Run \"ferry %s%s--help\" for usage.", name, *name ? " " : "");
+    return COMMAND_MISUSED;
+}
+
+/* How many of the leading words spell the command's name; 0 if they do not. */
+static size_t match_name(const struct command *command, const char *const *words)
+{
+    if (!words[0])
+        return 0;
+    if (is_in_group(command, words[0]))
+        return text_equal(command->name + strlen(words[0]) + 1, words[1]) ? 2 : 0;
+    return text_equal(command->name, words[0]);
+}
+
+static int check_and_run(const struct command *command, const struct arguments *arguments,
+                         struct error *error)
+{
+    if (arguments->word_count < command->least_words)
+        return command_misused(error, "missing argument: ferry %s %s", command->name,
+                               command->usage);
+    if (arguments->word_count > command->most_words)
+        return command_misused(error, "unexpected argument \"%s\"",
+                               arguments->words[command->most_words]);
+    return command->run(arguments, error);
+}
+
+static int conclude(const struct command *command, int result, struct error *error)
+{
+    if ((fflush(stdout) != 0 || ferror(stdout)) && result == 0)
+        result = error_system(error, "cannot write the output");
+    if (result == COMMAND_MISUSED)
+        return report_misuse(command->name, error);
+    if (result >= 0)
+        return result;
+    terminal_error(error);
+    return COMMAND_FAILED;
+}
+
+static int report_unknown(const char *const *words)
+{
+    const char *group = is_group(words[0]) ? words[0] : NULL;
+    const char *typed = words[group ? 1 : 0];
+    SCOPED_FREE char *pair = text_format("%s %s", words[0], words[1] ? words[1] : "");
+    struct suggestion whole = {.word = pair};
+    struct suggestion last = {.word = typed};
+    const char *best = NULL;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const char *name = rows[i].command->name;
+        const char *space = strchr(name, ' ');
+        const char *before = last.best;
+        if (space)
+            suggest_consider(&whole, name);
+        if (!group || space)
+            suggest_consider(&last, space ? space + 1 : name);
+        if (last.best != before)
+            best = name;
+    }
+    if (!best && !group)
+        best = whole.best;
+    struct error error;
+    if (best)
+        error_set(&error, ERROR_BAD_REQUEST, "unknown command \"%s\" (did you mean \"%s\"?)", typed,
+                  best);
+    else
+        error_set(&error, ERROR_BAD_REQUEST, "unknown command \"%s\"", typed);
+    return report_misuse(group ? group : "", &error);
+}
+
+static int run_without_command(char *const *line, bool wants_help)
+{
+    SCOPED(arguments_release) struct arguments arguments = {0};
+    struct error error;
+    int parsed =
+        arguments_parse(&arguments, COMMAND_OPTIONS(top_options, client_options), line, &error);
+    const char *group = is_group(arguments.words[0]) ? arguments.words[0] : NULL;
+    if (arguments.word_count > (group ? 1 : 0))
+        return report_unknown(arguments.words);
+    if (parsed < 0)
+        return report_misuse("", &error);
+    if (arguments_switch(&arguments, "version"))
+        return conclude(&version_command, version_command.run(&arguments, &error), &error);
+    wants_help = wants_help || arguments_switch(&arguments, "help");
+    print_overview(wants_help ? stdout : stderr, group);
+    return wants_help ? COMMAND_SUCCEEDED : COMMAND_MISUSED;
+}
+
+/* Only a command's own table tells a flag's value from a word, so each command has a try. */
+int command_run_line(char *const *line)
+{
+    bool wants_help = text_equal(line[0], "help");
+    line += wants_help;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const struct command *command = rows[i].command;
+        SCOPED(arguments_release) struct arguments arguments = {0};
+        struct error error;
+        int parsed = arguments_parse(&arguments, command->options, line, &error);
+        size_t name_length = match_name(command, arguments.words);
+        if (name_length == 0)
+            continue;
+        if (wants_help || arguments_switch(&arguments, "help")) {
+            print_help(command);
+            return COMMAND_SUCCEEDED;
+        }
+        if (parsed < 0)
+            return report_misuse(command->name, &error);
+        arguments_shift(&arguments, name_length);
+        return conclude(command, check_and_run(command, &arguments, &error), &error);
+    }
+    return run_without_command(line, wants_help);
+}

@@ -1,0 +1,47 @@
+/* The commands of `ferry`. Each has a file of its own, and a row in command.c. */
+#pragma once
+
+#include "cli/options.h"
+
+enum command_exit {
+    COMMAND_SUCCEEDED = 0,
+    COMMAND_FAILED = 1, /* the command, or the job that it waited for */
+    COMMAND_MISUSED = 2,
+    COMMAND_TIMED_OUT = 3,
+    COMMAND_INTERRUPTED = 130,
+};
+
+enum {
+    COMMAND_ANY_WORDS = 1000000
+};
+
+#define COMMAND_OPTIONS(...) ((const struct option_entry *const[]){__VA_ARGS__, help_options, NULL})
+
+struct command {
+    const char *name;  /* one word, or a group and a word */
+    const char *usage; /* what follows the name */
+    const char *summary;
+    const char *details;
+    const char *examples;
+    const struct option_entry *const *options; /* from COMMAND_OPTIONS() */
+    size_t least_words;
+    size_t most_words;
+    /* Returns -1 with an error, the result of command_misused(), or any other exit code once it has
+     * said what there is to say. */
+    int (*run)(const struct arguments *arguments, struct error *error);
+};
+
+#define command_misused(error, ...)                                                                \
+    (error_record(error, ERROR_BAD_REQUEST, __VA_ARGS__), COMMAND_MISUSED)
+
+/* Runs a command line, which leaves out the program and ends with NULL. Returns the exit code. */
+int command_run_line(char *const *line);
+
+extern const struct option_entry help_options[];
+
+extern const struct command up_command, manager_command, agent_command;
+extern const struct command cluster_add_command, cluster_cordon_command, cluster_uncordon_command,
+    cluster_drain_command, cluster_forget_command;
+extern const struct command apply_command, submit_command, inspect_command;
+extern const struct command get_command, describe_command, why_command, logs_command, wait_command;
+extern const struct command suspend_command, resume_command, delete_command, version_command;

@@ -1,0 +1,196 @@
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/documents.h"
+#include "cli/report.h"
+#include "cli/table.h"
+#include "cli/terminal.h"
+#include "common/clock.h"
+#include "common/marks.h"
+#include "common/text.h"
+#include "common/yaml_writer.h"
+
+static void add_age(struct table *table, const json_t *time)
+{
+    int64_t instant;
+    if (clock_parse(tree_as_string(time), &instant))
+        table_cell(table, "%s ago", clock_format_duration(clock_now() - instant).text);
+    else
+        table_cell(table, "-");
+}
+
+static void add_field(struct table *table, const char *label, const char *value)
+{
+    if (*value)
+        table_row(table, label, value);
+}
+
+static void add_map(struct table *table, const char *label, const json_t *map)
+{
+    TREE_EACH_MEMBER (key, value, map) {
+        if (text_ends_with(key, "/last-applied-configuration") ||
+            text_equal(key, ANNOTATION_STATE) || text_equal(key, ANNOTATION_MESSAGE) ||
+            text_equal(key, ANNOTATION_CLUSTER))
+            continue;
+        SCOPED_FREE char *pair = text_format("%s=%s", key, tree_as_string(value));
+        table_row(table, label, pair);
+        label = "";
+    }
+}
+
+static void print_heading(const struct target *target)
+{
+    SCOPED(table_release) struct table table = {0};
+    const json_t *metadata = tree_get(target->object, "metadata");
+    add_field(&table, "Name:", target_name(target));
+    add_field(&table, "Namespace:", target_namespace(target));
+    add_field(&table, "Kind:", target->kind->name);
+    add_field(&table, "Created:", tree_string(metadata, "creationTimestamp"));
+    add_map(&table, "Labels:", tree_get(metadata, "labels"));
+    add_map(&table, "Annotations:", tree_get(metadata, "annotations"));
+    if (target->kind->is_job) {
+        const char *queue = tree_string(metadata, "labels", LABEL_QUEUE);
+        SCOPED_FREE char *state = report_state(target->object);
+        add_field(&table, "Queue:", *queue ? queue : DEFAULT_QUEUE);
+        add_field(&table, "State:", state);
+    }
+    table_flush(&table, stdout);
+}
+
+static void add_cause(struct table *table, const json_t *item)
+{
+    table_value(table, tree_get(item, *tree_string(item, "message") ? "message" : "reason"));
+    table_end_row(table);
+}
+
+static void print_attempts(const json_t *attempts)
+{
+    SCOPED(table_release) struct table table = {.indent = 2};
+    puts("\nAttempts:");
+    table_row(&table, "NUMBER", "CLUSTER", "STATE", "PLACED", "STARTED", "ENDED", "MESSAGE");
+    TREE_EACH_ITEM (attempt, attempts) {
+        table_value(&table, tree_get(attempt, "number"));
+        table_value(&table, tree_get(attempt, "cluster"));
+        table_value(&table, tree_get(attempt, "state"));
+        add_age(&table, tree_get(attempt, "placedAt"));
+        add_age(&table, tree_get(attempt, "startedAt"));
+        add_age(&table, tree_get(attempt, "endedAt"));
+        add_cause(&table, attempt);
+    }
+    table_flush(&table, stdout);
+}
+
+static void print_pods(const json_t *pods)
+{
+    static const char *const members[] = {"name",  "podSet",   "node",
+                                          "phase", "restarts", "exitCode"};
+    SCOPED(table_release) struct table table = {.indent = 2};
+    puts("\nPods:");
+    table_row(&table, "NAME", "SUBGROUP", "NODE", "PHASE", "RESTARTS", "EXIT CODE", "MESSAGE");
+    TREE_EACH_ITEM (pod, pods) {
+        for (size_t i = 0; i < COUNT_OF(members); i++)
+            table_value(&table, tree_get(pod, members[i]));
+        add_cause(&table, pod);
+    }
+    table_flush(&table, stdout);
+}
+
+static void print_job(const json_t *details)
+{
+    const json_t *last = report_find_attempt(details, 0);
+    if (tree_get(details, "why")) {
+        puts("\nWhy it waits:");
+        report_explanation(tree_get(details, "why"), "  ");
+    }
+    if (tree_get(details, "demand", "podSets")) {
+        puts("\nSubgroups:");
+        report_subgroups(tree_get(details, "demand"), tree_get(last, "placement"), 2);
+    }
+    if (last)
+        print_attempts(tree_get(details, "attempts"));
+    if (*tree_string(last, "notice"))
+        terminal_print("  Note: %s", tree_string(last, "notice"));
+    if (json_array_size(tree_get(last, "pods")) > 0)
+        print_pods(tree_get(last, "pods"));
+}
+
+static void print_members(const json_t *object)
+{
+    json_auto_t *rest = json_deep_copy(object);
+    tree_remove(rest, "apiVersion");
+    tree_remove(rest, "kind");
+    tree_remove(rest, "metadata");
+    if (json_object_size(rest) == 0)
+        return;
+    SCOPED_FREE char *text = yaml_dump(rest);
+    char *lines = text;
+    putchar('\n');
+    for (const char *line; (line = strsep(&lines, "\n")) && lines;)
+        terminal_print("%s", line);
+}
+
+static int print_events(struct client *client, const struct target *target, struct error *error)
+{
+    SCOPED(buffer_release) struct buffer path = {0};
+    SCOPED_FREE char *selector = text_format("involvedObject.uid=%s", target_uid(target));
+    kube_path(&path, "v1", "events", target_namespace(target), NULL);
+    kube_path_query(&path, "fieldSelector", selector);
+    json_auto_t *events = client_list(client, path.bytes, error);
+    if (!events)
+        return error_wrap(error, "cannot list events");
+    if (json_array_size(events) == 0) {
+        puts("\nEvents: none");
+        return 0;
+    }
+    SCOPED(table_release) struct table table = {.indent = 2};
+    puts("\nEvents:");
+    table_row(&table, "WHEN", "TYPE", "REASON", "MESSAGE");
+    TREE_EACH_ITEM (event, events) {
+        add_age(&table, tree_get(event, "lastTimestamp"));
+        table_value(&table, tree_get(event, "type"));
+        table_value(&table, tree_get(event, "reason"));
+        add_cause(&table, event);
+    }
+    table_flush(&table, stdout);
+    return 0;
+}
+
+static int describe(struct client *client, const struct target *target, struct error *error)
+{
+    json_auto_t *details = target->kind->is_job ? target_details(client, target, error) : NULL;
+    if (target->kind->is_job && !details)
+        return -1;
+    print_heading(target);
+    if (details)
+        print_job(details);
+    else
+        print_members(target->object);
+    return print_events(client, target, error);
+}
+
+static int run(const struct arguments *arguments, struct error *error)
+{
+    SCOPED(client_close) struct client client = {0};
+    SCOPED(targets_release) struct target_list targets = {0};
+    if (client_open(&client, arguments, error) < 0)
+        return -1;
+    int result = targets_find(&targets, &client, arguments, error);
+    for (size_t i = 0; result == 0 && i < targets.count; i++) {
+        if (i > 0)
+            puts("\n");
+        result = describe(&client, &targets.items[i], error);
+    }
+    return result;
+}
+
+const struct command describe_command = {
+    .name = "describe",
+    .usage = "JOB... | KIND NAME... | KIND/NAME...",
+    .summary = "Show an object in full, with its events",
+    .details = "For a job that is its state, why it waits, its subgroups, attempts and pods.\n",
+    .examples = "  ferry describe train\n"
+                "  ferry describe clusterqueue default\n",
+    .options = COMMAND_OPTIONS(targets_selector_options, documents_options, client_options),
+    .most_words = COMMAND_ANY_WORDS,
+    .run = run,
+};

@@ -1,0 +1,243 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/kinds.h"
+#include "cli/listing.h"
+#include "cli/targets.h"
+#include "cli/terminal.h"
+#include "common/clock.h"
+#include "common/text.h"
+#include "common/timer.h"
+
+static const struct option_entry options[] = {
+    {"output", 'o', OPTION_CHOICE, "json|yaml|wide|name", "The form of the output"},
+    {"all-namespaces", 'A', OPTION_SWITCH, NULL, "List across namespaces"},
+    {"watch", 'w', OPTION_SWITCH, NULL, "Then print each change, until interrupted"},
+    {"show-labels", 0, OPTION_SWITCH, NULL, "Add a column of labels"},
+    {"no-headers", 0, OPTION_SWITCH, NULL, "Leave out the row of titles"},
+    {0},
+};
+
+/* One collection, or one name in it. */
+struct source {
+    struct query *query;
+    const struct kind *kind;
+    char *path;
+    char *version; /* from which a watch resumes; NULL to start with all that exists */
+    struct kube_call *call;
+    struct timer *retry;
+};
+
+struct query {
+    struct client client;
+    const struct arguments *arguments;
+    struct listing listing;
+    struct source *sources;
+    size_t source_count;
+    size_t name_count;
+    bool is_cut_off;
+    struct error *error;
+};
+
+static void query_release(struct query *query)
+{
+    for (size_t i = 0; i < query->source_count; i++) {
+        kube_call_cancel(query->sources[i].call);
+        timer_destroy(query->sources[i].retry);
+        free(query->sources[i].path);
+        free(query->sources[i].version);
+    }
+    free(query->sources);
+    listing_release(&query->listing);
+    client_close(&query->client);
+}
+
+static void add_source(struct query *query, const struct kind *kind, const char *name)
+{
+    struct buffer path = {0};
+    SCOPED_FREE char *by_name = name ? text_format("metadata.name=%s", name) : NULL;
+    SCOPED_FREE char *collection =
+        kind_path(kind, query->listing.shows_namespace ? NULL : query->client.namespace, NULL);
+    buffer_append_text(&path, collection);
+    kube_path_query(&path, "fieldSelector", by_name);
+    kube_path_query(&path, "labelSelector", arguments_text(query->arguments, "selector"));
+    query->sources = memory_resize(query->sources, query->source_count + 1, sizeof *query->sources);
+    query->sources[query->source_count++] =
+        (struct source){.query = query, .kind = kind, .path = buffer_take(&path)};
+    query->listing.mixes_kinds |= kind != query->sources[0].kind;
+}
+
+static int add_kinds(struct query *query, const char *words, struct error *error)
+{
+    const struct client *client = &query->client;
+    SCOPED_FREE char *copy = text_copy(words);
+    char *rest = copy;
+    for (const char *word; (word = strsep(&rest, ","));) {
+        const struct kind *only = NULL;
+        if (!text_equal(word, "jobs") && !(only = kinds_require(client, word, error)))
+            return -1;
+        for (size_t i = 0; i < client->kind_count; i++)
+            if (only ? only == &client->kinds[i] : client->kinds[i].is_job)
+                add_source(query, &client->kinds[i], NULL);
+    }
+    return 0;
+}
+
+static int add_names(struct query *query, struct error *error)
+{
+    struct arguments names = *query->arguments;
+    if (query->listing.shows_namespace)
+        return command_misused(error, "--all-namespaces goes with a kind, not with names");
+    if (text_equal(names.words[0], "jobs")) {
+        names.words++;
+        names.word_count--;
+    }
+    if (arguments_text(&names, "selector") && names.word_count == 1 &&
+        names.words != query->arguments->words)
+        return command_misused(error, "--selector goes with a kind, not with names");
+    SCOPED(targets_release) struct target_list targets = {0};
+    int result = targets_find(&targets, &query->client, &names, error);
+    for (size_t i = 0; result == 0 && i < targets.count; i++)
+        add_source(query, targets.items[i].kind, target_name(&targets.items[i]));
+    query->name_count = targets.count;
+    return result;
+}
+
+static int choose_sources(struct query *query, struct error *error)
+{
+    const struct arguments *arguments = query->arguments;
+    const char *first = arguments->word_count > 0 ? arguments->words[0] : "jobs";
+    bool lists = query->listing.shows_namespace || arguments_text(arguments, "selector") ||
+                 strchr(first, ',') || kinds_find(&query->client, first);
+    if (arguments->word_count <= 1 && lists && !strchr(first, '/'))
+        return add_kinds(query, first, error);
+    return add_names(query, error);
+}
+
+static void on_page(void *context, json_t *page)
+{
+    struct source *source = context;
+    listing_add(&source->query->listing, source->kind, page);
+    text_replace(&source->version, tree_string(page, "metadata", "resourceVersion"));
+}
+
+static void on_event(void *context, json_t *event)
+{
+    struct source *source = context;
+    struct listing *listing = &source->query->listing;
+    const char *type = tree_string(event, "type");
+    json_t *object = tree_get(event, "object");
+    if (text_equal(type, "ERROR")) {
+        text_replace(&source->version, NULL);
+        return;
+    }
+    text_replace(&source->version, tree_string(object, "metadata", "resourceVersion"));
+    if (text_equal(type, "DELETED"))
+        listing_add_deleted(listing, source->kind, object);
+    else if (!text_equal(type, "BOOKMARK"))
+        listing_add(listing, source->kind, object);
+    listing_flush(listing, false);
+}
+
+static void on_watch_opened(void *context)
+{
+    struct source *source = context;
+    source->query->is_cut_off = false;
+}
+
+static void on_watch_ended(void *context, const struct kube_reply *reply,
+                           const struct error *failure)
+{
+    struct source *source = context;
+    struct query *query = source->query;
+    source->call = NULL;
+    timer_start(source->retry, CLOCK_SECOND);
+    if (!failure)
+        return;
+    if (failure->kind == ERROR_EXPIRED || reply->code == error_http_code(ERROR_TIMEOUT)) {
+        text_replace(&source->version, NULL);
+    } else if (failure->kind == ERROR_UNAUTHORIZED || failure->kind == ERROR_FORBIDDEN) {
+        *query->error = *failure;
+        loop_stop(query->client.loop);
+    } else if (!query->is_cut_off) {
+        query->is_cut_off = true;
+        terminal_note("Lost the manager, and trying again: %s", failure->message);
+    }
+}
+
+static void start_watch(void *context)
+{
+    struct source *source = context;
+    SCOPED(buffer_release) struct buffer path = {0};
+    buffer_append_text(&path, source->path);
+    kube_path_query(&path, "watch", "true");
+    kube_path_query(&path, "resourceVersion", source->version);
+    const struct kube_request request = {
+        .path = path.bytes,
+        .accept = listing_accept(&source->query->listing),
+        .context = source,
+        .opened = on_watch_opened,
+        .record = on_event,
+        .done = on_watch_ended,
+    };
+    source->call = kube_call_start(source->query->client.kube, &request);
+}
+
+static int watch(struct query *query)
+{
+    struct loop *loop = query->client.loop;
+    for (size_t i = 0; i < query->source_count; i++) {
+        query->sources[i].retry = timer_new(loop->base, start_watch, &query->sources[i]);
+        start_watch(&query->sources[i]);
+    }
+    loop_run(loop);
+    return loop->is_interrupted ? COMMAND_INTERRUPTED : -1;
+}
+
+static int run(const struct arguments *arguments, struct error *error)
+{
+    SCOPED(query_release) struct query query = {.arguments = arguments, .error = error};
+    struct listing *listing = &query.listing;
+    listing->output = arguments_text(arguments, "output");
+    listing->shows_namespace = arguments_switch(arguments, "all-namespaces");
+    listing->shows_labels = arguments_switch(arguments, "show-labels");
+    listing->omits_headers = arguments_switch(arguments, "no-headers");
+    listing->is_live = arguments_switch(arguments, "watch");
+    if (client_open(&query.client, arguments, error) < 0)
+        return -1;
+    int result = choose_sources(&query, error);
+    if (result != 0)
+        return result;
+    bool is_namespaced = false;
+    for (size_t i = 0; i < query.source_count; i++) {
+        struct source *source = &query.sources[i];
+        is_namespaced |= source->kind->is_namespaced && !listing->shows_namespace;
+        if (client_list_pages(&query.client, source->path, listing_accept(listing), on_page, source,
+                              error) < 0)
+            return -1;
+    }
+    if (listing->is_live)
+        loop_catch_signals(query.client.loop);
+    listing_flush(listing, query.name_count == 1);
+    if (listing->is_live)
+        return watch(&query);
+    if (listing->count == 0 && listing_accept(listing))
+        terminal_note("Nothing found%s%s.", is_namespaced ? " in namespace " : "",
+                      is_namespaced ? query.client.namespace : "");
+    return 0;
+}
+
+const struct command get_command = {
+    .name = "get",
+    .usage = "[KIND[,KIND]... | KIND NAME... | KIND/NAME... | JOB...]",
+    .summary = "List jobs, queues, clusters or any other kind",
+    .details = "With no kind, or with \"jobs\", it lists the jobs of every kind.\n",
+    .examples = "  ferry get\n"
+                "  ferry get jobs -A -l team=vision -w\n"
+                "  ferry get clusterqueues,workerclusters\n"
+                "  ferry get train -o yaml\n",
+    .options = COMMAND_OPTIONS(options, targets_selector_options, client_options),
+    .most_words = COMMAND_ANY_WORDS,
+    .run = run,
+};

@@ -1,0 +1,31 @@
+#include "cli/command.h"
+#include "cli/service.h"
+#include "common/log.h"
+
+static int run(const struct arguments *arguments, struct error *error)
+{
+    SCOPED(loop_close) struct loop loop = {0};
+    if (service_open(&loop, arguments, error) < 0)
+        return -1;
+    struct manager *manager = service_start_manager(&loop, arguments, error);
+    if (!manager)
+        return -1;
+    loop_run(&loop);
+    manager_stop(manager);
+    log_info("the manager has stopped; running jobs go on");
+    return 0;
+}
+
+const struct command manager_command = {
+    .name = "manager",
+    .usage = "[--data-dir DIR] [--listen HOST:PORT]",
+    .summary = "Run the manager, which queues jobs and places them on clusters",
+    .details =
+        "Once it listens it writes DIR/admin.kubeconfig, for ferry and kubectl. On its first\n"
+        "start it makes its own CA and certificate. SIGTERM or Ctrl-C stops it; jobs go on.\n",
+    .examples = "  ferry manager\n"
+                "  ferry manager --data-dir /var/lib/ferry --listen 0.0.0.0:7443 \\\n"
+                "      --tls-name ferry.example.com\n",
+    .options = COMMAND_OPTIONS(service_manager_options, service_log_options),
+    .run = run,
+};

@@ -1,0 +1,82 @@
+#include "cli/report.h"
+
+#include <inttypes.h>
+
+#include "cli/table.h"
+#include "cli/terminal.h"
+#include "common/amounts.h"
+#include "common/job_state.h"
+#include "common/marks.h"
+#include "common/text.h"
+
+json_t *report_find_attempt(const json_t *details, int64_t number)
+{
+    json_t *found = NULL;
+    TREE_EACH_ITEM (attempt, tree_get(details, "attempts"))
+        if (number == 0 || tree_integer(attempt, 0, "number") == number)
+            found = attempt;
+    return found;
+}
+
+char *report_state(const json_t *job)
+{
+    const json_t *annotations = tree_get(job, "metadata", "annotations");
+    const char *cluster = tree_string(annotations, ANNOTATION_CLUSTER);
+    const char *message = tree_string(annotations, ANNOTATION_MESSAGE);
+    const char *stale_since = tree_string(annotations, ANNOTATION_STALE_SINCE);
+    enum job_state state = job_state_of(job);
+    struct buffer text = {0};
+    buffer_append_text(&text, job_state_name(state));
+    if (*cluster && !job_state_is_waiting(state))
+        buffer_format(&text, " on %s", cluster);
+    if (*stale_since)
+        buffer_format(&text, " (silent since %s)", stale_since);
+    if (*message)
+        buffer_format(&text, ": %s", message);
+    return buffer_take(&text);
+}
+
+void report_explanation(const json_t *explanation, const char *indent)
+{
+    const char *verdict = tree_string(explanation, "verdict");
+    terminal_print("%s%s: %s", indent,
+                   text_equal(verdict, "Fits")    ? "It fits"
+                   : text_equal(verdict, "Never") ? "Never, as configured"
+                                                  : "Not now",
+                   tree_string(explanation, "summary"));
+    TREE_EACH_ITEM (detail, tree_get(explanation, "details"))
+        terminal_print("%s  %s", indent, tree_as_string(detail));
+    TREE_EACH_ITEM (cluster, tree_get(explanation, "clusters"))
+        terminal_print("%s  cluster %s: %s", indent, tree_string(cluster, "name"),
+                       tree_string(cluster, "reason"));
+}
+
+void report_subgroups(const json_t *demand, const json_t *placement, int indent)
+{
+    SCOPED(table_release) struct table table = {.indent = indent};
+    table_row(&table, "SUBGROUP", "PODS", "MINIMUM", "REQUESTS PER POD", placement ? "PLACED" : "");
+    TREE_EACH_ITEM (set, tree_get(demand, "podSets")) {
+        const char *name = tree_string(set, "name");
+        SCOPED_FREE char *requests = amounts_describe(tree_get(set, "requests"));
+        table_cell(&table, "%s", name);
+        table_value(&table, tree_get(set, "count"));
+        table_value(&table, tree_get(set, "minCount"));
+        table_cell(&table, "%s", *requests ? requests : "-");
+        if (placement)
+            table_value(&table,
+                        tree_get(tree_find(tree_get(placement, "podSets"), "name", name), "count"));
+        table_end_row(&table);
+    }
+    table_flush(&table, stdout);
+}
+
+void report_failed_pods(const json_t *attempt, void (*print)(const char *format, ...))
+{
+    TREE_EACH_ITEM (pod, tree_get(attempt, "pods")) {
+        int64_t code = tree_integer(pod, 0, "exitCode");
+        const char *message = tree_string(pod, "message");
+        if (code != 0)
+            print("  %s ended with exit code %" PRId64 "%s%s", tree_string(pod, "name"), code,
+                  *message ? ": " : "", message);
+    }
+}

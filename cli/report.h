@@ -1,0 +1,19 @@
+/* The parts of what commands say about a job. `details` is from target_details(). */
+#pragma once
+
+#include "cli/targets.h"
+
+/* The attempt with this number, or with 0 the last. NULL if there is none. Borrowed. */
+json_t *report_find_attempt(const json_t *details, int64_t number);
+
+/* "STATE", with "on CLUSTER" and the manager's message where there are any. To free(). */
+char *report_state(const json_t *job);
+
+/* Prints a scheduler's explanation: its verdict, its details and each cluster's reason. */
+void report_explanation(const json_t *explanation, const char *indent);
+
+/* Prints the roles of a demand, with their sizes and the requests of a pod. */
+void report_subgroups(const json_t *demand, const json_t *placement, int indent);
+
+/* A line for each pod of the attempt that failed, with its exit code. */
+void report_failed_pods(const json_t *attempt, void (*print)(const char *format, ...));

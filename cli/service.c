@@ -1,0 +1,71 @@
+#include "cli/service.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/text.h"
+
+const struct option_entry service_log_options[] = {
+    {"log-level", 0, OPTION_CHOICE, "debug|info|warning|error", "The least that is logged"},
+    {"log-format", 0, OPTION_CHOICE, "text|json", "The form of log records (default text)"},
+    {0},
+};
+
+const struct option_entry service_manager_options[] = {
+    {"data-dir", 0, OPTION_TEXT, "DIR", "Where all state is kept (default ~/.local/share/ferry)"},
+    {"listen", 0, OPTION_TEXT, "HOST:PORT",
+     "Port 0 takes a free one (default " MANAGER_DEFAULT_LISTEN ")"},
+    {"tls-name", 0, OPTION_TEXT, "HOST", "Another name or address for its certificate; repeatable"},
+    {"tls-cert", 0, OPTION_TEXT, "FILE", "Serve this certificate chain in place of its own"},
+    {"tls-key", 0, OPTION_TEXT, "FILE", "The key of --tls-cert"},
+    {"tls-ca", 0, OPTION_TEXT, "FILE", "The CA of --tls-cert, unless the system trusts it"},
+    {"keep-mirrors", 0, OPTION_DURATION, "DURATION",
+     "How long workers keep a finished job and its logs (default 24h)"},
+    {0},
+};
+
+int service_open(struct loop *loop, const struct arguments *arguments, struct error *error)
+{
+    signal(SIGPIPE, SIG_IGN);
+    loop_open(loop);
+    loop_catch_signals(loop);
+    return log_configure(arguments_text(arguments, "log-level"),
+                         arguments_text(arguments, "log-format"), error);
+}
+
+char *service_data_folder(const struct arguments *arguments, struct error *error)
+{
+    const char *given = arguments_text(arguments, "data-dir");
+    const char *data_home = getenv("XDG_DATA_HOME");
+    const char *home = getenv("HOME");
+    if (given)
+        return text_copy(given);
+    if (text_starts_with(data_home, "/"))
+        return text_format("%s/ferry", data_home);
+    if (!text_is_empty(home))
+        return text_format("%s/.local/share/ferry", home);
+    error_set(error, ERROR_NOT_FOUND, "HOME is not set, so there is no default for --data-dir");
+    return NULL;
+}
+
+struct manager *service_start_manager(struct loop *loop, const struct arguments *arguments,
+                                      struct error *error)
+{
+    SCOPED_FREE char *folder = service_data_folder(arguments, error);
+    if (!folder)
+        return NULL;
+    SCOPED_FREE const char **names = arguments_list(arguments, "tls-name");
+    const char *listen = arguments_text(arguments, "listen");
+    const struct manager_options options = {
+        .data_folder = folder,
+        .listen = listen ? listen : MANAGER_DEFAULT_LISTEN,
+        .certificate_file = arguments_text(arguments, "tls-cert"),
+        .key_file = arguments_text(arguments, "tls-key"),
+        .authority_file = arguments_text(arguments, "tls-ca"),
+        .extra_names = names,
+        .keep_mirrors = arguments_duration(arguments, "keep-mirrors", CLOCK_DAY),
+    };
+    return manager_start(loop->base, &options, error);
+}
