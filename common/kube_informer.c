@@ -8,7 +8,7 @@
 #include "common/timer.h"
 
 /* A page is parsed whole, and a tree takes about ten times the memory of its text. */
-#define PAGE_ITEMS "100"
+#define PAGE_ITEMS "50"
 /* A quiet watch cannot be told from a dead one, so the server is asked to end each in this time. */
 #define WATCH_SECONDS "50"
 
