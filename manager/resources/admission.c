@@ -9,7 +9,7 @@ static void set_version(const struct resource *resource, json_t *object, const c
     tree_set(object, json_sprintf("%s%s%s", group, *group ? "/" : "", version), "apiVersion");
 }
 
-static int convert_to_stored(const struct resource *resource, json_t *object,
+static int convert_to_stored(const struct resource *resource, json_t *object, const json_t *old,
                              struct findings *findings, struct error *error)
 {
     if (!tree_get(object, "apiVersion"))
@@ -26,7 +26,7 @@ static int convert_to_stored(const struct resource *resource, json_t *object,
     set_version(resource, object, resource->versions[0]);
     if (!resource->behavior->upgrade || tree_equal(given, tree_get(object, "apiVersion")))
         return 0;
-    return resource->behavior->upgrade(object, findings, error);
+    return resource->behavior->upgrade(object, old, findings, error);
 }
 
 static int check_metadata(const struct resource *resource, json_t *object,
@@ -72,7 +72,7 @@ int resource_admit(const struct resource *resource, json_t *object, const json_t
 {
     if (!json_is_object(object))
         return error_set(error, ERROR_BAD_REQUEST, "a %s must be an object", resource->kind);
-    if (convert_to_stored(resource, object, findings, error) < 0 ||
+    if (convert_to_stored(resource, object, old, findings, error) < 0 ||
         check_metadata(resource, object, findings, error) < 0 ||
         check_content(resource, object, findings, error) < 0)
         return -1;

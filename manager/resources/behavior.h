@@ -20,7 +20,8 @@
 /* The steps of admission, in order. Any may be left out. */
 struct resource_behavior {
     /* Rewrites an unchecked object of the older version as the stored one. */
-    int (*upgrade)(json_t *object, struct findings *findings, struct error *error);
+    int (*upgrade)(json_t *object, const json_t *old, struct findings *findings,
+                   struct error *error);
     /* The top-level fields other than apiVersion, kind, metadata and status. */
     const struct field *fields;
     /* Defaults, and rules that span fields or compare with the stored object. */

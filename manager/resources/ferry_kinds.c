@@ -1,10 +1,11 @@
 /* Ferry's WorkerCluster, ClusterSet and JobDefaults. schema/crds has the same fields. */
+#include "adapters/overrides.h"
+#include "adapters/pod_template.h"
 #include "common/amounts.h"
 #include "common/clock.h"
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/resources/behavior.h"
-#include "manager/resources/override_rules.h"
 #include "manager/resources/rules.h"
 
 enum {
@@ -87,7 +88,8 @@ static const struct field worker_spec[] = {
     {"drain", .type = FIELD_BOOLEAN},
     {"startTimeout", FIELD_DURATION, .check = check_positive_duration},
     {"autoscaling", FIELD_OBJECT, FIELD_LIST, .members = node_group_fields},
-    {"overrides", FIELD_OBJECT, FIELD_LIST, .members = override_rules_fields},
+    {"overrides", FIELD_OBJECT, FIELD_LIST, override_fields,
+     .check = overrides_check_free_of_charge},
     {0},
 };
 
@@ -218,8 +220,8 @@ static const struct field defaults_spec[] = {
     {"gpus", .type = FIELD_INTEGER},
     {"cpu", .type = FIELD_QUANTITY},
     {"memory", .type = FIELD_QUANTITY},
-    {"env", FIELD_OBJECT, FIELD_LIST, .members = override_rules_variable_fields},
-    {"overrides", FIELD_OBJECT, FIELD_LIST, .members = override_rules_fields},
+    {"env", FIELD_OBJECT, FIELD_LIST, .members = pod_template_variable_fields},
+    {"overrides", FIELD_OBJECT, FIELD_LIST, .members = override_fields},
     {0},
 };
 

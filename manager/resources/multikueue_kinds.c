@@ -22,8 +22,10 @@ static const struct field check_spec[] = {
     {0},
 };
 
-static int upgrade_check(json_t *object, struct findings *findings, struct error *error)
+static int upgrade_check(json_t *object, const json_t *old, struct findings *findings,
+                         struct error *error)
 {
+    (void)old;
     static const struct field delay = {"retryDelayMinutes", FIELD_INTEGER, .flags = FIELD_IGNORED};
     if (fields_check_member(tree_get(object, "spec"), "spec", &delay, findings, error) < 0)
         return -1;
@@ -132,9 +134,10 @@ static const struct field cluster_spec[] = {
     {0},
 };
 
-static int upgrade_cluster(json_t *object, struct findings *findings, struct error *error)
+static int upgrade_cluster(json_t *object, const json_t *old, struct findings *findings,
+                           struct error *error)
 {
-    (void)findings, (void)error;
+    (void)old, (void)findings, (void)error;
     json_t *spec = tree_get(object, "spec");
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         tree_set(spec, json_incref(tree_get(spec, sources[i])), "clusterSource", sources[i]);

@@ -77,7 +77,8 @@ static const struct field cluster_queue_spec[] = {
     {0},
 };
 
-static int upgrade_admission_checks(json_t *spec, struct findings *findings, struct error *error)
+static int upgrade_admission_checks(json_t *spec, const json_t *old, struct findings *findings,
+                                    struct error *error)
 {
     static const struct field names = {"admissionChecks", FIELD_STRING, FIELD_LIST,
                                        .form = NAME_DNS_SUBDOMAIN};
@@ -96,15 +97,18 @@ static int upgrade_admission_checks(json_t *spec, struct findings *findings, str
     tree_remove(spec, "admissionChecks");
     if (json_array_size(converted) == 0)
         return 0;
-    /* A patch that repeats the list meets the strategy that the list became. */
     rules = tree_get(spec, "admissionChecksStrategy", "admissionChecks");
-    TREE_EACH_ITEM (rule, rules)
-        if (json_object_size(rule) > 1)
-            return error_field(error, "spec.admissionChecks",
-                               "cannot be used together with spec.admissionChecksStrategy");
-    if (rules && !tree_equal(rules, converted))
-        findings_warn(findings, "spec.admissionChecks replaces spec.admissionChecksStrategy");
-    tree_set(spec, json_incref(converted), "admissionChecksStrategy", "admissionChecks");
+    if (!rules) {
+        tree_set(spec, json_incref(converted), "admissionChecksStrategy", "admissionChecks");
+        return 0;
+    }
+    /* A patch that sets one form meets the stored checks in the other, and the new ones count. */
+    const json_t *stored = tree_get(old, "spec", "admissionChecksStrategy", "admissionChecks");
+    if (tree_equal(rules, stored))
+        tree_set(spec, json_incref(converted), "admissionChecksStrategy", "admissionChecks");
+    else if (!tree_equal(converted, stored))
+        return error_field(error, "spec.admissionChecks",
+                           "cannot be used together with spec.admissionChecksStrategy");
     return 0;
 }
 
@@ -114,13 +118,14 @@ static void respell(json_t *object, const char *field, const char *from, const c
         tree_set_string(object, to, field);
 }
 
-static int upgrade_cluster_queue(json_t *object, struct findings *findings, struct error *error)
+static int upgrade_cluster_queue(json_t *object, const json_t *old, struct findings *findings,
+                                 struct error *error)
 {
     json_t *spec = tree_get(object, "spec");
     rules_rename(spec, "cohort", "cohortName");
     respell(tree_get(spec, "flavorFungibility"), "whenCanBorrow", "Borrow", "MayStopSearch");
     respell(tree_get(spec, "flavorFungibility"), "whenCanPreempt", "Preempt", "MayStopSearch");
-    return upgrade_admission_checks(spec, findings, error);
+    return upgrade_admission_checks(spec, old, findings, error);
 }
 
 /* Checks that name no flavors go back to the plain list, so that a manifest that uses the list can
@@ -271,9 +276,10 @@ static const struct field local_queue_spec[] = {
     {0},
 };
 
-static int upgrade_local_queue(json_t *object, struct findings *findings, struct error *error)
+static int upgrade_local_queue(json_t *object, const json_t *old, struct findings *findings,
+                               struct error *error)
 {
-    (void)findings, (void)error;
+    (void)old, (void)findings, (void)error;
     rules_rename(tree_get(object, "status"), "flavorUsage", "flavorsUsage");
     return 0;
 }
