@@ -18,6 +18,7 @@
 
 enum {
     IMAGE_USER = 65532,
+    HEALTH_PORT = 8081,
     CREDENTIAL_MODE = 0440
 };
 
@@ -91,11 +92,17 @@ static json_t *new_container(const char *image, const json_t *namespaces)
 {
     json_t *arguments = json_pack("[sssss]", "agent", "--manager",
                                   CREDENTIAL_FOLDER "/" CREDENTIAL_KEY, "--backend", "kubernetes");
+    json_array_append_new(arguments, json_string("--health-listen"));
+    json_array_append_new(arguments, json_sprintf("0.0.0.0:%d", HEALTH_PORT));
     TREE_EACH_ITEM (namespace, namespaces) {
         json_array_append_new(arguments, json_string("--namespace"));
         json_array_append(arguments, namespace);
     }
     json_t *container = json_pack("{ss ss so}", "name", "agent", "image", image, "args", arguments);
+    tree_set(container,
+             json_pack("{s{ss si} si si}", "httpGet", "path", "/healthz", "port", HEALTH_PORT,
+                       "timeoutSeconds", 10, "failureThreshold", 6),
+             "livenessProbe");
     tree_set(container, json_pack("{ss ss}", "cpu", "100m", "memory", "128Mi"), "resources",
              "requests");
     tree_set(container,

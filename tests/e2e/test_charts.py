@@ -1,12 +1,14 @@
 """The Helm charts and `ferry cluster add -o manifest`, against a real API server."""
 
 import base64
+import contextlib
+import http.client
 import itertools
 
 import pytest
 import yaml
 
-from harness import Api, batch_job, charts, default_queues, pytorch_job, wait_until
+from harness import Api, batch_job, charts, default_queues, free_port, pytorch_job, wait_until
 
 EVERY_MANAGER_OPTION = {
     "image": "example.test/ferry:1",
@@ -164,9 +166,14 @@ def test_an_agent_runs_jobs_with_no_more_than_the_manifest_gives_it(ferry):
     account = cluster.service_account_kubeconfig(*charts.RELEASES["agent"])
     assert not allows(account, "get", "secrets", namespace="default")
     assert not allows(account, "create", "jobs", group="batch", namespace=cluster.namespace)
-    local = {"/etc/ferry/kubeconfig": ferry.write("credential", credential)}
-    arguments = [local.get(word, word) for word in pod_spec(objects)["containers"][0]["args"]]
-    ferry.spawn(*arguments, "--kubeconfig", account)
+    [container] = pod_spec(objects)["containers"]
+    probe, health = container["livenessProbe"]["httpGet"], f"127.0.0.1:{free_port()}"
+    local = {
+        "/etc/ferry/kubeconfig": ferry.write("credential", credential),
+        f"0.0.0.0:{probe['port']}": health,
+    }
+    assert set(local) <= set(container["args"])
+    ferry.spawn(*(local.get(word, word) for word in container["args"]), "--kubeconfig", account)
 
     for job in manager.api.create_all([pytorch_job("train"), batch_job("sweep", pods=2)]):
         name = job["metadata"]["name"]
@@ -177,3 +184,7 @@ def test_an_agent_runs_jobs_with_no_more_than_the_manifest_gives_it(ferry):
         assert f"{name} says hello" in manager.ferry("logs", name).stdout
         manager.api.delete(job)
         wait_until(lambda job=job: not cluster.api.find(job) and not cluster.pods(job))
+
+    with contextlib.closing(http.client.HTTPConnection(health)) as connection:
+        connection.request("GET", probe["path"])
+        assert connection.getresponse().status == 200

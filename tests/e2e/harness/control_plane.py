@@ -86,7 +86,11 @@ class ControlPlane:
         self.close()
         shutil.rmtree(self.directory, ignore_errors=True)
         sandbox = Sandbox(self.directory)
-        sandbox.run(require_tool("openssl"), "genrsa", "-out", "accounts.key", "2048")
+        openssl = require_tool("openssl")
+        sandbox.run(openssl, "genrsa", "-out", "accounts.key", "2048")
+        # An admin's client certificate, which is its own authority.
+        admin = ["-key", "accounts.key", "-subj", "/CN=admin/O=system:masters"]
+        sandbox.run(openssl, "req", "-x509", "-new", *admin, "-days", "30", "-out", "client.crt")
         client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         settings = {"port": free_port(), "etcd": client, "token": secrets.token_hex(16)}
         (self.directory / "settings.json").write_text(json.dumps(settings))
@@ -120,6 +124,7 @@ class ControlPlane:
                 "--endpoint-reconciler-type=none",
                 "--cert-dir=certificates",
                 "--token-auth-file=tokens.csv",
+                "--client-ca-file=client.crt",
                 "--authorization-mode=RBAC",
                 "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
                 "--service-account-key-file=accounts.key",

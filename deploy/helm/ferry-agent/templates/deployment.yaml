@@ -49,6 +49,8 @@ spec:
             - /etc/ferry/kubeconfig
             - --backend
             - kubernetes
+            - --health-listen
+            - 0.0.0.0:8081
             {{- range ternary (list "*") (uniq .Values.namespaces) (has "*" .Values.namespaces) }}
             - --namespace
             - {{ quote . }}
@@ -57,6 +59,11 @@ spec:
             - {{ quote . }}
             {{- end }}
           env: {{ toJson .Values.env }}
+          # It passes while the manager is unreachable, since a restart would not help with that.
+          livenessProbe:
+            httpGet: {path: /healthz, port: 8081}
+            timeoutSeconds: 10
+            failureThreshold: 6
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
