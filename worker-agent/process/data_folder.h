@@ -1,7 +1,7 @@
 /* The folder of a process backend:
  *
  *   agent.lock, identity.json
- *   attempts/ID/order.json, progress.json   see attempt.c
+ *   attempts/ID/order.json, progress.json   see local_attempt.c
  *   attempts/ID/POD.NUMBER/                 see pod_folder.h
  *   trash/                                  what is being deleted */
 #pragma once

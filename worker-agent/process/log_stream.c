@@ -5,7 +5,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/timer.h"
-#include "worker-agent/process/attempt.h"
+#include "worker-agent/process/local_attempt.h"
 #include "worker-agent/process/log_file.h"
 
 enum {
@@ -24,9 +24,9 @@ struct backend_log {
 
 static bool may_grow(const struct backend_log *log)
 {
-    const struct attempt *attempt = map_get(log->attempts, tree_string(log->order, "id"));
-    const struct pod *pod = attempt ? attempt_pod(attempt, log->pod_key) : NULL;
-    return pod && !pod_log_is_complete(pod, tree_string(log->order, "container"));
+    const struct local_attempt *attempt = map_get(log->attempts, tree_string(log->order, "id"));
+    const struct local_pod *pod = attempt ? local_attempt_pod(attempt, log->pod_key) : NULL;
+    return pod && !local_pod_log_is_complete(pod, tree_string(log->order, "container"));
 }
 
 static void pump(void *context)
@@ -59,15 +59,15 @@ struct backend_log *log_stream_open(struct event_base *loop, const struct map *a
                                     const json_t *order, struct backend_log_reader reader,
                                     struct error *error)
 {
-    const struct attempt *attempt = map_get(attempts, tree_string(order, "id"));
-    const char *key = attempt ? attempt_pod_key(attempt, tree_string(order, "pod")) : NULL;
+    const struct local_attempt *attempt = map_get(attempts, tree_string(order, "id"));
+    const char *key = attempt ? local_attempt_pod_key(attempt, tree_string(order, "pod")) : NULL;
     if (!key) {
         error_set(error, ERROR_NOT_FOUND, "the worker has no pod \"%s\" for this job",
                   tree_string(order, "pod"));
         return NULL;
     }
     SCOPED_FREE char *path =
-        pod_log_path(attempt_pod(attempt, key), tree_string(order, "container"), error);
+        local_pod_log_path(local_attempt_pod(attempt, key), tree_string(order, "container"), error);
     if (!path)
         return NULL;
     struct backend_log *log = memory_allocate(sizeof *log);

@@ -6,7 +6,7 @@
 
 struct event_base;
 
-/* `attempts` holds each `struct attempt` by its ID, and must outlive the stream. */
+/* `attempts` holds each `struct local_attempt` by its ID, and must outlive the stream. */
 struct backend_log *log_stream_open(struct event_base *loop, const struct map *attempts,
                                     const json_t *order, struct backend_log_reader reader,
                                     struct error *error);

@@ -7,7 +7,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "worker-agent/backend/description.h"
-#include "worker-agent/process/attempt.h"
+#include "worker-agent/process/local_attempt.h"
 #include "worker-agent/process/log_stream.h"
 #include "worker-agent/process/pod_folder.h"
 
@@ -15,7 +15,7 @@
 
 struct process_backend {
     struct backend backend;
-    struct attempt_host host;
+    struct local_attempt_host host;
     struct map *attempts; /* by ID */
 };
 
@@ -41,7 +41,7 @@ static void announce(struct backend *backend)
     const struct process_backend *self = self_of(backend);
     backend->listener.node_changed(backend->listener.context,
                                    tree_string(self->host.machine.node, "name"));
-    MAP_EACH (struct attempt, attempt, self->attempts)
+    MAP_EACH (struct local_attempt, attempt, self->attempts)
         notify(backend, attempt_cursor.key);
 }
 
@@ -59,16 +59,16 @@ static json_t *report_node(struct backend *backend, const char *name)
 
 static json_t *report_attempt(struct backend *backend, const char *id, bool with_origin)
 {
-    const struct attempt *attempt = map_get(self_of(backend)->attempts, id);
-    return attempt ? attempt_report(attempt, with_origin) : NULL;
+    const struct local_attempt *attempt = map_get(self_of(backend)->attempts, id);
+    return attempt ? local_attempt_report(attempt, with_origin) : NULL;
 }
 
-static struct attempt *find_or_add(struct backend *backend, const json_t *order, bool create)
+static struct local_attempt *find_or_add(struct backend *backend, const json_t *order, bool create)
 {
     struct process_backend *self = self_of(backend);
     const char *id = tree_string(order, "id");
     if (!map_get(self->attempts, id))
-        map_put(self->attempts, id, attempt_create(&self->host, order, create));
+        map_put(self->attempts, id, local_attempt_create(&self->host, order, create));
     notify(backend, id);
     return map_get(self->attempts, id);
 }
@@ -80,19 +80,19 @@ static void run_attempt(struct backend *backend, const json_t *order)
 
 static void stop_attempt(struct backend *backend, const json_t *order)
 {
-    attempt_stop(find_or_add(backend, order, false), false);
+    local_attempt_stop(find_or_add(backend, order, false), false);
 }
 
 static void remove_attempt(struct backend *backend, const json_t *order)
 {
-    attempt_stop(find_or_add(backend, order, false), true);
+    local_attempt_stop(find_or_add(backend, order, false), true);
 }
 
 static void forget_attempt(struct backend *backend, const char *id)
 {
-    struct attempt *attempt = map_remove(self_of(backend)->attempts, id);
+    struct local_attempt *attempt = map_remove(self_of(backend)->attempts, id);
     if (attempt)
-        attempt_close(attempt);
+        local_attempt_close(attempt);
 }
 
 static struct backend_log *open_log(struct backend *backend, const json_t *order,
@@ -105,7 +105,7 @@ static struct backend_log *open_log(struct backend *backend, const json_t *order
 static void destroy(struct backend *backend)
 {
     struct process_backend *self = self_of(backend);
-    map_destroy(self->attempts, attempt_close);
+    map_destroy(self->attempts, local_attempt_close);
     machine_release(&self->host.machine);
     data_folder_close(&self->host.folder);
     free(self);
@@ -134,8 +134,8 @@ static int load_attempts(struct process_backend *self, struct error *error)
     json_auto_t *names = pod_folder_list(self->host.folder.attempts, error);
     TREE_EACH_ITEM (name, names) {
         const char *id = tree_as_string(name);
-        struct attempt *attempt;
-        if (attempt_load(&self->host, id, &attempt, error) < 0)
+        struct local_attempt *attempt;
+        if (local_attempt_load(&self->host, id, &attempt, error) < 0)
             return error_wrap(error, "cannot pick up a job; if it has ended, delete %s/%s",
                               self->host.folder.attempts, id);
         if (attempt)
@@ -177,10 +177,10 @@ int process_stop_all(const char *data_folder, struct error *error)
     struct process_backend *self = open_backend(loop, &options, error);
     int result = self ? 0 : -1;
     if (self) {
-        MAP_EACH (struct attempt, attempt, self->attempts)
-            attempt_stop(attempt, false);
-        MAP_EACH (struct attempt, attempt, self->attempts)
-            while (!attempt_is_quiet(attempt))
+        MAP_EACH (struct local_attempt, attempt, self->attempts)
+            local_attempt_stop(attempt, false);
+        MAP_EACH (struct local_attempt, attempt, self->attempts)
+            while (!local_attempt_is_quiet(attempt))
                 event_base_loop(loop, EVLOOP_ONCE);
         destroy(&self->backend);
     }

@@ -120,6 +120,7 @@ static void a_job_inherits_no_secret_and_no_descriptor(void **state)
     setenv("AGENT_SECRET", "secret", 1);
     setenv("LC_PAPER", "C", 1);
     SCOPED(file_close) int leaky = open("/dev/null", O_RDONLY);
+    assert_true(leaky > 2);
     run_to_end(rig, rig_job(rig_container(
                         "main", "env | grep -c secret; grep -c secret /proc/$PPID/environ; "
                                 "echo $LC_PAPER [${CUDA_VISIBLE_DEVICES-unset}]; "

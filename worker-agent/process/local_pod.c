@@ -1,4 +1,4 @@
-#include "worker-agent/process/pod.h"
+#include "worker-agent/process/local_pod.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -32,8 +32,8 @@ enum pod_stage {
     POD_ENDED,
 };
 
-struct pod {
-    struct pod_owner owner;
+struct local_pod {
+    struct local_pod_owner owner;
     char *folder;
     json_t *manifest; /* dropped once the pod has ended */
     json_t *fixed;    /* the part of its report that never changes */
@@ -47,25 +47,25 @@ struct pod {
     struct timer *timer;
 };
 
-static char *path_in(const struct pod *pod, const char *name)
+static char *path_in(const struct local_pod *pod, const char *name)
 {
     return text_format("%s/%s", pod->folder, name);
 }
 
-static int open_in(const struct pod *pod, const char *name, int flags)
+static int open_in(const struct local_pod *pod, const char *name, int flags)
 {
     SCOPED_FREE char *path = path_in(pod, name);
     return open(path, flags | O_NONBLOCK | O_CLOEXEC, 0600);
 }
 
-static int take_lock(const struct pod *pod, struct error *error)
+static int take_lock(const struct local_pod *pod, struct error *error)
 {
     SCOPED_FREE char *path = path_in(pod, POD_LOCK);
     return file_lock(path, error);
 }
 
 /* Takes over the reference. */
-static void hold_gpus(struct pod *pod, json_t *gpus)
+static void hold_gpus(struct local_pod *pod, json_t *gpus)
 {
     machine_set_gpus_busy(pod->owner.machine, pod->gpus, false);
     json_decref(pod->gpus);
@@ -73,7 +73,7 @@ static void hold_gpus(struct pod *pod, json_t *gpus)
     machine_set_gpus_busy(pod->owner.machine, pod->gpus, true);
 }
 
-static void stop_listening(struct pod *pod)
+static void stop_listening(struct local_pod *pod)
 {
     if (!pod->events)
         return;
@@ -85,16 +85,16 @@ static void stop_listening(struct pod *pod)
 static void on_event(evutil_socket_t descriptor, short what, void *context)
 {
     (void)descriptor, (void)what;
-    pod_refresh(context);
+    local_pod_refresh(context);
 }
 
 static void on_timer(void *context)
 {
-    pod_refresh(context);
+    local_pod_refresh(context);
 }
 
 /* Empties the FIFO. Returns whether a supervisor has it open, so that we will hear of changes. */
-static bool listen_for_events(struct pod *pod)
+static bool listen_for_events(struct local_pod *pod)
 {
     if (!pod->events) {
         int descriptor = open_in(pod, POD_EVENTS, O_RDONLY);
@@ -113,7 +113,7 @@ static bool listen_for_events(struct pod *pod)
     return length < 0;
 }
 
-static void mark_ended(struct pod *pod)
+static void mark_ended(struct local_pod *pod)
 {
     pod->stage = POD_ENDED;
     hold_gpus(pod, NULL);
@@ -123,21 +123,21 @@ static void mark_ended(struct pod *pod)
 }
 
 /* Ends a pod that has no supervisor and no processes. */
-static void end_unsupervised(struct pod *pod, const char *phase)
+static void end_unsupervised(struct local_pod *pod, const char *phase)
 {
     if (!pod->state)
         pod->state = json_object();
     tree_set_string(pod->state, phase, "phase");
     struct error error;
     if (pod_folder_write(pod->folder, POD_STATE, pod->state, &error) < 0)
-        log_warning("pod %s: %s", pod_name(pod), error.message);
+        log_warning("pod %s: %s", local_pod_name(pod), error.message);
     mark_ended(pod);
     pod->owner.changed(pod->owner.context);
 }
 
-static void fail(struct pod *pod, int exit_code, const char *reason, const char *message)
+static void fail(struct local_pod *pod, int exit_code, const char *reason, const char *message)
 {
-    log_warning("pod %s failed: %s", pod_name(pod), message);
+    log_warning("pod %s failed: %s", local_pod_name(pod), message);
     if (!pod->state)
         pod->state = json_object();
     tree_set(pod->state, json_integer(exit_code), "exitCode");
@@ -146,7 +146,7 @@ static void fail(struct pod *pod, int exit_code, const char *reason, const char 
     end_unsupervised(pod, "Failed");
 }
 
-static void handle_lost_supervisor(struct pod *pod)
+static void handle_lost_supervisor(struct local_pod *pod)
 {
     struct error ignored;
     json_auto_t *plan = pod_folder_read(pod->folder, POD_PLAN, &ignored);
@@ -160,7 +160,7 @@ static void handle_lost_supervisor(struct pod *pod)
              "the machine restarted, or the pod's supervisor process was killed");
 }
 
-static void handle_unlaunched(struct pod *pod)
+static void handle_unlaunched(struct local_pod *pod)
 {
     pod->stage = POD_UNLAUNCHED;
     hold_gpus(pod, NULL);
@@ -175,7 +175,7 @@ static void handle_unlaunched(struct pod *pod)
     }
 }
 
-static int read_state(struct pod *pod, struct error *error)
+static int read_state(struct local_pod *pod, struct error *error)
 {
     json_t *state = pod_folder_read(pod->folder, POD_STATE, error);
     if (!state && error->kind == ERROR_BAD_REQUEST)
@@ -187,7 +187,7 @@ static int read_state(struct pod *pod, struct error *error)
     return 0;
 }
 
-static bool send_stop(const struct pod *pod)
+static bool send_stop(const struct local_pod *pod)
 {
     /* Opened for reading too, so that there is no SIGPIPE if the supervisor has just gone. */
     SCOPED(file_close) int control = open_in(pod, POD_CONTROL, O_RDWR);
@@ -195,7 +195,7 @@ static bool send_stop(const struct pod *pod)
 }
 
 /* The order matters: a state that is read after the lock was found free is the last one. */
-void pod_refresh(struct pod *pod)
+void local_pod_refresh(struct local_pod *pod)
 {
     if (pod->stage == POD_ENDED)
         return;
@@ -207,7 +207,7 @@ void pod_refresh(struct pod *pod)
             fail(pod, EXIT_KILLED, "SupervisorLost", "the pod's folder was deleted");
             return;
         }
-        log_debug("pod %s: %s", pod_name(pod), error.message);
+        log_debug("pod %s: %s", local_pod_name(pod), error.message);
         timer_start(pod->timer, RETRY_MS);
         return;
     }
@@ -236,7 +236,7 @@ static json_t *supervisor_environment(void)
     return entries;
 }
 
-static int start_supervisor(struct pod *pod, int port_hold, struct error *error)
+static int start_supervisor(struct local_pod *pod, int port_hold, struct error *error)
 {
     SCOPED(file_close) int lock = take_lock(pod, error);
     if (lock < 0)
@@ -266,7 +266,7 @@ static int start_supervisor(struct pod *pod, int port_hold, struct error *error)
                           error);
 }
 
-bool pod_launch(struct pod *pod, int port_hold)
+bool local_pod_launch(struct local_pod *pod, int port_hold)
 {
     const struct machine *machine = pod->owner.machine;
     int64_t count = plan_gpu_count(pod->manifest);
@@ -279,19 +279,19 @@ bool pod_launch(struct pod *pod, int port_hold)
     struct error error;
     if (start_supervisor(pod, port_hold, &error) < 0)
         fail(pod, PLAN_EXIT_START_ERROR, "StartError", error.message);
-    pod_refresh(pod);
+    local_pod_refresh(pod);
     return true;
 }
 
-void pod_stop(struct pod *pod)
+void local_pod_stop(struct local_pod *pod)
 {
     if (pod->stop_wanted)
         return;
     pod->stop_wanted = true;
-    pod_refresh(pod);
+    local_pod_refresh(pod);
 }
 
-int pod_write(const char *folder, const json_t *manifest, struct error *error)
+int local_pod_write(const char *folder, const json_t *manifest, struct error *error)
 {
     SCOPED_FREE char *work = text_format("%s/" POD_WORK, folder);
     SCOPED_FREE char *control = text_format("%s/" POD_CONTROL, folder);
@@ -318,19 +318,20 @@ static json_t *describe_manifest(const json_t *manifest)
                      names, "requests", amounts_of_pod(spec, &ignored));
 }
 
-struct pod *pod_open(const struct pod_owner *owner, const char *folder, struct error *error)
+struct local_pod *local_pod_open(const struct local_pod_owner *owner, const char *folder,
+                                 struct error *error)
 {
     json_t *manifest = pod_folder_read(folder, POD_MANIFEST, error);
     if (!manifest)
         return NULL;
-    struct pod *pod = memory_allocate(sizeof *pod);
-    *pod = (struct pod){.owner = *owner,
-                        .folder = text_copy(folder),
-                        .manifest = manifest,
-                        .fixed = describe_manifest(manifest),
-                        .stage = POD_LAUNCHED,
-                        .timer = timer_new(owner->loop, on_timer, pod)};
-    pod_refresh(pod);
+    struct local_pod *pod = memory_allocate(sizeof *pod);
+    *pod = (struct local_pod){.owner = *owner,
+                              .folder = text_copy(folder),
+                              .manifest = manifest,
+                              .fixed = describe_manifest(manifest),
+                              .stage = POD_LAUNCHED,
+                              .timer = timer_new(owner->loop, on_timer, pod)};
+    local_pod_refresh(pod);
     if (pod->stage == POD_LAUNCHED) {
         struct error ignored;
         json_auto_t *plan = pod_folder_read(folder, POD_PLAN, &ignored);
@@ -339,9 +340,9 @@ struct pod *pod_open(const struct pod_owner *owner, const char *folder, struct e
     return pod;
 }
 
-void pod_close(void *value)
+void local_pod_close(void *value)
 {
-    struct pod *pod = value;
+    struct local_pod *pod = value;
     mark_ended(pod);
     timer_destroy(pod->timer);
     json_decref(pod->fixed);
@@ -350,27 +351,27 @@ void pod_close(void *value)
     free(pod);
 }
 
-const char *pod_name(const struct pod *pod)
+const char *local_pod_name(const struct local_pod *pod)
 {
     return tree_string(pod->fixed, "name");
 }
 
-bool pod_needs_launch(const struct pod *pod)
+bool local_pod_needs_launch(const struct local_pod *pod)
 {
     return pod->stage == POD_UNLAUNCHED && !pod->stop_wanted;
 }
 
-bool pod_is_live(const struct pod *pod)
+bool local_pod_is_live(const struct local_pod *pod)
 {
     return pod->stage != POD_ENDED;
 }
 
-bool pod_was_stopped(const struct pod *pod)
+bool local_pod_was_stopped(const struct local_pod *pod)
 {
     return tree_is_true(pod->state, "stopped");
 }
 
-json_t *pod_report(const struct pod *pod)
+json_t *local_pod_report(const struct local_pod *pod)
 {
     json_t *report = json_copy(pod->fixed);
     tree_set_string(report, "Pending", "phase");
@@ -387,23 +388,23 @@ json_t *pod_report(const struct pod *pod)
     return report;
 }
 
-static const char *container_or_main(const struct pod *pod, const char *container)
+static const char *container_or_main(const struct local_pod *pod, const char *container)
 {
     const json_t *names = tree_get(pod->fixed, "containers");
     return text_is_empty(container) ? tree_as_string(json_array_get(names, 0)) : container;
 }
 
-char *pod_log_path(const struct pod *pod, const char *container, struct error *error)
+char *local_pod_log_path(const struct local_pod *pod, const char *container, struct error *error)
 {
     container = container_or_main(pod, container);
     if (tree_contains_string(tree_get(pod->fixed, "containers"), container))
         return text_format("%s/%s" POD_LOG_SUFFIX, pod->folder, container);
-    error_set(error, ERROR_NOT_FOUND, "the pod %s has no container \"%s\"", pod_name(pod),
+    error_set(error, ERROR_NOT_FOUND, "the pod %s has no container \"%s\"", local_pod_name(pod),
               container);
     return NULL;
 }
 
-bool pod_log_is_complete(const struct pod *pod, const char *container)
+bool local_pod_log_is_complete(const struct local_pod *pod, const char *container)
 {
     return pod->stage == POD_ENDED ||
            tree_contains_string(tree_get(pod->state, "done"), container_or_main(pod, container));

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "worker-agent/process/data_folder.h"
-#include "worker-agent/process/pod.h"
+#include "worker-agent/process/local_pod.h"
 
-struct attempt;
+struct local_attempt;
 
 /* What all attempts share. */
-struct attempt_host {
+struct local_attempt_host {
     struct event_base *loop;
     struct data_folder folder;
     struct machine machine;
@@ -19,23 +19,24 @@ struct attempt_host {
 
 /* For an order about an attempt that is not on disk. With `create`, that is an order to run it,
  * which may be refused; otherwise the attempt is absent. */
-struct attempt *attempt_create(struct attempt_host *host, const json_t *order, bool create);
+struct local_attempt *local_attempt_create(struct local_attempt_host *host, const json_t *order,
+                                           bool create);
 
 /* Picks up an attempt from its folder. `*loaded` is NULL if a crash cut its creation short. */
-int attempt_load(struct attempt_host *host, const char *id, struct attempt **loaded,
-                 struct error *error);
+int local_attempt_load(struct local_attempt_host *host, const char *id,
+                       struct local_attempt **loaded, struct error *error);
 
-/* Leaves its pods running. Takes a `struct attempt *`. */
-void attempt_close(void *value);
+/* Leaves its pods running. Takes a `struct local_attempt *`. */
+void local_attempt_close(void *value);
 
 /* The orders `stop` and, with `remove`, `remove`. */
-void attempt_stop(struct attempt *attempt, bool remove);
+void local_attempt_stop(struct local_attempt *attempt, bool remove);
 
-bool attempt_is_quiet(const struct attempt *attempt);
+bool local_attempt_is_quiet(const struct local_attempt *attempt);
 /* As in the agent protocol. New reference. */
-json_t *attempt_report(const struct attempt *attempt, bool with_origin);
+json_t *local_attempt_report(const struct local_attempt *attempt, bool with_origin);
 
 /* The key of the pod that now has this name, or NULL. A later pod of that name has another key. */
-const char *attempt_pod_key(const struct attempt *attempt, const char *name);
+const char *local_attempt_pod_key(const struct local_attempt *attempt, const char *name);
 /* NULL once the pod has been removed. */
-const struct pod *attempt_pod(const struct attempt *attempt, const char *key);
+const struct local_pod *local_attempt_pod(const struct local_attempt *attempt, const char *key);

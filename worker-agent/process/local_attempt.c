@@ -1,4 +1,4 @@
-#include "worker-agent/process/attempt.h"
+#include "worker-agent/process/local_attempt.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -37,8 +37,8 @@ enum {
     LINGER_MS = 3000
 };
 
-struct attempt {
-    struct attempt_host *host;
+struct local_attempt {
+    struct local_attempt_host *host;
     char *id;
     char *folder;
     json_t *order;
@@ -50,36 +50,36 @@ struct attempt {
     char *trouble; /* why the last turn failed, or NULL */
 };
 
-static enum job_state state_of(const struct attempt *attempt)
+static enum job_state state_of(const struct local_attempt *attempt)
 {
     enum job_state state;
     return job_state_parse(tree_string(attempt->progress, "state"), &state) ? state : JOB_PLACED;
 }
 
 /* True while the operator still has a say. */
-static bool is_active(const struct attempt *attempt)
+static bool is_active(const struct local_attempt *attempt)
 {
     return !attempt->gone && !tree_is_true(attempt->progress, "stopping") &&
            !job_state_is_finished(state_of(attempt));
 }
 
-bool attempt_is_quiet(const struct attempt *attempt)
+bool local_attempt_is_quiet(const struct local_attempt *attempt)
 {
-    MAP_EACH (struct pod, pod, attempt->pods)
-        if (pod_is_live(pod))
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        if (local_pod_is_live(pod))
             return false;
     return !is_active(attempt);
 }
 
-static json_t *report_pods(const struct attempt *attempt)
+static json_t *report_pods(const struct local_attempt *attempt)
 {
     json_t *pods = json_array();
-    MAP_EACH (struct pod, pod, attempt->pods)
-        json_array_append_new(pods, pod_report(pod));
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        json_array_append_new(pods, local_pod_report(pod));
     return pods;
 }
 
-static json_t *ask_operator(const struct attempt *attempt, struct error *error)
+static json_t *ask_operator(const struct local_attempt *attempt, struct error *error)
 {
     const json_t *mirror = tree_get(attempt->order, "mirror");
     const struct adapter *adapter = adapter_of(mirror);
@@ -107,7 +107,7 @@ static void set_verdict(json_t *progress, struct adapter_observation verdict)
         tree_set(progress, json_integer(clock_now()), "finishedAt");
 }
 
-static int write_pod(const struct attempt *attempt, json_t *manifest, json_t *progress,
+static int write_pod(const struct local_attempt *attempt, json_t *manifest, json_t *progress,
                      struct error *error)
 {
     const char *name = tree_string(manifest, "metadata", "name");
@@ -119,10 +119,10 @@ static int write_pod(const struct attempt *attempt, json_t *manifest, json_t *pr
     tree_set_string(manifest, tree_string(attempt->order, "origin", "namespace"), "metadata",
                     "namespace");
     SCOPED_FREE char *folder = text_format("%s/%s", attempt->folder, key);
-    return pod_write(folder, manifest, error);
+    return local_pod_write(folder, manifest, error);
 }
 
-static int record_step(const struct attempt *attempt, const json_t *step, json_t *progress,
+static int record_step(const struct local_attempt *attempt, const json_t *step, json_t *progress,
                        struct error *error)
 {
     json_auto_t *mirror = json_copy(tree_get(attempt->order, "mirror"));
@@ -130,8 +130,8 @@ static int record_step(const struct attempt *attempt, const json_t *step, json_t
     json_object_set(progress, "status", tree_get(step, "status"));
     set_verdict(progress, adapter_observe(adapter_of(mirror), mirror));
     TREE_EACH_ITEM (name, tree_get(step, "remove")) {
-        const char *key = attempt_pod_key(attempt, tree_as_string(name));
-        if (key && !pod_is_live(attempt_pod(attempt, key)))
+        const char *key = local_attempt_pod_key(attempt, tree_as_string(name));
+        if (key && !local_pod_is_live(local_attempt_pod(attempt, key)))
             json_object_del(tree_get(progress, "pods"), key);
     }
     TREE_EACH_ITEM (manifest, tree_get(step, "create"))
@@ -140,7 +140,7 @@ static int record_step(const struct attempt *attempt, const json_t *step, json_t
     return 0;
 }
 
-static int take_step(struct attempt *attempt, struct error *error)
+static int take_step(struct local_attempt *attempt, struct error *error)
 {
     json_auto_t *progress = json_deep_copy(attempt->progress);
     json_auto_t *step = ask_operator(attempt, error);
@@ -164,29 +164,29 @@ static int take_step(struct attempt *attempt, struct error *error)
 
 static void wake(void *context)
 {
-    struct attempt *attempt = context;
+    struct local_attempt *attempt = context;
     timer_start_within(attempt->timer, 0);
 }
 
 /* Makes the open pods those that the progress lists. */
-static int open_pods(struct attempt *attempt, struct error *error)
+static int open_pods(struct local_attempt *attempt, struct error *error)
 {
     const json_t *listed = tree_get(attempt->progress, "pods");
-    MAP_EACH (struct pod, pod, attempt->pods) {
+    MAP_EACH (struct local_pod, pod, attempt->pods) {
         if (json_object_get(listed, pod_cursor.key))
             continue;
         SCOPED_FREE char *folder = text_format("%s/%s", attempt->folder, pod_cursor.key);
         if (data_folder_discard(&attempt->host->folder, folder, error) < 0)
             log_warning("%s", error->message);
-        pod_close(map_remove(attempt->pods, pod_cursor.key));
+        local_pod_close(map_remove(attempt->pods, pod_cursor.key));
         wake(attempt);
     }
-    struct pod_owner owner = {attempt->host->loop, &attempt->host->machine, attempt, wake};
+    struct local_pod_owner owner = {attempt->host->loop, &attempt->host->machine, attempt, wake};
     TREE_EACH_MEMBER (key, name, listed) {
         if (map_get(attempt->pods, key))
             continue;
         SCOPED_FREE char *folder = text_format("%s/%s", attempt->folder, key);
-        struct pod *pod = pod_open(&owner, folder, error);
+        struct local_pod *pod = local_pod_open(&owner, folder, error);
         if (!pod)
             return error_wrap(error, "pod %s", tree_as_string(name));
         map_put(attempt->pods, key, pod);
@@ -195,7 +195,7 @@ static int open_pods(struct attempt *attempt, struct error *error)
 }
 
 /* The operator must see every pod that exists, or it would ask for one of them again. */
-static int operate(struct attempt *attempt, struct error *error)
+static int operate(struct local_attempt *attempt, struct error *error)
 {
     if (open_pods(attempt, error) < 0 || take_step(attempt, error) < 0)
         return -1;
@@ -203,13 +203,13 @@ static int operate(struct attempt *attempt, struct error *error)
 }
 
 /* Each launch wakes the attempt for the next turn. */
-static void launch_pods(struct attempt *attempt)
+static void launch_pods(struct local_attempt *attempt)
 {
     int launches = 0;
-    MAP_EACH (struct pod, pod, attempt->pods) {
-        if (!pod_needs_launch(pod) || launches == LAUNCHES_PER_TURN)
+    MAP_EACH (struct local_pod, pod, attempt->pods) {
+        if (!local_pod_needs_launch(pod) || launches == LAUNCHES_PER_TURN)
             continue;
-        if (pod_launch(pod, attempt->port_hold))
+        if (local_pod_launch(pod, attempt->port_hold))
             launches++;
         else
             timer_start_within(attempt->timer, RETRY_MS);
@@ -217,7 +217,7 @@ static void launch_pods(struct attempt *attempt)
 }
 
 /* A failed job's pods are ended with no order, as its deadline or back-off limit demands. */
-static void end_pods(struct attempt *attempt)
+static void end_pods(struct local_attempt *attempt)
 {
     int64_t linger = tree_integer(attempt->progress, 0, "finishedAt") + LINGER_MS - clock_now();
     bool lingering = state_of(attempt) == JOB_SUCCEEDED && linger > 0 && linger <= LINGER_MS &&
@@ -225,15 +225,16 @@ static void end_pods(struct attempt *attempt)
     bool ordered = tree_is_true(attempt->progress, "stopping");
     if (ordered && lingering)
         timer_start_within(attempt->timer, linger);
-    MAP_EACH (struct pod, pod, attempt->pods)
-        if ((ordered && !lingering) || state_of(attempt) == JOB_FAILED || pod_needs_launch(pod))
-            pod_stop(pod);
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        if ((ordered && !lingering) || state_of(attempt) == JOB_FAILED ||
+            local_pod_needs_launch(pod))
+            local_pod_stop(pod);
 }
 
-static int wind_down(struct attempt *attempt, struct error *error)
+static int wind_down(struct local_attempt *attempt, struct error *error)
 {
     end_pods(attempt);
-    if (!attempt_is_quiet(attempt))
+    if (!local_attempt_is_quiet(attempt))
         return 0;
     file_close(&attempt->port_hold);
     tree_remove(attempt->order, "mirror"); /* only the operator needs it */
@@ -241,7 +242,7 @@ static int wind_down(struct attempt *attempt, struct error *error)
         return 0;
     if (data_folder_discard(&attempt->host->folder, attempt->folder, error) < 0)
         return -1;
-    map_destroy(attempt->pods, pod_close);
+    map_destroy(attempt->pods, local_pod_close);
     attempt->pods = map_create();
     attempt->gone = order_report_gone(attempt->id, NULL);
     return 0;
@@ -249,7 +250,7 @@ static int wind_down(struct attempt *attempt, struct error *error)
 
 static void take_turn(void *context)
 {
-    struct attempt *attempt = context;
+    struct local_attempt *attempt = context;
     struct error error;
     int result = is_active(attempt) ? operate(attempt, &error) : 0;
     if (is_active(attempt))
@@ -265,7 +266,7 @@ static void take_turn(void *context)
     attempt->host->changed(attempt->host->context, attempt->id);
 }
 
-void attempt_stop(struct attempt *attempt, bool remove)
+void local_attempt_stop(struct local_attempt *attempt, bool remove)
 {
     wake(attempt);
     if (attempt->gone || tree_is_true(attempt->progress, remove ? "removing" : "stopping"))
@@ -273,31 +274,31 @@ void attempt_stop(struct attempt *attempt, bool remove)
     /* A job that has just ended by itself keeps its outcome. After this, no exit code counts: a
      * program may well answer SIGTERM by saving its work and exiting with 0. */
     struct error error;
-    MAP_EACH (struct pod, pod, attempt->pods)
-        pod_refresh(pod);
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        local_pod_refresh(pod);
     if (is_active(attempt) && operate(attempt, &error) < 0)
         log_warning("attempt %s: %s", attempt->id, error.message);
     tree_set(attempt->progress, json_true(), "stopping");
     tree_set(attempt->progress, json_boolean(remove), "removing");
-    /* A full disk does not hold a stop up. attempt_load() also learns of it from the pods. */
+    /* A full disk does not hold a stop up. local_attempt_load() also learns of it from the pods. */
     if (pod_folder_write(attempt->folder, PROGRESS_FILE, attempt->progress, &error) < 0)
         log_warning("attempt %s: %s", attempt->id, error.message);
 }
 
-static struct attempt *allocate(struct attempt_host *host, const char *id)
+static struct local_attempt *allocate(struct local_attempt_host *host, const char *id)
 {
-    struct attempt *attempt = memory_allocate(sizeof *attempt);
-    *attempt = (struct attempt){.host = host,
-                                .id = text_copy(id),
-                                .folder = text_format("%s/%s", host->folder.attempts, id),
-                                .pods = map_create(),
-                                .port_hold = -1,
-                                .timer = timer_new(host->loop, take_turn, attempt)};
+    struct local_attempt *attempt = memory_allocate(sizeof *attempt);
+    *attempt = (struct local_attempt){.host = host,
+                                      .id = text_copy(id),
+                                      .folder = text_format("%s/%s", host->folder.attempts, id),
+                                      .pods = map_create(),
+                                      .port_hold = -1,
+                                      .timer = timer_new(host->loop, take_turn, attempt)};
     wake(attempt);
     return attempt;
 }
 
-static int check_first_pods(const struct attempt *attempt, struct error *error)
+static int check_first_pods(const struct local_attempt *attempt, struct error *error)
 {
     json_auto_t *step = ask_operator(attempt, error);
     TREE_EACH_ITEM (manifest, tree_get(step, "create")) {
@@ -308,7 +309,7 @@ static int check_first_pods(const struct attempt *attempt, struct error *error)
     return step ? 0 : -1;
 }
 
-static int create_on_disk(struct attempt *attempt, const json_t *order, struct error *error)
+static int create_on_disk(struct local_attempt *attempt, const json_t *order, struct error *error)
 {
     if (name_check(NAME_DNS_SUBDOMAIN, attempt->id, "the attempt's ID", error) < 0)
         return -1;
@@ -329,9 +330,10 @@ static int create_on_disk(struct attempt *attempt, const json_t *order, struct e
     return -1;
 }
 
-struct attempt *attempt_create(struct attempt_host *host, const json_t *order, bool create)
+struct local_attempt *local_attempt_create(struct local_attempt_host *host, const json_t *order,
+                                           bool create)
 {
-    struct attempt *attempt = allocate(host, tree_string(order, "id"));
+    struct local_attempt *attempt = allocate(host, tree_string(order, "id"));
     attempt->order = json_pack("{so}", "origin", order_origin(order));
     attempt->progress = json_object();
     SCOPED_FREE char *job =
@@ -349,15 +351,15 @@ struct attempt *attempt_create(struct attempt_host *host, const json_t *order, b
     return attempt;
 }
 
-static int load_progress(struct attempt *attempt, struct error *error)
+static int load_progress(struct local_attempt *attempt, struct error *error)
 {
     attempt->progress = pod_folder_read(attempt->folder, PROGRESS_FILE, error);
     if (!attempt->progress && error->kind == ERROR_NOT_FOUND)
         attempt->progress = json_object();
     if (!attempt->progress || open_pods(attempt, error) < 0)
         return -1;
-    MAP_EACH (struct pod, pod, attempt->pods)
-        if (is_active(attempt) && pod_was_stopped(pod))
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        if (is_active(attempt) && local_pod_was_stopped(pod))
             tree_set(attempt->progress, json_true(), "stopping");
     if (!is_active(attempt))
         return 0;
@@ -368,7 +370,7 @@ static int load_progress(struct attempt *attempt, struct error *error)
 }
 
 /* True if the folder holds nothing but drafts of the order. */
-static bool was_never_created(const struct attempt *attempt)
+static bool was_never_created(const struct local_attempt *attempt)
 {
     struct error ignored;
     json_auto_t *names = pod_folder_list(attempt->folder, &ignored);
@@ -378,10 +380,10 @@ static bool was_never_created(const struct attempt *attempt)
     return names != NULL;
 }
 
-int attempt_load(struct attempt_host *host, const char *id, struct attempt **loaded,
-                 struct error *error)
+int local_attempt_load(struct local_attempt_host *host, const char *id,
+                       struct local_attempt **loaded, struct error *error)
 {
-    struct attempt *attempt = allocate(host, id);
+    struct local_attempt *attempt = allocate(host, id);
     attempt->order = pod_folder_read(attempt->folder, ORDER_FILE, error);
     *loaded = attempt;
     if (attempt->order && load_progress(attempt, error) == 0)
@@ -389,14 +391,14 @@ int attempt_load(struct attempt_host *host, const char *id, struct attempt **loa
     int result = was_never_created(attempt)
                      ? data_folder_discard(&host->folder, attempt->folder, error)
                      : -1;
-    attempt_close(TAKE(*loaded));
+    local_attempt_close(TAKE(*loaded));
     return result;
 }
 
-void attempt_close(void *value)
+void local_attempt_close(void *value)
 {
-    struct attempt *attempt = value;
-    map_destroy(attempt->pods, pod_close);
+    struct local_attempt *attempt = value;
+    map_destroy(attempt->pods, local_pod_close);
     timer_destroy(attempt->timer);
     file_close(&attempt->port_hold);
     json_decref(attempt->order);
@@ -408,16 +410,17 @@ void attempt_close(void *value)
     free(attempt);
 }
 
-json_t *attempt_report(const struct attempt *attempt, bool with_origin)
+json_t *local_attempt_report(const struct local_attempt *attempt, bool with_origin)
 {
     const json_t *progress = attempt->progress;
     json_t *report =
-        attempt->gone ? json_copy(attempt->gone)
-                      : json_pack("{ss ss ss sb sO* sO* sO* so}", "id", attempt->id, "mirror",
-                                  "present", "state", job_state_name(state_of(attempt)), "quiet",
-                                  attempt_is_quiet(attempt), "reason", tree_get(progress, "reason"),
-                                  "message", tree_get(progress, "message"), "status",
-                                  tree_get(progress, "status"), "pods", report_pods(attempt));
+        attempt->gone
+            ? json_copy(attempt->gone)
+            : json_pack("{ss ss ss sb sO* sO* sO* so}", "id", attempt->id, "mirror", "present",
+                        "state", job_state_name(state_of(attempt)), "quiet",
+                        local_attempt_is_quiet(attempt), "reason", tree_get(progress, "reason"),
+                        "message", tree_get(progress, "message"), "status",
+                        tree_get(progress, "status"), "pods", report_pods(attempt));
     if (attempt->trouble && is_active(attempt))
         tree_set_string(report, attempt->trouble, "message");
     if (with_origin)
@@ -425,15 +428,15 @@ json_t *attempt_report(const struct attempt *attempt, bool with_origin)
     return report;
 }
 
-const char *attempt_pod_key(const struct attempt *attempt, const char *name)
+const char *local_attempt_pod_key(const struct local_attempt *attempt, const char *name)
 {
-    MAP_EACH (struct pod, pod, attempt->pods)
-        if (text_equal(pod_name(pod), name))
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        if (text_equal(local_pod_name(pod), name))
             return pod_cursor.key;
     return NULL;
 }
 
-const struct pod *attempt_pod(const struct attempt *attempt, const char *key)
+const struct local_pod *local_attempt_pod(const struct local_attempt *attempt, const char *key)
 {
     return map_get(attempt->pods, key);
 }

@@ -1,0 +1,45 @@
+/* The agent's side of one pod: it starts the supervisor at most once, and follows its state. */
+#pragma once
+
+#include "worker-agent/process/machine.h"
+
+struct local_pod;
+
+struct local_pod_owner {
+    struct event_base *loop;
+    struct machine *machine;
+    void *context;
+    /* The pod's report may have changed. It must only take a note. */
+    void (*changed)(void *context);
+};
+
+/* Makes the folder of a pod that has yet to be launched. */
+int local_pod_write(const char *folder, const json_t *manifest, struct error *error);
+
+/* Picks up the pod in that folder, wherever in its life it is. */
+struct local_pod *local_pod_open(const struct local_pod_owner *owner, const char *folder,
+                                 struct error *error);
+/* Leaves its processes and its folder as they are. Takes a `struct local_pod *`. */
+void local_pod_close(void *value);
+
+/* True if it has never run, and may. */
+bool local_pod_needs_launch(const struct local_pod *pod);
+/* Returns false if the pod must wait for GPUs. If it cannot be started, it fails. The supervisor
+ * shares `port_hold` (see port.h), which may be negative. */
+bool local_pod_launch(struct local_pod *pod, int port_hold);
+/* Ends the pod, with its grace period. May be repeated. */
+void local_pod_stop(struct local_pod *pod);
+/* Looks at the folder now, without waiting to hear of a change. */
+void local_pod_refresh(struct local_pod *pod);
+
+const char *local_pod_name(const struct local_pod *pod);
+bool local_pod_is_live(const struct local_pod *pod);
+/* True if a stop cut it short. */
+bool local_pod_was_stopped(const struct local_pod *pod);
+/* As in the agent protocol. New reference. */
+json_t *local_pod_report(const struct local_pod *pod);
+
+/* The log of a container, or with "" of the main one, for the caller to free(). */
+char *local_pod_log_path(const struct local_pod *pod, const char *container, struct error *error);
+/* True if that log will not grow. */
+bool local_pod_log_is_complete(const struct local_pod *pod, const char *container);
