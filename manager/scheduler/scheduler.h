@@ -12,6 +12,7 @@
  * A placement is one decision, complete enough to charge an attempt again after a restart:
  *
  *   {"cluster": "a", "clusterQueue": "team", "namespace": "ml", "queue": "default", "priority": 0,
+ *    "overrides": [..],                                        optional: the WorkerCluster's
  *    "podSets": [{"name": "worker", "count": 4, "minCount": 2, "requests": {"cpu": "1"},
  *                 "flavors": {"cpu": "spot"},
  *                 "nodeSelector": {..}, "tolerations": [..],   optional: to add to the pods
@@ -34,6 +35,9 @@ void scheduler_destroy(struct scheduler *scheduler);
  * ignored. No edit or removal evicts anything, unless it asks for a drain. */
 void scheduler_set_object(struct scheduler *scheduler, const json_t *object);
 void scheduler_remove_object(struct scheduler *scheduler, const json_t *object);
+
+/* Kueue's weighted fair sharing, for every cohort. Off at first. */
+void scheduler_set_fair_sharing(struct scheduler *scheduler, bool enabled);
 
 /* What agents report, in the forms of schema/agent-protocol.md. `description` is a report's
  * `cluster` member. Jobs go only to a cluster that is online and has a WorkerCluster. */

@@ -1,0 +1,42 @@
+/* A shape's pod sets in the form that searches use. It borrows from the JSON that it was read from.
+ */
+#pragma once
+
+#include "manager/scheduler/tally.h"
+
+struct request {
+    const char *resource;
+    int64_t amount;
+};
+
+struct topology {
+    const char *level; /* a node label, or NULL */
+    bool required;
+};
+
+struct pod_set {
+    const json_t *source;
+    const char *name;
+    int64_t count;
+    int64_t minimum;
+    struct request *requests; /* per pod; none is zero, and the last is one of "pods" */
+    size_t request_count;
+    struct topology topology;
+    char *constraints; /* all that decides which nodes suit it, as a cache key */
+};
+
+struct demand {
+    struct pod_set *pod_sets;
+    size_t count;
+    struct topology topology;
+    bool elastic;
+    bool prefers_topology;
+    int64_t full_size; /* sizes run from 0, every pod set at its minimum, up to this */
+};
+
+void demand_read(struct demand *demand, const json_t *shape);
+void demand_release(struct demand *demand);
+
+/* How many pods of one set need room at a size, and how many are charged to quota. */
+int64_t demand_pods(const struct demand *demand, size_t pod_set, int64_t size);
+int64_t demand_charged_pods(const struct demand *demand, size_t pod_set, int64_t size);

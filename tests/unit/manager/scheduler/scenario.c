@@ -1,0 +1,422 @@
+#include "tests/unit/manager/scheduler/scenario.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+
+enum {
+    JOB_LIMIT = 256
+};
+
+struct job {
+    struct scheduler_shape *shape;
+    struct scheduler_job *waiting;
+    struct scheduler_attempt *attempt;
+    json_t *placement;
+};
+
+struct world {
+    struct scheduler *scheduler;
+    int64_t now;
+    struct job jobs[JOB_LIMIT];
+    int64_t job_count;
+    json_t *queues;
+    json_t *statuses;
+};
+
+static const char *word(char **rest)
+{
+    const char *found = strsep(rest, " ");
+    return found ? found : "";
+}
+
+static int number(char **rest)
+{
+    int64_t value = 0;
+    assert_true(text_to_integer(word(rest), &value));
+    return (int)value;
+}
+
+static json_t *members(const char *rest)
+{
+    return test_json("{%s}", rest ? rest : "");
+}
+
+json_t *scenario_amounts(const char *text)
+{
+    SCOPED_FREE char *copy = text_copy(text);
+    json_t *amounts = json_object();
+    for (char *rest = text_equal(copy, "-") ? NULL : copy; rest;) {
+        char *value = strsep(&rest, ",");
+        const char *name = strsep(&value, "=");
+        tree_set_string(amounts, value, text_equal(name, "gpu") ? "nvidia.com/gpu" : name);
+    }
+    return amounts;
+}
+
+json_t *scenario_shape(const char *queue, int priority, int pods, const char *amounts)
+{
+    json_t *shape = test_json("{'kind':'test/v1/Task','namespace':'ml','queue':'%s','podSets':"
+                              "[{'name':'main','count':%d,'minCount':%d}]}",
+                              queue, pods, pods);
+    tree_set(json_array_get(tree_get(shape, "podSets"), 0), scenario_amounts(amounts), "requests");
+    if (priority)
+        tree_set(shape, json_sprintf("p%d", priority), "workloadPriorityClass");
+    return shape;
+}
+
+/* Configuration */
+
+/* Takes over `object`. */
+static void set_object(struct world *world, const char *kind, const char *name, json_t *object)
+{
+    tree_set_string(object, kind, "kind");
+    tree_set_string(object, name, "metadata", "name");
+    if (text_equal(kind, "LocalQueue"))
+        tree_set_string(object, "ml", "metadata", "namespace");
+    scheduler_set_object(world->scheduler, object);
+    json_decref(object);
+}
+
+static void set_node(struct world *world, const char *cluster, const char *name,
+                     const char *amounts, const char *extra)
+{
+    json_auto_t *node = test_json("{'name':'%s','ready':true}", name);
+    json_auto_t *more = members(extra);
+    tree_set(node, scenario_amounts(amounts), "allocatable");
+    tree_set(node, scenario_amounts(amounts), "free");
+    json_object_update(node, more);
+    scheduler_set_node(world->scheduler, cluster, node);
+}
+
+static void step_cluster(struct world *world, char *rest)
+{
+    const char *name = word(&rest);
+    int nodes = number(&rest);
+    const char *amounts = word(&rest);
+    json_auto_t *description =
+        test_json("{'backend':'simulated','kinds':['test/v1/Task'],'namespaces':['ml']}");
+    set_object(world, "WorkerCluster", name, json_pack("{s:o}", "spec", members(rest)));
+    scheduler_describe_cluster(world->scheduler, name, description);
+    for (int i = 0; i < nodes; i++) {
+        SCOPED_FREE char *node = text_format("n%d", i);
+        set_node(world, name, node, amounts, NULL);
+    }
+    scheduler_set_online(world->scheduler, name, true);
+}
+
+static void step_node(struct world *world, char *rest)
+{
+    const char *cluster = word(&rest);
+    const char *name = word(&rest);
+    const char *amounts = word(&rest);
+    set_node(world, cluster, name, amounts, rest);
+}
+
+static void add_flavor(json_t *group, char *text)
+{
+    static const char *const fields[] = {"nominalQuota", "borrowingLimit", "lendingLimit"};
+    json_t *flavor = test_json("{'name':'%s','resources':[]}", strsep(&text, ":"));
+    json_auto_t *amounts = scenario_amounts(text);
+    json_array_append_new(tree_get(group, "flavors"), flavor);
+    tree_set(group, json_array(), "coveredResources");
+    TREE_EACH_MEMBER (resource, value, amounts) {
+        json_t *entry = json_pack("{s:s}", "name", resource);
+        SCOPED_FREE char *copy = text_copy(json_string_value(value));
+        char *rest = copy;
+        for (size_t i = 0; rest && i < COUNT_OF(fields); i++) {
+            const char *part = strsep(&rest, "/");
+            tree_set_string(entry, *part ? part : NULL, fields[i]);
+        }
+        json_array_append_new(tree_get(flavor, "resources"), entry);
+        json_array_append_new(tree_get(group, "coveredResources"), json_string(resource));
+    }
+}
+
+static json_t *quota_object(char *rest)
+{
+    SCOPED_FREE char *quotas = text_copy(word(&rest));
+    json_t *object = test_json("{'spec':{'namespaceSelector':{},'resourceGroups':[]}}");
+    json_auto_t *more = members(rest);
+    json_object_update(tree_get(object, "spec"), more);
+    for (char *groups = text_equal(quotas, "-") ? NULL : quotas; groups;) {
+        json_t *group = test_json("{'flavors':[]}");
+        for (char *flavors = strsep(&groups, ";"); flavors;)
+            add_flavor(group, strsep(&flavors, "|"));
+        json_array_append_new(tree_get(object, "spec", "resourceGroups"), group);
+    }
+    return object;
+}
+
+static void step_queue(struct world *world, char *rest)
+{
+    const char *name = word(&rest);
+    json_t *object = quota_object(rest);
+    json_object_set(world->queues, name, object);
+    set_object(world, "ClusterQueue", name, object);
+    set_object(world, "LocalQueue", name, test_json("{'spec':{'clusterQueue':'%s'}}", name));
+}
+
+static void step_cohort(struct world *world, char *rest)
+{
+    const char *name = word(&rest);
+    set_object(world, "Cohort", name, quota_object(rest));
+}
+
+static void step_annotate(struct world *world, char *rest)
+{
+    json_t *queue = json_object_get(world->queues, word(&rest));
+    const char *key = word(&rest);
+    tree_set_string(queue, rest, "metadata", "annotations", key);
+    scheduler_set_object(world->scheduler, queue);
+}
+
+static void step_set(struct world *world, char *rest)
+{
+    const char *kind = word(&rest);
+    const char *name = word(&rest);
+    set_object(world, kind, name, members(rest));
+}
+
+static void step_remove(struct world *world, char *rest)
+{
+    const char *kind = word(&rest);
+    json_auto_t *object =
+        test_json("{'kind':'%s','metadata':{'namespace':'ml','name':'%s'}}", kind, rest);
+    scheduler_remove_object(world->scheduler, object);
+}
+
+/* Jobs */
+
+static struct job *named_job(struct world *world, char **rest)
+{
+    int id = number(rest);
+    assert_in_range(id, 1, world->job_count);
+    return &world->jobs[id];
+}
+
+static void enqueue(struct world *world, struct job *job)
+{
+    job->waiting = scheduler_job_add(world->scheduler, job->shape, job - world->jobs, world->now);
+}
+
+static void submit(struct world *world, int times, char *rest)
+{
+    const char *queue = word(&rest);
+    int priority = number(&rest);
+    int pods = number(&rest);
+    json_auto_t *shape = scenario_shape(queue, priority, pods, word(&rest));
+    json_auto_t *more = members(rest);
+    json_object_update(json_array_get(tree_get(shape, "podSets"), 0), more);
+    if (!tree_get(more, "podSets"))
+        tree_remove(more, "topology");
+    json_object_update(shape, more);
+    SCOPED_FREE char *class = text_format("p%d", priority);
+    set_object(world, "WorkloadPriorityClass", class, test_json("{'value':%d}", priority));
+    while (times-- > 0) {
+        assert_true(world->job_count + 1 < JOB_LIMIT);
+        struct job *job = &world->jobs[++world->job_count];
+        job->shape = scheduler_shape_create(world->scheduler, shape);
+        enqueue(world, job);
+    }
+}
+
+static void step_job(struct world *world, char *rest)
+{
+    submit(world, 1, rest);
+}
+
+static void step_jobs(struct world *world, char *rest)
+{
+    int times = number(&rest);
+    submit(world, times, rest);
+}
+
+static void step_end(struct world *world, char *rest)
+{
+    while (rest) {
+        struct job *job = named_job(world, &rest);
+        if (job->attempt)
+            scheduler_attempt_remove(world->scheduler, TAKE(job->attempt));
+        else
+            scheduler_job_remove(world->scheduler, TAKE(job->waiting));
+    }
+}
+
+static void step_stopped(struct world *world, char *rest)
+{
+    while (rest) {
+        struct job *job = named_job(world, &rest);
+        scheduler_attempt_remove(world->scheduler, TAKE(job->attempt));
+        enqueue(world, job);
+    }
+}
+
+static void step_pods(struct world *world, char *rest)
+{
+    struct job *job = named_job(world, &rest);
+    json_auto_t *pods = test_json("[%s]", rest ? rest : "");
+    scheduler_attempt_set_pods(world->scheduler, job->attempt, pods);
+}
+
+static void step_avoid(struct world *world, char *rest)
+{
+    struct job *job = named_job(world, &rest);
+    const char *cluster = word(&rest);
+    int64_t until =
+        text_equal(rest, "never") ? CLOCK_NEVER : world->now + number(&rest) * CLOCK_SECOND;
+    scheduler_job_avoid(world->scheduler, job->waiting, cluster, until, "it did not start");
+}
+
+/* Checks */
+
+static void record(struct world *world, struct scheduler_decision *decision, struct buffer *log)
+{
+    struct job *job = &world->jobs[decision->job_id];
+    buffer_append_text(log, log->length ? " " : "");
+    if (decision->job_id)
+        buffer_format(log, "%" PRId64, decision->job_id);
+    if (decision->type != SCHEDULER_PLACE) {
+        assert_int_equal(decision->type == SCHEDULER_DRAIN, decision->job_id == 0);
+        assert_true(decision->message[0]);
+        buffer_format(log, "!%td", (struct job *)decision->owner - world->jobs);
+        return;
+    }
+    json_decref(job->placement);
+    *job = (struct job){job->shape, NULL, decision->attempt, decision->placement};
+    scheduler_attempt_set_owner(job->attempt, job);
+    buffer_format(log, "@%s", tree_string(job->placement, "cluster"));
+}
+
+static void decide(struct world *world, const char *expected)
+{
+    SCOPED(buffer_release) struct buffer log = {0};
+    struct scheduler_decision decision;
+    for (int calls = 0; scheduler_wake_time(world->scheduler) <= world->now; calls++) {
+        assert_true(calls < 1000);
+        if (scheduler_decide(world->scheduler, world->now, &decision))
+            record(world, &decision, &log);
+    }
+    assert_false(scheduler_decide(world->scheduler, world->now, &decision));
+    if (expected)
+        assert_string_equal(buffer_text(&log), expected);
+}
+
+static void check_contains(const json_t *value, const char *part)
+{
+    assert_non_null(value);
+    SCOPED_FREE char *text = tree_dump(value);
+    for (char *quote = text; (quote = strchr(quote, '"'));)
+        *quote = '\'';
+    assert_contains(text, part);
+}
+
+static void step_placed(struct world *world, char *rest)
+{
+    struct job *job = named_job(world, &rest);
+    check_contains(job->placement, rest);
+}
+
+static void step_why(struct world *world, char *rest)
+{
+    struct job *job = named_job(world, &rest);
+    assert_non_null(job->waiting);
+    json_auto_t *answer = scheduler_explain_job(world->scheduler, job->waiting, world->now);
+    check_contains(answer, rest);
+}
+
+static void keep_status(void *statuses, const char *kind, const char *namespace, const char *name,
+                        json_t *status)
+{
+    assert_string_equal(namespace, text_equal(kind, "LocalQueue") ? "ml" : "");
+    tree_set(statuses, json_incref(status), kind, name);
+}
+
+static void step_status(struct world *world, char *rest)
+{
+    const char *kind = word(&rest);
+    const char *name = word(&rest);
+    scheduler_collect_statuses(world->scheduler, keep_status, world->statuses);
+    check_contains(tree_get(world->statuses, kind, name), rest);
+}
+
+static void take_step(struct world *world, const char *step)
+{
+    static const struct {
+        const char *verb;
+        void (*run)(struct world *world, char *rest);
+    } verbs[] = {
+        {"cluster", step_cluster}, {"node", step_node},         {"queue", step_queue},
+        {"cohort", step_cohort},   {"annotate", step_annotate}, {"set", step_set},
+        {"remove", step_remove},   {"job", step_job},           {"jobs", step_jobs},
+        {"end", step_end},         {"stopped", step_stopped},   {"pods", step_pods},
+        {"avoid", step_avoid},     {"placed", step_placed},     {"why", step_why},
+        {"status", step_status},
+    };
+    SCOPED_FREE char *copy = text_copy(step);
+    char *rest = copy;
+    const char *verb = word(&rest);
+    for (size_t i = 0; i < COUNT_OF(verbs); i++) {
+        if (text_equal(verb, verbs[i].verb)) {
+            verbs[i].run(world, rest);
+            return;
+        }
+    }
+    if (text_equal(verb, ">"))
+        decide(world, rest ? rest : "");
+    else if (text_equal(verb, "run"))
+        decide(world, NULL);
+    else if (text_equal(verb, "online") || text_equal(verb, "offline"))
+        scheduler_set_online(world->scheduler, rest, text_equal(verb, "online"));
+    else if (text_equal(verb, "fair"))
+        scheduler_set_fair_sharing(world->scheduler, true);
+    else if (text_equal(verb, "stopping"))
+        scheduler_attempt_set_stopping(world->scheduler, named_job(world, &rest)->attempt);
+    else if (text_equal(verb, "pause"))
+        scheduler_pause_through(world->scheduler, number(&rest));
+    else if (text_equal(verb, "wait"))
+        world->now += number(&rest) * CLOCK_SECOND;
+    else
+        fail_msg("unknown step: %s", step);
+}
+
+void scenario_configure(struct scheduler *scheduler, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    SCOPED_FREE char *step = text_format_list(format, arguments);
+    va_end(arguments);
+    struct world world = {.scheduler = scheduler};
+    take_step(&world, step);
+}
+
+static void run_scenario(void **state)
+{
+    const struct scenario *scenario = *state;
+    struct world world = {.scheduler = scheduler_create(),
+                          .now = CLOCK_DAY,
+                          .queues = json_object(),
+                          .statuses = json_object()};
+    take_step(&world, "set ResourceFlavor f");
+    take_step(&world, "set Namespace ml 'metadata':{'labels':{'team':'vision'}}");
+    for (size_t i = 0; i < SCENARIO_STEPS && scenario->steps[i]; i++)
+        take_step(&world, scenario->steps[i]);
+    for (int64_t id = 1; id <= world.job_count; id++)
+        json_decref(world.jobs[id].placement);
+    scheduler_destroy(world.scheduler);
+    json_decref(world.queues);
+    json_decref(world.statuses);
+}
+
+int scenario_run_all(const struct scenario *scenarios, size_t count)
+{
+    SCOPED_FREE struct CMUnitTest *tests = memory_allocate_array(count, sizeof(*tests));
+    for (size_t i = 0; i < count; i++)
+        tests[i] = (struct CMUnitTest){.name = scenarios[i].name,
+                                       .test_func = run_scenario,
+                                       .initial_state = (void *)&scenarios[i]};
+    return _cmocka_run_group_tests("scenarios", tests, count, NULL, NULL);
+}

@@ -1,0 +1,45 @@
+/* A scheduler driven by a script, so that each rule's test reads as one row of a table.
+ *
+ * A script is a list of steps. In each, JSON may use ' for ", and its outer braces are left out.
+ * Amounts are written "cpu=2,gpu=1", where gpu stands for nvidia.com/gpu. Jobs are numbered from 1
+ * as they are submitted, in namespace ml. The flavor f exists from the start.
+ *
+ *   cluster NAME NODES AMOUNTS [SPEC]   an online cluster of equal nodes n0, n1, ...
+ *   node CLUSTER NAME AMOUNTS [MEMBERS] one node
+ *   queue NAME QUOTAS [SPEC]            a ClusterQueue and a LocalQueue; QUOTAS is "-" or as in
+ *   cohort NAME QUOTAS [SPEC]           "f:cpu=9/BORROW/LEND,gpu=1|g:cpu=1,gpu=1;h:other=1"
+ *   annotate QUEUE KEY VALUE            an annotation of a ClusterQueue
+ *   set KIND NAME MEMBERS, remove KIND NAME, online CLUSTER, offline CLUSTER, fair
+ *   job QUEUE PRIORITY PODS AMOUNTS [MEMBERS]   MEMBERS go on the shape and on its pod set "main"
+ *   jobs N QUEUE ...                    the same, N times
+ *   end JOB...                          the job or its attempt is gone
+ *   stopped JOB...                      its attempt is gone, and it waits again
+ *   stopping JOB, pods JOB PODS, avoid JOB CLUSTER SECONDS|never, pause JOB, wait SECONDS
+ *   > DECISIONS                         all that is decided now: "1@a" places job 1 on cluster a,
+ *                                       "2!1" preempts job 1 for job 2, and "!1" drains job 1
+ *   run                                 the same, without checking
+ *   placed JOB TEXT                     the job's placement, as compact JSON, contains TEXT
+ *   why JOB TEXT                        its explanation does
+ *   status KIND NAME TEXT               the object's last status does */
+#pragma once
+
+#include "manager/scheduler/scheduler.h"
+#include "tests/unit/support.h"
+
+enum {
+    SCENARIO_STEPS = 32
+};
+
+struct scenario {
+    const char *name;
+    const char *steps[SCENARIO_STEPS];
+};
+
+/* Runs each as a cmocka test, and gives the number that failed. */
+int scenario_run_all(const struct scenario *scenarios, size_t count);
+
+/* For tests that drive the scheduler themselves. Each json_t is a new reference. */
+json_t *scenario_amounts(const char *text);
+json_t *scenario_shape(const char *queue, int priority, int pods, const char *amounts);
+/* Takes the steps from `cluster` to `fair`. */
+void scenario_configure(struct scheduler *scheduler, const char *format, ...) PRINTF_LIKE(2, 3);
