@@ -302,7 +302,7 @@ static int check_first_pods(const struct local_attempt *attempt, struct error *e
 {
     json_auto_t *step = ask_operator(attempt, error);
     TREE_EACH_ITEM (manifest, tree_get(step, "create")) {
-        json_auto_t *plan = plan_create(&attempt->host->machine, manifest, "", NULL, error);
+        json_auto_t *plan = plan_create(&attempt->host->machine, manifest, NULL, error);
         if (!plan)
             return -1;
     }

@@ -241,8 +241,7 @@ static int start_supervisor(struct local_pod *pod, int port_hold, struct error *
     SCOPED(file_close) int lock = take_lock(pod, error);
     if (lock < 0)
         return -1;
-    json_auto_t *plan =
-        plan_create(pod->owner.machine, pod->manifest, pod->folder, pod->gpus, error);
+    json_auto_t *plan = plan_create(pod->owner.machine, pod->manifest, pod->gpus, error);
     if (!plan || pod_folder_write(pod->folder, POD_PLAN, plan, error) < 0)
         return -1;
     SCOPED(file_close) int control = open_in(pod, POD_CONTROL, O_RDWR);

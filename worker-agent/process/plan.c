@@ -18,7 +18,6 @@ enum {
 struct planner {
     const struct machine *machine;
     struct environment_source source;
-    const char *pod_folder;
     json_t *plan;
     size_t gpus_taken; /* by the earlier containers that are still running */
 };
@@ -110,13 +109,11 @@ static json_t *make_environment(const struct planner *planner, json_t *variables
     return entries;
 }
 
-static json_t *make_working_folder(const struct planner *planner, const json_t *container)
+/* A relative path starts from the pod's folder, which is the supervisor's working directory. */
+static json_t *make_working_folder(const json_t *container)
 {
     const char *given = tree_string(container, "workingDir");
-    if (given[0] == '/')
-        return json_string(given);
-    SCOPED_FREE char *path = text_format("%s/" POD_WORK "/%s", planner->pod_folder, given);
-    return tree_new_string(path);
+    return given[0] == '/' ? json_string(given) : json_sprintf(POD_WORK "/%s", given);
 }
 
 static int add_container(struct planner *planner, const json_t *container, const char *role,
@@ -138,7 +135,7 @@ static int add_container(struct planner *planner, const json_t *container, const
                           json_pack("{ss ss ss so so so}", "name", name, "role", role, "marker",
                                     marker, "arguments", arguments, "environment",
                                     make_environment(planner, variables, forced), "workingDir",
-                                    make_working_folder(planner, container)));
+                                    make_working_folder(container)));
     return 0;
 }
 
@@ -164,8 +161,8 @@ static json_t *read_duration(const json_t *spec, const char *field, int64_t fall
                         CLOCK_SECOND);
 }
 
-json_t *plan_create(const struct machine *machine, const json_t *pod, const char *pod_folder,
-                    const json_t *gpus, struct error *error)
+json_t *plan_create(const struct machine *machine, const json_t *pod, const json_t *gpus,
+                    struct error *error)
 {
     if ((uint64_t)plan_gpu_count(pod) > json_array_size(machine->gpus)) {
         error_set(error, ERROR_INVALID, "a pod asks for %" PRId64 " GPUs, and this worker has %zu",
@@ -190,7 +187,6 @@ json_t *plan_create(const struct machine *machine, const json_t *pod, const char
     struct planner planner = {
         .machine = machine,
         .source = {bound, tree_get(machine->node, "allocatable"), EXPANSION_LIMIT},
-        .pod_folder = pod_folder,
         .plan = plan};
     return add_containers(&planner, spec, error) < 0 ? NULL : TAKE(plan);
 }

@@ -18,5 +18,5 @@ int64_t plan_gpu_count(const json_t *pod);
 
 /* `gpus` names that many devices, or is NULL for a trial. What this machine cannot give the pod is
  * ERROR_INVALID. New reference. */
-json_t *plan_create(const struct machine *machine, const json_t *pod, const char *pod_folder,
-                    const json_t *gpus, struct error *error);
+json_t *plan_create(const struct machine *machine, const json_t *pod, const json_t *gpus,
+                    struct error *error);
