@@ -1,0 +1,250 @@
+"""The agent's side of schema/agent-protocol.md, against a scripted manager on loopback."""
+
+import contextlib
+import json
+import queue
+import threading
+import time
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from harness import batch_job, free_port, stays, wait_until
+
+MEBIBYTE = 1024 * 1024
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def answer(self, code, body):
+        data = json.dumps(body).encode()
+        with contextlib.suppress(OSError):
+            self.send_response(code)
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+    def do_GET(self):
+        orders = self.server.orders
+        self.send_response(200)
+        self.end_headers()
+        with contextlib.suppress(OSError):
+            while (order := orders.get()) is not None:
+                self.wfile.write(json.dumps(order).encode() + b"\n")
+
+    def do_POST(self):
+        manager = self.server
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers["Authorization"] != f"Bearer {manager.token}":
+            manager.refusals += 1
+            return self.answer(401, {"kind": "Status", "message": "that token was revoked"})
+        if self.path.endswith("/sessions"):
+            manager.end_session()
+            manager.sessions.append(json.loads(body))
+            return self.answer(200, {"session": str(len(manager.sessions)), "cluster": "test"})
+        if "/logs/" in self.path:
+            manager.log_parts.append((self.path.rpartition("/")[2], body))
+            manager.log_gate.wait()
+        else:
+            manager.sizes.append(len(body))
+            manager.reports.append(json.loads(body))
+            manager.report_gate.wait()
+        return self.answer(200, {})
+
+
+class ScriptedManager(ThreadingHTTPServer):
+    """Records what it is sent. A closed gate holds its replies back."""
+
+    def __init__(self, ferry):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.ferry = ferry
+        self.token = "first"
+        self.refusals = 0
+        self.sessions, self.reports, self.sizes, self.log_parts = [], [], [], []
+        self.orders = queue.Queue()
+        self.report_gate, self.log_gate = threading.Event(), threading.Event()
+        self.open_gates()
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def open_gates(self):
+        self.report_gate.set()
+        self.log_gate.set()
+
+    def end_session(self):
+        ended, self.orders = self.orders, queue.Queue()
+        self.reports, self.sizes = [], []
+        ended.put(None)
+
+    def write_credential(self):
+        server = f"http://127.0.0.1:{self.server_port}"
+        config = {
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+            "clusters": [{"name": "c", "cluster": {"server": server}}],
+            "users": [{"name": "u", "user": {"token": self.token}}],
+        }
+        return self.ferry.write("agent.kubeconfig", config)
+
+    def start_agent(self, *arguments, backend="simulated"):
+        flags = ["--manager", self.write_credential(), "--backend", backend]
+        agent = self.ferry.spawn("agent", *flags, *arguments)
+        self.wait_for_sync(1)
+        return agent
+
+    def wait_for_sync(self, sessions):
+        wait_until(
+            lambda: len(self.sessions) >= sessions and any(r.get("synced") for r in self.reports)
+        )
+
+    def order(self, verb, attempt, **members):
+        names = {"apiVersion": "batch/v1", "kind": "Job", "namespace": "default", "name": attempt}
+        self.orders.put({"type": verb, "id": attempt, **names, **members})
+
+    def run(self, attempt, job, nodes=None, **members):
+        nodes = nodes or {"node-0": 1}
+        pods = {"name": "main", "count": sum(nodes.values()), "requests": {"cpu": "1"}}
+        placement = {"podSets": [pods | {"nodes": nodes}]}
+        self.order("run", attempt, mirror=job, placement=placement, **members)
+
+    def attempts(self):
+        return {a["id"]: a for report in self.reports for a in report.get("attempts", [])}
+
+    def wait_for(self, attempt, **members):
+        def matching():
+            latest = self.attempts().get(attempt, {})
+            return members.items() <= latest.items() and latest
+
+        return wait_until(matching, f"{attempt} to have {members}", explain=self.attempts)
+
+    def read_log(self, name):
+        def parts():
+            return [(path, body) for path, body in self.log_parts if path.split("?")[0] == name]
+
+        wait_until(lambda: parts() and "end=true" in parts()[-1][0])
+        return b"".join(body for _, body in parts())
+
+
+@pytest.fixture
+def manager(ferry):
+    with ScriptedManager(ferry) as scripted:
+        yield scripted
+        scripted.open_gates()
+        scripted.end_session()
+        scripted.shutdown()
+
+
+def test_a_large_cluster_is_reported_in_bounded_batches(manager):
+    labels = ",".join(f"label-{index}={'x' * 60}" for index in range(50))
+    flags = ["--node-labels", labels, "--node-taints", "gpu=yes:NoSchedule"]
+    manager.start_agent("--nodes", 1200, "--node-resources", "cpu=4", *flags)
+    batches = [report for report in manager.reports if report]
+    assert [report.get("synced") for report in batches] == [None] * (len(batches) - 1) + [True]
+    assert MEBIBYTE <= max(manager.sizes) < 1.01 * MEBIBYTE
+    nodes = [node for report in batches for node in report["nodes"]]
+    assert len({node["name"] for node in nodes}) == len(nodes) == 1200
+    assert nodes[-1]["free"] == {"cpu": "4", "pods": "110"}
+    assert nodes[-1]["taints"] == [{"key": "gpu", "value": "yes", "effect": "NoSchedule"}]
+    assert batches[0]["cluster"]["backend"] == "simulated"
+
+
+def test_changes_coalesce_behind_the_report_in_flight(manager):
+    manager.start_agent()
+    manager.report_gate.clear()
+    manager.run("first", batch_job("first", seconds=600))
+    manager.wait_for("first", state="Running")
+    sent = len(manager.reports)
+    for index in range(700):
+        manager.run(f"job-{index}", batch_job("job", seconds=600))
+        manager.order("stop", f"job-{index}")
+    # Logs travel apart from reports, so this shows when the agent has read all those orders.
+    manager.order("log", "first", log="mark", pod="first-main-0")
+    manager.read_log("mark")
+    assert len(manager.reports) == sent
+
+    manager.report_gate.set()
+    manager.wait_for("job-699", mirror="absent", quiet=True)
+    assert [len(report["attempts"]) for report in manager.reports[sent : sent + 2]] == [500, 200]
+
+
+def test_a_new_session_gets_the_whole_state_less_what_was_removed(manager):
+    manager.start_agent("--nodes", 2)
+    manager.orders.put({"type": "from-a-later-version"})
+    manager.run("kept", batch_job("kept", seconds=600), {"node-1": 2, "node-0": 1})
+    manager.run("done", batch_job("done", seconds=0.05))
+    kept = manager.wait_for("kept", state="Running")
+    assert [pod["node"] for pod in kept["pods"]] == ["node-1", "node-1", "node-0"]
+    assert "origin" not in kept
+    manager.wait_for("done", state="Succeeded", quiet=True)
+    manager.order("stop", "done")
+    manager.order("log", "done", log="done", pod="done-main-0", tailLines=1)
+    assert manager.read_log("done") == b"simulated pod done-main-0 succeeded\n"
+    manager.order("remove", "done")
+    manager.wait_for("done", mirror="absent", quiet=True)
+    manager.run("typo", batch_job("typo", seconds="soon"))
+    assert '"soon"' in manager.wait_for("typo", mirror="refused", permanent=True)["message"]
+
+    manager.end_session()
+    manager.wait_for_sync(2)
+    assert manager.sessions[0] == manager.sessions[1]
+    assert set(manager.attempts()) == {"kept", "typo"}
+    assert manager.wait_for("kept", state="Running")["origin"]["name"] == "kept"
+
+
+def test_a_restarted_simulation_resumes_its_jobs(manager):
+    manager.start_agent().restart()
+    manager.wait_for_sync(2)
+    before, after = manager.sessions
+    assert before["identity"] == after["identity"]
+    assert before["instance"] != after["instance"]
+    an_hour_ago = int(time.time() - 3600) * 1000
+    for name, seconds in (("due", 3000), ("not-due", 9000)):
+        manager.run(name, batch_job(name, seconds=seconds), created=True, startedAt=an_hour_ago)
+    manager.wait_for("due", state="Succeeded")
+    manager.wait_for("not-due", state="Running", mirror="present")
+
+
+def test_a_replaced_credential_is_picked_up_and_refusals_are_logged_once(manager):
+    port = free_port()
+    agent = manager.start_agent("--health-listen", f"127.0.0.1:{port}")
+    agent.wait_for_log("connected to")
+    manager.token = "second"
+    manager.end_session()
+    wait_until(lambda: manager.refusals >= 4)
+    assert agent.log().count("that token was revoked") == 1
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://127.0.0.1:{port}/healthz") as response:
+        assert response.read() == b"ok"
+    manager.write_credential()
+    manager.wait_for_sync(2)
+
+
+def test_the_agent_sends_heartbeats_and_gives_up_on_silence(manager):
+    agent = manager.start_agent()
+    wait_until(lambda: {} in manager.reports)
+    assert len(manager.sessions) == 1
+    manager.wait_for_sync(2)
+    assert "lost the manager" in agent.log()
+
+
+def test_a_log_goes_no_faster_than_it_is_read(manager, ferry):
+    manager.start_agent("--data-dir", ferry.directory / "worker", backend="process")
+    manager.run("a", batch_job("a", command=["seq", 300000]))
+    pod = manager.wait_for("a", state="Succeeded")["pods"][0]["name"]
+    manager.log_gate.clear()
+    manager.order("log", "a", log="slow", pod=pod)
+    manager.order("log", "a", log="dropped", pod=pod)
+    wait_until(lambda: len(manager.log_parts) == 2)
+    stays(lambda: len(manager.log_parts) == 2, seconds=0.5)
+    manager.orders.put({"type": "cancelLog", "log": "dropped"})
+    manager.order("log", "a", log="wrong", pod=pod, container="nope")
+    assert b'no container "nope"' in manager.read_log("wrong")
+    assert manager.log_parts[-1][0] == "wrong?end=true&failed=true"
+
+    manager.log_gate.set()
+    whole = manager.read_log("slow") == b"".join(b"%d\n" % n for n in range(1, 300001))
+    assert whole
+    assert max(len(body) for _, body in manager.log_parts) == 256 * 1024
+    assert [path for path, _ in manager.log_parts].count("dropped") == 1
