@@ -1,4 +1,6 @@
 /* Ferry's WorkerCluster, ClusterSet and JobDefaults. schema/crds has the same fields. */
+#include <inttypes.h>
+
 #include "adapters/overrides.h"
 #include "adapters/pod_template.h"
 #include "common/amounts.h"
@@ -120,16 +122,10 @@ static void write_worker_state(struct buffer *text, const json_t *cluster)
         buffer_append_text(text, ",Cordoned");
 }
 
-/* A number stands for itself, and a list for its length. */
-static size_t count_of(const json_t *value)
-{
-    return (size_t)tree_as_integer(value, (int64_t)json_array_size(value));
-}
-
 static void write_ready_nodes(struct buffer *text, const json_t *status)
 {
-    buffer_format(text, "%zu/%zu", count_of(tree_get(status, "readyNodes")),
-                  count_of(tree_get(status, "nodes")));
+    buffer_format(text, "%" PRId64 "/%" PRId64, tree_integer(status, 0, "readyNodes"),
+                  tree_integer(status, 0, "nodes"));
 }
 
 static const struct column worker_columns[] = {
@@ -186,8 +182,9 @@ static int admit_set(json_t *object, const json_t *old, struct findings *finding
 
 static void write_ready_clusters(struct buffer *text, const json_t *status)
 {
-    buffer_format(text, "%zu/%zu", count_of(tree_get(status, "readyClusters")),
-                  count_of(tree_get(status, "clusters")));
+    int64_t missing = (int64_t)json_array_size(tree_get(status, "missingClusters"));
+    buffer_format(text, "%" PRId64 "/%" PRId64, tree_integer(status, 0, "readyClusters"),
+                  tree_integer(status, 0, "clusters") + missing);
 }
 
 static const struct column set_columns[] = {

@@ -5,6 +5,7 @@
 #include "manager/resources/rules.h"
 
 #define HOSTNAME_LABEL "kubernetes.io/hostname"
+#define TOPOLOGY_NOTE "a job's topology annotation works with any node label, and on any flavor"
 
 /* Kueue's limits. */
 enum {
@@ -16,7 +17,8 @@ static const struct field flavor_spec[] = {
     {"nodeLabels", .type = FIELD_LABELS},
     {"nodeTaints", FIELD_OBJECT, FIELD_LIST, .members = fields_of_taint},
     {"tolerations", FIELD_OBJECT, FIELD_LIST, .members = fields_of_toleration},
-    {"topologyName", FIELD_STRING, .form = NAME_DNS_SUBDOMAIN},
+    {"topologyName", FIELD_STRING, FIELD_IGNORED, .form = NAME_DNS_SUBDOMAIN,
+     .note = TOPOLOGY_NOTE},
     {0},
 };
 
@@ -79,7 +81,8 @@ static const struct field level_fields[] = {
 };
 
 static const struct field topology_spec[] = {
-    {"levels", FIELD_OBJECT, FIELD_REQUIRED | FIELD_LIST, .members = level_fields},
+    {"levels", FIELD_OBJECT, FIELD_REQUIRED | FIELD_LIST | FIELD_IGNORED, level_fields,
+     .note = TOPOLOGY_NOTE},
     {0},
 };
 

@@ -39,7 +39,7 @@ static int admit_check(json_t *object, const json_t *old, struct findings *findi
     const json_t *spec = tree_get(object, "spec");
     if (!text_equal(tree_string(spec, "controllerName"), MANAGED_BY))
         findings_warn(findings, "spec.controllerName is accepted, but Ferry does not honour it: "
-                                "the only check that it carries out is " MANAGED_BY);
+                                "queues that use any check but " MANAGED_BY " admit no jobs");
     else if (!text_equal(tree_string(spec, "parameters", "kind"), "MultiKueueConfig"))
         findings_warn(findings, "spec.parameters does not name a MultiKueueConfig, so queues that "
                                 "use this check have no clusters");
@@ -140,7 +140,8 @@ static int upgrade_cluster(json_t *object, const json_t *old, struct findings *f
     (void)old, (void)findings, (void)error;
     json_t *spec = tree_get(object, "spec");
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        tree_set(spec, json_incref(tree_get(spec, sources[i])), "clusterSource", sources[i]);
+        if (tree_get(spec, sources[i]))
+            tree_set(spec, json_incref(tree_get(spec, sources[i])), "clusterSource", sources[i]);
         tree_remove(spec, sources[i]);
     }
     return 0;

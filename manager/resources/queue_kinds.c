@@ -6,6 +6,7 @@
 #include "manager/resources/rules.h"
 
 #define MIN_RUN_TIME "ferry.dev/min-run-time"
+#define RESERVE_AFTER "ferry.dev/reserve-after"
 
 #define PENDING_COLUMN                                                                             \
     {                                                                                              \
@@ -171,18 +172,26 @@ static int check_policies(json_t *spec, struct error *error)
 
 static int check_queue_annotations(json_t *object, struct findings *findings, struct error *error)
 {
-    static const struct field annotations[] = {
+    static const struct field fields[] = {
         {ANNOTATION_CLUSTER_SET, FIELD_STRING, FIELD_REQUIRED, .form = NAME_DNS_SUBDOMAIN},
         {MIN_RUN_TIME, .type = FIELD_DURATION},
+        {RESERVE_AFTER, .type = FIELD_DURATION},
     };
-    json_t *given = tree_get(object, "metadata", "annotations");
-    for (size_t i = 0; i < COUNT_OF(annotations); i++)
-        if (tree_get(given, annotations[i].name) &&
-            fields_check_member(given, "metadata.annotations", &annotations[i], findings, error) <
-                0)
+    json_t *annotations = tree_get(object, "metadata", "annotations");
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const char *text = json_string_value(tree_get(annotations, fields[i].name));
+        if (!text || (text_equal(fields[i].name, RESERVE_AFTER) && text_equal(text, "never")))
+            continue;
+        if (fields_check_member(annotations, "metadata.annotations", &fields[i], findings, error) <
+            0)
             return -1;
-    rules_warn_of_unknown_annotations(object, NAMES(ANNOTATION_CLUSTER_SET, MIN_RUN_TIME),
-                                      findings);
+    }
+    if (tree_get(annotations, ANNOTATION_CLUSTER_SET) &&
+        tree_get(object, "spec", "admissionChecksStrategy"))
+        findings_warn(findings, "the annotation %s decides the clusters, not the admission check",
+                      ANNOTATION_CLUSTER_SET);
+    rules_warn_of_unknown_annotations(
+        object, NAMES(ANNOTATION_CLUSTER_SET, MIN_RUN_TIME, RESERVE_AFTER), findings);
     return 0;
 }
 

@@ -32,7 +32,9 @@ const struct resource *resource_by_kind(const char *api_version, const char *kin
 
 /* Readies an object in any served version for storing: converts it to the stored version, fills in
  * defaults, and checks its metadata and content. `old` is the stored object, or NULL on creation.
- * `object` has a name, and a namespace if its kind needs one. */
+ * `object` has a name, and a namespace if its kind needs one. An object in the older version may
+ * also use the stored version's fields, so that is the version to give one from an API server that
+ * does not convert, as with the CRDs in schema/. */
 int resource_admit(const struct resource *resource, json_t *object, const json_t *old,
                    struct findings *findings, struct error *error);
 

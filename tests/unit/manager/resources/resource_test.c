@@ -8,7 +8,7 @@
 #define ANNOTATED(members) "'metadata':{'name':'x','annotations':{" members "}}"
 #define GROUP(covered, flavor, quotas)                                                             \
     "{'coveredResources':[" covered "],'flavors':[{'name':'" flavor "','resources':[" quotas "]}]" \
-                                                                                             "}"
+    "}"
 #define CPU(more) "{'name':'cpu','nominalQuota':4" more "}"
 #define GROUPS(groups) "'resourceGroups':[" groups "]"
 #define CHECKS(name) "'admissionChecksStrategy':{'admissionChecks':[{'name':'" name "'}]}"
@@ -108,6 +108,7 @@ static const struct example refusals[] = {
      "while reclaimWithinCohort"},
     {"ClusterQueue", ANNOTATED("'ferry.dev/min-run-time':'10'"), "a duration"},
     {"ClusterQueue", ANNOTATED("'ferry.dev/cluster-set':''"), "must not be empty"},
+    {"ClusterQueue", ANNOTATED("'ferry.dev/reserve-after':'nevr'"), "a duration"},
     {"LocalQueue", SPEC(""), "spec.clusterQueue: is required"},
     {"ResourceFlavor", SPEC("'topologyName':'t'"), "spec.nodeLabels"},
     {"ResourceFlavor", SPEC("'tolerations':[{'value':'v'}]"), "spec.tolerations[0]"},
@@ -163,6 +164,11 @@ static void what_is_not_honoured_draws_a_finding(void **state)
         {"PriorityClass", "'value':1,'preemptionPolicy':'Never'", "preemptionPolicy"},
         {"LimitRange", SPEC("'limits':[{'type':'Pod','max':{'cpu':1}}]"), "limits[0].max"},
         {"Cohort", "'metadata':{'name':'x','finalizers':['a/b']}", "metadata.finalizers"},
+        {"ClusterQueue",
+         ANNOTATED("'ferry.dev/cluster-set':'a','ferry.dev/reserve-after':'never'") "," SPEC(
+             CHECKS("a")),
+         "decides the clusters"},
+        {"Topology", SPEC("'levels':[{'nodeLabel':'rack'}]"), "spec.levels is accepted"},
         {"Cohort", "'spce':{}", "did you mean \\\"spec"},
     };
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
@@ -229,6 +235,9 @@ static json_t *as_v1beta1(const json_t *stored)
     assert_string_equal(tree_string(served, "apiVersion"), "kueue.x-k8s.io/v1beta1");
     json_auto_t *back = admitted(json_deep_copy(served), stored);
     assert_true(json_equal(back, stored));
+    json_auto_t *unconverted = json_deep_copy(stored);
+    tree_set_string(unconverted, "kueue.x-k8s.io/v1beta1", "apiVersion");
+    assert_true(json_equal(admitted(unconverted, stored), stored));
     return served;
 }
 

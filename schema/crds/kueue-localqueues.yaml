@@ -1,0 +1,33 @@
+# For clusters without Kueue. It holds any fields; the manager checks and converts them.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localqueues.kueue.x-k8s.io
+  labels: {app.kubernetes.io/part-of: ferry}
+spec:
+  group: kueue.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: LocalQueue
+    plural: localqueues
+    singular: localqueue
+    shortNames: [queue, queues, lq]
+  versions:
+    - name: v1beta2
+      served: true
+      storage: true
+      schema: &schema
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+      subresources: {status: {}}
+      additionalPrinterColumns: &columns
+        - {name: ClusterQueue, type: string, jsonPath: .spec.clusterQueue}
+        - {name: Active, type: string, jsonPath: '.status.conditions[?(@.type=="Active")].status'}
+        - {name: Pending, type: integer, jsonPath: .status.pendingWorkloads}
+        - {name: Admitted, type: integer, jsonPath: .status.admittedWorkloads}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - name: v1beta1
+      served: true
+      storage: false
+      schema: *schema
+      subresources: {status: {}}
+      additionalPrinterColumns: *columns
