@@ -2,12 +2,18 @@
 #include "adapters/kind.h"
 #include "adapters/local_run.h"
 #include "adapters/paths.h"
+#include "adapters/shipped_files.h"
 #include "common/marks.h"
 #include "common/text.h"
 
 const struct adapter_kind *adapter_kind(const struct adapter *adapter)
 {
     return &adapter->kind;
+}
+
+bool adapter_ends(const struct adapter *adapter)
+{
+    return !adapter->endless;
 }
 
 int adapter_validate(const struct adapter *adapter, json_t *job, struct findings *findings,
@@ -18,7 +24,8 @@ int adapter_validate(const struct adapter *adapter, json_t *job, struct findings
     if (!*given && !*prefix)
         return error_field(error, "metadata.name", "is required");
     SCOPED_FREE char *name = *given ? text_copy(given) : text_format("%.58sxxxxx", prefix);
-    if (adapter->operations->validate(adapter, job, name, findings, error) < 0)
+    if (adapter->operations->validate(adapter, job, name, findings, error) < 0 ||
+        shipped_files_check(job, error) < 0)
         return -1;
     if (adapter->operations->render)
         return 0;
@@ -87,7 +94,8 @@ json_t *adapter_simulate_status(const struct adapter *adapter, const json_t *mir
     for (size_t index = 0; index < COUNT_OF(views); index++) {
         json_auto_t *counts = json_object();
         struct adapter_view view = views[index];
-        adapter->operations->count_pods(adapter, mirror, view.state, counts);
+        if (adapter->operations->count_pods)
+            adapter->operations->count_pods(adapter, mirror, view.state, counts);
         view.remote = counts;
         adapter->operations->translate(adapter, mirror, &view, status);
     }

@@ -28,6 +28,18 @@ const struct adapter *adapter_find(const char *api_version, const char *kind);
 const struct adapter *adapter_of(const json_t *object);
 const struct adapter_kind *adapter_kind(const struct adapter *adapter);
 
+/* False for a kind that serves until it is deleted. */
+bool adapter_ends(const struct adapter *adapter);
+
+/* Adds the kind that a valid JobKind (see auxiliary.h) defines, or redefines it. It comes after
+ * those that are compiled in. An adapter stays usable for the life of the process, even once it has
+ * been unregistered, and registering the same kind again gives the same pointer. */
+const struct adapter *adapter_register(const json_t *definition, struct error *error);
+/* By the JobKind's name. The later adapters move up one place. */
+void adapter_unregister(const char *name);
+/* The JobKind, with only its name and spec, or NULL for a kind that is compiled in. Borrowed. */
+const json_t *adapter_definition(const struct adapter *adapter);
+
 /* Checks the job's name and spec, and puts the spec in the form that a worker accepts (a bare 0.5
  * becomes "500m"). Doing so twice changes nothing more. `findings` may be NULL. */
 int adapter_validate(const struct adapter *adapter, json_t *job, struct findings *findings,
@@ -49,7 +61,10 @@ int adapter_validate(const struct adapter *adapter, json_t *job, struct findings
  *    "activeDeadlineSeconds": 60}
  *
  * Members other than podSets, and name, count, minCount and requests, appear only when set. Sums
- * over all pods are known to fit in 64 bits. */
+ * over all pods are known to fit in 64 bits.
+ *
+ * The error is ERROR_NOT_FOUND if `related` lacks an object that the job names, and otherwise
+ * ERROR_INVALID: the job does not agree with one that is there. */
 json_t *adapter_demand(const struct adapter *adapter, const json_t *job, const json_t *related,
                        struct error *error);
 

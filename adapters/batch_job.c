@@ -13,7 +13,7 @@
 #define COMPLETIONS_FOLLOW "kueue.x-k8s.io/job-completions-equal-parallelism"
 
 const struct field batch_job_spec_fields[] = {
-    POD_TEMPLATE_FIELD("template", FIELD_REQUIRED),
+    {"template", FIELD_OBJECT, FIELD_REQUIRED, .members = pod_template_fields},
     {"parallelism", FIELD_INTEGER, .maximum = POD_LIMIT},
     {"completions", .type = FIELD_INTEGER},
     {"completionMode", FIELD_STRING, .choices = FIELD_CHOICES("NonIndexed", "Indexed")},
@@ -86,7 +86,9 @@ static int validate(const struct adapter *adapter, json_t *job, const char *name
     (void)adapter;
     static const struct field field = {"spec", FIELD_OBJECT, FIELD_REQUIRED | FIELD_EVOLVING,
                                        batch_job_spec_fields, .check = batch_job_check_spec};
-    if (fields_check_member(job, "", &field, findings, error) < 0)
+    if (fields_check_member(job, "", &field, findings, error) < 0 ||
+        pod_template_check_whole(tree_get(job, "spec", "template"), "spec.template", findings,
+                                 error) < 0)
         return -1;
     const json_t *spec = tree_get(job, "spec");
     if (!*tree_string(spec, "template", "spec", "restartPolicy"))

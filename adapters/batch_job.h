@@ -5,7 +5,7 @@
 #include "adapters/local_run.h"
 #include "common/fields.h"
 
-/* The `members` and `check` of a JobSpec. */
+/* The `members` and `check` of a JobSpec, whose pod template need not be whole. */
 extern const struct field batch_job_spec_fields[];
 int batch_job_check_spec(json_t *spec, const char *path, struct findings *findings,
                          struct error *error);

@@ -28,16 +28,21 @@ struct adapter_operations {
     /* Edits `status`, a copy of the origin's. */
     void (*translate)(const struct adapter *adapter, const json_t *origin,
                       const struct adapter_view *view, json_t *status);
-    /* Fills in the counts that an operator would report with all pods in `state`. */
-    void (*count_pods)(const struct adapter *adapter, const json_t *mirror, enum job_state state,
-                       json_t *status);
 
     /* The rest may be NULL. */
 
+    /* Fills in the counts that an operator would report with all pods in `state`. */
+    void (*count_pods)(const struct adapter *adapter, const json_t *mirror, enum job_state state,
+                       json_t *status);
     /* Writes out, in a copy of the job, the templates that its operator would supply. */
     void (*complete)(json_t *job);
     /* For a kind whose templates lie in other objects: a new workload that holds them. */
     json_t *(*render)(const json_t *job, const json_t *related, struct error *error);
+    /* For such a kind: lends `edit` a pod set that stands for the job's own settings. */
+    int (*edit_settings)(json_t *job,
+                         int (*edit)(const struct pod_set *set, const void *context,
+                                     struct error *error),
+                         const void *context, struct error *error);
     void (*related_keys)(const json_t *job, json_t *keys);
     int (*finish_mirror)(const struct adapter *adapter, const struct mirror_draft *draft,
                          struct error *error);
@@ -57,6 +62,8 @@ struct adapter {
     const char *ttl;
     const char *deadline;
     const char *priority_class;
+    const char *entrypoint; /* a shell command that the operator runs, in place of a container's */
+    bool endless;
 };
 
 #define ADAPTER_KIND(group, version, kind, plural, singular, built_in)                             \

@@ -91,9 +91,10 @@ static void list_pod_sets(const struct adapter *adapter, const json_t *job, stru
                                            "spec.%s.%s.template", kind->specs, *role);
         set->holder = replica;
         set->main_container = kind->container;
-        set->helper = kind->leader_is_helper && text_equal(*role, kind->leader);
+        if (kind->leader_launches && text_equal(*role, kind->leader))
+            set->part = POD_SET_LAUNCHER;
         set->starts_later =
-            set->helper &&
+            set->part == POD_SET_LAUNCHER &&
             text_equal(tree_string(job, "spec", "launcherCreationPolicy"), "WaitForWorkersReady");
         if (text_equal(*role, KUBEFLOW_WORKER))
             workers = set;
@@ -215,7 +216,7 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
     if (!leader)
         leader = tree_get(specs, "Master");
     if (nodes > 0) {
-        int64_t workers = nodes - (leader && !kind->leader_is_helper);
+        int64_t workers = nodes - (leader && !kind->leader_launches);
         if (workers > 0)
             tree_set(ensure_role(specs, KUBEFLOW_WORKER, leader), json_integer(workers),
                      "replicas");

@@ -19,7 +19,7 @@ struct kubeflow_kind {
     /* The role of which there is one, and whose end is the job's; NULL if the kind has none. */
     const char *leader;
     bool needs_leader;
-    bool leader_is_helper; /* it only launches the workers */
+    bool leader_launches;  /* it only launches the workers */
     const char *container; /* the name that the operator insists on, or NULL */
     const struct field *spec_fields;
     bool shrinks;               /* it has an elasticPolicy that Ferry sizes */

@@ -273,7 +273,7 @@ static const struct kubeflow_kind mpi = {
     .roles = FIELD_CHOICES("Launcher", KUBEFLOW_WORKER),
     .leader = "Launcher",
     .needs_leader = true,
-    .leader_is_helper = true,
+    .leader_launches = true,
     .spec_fields = mpi_fields,
 };
 const struct adapter mpi_job_adapter =

@@ -6,6 +6,8 @@
 #include "adapters/overrides.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
+#include "adapters/shipped_files.h"
+#include "common/amounts.h"
 #include "common/marks.h"
 #include "common/text.h"
 
@@ -104,6 +106,20 @@ static int confine(const struct pod_set *set, const json_t *placement, const jso
     return overrides_apply(set, flavor, OVERRIDE_ADD, error);
 }
 
+/* A related object may have been edited since the job was sized. */
+static int check_charge(const struct pod_set *set, const json_t *placed, struct error *error)
+{
+    json_auto_t *requests = amounts_of_pod(tree_get(set->template, "spec"), error);
+    if (!requests)
+        return -1;
+    const json_t *charged = tree_get(placed, "requests");
+    const char *resource = charged ? amounts_shortage(requests, charged) : NULL;
+    if (resource)
+        return error_set(error, ERROR_INVALID, "pod set %s needs more %s than it was charged for",
+                         set->name, resource);
+    return 0;
+}
+
 static void stamp_pods(const struct pod_set *set, const json_t *origin,
                        const struct adapter_stamp *stamp)
 {
@@ -131,8 +147,10 @@ json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, cons
     POD_SETS_EACH (set, &sets) {
         const json_t *placed = tree_find(tree_get(placement, "podSets"), "name", set->name);
         if (resize(set, sets.elastic, placed, error) < 0 ||
-            confine(set, placement, placed, error) < 0)
+            confine(set, placement, placed, error) < 0 ||
+            (json_array_size(related) > 0 && check_charge(set, placed, error) < 0))
             return NULL;
+        shipped_files_mount(origin, set);
         stamp_pods(set, origin, stamp);
     }
     stamp_labels(mirror, origin, stamp);

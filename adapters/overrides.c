@@ -160,7 +160,9 @@ static bool is_aimed_at(const struct pod_set *set, const json_t *container, cons
 {
     if (!text_equal(tree_string(entry, "name"), "*"))
         return text_equal(tree_string(entry, "name"), tree_string(container, "name"));
-    return mode != OVERRIDE_FILL || container == pod_set_main_container(set);
+    /* A default image or request is meant for the job's own program, not for its sidecars. */
+    return mode != OVERRIDE_FILL ||
+           (set->part != POD_SET_HELPER && container == pod_set_main_container(set));
 }
 
 /* Merges one container at a time, so that the list keeps its order. */
@@ -230,6 +232,21 @@ int overrides_apply(const struct pod_set *set, const json_t *overrides, enum ove
         if (*tree_string(override, "imageRegistry"))
             EACH_CONTAINER (container, set->template)
                 move_image(container, tree_string(override, "imageRegistry"));
+    }
+    return 0;
+}
+
+int overrides_apply_defaults(const struct pod_sets *sets, const json_t *objects,
+                             struct error *error)
+{
+    TREE_EACH_ITEM (defaults, objects) {
+        if (!text_equal(tree_string(defaults, "kind"), "JobDefaults"))
+            continue;
+        POD_SETS_EACH (set, sets)
+            if (overrides_apply(set, tree_get(defaults, "spec", "overrides"), OVERRIDE_FILL,
+                                error) < 0)
+                return error_wrap(error, "with JobDefaults %s",
+                                  tree_string(defaults, "metadata", "name"));
     }
     return 0;
 }

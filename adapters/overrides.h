@@ -13,6 +13,7 @@
 #include "common/fields.h"
 
 struct pod_set;
+struct pod_sets;
 
 enum override_mode {
     /* Tolerations add up, and a variable or volume takes the place of the one with its name. */
@@ -26,6 +27,10 @@ enum override_mode {
 /* Edits the set's template in place. `overrides` may be NULL. */
 int overrides_apply(const struct pod_set *set, const json_t *overrides, enum override_mode mode,
                     struct error *error);
+
+/* Fills the gaps of each set from each JobDefaults among `objects`. */
+int overrides_apply_defaults(const struct pod_sets *sets, const json_t *objects,
+                             struct error *error);
 
 /* The `members` of one entry. */
 extern const struct field override_fields[];

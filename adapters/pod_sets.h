@@ -9,17 +9,24 @@ enum {
     POD_LIMIT = 100000, /* in one job */
 };
 
+enum pod_set_part {
+    POD_SET_NODES,    /* its pods do the work */
+    POD_SET_LAUNCHER, /* its command starts the work on the nodes */
+    POD_SET_HELPER,   /* it prepares the work, or hands it in */
+};
+
 struct pod_set {
     char name[NAME_LABEL_LIMIT + 2]; /* a name that is too long stays too long when cut */
     char path[160];                  /* of the template, for messages */
     json_t *template;                /* borrowed from the workload, like `holder` */
     json_t *holder;                  /* what holds the count, for the kind's own use */
-    const char *main_container;      /* its conventional name, or NULL */
+    const char *count_path;     /* where in the holder it is, for a kind that has no fixed place */
+    const char *main_container; /* its conventional name, or NULL */
     int64_t count;
     int64_t min_count;
     int64_t shrink_limit; /* see adapter_demand() */
     bool starts_later;
-    bool helper;           /* it launches or prepares the work, and is not one of the nodes */
+    enum pod_set_part part;
     const char *extra_cpu; /* requested by a container that the operator adds, or NULL */
     const char *extra_memory;
 };

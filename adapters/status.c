@@ -37,14 +37,14 @@ static bool is_reason(const char *text)
     return !*text;
 }
 
-static void write_condition(const struct status_edit *edit, const char *type, bool holds,
+static void write_condition(const struct status_edit *edit, const char *type, const char *truth,
                             const char *reason, const char *message)
 {
+    bool holds = text_equal(truth, "True");
     json_t *conditions = path_ensure_array(edit->status, "conditions");
     json_t *old = tree_find(conditions, "type", type);
-    json_t *next =
-        json_pack("{s:s, s:s, s:s, s:o}", "type", type, "status", holds ? "True" : "False",
-                  "reason", reason, "message", tree_new_string(message));
+    json_t *next = json_pack("{s:s, s:s, s:s, s:o}", "type", type, "status", truth, "reason",
+                             reason, "message", tree_new_string(message));
     bool same_status = tree_equal(tree_get(old, "status"), tree_get(next, "status"));
     bool same_words = text_equal(tree_string(old, "reason"), reason) &&
                       text_equal(tree_string(old, "message"), tree_string(next, "message"));
@@ -65,14 +65,15 @@ static void write_condition(const struct status_edit *edit, const char *type, bo
 void status_assert(const struct status_edit *edit, const char *type, const char *reason,
                    const char *message)
 {
-    write_condition(edit, type, true, reason, message);
+    write_condition(edit, type, "True", reason, message);
 }
 
 static void write_in_view_words(const struct status_edit *edit, const char *type, bool holds,
                                 const char *reason, const char *message)
 {
     const struct adapter_view *view = edit->view;
-    write_condition(edit, type, holds, is_reason(view->reason) ? view->reason : reason,
+    write_condition(edit, type, holds ? "True" : "False",
+                    is_reason(view->reason) ? view->reason : reason,
                     text_is_empty(view->message) ? message : view->message);
 }
 
@@ -93,7 +94,7 @@ void status_retract(const struct status_edit *edit, const char *type, const char
                     const char *message)
 {
     if (status_condition(edit->status, type))
-        write_condition(edit, type, false, reason, message);
+        write_condition(edit, type, "False", reason, message);
 }
 
 void status_deny(const struct status_edit *edit, const char *type, const char *reason,
@@ -136,17 +137,31 @@ void status_copy_member(const struct status_edit *edit, const char *key)
         tree_set(edit->status, json_deep_copy(tree_get(edit->view->remote, key)), key);
 }
 
+void status_clear_members(const struct status_edit *edit)
+{
+    json_t *conditions = json_incref(tree_get(edit->status, "conditions"));
+    json_object_clear(edit->status);
+    tree_set(edit->status, conditions, "conditions");
+}
+
 void status_copy_members(const struct status_edit *edit)
 {
     if (!edit->view->remote)
         return;
-    json_t *conditions = json_incref(tree_get(edit->status, "conditions"));
-    json_auto_t *copy = json_deep_copy(edit->view->remote);
-    json_object_clear(edit->status);
-    json_object_update(edit->status, copy);
-    tree_set(edit->status, conditions, "conditions");
-    /* It counts the mirror's generations, which are not the origin's. */
-    tree_remove(edit->status, "observedGeneration");
+    status_clear_members(edit);
+    /* observedGeneration counts the mirror's generations, which are not the origin's. */
+    TREE_EACH_MEMBER (key, value, edit->view->remote)
+        if (!text_equal(key, "conditions") && !text_equal(key, "observedGeneration"))
+            json_object_set_new(edit->status, key, json_deep_copy(value));
+}
+
+void status_copy_condition(const struct status_edit *edit, const json_t *condition)
+{
+    const char *type = tree_string(condition, "type");
+    const char *reason = tree_string(condition, "reason");
+    if (*type && *tree_string(condition, "status"))
+        write_condition(edit, type, tree_string(condition, "status"),
+                        is_reason(reason) ? reason : type, tree_string(condition, "message"));
 }
 
 void status_set_count(json_t *object, const char *key, int64_t count)

@@ -46,5 +46,10 @@ void status_copy_member(const struct status_edit *edit, const char *key);
 /* Replaces all members but the conditions with the mirror's. Likewise. */
 void status_copy_members(const struct status_edit *edit);
 
+/* Removes all members but the conditions. */
+void status_clear_members(const struct status_edit *edit);
+/* Takes over one of the mirror's conditions, with times of the origin's own. */
+void status_copy_condition(const struct status_edit *edit, const json_t *condition);
+
 /* Sets a count, leaving it out if it is zero. */
 void status_set_count(json_t *object, const char *key, int64_t count);

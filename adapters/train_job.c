@@ -1,0 +1,240 @@
+/* TrainJob. Its mirror names a runtime of its own, in which all overrides have been applied. So the
+ * worker runs what was charged, whichever runtimes and generation of Trainer it has. */
+#include "adapters/train_job.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "adapters/batch_job.h"
+#include "adapters/job_set.h"
+#include "adapters/pod_template.h"
+#include "common/amounts.h"
+#include "common/marks.h"
+#include "common/text.h"
+
+enum {
+    /* An object's annotations may hold 256 KiB in all, and the placement needs some. */
+    LARGEST_RUNTIME = 200 * 1024,
+    /* A runtime's name may have 63 characters. */
+    NAME_PART = 26,
+    ATTEMPT_PART = 36,
+};
+
+static void related_keys(const json_t *job, json_t *keys)
+{
+    const char *kind = train_job_runtime_kind(job);
+    const char *namespace = tree_string(job, "metadata", "namespace");
+    json_array_append_new(keys,
+                          json_pack("{s:s, s:s, s:s*, s:s}", "apiVersion",
+                                    train_job_adapter.kind.api_version, "kind", kind, "namespace",
+                                    text_equal(kind, "TrainingRuntime") ? namespace : NULL, "name",
+                                    tree_string(job, "spec", "runtimeRef", "name")));
+    json_array_append_new(keys, json_pack("{s:s, s:s, s:s}", "apiVersion", "ferry.dev/v1", "kind",
+                                          "JobDefaults", "namespace", namespace));
+}
+
+static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, struct error *error)
+{
+    (void)adapter;
+    (void)error;
+    if (nodes > 0)
+        tree_set(job, json_integer(nodes), "spec", "trainer", "numNodes");
+    return 0;
+}
+
+static void move_member(json_t *to, const char *new_key, json_t *from, const char *key)
+{
+    json_t *value = json_incref(tree_get(from, key));
+    tree_remove(from, key);
+    tree_set(to, value, new_key);
+}
+
+/* `trainer` is much like a container, so it is edited as one. */
+static int edit_settings(json_t *job,
+                         int (*edit)(const struct pod_set *set, const void *context,
+                                     struct error *error),
+                         const void *context, struct error *error)
+{
+    json_t *trainer = tree_ensure(job, "spec", "trainer");
+    move_member(trainer, "resources", trainer, "resourcesPerNode");
+    json_auto_t *template = json_pack("{s:{s:[O*]}}", "spec", "containers", trainer);
+    const struct pod_set set = {.path = "spec.trainer", .template = template};
+    int result = edit(&set, context, error);
+    trainer = pod_set_main_container(&set);
+    tree_remove(trainer, "name");
+    move_member(trainer, "resourcesPerNode", trainer, "resources");
+    /* Without this, the runtime's own arguments would follow the new command. */
+    if (tree_get(trainer, "command") && !tree_get(trainer, "args") &&
+        !tree_equal(tree_get(trainer, "command"), tree_get(job, "spec", "trainer", "command")))
+        tree_set(trainer, json_array(), "args");
+    tree_set(job, json_incref(trainer), "spec", "trainer");
+    return result;
+}
+
+/* Leaves in the mirror only what the controller's plug-ins read from the job itself. */
+static void trim_settings(json_t *spec, const json_t *runtime, const struct pod_sets *sets)
+{
+    static const char *const applied[] = {"podSpecOverrides", "podTemplateOverrides",
+                                          "runtimePatches", "labels", "annotations"};
+    for (size_t index = 0; index < COUNT_OF(applied); index++)
+        tree_remove(spec, applied[index]);
+    TREE_EACH_MEMBER (source, settings, tree_get(spec, "initializer")) {
+        tree_remove(settings, "env");
+        tree_remove(settings, "secretRef");
+    }
+    json_t *trainer = tree_get(spec, "trainer");
+    tree_remove(trainer, "image");
+    tree_remove(trainer, "env");
+    if (text_equal(tree_string(trainer, "numProcPerNode"), "auto"))
+        tree_remove(trainer, "numProcPerNode");
+    const struct pod_set *nodes = train_runtime_find_step(sets, "trainer");
+    /* Given in full, these mean the same whether the worker merges or replaces them. */
+    if (nodes && !tree_get(runtime, "spec", "mlPolicy", "mpi") &&
+        tree_get(trainer, "resourcesPerNode"))
+        tree_set(trainer, json_deep_copy(tree_get(pod_set_main_container(nodes), "resources")),
+                 "resourcesPerNode");
+    else
+        tree_remove(trainer, "resourcesPerNode");
+}
+
+static json_t *make_companion(const struct mirror_draft *draft)
+{
+    const json_t *metadata = tree_get(draft->mirror, "metadata");
+    json_t *runtime = json_pack(
+        "{s:s, s:s, s:{s:o, s:s}, s:O}", "apiVersion", train_job_adapter.kind.api_version, "kind",
+        "TrainingRuntime", "metadata", "name",
+        json_sprintf("%.*s-%.*s", NAME_PART, tree_string(metadata, "name"), ATTEMPT_PART,
+                     draft->stamp->attempt),
+        "namespace", tree_string(metadata, "namespace"), "spec", tree_get(draft->workload, "spec"));
+    static const char *const stamp[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER};
+    for (size_t index = 0; index < COUNT_OF(stamp); index++)
+        tree_set_string(runtime, tree_string(metadata, "labels", stamp[index]), "metadata",
+                        "labels", stamp[index]);
+    json_t *job_set = tree_get(runtime, "spec", "template");
+    tree_remove(job_set, "metadata", "labels", LABEL_QUEUE);
+    tree_remove(job_set, "spec", "ttlSecondsAfterFinished");
+    tree_remove(job_set, "spec", "managedBy");
+    tree_remove(job_set, "spec", "suspend");
+    POD_SETS_EACH (set, draft->sets)
+        tree_remove(set->holder, "template", "spec", "ttlSecondsAfterFinished");
+    return runtime;
+}
+
+static int finish_mirror(const struct adapter *adapter, const struct mirror_draft *draft,
+                         struct error *error)
+{
+    (void)adapter;
+    json_auto_t *runtime = make_companion(draft);
+    SCOPED_FREE char *text = tree_dump(runtime);
+    if (strlen(text) > LARGEST_RUNTIME)
+        return error_set(error, ERROR_INVALID, "the rendered runtime is larger than %d KiB",
+                         LARGEST_RUNTIME / 1024);
+    tree_set_string(draft->mirror, text, "metadata", "annotations", ANNOTATION_RUNTIME);
+    json_t *spec = tree_get(draft->mirror, "spec");
+    trim_settings(spec, runtime, draft->sets);
+    tree_set(spec,
+             json_pack("{s:s, s:s, s:s}", "apiGroup", TRAINER_GROUP, "kind", "TrainingRuntime",
+                       "name", tree_string(runtime, "metadata", "name")),
+             "runtimeRef");
+    return 0;
+}
+
+static void companions(const json_t *mirror, json_t *list)
+{
+    json_t *runtime = train_runtime_of_mirror(mirror);
+    if (runtime)
+        json_array_append_new(
+            list, json_pack("{s:s, s:o}", "plural", "trainingruntimes", "object", runtime));
+}
+
+static void count_pods(const struct adapter *adapter, const json_t *mirror, enum job_state state,
+                       json_t *status)
+{
+    json_auto_t *runtime = train_runtime_of_mirror(mirror);
+    job_set_count_jobs(adapter, tree_get(runtime, "spec", "template", "spec"), state, status);
+}
+
+/* Without GPUs, "auto" would start a process for each core of the machine, not of the pod. */
+static void set_processes(const json_t *setting, json_t *container)
+{
+    const char *word = json_is_string(setting) ? tree_as_string(setting) : "auto";
+    json_auto_t *amounts = json_object();
+    json_object_update(amounts, tree_get(container, "resources", "limits"));
+    json_object_update(amounts, tree_get(container, "resources", "requests"));
+    bool has_gpu = text_equal(word, "gpu");
+    TREE_EACH_MEMBER (resource, value, amounts)
+        has_gpu |= strcasestr(resource, "gpu") && quantity_amount(resource, value) > 0;
+    int64_t millicores = amounts_get(amounts, "cpu");
+    int64_t cores = MAX(1, millicores / 1000 + (millicores % 1000 > 0));
+    if (json_is_integer(setting) || !has_gpu || text_equal(word, "cpu"))
+        pod_template_set_variable(container, "PET_NPROC_PER_NODE", "%" PRId64,
+                                  tree_as_integer(setting, cores));
+    else
+        pod_template_set_variable(container, "PET_NPROC_PER_NODE", "%s", word);
+}
+
+static void set_torch_environment(const json_t *mirror, const json_t *torch,
+                                  const struct pod_set *set, const struct adapter_run *run,
+                                  json_t *pod)
+{
+    json_t *container = tree_find(tree_get(pod, "spec", "containers"), "name", TRAINER_CONTAINER);
+    if (!container || !text_equal(tree_string(pod, "metadata", "labels", LABEL_POD_SET), set->name))
+        return;
+    const json_t *processes = tree_get(mirror, "spec", "trainer", "numProcPerNode");
+    set_processes(processes ? processes : tree_get(torch, "numProcPerNode"), container);
+    pod_template_set_variable(container, "PET_NNODES", "%" PRId64, set->count);
+    pod_template_set_variable(container, "PET_NODE_RANK", "%s",
+                              tree_string(pod, "metadata", "annotations", BATCH_JOB_INDEX));
+    pod_template_set_variable(container, "PET_MASTER_ADDR", "%s", run->address);
+    pod_template_set_variable(container, "PET_MASTER_PORT", "%d", run->port);
+}
+
+static int local_step(const struct adapter *adapter, const json_t *mirror,
+                      const struct adapter_run *run, json_t *step, struct error *error)
+{
+    json_auto_t *runtime = train_runtime_render(mirror, NULL, error);
+    if (!runtime)
+        return -1;
+    const json_t *policy = tree_get(runtime, "spec", "mlPolicy");
+    TREE_EACH_MEMBER (framework, unused, policy)
+        if (!text_equal(framework, "numNodes") && !text_equal(framework, "torch"))
+            return error_set(error, ERROR_INVALID,
+                             "a runtime with mlPolicy.%s runs only on Kubernetes", framework);
+    if (job_set_play(adapter, mirror, tree_get(runtime, "spec", "template", "spec"), run, step,
+                     error) < 0)
+        return -1;
+    struct pod_sets sets = {0};
+    train_runtime_list_pod_sets(adapter, runtime, &sets);
+    const struct pod_set *nodes = train_runtime_find_step(&sets, "trainer");
+    if (nodes && tree_get(policy, "torch") && tree_get(mirror, "spec", "trainer"))
+        TREE_EACH_ITEM (pod, tree_get(step, "create"))
+            set_torch_environment(mirror, tree_get(policy, "torch"), nodes, run, pod);
+    return 0;
+}
+
+static const struct adapter_operations operations = {
+    .validate = train_job_validate,
+    .pod_sets = train_runtime_list_pod_sets,
+    .scale = scale,
+    .observe = job_set_observe,
+    .translate = job_set_translate,
+    .count_pods = count_pods,
+    .render = train_runtime_render,
+    .edit_settings = edit_settings,
+    .related_keys = related_keys,
+    .finish_mirror = finish_mirror,
+    .companions = companions,
+    .local_step = local_step,
+};
+
+static const struct job_set_dialect dialect = {"jobsStatus", "Complete"};
+
+const struct adapter train_job_adapter = {
+    ADAPTER_KIND(TRAINER_GROUP, TRAINER_VERSION, "TrainJob", "trainjobs", "trainjob", false),
+    &operations,
+    &dialect,
+    .suspend = "spec.suspend",
+    .managed_by = "spec.managedBy",
+    .deadline = "spec.activeDeadlineSeconds",
+};
