@@ -26,22 +26,15 @@ static int insist(json_t *parent, const char *key, const char *expected, struct 
     return 0;
 }
 
-/* Makes sure that the object is the one that the path names. */
-static int check_identity(const struct call *call, json_t *object, struct error *error)
+/* Typed clients often leave the type out, since the path gives it. */
+static int settle_type(const struct call *call, json_t *object, struct error *error)
 {
-    const json_t *given = tree_get(object, "metadata");
-    if (!json_is_object(object) || (given && !json_is_object(given) && !json_is_null(given)))
-        return error_set(error, ERROR_BAD_REQUEST, "the object and its metadata must be objects");
-    json_t *metadata = tree_ensure(object, "metadata");
+    if (!json_is_object(object))
+        return error_set(error, ERROR_BAD_REQUEST, "the patch does not give an object");
     SCOPED_FREE char *api_version = call_api_version(call->group, call->version);
-    if (insist(object, "apiVersion", api_version, error) < 0 ||
-        insist(object, "kind", call->resource->kind, error) < 0 ||
-        (call->name && insist(metadata, "name", call->name, error) < 0))
+    if (insist(object, "apiVersion", api_version, error) < 0)
         return -1;
-    if (call->namespace)
-        return insist(metadata, "namespace", call->namespace, error);
-    tree_remove(metadata, "namespace");
-    return 0;
+    return insist(object, "kind", call->resource->kind, error);
 }
 
 static int reply_with_forecast(const struct call *call, const json_t *job, struct error *error)
@@ -72,7 +65,7 @@ int write_create(const struct call *call, struct error *error)
         (!call->resource->adapter || !http_query(call->request, "dryRun")))
         return error_set(error, ERROR_BAD_REQUEST, "forecast: needs a job, and dryRun=All");
     json_auto_t *object = call_read_object(call, error);
-    if (!object || check_identity(call, object, error) < 0)
+    if (!object || settle_type(call, object, error) < 0)
         return -1;
     if (submit_and_reply(call, WRITE_CREATE, object, error) < 0) {
         /* The path has no name, and the Status should. */
@@ -113,7 +106,7 @@ static json_t *fetch_live(const struct call *call, struct error *error)
 
 static int update(const struct call *call, const json_t *live, json_t *object, struct error *error)
 {
-    if (check_identity(call, object, error) < 0)
+    if (settle_type(call, object, error) < 0)
         return -1;
     char name[FIELD_MANAGER_SIZE];
     struct patch_writer writer = writer_of(call, name);
@@ -133,7 +126,7 @@ static int apply(const struct call *call, struct error *error)
     if (text_is_empty(http_query(call->request, "fieldManager")))
         return error_set(error, ERROR_BAD_REQUEST, "fieldManager: is required for an apply patch");
     json_auto_t *applied = call_read_yaml(call, error);
-    if (!applied || check_identity(call, applied, error) < 0)
+    if (!applied || settle_type(call, applied, error) < 0)
         return -1;
     json_auto_t *live = fetch_live(call, error);
     if (!live && error->kind != ERROR_NOT_FOUND)
@@ -141,7 +134,7 @@ static int apply(const struct call *call, struct error *error)
     char name[FIELD_MANAGER_SIZE];
     struct patch_writer writer = writer_of(call, name);
     json_auto_t *object = patch_apply(live, applied, &writer, error);
-    if (!object || check_identity(call, object, error) < 0)
+    if (!object || settle_type(call, object, error) < 0)
         return -1;
     return submit_and_reply(call, live ? WRITE_UPDATE : WRITE_CREATE, object, error);
 }
