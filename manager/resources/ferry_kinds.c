@@ -1,8 +1,7 @@
-/* Ferry's WorkerCluster, ClusterSet and JobDefaults. schema/crds has the same fields. */
+/* Ferry's WorkerCluster and ClusterSet. schema/crds has the same fields. */
 #include <inttypes.h>
 
 #include "adapters/overrides.h"
-#include "adapters/pod_template.h"
 #include "common/amounts.h"
 #include "common/clock.h"
 #include "common/marks.h"
@@ -208,47 +207,4 @@ static const struct resource_behavior set_behavior = {
 const struct resource cluster_set_resource = {
     IN_FERRY_GROUP("clustersets"), .kind = "ClusterSet", .singular = "clusterset",
     .short_names = NAMES("cset"),  .has_status = true,   .behavior = &set_behavior,
-};
-
-static const struct field defaults_spec[] = {
-    {"queue", FIELD_STRING, .form = NAME_LABEL_VALUE},
-    {"priorityClass", FIELD_STRING, .form = NAME_LABEL_VALUE},
-    {"image", .type = FIELD_STRING},
-    {"gpus", .type = FIELD_INTEGER},
-    {"cpu", .type = FIELD_QUANTITY},
-    {"memory", .type = FIELD_QUANTITY},
-    {"env", FIELD_OBJECT, FIELD_LIST, .members = pod_template_variable_fields},
-    {"overrides", FIELD_OBJECT, FIELD_LIST, .members = override_fields},
-    {0},
-};
-
-static int admit_defaults(json_t *object, const json_t *old, struct findings *findings,
-                          struct error *error)
-{
-    (void)old, (void)findings;
-    return rules_unique(tree_get(tree_ensure(object, "spec"), "env"), "name", "spec.env", error);
-}
-
-static const struct column defaults_columns[] = {
-    NAME_COLUMN,
-    {"Queue", "The default LocalQueue", .path = TREE_PATH("spec", "queue")},
-    {"Priority", "The default WorkloadPriorityClass", .path = TREE_PATH("spec", "priorityClass")},
-    {"GPUs", "The default per pod", .path = TREE_PATH("spec", "gpus")},
-    {"CPU", "The default per pod", .path = TREE_PATH("spec", "cpu")},
-    {"Memory", "The default per pod", .path = TREE_PATH("spec", "memory")},
-    AGE_COLUMN,
-    {"Image", "The default image", TREE_PATH("spec", "image"), .flags = COLUMN_WIDE},
-    {0},
-};
-
-static const struct resource_behavior defaults_behavior = {
-    .fields = (const struct field[]){{"spec", FIELD_OBJECT, .members = defaults_spec}, {0}},
-    .admit = admit_defaults,
-    .columns = defaults_columns,
-};
-
-const struct resource job_defaults_resource = {
-    IN_FERRY_GROUP("jobdefaults"),  .kind = "JobDefaults",
-    .singular = "jobdefaults",      .namespaced = true,
-    .behavior = &defaults_behavior,
 };

@@ -1,8 +1,8 @@
 /* The table of rows, and looking things up in it. */
 #include <string.h>
 
-#include "common/marks.h"
 #include "common/text.h"
+#include "manager/resources/adapter_rows.h"
 #include "manager/resources/behavior.h"
 
 static const struct resource *const fixed_rows[] = {
@@ -23,45 +23,13 @@ static const struct resource *const fixed_rows[] = {
     &topology_resource,
     &worker_cluster_resource,
     &cluster_set_resource,
-    &job_defaults_resource,
-};
-
-static void write_job_state(struct buffer *text, const json_t *job)
-{
-    bool stale = tree_get(job, "metadata", "annotations", ANNOTATION_STALE_SINCE) != NULL;
-    buffer_format(text, "%s%s", job_state_name(job_state_of(job)), stale ? ",Stale" : "");
-}
-
-static void write_job_queue(struct buffer *text, const json_t *label)
-{
-    buffer_append_text(text, *tree_as_string(label) ? tree_as_string(label) : DEFAULT_QUEUE);
-}
-
-static const struct column job_columns[] = {
-    NAME_COLUMN,
-    {"State", "Where the job is in its life", .write = write_job_state},
-    {"Queue", "Its LocalQueue", TREE_PATH("metadata", "labels", LABEL_QUEUE),
-     .write = write_job_queue},
-    {"Cluster", "Where it was placed",
-     .path = TREE_PATH("metadata", "annotations", ANNOTATION_CLUSTER)},
-    AGE_COLUMN,
-    {"Message", "Why it is in that state", TREE_PATH("metadata", "annotations", ANNOTATION_MESSAGE),
-     .flags = COLUMN_WIDE},
-    {0},
-};
-
-static const struct field job_fields[] = {{"spec", .type = FIELD_ANY}, {0}};
-static const struct resource_behavior job_behavior = {.fields = job_fields, .columns = job_columns};
-
-struct adapter_row {
-    struct resource resource;
-    const char *versions[2];
 };
 
 static struct {
     const struct resource **rows;
     size_t count;
     size_t capacity;
+    size_t permanent_count; /* the kinds that JobKinds define come after these */
 } table;
 
 static void append_row(const struct resource *row)
@@ -70,35 +38,32 @@ static void append_row(const struct resource *row)
     table.rows[table.count++] = row;
 }
 
-static const struct resource *make_job_row(const struct adapter *adapter)
+static void append_job_rows(bool defined_at_run_time)
 {
-    const struct adapter_kind *kind = adapter_kind(adapter);
-    struct adapter_row *row = memory_allocate(sizeof *row);
-    row->versions[0] = kind->version;
-    row->resource = (struct resource){
-        .key = text_format("%s%s%s", kind->plural, *kind->group ? "." : "", kind->group),
-        .group = kind->group,
-        .versions = row->versions,
-        .kind = kind->kind,
-        .plural = kind->plural,
-        .singular = kind->singular,
-        .namespaced = true,
-        .built_in = kind->built_in,
-        .has_status = true,
-        .adapter = adapter,
-        .behavior = &job_behavior,
-    };
-    return &row->resource;
+    const struct adapter *adapter;
+    for (size_t i = 0; (adapter = adapter_at(i)); i++)
+        if ((adapter_definition(adapter) != NULL) == defined_at_run_time)
+            append_row(adapter_rows_for_job(adapter));
+}
+
+void resource_follow_adapters(void)
+{
+    if (table.count == 0) {
+        append_job_rows(false);
+        for (size_t i = 0; i < COUNT_OF(fixed_rows); i++)
+            append_row(fixed_rows[i]);
+        for (size_t i = 0; auxiliary_kind_at(i); i++)
+            append_row(adapter_rows_make_auxiliary(auxiliary_kind_at(i)));
+        table.permanent_count = table.count;
+    }
+    table.count = table.permanent_count;
+    append_job_rows(true);
 }
 
 size_t resource_count(void)
 {
-    if (table.count > 0)
-        return table.count;
-    for (size_t i = 0; i < adapter_count(); i++)
-        append_row(make_job_row(adapter_at(i)));
-    for (size_t i = 0; i < COUNT_OF(fixed_rows); i++)
-        append_row(fixed_rows[i]);
+    if (table.count == 0)
+        resource_follow_adapters();
     return table.count;
 }
 

@@ -1,5 +1,5 @@
 /* The table of kinds that the manager serves. It drives discovery, routing, validation and
- * printing. Rows live as long as the process. All here is pure. */
+ * printing. Rows live as long as the process. Nothing here does I/O. */
 #pragma once
 
 #include "adapters/adapter.h"
@@ -21,6 +21,10 @@ struct resource {
     const struct adapter *adapter; /* set for job kinds */
     const struct resource_behavior *behavior;
 };
+
+/* Call after adapter_register() or adapter_unregister(), to add or retire the kind's row. A retired
+ * row is no longer found but stays usable, and comes back if its kind does. */
+void resource_follow_adapters(void);
 
 size_t resource_count(void);
 const struct resource *resource_at(size_t index);

@@ -14,11 +14,6 @@ spec:
     - name: v1
       served: true
       storage: true
-      additionalPrinterColumns:
-        - {name: Queue, type: string, jsonPath: .spec.queue}
-        - {name: Priority, type: string, jsonPath: .spec.priorityClass}
-        - {name: GPUs, type: integer, jsonPath: .spec.gpus}
-        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
           description: What fills the gaps in a namespace's jobs.
@@ -27,23 +22,14 @@ spec:
             spec:
               type: object
               properties:
-                queue: {description: A LocalQueue., type: string, maxLength: 63}
-                priorityClass: {description: A WorkloadPriorityClass., type: string, maxLength: 63}
-                image: {type: string}
-                gpus: {description: Per pod., type: integer, minimum: 0}
-                cpu: {description: Per pod., x-kubernetes-int-or-string: true}
-                memory: {description: Per pod., x-kubernetes-int-or-string: true}
-                env:
-                  type: array
-                  items:
-                    type: object
-                    required: [name]
-                    properties:
-                      name: {type: string, minLength: 1}
-                      value: {type: string}
-                      valueFrom: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                labels:
+                  type: object
+                  additionalProperties: {type: string}
+                annotations:
+                  type: object
+                  additionalProperties: {type: string}
                 overrides:
-                  description: Further defaults for pods.
+                  description: Defaults for pod templates.
                   type: array
                   items:
                     type: object

@@ -75,6 +75,36 @@ static void rows_are_found_and_distinct(void **state)
     assert_null(resource_find("ferry.dev", "v2", "clustersets"));
 }
 
+static json_t *make_job_kind(const char *group, const char *kind, const char *plural)
+{
+    return test_json("{'kind':'JobKind','metadata':{'name':'%s.%s'},'spec':{'group':'%s','version':'v1',"
+                     "'kind':'%s','plural':'%s','podSets':[{'name':'main','template':'spec.template'}],"
+                     "'running':{'condition':'Running'}}}", plural, group, group, kind, plural);
+}
+
+static void a_job_kind_gains_and_loses_its_row(void **state)
+{
+    (void)state;
+    json_auto_t *definition = admitted(make_job_kind("example.com", "Run", "runs"), NULL);
+    struct error error;
+    const struct adapter *adapter = adapter_register(definition, &error);
+    resource_follow_adapters();
+    const struct resource *row = resource_find("example.com", "v1", "runs");
+    assert_non_null(row);
+    assert_ptr_equal(row->adapter, adapter);
+
+    adapter_unregister("runs.example.com");
+    resource_follow_adapters();
+    assert_null(resource_by_key(row->key));
+    adapter_register(definition, &error);
+    resource_follow_adapters();
+    assert_ptr_equal(resource_by_key("runs.example.com"), row);
+
+    json_auto_t *clash = make_job_kind("scheduling.k8s.io", "Run", "priorityclasses");
+    assert_int_equal(resource_admit(row_of(clash), clash, NULL, NULL, &error), -1);
+    assert_contains(error.message, "served already");
+}
+
 struct example {
     const char *kind;
     const char *members;
@@ -130,7 +160,7 @@ static const struct example refusals[] = {
     {"WorkerCluster",
      SPEC("'overrides':[{'template':{'spec':{'containers':[{'name':'*','resources':{}}]}}}]"),
      "must not set resources"},
-    {"JobDefaults", SPEC("'gpus':0.5"), "spec.gpus"},
+    {"JobDefaults", SPEC("'labels':{'a':1}"), "spec.labels.a"},
     {"ConfigMap", "'data':{'../a':''}", "each key"},
     {"ConfigMap", "'data':{'a':''},'binaryData':{'a':''}", "also a key"},
     {"Secret", "'data':{'a':'31337!'}", "must be base64"},
@@ -330,6 +360,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_are_found_and_distinct),
+        cmocka_unit_test(a_job_kind_gains_and_loses_its_row),
         cmocka_unit_test(invalid_objects_are_refused),
         cmocka_unit_test(what_is_not_honoured_draws_a_finding),
         cmocka_unit_test(defaults_are_filled_in),
