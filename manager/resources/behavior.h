@@ -11,7 +11,7 @@
 #define IN_GROUP(group_name, plural_name)                                                          \
     .key = plural_name "." group_name, .group = (group_name), .plural = (plural_name)
 #define IN_CORE_GROUP(plural_name)                                                                 \
-    .key = (plural_name), .group = "", .plural = (plural_name), .versions = NAMES("v1"),               \
+    .key = (plural_name), .group = "", .plural = (plural_name), .versions = NAMES("v1"),           \
     .built_in = true
 #define IN_KUEUE_GROUP(plural_name)                                                                \
     IN_GROUP("kueue.x-k8s.io", plural_name), .versions = NAMES("v1beta2", "v1beta1")

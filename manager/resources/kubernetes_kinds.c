@@ -146,13 +146,17 @@ static int check_limit(json_t *limit, const char *path, struct findings *finding
                        struct error *error)
 {
     static const char *const ascending[] = {"min", "defaultRequest", "default", "max"};
-    (void)findings;
     if (text_equal(tree_string(limit, "type"), "Container")) {
         fill_missing(limit, "default", "max");
         fill_missing(limit, "defaultRequest", "default");
         fill_missing(limit, "defaultRequest", "min");
     } else if (tree_get(limit, "default") || tree_get(limit, "defaultRequest")) {
         return error_field(error, path, "may have defaults only if its type is Container");
+    } else {
+        findings_warn(findings,
+                      "%s is accepted, but Ferry does not honour it: only limits of type Container "
+                      "apply to jobs",
+                      path);
     }
     for (size_t low = 0; low < COUNT_OF(ascending); low++)
         for (size_t high = low + 1; high < COUNT_OF(ascending); high++)
@@ -164,16 +168,15 @@ static int check_limit(json_t *limit, const char *path, struct findings *finding
     return 0;
 }
 
-#define BOUND_NOTE "jobs are not checked against it"
-
 static const struct field limit_fields[] = {
     {"type", FIELD_STRING, FIELD_REQUIRED,
      .choices = FIELD_CHOICES("Container", "Pod", "PersistentVolumeClaim")},
     {"default", .type = FIELD_AMOUNTS},
     {"defaultRequest", .type = FIELD_AMOUNTS},
-    {"min", FIELD_AMOUNTS, FIELD_IGNORED, .note = BOUND_NOTE},
-    {"max", FIELD_AMOUNTS, FIELD_IGNORED, .note = BOUND_NOTE},
-    {"maxLimitRequestRatio", FIELD_AMOUNTS, FIELD_IGNORED, .note = BOUND_NOTE},
+    {"min", .type = FIELD_AMOUNTS},
+    {"max", .type = FIELD_AMOUNTS},
+    {"maxLimitRequestRatio", FIELD_AMOUNTS, FIELD_IGNORED,
+     .note = "jobs are not checked against it"},
     {0},
 };
 

@@ -77,9 +77,11 @@ static void rows_are_found_and_distinct(void **state)
 
 static json_t *make_job_kind(const char *group, const char *kind, const char *plural)
 {
-    return test_json("{'kind':'JobKind','metadata':{'name':'%s.%s'},'spec':{'group':'%s','version':'v1',"
-                     "'kind':'%s','plural':'%s','podSets':[{'name':'main','template':'spec.template'}],"
-                     "'running':{'condition':'Running'}}}", plural, group, group, kind, plural);
+    return test_json(
+        "{'kind':'JobKind','metadata':{'name':'%s.%s'},'spec':{'group':'%s','version':'v1',"
+        "'kind':'%s','plural':'%s','podSets':[{'name':'main','template':'spec.template'}],"
+        "'running':{'condition':'Running'}}}",
+        plural, group, group, kind, plural);
 }
 
 static void a_job_kind_gains_and_loses_its_row(void **state)
@@ -192,7 +194,7 @@ static void what_is_not_honoured_draws_a_finding(void **state)
         {"LocalQueue", SPEC("'clusterQueue':'q','fairSharing':{'weight':2}"), "spec.fairSharing"},
         {"AdmissionCheck", SPEC("'controllerName':'example.com/x'"), "spec.controllerName"},
         {"PriorityClass", "'value':1,'preemptionPolicy':'Never'", "preemptionPolicy"},
-        {"LimitRange", SPEC("'limits':[{'type':'Pod','max':{'cpu':1}}]"), "limits[0].max"},
+        {"LimitRange", SPEC("'limits':[{'type':'Pod','max':{'cpu':1}}]"), "limits[0] is accepted"},
         {"Cohort", "'metadata':{'name':'x','finalizers':['a/b']}", "metadata.finalizers"},
         {"ClusterQueue",
          ANNOTATED("'ferry.dev/cluster-set':'a','ferry.dev/reserve-after':'never'") "," SPEC(
