@@ -35,13 +35,17 @@ struct line *claims_make(struct search *search, struct scheduler_job *job)
     *claim = (struct claim){.line = waiting_isolate(scheduler, job),
                             .queue = queue,
                             .preempting = search->plan.waits,
-                            .borrows = search->plan.borrows};
+                            .borrows = search->plan.borrows,
+                            .assignment = search->plan.assignment,
+                            .configuration = scheduler->configuration};
+    ARRAY_EACH (spot, search->plan.packing.spots)
+        ARRAY_ADD(claim->packing.spots, *spot);
     book_plan(&claim->booking, search);
     count_claimed(claim, 1);
     claims_drop(scheduler, claim->line);
     claim->line->claim = claim;
     if (claim->preempting) {
-        LIST_INSERT_HEAD(&queue->claims, claim, link);
+        LIST_INSERT_HEAD(&scheduler->preemptors, claim, link);
         queue->claim_count++;
         return claim->line;
     }
@@ -64,6 +68,7 @@ void claims_drop(struct scheduler *scheduler, struct line *line)
     LIST_REMOVE(claim, link);
     count_claimed(claim, -1);
     booking_release(&claim->booking);
+    packing_release(&claim->packing);
     agenda_wake_tree(scheduler, claim->queue);
     scheduler->room_freed = true;
     free(claim);
@@ -102,6 +107,40 @@ bool claims_still_stands(struct search *search)
     return stands;
 }
 
+static bool nodes_still_suit(struct search *search, const struct claim *claim)
+{
+    const struct cluster *cluster = claim->booking.cluster;
+    const struct confinement *confinements = flavors_confinements(&search->flavors);
+    ARRAY_EACH (spot, claim->packing.spots)
+        if (packing_judge_node(cluster, cluster->slots.items[spot->slot],
+                               &search->shape->demand.pod_sets[spot->pod_set],
+                               &confinements[spot->pod_set]) != NODE_SUITS)
+            return false;
+    return true;
+}
+
+bool claims_redeem(struct search *search)
+{
+    const struct claim *own = search->line->claim;
+    if (!own->preempting || own->configuration != search->scheduler->configuration)
+        return false;
+    size_t mark = search->lifted.count;
+    struct claim *other;
+    LIST_FOREACH (other, &search->scheduler->preemptors, link)
+        search_lift(search, &other->booking);
+    flavors_select(&search->flavors, own->assignment, 0);
+    bool is_free = charges_fit(&own->booking.charges) &&
+                   booking_has_room(&own->booking, ROOM_NOW) && nodes_still_suit(search, own);
+    search_restore_to(search, mark);
+    if (!is_free)
+        return false;
+    plan_release(&search->plan);
+    search->plan = (struct plan){.assignment = own->assignment, .cluster = own->booking.cluster};
+    ARRAY_EACH (spot, own->packing.spots)
+        ARRAY_ADD(search->plan.packing.spots, *spot);
+    return true;
+}
+
 static bool outranks(const struct search *search, const struct claim *claim)
 {
     struct heap_item order = {.rank = search->shape->priority, .key = search->job_id};
@@ -113,7 +152,6 @@ bool claims_may_reserve(const struct search *search)
     return !search->queue->reservation || outranks(search, search->queue->reservation);
 }
 
-/* With the job's first choice of flavors that needs no borrowing, if it has one. */
 static bool fits_own_quota(struct search *search)
 {
     for (size_t assignment = 0; assignment < search->flavors.assignments; assignment++) {
@@ -141,9 +179,11 @@ void claims_lift_yielding(struct search *search)
         claims_lift_reservations(search);
         return;
     }
-    LIST_FOREACH (claim, &search->queue->claims, link)
-        if (claim->line->shape->priority < search->shape->priority)
-            search_lift(search, &claim->booking);
+    if (search->queue->claim_count)
+        LIST_FOREACH (claim, &search->scheduler->preemptors, link)
+            if (claim->queue == search->queue &&
+                claim->line->shape->priority < search->shape->priority)
+                search_lift(search, &claim->booking);
     if (LIST_EMPTY(&search->scheduler->reservations))
         return;
     bool entitled = fits_own_quota(search);

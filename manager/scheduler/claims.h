@@ -20,6 +20,9 @@ void claims_drop_on_cluster(struct scheduler *scheduler, const struct cluster *c
 
 /* Whether the claim of the search's line can still come true by waiting. */
 bool claims_still_stands(struct search *search);
+/* Makes a claim that still stands the search's plan, if its victims have gone. Other preemptors
+ * are booked on top of their own victims, so an ordinary search would wait for those as well. */
+bool claims_redeem(struct search *search);
 /* Whether the search's job may take its queue's reservation. */
 bool claims_may_reserve(const struct search *search);
 

@@ -254,7 +254,7 @@ static json_t *explain(struct scheduler *scheduler, const struct line *line, int
     }
     SCOPED(search_end) struct search search;
     search_begin(&search, scheduler, line, job_id, now);
-    if (search_find(&search, !line->claim || !line->claim->preempting))
+    if (search_find(&search, true))
         explain_fit(&search, answer);
     else
         explain_wait(&search, answer);

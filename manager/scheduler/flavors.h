@@ -3,7 +3,6 @@
 #pragma once
 
 #include "manager/scheduler/model.h"
-#include "manager/scheduler/packing.h"
 
 struct flavor_choice {
     size_t pod_set;

@@ -11,8 +11,8 @@
 
 #include "common/clock.h"
 #include "manager/scheduler/booking.h"
-#include "manager/scheduler/demand.h"
 #include "manager/scheduler/heap.h"
+#include "manager/scheduler/packing.h"
 #include "manager/scheduler/scheduler.h"
 
 enum object_kind {
@@ -99,8 +99,7 @@ struct queue {
     size_t waiting;
     bool status_changed;
     LIST_ENTRY(queue) changed_link;
-    LIST_HEAD(, claim) claims; /* those of preemptors */
-    size_t claim_count;
+    size_t claim_count;        /* of its preemptors */
     struct claim *reservation; /* for a job that has waited too long */
 
     struct heap lines[LINE_STAGES];
@@ -177,6 +176,9 @@ struct claim {
     struct queue *queue;
     bool preempting; /* it waits for victims; otherwise it is its queue's reservation */
     bool borrows;
+    size_t assignment; /* the plan that was booked */
+    struct packing packing;
+    uint64_t configuration;
     LIST_ENTRY(claim) link;
 };
 
@@ -217,6 +219,7 @@ struct scheduler {
     bool layout_changed;
     bool room_freed;
     bool drain_due;
+    uint64_t configuration; /* both count changes */
     uint64_t layout;
 
     int64_t now;
@@ -225,6 +228,7 @@ struct scheduler {
     struct heap borrowers;
     struct heap timers;
     LIST_HEAD(, queue) room_waiters;
+    LIST_HEAD(, claim) preemptors;
     LIST_HEAD(, claim) reservations;
     TAILQ_HEAD(, scheduler_attempt) evictions;
 

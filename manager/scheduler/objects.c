@@ -238,6 +238,7 @@ static void rebuild(struct scheduler *scheduler)
     MAP_EACH (struct cluster, cluster, scheduler->clusters)
         map_destroy(TAKE(cluster->verdicts), free); /* flavors may have changed */
     scheduler->configuration_changed = false;
+    scheduler->configuration++;
     scheduler->all_statuses_changed = true;
     scheduler->drain_due = true;
     scheduler->layout_changed = true;

@@ -116,17 +116,18 @@ static json_t *take_turn(struct scheduler *scheduler, struct line *line, bool ma
     struct search *search = &turn.search;
     json_t *placement = NULL;
     search_begin(search, scheduler, line, turn.job->order.key, scheduler->now);
-    /* A job whose victims are stopping never takes more; it would have to lose its claim first. */
     bool awaits_victims = line->claim && line->claim->preempting;
-    if (!search_find(search, !awaits_victims && search->queue->claim_count < CLAIM_LIMIT)) {
+    if (!search_find(search, search->queue->claim_count < CLAIM_LIMIT)) {
         if (!line->claim) {
             give_up_turn(&turn);
-        } else if (claims_still_stands(search)) {
-            keep_waiting(&turn);
-        } else {
+        } else if (!claims_still_stands(search)) {
             search_restore(search);
             claims_drop(scheduler, line);
             agenda_list(scheduler, line);
+        } else if (claims_redeem(search)) {
+            placement = search_placement(search);
+        } else {
+            keep_waiting(&turn);
         }
     } else if (search->plan.borrows && !may_borrow && !awaits_victims) {
         agenda_defer_borrower(scheduler, line);

@@ -202,12 +202,12 @@ static bool fit_assignment(struct search *search, struct plan *plan, size_t assi
     return false;
 }
 
-/* Among the first `limit` assignments. Leaves the plan alone if there is none. */
-static bool fit_size(struct search *search, int64_t size, size_t limit)
+/* Among the assignments from `first` up to `limit`. Leaves the plan alone if there is none. */
+static bool fit_size(struct search *search, int64_t size, size_t first, size_t limit)
 {
     SCOPED(plan_release) struct plan trial = {0};
     bool found = false;
-    for (size_t assignment = 0; assignment < limit; assignment++) {
+    for (size_t assignment = first; assignment < limit; assignment++) {
         if (!fit_assignment(search, &trial, assignment, size) || (found && trial.borrows))
             continue;
         found = true;
@@ -218,17 +218,20 @@ static bool fit_size(struct search *search, int64_t size, size_t limit)
     return found;
 }
 
-static bool fit_largest(struct search *search, size_t limit)
+static bool fit_largest(struct search *search, size_t first, size_t limit)
 {
     int64_t fits = 0;
     int64_t fails = search->shape->demand.full_size;
-    if (fit_size(search, fails, limit))
+    if (fit_size(search, fails, first, limit))
         return true;
-    if (fails == 0 || !fit_size(search, 0, limit))
+    if (fails == 0 || !fit_size(search, 0, first, limit))
         return false;
     while (fails - fits > 1) {
         int64_t middle = fits + (fails - fits) / 2;
-        *(fit_size(search, middle, limit) ? &fits : &fails) = middle;
+        if (fit_size(search, middle, first, limit))
+            fits = middle;
+        else
+            fails = middle;
     }
     return true;
 }
@@ -263,7 +266,7 @@ static bool consider_preemption(struct search *search, bool fits)
             return false;
     } else if (rules->stop_at_preemption) {
         if (!preempt_best(search, &preempting, search->plan.assignment) ||
-            fit_largest(search, preempting.assignment + 1))
+            fit_largest(search, 0, preempting.assignment + 1))
             return true;
     } else if (!rules->prefer_preemption || !search->plan.borrows ||
                !preempt_best(search, &preempting, search->flavors.assignments) ||
@@ -276,9 +279,18 @@ static bool consider_preemption(struct search *search, bool fits)
 
 bool search_find(struct search *search, bool may_preempt)
 {
-    bool found = fit_largest(search, search->flavors.assignments);
-    if (may_preempt && queue_may_preempt(search->queue))
-        found = consider_preemption(search, found);
+    const struct claim *claim = search->line->claim;
+    size_t count = search->flavors.assignments;
+    bool found;
+    if (claim && claim->preempting) {
+        /* It takes no more victims, and keeps to the flavors for which it took the first. */
+        found = claim->assignment < count &&
+                fit_largest(search, claim->assignment, claim->assignment + 1);
+    } else {
+        found = fit_largest(search, 0, count);
+        if (may_preempt && queue_may_preempt(search->queue))
+            found = consider_preemption(search, found);
+    }
     if (found)
         flavors_select(&search->flavors, search->plan.assignment, search->plan.size);
     return found;
@@ -324,7 +336,7 @@ static json_t *place_pod_set(const struct search *search, size_t index)
                                "minCount", (json_int_t)set->minimum, "requests",
                                requests ? json_copy(requests) : json_object());
     flavors_describe(&search->flavors, index, placed);
-    json_t *nodes = tree_ensure(placed, "nodes");
+    json_t *nodes = json_object();
     ARRAY_EACH (spot, plan->packing.spots) {
         const struct node *node = plan->cluster->slots.items[spot->slot];
         if (spot == plan->packing.spots.items)
@@ -335,6 +347,7 @@ static json_t *place_pod_set(const struct search *search, size_t index)
             pin(placed, plan, &set->topology, node);
         json_object_set_new(nodes, node->name, json_integer(spot->pods));
     }
+    tree_set(placed, nodes, "nodes");
     return placed;
 }
 

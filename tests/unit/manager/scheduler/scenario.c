@@ -18,7 +18,7 @@ struct job {
     json_t *placement;
 };
 
-struct world {
+struct stage {
     struct scheduler *scheduler;
     int64_t now;
     struct job jobs[JOB_LIMIT];
@@ -71,17 +71,17 @@ json_t *scenario_shape(const char *queue, int priority, int pods, const char *am
 /* Configuration */
 
 /* Takes over `object`. */
-static void set_object(struct world *world, const char *kind, const char *name, json_t *object)
+static void set_object(struct stage *stage, const char *kind, const char *name, json_t *object)
 {
     tree_set_string(object, kind, "kind");
     tree_set_string(object, name, "metadata", "name");
     if (text_equal(kind, "LocalQueue"))
         tree_set_string(object, "ml", "metadata", "namespace");
-    scheduler_set_object(world->scheduler, object);
+    scheduler_set_object(stage->scheduler, object);
     json_decref(object);
 }
 
-static void set_node(struct world *world, const char *cluster, const char *name,
+static void set_node(struct stage *stage, const char *cluster, const char *name,
                      const char *amounts, const char *extra)
 {
     json_auto_t *node = test_json("{'name':'%s','ready':true}", name);
@@ -89,31 +89,31 @@ static void set_node(struct world *world, const char *cluster, const char *name,
     tree_set(node, scenario_amounts(amounts), "allocatable");
     tree_set(node, scenario_amounts(amounts), "free");
     json_object_update(node, more);
-    scheduler_set_node(world->scheduler, cluster, node);
+    scheduler_set_node(stage->scheduler, cluster, node);
 }
 
-static void step_cluster(struct world *world, char *rest)
+static void step_cluster(struct stage *stage, char *rest)
 {
     const char *name = word(&rest);
     int nodes = number(&rest);
     const char *amounts = word(&rest);
     json_auto_t *description =
         test_json("{'backend':'simulated','kinds':['test/v1/Task'],'namespaces':['ml']}");
-    set_object(world, "WorkerCluster", name, json_pack("{s:o}", "spec", members(rest)));
-    scheduler_describe_cluster(world->scheduler, name, description);
+    set_object(stage, "WorkerCluster", name, json_pack("{s:o}", "spec", members(rest)));
+    scheduler_describe_cluster(stage->scheduler, name, description);
     for (int i = 0; i < nodes; i++) {
         SCOPED_FREE char *node = text_format("n%d", i);
-        set_node(world, name, node, amounts, NULL);
+        set_node(stage, name, node, amounts, NULL);
     }
-    scheduler_set_online(world->scheduler, name, true);
+    scheduler_set_online(stage->scheduler, name, true);
 }
 
-static void step_node(struct world *world, char *rest)
+static void step_node(struct stage *stage, char *rest)
 {
     const char *cluster = word(&rest);
     const char *name = word(&rest);
     const char *amounts = word(&rest);
-    set_node(world, cluster, name, amounts, rest);
+    set_node(stage, cluster, name, amounts, rest);
 }
 
 static void add_flavor(json_t *group, char *text)
@@ -151,59 +151,59 @@ static json_t *quota_object(char *rest)
     return object;
 }
 
-static void step_queue(struct world *world, char *rest)
+static void step_queue(struct stage *stage, char *rest)
 {
     const char *name = word(&rest);
     json_t *object = quota_object(rest);
-    json_object_set(world->queues, name, object);
-    set_object(world, "ClusterQueue", name, object);
-    set_object(world, "LocalQueue", name, test_json("{'spec':{'clusterQueue':'%s'}}", name));
+    json_object_set(stage->queues, name, object);
+    set_object(stage, "ClusterQueue", name, object);
+    set_object(stage, "LocalQueue", name, test_json("{'spec':{'clusterQueue':'%s'}}", name));
 }
 
-static void step_cohort(struct world *world, char *rest)
+static void step_cohort(struct stage *stage, char *rest)
 {
     const char *name = word(&rest);
-    set_object(world, "Cohort", name, quota_object(rest));
+    set_object(stage, "Cohort", name, quota_object(rest));
 }
 
-static void step_annotate(struct world *world, char *rest)
+static void step_annotate(struct stage *stage, char *rest)
 {
-    json_t *queue = json_object_get(world->queues, word(&rest));
+    json_t *queue = json_object_get(stage->queues, word(&rest));
     const char *key = word(&rest);
     tree_set_string(queue, rest, "metadata", "annotations", key);
-    scheduler_set_object(world->scheduler, queue);
+    scheduler_set_object(stage->scheduler, queue);
 }
 
-static void step_set(struct world *world, char *rest)
+static void step_set(struct stage *stage, char *rest)
 {
     const char *kind = word(&rest);
     const char *name = word(&rest);
-    set_object(world, kind, name, members(rest));
+    set_object(stage, kind, name, members(rest));
 }
 
-static void step_remove(struct world *world, char *rest)
+static void step_remove(struct stage *stage, char *rest)
 {
     const char *kind = word(&rest);
     json_auto_t *object =
         test_json("{'kind':'%s','metadata':{'namespace':'ml','name':'%s'}}", kind, rest);
-    scheduler_remove_object(world->scheduler, object);
+    scheduler_remove_object(stage->scheduler, object);
 }
 
 /* Jobs */
 
-static struct job *named_job(struct world *world, char **rest)
+static struct job *named_job(struct stage *stage, char **rest)
 {
     int id = number(rest);
-    assert_in_range(id, 1, world->job_count);
-    return &world->jobs[id];
+    assert_in_range(id, 1, stage->job_count);
+    return &stage->jobs[id];
 }
 
-static void enqueue(struct world *world, struct job *job)
+static void enqueue(struct stage *stage, struct job *job)
 {
-    job->waiting = scheduler_job_add(world->scheduler, job->shape, job - world->jobs, world->now);
+    job->waiting = scheduler_job_add(stage->scheduler, job->shape, job - stage->jobs, stage->now);
 }
 
-static void submit(struct world *world, int times, char *rest)
+static void submit(struct stage *stage, int times, char *rest)
 {
     const char *queue = word(&rest);
     int priority = number(&rest);
@@ -215,74 +215,74 @@ static void submit(struct world *world, int times, char *rest)
         tree_remove(more, "topology");
     json_object_update(shape, more);
     SCOPED_FREE char *class = text_format("p%d", priority);
-    set_object(world, "WorkloadPriorityClass", class, test_json("{'value':%d}", priority));
+    set_object(stage, "WorkloadPriorityClass", class, test_json("{'value':%d}", priority));
     while (times-- > 0) {
-        assert_true(world->job_count + 1 < JOB_LIMIT);
-        struct job *job = &world->jobs[++world->job_count];
-        job->shape = scheduler_shape_create(world->scheduler, shape);
-        enqueue(world, job);
+        assert_true(stage->job_count + 1 < JOB_LIMIT);
+        struct job *job = &stage->jobs[++stage->job_count];
+        job->shape = scheduler_shape_create(stage->scheduler, shape);
+        enqueue(stage, job);
     }
 }
 
-static void step_job(struct world *world, char *rest)
+static void step_job(struct stage *stage, char *rest)
 {
-    submit(world, 1, rest);
+    submit(stage, 1, rest);
 }
 
-static void step_jobs(struct world *world, char *rest)
+static void step_jobs(struct stage *stage, char *rest)
 {
     int times = number(&rest);
-    submit(world, times, rest);
+    submit(stage, times, rest);
 }
 
-static void step_end(struct world *world, char *rest)
+static void step_end(struct stage *stage, char *rest)
 {
     while (rest) {
-        struct job *job = named_job(world, &rest);
+        struct job *job = named_job(stage, &rest);
         if (job->attempt)
-            scheduler_attempt_remove(world->scheduler, TAKE(job->attempt));
+            scheduler_attempt_remove(stage->scheduler, TAKE(job->attempt));
         else
-            scheduler_job_remove(world->scheduler, TAKE(job->waiting));
+            scheduler_job_remove(stage->scheduler, TAKE(job->waiting));
     }
 }
 
-static void step_stopped(struct world *world, char *rest)
+static void step_stopped(struct stage *stage, char *rest)
 {
     while (rest) {
-        struct job *job = named_job(world, &rest);
-        scheduler_attempt_remove(world->scheduler, TAKE(job->attempt));
-        enqueue(world, job);
+        struct job *job = named_job(stage, &rest);
+        scheduler_attempt_remove(stage->scheduler, TAKE(job->attempt));
+        enqueue(stage, job);
     }
 }
 
-static void step_pods(struct world *world, char *rest)
+static void step_pods(struct stage *stage, char *rest)
 {
-    struct job *job = named_job(world, &rest);
+    struct job *job = named_job(stage, &rest);
     json_auto_t *pods = test_json("[%s]", rest ? rest : "");
-    scheduler_attempt_set_pods(world->scheduler, job->attempt, pods);
+    scheduler_attempt_set_pods(stage->scheduler, job->attempt, pods);
 }
 
-static void step_avoid(struct world *world, char *rest)
+static void step_avoid(struct stage *stage, char *rest)
 {
-    struct job *job = named_job(world, &rest);
+    struct job *job = named_job(stage, &rest);
     const char *cluster = word(&rest);
     int64_t until =
-        text_equal(rest, "never") ? CLOCK_NEVER : world->now + number(&rest) * CLOCK_SECOND;
-    scheduler_job_avoid(world->scheduler, job->waiting, cluster, until, "it did not start");
+        text_equal(rest, "never") ? CLOCK_NEVER : stage->now + number(&rest) * CLOCK_SECOND;
+    scheduler_job_avoid(stage->scheduler, job->waiting, cluster, until, "it did not start");
 }
 
 /* Checks */
 
-static void record(struct world *world, struct scheduler_decision *decision, struct buffer *log)
+static void record(struct stage *stage, struct scheduler_decision *decision, struct buffer *log)
 {
-    struct job *job = &world->jobs[decision->job_id];
+    struct job *job = &stage->jobs[decision->job_id];
     buffer_append_text(log, log->length ? " " : "");
     if (decision->job_id)
         buffer_format(log, "%" PRId64, decision->job_id);
     if (decision->type != SCHEDULER_PLACE) {
         assert_int_equal(decision->type == SCHEDULER_DRAIN, decision->job_id == 0);
         assert_true(decision->message[0]);
-        buffer_format(log, "!%td", (struct job *)decision->owner - world->jobs);
+        buffer_format(log, "!%td", (struct job *)decision->owner - stage->jobs);
         return;
     }
     json_decref(job->placement);
@@ -291,16 +291,16 @@ static void record(struct world *world, struct scheduler_decision *decision, str
     buffer_format(log, "@%s", tree_string(job->placement, "cluster"));
 }
 
-static void decide(struct world *world, const char *expected)
+static void decide(struct stage *stage, const char *expected)
 {
     SCOPED(buffer_release) struct buffer log = {0};
     struct scheduler_decision decision;
-    for (int calls = 0; scheduler_wake_time(world->scheduler) <= world->now; calls++) {
+    for (int calls = 0; scheduler_wake_time(stage->scheduler) <= stage->now; calls++) {
         assert_true(calls < 1000);
-        if (scheduler_decide(world->scheduler, world->now, &decision))
-            record(world, &decision, &log);
+        if (scheduler_decide(stage->scheduler, stage->now, &decision))
+            record(stage, &decision, &log);
     }
-    assert_false(scheduler_decide(world->scheduler, world->now, &decision));
+    assert_false(scheduler_decide(stage->scheduler, stage->now, &decision));
     if (expected)
         assert_string_equal(buffer_text(&log), expected);
 }
@@ -314,17 +314,17 @@ static void check_contains(const json_t *value, const char *part)
     assert_contains(text, part);
 }
 
-static void step_placed(struct world *world, char *rest)
+static void step_placed(struct stage *stage, char *rest)
 {
-    struct job *job = named_job(world, &rest);
+    struct job *job = named_job(stage, &rest);
     check_contains(job->placement, rest);
 }
 
-static void step_why(struct world *world, char *rest)
+static void step_why(struct stage *stage, char *rest)
 {
-    struct job *job = named_job(world, &rest);
+    struct job *job = named_job(stage, &rest);
     assert_non_null(job->waiting);
-    json_auto_t *answer = scheduler_explain_job(world->scheduler, job->waiting, world->now);
+    json_auto_t *answer = scheduler_explain_job(stage->scheduler, job->waiting, stage->now);
     check_contains(answer, rest);
 }
 
@@ -335,19 +335,19 @@ static void keep_status(void *statuses, const char *kind, const char *namespace,
     tree_set(statuses, json_incref(status), kind, name);
 }
 
-static void step_status(struct world *world, char *rest)
+static void step_status(struct stage *stage, char *rest)
 {
     const char *kind = word(&rest);
     const char *name = word(&rest);
-    scheduler_collect_statuses(world->scheduler, keep_status, world->statuses);
-    check_contains(tree_get(world->statuses, kind, name), rest);
+    scheduler_collect_statuses(stage->scheduler, keep_status, stage->statuses);
+    check_contains(tree_get(stage->statuses, kind, name), rest);
 }
 
-static void take_step(struct world *world, const char *step)
+static void take_step(struct stage *stage, const char *step)
 {
     static const struct {
         const char *verb;
-        void (*run)(struct world *world, char *rest);
+        void (*run)(struct stage *stage, char *rest);
     } verbs[] = {
         {"cluster", step_cluster}, {"node", step_node},         {"queue", step_queue},
         {"cohort", step_cohort},   {"annotate", step_annotate}, {"set", step_set},
@@ -361,24 +361,24 @@ static void take_step(struct world *world, const char *step)
     const char *verb = word(&rest);
     for (size_t i = 0; i < COUNT_OF(verbs); i++) {
         if (text_equal(verb, verbs[i].verb)) {
-            verbs[i].run(world, rest);
+            verbs[i].run(stage, rest);
             return;
         }
     }
     if (text_equal(verb, ">"))
-        decide(world, rest ? rest : "");
+        decide(stage, rest ? rest : "");
     else if (text_equal(verb, "run"))
-        decide(world, NULL);
+        decide(stage, NULL);
     else if (text_equal(verb, "online") || text_equal(verb, "offline"))
-        scheduler_set_online(world->scheduler, rest, text_equal(verb, "online"));
+        scheduler_set_online(stage->scheduler, rest, text_equal(verb, "online"));
     else if (text_equal(verb, "fair"))
-        scheduler_set_fair_sharing(world->scheduler, true);
+        scheduler_set_fair_sharing(stage->scheduler, true);
     else if (text_equal(verb, "stopping"))
-        scheduler_attempt_set_stopping(world->scheduler, named_job(world, &rest)->attempt);
+        scheduler_attempt_set_stopping(stage->scheduler, named_job(stage, &rest)->attempt);
     else if (text_equal(verb, "pause"))
-        scheduler_pause_through(world->scheduler, number(&rest));
+        scheduler_pause_through(stage->scheduler, number(&rest));
     else if (text_equal(verb, "wait"))
-        world->now += number(&rest) * CLOCK_SECOND;
+        stage->now += number(&rest) * CLOCK_SECOND;
     else
         fail_msg("unknown step: %s", step);
 }
@@ -389,26 +389,26 @@ void scenario_configure(struct scheduler *scheduler, const char *format, ...)
     va_start(arguments, format);
     SCOPED_FREE char *step = text_format_list(format, arguments);
     va_end(arguments);
-    struct world world = {.scheduler = scheduler};
-    take_step(&world, step);
+    struct stage stage = {.scheduler = scheduler};
+    take_step(&stage, step);
 }
 
 static void run_scenario(void **state)
 {
     const struct scenario *scenario = *state;
-    struct world world = {.scheduler = scheduler_create(),
+    struct stage stage = {.scheduler = scheduler_create(),
                           .now = CLOCK_DAY,
                           .queues = json_object(),
                           .statuses = json_object()};
-    take_step(&world, "set ResourceFlavor f");
-    take_step(&world, "set Namespace ml 'metadata':{'labels':{'team':'vision'}}");
+    take_step(&stage, "set ResourceFlavor f");
+    take_step(&stage, "set Namespace ml 'metadata':{'labels':{'team':'vision'}}");
     for (size_t i = 0; i < SCENARIO_STEPS && scenario->steps[i]; i++)
-        take_step(&world, scenario->steps[i]);
-    for (int64_t id = 1; id <= world.job_count; id++)
-        json_decref(world.jobs[id].placement);
-    scheduler_destroy(world.scheduler);
-    json_decref(world.queues);
-    json_decref(world.statuses);
+        take_step(&stage, scenario->steps[i]);
+    for (int64_t id = 1; id <= stage.job_count; id++)
+        json_decref(stage.jobs[id].placement);
+    scheduler_destroy(stage.scheduler);
+    json_decref(stage.queues);
+    json_decref(stage.statuses);
 }
 
 int scenario_run_all(const struct scenario *scenarios, size_t count)

@@ -1,0 +1,17 @@
+/* Seeded worlds for the referee, and their translation into what the scheduler reads. */
+#pragma once
+
+#include "manager/scheduler/scheduler.h"
+#include "tests/unit/manager/scheduler/referee.h"
+
+/* From 0 up to `bound`, which is left out. */
+int random_below(uint64_t *seed, int bound);
+void random_world(uint64_t *seed, struct world *world);
+void random_job(uint64_t *seed, struct world_job *job);
+
+void world_tell_cluster(const struct world *world, int cluster, struct scheduler *scheduler);
+void world_tell_account(const struct world *world, int account, struct scheduler *scheduler);
+void world_tell_all(const struct world *world, struct scheduler *scheduler);
+/* New reference. */
+json_t *world_shape(const struct world_job *job);
+void world_read_placement(struct world_job *job, const json_t *placement);

@@ -1,0 +1,94 @@
+/* A second, naive statement of the scheduler's rules, sharing no code with it. It recomputes
+ * everything from a small world of plain integers. Each check gives NULL or the rule broken. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    RESOURCES = 2,
+    FLAVORS = 2, /* each is a pool of nodes */
+    POD_SETS = 2,
+    CLUSTERS = 3,
+    NODES = 4,
+    QUEUES = 5,
+    ACCOUNTS = QUEUES + 3, /* the rest are cohorts */
+    JOBS = 120,
+    NONE = -1,
+};
+
+struct world_node {
+    int flavor;
+    int size[RESOURCES];
+};
+
+struct world_cluster {
+    bool online;
+    bool cordoned;
+    struct world_node nodes[NODES];
+};
+
+struct world_quota {
+    int nominal;
+    int borrowing_limit; /* or NONE */
+    int lending_limit;
+};
+
+enum world_policy {
+    POLICY_NEVER,
+    POLICY_LOWER,
+    POLICY_WIDER /* LowerOrNewerEqualPriority within a queue; Any within a cohort */
+};
+
+struct world_account {
+    int parent; /* a later account, or NONE */
+    struct world_quota quotas[FLAVORS][RESOURCES];
+    int weight;
+    bool strict;
+    bool held;
+    enum world_policy within;
+    enum world_policy reclaim;
+    bool preempts_to_borrow;
+    int fungibility;
+    int64_t minimum_run;
+    unsigned clusters; /* a bit for each that serves it */
+};
+
+enum world_state {
+    WORLD_ABSENT,
+    WORLD_WAITING,
+    WORLD_RUNNING,
+    WORLD_STOPPING
+};
+
+struct world_job {
+    enum world_state state;
+    int queue;
+    int priority;
+    int request[RESOURCES]; /* of each pod */
+    int count[POD_SETS];
+    int minimum[POD_SETS]; /* below count only if it is elastic */
+
+    int cluster;
+    int flavor[POD_SETS];
+    int charged[POD_SETS];
+    int pods[POD_SETS][NODES];
+    int64_t placed_at;
+};
+
+struct world {
+    struct world_cluster clusters[CLUSTERS];
+    struct world_account accounts[ACCOUNTS];
+    struct world_job jobs[JOBS]; /* by ID, so the first is unused */
+    bool fair;
+    bool reserves;
+    int64_t now;
+};
+
+/* After a job is recorded as running. */
+const char *referee_check_placement(const struct world *world, int job);
+/* Before the victims are recorded as stopping. `alone`: nothing else is stopping or claimed. */
+const char *referee_check_victims(const struct world *world, int job, const int *victims, int count,
+                                  bool alone);
+/* When nothing is stopping and the scheduler has no decision to make. */
+const char *referee_check_idle(const struct world *world);

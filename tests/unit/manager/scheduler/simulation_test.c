@@ -1,0 +1,293 @@
+/* Random fleets, queues and jobs, with the referee checking every decision.
+ *
+ *   FERRY_SIMULATION_SEEDS=20000   how many worlds to run
+ *   FERRY_SIMULATION_FIRST=123     the first seed, to repeat a failure */
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "tests/unit/manager/scheduler/random_world.h"
+#include "tests/unit/support.h"
+
+enum {
+    DEFAULT_SEEDS = 40,
+    STEPS = 250,
+    ROUND_LIMIT = 40, /* rounds of preemption in which a world must come to rest */
+};
+
+struct totals {
+    int placements;
+    int victims;
+    int minimal_sets;
+};
+
+struct simulation {
+    uint64_t seed;
+    struct world world;
+    struct scheduler *scheduler;
+    struct scheduler_job *waiting[JOBS];
+    struct scheduler_attempt *attempts[JOBS];
+    int submitted;
+    int preemptor;
+    int victims[JOBS];
+    int victim_count;
+    bool calm; /* nothing has begun to stop since the world was last at rest */
+    const char *fault;
+    struct totals *totals;
+};
+
+static void note(struct simulation *simulation, const char *fault)
+{
+    if (!simulation->fault)
+        simulation->fault = fault;
+}
+
+static void enqueue(struct simulation *simulation, int id)
+{
+    json_auto_t *source = world_shape(&simulation->world.jobs[id]);
+    struct scheduler_shape *shape = scheduler_shape_create(simulation->scheduler, source);
+    simulation->world.jobs[id].state = WORLD_WAITING;
+    simulation->waiting[id] =
+        scheduler_job_add(simulation->scheduler, shape, id, simulation->world.now);
+    scheduler_shape_release(simulation->scheduler, shape);
+}
+
+static void judge_victims(struct simulation *simulation)
+{
+    if (simulation->victim_count == 0)
+        return;
+    note(simulation,
+         referee_check_victims(&simulation->world, simulation->preemptor, simulation->victims,
+                               simulation->victim_count, simulation->calm));
+    simulation->totals->victims += simulation->victim_count;
+    simulation->totals->minimal_sets += simulation->calm;
+    while (simulation->victim_count > 0)
+        simulation->world.jobs[simulation->victims[--simulation->victim_count]].state =
+            WORLD_STOPPING;
+    simulation->calm = false;
+}
+
+static void carry_out(struct simulation *simulation, struct scheduler_decision *decision)
+{
+    int id = (int)decision->job_id;
+    if (decision->type == SCHEDULER_PLACE || id != simulation->preemptor)
+        judge_victims(simulation);
+    if (decision->type != SCHEDULER_PLACE) {
+        simulation->preemptor = id;
+        simulation->victims[simulation->victim_count++] =
+            (int)((struct world_job *)decision->owner - simulation->world.jobs);
+        return;
+    }
+    struct world_job *job = &simulation->world.jobs[id];
+    if (job->state != WORLD_WAITING)
+        note(simulation, "a job was placed twice");
+    job->state = WORLD_RUNNING;
+    job->placed_at = simulation->world.now;
+    world_read_placement(job, decision->placement);
+    json_decref(decision->placement);
+    simulation->attempts[id] = decision->attempt;
+    scheduler_attempt_set_owner(decision->attempt, job);
+    simulation->totals->placements++;
+    note(simulation, referee_check_placement(&simulation->world, id));
+}
+
+/* Follows the scheduler's own wake times, for as long as they are less than a second away. */
+static void decide(struct simulation *simulation)
+{
+    struct scheduler_decision decision;
+    int64_t *now = &simulation->world.now;
+    for (int calls = 0; !simulation->fault; calls++) {
+        int64_t wake = scheduler_wake_time(simulation->scheduler);
+        if (wake >= *now + CLOCK_SECOND)
+            break;
+        *now = wake > *now ? wake : *now;
+        if (calls > 10000)
+            note(simulation, "the scheduler never rests");
+        if (scheduler_decide(simulation->scheduler, *now, &decision))
+            carry_out(simulation, &decision);
+    }
+    judge_victims(simulation);
+}
+
+static void end_attempt(struct simulation *simulation, int id)
+{
+    scheduler_attempt_remove(simulation->scheduler, simulation->attempts[id]);
+    if (simulation->world.jobs[id].state == WORLD_STOPPING)
+        enqueue(simulation, id);
+    else
+        simulation->world.jobs[id].state = WORLD_ABSENT;
+}
+
+static int end_all(struct simulation *simulation, enum world_state state)
+{
+    int ended = 0;
+    for (int id = 0; id < JOBS; id++) {
+        if (simulation->world.jobs[id].state == state) {
+            end_attempt(simulation, id);
+            ended++;
+        }
+    }
+    return ended;
+}
+
+/* With no new jobs, victims that come straight back must not lead to victims without end. */
+static void come_to_rest(struct simulation *simulation)
+{
+    for (int round = 0; !simulation->fault; round++) {
+        decide(simulation);
+        if (end_all(simulation, WORLD_STOPPING) == 0)
+            break;
+        if (round == ROUND_LIMIT)
+            note(simulation, "preemption goes round in a cycle");
+    }
+    note(simulation, referee_check_idle(&simulation->world));
+    simulation->calm = true;
+}
+
+static void disturb_job(struct simulation *simulation)
+{
+    int id = 1 + random_below(&simulation->seed, simulation->submitted + 1);
+    enum world_state state = id < JOBS ? simulation->world.jobs[id].state : WORLD_ABSENT;
+    if (state >= WORLD_RUNNING) {
+        end_attempt(simulation, id);
+    } else if (state == WORLD_WAITING && random_below(&simulation->seed, 2)) {
+        scheduler_job_remove(simulation->scheduler, simulation->waiting[id]);
+        simulation->world.jobs[id].state = WORLD_ABSENT;
+    } else if (state == WORLD_WAITING) {
+        json_auto_t *answer = scheduler_explain_job(simulation->scheduler, simulation->waiting[id],
+                                                    simulation->world.now);
+        if (!*tree_string(answer, "summary"))
+            note(simulation, "a wait has no explanation");
+    }
+}
+
+static void disturb_fleet(struct simulation *simulation)
+{
+    uint64_t *seed = &simulation->seed;
+    struct world *world = &simulation->world;
+    if (random_below(seed, 2)) {
+        int cluster = random_below(seed, CLUSTERS);
+        world->clusters[cluster].online = random_below(seed, 4) > 0;
+        world->clusters[cluster].cordoned = random_below(seed, 5) == 0;
+        world_tell_cluster(world, cluster, simulation->scheduler);
+    } else {
+        int queue = random_below(seed, QUEUES);
+        world->accounts[queue].held = random_below(seed, 4) == 0;
+        world->accounts[queue].strict = random_below(seed, 5) == 0;
+        world_tell_account(world, queue, simulation->scheduler);
+    }
+}
+
+static void take_step(struct simulation *simulation)
+{
+    int roll = random_below(&simulation->seed, 100);
+    if (roll < 40 && simulation->submitted + 1 < JOBS) {
+        random_job(&simulation->seed, &simulation->world.jobs[++simulation->submitted]);
+        enqueue(simulation, simulation->submitted);
+    } else if (roll < 88) {
+        disturb_job(simulation);
+    } else if (roll < 92) {
+        disturb_fleet(simulation);
+    } else {
+        simulation->world.now += random_below(&simulation->seed, 15) * CLOCK_SECOND;
+    }
+    if (random_below(&simulation->seed, 3) == 0)
+        come_to_rest(simulation);
+    else
+        decide(simulation);
+}
+
+/* `distort`, unless NULL, changes the copy of the world that the scheduler is first told of. */
+static const char *simulate(uint64_t seed, void (*distort)(struct world *), struct totals *totals)
+{
+    struct simulation simulation = {
+        .seed = seed, .scheduler = scheduler_create(), .calm = true, .totals = totals};
+    random_world(&simulation.seed, &simulation.world);
+    struct world told = simulation.world;
+    if (distort)
+        distort(&told);
+    world_tell_all(&told, simulation.scheduler);
+    for (int step = 0; step < STEPS && !simulation.fault; step++)
+        take_step(&simulation);
+    do
+        come_to_rest(&simulation);
+    while (!simulation.fault && end_all(&simulation, WORLD_RUNNING) > 0);
+    scheduler_destroy(simulation.scheduler);
+    return simulation.fault;
+}
+
+static int64_t setting(const char *name, int64_t fallback)
+{
+    int64_t value;
+    return getenv(name) && text_to_integer(getenv(name), &value) ? value : fallback;
+}
+
+static void no_rule_is_broken(void **state)
+{
+    (void)state;
+    struct totals totals = {0};
+    int64_t first = setting("FERRY_SIMULATION_FIRST", 1);
+    int64_t seeds = setting("FERRY_SIMULATION_SEEDS", DEFAULT_SEEDS);
+    int failures = 0;
+    for (int64_t seed = first; seed < first + seeds; seed++) {
+        const char *fault = simulate((uint64_t)seed, NULL, &totals);
+        if (fault && failures++ < 20)
+            print_error("seed %lld: %s\n", (long long)seed, fault);
+    }
+    print_message("%d placements, %d victims, %d sets of victims checked for minimality\n",
+                  totals.placements, totals.victims, totals.minimal_sets);
+    assert_int_equal(failures, 0);
+    assert_true(totals.placements > 0 && totals.minimal_sets > 0);
+}
+
+static void inflate_quota(struct world *world)
+{
+    for (int queue = 0; queue < QUEUES; queue++)
+        world->accounts[queue].quotas[0][0].nominal += 5;
+}
+
+static void inflate_nodes(struct world *world)
+{
+    for (int cluster = 0; cluster < CLUSTERS; cluster++)
+        world->clusters[cluster].nodes[0].size[0] += 5;
+}
+
+static void hide_cluster(struct world *world)
+{
+    world->clusters[0].online = false;
+}
+
+static void widen_preemption(struct world *world)
+{
+    for (int queue = 0; queue < QUEUES; queue++)
+        world->accounts[queue].within = POLICY_WIDER;
+}
+
+static void the_referee_notices_broken_rules(void **state)
+{
+    (void)state;
+    static const struct {
+        void (*distort)(struct world *);
+        const char *fault;
+    } rows[] = {
+        {inflate_quota, "quota is overcommitted"},
+        {inflate_nodes, "a node is overcommitted"},
+        {hide_cluster, "a job waits that could start"},
+        {widen_preemption, "a victim is not allowed by the policy"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct totals totals = {0};
+        uint64_t seed = 1;
+        while (!text_equal(simulate(seed, rows[i].distort, &totals), rows[i].fault))
+            assert_true(++seed < DEFAULT_SEEDS);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_rule_is_broken),
+        cmocka_unit_test(the_referee_notices_broken_rules),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
