@@ -63,21 +63,15 @@ static json_t *record_placement(const json_t *placement)
     return json_string(brief);
 }
 
-static json_t *copy_origin(const struct adapter *adapter, const json_t *origin)
+static void remove_origin_parts(const struct adapter *adapter, json_t *mirror)
 {
-    json_t *mirror = json_object();
-    TREE_EACH_MEMBER (key, value, origin)
-        if (!text_equal(key, "metadata") && !text_equal(key, "status"))
-            json_object_set_new(mirror, key, json_deep_copy(value));
-    const json_t *metadata = tree_get(origin, "metadata");
-    tree_set(mirror, json_deep_copy(tree_get(metadata, "name")), "metadata", "name");
-    tree_set(mirror, json_deep_copy(tree_get(metadata, "namespace")), "metadata", "namespace");
-    tree_set(mirror, copy_marks(tree_get(metadata, "labels")), "metadata", "labels");
-    tree_set(mirror, copy_marks(tree_get(metadata, "annotations")), "metadata", "annotations");
+    const json_t *metadata = tree_get(mirror, "metadata");
+    tree_set(mirror, json_pack("{s:O*, s:O*, s:o, s:o}", "name", tree_get(metadata, "name"), "namespace", tree_get(metadata, "namespace"),
+       "labels", copy_marks(tree_get(metadata, "labels")), "annotations", copy_marks(tree_get(metadata, "annotations"))), "metadata");
+    tree_remove(mirror, "status");
     path_set(mirror, adapter->managed_by, NULL);
     path_set(mirror, adapter->ttl, NULL);
     adapter_set_suspended(adapter, mirror, false);
-    return mirror;
 }
 
 /* Takes the placement's count, which must be one that the job can run with. */
@@ -139,7 +133,7 @@ json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, cons
                        const json_t *placement, const struct adapter_stamp *stamp,
                        struct error *error)
 {
-    json_auto_t *mirror = copy_origin(adapter, origin);
+    json_auto_t *mirror = json_deep_copy(origin);
     struct pod_sets sets;
     json_auto_t *workload = workload_prepare(adapter, mirror, related, &sets, error);
     if (!workload)
@@ -153,6 +147,7 @@ json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, cons
         shipped_files_mount(origin, set);
         stamp_pods(set, origin, stamp);
     }
+    remove_origin_parts(adapter, mirror);
     stamp_labels(mirror, origin, stamp);
     json_t *annotations = tree_get(mirror, "metadata", "annotations");
     tree_set(annotations, json_sprintf("%" PRId64, stamp->number), ANNOTATION_ATTEMPT_NUMBER);
