@@ -66,8 +66,12 @@ static json_t *record_placement(const json_t *placement)
 static void remove_origin_parts(const struct adapter *adapter, json_t *mirror)
 {
     const json_t *metadata = tree_get(mirror, "metadata");
-    tree_set(mirror, json_pack("{s:O*, s:O*, s:o, s:o}", "name", tree_get(metadata, "name"), "namespace", tree_get(metadata, "namespace"),
-       "labels", copy_marks(tree_get(metadata, "labels")), "annotations", copy_marks(tree_get(metadata, "annotations"))), "metadata");
+    tree_set(mirror,
+             json_pack("{s:O*, s:O*, s:o, s:o}", "name", tree_get(metadata, "name"), "namespace",
+                       tree_get(metadata, "namespace"), "labels",
+                       copy_marks(tree_get(metadata, "labels")), "annotations",
+                       copy_marks(tree_get(metadata, "annotations"))),
+             "metadata");
     tree_remove(mirror, "status");
     path_set(mirror, adapter->managed_by, NULL);
     path_set(mirror, adapter->ttl, NULL);
@@ -120,7 +124,8 @@ static void stamp_pods(const struct pod_set *set, const json_t *origin,
     stamp_labels(set->template, origin, stamp);
     tree_set_string(set->template, set->name, "metadata", "labels", LABEL_POD_SET);
     tree_remove(set->template, "metadata", "labels", LABEL_QUEUE);
-    EACH_CONTAINER (container, set->template) {
+    EACH_CONTAINER(container, set->template)
+    {
         pod_template_set_variable(container, VARIABLE_ATTEMPT, "%" PRId64, stamp->number);
         /* Kubernetes refuses a pod that requests a device without the same limit. */
         TREE_EACH_MEMBER (resource, value, tree_get(container, "resources", "requests"))
@@ -138,7 +143,8 @@ json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, cons
     json_auto_t *workload = workload_prepare(adapter, mirror, related, &sets, error);
     if (!workload)
         return NULL;
-    POD_SETS_EACH (set, &sets) {
+    POD_SETS_EACH(set, &sets)
+    {
         const json_t *placed = tree_find(tree_get(placement, "podSets"), "name", set->name);
         if (resize(set, sets.elastic, placed, error) < 0 ||
             confine(set, placement, placed, error) < 0 ||

@@ -14,10 +14,10 @@ static void a_job_set_multiplies_jobs_by_pods(void **state)
     fixture_check_sizes(job, NULL, "w 6/6");
     tree_set(job, json_sprintf("a%051d", 0), "metadata", "name");
     fixture_refuse(json_incref(job), NULL, "is 1 too long");
-    fixture_refuse(
-        fixture_job("JobSet", "{'replicatedJobs':[{'name':'w','dependsOn':[{'name':'x','status':'"
-                              "Ready'}],'template':{'spec':{" JOB_TEMPLATE "}}}]}"),
-        NULL, "depends on \"x\"");
+    fixture_refuse(fixture_job("JobSet",
+                               "{'replicatedJobs':[{'name':'w','dependsOn':[{'name':'x','status':'"
+                               "Ready'}],'template':{'spec':{" JOB_TEMPLATE "}}}]}"),
+                   NULL, "depends on \"x\"");
 }
 
 static void a_ray_cluster_cannot_outgrow_its_charge(void **state)
