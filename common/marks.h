@@ -10,8 +10,13 @@
 #define ANNOTATION_SIMULATED_SECONDS "ferry.dev/simulated-seconds"
 #define DEFAULT_QUEUE "default"
 
+/* Written by users, on a ConfigMap or Secret: "true" lets it be copied to workers. */
+#define LABEL_COPY "ferry.dev/copy"
+
 /* Written by admins, on a ClusterQueue. */
 #define ANNOTATION_CLUSTER_SET "ferry.dev/cluster-set"
+#define ANNOTATION_MINIMUM_RUN "ferry.dev/min-run-time"
+#define ANNOTATION_RESERVE_AFTER "ferry.dev/reserve-after"
 
 /* Written by admins, on a WorkerCluster: "true" lets it be deleted while it has jobs. */
 #define ANNOTATION_FORGET "ferry.dev/forget"
@@ -24,7 +29,14 @@
 #define ANNOTATION_MESSAGE                                                                         \
     "ferry.dev/message" /* why it is in that state, where that needs saying */
 #define ANNOTATION_CLUSTER "ferry.dev/cluster"
+#define ANNOTATION_FINISHED_AT "ferry.dev/finished-at"
 #define ANNOTATION_STALE_SINCE "ferry.dev/stale-since" /* when a lost cluster was last heard */
+
+/* An attached cluster shows the job as placed there, but the manager has lost the attempt. */
+#define ANNOTATION_AWAITED_CLUSTER "ferry.dev/awaited-cluster"
+
+/* On an attached cluster: the webhook's mark on a job, and with "true" a namespace's opt-in. */
+#define LABEL_MANAGED "ferry.dev/managed"
 
 /* The stamp on a mirror and its pods. */
 #define LABEL_ATTEMPT "ferry.dev/attempt"

@@ -10,6 +10,7 @@ struct manager {
     struct store *store;
     struct objects *objects;
     struct dispatch *dispatch;
+    struct attach *attach;
     struct api *api;
     struct http_server *server;
     char *url;
@@ -24,20 +25,42 @@ static int open_data(struct manager *manager, struct event_base *loop,
     manager->objects = objects_create(manager->store, error);
     if (!manager->objects)
         return -1;
-    struct dispatch_options dispatch = {.keep_mirrors = options->keep_mirrors};
+    if (options->attach.kubeconfig)
+        manager->attach =
+            attach_create(loop, manager->store, manager->objects, &options->attach, error);
+    if (options->attach.kubeconfig ? !manager->attach
+                                   : attach_check_unattached(manager->store, error) < 0)
+        return -1;
+    struct dispatch_options dispatch = {.keep_mirrors = options->keep_mirrors,
+                                        .fair_sharing = options->fair_sharing,
+                                        .attached = manager->attach != NULL};
     manager->dispatch = dispatch_create(loop, manager->store, manager->objects, &dispatch, error);
     return manager->dispatch ? 0 : -1;
+}
+
+/* The names given, and the one by which an attached cluster calls. The caller frees the array. */
+static const char **certificate_names(const struct manager *manager, const char *const *given)
+{
+    size_t count = 0;
+    while (given && given[count])
+        count++;
+    const char **names = memory_allocate_array(count + 2, sizeof *names);
+    for (size_t index = 0; index < count; index++)
+        names[index] = given[index];
+    names[count] = manager->attach ? attach_webhook_host(manager->attach) : NULL;
+    return names;
 }
 
 static int serve(struct manager *manager, struct event_base *loop,
                  const struct manager_options *options, struct error *error)
 {
+    SCOPED_FREE const char **names = certificate_names(manager, options->extra_names);
     struct serving_options wanted = {.data_folder = options->data_folder,
                                      .listen = options->listen,
                                      .certificate_file = options->certificate_file,
                                      .key_file = options->key_file,
                                      .authority_file = options->authority_file,
-                                     .extra_names = options->extra_names};
+                                     .extra_names = names};
     SCOPED(serving_release) struct serving serving = {0};
     if (serving_prepare(&wanted, &serving, error) < 0)
         return -1;
@@ -51,6 +74,9 @@ static int serve(struct manager *manager, struct event_base *loop,
     if (!manager->server)
         return -1;
     manager->url = serving_url(&serving, http_server_port(manager->server));
+    if (manager->attach && attach_start(manager->attach, manager->dispatch, manager->url,
+                                        serving.authority, error) < 0)
+        return -1;
     return admin_write_kubeconfig(manager->store, options->data_folder, manager->url,
                                   serving.authority, error);
 }
@@ -70,6 +96,7 @@ void manager_stop(struct manager *manager)
     if (!manager)
         return;
     api_destroy(manager->api);
+    attach_destroy(manager->attach);
     dispatch_destroy(manager->dispatch);
     if (manager->server)
         http_server_destroy(manager->server);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "manager/attach/attach.h"
 
 struct event_base;
 struct manager;
@@ -19,6 +20,8 @@ struct manager_options {
     const char *const
         *extra_names;       /* more hosts for its own certificate; NULL-terminated or NULL */
     long long keep_mirrors; /* how long a finished mirror and its logs stay, in ms */
+    bool fair_sharing;
+    struct attach_options attach; /* used if it names a kubeconfig */
 };
 
 /* Returns once it is listening and has written DATA_FOLDER/admin.kubeconfig. */

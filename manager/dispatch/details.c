@@ -61,6 +61,10 @@ json_t *dispatch_describe_job(struct dispatch *dispatch, const struct resource *
     const struct scheduler_job *waiting = waiting_get(dispatch->waiting, origin.id);
     if (waiting)
         tree_set(result, scheduler_explain_job(dispatch->scheduler, waiting, clock_now()), "why");
+    if (waiting && dispatch->gate) {
+        tree_set_string(result, "NotNow", "why", "verdict");
+        tree_set_string(result, dispatch->gate, "why", "summary");
+    }
     SCOPED(attempt_row_release) struct attempt_row attempt = {0};
     TREE_EACH_ITEM (id, ids) {
         if (attempt_table_find(dispatch->store, tree_as_string(id), &attempt, error) < 0)

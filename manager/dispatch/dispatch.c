@@ -63,6 +63,7 @@ static int load(struct dispatch *dispatch, struct error *error)
     fleet_disconnect(dispatch->fleet, NULL, "the manager could not store a change");
     unload(dispatch);
     dispatch->scheduler = scheduler_create();
+    scheduler_set_fair_sharing(dispatch->scheduler, dispatch->options.fair_sharing);
     dispatch->shapes = map_create();
     dispatch->clusters = map_create();
     dispatch->waiting = waiting_create();
@@ -120,7 +121,7 @@ static void schedule_next_round(struct dispatch *dispatch, int64_t next)
     if (dispatch->statuses_due)
         next = earliest(next, dispatch->statuses_after);
     int64_t dated =
-        earliest(scheduler_wake_time(dispatch->scheduler),
+        earliest(dispatch->gate ? CLOCK_NEVER : scheduler_wake_time(dispatch->scheduler),
                  earliest(dispatch->attempts_due, objects_next_expiry(dispatch->objects)));
     timer_start(dispatch->timer, earliest(next - clock_monotonic(), dated - clock_now()));
 }
@@ -134,7 +135,7 @@ static int work(struct dispatch *dispatch, struct error *error)
         objects_expire(dispatch->objects, clock_now(), error) < 0 ||
         orphans_adopt(dispatch, error) < 0)
         return -1;
-    int more = placement_decide(dispatch, error);
+    int more = dispatch->gate ? 0 : placement_decide(dispatch, error);
     if (more < 0)
         return -1;
     if (dispatch->statuses_due && clock_monotonic() >= dispatch->statuses_after) {
@@ -171,16 +172,23 @@ void dispatch_wake(struct dispatch *dispatch)
     dispatch->work_due = true;
 }
 
+void dispatch_set_gate(struct dispatch *dispatch, const char *reason)
+{
+    text_replace(&dispatch->gate, reason);
+    dispatch_wake(dispatch);
+}
+
 static int load_manager_id(struct dispatch *dispatch, struct error *error)
 {
-    if (store_get_setting(dispatch->store, "manager", &dispatch->manager_id, error) < 0)
+    if (store_get_setting(dispatch->store, DISPATCH_SETTING_MANAGER, &dispatch->manager_id, error) <
+        0)
         return -1;
     if (dispatch->manager_id)
         return 0;
     char id[ATTEMPT_ID_SIZE];
     crypto_random_hex(id, sizeof id);
     dispatch->manager_id = text_copy(id);
-    return store_set_setting(dispatch->store, "manager", id, error);
+    return store_set_setting(dispatch->store, DISPATCH_SETTING_MANAGER, id, error);
 }
 
 struct dispatch *dispatch_create(struct event_base *loop, struct store *store,
@@ -217,6 +225,7 @@ void dispatch_destroy(struct dispatch *dispatch)
     unload(dispatch);
     timer_destroy(dispatch->timer);
     free(dispatch->manager_id);
+    free(dispatch->gate);
     free(dispatch);
 }
 

@@ -6,9 +6,15 @@
 #include "manager/objects/objects.h"
 
 struct dispatch;
+struct object;
+
+/* The setting that holds the ID in stamps. One is made up if it is not set. */
+#define DISPATCH_SETTING_MANAGER "manager"
 
 struct dispatch_options {
     int64_t keep_mirrors; /* how long a finished mirror and its logs stay on the worker */
+    bool fair_sharing;
+    bool attached; /* origins live in a cluster, so the dispatcher deletes none */
 };
 
 /* Reads the unfinished jobs and attempts, and from then on acts on every write to `objects`. */
@@ -19,6 +25,12 @@ struct dispatch *dispatch_create(struct event_base *loop, struct store *store,
 void dispatch_destroy(struct dispatch *dispatch);
 
 struct fleet *dispatch_fleet(struct dispatch *dispatch);
+
+/* Places and preempts nothing while there is a reason, which waiting jobs show. NULL lifts it. */
+void dispatch_set_gate(struct dispatch *dispatch, const char *reason);
+
+/* When a finished origin asks to be deleted, or CLOCK_NEVER. */
+int64_t dispatch_origin_expiry(const struct object *origin);
 
 /* A stored job's state and history, as a new reference:
  *

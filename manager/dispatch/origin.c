@@ -77,6 +77,9 @@ static int write_origin(struct dispatch *dispatch, struct record *record, const 
     changed |=
         set_annotation(origin, ANNOTATION_STALE_SINCE,
                        charge && charge->stale ? clock_format(cluster->last_heard).text : "");
+    changed |= set_annotation(origin, ANNOTATION_AWAITED_CLUSTER, "");
+    if (job_state_is_finished(state))
+        changed |= set_annotation(origin, ANNOTATION_FINISHED_AT, clock_format(clock_now()).text);
     changed |= set_suspended(record);
     changed |= set_status(record, message);
     return changed ? objects_put(dispatch->objects, &record->origin, error) : 0;
@@ -121,6 +124,17 @@ static int announce_state(struct dispatch *dispatch, const struct record *record
     return text ? add_event(dispatch, record, state == JOB_FAILED, reason, text, error) : 0;
 }
 
+int64_t dispatch_origin_expiry(const struct object *origin)
+{
+    int64_t seconds = adapter_ttl_seconds(origin->resource->adapter, origin->body);
+    const char *finished =
+        tree_string(origin->body, "metadata", "annotations", ANNOTATION_FINISHED_AT);
+    int64_t instant = 0;
+    /* That time is cut to the second, so one is added: a TTL never ends early. */
+    return seconds >= 0 && clock_parse(finished, &instant) ? instant + (seconds + 1) * CLOCK_SECOND
+                                                           : CLOCK_NEVER;
+}
+
 int origin_publish(struct dispatch *dispatch, struct record *record, enum job_state before,
                    bool stopping, struct error *error)
 {
@@ -132,6 +146,11 @@ int origin_publish(struct dispatch *dispatch, struct record *record, enum job_st
         return -1;
     if (record->job.life.state == before)
         return 0;
+    int64_t expiry =
+        dispatch->options.attached ? CLOCK_NEVER : dispatch_origin_expiry(&record->origin);
+    if (expiry != CLOCK_NEVER &&
+        objects_set_expiry(dispatch->objects, record->job.id, expiry, error) < 0)
+        return -1;
     return announce_state(dispatch, record, before, message, error);
 }
 

@@ -122,8 +122,9 @@ static int consider(struct dispatch *dispatch, struct charge *charge, struct err
         return -1;
     if (record.has_job && job_state_is_waiting(record.job.life.state))
         return adopt(dispatch, charge, &record, error);
-    /* A placed job may yet wait again: the backup may remember an attempt that has since gone. */
-    charge->adoptable = record.has_job;
+    /* A placed job may yet wait again: the backup may remember an attempt that has since gone. And
+     * an attached cluster may yet bring the job. */
+    charge->adoptable = record.has_job || (dispatch->options.attached && !record.origin.body);
     if (!record.has_job || charge->announced)
         return 0;
     charge->announced = true;

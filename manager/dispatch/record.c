@@ -98,3 +98,42 @@ int record_retire(struct dispatch *dispatch, const struct job_row *job, struct e
         return -1;
     return job_table_delete(dispatch->store, job->id, error);
 }
+
+struct affected {
+    struct map *shapes;
+    json_t *ids;
+};
+
+static int note_if_affected(void *context, const struct job_row *job, struct error *error)
+{
+    (void)error;
+    const struct affected *affected = context;
+    if (map_get(affected->shapes, job->shape))
+        json_array_append_new(affected->ids, json_integer(job->id));
+    return 0;
+}
+
+int record_reshape(struct dispatch *dispatch, const char *member, const char *value,
+                   struct error *error)
+{
+    json_auto_t *ids = json_array();
+    struct affected affected = {map_create(), ids};
+    MAP_EACH (struct shape, shape, dispatch->shapes)
+        if (!*value || text_equal(tree_string(shape->body, member), value))
+            map_put(affected.shapes, shape->digest, shape);
+    int result = map_size(affected.shapes) > 0
+                     ? job_table_scan(dispatch->store, note_if_affected, &affected, error)
+                     : 0;
+    map_destroy(affected.shapes, NULL);
+    if (result < 0)
+        return -1;
+    TREE_EACH_ITEM (id, ids) {
+        SCOPED(record_release) struct record record = {0};
+        if (record_load_job(dispatch, json_integer_value(id), &record, error) < 0)
+            return -1;
+        json_auto_t *shape = shape_describe(dispatch, record.origin.body, error);
+        if (!shape || record_set_shape(dispatch, &record.job, shape, error) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -157,7 +157,8 @@ static int on_synced(void *context, const char *name, struct error *error)
     cluster->synced = cluster->heard = true;
     scheduler_sweep_nodes(dispatch->scheduler, name);
     orphans_sweep(dispatch, cluster);
-    if (send_standing_orders(dispatch, name, error) < 0 ||
+    if (record_reshape(dispatch, "awaits", name, error) < 0 ||
+        send_standing_orders(dispatch, name, error) < 0 ||
         cluster_update_contact(dispatch, cluster, error) < 0)
         return abandon(dispatch, error);
     return 0;

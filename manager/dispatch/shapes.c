@@ -3,27 +3,65 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "adapters/auxiliary.h"
 #include "common/clock.h"
 #include "common/crypto.h"
 #include "common/marks.h"
 #include "common/text.h"
+#include "manager/dispatch/clusters.h"
 
 #define VERDICT_LIFETIME CLOCK_SECOND
-
-bool shape_depends_on(const struct resource *resource)
-{
-    return text_equal(resource->key, "limitranges");
-}
-
-json_t *shape_related_objects(struct dispatch *dispatch, const json_t *job, struct error *error)
-{
-    return objects_list(dispatch->objects, resource_by_key("limitranges"), object_namespace(job),
-                        error);
-}
 
 void shape_block(json_t *body, const char *why)
 {
     tree_set_string(body, why, "blocked");
+}
+
+bool shape_depends_on(const json_t *object)
+{
+    return text_equal(tree_string(object, "kind"), "LimitRange") || auxiliary_kind_of(object);
+}
+
+static int add_related(struct dispatch *dispatch, const json_t *key, json_t *related,
+                       struct error *error)
+{
+    const struct resource *resource =
+        resource_by_kind(tree_string(key, "apiVersion"), tree_string(key, "kind"));
+    if (!resource)
+        return 0;
+    if (!tree_get(key, "name")) {
+        json_auto_t *all =
+            objects_list(dispatch->objects, resource, tree_string(key, "namespace"), error);
+        return all ? json_array_extend(related, all) : -1;
+    }
+    SCOPED(object_release) struct object object = {0};
+    int found = objects_find(dispatch->objects, resource, tree_string(key, "namespace"),
+                             tree_string(key, "name"), &object, error);
+    return found > 0 ? json_array_append(related, object.body) : found;
+}
+
+json_t *shape_related_objects(struct dispatch *dispatch, const json_t *job, struct error *error)
+{
+    json_auto_t *keys = adapter_related_keys(adapter_of(job), job);
+    json_auto_t *related = json_array();
+    TREE_EACH_ITEM (key, keys)
+        if (add_related(dispatch, key, related, error) < 0)
+            return NULL;
+    return TAKE(related);
+}
+
+static void wait_for_cluster(struct dispatch *dispatch, const json_t *job, json_t *body)
+{
+    const char *name = tree_string(job, "metadata", "annotations", ANNOTATION_AWAITED_CLUSTER);
+    const struct cluster *cluster = map_get(dispatch->clusters, name);
+    if (!*name || (cluster && cluster->heard))
+        return;
+    SCOPED_FREE char *why = text_format(
+        "it was placed on cluster %s before the manager lost its data, and may still be "
+        "running there; connect that cluster, or if it is gone, suspend and resume the job",
+        name);
+    shape_block(body, why);
+    tree_set_string(body, name, "awaits");
 }
 
 static void copy_if_set(json_t *body, const char *member, const char *text)
@@ -53,6 +91,7 @@ json_t *shape_describe(struct dispatch *dispatch, const json_t *job, struct erro
     copy_if_set(body, "workloadPriorityClass", tree_string(labels, LABEL_PRIORITY_CLASS));
     copy_if_set(body, "clusterSelector",
                 tree_string(job, "metadata", "annotations", ANNOTATION_CLUSTER_SELECTOR));
+    wait_for_cluster(dispatch, job, body);
     return body;
 }
 

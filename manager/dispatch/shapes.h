@@ -14,8 +14,8 @@ struct shape {
 
 /* The stored objects that bear on the job, for the adapters. New reference. */
 json_t *shape_related_objects(struct dispatch *dispatch, const json_t *job, struct error *error);
-/* True if a change to objects of this kind can change a job's shape. */
-bool shape_depends_on(const struct resource *resource);
+/* True if a change to such an object can change a job's shape. */
+bool shape_depends_on(const json_t *object);
 
 /* A job's shape, as a new reference. If the job cannot be sized, the shape is blocked, and `fault`
  * says why; otherwise its message is empty. NULL only if the store fails. */

@@ -13,6 +13,7 @@ struct dispatch {
     struct fleet *fleet;
     struct dispatch_options options;
     char *manager_id;
+    char *gate; /* see dispatch_set_gate() */
 
     struct scheduler *scheduler;
     struct map *shapes;      /* struct shape, by digest */

@@ -147,18 +147,13 @@ static void avoid_cluster(struct record *record, int64_t back_off, int64_t now)
              record->attempt.cluster);
 }
 
-static int save_job(struct dispatch *dispatch, struct record *record, int64_t now,
-                    struct error *error)
+static int save_job(struct dispatch *dispatch, struct record *record, struct error *error)
 {
     if (!job_state_is_finished(record->job.life.state)) {
         record_enqueue(dispatch, &record->job);
         dispatch->adoption_due |= job_state_is_waiting(record->job.life.state);
         return job_table_save(dispatch->store, &record->job, error);
     }
-    int64_t seconds = adapter_ttl_seconds(record->origin.resource->adapter, record->origin.body);
-    if (seconds >= 0 && objects_set_expiry(dispatch->objects, record->job.id,
-                                           now + seconds * CLOCK_SECOND, error) < 0)
-        return -1;
     return record_retire(dispatch, &record->job, error);
 }
 
@@ -196,7 +191,7 @@ int transition_apply(struct dispatch *dispatch, struct record *record,
         return 0;
     if (effects.back_off)
         avoid_cluster(record, effects.back_off, event.now);
-    if (save_job(dispatch, record, event.now, error) < 0 ||
+    if (save_job(dispatch, record, error) < 0 ||
         origin_publish(dispatch, record, state_before, effects.stopping, error) < 0)
         return -1;
     return effects.back_off == CLOCK_NEVER ? give_up_if_hopeless(dispatch, record, error) : 0;

@@ -1,5 +1,6 @@
 #include "manager/dispatch/writes.h"
 
+#include "adapters/submit.h"
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
@@ -21,6 +22,26 @@ static bool is_held(const json_t *job)
     return text_equal(tree_string(job, "metadata", "annotations", ANNOTATION_HOLD), "true");
 }
 
+static bool changes_spec(const struct write *write)
+{
+    return !tree_equal(tree_get(write->object.body, "spec"), tree_get(write->old, "spec"));
+}
+
+/* Defaults that have changed since must not turn a hold, say, into an edit of the spec. */
+static int prepare(void *context, struct write *write, struct error *error)
+{
+    struct dispatch *dispatch = context;
+    const struct adapter *adapter = write->object.resource->adapter;
+    json_t *job = write->object.body;
+    if (!adapter || (!changes_spec(write) &&
+                     tree_equal(tree_get(job, "metadata", "labels", LABEL_QUEUE),
+                                tree_get(write->old, "metadata", "labels", LABEL_QUEUE))))
+        return 0;
+    json_auto_t *defaults = objects_list(dispatch->objects, resource_by_kind(NULL, "JobDefaults"),
+                                         object_namespace(job), error);
+    return defaults ? submit_apply_defaults(adapter, job, defaults, error) : -1;
+}
+
 /* Leaves the job's shape in the note. */
 static int check_job(struct dispatch *dispatch, struct write *write, struct error *error)
 {
@@ -36,8 +57,9 @@ static int check_job(struct dispatch *dispatch, struct write *write, struct erro
         return -1;
     /* What the job refers to may be on its way, but a job at odds with it is refused. An edit that
      * leaves the spec alone, such as a hold, is always let through. */
-    bool new_spec = !tree_equal(tree_get(job, "spec"), tree_get(write->old, "spec"));
-    if (*error->message && error->kind != ERROR_NOT_FOUND && new_spec)
+    if (write->request->imported)
+        return 0;
+    if (*error->message && error->kind != ERROR_NOT_FOUND && changes_spec(write))
         return -1;
     if (!write->old)
         shape_warn_if_hopeless(dispatch, write->note, write->findings);
@@ -61,6 +83,9 @@ static int add_job(struct dispatch *dispatch, const struct write *write, struct 
                           .life = {.state = job_state_of(write->object.body),
                                    .hold = is_held(write->object.body),
                                    .since = clock_now()}};
+    if (job_state_is_finished(job.life.state))
+        return 0;
+    dispatch->adoption_due |= write->request->imported != NULL;
     return record_set_shape(dispatch, &job, write->note, error);
 }
 
@@ -73,11 +98,11 @@ static int edit_job(struct dispatch *dispatch, const struct write *write, struct
     if (!record.has_job)
         return 0;
     /* What clusters said of the old spec does not hold for the new. */
-    if (!tree_equal(tree_get(write->object.body, "spec"), tree_get(write->old, "spec")))
+    if (changes_spec(write))
         json_decref(TAKE(record.job.avoided));
+    struct transition hold = {.event = {.type = EVENT_HOLD, .hold = is_held(write->object.body)}};
     if (record_set_shape(dispatch, &record.job, write->note, error) < 0)
         return -1;
-    struct transition hold = {.event = {.type = EVENT_HOLD, .hold = is_held(write->object.body)}};
     return hold.event.hold == record.job.life.hold
                ? 0
                : transition_apply(dispatch, &record, &hold, error);
@@ -102,41 +127,6 @@ static int delete_job(struct dispatch *dispatch, int64_t id, struct error *error
     return 0;
 }
 
-struct affected {
-    struct dispatch *dispatch;
-    const char *namespace; /* "" for all */
-    json_t *ids;
-};
-
-static int note_if_affected(void *context, const struct job_row *job, struct error *error)
-{
-    (void)error;
-    const struct affected *affected = context;
-    const struct shape *shape = map_get(affected->dispatch->shapes, job->shape);
-    if (!*affected->namespace ||
-        text_equal(tree_string(shape->body, "namespace"), affected->namespace))
-        json_array_append_new(affected->ids, json_integer(job->id));
-    return 0;
-}
-
-/* Placed jobs are included, because their shape counts again if they are evicted. */
-static int reshape_jobs(struct dispatch *dispatch, const char *namespace, struct error *error)
-{
-    json_auto_t *ids = json_array();
-    if (job_table_scan(dispatch->store, note_if_affected,
-                       &(struct affected){dispatch, namespace, ids}, error) < 0)
-        return -1;
-    TREE_EACH_ITEM (id, ids) {
-        SCOPED(record_release) struct record record = {0};
-        if (record_load_job(dispatch, json_integer_value(id), &record, error) < 0)
-            return -1;
-        json_auto_t *shape = shape_describe(dispatch, record.origin.body, error);
-        if (!shape || record_set_shape(dispatch, &record.job, shape, error) < 0)
-            return -1;
-    }
-    return 0;
-}
-
 static int set_configuration(struct dispatch *dispatch, const struct resource *resource,
                              const json_t *object, struct error *error)
 {
@@ -154,8 +144,8 @@ static int stored(void *context, struct write *write, struct error *error)
         return delete_job(dispatch, object->id, error);
     if (object->resource->adapter)
         return write->old ? edit_job(dispatch, write, error) : add_job(dispatch, write, error);
-    if (shape_depends_on(object->resource))
-        return reshape_jobs(dispatch, object_namespace(object->body), error);
+    if (shape_depends_on(object->body))
+        return record_reshape(dispatch, "namespace", object_namespace(object->body), error);
     if (!is_configuration(object->resource))
         return 0;
     if (verb != WRITE_DELETE)
@@ -168,7 +158,7 @@ static int stored(void *context, struct write *write, struct error *error)
 
 struct write_hook writes_hook(struct dispatch *dispatch)
 {
-    return (struct write_hook){dispatch, check, stored};
+    return (struct write_hook){dispatch, prepare, check, stored};
 }
 
 int writes_load_configuration(struct dispatch *dispatch, struct error *error)

@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/crypto.h"
 #include "common/text.h"
+#include "manager/objects/event.h"
 #include "manager/objects/internal.h"
 #include "manager/store/object_table.h"
 
@@ -154,6 +155,14 @@ int objects_not_found(const struct resource *resource, const char *name, struct 
     return error_set(error, ERROR_NOT_FOUND, "%s \"%s\" not found", resource->key, name);
 }
 
+int objects_modified(const struct resource *resource, const char *name, struct error *error)
+{
+    return error_set(error, ERROR_CONFLICT,
+                     "Operation cannot be fulfilled on %s \"%s\": the object has been modified; "
+                     "please apply your changes to the latest version and try again",
+                     resource->key, name);
+}
+
 json_t *objects_get(struct objects *objects, const struct resource *resource, const char *namespace,
                     const char *name, struct error *error)
 {
@@ -265,19 +274,8 @@ int objects_add_event(struct objects *objects, const json_t *about, const char *
     /* Names sort in the order of the events, which is the order in which lists show them. */
     SCOPED_FREE char *name = text_format("%.200s.%012llx", object_name(about),
                                          (unsigned long long)store_revision(objects->store) + 1);
-    const char *namespace = object_namespace(about);
-    struct clock_text now = clock_format(clock_now());
-    json_t *subject = json_pack("{ss ss ss ss}", "apiVersion", tree_string(about, "apiVersion"),
-                                "kind", tree_string(about, "kind"), "name", object_name(about),
-                                "uid", tree_string(about, "metadata", "uid"));
-    if (*namespace)
-        tree_set_string(subject, namespace, "namespace");
     SCOPED(object_release) struct object event = {.resource = resource_by_key("events")};
-    event.body = json_pack(
-        "{ss ss s{ss ss} so ss ss so s{ss} ss ss si}", "apiVersion", "v1", "kind", "Event",
-        "metadata", "name", name, "namespace", *namespace ? namespace : "default", "involvedObject",
-        subject, "type", type, "reason", reason, "message", tree_new_string(message), "source",
-        "component", "ferry", "firstTimestamp", now.text, "lastTimestamp", now.text, "count", 1);
+    event.body = event_make(about, name, type, reason, message);
     objects_stamp_new(event.body);
 
     SCOPED(object_release) struct object taken = {0};

@@ -67,6 +67,10 @@ struct write_request {
     const char *user;
     bool dry_run;
     bool strict; /* an unknown field is ERROR_BAD_REQUEST */
+    /* Set when the write repeats what an attached cluster has accepted: the object as it is there,
+     * or for a deletion JSON null. The object keeps its identity, and its namespace need not be
+     * stored. */
+    const json_t *imported;
 };
 
 /* Validates and stores a write, and lets the dispatcher act on it in the same transaction. Returns
@@ -74,3 +78,8 @@ struct write_request {
  * keeps the resourceVersion. A refused write changes nothing. */
 json_t *objects_write(struct objects *objects, const struct write_request *request,
                       struct findings *findings, struct error *error);
+
+/* Validates, fills in and checks an object as a write over `old` (NULL for a creation) would, but
+ * without looking for either in the store. A NULL `object` stands for a deletion. */
+int objects_review(struct objects *objects, const struct resource *resource, json_t *object,
+                   const json_t *old, struct findings *findings, struct error *error);

@@ -19,8 +19,9 @@ int objects_find(struct objects *objects, const struct resource *resource, const
                  const char *name, struct object *object, struct error *error);
 int objects_find_id(struct objects *objects, int64_t id, struct object *object,
                     struct error *error);
-/* ERROR_NOT_FOUND, in Kubernetes' wording. */
+/* ERROR_NOT_FOUND and ERROR_CONFLICT, in Kubernetes' wording. */
 int objects_not_found(const struct resource *resource, const char *name, struct error *error);
+int objects_modified(const struct resource *resource, const char *name, struct error *error);
 /* A new array of the objects in a namespace, or with NULL in all. For kinds that have few. */
 json_t *objects_list(struct objects *objects, const struct resource *resource,
                      const char *namespace, struct error *error);
@@ -51,6 +52,8 @@ struct write {
 
 struct write_hook {
     void *context;
+    /* May fill gaps in a user's object before it is validated. */
+    int (*prepare)(void *context, struct write *write, struct error *error);
     /* May refuse the write, and changes nothing else. Also called for dry runs. */
     int (*check)(void *context, struct write *write, struct error *error);
     /* Acts on the write in its transaction, which a failure dooms. */

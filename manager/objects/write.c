@@ -5,6 +5,7 @@
 #include "common/crypto.h"
 #include "common/text.h"
 #include "manager/objects/internal.h"
+#include "manager/resources/job_admission.h"
 #include "manager/store/object_table.h"
 
 enum {
@@ -90,7 +91,7 @@ static int claim_name(struct objects *objects, const struct write_request *reque
 static int check_namespace(struct objects *objects, const struct write_request *request,
                            struct error *error)
 {
-    if (!request->resource->namespaced)
+    if (!request->resource->namespaced || request->imported)
         return 0;
     json_auto_t *namespace =
         objects_get(objects, resource_by_key("namespaces"), "", request->namespace, error);
@@ -104,31 +105,33 @@ static int check_preconditions(const struct write_request *request, const json_t
         tree_get(request->object, request->verb == WRITE_DELETE ? "preconditions" : "metadata");
     const char *uid = tree_string(given, "uid");
     const char *version = tree_string(given, "resourceVersion");
-    const char *cause = NULL;
     if (*uid && !text_equal(uid, tree_string(old, "metadata", "uid")))
-        cause = "Precondition failed: the object with that UID has been deleted";
-    else if (*version && !text_equal(version, tree_string(old, "metadata", "resourceVersion")))
-        cause = "the object has been modified; please apply your changes to the latest version and "
-                "try again";
-    if (cause)
-        return error_set(error, ERROR_CONFLICT, "Operation cannot be fulfilled on %s \"%s\": %s",
-                         request->resource->key, request->name, cause);
+        return error_set(error, ERROR_CONFLICT,
+                         "Operation cannot be fulfilled on %s \"%s\": Precondition failed: the "
+                         "object with that UID has been deleted",
+                         request->resource->key, request->name);
+    if (*version && !text_equal(version, tree_string(old, "metadata", "resourceVersion")))
+        return objects_modified(request->resource, request->name, error);
     return 0;
 }
 
 /* Replaces whatever the user sent for the fields that only the manager sets. */
-static void restore_system_fields(const struct resource *resource, json_t *object,
-                                  const json_t *old)
+static void restore_system_fields(const struct write *write)
 {
-    const char *const members[] = {"uid",        "creationTimestamp", "resourceVersion",
-                                   "generation", "deletionTimestamp", "deletionGracePeriodSeconds",
-                                   "selfLink"};
+    json_t *object = write->object.body;
+    const json_t *imported = write->request->imported;
+    const char *const members[] = {"uid",      "creationTimestamp", "generation",
+                                   "selfLink", "deletionTimestamp", "deletionGracePeriodSeconds"};
     for (size_t index = 0; index < COUNT_OF(members); index++)
-        tree_set(object, json_incref(tree_get(old, "metadata", members[index])), "metadata",
-                 members[index]);
-    if (resource->has_status)
+        tree_set(
+            object,
+            json_incref(tree_get(imported ? imported : write->old, "metadata", members[index])),
+            "metadata", members[index]);
+    tree_set(object, json_incref(tree_get(write->old, "metadata", "resourceVersion")), "metadata",
+             "resourceVersion");
+    if (write->request->resource->has_status)
         tree_remove(object, "status");
-    if (old)
+    if (write->old || imported)
         return;
     objects_stamp_new(object);
     tree_set(object, json_integer(1), "metadata", "generation");
@@ -147,32 +150,60 @@ static int check_findings(const struct write *write, struct error *error)
                      buffer_text(&list));
 }
 
-static int admit(struct write *write, struct error *error)
+static int validate(struct objects *objects, struct write *write, struct error *error)
+{
+    if (objects->hook.prepare && !write->request->imported &&
+        objects->hook.prepare(objects->hook.context, write, error) < 0)
+        return -1;
+    struct error invalid;
+    int admitted = resource_admit(write->request->resource, write->object.body, write->old,
+                                  write->findings, &invalid);
+    /* A misspelt field is often why a required one is missing, so it is named too. */
+    if (check_findings(write, error) < 0)
+        return admitted < 0 ? error_wrap(error, "%s", invalid.message) : -1;
+    if (admitted < 0)
+        *error = invalid;
+    return admitted;
+}
+
+static int admit(struct objects *objects, struct write *write, struct error *error)
 {
     const struct resource *resource = write->request->resource;
+    const json_t *imported = write->request->imported;
     json_t *object = write->object.body;
     const json_t *old = write->old;
     if (json_dumpb(object, NULL, 0, JSON_COMPACT) > OBJECTS_SIZE_LIMIT)
         return error_set(error, ERROR_TOO_LARGE, "the object is larger than the limit of %d bytes",
                          OBJECTS_SIZE_LIMIT);
-    restore_system_fields(resource, object, old);
-    struct error invalid;
-    int admitted = resource_admit(resource, object, old, write->findings, &invalid);
-    /* A misspelt field is often why a required one is missing, so it is named first. */
-    if (check_findings(write, error) < 0)
-        return admitted < 0 ? error_wrap(error, "%s", invalid.message) : -1;
-    if (admitted < 0) {
-        *error = invalid;
+    restore_system_fields(write);
+    if (validate(objects, write, error) < 0)
         return -1;
-    }
-    if (!old)
-        return 0;
+    if (!old && imported && resource->adapter)
+        job_admit_history(resource, object, imported);
     if (resource->has_status && tree_get(old, "status"))
         tree_set(object, json_incref(tree_get(old, "status")), "status");
-    if (!tree_equal(tree_get(object, "spec"), tree_get(old, "spec")))
+    if (old && !imported && !tree_equal(tree_get(object, "spec"), tree_get(old, "spec")))
         tree_set(object, json_integer(tree_integer(old, 0, "metadata", "generation") + 1),
                  "metadata", "generation");
     return 0;
+}
+
+static int consult_hook(struct objects *objects, struct write *write, struct error *error)
+{
+    return objects->hook.check ? objects->hook.check(objects->hook.context, write, error) : 0;
+}
+
+int objects_review(struct objects *objects, const struct resource *resource, json_t *object,
+                   const json_t *old, struct findings *findings, struct error *error)
+{
+    struct write_request request = {.verb = old ? WRITE_UPDATE : WRITE_CREATE,
+                                    .resource = resource};
+    request.verb = object ? request.verb : WRITE_DELETE;
+    SCOPED(write_release)
+    struct write write = {&request, findings, old, {0, resource, json_incref(object)}, NULL};
+    if (object && validate(objects, &write, error) < 0)
+        return -1;
+    return consult_hook(objects, &write, error);
 }
 
 static bool take_name(void *names, const struct objects_row *row)
@@ -207,7 +238,8 @@ static int empty_namespace(struct objects *objects, const char *namespace, struc
 
 static bool deletes_namespace(const struct write_request *request)
 {
-    return request->verb == WRITE_DELETE && text_equal(request->resource->key, "namespaces");
+    return request->verb == WRITE_DELETE && !request->imported &&
+           text_equal(request->resource->key, "namespaces");
 }
 
 static int carry_out(struct objects *objects, struct write *write, struct error *error)
@@ -241,7 +273,7 @@ static int locate(struct objects *objects, const struct write_request *request, 
         return found < 0 ? -1 : objects_not_found(request->resource, request->name, error);
     if (deletes_namespace(request) && text_equal(request->name, "default"))
         return error_set(error, ERROR_FORBIDDEN, "the namespace \"default\" may not be deleted");
-    return check_preconditions(request, old->body, error);
+    return request->imported ? 0 : check_preconditions(request, old->body, error);
 }
 
 json_t *objects_write(struct objects *objects, const struct write_request *request,
@@ -258,11 +290,11 @@ json_t *objects_write(struct objects *objects, const struct write_request *reque
         .findings = findings ? findings : &unwanted,
         .old = old.body,
         .object = {old.id, request->resource, json_incref(deleting ? old.body : request->object)}};
-    if (!deleting && admit(&write, error) < 0)
+    if (!deleting && admit(objects, &write, error) < 0)
         return NULL;
     if (!deleting && json_equal(write.object.body, old.body))
         return TAKE(old.body);
-    if (objects->hook.check && objects->hook.check(objects->hook.context, &write, error) < 0)
+    if (consult_hook(objects, &write, error) < 0)
         return NULL;
     if (!request->dry_run && carry_out(objects, &write, error) < 0)
         return NULL;

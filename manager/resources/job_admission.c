@@ -12,9 +12,10 @@ enum {
     LONGEST_TIME_SECONDS = 2147483647
 };
 
-static const char *const owned_annotations[] = {ANNOTATION_STATE,          ANNOTATION_MESSAGE,
-                                                ANNOTATION_CLUSTER,        ANNOTATION_STALE_SINCE,
-                                                ANNOTATION_ATTEMPT_NUMBER, ANNOTATION_PLACEMENT};
+static const char *const owned_annotations[] = {
+    ANNOTATION_STATE,          ANNOTATION_MESSAGE,     ANNOTATION_CLUSTER,
+    ANNOTATION_STALE_SINCE,    ANNOTATION_FINISHED_AT, ANNOTATION_AWAITED_CLUSTER,
+    ANNOTATION_ATTEMPT_NUMBER, ANNOTATION_PLACEMENT};
 static const char *const stamp_labels[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER};
 static const char *const user_annotations[] = {ANNOTATION_HOLD, ANNOTATION_CLUSTER_SELECTOR,
                                                ANNOTATION_SIMULATED_SECONDS, NULL};
@@ -151,4 +152,24 @@ int job_admit(const struct resource *resource, json_t *job, const json_t *old,
     }
     restore_owned(resource->adapter, job, old, findings);
     return check_unchanged(job, old, error);
+}
+
+void job_admit_history(const struct resource *resource, json_t *job, const json_t *upstream)
+{
+    const struct adapter *adapter = resource->adapter;
+    enum job_state state = adapter_observe(adapter, upstream).state;
+    const char *cluster = annotation(upstream, ANNOTATION_CLUSTER);
+    /* Later statuses must be legal successors of this one. */
+    if (json_array_size(tree_get(upstream, "status", "conditions")) > 0 ||
+        job_state_is_finished(state))
+        tree_set(job, json_deep_copy(tree_get(upstream, "status")), "status");
+    if (!job_state_is_finished(state)) {
+        tree_set_string(job, cluster, "metadata", "annotations", ANNOTATION_AWAITED_CLUSTER);
+        return;
+    }
+    adapter_set_suspended(adapter, job, adapter_is_suspended(adapter, upstream));
+    tree_set_string(job, job_state_name(state), "metadata", "annotations", ANNOTATION_STATE);
+    tree_set_string(job, cluster, "metadata", "annotations", ANNOTATION_CLUSTER);
+    tree_set(job, json_incref(tree_get(upstream, "status", "completionTime")), "metadata",
+             "annotations", ANNOTATION_FINISHED_AT);
 }

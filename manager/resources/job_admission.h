@@ -7,3 +7,8 @@
  * job that has been placed. Arguments are as for resource_admit(). */
 int job_admit(const struct resource *resource, json_t *job, const json_t *old,
               struct findings *findings, struct error *error);
+
+/* For a newly admitted job that has a past on an attached cluster, where it is `upstream`, though
+ * the store has none for it. If it has finished it stays so, and if it was placed it is not placed
+ * again before its cluster has been heard from. */
+void job_admit_history(const struct resource *resource, json_t *job, const json_t *upstream);

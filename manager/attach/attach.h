@@ -1,0 +1,61 @@
+/* Makes a real Kubernetes cluster the place where jobs and queues live. Its objects enter the store
+ * through the ordinary write path, and what the dispatcher adds to them is written back. */
+#pragma once
+
+#include "manager/dispatch/dispatch.h"
+
+struct attach;
+
+#define ATTACH_IN_CLUSTER "in-cluster"
+
+struct attach_options {
+    const char *kubeconfig; /* a path, or ATTACH_IN_CLUSTER */
+    bool allow_insecure;
+    /* How the cluster's API server reaches the manager: an https URL, or a Service on port 443 as
+     * NAMESPACE/NAME. With neither, it is given the manager's own address. */
+    const char *webhook_url;
+    const char *webhook_service;
+};
+
+/* Refuses data that belongs to a cluster, for a manager that is not attached. */
+int attach_check_unattached(struct store *store, struct error *error);
+
+/* Checks that the cluster is the one that the data belongs to, and installs the CRDs that it lacks.
+ * Runs the loop, so call it before anything is served, and before the dispatcher is made. */
+struct attach *attach_create(struct event_base *loop, struct store *store, struct objects *objects,
+                             const struct attach_options *options, struct error *error);
+
+/* The host that the manager's certificate must also name, or NULL. */
+const char *attach_webhook_host(const struct attach *attach);
+
+/* Registers the webhook and starts watching. Runs the loop, and fails if Kueue is live on the
+ * cluster. `authority` is the PEM that signs the manager's certificate, or NULL for a public one.
+ */
+int attach_start(struct attach *attach, struct dispatch *dispatch, const char *url,
+                 const char *authority, struct error *error);
+
+/* Answers the requests that it still holds. No transaction may be open. Accepts NULL. */
+void attach_destroy(struct attach *attach);
+
+/* True once everything has been listed. */
+bool attach_is_ready(const struct attach *attach);
+
+/* Answers the request and returns true if it is the API server's call to the webhook. */
+bool attach_serve_webhook(struct attach *attach, struct http_request *request);
+
+/* True if objects of this kind live in the cluster, so that writes to them must be forwarded. */
+bool attach_holds(const struct resource *resource);
+
+struct attach_write {
+    const struct resource *resource;
+    const char *version;
+    const char *namespace; /* "" for a cluster-wide kind */
+    const char *name;      /* NULL for a creation */
+    const char *content_type;
+    json_t *body; /* may be NULL; it is edited */
+};
+
+/* Makes a client's write on the cluster, with the method and query of its request, and answers once
+ * the store shows the result. On failure the request is left to the caller. */
+int attach_forward(struct attach *attach, const struct attach_write *write,
+                   struct http_request *request, struct error *error);

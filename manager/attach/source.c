@@ -1,0 +1,183 @@
+/* Follows one kind upstream, and works out from each full list what was deleted unseen. */
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "common/timer.h"
+#include "manager/attach/state.h"
+
+#define VERIFICATION_RETRY (5 * CLOCK_SECOND)
+
+static void give_up_transaction(const struct source *source, const struct error *error)
+{
+    store_abandon(source->attach->store, error);
+}
+
+static void settle(struct source *source)
+{
+    source->settled = true;
+    attach_update_gate(source->attach);
+}
+
+static void on_list_begin(void *context)
+{
+    struct source *source = context;
+    kube_call_cancel(TAKE(source->verification));
+    timer_stop(source->verification_retry);
+    json_object_clear(source->replacements);
+    source->lists++;
+    source->verifying = true;
+}
+
+static void on_item(void *context, json_t *object)
+{
+    struct source *source = context;
+    struct error error;
+    if (!source->attach->foreign && import_object(source, object, &error) < 0)
+        give_up_transaction(source, &error);
+    forward_check_waiting(source->attach);
+}
+
+static void on_deleted(void *context, json_t *object)
+{
+    struct source *source = context;
+    SCOPED_FREE char *key = link_key(object_namespace(object), object_name(object));
+    tree_remove(source->replacements, key);
+    struct error error;
+    if (import_deletion(source, object_namespace(object), object_name(object),
+                        tree_string(object, "metadata", "uid"), &error) < 0)
+        give_up_transaction(source, &error);
+    forward_check_waiting(source->attach);
+}
+
+struct census {
+    struct source *source;
+    json_t *missing;
+};
+
+static bool note_if_missing(void *context, const struct objects_row *row)
+{
+    const struct census *census = context;
+    const struct source *source = census->source;
+    const struct link *link =
+        link_find(source->attach, source->resource, row->namespace, row->name);
+    SCOPED_FREE char *key = link_key(row->namespace, row->name);
+    if ((!link || link->listed != source->lists) && !tree_get(source->replacements, key))
+        json_array_append_new(census->missing, json_pack("[ss]", row->namespace, row->name));
+    return true;
+}
+
+/* The stored objects that the last list did not have. New reference. */
+static json_t *find_missing(struct source *source, struct error *error)
+{
+    json_auto_t *missing = json_array();
+    if (objects_scan(source->attach->objects, &(struct objects_query){.resource = source->resource},
+                     note_if_missing, &(struct census){source, missing}, error) < 0)
+        return NULL;
+    return TAKE(missing);
+}
+
+static int sweep(struct source *source, struct error *error)
+{
+    json_auto_t *missing = find_missing(source, error);
+    if (!missing)
+        return -1;
+    source->verifying = false;
+    TREE_EACH_ITEM (entry, missing)
+        if (import_deletion(source, tree_as_string(json_array_get(entry, 0)),
+                            tree_as_string(json_array_get(entry, 1)), NULL, error) < 0)
+            return -1;
+    TREE_EACH_MEMBER (key, object, source->replacements)
+        if (import_object(source, object, error) < 0)
+            return -1;
+    json_object_clear(source->replacements);
+    settle(source);
+    return 0;
+}
+
+static void verified(void *context, const struct kube_reply *reply, const struct error *failure)
+{
+    struct source *source = context;
+    struct attach *attach = source->attach;
+    source->verification = NULL;
+    const char *identity = tree_string(reply->object, "metadata", "uid");
+    struct error error;
+    if (failure) {
+        timer_start(source->verification_retry, VERIFICATION_RETRY);
+    } else if (!text_equal(identity, attach->identity)) {
+        if (!attach->foreign)
+            log_error(
+                "%s is now a different cluster (identity %s, not %s); nothing is taken from it, "
+                "and no job is placed or stopped, until the manager is restarted on its own",
+                kube_client_config(attach->client)->server, identity, attach->identity);
+        attach->foreign = true;
+        attach_update_gate(attach);
+    } else if (sweep(source, &error) < 0) {
+        give_up_transaction(source, &error);
+    }
+}
+
+static void verify(void *context)
+{
+    struct source *source = context;
+    source->verification = kube_call_start(
+        source->attach->client,
+        &(struct kube_request){.path = ATTACH_IDENTITY_PATH, .context = source, .done = verified});
+}
+
+static void on_state_changed(void *context)
+{
+    struct source *source = context;
+    enum kube_informer_state state = kube_informer_state(source->informer);
+    const struct error *failure = kube_informer_failure(source->informer);
+    /* ConfigMaps and Secrets are read only where the admin has chosen to allow it. */
+    bool forbidden = failure && failure->kind == ERROR_FORBIDDEN;
+    if (failure && !(forbidden && source->settled))
+        log_write(
+            forbidden && import_is_optional(source->resource) ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
+            "watching %s on the attached cluster: %s", source->resource->key, failure->message);
+    if (!source->settled && (forbidden || state == KUBE_INFORMER_ABSENT))
+        settle(source);
+}
+
+struct source *source_create(struct attach *attach, const struct resource *resource)
+{
+    struct source *source = memory_allocate(sizeof *source);
+    const char *version = attach_version(attach, resource);
+    *source = (struct source){
+        .attach = attach,
+        .resource = resource,
+        .version = version,
+        .api_version = text_format("%s%s%s", resource->group, *resource->group ? "/" : "", version),
+        .links = map_create(),
+        .verification_retry = timer_new(attach->loop, verify, source),
+        .replacements = json_object(),
+        .warned = json_object()};
+    SCOPED(buffer_release) struct buffer path = {0};
+    kube_path(&path, source->api_version, resource->plural, NULL, NULL);
+    kube_path_query(&path, "labelSelector", import_selector(resource));
+    struct kube_informer_options options = {.path = path.bytes,
+                                            .context = source,
+                                            .list_begin = on_list_begin,
+                                            .item = on_item,
+                                            .list_end = verify,
+                                            .deleted = on_deleted,
+                                            .state_changed = on_state_changed,
+                                            .state_context = source};
+    source->informer = kube_informer_create(attach->client, &options);
+    return source;
+}
+
+void source_destroy(void *argument)
+{
+    struct source *source = argument;
+    kube_informer_destroy(source->informer);
+    kube_call_cancel(source->verification);
+    timer_destroy(source->verification_retry);
+    map_destroy(source->links, link_destroy);
+    json_decref(source->replacements);
+    json_decref(source->warned);
+    free(source->api_version);
+    free(source);
+}

@@ -1,0 +1,200 @@
+/* Answers the API server's AdmissionReviews with the rules that the built-in API applies. Nothing
+ * is stored here: an admitted object arrives later, through its watch. */
+#include <openssl/crypto.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/crypto.h"
+#include "common/marks.h"
+#include "common/text.h"
+#include "manager/attach/state.h"
+
+struct review {
+    struct attach *attach;
+    const struct resource *resource;
+    const json_t *request;
+    const json_t *given;
+    const json_t *old; /* NULL on creation */
+    struct findings findings;
+    json_t *patch;
+};
+
+/* A copy that can be validated: at this point the server has not named or dated a new object. */
+static json_t *working_copy(const struct review *review, const json_t *object)
+{
+    json_t *copy = json_deep_copy(object);
+    if (!*object_name(copy))
+        tree_set(copy, json_sprintf("%.58sxxxxx", tree_string(copy, "metadata", "generateName")),
+                 "metadata", "name");
+    if (review->resource->namespaced)
+        tree_set_string(copy, tree_string(review->request, "namespace"), "metadata", "namespace");
+    if (!review->old)
+        tree_set_string(copy, clock_format(clock_now()).text, "metadata", "creationTimestamp");
+    import_strip(review->resource, copy);
+    return copy;
+}
+
+/* "add" replaces a member that exists. */
+static void patch_if_changed(struct review *review, const char *pointer, const json_t *before,
+                             json_t *after)
+{
+    if (after && !tree_equal(before, after))
+        json_array_append_new(
+            review->patch, json_pack("{ss ss sO}", "op", "add", "path", pointer, "value", after));
+}
+
+static void patch_job(struct review *review, json_t *job)
+{
+    /* These say more than is written back, and would go stale. */
+    tree_remove(job, "metadata", "annotations", ANNOTATION_STATE);
+    tree_remove(job, "metadata", "annotations", ANNOTATION_MESSAGE);
+    const json_t *given = review->given;
+    patch_if_changed(review, "/spec", tree_get(given, "spec"), tree_get(job, "spec"));
+    patch_if_changed(review, "/metadata/labels", tree_get(given, "metadata", "labels"),
+                     tree_get(job, "metadata", "labels"));
+    if (tree_get(given, "metadata", "annotations") ||
+        json_object_size(tree_get(job, "metadata", "annotations")) > 0)
+        patch_if_changed(review, "/metadata/annotations",
+                         tree_get(given, "metadata", "annotations"),
+                         tree_get(job, "metadata", "annotations"));
+}
+
+/* The old object as the rules for jobs want it: with the state that the store has for it. */
+static json_t *old_with_state(const struct review *review, struct error *error)
+{
+    json_auto_t *old = working_copy(review, review->old);
+    SCOPED(object_release) struct object stored = {0};
+    if (objects_find(review->attach->objects, review->resource, object_namespace(old),
+                     object_name(old), &stored, error) < 0)
+        return NULL;
+    bool same = text_equal(tree_string(stored.body, "metadata", "uid"),
+                           tree_string(old, "metadata", "uid"));
+    tree_set_string(old, job_state_name(job_state_of(same ? stored.body : NULL)), "metadata",
+                    "annotations", ANNOTATION_STATE);
+    return TAKE(old);
+}
+
+static int check_takeable(const struct review *review, struct error *error)
+{
+    if (!attach_holds(review->resource))
+        return error_set(error, ERROR_FORBIDDEN,
+                         "a %s has no managedBy field, so this cluster would run it as well as the "
+                         "worker; remove the label " LABEL_QUEUE
+                         " to run it here, or submit it to a "
+                         "manager that is not attached",
+                         review->resource->kind);
+    if (review->old && !tree_get(review->old, "metadata", "labels", LABEL_MANAGED))
+        return error_field(
+            error, "metadata.labels[" LABEL_MANAGED "]",
+            "this job was created outside Ferry, and cannot be handed over; delete it "
+            "and submit it again");
+    if (!review->old && review->attach->conflict)
+        return error_set(error, ERROR_CONFLICT, "%s", review->attach->conflict);
+    return 0;
+}
+
+static int review_job(struct review *review, struct error *error)
+{
+    json_auto_t *job = working_copy(review, review->given);
+    if (!review->old && import_is_child(review->attach, job)) {
+        tree_remove(job, "metadata", "labels", LABEL_MANAGED);
+        patch_job(review, job);
+        return 0;
+    }
+    if (check_takeable(review, error) < 0)
+        return -1;
+    json_auto_t *old = review->old ? old_with_state(review, error) : NULL;
+    if (review->old && !old)
+        return -1;
+    tree_set_string(job, "true", "metadata", "labels", LABEL_MANAGED);
+    adapter_set_managed_by(review->resource->adapter, job, MANAGED_BY);
+    if (objects_review(review->attach->objects, review->resource, job, old, &review->findings,
+                       error) < 0)
+        return -1;
+    patch_job(review, job);
+    return 0;
+}
+
+static int review_configuration(struct review *review, struct error *error)
+{
+    if (!json_is_object(review->given))
+        return objects_review(review->attach->objects, review->resource, NULL, review->old,
+                              &review->findings, error);
+    if (tree_get(review->given, "metadata", "deletionTimestamp"))
+        return 0;
+    json_auto_t *object = working_copy(review, review->given);
+    json_auto_t *old = review->old ? working_copy(review, review->old) : NULL;
+    struct error ignored;
+    if (old && resource_admit(review->resource, old, NULL, NULL, &ignored) < 0)
+        json_decref(TAKE(old));
+    return objects_review(review->attach->objects, review->resource, object, old, &review->findings,
+                          error);
+}
+
+static int decide(struct review *review, struct error *error)
+{
+    const json_t *request = review->request;
+    const json_t *old = tree_get(request, "oldObject");
+    review->old = json_is_object(old) ? old : NULL;
+    review->given = tree_get(request, "object");
+    review->resource = resource_find(tree_string(request, "resource", "group"), NULL,
+                                     tree_string(request, "resource", "resource"));
+    if (!review->resource)
+        return 0;
+    if (!json_is_object(review->given) && (review->resource->adapter || !review->old))
+        return error_set(error, ERROR_BAD_REQUEST, "the review has no object");
+    return review->resource->adapter ? review_job(review, error)
+                                     : review_configuration(review, error);
+}
+
+static json_t *respond(struct review *review)
+{
+    struct error error;
+    bool allowed = decide(review, &error) == 0;
+    json_t *response = json_pack("{ss sb s[]}", "uid", tree_string(review->request, "uid"),
+                                 "allowed", allowed, "warnings");
+    json_array_extend(tree_get(response, "warnings"), review->findings.warnings);
+    json_array_extend(tree_get(response, "warnings"), review->findings.unknown_fields);
+    if (!allowed) {
+        /* With 422, kubectl would print only a list of causes, which a webhook cannot give. */
+        int code = error.kind == ERROR_INVALID ? 400 : error_http_code(error.kind);
+        tree_set(response,
+                 json_pack("{si so}", "code", code, "message", tree_new_string(error.message)),
+                 "status");
+    } else if (json_array_size(review->patch) > 0) {
+        SCOPED_FREE char *text = tree_dump(review->patch);
+        SCOPED_FREE char *encoded = crypto_base64_encode(text, strlen(text));
+        tree_set_string(response, "JSONPatch", "patchType");
+        tree_set_string(response, encoded, "patch");
+    }
+    return response;
+}
+
+/* A proxy in front may have kept a prefix. */
+static bool is_webhook_path(const struct attach *attach, const char *path)
+{
+    size_t length = strlen(attach->webhook_path);
+    return strlen(path) >= length &&
+           CRYPTO_memcmp(path + strlen(path) - length, attach->webhook_path, length) == 0;
+}
+
+bool attach_serve_webhook(struct attach *attach, struct http_request *request)
+{
+    if (!is_webhook_path(attach, http_path(request)))
+        return false;
+    size_t length = 0;
+    const char *bytes = http_body(request, &length);
+    struct error error;
+    json_auto_t *body = tree_parse(bytes, length, &error);
+    if (!body) {
+        http_reply_error(request, &error);
+        return true;
+    }
+    json_auto_t *patch = json_array();
+    struct review review = {.attach = attach, .request = tree_get(body, "request"), .patch = patch};
+    json_auto_t *reply = json_pack("{ss ss so}", "apiVersion", "admission.k8s.io/v1", "kind",
+                                   "AdmissionReview", "response", respond(&review));
+    findings_release(&review.findings);
+    http_reply_json(request, 200, reply);
+    return true;
+}
