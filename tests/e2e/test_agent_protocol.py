@@ -206,6 +206,15 @@ def test_a_restarted_simulation_resumes_its_jobs(manager):
     manager.wait_for("not-due", state="Running", mirror="present")
 
 
+def test_a_simulated_service_runs_until_it_is_stopped(manager):
+    manager.start_agent()
+    service = batch_job("web") | {"apiVersion": "apps/v1", "kind": "Deployment"}
+    manager.run("web", service)
+    manager.wait_for("web", state="Running", quiet=False)
+    manager.order("stop", "web")
+    manager.wait_for("web", mirror="absent", quiet=True)
+
+
 def test_a_replaced_credential_is_picked_up_and_refusals_are_logged_once(manager):
     port = free_port()
     agent = manager.start_agent("--health-listen", f"127.0.0.1:{port}")

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "adapters/shipped_files.h"
 #include "common/amounts.h"
 #include "common/file.h"
 #include "common/log.h"
@@ -236,10 +238,23 @@ static json_t *supervisor_environment(void)
     return entries;
 }
 
+static int write_shipped_files(const struct local_pod *pod, struct error *error)
+{
+    json_auto_t *files = shipped_files_of_pod(pod->manifest);
+    TREE_EACH_MEMBER (name, text, files) {
+        SCOPED_FREE char *path = text_format("%s/" POD_WORK "/%s", pod->folder, name);
+        SCOPED_FREE char *parent = text_copy(path);
+        if (file_make_folder(dirname(parent), error) < 0 ||
+            file_write(path, tree_as_string(text), json_string_length(text), 0755, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int start_supervisor(struct local_pod *pod, int port_hold, struct error *error)
 {
     SCOPED(file_close) int lock = take_lock(pod, error);
-    if (lock < 0)
+    if (lock < 0 || write_shipped_files(pod, error) < 0)
         return -1;
     json_auto_t *plan = plan_create(pod->owner.machine, pod->manifest, pod->gpus, error);
     if (!plan || pod_folder_write(pod->folder, POD_PLAN, plan, error) < 0)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "adapters/shipped_files.h"
 #include "common/amounts.h"
 #include "common/clock.h"
 #include "common/crypto.h"
@@ -27,6 +28,15 @@ int64_t plan_gpu_count(const json_t *pod)
     struct error ignored;
     json_auto_t *requests = amounts_of_pod(tree_get(pod, "spec"), &ignored);
     return amounts_get(requests, MACHINE_GPU);
+}
+
+/* The files that a job carries are written into the pod's own working directory instead. */
+static bool mounts_shipped_file(const json_t *pod, const json_t *mount)
+{
+    const json_t *volume =
+        tree_find(tree_get(pod, "spec", "volumes"), "name", tree_string(mount, "name"));
+    json_auto_t *files = tree_get(volume, "projected") ? shipped_files_of_pod(pod) : NULL;
+    return tree_get(files, tree_string(mount, "subPath")) != NULL;
 }
 
 /* Nothing is mounted, so a mount passes only where the machine already looks as it would. */
@@ -56,7 +66,7 @@ static int check_container(const json_t *pod, const json_t *container, struct er
                          "no command is given, and a process worker does not use the image or its "
                          "entry point");
     TREE_EACH_ITEM (mount, tree_get(container, "volumeMounts"))
-        if (check_mount(pod, mount, error) < 0)
+        if (!mounts_shipped_file(pod, mount) && check_mount(pod, mount, error) < 0)
             return -1;
     return 0;
 }
@@ -110,8 +120,11 @@ static json_t *make_environment(const struct planner *planner, json_t *variables
 }
 
 /* A relative path starts from the pod's folder, which is the supervisor's working directory. */
-static json_t *make_working_folder(const json_t *container)
+static json_t *make_working_folder(const json_t *pod, const json_t *container)
 {
+    TREE_EACH_ITEM (mount, tree_get(container, "volumeMounts"))
+        if (mounts_shipped_file(pod, mount))
+            return json_string(POD_WORK);
     const char *given = tree_string(container, "workingDir");
     return given[0] == '/' ? json_string(given) : json_sprintf(POD_WORK "/%s", given);
 }
@@ -135,7 +148,7 @@ static int add_container(struct planner *planner, const json_t *container, const
                           json_pack("{ss ss ss so so so}", "name", name, "role", role, "marker",
                                     marker, "arguments", arguments, "environment",
                                     make_environment(planner, variables, forced), "workingDir",
-                                    make_working_folder(container)));
+                                    make_working_folder(planner->source.pod, container)));
     return 0;
 }
 

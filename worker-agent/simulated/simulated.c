@@ -165,13 +165,15 @@ static int start(struct attempt *attempt, const json_t *order, struct error *err
     attempt->report = json_pack("{ss ss so}", "id", attempt->id, "mirror", "present", "pods",
                                 make_pods(attempt->cluster, order));
     int64_t left = attempt->started + attempt->duration - now;
-    if (left <= 0) {
+    bool ends = adapter_ends(adapter_of(mirror));
+    if (ends && left <= 0) {
         finish(attempt);
         return 0;
     }
     set_state(attempt, JOB_RUNNING, now);
     attempt->timer = timer_new(attempt->cluster->loop, finish, attempt);
-    timer_start(attempt->timer, left);
+    if (ends)
+        timer_start(attempt->timer, left);
     return 0;
 }
 
