@@ -2,9 +2,10 @@
  * asked for, so a row that is added later shows at once. */
 #include <string.h>
 
-#include "common/crypto.h"
 #include "common/text.h"
+#include "common/yaml_reader.h"
 #include "manager/api/handlers.h"
+#include "schema/files.h"
 
 /* The Kubernetes release whose behaviour is matched. */
 #define KUBERNETES_MINOR "34"
@@ -118,28 +119,52 @@ static char *path_of(const char *group, const char *version)
     return *group ? text_format("apis/%s/%s", group, version) : text_format("api/%s", version);
 }
 
-/* Says just enough for kubectl to leave validation to the server. It advertises no patch types,
- * because kubectl would then expect full schemas. */
+/* The schema in the kind's CRD, if Ferry ships one. New reference. */
+static json_t *schema_of(const struct resource *resource, const char *version)
+{
+    for (const struct schema_file *file = schema_files; file->path; file++) {
+        if (!text_starts_with(file->path, "crds/") || !strstr(file->text, resource->key))
+            continue;
+        struct error ignored;
+        json_auto_t *crd = yaml_read_one(file->text, strlen(file->text), file->path, &ignored);
+        json_t *served = tree_find(tree_get(crd, "spec", "versions"), "name", version);
+        json_t *schema = tree_get(served, "schema", "openAPIV3Schema");
+        if (schema && text_equal(tree_string(crd, "metadata", "name"), resource->key))
+            return json_incref(schema);
+    }
+    return json_pack(
+        "{ss ss}", "type", "object", "description",
+        "Ferry does not list this kind's fields. They are as in its own documentation.");
+}
+
+/* Enough for `kubectl explain`, and for kubectl to leave validation to the server. It advertises no
+ * patch types, because kubectl would then expect the schemas to be complete. */
+static void describe_kind(json_t *document, const struct resource *resource, const char *version)
+{
+    json_auto_t *type = json_pack("{ss ss ss}", "group", resource->group, "version", version,
+                                  "kind", resource->kind);
+    SCOPED_FREE char *prefix = path_of(resource->group, version);
+    SCOPED_FREE char *path =
+        text_format("/%s/%s%s/{name}", prefix,
+                    resource->namespaced ? "namespaces/{namespace}/" : "", resource->plural);
+    tree_set(document,
+             json_pack("{sO s[{ss ss} {ss ss}]}", "x-kubernetes-group-version-kind", type,
+                       "parameters", "name", "fieldValidation", "in", "query", "name", "dryRun",
+                       "in", "query"),
+             "paths", path, "patch");
+    json_t *schema = schema_of(resource, version);
+    tree_set(schema, json_pack("[O]", type), "x-kubernetes-group-version-kind");
+    tree_set(document, schema, "components", "schemas", resource->kind);
+}
+
 static json_t *openapi_document(const char *group, const char *version)
 {
-    SCOPED_FREE char *prefix = path_of(group, version);
-    json_t *paths = json_object();
-    for (size_t index = 0; index < resource_count(); index++) {
-        const struct resource *resource = resource_at(index);
-        if (!is_served(resource, group, version))
-            continue;
-        SCOPED_FREE char *path =
-            text_format("/%s/%s%s/{name}", prefix,
-                        resource->namespaced ? "namespaces/{namespace}/" : "", resource->plural);
-        tree_set(paths,
-                 json_pack("{s{ss ss ss} s[{ss ss} {ss ss}]}", "x-kubernetes-group-version-kind",
-                           "group", group, "version", version, "kind", resource->kind, "parameters",
-                           "name", "fieldValidation", "in", "query", "name", "dryRun", "in",
-                           "query"),
-                 path, "patch");
-    }
-    return json_pack("{ss s{ss ss} so}", "openapi", "3.0.0", "info", "title", "Ferry", "version",
-                     FERRY_VERSION, "paths", paths);
+    json_t *document = json_pack("{ss s{ss ss} s{}}", "openapi", "3.0.0", "info", "title", "Ferry",
+                                 "version", FERRY_VERSION, "paths");
+    for (size_t index = 0; index < resource_count(); index++)
+        if (is_served(resource_at(index), group, version))
+            describe_kind(document, resource_at(index), version);
+    return document;
 }
 
 static json_t *openapi_index(json_t *groups)
@@ -147,12 +172,8 @@ static json_t *openapi_index(json_t *groups)
     json_t *index = json_object();
     TREE_EACH_MEMBER (group, versions, groups) {
         TREE_EACH_ITEM (version, versions) {
-            json_auto_t *document = openapi_document(group, tree_as_string(version));
-            SCOPED_FREE char *text = tree_dump(document);
-            char digest[CRYPTO_SHA256_SIZE];
-            crypto_sha256_hex(text, strlen(text), digest);
             SCOPED_FREE char *path = path_of(group, tree_as_string(version));
-            SCOPED_FREE char *url = text_format("/openapi/v3/%s?hash=%s", path, digest);
+            SCOPED_FREE char *url = text_format("/openapi/v3/%s", path);
             tree_set_string(index, url, "paths", path, "serverRelativeURL");
         }
     }

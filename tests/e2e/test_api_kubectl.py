@@ -231,6 +231,8 @@ def test_mistakes_are_named(manager, make):
 def test_questions_about_the_server_and_oneself(manager):
     assert "ferry" in manager.kubectl("version").stdout
     assert "pytorchjobs" in manager.kubectl("api-resources").stdout
+    assert "strategy" in manager.kubectl("explain", "clusterset.spec").stdout
+    assert "does not list" in manager.kubectl("explain", "job").stdout
     assert manager.kubectl("auth", "can-i", "create", "jobs").stdout == "yes\n"
     assert manager.kubectl("auth", "can-i", "get", "/agent/v1/x", check=False).returncode == 1
     assert "ferry:admin" in manager.kubectl("auth", "whoami").stdout
