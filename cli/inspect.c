@@ -1,4 +1,5 @@
-#include "adapters/adapter.h"
+#include "adapters/auxiliary.h"
+#include "adapters/submit.h"
 #include "cli/command.h"
 #include "cli/documents.h"
 #include "cli/table.h"
@@ -38,11 +39,13 @@ static json_t *find_related(const struct inspection *inspection, const json_t *j
 }
 
 static int validate(const struct inspection *inspection, const struct manifest *manifest,
-                    json_t *job, struct error *error)
+                    json_t *object, struct error *error)
 {
     const char *level = arguments_text(inspection->arguments, "validate");
     SCOPED(findings_release) struct findings findings = {0};
-    int result = adapter_validate(adapter_of(job), job, &findings, error);
+    const struct auxiliary_kind *auxiliary = auxiliary_kind_of(object);
+    int result = auxiliary ? auxiliary->validate(object, NULL, &findings, error)
+                           : adapter_validate(adapter_of(object), object, &findings, error);
     documents_warn(manifest, findings.warnings);
     if (text_equal(level, "warn"))
         documents_warn(manifest, findings.unknown_fields);
@@ -108,17 +111,15 @@ static int inspect_job(struct inspection *inspection, const struct manifest *man
 {
     json_auto_t *job = json_deep_copy(manifest->object);
     const char *name = tree_string(manifest->object, "metadata", "name");
-    if (!*name) {
+    if (!*name)
         name = tree_string(manifest->object, "metadata", "generateName");
-        if (!*name)
-            return error_field(error, "metadata.name", "is missing");
-        SCOPED_FREE char *generated = text_format("%.58sxxxxx", name);
-        tree_set_string(job, generated, "metadata", "name");
-    }
+    if (!*name)
+        return error_field(error, "metadata.name", "is missing");
     tree_set_string(job, namespace_of(inspection, job), "metadata", "namespace");
-    if (validate(inspection, manifest, job, error) < 0)
-        return -1;
     json_auto_t *related = find_related(inspection, job);
+    if (submit_apply_defaults(adapter_of(job), job, related, error) < 0 ||
+        validate(inspection, manifest, job, error) < 0)
+        return -1;
     json_auto_t *demand = adapter_demand(adapter_of(job), job, related, error);
     if (!demand)
         return -1;
@@ -143,6 +144,23 @@ static void warn_if_meant_as_job(const struct manifest *manifest)
     }
 }
 
+/* Checks what jobs are made from, and learns the kinds of job that the files define. */
+static int prepare(const struct inspection *inspection, const struct manifest_list *manifests,
+                   struct error *error)
+{
+    for (size_t i = 0; i < manifests->count; i++) {
+        const struct manifest *manifest = &manifests->items[i];
+        const struct auxiliary_kind *auxiliary = auxiliary_kind_of(manifest->object);
+        if (!auxiliary)
+            continue;
+        if (validate(inspection, manifest, manifest->object, error) < 0 ||
+            (text_equal(auxiliary->kind.kind, "JobKind") &&
+             !adapter_register(manifest->object, error)))
+            return documents_blame(manifest, error);
+    }
+    return 0;
+}
+
 static int run(const struct arguments *arguments, struct error *error)
 {
     SCOPED(manifest_list_release) struct manifest_list manifests = {0};
@@ -150,16 +168,19 @@ static int run(const struct arguments *arguments, struct error *error)
     if (result != 0)
         return result;
     json_auto_t *others = json_array();
+    struct inspection inspection = {.arguments = arguments, .others = others};
+    if (prepare(&inspection, &manifests, error) < 0)
+        return -1;
     for (size_t i = 0; i < manifests.count; i++) {
         if (adapter_of(manifests.items[i].object))
             continue;
-        warn_if_meant_as_job(&manifests.items[i]);
+        if (!auxiliary_kind_of(manifests.items[i].object))
+            warn_if_meant_as_job(&manifests.items[i]);
         json_array_append(others, manifests.items[i].object);
     }
     if (json_array_size(others) == manifests.count)
         terminal_note("The files hold no job.");
 
-    struct inspection inspection = {.arguments = arguments, .others = others};
     for (size_t i = 0; i < manifests.count; i++) {
         const struct manifest *manifest = &manifests.items[i];
         if (!adapter_of(manifest->object) || inspect_job(&inspection, manifest, error) == 0)

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "adapters/adapter.h"
+#include "cli/terminal.h"
 #include "common/suggest.h"
 #include "common/text.h"
 
@@ -29,8 +30,28 @@ static int discover_version(struct client *client, const json_t *group, const ch
             .short_names = tree_get(entry, "shortNames"),
             .is_namespaced = tree_is_true(entry, "namespaced"),
             .is_preferred = text_equal(api_version, preferred),
-            .is_job = adapter_find(api_version, tree_string(entry, "kind")) != NULL,
+
         };
+    }
+    return 0;
+}
+
+/* An administrator may have taught the manager kinds of job that are not compiled in. */
+static int mark_job_kinds(struct client *client, struct error *error)
+{
+    const struct kind *definitions = kinds_find(client, "jobkinds.ferry.dev");
+    if (definitions) {
+        SCOPED_FREE char *path = kind_path(definitions, NULL, NULL);
+        json_auto_t *defined = client_list(client, path, error);
+        if (!defined)
+            return -1;
+        TREE_EACH_ITEM (definition, defined)
+            if (!adapter_register(definition, error))
+                terminal_note("warning: %s", error->message);
+    }
+    for (size_t i = 0; i < client->kind_count; i++) {
+        struct kind *kind = &client->kinds[i];
+        kind->is_job = adapter_find(kind->api_version, kind->name) != NULL;
     }
     return 0;
 }
@@ -47,7 +68,7 @@ int kinds_discover(struct client *client, struct error *error)
         TREE_EACH_ITEM (version, tree_get(group, "versions"))
             if (discover_version(client, group, tree_string(version, "groupVersion"), error) < 0)
                 return -1;
-    return 0;
+    return mark_job_kinds(client, error);
 }
 
 static bool has_name(const struct kind *kind, const char *name)

@@ -47,6 +47,7 @@ static void print_bytes(struct log_printer *printer, const char *bytes, size_t l
 static bool start_over(struct log_printer *printer)
 {
     log_printer_flush(printer);
+    buffer_truncate(&printer->head, 0);
     buffer_truncate(&printer->recent, 0);
     printer->taken = printer->position = 0;
     return false;
@@ -56,15 +57,17 @@ bool log_printer_write(struct log_printer *printer, const char *bytes, size_t le
 {
     size_t recent_start = printer->taken - printer->recent.length;
     for (; length > 0 && printer->position < printer->taken; bytes++, length--) {
-        if (printer->position >= recent_start &&
-            *bytes != printer->recent.bytes[printer->position - recent_start])
+        size_t at = printer->position++;
+        if ((at < printer->head.length && *bytes != printer->head.bytes[at]) ||
+            (at >= recent_start && *bytes != printer->recent.bytes[at - recent_start]))
             return start_over(printer);
-        printer->position++;
     }
     if (length == 0)
         return true;
     print_bytes(printer, bytes, length);
     printer->taken = printer->position += length;
+    if (printer->head.length < LOG_PRINTER_HEAD)
+        buffer_append(&printer->head, bytes, length);
     buffer_append(&printer->recent, bytes, length);
     if (printer->recent.length > LOG_PRINTER_OVERLAP)
         buffer_consume(&printer->recent, printer->recent.length - LOG_PRINTER_OVERLAP);
@@ -82,6 +85,15 @@ bool log_printer_reach_end(struct log_printer *printer)
     return printer->position == 0 || printer->position == printer->taken || start_over(printer);
 }
 
+bool log_printer_ends_with(const struct log_printer *printer, const char *bytes, size_t length)
+{
+    const struct buffer *recent = &printer->recent;
+    size_t shared = length < recent->length ? length : recent->length;
+    if (shared == 0)
+        return length == 0;
+    return memcmp(bytes + length - shared, recent->bytes + recent->length - shared, shared) == 0;
+}
+
 void log_printer_flush(struct log_printer *printer)
 {
     if (printer->line.length > 0)
@@ -93,5 +105,6 @@ void log_printer_release(struct log_printer *printer)
 {
     log_printer_flush(printer);
     buffer_release(&printer->line);
+    buffer_release(&printer->head);
     buffer_release(&printer->recent);
 }

@@ -8,6 +8,7 @@
 #include "common/buffer.h"
 
 enum {
+    LOG_PRINTER_HEAD = 64 * 1024,
     LOG_PRINTER_OVERLAP = 4096
 };
 
@@ -18,7 +19,9 @@ struct log_printer {
     bool is_terminal;   /* escape what could steer it */
 
     struct buffer line;
-    struct buffer recent; /* the last bytes taken, to recognise them when they come again */
+    /* The first and the last bytes taken, to recognise the log when it comes again. */
+    struct buffer head;
+    struct buffer recent;
     size_t taken;
     size_t position; /* in the present reading */
 };
@@ -32,6 +35,9 @@ void log_printer_rewind(struct log_printer *printer);
 /* The present reading has reached the end of the log. False if that came sooner than last time,
  * which also means that the log was replaced. */
 bool log_printer_reach_end(struct log_printer *printer);
+
+/* True if these bytes, from the end of the log, agree with the last ones taken. */
+bool log_printer_ends_with(const struct log_printer *printer, const char *bytes, size_t length);
 
 /* Prints an unfinished last line. */
 void log_printer_flush(struct log_printer *printer);

@@ -135,6 +135,7 @@ int arguments_parse(struct arguments *arguments, const struct option_entry *cons
     while (*parsing.rest) {
         const char *word = *parsing.rest++;
         struct error *fault = result == 0 ? error : &later_fault;
+        arguments->literal_count += !takes_flags;
         if (!takes_flags || word[0] != '-' || !word[1])
             arguments->words[arguments->word_count++] = word;
         else if (text_equal(word, "--"))
@@ -156,6 +157,8 @@ void arguments_release(struct arguments *arguments)
 void arguments_shift(struct arguments *arguments, size_t count)
 {
     arguments->word_count -= count;
+    if (arguments->literal_count > arguments->word_count)
+        arguments->literal_count = arguments->word_count;
     memmove(arguments->words, arguments->words + count,
             (arguments->word_count + 1) * sizeof *arguments->words);
 }

@@ -28,7 +28,8 @@ struct option_entry {
 struct arguments {
     const char **words; /* what is not a flag; borrowed from the command line */
     size_t word_count;
-    json_t *values; /* by flag: the indexes of its values in `texts` */
+    size_t literal_count; /* how many of the words came after "--" */
+    json_t *values;       /* by flag: the indexes of its values in `texts` */
     const char **texts;
     size_t text_count;
 };

@@ -1,6 +1,7 @@
 /* A stream may end for many reasons besides the end of the pod: a restart of the container, the
  * agent or the manager. So a log counts as complete only after a reading that began once the pod
- * had ended. Each reading starts from the top, and the printer drops what it has seen. */
+ * had ended. Usually that is a glance at the last lines, which finds them printed. Any other
+ * reading starts from the top, and the printer drops what it has seen. */
 #include "cli/rank_log.h"
 
 #include <inttypes.h>
@@ -13,12 +14,21 @@
 #include "common/clock.h"
 #include "common/text.h"
 
+/* Long enough, as a rule, for the news that the pod has ended to follow the end of its stream. */
+#define SHORTEST_PAUSE (2 * CLOCK_SECOND)
 #define LONGEST_PAUSE (8 * CLOCK_SECOND)
 /* How long a stream may stay open and silent after its pod has ended. */
 #define STREAM_PATIENCE (2 * CLOCK_SECOND)
 
 enum {
-    LAST_READING_TRIES = 30
+    LAST_READING_TRIES = 30,
+    GLANCE_LINES = 20
+};
+
+enum reading {
+    READING_LIVE,
+    READING_GLANCE,
+    READING_LAST
 };
 
 struct rank_log {
@@ -32,7 +42,8 @@ struct rank_log {
     void *context;
 
     struct kube_call *call;
-    bool is_last_reading;
+    enum reading reading;
+    struct buffer glimpse; /* the end of what a glance has brought */
     bool has_opened;
     bool has_ended_cleanly;
     bool is_complete;
@@ -119,6 +130,7 @@ void rank_log_destroy(struct rank_log *log)
 {
     kube_call_cancel(log->call);
     log_printer_release(&log->printer);
+    buffer_release(&log->glimpse);
     free(log->pod);
     free(log->prefix);
     free(log);
@@ -130,7 +142,7 @@ static bool is_partial(const struct rank_log *log)
     return log->options.tail >= 0 || log->options.since > 0;
 }
 
-static void start_reading(struct rank_log *log, bool is_last);
+static void start_reading(struct rank_log *log, enum reading reading);
 
 static void on_opened(void *context)
 {
@@ -143,11 +155,17 @@ static void on_opened(void *context)
 static bool on_bytes(void *context, const char *bytes, size_t length)
 {
     struct rank_log *log = context;
+    if (log->reading == READING_GLANCE) {
+        buffer_append(&log->glimpse, bytes, length);
+        if (log->glimpse.length > LOG_PRINTER_OVERLAP)
+            buffer_consume(&log->glimpse, log->glimpse.length - LOG_PRINTER_OVERLAP);
+        return true;
+    }
     size_t taken = log->printer.taken;
     bool is_same_log = log_printer_write(&log->printer, bytes, length);
     log->active_at = clock_monotonic();
     if (!is_same_log)
-        start_reading(log, log->is_last_reading);
+        start_reading(log, log->reading);
     else if (log->printer.taken > taken)
         log->pause = 0;
     return true;
@@ -163,8 +181,7 @@ static void on_failure(struct rank_log *log, const struct kube_reply *reply,
                        const struct error *failure)
 {
     bool is_refusal = reply->code >= 400 && reply->code < 500 && failure->kind != ERROR_THROTTLED;
-    log->failures += log->is_last_reading;
-    if (!log->is_last_reading || (!is_refusal && log->failures < LAST_READING_TRIES))
+    if (log->reading == READING_LIVE || (!is_refusal && ++log->failures < LAST_READING_TRIES))
         return;
     complete(log);
     /* An evicted pod takes its log with it, but we have followed that to its end. */
@@ -179,7 +196,7 @@ static void on_done(void *context, const struct kube_reply *reply, const struct 
     struct rank_log *log = context;
     log->call = NULL;
     log->active_at = clock_monotonic();
-    log->pause = log->pause ? 2 * log->pause : CLOCK_SECOND / 2;
+    log->pause = log->pause ? 2 * log->pause : SHORTEST_PAUSE;
     if (log->pause > LONGEST_PAUSE)
         log->pause = LONGEST_PAUSE;
     if (reply->code == 200)
@@ -188,22 +205,28 @@ static void on_done(void *context, const struct kube_reply *reply, const struct 
         terminal_note("warning: the log of %s broke off; some lines may be missing", log->pod);
     if (failure)
         on_failure(log, reply, failure);
-    else if (!log_printer_reach_end(&log->printer))
-        start_reading(log, log->is_last_reading);
-    else if (log->is_last_reading)
+    else if (log->reading == READING_GLANCE &&
+             !log_printer_ends_with(&log->printer, log->glimpse.bytes, log->glimpse.length))
+        start_reading(log, READING_LAST);
+    else if (log->reading != READING_GLANCE && !log_printer_reach_end(&log->printer))
+        start_reading(log, log->reading);
+    else if (log->reading != READING_LIVE)
         complete(log);
     log->settled(log->context);
 }
 
-static void start_reading(struct rank_log *log, bool is_last)
+static void start_reading(struct rank_log *log, enum reading reading)
 {
-    if (is_partial(log) && log->has_opened)
-        log->options.tail = 0;
-    SCOPED_FREE char *path = make_path(log->job, &log->options, !is_last);
+    struct rank_log_options options = log->options;
+    if (reading == READING_GLANCE)
+        options.tail = GLANCE_LINES;
+    else if (is_partial(log) && log->has_opened)
+        options.tail = 0;
+    SCOPED_FREE char *path = make_path(log->job, &options, reading == READING_LIVE);
     const struct kube_request request = {
         .path = path,
         .accept = "*/*",
-        .idle_timeout = is_last ? CLOCK_MINUTE : 0,
+        .idle_timeout = reading == READING_LIVE ? 0 : CLOCK_MINUTE,
         .context = log,
         .opened = on_opened,
         .bytes = on_bytes,
@@ -211,7 +234,8 @@ static void start_reading(struct rank_log *log, bool is_last)
     };
     kube_call_cancel(log->call);
     log->call = kube_call_start(log->client->kube, &request);
-    log->is_last_reading = is_last;
+    log->reading = reading;
+    buffer_truncate(&log->glimpse, 0);
     log->active_at = clock_monotonic();
 }
 
@@ -225,13 +249,14 @@ void rank_log_advance(struct rank_log *log, bool has_ended)
     if (log->is_complete)
         return;
     if (log->call) {
-        if (has_ended && !log->is_last_reading && quiet >= STREAM_PATIENCE)
-            start_reading(log, true);
+        if (has_ended && log->reading == READING_LIVE && quiet >= STREAM_PATIENCE)
+            start_reading(log, log->printer.position > 0 ? READING_GLANCE : READING_LAST);
         return;
     }
-    int64_t pause = !has_ended ? log->pause : log->is_last_reading ? CLOCK_SECOND : 0;
-    if (quiet >= pause)
-        start_reading(log, has_ended);
+    if (!has_ended && quiet >= log->pause)
+        start_reading(log, READING_LIVE);
+    else if (has_ended && (log->reading == READING_LIVE || quiet >= CLOCK_SECOND))
+        start_reading(log, log->has_ended_cleanly ? READING_GLANCE : READING_LAST);
 }
 
 bool rank_log_is_reading(const struct rank_log *log)

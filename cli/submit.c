@@ -1,6 +1,7 @@
 #include "cli/batch.h"
 #include "cli/command.h"
 #include "cli/follow.h"
+#include "cli/job_flags.h"
 #include "cli/kinds.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
@@ -69,6 +70,18 @@ static int check_for_jobs(const struct client *client, const struct manifest_lis
     return error_set(error, ERROR_INVALID, "the files hold no job; use \"ferry apply\" for these");
 }
 
+static int gather(struct manifest_list *manifests, const struct arguments *arguments,
+                  struct error *error)
+{
+    if (arguments->word_count > arguments->literal_count)
+        return command_misused(
+            error, "unexpected argument \"%s\"; give a manifest with -f, and a command after --",
+            arguments->words[0]);
+    if (!arguments_text(arguments, "filename") && job_flags_are_given(arguments))
+        return job_flags_add_blank_job(manifests, error);
+    return documents_read(manifests, arguments, error);
+}
+
 static int run(const struct arguments *arguments, struct error *error)
 {
     bool follows = arguments_switch(arguments, "follow");
@@ -84,12 +97,15 @@ static int run(const struct arguments *arguments, struct error *error)
     SCOPED(manifest_list_release) struct manifest_list manifests = {0};
     SCOPED(client_close) struct client client = {0};
     SCOPED(targets_release) struct target_list written = {0};
-    int result = documents_read(&manifests, arguments, error);
+    int result = gather(&manifests, arguments, error);
     if (result != 0)
         return result;
     if (client_open(&client, arguments, error) < 0 ||
         check_for_jobs(&client, &manifests, error) < 0)
         return -1;
+    result = job_flags_apply(&manifests, arguments, error);
+    if (result != 0)
+        return result;
     if (follows)
         loop_catch_signals(client.loop);
     if (batch_write(&client, &manifests, &batch, &written) != 0)
@@ -115,15 +131,21 @@ static int run(const struct arguments *arguments, struct error *error)
 
 const struct command submit_command = {
     .name = "submit",
-    .usage = "-f FILE [--follow]",
-    .summary = "Queue the jobs in YAML or JSON files",
-    .details = "Each job must be new; with metadata.generateName it gets a fresh name every time.\n"
-               "Other objects in the files are applied. With --follow the exit code is 0 only if\n"
-               "every job succeeds, and Ctrl-C leaves the jobs running.\n",
-    .examples = "  ferry submit -f train.yaml --follow\n"
-                "  ferry submit -f train.yaml --dry-run\n"
-                "  job=$(ferry submit -f train.yaml -o name) && ferry wait \"$job\"\n",
-    .options =
-        COMMAND_OPTIONS(documents_options, options, documents_validate_options, client_options),
+    .usage = "[-f FILE] [--follow] [-- COMMAND...]",
+    .summary = "Queue the jobs in YAML or JSON files, or one made from flags",
+    .details =
+        "Each job must be new; with metadata.generateName it gets a fresh name every time.\n"
+        "Other objects in the files are applied. With --follow the exit code is 0 only if\n"
+        "every job succeeds, and Ctrl-C leaves the jobs running.\n\n"
+        "Flags from --name on, and a command after --, override what the files say. Without -f\n"
+        "they make a PyTorchJob.\n",
+    .examples =
+        "  ferry submit -f train.yaml --follow\n"
+        "  ferry submit -f train.yaml --nodes 4 --dry-run\n"
+        "  ferry submit --nodes 2 --gpus 8 --image IMAGE --file train.py -- torchrun train.py\n"
+        "  job=$(ferry submit -f train.yaml -o name) && ferry wait \"$job\"\n",
+    .options = COMMAND_OPTIONS(documents_options, options, documents_validate_options,
+                               client_options, job_flags_options),
+    .most_words = COMMAND_ANY_WORDS,
     .run = run,
 };
