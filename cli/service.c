@@ -23,6 +23,17 @@ const struct option_entry service_manager_options[] = {
     {"tls-ca", 0, OPTION_TEXT, "FILE", "The CA of --tls-cert, unless the system trusts it"},
     {"keep-mirrors", 0, OPTION_DURATION, "DURATION",
      "How long workers keep a finished job and its logs (default 24h)"},
+    {"fair-sharing", 0, OPTION_SWITCH, NULL, "Share a cohort's spare quota by weight"},
+    {0},
+};
+
+const struct option_entry service_attach_options[] = {
+    {"attach", 0, OPTION_TEXT, "KUBECONFIG",
+     "Take jobs and queues from this cluster; " ATTACH_IN_CLUSTER " for the pod's own"},
+    {"webhook-url", 0, OPTION_TEXT, "URL", "attach: where that cluster reaches the manager"},
+    {"webhook-service", 0, OPTION_TEXT, "NAMESPACE/NAME", "attach: the same, as a Service"},
+    {"allow-insecure-tls", 0, OPTION_SWITCH, NULL,
+     "attach: accept a kubeconfig that skips certificate checks"},
     {0},
 };
 
@@ -66,6 +77,11 @@ struct manager *service_start_manager(struct loop *loop, const struct arguments 
         .authority_file = arguments_text(arguments, "tls-ca"),
         .extra_names = names,
         .keep_mirrors = arguments_duration(arguments, "keep-mirrors", CLOCK_DAY),
+        .fair_sharing = arguments_switch(arguments, "fair-sharing"),
+        .attach.kubeconfig = arguments_text(arguments, "attach"),
+        .attach.allow_insecure = arguments_switch(arguments, "allow-insecure-tls"),
+        .attach.webhook_url = arguments_text(arguments, "webhook-url"),
+        .attach.webhook_service = arguments_text(arguments, "webhook-service"),
     };
     return manager_start(loop->base, &options, error);
 }

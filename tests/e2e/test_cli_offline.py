@@ -77,6 +77,7 @@ def test_every_command_has_help_and_is_in_the_manual(ferry):
         ("submit --folow", "did you mean --follow?"),
         ("submit", "-f FILE is required"),
         ("submit job.yaml", "give a manifest with -f"),
+        ("manager --webhook-url https://a.test", "needs --attach"),
         ("logs", "missing argument"),
         ("version now", 'unexpected argument "now"'),
         ("wait a --for ever", "--for takes"),
