@@ -293,9 +293,10 @@ static const struct field *find_message(const char *api_version, const char *kin
             (!known_kinds[index].api_version ||
              text_equal(known_kinds[index].api_version, api_version)))
             return known_kinds[index].message;
-    /* Custom resources have no protobuf form, and Kubernetes itself has just one job kind. */
+    /* The table describes the one kind of Kubernetes' own that has managedBy. */
     const struct adapter *adapter = adapter_find(api_version, kind);
-    return adapter && adapter_kind(adapter)->built_in ? job_object : NULL;
+    bool described = adapter && adapter_kind(adapter)->built_in && adapter_has_managed_by(adapter);
+    return described ? job_object : NULL;
 }
 
 /* After the magic comes a message whose field 1 names the type, and whose field 2 is the object. */

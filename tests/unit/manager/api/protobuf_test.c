@@ -41,14 +41,26 @@ static void reads_what_kubectl_sends(void **state)
     assert_json(namespace, "{'apiVersion':'v1','kind':'Namespace','metadata':{'name':'team'}}");
 }
 
-/* A second one would be read with the first one's field numbers. */
-static void one_job_kind_is_built_in(void **state)
+/* Any other would be read with the wrong field numbers. */
+static void reads_no_other_job_kind(void **state)
 {
     (void)state;
-    size_t built_in = 0;
-    for (size_t index = 0; index < adapter_count(); index++)
-        built_in += adapter_kind(adapter_at(index))->built_in;
-    assert_int_equal(built_in, 1);
+    for (size_t index = 0; index < adapter_count(); index++) {
+        const struct adapter_kind *kind = adapter_kind(adapter_at(index));
+        int version_length = (int)strlen(kind->api_version);
+        int kind_length = (int)strlen(kind->kind);
+        SCOPED(buffer_release) struct buffer body = {0};
+        buffer_append(&body, "k8s", 4);
+        buffer_format(&body, "\x0a%c\x0a%c%s\x12%c%s", version_length + kind_length + 4,
+                      version_length, kind->api_version, kind_length, kind->kind);
+        buffer_append(&body, "\x12", 2);
+        struct error error;
+        json_auto_t *object = protobuf_decode(body.bytes, body.length, &error);
+        if (strcmp(kind->kind, "Job") == 0 && strcmp(kind->api_version, "batch/v1") == 0)
+            assert_non_null(object);
+        else
+            assert_true(!object && error.kind == ERROR_UNSUPPORTED_MEDIA);
+    }
 }
 
 static void keeps_a_zero_that_was_set(void **state)
@@ -117,7 +129,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_what_kubectl_sends),
-        cmocka_unit_test(one_job_kind_is_built_in),
+        cmocka_unit_test(reads_no_other_job_kind),
         cmocka_unit_test(keeps_a_zero_that_was_set),
         cmocka_unit_test(reads_maps),
         cmocka_unit_test(refuses_what_it_would_drop_or_misread),
