@@ -57,10 +57,11 @@ static const struct route {
 };
 
 struct api *api_create(struct event_base *loop, struct store *store, struct objects *objects,
-                       struct dispatch *dispatch)
+                       struct dispatch *dispatch, struct attach *attach)
 {
     struct api *api = memory_allocate(sizeof *api);
-    *api = (struct api){loop, store, objects, dispatch, tasks_create(objects_feed(objects))};
+    *api =
+        (struct api){loop, store, objects, dispatch, attach, tasks_create(objects_feed(objects))};
     return api;
 }
 
@@ -75,11 +76,17 @@ void api_destroy(struct api *api)
     free(api);
 }
 
-static bool is_health_check(const struct http_request *request)
+/* Answers and returns true if the request is a health check. */
+static bool serve_health(const struct api *api, struct http_request *request)
 {
     const char *path = http_path(request);
-    return text_equal(path, "/healthz") || text_equal(path, "/readyz") ||
-           text_equal(path, "/livez");
+    bool readiness = text_equal(path, "/readyz");
+    if (!readiness && !text_equal(path, "/healthz") && !text_equal(path, "/livez"))
+        return false;
+    bool behind = readiness && api->attach && !attach_is_ready(api->attach);
+    const char *text = behind ? "not yet in step with the attached cluster" : "ok";
+    http_reply(request, behind ? 503 : 200, "text/plain; charset=utf-8", text, strlen(text));
+    return true;
 }
 
 static int authenticate(struct call *call, struct error *error)
@@ -225,11 +232,10 @@ static int serve(struct call *call, struct error *error)
 void api_handle(void *context, struct http_request *request)
 {
     log_debug("%s %s", http_method(request), http_path(request));
-    if (is_health_check(request)) {
-        http_reply(request, 200, "text/plain; charset=utf-8", "ok", 2);
+    struct api *api = context;
+    if (serve_health(api, request) || (api->attach && attach_serve_webhook(api->attach, request)))
         return;
-    }
-    struct call call = {.api = context, .request = request};
+    struct call call = {.api = api, .request = request};
     struct error error;
     if (serve(&call, &error) < 0)
         call_reply_error(&call, &error);

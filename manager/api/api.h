@@ -1,15 +1,16 @@
 /* The Kubernetes-compatible API: every request that the manager's server receives starts here. */
 #pragma once
 
+#include "manager/attach/attach.h"
 #include "manager/dispatch/dispatch.h"
 #include "manager/http/server.h"
 #include "manager/objects/objects.h"
 
 struct api;
 
-/* The three parts must outlive the API. */
+/* The parts must outlive the API. `attach` is NULL unless the manager is attached to a cluster. */
 struct api *api_create(struct event_base *loop, struct store *store, struct objects *objects,
-                       struct dispatch *dispatch);
+                       struct dispatch *dispatch, struct attach *attach);
 /* Commits what is pending, answers every request that it still holds, and ends the watches. Call it
  * before http_server_destroy(), and do not run the loop between the two. Accepts NULL. */
 void api_destroy(struct api *api);

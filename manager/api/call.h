@@ -13,6 +13,7 @@ struct api {
     struct store *store;
     struct objects *objects;
     struct dispatch *dispatch;
+    struct attach *attach; /* NULL when not attached */
     struct tasks *tasks;
 };
 

@@ -39,8 +39,11 @@ static json_t *success(const struct call *call)
 int delete_object(const struct call *call, struct error *error)
 {
     json_auto_t *options = read_options(call, error);
-    json_auto_t *object =
-        options ? submit_write(call, WRITE_DELETE, call->name, options, error) : NULL;
+    if (!options)
+        return -1;
+    if (submit_is_remote(call))
+        return submit_remotely(call, "application/json", options, error);
+    json_auto_t *object = submit_write(call, WRITE_DELETE, call->name, options, error);
     if (!object)
         return -1;
     json_auto_t *status = success(call);
@@ -92,6 +95,9 @@ int delete_collection(const struct call *call, struct error *error)
     static const struct task_kind kind = {.step = sweep_step, .destroy = destroy_sweep};
     if (text_equal(call->resource->key, "namespaces"))
         return error_set(error, ERROR_NOT_ALLOWED, "namespaces are deleted one at a time");
+    if (submit_is_remote(call))
+        return error_set(error, ERROR_NOT_ALLOWED,
+                         "an attached manager deletes objects one at a time");
     /* Ignoring these would delete more than was asked for. */
     int64_t limit = 0;
     if (call_query_count(call, "limit", &limit, error) < 0)

@@ -34,17 +34,8 @@ static int read_options(const struct call *call, struct write_request *write, st
 
 static void add_warnings(struct http_request *request, const json_t *sentences)
 {
-    TREE_EACH_ITEM (sentence, sentences) {
-        SCOPED(buffer_release) struct buffer header = {0};
-        buffer_append_text(&header, "299 - \"");
-        for (const char *next = tree_as_string(sentence); *next; next++) {
-            if (*next == '"' || *next == '\\')
-                buffer_append_text(&header, "\\");
-            buffer_append(&header, next, 1);
-        }
-        buffer_append_text(&header, "\"");
-        http_add_header(request, "Warning", header.bytes);
-    }
+    TREE_EACH_ITEM (sentence, sentences)
+        http_add_warning(request, tree_as_string(sentence));
 }
 
 json_t *submit_write(const struct call *call, enum write_verb verb, const char *name,
@@ -69,4 +60,23 @@ json_t *submit_write(const struct call *call, enum write_verb verb, const char *
     if (!write.strict && !text_equal(http_query(call->request, "fieldValidation"), "Ignore"))
         add_warnings(call->request, findings.unknown_fields);
     return result;
+}
+
+bool submit_is_remote(const struct call *call)
+{
+    return call->api->attach && !text_equal(call->resource->key, "events");
+}
+
+int submit_remotely(const struct call *call, const char *content_type, json_t *body,
+                    struct error *error)
+{
+    struct attach_write write = {
+        .resource = call->resource,
+        .version = call->version,
+        .namespace = call_namespace(call),
+        .name = call->name,
+        .content_type = content_type,
+        .body = body,
+    };
+    return attach_forward(call->api->attach, &write, call->request, error);
 }

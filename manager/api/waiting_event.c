@@ -1,24 +1,8 @@
 #include "manager/api/waiting_event.h"
 
-#include "common/clock.h"
 #include "common/job_state.h"
 #include "common/text.h"
-
-static json_t *make_event(const json_t *job, const char *why)
-{
-    const char *name = tree_string(job, "metadata", "name");
-    const char *namespace = tree_string(job, "metadata", "namespace");
-    struct clock_text now = clock_format(clock_now());
-    json_t *subject = json_pack("{ss ss ss ss ss}", "apiVersion", tree_string(job, "apiVersion"),
-                                "kind", tree_string(job, "kind"), "namespace", namespace, "name",
-                                name, "uid", tree_string(job, "metadata", "uid"));
-    json_t *metadata = json_pack("{ss+ ss ss}", "name", name, ".waiting", "namespace", namespace,
-                                 "creationTimestamp", now.text);
-    return json_pack("{ss ss so so ss ss ss si ss ss s{ss}}", "apiVersion", "v1", "kind", "Event",
-                     "metadata", metadata, "involvedObject", subject, "type", "Normal", "reason",
-                     "Waiting", "message", why, "count", 1, "firstTimestamp", now.text,
-                     "lastTimestamp", now.text, "source", "component", "ferry");
-}
+#include "manager/objects/event.h"
 
 static json_t *explain(struct api *api, const struct resource *resource, const char *namespace,
                        const char *name)
@@ -30,7 +14,8 @@ static json_t *explain(struct api *api, const struct resource *resource, const c
     json_auto_t *details =
         dispatch_describe_job(api->dispatch, resource, namespace, name, &ignored);
     const char *why = tree_string(details, "why", "summary");
-    return *why ? make_event(job, why) : NULL;
+    SCOPED_FREE char *event_name = text_format("%s.waiting", name);
+    return *why ? event_make(job, event_name, "Normal", "Waiting", why) : NULL;
 }
 
 json_t *waiting_event(struct api *api, const struct filter *filter)

@@ -7,6 +7,11 @@
 #include "manager/api/handlers.h"
 #include "manager/api/submit.h"
 
+#define JSON_PATCH "application/json-patch+json"
+#define MERGE_PATCH "application/merge-patch+json"
+#define STRATEGIC_PATCH "application/strategic-merge-patch+json"
+#define APPLY_PATCH "application/apply-patch+yaml"
+
 enum {
     FIELD_MANAGER_SIZE = 129 /* Kubernetes' limit, and a NUL */
 };
@@ -61,12 +66,14 @@ static int submit_and_reply(const struct call *call, enum write_verb verb, json_
 
 int write_create(const struct call *call, struct error *error)
 {
-    if (http_query_flag(call->request, "forecast") &&
-        (!call->resource->adapter || !http_query(call->request, "dryRun")))
+    bool forecast = http_query_flag(call->request, "forecast");
+    if (forecast && (!call->resource->adapter || !http_query(call->request, "dryRun")))
         return error_set(error, ERROR_BAD_REQUEST, "forecast: needs a job, and dryRun=All");
     json_auto_t *object = call_read_object(call, error);
     if (!object || settle_type(call, object, error) < 0)
         return -1;
+    if (submit_is_remote(call) && !forecast)
+        return submit_remotely(call, "application/json", object, error);
     if (submit_and_reply(call, WRITE_CREATE, object, error) < 0) {
         /* The path has no name, and the Status should. */
         struct call named = *call;
@@ -117,7 +124,11 @@ static int update(const struct call *call, const json_t *live, json_t *object, s
 int write_replace(const struct call *call, struct error *error)
 {
     json_auto_t *object = call_read_object(call, error);
-    json_auto_t *live = object ? fetch_live(call, error) : NULL;
+    if (!object || settle_type(call, object, error) < 0)
+        return -1;
+    if (submit_is_remote(call))
+        return submit_remotely(call, "application/json", object, error);
+    json_auto_t *live = fetch_live(call, error);
     return live ? update(call, live, object, error) : -1;
 }
 
@@ -128,6 +139,8 @@ static int apply(const struct call *call, struct error *error)
     json_auto_t *applied = call_read_yaml(call, error);
     if (!applied || settle_type(call, applied, error) < 0)
         return -1;
+    if (submit_is_remote(call))
+        return submit_remotely(call, APPLY_PATCH, applied, error);
     json_auto_t *live = fetch_live(call, error);
     if (!live && error->kind != ERROR_NOT_FOUND)
         return -1;
@@ -139,26 +152,38 @@ static int apply(const struct call *call, struct error *error)
     return submit_and_reply(call, live ? WRITE_UPDATE : WRITE_CREATE, object, error);
 }
 
+/* NULL if the request names none that is known. */
+static const char *patch_type(const struct call *call)
+{
+    static const char *const types[] = {JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, APPLY_PATCH};
+    for (size_t index = 0; index < COUNT_OF(types); index++)
+        if (call_has_media_type(call, types[index]))
+            return types[index];
+    return NULL;
+}
+
 int write_patch(const struct call *call, struct error *error)
 {
-    if (call_has_media_type(call, "application/apply-patch+yaml"))
-        return apply(call, error);
-    bool merge = call_has_media_type(call, "application/merge-patch+json");
-    bool strategic = call_has_media_type(call, "application/strategic-merge-patch+json");
-    if (!merge && !strategic && !call_has_media_type(call, "application/json-patch+json"))
+    const char *type = patch_type(call);
+    if (!type)
         return error_set(error, ERROR_UNSUPPORTED_MEDIA,
-                         "a patch's Content-Type must be application/json-patch+json, "
-                         "application/merge-patch+json, application/strategic-merge-patch+json or "
-                         "application/apply-patch+yaml");
+                         "a patch's Content-Type must be %s, %s, %s or %s", JSON_PATCH, MERGE_PATCH,
+                         STRATEGIC_PATCH, APPLY_PATCH);
+    if (text_equal(type, APPLY_PATCH))
+        return apply(call, error);
     json_auto_t *patch = call_read_json(call, error);
-    json_auto_t *live = patch ? fetch_live(call, error) : NULL;
+    if (!patch)
+        return -1;
+    /* The Python client labels a list of operations as a merge patch. */
+    if (json_is_array(patch))
+        type = JSON_PATCH;
+    if (submit_is_remote(call))
+        return submit_remotely(call, type, patch, error);
+    json_auto_t *live = fetch_live(call, error);
     if (!live)
         return -1;
-    json_auto_t *object = NULL;
-    /* The Python client labels a list of operations as a merge patch. */
-    if (json_is_array(patch) || (!merge && !strategic))
-        object = patch_json(live, patch, error);
-    else
-        object = merge ? patch_merge(live, patch) : patch_strategic(live, patch, error);
+    json_auto_t *object = text_equal(type, JSON_PATCH)    ? patch_json(live, patch, error)
+                          : text_equal(type, MERGE_PATCH) ? patch_merge(live, patch)
+                                                          : patch_strategic(live, patch, error);
     return object ? update(call, live, object, error) : -1;
 }

@@ -202,6 +202,19 @@ void http_add_header(struct http_request *request, const char *name, const char 
     evhttp_add_header(evhttp_request_get_output_headers(request->raw), name, clean);
 }
 
+void http_add_warning(struct http_request *request, const char *sentence)
+{
+    SCOPED(buffer_release) struct buffer header = {0};
+    buffer_append_text(&header, "299 - \"");
+    for (const char *next = sentence; *next; next++) {
+        if (*next == '"' || *next == '\\')
+            buffer_append_text(&header, "\\");
+        buffer_append(&header, next, 1);
+    }
+    buffer_append_text(&header, "\"");
+    http_add_header(request, "Warning", header.bytes);
+}
+
 static void describe_body(struct http_request *request, const char *content_type)
 {
     if (content_type)

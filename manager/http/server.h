@@ -38,6 +38,8 @@ const char *http_body(struct http_request *request, size_t *length);
 
 /* Control characters in the value are replaced. */
 void http_add_header(struct http_request *request, const char *name, const char *value);
+/* A Warning header, which kubectl prints. */
+void http_add_warning(struct http_request *request, const char *sentence);
 
 /* Each of these answers the request and frees it. An error is sent as a Kubernetes Status. */
 void http_reply(struct http_request *request, int code, const char *content_type, const char *bytes,
