@@ -12,8 +12,13 @@ namespaces: [default]
 
 # The job kinds that it may run, by API group.
 jobKinds:
+  apps: [deployments]
   batch: [jobs]
-  kubeflow.org: [pytorchjobs]
+  jobset.x-k8s.io: [jobsets]
+  kubeflow.org: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
+  ray.io: [rayclusters, rayjobs]
+  serving.knative.dev: [services]
+  trainer.kubeflow.org: [trainjobs]
 
 extraArgs: []
 # For example HTTPS_PROXY, with the API server's address in NO_PROXY.

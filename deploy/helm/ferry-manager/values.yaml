@@ -11,8 +11,13 @@ attach:
 
 # The job kinds that an attached manager may handle, by API group.
 jobKinds:
+  apps: [deployments]
   batch: [jobs]
-  kubeflow.org: [pytorchjobs]
+  jobset.x-k8s.io: [jobsets]
+  kubeflow.org: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
+  ray.io: [rayclusters, rayjobs]
+  serving.knative.dev: [services]
+  trainer.kubeflow.org: [trainjobs]
 
 # More host names and addresses for its certificate: those by which agents and users reach it.
 hosts: []
