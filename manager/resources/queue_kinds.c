@@ -5,9 +5,6 @@
 #include "manager/resources/quota.h"
 #include "manager/resources/rules.h"
 
-#define MIN_RUN_TIME "ferry.dev/min-run-time"
-#define RESERVE_AFTER "ferry.dev/reserve-after"
-
 #define PENDING_COLUMN                                                                             \
     {                                                                                              \
         "Pending", "Jobs that wait", TREE_PATH("status", "pendingWorkloads"),                      \
@@ -174,13 +171,14 @@ static int check_queue_annotations(json_t *object, struct findings *findings, st
 {
     static const struct field fields[] = {
         {ANNOTATION_CLUSTER_SET, FIELD_STRING, FIELD_REQUIRED, .form = NAME_DNS_SUBDOMAIN},
-        {MIN_RUN_TIME, .type = FIELD_DURATION},
-        {RESERVE_AFTER, .type = FIELD_DURATION},
+        {ANNOTATION_MINIMUM_RUN, .type = FIELD_DURATION},
+        {ANNOTATION_RESERVE_AFTER, .type = FIELD_DURATION},
     };
     json_t *annotations = tree_get(object, "metadata", "annotations");
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         const char *text = json_string_value(tree_get(annotations, fields[i].name));
-        if (!text || (text_equal(fields[i].name, RESERVE_AFTER) && text_equal(text, "never")))
+        if (!text ||
+            (text_equal(fields[i].name, ANNOTATION_RESERVE_AFTER) && text_equal(text, "never")))
             continue;
         if (fields_check_member(annotations, "metadata.annotations", &fields[i], findings, error) <
             0)
@@ -191,7 +189,8 @@ static int check_queue_annotations(json_t *object, struct findings *findings, st
         findings_warn(findings, "the annotation %s decides the clusters, not the admission check",
                       ANNOTATION_CLUSTER_SET);
     rules_warn_of_unknown_annotations(
-        object, NAMES(ANNOTATION_CLUSTER_SET, MIN_RUN_TIME, RESERVE_AFTER), findings);
+        object, NAMES(ANNOTATION_CLUSTER_SET, ANNOTATION_MINIMUM_RUN, ANNOTATION_RESERVE_AFTER),
+        findings);
     return 0;
 }
 
