@@ -100,6 +100,9 @@ void agenda_list(struct scheduler *scheduler, struct line *line)
     if (!job || line->shape->problem)
         return;
     line->order = (struct heap_item){.rank = line->shape->priority, .key = job->order.key};
+    /* Its room is spoken for, so a StrictFIFO queue would be stuck if a newcomer could block it. */
+    if (line->claim && line->claim->preempting)
+        line->order.rank = INT32_MAX;
     line->listed_in = line->shape->queue;
     heap_add(&line->listed_in->lines[LINE_NEW], &line->order);
     reschedule(scheduler, line->listed_in);

@@ -179,11 +179,7 @@ void claims_lift_yielding(struct search *search)
         claims_lift_reservations(search);
         return;
     }
-    if (search->queue->claim_count)
-        LIST_FOREACH (claim, &search->scheduler->preemptors, link)
-            if (claim->queue == search->queue &&
-                claim->line->shape->priority < search->shape->priority)
-                search_lift(search, &claim->booking);
+
     if (LIST_EMPTY(&search->scheduler->reservations))
         return;
     bool entitled = fits_own_quota(search);

@@ -1,8 +1,7 @@
 /* Quota and room held for a job that still waits. A claim is booked like an attempt, on top of what
  * is there, so whatever comes free under it stays free. There are two kinds:
  *
- *   A preemptor's claim lasts while its victims stop, and yields only to a higher priority in its
- *   own queue.
+ *   A preemptor's claim lasts while its victims stop, and yields to nobody.
  *
  *   A reservation keeps a job that has waited too long from being overtaken for ever. Each queue
  *   has at most one. It yields to every job that is ahead of it by priority and age and, if it

@@ -42,16 +42,16 @@ static const char *plural(size_t count)
 
 static size_t count_ahead(const struct search *search)
 {
-    const struct heap_item own = {.rank = search->shape->priority, .key = search->job_id};
+
     const struct heap_item same_age = {.key = search->job_id};
     size_t ahead = 0;
     for (int stage = 0; stage < LINE_DORMANT; stage++) {
         const struct heap *lines = &search->queue->lines[stage];
         for (size_t i = 0; i < lines->count; i++) {
             const struct line *line = CONTAINER_OF(lines->items[i], struct line, order);
-            if (line->order.rank > own.rank)
+            if (line->shape->priority > search->shape->priority)
                 ahead += line->jobs.count;
-            else if (heap_precedes(&line->order, &own))
+            else if (line->shape->priority == search->shape->priority)
                 ahead += heap_count_before(&line->jobs, &same_age);
         }
     }
@@ -191,7 +191,12 @@ static void explain_wait(struct search *search, json_t *answer)
                           : summarize_clusters(search, &diagnosis));
     if (is_hopeless(&diagnosis))
         return;
-    if (search->retry_at != CLOCK_NEVER && !search->line->avoidances.count)
+    if (search->paused_until)
+        add_detail(answer,
+                   text_format("it preempted others and was then preempted itself, so it may not "
+                               "preempt again for %s",
+                               clock_format_duration(search->paused_until - search->now).text));
+    else if (search->met_protected && !search->line->avoidances.count)
         add_detail(answer,
                    text_format("a job that it could preempt has %s of its minimum run time left",
                                clock_format_duration(search->retry_at - search->now).text));

@@ -52,16 +52,19 @@ struct survey {
     bool shares_nodes;              /* some node could hold two of the pods */
 };
 
-static void survey_nodes(struct survey *survey, const struct cluster *cluster,
-                         const struct pod_set *set, const struct confinement *confinement,
-                         bool *suitable)
+static void survey_nodes(struct survey *survey, struct cluster *cluster, const struct pod_set *set,
+                         const struct confinement *confinement, bool *suitable)
 {
-    MAP_EACH (struct node, node, cluster->nodes) {
-        enum node_state state = cluster->states.items[node->slot];
+    uint8_t *verdicts = cluster_verdicts(cluster, buffer_text(&confinement->key));
+    for (size_t slot = 0; slot < cluster->slots.count; slot++) {
+        const struct node *node = cluster->slots.items[slot];
+        enum node_state state = cluster->states.items[slot];
         if (state == NODE_ABSENT)
             continue;
-        enum node_verdict verdict = packing_judge_node(cluster, node, set, confinement);
-        suitable[node->slot] = verdict == NODE_SUITS;
+        if (verdicts[slot] == NODE_UNJUDGED)
+            verdicts[slot] = packing_judge_node(cluster, node, set, confinement);
+        enum node_verdict verdict = verdicts[slot];
+        suitable[slot] = verdict == NODE_SUITS;
         survey->nodes++;
         survey->verdicts[verdict]++;
         survey->down += verdict == NODE_SUITS && state == NODE_DOWN;
@@ -83,7 +86,7 @@ static void survey_room(struct survey *survey, const struct cluster *cluster,
         for (size_t slot = 0; column && slot < cluster->slots.count; slot++) {
             if (!suitable[slot])
                 continue;
-            pods += tally_max(0, column->room[view][slot]) / request->amount;
+            pods += (int64_t)tally_max(0, column->room[view][slot]) / request->amount;
             largest = tally_max(largest, column->room[ROOM_EMPTY][slot]);
         }
         if (i == 0 || pods < fewest) {
@@ -152,7 +155,7 @@ static void describe_numbers(const struct survey *survey, const struct search *s
         buffer_format(reason, "; %" PRId64 " ha%s", found, found == 1 ? "s" : "ve");
 }
 
-static void describe_shortfall(struct search *search, const struct cluster *cluster,
+static void describe_shortfall(struct search *search, struct cluster *cluster,
                                const struct packing *packing, enum room_view view,
                                struct buffer *reason)
 {

@@ -131,16 +131,24 @@ struct avoidance {
     int64_t until;
 };
 
+/* See setbacks.h. */
+struct setbacks {
+    int count;
+    int64_t latest;
+    bool has_preempted; /* since the latest */
+};
+
 /* Waiting jobs that differ only in age, so that if the first does not fit then none does. A job
- * that avoids a cluster or has a claim is in a line of its own. */
+ * that avoids a cluster, has a claim or has had setbacks is in a line of its own. */
 struct line {
-    struct heap_item order; /* the priority, and the ID of the first job */
+    struct heap_item order; /* by priority and first job, but a preemptor goes first */
     struct scheduler_shape *shape;
     struct heap jobs;
     struct heap paused;
     struct queue *listed_in; /* NULL while it is on no agenda */
     ARRAY(struct avoidance) avoidances;
     struct claim *claim;
+    struct setbacks setbacks;
     uint64_t possible_in; /* the last layout in which it was known to fit an empty fleet */
     LIST_ENTRY(line) link;
 };
@@ -191,6 +199,7 @@ struct scheduler_attempt {
     int32_t priority;
     int64_t job_id;
     int64_t placed_at;
+    struct setbacks setbacks;
     void *owner;
     bool stopping;
     LIST_ENTRY(scheduler_attempt) link;
@@ -210,6 +219,7 @@ struct scheduler {
     struct map *sets;    /* by title */
     struct cluster_set *fleet;
     struct map *shapes;
+    struct map *setbacks; /* of victims that are stopping, by job ID */
     int32_t default_priority;
     bool fair_sharing;
     int64_t paused_through;

@@ -114,12 +114,14 @@ static void consider(struct hunt *hunt, struct scheduler_attempt *attempt)
         return;
     int64_t minimum_run = attempt->queue->rules.minimum_run;
     tally protected_until = (tally)attempt->placed_at + minimum_run;
-    if (attempt->stopping)
+    if (attempt->stopping) {
         hunt->saw_stopping = true;
-    else if (minimum_run > 0 && protected_until > search->now)
+    } else if (minimum_run > 0 && protected_until > search->now) {
+        search->met_protected = true;
         search->retry_at = (int64_t)tally_min(search->retry_at, protected_until);
-    else
+    } else {
         ARRAY_ADD(hunt->candidates, attempt);
+    }
 }
 
 /* The heap has the lowest priority on top, so whole branches of it are passed over. */

@@ -4,6 +4,7 @@
 #include "manager/scheduler/agenda.h"
 #include "manager/scheduler/claims.h"
 #include "manager/scheduler/preemption.h"
+#include "manager/scheduler/setbacks.h"
 
 enum {
     DECISION_WORK = 300000, /* after this much, the rest waits for the next call */
@@ -19,6 +20,7 @@ struct scheduler *scheduler_create(void)
     scheduler->queues = map_create();
     scheduler->local_queues = map_create();
     scheduler->shapes = map_create();
+    scheduler->setbacks = map_create();
     scheduler->touched = json_array();
     scheduler->configuration_changed = true;
     TAILQ_INIT(&scheduler->evictions);
@@ -37,6 +39,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     heap_release(&scheduler->turns);
     heap_release(&scheduler->borrowers);
     heap_release(&scheduler->timers);
+    map_destroy(scheduler->setbacks, free);
     json_decref(scheduler->touched);
     free(scheduler);
 }
@@ -65,10 +68,14 @@ static void keep_waiting(struct turn *turn)
 static void preempt(struct turn *turn)
 {
     struct search *search = &turn->search;
-    claims_make(search, turn->job);
-    ARRAY_EACH (victim, search->plan.victims)
+    struct line *line = claims_make(search, turn->job);
+    agenda_list(search->scheduler, line);
+    ARRAY_EACH (victim, search->plan.victims) {
+        line->setbacks.has_preempted = true;
+        setbacks_note_victim(search->scheduler, *victim);
         attempts_evict(search->scheduler, *victim, search->job_id,
                        preemption_message(search, *victim));
+    }
     keep_waiting(turn);
 }
 
@@ -148,6 +155,7 @@ static void place(struct scheduler *scheduler, struct scheduler_job *job, json_t
         .job_id = job->order.key,
         .attempt = scheduler_attempt_add(scheduler, placement, job->order.key, scheduler->now),
         .placement = placement};
+    decision->attempt->setbacks = job->line->setbacks;
     scheduler_job_remove(scheduler, job);
 }
 

@@ -6,6 +6,7 @@
 #include "common/selector.h"
 #include "manager/scheduler/claims.h"
 #include "manager/scheduler/preemption.h"
+#include "manager/scheduler/setbacks.h"
 
 enum {
     SEARCH_WORK = 500 /* the fixed cost of a search, in nodes looked at */
@@ -236,6 +237,16 @@ static bool fit_largest(struct search *search, size_t first, size_t limit)
     return true;
 }
 
+static bool is_paused(struct search *search, const struct plan *plan)
+{
+    int64_t end = setbacks_end_of_pause(&search->line->setbacks, plan->borrows);
+    if (end <= search->now)
+        return false;
+    search->paused_until = end;
+    search->retry_at = (int64_t)tally_min(search->retry_at, end);
+    return true;
+}
+
 /* The first of `limit` assignments that preemption could serve without borrowing, else the first
  * that it could serve at all. With `whenCanPreempt: MayStopSearch`, simply the first. */
 static bool preempt_best(struct search *search, struct plan *best, size_t limit)
@@ -246,7 +257,8 @@ static bool preempt_best(struct search *search, struct plan *best, size_t limit)
         flavors_select(&search->flavors, assignment, 0);
         if (search->plan.cluster && fit_assignment(search, &trial, assignment, 0))
             continue;
-        if (!preemption_plan(search, &trial) || (found && trial.borrows))
+        if (!preemption_plan(search, &trial) || (found && trial.borrows) ||
+            is_paused(search, &trial))
             continue;
         found = true;
         plan_move(best, &trial);

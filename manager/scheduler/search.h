@@ -33,8 +33,10 @@ struct search {
     ARRAY(struct target) targets; /* see search_list_targets() */
     bool targets_listed;
     ARRAY(struct booking *) lifted;
-    bool lacked_room; /* some assignment had the quota */
-    int64_t retry_at; /* when the passing of time alone could change the outcome */
+    bool lacked_room;     /* some assignment had the quota */
+    int64_t retry_at;     /* when the passing of time alone could change the outcome */
+    int64_t paused_until; /* set if only its setbacks kept it from preempting */
+    bool met_protected;   /* a minimum run time ruled a victim out */
     struct plan plan;
 };
 

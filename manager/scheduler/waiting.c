@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "manager/scheduler/agenda.h"
 #include "manager/scheduler/claims.h"
+#include "manager/scheduler/setbacks.h"
 
 /* Routing */
 
@@ -286,6 +287,9 @@ struct scheduler_job *scheduler_job_add(struct scheduler *scheduler, struct sche
     shape->references++;
     count_waiting(scheduler, shape, 1);
     join_line(scheduler, job, &shape->common);
+    struct setbacks setbacks = setbacks_take(scheduler, id);
+    if (setbacks.count)
+        waiting_isolate(scheduler, job)->setbacks = setbacks;
     return job;
 }
 

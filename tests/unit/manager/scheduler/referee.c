@@ -181,12 +181,15 @@ static bool is_held_back(const struct world *world, int id)
     return false;
 }
 
-const char *referee_check_placement(const struct world *world, int job)
+const char *referee_check_placement(const struct world *world, int job, bool contested)
 {
     const struct world_job *placed = &world->jobs[job];
     if (!is_open_to(world, placed->cluster, placed->queue))
         return "a job went to a cluster that is closed to it";
-    if (is_held_back(world, job))
+    if (world->accounts[placed->queue].held)
+        return "a job started in a queue that is on hold";
+    /* A job that holds a claim had its turn when it got the claim. */
+    if (!contested && is_held_back(world, job))
         return "a job started out of turn";
     if (!quota_is_legal(world, placed->queue))
         return "quota is overcommitted";
@@ -305,7 +308,8 @@ const char *referee_check_idle(const struct world *world)
             continue;
         if (fits_anywhere(&scratch, id) && !is_held_back(world, id))
             return "a job waits that could start";
-        if (fits_by_preempting_own(world, id) && !is_held_back(world, id))
+        if (!world->jobs[id].set_back && fits_by_preempting_own(world, id) &&
+            !is_held_back(world, id))
             return "a job waits that could preempt";
     }
     return NULL;

@@ -74,6 +74,8 @@ struct world_job {
     int charged[POD_SETS];
     int pods[POD_SETS][NODES];
     int64_t placed_at;
+    bool has_preempted;
+    bool set_back; /* it was preempted after that */
 };
 
 struct world {
@@ -85,8 +87,8 @@ struct world {
     int64_t now;
 };
 
-/* After a job is recorded as running. */
-const char *referee_check_placement(const struct world *world, int job);
+/* After a job is recorded as running. `contested`: there may be preemptors' claims. */
+const char *referee_check_placement(const struct world *world, int job, bool contested);
 /* Before the victims are recorded as stopping. `alone`: nothing else is stopping or claimed. */
 const char *referee_check_victims(const struct world *world, int job, const int *victims, int count,
                                   bool alone);

@@ -1,5 +1,5 @@
-/* Large fleets and queues. The tests check outcomes and only print times. FERRY_SCALE=full runs them
- * at the sizes that the documentation quotes, which is worth doing in an optimised build. */
+/* Large fleets and queues. The tests check outcomes and only print times. FERRY_SCALE=full runs
+ * them at the sizes that the documentation quotes, which is worth doing in an optimised build. */
 #include <stdlib.h>
 #include <time.h>
 
@@ -83,7 +83,8 @@ static void a_large_fleet_stays_four_fifths_full(void **state)
         struct scheduler_attempt *attempt;
         int gpus;
     };
-    SCOPED_FREE struct running *running = memory_allocate_array(clusters * 8000UL, sizeof(*running));
+    SCOPED_FREE struct running *running =
+        memory_allocate_array(clusters * 8000UL, sizeof(*running));
     SCOPED_FREE double *times = memory_allocate_array((size_t)samples, sizeof(*times));
     uint64_t seed = 1;
     scenario_configure(*state, "queue q f:cpu=1G,memory=1Ei,gpu=1G");
@@ -96,7 +97,8 @@ static void a_large_fleet_stays_four_fifths_full(void **state)
         bool full = used > clusters * 6400;
         int pods = 1 + random_below(&seed, 256);
         int gpus = 1 << random_below(&seed, 4);
-        SCOPED_FREE char *amounts = text_format("cpu=%d,memory=%dGi,gpu=%d", 4 * gpus, 32 * gpus, gpus);
+        SCOPED_FREE char *amounts =
+            text_format("cpu=%d,memory=%dGi,gpu=%d", 4 * gpus, 32 * gpus, gpus);
         struct scheduler_job *job = submit(*state, scenario_shape("q", 0, pods, amounts), id);
         double start = milliseconds();
         bool fits = decide(*state, 0, &decision);
@@ -180,7 +182,8 @@ static void distinct_shapes_keep_their_order(void **state)
         assert_false(decide(*state, id, &decision));
         scheduler_attempt_remove(*state, attempt);
     }
-    print_message("%d shapes, one at a time: %.3f ms each\n", count, (milliseconds() - start) / count);
+    print_message("%d shapes, one at a time: %.3f ms each\n", count,
+                  (milliseconds() - start) / count);
 }
 
 static void a_job_behind_many_blocked_shapes_is_reached(void **state)
@@ -289,7 +292,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_large_fleet_stays_four_fifths_full, create, destroy),
         cmocka_unit_test_setup_teardown(many_jobs_of_one_shape_keep_their_order, create, destroy),
         cmocka_unit_test_setup_teardown(distinct_shapes_keep_their_order, create, destroy),
-        cmocka_unit_test_setup_teardown(a_job_behind_many_blocked_shapes_is_reached, create, destroy),
+        cmocka_unit_test_setup_teardown(a_job_behind_many_blocked_shapes_is_reached, create,
+                                        destroy),
         cmocka_unit_test_setup_teardown(a_busy_cohort_wastes_little_quota, create, destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

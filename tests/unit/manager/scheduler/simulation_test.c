@@ -61,9 +61,13 @@ static void judge_victims(struct simulation *simulation)
                                simulation->victim_count, simulation->calm));
     simulation->totals->victims += simulation->victim_count;
     simulation->totals->minimal_sets += simulation->calm;
-    while (simulation->victim_count > 0)
-        simulation->world.jobs[simulation->victims[--simulation->victim_count]].state =
-            WORLD_STOPPING;
+    simulation->world.jobs[simulation->preemptor].has_preempted = true;
+    while (simulation->victim_count > 0) {
+        struct world_job *victim =
+            &simulation->world.jobs[simulation->victims[--simulation->victim_count]];
+        victim->state = WORLD_STOPPING;
+        victim->set_back = victim->has_preempted;
+    }
     simulation->calm = false;
 }
 
@@ -88,7 +92,7 @@ static void carry_out(struct simulation *simulation, struct scheduler_decision *
     simulation->attempts[id] = decision->attempt;
     scheduler_attempt_set_owner(decision->attempt, job);
     simulation->totals->placements++;
-    note(simulation, referee_check_placement(&simulation->world, id));
+    note(simulation, referee_check_placement(&simulation->world, id, !simulation->calm));
 }
 
 /* Follows the scheduler's own wake times, for as long as they are less than a second away. */

@@ -1,0 +1,59 @@
+#include "manager/scheduler/setbacks.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/text.h"
+
+enum {
+    FREE_SETBACKS = 2,
+    MOST_DOUBLINGS = 20
+};
+
+struct record {
+    struct setbacks setbacks;
+    int64_t evicted_at;
+};
+
+/* A job that was deleted while it stopped never comes back for its record. */
+static void forget_old(struct scheduler *scheduler)
+{
+    MAP_EACH (struct record, record, scheduler->setbacks) {
+        if (scheduler->now - record->evicted_at < CLOCK_DAY)
+            return;
+        free(map_remove(scheduler->setbacks, record_cursor.key));
+    }
+}
+
+void setbacks_note_victim(struct scheduler *scheduler, const struct scheduler_attempt *victim)
+{
+    struct record record = {victim->setbacks, scheduler->now};
+    /* Within one queue, priority and age already rule out a cycle. */
+    if (record.setbacks.has_preempted && victim->queue->account.parent)
+        record.setbacks = (struct setbacks){record.setbacks.count + 1, scheduler->now, false};
+    if (record.setbacks.count == 0)
+        return;
+    forget_old(scheduler);
+    SCOPED_FREE char *key = text_format("%" PRId64, victim->job_id);
+    struct record *kept = memory_allocate(sizeof(*kept));
+    *kept = record;
+    free(map_remove(scheduler->setbacks, key));
+    map_put(scheduler->setbacks, key, kept);
+}
+
+struct setbacks setbacks_take(struct scheduler *scheduler, int64_t job_id)
+{
+    if (map_size(scheduler->setbacks) == 0)
+        return (struct setbacks){0};
+    SCOPED_FREE char *key = text_format("%" PRId64, job_id);
+    SCOPED_FREE struct record *record = map_remove(scheduler->setbacks, key);
+    return record ? record->setbacks : (struct setbacks){0};
+}
+
+int64_t setbacks_end_of_pause(const struct setbacks *setbacks, bool borrows)
+{
+    int counted = setbacks->count - (borrows ? 0 : FREE_SETBACKS);
+    if (counted <= 0)
+        return INT64_MIN;
+    return setbacks->latest + (CLOCK_MINUTE << tally_min(counted - 1, MOST_DOUBLINGS));
+}
