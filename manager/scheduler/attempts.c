@@ -118,8 +118,8 @@ static void charge_queue(struct scheduler *scheduler, struct scheduler_attempt *
                          const json_t *placement)
 {
     attempt->queue = queues_use(scheduler, tree_string(placement, "clusterQueue"));
-    attempt->local = objects_use_local_queue(scheduler, tree_string(placement, "namespace"),
-                                             tree_string(placement, "queue"));
+    attempt->local = facts_use_local_queue(scheduler, tree_string(placement, "namespace"),
+                                           tree_string(placement, "queue"));
     attempt->priority = (int32_t)tree_integer(placement, 0, "priority");
     attempt->order.key = attempt->priority;
     attempt->forecast = json_array();
@@ -142,7 +142,7 @@ static char *drain_cause(const struct scheduler *scheduler, const struct schedul
         return text_format("cluster %s is being drained", cluster->name);
     if (attempt->queue->rules.draining)
         return text_format("ClusterQueue %s is being drained", attempt->queue->account.name);
-    const json_t *local = objects_local_queue(scheduler, attempt->local);
+    const json_t *local = facts_local_queue(scheduler, attempt->local);
     if (text_equal(tree_string(local, "spec", "stopPolicy"), "HoldAndDrain"))
         return text_format("LocalQueue %s is being drained", attempt->local->name);
     return NULL;
@@ -152,9 +152,9 @@ struct scheduler_attempt *scheduler_attempt_add(struct scheduler *scheduler,
                                                 const json_t *placement, int64_t job_id,
                                                 int64_t placed_at)
 {
-    objects_refresh(scheduler);
+    facts_refresh(scheduler);
     struct scheduler_attempt *attempt = memory_allocate(sizeof(*attempt));
-    struct cluster *cluster = objects_cluster(scheduler, tree_string(placement, "cluster"));
+    struct cluster *cluster = facts_cluster(scheduler, tree_string(placement, "cluster"));
     attempt->booking.cluster = cluster;
     attempt->job_id = job_id;
     attempt->placed_at = placed_at;

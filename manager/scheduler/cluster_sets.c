@@ -68,7 +68,7 @@ static struct cluster_set *set_create(struct scheduler *scheduler, char *title, 
 
 static char *title_of(enum object_kind kind, const char *name)
 {
-    return text_format("%s %s", objects_kind_name(kind), name);
+    return text_format("%s %s", facts_kind_name(kind), name);
 }
 
 void cluster_sets_rebuild(struct scheduler *scheduler)
@@ -101,7 +101,7 @@ const struct cluster_set *cluster_sets_find(const struct scheduler *scheduler,
 const struct cluster_set *cluster_sets_of_check(const struct scheduler *scheduler, const char *name,
                                                 char **problem)
 {
-    const json_t *check = objects_get(scheduler, KIND_ADMISSION_CHECK, name);
+    const json_t *check = facts_get(scheduler, KIND_ADMISSION_CHECK, name);
     const char *controller = tree_string(check, "spec", "controllerName");
     const char *config = tree_string(check, "spec", "parameters", "name");
     const struct cluster_set *set = cluster_sets_find(scheduler, KIND_MULTIKUEUE_CONFIG, config);
@@ -122,7 +122,7 @@ const struct cluster_set *cluster_sets_of_check(const struct scheduler *schedule
 struct scheduler_loss_policy scheduler_loss_policy(struct scheduler *scheduler,
                                                    const char *cluster_queue)
 {
-    objects_refresh(scheduler);
+    facts_refresh(scheduler);
     const struct queue *queue = map_get(scheduler->queues, cluster_queue);
     return (queue && queue->rules.set ? queue->rules.set : scheduler->fleet)->loss;
 }

@@ -45,6 +45,10 @@ void demand_read(struct demand *demand, const json_t *shape)
         set->name = tree_string(source, "name");
         set->count = tree_integer(source, 0, "count");
         set->minimum = (int64_t)tally_min(set->count, tree_integer(source, set->count, "minCount"));
+        if (demand->elastic) {
+            int64_t limit = tree_integer(source, 0, "shrinkLimit");
+            set->minimum = (int64_t)tally_min(set->count, tally_max(set->minimum, limit));
+        }
         set->topology = read_topology(demand, source);
         set->constraints = describe_constraints(source);
         read_requests(set, tree_get(source, "requests"));

@@ -281,7 +281,7 @@ static json_t *explain(struct scheduler *scheduler, const struct line *line, int
 json_t *scheduler_explain_job(struct scheduler *scheduler, const struct scheduler_job *job,
                               int64_t now)
 {
-    objects_refresh(scheduler);
+    facts_refresh(scheduler);
     return explain(scheduler, job->line, job->order.key, now);
 }
 

@@ -30,7 +30,7 @@ static void find_holders(const struct search *search, const struct quota *quota,
     struct scheduler *scheduler = search->scheduler;
     const struct account *root = account_root(quota->account);
     MAP_EACH (struct local_queue, local, scheduler->local_queues) {
-        const json_t *object = local->attempts ? objects_local_queue(scheduler, local) : NULL;
+        const json_t *object = local->attempts ? facts_local_queue(scheduler, local) : NULL;
         if (text_equal(tree_string(object, "spec", "clusterQueue"), quota->account->name))
             ARRAY_ADD(*holders, (struct holder){"LocalQueue", local->usage.name,
                                                 usage_like(&local->usage, quota)});

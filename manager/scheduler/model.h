@@ -1,10 +1,10 @@
 /* The state that the scheduler's files share. Nothing outside this folder includes it.
  *
- *   objects.c, queues.c    stored configuration, and what is derived from it after each edit
+ *   facts.c, queues.c      stored configuration, and what is derived from it after each edit
  *   waiting.c, agenda.c    waiting jobs in lines, and which line is tried next
  *   attempts.c             what runs
  *   search.c, flavors.c    one job's flavors, size and cluster, on top of quota.c and packing.c
- *   preemption.c, claims.c what is done for a job that does not fit
+ *   preemption.c, claims.c what is done for a job that does not fit; setbacks.c limits it
  *   scheduler.c            the decision loop
  *   explain*.c, status.c   what users see */
 #pragma once
@@ -248,20 +248,18 @@ struct scheduler {
     LIST_HEAD(, local_queue) changed_local_queues;
 };
 
-/* objects.c */
+/* facts.c */
 
-const char *objects_kind_name(enum object_kind kind);
-const json_t *objects_get(const struct scheduler *scheduler, enum object_kind kind,
-                          const char *key);
-const json_t *objects_local_queue(const struct scheduler *scheduler,
-                                  const struct local_queue *local);
+const char *facts_kind_name(enum object_kind kind);
+const json_t *facts_get(const struct scheduler *scheduler, enum object_kind kind, const char *key);
+const json_t *facts_local_queue(const struct scheduler *scheduler, const struct local_queue *local);
 /* Each makes what is missing. It lives until a refresh finds it unused. */
-struct cluster *objects_cluster(struct scheduler *scheduler, const char *name);
-struct local_queue *objects_use_local_queue(struct scheduler *scheduler, const char *namespace,
-                                            const char *name);
+struct cluster *facts_cluster(struct scheduler *scheduler, const char *name);
+struct local_queue *facts_use_local_queue(struct scheduler *scheduler, const char *namespace,
+                                          const char *name);
 /* Brings all that is derived up to date with the objects and nodes. */
-void objects_refresh(struct scheduler *scheduler);
-void objects_release(struct scheduler *scheduler);
+void facts_refresh(struct scheduler *scheduler);
+void facts_release(struct scheduler *scheduler);
 
 /* cluster_sets.c */
 

@@ -6,8 +6,6 @@
 #include "common/text.h"
 #include "manager/scheduler/agenda.h"
 
-#define ANNOTATION_MINIMUM_RUN "ferry.dev/min-run-time"
-#define ANNOTATION_RESERVE_AFTER "ferry.dev/reserve-after"
 #define DEFAULT_RESERVE_AFTER (30 * CLOCK_MINUTE)
 
 struct queue *queue_of(struct account *account)
@@ -92,7 +90,7 @@ static void read_group(const struct scheduler *scheduler, struct queue *queue, c
     TREE_EACH_ITEM (entry, tree_get(source, "flavors")) {
         const char *name = tree_string(entry, "name");
         struct group_flavor flavor = {
-            objects_get(scheduler, KIND_FLAVOR, name),
+            facts_get(scheduler, KIND_FLAVOR, name),
             memory_allocate_array(json_array_size(group.resources) + 1, sizeof(void *))};
         TREE_EACH_ITEM (resource, group.resources)
             flavor.quotas[resource_index] =
@@ -180,7 +178,7 @@ static struct account *use_cohort(struct scheduler *scheduler, const char *name)
     if (!cohort) {
         cohort = memory_allocate(sizeof(*cohort));
         account_init(cohort, name, false);
-        account_configure(cohort, tree_get(objects_get(scheduler, KIND_COHORT, name), "spec"));
+        account_configure(cohort, tree_get(facts_get(scheduler, KIND_COHORT, name), "spec"));
         map_put(scheduler->cohorts, name, cohort);
     }
     return cohort;
@@ -188,7 +186,7 @@ static struct account *use_cohort(struct scheduler *scheduler, const char *name)
 
 static const char *parent_name(const struct scheduler *scheduler, const char *cohort)
 {
-    return tree_string(objects_get(scheduler, KIND_COHORT, cohort), "spec", "parentName");
+    return tree_string(facts_get(scheduler, KIND_COHORT, cohort), "spec", "parentName");
 }
 
 static void join_cohort(struct scheduler *scheduler, struct queue *queue, const char *name)
@@ -229,7 +227,7 @@ void queues_rebuild(struct scheduler *scheduler)
     MAP_EACH (json_t, object, scheduler->objects[KIND_CLUSTER_QUEUE])
         queues_use(scheduler, object_cursor.key);
     MAP_EACH (struct queue, queue, scheduler->queues) {
-        const json_t *object = objects_get(scheduler, KIND_CLUSTER_QUEUE, queue->account.name);
+        const json_t *object = facts_get(scheduler, KIND_CLUSTER_QUEUE, queue->account.name);
         if (!object && !queue->attempts.count && !queue->waiting) {
             queue_destroy(scheduler, queue);
             continue;

@@ -35,7 +35,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     attempts_release(scheduler);
     queues_release(scheduler);
     cluster_sets_release(scheduler);
-    objects_release(scheduler);
+    facts_release(scheduler);
     heap_release(&scheduler->turns);
     heap_release(&scheduler->borrowers);
     heap_release(&scheduler->timers);
@@ -163,7 +163,7 @@ bool scheduler_decide(struct scheduler *scheduler, int64_t now, struct scheduler
 {
     scheduler->now = now;
     scheduler->work = 0;
-    objects_refresh(scheduler);
+    facts_refresh(scheduler);
     if (scheduler->drain_due)
         attempts_drain(scheduler);
     while (!attempts_next_eviction(scheduler, decision)) {

@@ -15,6 +15,7 @@
  *    "overrides": [..],                                        optional: the WorkerCluster's
  *    "podSets": [{"name": "worker", "count": 4, "minCount": 2, "requests": {"cpu": "1"},
  *                 "flavors": {"cpu": "spot"},
+ *                 "startsLater": true,                       optional: as in the demand
  *                 "nodeSelector": {..}, "tolerations": [..],   optional: to add to the pods
  *                 "nodes": {"node-1": 3, "node-2": 1}}]}       the forecast; may be missing
  */

@@ -343,10 +343,12 @@ static json_t *place_pod_set(const struct search *search, size_t index)
     const struct demand *demand = &search->shape->demand;
     const struct pod_set *set = &demand->pod_sets[index];
     json_t *requests = tree_get(set->source, "requests");
-    json_t *placed = json_pack("{s:s,s:I,s:I,s:o}", "name", set->name, "count",
-                               (json_int_t)demand_charged_pods(demand, index, plan->size),
-                               "minCount", (json_int_t)set->minimum, "requests",
-                               requests ? json_copy(requests) : json_object());
+    json_t *placed =
+        json_pack("{s:s,s:I,s:I,s:o}", "name", set->name, "count",
+                  (json_int_t)demand_charged_pods(demand, index, plan->size), "minCount",
+                  (json_int_t)tree_integer(set->source, set->count, "minCount"), "requests",
+                  requests ? json_copy(requests) : json_object());
+    tree_set(placed, json_copy(tree_get(set->source, "startsLater")), "startsLater");
     flavors_describe(&search->flavors, index, placed);
     json_t *nodes = json_object();
     ARRAY_EACH (spot, plan->packing.spots) {

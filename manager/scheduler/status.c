@@ -102,7 +102,7 @@ static json_t *local_queue_condition(const json_t *object, const struct queue *q
 
 static json_t *local_queue_status(const struct scheduler *scheduler, struct local_queue *local)
 {
-    const json_t *object = objects_local_queue(scheduler, local);
+    const json_t *object = facts_local_queue(scheduler, local);
     const struct queue *queue =
         map_get(scheduler->queues, tree_string(object, "spec", "clusterQueue"));
     json_t *status = local_queue_condition(object, queue);
@@ -289,7 +289,7 @@ void scheduler_collect_statuses(struct scheduler *scheduler,
                                               json_t *status),
                                 void *context)
 {
-    objects_refresh(scheduler);
+    facts_refresh(scheduler);
     json_t *due[KIND_COUNT];
     for (enum object_kind kind = 0; kind < KIND_COUNT; kind++) {
         due[kind] = json_object();
@@ -306,10 +306,10 @@ void scheduler_collect_statuses(struct scheduler *scheduler,
 
     for (enum object_kind kind = 0; kind < KIND_COUNT; kind++) {
         TREE_EACH_MEMBER (key, mark, due[kind]) {
-            const json_t *metadata = tree_get(objects_get(scheduler, kind, key), "metadata");
+            const json_t *metadata = tree_get(facts_get(scheduler, kind, key), "metadata");
             json_auto_t *status = metadata ? status_of(scheduler, kind, key) : NULL;
             if (status)
-                visit(context, objects_kind_name(kind), tree_string(metadata, "namespace"),
+                visit(context, facts_kind_name(kind), tree_string(metadata, "namespace"),
                       tree_string(metadata, "name"), status);
         }
         json_decref(due[kind]);

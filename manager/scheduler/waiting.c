@@ -18,11 +18,11 @@ static char *find_priority(const struct scheduler *scheduler, struct scheduler_s
         kind = KIND_PRIORITY_CLASS;
         name = tree_string(shape->source, "priorityClass");
     }
-    const json_t *class = objects_get(scheduler, kind, name);
+    const json_t *class = facts_get(scheduler, kind, name);
     shape->priority =
         *name ? (int32_t)tree_integer(class, 0, "value") : scheduler->default_priority;
     if (*name && !class)
-        return text_format("%s %s does not exist", objects_kind_name(kind), name);
+        return text_format("%s %s does not exist", facts_kind_name(kind), name);
     return NULL;
 }
 
@@ -42,7 +42,7 @@ static char *find_queue_problem(const struct scheduler *scheduler,
         return text_format("ClusterQueue %s is inactive: %s", name, rules->problem);
 
     const json_t *selector = tree_get(rules->object, "spec", "namespaceSelector");
-    const json_t *namespace = objects_get(scheduler, KIND_NAMESPACE, local->namespace);
+    const json_t *namespace = facts_get(scheduler, KIND_NAMESPACE, local->namespace);
     if (!json_is_object(selector))
         return text_format("ClusterQueue %s has no namespaceSelector, so it admits no namespace; "
                            "{} admits all",
@@ -84,7 +84,7 @@ static char *find_hold(const struct scheduler_shape *shape, const json_t *local)
 
 void waiting_route(struct scheduler *scheduler, struct scheduler_shape *shape)
 {
-    const json_t *local = objects_local_queue(scheduler, shape->local);
+    const json_t *local = facts_local_queue(scheduler, shape->local);
     shape->queue = local ? queues_use(scheduler, tree_string(local, "spec", "clusterQueue")) : NULL;
     if (shape->queue)
         shape->queue->waiting += shape->waiting;
@@ -208,7 +208,7 @@ void scheduler_pause_through(struct scheduler *scheduler, int64_t id)
 
 struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler, const json_t *shape)
 {
-    objects_refresh(scheduler);
+    facts_refresh(scheduler);
     SCOPED_FREE char *key = tree_dump_canonical(shape);
     struct scheduler_shape *known = map_get(scheduler->shapes, key);
     if (known) {
@@ -224,8 +224,8 @@ struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler, cons
     if (*tree_string(shape, "clusterSelector"))
         created->cluster_selector =
             selector_parse(tree_string(shape, "clusterSelector"), &reported_when_routed);
-    created->local = objects_use_local_queue(scheduler, tree_string(shape, "namespace"),
-                                             tree_string(shape, "queue"));
+    created->local = facts_use_local_queue(scheduler, tree_string(shape, "namespace"),
+                                           tree_string(shape, "queue"));
     created->local->shapes++;
     created->common.shape = created;
     LIST_INSERT_HEAD(&created->lines, &created->common, link);
@@ -323,7 +323,7 @@ void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
 
 bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct scheduler_job *job)
 {
-    objects_refresh(scheduler);
+    facts_refresh(scheduler);
     const struct scheduler_shape *shape = job->line->shape;
     const struct cluster_set *set = shape->queue ? shape->queue->rules.set : NULL;
     size_t refusals = 0;

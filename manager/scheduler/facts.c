@@ -21,7 +21,7 @@ static const char *const kind_names[KIND_COUNT] = {
     [KIND_MULTIKUEUE_CLUSTER] = "MultiKueueCluster",
 };
 
-const char *objects_kind_name(enum object_kind kind)
+const char *facts_kind_name(enum object_kind kind)
 {
     return kind_names[kind];
 }
@@ -60,15 +60,14 @@ static json_t *essence_of(const json_t *object)
     return essence;
 }
 
-const json_t *objects_get(const struct scheduler *scheduler, enum object_kind kind, const char *key)
+const json_t *facts_get(const struct scheduler *scheduler, enum object_kind kind, const char *key)
 {
     return map_get(scheduler->objects[kind], key);
 }
 
-const json_t *objects_local_queue(const struct scheduler *scheduler,
-                                  const struct local_queue *local)
+const json_t *facts_local_queue(const struct scheduler *scheduler, const struct local_queue *local)
 {
-    return objects_get(scheduler, KIND_LOCAL_QUEUE, local->usage.name);
+    return facts_get(scheduler, KIND_LOCAL_QUEUE, local->usage.name);
 }
 
 void scheduler_set_object(struct scheduler *scheduler, const json_t *object)
@@ -107,7 +106,7 @@ void scheduler_set_fair_sharing(struct scheduler *scheduler, bool enabled)
 
 /* Reports */
 
-struct cluster *objects_cluster(struct scheduler *scheduler, const char *name)
+struct cluster *facts_cluster(struct scheduler *scheduler, const char *name)
 {
     struct cluster *cluster = map_get(scheduler->clusters, name);
     if (!cluster) {
@@ -121,7 +120,7 @@ struct cluster *objects_cluster(struct scheduler *scheduler, const char *name)
 void scheduler_describe_cluster(struct scheduler *scheduler, const char *cluster,
                                 const json_t *description)
 {
-    struct cluster *described = objects_cluster(scheduler, cluster);
+    struct cluster *described = facts_cluster(scheduler, cluster);
     if (tree_equal(described->description, description))
         return;
     json_decref(described->description);
@@ -131,7 +130,7 @@ void scheduler_describe_cluster(struct scheduler *scheduler, const char *cluster
 
 void scheduler_set_online(struct scheduler *scheduler, const char *cluster, bool online)
 {
-    struct cluster *reported = objects_cluster(scheduler, cluster);
+    struct cluster *reported = facts_cluster(scheduler, cluster);
     if (!online)
         MAP_EACH (struct node, node, reported->nodes)
             node->current = false;
@@ -142,7 +141,7 @@ void scheduler_set_online(struct scheduler *scheduler, const char *cluster, bool
 
 void scheduler_set_node(struct scheduler *scheduler, const char *cluster, const json_t *node)
 {
-    enum cluster_change change = cluster_set_node(objects_cluster(scheduler, cluster), node);
+    enum cluster_change change = cluster_set_node(facts_cluster(scheduler, cluster), node);
     if (change == CLUSTER_NEW_LAYOUT)
         scheduler->layout_changed = true;
     else if (change == CLUSTER_MORE_ROOM)
@@ -151,21 +150,21 @@ void scheduler_set_node(struct scheduler *scheduler, const char *cluster, const 
 
 void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, const char *node)
 {
-    cluster_remove_node(objects_cluster(scheduler, cluster), node);
+    cluster_remove_node(facts_cluster(scheduler, cluster), node);
     scheduler->layout_changed = true;
 }
 
 void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster)
 {
-    MAP_EACH (struct node, node, objects_cluster(scheduler, cluster)->nodes)
+    MAP_EACH (struct node, node, facts_cluster(scheduler, cluster)->nodes)
         if (!node->current && !node->growth)
             scheduler_remove_node(scheduler, cluster, node->name);
 }
 
 /* Refreshing */
 
-struct local_queue *objects_use_local_queue(struct scheduler *scheduler, const char *namespace,
-                                            const char *name)
+struct local_queue *facts_use_local_queue(struct scheduler *scheduler, const char *namespace,
+                                          const char *name)
 {
     SCOPED_FREE char *key = text_format("%s/%s", namespace, name);
     struct local_queue *local = map_get(scheduler->local_queues, key);
@@ -193,19 +192,19 @@ static void local_queue_destroy(void *value)
 static void refresh_local_queues(struct scheduler *scheduler)
 {
     MAP_EACH (json_t, object, scheduler->objects[KIND_LOCAL_QUEUE])
-        objects_use_local_queue(scheduler, tree_string(object, "metadata", "namespace"),
-                                tree_string(object, "metadata", "name"));
+        facts_use_local_queue(scheduler, tree_string(object, "metadata", "namespace"),
+                              tree_string(object, "metadata", "name"));
     MAP_EACH (struct local_queue, local, scheduler->local_queues)
-        if (!local->shapes && !local->attempts && !objects_local_queue(scheduler, local))
+        if (!local->shapes && !local->attempts && !facts_local_queue(scheduler, local))
             local_queue_destroy(map_remove(scheduler->local_queues, local->usage.name));
 }
 
 static void refresh_clusters(struct scheduler *scheduler)
 {
     MAP_EACH (json_t, object, scheduler->objects[KIND_WORKER_CLUSTER])
-        objects_cluster(scheduler, object_cursor.key);
+        facts_cluster(scheduler, object_cursor.key);
     MAP_EACH (struct cluster, cluster, scheduler->clusters) {
-        const json_t *object = objects_get(scheduler, KIND_WORKER_CLUSTER, cluster->name);
+        const json_t *object = facts_get(scheduler, KIND_WORKER_CLUSTER, cluster->name);
         bool deleted = cluster->object && !object;
         cluster_set_object(cluster, object);
         if (deleted && !cluster->online && !cluster->attempt_count) {
@@ -244,7 +243,7 @@ static void rebuild(struct scheduler *scheduler)
     scheduler->layout_changed = true;
 }
 
-void objects_refresh(struct scheduler *scheduler)
+void facts_refresh(struct scheduler *scheduler)
 {
     if (scheduler->configuration_changed)
         rebuild(scheduler);
@@ -257,7 +256,7 @@ void objects_refresh(struct scheduler *scheduler)
     }
 }
 
-void objects_release(struct scheduler *scheduler)
+void facts_release(struct scheduler *scheduler)
 {
     map_destroy(scheduler->local_queues, local_queue_destroy);
     map_destroy(scheduler->clusters, cluster_destroy);
