@@ -37,6 +37,7 @@ void attempt_destroy(struct attempt *attempt)
     inventory_release(set->options.inventory, attempt->namespace, attempt->id);
     timer_destroy(attempt->timer);
     json_decref(attempt->origin);
+    companions_release(&attempt->companions);
     void *owned[] = {attempt->id,      attempt->manifest,   attempt->refusal, attempt->uid,
                      attempt->version, attempt->status,     attempt->reason,  attempt->message,
                      attempt->trouble, attempt->deleted_pod};
@@ -128,6 +129,7 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     free(TAKE(attempt->manifest));
     free(TAKE(attempt->refusal));
     attempt_read_stamp(attempt, mirror);
+    companions_read(&attempt->companions, attempt->adapter, mirror);
     read_progress(attempt, mirror, deleting);
     attempt->disturbance = find_disturbance(attempt, mirror);
     attempt_notify(attempt);
@@ -151,6 +153,12 @@ bool attempt_has_live_pods(const struct attempt *attempt)
         if (pod->live)
             return true;
     return false;
+}
+
+bool attempt_has_stray_companions(const struct attempt *attempt)
+{
+    return (attempt->mirror == MIRROR_ABSENT || attempt->mirror == MIRROR_REFUSED) &&
+           attempt->goal != GOAL_NONE && companions_remain(&attempt->companions);
 }
 
 static void explain(const struct attempt *attempt, json_t *report)
@@ -184,7 +192,8 @@ json_t *attempt_report(const struct attempt *attempt, bool with_origin)
     const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)
         json_array_append_new(pods, json_loads(pod->report, 0, NULL));
-    bool quiet = attempt->closed_at && attempt->verified && !attempt_has_live_pods(attempt);
+    bool quiet = attempt->closed_at && attempt->verified && !attempt_has_live_pods(attempt) &&
+                 !attempt_has_stray_companions(attempt);
     json_t *report =
         json_pack("{ss ss ss sb so}", "id", attempt->id, "mirror", mirror_names[attempt->mirror],
                   "state", job_state_name(attempt->state), "quiet", quiet, "pods", pods);

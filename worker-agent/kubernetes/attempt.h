@@ -6,6 +6,7 @@
 #include "common/map.h"
 #include "common/timer.h"
 #include "worker-agent/kubernetes/attempts.h"
+#include "worker-agent/kubernetes/companions.h"
 #include "worker-agent/kubernetes/drift.h"
 
 enum attempt_goal {
@@ -40,6 +41,7 @@ struct attempt {
     int lost_creates;      /* sent, with no clear answer */
     int64_t lost_until;    /* when the last of those can no longer take effect */
     struct error *refusal; /* stands once a read has shown that there is no mirror */
+    struct companions companions;
 
     /* The mirror, as last seen. */
     char *uid, *version;
@@ -88,6 +90,8 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror);
 /* Records that there is no mirror, and that there will be none. */
 void attempt_close(struct attempt *attempt, enum mirror_state state);
 bool attempt_has_live_pods(const struct attempt *attempt);
+/* The mirror is gone, or never came, and its companions are not yet. */
+bool attempt_has_stray_companions(const struct attempt *attempt);
 json_t *attempt_report(const struct attempt *attempt, bool with_origin);
 
 /* attempt_steps.c */

@@ -116,6 +116,30 @@ static bool is_refusal(const struct kube_reply *reply, const struct error *failu
            failure->kind != ERROR_CONFLICT && failure->kind != ERROR_TIMEOUT;
 }
 
+static void create_failed(struct attempt *attempt, const struct kube_reply *reply,
+                          const struct error *failure)
+{
+    if (attempt->existed)
+        return;
+    if (failure && is_refusal(reply, failure)) {
+        attempt->refusal = memory_allocate(sizeof *attempt->refusal);
+        *attempt->refusal = *failure;
+    } else {
+        retry_later(attempt, "cannot create the job",
+                    failure ? failure->message : "the answer is not an object");
+    }
+}
+
+static void companion_created(void *context, const struct kube_reply *reply,
+                              const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    if (!failure || failure->kind == ERROR_ALREADY_EXISTS)
+        attempt->companions.made++;
+    else
+        create_failed(attempt, reply, failure);
+}
+
 static void create_answered(void *context, const struct kube_reply *reply,
                             const struct error *failure)
 {
@@ -134,21 +158,17 @@ static void create_answered(void *context, const struct kube_reply *reply,
         attempt->lost_creates++;
         attempt->lost_until = clock_monotonic() + create_lifetime(attempt->set);
     }
-    if (attempt->existed)
-        return;
-    if (failure && is_refusal(reply, failure)) {
-        attempt->refusal = memory_allocate(sizeof *attempt->refusal);
-        *attempt->refusal = *failure;
-    } else {
-        retry_later(attempt, "cannot create the job",
-                    failure ? failure->message : "the answer is not an object");
-    }
+    create_failed(attempt, reply, failure);
 }
 
 static void create_mirror(struct attempt *attempt)
 {
     int64_t timeout = attempt->set->options.create_timeout;
     SCOPED(buffer_release) struct buffer path = {0};
+    if (!companions_are_made(&attempt->companions)) {
+        start_call(attempt, companions_next_create(&attempt->companions, &path), companion_created);
+        return;
+    }
     mirror_path(&path, attempt, NULL);
     buffer_format(&path, "?fieldManager=ferry&timeout=%lldms", (long long)timeout);
     start_call(attempt,
@@ -321,6 +341,23 @@ static void delete_next_pod(struct attempt *attempt)
     }
 }
 
+static void companion_removal_answered(void *context, const struct kube_reply *reply,
+                                       const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    if (companions_removal_answered(&attempt->companions, reply, failure))
+        attempt_notify(attempt);
+    else
+        retry_later(attempt, "cannot clean up", failure->message);
+}
+
+static void remove_next_companion(struct attempt *attempt)
+{
+    SCOPED(buffer_release) struct buffer path = {0};
+    start_call(attempt, companions_next_removal(&attempt->companions, &path),
+               companion_removal_answered);
+}
+
 /* Making sure of quiet, since the pod watch may lag */
 
 static void pods_listed(void *context, const struct kube_reply *reply, const struct error *failure)
@@ -387,6 +424,8 @@ static void step(struct attempt *attempt)
     } else if (must_delete(attempt)) {
         if (attempt->goal == GOAL_REMOVE || has_come(attempt, attempt->stop_after))
             delete_mirror(attempt);
+    } else if (attempt->goal >= GOAL_STOP && attempt_has_stray_companions(attempt)) {
+        remove_next_companion(attempt);
     } else if (attempt->closed_at) {
         step_towards_quiet(attempt);
     }

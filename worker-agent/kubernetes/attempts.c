@@ -23,16 +23,27 @@ static json_t *make_place(const json_t *type, const json_t *names)
 
 static bool is_at(const struct attempt *attempt, const json_t *type, const json_t *names)
 {
-    return attempt->adapter == adapter_of(type) &&
+    return text_equal(tree_string(attempt->origin, "apiVersion"),
+                      tree_string(type, "apiVersion")) &&
+           text_equal(tree_string(attempt->origin, "kind"), tree_string(type, "kind")) &&
            text_equal(attempt->namespace, tree_string(names, "namespace")) &&
            text_equal(attempt->name, tree_string(names, "name"));
+}
+
+/* Its kind may have been defined since it was last looked at. */
+static struct attempt *find_attempt(const struct attempts *attempts, const char *id)
+{
+    struct attempt *attempt = map_get(attempts->by_id, id);
+    if (attempt && !attempt->adapter)
+        attempt->adapter = adapter_of(attempt->origin);
+    return attempt;
 }
 
 static struct attempt *take_order(struct attempts *attempts, const json_t *order,
                                   enum attempt_goal goal)
 {
     const char *id = tree_string(order, "id");
-    struct attempt *attempt = map_get(attempts->by_id, id);
+    struct attempt *attempt = find_attempt(attempts, id);
     /* What we found was somebody's copy of the mirror, stamp and all. The order knows better. */
     if (attempt && attempt->goal == GOAL_NONE && !is_at(attempt, order, order))
         attempt_destroy(TAKE(attempt));
@@ -79,6 +90,7 @@ static void prepare_manifest(struct attempt *attempt, const json_t *mirror)
         if (options->local_queue)
             tree_set_string(manifest, options->local_queue, "metadata", "labels", LABEL_QUEUE);
         attempt->manifest = tree_dump(manifest);
+        companions_read(&attempt->companions, attempt->adapter, mirror);
     }
 }
 
@@ -170,9 +182,9 @@ void attempts_mirror_seen(struct attempts *attempts, const json_t *mirror)
 {
     const json_t *metadata = tree_get(mirror, "metadata");
     const char *id = tree_string(metadata, "labels", LABEL_ATTEMPT);
-    if (!*id || !adapter_of(mirror))
+    struct attempt *attempt = find_attempt(attempts, id);
+    if (!*id || !(attempt ? attempt->adapter : adapter_of(mirror)))
         return;
-    struct attempt *attempt = map_get(attempts->by_id, id);
     /* A mirror has no owner, but its children may be jobs too and inherit the stamp. */
     if (!attempt && json_array_size(tree_get(metadata, "ownerReferences")) == 0)
         attempt = attempt_create(attempts, id, make_place(mirror, metadata));

@@ -1,6 +1,7 @@
 #include "worker-agent/kubernetes/survey.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "common/kube_informer.h"
@@ -33,6 +34,7 @@ struct survey {
     struct timer *round_timer;
     struct kube_call *call;
     size_t next_kind;
+    char *version; /* whose document is being read */
     bool round_is_whole, discovered, complete;
     int64_t reached_at;
     char *identity;
@@ -214,7 +216,7 @@ static void version_read(void *context, const struct kube_reply *reply, const st
     survey->round_is_whole &= known;
     for (size_t index = 0; known && index < adapter_count(); index++) {
         const struct adapter *adapter = adapter_at(index);
-        if (text_equal(version_at(index), version_at(survey->next_kind)))
+        if (text_equal(version_at(index), survey->version))
             set_served(survey, adapter,
                        tree_find(resources, "name", adapter_kind(adapter)->plural));
     }
@@ -234,7 +236,9 @@ static void discover_next(struct survey *survey)
         review(survey);
         return;
     }
-    SCOPED_FREE char *path = text_format("/apis/%s", version_at(survey->next_kind));
+    text_replace(&survey->version, version_at(survey->next_kind));
+    SCOPED_FREE char *path =
+        text_format("/%s/%s", strchr(survey->version, '/') ? "apis" : "api", survey->version);
     struct kube_request request = {
         .path = path, .timeout = ROUND_REQUEST_TIMEOUT_MS, .context = survey, .done = version_read};
     survey->call = kube_call_start(survey->options.client, &request);
@@ -310,6 +314,7 @@ void survey_destroy(struct survey *survey)
     drop_watches(survey, NULL);
     kube_informer_destroy(survey->nodes);
     kube_informer_destroy(survey->pods);
+    free(survey->version);
     free(survey->identity);
     free(survey->round_problem);
     free(survey->problem);

@@ -1,4 +1,4 @@
-"""How an agent reaches a real kube-apiserver, and what it does when it cannot."""
+"""One agent and one real kube-apiserver: credentials, outages, and what goes with a mirror."""
 
 import json
 import sys
@@ -6,7 +6,16 @@ import sys
 import pytest
 import yaml
 
-from harness import batch_job, condition, default_queues, state, stays, wait_until
+from harness import (
+    batch_job,
+    condition,
+    crds,
+    default_queues,
+    pytorch_job,
+    state,
+    stays,
+    wait_until,
+)
 
 
 @pytest.fixture(scope="module")
@@ -150,3 +159,24 @@ def test_an_outage_of_the_api_server_moves_nothing_and_an_owed_stop_follows(mana
     assert cluster.api.get(kept)["metadata"]["uid"] == mirror["metadata"]["uid"]
     cluster.api.patch(mirror, {"status": {"active": 1, "ready": 1}}, "status")
     manager.wait_for_state(kept, "Running")
+
+
+def test_a_train_job_has_its_runtime_for_as_long_as_its_mirror(manager, cluster):
+    group, version = "trainer.kubeflow.org", "v1alpha1"
+    kinds = ("TrainJob", "TrainingRuntime")
+    crds.install(cluster.api, *(crds.job_kind(group, version, kind) for kind in kinds))
+    template = pytorch_job("x")["spec"]["pytorchReplicaSpecs"]["Master"]["template"]
+    template["spec"]["containers"][0]["name"] = "node"
+    step = {"labels": {f"{group}/trainjob-ancestor-step": "trainer"}}
+    node = {"name": "node", "template": {"metadata": step, "spec": {"template": template}}}
+    head = {"apiVersion": f"{group}/{version}", "metadata": {"name": "train"}}
+    runtime = {"mlPolicy": {"numNodes": 1}, "template": {"spec": {"replicatedJobs": [node]}}}
+    manager.api.create(head | {"kind": "ClusterTrainingRuntime", "spec": runtime})
+    manager.kubernetes_agent("east", cluster)
+
+    job = manager.api.create(head | {"kind": "TrainJob", "spec": {"runtimeRef": {"name": "train"}}})
+    name = wait_until(lambda: cluster.api.find(job))["spec"]["runtimeRef"]["name"]
+    path = f"/apis/{group}/{version}/namespaces/default/trainingruntimes/{name}"
+    assert cluster.api.get(path)["spec"]["mlPolicy"]["numNodes"] == 1
+    manager.api.delete(job)
+    wait_until(lambda: not cluster.api.find(job) and not cluster.api.find(path))
