@@ -91,6 +91,8 @@ static void forwarded(void *context, const struct kube_reply *reply, const struc
 {
     struct forward *forward = context;
     forward->call = NULL;
+    TREE_EACH_ITEM (warning, reply->warnings)
+        http_add_warning(forward->request, tree_as_string(warning));
     /* A 401 is about the manager's credential, and must not be taken for one about the client's. */
     if (failure && (!reply->object || failure->kind == ERROR_UNAUTHORIZED)) {
         struct error error = *failure;
