@@ -156,9 +156,9 @@ static void create_pod(const struct batch_job_play *play, int64_t index, int64_t
     tree_set(pod, json_sprintf("%" PRId64, index), "metadata", "labels", BATCH_JOB_INDEX);
     tree_set(pod, json_sprintf("%" PRId64, index), "metadata", "annotations", BATCH_JOB_INDEX);
     tree_set(pod, json_sprintf("%s-%" PRId64, play->name, index), "spec", "hostname");
-    EACH_CONTAINER(container, pod)
-    if (!tree_find(tree_get(container, "env"), "name", "JOB_COMPLETION_INDEX"))
-        pod_template_set_variable(container, "JOB_COMPLETION_INDEX", "%" PRId64, index);
+    EACH_CONTAINER (container, pod)
+        if (!tree_find(tree_get(container, "env"), "name", "JOB_COMPLETION_INDEX"))
+            pod_template_set_variable(container, "JOB_COMPLETION_INDEX", "%" PRId64, index);
 }
 
 static void create_pods(const struct batch_job_play *play, struct tally *tally, json_t *step)

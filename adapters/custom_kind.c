@@ -203,8 +203,7 @@ static int validate(const struct adapter *adapter, json_t *job, const char *name
         return -1;
     struct pod_sets sets = {0};
     list_pod_sets(adapter, job, &sets);
-    POD_SETS_EACH(set, &sets)
-    {
+    POD_SETS_EACH (set, &sets) {
         if (fields_check(set->template, set->path, pod_template_fields, findings, error) < 0 ||
             check_count(set->holder, set->count_path, error) < 0)
             return -1;
@@ -220,9 +219,9 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
     struct pod_sets sets = {0};
     list_pod_sets(adapter, job, &sets);
     const struct pod_set *last = NULL;
-    POD_SETS_EACH(set, &sets)
-    if (set->count_path)
-        last = set;
+    POD_SETS_EACH (set, &sets)
+        if (set->count_path)
+            last = set;
     if (nodes > 0 && !last)
         return error_set(error, ERROR_INVALID, "this %s has no count to set", adapter->kind.kind);
     if (nodes > 0)
@@ -236,8 +235,8 @@ static int finish_mirror(const struct adapter *adapter, const struct mirror_draf
 {
     (void)adapter;
     (void)error;
-    POD_SETS_EACH(set, draft->sets)
-    path_set(set->holder, set->count_path, json_integer(set->count));
+    POD_SETS_EACH (set, draft->sets)
+        path_set(set->holder, set->count_path, json_integer(set->count));
     return 0;
 }
 

@@ -21,9 +21,9 @@ json_t *workload_prepare(const struct adapter *adapter, json_t *job, const json_
     operations->pod_sets(adapter, workload, sets);
     if (pod_sets_check(sets, error) < 0)
         return NULL;
-    POD_SETS_EACH(set, sets)
-    if (limit_ranges_apply(set, related, error) < 0)
-        return NULL;
+    POD_SETS_EACH (set, sets)
+        if (limit_ranges_apply(set, related, error) < 0)
+            return NULL;
     return TAKE(workload);
 }
 
@@ -61,9 +61,9 @@ static json_t *job_topology(const json_t *job, const struct pod_sets *sets)
     json_t *topology = kai_topology(job);
     if (topology)
         return topology;
-    POD_SETS_EACH(set, sets)
-    if (!*group_of(set) || !text_equal(group_of(set), group_of(sets->items)))
-        return NULL;
+    POD_SETS_EACH (set, sets)
+        if (!*group_of(set) || !text_equal(group_of(set), group_of(sets->items)))
+            return NULL;
     return pod_set_topology(sets->items);
 }
 
@@ -124,9 +124,9 @@ static const char *priority_class(const struct adapter *adapter, const json_t *j
                                   const struct pod_sets *sets)
 {
     const char *name = tree_as_string(path_get(job, adapter->priority_class));
-    POD_SETS_EACH(set, sets)
-    if (!*name)
-        name = tree_string(set->template, "spec", "priorityClassName");
+    POD_SETS_EACH (set, sets)
+        if (!*name)
+            name = tree_string(set->template, "spec", "priorityClassName");
     return *name ? name : NULL;
 }
 
@@ -141,8 +141,7 @@ json_t *adapter_demand(const struct adapter *adapter, const json_t *job, const j
         return NULL;
     json_auto_t *demand = json_pack("{s:[]}", "podSets");
     json_auto_t *total = json_object();
-    POD_SETS_EACH(set, &sets)
-    {
+    POD_SETS_EACH (set, &sets) {
         json_t *described = describe_pod_set(set, total, error);
         if (!described)
             return NULL;

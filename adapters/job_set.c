@@ -105,8 +105,7 @@ static int check_dependencies(const struct pod_sets *sets, const struct pod_set 
 int job_set_check_pod_sets(const struct pod_sets *sets, const char *name, struct findings *findings,
                            struct error *error)
 {
-    POD_SETS_EACH(set, sets)
-    {
+    POD_SETS_EACH (set, sets) {
         if (pod_template_check_whole(set->template, set->path, findings, error) < 0 ||
             check_dependencies(sets, set, error) < 0)
             return -1;
@@ -155,9 +154,9 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
     struct pod_sets sets = {0};
     list_pod_sets(adapter, job, &sets);
     const struct pod_set *largest = NULL;
-    POD_SETS_EACH(set, &sets)
-    if (set->part == POD_SET_NODES && (!largest || set->count > largest->count))
-        largest = set;
+    POD_SETS_EACH (set, &sets)
+        if (set->part == POD_SET_NODES && (!largest || set->count > largest->count))
+            largest = set;
     if (nodes == 0 || !largest)
         return 0;
     json_t *spec = tree_get(largest->holder, "template", "spec");
@@ -176,8 +175,8 @@ static int finish_mirror(const struct adapter *adapter, const struct mirror_draf
 {
     (void)adapter;
     (void)error;
-    POD_SETS_EACH(set, draft->sets)
-    tree_remove(set->holder, "template", "spec", "ttlSecondsAfterFinished");
+    POD_SETS_EACH (set, draft->sets)
+        tree_remove(set->holder, "template", "spec", "ttlSecondsAfterFinished");
     return 0;
 }
 

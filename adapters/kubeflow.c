@@ -159,9 +159,9 @@ static int validate(const struct adapter *adapter, json_t *job, const char *name
         return -1;
     struct pod_sets sets = {0};
     list_pod_sets(adapter, job, &sets);
-    POD_SETS_EACH(set, &sets)
-    if (check_role(kind, set, name, error) < 0)
-        return -1;
+    POD_SETS_EACH (set, &sets)
+        if (check_role(kind, set, name, error) < 0)
+            return -1;
     const char *minimum = "spec.runPolicy.schedulingPolicy.minAvailable";
     if (tree_as_integer(path_get(job, minimum), 0) > pod_sets_total(&sets))
         return error_field(error, minimum, "is above the job's %" PRId64 " replicas",
@@ -189,8 +189,7 @@ static int finish_mirror(const struct adapter *adapter, const struct mirror_draf
         pod_sets_read_count(tree_get(spec, kind->specs, KUBEFLOW_WORKER), "replicas", 1);
     if (tree_get(spec, "elasticPolicy"))
         bound_elastic_policy(tree_get(spec, "elasticPolicy"), asked, total);
-    POD_SETS_EACH(set, draft->sets)
-    {
+    POD_SETS_EACH (set, draft->sets) {
         if (set->count < pod_sets_read_count(set->holder, "replicas", 1))
             tree_remove(spec, "runPolicy", "schedulingPolicy", "minResources");
         tree_set(set->holder, json_integer(set->count), "replicas");

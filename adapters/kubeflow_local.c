@@ -146,8 +146,8 @@ int kubeflow_local_step(const struct adapter *adapter, const json_t *mirror,
         .replacements = tree_integer(run->status, 0, LOCAL_RUN_NOTES, "replacements"),
         .outcome.state = kubeflow_observe(adapter, run->status).state,
     };
-    POD_SETS_EACH(set, &sets)
-    play_role(&play, set);
+    POD_SETS_EACH (set, &sets)
+        play_role(&play, set);
     judge(&play, sets.items, sets.elastic);
     local_run_check_deadline(step, run, tree_as_integer(path_get(mirror, adapter->deadline), 0),
                              &play.outcome);

@@ -95,7 +95,8 @@ void kubeflow_count_pods(const struct adapter *adapter, const json_t *mirror, en
                                             : "succeeded";
     struct pod_sets sets = {0};
     adapter->operations->pod_sets(adapter, mirror, &sets);
-    POD_SETS_EACH(set, &sets)
-    status_set_count(tree_ensure(status, "replicaStatuses", kubeflow_role(adapter->details, set)),
-                     key, set->count);
+    POD_SETS_EACH (set, &sets)
+        status_set_count(
+            tree_ensure(status, "replicaStatuses", kubeflow_role(adapter->details, set)), key,
+            set->count);
 }

@@ -41,8 +41,7 @@ static int check_range(json_t *container, const json_t *range, const char *path,
 
 static int apply_range(const struct pod_set *set, const json_t *range, struct error *error)
 {
-    EACH_CONTAINER(container, set->template)
-    {
+    EACH_CONTAINER (container, set->template) {
         /* A container's own limit stands in for its request before any default does. */
         fill(container, "requests", tree_get(container, "resources", "limits"));
         fill_from_range(container, range);

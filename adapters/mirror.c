@@ -124,8 +124,7 @@ static void stamp_pods(const struct pod_set *set, const json_t *origin,
     stamp_labels(set->template, origin, stamp);
     tree_set_string(set->template, set->name, "metadata", "labels", LABEL_POD_SET);
     tree_remove(set->template, "metadata", "labels", LABEL_QUEUE);
-    EACH_CONTAINER(container, set->template)
-    {
+    EACH_CONTAINER (container, set->template) {
         pod_template_set_variable(container, VARIABLE_ATTEMPT, "%" PRId64, stamp->number);
         /* Kubernetes refuses a pod that requests a device without the same limit. */
         TREE_EACH_MEMBER (resource, value, tree_get(container, "resources", "requests"))
@@ -143,8 +142,7 @@ json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, cons
     json_auto_t *workload = workload_prepare(adapter, mirror, related, &sets, error);
     if (!workload)
         return NULL;
-    POD_SETS_EACH(set, &sets)
-    {
+    POD_SETS_EACH (set, &sets) {
         const json_t *placed = tree_find(tree_get(placement, "podSets"), "name", set->name);
         if (resize(set, sets.elastic, placed, error) < 0 ||
             confine(set, placement, placed, error) < 0 ||

@@ -24,8 +24,7 @@ static int check_container_names(json_t *template, const char *path, struct find
                                  struct error *error)
 {
     (void)findings;
-    EACH_CONTAINER(container, template)
-    {
+    EACH_CONTAINER (container, template) {
         const char *name = tree_string(container, "name");
         if (!text_equal(name, "*") && name_fault(NAME_DNS_LABEL, name))
             return error_field(error, path, "each container needs its name, or \"*\" for any");
@@ -47,8 +46,8 @@ int overrides_check_free_of_charge(json_t *override, const char *path, struct fi
     const json_t *template = tree_get(override, "template");
     bool charges =
         tree_get(template, "spec", "resources") || tree_get(template, "spec", "overhead");
-    EACH_CONTAINER(container, template)
-    charges |= tree_get(container, "resources") != NULL;
+    EACH_CONTAINER (container, template)
+        charges |= tree_get(container, "resources") != NULL;
     if (charges)
         return error_field(error, path,
                            "must not set resources: jobs would not be charged for them");
@@ -231,8 +230,8 @@ int overrides_apply(const struct pod_set *set, const json_t *overrides, enum ove
         if (partial && merge_template(set, partial, mode, error) < 0)
             return error_wrap(error, "overriding %s", set->path);
         if (*tree_string(override, "imageRegistry"))
-            EACH_CONTAINER(container, set->template)
-        move_image(container, tree_string(override, "imageRegistry"));
+            EACH_CONTAINER (container, set->template)
+                move_image(container, tree_string(override, "imageRegistry"));
     }
     return 0;
 }
@@ -243,10 +242,11 @@ int overrides_apply_defaults(const struct pod_sets *sets, const json_t *objects,
     TREE_EACH_ITEM (defaults, objects) {
         if (!text_equal(tree_string(defaults, "kind"), "JobDefaults"))
             continue;
-        POD_SETS_EACH(set, sets)
-        if (overrides_apply(set, tree_get(defaults, "spec", "overrides"), OVERRIDE_FILL, error) < 0)
-            return error_wrap(error, "with JobDefaults %s",
-                              tree_string(defaults, "metadata", "name"));
+        POD_SETS_EACH (set, sets)
+            if (overrides_apply(set, tree_get(defaults, "spec", "overrides"), OVERRIDE_FILL,
+                                error) < 0)
+                return error_wrap(error, "with JobDefaults %s",
+                                  tree_string(defaults, "metadata", "name"));
     }
     return 0;
 }

@@ -31,8 +31,7 @@ int pod_sets_check(const struct pod_sets *sets, struct error *error)
     if (sets->count > POD_SET_LIMIT)
         return error_field(error, "spec", "has more than %d pod templates", POD_SET_LIMIT);
     int64_t total = 0;
-    POD_SETS_EACH(set, sets)
-    {
+    POD_SETS_EACH (set, sets) {
         const char *fault = *set->name ? name_fault(NAME_LABEL_VALUE, set->name) : "is empty";
         if (fault)
             return error_field(error, set->path, "its name \"%s\" %s", set->name, fault);
@@ -52,8 +51,8 @@ int pod_sets_check(const struct pod_sets *sets, struct error *error)
 int64_t pod_sets_total(const struct pod_sets *sets)
 {
     int64_t total = 0;
-    POD_SETS_EACH(set, sets)
-    total += set->count;
+    POD_SETS_EACH (set, sets)
+        total += set->count;
     return total;
 }
 

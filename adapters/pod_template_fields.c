@@ -291,8 +291,7 @@ int pod_template_check_whole(json_t *template, const char *path, struct findings
     if (pod_template_container(template, CONTAINER_LIMIT))
         return error_field(error, spec_path, "has more than %d containers", CONTAINER_LIMIT);
     json_auto_t *names = json_array();
-    EACH_CONTAINER(container, template)
-    {
+    EACH_CONTAINER (container, template) {
         if (tree_contains_string(names, tree_string(container, "name")))
             return error_field(error, spec_path, "has two containers named \"%s\"",
                                tree_string(container, "name"));

@@ -50,8 +50,7 @@ static void note_template(json_t *found, const json_t *template)
         note(found, "Secret", secret, "name");
     TREE_EACH_ITEM (volume, tree_get(spec, "volumes"))
         note_volume(found, volume);
-    EACH_CONTAINER(container, template)
-    {
+    EACH_CONTAINER (container, template) {
         TREE_EACH_ITEM (variable, tree_get(container, "env")) {
             note(found, "ConfigMap", tree_get(variable, "valueFrom", "configMapKeyRef"), "name");
             note(found, "Secret", tree_get(variable, "valueFrom", "secretKeyRef"), "name");
@@ -72,8 +71,8 @@ json_t *adapter_references(const struct adapter *adapter, const json_t *job, con
     if (!workload)
         return NULL;
     json_auto_t *found = json_object();
-    POD_SETS_EACH(set, &sets)
-    note_template(found, set->template);
+    POD_SETS_EACH (set, &sets)
+        note_template(found, set->template);
     /* Every namespace has these. */
     json_object_del(found, "ServiceAccount/default");
     json_object_del(found, "ConfigMap/kube-root-ca.crt");

@@ -132,9 +132,9 @@ static int apply_to_pods(const struct adapter *adapter, json_t *job,
         for_nodes.command = NULL;
     if (adapter->entrypoint && json_array_size(flags->command) > 0)
         path_set(job, adapter->entrypoint, quote_command(flags->command));
-    POD_SETS_EACH(set, &sets)
-    if (apply_to_set(set, set->part == POD_SET_LAUNCHER ? flags : &for_nodes, error) < 0)
-        return -1;
+    POD_SETS_EACH (set, &sets)
+        if (apply_to_set(set, set->part == POD_SET_LAUNCHER ? flags : &for_nodes, error) < 0)
+            return -1;
     return 0;
 }
 

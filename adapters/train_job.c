@@ -116,8 +116,8 @@ static json_t *make_companion(const struct mirror_draft *draft)
     tree_remove(job_set, "spec", "ttlSecondsAfterFinished");
     tree_remove(job_set, "spec", "managedBy");
     tree_remove(job_set, "spec", "suspend");
-    POD_SETS_EACH(set, draft->sets)
-    tree_remove(set->holder, "template", "spec", "ttlSecondsAfterFinished");
+    POD_SETS_EACH (set, draft->sets)
+        tree_remove(set->holder, "template", "spec", "ttlSecondsAfterFinished");
     return runtime;
 }
 

@@ -6,7 +6,7 @@
 #define TRAINER_GROUP "trainer.kubeflow.org"
 #define TRAINER_VERSION "v1alpha1"
 #define TRAINER_CONTAINER "node"
-#define TRAINER_STEP TRAINER_GROUP "/trainjob-ancestor-step" /* a label on a job template */
+#define TRAINER_STEP "trainer.kubeflow.org/trainjob-ancestor-step" /* a label on a job template */
 /* On a mirror: its rendered runtime, as JSON, so that the mirror is complete in itself. */
 #define ANNOTATION_RUNTIME "ferry.dev/runtime"
 

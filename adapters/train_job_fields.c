@@ -308,10 +308,10 @@ int train_runtime_validate(json_t *runtime, const json_t *old, struct findings *
         return -1;
     struct pod_sets sets = {0};
     train_runtime_list_pod_sets(NULL, runtime, &sets);
-    POD_SETS_EACH(set, &sets)
-    if (tree_get(set->holder, "template", "metadata", "labels", TRAINER_STEP) &&
-        tree_integer(set->holder, 1, "replicas") != 1)
-        return error_field(error, set->path, "a job with the label %s must have 1 replica",
-                           TRAINER_STEP);
+    POD_SETS_EACH (set, &sets)
+        if (tree_get(set->holder, "template", "metadata", "labels", TRAINER_STEP) &&
+            tree_integer(set->holder, 1, "replicas") != 1)
+            return error_field(error, set->path, "a job with the label %s must have 1 replica",
+                               TRAINER_STEP);
     return pod_sets_check(&sets, error);
 }

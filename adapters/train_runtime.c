@@ -36,8 +36,7 @@ void train_runtime_list_pod_sets(const struct adapter *adapter, const json_t *ru
     (void)adapter;
     job_set_list_pod_sets(tree_get(runtime, "spec", "template", "spec"), "spec.template.spec",
                           sets);
-    POD_SETS_EACH(set, sets)
-    {
+    POD_SETS_EACH (set, sets) {
         bool is_initializer = text_ends_with(step_of(set), "-initializer");
         set->main_container = is_initializer ? step_of(set) : TRAINER_CONTAINER;
         set->part = is_initializer ? POD_SET_HELPER : POD_SET_NODES;
@@ -46,17 +45,17 @@ void train_runtime_list_pod_sets(const struct adapter *adapter, const json_t *ru
 
 const struct pod_set *train_runtime_find_step(const struct pod_sets *sets, const char *step)
 {
-    POD_SETS_EACH(set, sets)
-    if (text_equal(step_of(set), step))
-        return set;
+    POD_SETS_EACH (set, sets)
+        if (text_equal(step_of(set), step))
+            return set;
     return NULL;
 }
 
 static const struct pod_set *find_set(const struct pod_sets *sets, const char *name)
 {
-    POD_SETS_EACH(set, sets)
-    if (text_equal(set->name, name))
-        return set;
+    POD_SETS_EACH (set, sets)
+        if (text_equal(set->name, name))
+            return set;
     return NULL;
 }
 
