@@ -7,6 +7,7 @@
 #include "common/amounts.h"
 #include "common/suggest.h"
 #include "common/text.h"
+#include "manager/resources/resource.h"
 
 static const struct option_entry options[] = {
     {"output", 'o', OPTION_CHOICE, "json|yaml", "One line of JSON, or one YAML document, per job"},
@@ -161,6 +162,23 @@ static int prepare(const struct inspection *inspection, const struct manifest_li
     return 0;
 }
 
+/* Files of queues and the like are fine, but a kind that is unknown may have been meant as a job.
+ */
+static int report_no_jobs(const struct manifest_list *manifests, struct error *error)
+{
+    for (size_t i = 0; i < manifests->count; i++) {
+        const char *api_version = tree_string(manifests->items[i].object, "apiVersion");
+        const char *kind = tree_string(manifests->items[i].object, "kind");
+        if (resource_by_kind(api_version, kind))
+            continue;
+        error_field(error, "kind", "found no job, and Ferry does not know %s %s", api_version,
+                    kind);
+        return manifest_blame(&manifests->items[i], error);
+    }
+    terminal_note("The files hold no job.");
+    return 0;
+}
+
 static int run(const struct arguments *arguments, struct error *error)
 {
     SCOPED(manifest_list_release) struct manifest_list manifests = {0};
@@ -179,7 +197,7 @@ static int run(const struct arguments *arguments, struct error *error)
         json_array_append(others, manifests.items[i].object);
     }
     if (json_array_size(others) == manifests.count)
-        terminal_note("The files hold no job.");
+        return report_no_jobs(&manifests, error);
 
     for (size_t i = 0; i < manifests.count; i++) {
         const struct manifest *manifest = &manifests.items[i];

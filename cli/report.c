@@ -40,12 +40,13 @@ void report_explanation(const json_t *explanation, const char *indent)
 {
     const char *verdict = tree_string(explanation, "verdict");
     terminal_print("%s%s: %s", indent,
-                   text_equal(verdict, "Fits")    ? "It fits"
+                   text_equal(verdict, "Fits")    ? "Now"
                    : text_equal(verdict, "Never") ? "Never, as configured"
                                                   : "Not now",
                    tree_string(explanation, "summary"));
     TREE_EACH_ITEM (detail, tree_get(explanation, "details"))
-        terminal_print("%s  %s", indent, tree_as_string(detail));
+        if (!tree_equal(detail, tree_get(explanation, "summary")))
+            terminal_print("%s  %s", indent, tree_as_string(detail));
     TREE_EACH_ITEM (cluster, tree_get(explanation, "clusters"))
         terminal_print("%s  cluster %s: %s", indent, tree_string(cluster, "name"),
                        tree_string(cluster, "reason"));

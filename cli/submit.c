@@ -49,12 +49,9 @@ static void explain_wait(struct client *client, const struct target *job)
     struct error ignored;
     json_auto_t *details = target_details(client, job, &ignored);
     const json_t *why = tree_get(details, "why");
-    const char *verdict = tree_string(why, "verdict");
-    if (why && !text_equal(verdict, "Fits"))
-        terminal_note("%s: %s: %s", target_name(job),
-                      text_equal(verdict, "Never") ? "cannot start as things are configured"
-                                                   : "waiting",
-                      tree_string(why, "summary"));
+    /* The manager has already warned of a job that can never start. */
+    if (text_equal(tree_string(why, "verdict"), "NotNow"))
+        terminal_note("%s: waiting: %s", target_name(job), tree_string(why, "summary"));
 }
 
 static int check_for_jobs(const struct client *client, const struct manifest_list *manifests,

@@ -26,6 +26,7 @@ struct node {
 struct parser {
     struct yaml_source *source;
     const char *bytes;
+    size_t length;
     int first_line;
     yaml_parser_t library;
     yaml_event_t event;
@@ -65,6 +66,24 @@ static json_t *new_position(int line, json_t *children)
     return json_pack("[iO*]", line, children);
 }
 
+/* Names what copying from a web page or a chat leaves behind, which is hard to see in an editor.
+ * `line` counts from 0. The parser may notice a fault a line late. */
+static const char *find_paste_damage(const struct parser *parser, size_t line)
+{
+    const char *start = parser->bytes;
+    const char *end = start + parser->length;
+    for (size_t number = 0; number <= line && start < end; number++) {
+        const char *line_break = memchr(start, '\n', (size_t)(end - start));
+        size_t length = (size_t)((line_break ? line_break + 1 : end) - start);
+        if (number + 1 >= line && memmem(start, length, "\xC2\xA0", 2))
+            return "found a no-break space (U+00A0) on or just above this line; use a plain space";
+        if (number == line && length >= 3 && memcmp(start, "```", 3) == 0)
+            return "found a Markdown fence; remove the ``` lines";
+        start += length;
+    }
+    return NULL;
+}
+
 static int fail_with_library_error(struct parser *parser)
 {
     const yaml_parser_t *library = &parser->library;
@@ -77,6 +96,9 @@ static int fail_with_library_error(struct parser *parser)
     int line = parser->first_line + (int)library->problem_mark.line;
     if (library->buffer.pointer && *library->buffer.pointer == '\t')
         return fail(parser, line, "invalid YAML: found a tab; indent with spaces");
+    const char *damage = find_paste_damage(parser, library->problem_mark.line);
+    if (damage)
+        return fail(parser, line, "invalid YAML: %s", damage);
     if (!library->context)
         return fail(parser, line, "invalid YAML: %s", problem);
     return fail(parser, line, "invalid YAML: %s %s that starts on line %d", problem,
@@ -294,8 +316,11 @@ static int read_document(struct parser *parser)
 int yaml_parse_documents(struct yaml_source *source, const char *bytes, size_t length,
                          int first_line, struct error *error)
 {
-    struct parser parser = {
-        .source = source, .bytes = bytes, .first_line = first_line, .error = error};
+    struct parser parser = {.source = source,
+                            .bytes = bytes,
+                            .length = length,
+                            .first_line = first_line,
+                            .error = error};
     if (!yaml_parser_initialize(&parser.library))
         return error_set(error, ERROR_INTERNAL, "cannot start the YAML parser");
     yaml_parser_set_input_string(&parser.library, (const unsigned char *)bytes, length);

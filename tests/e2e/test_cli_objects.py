@@ -122,7 +122,7 @@ def test_dry_run_why_and_a_time_out(manager):
     assert "job.batch/huge would wait" in forecast
     assert manager.api.find(small) is None
 
-    assert "huge: cannot start" in given(manager, "submit", [huge]).stderr
+    assert "the job will wait" in given(manager, "submit", [huge]).stderr
     why = manager.ferry("why", "job", "huge").stdout
     assert "Never, as configured" in why
     assert "cluster east: " in why

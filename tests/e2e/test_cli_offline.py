@@ -146,4 +146,6 @@ def test_inspect_gives_the_file_and_line_of_a_fault(ferry, old, new, complaint):
 
 def test_inspect_notices_a_misspelt_kind(ferry):
     path = ferry.write("job.yaml", pytorch_job("train") | {"kind": "PytorchJob"})
-    assert "did you mean kubeflow.org/v1 PyTorchJob" in ferry.run("inspect", "-f", path).stderr
+    result = ferry.run("inspect", "-f", path, check=False)
+    assert result.returncode == 1
+    assert "did you mean kubeflow.org/v1 PyTorchJob" in result.stderr
