@@ -37,7 +37,7 @@ install_programs python3
 
 step "Building build/ferry"
 cmake -S . -B build --log-level=WARNING
-cmake --build build --target ferry --parallel "$(nproc)" | { grep -v '^\[.*Building' || true; }
+cmake --build build --target ferry --parallel "$(nproc)" | { grep -Ev '^\[.*%] (Building|Linking)' || true; }
 
 step "Starting a manager and two workers"
 work=$(mktemp -d) server='' submitted=''
