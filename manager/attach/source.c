@@ -126,18 +126,30 @@ static void verify(void *context)
         &(struct kube_request){.path = ATTACH_IDENTITY_PATH, .context = source, .done = verified});
 }
 
+/* An outage fails every watch at once, and is logged once. A refusal is about one kind. */
+static void log_failure(const struct source *source, const struct error *failure)
+{
+    bool forbidden = failure->kind == ERROR_FORBIDDEN;
+    MAP_EACH (struct source, other, source->attach->sources) {
+        const struct error *theirs = kube_informer_failure(other->informer);
+        if (!forbidden && other != source && theirs && theirs->kind != ERROR_FORBIDDEN)
+            return;
+    }
+    /* ConfigMaps and Secrets are read only where the admin has chosen to allow it. */
+    log_write(forbidden && import_is_optional(source->resource) ? LOG_LEVEL_INFO
+                                                                : LOG_LEVEL_WARNING,
+              "watching %s on the attached cluster: %s", source->resource->key, failure->message);
+}
+
 static void on_state_changed(void *context)
 {
     struct source *source = context;
-    enum kube_informer_state state = kube_informer_state(source->informer);
     const struct error *failure = kube_informer_failure(source->informer);
-    /* ConfigMaps and Secrets are read only where the admin has chosen to allow it. */
     bool forbidden = failure && failure->kind == ERROR_FORBIDDEN;
     if (failure && !(forbidden && source->settled))
-        log_write(
-            forbidden && import_is_optional(source->resource) ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
-            "watching %s on the attached cluster: %s", source->resource->key, failure->message);
-    if (!source->settled && (forbidden || state == KUBE_INFORMER_ABSENT))
+        log_failure(source, failure);
+    if (!source->settled &&
+        (forbidden || kube_informer_state(source->informer) == KUBE_INFORMER_ABSENT))
         settle(source);
 }
 
