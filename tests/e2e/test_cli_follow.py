@@ -1,6 +1,9 @@
 """`ferry up`, `submit --follow` and `logs`, with jobs that are real processes."""
 
+import os
+import pty
 import signal
+import subprocess
 
 import pytest
 
@@ -73,6 +76,18 @@ def test_a_crash_gives_its_log_and_exit_code(manager):
     unknown = manager.ferry("logs", "crash", "--pod", "worker-9", check=False)
     assert unknown.returncode == 1
     assert "crash-master-0, crash-worker-0" in unknown.stderr
+
+
+def test_a_log_is_escaped_only_for_a_terminal(manager):
+    job = pytorch_job("noisy", workers=0, command=["printf", "\x1b[2Jhello\n"])
+    manager.wait_for_state(manager.api.create(job), "Succeeded")
+    assert manager.ferry("logs", "noisy", "--no-prefix").stdout == "\x1b[2Jhello\n"
+    screen, terminal = pty.openpty()
+    command = manager.owner.command("logs", "noisy", "--kubeconfig", manager.kubeconfig)
+    subprocess.run(command, stdout=terminal, env=manager.sandbox.environment(), check=True)
+    assert os.read(screen, 1000).startswith(b"[noisy-master-0] \\x1b[2Jhello")
+    os.close(screen)
+    os.close(terminal)
 
 
 def test_follow_goes_through_a_hold_and_a_second_attempt(manager, tmp_path):

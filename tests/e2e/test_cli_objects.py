@@ -2,6 +2,7 @@
 
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -156,7 +157,8 @@ def test_get_lists_every_kind_of_job_in_every_form(manager):
 def test_get_follows_pages(manager):
     manager.api.create(namespace("many"))
     queues = [local_queue(f"q{i}", "default", namespace="many") for i in range(501)]
-    manager.api.create_all(queues)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(manager.api.create, queues))
     assert len(manager.ferry("get", "localqueues", "-n", "many").stdout.splitlines()) == 502
 
 
@@ -197,6 +199,32 @@ def test_suspend_resume_describe_and_delete(manager):
     assert manager.ferry("delete", "life").stdout == "pytorchjob.kubeflow.org/life deleted\n"
     assert waiter.wait() == 0
     assert manager.api.find(job) is None
+
+
+def test_a_kind_defined_at_run_time_counts_as_a_job(manager):
+    spec = {
+        "group": "example.test",
+        "version": "v1",
+        "kind": "Batchlet",
+        "plural": "batchlets",
+        "podSets": [{"name": "main", "template": "spec.template", "count": "spec.size"}],
+        "running": {"condition": "Running"},
+        "succeeded": {"condition": "Done"},
+        "failed": {"condition": "Failed"},
+    }
+    definition = {
+        "apiVersion": "ferry.dev/v1",
+        "kind": "JobKind",
+        "metadata": {"name": "batchlets.example.test"},
+        "spec": spec,
+    }
+    job = batch_job("own") | {"apiVersion": "example.test/v1", "kind": "Batchlet"}
+    job["spec"] = {"size": 3, "template": job["spec"]["template"]}
+    summary = json.loads(given(manager, "inspect", [job, definition], "-o", "json").stdout)
+    assert summary["podSets"][0]["count"] == 3
+    given(manager, "apply", [definition])
+    given(manager, "submit", [job])
+    assert manager.ferry("get", "own", "-o", "name").stdout == "batchlet.example.test/own\n"
 
 
 def test_a_doubtful_name_deletes_nothing(manager):
