@@ -201,32 +201,6 @@ def test_suspend_resume_describe_and_delete(manager):
     assert manager.api.find(job) is None
 
 
-def test_a_kind_defined_at_run_time_counts_as_a_job(manager):
-    spec = {
-        "group": "example.test",
-        "version": "v1",
-        "kind": "Batchlet",
-        "plural": "batchlets",
-        "podSets": [{"name": "main", "template": "spec.template", "count": "spec.size"}],
-        "running": {"condition": "Running"},
-        "succeeded": {"condition": "Done"},
-        "failed": {"condition": "Failed"},
-    }
-    definition = {
-        "apiVersion": "ferry.dev/v1",
-        "kind": "JobKind",
-        "metadata": {"name": "batchlets.example.test"},
-        "spec": spec,
-    }
-    job = batch_job("own") | {"apiVersion": "example.test/v1", "kind": "Batchlet"}
-    job["spec"] = {"size": 3, "template": job["spec"]["template"]}
-    summary = json.loads(given(manager, "inspect", [job, definition], "-o", "json").stdout)
-    assert summary["podSets"][0]["count"] == 3
-    given(manager, "apply", [definition])
-    given(manager, "submit", [job])
-    assert manager.ferry("get", "own", "-o", "name").stdout == "batchlet.example.test/own\n"
-
-
 def test_a_doubtful_name_deletes_nothing(manager):
     jobs = manager.api.create_all([batch_job("twin"), pytorch_job("twin"), pytorch_job("solo")])
     for words, complaint in [

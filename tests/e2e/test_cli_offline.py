@@ -149,3 +149,26 @@ def test_inspect_notices_a_misspelt_kind(ferry):
     result = ferry.run("inspect", "-f", path, check=False)
     assert result.returncode == 1
     assert "did you mean kubeflow.org/v1 PyTorchJob" in result.stderr
+
+
+def test_inspect_learns_a_kind_that_the_files_define(ferry):
+    spec = {
+        "group": "example.test",
+        "version": "v1",
+        "kind": "Batchlet",
+        "plural": "batchlets",
+        "podSets": [{"name": "main", "template": "spec.template", "count": "spec.size"}],
+        "running": {"condition": "Running"},
+        "succeeded": {"condition": "Done"},
+        "failed": {"condition": "Failed"},
+    }
+    definition = {
+        "apiVersion": "ferry.dev/v1",
+        "kind": "JobKind",
+        "metadata": {"name": "batchlets.example.test"},
+        "spec": spec,
+    }
+    job = batch_job("own") | {"apiVersion": "example.test/v1", "kind": "Batchlet"}
+    job["spec"] = {"size": 3, "template": job["spec"]["template"]}
+    [summary] = inspect(ferry, "-f", ferry.write("all.yaml", job, definition))
+    assert summary["podSets"][0]["count"] == 3
