@@ -230,6 +230,30 @@ static void coalesce(struct http_connection *connection)
         evbuffer_pullup(output, -1);
 }
 
+static bufferevent_data_cb library_on_written; /* the same for every connection */
+
+static void on_written(struct bufferevent *socket, void *context)
+{
+    if (evbuffer_get_length(bufferevent_get_output(socket)) == 0)
+        library_on_written(socket, context);
+}
+
+/* Over TLS, libevent reports an emptied buffer later in the same turn of the loop. If a reply ends
+ * in between, its HTTP layer takes that old report to mean that the end was sent, and stops
+ * writing. So once a reply has ended, a report counts only if the buffer really is empty. */
+static void guard_last_bytes(struct bufferevent *socket)
+{
+    bufferevent_data_cb on_read;
+    bufferevent_data_cb on_write;
+    bufferevent_event_cb on_event;
+    void *context;
+    bufferevent_getcb(socket, &on_read, &on_write, &on_event, &context);
+    if (!on_write || on_write == on_written)
+        return;
+    library_on_written = on_write;
+    bufferevent_setcb(socket, on_read, on_written, on_event, context);
+}
+
 void http_reply(struct http_request *request, int code, const char *content_type, const char *bytes,
                 size_t length)
 {
@@ -238,6 +262,7 @@ void http_reply(struct http_request *request, int code, const char *content_type
         if (length && evhttp_request_get_command(request->raw) != EVHTTP_REQ_HEAD)
             evbuffer_add(evhttp_request_get_output_buffer(request->raw), bytes, length);
         evhttp_send_reply(request->raw, code, NULL, NULL);
+        guard_last_bytes(request->connection->socket);
         coalesce(request->connection);
     }
     release(request);
@@ -310,10 +335,15 @@ size_t http_stream_backlog(const struct http_request *request)
 
 void http_stream_end(struct http_request *request)
 {
-    struct evhttp_request *raw = request->connection ? request->raw : NULL;
+    struct evhttp_request *raw = request->raw;
+    struct bufferevent *socket = request->connection ? request->connection->socket : NULL;
     release(request);
-    if (raw)
-        evhttp_send_reply_end(raw);
+    if (!socket)
+        return;
+    bufferevent_incref(socket); /* ending an HTTP/1.0 reply may close the connection at once */
+    evhttp_send_reply_end(raw);
+    guard_last_bytes(socket);
+    bufferevent_decref(socket);
 }
 
 void http_stream_abort(struct http_request *request)
