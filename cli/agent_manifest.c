@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "adapters/adapter.h"
+#include "adapters/auxiliary.h"
 #include "common/crypto.h"
 #include "common/names.h"
 #include "common/text.h"
@@ -63,12 +64,23 @@ static json_t *add_role(json_t *objects, const char *namespace)
     return tree_get(role, "rules");
 }
 
+/* A mirror's companions are of the namespaced auxiliary kinds in its own API group. */
+static void add_companion_rules(json_t *rules, const char *group)
+{
+    const struct auxiliary_kind *auxiliary;
+    for (size_t index = 0; (auxiliary = auxiliary_kind_at(index)); index++)
+        if (auxiliary->namespaced && text_equal(auxiliary->kind.group, group))
+            add_rule(rules, group, auxiliary->kind.plural,
+                     json_pack("[sss]", "get", "create", "delete"));
+}
+
 static void add_job_rules(json_t *rules)
 {
     for (size_t index = 0; index < adapter_count(); index++) {
         const struct adapter_kind *kind = adapter_kind(adapter_at(index));
         add_rule(rules, kind->group, kind->plural,
                  json_pack("[sssss]", "get", "list", "watch", "create", "delete"));
+        add_companion_rules(rules, kind->group);
     }
     add_rule(rules, "", "pods", json_pack("[s]", "delete"));
     add_rule(rules, "", "pods/log", json_pack("[s]", "get"));

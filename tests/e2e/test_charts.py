@@ -143,7 +143,7 @@ def test_the_manifest_equals_the_chart(manager, name, namespaces):
     assert all_but_rules(objects) == all_but_rules(rendered)
 
     # The manifest's kinds are the adapters', so this keeps the manager's chart up with them too.
-    kinds = {grant[1:] for grant in grants(objects) if grant[-1] == "create"}
+    kinds = {grant[1:] for grant in grants(objects) if grant[1] and grant[-1] == "watch"}
     assert kinds <= {grant[1:] for grant in grants(charts.render(manager.sandbox, "manager"))}
 
 

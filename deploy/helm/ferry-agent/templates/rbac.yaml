@@ -4,6 +4,12 @@
 - apiGroups: [{{ quote $group }}]
   resources: {{ toJson $resources }}
   verbs: [get, list, watch, create, delete]
+{{ if has "trainjobs" $resources -}}
+# Each TrainJob gets a runtime of its own.
+- apiGroups: [{{ quote $group }}]
+  resources: [trainingruntimes]
+  verbs: [get, create, delete]
+{{ end -}}
 {{ end -}}
 - apiGroups: [""]
   resources: [pods]
