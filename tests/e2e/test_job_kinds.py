@@ -10,6 +10,7 @@ from harness import SHARED, crds, default_queues, ferry_binary, url, wait_until
 
 TRAINER = "trainer.kubeflow.org/v1alpha1"
 TIME = "2030-01-01T00:00:00Z"
+FILES = json.dumps({"train.py": "shipped text"})
 
 
 def template(container="main", **spec):
@@ -133,7 +134,9 @@ class Fleet:
         self.manager = ferry.manager()
         self.manager.api.create_all(default_queues(cpu=64, memory="64Gi"))
         self.manager.api.create(torch_runtime())
-        self.manager.kubernetes_agent("east", self.cluster)
+        agent = self.manager.kubernetes_agent("east", self.cluster)
+        overrides = [{"imageRegistry": "east.example.com"}]
+        self.manager.api.patch(agent.worker_cluster(), {"spec": {"overrides": overrides}})
 
     def hold(self, kinds, value):
         for kind in kinds:
@@ -159,7 +162,7 @@ class Fleet:
     def run_evict_and_run_again(self, kinds):
         for kind in kinds:
             held = copy.deepcopy(kind.job)
-            held["metadata"]["annotations"] = {"ferry.dev/hold": "true"}
+            held["metadata"]["annotations"] = {"ferry.dev/hold": "true", "ferry.dev/files": FILES}
             origin = self.manager.api.create(held, fieldValidation="Strict")
             twin = self.twin(kind.job) | {"spec": origin["spec"]}
             self.cluster.api.create(twin, fieldValidation="Strict")
@@ -184,7 +187,9 @@ def test_real_schemas_accept_each_mirror_and_status(ferry):
     kinds = all_kinds()
     fleet.run_evict_and_run_again(kinds)
     for kind in kinds:
-        assert "FERRY_ATTEMPT" in json.dumps(fleet.cluster.api.get(kind.job)["spec"])
+        stored = json.dumps(fleet.cluster.api.get(kind.job)["spec"])
+        for part in ("FERRY_ATTEMPT", "east.example.com/example", "shipped text", "downwardAPI"):
+            assert part in stored, kind.job["kind"]
     fleet.finish([kind for kind in kinds if kind.ended])
 
 
@@ -221,6 +226,30 @@ def test_a_train_job_takes_its_runtime_to_each_release_of_trainer(ferry, release
 def test_pod_sets_agree_with_kueue(ferry):
     result = ferry.sandbox.run(sys.executable, SHARED / "tools/check-pod-sets", ferry_binary())
     assert "manifests agree with Kueue" in result.stdout
+
+
+WAIT_FOR = {
+    "Job": "condition=Complete",
+    "TrainJob": "condition=Complete",
+    "JobSet": "condition=Completed",
+    "RayJob": "jsonpath={.status.jobDeploymentStatus}=Complete",
+    "RayCluster": "jsonpath={.status.state}=ready",
+    "Deployment": "condition=Available",
+    "Service": "condition=Ready",
+}
+
+
+def test_kubectl_waits_for_each_kind_as_it_would_on_a_cluster(ferry):
+    manager = ferry.manager()
+    manager.api.create_all([*default_queues(cpu=64, memory="64Gi"), torch_runtime()])
+    manager.simulated_agent("east", nodes=4)
+    jobs = [kind.job for kind in (*all_kinds(), train_job())]
+    manager.kubectl("apply", "-f", ferry.write("jobs.yaml", *jobs))
+    for wanted in {"condition=Succeeded", *WAIT_FOR.values()}:
+        some = [job for job in jobs if WAIT_FOR.get(job["kind"], "condition=Succeeded") == wanted]
+        file = ferry.write("some.yaml", *some)
+        result = manager.kubectl("wait", "-f", file, f"--for={wanted}", "--timeout=60s")
+        assert result.stdout.count("condition met") == len(some)
 
 
 SUM_OF_RANKS = """
