@@ -27,9 +27,12 @@ static const struct {
     {NULL, &cluster_uncordon_command},
     {NULL, &cluster_drain_command},
     {NULL, &cluster_forget_command},
+    {NULL, &cluster_orphans_command},
     {"Running Ferry", &up_command},
     {NULL, &manager_command},
     {NULL, &agent_command},
+    {NULL, &backup_command},
+    {NULL, &restore_command},
     {NULL, &version_command},
 };
 

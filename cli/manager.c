@@ -9,6 +9,9 @@ static int run(const struct arguments *arguments, struct error *error)
             return command_misused(error, "--%s needs --attach", option->name);
     if (arguments_text(arguments, "webhook-url") && arguments_text(arguments, "webhook-service"))
         return command_misused(error, "give only one of --webhook-url and --webhook-service");
+    if (arguments_text(arguments, "attach") && arguments_text(arguments, "keep-jobs"))
+        return command_misused(
+            error, "--keep-jobs does not apply with --attach, where the cluster keeps the jobs");
     SCOPED(loop_close) struct loop loop = {0};
     if (service_open(&loop, arguments, error) < 0)
         return -1;

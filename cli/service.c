@@ -5,7 +5,12 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/quantity.h"
 #include "common/text.h"
+
+enum {
+    SMALLEST_WATCH_HISTORY = 64 * 1024
+};
 
 const struct option_entry service_log_options[] = {
     {"log-level", 0, OPTION_CHOICE, "debug|info|warning|error", "The least that is logged"},
@@ -23,6 +28,12 @@ const struct option_entry service_manager_options[] = {
     {"tls-ca", 0, OPTION_TEXT, "FILE", "The CA of --tls-cert, unless the system trusts it"},
     {"keep-mirrors", 0, OPTION_DURATION, "DURATION",
      "How long workers keep a finished job and its logs (default 24h)"},
+    {"keep-jobs", 0, OPTION_DURATION, "DURATION",
+     "How long finished jobs are kept; 0 is for ever (default 30d)"},
+    {"keep-events", 0, OPTION_DURATION, "DURATION",
+     "How long events are kept; 0 is for ever (default 24h)"},
+    {"watch-history", 0, OPTION_TEXT, "SIZE",
+     "Memory for the changes that a watch can resume from (default 8Mi)"},
     {"fair-sharing", 0, OPTION_SWITCH, NULL, "Share a cohort's spare quota by weight"},
     {0},
 };
@@ -61,11 +72,28 @@ char *service_data_folder(const struct arguments *arguments, struct error *error
     return NULL;
 }
 
+static int read_retention(const struct arguments *arguments, struct retention *retention,
+                          struct error *error)
+{
+    int64_t jobs = arguments_duration(arguments, "keep-jobs", 30 * CLOCK_DAY);
+    int64_t events = arguments_duration(arguments, "keep-events", CLOCK_DAY);
+    int64_t bytes = FEED_DEFAULT_BYTES;
+    const char *size = arguments_text(arguments, "watch-history");
+    if (size && quantity_parse_text("memory", size, &bytes, error) < 0)
+        return error_wrap(error, "--watch-history");
+    if (bytes < SMALLEST_WATCH_HISTORY)
+        return error_set(error, ERROR_INVALID, "--watch-history: %s is less than 64Ki", size);
+    *retention =
+        (struct retention){jobs ? jobs : CLOCK_NEVER, events ? events : CLOCK_NEVER, (size_t)bytes};
+    return 0;
+}
+
 struct manager *service_start_manager(struct loop *loop, const struct arguments *arguments,
                                       struct error *error)
 {
     SCOPED_FREE char *folder = service_data_folder(arguments, error);
-    if (!folder)
+    struct retention retention;
+    if (!folder || read_retention(arguments, &retention, error) < 0)
         return NULL;
     SCOPED_FREE const char **names = arguments_list(arguments, "tls-name");
     const char *listen = arguments_text(arguments, "listen");
@@ -77,6 +105,7 @@ struct manager *service_start_manager(struct loop *loop, const struct arguments 
         .authority_file = arguments_text(arguments, "tls-ca"),
         .extra_names = names,
         .keep_mirrors = arguments_duration(arguments, "keep-mirrors", CLOCK_DAY),
+        .retention = retention,
         .fair_sharing = arguments_switch(arguments, "fair-sharing"),
         .attach.kubeconfig = arguments_text(arguments, "attach"),
         .attach.allow_insecure = arguments_switch(arguments, "allow-insecure-tls"),

@@ -85,7 +85,8 @@ void error_record_system(struct error *error, const char *format, ...)
     va_start(arguments, format);
     SCOPED_FREE char *context = text_format_list(format, arguments);
     va_end(arguments);
-    error->kind = number == ENOENT ? ERROR_NOT_FOUND : ERROR_INTERNAL;
+    bool full = number == ENOSPC || number == EDQUOT || number == EFBIG;
+    error->kind = number == ENOENT ? ERROR_NOT_FOUND : full ? ERROR_UNAVAILABLE : ERROR_INTERNAL;
     error->field[0] = '\0';
     set_message(error, context, strerror(number));
 }

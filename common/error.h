@@ -34,7 +34,8 @@ struct error {
 #define error_set(error, kind, ...) (error_record(error, kind, __VA_ARGS__), error_result())
 /* ERROR_INVALID, blaming the field at `path`. */
 #define error_field(error, path, ...) (error_record_field(error, path, __VA_ARGS__), error_result())
-/* Ends the message with the text for errno. ENOENT gives ERROR_NOT_FOUND. */
+/* Ends the message with the text for errno. ENOENT gives ERROR_NOT_FOUND, and a full disk
+ * ERROR_UNAVAILABLE. */
 #define error_system(error, ...) (error_record_system(error, __VA_ARGS__), error_result())
 /* Puts "context: " in front of the message. */
 #define error_wrap(error, ...) (error_record_context(error, __VA_ARGS__), error_result())

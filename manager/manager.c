@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/text.h"
 #include "manager/api/api.h"
 #include "manager/auth/admin.h"
 #include "manager/auth/serving.h"
@@ -16,15 +19,33 @@ struct manager {
     char *url;
 };
 
+/* An empty database in its place would pass for a manager that has no jobs. */
+static int check_database_is_there(const char *folder, struct error *error)
+{
+    SCOPED_FREE char *database = text_format("%s/" STORE_FILE, folder);
+    SCOPED_FREE char *credential = text_format("%s/" ADMIN_KUBECONFIG, folder);
+    if (file_exists(database) || !file_exists(credential))
+        return 0;
+    return error_set(error, ERROR_NOT_FOUND,
+                     "%s is missing; restore a backup, or to start afresh use an empty folder",
+                     database);
+}
+
 static int open_data(struct manager *manager, struct event_base *loop,
                      const struct manager_options *options, struct error *error)
 {
+    if (check_database_is_there(options->data_folder, error) < 0)
+        return -1;
     manager->store = store_open(loop, options->data_folder, error);
     if (!manager->store)
         return -1;
     manager->objects = objects_create(manager->store, error);
     if (!manager->objects)
         return -1;
+    struct retention retention = options->retention;
+    if (options->attach.kubeconfig)
+        retention.finished_jobs = CLOCK_NEVER;
+    objects_set_retention(manager->objects, &retention);
     if (options->attach.kubeconfig)
         manager->attach =
             attach_create(loop, manager->store, manager->objects, &options->attach, error);

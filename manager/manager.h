@@ -18,8 +18,9 @@ struct manager_options {
     const char *key_file;
     const char *authority_file;
     const char *const
-        *extra_names;       /* more hosts for its own certificate; NULL-terminated or NULL */
-    long long keep_mirrors; /* how long a finished mirror and its logs stay, in ms */
+        *extra_names;           /* more hosts for its own certificate; NULL-terminated or NULL */
+    long long keep_mirrors;     /* how long a finished mirror and its logs stay, in ms */
+    struct retention retention; /* an attached cluster's jobs are not Ferry's to delete */
     bool fair_sharing;
     struct attach_options attach; /* used if it names a kubeconfig */
 };

@@ -54,6 +54,8 @@ static const struct route {
     {"get", subresource_details, "details", is_job},
     {"get", subresource_log, "log", is_job},
     {"create", subresource_token, "token", is_worker_cluster},
+    {"get", orphans_read, "orphans", is_worker_cluster},
+    {"create", orphans_remove, "orphans", is_worker_cluster},
 };
 
 struct api *api_create(struct event_base *loop, struct store *store, struct objects *objects,

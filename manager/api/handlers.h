@@ -31,3 +31,7 @@ call_handler delete_collection;
 call_handler subresource_details;
 call_handler subresource_log;
 call_handler subresource_token;
+
+/* orphans.c */
+call_handler orphans_read;
+call_handler orphans_remove;

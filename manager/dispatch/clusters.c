@@ -78,7 +78,7 @@ int cluster_declare(struct dispatch *dispatch, const json_t *object, struct erro
         return 0;
     struct cluster_row row = {0};
     int found = cluster_table_find(dispatch->store, cluster->name, &row, error);
-    cluster->awaited = found > 0;
+    cluster->awaited = found > 0 || dispatch->restoring;
     cluster->last_heard = row.last_heard;
     return found < 0 ? -1 : 0;
 }

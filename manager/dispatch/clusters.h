@@ -9,7 +9,8 @@ struct charge {
     struct cluster *cluster;
     struct scheduler_attempt *handle;
     char *cluster_queue;
-    bool stale; /* its origin says that the cluster is lost */
+    bool stale;   /* its origin says that the cluster is lost */
+    bool doubted; /* known only from a backup, until its cluster says whether it is still there */
     /* For an orphan, whose job the manager does not hold it to account for: the last report. */
     json_t *orphan;
     bool adoptable;

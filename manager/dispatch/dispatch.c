@@ -8,6 +8,7 @@
 #include "manager/dispatch/orphans.h"
 #include "manager/dispatch/placement.h"
 #include "manager/dispatch/reports.h"
+#include "manager/dispatch/restore.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/dispatch/statuses.h"
 #include "manager/dispatch/waiting.h"
@@ -39,8 +40,9 @@ static int load_attempts(struct dispatch *dispatch, struct error *error)
             continue;
         struct scheduler_attempt *handle = scheduler_attempt_add(
             dispatch->scheduler, attempt.placement, attempt.job_id, attempt.life.placed_at);
-        charge_add(cluster_get(dispatch, attempt.cluster), attempt.id, handle,
-                   tree_string(attempt.placement, "clusterQueue"));
+        struct charge *charge = charge_add(cluster_get(dispatch, attempt.cluster), attempt.id,
+                                           handle, tree_string(attempt.placement, "clusterQueue"));
+        charge->doubted = dispatch->restoring;
         scheduler_attempt_set_pods(dispatch->scheduler, handle, attempt.pods);
         if (attempt.life.order != ORDER_RUN)
             scheduler_attempt_set_stopping(dispatch->scheduler, handle);
@@ -98,15 +100,19 @@ static void recover(void *context, const struct error *failure)
     timer_start(dispatch->timer, RECOVERY_DELAY);
 }
 
-static void end_pause_if_all_heard(struct dispatch *dispatch)
+static int end_pause_if_all_heard(struct dispatch *dispatch, struct error *error)
 {
     if (dispatch->paused_until == CLOCK_NEVER)
-        return;
+        return 0;
+    if (dispatch->restoring)
+        dispatch->paused_until = clock_monotonic() + START_PAUSE;
     MAP_EACH (struct cluster, cluster, dispatch->clusters)
-        if (cluster->awaited && clock_monotonic() < dispatch->paused_until)
-            return;
+        if ((cluster->awaited || restore_awaits(dispatch, cluster)) &&
+            clock_monotonic() < dispatch->paused_until)
+            return 0;
     dispatch->paused_until = CLOCK_NEVER;
     scheduler_pause_through(dispatch->scheduler, 0);
+    return restore_end(dispatch, error);
 }
 
 static int64_t earliest(int64_t left, int64_t right)
@@ -129,8 +135,8 @@ static void schedule_next_round(struct dispatch *dispatch, int64_t next)
 static int work(struct dispatch *dispatch, struct error *error)
 {
     int64_t next = CLOCK_NEVER;
-    end_pause_if_all_heard(dispatch);
-    if (reports_check_deadlines(dispatch, error) < 0 ||
+    if (end_pause_if_all_heard(dispatch, error) < 0 ||
+        reports_check_deadlines(dispatch, error) < 0 ||
         clusters_check_losses(dispatch, &next, error) < 0 ||
         objects_expire(dispatch->objects, clock_now(), error) < 0 ||
         orphans_adopt(dispatch, error) < 0)
@@ -201,8 +207,8 @@ struct dispatch *dispatch_create(struct event_base *loop, struct store *store,
                                   .fleet = fleet_create(loop, store, reports_listener(dispatch)),
                                   .options = *options,
                                   .timer = timer_new(loop, run_round, dispatch)};
-    if (load_manager_id(dispatch, error) < 0 || store_commit(store, error) < 0 ||
-        load(dispatch, error) < 0) {
+    if (load_manager_id(dispatch, error) < 0 || restore_begin(dispatch, error) < 0 ||
+        store_commit(store, error) < 0 || load(dispatch, error) < 0) {
         dispatch_destroy(dispatch);
         return NULL;
     }

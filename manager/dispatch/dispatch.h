@@ -45,6 +45,14 @@ int64_t dispatch_origin_expiry(const struct object *origin);
 json_t *dispatch_describe_job(struct dispatch *dispatch, const struct resource *resource,
                               const char *namespace, const char *name, struct error *error);
 
+/* The mirrors on a cluster that no attempt accounts for, as a new array of {"attempt", "kind",
+ * "namespace", "name", "state", "manager", "foreign"}. The last says that `manager` is another. */
+json_t *dispatch_list_orphans(struct dispatch *dispatch, const char *name);
+/* Orders the removal of all or none of {"attempts": [ID..], "manager": ID} from a WorkerCluster.
+ * They must be that manager's, or this one's if none is named. The order is sent once. */
+int dispatch_remove_orphans(struct dispatch *dispatch, const json_t *cluster_object,
+                            const json_t *request, const char *user, struct error *error);
+
 /* What would happen to an admitted job if it were submitted; see scheduler_explain_shape(). */
 json_t *dispatch_forecast(struct dispatch *dispatch, const json_t *job, struct error *error);
 

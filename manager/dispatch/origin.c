@@ -151,6 +151,9 @@ int origin_publish(struct dispatch *dispatch, struct record *record, enum job_st
     if (expiry != CLOCK_NEVER &&
         objects_set_expiry(dispatch->objects, record->job.id, expiry, error) < 0)
         return -1;
+    if (job_state_is_finished(record->job.life.state) &&
+        objects_set_finished(dispatch->objects, record->job.id, clock_now(), error) < 0)
+        return -1;
     return announce_state(dispatch, record, before, message, error);
 }
 

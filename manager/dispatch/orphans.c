@@ -9,10 +9,6 @@
 #include "manager/dispatch/reports.h"
 #include "manager/dispatch/transition.h"
 
-enum {
-    MOST_DESCRIBED = 100
-};
-
 static struct charge *add_orphan(struct dispatch *dispatch, struct cluster *cluster, const char *id)
 {
     json_auto_t *placement = json_pack("{ss}", "cluster", cluster->name);
@@ -148,17 +144,21 @@ int orphans_adopt(struct dispatch *dispatch, struct error *error)
     return 0;
 }
 
-json_t *orphans_describe(const struct cluster *cluster)
+json_t *orphans_describe(const struct dispatch *dispatch, const struct cluster *cluster,
+                         size_t limit)
 {
     json_t *list = json_array();
     MAP_EACH (struct charge, charge, cluster->charges) {
+        if (!charge->orphan || json_array_size(list) == limit)
+            continue;
         const json_t *origin = tree_get(charge->orphan, "origin");
-        if (charge->orphan && json_array_size(list) < MOST_DESCRIBED)
-            json_array_append_new(list, json_pack("{ss ss ss ss ss}", "attempt", charge->id, "kind",
-                                                  tree_string(origin, "kind"), "namespace",
-                                                  tree_string(origin, "namespace"), "name",
-                                                  tree_string(origin, "name"), "state",
-                                                  tree_string(charge->orphan, "state")));
+        const char *manager = tree_string(origin, "manager");
+        json_array_append_new(
+            list, json_pack("{ss ss ss ss ss ss sb}", "attempt", charge->id, "kind",
+                            tree_string(origin, "kind"), "namespace",
+                            tree_string(origin, "namespace"), "name", tree_string(origin, "name"),
+                            "state", tree_string(charge->orphan, "state"), "manager", manager,
+                            "foreign", !text_equal(manager, dispatch->manager_id)));
     }
     return list;
 }

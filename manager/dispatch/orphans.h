@@ -15,5 +15,6 @@ void orphans_sweep(struct dispatch *dispatch, struct cluster *cluster);
  */
 int orphans_adopt(struct dispatch *dispatch, struct error *error);
 
-/* The first few, for the cluster's status. New reference. */
-json_t *orphans_describe(const struct cluster *cluster);
+/* At most `limit` of them; see dispatch_list_orphans(). New reference. */
+json_t *orphans_describe(const struct dispatch *dispatch, const struct cluster *cluster,
+                         size_t limit);

@@ -1,5 +1,6 @@
 #include "manager/dispatch/reports.h"
 
+#include "common/marks.h"
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/orphans.h"
@@ -8,6 +9,7 @@
 enum {
     DEADLINE_BATCH = 256
 };
+#define DOUBT_RECHECK (5 * CLOCK_SECOND)
 
 static enum mirror_state parse_mirror(const char *name)
 {
@@ -51,15 +53,32 @@ static void take_member(json_t **slot, const json_t *report, const char *member,
     *slot = json_incref(value);
 }
 
+/* Returns whether the attempt is known only from a backup. If it has gone, the job may have
+ * finished and been cleaned up, so it is held until it turns up elsewhere or someone resumes it. */
+static bool settle_doubt(const struct dispatch *dispatch, struct record *record,
+                         struct charge *charge, enum mirror_state mirror)
+{
+    if (mirror == MIRROR_PRESENT)
+        charge->doubted = false;
+    if (charge->doubted && mirror == MIRROR_ABSENT && record->has_job &&
+        record->attempt.life.order == ORDER_RUN && !dispatch->options.attached) {
+        record->job.life.hold = true;
+        tree_set_string(record->origin.body, "true", "metadata", "annotations", ANNOTATION_HOLD);
+    }
+    return charge->doubted;
+}
+
 int reports_apply(struct dispatch *dispatch, struct record *record, const json_t *report,
                   struct error *error)
 {
     struct attempt_row *attempt = &record->attempt;
     enum mirror_state mirror = parse_mirror(tree_string(report, "mirror"));
+    bool doubted = false;
     if (attempt->life.charged) {
         take_member(&attempt->status, report, "status", JSON_OBJECT);
-        const struct charge *charge =
+        struct charge *charge =
             map_get(cluster_get(dispatch, attempt->cluster)->charges, attempt->id);
+        doubted = settle_doubt(dispatch, record, charge, mirror);
         if (mirror != MIRROR_UNKNOWN || tree_get(report, "pods"))
             scheduler_attempt_set_pods(dispatch->scheduler, charge->handle,
                                        tree_get(report, "pods"));
@@ -75,6 +94,7 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
                              .bound = minimum_is_bound(attempt),
                              .permanent = tree_is_true(report, "permanent"),
                              .disturbed = tree_is_true(report, "disturbed"),
+                             .doubted = doubted,
                              .keep = dispatch->options.keep_mirrors}},
         .reason = tree_string(report, "reason"),
         .message = tree_string(report, "message")};
@@ -206,8 +226,13 @@ static int check_deadline(struct dispatch *dispatch, const char *id, struct erro
     /* With the cluster out of touch, the pods may well have been bound. */
     const struct cluster *cluster = map_get(dispatch->clusters, record.attempt.cluster);
     struct transition transition = {.event.type = EVENT_TIMER};
+    const struct charge *charge = cluster ? map_get(cluster->charges, id) : NULL;
+    bool doubted = charge && charge->doubted;
     transition.event.stuck =
-        cluster && cluster->online && is_stuck(&record.attempt, &transition.message);
+        cluster && cluster->online && !doubted && is_stuck(&record.attempt, &transition.message);
+    /* The attempt may have ended long before its deadline, and a later one be running. */
+    if (doubted && record.attempt.life.end_deadline < clock_now() + DOUBT_RECHECK)
+        record.attempt.life.end_deadline = clock_now() + DOUBT_RECHECK;
     return transition_apply(dispatch, &record, &transition, error);
 }
 

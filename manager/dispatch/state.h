@@ -28,6 +28,7 @@ struct dispatch {
     bool statuses_due;
     int64_t paused_until; /* monotonic; CLOCK_NEVER once older jobs may be placed */
     bool adoption_due;
+    bool restoring; /* see restore.h */
 };
 
 /* Asks for a round of work, which shares the open transaction if there is one. */

@@ -4,6 +4,10 @@
 #include "common/text.h"
 #include "manager/dispatch/orphans.h"
 
+enum {
+    MOST_ORPHANS_SHOWN = 100
+};
+
 static void date_conditions(json_t *status, const json_t *object)
 {
     const json_t *old = tree_get(object, "status", "conditions");
@@ -29,7 +33,7 @@ static void add_contact(struct dispatch *dispatch, const char *name, json_t *sta
         tree_set_string(status, clock_format(cluster->last_heard).text, "lastHeard");
     if (cluster->orphans > 0) {
         tree_set(status, json_integer((json_int_t)cluster->orphans), "orphanCount");
-        tree_set(status, orphans_describe(cluster), "orphans");
+        tree_set(status, orphans_describe(dispatch, cluster, MOST_ORPHANS_SHOWN), "orphans");
     }
 }
 

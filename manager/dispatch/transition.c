@@ -69,6 +69,11 @@ static char *describe_stop(const struct attempt_row *attempt, const char *detail
                            detail);
     case CAUSE_OUT_OF_TIME:
         return text_copy("it ran past its time limit");
+    case CAUSE_RESTORED:
+        return text_format(
+            "the manager was restored from a backup, and the job is no longer on cluster %s, so it "
+            "may have ended since; if it is held, `ferry resume` runs it again",
+            cluster);
     default:
         return text_copy(detail);
     }

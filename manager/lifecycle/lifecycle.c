@@ -38,6 +38,7 @@ static const struct {
     [CAUSE_DISTURBED] = {.name = "Disturbed", .back_off = 2 * CLOCK_SECOND, .uses_retry = true},
     [CAUSE_CLUSTER_LOST] = {.name = "ClusterLost"},
     [CAUSE_OUT_OF_TIME] = {.name = "DeadlineExceeded", .fails_job = true},
+    [CAUSE_RESTORED] = {.name = "Restored"},
 };
 
 static const char *const order_names[] = {"run", "stop", "remove", "none"};
@@ -138,13 +139,15 @@ static void observe_charged(struct lifecycle_attempt *attempt, const struct life
     else if (event->report.mirror == MIRROR_REFUSED)
         stop(attempt, event->report.permanent ? CAUSE_INVALID : CAUSE_REFUSED);
     else if (event->report.mirror == MIRROR_ABSENT)
-        stop(attempt, CAUSE_VANISHED);
+        stop(attempt, event->report.doubted ? CAUSE_RESTORED : CAUSE_VANISHED);
     else if (event->report.disturbed)
         stop(attempt, CAUSE_DISTURBED);
 
     if (attempt->order == ORDER_RUN || !event->report.quiet)
         return;
-    release(attempt, event->now);
+    /* When it ended is not known, and a guess could use up the time limit of a later attempt. */
+    bool undated = event->report.doubted && !finished;
+    release(attempt, undated ? attempt->placed_at : event->now);
     if (finished)
         attempt->remove_at = after(event->now, event->report.keep);
     else

@@ -32,6 +32,7 @@ enum stop_cause {
     CAUSE_DISTURBED,
     CAUSE_CLUSTER_LOST,
     CAUSE_OUT_OF_TIME,
+    CAUSE_RESTORED, /* it ended at some time that a restored manager has no record of */
 };
 
 struct lifecycle_job {
@@ -97,6 +98,7 @@ struct lifecycle_event {
             bool bound; /* the gang's minimum has found nodes */
             bool permanent;
             bool disturbed;
+            bool doubted; /* the attempt is known only from a backup */
             int64_t keep; /* how long a finished mirror stays */
         } report;
     };

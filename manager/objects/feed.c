@@ -5,10 +5,6 @@
 
 #include "common/text.h"
 
-enum {
-    HISTORY_BYTES = 8 * 1024 * 1024
-};
-
 struct entry {
     struct change change;
     size_t size;
@@ -27,6 +23,7 @@ struct feed {
     size_t end;
     size_t capacity;
     size_t bytes;
+    size_t limit;
     int64_t dropped;
     int64_t published;
 
@@ -39,7 +36,13 @@ struct feed *feed_create(int64_t revision)
 {
     struct feed *feed = memory_allocate(sizeof *feed);
     feed->dropped = feed->published = revision;
+    feed->limit = FEED_DEFAULT_BYTES;
     return feed;
+}
+
+void feed_set_limit(struct feed *feed, size_t bytes)
+{
+    feed->limit = bytes;
 }
 
 void feed_destroy(struct feed *feed)
@@ -86,7 +89,7 @@ static void drop(struct feed *feed, struct entry *entry)
 
 static void trim(struct feed *feed)
 {
-    for (; feed->bytes > HISTORY_BYTES && feed->dropped < feed->published; feed->dropped++)
+    for (; feed->bytes > feed->limit && feed->dropped < feed->published; feed->dropped++)
         drop(feed, feed->entries[feed->first++]);
     if (feed->first > feed->end / 2) {
         feed->end -= feed->first;

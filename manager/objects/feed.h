@@ -6,6 +6,10 @@
 
 struct feed;
 
+enum {
+    FEED_DEFAULT_BYTES = 8 * 1024 * 1024
+};
+
 enum change_type {
     CHANGE_ADDED,
     CHANGE_MODIFIED,
@@ -39,6 +43,7 @@ void feed_unsubscribe(struct feed *feed, void *context);
  * are published. */
 struct feed *feed_create(int64_t revision);
 void feed_destroy(struct feed *feed);
+void feed_set_limit(struct feed *feed, size_t bytes);
 /* Copies the change. */
 void feed_add(struct feed *feed, const struct change *change);
 void feed_publish(struct feed *feed);

@@ -7,6 +7,7 @@ struct objects {
     struct store *store;
     struct feed *feed;
     struct write_hook hook;
+    struct retention retention;
     int64_t next_expiry;
 };
 
@@ -18,3 +19,8 @@ int objects_record(struct objects *objects, enum change_type type, struct object
 
 /* Sets the UID and creation time. */
 void objects_stamp_new(json_t *body);
+
+/* Something expires `delay` after `instant`. Either may be CLOCK_NEVER. */
+void expiry_note(struct objects *objects, int64_t instant, int64_t delay);
+/* Deletes a bounded number of the objects in a namespace. Returns 1 if there may be more. */
+int expiry_empty_namespace(struct objects *objects, const char *namespace, struct error *error);

@@ -9,8 +9,6 @@
 #include "manager/objects/internal.h"
 #include "manager/store/object_table.h"
 
-#define EVENT_LIFETIME CLOCK_DAY
-
 void object_release(struct object *object)
 {
     json_decref(object->body);
@@ -54,6 +52,7 @@ struct objects *objects_create(struct store *store, struct error *error)
 {
     struct objects *objects = memory_allocate(sizeof *objects);
     objects->store = store;
+    objects->retention = (struct retention){CLOCK_NEVER, CLOCK_NEVER, FEED_DEFAULT_BYTES};
     objects->feed = feed_create(store_revision(store));
     store_on_commit(store, follow_commit, objects);
     if (store_revision(store) == 0 && add_default_namespace(objects, error) < 0) {
@@ -206,18 +205,6 @@ void objects_stamp_new(json_t *body)
     tree_set_string(body, clock_format(clock_now()).text, "metadata", "creationTimestamp");
 }
 
-static void note_expiry(struct objects *objects, int64_t instant)
-{
-    if (instant < objects->next_expiry)
-        objects->next_expiry = instant;
-}
-
-int objects_set_expiry(struct objects *objects, int64_t id, int64_t instant, struct error *error)
-{
-    note_expiry(objects, instant);
-    return object_table_set_expiry(objects->store, id, instant, error);
-}
-
 static int insert_row(struct objects *objects, const struct object *object,
                       const struct change *change, struct error *error)
 {
@@ -228,9 +215,9 @@ static int insert_row(struct objects *objects, const struct object *object,
         .namespace = change->namespace,
         .name = change->name,
         .subject = is_event ? tree_string(object->body, "involvedObject", "name") : NULL,
-        .expires_at = is_event ? clock_now() + EVENT_LIFETIME : CLOCK_NEVER,
+        .ended_at = is_event ? clock_now() : CLOCK_NEVER,
         .text = change->text};
-    note_expiry(objects, row.expires_at);
+    expiry_note(objects, row.ended_at, objects->retention.events);
     return object_table_insert(objects->store, &row, error);
 }
 

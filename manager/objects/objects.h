@@ -19,6 +19,16 @@ enum {
 struct objects *objects_create(struct store *store, struct error *error);
 void objects_destroy(struct objects *objects);
 
+/* How long what has ended is kept. The periods may be CLOCK_NEVER, which they are until set. */
+struct retention {
+    int64_t finished_jobs;
+    int64_t events;
+    size_t watch_bytes;
+};
+
+/* Applies to what is already stored, too. */
+void objects_set_retention(struct objects *objects, const struct retention *retention);
+
 struct feed *objects_feed(struct objects *objects);
 /* The resourceVersion of the last write, which may not be durable yet. */
 int64_t objects_revision(const struct objects *objects);

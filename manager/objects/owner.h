@@ -36,6 +36,8 @@ int objects_add_event(struct objects *objects, const json_t *about, const char *
 
 /* At `instant`, objects_expire() deletes the object as a user would. */
 int objects_set_expiry(struct objects *objects, int64_t id, int64_t instant, struct error *error);
+/* The job finished at `instant`, from which its retention counts. */
+int objects_set_finished(struct objects *objects, int64_t id, int64_t instant, struct error *error);
 /* Deletes a bounded number of objects whose time has come. */
 int objects_expire(struct objects *objects, int64_t now, struct error *error);
 /* No object expires before this. */

@@ -6,12 +6,10 @@
 #include "common/text.h"
 #include "manager/objects/internal.h"
 #include "manager/resources/job_admission.h"
-#include "manager/store/object_table.h"
 
 enum {
     GENERATED_SUFFIX_SIZE = 6,
-    GENERATED_PREFIX_LIMIT = 58,
-    EXPIRY_BATCH = 256
+    GENERATED_PREFIX_LIMIT = 58
 };
 
 static void write_release(struct write *write)
@@ -95,6 +93,9 @@ static int check_namespace(struct objects *objects, const struct write_request *
         return 0;
     json_auto_t *namespace =
         objects_get(objects, resource_by_key("namespaces"), "", request->namespace, error);
+    if (tree_get(namespace, "metadata", "deletionTimestamp"))
+        return error_set(error, ERROR_FORBIDDEN, "forbidden: the namespace \"%s\" is being deleted",
+                         request->namespace);
     return namespace ? 0 : -1;
 }
 
@@ -206,40 +207,26 @@ int objects_review(struct objects *objects, const struct resource *resource, jso
     return consult_hook(objects, &write, error);
 }
 
-static bool take_name(void *names, const struct objects_row *row)
-{
-    json_array_append_new(names, json_string(row->name));
-    return true;
-}
-
-static int delete_object(struct objects *objects, const struct resource *resource,
-                         const char *namespace, const char *name, struct error *error)
-{
-    struct write_request request = {
-        .verb = WRITE_DELETE, .resource = resource, .namespace = namespace, .name = name};
-    json_auto_t *deleted = objects_write(objects, &request, NULL, error);
-    return deleted ? 0 : -1;
-}
-
-static int empty_namespace(struct objects *objects, const char *namespace, struct error *error)
-{
-    for (size_t index = 0; index < resource_count(); index++) {
-        struct objects_query query = {.resource = resource_at(index), .namespace = namespace};
-        json_auto_t *names = json_array();
-        if (query.resource->namespaced &&
-            objects_scan(objects, &query, take_name, names, error) < 0)
-            return -1;
-        TREE_EACH_ITEM (name, names)
-            if (delete_object(objects, query.resource, namespace, tree_as_string(name), error) < 0)
-                return -1;
-    }
-    return 0;
-}
-
 static bool deletes_namespace(const struct write_request *request)
 {
     return request->verb == WRITE_DELETE && !request->imported &&
            text_equal(request->resource->key, "namespaces");
+}
+
+/* A namespace that is too full to empty at once stays, Terminating, and expires again and again
+ * until it is empty. Returns 1 while it stays. */
+static int drain_namespace(struct objects *objects, struct object *namespace, struct error *error)
+{
+    int more = expiry_empty_namespace(objects, object_name(namespace->body), error);
+    if (more <= 0 || tree_get(namespace->body, "metadata", "deletionTimestamp"))
+        return more;
+    tree_set_string(namespace->body, clock_format(clock_now()).text, "metadata",
+                    "deletionTimestamp");
+    tree_set_string(namespace->body, "Terminating", "status", "phase");
+    if (objects_put(objects, namespace, error) < 0 ||
+        objects_set_expiry(objects, namespace->id, clock_now(), error) < 0)
+        return -1;
+    return 1;
 }
 
 static int carry_out(struct objects *objects, struct write *write, struct error *error)
@@ -248,7 +235,10 @@ static int carry_out(struct objects *objects, struct write *write, struct error 
     const enum change_type types[] = {[WRITE_CREATE] = CHANGE_ADDED,
                                       [WRITE_UPDATE] = CHANGE_MODIFIED,
                                       [WRITE_DELETE] = CHANGE_DELETED};
-    if ((deletes_namespace(request) && empty_namespace(objects, request->name, error) < 0) ||
+    int stays = deletes_namespace(request) ? drain_namespace(objects, &write->object, error) : 0;
+    if (stays > 0)
+        return 0;
+    if (stays < 0 ||
         objects_record(objects, types[request->verb], &write->object, write->old, error) < 0 ||
         (objects->hook.stored && objects->hook.stored(objects->hook.context, write, error) < 0)) {
         store_abandon(objects->store, error);
@@ -299,31 +289,4 @@ json_t *objects_write(struct objects *objects, const struct write_request *reque
     if (!request->dry_run && carry_out(objects, &write, error) < 0)
         return NULL;
     return TAKE(write.object.body);
-}
-
-static bool take_expired(void *rows, const struct object_row *row)
-{
-    json_array_append_new(rows, json_pack("[sss]", row->resource, row->namespace, row->name));
-    return json_array_size(rows) < EXPIRY_BATCH;
-}
-
-int objects_expire(struct objects *objects, int64_t now, struct error *error)
-{
-    if (now < objects->next_expiry)
-        return 0;
-    json_auto_t *rows = json_array();
-    if (object_table_scan(objects->store, &(struct object_filter){.expired_by = now}, take_expired,
-                          rows, error) < 0)
-        return -1;
-    TREE_EACH_ITEM (row, rows)
-        if (delete_object(objects, resource_by_key(tree_as_string(json_array_get(row, 0))),
-                          tree_as_string(json_array_get(row, 1)),
-                          tree_as_string(json_array_get(row, 2)), error) < 0)
-            return -1;
-    return object_table_first_expiry(objects->store, &objects->next_expiry, error);
-}
-
-int64_t objects_next_expiry(const struct objects *objects)
-{
-    return objects->next_expiry;
 }

@@ -70,6 +70,11 @@ int attempt_table_update(struct store *store, const struct attempt_row *row, str
                      SQL_VALUES(CHANGING_VALUES(row, &row->life), sql_text(row->id)), error);
 }
 
+int attempt_table_mark_created(struct store *store, struct error *error)
+{
+    return sql_write(store, "UPDATE attempts SET created = 1 WHERE charged", NULL, error);
+}
+
 int attempt_table_delete_removed(struct store *store, int64_t job_id, struct error *error)
 {
     return sql_write(store, "DELETE FROM attempts WHERE job_id = ? AND standing_order = 'none'",

@@ -5,6 +5,8 @@
 
 #include "manager/store/store.h"
 
+#define STORE_LOCK_FILE "manager.lock"
+
 struct store_waiter {
     store_callback *callback;
     void *context;
@@ -50,5 +52,9 @@ int store_begin(struct store *store, struct error *error);
 int sql_execute(struct store *store, const char *text, struct error *error);
 void sql_finalize_all(struct store *store);
 
-/* Checks that the database is Ferry's and not from a newer version, and brings it up to date. */
+/* Checks that the database is Ferry's and not from a newer version. A blank one has version 0. */
+int store_check_version(struct store *store, int64_t *version, struct error *error);
+/* Looks for damage in every page, or in as many as it reaches by the monotonic `deadline`. */
+int store_check_pages(struct store *store, int64_t deadline, struct error *error);
+/* Makes both checks, and brings the database up to date. */
 int store_migrate(struct store *store, struct error *error);

@@ -1,8 +1,12 @@
 /* The database's user_version is the number of migrations that it has had. */
+#include "common/clock.h"
 #include "common/text.h"
 #include "manager/store/connection.h"
 #include "manager/store/sql.h"
 #include "schema/files.h"
+
+/* How long a start may spend on looking for damage. */
+#define CHECK_TIME (2 * CLOCK_SECOND)
 
 enum {
     APPLICATION_ID = 0x46455259
@@ -24,7 +28,7 @@ static int apply(struct store *store, const struct schema_file *file, int64_t nu
     return 0;
 }
 
-static int check_version(struct store *store, int64_t *version, struct error *error)
+int store_check_version(struct store *store, int64_t *version, struct error *error)
 {
     int64_t application = 0;
     int64_t tables = 0;
@@ -48,7 +52,8 @@ static int check_version(struct store *store, int64_t *version, struct error *er
 int store_migrate(struct store *store, struct error *error)
 {
     int64_t version = 0;
-    if (check_version(store, &version, error) < 0 ||
+    if (store_check_version(store, &version, error) < 0 ||
+        store_check_pages(store, clock_monotonic() + CHECK_TIME, error) < 0 ||
         sql_execute(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", error) < 0)
         return -1;
     int64_t number = 0;

@@ -49,6 +49,11 @@ static int run_scan(struct store *store, struct scan *scan, struct error *error)
     if (filter->expired_by)
         return sql_read(store, SELECT "WHERE expires_at <= ? ORDER BY expires_at",
                         SQL_VALUES(sql_integer(filter->expired_by)), visit_row, scan, error);
+    if (filter->ended_by)
+        return sql_read(
+            store, SELECT "WHERE (subject IS NOT NULL) = ? AND ended_at <= ? ORDER BY ended_at",
+            SQL_VALUES(sql_integer(filter->events), sql_integer(filter->ended_by)), visit_row, scan,
+            error);
     if (filter->subject)
         return sql_read(store,
                         SELECT "INDEXED BY objects_by_subject WHERE subject = ? AND resource = ? "
@@ -85,11 +90,11 @@ int object_table_scan(struct store *store, const struct object_filter *filter,
 int object_table_insert(struct store *store, const struct object_row *row, struct error *error)
 {
     return sql_write(store,
-                     "INSERT INTO objects (id, resource, namespace, name, subject, expires_at, "
+                     "INSERT INTO objects (id, resource, namespace, name, subject, ended_at, "
                      "body) VALUES (?, ?, ?, ?, ?, ?, ?)",
                      SQL_VALUES(sql_integer(row->id), sql_text(row->resource),
                                 sql_text(row->namespace), sql_text(row->name),
-                                sql_text(row->subject), sql_time(row->expires_at),
+                                sql_text(row->subject), sql_time(row->ended_at),
                                 sql_text(row->text)),
                      error);
 }
@@ -117,4 +122,19 @@ int object_table_first_expiry(struct store *store, int64_t *expires_at, struct e
     return sql_read_integer(store,
                             "SELECT min(expires_at) FROM objects WHERE expires_at IS NOT NULL",
                             NULL, expires_at, error);
+}
+
+int object_table_set_ended(struct store *store, int64_t id, int64_t ended_at, struct error *error)
+{
+    return sql_write(store, "UPDATE objects SET ended_at = ? WHERE id = ?",
+                     SQL_VALUES(sql_time(ended_at), sql_integer(id)), error);
+}
+
+int object_table_first_ended(struct store *store, bool events, int64_t *ended_at,
+                             struct error *error)
+{
+    return sql_read_integer(store,
+                            "SELECT ended_at FROM objects WHERE (subject IS NOT NULL) = ? AND "
+                            "ended_at IS NOT NULL ORDER BY ended_at LIMIT 1",
+                            SQL_VALUES(sql_integer(events)), ended_at, error);
 }

@@ -3,22 +3,25 @@
 
 #include "manager/store/store.h"
 
-/* When visited, valid during the visit only, and without `subject` and `expires_at`. */
+/* When visited, valid during the visit only, and without `subject` and `ended_at`. */
 struct object_row {
     int64_t id;
     const char *resource;
     const char *namespace;
     const char *name;
     const char *subject; /* may be NULL */
-    int64_t expires_at;  /* may be CLOCK_NEVER */
+    int64_t ended_at;    /* may be CLOCK_NEVER */
     const char *text;
     size_t length;
 };
 
-/* A NULL member does not narrow the scan. With `id`, or with `expired_by`, nothing else is used. */
+/* A NULL member does not narrow the scan. With `id`, `expired_by` or `ended_by`, none of the
+ * others is used. */
 struct object_filter {
     int64_t id;
     int64_t expired_by;
+    int64_t ended_by;
+    bool events; /* with `ended_by`: Events, or else jobs */
     const char *resource;
     const char *namespace;
     const char *name;
@@ -39,3 +42,6 @@ int object_table_delete(struct store *store, int64_t id, struct error *error);
 int object_table_set_expiry(struct store *store, int64_t id, int64_t expires_at,
                             struct error *error);
 int object_table_first_expiry(struct store *store, int64_t *expires_at, struct error *error);
+int object_table_set_ended(struct store *store, int64_t id, int64_t ended_at, struct error *error);
+int object_table_first_ended(struct store *store, bool events, int64_t *ended_at,
+                             struct error *error);

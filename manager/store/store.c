@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "manager/store/backup.h"
 #include "manager/store/connection.h"
 #include "manager/store/sql.h"
 
@@ -171,7 +172,7 @@ int store_set_setting(struct store *store, const char *name, const char *value, 
 
 static int lock_folder(struct store *store, const char *folder, struct error *error)
 {
-    SCOPED_FREE char *path = text_format("%s/manager.lock", folder);
+    SCOPED_FREE char *path = text_format("%s/" STORE_LOCK_FILE, folder);
     if (file_make_folder(folder, error) < 0)
         return -1;
     store->lock = file_lock(path, error);
@@ -191,7 +192,11 @@ static int connect_to(struct store *store, const char *path, struct error *error
                         NULL) != SQLITE_OK)
         return error_set(error, ERROR_INTERNAL, "%s: %s", path, sqlite3_errmsg(store->database));
     sqlite3_busy_timeout(store->database, BUSY_TIMEOUT);
-    return store_migrate(store, error);
+    if (store_migrate(store, error) == 0)
+        return 0;
+    /* A database that is refused stays as it was found, log and all. */
+    sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    return -1;
 }
 
 /* A new database is made under another name, so one that is empty under its own name is known to
@@ -204,6 +209,20 @@ static int create_database(struct store *store, struct error *error)
     sql_finalize_all(store);
     sqlite3_close(TAKE(store->database));
     return rename(draft, store->path) < 0 ? error_system(error, "%s", store->path) : 0;
+}
+
+/* Clients may hold resourceVersions from after the backup. With a leap to the time in microseconds,
+ * which no manager counts as fast as, none of those comes to mean something else. */
+static int leap_if_restored(struct store *store, struct error *error)
+{
+    SCOPED_FREE char *stage = NULL;
+    if (store_get_setting(store, BACKUP_SETTING, &stage, error) < 0)
+        return -1;
+    int64_t microseconds = clock_now() * 1000;
+    if (!text_equal(stage, BACKUP_SETTING_FRESH) || store->revision >= microseconds)
+        return 0;
+    store->revision = microseconds;
+    return store_begin(store, error) < 0 ? -1 : store_commit(store, error);
 }
 
 static int open_database(struct store *store, struct error *error)
@@ -224,14 +243,17 @@ static int open_database(struct store *store, struct error *error)
         return -1;
     store->revision = store->revision == CLOCK_NEVER ? 0 : store->revision;
     store->durable_revision = store->revision;
-    return 0;
+    /* The log grows for as long as a backup reads, and this gives the space back. */
+    if (sql_execute(store, "PRAGMA journal_size_limit = 67108864", error) < 0)
+        return -1;
+    return leap_if_restored(store, error);
 }
 
 struct store *store_open(struct event_base *loop, const char *folder, struct error *error)
 {
     struct store *store = memory_allocate(sizeof *store);
     store->lock = -1;
-    store->path = text_format("%s/ferry.db", folder);
+    store->path = text_format("%s/" STORE_FILE, folder);
     store->commit_timer = timer_new(loop, commit_when_idle, store);
     if (lock_folder(store, folder, error) == 0 && open_database(store, error) == 0)
         return store;

@@ -11,6 +11,8 @@
 
 #include "common/error.h"
 
+#define STORE_FILE "ferry.db"
+
 struct event_base;
 struct store;
 
@@ -40,7 +42,8 @@ void store_abandon(struct store *store, const struct error *cause);
 /* Fails with that cause while the open transaction is doomed. */
 int store_check(const struct store *store, struct error *error);
 
-/* One counter numbers all changes to objects. It falls back only with a failed transaction. */
+/* One counter numbers all changes to objects. It falls back only with a failed transaction, and
+ * in a restored backup it leaps past every number that can have been given out since. */
 int64_t store_revision(const struct store *store);
 int64_t store_next_revision(struct store *store);
 

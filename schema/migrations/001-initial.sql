@@ -20,11 +20,13 @@ CREATE TABLE objects (
     name       TEXT NOT NULL,
     subject    TEXT,                -- Events: the name of the object that they are about
     expires_at INTEGER,
+    ended_at   INTEGER,             -- Events and finished jobs: when their retention began
     body       TEXT NOT NULL        -- JSON
 );
 CREATE UNIQUE INDEX objects_by_name ON objects (resource, namespace, name);
 CREATE INDEX objects_by_subject ON objects (subject, namespace, name) WHERE subject IS NOT NULL;
 CREATE INDEX objects_by_expiry ON objects (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX objects_by_end ON objects (subject IS NOT NULL, ended_at) WHERE ended_at IS NOT NULL;
 
 -- What jobs ask for. Jobs that ask for the same share a row.
 CREATE TABLE shapes (

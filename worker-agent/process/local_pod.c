@@ -43,6 +43,7 @@ struct local_pod {
     json_t *gpus;     /* those that it holds, or NULL */
     enum pod_stage stage;
     int launches; /* by this agent; none but the last got as far as a container */
+    bool short_of_disk;
     bool short_of_gpus;
     bool stop_wanted;
     struct event *events;
@@ -291,7 +292,17 @@ bool local_pod_launch(struct local_pod *pod, int port_hold)
     pod->stage = POD_LAUNCHED;
     pod->launches++;
     struct error error;
-    if (start_supervisor(pod, port_hold, &error) < 0)
+    int result = start_supervisor(pod, port_hold, &error);
+    /* A full disk is no fault of the job's, and must not use up its retries. */
+    if (result < 0 && error.kind == ERROR_UNAVAILABLE) {
+        if (!pod->short_of_disk)
+            log_warning("pod %s: %s. Will keep trying", local_pod_name(pod), error.message);
+        pod->short_of_disk = true;
+        pod->launches--;
+        handle_unlaunched(pod);
+        return false;
+    }
+    if (result < 0)
         fail(pod, PLAN_EXIT_START_ERROR, "StartError", error.message);
     local_pod_refresh(pod);
     return true;

@@ -24,8 +24,8 @@ void local_pod_close(void *value);
 
 /* True if it has never run, and may. */
 bool local_pod_needs_launch(const struct local_pod *pod);
-/* Returns false if the pod must wait for GPUs. If it cannot be started, it fails. The supervisor
- * shares `port_hold` (see port.h), which may be negative. */
+/* Returns false if the pod must wait for GPUs or disk space. If it cannot be started, it fails. The
+ * supervisor shares `port_hold` (see port.h), which may be negative. */
 bool local_pod_launch(struct local_pod *pod, int port_hold);
 /* Ends the pod, with its grace period. May be repeated. */
 void local_pod_stop(struct local_pod *pod);

@@ -1,0 +1,25 @@
+#include "manager/api/handlers.h"
+
+int orphans_read(const struct call *call, struct error *error)
+{
+    json_auto_t *cluster = call_fetch(call, error);
+    if (!cluster)
+        return -1;
+    json_auto_t *reply =
+        json_pack("{so}", "orphans", dispatch_list_orphans(call->api->dispatch, call->name));
+    call_reply(call, 200, reply);
+    return 0;
+}
+
+int orphans_remove(const struct call *call, struct error *error)
+{
+    if (http_query(call->request, "dryRun"))
+        return error_set(error, ERROR_BAD_REQUEST, "dryRun: GET lists orphans and removes none");
+    json_auto_t *cluster = call_fetch(call, error);
+    json_auto_t *request = cluster ? call_read_json(call, error) : NULL;
+    if (!request || dispatch_remove_orphans(call->api->dispatch, cluster, request,
+                                            call->caller.subject, error) < 0)
+        return -1;
+    call_reply(call, 202, request);
+    return 0;
+}
