@@ -2,17 +2,13 @@
 
 #include <stdlib.h>
 
+#include "common/recycler.h"
 #include "common/text.h"
 
-static void *allocate_or_abort(size_t size)
-{
-    return memory_require(malloc(size));
-}
-
-/* With this, jansson's constructors fail only on bad arguments, so callers need not check them. */
+/* Here, because every program that uses trees links this file. */
 __attribute__((constructor)) static void install_allocator(void)
 {
-    json_set_alloc_funcs(allocate_or_abort, free);
+    json_set_alloc_funcs(recycler_allocate, recycler_free);
 }
 
 json_t *tree_get_path(const json_t *root, const char *const *path)
@@ -79,64 +75,6 @@ const char *tree_next_key(const json_t *object, const char *key)
 json_t *tree_value_of_key(const char *key)
 {
     return json_object_iter_value(json_object_key_to_iter(key));
-}
-
-static bool is_deeper_than(const json_t *value, int levels)
-{
-    if (!json_is_array(value) && !json_is_object(value))
-        return false;
-    if (levels == 0)
-        return true;
-    TREE_EACH_ITEM (item, value)
-        if (is_deeper_than(item, levels - 1))
-            return true;
-    TREE_EACH_MEMBER (key, member, value)
-        if (is_deeper_than(member, levels - 1))
-            return true;
-    return false;
-}
-
-json_t *tree_parse(const char *bytes, size_t length, struct error *error)
-{
-    json_error_t fault;
-    json_t *value =
-        json_loadb(bytes ? bytes : "", length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &fault);
-    if (!value) {
-        error_set(error, ERROR_BAD_REQUEST, "line %d: invalid JSON: %s", fault.line, fault.text);
-        return NULL;
-    }
-    if (is_deeper_than(value, TREE_DEPTH_LIMIT)) {
-        json_decref(value);
-        error_set(error, ERROR_BAD_REQUEST, "nested deeper than %d levels", TREE_DEPTH_LIMIT);
-        return NULL;
-    }
-    return value;
-}
-
-static int append_fragment(const char *bytes, size_t length, void *buffer)
-{
-    buffer_append(buffer, bytes, length);
-    return 0;
-}
-
-void tree_append(struct buffer *buffer, const json_t *value)
-{
-    json_dump_callback(value, append_fragment, buffer, JSON_COMPACT | JSON_ENCODE_ANY);
-}
-
-char *tree_dump(const json_t *value)
-{
-    struct buffer buffer = {0};
-    tree_append(&buffer, value);
-    return buffer_take(&buffer);
-}
-
-char *tree_dump_canonical(const json_t *value)
-{
-    struct buffer buffer = {0};
-    json_dump_callback(value, append_fragment, &buffer,
-                       JSON_COMPACT | JSON_ENCODE_ANY | JSON_SORT_KEYS);
-    return buffer_take(&buffer);
 }
 
 json_t *tree_new_string(const char *text)

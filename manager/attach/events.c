@@ -43,7 +43,7 @@ static void queue(struct link *link, json_t *event, int64_t delay)
 struct link *events_collect(struct attach *attach, const struct change *change)
 {
     json_auto_t *event =
-        change->type == CHANGE_ADDED ? json_loadb(change->text, change->length, 0, NULL) : NULL;
+        change->type == CHANGE_ADDED ? tree_parse_stored(change->text, change->length) : NULL;
     if (!is_warning(event) && !text_equal(tree_string(event, "reason"), "Placed"))
         return NULL;
     const json_t *subject = tree_get(event, "involvedObject");

@@ -159,10 +159,9 @@ int sql_column_json(sqlite3_stmt *row, int column, json_t **value, struct error 
     const char *text = (const char *)sqlite3_column_text(row, column);
     if (!text)
         return 0;
-    json_error_t fault;
-    *value = json_loadb(text, (size_t)sqlite3_column_bytes(row, column), JSON_DECODE_ANY, &fault);
+    *value = tree_parse_stored(text, (size_t)sqlite3_column_bytes(row, column));
     if (!*value)
-        return error_set(error, ERROR_INTERNAL, "the database is damaged: column %s: %s",
-                         sqlite3_column_name(row, column), fault.text);
+        return error_set(error, ERROR_INTERNAL, "the database is damaged: column %s is not JSON",
+                         sqlite3_column_name(row, column));
     return 0;
 }

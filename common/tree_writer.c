@@ -1,0 +1,137 @@
+/* Writes compact JSON. jansson's own writer guards against cycles by formatting and hashing the
+ * address of every container, which costs more than the writing. The output is the same. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/tree.h"
+
+enum {
+    LONGEST_INTEGER = 20
+};
+
+static void put(struct buffer *buffer, const char *bytes, size_t length)
+{
+    if (buffer->length + length >= buffer->capacity) {
+        buffer_append(buffer, bytes, length);
+        return;
+    }
+    memcpy(buffer->bytes + buffer->length, bytes, length);
+    buffer->length += length;
+}
+
+static void write_string(struct buffer *buffer, const char *text, size_t length)
+{
+    static const char escaped[] = "\"\\\b\f\n\r\t";
+    put(buffer, "\"", 1);
+    const char *run = text;
+    for (const char *next = text; next < text + length; next++) {
+        unsigned char byte = (unsigned char)*next;
+        if (byte >= ' ' && byte != '"' && byte != '\\')
+            continue;
+        put(buffer, run, (size_t)(next - run));
+        run = next + 1;
+        const char *known = byte ? strchr(escaped, byte) : NULL;
+        if (known)
+            put(buffer, (char[]){'\\', "\"\\bfnrt"[known - escaped]}, 2);
+        else
+            buffer_format(buffer, "\\u%04X", byte);
+    }
+    put(buffer, run, (size_t)(text + length - run));
+    put(buffer, "\"", 1);
+}
+
+static void write_integer(struct buffer *buffer, int64_t value)
+{
+    char digits[LONGEST_INTEGER];
+    size_t start = sizeof digits;
+    uint64_t rest = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+    do {
+        digits[--start] = (char)('0' + rest % 10);
+    } while (rest /= 10);
+    if (value < 0)
+        digits[--start] = '-';
+    put(buffer, digits + start, sizeof digits - start);
+}
+
+static void write_value(struct buffer *buffer, const json_t *value, bool sorted);
+
+static void write_member(struct buffer *buffer, const char *key, bool first, bool sorted)
+{
+    put(buffer, ",", !first);
+    write_string(buffer, key, strlen(key));
+    put(buffer, ":", 1);
+    write_value(buffer, tree_value_of_key(key), sorted);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static void write_members(struct buffer *buffer, const json_t *object, bool sorted)
+{
+    SCOPED_FREE const char **keys =
+        sorted ? memory_allocate_array(json_object_size(object), sizeof *keys) : NULL;
+    size_t count = 0;
+    for (const char *key = tree_first_key(object); key; key = tree_next_key(object, key), count++)
+        if (sorted)
+            keys[count] = key;
+        else
+            write_member(buffer, key, count == 0, false);
+    if (!sorted)
+        return;
+    qsort(keys, count, sizeof *keys, compare_keys);
+    for (size_t index = 0; index < count; index++)
+        write_member(buffer, keys[index], index == 0, true);
+}
+
+static void write_value(struct buffer *buffer, const json_t *value, bool sorted)
+{
+    if (json_is_object(value)) {
+        put(buffer, "{", 1);
+        write_members(buffer, value, sorted);
+        put(buffer, "}", 1);
+    } else if (json_is_array(value)) {
+        put(buffer, "[", 1);
+        TREE_EACH_ITEM (item, value) {
+            put(buffer, ",", item_index > 0);
+            write_value(buffer, item, sorted);
+        }
+        put(buffer, "]", 1);
+    } else if (json_is_string(value)) {
+        write_string(buffer, json_string_value(value), json_string_length(value));
+    } else if (json_is_integer(value)) {
+        write_integer(buffer, json_integer_value(value));
+    } else if (json_is_real(value)) {
+        SCOPED_FREE char *text = json_dumps(value, JSON_ENCODE_ANY);
+        put(buffer, text, strlen(text));
+    } else if (value) {
+        const char *word = json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false";
+        put(buffer, word, strlen(word));
+    }
+}
+
+static void write_whole(struct buffer *buffer, const json_t *value, bool sorted)
+{
+    write_value(buffer, value, sorted);
+    buffer_append(buffer, "", 0); /* put() leaves the NUL to this */
+}
+
+void tree_append(struct buffer *buffer, const json_t *value)
+{
+    write_whole(buffer, value, false);
+}
+
+char *tree_dump(const json_t *value)
+{
+    struct buffer buffer = {0};
+    write_whole(&buffer, value, false);
+    return buffer_take(&buffer);
+}
+
+char *tree_dump_canonical(const json_t *value)
+{
+    struct buffer buffer = {0};
+    write_whole(&buffer, value, true);
+    return buffer_take(&buffer);
+}
