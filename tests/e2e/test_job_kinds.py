@@ -210,7 +210,8 @@ GENERATIONS = {
 @pytest.mark.shared
 @pytest.mark.parametrize("release", GENERATIONS)
 def test_a_train_job_takes_its_runtime_to_each_release_of_trainer(ferry, release):
-    fleet = Fleet(ferry, crds.upstream(f"trainer-{release}"))
+    definitions = crds.upstream(f"trainer-{release}")
+    fleet = Fleet(ferry, [crd for crd in definitions if crd["spec"]["scope"] == "Namespaced"])
     kind = train_job(**GENERATIONS[release])
     fleet.run_evict_and_run_again([kind])
 
