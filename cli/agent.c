@@ -26,6 +26,7 @@ static const struct option_entry backend_options[] = {
      "kubernetes: accept a kubeconfig that skips certificate checks"},
     {"data-dir", 0, OPTION_TEXT, "DIR", "process: where jobs' state and logs are kept"},
     {"pass-env", 0, OPTION_TEXT, "NAME", "process: a variable that jobs inherit; repeatable"},
+    {"user", 0, OPTION_TEXT, "NAME", "process: run jobs as this account; the agent must be root"},
     {"node-resources", 0, OPTION_TEXT, "R=N,...", "process, simulated: what a node offers"},
     {"node-labels", 0, OPTION_TEXT, "K=V,...", "process, simulated: the labels of a node"},
     {"nodes", 0, OPTION_COUNT, "N", "simulated: how many nodes (default 1)"},
@@ -60,6 +61,8 @@ static struct backend *create_process(struct event_base *loop, const struct argu
         .resources = resources,
         .labels = labels,
         .pass_env = variables,
+        .user = arguments_text(arguments, "user"),
+        .credential = arguments_text(arguments, "manager"),
     };
     return process_backend_create(loop, &chosen, error);
 }
@@ -91,7 +94,7 @@ static const struct backend_choice {
      NULL,
      create_kubernetes},
     {"process",
-     {"data-dir", "pass-env", "node-resources", "node-labels"},
+     {"data-dir", "pass-env", "user", "node-resources", "node-labels"},
      "data-dir",
      create_process},
     {"simulated",

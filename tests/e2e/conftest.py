@@ -11,6 +11,11 @@ from harness.control_plane import Pool
 
 STRICT = os.environ.get("CI") == "true"
 LIVE: list[Ferry] = []
+LEFT_OUT = {}  # by marker, the reason
+if not SHARED.is_dir():
+    LEFT_OUT["shared"] = f"{SHARED} is absent"
+if os.geteuid() != 0:
+    LEFT_OUT["root"] = "this is not root"
 
 
 def pytest_addoption(parser):
@@ -57,9 +62,9 @@ def module_ferry(tmp_path_factory, control_planes):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not SHARED.is_dir():
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("shared")])
-        items[:] = [item for item in items if not item.get_closest_marker("shared")]
+    for marker in LEFT_OUT:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(marker)])
+        items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 def fail_if_skipped(report):
@@ -84,8 +89,8 @@ def pytest_runtest_makereport():
 
 
 def pytest_terminal_summary(terminalreporter):
-    if not SHARED.is_dir():
-        terminalreporter.line(f"NOTICE: {SHARED} is absent; tests marked 'shared' were left out.")
+    for marker, reason in LEFT_OUT.items():
+        terminalreporter.line(f"NOTICE: {reason}; tests marked '{marker}' were left out.")
     skipped = terminalreporter.stats.get("skipped", [])
     if skipped:
         terminalreporter.section(f"{len(skipped)} TESTS DID NOT RUN", "!", yellow=True, bold=True)

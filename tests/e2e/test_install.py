@@ -93,7 +93,7 @@ def test_systemd_finds_no_fault_in_a_unit(ferry, built, name):
     path = ferry.write(f"ferry-{name}.service", text)
     result = ferry.sandbox.run(require_tool("systemd-analyze"), "verify", path)
     assert path.name not in result.stdout + result.stderr
-    [user] = re.findall(r"^User=(.*)", text, re.MULTILINE)
+    [user] = re.findall(r"(?:^User=(?!root$)|--user )(\S+)", text, re.MULTILINE)
     assert f"\nu {user} " in (built.unpacked / "usr/lib/sysusers.d/ferry.conf").read_text()
 
 
@@ -106,7 +106,9 @@ def test_the_packaged_units_run_a_job_that_outlives_a_restart_of_the_agent(ferry
     manager.api.create_all(default_queues())
     verb, flag, _, *arguments = unit_arguments(built, "agent")
     assert (verb, flag) == ("agent", "--manager")
-    arguments = [word.replace("/var/lib", str(ferry.directory)) for word in arguments]
+    # The package is only unpacked, so its account is missing; test_process_user.py covers the flag.
+    assert arguments[-2:] == ["--user", "ferry-job"]
+    arguments = [word.replace("/var/lib", str(ferry.directory)) for word in arguments[:-2]]
     agent = Agent(manager, "here", manager.add_cluster("here"), arguments).start()
 
     starts, gate = ferry.directory / "starts", ferry.directory / "gate"

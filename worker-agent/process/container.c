@@ -14,6 +14,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/text.h"
+#include "worker-agent/process/account.h"
 #include "worker-agent/process/plan.h"
 #include "worker-agent/process/pod_folder.h"
 #include "worker-agent/process/spawn.h"
@@ -32,9 +33,10 @@ struct start_failure {
     char message[400];
 };
 
-int container_open(struct container *container, const json_t *plan, struct error *error)
+int container_open(struct container *container, const json_t *plan, const json_t *account,
+                   struct error *error)
 {
-    *container = (struct container){.plan = plan};
+    *container = (struct container){.plan = plan, .account = account};
     SCOPED_FREE char *path = text_format("%s" POD_LOG_SUFFIX, tree_string(plan, "name"));
     return log_writer_open(&container->log, path, error);
 }
@@ -91,8 +93,20 @@ static void become_program(const json_t *plan, int output, struct start_failure 
                      : strerror(errno));
 }
 
+/* The pipe must be the user's too, or the program could not open /dev/stdout. */
+static bool change_user(const json_t *account, int output, struct start_failure *failure)
+{
+    if (!account || (fchown(output, (uid_t)tree_integer(account, 0, "uid"), (gid_t)-1) == 0 &&
+                     account_assume(account) == 0))
+        return true;
+    snprintf(failure->message, sizeof failure->message, "cannot become the user %s: %s",
+             tree_string(account, "name"), strerror(errno));
+    return false;
+}
+
 /* Returns once the program has begun, so its process group exists and hears signals. */
-static pid_t fork_program(const json_t *plan, int output, struct start_failure *failure)
+static pid_t fork_program(const struct container *container, int output,
+                          struct start_failure *failure)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -101,9 +115,11 @@ static pid_t fork_program(const json_t *plan, int output, struct start_failure *
     pid_t supervisor = getpid();
     pid_t child = fork();
     if (child == 0) {
-        /* With no supervisor, nothing could record the outcome or carry out a stop. */
-        if (setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == supervisor)
-            become_program(plan, output, failure);
+        /* With no supervisor, nothing could record the outcome or carry out a stop. A change of
+         * user clears that signal, so it comes first. */
+        if (setpgid(0, 0) == 0 && change_user(container->account, output, failure) &&
+            prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == supervisor)
+            become_program(container->plan, output, failure);
         _exit(write(ends[1], failure, sizeof *failure) < 0 ? PLAN_EXIT_START_ERROR
                                                            : failure->exit_code);
     }
@@ -132,8 +148,7 @@ void container_start(struct container *container, struct event_base *loop)
     log_writer_end_line(&container->log);
     struct start_failure failure = {PLAN_EXIT_START_ERROR, "cannot set up its process"};
     int ends[2] = {-1, -1};
-    pid_t child =
-        pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork_program(container->plan, ends[1], &failure);
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork_program(container, ends[1], &failure);
     if (child < 0)
         snprintf(failure.message, sizeof failure.message, "cannot start: %s", strerror(errno));
     file_close(&ends[1]);

@@ -19,6 +19,7 @@ enum container_stage {
 
 struct container {
     const json_t *plan;
+    const json_t *account; /* NULL to run as the supervisor's user */
     enum container_stage stage;
     pid_t group;     /* also the pid of its first process; 0 if that never began */
     bool terminated; /* it was asked to end */
@@ -32,8 +33,9 @@ struct container {
     struct event *output;
 };
 
-/* `plan` is one of a plan's containers, and is borrowed. */
-int container_open(struct container *container, const json_t *plan, struct error *error);
+/* `plan` is one of a plan's containers, and `account` its account; both are borrowed. */
+int container_open(struct container *container, const json_t *plan, const json_t *account,
+                   struct error *error);
 void container_close(struct container *container);
 
 /* Leads to CONTAINER_RUNNING, or to CONTAINER_CLEARING if the program cannot be started. */

@@ -1,9 +1,12 @@
 #include "worker-agent/process/data_folder.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/crypto.h"
@@ -23,6 +26,20 @@ static void delete_in_background(char *path)
     struct error error;
     if (spawn_detached("/bin/rm", arguments, environment, descriptors, 3, &error) < 0)
         log_warning("deleting %s: %s", path, error.message);
+}
+
+/* Not file_remove_tree(), which goes by path: a job of another user could swap a folder for a link
+ * under it. */
+static int delete_now(const char *path, struct error *error)
+{
+    char *arguments[] = {"rm", "-rf", "--", (char *)path, NULL};
+    char *environment[] = {NULL};
+    pid_t child;
+    int status = 0;
+    errno = posix_spawn(&child, "/bin/rm", NULL, NULL, arguments, environment);
+    if (errno != 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        return error_system(error, "deleting %s", path);
+    return status == 0 ? 0 : error_set(error, ERROR_INTERNAL, "cannot delete all of %s", path);
 }
 
 static int empty_trash(const struct data_folder *folder, struct error *error)
@@ -100,7 +117,7 @@ int data_folder_discard(const struct data_folder *folder, const char *path, stru
     SCOPED_FREE char *target = text_format("%s/trash/discarded-%s", folder->path, random);
     /* The move fails on a full disk, which is when deleting matters most. */
     if (rename(path, target) < 0)
-        return file_remove_tree(path, error);
+        return file_exists(path) ? delete_now(path, error) : 0;
     delete_in_background(target);
     return 0;
 }

@@ -12,6 +12,7 @@
 #include "common/names.h"
 #include "common/text.h"
 #include "worker-agent/backend/node_options.h"
+#include "worker-agent/process/account.h"
 #include "worker-agent/process/environment.h"
 #include "worker-agent/process/gpus.h"
 
@@ -149,6 +150,12 @@ int machine_detect(struct machine *machine, const struct process_options *option
         node_options_resources(options->resources, allocatable, error) < 0 ||
         add_gpus(machine, options, error) < 0)
         return -1;
+    if (options->user) {
+        machine->account = account_find(options->user, error);
+        if (!machine->account)
+            return -1;
+        account_describe(machine->account, machine->environment);
+    }
     return node_options_labels(options->labels, tree_get(machine->node, "labels"), error);
 }
 
@@ -156,6 +163,7 @@ void machine_release(struct machine *machine)
 {
     json_decref(machine->node);
     json_decref(machine->environment);
+    json_decref(machine->account);
     json_decref(machine->gpus);
     json_decref(machine->busy_gpus);
 }

@@ -9,6 +9,7 @@
 struct machine {
     json_t *node;        /* its report */
     json_t *environment; /* the variables that every job inherits */
+    json_t *account;     /* whom jobs run as (see account.h), or NULL for the agent's user */
     json_t *gpus;        /* an array of names for CUDA_VISIBLE_DEVICES */
     json_t *busy_gpus;   /* a set of them */
 };

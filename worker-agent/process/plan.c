@@ -197,6 +197,7 @@ json_t *plan_create(const struct machine *machine, const json_t *pod, const json
                   read_duration(spec, "terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS),
                   "deadline", read_duration(spec, "activeDeadlineSeconds", 0), "gpus",
                   gpus ? json_deep_copy(gpus) : json_array(), "containers");
+    tree_set(plan, json_incref(machine->account), "account");
     struct planner planner = {
         .machine = machine,
         .source = {bound, tree_get(machine->node, "allocatable"), EXPANSION_LIMIT},

@@ -1,6 +1,7 @@
 /* Turns a Pod into all that its supervisor needs to know. Durations are in milliseconds.
  *
  *   {"marker": "random/", "restartPolicy": "Never", "grace": 30000, "deadline": 0, "gpus": ["1"],
+ *    "account": {..},                      if jobs have one of their own; see account.h
  *    "containers": [{"name": "main", "role": "init" | "sidecar" | "main", "marker": "random/main/",
  *                    "arguments": ["sh", ..], "environment": ["A=b"], "workingDir": "/x"}]} */
 #pragma once

@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "worker-agent/backend/description.h"
+#include "worker-agent/process/account.h"
 #include "worker-agent/process/local_attempt.h"
 #include "worker-agent/process/log_stream.h"
 #include "worker-agent/process/pod_folder.h"
@@ -144,6 +145,15 @@ static int load_attempts(struct process_backend *self, struct error *error)
     return names ? 0 : -1;
 }
 
+static int separate_jobs(const struct local_attempt_host *host, const char *credential,
+                         struct error *error)
+{
+    if (!host->machine.account)
+        return 0;
+    return account_prepare_data(host->machine.account, host->folder.path, host->folder.attempts,
+                                credential, error);
+}
+
 static struct process_backend *
 open_backend(struct event_base *loop, const struct process_options *options, struct error *error)
 {
@@ -152,7 +162,9 @@ open_backend(struct event_base *loop, const struct process_options *options, str
                                      .host = {.loop = loop, .context = self, .changed = notify},
                                      .attempts = map_create()};
     if (data_folder_open(&self->host.folder, options->data_folder, error) < 0 ||
-        machine_detect(&self->host.machine, options, error) < 0 || load_attempts(self, error) < 0) {
+        machine_detect(&self->host.machine, options, error) < 0 ||
+        separate_jobs(&self->host, options->credential, error) < 0 ||
+        load_attempts(self, error) < 0) {
         destroy(&self->backend);
         return NULL;
     }

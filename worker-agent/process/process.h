@@ -12,6 +12,8 @@ struct process_options {
     const char *resources;   /* --node-resources: "cpu=8,memory=16Gi", over what is detected */
     const char *labels;      /* --node-labels: "key=value,key=value", or NULL */
     const char *pass_env;    /* --pass-env: "NAME,NAME", more variables that jobs get, or NULL */
+    const char *user;        /* --user: the account that jobs run as, or NULL for the agent's */
+    const char *credential;  /* a file that this account must not be able to read, or NULL */
     /* For backends that divide one machine's GPUs: this one takes share number `gpu_share`, from
      * 0, of `gpu_shares`. With `gpu_shares` 0 it takes them all. */
     int gpu_share;

@@ -16,6 +16,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "worker-agent/process/account.h"
 #include "worker-agent/process/container.h"
 #include "worker-agent/process/pod_folder.h"
 #include "worker-agent/process/process.h"
@@ -330,11 +331,15 @@ static int load_pod(struct supervisor *supervisor, struct error *error)
     supervisor->containers =
         memory_allocate_array(json_array_size(plans), sizeof *supervisor->containers);
     supervisor->end = supervisor->containers;
+    const json_t *account = tree_get(supervisor->plan, "account");
     TREE_EACH_ITEM (plan, plans)
-        if (container_open(supervisor->end++, plan, error) < 0)
+        if (container_open(supervisor->end++, plan, account, error) < 0)
             return -1;
     supervisor->state = json_pack("{ss si s[]}", "phase", "Pending", "restarts", 0, "done");
-    return save_state(supervisor, error);
+    if (save_state(supervisor, error) < 0)
+        return -1;
+    /* Only now: while there is no state, the agent may write into the working directory again. */
+    return account ? account_prepare_pod(account, error) : 0;
 }
 
 static void supervisor_release(struct supervisor *supervisor)
