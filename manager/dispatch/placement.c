@@ -1,6 +1,7 @@
 #include "manager/dispatch/placement.h"
 
 #include "common/crypto.h"
+#include "common/log.h"
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
@@ -108,6 +109,22 @@ static int place(struct dispatch *dispatch, const struct scheduler_decision *dec
     return placement_begin(dispatch, &record, &placement, error);
 }
 
+/* The victim's owner reads the message, and may not know of other namespaces' jobs. */
+static char *name_preemptor(struct dispatch *dispatch, const struct charge *charge,
+                            const char *message, const json_t *preemptor, struct error *error)
+{
+    SCOPED(attempt_row_release) struct attempt_row victim = {0};
+    int found = attempt_table_find(dispatch->store, charge->id, &victim, error);
+    if (found <= 0)
+        return found < 0 ? NULL : text_copy(message);
+    const char *namespace = object_namespace(preemptor);
+    if (text_equal(namespace, victim.namespace))
+        return text_format("%s (for %s/%s)", message, namespace, object_name(preemptor));
+    log_info("preempting %s/%s for %s/%s", victim.namespace, victim.name, namespace,
+             object_name(preemptor));
+    return text_format("%s (for a job in another namespace)", message);
+}
+
 static int evict(struct dispatch *dispatch, const struct scheduler_decision *decision,
                  struct error *error)
 {
@@ -117,9 +134,10 @@ static int evict(struct dispatch *dispatch, const struct scheduler_decision *dec
     if (preempts && objects_find_id(dispatch->objects, decision->job_id, &preemptor, error) < 0)
         return -1;
     SCOPED_FREE char *message =
-        preemptor.body ? text_format("%s (for %s/%s)", decision->message,
-                                     object_namespace(preemptor.body), object_name(preemptor.body))
+        preemptor.body ? name_preemptor(dispatch, charge, decision->message, preemptor.body, error)
                        : text_copy(decision->message);
+    if (!message)
+        return -1;
     struct transition transition = {
         .event = {.type = EVENT_EVICT, .cause = preempts ? CAUSE_PREEMPTED : CAUSE_DRAINED},
         .message = message};

@@ -16,7 +16,8 @@ static const char *const owned_annotations[] = {
     ANNOTATION_STATE,          ANNOTATION_MESSAGE,     ANNOTATION_CLUSTER,
     ANNOTATION_STALE_SINCE,    ANNOTATION_FINISHED_AT, ANNOTATION_AWAITED_CLUSTER,
     ANNOTATION_ATTEMPT_NUMBER, ANNOTATION_PLACEMENT};
-static const char *const stamp_labels[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER};
+static const char *const stamp_labels[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER,
+                                           LABEL_POD_SET};
 static const char *const user_annotations[] = {ANNOTATION_HOLD, ANNOTATION_CLUSTER_SELECTOR,
                                                ANNOTATION_SIMULATED_SECONDS, NULL};
 static const char *const user_labels[] = {LABEL_QUEUE, LABEL_PRIORITY_CLASS,
@@ -83,12 +84,29 @@ static void check_spelling(const json_t *job, struct findings *findings)
                       ANNOTATION_HOLD);
 }
 
-static void drop_owned_marks(json_t *job)
+static void drop_marks_of(json_t *holder)
 {
     for (size_t index = 0; index < COUNT_OF(stamp_labels); index++)
-        tree_remove(job, "metadata", "labels", stamp_labels[index]);
+        json_object_del(json_object_get(holder, "labels"), stamp_labels[index]);
     for (size_t index = 0; index < COUNT_OF(owned_annotations); index++)
-        tree_remove(job, "metadata", "annotations", owned_annotations[index]);
+        json_object_del(json_object_get(holder, "annotations"), owned_annotations[index]);
+}
+
+/* Operators copy labels to what they create from templates at any depth, and an agent would take
+ * an object with another attempt's stamp for part of that attempt. */
+static void drop_nested_marks(json_t *value)
+{
+    drop_marks_of(value);
+    TREE_EACH_MEMBER (key, member, value)
+        drop_nested_marks(member);
+    TREE_EACH_ITEM (item, value)
+        drop_nested_marks(item);
+}
+
+static void drop_owned_marks(json_t *job)
+{
+    drop_marks_of(tree_get(job, "metadata"));
+    drop_nested_marks(tree_get(job, "spec"));
 }
 
 static void start_waiting(const struct adapter *adapter, json_t *job)
