@@ -273,12 +273,19 @@ void kubeconfig_release(struct kubeconfig **config)
 char *kubeconfig_render(const char *name, const char *server, const char *ca, const char *user,
                         const char *token)
 {
+    return kubeconfig_render_in(NULL, name, server, ca, user, token);
+}
+
+char *kubeconfig_render_in(const char *namespace, const char *name, const char *server,
+                           const char *ca, const char *user, const char *token)
+{
     SCOPED_FREE char *ca_data = ca ? crypto_base64_encode(ca, strlen(ca)) : NULL;
-    json_auto_t *document = memory_require(json_pack(
-        "{s:s, s:s, s:s, s:[{s:s, s:{s:s, s:s*}}], s:[{s:s, s:{s:s}}], s:[{s:s, s:{s:s, s:s}}]}",
-        "apiVersion", "v1", "kind", "Config", "current-context", name, "clusters", "name", name,
-        "cluster", "server", server, "certificate-authority-data", ca_data, "users", "name", user,
-        "user", "token", token, "contexts", "name", name, "context", "cluster", name, "user",
-        user));
+    json_auto_t *document = memory_require(
+        json_pack("{s:s, s:s, s:s, s:[{s:s, s:{s:s, s:s*}}], s:[{s:s, s:{s:s}}], s:[{s:s, s:{s:s, "
+                  "s:s, s:s*}}]}",
+                  "apiVersion", "v1", "kind", "Config", "current-context", name, "clusters", "name",
+                  name, "cluster", "server", server, "certificate-authority-data", ca_data, "users",
+                  "name", user, "user", "token", token, "contexts", "name", name, "context",
+                  "cluster", name, "user", user, "namespace", namespace));
     return yaml_dump(document);
 }

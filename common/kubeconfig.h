@@ -45,3 +45,6 @@ void kubeconfig_release(struct kubeconfig **config);
  * free(). `ca` is PEM, or NULL to trust the system's authorities. */
 char *kubeconfig_render(const char *name, const char *server, const char *ca, const char *user,
                         const char *token);
+/* The same, with a default namespace unless that is NULL. */
+char *kubeconfig_render_in(const char *namespace, const char *name, const char *server,
+                           const char *ca, const char *user, const char *token);

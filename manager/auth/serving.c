@@ -17,7 +17,8 @@
 
 #define AUTHORITY_LIFETIME (20 * 365 * CLOCK_DAY)
 #define CERTIFICATE_LIFETIME (730 * CLOCK_DAY) /* Apple's systems refuse more than 825 days */
-#define RENEWAL_MARGIN (365 * CLOCK_DAY)
+#define SHORTEST_LIFETIME (10 * CLOCK_SECOND)
+#define LONGEST_CHECK_INTERVAL CLOCK_HOUR
 
 enum {
     PEM_SIZE_LIMIT = 1024 * 1024
@@ -110,7 +111,7 @@ static int load_authority(const char *folder, struct certificate *authority, str
     return write_pair(certificate_file, key_file, authority, error);
 }
 
-static bool is_current(const struct serving *serving, const json_t *hosts)
+static bool is_current(const struct serving *serving)
 {
     SCOPED(certificate_release) struct certificate pair = {0};
     struct error ignored;
@@ -118,16 +119,30 @@ static bool is_current(const struct serving *serving, const json_t *hosts)
         return false;
     json_auto_t *named = certificate_hosts(pair.certificate);
     int64_t now = clock_now();
-    return json_equal(named, hosts) &&
+    return json_equal(named, serving->hosts) &&
            certificate_verify(pair.certificate, serving->authority, now, &ignored) == 0 &&
-           certificate_verify(pair.certificate, serving->authority, now + RENEWAL_MARGIN,
+           certificate_verify(pair.certificate, serving->authority, now + serving->lifetime / 2,
                               &ignored) == 0;
+}
+
+static int issue_own(const struct serving *serving, const struct certificate *authority,
+                     struct error *error)
+{
+    SCOPED(certificate_release) struct certificate issued = {0};
+    if (certificate_issue(authority, serving->hosts, clock_now(), serving->lifetime, &issued,
+                          error) < 0)
+        return error_wrap(error, "%s", serving->certificate_file);
+    return write_pair(serving->certificate_file, serving->key_file, &issued, error);
 }
 
 static int prepare_own(const struct serving_options *options, const struct address *listen,
                        struct serving *serving, struct error *error)
 {
-    SCOPED_FREE char *folder = text_format("%s/tls", options->data_folder);
+    serving->lifetime = options->lifetime ? options->lifetime : CERTIFICATE_LIFETIME;
+    if (serving->lifetime < SHORTEST_LIFETIME || serving->lifetime > CERTIFICATE_LIFETIME)
+        return error_set(error, ERROR_BAD_REQUEST, "--tls-lifetime must be from 10s to 730d");
+    serving->folder = text_format("%s/tls", options->data_folder);
+    const char *folder = serving->folder;
     SCOPED(certificate_release) struct certificate authority = {0};
     if (file_make_folder(folder, error) < 0 || load_authority(folder, &authority, error) < 0)
         return -1;
@@ -135,13 +150,75 @@ static int prepare_own(const struct serving_options *options, const struct addre
     serving->certificate_file = text_format("%s/server.crt", folder);
     serving->key_file = text_format("%s/server.key", folder);
 
-    json_auto_t *hosts = wanted_hosts(options, listen);
-    if (is_current(serving, hosts))
+    serving->hosts = wanted_hosts(options, listen);
+    return is_current(serving) ? 0 : issue_own(serving, &authority, error);
+}
+
+/* Unlike a start, this never makes a CA: no client would trust it. */
+static int renew_own(struct serving *serving, struct error *error)
+{
+    int64_t now = clock_now();
+    if (now < serving->check_at)
         return 0;
-    SCOPED(certificate_release) struct certificate issued = {0};
-    if (certificate_issue(&authority, hosts, clock_now(), CERTIFICATE_LIFETIME, &issued, error) < 0)
-        return error_wrap(error, "%s", serving->certificate_file);
-    return write_pair(serving->certificate_file, serving->key_file, &issued, error);
+    if (!is_current(serving)) {
+        SCOPED_FREE char *certificate_file = text_format("%s/ca.crt", serving->folder);
+        SCOPED_FREE char *key_file = text_format("%s/ca.key", serving->folder);
+        SCOPED(certificate_release) struct certificate authority = {0};
+        if (read_pair(certificate_file, key_file, &authority, error) < 0)
+            return -1;
+        if (!text_equal(authority.certificate, serving->authority))
+            return error_set(error, ERROR_CONFLICT, "%s has changed; restart to use it",
+                             certificate_file);
+        if (issue_own(serving, &authority, error) < 0)
+            return -1;
+    }
+    int64_t interval = serving->lifetime / 16;
+    serving->check_at =
+        now + (interval < LONGEST_CHECK_INTERVAL ? interval : LONGEST_CHECK_INTERVAL);
+    return 0;
+}
+
+static int digest_files(struct serving *serving, struct error *error)
+{
+    const char *const paths[] = {serving->certificate_file, serving->key_file,
+                                 serving->authority_file};
+    SCOPED(buffer_release) struct buffer contents = {0};
+    for (size_t index = 0; index < COUNT_OF(paths) && paths[index]; index++)
+        if (file_read(paths[index], PEM_SIZE_LIMIT, &contents, error) < 0)
+            return -1;
+    crypto_sha256_hex(buffer_text(&contents), contents.length, serving->latest);
+    return 0;
+}
+
+/* Reads the files into `pair`, and takes the given CA if it vouches for them. */
+static int check_files(struct serving *serving, struct certificate *pair, struct error *error)
+{
+    if (read_pair(serving->certificate_file, serving->key_file, pair, error) < 0)
+        return -1;
+    SCOPED_FREE char *authority = text_copy(serving->authority);
+    if (serving->authority_file && read_text(serving->authority_file, &authority, error) < 0)
+        return -1;
+    if (authority && certificate_verify(pair->certificate, authority, clock_now(), error) < 0)
+        return error_wrap(error, "clients that trust %s would refuse %s",
+                          serving->authority_file ? serving->authority_file : "the manager's CA",
+                          serving->certificate_file);
+    text_replace(&serving->authority, authority);
+    return 0;
+}
+
+int serving_refresh(struct serving *serving, struct error *error)
+{
+    if ((serving->folder && renew_own(serving, error) < 0) || digest_files(serving, error) < 0)
+        return -1;
+    if (text_equal(serving->latest, serving->loaded))
+        return 0;
+    SCOPED(certificate_release) struct certificate pair = {0};
+    return check_files(serving, &pair, error) < 0 ? -1 : 1;
+}
+
+void serving_mark_loaded(struct serving *serving)
+{
+    text_store(serving->loaded, sizeof serving->loaded, serving->latest);
 }
 
 /* Clients must dial a host that the certificate names, which the listening address may not be. */
@@ -172,18 +249,15 @@ static int prepare_given(const struct serving_options *options, struct serving *
     if (!options->certificate_file || !options->key_file)
         return error_set(error, ERROR_BAD_REQUEST,
                          "to serve a given certificate, name both the certificate and its key");
-    SCOPED(certificate_release) struct certificate pair = {0};
-    if (read_pair(options->certificate_file, options->key_file, &pair, error) < 0)
-        return -1;
-    if (options->authority_file) {
-        if (read_text(options->authority_file, &serving->authority, error) < 0)
-            return -1;
-        if (certificate_verify(pair.certificate, serving->authority, clock_now(), error) < 0)
-            return error_wrap(error, "clients that trust %s would refuse %s",
-                              options->authority_file, options->certificate_file);
-    }
+    if (options->lifetime)
+        return error_set(error, ERROR_BAD_REQUEST,
+                         "--tls-lifetime does not apply to a given certificate");
     serving->certificate_file = text_copy(options->certificate_file);
     serving->key_file = text_copy(options->key_file);
+    serving->authority_file = text_copy(options->authority_file);
+    SCOPED(certificate_release) struct certificate pair = {0};
+    if (check_files(serving, &pair, error) < 0)
+        return -1;
     choose_named_host(options, pair.certificate, serving);
     return 0;
 }
@@ -195,9 +269,13 @@ int serving_prepare(const struct serving_options *options, struct serving *servi
     if (address_parse(options->listen, &listen, error) < 0)
         return -1;
     serving->host = text_copy(address_is_any(&listen) ? "127.0.0.1" : listen.host);
-    if (options->certificate_file || options->key_file || options->authority_file)
-        return prepare_given(options, serving, error);
-    return prepare_own(options, &listen, serving, error);
+    bool given = options->certificate_file || options->key_file || options->authority_file;
+    int result = given ? prepare_given(options, serving, error)
+                       : prepare_own(options, &listen, serving, error);
+    if (result < 0 || digest_files(serving, error) < 0)
+        return -1;
+    serving_mark_loaded(serving);
+    return 0;
 }
 
 void serving_release(struct serving *serving)
@@ -206,6 +284,9 @@ void serving_release(struct serving *serving)
     free(serving->key_file);
     free(serving->authority);
     free(serving->host);
+    free(serving->folder);
+    free(serving->authority_file);
+    json_decref(serving->hosts);
     *serving = (struct serving){0};
 }
 

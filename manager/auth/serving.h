@@ -1,7 +1,9 @@
 /* The certificate that the manager serves: its own, or one that it was given. */
 #pragma once
 
+#include "common/crypto.h"
 #include "common/error.h"
+#include "common/tree.h"
 
 struct serving_options {
     const char *data_folder;
@@ -12,6 +14,7 @@ struct serving_options {
     const char *key_file;
     const char *authority_file;
     const char *const *extra_names; /* NULL-terminated, or NULL */
+    int64_t lifetime;               /* of its own certificate; 0 for two years */
 };
 
 /* Start from `SCOPED(serving_release) struct serving serving = {0};`. */
@@ -20,13 +23,28 @@ struct serving {
     char *key_file;
     char *authority; /* PEM, or NULL if clients should use the system's CAs */
     char *host;      /* how a client on this machine names the manager */
+
+    /* For serving_refresh(). The first three are set only if the certificate is its own. */
+    char *folder;
+    json_t *hosts;
+    int64_t lifetime;
+    char *authority_file;
+    int64_t check_at;
+    char loaded[CRYPTO_SHA256_SIZE]; /* digests of the files: as served, and as last read */
+    char latest[CRYPTO_SHA256_SIZE];
 };
 
 /* Without a given certificate, keeps a CA and a serving certificate in DATA_FOLDER/tls. The CA
- * lasts; the certificate is issued again when its names change or it nears expiry. */
+ * lasts; the certificate is issued again when its names change or half its life is over. */
 int serving_prepare(const struct serving_options *options, struct serving *serving,
                     struct error *error);
 void serving_release(struct serving *serving);
+
+/* Call every few seconds. Renews its own certificate when that is due, or looks for a change in the
+ * given files, `authority` included. Returns 1 if there is a sound new certificate to serve, and
+ * does so until serving_mark_loaded(). After a failure the present one should stay in use. */
+int serving_refresh(struct serving *serving, struct error *error);
+void serving_mark_loaded(struct serving *serving);
 
 /* https://HOST:PORT, for the caller to free(). */
 char *serving_url(const struct serving *serving, int port);

@@ -32,7 +32,9 @@ struct http_connection {
     struct bufferevent *socket;
     struct http_request *request; /* the one being answered */
     int64_t deadline;             /* monotonic; the connection is cut when it passes */
-    size_t unfinished;            /* bytes received since the last whole request */
+    char holder[32];              /* these two are the lease of `request` */
+    int64_t lease_ends;
+    size_t unfinished; /* bytes received since the last whole request */
 };
 
 struct http_server {

@@ -122,6 +122,7 @@ void http_request_begin(struct http_connection *connection, struct evhttp_reques
     request->segments = json_array();
     request->query = json_object();
     connection->request = request;
+    http_lease(request, "", CLOCK_NEVER);
     connection->deadline = CLOCK_NEVER;
     evhttp_connection_set_closecb(evhttp_request_get_connection(raw), on_close, connection);
 
@@ -137,6 +138,24 @@ void http_request_begin(struct http_connection *connection, struct evhttp_reques
         http_reply_error(request, &error);
     else
         request->server->handle(request->server->context, request);
+}
+
+void http_lease(struct http_request *request, const char *holder, int64_t until)
+{
+    struct http_connection *connection = request->connection;
+    if (!connection)
+        return;
+    text_store(connection->holder, sizeof connection->holder, holder);
+    connection->lease_ends = until;
+}
+
+void http_end_leases(const struct http_request *request, const char *holder)
+{
+    struct http_connection *connection;
+    LIST_FOREACH (connection, &request->server->connections, link)
+        if (connection != request->connection && text_equal(connection->holder, holder))
+            connection->lease_ends = 0;
+    timer_start(request->server->sweep, 0);
 }
 
 const char *http_method(const struct http_request *request)

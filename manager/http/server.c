@@ -59,7 +59,8 @@ static void sweep(void *context)
     int64_t now = clock_monotonic();
     struct http_connection *connection;
     LIST_FOREACH (connection, &server->connections, link)
-        if (connection->deadline <= now)
+        if (connection->deadline <= now ||
+            (connection->request && connection->lease_ends <= clock_now()))
             cut(connection);
     evconnlistener_enable(server->listener);
     timer_start(server->sweep, CLOCK_SECOND);
@@ -209,6 +210,17 @@ void http_server_destroy(struct http_server *server)
     timer_destroy(server->sweep);
     SSL_CTX_free(server->tls);
     free(server);
+}
+
+int http_server_reload(struct http_server *server, const char *certificate_file,
+                       const char *key_file, struct error *error)
+{
+    SSL_CTX *tls = http_tls_context(certificate_file, key_file, error);
+    if (!tls)
+        return -1;
+    SSL_CTX_free(server->tls); /* each session holds a reference of its own */
+    server->tls = tls;
+    return 0;
 }
 
 int http_server_port(const struct http_server *server)

@@ -23,6 +23,9 @@ struct http_server *http_server_create(struct event_base *loop,
 /* Closes the open streams, through their callbacks. Every other request must have been answered. */
 void http_server_destroy(struct http_server *server);
 int http_server_port(const struct http_server *server);
+/* Serves this certificate to new connections. Open ones go on, and a failure changes nothing. */
+int http_server_reload(struct http_server *server, const char *certificate_file,
+                       const char *key_file, struct error *error);
 
 /* All that these return lives until the request is answered, or its stream ends. */
 const char *http_method(const struct http_request *request);
@@ -35,6 +38,12 @@ const char *http_header(const struct http_request *request, const char *name);
 /* True for true, True and 1. */
 bool http_query_flag(const struct http_request *request, const char *name);
 const char *http_body(struct http_request *request, size_t *length);
+
+/* Ties the request to a credential, named by `holder`. If the request is still open at `until`
+ * (by the wall clock), its connection is cut, which its handler sees as the client leaving. */
+void http_lease(struct http_request *request, const char *holder, int64_t until);
+/* Has the same done now to the holder's other requests on this request's server. */
+void http_end_leases(const struct http_request *request, const char *holder);
 
 /* Control characters in the value are replaced. */
 void http_add_header(struct http_request *request, const char *name, const char *value);
