@@ -39,7 +39,7 @@ lint_ruff() {
   ruff check .
 }
 
-lint_mypy() { sources '*.py' | grep -zv '^tests/e2e/' | xargs -0 mypy; }
+lint_mypy() { sources '*.py' | grep -zEv '^tests/(e2e|bench)/' | xargs -0 mypy; }
 
 lint_boundaries() { "$python" tests/boundaries.py; }
 
