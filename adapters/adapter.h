@@ -73,10 +73,15 @@ json_t *adapter_demand(const struct adapter *adapter, const json_t *job, const j
 json_t *adapter_related_keys(const struct adapter *adapter, const json_t *job);
 
 /* What the job's pods need in their namespace, each once: [{"kind", "name", "optional": true}], of
- * the kinds ConfigMap, Secret, PersistentVolumeClaim and ServiceAccount. A mirror needs no
- * `related`. */
+ * the kinds ConfigMap, Secret, PersistentVolumeClaim and ServiceAccount. A Secret that only pulls
+ * images has "imagePull": true. A mirror needs no `related`. */
 json_t *adapter_references(const struct adapter *adapter, const json_t *job, const json_t *related,
                            struct error *error);
+
+/* The same, once a WorkerCluster's overrides have been applied. */
+json_t *adapter_references_with(const struct adapter *adapter, const json_t *job,
+                                const json_t *related, const json_t *overrides,
+                                struct error *error);
 
 /* The field that the dispatcher owns. A kind without one counts as suspended while it waits. */
 bool adapter_is_suspended(const struct adapter *adapter, const json_t *job);

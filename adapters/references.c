@@ -1,5 +1,6 @@
 /* The other objects that a job depends on. */
 #include "adapters/kind.h"
+#include "adapters/overrides.h"
 #include "adapters/pod_template.h"
 #include "common/text.h"
 
@@ -46,8 +47,6 @@ static void note_template(json_t *found, const json_t *template)
     const json_t *spec = tree_get(template, "spec");
     note(found, "ServiceAccount", spec,
          *tree_string(spec, "serviceAccountName") ? "serviceAccountName" : "serviceAccount");
-    TREE_EACH_ITEM (secret, tree_get(spec, "imagePullSecrets"))
-        note(found, "Secret", secret, "name");
     TREE_EACH_ITEM (volume, tree_get(spec, "volumes"))
         note_volume(found, volume);
     EACH_CONTAINER (container, template) {
@@ -62,17 +61,40 @@ static void note_template(json_t *found, const json_t *template)
     }
 }
 
+/* Comes last, so that a Secret with another use as well is not taken for only this. */
+static void note_pull_secrets(json_t *found, const json_t *template)
+{
+    TREE_EACH_ITEM (secret, tree_get(template, "spec", "imagePullSecrets")) {
+        SCOPED_FREE char *identity = text_format("Secret/%s", tree_string(secret, "name"));
+        if (tree_get(found, identity) && !tree_is_true(found, identity, "optional"))
+            continue;
+        note(found, "Secret", secret, "name");
+        json_object_set_new(tree_get(found, identity), "imagePull", json_true());
+    }
+}
+
 json_t *adapter_references(const struct adapter *adapter, const json_t *job, const json_t *related,
                            struct error *error)
+{
+    return adapter_references_with(adapter, job, related, NULL, error);
+}
+
+json_t *adapter_references_with(const struct adapter *adapter, const json_t *job,
+                                const json_t *related, const json_t *overrides, struct error *error)
 {
     json_auto_t *copy = json_deep_copy(job);
     struct pod_sets sets;
     json_auto_t *workload = workload_prepare(adapter, copy, related, &sets, error);
     if (!workload)
         return NULL;
+    POD_SETS_EACH (set, &sets)
+        if (overrides_apply(set, overrides, OVERRIDE_ADD, error) < 0)
+            return NULL;
     json_auto_t *found = json_object();
     POD_SETS_EACH (set, &sets)
         note_template(found, set->template);
+    POD_SETS_EACH (set, &sets)
+        note_pull_secrets(found, set->template);
     /* Every namespace has these. */
     json_object_del(found, "ServiceAccount/default");
     json_object_del(found, "ConfigMap/kube-root-ca.crt");

@@ -182,8 +182,13 @@ static void each_reference_is_listed_once(void **state)
                "'containers':[{'name':'c','image':'i','envFrom':[{'secretRef':{'name':'s'}}]}]}}}");
     struct error error;
     json_auto_t *references = adapter_references(adapter_of(job), job, NULL, &error);
-    assert_json(references, "[{'kind':'Secret','name':'pull'},{'kind':'Secret','name':'s'},{'kind':"
-                            "'ConfigMap','name':'m','optional':true}]");
+    assert_json(references,
+                "[{'kind':'Secret','name':'s'},{'kind':'ConfigMap','name':'m','optional':true},"
+                "{'kind':'Secret','name':'pull','imagePull':true}]");
+    json_auto_t *overrides = test_json("[{'template':{'spec':{'serviceAccountName':'local'}}}]");
+    json_auto_t *there = adapter_references_with(adapter_of(job), job, NULL, overrides, &error);
+    assert_json(tree_find(there, "kind", "ServiceAccount"),
+                "{'kind':'ServiceAccount','name':'local'}");
 }
 
 int main(void)
