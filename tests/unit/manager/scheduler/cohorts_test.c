@@ -8,6 +8,8 @@
     "set ResourceFlavor spot 'spec':{'nodeLabels':{'pool':'spot'}}",                               \
         "set ResourceFlavor fixed 'spec':{'nodeLabels':{'pool':'fixed'}}", "cluster a 0 -",        \
         "node a s cpu=8 'labels':{'pool':'spot'}", "node a x cpu=8 'labels':{'pool':'fixed'}"
+#define ONE_SET(name) "{'name':'" name "','count':1,'requests':{'cpu':'1'}}"
+#define THREE_SETS(name) ONE_SET(name "1") "," ONE_SET(name "2") "," ONE_SET(name "3")
 #define WITHIN ",'preemption':{'withinClusterQueue':'LowerPriority'}"
 
 static const struct scenario scenarios[] = {
@@ -60,6 +62,10 @@ static const struct scenario scenarios[] = {
       "job q 0 0 - 'podSets':[{'name':'a','count':1,'requests':{'cpu':'1'}},"
       "{'name':'b','count':2,'requests':{'cpu':'4'}}]",
       "> 1@a", "placed 1 'nodes':{'s':1}", "placed 1 'nodes':{'x':2}"}},
+    {"many pod sets move to the next flavor together",
+     {POOLS, "queue q spot:cpu=8|fixed:cpu=9", "node a y cpu=1 'labels':{'pool':'fixed'}",
+      "job q 0 0 - 'podSets':[" THREE_SETS("a") "," THREE_SETS("b") "," THREE_SETS("c") "]",
+      "> 1@a", "status ClusterQueue q {'name':'fixed','resources':[{'name':'cpu','total':'9'"}},
     {"a node selector and a flavor's taints rule flavors out",
      {POOLS, "queue q spot:cpu=9|fixed:cpu=9", "job q 0 1 cpu=1 'nodeSelector':{'pool':'fixed'}",
       "> 1@a", "placed 1 'cpu':'fixed'",

@@ -7,10 +7,10 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "tests/unit/manager/scheduler/random_world.h"
-#include "tests/unit/support.h"
+#include "tests/unit/manager/scheduler/scenario.h"
 
 enum {
-    DEFAULT_SEEDS = 40,
+    DEFAULT_SEEDS = 50,
     STEPS = 250,
     ROUND_LIMIT = 40, /* rounds of preemption in which a world must come to rest */
 };
@@ -182,14 +182,43 @@ static void disturb_fleet(struct simulation *simulation)
     }
 }
 
+static void check_status(void *context, const char *kind, const char *namespace, const char *name,
+                         json_t *status)
+{
+    (void)namespace;
+    struct simulation *simulation = context;
+    int waiting = 0;
+    for (int id = 0; id < JOBS; id++) {
+        const struct world_job *job = &simulation->world.jobs[id];
+        waiting += job->state == WORLD_WAITING && job->queue == *name - '0';
+    }
+    if (text_equal(kind, "LocalQueue") && tree_integer(status, -1, "pendingWorkloads") != waiting)
+        note(simulation, "a queue's status miscounts its jobs");
+}
+
+/* Deleting something and making it again must lose no usage. */
+static void recreate_something(struct simulation *simulation)
+{
+    static const char *const kinds[] = {"ClusterQueue",   "LocalQueue",    "Cohort",
+                                        "ResourceFlavor", "WorkerCluster", "ClusterSet"};
+    uint64_t *seed = &simulation->seed;
+    const char *kind = kinds[random_below(seed, COUNT_OF(kinds))];
+    scenario_configure(simulation->scheduler, "remove %s %d", kind, random_below(seed, ACCOUNTS));
+    scheduler_remove_node(simulation->scheduler, "0", "1");
+    scheduler_collect_statuses(simulation->scheduler, check_status, simulation);
+    world_tell_all(&simulation->world, simulation->scheduler);
+}
+
 static void take_step(struct simulation *simulation)
 {
     int roll = random_below(&simulation->seed, 100);
     if (roll < 40 && simulation->submitted + 1 < JOBS) {
         random_job(&simulation->seed, &simulation->world.jobs[++simulation->submitted]);
         enqueue(simulation, simulation->submitted);
-    } else if (roll < 88) {
+    } else if (roll < 87) {
         disturb_job(simulation);
+    } else if (roll < 88) {
+        recreate_something(simulation);
     } else if (roll < 92) {
         disturb_fleet(simulation);
     } else {
