@@ -19,7 +19,7 @@ static void book_plan(struct booking *booking, const struct search *search)
         charges_add(&booking->charges, charge->quota, charge->amount);
     ARRAY_EACH (spot, search->plan.packing.spots) {
         const struct pod_set *set = &search->shape->demand.pod_sets[spot->pod_set];
-        for (size_t i = 0; i < set->request_count; i++)
+        for (size_t i = 0; !search->plan.lacks_quota && i < set->request_count; i++)
             booking_hold(booking, booking->cluster->slots.items[spot->slot],
                          set->requests[i].resource, (tally)set->requests[i].amount * spot->pods);
     }
@@ -36,6 +36,7 @@ struct line *claims_make(struct search *search, struct scheduler_job *job)
                             .queue = queue,
                             .preempting = search->plan.waits,
                             .borrows = search->plan.borrows,
+                            .quota_only = search->plan.lacks_quota,
                             .assignment = search->plan.assignment,
                             .configuration = scheduler->configuration};
     ARRAY_EACH (spot, search->plan.packing.spots)
@@ -98,7 +99,8 @@ bool claims_still_stands(struct search *search)
     if (search_obstacle(search, booking->cluster) != OBSTACLE_NONE)
         return false;
     if (!claim->preempting)
-        return booking_has_room(booking, ROOM_DRAINED);
+        return claim->quota_only != charges_fit(&booking->charges) &&
+               booking_has_room(booking, ROOM_DRAINED);
     size_t mark = search->lifted.count;
     size_t awaited = preemption_lift_stopping(search);
     bool stands =

@@ -163,7 +163,10 @@ static void explain_flavorless(const struct search *search, json_t *answer)
 static void mention_claims(struct search *search, json_t *answer)
 {
     const struct claim *own = search->line->claim;
-    if (own && !own->preempting)
+    if (own && own->quota_only)
+        add_detail(answer,
+                   text_copy("it has waited long, so quota is kept for it as it comes free"));
+    else if (own && !own->preempting)
         add_detail(answer, text_format("it has waited long, so quota and room on cluster %s are "
                                        "kept for it as they come free",
                                        own->booking.cluster->name));

@@ -184,6 +184,7 @@ struct claim {
     struct queue *queue;
     bool preempting; /* it waits for victims; otherwise it is its queue's reservation */
     bool borrows;
+    bool quota_only;   /* a reservation that holds no room yet */
     size_t assignment; /* the plan that was booked */
     struct packing packing;
     uint64_t configuration;

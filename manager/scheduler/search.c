@@ -319,7 +319,8 @@ bool search_find_eventually(struct search *search, enum room_view view)
             continue;
         plan->borrows = charges_borrow(&search->flavors.charges);
         struct packing_request request = search_request(search, 0, view);
-        request.emptiest_first = view == ROOM_DRAINED;
+        plan->lacks_quota = !charges_fit(&search->flavors.charges);
+        request.emptiest_first = view == ROOM_DRAINED && !plan->lacks_quota;
         ARRAY_EACH (target, search->targets)
             if (pack_on(search, plan, target->cluster, &request))
                 return true;

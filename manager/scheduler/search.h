@@ -12,7 +12,8 @@ struct plan {
     struct cluster *cluster;
     struct packing packing;
     bool borrows;
-    bool waits; /* for its victims, and for attempts that are stopping already */
+    bool lacks_quota; /* only from search_find_eventually() */
+    bool waits;       /* for its victims, and for attempts that are stopping already */
     attempt_list victims;
 };
 
