@@ -243,7 +243,13 @@ int objects_record(struct objects *objects, enum change_type type, struct object
     feed_add(objects->feed, &change);
 
     if (type == CHANGE_MODIFIED)
-        return object_table_update(objects->store, object->id, text, error);
+        return object_table_update(objects->store,
+                                   &(struct object_row){.id = object->id,
+                                                        .resource = object->resource->key,
+                                                        .namespace = change.namespace,
+                                                        .name = change.name,
+                                                        .text = text},
+                                   error);
     if (type == CHANGE_DELETED)
         return object_table_delete(objects->store, object->id, error);
     object->id = revision;

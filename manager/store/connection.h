@@ -27,6 +27,7 @@ struct store {
     char *path;
     int lock;
     sqlite3 *database;
+    struct sealing *sealing;
     struct store_statement *statements;
     size_t statement_count;
     size_t statement_capacity;

@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "manager/store/sealing.h"
 #include "manager/store/sql.h"
 
 #define SELECT "SELECT id, resource, namespace, name, body FROM objects "
 
 struct scan {
+    const struct store *store;
     const struct object_filter *filter;
     bool (*visit)(void *context, const struct object_row *row);
     void *context;
@@ -24,7 +26,6 @@ static bool comes_after(const struct object_row *row, const struct object_filter
 /* Each query uses its best index, and this applies the rest of the filter. */
 static int visit_row(sqlite3_stmt *statement, void *context, struct error *error)
 {
-    (void)error;
     const struct scan *scan = context;
     const struct object_filter *filter = scan->filter;
     struct object_row row = {.id = sqlite3_column_int64(statement, 0),
@@ -36,6 +37,13 @@ static int visit_row(sqlite3_stmt *statement, void *context, struct error *error
         return 0;
     row.text = sql_column_text(statement, 4);
     row.length = (size_t)sqlite3_column_bytes(statement, 4);
+    SCOPED(buffer_release) struct buffer plain = {0};
+    if (sealing_covers(row.resource)) {
+        if (sealing_decrypt(scan->store, &row, &plain, error) < 0)
+            return -1;
+        row.text = plain.bytes;
+        row.length = plain.length;
+    }
     return !scan->visit(scan->context, &row);
 }
 
@@ -84,25 +92,42 @@ int object_table_scan(struct store *store, const struct object_filter *filter,
                       bool (*visit)(void *context, const struct object_row *row), void *context,
                       struct error *error)
 {
-    return run_scan(store, &(struct scan){filter, visit, context}, error) < 0 ? -1 : 0;
+    return run_scan(store, &(struct scan){store, filter, visit, context}, error) < 0 ? -1 : 0;
+}
+
+/* The text to store. If that is not the row's own, it is also left in `sealed` to be freed. */
+static const char *stored_text(struct store *store, const struct object_row *row, char **sealed,
+                               struct error *error)
+{
+    if (!sealing_covers(row->resource))
+        return row->text;
+    *sealed = sealing_encrypt(store, row, error);
+    return *sealed;
 }
 
 int object_table_insert(struct store *store, const struct object_row *row, struct error *error)
 {
+    SCOPED_FREE char *sealed = NULL;
+    const char *text = stored_text(store, row, &sealed, error);
+    if (!text)
+        return -1;
     return sql_write(store,
                      "INSERT INTO objects (id, resource, namespace, name, subject, ended_at, "
                      "body) VALUES (?, ?, ?, ?, ?, ?, ?)",
                      SQL_VALUES(sql_integer(row->id), sql_text(row->resource),
                                 sql_text(row->namespace), sql_text(row->name),
-                                sql_text(row->subject), sql_time(row->ended_at),
-                                sql_text(row->text)),
+                                sql_text(row->subject), sql_time(row->ended_at), sql_text(text)),
                      error);
 }
 
-int object_table_update(struct store *store, int64_t id, const char *text, struct error *error)
+int object_table_update(struct store *store, const struct object_row *row, struct error *error)
 {
+    SCOPED_FREE char *sealed = NULL;
+    const char *text = stored_text(store, row, &sealed, error);
+    if (!text)
+        return -1;
     return sql_write(store, "UPDATE objects SET body = ? WHERE id = ?",
-                     SQL_VALUES(sql_text(text), sql_integer(id)), error);
+                     SQL_VALUES(sql_text(text), sql_integer(row->id)), error);
 }
 
 int object_table_delete(struct store *store, int64_t id, struct error *error)

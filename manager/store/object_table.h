@@ -1,4 +1,5 @@
-/* API objects as text. Only manager/objects uses this. */
+/* API objects as text, which for Secrets is encrypted on the way in and decrypted on the way out.
+ * Only manager/objects uses this. */
 #pragma once
 
 #include "manager/store/store.h"
@@ -36,7 +37,8 @@ int object_table_scan(struct store *store, const struct object_filter *filter,
                       struct error *error);
 
 int object_table_insert(struct store *store, const struct object_row *row, struct error *error);
-int object_table_update(struct store *store, int64_t id, const char *text, struct error *error);
+/* Replaces the text of the row with that ID. */
+int object_table_update(struct store *store, const struct object_row *row, struct error *error);
 int object_table_delete(struct store *store, int64_t id, struct error *error);
 
 int object_table_set_expiry(struct store *store, int64_t id, int64_t expires_at,

@@ -12,6 +12,7 @@
 #include "common/timer.h"
 #include "manager/store/backup.h"
 #include "manager/store/connection.h"
+#include "manager/store/sealing.h"
 #include "manager/store/sql.h"
 
 /* How long to wait for an outside reader or writer, such as the sqlite3 shell. */
@@ -255,7 +256,8 @@ struct store *store_open(struct event_base *loop, const char *folder, struct err
     store->lock = -1;
     store->path = text_format("%s/" STORE_FILE, folder);
     store->commit_timer = timer_new(loop, commit_when_idle, store);
-    if (lock_folder(store, folder, error) == 0 && open_database(store, error) == 0)
+    if (lock_folder(store, folder, error) == 0 && open_database(store, error) == 0 &&
+        sealing_open(store, folder, error) == 0)
         return store;
     store_close(store);
     return NULL;
@@ -268,6 +270,7 @@ void store_close(struct store *store)
     commit_when_idle(store);
     sql_finalize_all(store);
     sqlite3_close(store->database);
+    sealing_destroy(store->sealing);
     file_close(&store->lock);
     timer_destroy(store->commit_timer);
     free(store->waiters.items);
