@@ -12,6 +12,8 @@
 /* A quiet watch cannot be told from a dead one, so the server is asked to end each in this time. */
 #define WATCH_SECONDS "50"
 
+#define METADATA_AS "application/json;g=meta.k8s.io;v=v1;as="
+
 enum {
     WATCH_SILENCE_MS = 65000,
     WATCH_OPENING_MS = 20000,
@@ -233,6 +235,9 @@ static void send_next(struct kube_informer *informer)
         kube_path_query(&path, "limit", PAGE_ITEMS);
         kube_path_query(&path, "continue", informer->next_page);
     }
+    if (informer->options.metadata_only)
+        request.accept = informer->version ? METADATA_AS "PartialObjectMetadata"
+                                           : METADATA_AS "PartialObjectMetadataList";
     request.path = path.bytes;
     informer->call = kube_call_start(informer->client, &request);
 }

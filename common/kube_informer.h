@@ -17,7 +17,8 @@ enum kube_informer_state {
 /* Everything is copied. Objects are borrowed, always have apiVersion and kind, and may be changed.
  * Only `item` is required among the callbacks, and any of them may destroy the informer. */
 struct kube_informer_options {
-    const char *path; /* of the collection, from kube_path(), with any selectors as its query */
+    const char *path;   /* of the collection, from kube_path(), with any selectors as its query */
+    bool metadata_only; /* objects then come as PartialObjectMetadata */
 
     void *context;
     /* A list starts. One that fails part-way is followed by another list_begin, not by list_end. */

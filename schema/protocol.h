@@ -14,4 +14,8 @@
 #define PROTOCOL_BATCH_BYTES (1024 * 1024)
 #define PROTOCOL_ITEM_BYTES (1920 * 1024)
 
+/* All the copies in one run order; and the names of one kind in a cluster's `objects`. */
+#define PROTOCOL_COPIES_BYTES (8 * 1024 * 1024)
+#define PROTOCOL_NAMES_BYTES (240 * 1024)
+
 #define PROTOCOL_LOG_CHUNK_BYTES (256 * 1024)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "adapters/adapter.h"
 #include "common/clock.h"
 #include "common/crypto.h"
 #include "common/kube_client.h"
@@ -95,6 +96,33 @@ static void on_synced(void *context)
              agent->cluster);
 }
 
+static bool is_registered(const json_t *definition)
+{
+    for (size_t index = 0; index < adapter_count(); index++)
+        if (tree_equal(adapter_definition(adapter_at(index)), definition))
+            return true;
+    return false;
+}
+
+/* No kind is ever forgotten: a manager that has lost its data may still have jobs of it here. */
+static void learn_kinds(struct agent *agent, const json_t *definitions, bool opening)
+{
+    bool learnt = false;
+    TREE_EACH_ITEM (definition, definitions) {
+        struct error error;
+        if (is_registered(definition))
+            continue;
+        if (adapter_register(definition, &error))
+            learnt = true;
+        else
+            log_warning("%s", error.message);
+    }
+    if (agent->backend->operations->follow_kinds)
+        agent->backend->operations->follow_kinds(agent->backend, learnt && opening);
+    if (learnt)
+        reporter_note_cluster(agent->reporter);
+}
+
 static void on_order(void *context, json_t *order)
 {
     struct agent *agent = context;
@@ -108,6 +136,8 @@ static void on_order(void *context, json_t *order)
         carry_out = operations->stop;
     else if (text_equal(type, "remove"))
         carry_out = operations->remove;
+    else if (text_equal(type, "kinds"))
+        learn_kinds(agent, tree_get(order, "kinds"), false);
     else if (text_equal(type, "log"))
         log_forwarder_start(agent->session.logs, order);
     else if (text_equal(type, "cancelLog"))
@@ -154,6 +184,11 @@ static void on_session_reply(void *context, const struct kube_reply *reply,
         return;
     }
     text_replace(&agent->cluster, tree_string(reply->object, "cluster"));
+    learn_kinds(agent, tree_get(reply->object, "kinds"), true);
+    if (!agent->backend->operations->identity(agent->backend)) {
+        close_session(agent); /* until on_cluster_changed */
+        return;
+    }
     struct buffer path = {0};
     buffer_append_text(&path, PROTOCOL_PREFIX "sessions");
     kube_path_segment(&path, id);

@@ -36,6 +36,10 @@ struct backend_operations {
     /* Calls node_changed and attempt_changed for all that exists, for a new session. */
     void (*announce)(struct backend *backend);
 
+    /* Optional. The manager has said which kinds there are, and they have been registered. If
+     * `must_look_again`, identity() is NULL until the backend has seen their mirrors too. */
+    void (*follow_kinds)(struct backend *backend, bool must_look_again);
+
     /* The present state, as new references. NULL for a node or attempt that is not known.
      * `with_origin` asks for the attempt's `origin` member. */
     json_t *(*describe)(struct backend *backend);

@@ -37,6 +37,7 @@ void attempt_destroy(struct attempt *attempt)
     inventory_release(set->options.inventory, attempt->namespace, attempt->id);
     timer_destroy(attempt->timer);
     json_decref(attempt->origin);
+    copier_release(&attempt->copier);
     companions_release(&attempt->companions);
     void *owned[] = {attempt->id,      attempt->manifest,   attempt->refusal, attempt->uid,
                      attempt->version, attempt->status,     attempt->reason,  attempt->message,

@@ -7,6 +7,7 @@
 #include "common/timer.h"
 #include "worker-agent/kubernetes/attempts.h"
 #include "worker-agent/kubernetes/companions.h"
+#include "worker-agent/kubernetes/copier.h"
 #include "worker-agent/kubernetes/drift.h"
 
 enum attempt_goal {
@@ -41,6 +42,7 @@ struct attempt {
     int lost_creates;      /* sent, with no clear answer */
     int64_t lost_until;    /* when the last of those can no longer take effect */
     struct error *refusal; /* stands once a read has shown that there is no mirror */
+    struct copier copier;
     struct companions companions;
 
     /* The mirror, as last seen. */

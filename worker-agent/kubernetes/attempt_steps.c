@@ -130,6 +130,20 @@ static void create_failed(struct attempt *attempt, const struct kube_reply *repl
     }
 }
 
+static void copy_answered(void *context, const struct kube_reply *reply,
+                          const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    struct error error;
+    enum copier_outcome outcome = copier_answered(&attempt->copier, reply, failure, &error);
+    if (outcome == COPIER_RETRY) {
+        retry_later(attempt, "cannot create the job yet", error.message);
+    } else if (outcome == COPIER_REFUSED && !attempt->existed) {
+        attempt->refusal = memory_allocate(sizeof *attempt->refusal);
+        *attempt->refusal = error;
+    }
+}
+
 static void companion_created(void *context, const struct kube_reply *reply,
                               const struct error *failure)
 {
@@ -165,6 +179,10 @@ static void create_mirror(struct attempt *attempt)
 {
     int64_t timeout = attempt->set->options.create_timeout;
     SCOPED(buffer_release) struct buffer path = {0};
+    if (!copier_is_done(&attempt->copier)) {
+        start_call(attempt, copier_next(&attempt->copier, &path), copy_answered);
+        return;
+    }
     if (!companions_are_made(&attempt->companions)) {
         start_call(attempt, companions_next_create(&attempt->companions, &path), companion_created);
         return;

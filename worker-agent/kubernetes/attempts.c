@@ -1,6 +1,7 @@
 #include "worker-agent/kubernetes/attempts.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "common/marks.h"
@@ -67,8 +68,10 @@ static struct error *new_refusal(struct attempt *attempt)
 
 /* A refusal for the namespace still leads to a read: an agent with other flags may have created the
  * mirror without living to report it. */
-static void prepare_manifest(struct attempt *attempt, const json_t *mirror)
+static void prepare_manifest(struct attempt *attempt, const json_t *order)
 {
+    struct error error;
+    const json_t *mirror = tree_get(order, "mirror");
     const struct attempts_options *options = &attempt->set->options;
     const json_t *metadata = tree_get(mirror, "metadata");
     attempt->is_new = true;
@@ -85,6 +88,8 @@ static void prepare_manifest(struct attempt *attempt, const json_t *mirror)
                !text_equal(tree_string(metadata, "labels", LABEL_ATTEMPT), attempt->id)) {
         error_record(new_refusal(attempt), ERROR_INVALID,
                      "the order's mirror lacks its name or its stamp");
+    } else if (copier_read(&attempt->copier, order, &error) < 0) {
+        *new_refusal(attempt) = error;
     } else {
         json_auto_t *manifest = json_deep_copy(mirror);
         if (options->local_queue)
@@ -107,7 +112,7 @@ void attempts_run(struct attempts *attempts, const json_t *order)
         attempt->needs_read |= attempt->state == JOB_PLACED; /* a suspension now means more */
     }
     if (attempt->goal == GOAL_RUN && !attempt->existed && !attempt->is_new)
-        prepare_manifest(attempt, mirror);
+        prepare_manifest(attempt, order);
 }
 
 static bool has_succeeded_pod(const struct attempt *attempt)
@@ -229,6 +234,21 @@ void attempts_set_paused(struct attempts *attempts, bool paused)
 {
     attempts->paused = paused;
     timer_start_within(attempts->timer, 0);
+}
+
+json_t *attempts_copies_in_use(const struct attempts *attempts)
+{
+    json_t *used = json_object();
+    MAP_EACH (struct attempt, attempt, attempts->by_id) {
+        const char *text = tree_string(attempt->origin, "placement");
+        if ((attempt->closed_at && !attempt_has_live_pods(attempt)) || !strstr(text, "\"copies\""))
+            continue;
+        json_auto_t *placement = json_loads(text, 0, NULL);
+        TREE_EACH_ITEM (copy, tree_get(placement, "copies"))
+            tree_set(used, json_true(), tree_string(copy, "kind"), attempt->namespace,
+                     tree_string(copy, "name"));
+    }
+    return used;
 }
 
 const struct member *attempts_find_pod(const struct attempts *attempts, const char *id,

@@ -61,12 +61,18 @@ static void announce(struct backend *backend)
     attempts_announce(self(backend)->attempts);
 }
 
+static void follow_kinds(struct backend *backend, bool must_look_again)
+{
+    survey_follow_kinds(self(backend)->survey, must_look_again);
+}
+
 static json_t *describe(struct backend *backend)
 {
     const struct kubernetes *cluster = self(backend);
     json_t *description =
         json_pack("{ss so so}", "backend", "kubernetes", "kinds", survey_kinds(cluster->survey),
                   "namespaces", json_copy(cluster->namespaces));
+    tree_set(description, survey_objects(cluster->survey), "objects");
     tree_set_string(description, survey_problem(cluster->survey), "problem");
     if (cluster->local_queue)
         tree_set(description,
@@ -128,6 +134,7 @@ static void destroy(struct backend *backend)
 static const struct backend_operations operations = {
     .identity = identity,
     .announce = announce,
+    .follow_kinds = follow_kinds,
     .describe = describe,
     .node = report_node,
     .attempt = report_attempt,

@@ -9,6 +9,7 @@
 #include "common/marks.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "worker-agent/kubernetes/holdings.h"
 
 enum {
     /* Watches outlive a revoked credential and are silent about a hung server. A round is not. */
@@ -30,12 +31,14 @@ struct mirror_watch {
 struct survey {
     struct survey_options options;
     struct kube_informer *nodes, *pods;
+    struct holdings *holdings;
     LIST_HEAD(, mirror_watch) watches;
     struct timer *round_timer;
     struct kube_call *call;
     size_t next_kind;
     char *version; /* whose document is being read */
     bool round_is_whole, discovered, complete;
+    bool knows_kinds; /* the manager has named those that are not compiled in */
     int64_t reached_at;
     char *identity;
     char *round_problem;
@@ -78,7 +81,19 @@ static bool has_seen_everything(const struct survey *survey)
         if (!is_current(watch->informer) && !(failure && failure->kind == ERROR_FORBIDDEN))
             return false;
     }
-    return survey->discovered;
+    return survey->discovered && holdings_are_listed(survey->holdings);
+}
+
+/* A copy may be in use by a mirror that has not been seen yet. */
+static bool knows_every_mirror(const struct survey *survey)
+{
+    const struct mirror_watch *watch;
+    LIST_FOREACH (watch, &survey->watches, link) {
+        const struct error *failure = kube_informer_failure(watch->informer);
+        if (!is_current(watch->informer) && !(failure && failure->kind == ERROR_FORBIDDEN))
+            return false;
+    }
+    return survey->knows_kinds && survey->complete && survey->discovered;
 }
 
 static char *find_problem(const struct survey *survey)
@@ -106,6 +121,13 @@ static void review(void *context)
         survey->complete = changed = true;
     if (changed)
         survey->options.changed(survey->options.context);
+}
+
+static void holdings_changed(void *context)
+{
+    struct survey *survey = context;
+    review(survey);
+    survey->options.changed(survey->options.context);
 }
 
 /* Mirrors */
@@ -232,6 +254,8 @@ static void discover_next(struct survey *survey)
         survey->call = NULL;
         survey->discovered |= survey->round_is_whole;
         attempts_poll(survey->options.attempts, is_watched, survey);
+        if (knows_every_mirror(survey))
+            holdings_sweep(survey->holdings, survey->options.attempts);
         timer_start(survey->round_timer, ROUND_INTERVAL_MS);
         review(survey);
         return;
@@ -280,6 +304,17 @@ static void start_round(void *context)
     survey->call = kube_call_start(survey->options.client, &request);
 }
 
+void survey_follow_kinds(struct survey *survey, bool must_look_again)
+{
+    survey->knows_kinds = true;
+    if (must_look_again) {
+        survey->complete = survey->discovered = false;
+        survey->reached_at = clock_monotonic();
+    }
+    kube_call_cancel(TAKE(survey->call));
+    timer_start(survey->round_timer, 0);
+}
+
 struct survey *survey_create(const struct survey_options *options)
 {
     struct survey *survey = memory_allocate(sizeof *survey);
@@ -302,6 +337,8 @@ struct survey *survey_create(const struct survey_options *options)
                                          .state_changed = review};
     survey->nodes = kube_informer_create(options->client, &nodes);
     survey->pods = kube_informer_create(options->client, &pods);
+    survey->holdings = holdings_create(
+        &(struct holdings_options){options->client, options->namespaces, survey, holdings_changed});
     survey->round_timer = timer_new(kube_client_loop(options->client), start_round, survey);
     timer_start(survey->round_timer, 0);
     return survey;
@@ -312,6 +349,7 @@ void survey_destroy(struct survey *survey)
     kube_call_cancel(survey->call);
     timer_destroy(survey->round_timer);
     drop_watches(survey, NULL);
+    holdings_destroy(survey->holdings);
     kube_informer_destroy(survey->nodes);
     kube_informer_destroy(survey->pods);
     free(survey->version);
@@ -335,6 +373,11 @@ json_t *survey_kinds(const struct survey *survey)
             json_array_append_new(kinds, json_sprintf("%s/%s", kind->api_version, kind->kind));
     }
     return kinds;
+}
+
+json_t *survey_objects(const struct survey *survey)
+{
+    return holdings_report(survey->holdings);
 }
 
 const char *survey_problem(const struct survey *survey)

@@ -14,16 +14,21 @@ struct survey_options {
     const json_t *namespaces; /* where mirrors are watched; "*" for everywhere */
 
     void *context;
-    /* The identity, the kinds or the problem has changed. */
+    /* The identity, the kinds, the objects or the problem has changed. */
     void (*changed)(void *context);
 };
 
 struct survey *survey_create(const struct survey_options *options);
 void survey_destroy(struct survey *survey);
 
+/* As the operation in backend.h. */
+void survey_follow_kinds(struct survey *survey, bool must_look_again);
+
 /* The UID of the namespace kube-system; NULL until the whole cluster has been seen once. */
 const char *survey_identity(const struct survey *survey);
 /* Such as ["batch/v1/Job"]. New reference. */
 json_t *survey_kinds(const struct survey *survey);
+/* As holdings_report(). */
+json_t *survey_objects(const struct survey *survey);
 /* Why the cluster cannot be seen now, or NULL. */
 const char *survey_problem(const struct survey *survey);

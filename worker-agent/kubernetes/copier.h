@@ -1,0 +1,40 @@
+/* Puts one attempt's ConfigMaps and Secrets on the cluster, before its mirror. This says which
+ * request is next; its user sends it.
+ *
+ * Attempts share a copy, and holdings.h deletes it when none uses it. So an attempt writes a copy
+ * even if it is up to date: a deletion that is already on its way then fails its precondition. */
+#pragma once
+
+#include "common/kube_client.h"
+
+/* Start from zero. */
+struct copier {
+    json_t *list; /* loses each entry once that is on the cluster */
+    enum {
+        COPIER_READ,
+        COPIER_CREATE,
+        COPIER_UPDATE
+    } step;
+    bool overtaken; /* someone else wrote the first entry after we had read it */
+};
+
+/* "configmaps" or "secrets"; NULL for a kind that is never copied. */
+const char *copier_plural(const char *kind);
+
+/* Fails if the run order lacks a copy that its placement names. */
+int copier_read(struct copier *copier, const json_t *order, struct error *error);
+void copier_release(struct copier *copier);
+
+bool copier_is_done(const struct copier *copier);
+/* The request borrows from `path` and `copier`. */
+struct kube_request copier_next(const struct copier *copier, struct buffer *path);
+
+enum copier_outcome {
+    COPIER_GO_ON,
+    COPIER_RETRY,  /* after a while */
+    COPIER_REFUSED /* for now: the job itself is not at fault */
+};
+
+/* Takes the answer to that request. `error` is set unless the outcome is COPIER_GO_ON. */
+enum copier_outcome copier_answered(struct copier *copier, const struct kube_reply *reply,
+                                    const struct error *failure, struct error *error);

@@ -1,0 +1,267 @@
+#include "worker-agent/kubernetes/holdings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/kube_informer.h"
+#include "common/log.h"
+#include "common/map.h"
+#include "common/marks.h"
+#include "common/text.h"
+#include "common/timer.h"
+#include "schema/protocol.h"
+
+enum {
+    REPORT_DELAY_MS = 200, /* each report makes the manager look at its waiting jobs again */
+    DELETIONS_AT_ONCE = 32,
+    NAME_OVERHEAD = 8 /* bytes of JSON */
+};
+
+static const struct holding_kind {
+    const char *kind, *plural;
+    bool is_copied;
+} kinds[] = {{"ConfigMap", "configmaps", true},
+             {"Secret", "secrets", true},
+             {"PersistentVolumeClaim", "persistentvolumeclaims", false},
+             {"ServiceAccount", "serviceaccounts", false}};
+
+/* Both maps are by namespace and then name. */
+struct shelf {
+    struct holdings *holdings;
+    const struct holding_kind *kind;
+    const char *namespace; /* "*" for all */
+    struct kube_informer *informer;
+    json_t *names;  /* the cluster's own objects; NULL until listed */
+    json_t *listed; /* the same, of the list that is under way, or NULL */
+    json_t *copies; /* the preconditions for deleting each */
+    LIST_ENTRY(shelf) link;
+};
+
+struct deletion {
+    struct holdings *holdings;
+    char *key;
+    struct kube_call *call;
+};
+
+struct holdings {
+    struct holdings_options options;
+    LIST_HEAD(, shelf) shelves;
+    struct map *deletions; /* by key */
+    struct timer *report_timer;
+};
+
+static void note_change(const struct shelf *shelf)
+{
+    timer_start_within(shelf->holdings->report_timer, REPORT_DELAY_MS);
+}
+
+static void file_under(json_t *map, const json_t *metadata, json_t *value)
+{
+    const char *namespace = tree_string(metadata, "namespace");
+    tree_set(map, value, namespace, tree_string(metadata, "name"));
+    if (json_object_size(tree_get(map, namespace)) == 0)
+        tree_remove(map, namespace);
+}
+
+static void record(struct shelf *shelf, const json_t *metadata, bool exists)
+{
+    bool is_copy = shelf->kind->is_copied && tree_get(metadata, "labels", LABEL_COPIED) &&
+                   tree_get(metadata, "labels", LABEL_MANAGER);
+    bool is_own = exists && !is_copy && !tree_get(metadata, "deletionTimestamp");
+    json_t *names = shelf->listed ? shelf->listed : shelf->names;
+    if (is_own !=
+        tree_is_true(names, tree_string(metadata, "namespace"), tree_string(metadata, "name")))
+        note_change(shelf);
+    file_under(names, metadata, is_own ? json_true() : NULL);
+    file_under(shelf->copies, metadata,
+               exists && is_copy
+                   ? json_pack("{ss ss}", "uid", tree_string(metadata, "uid"), "resourceVersion",
+                               tree_string(metadata, "resourceVersion"))
+                   : NULL);
+}
+
+static void object_seen(void *context, json_t *object)
+{
+    record(context, tree_get(object, "metadata"), true);
+}
+
+static void object_deleted(void *context, json_t *object)
+{
+    record(context, tree_get(object, "metadata"), false);
+}
+
+static void list_begun(void *context)
+{
+    struct shelf *shelf = context;
+    json_decref(shelf->listed);
+    shelf->listed = json_object();
+    json_object_clear(shelf->copies);
+}
+
+static void list_ended(void *context)
+{
+    struct shelf *shelf = context;
+    json_decref(shelf->names);
+    shelf->names = TAKE(shelf->listed);
+    note_change(shelf);
+}
+
+static bool is_forbidden(const struct shelf *shelf)
+{
+    const struct error *failure = kube_informer_failure(shelf->informer);
+    return failure && failure->kind == ERROR_FORBIDDEN;
+}
+
+static void state_changed(void *context)
+{
+    const struct shelf *shelf = context;
+    if (is_forbidden(shelf))
+        log_warning("jobs are placed without checking their %s: %s", shelf->kind->plural,
+                    kube_informer_failure(shelf->informer)->message);
+    note_change(shelf);
+}
+
+static void add_shelf(struct holdings *holdings, const struct holding_kind *kind,
+                      const char *namespace)
+{
+    SCOPED(buffer_release) struct buffer path = {0};
+    kube_path(&path, "v1", kind->plural, text_equal(namespace, "*") ? NULL : namespace, NULL);
+    struct shelf *shelf = memory_allocate(sizeof *shelf);
+    *shelf = (struct shelf){
+        .holdings = holdings, .kind = kind, .namespace = namespace, .copies = json_object()};
+    struct kube_informer_options options = {.path = path.bytes,
+                                            .metadata_only = true,
+                                            .context = shelf,
+                                            .list_begin = list_begun,
+                                            .item = object_seen,
+                                            .list_end = list_ended,
+                                            .deleted = object_deleted,
+                                            .state_changed = state_changed};
+    shelf->informer = kube_informer_create(holdings->options.client, &options);
+    LIST_INSERT_HEAD(&holdings->shelves, shelf, link);
+}
+
+bool holdings_are_listed(const struct holdings *holdings)
+{
+    const struct shelf *shelf;
+    LIST_FOREACH (shelf, &holdings->shelves, link)
+        if (!shelf->names && kube_informer_state(shelf->informer) == KUBE_INFORMER_LISTING)
+            return false;
+    return true;
+}
+
+static size_t size_of(const json_t *names)
+{
+    size_t size = 0;
+    TREE_EACH_MEMBER (namespace, members, names) {
+        size += strlen(namespace) + NAME_OVERHEAD;
+        TREE_EACH_MEMBER (name, unused, members)
+            size += strlen(name) + NAME_OVERHEAD;
+    }
+    return size;
+}
+
+json_t *holdings_report(const struct holdings *holdings)
+{
+    json_t *report = json_object();
+    const struct shelf *shelf;
+    LIST_FOREACH (shelf, &holdings->shelves, link) {
+        json_t *names = tree_ensure(report, shelf->kind->kind);
+        if (!shelf->names || is_forbidden(shelf) ||
+            size_of(names) + size_of(shelf->names) > PROTOCOL_NAMES_BYTES)
+            continue;
+        tree_ensure(names, shelf->namespace);
+        json_object_update_new(names, json_deep_copy(shelf->names));
+    }
+    return report;
+}
+
+/* Deleting copies */
+
+static void deletion_destroy(void *argument)
+{
+    struct deletion *deletion = argument;
+    kube_call_cancel(deletion->call);
+    free(deletion->key);
+    free(deletion);
+}
+
+static void deletion_answered(void *context, const struct kube_reply *reply,
+                              const struct error *failure)
+{
+    struct deletion *deletion = context;
+    if (!failure)
+        log_info("deleted the copy %s", deletion->key);
+    else if (reply->code != 404 && reply->code != 409)
+        log_warning("cannot delete the copy %s: %s", deletion->key, failure->message);
+    deletion->call = NULL;
+    deletion_destroy(map_remove(deletion->holdings->deletions, deletion->key));
+}
+
+static void delete_copy(const struct shelf *shelf, const char *namespace, const char *name,
+                        json_t *preconditions)
+{
+    struct holdings *holdings = shelf->holdings;
+    SCOPED_FREE char *key = text_format("%s %s/%s", shelf->kind->kind, namespace, name);
+    if (map_size(holdings->deletions) >= DELETIONS_AT_ONCE || map_get(holdings->deletions, key))
+        return;
+    SCOPED(buffer_release) struct buffer path = {0};
+    kube_path(&path, "v1", shelf->kind->plural, namespace, name);
+    json_auto_t *options = json_pack("{sO}", "preconditions", preconditions);
+    struct deletion *deletion = memory_allocate(sizeof *deletion);
+    struct kube_request request = {.method = "DELETE",
+                                   .path = path.bytes,
+                                   .body = options,
+                                   .context = deletion,
+                                   .done = deletion_answered};
+    *deletion =
+        (struct deletion){holdings, TAKE(key), kube_call_start(holdings->options.client, &request)};
+    map_put(holdings->deletions, deletion->key, deletion);
+}
+
+static void sweep_shelf(const struct shelf *shelf, const json_t *used)
+{
+    TREE_EACH_MEMBER (namespace, copies, shelf->copies)
+        TREE_EACH_MEMBER (name, preconditions, copies)
+            if (!tree_get(used, shelf->kind->kind, namespace, name))
+                delete_copy(shelf, namespace, name, preconditions);
+}
+
+void holdings_sweep(struct holdings *holdings, const struct attempts *attempts)
+{
+    json_auto_t *used = NULL;
+    const struct shelf *shelf;
+    LIST_FOREACH (shelf, &holdings->shelves, link) {
+        if (!used && json_object_size(shelf->copies) > 0)
+            used = attempts_copies_in_use(attempts);
+        sweep_shelf(shelf, used);
+    }
+}
+
+struct holdings *holdings_create(const struct holdings_options *options)
+{
+    struct holdings *holdings = memory_allocate(sizeof *holdings);
+    holdings->options = *options;
+    holdings->deletions = map_create();
+    holdings->report_timer =
+        timer_new(kube_client_loop(options->client), options->changed, options->context);
+    for (size_t index = 0; index < COUNT_OF(kinds); index++)
+        TREE_EACH_ITEM (namespace, options->namespaces)
+            add_shelf(holdings, &kinds[index], tree_as_string(namespace));
+    return holdings;
+}
+
+void holdings_destroy(struct holdings *holdings)
+{
+    for (struct shelf *shelf = LIST_FIRST(&holdings->shelves), *next; shelf; shelf = next) {
+        next = LIST_NEXT(shelf, link);
+        kube_informer_destroy(shelf->informer);
+        json_decref(shelf->names);
+        json_decref(shelf->listed);
+        json_decref(shelf->copies);
+        free(shelf);
+    }
+    map_destroy(holdings->deletions, deletion_destroy);
+    timer_destroy(holdings->report_timer);
+    free(holdings);
+}
