@@ -50,6 +50,10 @@ const char *attach_version(const struct attach *attach, const struct resource *r
 
 void attach_add_sources(struct attach *attach)
 {
+    MAP_EACH (struct source, source, attach->sources)
+        if (resource_by_key(source->resource->key) != source->resource ||
+            !attach_holds(source->resource))
+            source_destroy(map_remove(attach->sources, source->resource->key));
     for (size_t index = 0; index < resource_count(); index++) {
         const struct resource *resource = resource_at(index);
         if (attach_holds(resource) && !map_get(attach->sources, resource->key))

@@ -122,6 +122,8 @@ static int store_write(struct source *source, enum write_verb verb, const char *
                                     .user = "attached cluster",
                                     .imported = upstream ? upstream : json_null()};
     json_auto_t *result = objects_write(source->attach->objects, &request, NULL, error);
+    if (result && text_equal(source->resource->kind, "JobKind"))
+        survey_hasten(source->attach);
     return result ? 0 : -1;
 }
 

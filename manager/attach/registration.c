@@ -61,7 +61,7 @@ static json_t *rules(const struct attach *attach, bool (*covers)(const struct re
         json_t *operations = json_pack("[s]", "CREATE");
         if (updates)
             json_array_append_new(operations, json_string("UPDATE"));
-        if (text_equal(resource->kind, "WorkerCluster"))
+        if (text_equal(resource->kind, "WorkerCluster") || text_equal(resource->kind, "JobKind"))
             json_array_append_new(operations, json_string("DELETE"));
         json_array_append_new(list, json_pack("{so s[s] s[s] s[s] ss}", "operations", operations,
                                               "apiGroups", resource->group, "apiVersions",

@@ -113,7 +113,7 @@ void link_path(const struct link *link, struct buffer *path);
 
 /* The version in which the cluster serves a kind. */
 const char *attach_version(const struct attach *attach, const struct resource *resource);
-/* Watches each kind in the resource table that is not watched yet. */
+/* Watches each kind in the resource table that is not watched yet, and no other. */
 void attach_add_sources(struct attach *attach);
 /* Lets the dispatcher place jobs, or stops it, as readiness and conflicts demand. */
 void attach_update_gate(struct attach *attach);
@@ -123,6 +123,8 @@ int setup_cluster(struct attach *attach, struct error *error);
 
 /* survey.c: looks for Kueue and keeps the webhook registered, now and from then on. */
 int survey_start(struct attach *attach, struct error *error);
+/* Has the next round start now, because the kinds may have changed. */
+void survey_hasten(struct attach *attach);
 void survey_stop(struct attach *attach);
 
 /* registration.c: the `webhooks` of Ferry's MutatingWebhookConfiguration. New reference. */

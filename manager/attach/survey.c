@@ -172,6 +172,12 @@ int survey_start(struct attach *attach, struct error *error)
     return 0;
 }
 
+void survey_hasten(struct attach *attach)
+{
+    kube_call_cancel(TAKE(attach->survey->call));
+    timer_start(attach->survey->timer, 0);
+}
+
 void survey_stop(struct attach *attach)
 {
     struct survey *survey = TAKE(attach->survey);

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "manager/dispatch/job_kinds.h"
 #include "manager/dispatch/orphans.h"
 #include "manager/dispatch/placement.h"
 #include "manager/dispatch/reports.h"
@@ -72,7 +73,7 @@ static int load(struct dispatch *dispatch, struct error *error)
     dispatch->attempts_due = 0;
     dispatch->statuses_due = true;
     scheduler_pause_through(dispatch->scheduler, store_revision(dispatch->store));
-    if (writes_load_configuration(dispatch, error) < 0 ||
+    if (job_kinds_load(dispatch, error) < 0 || writes_load_configuration(dispatch, error) < 0 ||
         job_table_scan(dispatch->store, load_job, dispatch, error) < 0 ||
         load_attempts(dispatch, error) < 0)
         return -1;

@@ -113,13 +113,27 @@ static int note_if_affected(void *context, const struct job_row *job, struct err
     return 0;
 }
 
+static bool has_member(const json_t *shape, const void *context)
+{
+    const char *const *pair = context;
+    return !*pair[1] || text_equal(tree_string(shape, pair[0]), pair[1]);
+}
+
 int record_reshape(struct dispatch *dispatch, const char *member, const char *value,
                    struct error *error)
+{
+    const char *const pair[] = {member, value};
+    return record_reshape_if(dispatch, has_member, (const void *)pair, error);
+}
+
+int record_reshape_if(struct dispatch *dispatch,
+                      bool (*test)(const json_t *shape, const void *context), const void *context,
+                      struct error *error)
 {
     json_auto_t *ids = json_array();
     struct affected affected = {map_create(), ids};
     MAP_EACH (struct shape, shape, dispatch->shapes)
-        if (!*value || text_equal(tree_string(shape->body, member), value))
+        if (test(shape->body, context))
             map_put(affected.shapes, shape->digest, shape);
     int result = map_size(affected.shapes) > 0
                      ? job_table_scan(dispatch->store, note_if_affected, &affected, error)

@@ -31,6 +31,11 @@ int record_set_shape(struct dispatch *dispatch, struct job_row *job, json_t *sha
 /* Removes a job that has finished or been deleted from the unfinished ones. */
 int record_retire(struct dispatch *dispatch, const struct job_row *job, struct error *error);
 
+/* As record_reshape(), for the shapes that pass a test. */
+int record_reshape_if(struct dispatch *dispatch,
+                      bool (*test)(const json_t *shape, const void *context), const void *context,
+                      struct error *error);
+
 /* Works out again the shape of each job whose shape has this member, or with "" of every job.
  * Placed jobs are included, because their shape counts again if they are evicted. */
 int record_reshape(struct dispatch *dispatch, const char *member, const char *value,

@@ -33,6 +33,8 @@ static enum job_state parse_progress(const char *name)
 static bool minimum_is_bound(const struct attempt_row *attempt)
 {
     TREE_EACH_ITEM (set, tree_get(attempt->placement, "podSets")) {
+        if (tree_is_true(set, "startsLater"))
+            continue;
         int64_t missing = tree_integer(set, tree_integer(set, 0, "count"), "minCount");
         TREE_EACH_ITEM (pod, attempt->pods)
             missing -= *tree_string(pod, "node") &&

@@ -4,6 +4,7 @@
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
+#include "manager/dispatch/job_kinds.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/dispatch/transition.h"
 
@@ -72,6 +73,8 @@ static int check(void *context, struct write *write, struct error *error)
     const struct resource *resource = write->object.resource;
     if (dispatch_check_loaded(dispatch, error) < 0)
         return -1;
+    if (job_kinds_cover(resource))
+        return job_kinds_check(dispatch, write, error);
     if (write->request->verb == WRITE_DELETE)
         return is_worker_cluster(resource) ? cluster_check_removal(dispatch, write->old, error) : 0;
     return resource->adapter ? check_job(dispatch, write, error) : 0;
@@ -144,6 +147,8 @@ static int stored(void *context, struct write *write, struct error *error)
         return delete_job(dispatch, object->id, error);
     if (object->resource->adapter)
         return write->old ? edit_job(dispatch, write, error) : add_job(dispatch, write, error);
+    if (job_kinds_cover(object->resource))
+        return job_kinds_load(dispatch, error);
     if (shape_depends_on(object->body))
         return record_reshape(dispatch, "namespace", object_namespace(object->body), error);
     if (!is_configuration(object->resource))

@@ -68,17 +68,32 @@ static void flush(void *context, const struct error *failure)
     }
 }
 
-void fleet_send(struct fleet *fleet, const char *cluster, const char *order)
+static void queue_order(struct session *session, const char *order)
 {
-    struct session *session = map_get(fleet->sessions, cluster);
-    if (!session || !session->synced)
-        return;
+    struct fleet *fleet = session->fleet;
     buffer_append_text(&session->outbox, order);
     buffer_append_text(&session->outbox, "\n");
     if (fleet->flush_due)
         return;
     fleet->flush_due = true;
     store_when_durable(fleet->store, flush, fleet);
+}
+
+void fleet_send(struct fleet *fleet, const char *cluster, const char *order)
+{
+    struct session *session = map_get(fleet->sessions, cluster);
+    if (session && session->synced)
+        queue_order(session, order);
+}
+
+void fleet_set_kinds(struct fleet *fleet, json_t *kinds)
+{
+    json_decref(fleet->kinds);
+    fleet->kinds = kinds;
+    json_auto_t *order = json_pack("{ss sO}", "type", "kinds", "kinds", kinds);
+    SCOPED_FREE char *text = tree_dump(order);
+    MAP_EACH (struct session, session, fleet->sessions)
+        queue_order(session, text);
 }
 
 /* Silence is counted in beats, not on the clock, so that a pause of the manager's own is not held
@@ -184,7 +199,8 @@ static int open_session(struct fleet *fleet, const char *cluster, struct http_re
     crypto_random_hex(session->id, sizeof session->id);
     map_put(fleet->sessions, cluster, session);
     reply_when_durable(fleet, request,
-                       json_pack("{ss ss}", "session", session->id, "cluster", cluster));
+                       json_pack("{ss ss sO*}", "session", session->id, "cluster", cluster, "kinds",
+                                 fleet->kinds));
     return 0;
 }
 
@@ -293,6 +309,7 @@ void fleet_destroy(struct fleet *fleet)
     MAP_EACH (struct session, session, fleet->sessions)
         free_session(session);
     map_destroy(fleet->sessions, NULL);
+    json_decref(fleet->kinds);
     timer_destroy(fleet->heartbeat);
     free(fleet);
 }

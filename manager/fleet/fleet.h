@@ -30,6 +30,10 @@ void fleet_handle(struct fleet *fleet, const char *cluster, struct http_request 
  */
 void fleet_send(struct fleet *fleet, const char *cluster, const char *order);
 
+/* Gives every agent, now and when it connects, the definitions of the kinds that are not compiled
+ * in. Takes over the reference. */
+void fleet_set_kinds(struct fleet *fleet, json_t *kinds);
+
 /* Adds `log` to a log order and sends it, then answers `reader` with what the agent returns. */
 void fleet_stream_log(struct fleet *fleet, const char *cluster, json_t *order,
                       struct http_request *reader);

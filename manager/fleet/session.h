@@ -14,6 +14,7 @@ struct fleet {
     struct store *store;
     struct fleet_listener listener;
     struct map *sessions; /* by cluster */
+    json_t *kinds;
     struct timer *heartbeat;
     bool flush_due;
 };
