@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "manager/api/api.h"
 #include "manager/auth/admin.h"
-#include "manager/auth/serving.h"
+#include "manager/upkeep.h"
 
 struct manager {
     struct store *store;
@@ -16,6 +16,7 @@ struct manager {
     struct attach *attach;
     struct api *api;
     struct http_server *server;
+    struct upkeep *upkeep;
     char *url;
 };
 
@@ -81,7 +82,8 @@ static int serve(struct manager *manager, struct event_base *loop,
                                      .certificate_file = options->certificate_file,
                                      .key_file = options->key_file,
                                      .authority_file = options->authority_file,
-                                     .extra_names = names};
+                                     .extra_names = names,
+                                     .lifetime = options->certificate_lifetime};
     SCOPED(serving_release) struct serving serving = {0};
     if (serving_prepare(&wanted, &serving, error) < 0)
         return -1;
@@ -96,11 +98,20 @@ static int serve(struct manager *manager, struct event_base *loop,
     if (!manager->server)
         return -1;
     manager->url = serving_url(&serving, http_server_port(manager->server));
-    if (manager->attach && attach_start(manager->attach, manager->dispatch, manager->url,
-                                        serving.authority, error) < 0)
+    const struct upkeep_parts parts = {.loop = loop,
+                                       .store = manager->store,
+                                       .server = manager->server,
+                                       .attach = manager->attach,
+                                       .url = manager->url,
+                                       .data_folder = options->data_folder,
+                                       .keep_audit = options->keep_audit};
+    SCOPED_FREE char *authority = text_copy(serving.authority);
+    manager->upkeep = upkeep_start(&parts, &serving);
+    api_set_admin_hook(manager->api, (struct api_admin_hook){upkeep_write_admin, manager->upkeep});
+    if (manager->attach &&
+        attach_start(manager->attach, manager->dispatch, manager->url, authority, error) < 0)
         return -1;
-    return admin_write_kubeconfig(manager->store, options->data_folder, manager->url,
-                                  serving.authority, error);
+    return upkeep_write_admin(manager->upkeep, error);
 }
 
 struct manager *manager_start(struct event_base *loop, const struct manager_options *options,
@@ -117,6 +128,7 @@ void manager_stop(struct manager *manager)
 {
     if (!manager)
         return;
+    upkeep_stop(manager->upkeep);
     api_destroy(manager->api);
     attach_destroy(manager->attach);
     dispatch_destroy(manager->dispatch);

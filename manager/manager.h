@@ -21,6 +21,8 @@ struct manager_options {
         *extra_names;           /* more hosts for its own certificate; NULL-terminated or NULL */
     long long keep_mirrors;     /* how long a finished mirror and its logs stay, in ms */
     struct retention retention; /* an attached cluster's jobs are not Ferry's to delete */
+    long long keep_audit;       /* the same, for the record of changes */
+    long long certificate_lifetime; /* of its own; 0 for the default */
     bool fair_sharing;
     struct attach_options attach; /* used if it names a kubeconfig */
 };

@@ -6,9 +6,10 @@
 
 #include "common/log.h"
 #include "common/text.h"
+#include "manager/api/cluster_user.h"
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"
-#include "manager/auth/access.h"
+#include "manager/attach/reviewer.h"
 #include "manager/auth/tokens.h"
 #include "schema/protocol.h"
 
@@ -53,7 +54,7 @@ static const struct route {
     {"patch", refuse_status_write, "status", has_status},
     {"get", subresource_details, "details", is_job},
     {"get", subresource_log, "log", is_job},
-    {"create", subresource_token, "token", is_worker_cluster},
+    {"create", token_create_for_cluster, "token", is_worker_cluster},
     {"get", orphans_read, "orphans", is_worker_cluster},
     {"create", orphans_remove, "orphans", is_worker_cluster},
 };
@@ -62,9 +63,19 @@ struct api *api_create(struct event_base *loop, struct store *store, struct obje
                        struct dispatch *dispatch, struct attach *attach)
 {
     struct api *api = memory_allocate(sizeof *api);
-    *api =
-        (struct api){loop, store, objects, dispatch, attach, tasks_create(objects_feed(objects))};
+    *api = (struct api){.loop = loop,
+                        .store = store,
+                        .objects = objects,
+                        .dispatch = dispatch,
+                        .attach = attach,
+                        .tasks = tasks_create(objects_feed(objects)),
+                        .reviewer = attach ? reviewer_create(attach) : NULL};
     return api;
+}
+
+void api_set_admin_hook(struct api *api, struct api_admin_hook hook)
+{
+    api->admin_hook = hook;
 }
 
 void api_destroy(struct api *api)
@@ -74,6 +85,7 @@ void api_destroy(struct api *api)
     struct error error;
     if (store_commit(api->store, &error) < 0)
         log_error("%s", error.message);
+    reviewer_destroy(api->reviewer);
     tasks_destroy(api->tasks);
     free(api);
 }
@@ -91,23 +103,16 @@ static bool serve_health(const struct api *api, struct http_request *request)
     return true;
 }
 
-static int authenticate(struct call *call, struct error *error)
+/* NULL if there is none. */
+static const char *bearer_token(const struct http_request *request)
 {
     static const char scheme[] = "Bearer ";
-    const char *header = http_header(call->request, "Authorization");
-    const char *token = NULL;
-    if (header && strncasecmp(header, scheme, strlen(scheme)) == 0)
-        token = header + strlen(scheme);
-    if (tokens_identify(call->api->store, token, &call->caller, error) < 0)
-        return -1;
-    /* Ignoring `kubectl --as` would do with full rights what was meant to be tried with fewer. */
-    if (http_header(call->request, "Impersonate-User"))
-        return error_set(error, ERROR_FORBIDDEN, "forbidden: impersonation is not supported");
-    return 0;
+    const char *header = http_header(request, "Authorization");
+    return header && strncasecmp(header, scheme, strlen(scheme)) == 0 ? header + strlen(scheme)
+                                                                      : NULL;
 }
 
-/* Fills in what the path names, and returns false if there is more to it than that. */
-static bool parse_path(struct call *call)
+static void parse_path(struct call *call)
 {
     const struct http_request *request = call->request;
     size_t next = 1;
@@ -116,7 +121,7 @@ static bool parse_path(struct call *call)
     else if (text_equal(http_segment(request, 0), "apis"))
         call->group = http_segment(request, next++);
     if (!call->group)
-        return true;
+        return;
     call->version = http_segment(request, next++);
     const char *third = http_segment(request, next + 2);
     if (text_equal(http_segment(request, next), "namespaces") && third &&
@@ -127,7 +132,7 @@ static bool parse_path(struct call *call)
     call->plural = http_segment(request, next++);
     call->name = http_segment(request, next++);
     call->subresource = http_segment(request, next++);
-    return !http_segment(request, next);
+    call->has_long_path = http_segment(request, next) != NULL;
 }
 
 /* "" if the method means nothing for this path. */
@@ -149,10 +154,10 @@ static const char *verb_of(const struct call *call)
     return text_equal(method, "PATCH") && call->name ? "patch" : "";
 }
 
-static int authorize(const struct call *call, const char *verb, struct error *error)
+static struct access access_of(const struct call *call)
 {
-    struct access access = {
-        .verb = verb,
+    return (struct access){
+        .verb = verb_of(call),
         .path = call->plural ? NULL : http_path(call->request),
         .group = call->group,
         .resource = call->plural,
@@ -160,7 +165,6 @@ static int authorize(const struct call *call, const char *verb, struct error *er
         .namespace = call->namespace,
         .name = call->name,
     };
-    return access_check(&call->caller, &access, error);
 }
 
 static int refuse_path(struct error *error)
@@ -174,23 +178,43 @@ static int refuse_method(const struct call *call, struct error *error)
                      http_method(call->request), http_path(call->request));
 }
 
-static call_handler *find_review(const struct call *call)
+/* What is served at the path of a resource, but is no stored object. */
+static const struct service {
+    const char *group;
+    const char *plural;
+    const char *verb;
+    call_handler *handler;
+} services[] = {
+    {REVIEW_ACCESS_GROUP, REVIEW_ACCESS_PLURAL, "create", review_access},
+    {REVIEW_ACCESS_GROUP, REVIEW_RULES_PLURAL, "create", review_rules},
+    {REVIEW_SELF_GROUP, REVIEW_SELF_PLURAL, "create", review_self},
+    {FERRY_GROUP, TOKENS_PLURAL, "create", token_create},
+    {FERRY_GROUP, TOKENS_PLURAL, "list", token_list},
+    {FERRY_GROUP, TOKENS_PLURAL, "delete", token_revoke},
+    {FERRY_GROUP, AUDIT_PLURAL, "list", audit_list},
+};
+
+/* NULL if the path is not that of a service. */
+static call_handler *find_service(const struct call *call, const char *verb)
 {
-    if (!text_equal(call->version, "v1") || call->namespace || call->name)
+    if (!text_equal(call->version, "v1") || call->namespace || call->subresource)
         return NULL;
-    if (text_equal(call->group, REVIEW_ACCESS_GROUP) &&
-        text_equal(call->plural, REVIEW_ACCESS_PLURAL))
-        return review_access;
-    if (text_equal(call->group, REVIEW_SELF_GROUP) && text_equal(call->plural, REVIEW_SELF_PLURAL))
-        return review_self;
-    return NULL;
+    call_handler *found = NULL;
+    for (const struct service *next = services; next < services + COUNT_OF(services); next++) {
+        if (!text_equal(call->group, next->group) || !text_equal(call->plural, next->plural))
+            continue;
+        if (text_equal(verb, next->verb))
+            return next->handler;
+        found = refuse_method;
+    }
+    return found;
 }
 
 static int route_resource(struct call *call, const char *verb, struct error *error)
 {
-    call_handler *review = find_review(call);
-    if (review)
-        return text_equal(verb, "create") ? review(call, error) : refuse_method(call, error);
+    call_handler *service = find_service(call, verb);
+    if (service)
+        return service(call, error);
     const struct resource *resource = resource_find(call->group, call->version, call->plural);
     if (!resource || (call->namespace && !resource->namespaced))
         return refuse_path(error);
@@ -214,21 +238,48 @@ static int route_resource(struct call *call, const char *verb, struct error *err
     return path_exists ? refuse_method(call, error) : refuse_path(error);
 }
 
-static int serve(struct call *call, struct error *error)
+/* For a call whose caller may do what it asks. */
+static int route(struct call *call, struct error *error)
 {
-    bool well_formed = parse_path(call);
     const char *verb = verb_of(call);
-    if (authenticate(call, error) < 0 || authorize(call, verb, error) < 0)
-        return -1;
+    /* Ignoring `kubectl --as` would do with full rights what was meant to be tried with fewer. */
+    if (http_header(call->request, "Impersonate-User"))
+        return error_set(error, ERROR_FORBIDDEN, "forbidden: impersonation is not supported");
     if (text_starts_with(http_path(call->request), PROTOCOL_PREFIX)) {
         fleet_handle(dispatch_fleet(call->api->dispatch), call->caller.subject, call->request);
         return 0;
     }
-    if (!well_formed)
+    if (call->has_long_path)
         return refuse_path(error);
     if (call->plural)
         return route_resource(call, verb, error);
     return text_equal(verb, "get") ? discovery_serve(call, error) : refuse_method(call, error);
+}
+
+static void proceed(struct call *call)
+{
+    struct error error;
+    if (route(call, &error) < 0)
+        call_reply_error(call, &error);
+}
+
+static int admit(struct call *call, struct error *error)
+{
+    parse_path(call);
+    const struct access access = access_of(call);
+    const char *token = bearer_token(call->request);
+    bool is_foreign = !text_is_empty(token) && !text_starts_with(token, TOKEN_PREFIX);
+    /* An agent is never a cluster's user, whatever rights that user has. */
+    if (is_foreign && call->api->attach && !text_starts_with(access.path, PROTOCOL_PREFIX)) {
+        cluster_user_admit(call, token, &access, proceed);
+        return 0;
+    }
+    if (tokens_identify(call->api->store, token, &call->caller, error) < 0 ||
+        access_check(&call->caller, &access, error) < 0)
+        return -1;
+    http_lease(call->request, call->caller.id, call->caller.expires_at);
+    proceed(call);
+    return 0;
 }
 
 void api_handle(void *context, struct http_request *request)
@@ -239,6 +290,6 @@ void api_handle(void *context, struct http_request *request)
         return;
     struct call call = {.api = api, .request = request};
     struct error error;
-    if (serve(&call, &error) < 0)
+    if (admit(&call, &error) < 0)
         call_reply_error(&call, &error);
 }

@@ -15,5 +15,14 @@ struct api *api_create(struct event_base *loop, struct store *store, struct obje
  * before http_server_destroy(), and do not run the loop between the two. Accepts NULL. */
 void api_destroy(struct api *api);
 
+/* Called when the token in admin.kubeconfig has been revoked, to write the file again. */
+struct api_admin_hook {
+    int (*replace)(void *context, struct error *error);
+    void *context;
+};
+
+/* Must be set before anything is served. */
+void api_set_admin_hook(struct api *api, struct api_admin_hook hook);
+
 /* The `handle` of http_server_options; `context` is the API. */
 void api_handle(void *context, struct http_request *request);

@@ -15,6 +15,8 @@ struct api {
     struct dispatch *dispatch;
     struct attach *attach; /* NULL when not attached */
     struct tasks *tasks;
+    struct reviewer *reviewer; /* NULL when not attached */
+    struct api_admin_hook admin_hook;
 };
 
 /* A plain value. Its strings belong to the request, so a copy is good until that is answered. */
@@ -22,6 +24,9 @@ struct call {
     struct api *api;
     struct http_request *request;
     struct token_row caller;
+    /* The UserInfo of a caller whom the attached cluster vouches for, or NULL. Unlike the rest, it
+     * lasts only until the handler returns. */
+    json_t *cluster_user;
     const char *group; /* "" for the core group; NULL outside /api and /apis */
     const char *version;
     const char *plural;
@@ -29,6 +34,7 @@ struct call {
     const char *namespace; /* NULL for all of them, or for a cluster-wide kind */
     const char *name;
     const char *subresource;
+    bool has_long_path; /* there is more to it than these */
 };
 
 /* Either answers the request, now or later, and returns 0, or leaves it alone and fails. */

@@ -17,6 +17,7 @@ static const struct review {
 } reviews[] = {
     {REVIEW_SELF_GROUP, REVIEW_SELF_PLURAL, "SelfSubjectReview"},
     {REVIEW_ACCESS_GROUP, REVIEW_ACCESS_PLURAL, "SelfSubjectAccessReview"},
+    {REVIEW_ACCESS_GROUP, REVIEW_RULES_PLURAL, "SelfSubjectRulesReview"},
 };
 
 static json_t *version_document(void)

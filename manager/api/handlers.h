@@ -2,17 +2,30 @@
 #pragma once
 
 #include "manager/api/call.h"
+#include "manager/auth/access.h"
+
+#define FERRY_GROUP "ferry.dev"
 
 /* discovery.c: /version, /openapi, and the lists of groups and resources. */
 call_handler discovery_serve;
 
 /* reviews.c: `kubectl auth can-i` and `kubectl auth whoami`. */
-#define REVIEW_ACCESS_GROUP "authorization.k8s.io"
-#define REVIEW_ACCESS_PLURAL "selfsubjectaccessreviews"
-#define REVIEW_SELF_GROUP "authentication.k8s.io"
-#define REVIEW_SELF_PLURAL "selfsubjectreviews"
 call_handler review_access;
+call_handler review_rules;
 call_handler review_self;
+/* What the `spec` of an access review asks about. The strings are borrowed from it. */
+struct access review_read_access(const json_t *spec);
+
+/* tokens.c */
+#define TOKENS_PLURAL "tokens"
+call_handler token_create;
+call_handler token_create_for_cluster;
+call_handler token_list;
+call_handler token_revoke;
+
+/* audit.c */
+#define AUDIT_PLURAL "auditrecords"
+call_handler audit_list;
 
 /* read.c and watch.c */
 call_handler read_object;
@@ -30,7 +43,6 @@ call_handler delete_collection;
 #define WORKER_CLUSTER_KEY "workerclusters.ferry.dev"
 call_handler subresource_details;
 call_handler subresource_log;
-call_handler subresource_token;
 
 /* orphans.c */
 call_handler orphans_read;

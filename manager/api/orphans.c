@@ -1,4 +1,6 @@
+#include "common/text.h"
 #include "manager/api/handlers.h"
+#include "manager/store/audit_table.h"
 
 int orphans_read(const struct call *call, struct error *error)
 {
@@ -19,6 +21,16 @@ int orphans_remove(const struct call *call, struct error *error)
     json_auto_t *request = cluster ? call_read_json(call, error) : NULL;
     if (!request || dispatch_remove_orphans(call->api->dispatch, cluster, request,
                                             call->caller.subject, error) < 0)
+        return -1;
+    SCOPED_FREE char *detail =
+        text_format("%zu of them", json_array_size(tree_get(request, "attempts")));
+    const struct audit_row row = {.user = call->caller.subject,
+                                  .token = call->caller.id,
+                                  .verb = "delete",
+                                  .resource = WORKER_CLUSTER_KEY "/orphans",
+                                  .name = call->name,
+                                  .detail = detail};
+    if (audit_table_add(call->api->store, &row, error) < 0)
         return -1;
     call_reply(call, 202, request);
     return 0;

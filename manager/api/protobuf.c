@@ -117,6 +117,13 @@ static const struct field access_review_spec[] = {
     MESSAGE(2, "nonResourceAttributes", path_attributes),
     {0},
 };
+static const struct field rules_review_spec[] = {TEXT(1, "namespace"), {0}};
+static const struct field rules_review[] = {
+    MESSAGE(1, "metadata", metadata),
+    MESSAGE(2, "spec", rules_review_spec),
+    SCALAR(3, "status", FIELD_IGNORED),
+    {0},
+};
 static const struct field access_review[] = {
     MESSAGE(1, "metadata", metadata),
     MESSAGE(2, "spec", access_review_spec),
@@ -146,6 +153,7 @@ static const struct {
     {NULL, "DeleteOptions", delete_options},
     {"v1", "Namespace", namespace_object},
     {"authorization.k8s.io/v1", "SelfSubjectAccessReview", access_review},
+    {"authorization.k8s.io/v1", "SelfSubjectRulesReview", rules_review},
 };
 
 struct span {

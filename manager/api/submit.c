@@ -48,6 +48,7 @@ json_t *submit_write(const struct call *call, enum write_verb verb, const char *
         .name = name,
         .object = object,
         .user = call->caller.subject,
+        .token = call->caller.id,
     };
     if (read_options(call, &write, error) < 0)
         return NULL;
@@ -77,6 +78,7 @@ int submit_remotely(const struct call *call, const char *content_type, json_t *b
         .name = call->name,
         .content_type = content_type,
         .body = body,
+        .user = call->caller.subject,
     };
     return attach_forward(call->api->attach, &write, call->request, error);
 }

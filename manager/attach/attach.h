@@ -34,6 +34,9 @@ const char *attach_webhook_host(const struct attach *attach);
 int attach_start(struct attach *attach, struct dispatch *dispatch, const char *url,
                  const char *authority, struct error *error);
 
+/* For when the manager's certificate gets another CA. The next check registers it. */
+void attach_set_authority(struct attach *attach, const char *authority);
+
 /* Answers the requests that it still holds. No transaction may be open. Accepts NULL. */
 void attach_destroy(struct attach *attach);
 
@@ -52,7 +55,8 @@ struct attach_write {
     const char *namespace; /* "" for a cluster-wide kind */
     const char *name;      /* NULL for a creation */
     const char *content_type;
-    json_t *body; /* may be NULL; it is edited */
+    json_t *body;     /* may be NULL; it is edited */
+    const char *user; /* for the audit record */
 };
 
 /* Makes a client's write on the cluster, with the method and query of its request, and answers once

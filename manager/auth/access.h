@@ -1,13 +1,20 @@
-/* Who may do what. Every authenticated request is put to access_check(). */
+/* Who may do what. Every request with one of Ferry's tokens is put to access_check(). What is not
+ * granted here by name is for admins alone, so a new route starts out closed. */
 #pragma once
 
 #include "manager/store/token_table.h"
 
+#define REVIEW_ACCESS_GROUP "authorization.k8s.io"
+#define REVIEW_ACCESS_PLURAL "selfsubjectaccessreviews"
+#define REVIEW_RULES_PLURAL "selfsubjectrulesreviews"
+#define REVIEW_SELF_GROUP "authentication.k8s.io"
+#define REVIEW_SELF_PLURAL "selfsubjectreviews"
+
 /* In the terms of Kubernetes' RBAC. Members that do not apply are NULL or "". */
 struct access {
     const char *verb;
-    const char *path; /* set only when the request is not about a resource */
-    const char *group;
+    const char *path;     /* set only when the request is not about a resource */
+    const char *group;    /* not NULL if there is a resource */
     const char *resource; /* the plural */
     const char *subresource;
     const char *namespace;
@@ -16,3 +23,10 @@ struct access {
 
 /* ERROR_FORBIDDEN unless the caller's role allows it. */
 int access_check(const struct token_row *caller, const struct access *access, struct error *error);
+
+/* True for what every user may do: discovery, and questions about themselves. */
+bool access_is_open(const struct access *access);
+
+/* Gives ERROR_FORBIDDEN, saying what was refused and `why`. */
+int access_refuse(const char *user, const struct access *access, const char *why,
+                  struct error *error);

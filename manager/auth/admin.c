@@ -2,13 +2,13 @@
 
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/kubeconfig.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "manager/auth/tokens.h"
 
-#define ADMIN_USER "admin"
 #define CONTEXT_NAME "ferry"
 
 /* Sets `token` to the file's token if that is still the administrator's. */
@@ -34,7 +34,8 @@ static char *replace_token(struct store *store, struct error *error)
 {
     if (token_table_delete(store, ROLE_ADMIN, ADMIN_USER, error) < 0)
         return NULL;
-    SCOPED_FREE char *token = tokens_issue(store, ROLE_ADMIN, ADMIN_USER, error);
+    struct token_row row = {.role = ROLE_ADMIN, .subject = ADMIN_USER, .expires_at = CLOCK_NEVER};
+    SCOPED_FREE char *token = tokens_issue(store, &row, error);
     return token && store_commit(store, error) == 0 ? TAKE(token) : NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "manager/store/store.h"
 
 #define ADMIN_KUBECONFIG "admin.kubeconfig"
+#define ADMIN_USER "admin"
 
 /* Writes DATA_FOLDER/admin.kubeconfig for the server at `url`, embedding `authority` (PEM) unless
  * that is NULL. The token in an existing file is kept if it is valid. Otherwise a new one replaces

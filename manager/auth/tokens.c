@@ -6,23 +6,25 @@
 #include "common/crypto.h"
 #include "common/text.h"
 
+/* An expired token stays for a while, so that its owner is told what happened to it. */
+#define EXPIRED_KEPT (30 * CLOCK_DAY)
+
 /* 256 random bits cannot be guessed, so a plain digest is enough: no salt and no stretching. */
 enum {
     SECRET_DIGITS = 64
 };
 
-char *tokens_issue(struct store *store, const char *role, const char *subject, struct error *error)
+char *tokens_issue(struct store *store, struct token_row *row, struct error *error)
 {
     char secret[SECRET_DIGITS + 1];
     crypto_random_hex(secret, sizeof secret);
-    /* The prefix lets people and secret scanners tell what a stray token is. */
-    SCOPED_FREE char *token = text_format("ferry_%s", secret);
+    SCOPED_FREE char *token = text_format(TOKEN_PREFIX "%s", secret);
     char digest[CRYPTO_SHA256_SIZE];
     crypto_sha256_hex(token, strlen(token), digest);
-    struct token_row row = {0};
-    text_store(row.role, sizeof row.role, role);
-    text_store(row.subject, sizeof row.subject, subject);
-    if (token_table_insert(store, digest, &row, clock_now(), error) < 0)
+    text_store(row->id, sizeof row->id, digest);
+    row->created_at = clock_now();
+    if (token_table_delete_expired(store, row->created_at - EXPIRED_KEPT, error) < 0 ||
+        token_table_insert(store, digest, row, error) < 0)
         return NULL;
     return TAKE(token);
 }
@@ -34,10 +36,37 @@ int tokens_identify(struct store *store, const char *token, struct token_row *ca
         return error_set(error, ERROR_UNAUTHORIZED, "Unauthorized: a bearer token is required");
     char digest[CRYPTO_SHA256_SIZE];
     crypto_sha256_hex(token, strlen(token), digest);
-    if (token_table_find(store, digest, caller, error) == 0)
-        return 0;
-    if (error->kind != ERROR_NOT_FOUND)
-        return -1;
-    return error_set(error, ERROR_UNAUTHORIZED,
-                     "Unauthorized: this manager did not issue the token, or has revoked it");
+    if (token_table_find(store, digest, caller, error) < 0) {
+        if (error->kind != ERROR_NOT_FOUND)
+            return -1;
+        return error_set(error, ERROR_UNAUTHORIZED,
+                         "Unauthorized: this manager did not issue the token, or has revoked it");
+    }
+    if (caller->expires_at <= clock_now())
+        return error_set(error, ERROR_UNAUTHORIZED, "Unauthorized: the token expired at %s",
+                         clock_format(caller->expires_at).text);
+    return 0;
+}
+
+bool tokens_cover(const struct token_row *token, const char *namespace)
+{
+    if (text_is_empty(namespace))
+        return false;
+    for (const char *next = token->namespaces; *next;) {
+        size_t length = strcspn(next, ",");
+        if (strlen(namespace) == length && strncmp(next, namespace, length) == 0)
+            return true;
+        next += length + (next[length] == ',');
+    }
+    return false;
+}
+
+json_t *tokens_namespaces(const struct token_row *token)
+{
+    json_t *names = json_array();
+    SCOPED_FREE char *copy = text_copy(token->namespaces);
+    char *rest = NULL;
+    for (char *name = strtok_r(copy, ",", &rest); name; name = strtok_r(NULL, ",", &rest))
+        json_array_append_new(names, tree_new_string(name));
+    return names;
 }

@@ -1,15 +1,27 @@
 /* Bearer tokens. They are random, and only their digests are stored. */
 #pragma once
 
+#include "common/tree.h"
 #include "manager/store/token_table.h"
 
 #define ROLE_ADMIN "admin"
-#define ROLE_AGENT "agent" /* the subject is the agent's cluster */
+#define ROLE_SUBMITTER "submitter"
+#define ROLE_VIEWER "viewer"
+#define ROLE_AGENT "agent"          /* the subject is the agent's cluster */
+#define ROLE_CLUSTER_USER "cluster" /* never stored: the attached cluster vouches for the caller   \
+                                     */
 
-/* Returns a new token for the caller to free(). It must not leave the process before it is durable.
- */
-char *tokens_issue(struct store *store, const char *role, const char *subject, struct error *error);
+/* Lets people, secret scanners and the manager tell whose a token is. */
+#define TOKEN_PREFIX "ferry_"
 
-/* Says whose token this is, or gives ERROR_UNAUTHORIZED. */
+/* Returns a new token for the caller to free(), and fills in the row's ID and creation time. The
+ * token must not leave the process before it is durable. */
+char *tokens_issue(struct store *store, struct token_row *row, struct error *error);
+
+/* Says whose token this is, or gives ERROR_UNAUTHORIZED, as it does for one that has expired. */
 int tokens_identify(struct store *store, const char *token, struct token_row *caller,
                     struct error *error);
+
+bool tokens_cover(const struct token_row *token, const char *namespace);
+/* A new array. */
+json_t *tokens_namespaces(const struct token_row *token);

@@ -74,7 +74,9 @@ struct write_request {
     /* The whole new object, which the write edits. Its uid and resourceVersion, if any, are
      * preconditions of an update. For a deletion: the DeleteOptions, or NULL. */
     json_t *object;
+    /* For the audit record: NULL if the manager writes for itself, and the ID of any token. */
     const char *user;
+    const char *token;
     bool dry_run;
     bool strict; /* an unknown field is ERROR_BAD_REQUEST */
     /* Set when the write repeats what an attached cluster has accepted: the object as it is there,

@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/crypto.h"
 #include "common/text.h"
+#include "manager/objects/audit.h"
 #include "manager/objects/internal.h"
 #include "manager/resources/job_admission.h"
 
@@ -235,6 +236,8 @@ static int carry_out(struct objects *objects, struct write *write, struct error 
     const enum change_type types[] = {[WRITE_CREATE] = CHANGE_ADDED,
                                       [WRITE_UPDATE] = CHANGE_MODIFIED,
                                       [WRITE_DELETE] = CHANGE_DELETED};
+    if (audit_write(objects->store, write, error) < 0)
+        return -1;
     int stays = deletes_namespace(request) ? drain_namespace(objects, &write->object, error) : 0;
     if (stays > 0)
         return 0;

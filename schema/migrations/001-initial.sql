@@ -9,8 +9,23 @@ CREATE TABLE tokens (
     digest     TEXT PRIMARY KEY, -- SHA-256, in hex
     role       TEXT NOT NULL,
     subject    TEXT NOT NULL,
-    created_at INTEGER NOT NULL
+    namespaces TEXT NOT NULL,    -- a submitter's, separated by commas
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER
 ) WITHOUT ROWID;
+
+-- Who changed what.
+CREATE TABLE audit (
+    id        INTEGER PRIMARY KEY,
+    at        INTEGER NOT NULL,
+    user      TEXT NOT NULL,
+    token     TEXT NOT NULL, -- the start of tokens.digest
+    verb      TEXT NOT NULL,
+    resource  TEXT NOT NULL,
+    namespace TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    detail    TEXT NOT NULL
+);
 
 -- Every API object.
 CREATE TABLE objects (

@@ -39,6 +39,13 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To let people use this cluster's tokens, with the rights that they have here.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   # It installs the definitions that are missing, and its webhook.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

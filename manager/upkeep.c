@@ -1,0 +1,108 @@
+#include "manager/upkeep.h"
+
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "common/timer.h"
+#include "manager/auth/admin.h"
+#include "manager/store/audit_table.h"
+
+#define CERTIFICATE_INTERVAL (2 * CLOCK_SECOND)
+#define PRUNE_INTERVAL CLOCK_MINUTE
+#define PRUNE_PAUSE (CLOCK_SECOND / 20) /* between the batches of a backlog */
+
+struct upkeep {
+    struct upkeep_parts parts;
+    char *data_folder;
+    struct serving serving;
+    char *announced_authority;
+    char *complaint; /* the last one logged, so that it is not repeated */
+    struct timer *certificate_timer;
+    struct timer *prune_timer;
+};
+
+int upkeep_write_admin(void *context, struct error *error)
+{
+    const struct upkeep *upkeep = context;
+    return admin_write_kubeconfig(upkeep->parts.store, upkeep->data_folder, upkeep->parts.url,
+                                  upkeep->serving.authority, error);
+}
+
+static int refresh_certificate(struct upkeep *upkeep, struct error *error)
+{
+    struct serving *serving = &upkeep->serving;
+    int changed = serving_refresh(serving, error);
+    if (changed < 0)
+        return -1;
+    if (changed) {
+        if (http_server_reload(upkeep->parts.server, serving->certificate_file, serving->key_file,
+                               error) < 0)
+            return -1;
+        serving_mark_loaded(serving);
+        log_info("now serving the new certificate in %s", serving->certificate_file);
+    }
+    if (text_equal(upkeep->announced_authority, serving->authority))
+        return 0;
+    if (upkeep->parts.attach)
+        attach_set_authority(upkeep->parts.attach, serving->authority);
+    if (upkeep_write_admin(upkeep, error) < 0)
+        return -1;
+    text_replace(&upkeep->announced_authority, serving->authority);
+    return 0;
+}
+
+static void check_certificate(void *context)
+{
+    struct upkeep *upkeep = context;
+    struct error error;
+    bool failed = refresh_certificate(upkeep, &error) < 0;
+    if (failed && !text_equal(upkeep->complaint, error.message))
+        log_warning("keeping the present certificate: %s", error.message);
+    text_replace(&upkeep->complaint, failed ? error.message : NULL);
+    timer_start(upkeep->certificate_timer, CERTIFICATE_INTERVAL);
+}
+
+static void prune_audit(void *context)
+{
+    struct upkeep *upkeep = context;
+    int64_t keep = upkeep->parts.keep_audit;
+    struct error error;
+    int pruned = audit_table_prune(upkeep->parts.store, clock_now() - keep, &error);
+    if (pruned < 0)
+        log_warning("cannot delete old audit records: %s", error.message);
+    int64_t pause = keep < CLOCK_SECOND     ? CLOCK_SECOND
+                    : keep < PRUNE_INTERVAL ? keep
+                                            : PRUNE_INTERVAL;
+    timer_start(upkeep->prune_timer, pruned > 0 ? PRUNE_PAUSE : pause);
+}
+
+struct upkeep *upkeep_start(const struct upkeep_parts *parts, struct serving *serving)
+{
+    struct upkeep *upkeep = memory_allocate(sizeof *upkeep);
+    *upkeep =
+        (struct upkeep){.parts = *parts,
+                        .data_folder = text_copy(parts->data_folder),
+                        .serving = *serving,
+                        .announced_authority = text_copy(serving->authority),
+                        .certificate_timer = timer_new(parts->loop, check_certificate, upkeep),
+                        .prune_timer = timer_new(parts->loop, prune_audit, upkeep)};
+    *serving = (struct serving){0};
+    timer_start(upkeep->certificate_timer, CERTIFICATE_INTERVAL);
+    timer_start(upkeep->prune_timer, CLOCK_SECOND);
+    return upkeep;
+}
+
+void upkeep_stop(struct upkeep *upkeep)
+{
+    if (!upkeep)
+        return;
+    timer_destroy(upkeep->certificate_timer);
+    timer_destroy(upkeep->prune_timer);
+    serving_release(&upkeep->serving);
+    free(upkeep->data_folder);
+    free(upkeep->announced_authority);
+    free(upkeep->complaint);
+    free(upkeep);
+}
