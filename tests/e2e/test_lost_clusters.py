@@ -4,37 +4,17 @@ import shutil
 
 import pytest
 
+from counted import counted_job, history
 from harness import (
     annotation,
     batch_job,
     cluster_set,
     default_queues,
-    python_command,
     state,
     stays,
     url,
     wait_until,
 )
-
-
-def counted_job(name, folder):
-    """Notes each start, and its end, in a file; runs until told to finish."""
-    source = f"""
-        import os, pathlib, signal, sys, time
-        def note(word):
-            with open("{folder}/{name}.log", "a") as log:
-                print(word, os.environ["FERRY_ATTEMPT"], file=log)
-        signal.signal(signal.SIGTERM, lambda *_: (note("stopped"), sys.exit(143)))
-        note("started")
-        while not pathlib.Path("{folder}/finish").exists():
-            time.sleep(0.05)
-    """
-    return batch_job(name, command=python_command(source))
-
-
-def history(folder, name):
-    path = folder / f"{name}.log"
-    return path.read_text().splitlines() if path.exists() else []
 
 
 def start(ferry, policy):
