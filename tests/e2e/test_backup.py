@@ -146,7 +146,9 @@ def test_whatever_the_backup_remembers_no_run_is_stopped_or_repeated(ferry):
     database = sqlite3.connect(backup / "ferry.db")
     columns = ("placed_at", "started_at", "start_deadline", "end_deadline", "due_at")
     with database:
-        database.execute(f"UPDATE attempts SET {', '.join(f'{c} = {c} - 7200000' for c in columns)}")
+        database.execute(
+            f"UPDATE attempts SET {', '.join(f'{c} = {c} - 7200000' for c in columns)}"
+        )
     database.close()
     second.stop()
     restore(manager, backup)

@@ -184,7 +184,9 @@ def test_two_thousand_jobs_end_at_once_while_users_list_them(ferry):
         batch_job(f"long-{n}", cpu="1m", seconds=LONG, labels={"doomed": "yes"})
         for n in range(1000)
     ]
-    listing = ferry.write("jobs.json", json.dumps({"apiVersion": "v1", "kind": "List", "items": jobs}))
+    listing = ferry.write(
+        "jobs.json", json.dumps({"apiVersion": "v1", "kind": "List", "items": jobs})
+    )
     manager.ferry("apply", "-f", listing, timeout=300)
     done = threading.Event()
 

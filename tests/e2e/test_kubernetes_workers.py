@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -19,6 +20,7 @@ from harness import (
     local_queue,
     namespace,
     pod,
+    priority_class,
     pytorch_job,
     resource_flavor,
     state,
@@ -237,6 +239,44 @@ def test_killing_the_agent_and_the_manager_stops_nothing_and_repeats_nothing(fle
     manager.wait_for_state(steady, "Succeeded")
     assert [len(fleet.attempts(job)) for job in (steady, ending, accepted)] == [1, 1, 1]
     fleet.agents["west"].wait_until_ready()
+
+
+def test_a_restored_manager_adopts_a_later_mirror_of_the_same_name_and_lists_orphans(fleet):
+    manager, api = fleet.manager, fleet.manager.api
+    job, _ = fleet.run(pytorch_job("again", annotations=ONLY_EAST), "east")
+    backup = manager.owner.directory / "backup"
+    manager.owner.run("backup", backup, "--data-dir", manager.data_dir)
+    manager.ferry("suspend", "again")
+    manager.wait_for_state(job, "Held")
+    manager.ferry("resume", "again")
+    pods = fleet.wait_for_run(job, "east")
+    later, _ = fleet.run(batch_job("later"), "east", pods=1)
+
+    manager.kill()
+    shutil.rmtree(manager.data_dir)
+    manager.owner.run("restore", backup, "--data-dir", manager.data_dir)
+    manager.start().wait_for_log("the restore is complete")
+    wait_until(lambda: [a["state"] for a in fleet.attempts(job)] == ["Stopped", "Running"])
+    assert not annotation(api.get(job), "ferry.dev/hold")
+    assert "later" in manager.ferry("cluster", "orphans", "--remove").stdout
+    wait_until(lambda: not fleet.mirrors(later) and not fleet.east.pods(later))
+    assert uids(fleet.east.wait_for_pods(job, 2)) == uids(pods)
+
+
+def test_preemption_ends_when_the_pods_have_gone_whatever_the_operator_says(fleet):
+    api = fleet.manager.api
+    policy = {"preemption": {"withinClusterQueue": "LowerPriority"}}
+    queue = cluster_queue("tight", cluster_set="ordered", cpu=2, spec=policy)
+    api.create_all([queue, local_queue("tight"), priority_class("urgent", 1)])
+    ttl = {"ttlSecondsAfterFinished": 0}
+    victim, _ = fleet.run(pytorch_job("victim", queue="tight", cpu=1, run_policy=ttl), "east")
+    fleet.east.operator.paused = True
+    urgent = {"kueue.x-k8s.io/priority-class": "urgent"}
+    fleet.run(batch_job("urgent", queue="tight", cpu=2, labels=urgent), "east", pods=1)
+    assert not fleet.east.pods(victim)
+    origin = api.get(victim)
+    assert state(origin) == "Pending"
+    assert not condition(origin, "Running")
 
 
 def test_a_refused_namespace_is_explained(fleet):

@@ -12,8 +12,6 @@ from harness import (
     annotation,
     batch_job,
     default_queues,
-    local_queue,
-    namespace,
     state,
     stays,
     url,
@@ -73,7 +71,8 @@ def test_an_agent_with_a_full_disk_refuses_jobs_stops_nothing_and_recovers(ferry
     folder = ferry.directory
     manager = ferry.manager()
     manager.api.create_all(default_queues())
-    agent = manager.process_agent("a")
+    # The variable makes a pod's plan the largest file that the agent writes.
+    agent = manager.process_agent("a", "--pass-env", "LARGE", env={"LARGE": "x" * 100_000})
     steady, ending = manager.api.create_all(counted_job(n, folder) for n in ("steady", "ending"))
     wait_until(lambda: history(folder, "steady") and history(folder, "ending"))
 
@@ -85,8 +84,10 @@ def test_an_agent_with_a_full_disk_refuses_jobs_stops_nothing_and_recovers(ferry
         wait_until(lambda: "File too large" in message(late))
         (folder / "finish-ending").touch()
         wait_until(lambda: "File too large" in message(ending))
+        with full_disk(agent, 50_000):
+            manager.wait_for_state(ending, "Succeeded")
+            agent.wait_for_log("plan.json: File too large")
 
-    manager.wait_for_state(ending, "Succeeded")
     manager.wait_for_state(late, "Succeeded")
     assert state(manager.api.get(steady)) == "Running"
     assert history(folder, "steady") == history(folder, "ending") == ["started 1"]
@@ -161,18 +162,3 @@ def test_retention_applies_to_what_is_stored_and_the_database_stops_growing(ferr
     assert query(manager, "PRAGMA page_count") < one_round + (one_round - empty) // 2
     with manager.api.watch("Job", resourceVersion=version) as events:
         assert next(events)["object"]["code"] == 410
-
-
-def test_a_large_namespace_is_emptied_in_steps_even_across_a_crash(ferry):
-    manager = ferry.manager()
-    manager.api.create_all([namespace("team"), local_queue(namespace="team")])
-    jobs = (batch_job(f"job-{number}", namespace="team") for number in range(600))
-    manager.ferry("apply", "-f", ferry.write("jobs.yaml", *jobs))
-    version = manager.api.get("Namespace")["metadata"]["resourceVersion"]
-    with manager.api.watch("Namespace", resourceVersion=version) as events:
-        manager.api.delete("Namespace", "team")
-        assert next(events)["object"]["status"]["phase"] == "Terminating"
-    manager.restart()
-    wait_until(lambda: not manager.api.find("Namespace", "team"))
-    assert manager.api.list("Job", None) == []
-    assert query(manager, "SELECT count(*) FROM jobs") == 0

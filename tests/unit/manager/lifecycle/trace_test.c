@@ -183,6 +183,19 @@ static void the_time_limit_spans_attempts(void **state)
     assert_int_equal(world.attempt.end_deadline, CLOCK_DAY + 20 * CLOCK_MINUTE);
 }
 
+static void an_attempt_known_only_from_a_backup_uses_up_no_time_and_no_retry(void **state)
+{
+    (void)state;
+    struct world world = {.job.state = JOB_PENDING};
+    step(&world, event_named("place-for-an-hour"));
+    step(&world, event_named("running"));
+    world.now = CLOCK_DAY;
+    step(&world, (struct lifecycle_event)REPORT(GONE, .doubted = true));
+    assert_int_equal(world.attempt.cause, CAUSE_RESTORED);
+    assert_int_equal(world.job.time_used, 0);
+    assert_int_equal(world.job.retries, 0);
+}
+
 static void only_interference_uses_up_retries(void **state)
 {
     (void)state;
@@ -253,6 +266,7 @@ int main(void)
         cmocka_unit_test(trouble_on_a_cluster_backs_off_from_it),
         cmocka_unit_test(time_limits_fail_the_job),
         cmocka_unit_test(the_time_limit_spans_attempts),
+        cmocka_unit_test(an_attempt_known_only_from_a_backup_uses_up_no_time_and_no_retry),
         cmocka_unit_test(only_interference_uses_up_retries),
         cmocka_unit_test(a_copy_that_turns_up_late_is_removed),
         cmocka_unit_test(a_deleted_job_stays_charged_until_it_has_stopped),
