@@ -4,6 +4,7 @@
 
 #include "common/marks.h"
 #include "common/text.h"
+#include "manager/dispatch/needs.h"
 #include "manager/dispatch/origin.h"
 #include "manager/dispatch/transition.h"
 #include "manager/store/cluster_table.h"
@@ -64,9 +65,20 @@ void cluster_free(void *argument)
 {
     struct cluster *cluster = argument;
     map_destroy(cluster->charges, charge_free);
+    json_decref(cluster->overrides);
     json_decref(cluster->description);
     free(cluster->name);
     free(cluster);
+}
+
+static int set_overrides(struct dispatch *dispatch, struct cluster *cluster,
+                         const json_t *overrides, struct error *error)
+{
+    if (tree_equal(overrides, cluster->overrides))
+        return 0;
+    json_decref(cluster->overrides);
+    cluster->overrides = json_deep_copy(overrides);
+    return needs_follow_overrides(dispatch, error);
 }
 
 int cluster_declare(struct dispatch *dispatch, const json_t *object, struct error *error)
@@ -74,6 +86,8 @@ int cluster_declare(struct dispatch *dispatch, const json_t *object, struct erro
     struct cluster *cluster = cluster_get(dispatch, object_name(object));
     if (!clock_parse_duration(tree_string(object, "spec", "startTimeout"), &cluster->start_timeout))
         cluster->start_timeout = DEFAULT_START_TIMEOUT;
+    if (set_overrides(dispatch, cluster, tree_get(object, "spec", "overrides"), error) < 0)
+        return -1;
     if (cluster->heard)
         return 0;
     struct cluster_row row = {0};
@@ -114,6 +128,8 @@ int cluster_remove(struct dispatch *dispatch, const char *name, struct error *er
             charge_remove(dispatch, charge);
         else if (write_off(dispatch, charge->id, why, error) < 0)
             return -1;
+    if (set_overrides(dispatch, cluster, NULL, error) < 0)
+        return -1;
     scheduler_sweep_nodes(dispatch->scheduler, name);
     cluster_free(map_remove(dispatch->clusters, name));
     if (cluster_table_delete(dispatch->store, name, error) < 0)

@@ -5,6 +5,7 @@
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
+#include "manager/dispatch/needs.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/dispatch/transition.h"
 #include "manager/dispatch/waiting.h"
@@ -36,11 +37,15 @@ static struct lifecycle_event place_event(struct dispatch *dispatch, const struc
                                                   shape->body, -1, "activeDeadlineSeconds"))}};
 }
 
-static char *make_payload(struct dispatch *dispatch, const struct object *origin,
+static char *make_payload(struct dispatch *dispatch, const struct record *record,
                           const struct placement *placement, struct error *error)
 {
+    const struct object *origin = &record->origin;
+    const struct shape *shape = map_get(dispatch->shapes, record->job.shape);
     json_auto_t *related = shape_related_objects(dispatch, origin->body, error);
-    if (!related)
+    if (!related ||
+        (!placement->adopted && needs_choose_copies(dispatch, origin->body, related, shape->body,
+                                                    placement->body, error) < 0))
         return NULL;
     struct adapter_stamp stamp = {placement->id, placement->number, dispatch->manager_id};
     json_t *mirror = adapter_mirror(origin->resource->adapter, origin->body, related,
@@ -62,7 +67,7 @@ static int block_job(struct dispatch *dispatch, struct record *record, struct er
 int placement_begin(struct dispatch *dispatch, struct record *record,
                     const struct placement *placement, struct error *error)
 {
-    SCOPED_FREE char *payload = make_payload(dispatch, &record->origin, placement, error);
+    SCOPED_FREE char *payload = make_payload(dispatch, record, placement, error);
     if (!payload) {
         scheduler_attempt_remove(dispatch->scheduler, placement->handle);
         bool store_failed = error->kind == ERROR_INTERNAL || error->kind == ERROR_UNAVAILABLE;

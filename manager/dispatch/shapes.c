@@ -9,6 +9,7 @@
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
+#include "manager/dispatch/needs.h"
 
 #define VERDICT_LIFETIME CLOCK_SECOND
 
@@ -76,6 +77,10 @@ json_t *shape_describe(struct dispatch *dispatch, const json_t *job, struct erro
     if (!related)
         return NULL;
     json_t *body = adapter_demand(adapter_of(job), job, related, fault);
+    if (body && needs_describe(dispatch, job, related, body, fault) < 0) {
+        json_decref(body);
+        return NULL;
+    }
     if (body) {
         fault->message[0] = '\0';
     } else {

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
+#include "manager/dispatch/needs.h"
 #include "manager/dispatch/origin.h"
 #include "manager/dispatch/waiting.h"
 
@@ -30,6 +31,8 @@ int transition_send_order(struct dispatch *dispatch, const struct attempt_row *a
         tree_set(head, json_boolean(life->created), "created");
     if (runs && life->started_at != CLOCK_NEVER)
         tree_set(head, json_integer(life->started_at), "startedAt");
+    if (runs && !life->created && needs_add_copies(dispatch, attempt->placement, head, error) < 0)
+        return -1;
     SCOPED(buffer_release) struct buffer order = {0};
     tree_append(&order, head);
     if (runs) {

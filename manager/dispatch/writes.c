@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/job_kinds.h"
+#include "manager/dispatch/needs.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/dispatch/transition.h"
 
@@ -149,6 +150,8 @@ static int stored(void *context, struct write *write, struct error *error)
         return write->old ? edit_job(dispatch, write, error) : add_job(dispatch, write, error);
     if (job_kinds_cover(object->resource))
         return job_kinds_load(dispatch, error);
+    if (needs_cover(object->resource))
+        return needs_follow_write(dispatch, write, error);
     if (shape_depends_on(object->body))
         return record_reshape(dispatch, "namespace", object_namespace(object->body), error);
     if (!is_configuration(object->resource))

@@ -7,6 +7,7 @@
 #include "common/amounts.h"
 #include "common/text.h"
 #include "worker-agent/backend/node_options.h"
+#include "worker-agent/process/copied_values.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define INHERITED                                                                                  \
@@ -133,18 +134,6 @@ static json_t *read_resource(const struct environment_source *source, const json
     return json_sprintf("%" PRId64, amount / divisor + (amount % divisor != 0));
 }
 
-static int refuse_source(struct error *error)
-{
-    return error_set(error, ERROR_INVALID,
-                     "a process worker has no Secrets or ConfigMaps; mark the reference optional, "
-                     "and pass the variable from the agent with --pass-env");
-}
-
-static bool is_optional(const json_t *from, const char *secret, const char *config_map)
-{
-    return tree_is_true(from, secret, "optional") || tree_is_true(from, config_map, "optional");
-}
-
 static int add_variable(struct environment_source *source, const json_t *container,
                         const json_t *entry, json_t *variables, struct error *error)
 {
@@ -157,7 +146,7 @@ static int add_variable(struct environment_source *source, const json_t *contain
     else if (tree_get(from, "resourceFieldRef"))
         value = read_resource(source, container, tree_get(from, "resourceFieldRef"), error);
     else
-        return is_optional(from, "secretKeyRef", "configMapKeyRef") ? 0 : refuse_source(error);
+        return copied_values_add_one(source->copies, entry, variables, error);
     if (!value)
         return -1;
     json_object_set_new(variables, tree_string(entry, "name"), value);
@@ -167,13 +156,12 @@ static int add_variable(struct environment_source *source, const json_t *contain
 json_t *environment_of_container(struct environment_source *source, const json_t *container,
                                  struct error *error)
 {
+    json_auto_t *variables = json_object();
     TREE_EACH_ITEM (from, tree_get(container, "envFrom"))
-        if (!is_optional(from, "secretRef", "configMapRef")) {
-            refuse_source(error);
+        if (copied_values_add_all(source->copies, from, variables, error) < 0) {
             error_wrap(error, "envFrom");
             return NULL;
         }
-    json_auto_t *variables = json_object();
     TREE_EACH_ITEM (entry, tree_get(container, "env"))
         if (add_variable(source, container, entry, variables, error) < 0) {
             error_wrap(error, "env %s", tree_string(entry, "name"));

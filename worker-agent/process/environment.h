@@ -11,10 +11,11 @@ json_t *environment_inherited(const char *extra, struct error *error);
 struct environment_source {
     const json_t *pod;         /* with the metadata, spec and status that fieldRef reads */
     const json_t *allocatable; /* stands in for a missing limit */
+    const json_t *copies;      /* the ConfigMaps and Secrets that came with the job */
     size_t budget;             /* how many more bytes expansion may produce; counts down */
 };
 
-/* The container's `env`, as an object of strings. Fails for what only Kubernetes could supply. */
+/* The container's `envFrom` and `env`, as an object of strings.  */
 json_t *environment_of_container(struct environment_source *source, const json_t *container,
                                  struct error *error);
 

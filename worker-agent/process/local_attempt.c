@@ -16,9 +16,9 @@
 #include "worker-agent/process/pod_folder.h"
 #include "worker-agent/process/port.h"
 
-/* Written once, which creates the attempt: {"origin": {..}, "mirror": {..}, "port": 1, "started":
- * 2}
- */
+/* Writing this creates the attempt. It is written again only to drop the copies.
+ *
+ *   {"origin": {..}, "mirror": {..}, "copies": [..], "port": 1, "started": 2} */
 #define ORDER_FILE "order.json"
 /* Replaced at each decision:
  *
@@ -181,7 +181,8 @@ static int open_pods(struct local_attempt *attempt, struct error *error)
         local_pod_close(map_remove(attempt->pods, pod_cursor.key));
         wake(attempt);
     }
-    struct local_pod_owner owner = {attempt->host->loop, &attempt->host->machine, attempt, wake};
+    struct local_pod_owner owner = {attempt->host->loop, &attempt->host->machine, attempt->order,
+                                    attempt, wake};
     TREE_EACH_MEMBER (key, name, listed) {
         if (map_get(attempt->pods, key))
             continue;
@@ -231,6 +232,22 @@ static void end_pods(struct local_attempt *attempt)
             local_pod_stop(pod);
 }
 
+/* A finished attempt is kept for its logs, but not with its Secrets. */
+static int drop_copies(struct local_attempt *attempt, struct error *error)
+{
+    if (!tree_get(attempt->order, "copies"))
+        return 0;
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        if (local_pod_drop_plan(pod, error) < 0)
+            return -1;
+    json_auto_t *rest = json_copy(attempt->order);
+    tree_remove(rest, "copies");
+    if (pod_folder_write(attempt->folder, ORDER_FILE, rest, error) < 0)
+        return -1;
+    tree_remove(attempt->order, "copies");
+    return 0;
+}
+
 static int wind_down(struct local_attempt *attempt, struct error *error)
 {
     end_pods(attempt);
@@ -239,7 +256,7 @@ static int wind_down(struct local_attempt *attempt, struct error *error)
     file_close(&attempt->port_hold);
     tree_remove(attempt->order, "mirror"); /* only the operator needs it */
     if (job_state_is_finished(state_of(attempt)) && !tree_is_true(attempt->progress, "removing"))
-        return 0;
+        return drop_copies(attempt, error);
     if (data_folder_discard(&attempt->host->folder, attempt->folder, error) < 0)
         return -1;
     map_destroy(attempt->pods, local_pod_close);
@@ -302,7 +319,8 @@ static int check_first_pods(const struct local_attempt *attempt, struct error *e
 {
     json_auto_t *step = ask_operator(attempt, error);
     TREE_EACH_ITEM (manifest, tree_get(step, "create")) {
-        json_auto_t *plan = plan_create(&attempt->host->machine, manifest, NULL, error);
+        json_auto_t *plan = plan_create(&attempt->host->machine, manifest,
+                                        tree_get(attempt->order, "copies"), NULL, error);
         if (!plan)
             return -1;
     }
@@ -318,6 +336,7 @@ static int create_on_disk(struct local_attempt *attempt, const json_t *order, st
     if (attempt->port_hold < 0)
         return -1;
     json_object_set(attempt->order, "mirror", tree_get(order, "mirror"));
+    tree_set(attempt->order, json_incref(tree_get(order, "copies")), "copies");
     tree_set(attempt->order, json_integer(port), "port");
     tree_set(attempt->order, json_integer(clock_now()), "started");
     if (check_first_pods(attempt, error) < 0 ||

@@ -257,7 +257,8 @@ static int start_supervisor(struct local_pod *pod, int port_hold, struct error *
     SCOPED(file_close) int lock = take_lock(pod, error);
     if (lock < 0 || write_shipped_files(pod, error) < 0)
         return -1;
-    json_auto_t *plan = plan_create(pod->owner.machine, pod->manifest, pod->gpus, error);
+    json_auto_t *plan = plan_create(pod->owner.machine, pod->manifest,
+                                    tree_get(pod->owner.order, "copies"), pod->gpus, error);
     if (!plan || pod_folder_write(pod->folder, POD_PLAN, plan, error) < 0)
         return -1;
     SCOPED(file_close) int control = open_in(pod, POD_CONTROL, O_RDWR);
@@ -306,6 +307,12 @@ bool local_pod_launch(struct local_pod *pod, int port_hold)
         fail(pod, PLAN_EXIT_START_ERROR, "StartError", error.message);
     local_pod_refresh(pod);
     return true;
+}
+
+int local_pod_drop_plan(const struct local_pod *pod, struct error *error)
+{
+    SCOPED_FREE char *path = path_in(pod, POD_PLAN);
+    return file_remove_tree(path, error);
 }
 
 void local_pod_stop(struct local_pod *pod)

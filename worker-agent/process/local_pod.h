@@ -8,6 +8,7 @@ struct local_pod;
 struct local_pod_owner {
     struct event_base *loop;
     struct machine *machine;
+    const json_t *order; /* its `copies` are read at the launch */
     void *context;
     /* The pod's report may have changed. It must only take a note. */
     void (*changed)(void *context);
@@ -29,6 +30,8 @@ bool local_pod_needs_launch(const struct local_pod *pod);
 bool local_pod_launch(struct local_pod *pod, int port_hold);
 /* Ends the pod, with its grace period. May be repeated. */
 void local_pod_stop(struct local_pod *pod);
+/* Deletes an ended pod's record of its variables, which may hold a Secret's values. */
+int local_pod_drop_plan(const struct local_pod *pod, struct error *error);
 /* Looks at the folder now, without waiting to hear of a change. */
 void local_pod_refresh(struct local_pod *pod);
 

@@ -174,8 +174,8 @@ static json_t *read_duration(const json_t *spec, const char *field, int64_t fall
                         CLOCK_SECOND);
 }
 
-json_t *plan_create(const struct machine *machine, const json_t *pod, const json_t *gpus,
-                    struct error *error)
+json_t *plan_create(const struct machine *machine, const json_t *pod, const json_t *copies,
+                    const json_t *gpus, struct error *error)
 {
     if ((uint64_t)plan_gpu_count(pod) > json_array_size(machine->gpus)) {
         error_set(error, ERROR_INVALID, "a pod asks for %" PRId64 " GPUs, and this worker has %zu",
@@ -200,7 +200,7 @@ json_t *plan_create(const struct machine *machine, const json_t *pod, const json
     tree_set(plan, json_incref(machine->account), "account");
     struct planner planner = {
         .machine = machine,
-        .source = {bound, tree_get(machine->node, "allocatable"), EXPANSION_LIMIT},
+        .source = {bound, tree_get(machine->node, "allocatable"), copies, EXPANSION_LIMIT},
         .plan = plan};
     return add_containers(&planner, spec, error) < 0 ? NULL : TAKE(plan);
 }

@@ -18,6 +18,7 @@ enum {
 int64_t plan_gpu_count(const json_t *pod);
 
 /* `gpus` names that many devices, or is NULL for a trial. What this machine cannot give the pod is
- * ERROR_INVALID. New reference. */
-json_t *plan_create(const struct machine *machine, const json_t *pod, const json_t *gpus,
-                    struct error *error);
+ * ERROR_INVALID, and what `copies` (see copied_values.h) lacks is ERROR_NOT_FOUND. New reference.
+ */
+json_t *plan_create(const struct machine *machine, const json_t *pod, const json_t *copies,
+                    const json_t *gpus, struct error *error);

@@ -49,7 +49,13 @@ static void announce(struct backend *backend)
 static json_t *describe(struct backend *backend)
 {
     (void)backend;
-    return description_create("process", adapter_runs_locally, NOTICE);
+    json_t *description = description_create("process", adapter_runs_locally, NOTICE);
+    /* A service account means nothing to a process, so jobs that name one are not kept away. */
+    const char *const lacking[] = {"ConfigMap", "Secret", "PersistentVolumeClaim"};
+    for (size_t index = 0; index < COUNT_OF(lacking); index++)
+        tree_ensure(description, "objects", lacking[index], "*");
+    tree_set(description, json_false(), "pullsImages");
+    return description;
 }
 
 static json_t *report_node(struct backend *backend, const char *name)

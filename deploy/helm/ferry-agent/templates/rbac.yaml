@@ -11,6 +11,13 @@
   verbs: [get, create, delete]
 {{ end -}}
 {{ end -}}
+# To see what a job needs, and to bring copies of what is labelled for that.
+- apiGroups: [""]
+  resources: [configmaps, secrets]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims, serviceaccounts]
+  verbs: [list, watch]
 - apiGroups: [""]
   resources: [pods]
   verbs: [delete]

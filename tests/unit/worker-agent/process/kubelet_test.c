@@ -76,7 +76,7 @@ static void what_cannot_be_given_is_refused(void **state)
     const char *cases[][3] = {
         {"command", "'command': []", "container main: no command is given"},
         {"secret", "'env': [{'name': 'A', 'valueFrom': {'secretKeyRef': {'name': 's'}}}]",
-         "env A: a process worker has no Secrets"},
+         "env A: a process worker has no Secret s"},
         {"map", "'envFrom': [{'configMapRef': {'name': 'c'}}]", "envFrom: "},
         {"volume", "'volumeMounts': [{'name': 'v', 'mountPath': '/data'}]",
          "volume \"v\" at /data"},
@@ -88,7 +88,8 @@ static void what_cannot_be_given_is_refused(void **state)
         rig_run(rig, cases[index][0], rig_job(container));
         const json_t *report = rig_until_quiet(rig, cases[index][0]);
         assert_string_equal(tree_string(report, "mirror"), "refused");
-        assert_true(tree_is_true(report, "permanent"));
+        bool may_yet_come = strstr(cases[index][1], "Ref") != NULL;
+        assert_int_equal(tree_is_true(report, "permanent"), !may_yet_come);
         assert_contains(tree_string(report, "message"), cases[index][2]);
     }
     rig_run(rig, "../escape", rig_job(rig_container("main", "true")));
