@@ -159,6 +159,7 @@ struct attach *attach_create(struct event_base *loop, struct store *store, struc
                               .store = store,
                               .objects = objects,
                               .versions = json_object(),
+                              .authors = json_object(),
                               .sources = map_create(),
                               .restart = timer_new(loop, restart_sources, attach)};
     if (read_webhook_address(attach, options, error) == 0 &&
@@ -200,6 +201,7 @@ void attach_destroy(struct attach *attach)
     timer_destroy(attach->restart);
     kube_client_destroy(attach->client);
     json_decref(attach->versions);
+    json_decref(attach->authors);
     char *const strings[] = {attach->identity,        attach->user,         attach->webhook_url,
                              attach->webhook_service, attach->webhook_host, attach->webhook_path,
                              attach->authority,       attach->conflict};

@@ -18,6 +18,8 @@ struct forward {
     const char *version; /* these two belong to the request */
     const char *namespace;
     char *name;
+    char *user;
+    json_t *metadata; /* of the body, which names what is being created */
     struct http_request *request;
     struct kube_call *call;
     struct timer *patience;
@@ -31,6 +33,8 @@ static void answer_client(void *context, const struct error *failure)
     (void)failure; /* The cluster has the write, whatever became of the copy here. */
     http_reply_json(forward->request, forward->code, forward->answer);
     json_decref(forward->answer);
+    json_decref(forward->metadata);
+    free(forward->user);
     free(forward->name);
     free(forward);
 }
@@ -73,6 +77,29 @@ void forward_check_waiting(struct attach *attach)
         if (!forward->call)
             finish_if_imported(forward);
     }
+}
+
+static bool may_have_made(const struct forward *forward, const struct write_request *write)
+{
+    if (forward->resource != write->resource || !text_equal(forward->namespace, write->namespace) ||
+        http_query(forward->request, "dryRun") ||
+        text_equal(http_method(forward->request), "DELETE") != (write->verb == WRITE_DELETE))
+        return false;
+    if (forward->name)
+        return text_equal(forward->name, write->name);
+    const char *member = *tree_string(forward->metadata, "name") ? "name" : "generateName";
+    return write->verb == WRITE_CREATE &&
+           text_equal(tree_string(forward->metadata, member),
+                      tree_string(write->object, "metadata", member));
+}
+
+void forward_add_authors(const struct attach *attach, const struct write_request *write,
+                         json_t *users)
+{
+    const struct forward *forward;
+    LIST_FOREACH (forward, &attach->forwards, others)
+        if (may_have_made(forward, write))
+            tree_set(users, json_true(), forward->user);
 }
 
 static void fail(struct forward *forward, const struct error *failure)
@@ -192,6 +219,8 @@ int attach_forward(struct attach *attach, const struct attach_write *write,
                                 .version = write->version,
                                 .namespace = write->namespace,
                                 .name = text_copy(write->name),
+                                .user = text_copy(write->user),
+                                .metadata = json_incref(tree_get(write->body, "metadata")),
                                 .request = request,
                                 .patience = timer_new(attach->loop, finish, forward)};
     LIST_INSERT_HEAD(&attach->forwards, forward, others);

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/marks.h"
 #include "common/text.h"
+#include "manager/attach/authors.h"
 #include "manager/attach/events.h"
 
 char *link_key(const char *namespace, const char *name)
@@ -119,8 +120,9 @@ static int store_write(struct source *source, enum write_verb verb, const char *
                                     .namespace = namespace,
                                     .name = name,
                                     .object = object,
-                                    .user = "attached cluster",
                                     .imported = upstream ? upstream : json_null()};
+    SCOPED_FREE char *author = authors_find(source->attach, &request);
+    request.user = author;
     json_auto_t *result = objects_write(source->attach->objects, &request, NULL, error);
     if (result && text_equal(source->resource->kind, "JobKind"))
         survey_hasten(source->attach);
@@ -273,6 +275,7 @@ int import_object(struct source *source, json_t *object, struct error *error)
     if (!link)
         return 0;
     link->listed = source->lists;
+    link->previous_version = link->version;
     link->version = version_of(object);
 
     json_auto_t *content = user_content(source->resource, object);

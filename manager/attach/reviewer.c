@@ -9,7 +9,7 @@
 #include "common/text.h"
 #include "manager/attach/state.h"
 
-#define CONSENT_LIFETIME (10 * CLOCK_SECOND)
+#define CONSENT_LIFETIME (5 * CLOCK_SECOND)
 #define REFUSAL_LIFETIME (2 * CLOCK_SECOND) /* also of a failure to ask */
 #define PATIENCE (10 * CLOCK_SECOND)
 

@@ -29,9 +29,10 @@ struct link {
     char *namespace;
     char *name;
     char *uid;
-    int64_t version;       /* the newest resourceVersion that has been imported */
-    int64_t listed;        /* the source's list that last had it */
-    struct digest content; /* what users own of it, as last imported */
+    int64_t version;          /* the newest resourceVersion that has been imported */
+    int64_t previous_version; /* the one before it */
+    int64_t listed;           /* the source's list that last had it */
+    struct digest content;    /* what users own of it, as last imported */
 
     /* What upstream has of the fields that Ferry writes, as of `shown_version`. */
     int64_t shown_version;
@@ -97,6 +98,7 @@ struct attach {
     struct timer *restart;
     struct exporter *exporter;
     LIST_HEAD(, forward) forwards;
+    json_t *authors; /* see authors.h */
 };
 
 struct digest digest_of(const json_t *value);
@@ -160,3 +162,6 @@ void export_cancel(struct link *link);
 /* forward.c */
 void forward_check_waiting(struct attach *attach);
 void forward_end_all(struct attach *attach);
+/* Adds to the set `users` those whose forwarded writes the imported one may be. */
+void forward_add_authors(const struct attach *attach, const struct write_request *write,
+                         json_t *users);

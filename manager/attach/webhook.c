@@ -7,7 +7,7 @@
 #include "common/crypto.h"
 #include "common/marks.h"
 #include "common/text.h"
-#include "manager/attach/state.h"
+#include "manager/attach/authors.h"
 
 struct review {
     struct attach *attach;
@@ -151,6 +151,8 @@ static json_t *respond(struct review *review)
 {
     struct error error;
     bool allowed = decide(review, &error) == 0;
+    if (allowed)
+        authors_note(review->attach, review->resource, review->request);
     json_t *response = json_pack("{ss sb s[]}", "uid", tree_string(review->request, "uid"),
                                  "allowed", allowed, "warnings");
     json_array_extend(tree_get(response, "warnings"), review->findings.warnings);

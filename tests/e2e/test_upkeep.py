@@ -13,7 +13,7 @@ def served(manager):
 
 
 def test_its_own_certificate_renews_and_old_audit_records_go(ferry):
-    manager = ferry.manager("--tls-lifetime", "10s", "--keep-audit", "3s")
+    manager = ferry.manager("--tls-lifetime", "14s", "--keep-audit", "3s")
     first = served(manager)
     manager.api.create_all(default_queues())
     agent = manager.simulated_agent("east")
