@@ -3,6 +3,7 @@
 
 #include "common/marks.h"
 #include "manager/scheduler/explain.h"
+#include "manager/scheduler/needs.h"
 
 static void describe_obstacle(const struct search *search, const struct cluster *cluster,
                               enum obstacle obstacle, struct buffer *reason)
@@ -20,6 +21,9 @@ static void describe_obstacle(const struct search *search, const struct cluster 
     case OBSTACLE_NAMESPACE:
         buffer_format(reason, "its agent does not serve namespace %s",
                       tree_string(shape, "namespace"));
+        break;
+    case OBSTACLE_NEEDS:
+        cluster_describe_unmet_needs(cluster, shape, reason);
         break;
     case OBSTACLE_REFUSED:
         buffer_format(reason, "refused this job: %s", avoidance->reason);

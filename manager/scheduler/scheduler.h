@@ -7,12 +7,15 @@
  *   "kind": "batch/v1/Job", "namespace": "ml", "queue": "the LocalQueue",
  *   "workloadPriorityClass": "x",   optional; outranks "priorityClass"
  *   "clusterSelector": "a=b",       optional
+ *   "needs": [{"kind", "name"..}],  optional: adapter_references(), where an entry may also have
+ *                                   "copied": true, and "except": {"a cluster": true}
  *   "blocked": "a sentence"         optional: the job cannot be sized, and waits with this reason
  *
  * A placement is one decision, complete enough to charge an attempt again after a restart:
  *
  *   {"cluster": "a", "clusterQueue": "team", "namespace": "ml", "queue": "default", "priority": 0,
  *    "overrides": [..],                                        optional: the WorkerCluster's
+ *    "copies": [{"kind": "Secret", "name": "x"}],              optional: added by the dispatcher
  *    "podSets": [{"name": "worker", "count": 4, "minCount": 2, "requests": {"cpu": "1"},
  *                 "flavors": {"cpu": "spot"},
  *                 "startsLater": true,                       optional: as in the demand

@@ -5,6 +5,7 @@
 
 #include "common/selector.h"
 #include "manager/scheduler/claims.h"
+#include "manager/scheduler/needs.h"
 #include "manager/scheduler/preemption.h"
 #include "manager/scheduler/setbacks.h"
 
@@ -90,6 +91,8 @@ enum obstacle search_obstacle(const struct search *search, const struct cluster 
     if (!tree_contains_string(namespaces, "*") &&
         !tree_contains_string(namespaces, shape->local->namespace))
         return OBSTACLE_NAMESPACE;
+    if (!cluster_meets_needs(cluster, shape->source))
+        return OBSTACLE_NEEDS;
     if (avoidance && avoidance->until == CLOCK_NEVER)
         return OBSTACLE_REFUSED;
     if (!cluster->online)

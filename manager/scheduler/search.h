@@ -41,11 +41,12 @@ struct search {
     struct plan plan;
 };
 
-/* What keeps a line off a cluster, whatever room it has. The first four are lasting. */
+/* What keeps a line off a cluster, whatever room it has. The first five are lasting. */
 enum obstacle {
     OBSTACLE_SELECTOR,
     OBSTACLE_KIND,
     OBSTACLE_NAMESPACE,
+    OBSTACLE_NEEDS,
     OBSTACLE_REFUSED,
     OBSTACLE_OFFLINE,
     OBSTACLE_CORDONED,

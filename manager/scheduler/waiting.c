@@ -30,9 +30,7 @@ static char *find_queue_problem(const struct scheduler *scheduler,
                                 const struct scheduler_shape *shape)
 {
     const struct local_queue *local = shape->local;
-    if (!shape->queue)
-        return text_format("LocalQueue %s does not exist in namespace %s", local->name,
-                           local->namespace);
+
     const char *name = shape->queue->account.name;
     const struct queue_rules *rules = &shape->queue->rules;
     if (!rules->object)
@@ -82,6 +80,23 @@ static char *find_hold(const struct scheduler_shape *shape, const json_t *local)
     return NULL;
 }
 
+/* Also notes whether it is only a hold. */
+static char *find_problem(const struct scheduler *scheduler, struct scheduler_shape *shape,
+                          const json_t *local)
+{
+    if (!shape->queue)
+        return text_format("LocalQueue %s does not exist in namespace %s", shape->local->name,
+                           shape->local->namespace);
+    char *problem = find_queue_problem(scheduler, shape);
+    if (!problem)
+        problem = find_demand_problem(shape);
+    if (problem)
+        return problem;
+    problem = find_hold(shape, local);
+    shape->held = problem != NULL;
+    return problem;
+}
+
 void waiting_route(struct scheduler *scheduler, struct scheduler_shape *shape)
 {
     const json_t *local = facts_local_queue(scheduler, shape->local);
@@ -93,11 +108,9 @@ void waiting_route(struct scheduler *scheduler, struct scheduler_shape *shape)
     shape->problem = find_priority(scheduler, shape);
     if (tree_get(shape->source, "blocked"))
         text_replace(&shape->problem, tree_string(shape->source, "blocked"));
+    shape->held = false;
     if (!shape->problem)
-        shape->problem = find_queue_problem(scheduler, shape);
-    if (!shape->problem)
-        shape->problem = find_demand_problem(shape);
-    shape->held = !shape->problem && (shape->problem = find_hold(shape, local));
+        shape->problem = find_problem(scheduler, shape, local);
 
     struct line *line;
     LIST_FOREACH (line, &shape->lines, link) {

@@ -1,0 +1,10 @@
+/* Whether a cluster has the objects that a shape's pods refer to. */
+#pragma once
+
+#include "common/buffer.h"
+#include "manager/scheduler/cluster.h"
+
+/* `shape` is as scheduler.h gives it. */
+bool cluster_meets_needs(const struct cluster *cluster, const json_t *shape);
+void cluster_describe_unmet_needs(const struct cluster *cluster, const json_t *shape,
+                                  struct buffer *reason);
