@@ -97,7 +97,7 @@ struct loading {
 static bool load_row(void *context, const struct object_row *row)
 {
     struct loading *loading = context;
-    json_t *body = json_loadb(row->text, row->length, 0, NULL);
+    json_t *body = tree_parse_stored(row->text, row->length);
     loading->id = row->id;
     loading->resource = resource_by_key(row->resource);
     loading->damaged = body && loading->resource ? 0 : row->id;

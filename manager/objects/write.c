@@ -174,7 +174,8 @@ static int admit(struct objects *objects, struct write *write, struct error *err
     const json_t *imported = write->request->imported;
     json_t *object = write->object.body;
     const json_t *old = write->old;
-    if (json_dumpb(object, NULL, 0, JSON_COMPACT) > OBJECTS_SIZE_LIMIT)
+    SCOPED_FREE char *text = tree_dump(object);
+    if (strlen(text) > OBJECTS_SIZE_LIMIT)
         return error_set(error, ERROR_TOO_LARGE, "the object is larger than the limit of %d bytes",
                          OBJECTS_SIZE_LIMIT);
     restore_system_fields(write);
