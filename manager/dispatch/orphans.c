@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "manager/dispatch/placement.h"
 #include "manager/dispatch/reports.h"
+#include "manager/dispatch/restore.h"
 #include "manager/dispatch/transition.h"
 
 static struct charge *add_orphan(struct dispatch *dispatch, struct cluster *cluster, const char *id)
@@ -102,7 +103,7 @@ static int adopt(struct dispatch *dispatch, struct charge *charge, struct record
         .adopted = true};
     log_info("adopting the copy of %s/%s on cluster %s", object_namespace(record->origin.body),
              object_name(record->origin.body), cluster->name);
-    if (lift_hold(dispatch, record, error) < 0 ||
+    if (lift_hold(dispatch, record, error) < 0 || restore_note_adoption(dispatch, error) < 0 ||
         placement_begin(dispatch, record, &placement, error) < 0)
         return -1;
     if (record->has_attempt)

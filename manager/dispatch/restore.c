@@ -34,6 +34,8 @@ static int lift_drain(struct dispatch *dispatch, const struct resource *resource
     if (!turn_drain_into_pause(object.body))
         return 0;
     log_warning("%s %s: %s", resource->kind, object_name(listed), text);
+    if (dispatch->scheduler)
+        scheduler_set_object(dispatch->scheduler, object.body);
     if (objects_put(dispatch->objects, &object, error) < 0)
         return -1;
     return objects_add_event(dispatch->objects, object.body, "Warning", "Restored", text, error);
@@ -60,7 +62,7 @@ int restore_begin(struct dispatch *dispatch, struct error *error)
     SCOPED_FREE char *stage = NULL;
     if (store_get_setting(dispatch->store, BACKUP_SETTING, &stage, error) < 0)
         return -1;
-    dispatch->restoring = !text_is_empty(stage);
+    dispatch->drains_lifted = dispatch->restoring = !text_is_empty(stage);
     if (!dispatch->restoring)
         return 0;
     log_warning("restored from a backup: its jobs are not placed until every cluster has "
@@ -70,6 +72,23 @@ int restore_begin(struct dispatch *dispatch, struct error *error)
     if (attempt_table_mark_created(dispatch->store, error) < 0 || lift_drains(dispatch, error) < 0)
         return -1;
     return store_set_setting(dispatch->store, BACKUP_SETTING, UNDER_WAY, error);
+}
+
+static void note_lifted(void *context, const struct error *failure)
+{
+    struct dispatch *dispatch = context;
+    dispatch->drains_lifted = !failure;
+}
+
+int restore_note_adoption(struct dispatch *dispatch, struct error *error)
+{
+    /* An attached cluster's drains are those of today. */
+    if (dispatch->drains_lifted || dispatch->options.attached)
+        return 0;
+    dispatch->drains_lifted = true;
+    int result = lift_drains(dispatch, error);
+    store_when_durable(dispatch->store, note_lifted, dispatch);
+    return result;
 }
 
 bool restore_awaits(const struct dispatch *dispatch, const struct cluster *cluster)

@@ -10,6 +10,9 @@
 /* Sets `restoring`, and on the first start from a backup corrects its rows. Call it before they are
  * loaded, and commit. */
 int restore_begin(struct dispatch *dispatch, struct error *error);
+/* Call it before adopting an attempt. A folder that was copied back by hand bears no mark, and this
+ * is then the first sign that its drains are old. */
+int restore_note_adoption(struct dispatch *dispatch, struct error *error);
 /* True while a cluster that has connected has yet to say which of the backup's attempts it still
  * has. Until then, one that has gone would seem to take room and quota. */
 bool restore_awaits(const struct dispatch *dispatch, const struct cluster *cluster);

@@ -28,6 +28,7 @@ struct dispatch {
     bool statuses_due;
     int64_t paused_until; /* monotonic; CLOCK_NEVER once older jobs may be placed */
     bool adoption_due;
+    bool drains_lifted;
     bool restoring; /* see restore.h */
 };
 

@@ -47,6 +47,13 @@ def orphans(manager, *arguments):
 
 def test_a_backup_under_load_has_all_that_was_acknowledged_and_the_keys(ferry):
     manager = ferry.manager()
+    secret = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "s"},
+        "data": {"k": "dg=="},
+    }
+    manager.api.create(secret)
     acknowledged, done = [], threading.Event()
 
     def submit():
@@ -68,7 +75,9 @@ def test_a_backup_under_load_has_all_that_was_acknowledged_and_the_keys(ferry):
     seen = manager.api.get("Job")["metadata"]["resourceVersion"]
 
     files = [path for path in backup.rglob("*") if path.is_file()]
-    assert {"ferry.db", "admin.kubeconfig", "ca.key"} <= {path.name for path in files}
+    assert {"ferry.db", "admin.kubeconfig", "ca.key", "secrets.key"} <= {
+        path.name for path in files
+    }
     assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
     for verb in ("backup", "restore"):
         refused = ferry.run(verb, backup, "--data-dir", manager.data_dir, check=False)
@@ -78,6 +87,7 @@ def test_a_backup_under_load_has_all_that_was_acknowledged_and_the_keys(ferry):
     old_client = manager.api
     restore(manager, backup)
     assert before <= {job["metadata"]["name"] for job in old_client.list("Job")}
+    assert old_client.get(secret)["data"] == secret["data"]
     # However far the new manager counts, a version from the lost time is never taken for its own.
     fresh = [manager.api.create(batch_job(f"new-{n}")) for n in range(len(acknowledged) - 5)]
     assert int(fresh[0]["metadata"]["resourceVersion"]) > int(seen)
