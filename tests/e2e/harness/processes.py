@@ -94,8 +94,9 @@ class Daemon:
 
     def stop(self):
         """SIGTERM, which must lead to exit code 0."""
-        self.process.terminate()
+        # SIGCONT goes first: later, it could cancel the stop that the leak check at exit waits for.
         self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
         code = self.wait()
         assert code == 0, f"{self.name} exited with {code}:\n{self.log_tail()}"
 
