@@ -27,6 +27,7 @@ struct source {
     char *version; /* from which a watch resumes; NULL to start with all that exists */
     struct kube_call *call;
     struct timer *retry;
+    bool is_implied; /* by "jobs", and so left out if it is forbidden */
 };
 
 struct query {
@@ -78,8 +79,10 @@ static int add_kinds(struct query *query, const char *words, struct error *error
         if (!text_equal(word, "jobs") && !(only = kinds_require(client, word, error)))
             return -1;
         for (size_t i = 0; i < client->kind_count; i++)
-            if (only ? only == &client->kinds[i] : client->kinds[i].is_job)
+            if (only ? only == &client->kinds[i] : client->kinds[i].is_job) {
                 add_source(query, &client->kinds[i], NULL);
+                query->sources[query->source_count - 1].is_implied = !only;
+            }
     }
     return 0;
 }
@@ -120,6 +123,25 @@ static void on_page(void *context, json_t *page)
     struct source *source = context;
     listing_add(&source->query->listing, source->kind, page);
     text_replace(&source->version, tree_string(page, "metadata", "resourceVersion"));
+}
+
+/* A user of an attached cluster may have rights to only some kinds of job. */
+static int list_sources(struct query *query, struct error *error)
+{
+    for (size_t i = 0; i < query->source_count;) {
+        struct source *source = &query->sources[i];
+        if (client_list_pages(&query->client, source->path, listing_accept(&query->listing),
+                              on_page, source, error) == 0) {
+            i++;
+            continue;
+        }
+        if (error->kind != ERROR_FORBIDDEN || !source->is_implied || query->source_count == 1)
+            return -1;
+        free(source->path);
+        free(source->version);
+        memmove(source, source + 1, (--query->source_count - i) * sizeof *source);
+    }
+    return 0;
 }
 
 static void on_event(void *context, json_t *event)
@@ -209,14 +231,11 @@ static int run(const struct arguments *arguments, struct error *error)
     int result = choose_sources(&query, error);
     if (result != 0)
         return result;
+    if (list_sources(&query, error) < 0)
+        return -1;
     bool is_namespaced = false;
-    for (size_t i = 0; i < query.source_count; i++) {
-        struct source *source = &query.sources[i];
-        is_namespaced |= source->kind->is_namespaced && !listing->shows_namespace;
-        if (client_list_pages(&query.client, source->path, listing_accept(listing), on_page, source,
-                              error) < 0)
-            return -1;
-    }
+    for (size_t i = 0; i < query.source_count; i++)
+        is_namespaced |= query.sources[i].kind->is_namespaced && !listing->shows_namespace;
     if (listing->is_live)
         loop_catch_signals(query.client.loop);
     listing_flush(listing, query.name_count == 1);

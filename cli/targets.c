@@ -82,14 +82,23 @@ static int try_kind(struct target_list *targets, struct client *client, const st
     return object || error->kind == ERROR_NOT_FOUND ? 0 : -1;
 }
 
+/* A user of an attached cluster may have rights to only some of the kinds. */
 static int try_job_kinds(struct target_list *found, struct client *client, const char *name,
                          struct error *error)
 {
-    for (size_t i = 0; i < client->kind_count; i++)
-        if (client->kinds[i].is_job &&
-            try_kind(found, client, &client->kinds[i], client->namespace, name, error) < 0)
+    bool refused = false;
+    bool allowed = false;
+    for (size_t i = 0; i < client->kind_count; i++) {
+        if (!client->kinds[i].is_job)
+            continue;
+        if (try_kind(found, client, &client->kinds[i], client->namespace, name, error) == 0)
+            allowed = true;
+        else if (error->kind == ERROR_FORBIDDEN)
+            refused = true;
+        else
             return -1;
-    return 0;
+    }
+    return refused && !allowed ? -1 : 0;
 }
 
 static int find_any_job(struct target_list *targets, struct client *client, const char *name,

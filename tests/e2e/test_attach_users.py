@@ -73,7 +73,10 @@ def test_the_cluster_decides_what_its_user_may_do(site):
     kubeconfig = alice.api.write_kubeconfig(site.ferry.directory / "alice.kubeconfig")
     flags = ["--kubeconfig", kubeconfig, "-n", space]
     site.ferry.run("apply", "-f", site.ferry.write("job.yaml", job), *flags)
-    assert "mine" in site.ferry.run("get", "jobs.batch", *flags).stdout
+    assert "mine" in site.ferry.run("get", *flags).stdout
+    assert "mine" in site.ferry.run("get", "mine", *flags).stdout
+    for words in (["pytorchjobs"], ["-n", "default"], ["mine", "-n", "default"]):
+        assert "forbidden" in site.ferry.run("get", *flags, *words, check=False).stderr
     assert site.home.api.find(job)
     assert alice.api.get(f"{url(job)}/details")["state"] == "Pending"
     who = alice.api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
