@@ -82,7 +82,8 @@ json_t *adapter_references(const struct adapter *adapter, const json_t *job, con
 json_t *adapter_references_with(const struct adapter *adapter, const json_t *job,
                                 const json_t *related, const json_t *overrides, struct error *error)
 {
-    json_auto_t *copy = json_deep_copy(job);
+    bool is_edited = overrides || adapter->operations->complete || json_array_size(related) > 0;
+    json_auto_t *copy = is_edited ? json_deep_copy(job) : json_incref((json_t *)job);
     struct pod_sets sets;
     json_auto_t *workload = workload_prepare(adapter, copy, related, &sets, error);
     if (!workload)
