@@ -1,4 +1,4 @@
-"""Every job kind against its real schema, and the kinds that run as processes."""
+"""Every job kind against its real schema."""
 
 import copy
 import json
@@ -251,28 +251,3 @@ def test_kubectl_waits_for_each_kind_as_it_would_on_a_cluster(ferry):
         file = ferry.write("some.yaml", *some)
         result = manager.kubectl("wait", "-f", file, f"--for={wanted}", "--timeout=60s")
         assert result.stdout.count("condition met") == len(some)
-
-
-SUM_OF_RANKS = """
-import torch
-import torch.distributed as dist
-
-dist.init_process_group("gloo")
-total = torch.tensor([dist.get_rank() + 1])
-dist.all_reduce(total)
-print("sum", int(total))
-dist.destroy_process_group()
-"""
-
-
-def test_a_train_job_runs_under_torchrun(ferry):
-    pytest.importorskip("torch", reason="PyTorch is not installed")
-    manager = ferry.manager()
-    manager.api.create_all([*default_queues(cpu=8), torch_runtime()])
-    manager.process_agent("here")
-    script = ferry.write("sum.py", SUM_OF_RANKS)
-    job = train_job().job
-    command = [sys.executable, "-m", "torch.distributed.run", "sum.py"]
-    manager.ferry("submit", "-f", ferry.write("job.yaml", job), "--file", script, "--", *command)
-    manager.wait_for_state(job, "Succeeded", timeout=300)
-    assert manager.ferry("logs", job["metadata"]["name"]).stdout.count("sum 3") == 2

@@ -1,0 +1,24 @@
+# Charged until it is deleted.
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: ray-cluster
+spec:
+  headGroupSpec:
+    template:
+      spec:
+        containers:
+          - name: head
+            image: rayproject/ray:2.46.0
+            resources:
+              requests: {cpu: "1", memory: 2Gi}
+  workerGroupSpecs:
+    - groupName: small
+      replicas: 2
+      template:
+        spec:
+          containers:
+            - name: worker
+              image: rayproject/ray:2.46.0
+              resources:
+                requests: {cpu: "1", memory: 2Gi}
