@@ -26,7 +26,7 @@ void record_enqueue(struct dispatch *dispatch, const struct job_row *job);
 void record_dequeue(struct dispatch *dispatch, int64_t id);
 
 /* Gives the job a shape, in place of any that it had, and stores and queues it. */
-int record_set_shape(struct dispatch *dispatch, struct job_row *job, json_t *shape,
+int record_set_shape(struct dispatch *dispatch, struct job_row *job, json_t *body,
                      struct error *error);
 /* Removes a job that has finished or been deleted from the unfinished ones. */
 int record_retire(struct dispatch *dispatch, const struct job_row *job, struct error *error);
