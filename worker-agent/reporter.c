@@ -112,7 +112,9 @@ static void append_attempts(struct reporter *reporter, struct buffer *body)
         if (!attempt)
             continue;
         append_attempt(body, attempt);
-        if (json_object_get(reporter->removals, id) && is_gone(attempt))
+        /* The manager takes a report that an attempt is gone for the answer to its order to remove
+         * it, even if that order was lost with the last session and so will never come. */
+        if ((json_object_get(reporter->removals, id) || !reporter->synced) && is_gone(attempt))
             json_array_append_new(reporter->call_removals, json_string(id));
     }
     buffer_append_text(body, "]");
@@ -124,6 +126,8 @@ static void forget_removed(struct reporter *reporter)
         const char *id = tree_as_string(item);
         if (json_object_get(reporter->attempts.names, id))
             continue; /* a repeated order awaits its answer */
+        if (!reporter->synced && json_object_get(reporter->ordered, id))
+            continue; /* so does a standing order that overtook this reply */
         reporter->backend->operations->forget(reporter->backend, id);
         json_object_del(reporter->removals, id);
         json_object_del(reporter->ordered, id);
