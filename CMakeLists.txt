@@ -50,6 +50,7 @@ add_subdirectory(cli)
 if(FERRY_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/simulation)
   add_subdirectory(tests/bench)
 endif()
 
