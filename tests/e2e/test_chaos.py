@@ -166,4 +166,6 @@ def test_jobs_survive_chaos(ferry):
         wait_until(lambda: ferry.sandbox.processes() == daemons, "every job's processes to end")
     journal.read()
     assert not journal.violations
+    # That excuse is for a gap of microseconds, and must not hide outcomes that were thrown away.
+    assert journal.counts["stopped while exiting"] <= 2 + journal.counts["signalled"] // 50
     print(f"{time.monotonic() - began:.0f} s\n{dict(journal.counts)}\n{dict(faults.counts)}")

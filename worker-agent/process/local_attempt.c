@@ -47,6 +47,7 @@ struct local_attempt {
     struct map *pods; /* by key */
     int port_hold;
     struct timer *timer;
+    bool settled;  /* its pods have ended, and it is known whether they left an outcome */
     char *trouble; /* why the last turn failed, or NULL */
 };
 
@@ -122,13 +123,18 @@ static int write_pod(const struct local_attempt *attempt, json_t *manifest, json
     return local_pod_write(folder, manifest, error);
 }
 
-static int record_step(const struct local_attempt *attempt, const json_t *step, json_t *progress,
-                       struct error *error)
+static void record_status(const struct local_attempt *attempt, const json_t *step, json_t *progress)
 {
     json_auto_t *mirror = json_copy(tree_get(attempt->order, "mirror"));
     json_object_set(mirror, "status", tree_get(step, "status"));
     json_object_set(progress, "status", tree_get(step, "status"));
     set_verdict(progress, adapter_observe(adapter_of(mirror), mirror));
+}
+
+static int record_step(const struct local_attempt *attempt, const json_t *step, json_t *progress,
+                       struct error *error)
+{
+    record_status(attempt, step, progress);
     TREE_EACH_ITEM (name, tree_get(step, "remove")) {
         const char *key = local_attempt_pod_key(attempt, tree_as_string(name));
         if (key && !local_pod_is_live(local_attempt_pod(attempt, key)))
@@ -248,11 +254,32 @@ static int drop_copies(struct local_attempt *attempt, struct error *error)
     return 0;
 }
 
+/* If every pod ended by itself before the stop reached it, the job's outcome stands. */
+static void settle(struct local_attempt *attempt)
+{
+    attempt->settled = true;
+    if (job_state_is_finished(state_of(attempt)) || map_size(attempt->pods) == 0)
+        return;
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        if (local_pod_was_stopped(pod))
+            return;
+    struct error error;
+    json_auto_t *step = ask_operator(attempt, &error);
+    if (!step)
+        return;
+    record_status(attempt, step, attempt->progress);
+    if (job_state_is_finished(state_of(attempt)) &&
+        pod_folder_write(attempt->folder, PROGRESS_FILE, attempt->progress, &error) < 0)
+        log_warning("attempt %s: %s", attempt->id, error.message);
+}
+
 static int wind_down(struct local_attempt *attempt, struct error *error)
 {
     end_pods(attempt);
     if (!local_attempt_is_quiet(attempt))
         return 0;
+    if (!attempt->settled)
+        settle(attempt);
     file_close(&attempt->port_hold);
     tree_remove(attempt->order, "mirror"); /* only the operator needs it */
     if (job_state_is_finished(state_of(attempt)) && !tree_is_true(attempt->progress, "removing"))
@@ -288,8 +315,8 @@ void local_attempt_stop(struct local_attempt *attempt, bool remove)
     wake(attempt);
     if (attempt->gone || tree_is_true(attempt->progress, remove ? "removing" : "stopping"))
         return;
-    /* A job that has just ended by itself keeps its outcome. After this, no exit code counts: a
-     * program may well answer SIGTERM by saving its work and exiting with 0. */
+    /* A job that has just ended by itself keeps its outcome. Once a pod has been stopped, no exit
+     * code counts: a program may well answer SIGTERM by saving its work and exiting with 0. */
     struct error error;
     MAP_EACH (struct local_pod, pod, attempt->pods)
         local_pod_refresh(pod);
@@ -432,14 +459,15 @@ void local_attempt_close(void *value)
 json_t *local_attempt_report(const struct local_attempt *attempt, bool with_origin)
 {
     const json_t *progress = attempt->progress;
+    bool quiet = local_attempt_is_quiet(attempt) &&
+                 (attempt->settled || job_state_is_finished(state_of(attempt)));
     json_t *report =
         attempt->gone
             ? json_copy(attempt->gone)
             : json_pack("{ss ss ss sb sO* sO* sO* so}", "id", attempt->id, "mirror", "present",
-                        "state", job_state_name(state_of(attempt)), "quiet",
-                        local_attempt_is_quiet(attempt), "reason", tree_get(progress, "reason"),
-                        "message", tree_get(progress, "message"), "status",
-                        tree_get(progress, "status"), "pods", report_pods(attempt));
+                        "state", job_state_name(state_of(attempt)), "quiet", quiet, "reason",
+                        tree_get(progress, "reason"), "message", tree_get(progress, "message"),
+                        "status", tree_get(progress, "status"), "pods", report_pods(attempt));
     if (attempt->trouble && is_active(attempt))
         tree_set_string(report, attempt->trouble, "message");
     if (with_origin)

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/text.h"
 #include "tests/unit/worker-agent/process/rig.h"
@@ -65,6 +66,21 @@ static void an_outcome_reached_with_no_agent_survives_a_stop(void **state)
     assert_false(file_exists(folder));
     rig->backend->operations->forget(rig->backend, "a");
     assert_null(rig->backend->operations->attempt(rig->backend, "a", false));
+}
+
+static void an_outcome_that_overtakes_a_stop_is_kept(void **state)
+{
+    struct rig *rig = *state;
+    pid_t supervisor = start_waiting_job(rig, WAITING_JOB);
+    struct backend *backend = rig->backend;
+    json_auto_t *order = test_json("{'id': 'a'}");
+    backend->operations->stop(backend, order);
+    rig_write(rig, "go", "");
+    /* The agent's loop does not turn, so it has yet to pass the stop on. */
+    for (int64_t deadline = rig_deadline(); rig_is_alive(supervisor); usleep(1000))
+        assert_true(clock_monotonic() < deadline);
+    assert_string_equal(tree_string(rig_until_quiet(rig, "a"), "state"), "Succeeded");
+    assert_string_equal(tree_string(rig_report(rig, "a"), "mirror"), "present");
 }
 
 static void a_stop_goes_on_after_a_restart(void **state)
@@ -202,6 +218,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_running_job_is_picked_up_again),
         RIG_TEST(an_outcome_reached_with_no_agent_survives_a_stop),
+        RIG_TEST(an_outcome_that_overtakes_a_stop_is_kept),
         RIG_TEST(a_stop_goes_on_after_a_restart),
         RIG_TEST(a_killed_supervisor_fails_its_pod_and_leaves_nothing),
         RIG_TEST(a_reboot_fails_the_pod),
