@@ -20,8 +20,8 @@ void send_order(struct fleet *fleet, const char *cluster, const char *order)
     sending_order = false;
 }
 
-__typeof__(store_when_durable) when_durable REPLACES(store_when_durable),
-    real_when_durable ORIGINAL(store_when_durable);
+__typeof__(store_when_durable) when_durable REPLACES(store_when_durable), real_when_durable
+    ORIGINAL(store_when_durable);
 void when_durable(struct store *store, store_callback *callback, void *context)
 {
     if (sabotage == (sending_order ? SABOTAGE_ORDER_BEFORE_COMMIT : SABOTAGE_REPLY_BEFORE_COMMIT))

@@ -42,8 +42,8 @@ static enum commit_fate decide_commit(void)
 static void create(json_t *object)
 {
     struct error error;
-    json_t *stored = manager_process_write(WRITE_CREATE, tree_string(object, "kind"), NULL, object,
-                                           &error);
+    json_t *stored =
+        manager_process_write(WRITE_CREATE, tree_string(object, "kind"), NULL, object, &error);
     if (!stored)
         fail_msg("%s", error.message);
     json_decref(stored);
@@ -51,8 +51,8 @@ static void create(json_t *object)
 }
 
 #define KUEUE(kind, metadata, rest)                                                                \
-    "{'apiVersion': 'kueue.x-k8s.io/v1beta2', 'kind': '" kind "', 'metadata': {" metadata "}, " rest \
-    "}"
+    "{'apiVersion': 'kueue.x-k8s.io/v1beta2', 'kind': '" kind "', 'metadata': {" metadata          \
+    "}, " rest "}"
 
 static void on_configured(void *context, const struct error *failure)
 {

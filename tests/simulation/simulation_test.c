@@ -74,19 +74,23 @@ static void storms_break_no_rule(void **state)
     int64_t first = setting("SIMULATION_SEED", 1);
     int64_t seeds = setting("SIMULATION_SEEDS", QUICK_SEEDS);
     const char *const names[] = {
-        "runs",          "stops for a hold",       "stops for a deletion",  "preemptions",
-        "lost mirrors",  "dropped messages",       "repeated messages",     "delayed messages",
+        "runs",           "stops for a hold",        "stops for a deletion",  "preemptions",
+        "lost mirrors",   "dropped messages",        "repeated messages",     "delayed messages",
         "failed commits", "crashes before a commit", "crashes after a commit"};
     int64_t totals[COUNT_OF(names)] = {0};
     for (int64_t seed = first; seed < first + seeds; seed++) {
         struct outcome outcome = run_soundly(storm(seed));
-        const int counts[COUNT_OF(names)] = {
-            outcome.referee.runs,        outcome.referee.holds,
-            outcome.referee.deletions,   outcome.referee.preemptions,
-            outcome.lost_mirrors,        outcome.network.dropped,
-            outcome.network.repeated,    outcome.network.delayed,
-            outcome.fates[COMMIT_FAILS], outcome.fates[COMMIT_CRASH_BEFORE],
-            outcome.fates[COMMIT_CRASH_AFTER]};
+        const int counts[COUNT_OF(names)] = {outcome.referee.runs,
+                                             outcome.referee.holds,
+                                             outcome.referee.deletions,
+                                             outcome.referee.preemptions,
+                                             outcome.lost_mirrors,
+                                             outcome.network.dropped,
+                                             outcome.network.repeated,
+                                             outcome.network.delayed,
+                                             outcome.fates[COMMIT_FAILS],
+                                             outcome.fates[COMMIT_CRASH_BEFORE],
+                                             outcome.fates[COMMIT_CRASH_AFTER]};
         for (size_t index = 0; index < COUNT_OF(names); index++)
             totals[index] += counts[index];
     }
