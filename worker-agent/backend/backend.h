@@ -51,7 +51,7 @@ struct backend_operations {
     void (*run)(struct backend *backend, const json_t *order);
     void (*stop)(struct backend *backend, const json_t *order);
     void (*remove)(struct backend *backend, const json_t *order);
-    /* The manager has stored that the attempt, which it ordered removed, is absent and quiet. */
+    /* The manager has stored that the attempt is absent and quiet, and will not order it run. */
     void (*forget)(struct backend *backend, const char *id);
 
     struct backend_log *(*open_log)(struct backend *backend, const json_t *order,
