@@ -12,6 +12,7 @@
 #define THREE_SETS(name) ONE_SET(name "1") "," ONE_SET(name "2") "," ONE_SET(name "3")
 #define WITHIN ",'preemption':{'withinClusterQueue':'LowerPriority'}"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
 static const struct scenario scenarios[] = {
     {"Kueue's example of borrowing: 21 CPUs and 84Gi",
      {ROOMY, "queue a f:cpu=9,memory=36Gi" IN_C, "queue b f:cpu=12,memory=48Gi" IN_C,
@@ -115,6 +116,7 @@ static const struct scenario scenarios[] = {
      {ROOMY, "fair", "cohort c f:cpu=3", "queue z f:cpu=0" IN_C ",'fairSharing':{'weight':0}",
       "queue q f:cpu=0" IN_C, "jobs 2 z 0 1 cpu=1", "jobs 2 q 0 1 cpu=1", "> 3@a 4@a 1@a"}},
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 int main(void)
 {

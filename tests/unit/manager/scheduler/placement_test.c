@@ -12,6 +12,7 @@
     "cluster a 0 -", "node a n0 gpu=1 'labels':{'rack':'r0'}",                                     \
         "node a n1 gpu=1 'labels':{'rack':'r1'}", "node a n2 gpu=1 'labels':{'rack':'r1'}"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
 static const struct scenario scenarios[] = {
     {"Spread takes the least used",
      {QUEUE, "cluster a 1 cpu=4", "cluster b 1 cpu=8", "jobs 4 q 0 1 cpu=1", "> 1@a 2@b 3@b 4@a"}},
@@ -125,6 +126,7 @@ static const struct scenario scenarios[] = {
       "> 1@a", "placed 1 'nodeSelector':{'rack':'r1'},'nodes':{'n1':1}",
       "placed 1 'nodeSelector':{'rack':'r1'},'nodes':{'n2':1}"}},
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 int main(void)
 {

@@ -7,6 +7,7 @@
 #define LOWER "'withinClusterQueue':'LowerPriority'"
 #define ANY "'reclaimWithinCohort':'Any'"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
 static const struct scenario scenarios[] = {
     {"nothing is preempted by default",
      {ROOMY, "queue q f:cpu=1", "job q 0 1 cpu=1", "> 1@a", "job q 9 1 cpu=1", ">"}},
@@ -145,6 +146,7 @@ static const struct scenario scenarios[] = {
      {ROOMY, "queue q f:cpu=2", "annotate q ferry.dev/reserve-after never", "job q 0 1 cpu=1",
       "job q 0 1 cpu=2", "run", "wait 99999", ">", "job q 0 1 cpu=1", "> 3@a"}},
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 int main(void)
 {

@@ -4,6 +4,7 @@
 #define ROOMY "cluster a 4 cpu=100,memory=1Ti"
 #define CHECKED "'admissionChecksStrategy':{'admissionChecks':[{'name':'check'}]}"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
 static const struct scenario scenarios[] = {
     {"priority, then age",
      {ROOMY, "queue q f:cpu=2", "jobs 2 q 0 1 cpu=1", "job q 5 1 cpu=1", "> 3@a 1@a",
@@ -95,6 +96,7 @@ static const struct scenario scenarios[] = {
       "status MultiKueueCluster b ferry cluster add b", "cluster b 1 cpu=1", "> 1@b",
       "status MultiKueueCluster b 'status':'True'", "status AdmissionCheck check 'status':'True'"}},
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 int main(void)
 {
