@@ -1,4 +1,4 @@
-/* The seeded simulation; see CONTRIBUTING.md.
+/* The seeded simulation; see docs/simulation.md.
  *
  *   SIMULATION_SEEDS=N   how many storms to run
  *   SIMULATION_SEED=N    the first seed; with it, a failure also prints the account of its run */
