@@ -164,7 +164,10 @@ def test_an_agent_runs_jobs_with_no_more_than_the_manifest_gives_it(ferry):
     cluster.kubectl("apply", "-f", "-", stdin=printed)
 
     account = cluster.service_account_kubeconfig(*charts.RELEASES["agent"])
-    assert not allows(account, "get", "secrets", namespace="default")
+    assert not allows(account, "get", "secrets", namespace="kube-system")
+    assert not allows(account, "list", "secrets", namespace="kube-system")
+    assert not allows(account, "delete", "persistentvolumeclaims", namespace="default")
+    assert not allows(account, "create", "serviceaccounts", namespace="default")
     assert not allows(account, "create", "jobs", group="batch", namespace=cluster.namespace)
     [container] = pod_spec(objects)["containers"]
     probe, health = container["livenessProbe"]["httpGet"], f"127.0.0.1:{free_port()}"
