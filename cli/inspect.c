@@ -175,7 +175,8 @@ static int report_no_jobs(const struct manifest_list *manifests, struct error *e
                     kind);
         return manifest_blame(&manifests->items[i], error);
     }
-    terminal_note("The files hold no job.");
+    terminal_note(
+        "The files hold no job. To check what they do hold, use \"ferry apply --dry-run\".");
     return 0;
 }
 

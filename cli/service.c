@@ -38,6 +38,8 @@ const struct option_entry service_manager_options[] = {
      "How long events are kept; 0 is for ever (default 24h)"},
     {"watch-history", 0, OPTION_TEXT, "SIZE",
      "Memory for the changes that a watch can resume from (default 8Mi)"},
+    {"request-rate", 0, OPTION_COUNT, "N",
+     "Requests a second for each token; 0 for no limit (default 20000)"},
     {"fair-sharing", 0, OPTION_SWITCH, NULL, "Share a cohort's spare quota by weight"},
     {0},
 };
@@ -112,6 +114,7 @@ struct manager *service_start_manager(struct loop *loop, const struct arguments 
         .retention = retention,
         .keep_audit = arguments_duration(arguments, "keep-audit", 90 * CLOCK_DAY),
         .certificate_lifetime = arguments_duration(arguments, "tls-lifetime", 0),
+        .request_rate = arguments_count(arguments, "request-rate", MANAGER_DEFAULT_REQUEST_RATE),
         .fair_sharing = arguments_switch(arguments, "fair-sharing"),
         .attach.kubeconfig = arguments_text(arguments, "attach"),
         .attach.allow_insecure = arguments_switch(arguments, "allow-insecure-tls"),

@@ -220,8 +220,9 @@ int yaml_read_each(const char *bytes, size_t length, const char *name, yaml_visi
     }
     if (length == 0)
         return 0;
-    struct yaml_source source = {name, visit, context, findings,
-                                 ALIAS_BUDGET_BASE + ALIAS_BUDGET_PER_BYTE * length};
+    /* A file may hold any number of objects, but padding must not buy one object more room. */
+    size_t growth = visit == keep_only_tree ? 0 : ALIAS_BUDGET_PER_BYTE * length;
+    struct yaml_source source = {name, visit, context, findings, ALIAS_BUDGET_BASE + growth};
     return read_parts(&source, (struct span){bytes, bytes + length, 1}, error);
 }
 

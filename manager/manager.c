@@ -87,8 +87,8 @@ static int serve(struct manager *manager, struct event_base *loop,
     SCOPED(serving_release) struct serving serving = {0};
     if (serving_prepare(&wanted, &serving, error) < 0)
         return -1;
-    manager->api =
-        api_create(loop, manager->store, manager->objects, manager->dispatch, manager->attach);
+    manager->api = api_create(loop, manager->store, manager->objects, manager->dispatch,
+                              manager->attach, options->request_rate);
     struct http_server_options server = {.listen = options->listen,
                                          .certificate_file = serving.certificate_file,
                                          .key_file = serving.key_file,

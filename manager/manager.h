@@ -8,6 +8,7 @@ struct event_base;
 struct manager;
 
 #define MANAGER_DEFAULT_LISTEN "127.0.0.1:7443"
+#define MANAGER_DEFAULT_REQUEST_RATE 20000
 
 struct manager_options {
     const char *data_folder;
@@ -24,6 +25,7 @@ struct manager_options {
     long long keep_audit;       /* the same, for the record of changes */
     long long certificate_lifetime; /* of its own; 0 for the default */
     bool fair_sharing;
+    int64_t request_rate;         /* a second, for each token; 0 for no limit */
     struct attach_options attach; /* used if it names a kubeconfig */
 };
 

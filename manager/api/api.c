@@ -4,10 +4,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "manager/api/cluster_user.h"
 #include "manager/api/handlers.h"
+#include "manager/api/rate_limit.h"
 #include "manager/api/task.h"
 #include "manager/attach/reviewer.h"
 #include "manager/auth/tokens.h"
@@ -60,7 +62,7 @@ static const struct route {
 };
 
 struct api *api_create(struct event_base *loop, struct store *store, struct objects *objects,
-                       struct dispatch *dispatch, struct attach *attach)
+                       struct dispatch *dispatch, struct attach *attach, int64_t request_rate)
 {
     struct api *api = memory_allocate(sizeof *api);
     *api = (struct api){.loop = loop,
@@ -68,6 +70,7 @@ struct api *api_create(struct event_base *loop, struct store *store, struct obje
                         .objects = objects,
                         .dispatch = dispatch,
                         .attach = attach,
+                        .rate_limit = rate_limit_create(request_rate),
                         .tasks = tasks_create(objects_feed(objects)),
                         .reviewer = attach ? reviewer_create(attach) : NULL};
     return api;
@@ -87,6 +90,7 @@ void api_destroy(struct api *api)
         log_error("%s", error.message);
     reviewer_destroy(api->reviewer);
     tasks_destroy(api->tasks);
+    rate_limit_destroy(api->rate_limit);
     free(api);
 }
 
@@ -249,6 +253,10 @@ static int route(struct call *call, struct error *error)
         fleet_handle(dispatch_fleet(call->api->dispatch), call->caller.subject, call->request);
         return 0;
     }
+    /* An attached cluster's users have no token ID here, and count by name. */
+    const char *holder = *call->caller.id ? call->caller.id : call->caller.subject;
+    if (rate_limit_take(call->api->rate_limit, holder, clock_monotonic(), error) < 0)
+        return -1;
     if (call->has_long_path)
         return refuse_path(error);
     if (call->plural)

@@ -8,9 +8,10 @@
 
 struct api;
 
-/* The parts must outlive the API. `attach` is NULL unless the manager is attached to a cluster. */
+/* The parts must outlive the API. `attach` is NULL unless the manager is attached to a cluster.
+ * `request_rate` is as for rate_limit_create(). */
 struct api *api_create(struct event_base *loop, struct store *store, struct objects *objects,
-                       struct dispatch *dispatch, struct attach *attach);
+                       struct dispatch *dispatch, struct attach *attach, int64_t request_rate);
 /* Commits what is pending, answers every request that it still holds, and ends the watches. Call it
  * before http_server_destroy(), and do not run the loop between the two. Accepts NULL. */
 void api_destroy(struct api *api);

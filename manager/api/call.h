@@ -15,6 +15,7 @@ struct api {
     struct dispatch *dispatch;
     struct attach *attach; /* NULL when not attached */
     struct tasks *tasks;
+    struct rate_limit *rate_limit;
     struct reviewer *reviewer; /* NULL when not attached */
     struct api_admin_hook admin_hook;
 };

@@ -3,12 +3,16 @@
 #include <sys/queue.h>
 
 #include "common/clock.h"
+#include "common/text.h"
 #include "common/timer.h"
 #include "manager/http/status.h"
 
 enum {
     WATCH_LIMIT = 1000,
     OTHER_TASK_LIMIT = 400,
+    /* Past either limit there is this much more room, but only for users who hold few places. */
+    RESERVE = 200,
+    RESERVE_PER_USER = 20,
     BACKLOG_LIMIT = 128 * 1024,
 };
 
@@ -168,12 +172,25 @@ static void on_feed(void *context)
     }
 }
 
+static bool has_room(const struct call *call, const struct task_kind *kind, size_t limit)
+{
+    struct tasks *tasks = call->api->tasks;
+    if (*counter(tasks, kind) < limit)
+        return true;
+    size_t held = 0;
+    const struct task *task;
+    LIST_FOREACH (task, &tasks->all, link)
+        held += task->kind->is_watch == kind->is_watch &&
+                text_equal(task->call.caller.subject, call->caller.subject);
+    return held < RESERVE_PER_USER && *counter(tasks, kind) < limit + RESERVE;
+}
+
 int task_start(const struct call *call, const struct task_kind *kind, void *state,
                struct error *error)
 {
     struct tasks *tasks = call->api->tasks;
     size_t limit = kind->is_watch ? WATCH_LIMIT : OTHER_TASK_LIMIT;
-    if (*counter(tasks, kind) >= limit) {
+    if (!has_room(call, kind, limit)) {
         kind->destroy(state);
         return error_set(error, ERROR_THROTTLED, "the limit of %zu %s at once has been reached",
                          limit, kind->is_watch ? "watches" : "requests on whole collections");

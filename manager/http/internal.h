@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "manager/http/server.h"
 
+struct evbuffer;
 struct evhttp_request;
 
 enum {
@@ -27,6 +28,7 @@ enum {
 /* Lives exactly as long as its TLS session, which libevent frees a little after the connection. */
 struct http_connection {
     LIST_ENTRY(http_connection) link;
+    TAILQ_ENTRY(http_connection) age_link;
     struct http_server *server; /* NULL once that is destroyed */
     SSL *session;
     struct bufferevent *socket;
@@ -34,7 +36,9 @@ struct http_connection {
     int64_t deadline;             /* monotonic; the connection is cut when it passes */
     char holder[32];              /* these two are the lease of `request` */
     int64_t lease_ends;
-    size_t unfinished; /* bytes received since the last whole request */
+    size_t received;   /* bytes, since the last whole request */
+    size_t unfinished; /* the memory that those take */
+    bool is_cut;
 };
 
 struct http_server {
@@ -46,6 +50,8 @@ struct http_server {
     void *context;
     int port;
     LIST_HEAD(, http_connection) connections;
+    /* The same, ordered by when each last connected, began a request or completed one. */
+    TAILQ_HEAD(, http_connection) by_age;
     size_t connection_count;
     size_t connection_limit;
     size_t unfinished;
@@ -56,6 +62,15 @@ struct http_server {
 void http_request_begin(struct http_connection *connection, struct evhttp_request *raw);
 /* Tells the owners of the server's orphans that their streams are closed. */
 void http_close_orphans(struct http_server *server);
+
+/* Shuts the socket, which libevent later sees as the client leaving. */
+void http_cut(struct http_connection *connection);
+/* Cuts the connection that has waited longest for a request. False if all are being answered. */
+bool http_make_room(struct http_server *server);
+/* Count what `input` has gained, and that a whole request has left it. The first cuts the oldest
+ * unfinished requests while all of them together are over HTTP_UNFINISHED_LIMIT. */
+void http_note_input(struct http_connection *connection, struct evbuffer *input, size_t added);
+void http_note_request(struct http_connection *connection, struct evbuffer *input);
 
 /* A non-blocking socket that listens on HOST:PORT, or -1. */
 int http_listen(const char *address, int *port, struct error *error);

@@ -280,6 +280,8 @@ void http_reply(struct http_request *request, int code, const char *content_type
         describe_body(request, content_type);
         if (length && evhttp_request_get_command(request->raw) != EVHTTP_REQ_HEAD)
             evbuffer_add(evhttp_request_get_output_buffer(request->raw), bytes, length);
+        /* libevent would keep the body for as long as the client takes to read the reply. */
+        evbuffer_drain(evhttp_request_get_input_buffer(request->raw), SIZE_MAX);
         evhttp_send_reply(request->raw, code, NULL, NULL);
         guard_last_bytes(request->connection->socket);
         coalesce(request->connection);

@@ -25,6 +25,7 @@ static void leave_server(struct http_connection *connection)
     if (!server)
         return;
     LIST_REMOVE(connection, link);
+    TAILQ_REMOVE(&server->by_age, connection, age_link);
     server->connection_count--;
     server->unfinished -= connection->unfinished;
     connection->server = NULL;
@@ -47,12 +48,6 @@ static int session_slot(void)
     return slot;
 }
 
-static void cut(struct http_connection *connection)
-{
-    connection->deadline = CLOCK_NEVER;
-    shutdown(SSL_get_fd(connection->session), SHUT_RDWR);
-}
-
 static void sweep(void *context)
 {
     struct http_server *server = context;
@@ -61,7 +56,7 @@ static void sweep(void *context)
     LIST_FOREACH (connection, &server->connections, link)
         if (connection->deadline <= now ||
             (connection->request && connection->lease_ends <= clock_now()))
-            cut(connection);
+            http_cut(connection);
     evconnlistener_enable(server->listener);
     timer_start(server->sweep, CLOCK_SECOND);
     http_close_orphans(server);
@@ -69,16 +64,9 @@ static void sweep(void *context)
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {
-    (void)input;
     struct http_connection *connection = context;
-    struct http_server *server = connection->server;
-    if (!server || !change->n_added)
-        return;
-    connection->unfinished += change->n_added;
-    server->unfinished += change->n_added;
-    /* Small requests still get through while large ones have used the allowance up. */
-    if (server->unfinished > HTTP_UNFINISHED_LIMIT && connection->unfinished > HTTP_HEADER_LIMIT)
-        cut(connection);
+    if (connection->server && change->n_added)
+        http_note_input(connection, input, change->n_added);
 }
 
 /* A reader that takes some of its backlog has not stalled. */
@@ -112,9 +100,13 @@ static struct bufferevent *on_accept(struct event_base *loop, void *context)
     evbuffer_add_cb(bufferevent_get_input(connection->socket), on_input, connection);
     evbuffer_add_cb(bufferevent_get_output(connection->socket), on_output, connection);
     if (++server->connection_count > server->connection_limit) {
-        connection->deadline = 0;
+        if (!http_make_room(server))
+            connection->deadline = 0;
+        /* What was cut keeps its descriptor until the loop turns, so accept no more till then. */
+        evconnlistener_disable(server->listener);
         timer_start(server->sweep, 0);
     }
+    TAILQ_INSERT_TAIL(&server->by_age, connection, age_link);
     return connection->socket;
 }
 
@@ -128,7 +120,7 @@ static void on_accept_error(struct evconnlistener *listener, void *context)
 
 static void on_request(struct evhttp_request *raw, void *context)
 {
-    struct http_server *server = context;
+    (void)context;
     struct bufferevent *socket =
         evhttp_connection_get_bufferevent(evhttp_request_get_connection(raw));
     SSL *session = bufferevent_openssl_get_ssl(socket);
@@ -137,8 +129,7 @@ static void on_request(struct evhttp_request *raw, void *context)
         evhttp_send_error(raw, HTTP_BADREQUEST, "TLS is required");
         return;
     }
-    server->unfinished -= connection->unfinished;
-    connection->unfinished = 0;
+    http_note_request(connection, bufferevent_get_input(socket));
     http_request_begin(connection, raw);
 }
 
@@ -183,6 +174,7 @@ struct http_server *http_server_create(struct event_base *loop,
     signal(SIGPIPE, SIG_IGN);
 
     struct http_server *server = memory_allocate(sizeof *server);
+    TAILQ_INIT(&server->by_age);
     server->tls = tls;
     server->port = port;
     server->handle = options->handle;

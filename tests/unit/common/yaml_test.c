@@ -95,6 +95,16 @@ static void limits_aliases_and_depth(void **state)
     check_refused(brackets.bytes, "nested deeper");
 }
 
+static void padding_buys_one_document_no_more_aliases(void **state)
+{
+    (void)state;
+    SCOPED(buffer_release) struct buffer text = {0};
+    buffer_format(&text, "- &a %0500000dx\n", 0);
+    for (int i = 0; i < 10; i++)
+        buffer_append_text(&text, "- *a\n");
+    check_refused(text.bytes, "aliases expand to too much");
+}
+
 static void reads_json(void **state)
 {
     (void)state;
@@ -198,6 +208,7 @@ int main(void)
         cmocka_unit_test(turns_keys_into_strings),
         cmocka_unit_test(merges),
         cmocka_unit_test(limits_aliases_and_depth),
+        cmocka_unit_test(padding_buys_one_document_no_more_aliases),
         cmocka_unit_test(reads_json),
         cmocka_unit_test(reads_every_encoding),
         cmocka_unit_test(gives_the_line_of_an_error),

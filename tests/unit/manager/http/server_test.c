@@ -249,17 +249,39 @@ static void connections_past_the_limit_are_closed(void **state)
     RUN_UNTIL(fixture, has(first, "served"));
 }
 
-static void only_small_requests_get_through_when_the_allowance_is_used_up(void **state)
+static void the_connection_that_has_waited_longest_makes_room(void **state)
 {
     struct fixture *fixture = *state;
-    fixture->server->unfinished = HTTP_UNFINISHED_LIMIT;
-    SCOPED_FREE char *upload =
-        text_format("POST / HTTP/1.1\r\nContent-Length: 900000\r\n\r\n%200000s", "");
-    struct client *large = dial(fixture, 0, upload);
-    RUN_UNTIL(fixture, large->closed);
-    struct client *small = dial(fixture, 1, GET("/"));
+    fixture->server->connection_limit = 1;
+    struct client *stalled = dial(fixture, 0, "GET /sl");
+    RUN_UNTIL(fixture, fixture->server->unfinished);
+    struct client *prompt = dial(fixture, 1, GET("/"));
     http_reply(take_request(fixture), 200, "text/plain", "served", 6);
-    RUN_UNTIL(fixture, has(small, "served"));
+    RUN_UNTIL(fixture, has(prompt, "served") && stalled->closed);
+}
+
+static void the_oldest_unfinished_request_goes_when_the_allowance_is_used_up(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture->server->unfinished = HTTP_UNFINISHED_LIMIT - 300000;
+    SCOPED_FREE char *half =
+        text_format("POST / HTTP/1.1\r\nContent-Length: 900000\r\n\r\n%200000s", "");
+    struct client *stalled = dial(fixture, 0, half);
+    RUN_UNTIL(fixture, fixture->server->unfinished > HTTP_UNFINISHED_LIMIT - 100000);
+    SCOPED_FREE char *whole =
+        text_format("POST / HTTP/1.1\r\nContent-Length: 200000\r\n\r\n%200000s", "");
+    struct client *prompt = dial(fixture, 1, whole);
+    http_reply(take_request(fixture), 200, "text/plain", "served", 6);
+    RUN_UNTIL(fixture, has(prompt, "served") && stalled->closed);
+}
+
+static void what_was_sent_behind_a_request_still_counts(void **state)
+{
+    struct fixture *fixture = *state;
+    dial(fixture, 0, GET("/") "GET /next");
+    struct http_request *request = take_request(fixture);
+    assert_int_equal(fixture->server->unfinished, strlen("GET /next"));
+    http_reply(request, 200, "text/plain", "served", 6);
 }
 
 int main(void)
@@ -273,7 +295,9 @@ int main(void)
         WITH_SERVER(a_half_sent_request_is_cut_but_a_quiet_stream_is_not),
         WITH_SERVER(a_reader_that_stalls_is_cut),
         WITH_SERVER(connections_past_the_limit_are_closed),
-        WITH_SERVER(only_small_requests_get_through_when_the_allowance_is_used_up),
+        WITH_SERVER(the_connection_that_has_waited_longest_makes_room),
+        WITH_SERVER(the_oldest_unfinished_request_goes_when_the_allowance_is_used_up),
+        WITH_SERVER(what_was_sent_behind_a_request_still_counts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,188 @@
+"""The limits in docs/limits.md: clear refusals, bounded memory, and service for everyone else."""
+
+import contextlib
+import json
+import re
+import resource
+import socket
+from pathlib import Path
+
+import pytest
+
+from harness import batch_job, namespace, url, wait_until
+
+JOBS = url("Job")
+MIB = 1024 * 1024
+YAML = {"Content-Type": "application/yaml"}
+# Without this, ASan holds on to 256 MiB of freed memory, which would hide what is in use.
+LEAN = "quarantine_size_mb=4:malloc_context_size=5"
+
+
+def start(ferry, *arguments):
+    options = ferry.sandbox.environment()["ASAN_OPTIONS"]
+    return ferry.manager(*arguments, env={"ASAN_OPTIONS": f"{options}:{LEAN}"})
+
+
+@pytest.fixture(scope="module")
+def manager(module_ferry):
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 8192), hard))
+    return start(module_ferry)
+
+
+@contextlib.contextmanager
+def memory_cap(manager, mebibytes):
+    """The manager's peak may rise by this much. Limiting its address space would stop ASan."""
+    folder = Path(f"/proc/{manager.pid}")
+
+    def read(field):
+        return int(re.search(rf"{field}:\s*(\d+) kB", (folder / "status").read_text())[1]) // 1024
+
+    before = read("VmRSS")
+    earlier_peak = read("VmHWM")
+    yield
+    peak = read("VmHWM")
+    print(f"from {before} MiB to a peak of {peak} MiB")
+    assert peak <= max(before + mebibytes, earlier_peak)
+
+
+def connect(manager):
+    plain = socket.create_connection(("127.0.0.1", manager.port), timeout=120)
+    return manager.api.tls.wrap_socket(plain, server_hostname="127.0.0.1")
+
+
+def is_closed(client):
+    client.setblocking(False)
+    try:
+        return client.recv(1) == b""
+    except OSError as error:
+        return "did not complete" not in str(error) and not isinstance(error, BlockingIOError)
+
+
+def other_user(manager, name):
+    body = {"name": name, "role": "viewer"}
+    return manager.api.with_token(
+        manager.api.call("POST", "/apis/ferry.dev/v1/tokens", body)["token"]
+    )
+
+
+def agent_session(manager, name):
+    """A function that sends a report in a new session of a new cluster, and gives the status."""
+    cluster = {"apiVersion": "ferry.dev/v1", "kind": "WorkerCluster", "metadata": {"name": name}}
+    manager.api.create(cluster)
+    agent = manager.api.with_token(manager.api.call("POST", url(cluster) + "/token")["token"])
+
+    def report(body):
+        hello = {"instance": "i", "identity": name}
+        session = agent.call("POST", "/agent/v1/sessions", hello)["session"]
+        return agent.request("POST", f"/agent/v1/sessions/{session}/reports", body).status
+
+    return report
+
+
+def doubling_aliases(padding):
+    levels = "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
+    return f"#{'x' * padding}\na0: &a0 {{}}\n{levels}"
+
+
+REFUSED = {
+    "object": (batch_job("j", env={"A": "x" * 2 * MIB}), None, 413, "limit"),
+    "body": (" " * (3 * MIB + 1), None, 413, "the limit is 3145728"),
+    "huge body": (" " * 17 * MIB, None, 413, "Too Large"),
+    "header": ("{}", {"Padding": "x" * 65536}, 400, "Bad Request"),
+    "nested JSON": ("[" * 101 + "]" * 101, None, 400, "deeper than 100 levels"),
+    "endless JSON": ("[" * MIB, None, 400, "dep"),
+    "nested YAML": ("[" * MIB, YAML, 400, "deeper than 100 levels"),
+    "aliases": (doubling_aliases(0), YAML, 400, "aliases expand to too much"),
+    "padded aliases": (doubling_aliases(2 * MIB), YAML, 400, "aliases expand to too much"),
+    "replicas": (batch_job("j", pods=100_001), None, 422, "100000"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_request_past_a_limit_is_refused(manager, case):
+    body, headers, status, cause = REFUSED[case]
+    with memory_cap(manager, 128):
+        reply = manager.api.request("POST", JOBS, body, headers=headers)
+    assert (reply.status, cause in reply.text) == (status, True), reply.text
+    assert manager.api.list("Job") == []
+
+
+def test_what_is_just_within_the_limits_is_accepted(manager):
+    job = batch_job("largest", pods=100_000, env={"A": "x" * MIB})
+    body = json.dumps(job).ljust(3 * MIB)
+    manager.api.call("POST", JOBS, body, headers={"Padding": "x" * 60_000}, dryRun="All")
+
+
+UPLOAD = b"POST /api HTTP/1.1\r\nHost: x\r\nContent-Length: 16000000\r\n\r\n"
+STALLS = {
+    "bodies": (100, UPLOAD + b"x" * 6 * MIB),
+    "short headers": (120, b"GET /api HTTP/1.1\r\n" + b"a:\n" * 30_000),
+}
+
+
+@pytest.mark.parametrize("case", STALLS)
+def test_strangers_with_half_sent_requests_cost_bounded_memory_and_hold_nobody_up(ferry, case):
+    """Were all of it kept, either case would take over 400 MiB."""
+    count, sent = STALLS[case]
+    manager = start(ferry)
+    report = agent_session(manager, "east")
+    with memory_cap(manager, 300), contextlib.ExitStack() as stack:
+        strangers = []
+        for _ in range(count):
+            strangers.append(stack.enter_context(connect(manager)))
+            strangers[-1].sendall(sent)
+        assert report({"padding": "x" * 2 * MIB}) == 200
+        manager.api.create(batch_job("large", env={"A": "x" * MIB}))
+        wait_until(lambda: is_closed(strangers[0]))
+
+
+def test_silent_connections_make_way_and_a_watch_is_left_alone(manager):
+    def dial():
+        return socket.create_connection(("127.0.0.1", manager.port), timeout=120)
+
+    with (
+        manager.api.stream("GET", url("Namespace"), watch="true") as watch,
+        memory_cap(manager, 400),
+        contextlib.ExitStack() as stack,
+    ):
+        silent = [stack.enter_context(dial()) for _ in range(4200)]
+        manager.api.create(namespace("served"))
+        assert is_closed(silent[0])
+        assert not is_closed(silent[-1])
+        assert any(json.loads(line)["object"]["metadata"]["name"] == "served" for line in watch)
+
+
+def test_a_user_who_takes_every_watch_leaves_room_for_others(manager):
+    path = url("Namespace") + "?watch=true"
+    request = f"GET {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {manager.api.token}\r\n\r\n"
+    viewer = other_user(manager, "viewer")
+    with memory_cap(manager, 200), contextlib.ExitStack() as stack:
+        for _ in range(1001):
+            watcher = stack.enter_context(connect(manager))
+            watcher.sendall(request.encode())
+            reply = watcher.recv(1024)
+        assert reply.startswith(b"HTTP/1.1 429")
+        statuses = [stack.enter_context(viewer.stream("GET", path)).status for _ in range(21)]
+        assert statuses == [200] * 20 + [429]
+
+
+def test_the_request_rate_is_per_token_and_spares_agents_and_health_checks(ferry):
+    manager = start(ferry, "--request-rate", "2")
+    report = agent_session(manager, "east")
+    viewer = wait_until(lambda: other_user(manager, "viewer"))
+    request = f"GET /api HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {manager.api.token}\r\n"
+    with connect(manager) as client, client.makefile("rb") as replies:
+        client.sendall(
+            f"{request}\r\n".encode() * 199 + f"{request}Connection: close\r\n\r\n".encode()
+        )
+        text = replies.read().decode()
+    assert text.count("HTTP/1.1 429") == text.count("Retry-After: 1\r\n") > 0
+    assert "over the limit of 2 requests a second" in text
+
+    assert viewer.request("GET", "/api").status == 200
+    for _ in range(15):
+        assert report({}) == 200
+        assert manager.api.request("GET", "/healthz").status == 200
+    # The command waits as it is told to, and tries again.
+    assert "default" in manager.ferry("get", "namespaces").stdout
