@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "adapters/pod_sets.h"
 #include "common/clock.h"
 #include "common/map.h"
 #include "common/marks.h"
@@ -137,6 +138,27 @@ static json_t *make_pods(const struct simulated *cluster, const json_t *order)
     return pods;
 }
 
+/* False if that would take `total` past POD_LIMIT. */
+static bool add_pods(int64_t *total, const json_t *count)
+{
+    int64_t more = tree_as_integer(count, 0);
+    return more >= 0 && more <= POD_LIMIT && (*total += more) <= POD_LIMIT;
+}
+
+/* Every pod takes memory here, so the order's numbers are not taken on trust. */
+static int check_size(const json_t *order, struct error *error)
+{
+    int64_t wanted = 0;
+    int64_t forecast = 0;
+    bool fits = true;
+    TREE_EACH_ITEM (pod_set, tree_get(order, "placement", "podSets")) {
+        fits = fits && add_pods(&wanted, tree_get(pod_set, "count"));
+        TREE_EACH_MEMBER (node, count, tree_get(pod_set, "nodes"))
+            fits = fits && add_pods(&forecast, count);
+    }
+    return fits ? 0 : error_field(error, "placement", "must have 0 to %d pods", POD_LIMIT);
+}
+
 static int read_duration(const json_t *mirror, int64_t *duration, struct error *error)
 {
     const char *text = tree_string(mirror, "metadata", "annotations", ANNOTATION_SIMULATED_SECONDS);
@@ -156,7 +178,7 @@ static int start(struct attempt *attempt, const json_t *order, struct error *err
     if (!adapter_of(mirror))
         return error_set(error, ERROR_INVALID, "this agent does not know the kind %s",
                          tree_string(order, "kind"));
-    if (read_duration(mirror, &attempt->duration, error) < 0)
+    if (check_size(order, error) < 0 || read_duration(mirror, &attempt->duration, error) < 0)
         return -1;
     int64_t now = clock_now();
     int64_t resumed = tree_is_true(order, "created") ? tree_integer(order, 0, "startedAt") : 0;
