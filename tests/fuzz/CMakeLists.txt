@@ -1,0 +1,32 @@
+# tests/fuzz/NAME_fuzz.c is the program fuzz_NAME. Without FERRY_FUZZ the files are only compiled,
+# which keeps them current and tells clang-tidy their flags.
+add_library(fuzz_support OBJECT support.c)
+add_library(fuzz_tree_mutator OBJECT tree_mutator.c)
+target_link_libraries(fuzz_support PRIVATE ferry_common)
+target_link_libraries(fuzz_tree_mutator PRIVATE ferry_common)
+add_custom_target(fuzzers)
+
+function(fuzz_target name)
+  if(FERRY_FUZZ)
+    add_executable(fuzz_${name} ${name}_fuzz.c)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${name}_fuzz.c)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support ${ARGN})
+  add_dependencies(fuzzers fuzz_${name})
+endfunction()
+
+fuzz_target(quantity ferry_common)
+fuzz_target(selector ferry_common)
+fuzz_target(json ferry_common)
+fuzz_target(yaml ferry_common)
+fuzz_target(patch ferry_common fuzz_tree_mutator)
+fuzz_target(job ferry_adapters fuzz_tree_mutator)
+fuzz_target(order ferry_simulated fuzz_tree_mutator)
+fuzz_target(report ferry_dispatch fuzz_tree_mutator)
+# This one file, so that the rest of the API need not be compiled.
+fuzz_target(protobuf ferry_adapters)
+if(FERRY_FUZZ)
+  target_sources(fuzz_protobuf PRIVATE ${PROJECT_SOURCE_DIR}/manager/api/protobuf.c)
+endif()

@@ -1,0 +1,73 @@
+/* Input: an array of orders, as in schema/agent-protocol.md, for a simulated cluster. */
+#include <event2/event.h>
+
+#include "tests/fuzz/support.h"
+#include "worker-agent/simulated/simulated.h"
+
+static void ignore_name(void *context, const char *name)
+{
+    (void)context, (void)name;
+}
+
+static bool ignore_bytes(void *context, const char *bytes, size_t length)
+{
+    (void)context, (void)bytes, (void)length;
+    return true;
+}
+
+static void ignore_end(void *context, const struct error *failure)
+{
+    (void)context, (void)failure;
+}
+
+static void read_log(struct event_base *loop, struct backend *backend, const json_t *order)
+{
+    struct error error;
+    struct backend_log_reader reader = {.write = ignore_bytes, .end = ignore_end};
+    struct backend_log *log = backend->operations->open_log(backend, order, reader, &error);
+    event_base_loop(loop, EVLOOP_NONBLOCK);
+    if (log)
+        backend->operations->close_log(log);
+}
+
+static void obey(struct backend *backend, const json_t *order)
+{
+    const char *type = tree_string(order, "type");
+    const char *id = tree_string(order, "id");
+    if (text_equal(type, "run"))
+        backend->operations->run(backend, order);
+    else if (text_equal(type, "stop"))
+        backend->operations->stop(backend, order);
+    else if (text_equal(type, "remove"))
+        backend->operations->remove(backend, order);
+    else
+        return;
+    json_auto_t *report = backend->operations->attempt(backend, id, true);
+    REQUIRE(text_equal(tree_string(report, "id"), id), "every order is answered");
+    REQUIRE(text_equal(type, "run") || tree_is_true(report, "quiet"), tree_dump(report));
+    if (text_equal(type, "remove"))
+        backend->operations->forget(backend, id);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct event_base *loop;
+    if (!loop)
+        loop = memory_require(event_base_new());
+    json_auto_t *orders = fuzz_tree(data, size);
+    struct error error;
+    struct backend *backend =
+        simulated_backend_create(loop, &(struct simulated_options){.nodes = 2}, &error);
+    REQUIRE(backend, error.message);
+    backend->listener =
+        (struct backend_listener){.node_changed = ignore_name, .attempt_changed = ignore_name};
+    TREE_EACH_ITEM (order, orders) {
+        if (text_equal(tree_string(order, "type"), "log"))
+            read_log(loop, backend, order);
+        else
+            obey(backend, order);
+    }
+    backend->operations->announce(backend);
+    backend->operations->destroy(backend);
+    return 0;
+}
