@@ -9,7 +9,7 @@ import socket
 import pytest
 import yaml
 
-from harness import batch_job, default_queues, namespace, url, wait_until
+from harness import batch_job, default_queues, namespace, url
 
 JOBS = url("Job")
 MERGE = {"Content-Type": "application/merge-patch+json"}
@@ -130,23 +130,6 @@ def test_a_watch_from_before_a_restart_or_from_the_future_expires(ferry):
         manager.api.create(namespace("c"))
         assert name_of(next(events)["object"]) == "c"
         manager.stop()  # with a watch open, which must leak nothing
-
-
-def test_watchers_are_limited_and_a_departed_one_frees_its_place(manager, api):
-    resource = pytest.importorskip("resource")
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 4096), hard))
-    path = url("ClusterSet") + "?watch=true"
-    with contextlib.ExitStack() as watchers:
-        for _ in range(1000):
-            watcher = watchers.enter_context(connect(manager))
-            watcher.sendall(request_text(manager, path))
-            assert watcher.recv(1024).startswith(b"HTTP/1.1 200")
-        refusal = api.request("GET", path)
-        assert (refusal.status, refusal.headers["Retry-After"]) == (429, "1")
-        assert api.list("Namespace")
-        watcher.close()
-        wait_until(lambda: api.request("GET", path, timeoutSeconds=1).status == 200)
 
 
 def test_clients_that_leave_or_misbehave_harm_nobody(manager, api, space):

@@ -153,16 +153,22 @@ def test_silent_connections_make_way_and_a_watch_is_left_alone(manager):
         assert any(json.loads(line)["object"]["metadata"]["name"] == "served" for line in watch)
 
 
-def test_a_user_who_takes_every_watch_leaves_room_for_others(manager):
+def test_watches_are_limited_and_a_user_who_takes_them_all_leaves_room_for_others(manager):
     path = url("Namespace") + "?watch=true"
     request = f"GET {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {manager.api.token}\r\n\r\n"
     viewer = other_user(manager, "viewer")
     with memory_cap(manager, 200), contextlib.ExitStack() as stack:
-        for _ in range(1001):
+        for _ in range(1000):
             watcher = stack.enter_context(connect(manager))
             watcher.sendall(request.encode())
-            reply = watcher.recv(1024)
-        assert reply.startswith(b"HTTP/1.1 429")
+            assert watcher.recv(1024).startswith(b"HTTP/1.1 200")
+        refusal = manager.api.request("GET", path)
+        assert (refusal.status, refusal.headers["Retry-After"]) == (429, "1")
+        assert manager.api.list("Namespace")
+        watcher.close()
+        wait_until(lambda: manager.api.request("GET", path, timeoutSeconds=1).status == 200)
+
+        wait_until(lambda: stack.enter_context(manager.api.stream("GET", path)).status == 200)
         statuses = [stack.enter_context(viewer.stream("GET", path)).status for _ in range(21)]
         assert statuses == [200] * 20 + [429]
 
