@@ -52,8 +52,7 @@
 /* On a worker's copy of a ConfigMap or Secret, beside LABEL_MANAGER. */
 #define LABEL_COPIED "ferry.dev/copied"
 #define ANNOTATION_COPY_OF "ferry.dev/copy-of"   /* the original's UID and resourceVersion */
-#define ANNOTATION_REPLACES "ferry.dev/replaces" /* the resourceVersion that it was written over   \
-                                                  */
+#define ANNOTATION_REPLACES "ferry.dev/replaces" /* the resourceVersion that it overwrote */
 
 /* The only foreign value of managedBy that every operator accepts. */
 #define MANAGED_BY "kueue.x-k8s.io/multikueue"

@@ -7,9 +7,9 @@
 #define ROLE_ADMIN "admin"
 #define ROLE_SUBMITTER "submitter"
 #define ROLE_VIEWER "viewer"
-#define ROLE_AGENT "agent"          /* the subject is the agent's cluster */
-#define ROLE_CLUSTER_USER "cluster" /* never stored: the attached cluster vouches for the caller   \
-                                     */
+#define ROLE_AGENT "agent" /* the subject is the agent's cluster */
+/* Never stored: the attached cluster vouches for the caller. */
+#define ROLE_CLUSTER_USER "cluster"
 
 /* Lets people, secret scanners and the manager tell whose a token is. */
 #define TOKEN_PREFIX "ferry_"
