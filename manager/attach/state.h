@@ -134,7 +134,7 @@ json_t *registration_webhooks(const struct attach *attach);
 
 /* source.c */
 struct source *source_create(struct attach *attach, const struct resource *resource);
-void source_destroy(void *source);
+void source_destroy(void *argument);
 
 /* import.c. Each returns -1 only if the store fails, which makes everything be listed again. */
 int import_object(struct source *source, json_t *object, struct error *error);
@@ -149,7 +149,7 @@ void import_strip(const struct resource *resource, json_t *object);
 bool import_is_optional(const struct resource *resource);
 const char *import_selector(const struct resource *resource);
 /* Accepts NULL. */
-void link_destroy(void *link);
+void link_destroy(void *argument);
 
 /* export.c */
 struct exporter *exporter_create(struct attach *attach);

@@ -44,7 +44,7 @@ int cluster_check_removal(struct dispatch *dispatch, const json_t *object, struc
 /* Writes off the cluster's attempts, and revokes its tokens. */
 int cluster_remove(struct dispatch *dispatch, const char *name, struct error *error);
 /* For map_destroy(). Leaves the handles to the scheduler. */
-void cluster_free(void *cluster);
+void cluster_free(void *argument);
 
 /* Tells the scheduler whether the cluster is online, after `synced` or `description` changed. */
 int cluster_update_contact(struct dispatch *dispatch, struct cluster *cluster, struct error *error);

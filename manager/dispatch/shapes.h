@@ -33,4 +33,4 @@ void shape_warn_if_hopeless(struct dispatch *dispatch, const json_t *body,
                             struct findings *findings);
 
 /* For map_destroy(). Leaves the handle to the scheduler. */
-void shape_free(void *shape);
+void shape_free(void *argument);
