@@ -19,12 +19,6 @@ static const struct option_entry options[] = {
     {0},
 };
 
-static void add_number(struct buffer *path, const char *key, int64_t number)
-{
-    SCOPED_FREE char *text = text_format("%lld", (long long)number);
-    kube_path_query(path, key, text);
-}
-
 static json_t *read_page(struct client *client, const struct arguments *arguments, int64_t limit,
                          const char *cursor, struct error *error)
 {
@@ -35,8 +29,8 @@ static json_t *read_page(struct client *client, const struct arguments *argument
         kube_path_query(&path, filters[index], arguments_text(arguments, filters[index]));
     int64_t since = arguments_duration(arguments, "since", -1);
     if (since >= 0)
-        add_number(&path, "sinceSeconds", since / CLOCK_SECOND);
-    add_number(&path, "limit", limit);
+        client_query_number(&path, "sinceSeconds", since / CLOCK_SECOND);
+    client_query_number(&path, "limit", limit);
     kube_path_query(&path, "continue", cursor);
     return client_get(client, path.bytes, error);
 }
@@ -79,7 +73,8 @@ static int run(const struct arguments *arguments, struct error *error)
         return 0;
     }
     SCOPED(table_release) struct table table = {0};
-    table_row(&table, "TIME", "USER", "TOKEN", "VERB", "RESOURCE", "NAMESPACE", "NAME", "DETAIL");
+    table_titles(&table, "TIME", "USER", "TOKEN", "VERB", "RESOURCE", "NAMESPACE", "NAME",
+                 "DETAIL");
     TREE_EACH_ITEM (record, records) {
         for (size_t index = 0; index < COUNT_OF(members); index++)
             table_value(&table, tree_get(record, members[index]));

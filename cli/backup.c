@@ -37,6 +37,7 @@ const struct command backup_command = {
     .options = COMMAND_OPTIONS(options),
     .least_words = 1,
     .most_words = 1,
+    .words = COMMAND_WORDS_FOLDERS,
     .run = run_backup,
 };
 
@@ -52,5 +53,6 @@ const struct command restore_command = {
     .options = COMMAND_OPTIONS(options),
     .least_words = 1,
     .most_words = 1,
+    .words = COMMAND_WORDS_FOLDERS,
     .run = run_restore,
 };

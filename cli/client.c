@@ -1,5 +1,6 @@
 #include "cli/client.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +22,8 @@ json_t *client_call(struct client *client, const struct kube_request *request, j
                     struct error *error)
 {
     struct kube_request typed = *request;
+    if (!typed.timeout)
+        typed.timeout = client->timeout;
     if (text_equal(request->method, "PATCH"))
         typed.content_type = "application/merge-patch+json";
     SCOPED(kube_reply_release) struct kube_reply reply = {0};
@@ -44,7 +47,7 @@ static json_t *call_and_warn(struct client *client, const struct kube_request *r
 {
     json_auto_t *warnings = NULL;
     json_t *reply = client_call(client, request, &warnings, error);
-    terminal_warnings(NULL, warnings);
+    terminal_warnings(warnings);
     return reply;
 }
 
@@ -91,6 +94,17 @@ json_t *client_list(struct client *client, const char *path, struct error *error
     if (client_list_pages(client, path, NULL, collect_items, objects, error) < 0)
         return NULL;
     return TAKE(objects);
+}
+
+bool client_is_refusal(const struct error *failure)
+{
+    return failure->kind == ERROR_UNAUTHORIZED || failure->kind == ERROR_FORBIDDEN;
+}
+
+void client_query_number(struct buffer *path, const char *key, int64_t number)
+{
+    SCOPED_FREE char *text = text_format("%" PRId64, number);
+    kube_path_query(path, key, text);
 }
 
 /* A Kubernetes cluster would accept a job too, and run it at once, outside every queue. */

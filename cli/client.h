@@ -6,6 +6,11 @@
 #include "common/kube_client.h"
 
 #define FERRY_API_VERSION "ferry.dev/v1"
+#define TOKENS_PATH "/apis/" FERRY_API_VERSION "/tokens"
+
+/* What commands that outlast an outage say of it. The first takes the cause. */
+#define CLIENT_OUTAGE "Lost the manager, and trying again: %s"
+#define CLIENT_OUTAGE_OVER "The manager is back."
 
 /* One kind in one version. The strings belong to the client. */
 struct kind {
@@ -22,6 +27,7 @@ struct kind {
 
 /* Start from `SCOPED(client_close) struct client client = {0};`. */
 struct client {
+    int64_t timeout; /* for each request; may be set before opening */
     struct kube_client *kube;
     const char *namespace;
     bool has_namespace_flag;
@@ -55,3 +61,8 @@ int client_list_pages(struct client *client, const char *path, const char *accep
                       struct error *error);
 /* All the objects of a collection, as a new array. */
 json_t *client_list(struct client *client, const char *path, struct error *error);
+
+/* True if the manager has turned the credential away, so that trying again is pointless. */
+bool client_is_refusal(const struct error *failure);
+/* Appends a number to a path's query. */
+void client_query_number(struct buffer *path, const char *key, int64_t number);

@@ -1,7 +1,10 @@
 #include "cli/cluster.h"
 
 #include "cli/command.h"
+#include "cli/kinds.h"
+#include "cli/lookup.h"
 #include "cli/terminal.h"
+#include "common/marks.h"
 #include "common/names.h"
 #include "common/text.h"
 
@@ -16,6 +19,17 @@ bool cluster_is_ready(const json_t *cluster)
 {
     const json_t *ready = tree_find(tree_get(cluster, "status", "conditions"), "type", "Ready");
     return text_equal(tree_string(ready, "status"), "True");
+}
+
+json_t *cluster_fetch(struct client *client, const char *name, struct error *error)
+{
+    if (name_check(NAME_DNS_SUBDOMAIN, name, "NAME", error) < 0)
+        return NULL;
+    SCOPED_FREE char *path = cluster_path(name);
+    json_t *cluster = client_get(client, path, error);
+    if (!cluster && error->kind == ERROR_NOT_FOUND)
+        lookup_add_hint(client, kinds_find(client, "workerclusters"), NULL, name, error);
+    return cluster;
 }
 
 static int patch_cluster(struct client *client, const char *name, const json_t *patch,
@@ -66,8 +80,10 @@ static int edit_spec(const struct arguments *arguments, json_t *spec, const char
 {
     json_auto_t *patch = json_pack("{so}", "spec", spec);
     SCOPED(client_close) struct client client = {0};
-    if (client_open(&client, arguments, error) < 0 ||
-        patch_cluster(&client, arguments->words[0], patch, error) < 0)
+    if (client_open(&client, arguments, error) < 0)
+        return -1;
+    json_auto_t *cluster = cluster_fetch(&client, arguments->words[0], error);
+    if (!cluster || patch_cluster(&client, arguments->words[0], patch, error) < 0)
         return -1;
     terminal_print("workercluster.ferry.dev/%s %s", arguments->words[0], outcome);
     return 0;
@@ -92,19 +108,17 @@ static int run_drain(const struct arguments *arguments, struct error *error)
 static int run_forget(const struct arguments *arguments, struct error *error)
 {
     const char *name = arguments->words[0];
-    if (name_check(NAME_DNS_SUBDOMAIN, name, "NAME", error) < 0)
-        return COMMAND_MISUSED;
     SCOPED(client_close) struct client client = {0};
     if (client_open(&client, arguments, error) < 0)
         return -1;
     SCOPED_FREE char *path = cluster_path(name);
-    json_auto_t *cluster = client_get(&client, path, error);
+    json_auto_t *cluster = cluster_fetch(&client, name, error);
     if (!cluster)
         return -1;
     /* Without the mark, the manager itself refuses while the cluster has live attempts. */
     if (!cluster_is_ready(cluster) || arguments_switch(arguments, "force")) {
         json_auto_t *patch =
-            json_pack("{s{s{ss}}}", "metadata", "annotations", "ferry.dev/forget", "true");
+            json_pack("{s{s{ss}}}", "metadata", "annotations", ANNOTATION_FORGET, "true");
         if (patch_cluster(&client, name, patch, error) < 0)
             return -1;
     } else if (tree_integer(cluster, 0, "status", "jobs") > 0) {
@@ -134,6 +148,7 @@ const struct command cluster_cordon_command = {
     .options = COMMAND_OPTIONS(client_options),
     .least_words = 1,
     .most_words = 1,
+    .words = COMMAND_WORDS_CLUSTERS,
     .run = run_cordon,
 };
 
@@ -146,6 +161,7 @@ const struct command cluster_uncordon_command = {
     .options = COMMAND_OPTIONS(client_options),
     .least_words = 1,
     .most_words = 1,
+    .words = COMMAND_WORDS_CLUSTERS,
     .run = run_uncordon,
 };
 
@@ -160,6 +176,7 @@ const struct command cluster_drain_command = {
     .options = COMMAND_OPTIONS(client_options),
     .least_words = 1,
     .most_words = 1,
+    .words = COMMAND_WORDS_CLUSTERS,
     .run = run_drain,
 };
 
@@ -173,5 +190,6 @@ const struct command cluster_forget_command = {
     .options = COMMAND_OPTIONS(forget_options, client_options),
     .least_words = 1,
     .most_words = 1,
+    .words = COMMAND_WORDS_CLUSTERS,
     .run = run_forget,
 };

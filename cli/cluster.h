@@ -1,4 +1,4 @@
-/* Registering worker clusters, which "ferry up" does too. */
+/* Registering and reading worker clusters, for several commands. */
 #pragma once
 
 #include "cli/client.h"
@@ -7,8 +7,8 @@ struct cluster_registration {
     const char *name;
     json_t *labels;     /* to add, or NULL */
     const char *server; /* for the agent to dial; NULL for the client's own */
-    const char
-        *authority;      /* PEM that the agent trusts; NULL for the client's, "" for the system's */
+    /* PEM that the agent trusts; NULL for the client's, "" for the system's. */
+    const char *authority;
     bool revokes_tokens; /* those that were issued before */
 };
 
@@ -19,4 +19,6 @@ char *cluster_register(struct client *client, const struct cluster_registration 
 
 /* The path of a WorkerCluster, for the caller to free(). */
 char *cluster_path(const char *name);
+/* New reference. The error for a missing one suggests a near name. */
+json_t *cluster_fetch(struct client *client, const char *name, struct error *error);
 bool cluster_is_ready(const json_t *cluster);

@@ -106,8 +106,7 @@ static int print_manifest(const struct arguments *arguments, const char *credent
     }
     if (text_starts_with(server, "https://127.") || text_starts_with(server, "https://localhost") ||
         text_starts_with(server, "https://[::1]"))
-        terminal_note("warning: a pod cannot reach %s; give the manager's address with --server",
-                      server);
+        terminal_warning("a pod cannot reach %s; give the manager's address with --server", server);
     return 0;
 }
 
@@ -151,5 +150,6 @@ const struct command cluster_add_command = {
     .options = COMMAND_OPTIONS(options, client_options),
     .least_words = 1,
     .most_words = 1,
+    .words = COMMAND_WORDS_CLUSTERS,
     .run = run,
 };

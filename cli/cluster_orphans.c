@@ -1,16 +1,15 @@
 #include "cli/cluster.h"
 #include "cli/command.h"
+#include "cli/kinds.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
-#include "common/names.h"
 #include "common/text.h"
 
 static json_t *read_clusters(struct client *client, const char *name, struct error *error)
 {
-    SCOPED_FREE char *path = cluster_path(name);
     if (!name)
-        return client_list(client, path, error);
-    json_t *cluster = client_get(client, path, error);
+        return kinds_list(client, "workerclusters", error);
+    json_t *cluster = cluster_fetch(client, name, error);
     return cluster ? json_pack("[o]", cluster) : NULL;
 }
 
@@ -72,7 +71,7 @@ static int visit(struct client *client, const struct arguments *arguments, const
 static void print_table(const json_t *orphans)
 {
     SCOPED(table_release) struct table table = {0};
-    table_row(&table, "CLUSTER", "NAMESPACE", "NAME", "KIND", "STATE", "ATTEMPT", "MANAGER");
+    table_titles(&table, "CLUSTER", "NAMESPACE", "NAME", "KIND", "STATE", "ATTEMPT", "MANAGER");
     TREE_EACH_ITEM (orphan, orphans) {
         const char *const members[] = {"cluster", "namespace", "name", "kind", "state", "attempt"};
         for (size_t index = 0; index < COUNT_OF(members); index++)
@@ -90,8 +89,6 @@ static int run(const struct arguments *arguments, struct error *error)
 {
     const char *name = arguments->word_count ? arguments->words[0] : NULL;
     const char *attempt = arguments_text(arguments, "attempt");
-    if (name && name_check(NAME_DNS_SUBDOMAIN, name, "NAME", error) < 0)
-        return COMMAND_MISUSED;
     if (arguments_text(arguments, "of-manager") && !arguments_switch(arguments, "remove"))
         return command_misused(error, "--of-manager needs --remove");
     SCOPED(client_close) struct client client = {0};
@@ -137,5 +134,6 @@ const struct command cluster_orphans_command = {
                 "  ferry cluster orphans onprem --remove\n",
     .options = COMMAND_OPTIONS(options, client_options),
     .most_words = 1,
+    .words = COMMAND_WORDS_CLUSTERS,
     .run = run,
 };

@@ -22,6 +22,7 @@ static const struct {
     {NULL, &get_command},
     {NULL, &describe_command},
     {NULL, &delete_command},
+    {NULL, &top_command},
     {"Worker clusters", &cluster_add_command},
     {NULL, &cluster_cordon_command},
     {NULL, &cluster_uncordon_command},
@@ -37,7 +38,9 @@ static const struct {
     {NULL, &agent_command},
     {NULL, &backup_command},
     {NULL, &restore_command},
-    {NULL, &version_command},
+    {"About Ferry", &version_command},
+    {NULL, &completion_command},
+    {NULL, &manual_command},
 };
 
 const struct option_entry help_options[] = {
@@ -45,10 +48,20 @@ const struct option_entry help_options[] = {
     {0},
 };
 
-static const struct option_entry top_options[] = {
+const struct option_entry top_level_options[] = {
     {"version", 0, OPTION_SWITCH, NULL, "Print the version"},
     {0},
 };
+
+const struct command *command_at(size_t index)
+{
+    return index < COUNT_OF(rows) ? rows[index].command : NULL;
+}
+
+const char *command_heading_at(size_t index)
+{
+    return rows[index].heading;
+}
 
 static bool is_in_group(const struct command *command, const char *group)
 {
@@ -160,45 +173,57 @@ static int report_unknown(const char *const *words)
     return report_misuse(group ? group : "", &error);
 }
 
-static int run_without_command(char *const *line, bool wants_help)
+/* `fault` is what was wrong with the flags, or NULL. */
+static int run_without_command(const struct arguments *arguments, const struct error *fault,
+                               bool wants_help)
 {
-    SCOPED(arguments_release) struct arguments arguments = {0};
+    const char *group = is_group(arguments->words[0]) ? arguments->words[0] : NULL;
+    if (arguments->word_count > (group ? 1 : 0))
+        return report_unknown(arguments->words);
+    if (fault)
+        return report_misuse("", fault);
     struct error error;
-    int parsed =
-        arguments_parse(&arguments, COMMAND_OPTIONS(top_options, client_options), line, &error);
-    const char *group = is_group(arguments.words[0]) ? arguments.words[0] : NULL;
-    if (arguments.word_count > (group ? 1 : 0))
-        return report_unknown(arguments.words);
-    if (parsed < 0)
-        return report_misuse("", &error);
-    if (arguments_switch(&arguments, "version"))
-        return conclude(&version_command, version_command.run(&arguments, &error), &error);
-    wants_help = wants_help || arguments_switch(&arguments, "help");
+    if (arguments_switch(arguments, "version"))
+        return conclude(&version_command, version_command.run(arguments, &error), &error);
     print_overview(wants_help ? stdout : stderr, group);
     return wants_help ? COMMAND_SUCCEEDED : COMMAND_MISUSED;
 }
 
 /* Only a command's own table tells a flag's value from a word, so each command has a try. */
+int command_parse(char *const *line, const struct command **command, struct arguments *arguments,
+                  struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        int result = arguments_parse(arguments, rows[i].command->options, line, error);
+        size_t name_length = match_name(rows[i].command, arguments->words);
+        if (name_length > 0) {
+            arguments_shift(arguments, name_length);
+            *command = rows[i].command;
+            return result;
+        }
+        arguments_release(arguments);
+    }
+    *command = NULL;
+    return arguments_parse(arguments, COMMAND_OPTIONS(top_level_options, client_options), line,
+                           error);
+}
+
 int command_run_line(char *const *line)
 {
     bool wants_help = text_equal(line[0], "help");
     line += wants_help;
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        const struct command *command = rows[i].command;
-        SCOPED(arguments_release) struct arguments arguments = {0};
-        struct error error;
-        int parsed = arguments_parse(&arguments, command->options, line, &error);
-        size_t name_length = match_name(command, arguments.words);
-        if (name_length == 0)
-            continue;
-        if (wants_help || arguments_switch(&arguments, "help")) {
-            print_help(command);
-            return COMMAND_SUCCEEDED;
-        }
-        if (parsed < 0)
-            return report_misuse(command->name, &error);
-        arguments_shift(&arguments, name_length);
-        return conclude(command, check_and_run(command, &arguments, &error), &error);
+    SCOPED(arguments_release) struct arguments arguments = {0};
+    struct error error;
+    const struct command *command = NULL;
+    bool has_fault = command_parse(line, &command, &arguments, &error) < 0;
+    wants_help = wants_help || arguments_switch(&arguments, "help");
+    if (!command)
+        return run_without_command(&arguments, has_fault ? &error : NULL, wants_help);
+    if (wants_help) {
+        print_help(command);
+        return COMMAND_SUCCEEDED;
     }
-    return run_without_command(line, wants_help);
+    if (has_fault)
+        return report_misuse(command->name, &error);
+    return conclude(command, check_and_run(command, &arguments, &error), &error);
 }

@@ -15,6 +15,17 @@ enum {
     COMMAND_ANY_WORDS = 1000000
 };
 
+/* What a command's words name, for completion. */
+enum command_words {
+    COMMAND_WORDS_OTHER,
+    COMMAND_WORDS_JOBS,
+    COMMAND_WORDS_OBJECTS, /* jobs, or a kind and its objects */
+    COMMAND_WORDS_CLUSTERS,
+    COMMAND_WORDS_TOKENS,
+    COMMAND_WORDS_FOLDERS,
+    COMMAND_WORDS_CHOICES, /* one of the alternatives in `usage`, which are separated by | */
+};
+
 #define COMMAND_OPTIONS(...) ((const struct option_entry *const[]){__VA_ARGS__, help_options, NULL})
 
 struct command {
@@ -26,6 +37,7 @@ struct command {
     const struct option_entry *const *options; /* from COMMAND_OPTIONS() */
     size_t least_words;
     size_t most_words;
+    enum command_words words;
     /* Returns -1 with an error, the result of command_misused(), or any other exit code once it has
      * said what there is to say. */
     int (*run)(const struct arguments *arguments, struct error *error);
@@ -37,7 +49,18 @@ struct command {
 /* Runs a command line, which leaves out the program and ends with NULL. Returns the exit code. */
 int command_run_line(char *const *line);
 
+/* Every command in the order of the manual, and then NULL. */
+const struct command *command_at(size_t index);
+/* The title of the section that starts with that command, or NULL. */
+const char *command_heading_at(size_t index);
+
+/* Finds the command that a line names, or NULL, and gives `arguments` the flags and the words after
+ * the name. It does so even when it fails, as arguments_parse() does. */
+int command_parse(char *const *line, const struct command **command, struct arguments *arguments,
+                  struct error *error);
+
 extern const struct option_entry help_options[];
+extern const struct option_entry top_level_options[]; /* of `ferry` with no command */
 
 extern const struct command up_command, manager_command, agent_command, backup_command,
     restore_command;
@@ -48,3 +71,4 @@ extern const struct command token_create_command, token_list_command, token_revo
 extern const struct command apply_command, submit_command, inspect_command;
 extern const struct command get_command, describe_command, why_command, logs_command, wait_command;
 extern const struct command suspend_command, resume_command, delete_command, version_command;
+extern const struct command top_command, doctor_command, completion_command, manual_command;

@@ -57,5 +57,6 @@ const struct command delete_command = {
     .options =
         COMMAND_OPTIONS(options, targets_selector_options, documents_options, client_options),
     .most_words = COMMAND_ANY_WORDS,
+    .words = COMMAND_WORDS_OBJECTS,
     .run = run,
 };

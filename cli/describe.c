@@ -1,10 +1,12 @@
 #include <string.h>
 
+#include "cli/capacity.h"
 #include "cli/command.h"
 #include "cli/documents.h"
 #include "cli/report.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "common/amounts.h"
 #include "common/clock.h"
 #include "common/marks.h"
 #include "common/text.h"
@@ -52,7 +54,9 @@ static void print_heading(const struct target *target)
         const char *queue = tree_string(metadata, "labels", LABEL_QUEUE);
         SCOPED_FREE char *state = report_state(target->object);
         add_field(&table, "Queue:", *queue ? queue : DEFAULT_QUEUE);
-        add_field(&table, "State:", state);
+        table_cell(&table, "State:");
+        table_state(&table, state);
+        table_end_row(&table);
     }
     table_flush(&table, stdout);
 }
@@ -63,33 +67,72 @@ static void add_cause(struct table *table, const json_t *item)
     table_end_row(table);
 }
 
+/* Up to now, for an attempt that has not ended. */
+static void add_run_time(struct table *table, const json_t *attempt)
+{
+    int64_t start = 0;
+    int64_t end = 0;
+    if (!clock_parse(tree_string(attempt, "endedAt"), &end))
+        end = clock_now();
+    if (clock_parse(tree_string(attempt, "startedAt"), &start))
+        table_cell(table, "%s", clock_format_duration(end > start ? end - start : 0).text);
+    else
+        table_cell(table, "-");
+}
+
 static void print_attempts(const json_t *attempts)
 {
     SCOPED(table_release) struct table table = {.indent = 2};
-    puts("\nAttempts:");
-    table_row(&table, "NUMBER", "CLUSTER", "STATE", "PLACED", "STARTED", "ENDED", "MESSAGE");
+    terminal_heading("Attempts");
+    table_titles(&table, "NUMBER", "CLUSTER", "STATE", "PLACED", "RAN FOR", "ENDED", "REASON",
+                 "MESSAGE");
     TREE_EACH_ITEM (attempt, attempts) {
         table_value(&table, tree_get(attempt, "number"));
         table_value(&table, tree_get(attempt, "cluster"));
-        table_value(&table, tree_get(attempt, "state"));
+        table_state(&table, tree_string(attempt, "state"));
         add_age(&table, tree_get(attempt, "placedAt"));
-        add_age(&table, tree_get(attempt, "startedAt"));
+        add_run_time(&table, attempt);
         add_age(&table, tree_get(attempt, "endedAt"));
-        add_cause(&table, attempt);
+        table_value(&table, tree_get(attempt, "reason"));
+        table_value(&table, tree_get(attempt, "message"));
+        table_end_row(&table);
+    }
+    table_flush(&table, stdout);
+}
+
+static void print_subgroups(const json_t *demand, const json_t *placement)
+{
+    SCOPED(table_release) struct table table = {.indent = 2};
+    terminal_heading("Subgroups");
+    table_titles(&table, "SUBGROUP", "PODS", "MINIMUM", "REQUESTS PER POD",
+                 placement ? "PLACED" : "");
+    TREE_EACH_ITEM (set, tree_get(demand, "podSets")) {
+        const char *name = tree_string(set, "name");
+        SCOPED_FREE char *requests = amounts_describe(tree_get(set, "requests"));
+        table_cell(&table, "%s", name);
+        table_value(&table, tree_get(set, "count"));
+        table_value(&table, tree_get(set, "minCount"));
+        table_cell(&table, "%s", *requests ? requests : "-");
+        if (placement)
+            table_value(&table,
+                        tree_get(tree_find(tree_get(placement, "podSets"), "name", name), "count"));
+        table_end_row(&table);
     }
     table_flush(&table, stdout);
 }
 
 static void print_pods(const json_t *pods)
 {
-    static const char *const members[] = {"name",  "podSet",   "node",
-                                          "phase", "restarts", "exitCode"};
     SCOPED(table_release) struct table table = {.indent = 2};
-    puts("\nPods:");
-    table_row(&table, "NAME", "SUBGROUP", "NODE", "PHASE", "RESTARTS", "EXIT CODE", "MESSAGE");
+    terminal_heading("Pods");
+    table_titles(&table, "NAME", "SUBGROUP", "NODE", "PHASE", "RESTARTS", "EXIT CODE", "MESSAGE");
     TREE_EACH_ITEM (pod, pods) {
-        for (size_t i = 0; i < COUNT_OF(members); i++)
-            table_value(&table, tree_get(pod, members[i]));
+        table_value(&table, tree_get(pod, "name"));
+        table_value(&table, tree_get(pod, "podSet"));
+        table_value(&table, tree_get(pod, "node"));
+        table_state(&table, tree_string(pod, "phase"));
+        table_value(&table, tree_get(pod, "restarts"));
+        table_value(&table, tree_get(pod, "exitCode"));
         add_cause(&table, pod);
     }
     table_flush(&table, stdout);
@@ -99,19 +142,30 @@ static void print_job(const json_t *details)
 {
     const json_t *last = report_find_attempt(details, 0);
     if (tree_get(details, "why")) {
-        puts("\nWhy it waits:");
+        terminal_heading("Why it waits");
         report_explanation(tree_get(details, "why"), "  ");
     }
-    if (tree_get(details, "demand", "podSets")) {
-        puts("\nSubgroups:");
-        report_subgroups(tree_get(details, "demand"), tree_get(last, "placement"), 2);
-    }
+    if (tree_get(details, "demand", "podSets"))
+        print_subgroups(tree_get(details, "demand"), tree_get(last, "placement"));
     if (last)
         print_attempts(tree_get(details, "attempts"));
     if (*tree_string(last, "notice"))
         terminal_print("  Note: %s", tree_string(last, "notice"));
     if (json_array_size(tree_get(last, "pods")) > 0)
         print_pods(tree_get(last, "pods"));
+}
+
+static void print_capacity(const json_t *object)
+{
+    json_auto_t *figures = capacity_measure(object);
+    if (json_array_size(figures) == 0)
+        return;
+    SCOPED(table_release) struct table table = {.indent = 2};
+    terminal_heading("Capacity");
+    table_titles(&table, CAPACITY_TITLES);
+    TREE_EACH_ITEM (figure, figures)
+        capacity_add_figure(&table, figure);
+    table_flush(&table, stdout);
 }
 
 static void print_members(const json_t *object)
@@ -143,11 +197,11 @@ static int print_events(struct client *client, const struct target *target, stru
         return 0;
     }
     SCOPED(table_release) struct table table = {.indent = 2};
-    puts("\nEvents:");
-    table_row(&table, "WHEN", "TYPE", "REASON", "MESSAGE");
+    terminal_heading("Events");
+    table_titles(&table, "WHEN", "TYPE", "REASON", "MESSAGE");
     TREE_EACH_ITEM (event, events) {
         add_age(&table, tree_get(event, "lastTimestamp"));
-        table_value(&table, tree_get(event, "type"));
+        table_state(&table, tree_string(event, "type"));
         table_value(&table, tree_get(event, "reason"));
         add_cause(&table, event);
     }
@@ -161,6 +215,8 @@ static int describe(struct client *client, const struct target *target, struct e
     if (target->kind->is_job && !details)
         return -1;
     print_heading(target);
+    if (capacity_applies(target->kind->name))
+        print_capacity(target->object);
     if (details)
         print_job(details);
     else
@@ -192,5 +248,6 @@ const struct command describe_command = {
                 "  ferry describe clusterqueue default\n",
     .options = COMMAND_OPTIONS(targets_selector_options, documents_options, client_options),
     .most_words = COMMAND_ANY_WORDS,
+    .words = COMMAND_WORDS_OBJECTS,
     .run = run,
 };

@@ -30,7 +30,7 @@ int documents_read(struct manifest_list *list, const struct arguments *arguments
     for (const char **path = paths; *path; path++)
         if (manifest_read(list, *path, arguments_switch(arguments, "recursive"), error) < 0)
             return -1;
-    terminal_warnings(NULL, list->findings.warnings);
+    terminal_warnings(list->findings.warnings);
     if (list->count > 0)
         return 0;
     SCOPED_FREE char *names = arguments_join(arguments, "filename");
@@ -77,7 +77,7 @@ void documents_warn(const struct manifest *manifest, const json_t *warnings)
 {
     TREE_EACH_ITEM (warning, warnings) {
         SCOPED_FREE char *path = guess_path(tree_as_string(warning));
-        terminal_note("warning: %s:%d: %s", manifest->file, manifest_line(manifest, path),
-                      tree_as_string(warning));
+        terminal_warning("%s:%d: %s", manifest->file, manifest_line(manifest, path),
+                         tree_as_string(warning));
     }
 }

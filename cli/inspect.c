@@ -81,7 +81,7 @@ static json_t *summarize(const char *kind, const char *name, const json_t *deman
 static void add_rows(struct table *table, const json_t *summary)
 {
     if (table->cells.length == 0)
-        table_row(table, "KIND", "NAME", "SUBGROUP", "PODS", "MINIMUM", "REQUESTS PER POD");
+        table_titles(table, "KIND", "NAME", "SUBGROUP", "PODS", "MINIMUM", "REQUESTS PER POD");
     TREE_EACH_ITEM (set, tree_get(summary, "podSets")) {
         SCOPED_FREE char *requests = amounts_describe(tree_get(set, "requests"));
         table_value(table, tree_get(summary, "kind"));
@@ -138,10 +138,10 @@ static void warn_if_meant_as_job(const struct manifest *manifest)
     for (size_t i = 0; i < adapter_count(); i++) {
         const struct adapter_kind *kind = adapter_kind(adapter_at(i));
         if (text_equal(kind->kind, suggestion.best))
-            terminal_note("warning: %s:%d: %s %s is not a kind of job (did you mean %s %s?)",
-                          manifest->file, manifest_line(manifest, "kind"),
-                          tree_string(manifest->object, "apiVersion"), suggestion.word,
-                          kind->api_version, kind->kind);
+            terminal_warning("%s:%d: %s %s is not a kind of job (did you mean %s %s?)",
+                             manifest->file, manifest_line(manifest, "kind"),
+                             tree_string(manifest->object, "apiVersion"), suggestion.word,
+                             kind->api_version, kind->kind);
     }
 }
 

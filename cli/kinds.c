@@ -30,7 +30,6 @@ static int discover_version(struct client *client, const json_t *group, const ch
             .short_names = tree_get(entry, "shortNames"),
             .is_namespaced = tree_is_true(entry, "namespaced"),
             .is_preferred = text_equal(api_version, preferred),
-
         };
     }
     return 0;
@@ -39,16 +38,12 @@ static int discover_version(struct client *client, const json_t *group, const ch
 /* An administrator may have taught the manager kinds of job that are not compiled in. */
 static int mark_job_kinds(struct client *client, struct error *error)
 {
-    const struct kind *definitions = kinds_find(client, "jobkinds.ferry.dev");
-    if (definitions) {
-        SCOPED_FREE char *path = kind_path(definitions, NULL, NULL);
-        json_auto_t *defined = client_list(client, path, error);
-        if (!defined)
-            return -1;
-        TREE_EACH_ITEM (definition, defined)
-            if (!adapter_register(definition, error))
-                terminal_note("warning: %s", error->message);
-    }
+    json_auto_t *definitions = kinds_list(client, "jobkinds.ferry.dev", error);
+    if (!definitions)
+        return -1;
+    TREE_EACH_ITEM (definition, definitions)
+        if (!adapter_register(definition, error))
+            terminal_warning("%s", error->message);
     for (size_t i = 0; i < client->kind_count; i++) {
         struct kind *kind = &client->kinds[i];
         kind->is_job = adapter_find(kind->api_version, kind->name) != NULL;
@@ -85,8 +80,17 @@ static bool has_qualifier(const struct kind *kind, const char *qualifier)
     return text_equal(qualifier, kind->group) || text_equal(qualifier, versioned);
 }
 
+/* What the manual and the other commands call these kinds. */
+static const char *expand_alias(const char *word)
+{
+    if (text_equal(word, "cluster") || text_equal(word, "clusters"))
+        return "workerclusters";
+    return text_equal(word, "queues") ? "localqueues" : word;
+}
+
 const struct kind *kinds_find(const struct client *client, const char *word)
 {
+    word = expand_alias(word);
     size_t length = strcspn(word, ".");
     SCOPED_FREE char *name = text_copy_part(word, length);
     const struct kind *found = NULL;
@@ -142,10 +146,25 @@ const struct kind *kinds_of_object(const struct client *client, const json_t *ob
     return NULL;
 }
 
+json_t *kinds_list(struct client *client, const char *word, struct error *error)
+{
+    const struct kind *kind = kinds_require(client, word, error);
+    if (!kind)
+        return NULL;
+    SCOPED_FREE char *path = kind_path(kind, NULL, NULL);
+    return client_list(client, path, error);
+}
+
+void kind_append_path(struct buffer *path, const struct kind *kind, const char *namespace,
+                      const char *name)
+{
+    kube_path(path, kind->api_version, kind->plural, kind->is_namespaced ? namespace : NULL, name);
+}
+
 char *kind_path(const struct kind *kind, const char *namespace, const char *name)
 {
     struct buffer path = {0};
-    kube_path(&path, kind->api_version, kind->plural, kind->is_namespaced ? namespace : NULL, name);
+    kind_append_path(&path, kind, namespace, name);
     return buffer_take(&path);
 }
 

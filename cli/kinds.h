@@ -16,8 +16,13 @@ const struct kind *kinds_require(const struct client *client, const char *word,
 const struct kind *kinds_of_object(const struct client *client, const json_t *object,
                                    struct error *error);
 
+/* Every object of the kind that `word` names, in every namespace, as a new array. */
+json_t *kinds_list(struct client *client, const char *word, struct error *error);
+
 /* The path of a collection, or with `name` of an object, for the caller to free(). `namespace` is
  * ignored for a kind that has none, and NULL means all. */
 char *kind_path(const struct kind *kind, const char *namespace, const char *name);
+void kind_append_path(struct buffer *path, const struct kind *kind, const char *namespace,
+                      const char *name);
 /* "singular.group/name", as kubectl prints it. For the caller to free(). */
 char *kind_reference(const struct kind *kind, const char *name);

@@ -19,7 +19,7 @@ static void print_line(struct log_printer *printer)
         buffer_append(&out, line->bytes, line->length);
     /* A colour that is left on would spread to other pods' lines, and to the shell. */
     if (printer->is_terminal && memchr(line->bytes, '\x1B', line->length))
-        buffer_append_text(&out, "\x1B[0m");
+        buffer_append_text(&out, STYLE_RESET);
     char last = line->bytes[line->length - 1];
     if (*printer->prefix && last != '\n' && last != '\r')
         buffer_append_text(&out, "\n");

@@ -49,7 +49,11 @@ static int check_container(const json_t *pods, const char *container, struct err
             return 0;
     if (json_array_size(pods) == 0)
         return 0;
-    return error_set(error, ERROR_NOT_FOUND, "no pod has a container called \"%s\"", container);
+    SCOPED(buffer_release) struct buffer names = {0};
+    TREE_EACH_ITEM (name, tree_get(json_array_get(pods, 0), "containers"))
+        buffer_format(&names, "%s%s", names.length ? ", " : "", tree_as_string(name));
+    return error_set(error, ERROR_NOT_FOUND, "no pod has a container called \"%s\"; %s has %s",
+                     container, tree_string(json_array_get(pods, 0), "name"), buffer_text(&names));
 }
 
 /* One pod that cannot be read does not hide the others. */
@@ -129,5 +133,6 @@ const struct command logs_command = {
     .options = COMMAND_OPTIONS(options, client_options),
     .least_words = 1,
     .most_words = 2,
+    .words = COMMAND_WORDS_JOBS,
     .run = run,
 };

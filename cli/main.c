@@ -1,6 +1,7 @@
 #include <signal.h>
 
 #include "cli/command.h"
+#include "cli/complete.h"
 #include "common/text.h"
 #include "worker-agent/process/process.h"
 
@@ -10,5 +11,7 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     if (argc == 3 && text_equal(argv[1], PROCESS_SUPERVISE_COMMAND))
         return process_supervise(argv[2]);
+    if (argc > 2 && text_equal(argv[1], COMPLETE_COMMAND))
+        return complete_line(argv + 2);
     return command_run_line(argv + (argc > 0));
 }

@@ -17,8 +17,8 @@ struct parsing {
     char *const *rest; /* of the line */
 };
 
-static const struct option_entry *find_option(const struct option_entry *const *tables,
-                                              const char *name, char letter)
+const struct option_entry *options_find(const struct option_entry *const *tables, const char *name,
+                                        char letter)
 {
     for (; *tables; tables++)
         for (const struct option_entry *option = *tables; option->name; option++)
@@ -95,7 +95,7 @@ static int parse_long(struct parsing *parsing, const char *word, struct error *e
 {
     size_t length = strcspn(word, "=");
     SCOPED_FREE char *flag = text_copy_part(word, length);
-    const struct option_entry *option = find_option(parsing->tables, flag + 2, 0);
+    const struct option_entry *option = options_find(parsing->tables, flag + 2, 0);
     if (!option)
         return fail_unknown(parsing, flag, flag + 2, error);
     return take_value(parsing, option, word[length] ? word + length + 1 : NULL, error);
@@ -104,10 +104,10 @@ static int parse_long(struct parsing *parsing, const char *word, struct error *e
 static int parse_letters(struct parsing *parsing, const char *word, struct error *error)
 {
     /* Read as letters, -follow would name the file "ollow". */
-    if (find_option(parsing->tables, word + 1, 0))
+    if (options_find(parsing->tables, word + 1, 0))
         return fail_unknown(parsing, word, word + 1, error);
     for (const char *letter = word + 1; *letter; letter++) {
-        const struct option_entry *option = find_option(parsing->tables, NULL, *letter);
+        const struct option_entry *option = options_find(parsing->tables, NULL, *letter);
         if (!option)
             return fail_unknown(parsing, word, word + 1, error);
         if (letter[1] == '=')

@@ -54,5 +54,9 @@ const char **arguments_list(const struct arguments *arguments, const char *name)
 /* Every value joined with commas, for the caller to free(); NULL if there is none. */
 char *arguments_join(const struct arguments *arguments, const char *name);
 
+/* The flag with this name, or if that is NULL with this letter. NULL if there is none. */
+const struct option_entry *options_find(const struct option_entry *const *tables, const char *name,
+                                        char letter);
+
 /* Appends a line of help for each flag. */
 void options_describe(struct buffer *help, const struct option_entry *const *tables);

@@ -53,12 +53,6 @@ struct rank_log {
     int64_t pause;
 };
 
-static void add_number(struct buffer *path, const char *key, int64_t number)
-{
-    SCOPED_FREE char *text = text_format("%" PRId64, number);
-    kube_path_query(path, key, text);
-}
-
 static char *make_path(const struct target *job, const struct rank_log_options *options,
                        bool follows)
 {
@@ -66,11 +60,12 @@ static char *make_path(const struct target *job, const struct rank_log_options *
     buffer_format(&path, "%s/log", job->path);
     kube_path_query(&path, "pod", options->pod);
     kube_path_query(&path, "container", options->container);
-    add_number(&path, "attempt", options->attempt);
+    client_query_number(&path, "attempt", options->attempt);
     if (options->tail >= 0)
-        add_number(&path, "tailLines", options->tail);
+        client_query_number(&path, "tailLines", options->tail);
     if (options->since > 0)
-        add_number(&path, "sinceSeconds", (options->since + CLOCK_SECOND - 1) / CLOCK_SECOND);
+        client_query_number(&path, "sinceSeconds",
+                            (options->since + CLOCK_SECOND - 1) / CLOCK_SECOND);
     kube_path_query(&path, "timestamps", options->has_timestamps ? "true" : NULL);
     kube_path_query(&path, "follow", follows ? "true" : NULL);
     return buffer_take(&path);
@@ -78,11 +73,13 @@ static char *make_path(const struct target *job, const struct rank_log_options *
 
 static char *make_prefix(const struct rank_log_options *options)
 {
-    struct buffer prefix = {0};
-    SCOPED_FREE char *plain = options->has_prefix ? text_format("[%s] ", options->pod) : NULL;
-    if (!plain)
+    if (!options->has_prefix)
         return text_copy("");
-    terminal_escape(&prefix, plain, strlen(plain), TERMINAL_ONE_LINE);
+    SCOPED_FREE char *plain = text_format("[%s] ", options->pod);
+    SCOPED(buffer_release) struct buffer safe = {0};
+    struct buffer prefix = {0};
+    terminal_escape(&safe, plain, strlen(plain), TERMINAL_ONE_LINE);
+    style_append_name(&prefix, stdout, safe.bytes);
     return buffer_take(&prefix);
 }
 
@@ -187,8 +184,8 @@ static void on_failure(struct rank_log *log, const struct kube_reply *reply,
     /* An evicted pod takes its log with it, but we have followed that to its end. */
     log->has_failed = !(is_refusal && log->has_ended_cleanly);
     if (log->has_failed)
-        terminal_note("warning: cannot read %s log of %s: %s",
-                      log->has_opened ? "the end of the" : "the", log->pod, failure->message);
+        terminal_warning("cannot read %s log of %s: %s", log->has_opened ? "the end of the" : "the",
+                         log->pod, failure->message);
 }
 
 static void on_done(void *context, const struct kube_reply *reply, const struct error *failure)
@@ -202,7 +199,7 @@ static void on_done(void *context, const struct kube_reply *reply, const struct 
     if (reply->code == 200)
         log->has_ended_cleanly = !failure;
     if (failure && reply->code == 200 && is_partial(log))
-        terminal_note("warning: the log of %s broke off; some lines may be missing", log->pod);
+        terminal_warning("the log of %s broke off; some lines may be missing", log->pod);
     if (failure)
         on_failure(log, reply, failure);
     else if (log->reading == READING_GLANCE &&

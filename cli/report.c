@@ -2,9 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cli/table.h"
 #include "cli/terminal.h"
-#include "common/amounts.h"
 #include "common/job_state.h"
 #include "common/marks.h"
 #include "common/text.h"
@@ -50,25 +48,6 @@ void report_explanation(const json_t *explanation, const char *indent)
     TREE_EACH_ITEM (cluster, tree_get(explanation, "clusters"))
         terminal_print("%s  cluster %s: %s", indent, tree_string(cluster, "name"),
                        tree_string(cluster, "reason"));
-}
-
-void report_subgroups(const json_t *demand, const json_t *placement, int indent)
-{
-    SCOPED(table_release) struct table table = {.indent = indent};
-    table_row(&table, "SUBGROUP", "PODS", "MINIMUM", "REQUESTS PER POD", placement ? "PLACED" : "");
-    TREE_EACH_ITEM (set, tree_get(demand, "podSets")) {
-        const char *name = tree_string(set, "name");
-        SCOPED_FREE char *requests = amounts_describe(tree_get(set, "requests"));
-        table_cell(&table, "%s", name);
-        table_value(&table, tree_get(set, "count"));
-        table_value(&table, tree_get(set, "minCount"));
-        table_cell(&table, "%s", *requests ? requests : "-");
-        if (placement)
-            table_value(&table,
-                        tree_get(tree_find(tree_get(placement, "podSets"), "name", name), "count"));
-        table_end_row(&table);
-    }
-    table_flush(&table, stdout);
 }
 
 void report_failed_pods(const json_t *attempt, void (*print)(const char *format, ...))

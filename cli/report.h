@@ -12,8 +12,5 @@ char *report_state(const json_t *job);
 /* Prints a scheduler's explanation: its verdict, its details and each cluster's reason. */
 void report_explanation(const json_t *explanation, const char *indent);
 
-/* Prints the roles of a demand, with their sizes and the requests of a pod. */
-void report_subgroups(const json_t *demand, const json_t *placement, int indent);
-
 /* A line for each pod of the attempt that failed, with its exit code. */
 void report_failed_pods(const json_t *attempt, void (*print)(const char *format, ...));

@@ -71,6 +71,7 @@ const struct command suspend_command = {
                 "  ferry suspend -l sweep=lr\n",
     .options = COMMAND_OPTIONS(targets_selector_options, documents_options, client_options),
     .most_words = COMMAND_ANY_WORDS,
+    .words = COMMAND_WORDS_JOBS,
     .run = run_suspend,
 };
 
@@ -82,5 +83,6 @@ const struct command resume_command = {
     .examples = "  ferry resume train\n",
     .options = COMMAND_OPTIONS(targets_selector_options, documents_options, client_options),
     .most_words = COMMAND_ANY_WORDS,
+    .words = COMMAND_WORDS_JOBS,
     .run = run_resume,
 };

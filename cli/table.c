@@ -9,12 +9,17 @@ enum {
     COLUMN_GAP = 3
 };
 
-static size_t count_characters(const char *text, size_t length)
+void table_styled(struct table *table, enum style style, const char *text)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < length; i++)
-        count += ((unsigned char)text[i] & 0xC0) != 0x80;
-    return count;
+    SCOPED(buffer_release) struct buffer safe = {0};
+    terminal_escape(&safe, text, strlen(text), TERMINAL_ONE_LINE);
+    if (table->column > 0)
+        buffer_append_text(&table->cells, "\t");
+    style_append(&table->cells, stdout, style, buffer_text(&safe));
+    size_t width = style_width(buffer_text(&safe), safe.length);
+    if (table->column < TABLE_COLUMN_LIMIT && width > table->widths[table->column])
+        table->widths[table->column] = width;
+    table->column++;
 }
 
 void table_cell(struct table *table, const char *format, ...)
@@ -23,22 +28,19 @@ void table_cell(struct table *table, const char *format, ...)
     va_start(arguments, format);
     SCOPED_FREE char *text = text_format_list(format, arguments);
     va_end(arguments);
-    if (table->column > 0)
-        buffer_append_text(&table->cells, "\t");
-    size_t start = table->cells.length;
-    terminal_escape(&table->cells, text, strlen(text), TERMINAL_ONE_LINE);
-    size_t width =
-        count_characters(buffer_text(&table->cells) + start, table->cells.length - start);
-    if (table->column < TABLE_COLUMN_LIMIT && width > table->widths[table->column])
-        table->widths[table->column] = width;
-    table->column++;
+    table_styled(table, STYLE_PLAIN, text);
+}
+
+void table_state(struct table *table, const char *state)
+{
+    table_styled(table, style_of_state(state), *state ? state : "-");
 }
 
 void table_value(struct table *table, const json_t *value)
 {
     bool is_text = !value || json_is_null(value) || json_is_string(value);
     SCOPED_FREE char *text = is_text ? text_copy(tree_as_string(value)) : tree_dump(value);
-    table_cell(table, "%s", *text ? text : "-");
+    table_styled(table, STYLE_PLAIN, *text ? text : "-");
 }
 
 void table_end_row(struct table *table)
@@ -47,35 +49,42 @@ void table_end_row(struct table *table)
     table->column = 0;
 }
 
-void table_add_row(struct table *table, const char *const *cells)
+void table_add_row(struct table *table, enum style style, const char *const *cells)
 {
     for (; *cells; cells++)
-        table_cell(table, "%s", *cells);
+        table_styled(table, style, *cells);
     table_end_row(table);
 }
 
-void table_flush(struct table *table, FILE *stream)
+void table_render(struct table *table, struct buffer *out)
 {
     size_t column = 0;
     size_t padding = (size_t)table->indent; /* owed, but not printed at the end of a row */
     for (const char *cell = buffer_text(&table->cells); *cell;) {
         size_t length = strcspn(cell, "\t\n");
         if (length > 0) {
-            fprintf(stream, "%*s%.*s", (int)padding, "", (int)length, cell);
+            buffer_format(out, "%*s%.*s", (int)padding, "", (int)length, cell);
             padding = 0;
         }
         padding += COLUMN_GAP;
         if (column < TABLE_COLUMN_LIMIT)
-            padding += table->widths[column++] - count_characters(cell, length);
+            padding += table->widths[column++] - style_width(cell, length);
         if (cell[length] != '\t') {
-            fputc('\n', stream);
+            buffer_append_text(out, "\n");
             column = 0;
             padding = (size_t)table->indent;
         }
         cell += length + (cell[length] != '\0');
     }
-    fflush(stream);
     buffer_truncate(&table->cells, 0);
+}
+
+void table_flush(struct table *table, FILE *stream)
+{
+    SCOPED(buffer_release) struct buffer text = {0};
+    table_render(table, &text);
+    fputs(buffer_text(&text), stream);
+    fflush(stream);
 }
 
 void table_release(struct table *table)

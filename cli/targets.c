@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/documents.h"
 #include "cli/kinds.h"
+#include "cli/lookup.h"
 #include "common/text.h"
 
 const struct option_entry targets_selector_options[] = {
@@ -112,8 +113,9 @@ static int find_any_job(struct target_list *targets, struct client *client, cons
                          targets->items[first].reference, targets->items[first + 1].reference);
     if (targets->count > first || targets->skips_missing)
         return 0;
-    return error_set(error, ERROR_NOT_FOUND, "job \"%s\" not found in namespace \"%s\"", name,
-                     client->namespace);
+    error_set(error, ERROR_NOT_FOUND, "job \"%s\" not found in namespace \"%s\"", name,
+              client->namespace);
+    return lookup_add_hint(client, NULL, client->namespace, name, error);
 }
 
 static int find_of_kind(struct target_list *targets, struct client *client, const struct kind *kind,
@@ -128,10 +130,12 @@ static int find_of_kind(struct target_list *targets, struct client *client, cons
     if (kind->is_job && try_job_kinds(&others, client, name, error) == 0 && others.count > 0)
         return error_set(error, ERROR_NOT_FOUND, "%s \"%s\" not found (did you mean %s?)",
                          kind->name, name, others.items[0].reference);
-    if (!kind->is_namespaced)
-        return error_set(error, ERROR_NOT_FOUND, "%s \"%s\" not found", kind->name, name);
-    return error_set(error, ERROR_NOT_FOUND, "%s \"%s\" not found in namespace \"%s\"", kind->name,
-                     name, namespace);
+    if (kind->is_namespaced)
+        error_set(error, ERROR_NOT_FOUND, "%s \"%s\" not found in namespace \"%s\"", kind->name,
+                  name, namespace);
+    else
+        error_set(error, ERROR_NOT_FOUND, "%s \"%s\" not found", kind->name, name);
+    return lookup_add_hint(client, kind, namespace, name, error);
 }
 
 /* `kind` is the one that an earlier word named, or NULL. */
@@ -174,20 +178,23 @@ static int find_by_selector(struct target_list *targets, struct client *client,
     const struct kind *only = kind_word ? kinds_require(client, kind_word, error) : NULL;
     if (kind_word && !only)
         return -1;
+    bool allowed = false; /* for at least one kind; see try_job_kinds() */
     for (size_t i = 0; i < client->kind_count; i++) {
         const struct kind *kind = &client->kinds[i];
         if (only ? kind != only : !kind->is_job)
             continue;
-        SCOPED_FREE char *collection = kind_path(kind, client->namespace, NULL);
         SCOPED(buffer_release) struct buffer path = {0};
-        buffer_append_text(&path, collection);
+        kind_append_path(&path, kind, client->namespace, NULL);
         kube_path_query(&path, "labelSelector", selector);
         json_auto_t *objects = client_list(client, path.bytes, error);
-        if (!objects)
+        if (!objects && error->kind != ERROR_FORBIDDEN)
             return -1;
+        allowed |= objects != NULL;
         TREE_EACH_ITEM (object, objects)
             targets_add(targets, kind, object);
     }
+    if (!allowed)
+        return -1;
     if (targets->count > 0 || targets->skips_missing)
         return 0;
     return error_set(error, ERROR_NOT_FOUND, "nothing matches \"%s\"", selector);

@@ -60,41 +60,76 @@ void terminal_escape(struct buffer *out, const char *bytes, size_t length,
     }
 }
 
-PRINTF_LIKE(2, 0) static void write_line(FILE *stream, const char *format, va_list arguments)
+PRINTF_LIKE(4, 0)
+static void write_line(FILE *stream, enum style style, const char *label, const char *format,
+                       va_list arguments)
 {
     SCOPED_FREE char *text = text_format_list(format, arguments);
     SCOPED(buffer_release) struct buffer line = {0};
+    SCOPED(buffer_release) struct buffer safe_label = {0};
+    terminal_escape(&safe_label, label, strlen(label), TERMINAL_ONE_LINE);
+    style_append(&line, stream, style, buffer_text(&safe_label));
     terminal_escape(&line, text, strlen(text), TERMINAL_ONE_LINE);
+    if (stream != stdout)
+        fflush(stdout); /* keeps the order when both go to one place */
     fprintf(stream, "%s\n", buffer_text(&line));
+}
+
+void terminal_print_labelled(enum style style, const char *label, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(stdout, style, label, format, arguments);
+    va_end(arguments);
+}
+
+PRINTF_LIKE(1, 2) static void print_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(stderr, STYLE_BAD, "error: ", format, arguments);
+    va_end(arguments);
 }
 
 void terminal_print(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    write_line(stdout, format, arguments);
+    write_line(stdout, STYLE_PLAIN, "", format, arguments);
     va_end(arguments);
 }
 
 void terminal_note(const char *format, ...)
 {
-    fflush(stdout); /* keeps the order when both go to one place */
     va_list arguments;
     va_start(arguments, format);
-    write_line(stderr, format, arguments);
+    write_line(stderr, STYLE_PLAIN, "", format, arguments);
     va_end(arguments);
+}
+
+void terminal_warning(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(stderr, STYLE_WARNING, "warning: ", format, arguments);
+    va_end(arguments);
+}
+
+void terminal_heading(const char *title)
+{
+    putchar('\n');
+    terminal_print_labelled(STYLE_HEADING, title, ":");
 }
 
 void terminal_error(const struct error *error)
 {
-    terminal_note("error: %s", error->message);
+    print_error("%s", error->message);
 }
 
-void terminal_warnings(const char *context, const json_t *warnings)
+void terminal_warnings(const json_t *warnings)
 {
     TREE_EACH_ITEM (warning, warnings)
-        terminal_note("warning: %s%s%s", context ? context : "", context ? ": " : "",
-                      tree_as_string(warning));
+        terminal_warning("%s", tree_as_string(warning));
 }
 
 void terminal_print_tree(const json_t *tree, const char *format)

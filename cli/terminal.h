@@ -1,6 +1,7 @@
 /* Printing text that came from a server or a file, which must not be able to steer the terminal. */
 #pragma once
 
+#include "cli/style.h"
 #include "common/tree.h"
 
 enum terminal_policy {
@@ -16,9 +17,16 @@ void terminal_escape(struct buffer *out, const char *bytes, size_t length,
 void terminal_print(const char *format, ...) PRINTF_LIKE(1, 2);
 void terminal_note(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* A result that starts with a label in this style. */
+void terminal_print_labelled(enum style style, const char *label, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* An empty line, and the title of a section. */
+void terminal_heading(const char *title);
+
+/* These go to standard error, after "error:" or "warning:". */
 void terminal_error(const struct error *error);
-/* Each string in `warnings`, after `context` unless that is NULL. */
-void terminal_warnings(const char *context, const json_t *warnings);
+void terminal_warning(const char *format, ...) PRINTF_LIKE(1, 2);
+void terminal_warnings(const json_t *warnings);
 
 /* `format` is "json" or "yaml". */
 void terminal_print_tree(const json_t *tree, const char *format);

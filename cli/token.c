@@ -7,8 +7,6 @@
 #include "common/clock.h"
 #include "common/text.h"
 
-#define TOKENS_PATH "/apis/" FERRY_API_VERSION "/tokens"
-
 static const struct option_entry create_options[] = {
     {"role", 0, OPTION_CHOICE, "admin|submitter|viewer|agent", "What the token may do"},
     {"expires", 0, OPTION_TEXT, "DURATION",
@@ -99,7 +97,7 @@ static int run_list(const struct arguments *arguments, struct error *error)
         return 0;
     }
     SCOPED(table_release) struct table table = {0};
-    table_row(&table, "ID", "NAME", "ROLE", "NAMESPACES", "CREATED", "EXPIRES");
+    table_titles(&table, "ID", "NAME", "ROLE", "NAMESPACES", "CREATED", "EXPIRES");
     TREE_EACH_ITEM (token, tree_get(list, "items"))
         add_row(&table, token);
     table_flush(&table, stdout);
@@ -157,5 +155,6 @@ const struct command token_revoke_command = {
     .options = COMMAND_OPTIONS(client_options),
     .least_words = 1,
     .most_words = 1,
+    .words = COMMAND_WORDS_TOKENS,
     .run = run_revoke,
 };

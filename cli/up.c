@@ -101,9 +101,8 @@ static int start_worker(struct sandbox *sandbox, int index, const struct argumen
 static int await_worker(struct sandbox *sandbox, const char *name, json_t *total,
                         struct error *error)
 {
-    SCOPED_FREE char *path = cluster_path(name);
     for (int64_t start = clock_monotonic(); clock_monotonic() - start < 2 * CLOCK_MINUTE;) {
-        json_auto_t *cluster = client_get(&sandbox->client, path, error);
+        json_auto_t *cluster = cluster_fetch(&sandbox->client, name, error);
         if (!cluster)
             return -1;
         if (cluster_is_ready(cluster) && tree_integer(cluster, 0, "status", "nodes") > 0) {

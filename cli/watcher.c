@@ -70,17 +70,17 @@ static void on_state_changed(void *context)
     struct collection *collection = context;
     struct watcher *watcher = collection->watcher;
     const struct error *failure = kube_informer_failure(collection->informer);
-    if (failure && (failure->kind == ERROR_UNAUTHORIZED || failure->kind == ERROR_FORBIDDEN)) {
+    if (failure && client_is_refusal(failure)) {
         watcher->has_failed = true;
         watcher->failure = *failure;
         loop_stop(watcher->loop);
     } else if (failure && !watcher->is_cut_off) {
         watcher->is_cut_off = true;
-        terminal_note("Lost the manager, and trying again: %s", failure->message);
+        terminal_note(CLIENT_OUTAGE, failure->message);
     } else if (watcher->is_cut_off &&
                kube_informer_state(collection->informer) == KUBE_INFORMER_CURRENT) {
         watcher->is_cut_off = false;
-        terminal_note("The manager is back.");
+        terminal_note(CLIENT_OUTAGE_OVER);
     }
 }
 

@@ -62,5 +62,6 @@ const struct command why_command = {
     .options = COMMAND_OPTIONS(options, client_options),
     .least_words = 1,
     .most_words = 2,
+    .words = COMMAND_WORDS_JOBS,
     .run = run,
 };

@@ -52,7 +52,8 @@ install_tools() {
   have kube-apiserver kube-controller-manager kube-scheduler kubectl ||
     packages+=(kubernetes-server=1.34 kubernetes-client=1.34)
   have helm || packages+=(kubernetes-helm)
-  install_programs openssl file
+  install_programs openssl file zsh fish
+  have groff || install_packages groff-base
   have dpkg-shlibdeps || install_packages dpkg-dev
   have systemd-analyze || install_packages systemd
   if install_from_conda_forge "${packages[@]}"; then

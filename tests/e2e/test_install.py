@@ -77,6 +77,22 @@ def test_the_package_names_its_libraries(built):
         assert library in depends
 
 
+@pytest.mark.parametrize(
+    ("path", "command"),
+    [
+        ("man/man1/ferry.1", "manual"),
+        ("bash-completion/completions/ferry", "completion bash"),
+        ("zsh/site-functions/_ferry", "completion zsh"),
+        ("zsh/vendor-completions/_ferry", "completion zsh"),
+        ("fish/vendor_completions.d/ferry.fish", "completion fish"),
+    ],
+)
+def test_the_man_page_and_completion_are_shipped(ferry, built, path, command):
+    printed = ferry.sandbox.run(built.prefix / "bin/ferry", *command.split()).stdout
+    for root in (built.prefix, built.unpacked / "usr"):
+        assert (root / "share" / path).read_text() == printed
+
+
 def unit(built, name):
     return (built.unpacked / f"usr/lib/systemd/system/ferry-{name}.service").read_text()
 

@@ -58,6 +58,15 @@ static void aligns_columns_across_flushes(void **state)
     capture_expect(&capture, " NAME    N\n \xC3\xA9\\x09   1   x\n         2\n");
 }
 
+static void measures_text_in_columns(void **state)
+{
+    (void)state;
+    const char *text = "a\x1B[31m\u65E5\u672C\x1B[0me\u0301"; /* 1, 2, 2 and 1 with its accent */
+    assert_int_equal(style_width(text, strlen(text)), 6);
+    assert_int_equal(style_fit(text, strlen(text), 4), strlen("a\x1B[31m\u65E5"));
+    assert_int_equal(style_fit(text, strlen(text), 6), strlen(text));
+}
+
 static bool feed(struct log_printer *printer, const char *text)
 {
     return log_printer_write(printer, text, strlen(text));
@@ -115,6 +124,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(escapes_what_steers_a_terminal),
         cmocka_unit_test(aligns_columns_across_flushes),
+        cmocka_unit_test(measures_text_in_columns),
         cmocka_unit_test(prefixes_whole_lines_however_they_arrive),
         cmocka_unit_test(prints_each_byte_once_over_several_readings),
         cmocka_unit_test(starts_over_when_the_log_was_replaced),
