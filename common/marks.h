@@ -49,6 +49,11 @@
                            */
 #define VARIABLE_ATTEMPT "FERRY_ATTEMPT"
 
+/* On the Pods and Workloads that the manager serves. The last two are for Pods only. */
+#define LABEL_JOB "ferry.dev/job"
+#define LABEL_CLUSTER "ferry.dev/cluster"
+#define ANNOTATION_REMOTE_NAME "ferry.dev/remote-name" /* if it differs on the worker */
+
 /* On a worker's copy of a ConfigMap or Secret, beside LABEL_MANAGER. */
 #define LABEL_COPIED "ferry.dev/copied"
 #define ANNOTATION_COPY_OF "ferry.dev/copy-of"   /* the original's UID and resourceVersion */

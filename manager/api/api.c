@@ -25,6 +25,11 @@ static bool is_job(const struct resource *resource)
     return resource->adapter;
 }
 
+static bool is_pod(const struct resource *resource)
+{
+    return text_equal(resource->key, POD_KEY);
+}
+
 static bool is_worker_cluster(const struct resource *resource)
 {
     return text_equal(resource->key, WORKER_CLUSTER_KEY);
@@ -55,7 +60,8 @@ static const struct route {
     {"update", refuse_status_write, "status", has_status},
     {"patch", refuse_status_write, "status", has_status},
     {"get", subresource_details, "details", is_job},
-    {"get", subresource_log, "log", is_job},
+    {"get", logs_of_job, "log", is_job},
+    {"get", logs_of_pod, "log", is_pod},
     {"create", token_create_for_cluster, "token", is_worker_cluster},
     {"get", orphans_read, "orphans", is_worker_cluster},
     {"create", orphans_remove, "orphans", is_worker_cluster},
@@ -65,13 +71,15 @@ struct api *api_create(struct event_base *loop, struct store *store, struct obje
                        struct dispatch *dispatch, struct attach *attach, int64_t request_rate)
 {
     struct api *api = memory_allocate(sizeof *api);
+    struct derived *derived = derived_create(store, dispatch);
     *api = (struct api){.loop = loop,
                         .store = store,
                         .objects = objects,
                         .dispatch = dispatch,
                         .attach = attach,
+                        .derived = derived,
                         .rate_limit = rate_limit_create(request_rate),
-                        .tasks = tasks_create(objects_feed(objects)),
+                        .tasks = tasks_create(objects_feed(objects), derived_feed(derived)),
                         .reviewer = attach ? reviewer_create(attach) : NULL};
     return api;
 }
@@ -90,6 +98,7 @@ void api_destroy(struct api *api)
         log_error("%s", error.message);
     reviewer_destroy(api->reviewer);
     tasks_destroy(api->tasks);
+    derived_destroy(api->derived);
     rate_limit_destroy(api->rate_limit);
     free(api);
 }
@@ -214,6 +223,20 @@ static call_handler *find_service(const struct call *call, const char *verb)
     return found;
 }
 
+static bool enters_pod(const struct call *call)
+{
+    return text_equal(call->subresource, "exec") || text_equal(call->subresource, "attach") ||
+           text_equal(call->subresource, "portforward");
+}
+
+static int refuse_derived_write(const struct resource *resource, struct error *error)
+{
+    return error_set(error, ERROR_NOT_ALLOWED,
+                     "%s are read-only here: they only show jobs that run on worker clusters. "
+                     "Submit, hold (`ferry suspend`) or delete the job instead",
+                     resource->plural);
+}
+
 static int route_resource(struct call *call, const char *verb, struct error *error)
 {
     call_handler *service = find_service(call, verb);
@@ -222,6 +245,13 @@ static int route_resource(struct call *call, const char *verb, struct error *err
     const struct resource *resource = resource_find(call->group, call->version, call->plural);
     if (!resource || (call->namespace && !resource->namespaced))
         return refuse_path(error);
+    if (is_pod(resource) && enters_pod(call))
+        return error_set(error, ERROR_NOT_ALLOWED,
+                         "%s is not served: the pod runs on a worker cluster, whose agent passes "
+                         "on only its state and its logs",
+                         call->subresource);
+    if (resource->derived && !text_equal(http_method(call->request), "GET"))
+        return refuse_derived_write(resource, error);
     bool all_namespaces = resource->namespaced && !call->namespace;
     if (all_namespaces && call->name)
         return refuse_path(error);

@@ -99,6 +99,9 @@ json_t *call_read_object(const struct call *call, struct error *error)
 
 json_t *call_fetch(const struct call *call, struct error *error)
 {
+    if (call->resource->derived)
+        return derived_get(call->api->derived, call->resource, call_namespace(call), call->name,
+                           error);
     return objects_get(call->api->objects, call->resource, call_namespace(call), call->name, error);
 }
 

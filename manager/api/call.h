@@ -2,6 +2,7 @@
 #pragma once
 
 #include "manager/api/api.h"
+#include "manager/derived/derived.h"
 #include "manager/store/token_table.h"
 
 enum {
@@ -14,6 +15,7 @@ struct api {
     struct objects *objects;
     struct dispatch *dispatch;
     struct attach *attach; /* NULL when not attached */
+    struct derived *derived;
     struct tasks *tasks;
     struct rate_limit *rate_limit;
     struct reviewer *reviewer; /* NULL when not attached */
@@ -58,7 +60,7 @@ json_t *call_read_json(const struct call *call, struct error *error);
 json_t *call_read_yaml(const struct call *call, struct error *error);
 json_t *call_read_object(const struct call *call, struct error *error);
 
-/* The stored object that the path names, in its stored version. New reference. */
+/* The object that the path names, in its stored version. New reference. */
 json_t *call_fetch(const struct call *call, struct error *error);
 
 /* Each answers once all that the store has been given is durable, or with the failure to make it

@@ -64,8 +64,7 @@ static enum task_progress sweep_step(void *state, const struct call *call, struc
 {
     struct sweep *sweep = state;
     json_auto_t *names = json_array();
-    if (filter_walk(&sweep->filter, call->api->objects, STEP_DELETIONS, collect_name, names,
-                    error) < 0)
+    if (filter_walk(&sweep->filter, call->api, STEP_DELETIONS, collect_name, names, error) < 0)
         return TASK_FAILED;
     TREE_EACH_ITEM (name, names) {
         json_auto_t *object =

@@ -28,6 +28,13 @@ static json_t *version_document(void)
                      "platform", "linux");
 }
 
+/* The stored kinds, and then the derived ones. NULL past the last. */
+static const struct resource *served_at(size_t index)
+{
+    return index < resource_count() ? resource_at(index)
+                                    : resource_derived_at(index - resource_count());
+}
+
 static void add_version(json_t *groups, const char *group, const char *version)
 {
     if (!json_object_get(groups, group))
@@ -41,8 +48,8 @@ static void add_version(json_t *groups, const char *group, const char *version)
 static json_t *served_versions(void)
 {
     json_t *groups = json_object();
-    for (size_t index = 0; index < resource_count(); index++) {
-        const struct resource *resource = resource_at(index);
+    for (size_t index = 0; served_at(index); index++) {
+        const struct resource *resource = served_at(index);
         for (const char *const *version = resource->versions; *version; version++)
             add_version(groups, resource->group, *version);
     }
@@ -72,12 +79,22 @@ static json_t *group_list(json_t *groups)
     return json_pack("{ss ss so}", "kind", "APIGroupList", "apiVersion", "v1", "groups", entries);
 }
 
+static void add_subresource(json_t *entries, const struct resource *resource, const char *suffix)
+{
+    json_array_append_new(entries,
+                          json_pack("{ss+ ss sb ss s[s]}", "name", resource->plural, suffix,
+                                    "singularName", "", "namespaced", resource->namespaced, "kind",
+                                    resource->kind, "verbs", "get"));
+}
+
 static void add_resource(json_t *entries, const struct resource *resource)
 {
     json_t *entry = json_pack("{ss ss sb ss s[ssssssss]}", "name", resource->plural, "singularName",
                               resource->singular, "namespaced", resource->namespaced, "kind",
                               resource->kind, "verbs", "create", "delete", "deletecollection",
                               "get", "list", "patch", "update", "watch");
+    if (resource->derived)
+        tree_set(entry, json_pack("[sss]", "get", "list", "watch"), "verbs");
     if (resource->short_names) {
         json_t *names = json_array();
         for (const char *const *name = resource->short_names; *name; name++)
@@ -88,10 +105,9 @@ static void add_resource(json_t *entries, const struct resource *resource)
         tree_set(entry, json_pack("[s]", "all"), "categories");
     json_array_append_new(entries, entry);
     if (resource->has_status)
-        json_array_append_new(entries,
-                              json_pack("{ss+ ss sb ss s[s]}", "name", resource->plural, "/status",
-                                        "singularName", "", "namespaced", resource->namespaced,
-                                        "kind", resource->kind, "verbs", "get"));
+        add_subresource(entries, resource, "/status");
+    if (text_equal(resource->key, POD_KEY))
+        add_subresource(entries, resource, "/log");
 }
 
 static bool is_served(const struct resource *resource, const char *group, const char *version)
@@ -102,9 +118,9 @@ static bool is_served(const struct resource *resource, const char *group, const 
 static json_t *resource_list(const char *group, const char *version)
 {
     json_t *entries = json_array();
-    for (size_t index = 0; index < resource_count(); index++)
-        if (is_served(resource_at(index), group, version))
-            add_resource(entries, resource_at(index));
+    for (size_t index = 0; served_at(index); index++)
+        if (is_served(served_at(index), group, version))
+            add_resource(entries, served_at(index));
     for (const struct review *review = reviews; review < reviews + COUNT_OF(reviews); review++)
         if (text_equal(review->group, group))
             json_array_append_new(entries, json_pack("{ss ss sb ss s[s]}", "name", review->plural,
@@ -162,9 +178,9 @@ static json_t *openapi_document(const char *group, const char *version)
 {
     json_t *document = json_pack("{ss s{ss ss} s{}}", "openapi", "3.0.0", "info", "title", "Ferry",
                                  "version", FERRY_VERSION, "paths");
-    for (size_t index = 0; index < resource_count(); index++)
-        if (is_served(resource_at(index), group, version))
-            describe_kind(document, resource_at(index), version);
+    for (size_t index = 0; served_at(index); index++)
+        if (is_served(served_at(index), group, version))
+            describe_kind(document, served_at(index), version);
     return document;
 }
 

@@ -1,11 +1,13 @@
 #include "manager/api/filter.h"
 
+#include "common/marks.h"
 #include "common/selector.h"
 #include "common/text.h"
 
 enum {
     STEP_ROWS = 1000,
-    STEP_BYTES = 256 * 1024
+    STEP_BYTES = 256 * 1024,
+    DERIVED_BYTES = 2048 /* what a derived object counts as, since it has no text yet */
 };
 
 /* A misspelt path would match nothing, or with != everything, so only these are accepted. */
@@ -16,6 +18,9 @@ static const struct {
     {NULL, "metadata.name"},
     {NULL, "metadata.namespace"},
     {"namespaces", "status.phase"},
+    {"pods", "spec.nodeName"},
+    {"pods", "status.phase"},
+    {"pods", "status.podIP"},
     {"events", "involvedObject.apiVersion"},
     {"events", "involvedObject.fieldPath"},
     {"events", "involvedObject.kind"},
@@ -80,6 +85,10 @@ int filter_read(struct filter *filter, const struct call *call, struct error *er
     filter->resource = call->resource;
     filter->namespace = call->namespace;
     filter->name = call->name;
+    filter->needs_content = call->resource->derived;
+    if (call->resource->derived)
+        filter->interest =
+            derived_interest_hold(call->api->derived, call->resource, call->namespace);
     const char *labels = http_query(call->request, "labelSelector");
     if (!text_is_empty(labels)) {
         filter->labels = selector_parse(labels, error);
@@ -93,6 +102,7 @@ int filter_read(struct filter *filter, const struct call *call, struct error *er
 
 void filter_release(struct filter *filter)
 {
+    derived_interest_drop(filter->interest);
     json_decref(filter->labels);
     json_decref(filter->fields);
     free(filter->after_namespace);
@@ -112,30 +122,51 @@ const char *filter_field(const struct filter *filter, const char *path)
 bool filter_matches_key(const struct filter *filter, const char *namespace, const char *name)
 {
     return (!filter->namespace || text_equal(filter->namespace, namespace)) &&
-           (!filter->name || text_equal(filter->name, name));
+           (!filter->name || filter->resource->derived || text_equal(filter->name, name));
 }
 
 bool filter_matches(const struct filter *filter, const json_t *object)
 {
-    return selector_matches_fields(filter->fields, object) &&
+    return (!filter->name || text_equal(filter->name, tree_string(object, "metadata", "name"))) &&
+           selector_matches_fields(filter->fields, object) &&
            (!filter->labels ||
             selector_matches(filter->labels, tree_get(object, "metadata", "labels")));
 }
 
-static bool visit_row(void *context, const struct objects_row *row)
+/* False if the walk is to stop before this row. */
+static bool reach(struct walk *walk, const char *namespace, const char *name, size_t bytes)
 {
-    struct walk *walk = context;
     /* Stopping only on seeing one more row is how the walk knows that there is more. */
     walk->stopped = walk->wanted == 0 || walk->rows >= STEP_ROWS || walk->bytes >= STEP_BYTES;
     if (walk->stopped)
         return false;
     walk->rows++;
-    walk->bytes += row->length;
+    walk->bytes += bytes;
     buffer_truncate(&walk->namespace, 0);
-    buffer_append_text(&walk->namespace, row->namespace);
+    buffer_append_text(&walk->namespace, namespace);
     buffer_truncate(&walk->name, 0);
-    buffer_append_text(&walk->name, row->name);
+    buffer_append_text(&walk->name, name);
+    return true;
+}
 
+static bool visit_derived(void *context, const struct derived_row *row)
+{
+    struct walk *walk = context;
+    if (!reach(walk, row->namespace, row->key, row->object ? DERIVED_BYTES : 0))
+        return false;
+    if (row->object && filter_matches(walk->filter, row->object)) {
+        walk->wanted--;
+        walk->visit(walk->context, &(struct objects_row){row->namespace, row->key, NULL, 0},
+                    row->object);
+    }
+    return true;
+}
+
+static bool visit_row(void *context, const struct objects_row *row)
+{
+    struct walk *walk = context;
+    if (!reach(walk, row->namespace, row->name, row->length))
+        return false;
     json_auto_t *object = NULL;
     if (walk->filter->needs_content) {
         object = tree_parse(row->text, row->length, walk->error);
@@ -148,9 +179,34 @@ static bool visit_row(void *context, const struct objects_row *row)
     return true;
 }
 
-int filter_walk(struct filter *filter, struct objects *objects, int64_t most, filter_visitor *visit,
-                void *context, struct error *error)
+/* The value that the label selector demands of a label, or NULL. */
+static const char *demanded_label(const json_t *selector, const char *key)
 {
+    TREE_EACH_ITEM (term, tree_get(selector, "matchExpressions"))
+        if (text_equal(tree_string(term, "key"), key) &&
+            text_equal(tree_string(term, "operator"), "In") &&
+            json_array_size(tree_get(term, "values")) == 1)
+            return tree_as_string(json_array_get(tree_get(term, "values"), 0));
+    return json_string_value(tree_get(selector, "matchLabels", key));
+}
+
+static int scan_derived(struct walk *walk, struct derived *derived, struct error *error)
+{
+    const struct filter *filter = walk->filter;
+    struct derived_query query = {
+        .resource = filter->resource,
+        .namespace = filter->namespace,
+        .name = filter->name,
+        .job = demanded_label(filter->labels, LABEL_JOB),
+        .after_namespace = filter->after_namespace,
+        .after_key = filter->after_name,
+    };
+    return derived_scan(derived, &query, visit_derived, walk, error);
+}
+
+static int scan_stored(struct walk *walk, struct objects *objects, struct error *error)
+{
+    const struct filter *filter = walk->filter;
     struct objects_query query = {
         .resource = filter->resource,
         .namespace = filter->namespace,
@@ -159,9 +215,16 @@ int filter_walk(struct filter *filter, struct objects *objects, int64_t most, fi
         .after_namespace = filter->after_namespace,
         .after_name = filter->after_name,
     };
+    return objects_scan(objects, &query, visit_row, walk, error);
+}
+
+int filter_walk(struct filter *filter, struct api *api, int64_t most, filter_visitor *visit,
+                void *context, struct error *error)
+{
     struct walk walk = {
         .filter = filter, .visit = visit, .context = context, .wanted = most, .error = error};
-    int result = objects_scan(objects, &query, visit_row, &walk, error);
+    int result = filter->resource->derived ? scan_derived(&walk, api->derived, error)
+                                           : scan_stored(&walk, api->objects, error);
     if (walk.rows) {
         text_replace(&filter->after_namespace, buffer_text(&walk.namespace));
         text_replace(&filter->after_name, buffer_text(&walk.name));
@@ -173,4 +236,15 @@ int filter_walk(struct filter *filter, struct objects *objects, int64_t most, fi
         return error_set(error, ERROR_INTERNAL, "the stored %s %s cannot be read: %s",
                          filter->resource->kind, filter->after_name, error->message);
     return result;
+}
+
+int64_t filter_revision(const struct filter *filter, struct api *api)
+{
+    return filter->resource->derived ? feed_revision(derived_feed(api->derived))
+                                     : objects_revision(api->objects);
+}
+
+const struct feed *filter_feed(const struct filter *filter, struct api *api)
+{
+    return filter->resource->derived ? derived_feed(api->derived) : objects_feed(api->objects);
 }

@@ -42,7 +42,11 @@ call_handler delete_collection;
 /* subresources.c: what Ferry adds to jobs and to WorkerClusters. */
 #define WORKER_CLUSTER_KEY "workerclusters.ferry.dev"
 call_handler subresource_details;
-call_handler subresource_log;
+
+/* logs.c */
+#define POD_KEY "pods"
+call_handler logs_of_job;
+call_handler logs_of_pod;
 
 /* orphans.c */
 call_handler orphans_read;

@@ -5,11 +5,12 @@
 #include <openssl/err.h>
 #include <string.h>
 
+#include "adapters/served_pods.h"
 #include "common/text.h"
 #include "manager/api/handlers.h"
+#include "manager/api/present_event.h"
 #include "manager/api/task.h"
 #include "manager/api/view.h"
-#include "manager/api/waiting_event.h"
 
 struct listing {
     struct filter filter;
@@ -26,9 +27,10 @@ int read_object(const struct call *call, struct error *error)
     struct view view;
     if (view_read(&view, call, error) < 0)
         return -1;
-    json_auto_t *object = call_fetch(call, error);
-    if (!object)
+    json_auto_t *found = call_fetch(call, error);
+    if (!found)
         return -1;
+    json_auto_t *object = served_pods_add_selector(call->resource->adapter, found);
     struct buffer text = {0};
     view_write_object(&view, (struct view_source){.object = object}, &text);
     buffer_append_text(&text, "\n");
@@ -72,7 +74,7 @@ static int read_position(struct listing *listing, const struct call *call, struc
     const char *token = http_query(call->request, "continue");
     if (!text_is_empty(token))
         return resume(listing, token, error);
-    listing->revision = objects_revision(call->api->objects);
+    listing->revision = filter_revision(&listing->filter, call->api);
     int64_t wanted = 0;
     if (call_query_count(call, "resourceVersion", &wanted, error) < 0)
         return -1;
@@ -106,12 +108,12 @@ static enum task_progress list_step(void *state, const struct call *call, struct
     if (!listing->started) {
         listing->started = true;
         view_write_list_start(&listing->view, &step->output);
-        json_auto_t *event = filter->after_name ? NULL : waiting_event(call->api, filter);
+        json_auto_t *event = filter->after_name ? NULL : present_event(call->api, filter);
         if (event)
             add_item(listing, (struct view_source){.object = event});
     }
-    if (filter_walk(filter, call->api->objects, listing->limit - listing->count, add_row, listing,
-                    error) < 0)
+    if (filter_walk(filter, call->api, listing->limit - listing->count, add_row, listing, error) <
+        0)
         return TASK_FAILED;
     if (!filter->exhausted && listing->count < listing->limit)
         return TASK_MORE;

@@ -96,6 +96,15 @@ static json_t *resource_rules(const struct token_row *caller, const char *namesp
             add_rule(rules, caller, access);
         }
     }
+    const struct resource *derived;
+    for (size_t index = 0; (derived = resource_derived_at(index)); index++) {
+        struct access access = {
+            .group = derived->group, .resource = derived->plural, .namespace = namespace};
+        add_rule(rules, caller, access);
+        access.subresource = "log";
+        if (text_equal(derived->key, POD_KEY))
+            add_rule(rules, caller, access);
+    }
     return rules;
 }
 

@@ -9,11 +9,3 @@ int subresource_details(const struct call *call, struct error *error)
     call_reply(call, 200, details);
     return 0;
 }
-
-int subresource_log(const struct call *call, struct error *error)
-{
-    (void)error;
-    dispatch_stream_log(call->api->dispatch, call->resource, call_namespace(call), call->name,
-                        call->request);
-    return 0;
-}

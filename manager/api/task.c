@@ -38,7 +38,8 @@ struct task {
 };
 
 struct tasks {
-    struct feed *feed;
+    struct feed *stored;
+    struct feed *derived;
     LIST_HEAD(, task) all;
     size_t watches;
     size_t others;
@@ -206,17 +207,20 @@ int task_start(const struct call *call, const struct task_kind *kind, void *stat
     return 0;
 }
 
-struct tasks *tasks_create(struct feed *feed)
+struct tasks *tasks_create(struct feed *stored, struct feed *derived)
 {
     struct tasks *tasks = memory_allocate(sizeof *tasks);
-    tasks->feed = feed;
-    feed_subscribe(feed, on_feed, tasks);
+    tasks->stored = stored;
+    tasks->derived = derived;
+    feed_subscribe(stored, on_feed, tasks);
+    feed_subscribe(derived, on_feed, tasks);
     return tasks;
 }
 
 void tasks_destroy(struct tasks *tasks)
 {
-    feed_unsubscribe(tasks->feed, tasks);
+    feed_unsubscribe(tasks->stored, tasks);
+    feed_unsubscribe(tasks->derived, tasks);
     struct error stopping;
     error_record(&stopping, ERROR_UNAVAILABLE, "the manager is stopping");
     for (struct task *task = LIST_FIRST(&tasks->all), *next; task; task = next) {

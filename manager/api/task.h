@@ -12,7 +12,7 @@ struct tasks;
 enum task_progress {
     TASK_FAILED = -1, /* with the error filled in */
     TASK_MORE,        /* run again as soon as the client allows */
-    TASK_IDLE,        /* run again when the feed moves, or at `wake_at` */
+    TASK_IDLE,        /* run again when a feed moves, or at `wake_at` */
     TASK_DONE,
 };
 
@@ -30,7 +30,7 @@ struct task_kind {
     bool is_watch;
 };
 
-struct tasks *tasks_create(struct feed *feed);
+struct tasks *tasks_create(struct feed *stored, struct feed *derived);
 /* Ends every task. The store must have nothing pending. */
 void tasks_destroy(struct tasks *tasks);
 

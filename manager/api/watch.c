@@ -65,10 +65,10 @@ static void write_existing(void *context, const struct objects_row *row, json_t 
     write_event(context, "ADDED", (struct view_source){row->text, row->length, object});
 }
 
-static enum task_progress walk(struct watch *watch, struct objects *objects, struct error *error)
+static enum task_progress walk(struct watch *watch, struct api *api, struct error *error)
 {
     struct filter *filter = &watch->filter;
-    if (filter_walk(filter, objects, INT64_MAX, write_existing, watch, error) < 0)
+    if (filter_walk(filter, api, INT64_MAX, write_existing, watch, error) < 0)
         return TASK_FAILED;
     watch->walking = !filter->exhausted;
     watch->stretches = memory_reserve(watch->stretches, &watch->stretch_capacity,
@@ -76,7 +76,7 @@ static enum task_progress walk(struct watch *watch, struct objects *objects, str
     watch->stretches[watch->stretch_count++] = (struct stretch){
         .namespace = watch->walking ? text_copy(filter->after_namespace) : NULL,
         .name = watch->walking ? text_copy(filter->after_name) : NULL,
-        .revision = objects_revision(objects),
+        .revision = filter_revision(filter, api),
     };
     return TASK_MORE;
 }
@@ -108,8 +108,8 @@ static void forget_stretches(struct watch *watch)
     watch->stretch_count = 0;
 }
 
-/* An object that comes to match the labels is added, and one that ceases to is deleted. NULL if the
- * client should hear nothing. */
+/* An object that comes to match is added, and one that ceases to is deleted. NULL if the client
+ * should hear nothing. */
 static const char *event_type(const struct filter *filter, const struct change *change,
                               const json_t *object)
 {
@@ -117,7 +117,10 @@ static const char *event_type(const struct filter *filter, const struct change *
         [CHANGE_ADDED] = "ADDED", [CHANGE_MODIFIED] = "MODIFIED", [CHANGE_DELETED] = "DELETED"};
     bool matches = !filter->needs_content || filter_matches(filter, object);
     bool matched = matches;
-    if (filter->labels && change->old_labels) {
+    if (change->old_text) {
+        json_auto_t *old = tree_parse_stored(change->old_text, strlen(change->old_text));
+        matched = filter_matches(filter, old);
+    } else if (filter->labels && change->old_labels) {
         struct error ignored;
         json_auto_t *labels = tree_parse(change->old_labels, strlen(change->old_labels), &ignored);
         matched = selector_matches(filter->labels, labels) &&
@@ -166,11 +169,13 @@ static enum task_progress watch_step(void *state, const struct call *call, struc
     struct watch *watch = state;
     watch->output = &step->output;
     if (watch->walking)
-        return walk(watch, call->api->objects, error);
+        return walk(watch, call->api, error);
 
-    const struct feed *feed = objects_feed(call->api->objects);
+    const struct feed *feed = filter_feed(&watch->filter, call->api);
     /* A version from the future means that the manager was restored; listing again is the cure. */
-    if (watch->revision > feed_revision(feed) || !feed_reaches(feed, watch->revision))
+    if (watch->revision > feed_revision(feed) || !feed_reaches(feed, watch->revision) ||
+        (watch->filter.interest &&
+         watch->revision < derived_interest_since(watch->filter.interest)))
         return error_set(error, ERROR_EXPIRED,
                          "too old resource version: %" PRId64 " (%" PRId64 ")", watch->revision,
                          feed_revision(feed));
@@ -208,7 +213,7 @@ static int read_options(struct watch *watch, const struct call *call, struct err
         watch->owes_initial_end ||
         (watch->revision == 0 && text_is_empty(http_query(request, "sendInitialEvents")));
     if (watch->walking || watch->revision == 0)
-        watch->revision = feed_revision(objects_feed(call->api->objects));
+        watch->revision = feed_revision(filter_feed(&watch->filter, call->api));
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* Create, replace and patch. Each works out the whole new object and submits it. */
 #include <string.h>
 
+#include "adapters/served_pods.h"
 #include "common/clock.h"
 #include "common/patch.h"
 #include "common/text.h"
@@ -31,11 +32,13 @@ static int insist(json_t *parent, const char *key, const char *expected, struct 
     return 0;
 }
 
-/* Typed clients often leave the type out, since the path gives it. */
+/* Typed clients often leave the type out, since the path gives it. They also send back what was
+ * added for them to read. */
 static int settle_type(const struct call *call, json_t *object, struct error *error)
 {
     if (!json_is_object(object))
         return error_set(error, ERROR_BAD_REQUEST, "the patch does not give an object");
+    served_pods_drop_selector(call->resource->adapter, object);
     SCOPED_FREE char *api_version = call_api_version(call->group, call->version);
     if (insist(object, "apiVersion", api_version, error) < 0)
         return -1;
@@ -60,7 +63,8 @@ static int submit_and_reply(const struct call *call, enum write_verb verb, json_
     if (!call->name && http_query_flag(call->request, "forecast"))
         return reply_with_forecast(call, result, error);
     resource_convert(call->resource, result, call->version);
-    call_reply(call, verb == WRITE_CREATE ? 201 : 200, result);
+    json_auto_t *served = served_pods_add_selector(call->resource->adapter, result);
+    call_reply(call, verb == WRITE_CREATE ? 201 : 200, served);
     return 0;
 }
 

@@ -1,19 +1,31 @@
 /* Answers questions about one job. */
+#include "manager/dispatch/details.h"
+
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/shapes.h"
-#include "manager/dispatch/transition.h"
+#include "manager/dispatch/tail_keeper.h"
 #include "manager/dispatch/waiting.h"
 
-static int find_origin(struct dispatch *dispatch, const struct resource *resource,
-                       const char *namespace, const char *name, struct object *origin,
-                       struct error *error)
+int details_find_origin(struct dispatch *dispatch, const struct resource *resource,
+                        const char *namespace, const char *name, struct object *origin,
+                        struct error *error)
 {
     int found = objects_find(dispatch->objects, resource, namespace, name, origin, error);
     if (found == 0)
         return objects_not_found(resource, name, error);
     return found < 0 ? -1 : 0;
+}
+
+int details_find_last_attempt(struct dispatch *dispatch, int64_t job_id,
+                              struct attempt_row *attempt, struct error *error)
+{
+    json_auto_t *ids = attempt_table_of_job(dispatch->store, job_id, error);
+    if (json_array_size(ids) == 0)
+        return ids ? 0 : -1;
+    const char *last = tree_as_string(json_array_get(ids, json_array_size(ids) - 1));
+    return attempt_table_find(dispatch->store, last, attempt, error);
 }
 
 static const char *attempt_state(const struct lifecycle_attempt *life)
@@ -29,15 +41,20 @@ static void set_time(json_t *object, const char *member, int64_t instant)
         tree_set_string(object, clock_format(instant).text, member);
 }
 
-static json_t *describe_attempt(struct dispatch *dispatch, const struct attempt_row *attempt)
+static json_t *describe_attempt(struct dispatch *dispatch, const struct attempt_row *attempt,
+                                struct error *error)
 {
+    json_t *pods = tail_keeper_list_pods(dispatch->store, attempt, error);
+    if (!pods)
+        return NULL;
     const struct cluster *cluster = map_get(dispatch->clusters, attempt->cluster);
-    json_t *result = json_pack(
-        "{ss sI ss ss ss ss ss sO so}", "id", attempt->id, "number", (json_int_t)attempt->number,
-        "cluster", attempt->cluster, "state", attempt_state(&attempt->life), "reason",
-        attempt->reason, "message", attempt->message, "notice",
-        tree_string(cluster ? cluster->description : NULL, "notice"), "placement",
-        attempt->placement, "pods", attempt->pods ? json_incref(attempt->pods) : json_array());
+    json_t *result = json_pack("{ss sI ss ss ss ss ss sO so}", "id", attempt->id, "number",
+                               (json_int_t)attempt->number, "cluster", attempt->cluster, "state",
+                               attempt_state(&attempt->life), "reason", attempt->reason, "message",
+                               attempt->message, "notice",
+                               tree_string(cluster ? cluster->description : NULL, "notice"),
+                               "placement", attempt->placement, "pods", pods);
+    tree_set(result, attempt->life.order >= ORDER_REMOVE ? json_true() : NULL, "removed");
     set_time(result, "placedAt", attempt->life.placed_at);
     set_time(result, "startedAt", attempt->life.started_at);
     set_time(result, "endedAt", attempt->life.ended_at);
@@ -48,7 +65,7 @@ json_t *dispatch_describe_job(struct dispatch *dispatch, const struct resource *
                               const char *namespace, const char *name, struct error *error)
 {
     SCOPED(object_release) struct object origin = {0};
-    if (find_origin(dispatch, resource, namespace, name, &origin, error) < 0)
+    if (details_find_origin(dispatch, resource, namespace, name, &origin, error) < 0)
         return NULL;
     json_auto_t *ids = attempt_table_of_job(dispatch->store, origin.id, error);
     json_auto_t *shape = ids ? shape_describe(dispatch, origin.body, error) : NULL;
@@ -69,7 +86,10 @@ json_t *dispatch_describe_job(struct dispatch *dispatch, const struct resource *
     TREE_EACH_ITEM (id, ids) {
         if (attempt_table_find(dispatch->store, tree_as_string(id), &attempt, error) < 0)
             return NULL;
-        json_array_append_new(tree_get(result, "attempts"), describe_attempt(dispatch, &attempt));
+        json_t *described = describe_attempt(dispatch, &attempt, error);
+        if (!described)
+            return NULL;
+        json_array_append_new(tree_get(result, "attempts"), described);
     }
     return TAKE(result);
 }
@@ -80,91 +100,29 @@ json_t *dispatch_forecast(struct dispatch *dispatch, const json_t *job, struct e
     return shape ? scheduler_explain_shape(dispatch->scheduler, shape, clock_now()) : NULL;
 }
 
-/* Leaves `value` alone if the parameter is absent. */
-static int read_count(const struct http_request *request, const char *name, int64_t *value,
-                      struct error *error)
+json_t *dispatch_read_job(struct dispatch *dispatch, const struct resource *resource,
+                          const char *namespace, const char *name, struct error *error)
 {
-    const char *text = http_query(request, name);
-    if (text && (!text_to_integer(text, value) || *value < 0))
-        return error_set(error, ERROR_BAD_REQUEST, "%s must be a whole number, not \"%s\"", name,
-                         text);
-    return 0;
-}
-
-static int choose_attempt(struct dispatch *dispatch, const struct object *origin,
-                          const struct http_request *request, struct attempt_row *attempt,
-                          struct error *error)
-{
-    const char *name = object_name(origin->body);
-    int64_t number = -1;
-    if (read_count(request, "attempt", &number, error) < 0)
-        return -1;
-    json_auto_t *ids = attempt_table_of_job(dispatch->store, origin->id, error);
-    if (!ids)
-        return -1;
-    if (json_array_size(ids) == 0)
-        return error_set(error, ERROR_BAD_REQUEST, "%s has not been placed, so it has no logs",
-                         name);
-    const char *last = tree_as_string(json_array_get(ids, json_array_size(ids) - 1));
-    int found =
-        number < 0 ? attempt_table_find(dispatch->store, last, attempt, error)
-                   : attempt_table_find_number(dispatch->store, origin->id, number, attempt, error);
-    if (found <= 0)
-        return found < 0 ? -1
-                         : error_set(error, ERROR_NOT_FOUND, "%s has no attempt %lld", name,
-                                     (long long)number);
-    if (attempt->life.order >= ORDER_REMOVE)
-        return error_set(error, ERROR_EXPIRED,
-                         "attempt %lld of %s has been removed from cluster %s, with its logs",
-                         (long long)attempt->number, name, attempt->cluster);
-    return 0;
-}
-
-static json_t *make_log_order(const struct attempt_row *attempt, const struct http_request *request,
-                              struct error *error)
-{
-    const char *wanted = http_query(request, "pod");
-    const json_t *pod =
-        wanted ? tree_find(attempt->pods, "name", wanted) : json_array_get(attempt->pods, 0);
-    if (!pod) {
-        if (wanted)
-            error_set(error, ERROR_NOT_FOUND, "%s has no pod \"%s\"", attempt->name, wanted);
-        else
-            error_set(error, ERROR_BAD_REQUEST, "%s has no pods on cluster %s", attempt->name,
-                      attempt->cluster);
-        return NULL;
-    }
-    json_auto_t *order = transition_order_head(attempt, "log");
-    const char *container = http_query(request, "container");
-    tree_set_string(order, tree_string(pod, "name"), "pod");
-    tree_set_string(order,
-                    container ? container
-                              : json_string_value(json_array_get(tree_get(pod, "containers"), 0)),
-                    "container");
-    tree_set(order, json_boolean(http_query_flag(request, "follow")), "follow");
-    tree_set(order, json_boolean(http_query_flag(request, "timestamps")), "timestamps");
-    const char *const counts[] = {"tailLines", "sinceSeconds"};
-    for (size_t index = 0; index < COUNT_OF(counts); index++) {
-        int64_t value = -1;
-        if (read_count(request, counts[index], &value, error) < 0)
-            return NULL;
-        tree_set(order, value < 0 ? NULL : json_integer(value), counts[index]);
-    }
-    return TAKE(order);
-}
-
-void dispatch_stream_log(struct dispatch *dispatch, const struct resource *resource,
-                         const char *namespace, const char *name, struct http_request *request)
-{
-    struct error error;
     SCOPED(object_release) struct object origin = {0};
     SCOPED(attempt_row_release) struct attempt_row attempt = {0};
-    json_auto_t *order = NULL;
-    if (find_origin(dispatch, resource, namespace, name, &origin, &error) == 0 &&
-        choose_attempt(dispatch, &origin, request, &attempt, &error) == 0)
-        order = make_log_order(&attempt, request, &error);
-    if (order)
-        fleet_stream_log(dispatch->fleet, attempt.cluster, order, request);
-    else
-        http_reply_error(request, &error);
+    if (details_find_origin(dispatch, resource, namespace, name, &origin, error) < 0)
+        return NULL;
+    int found = details_find_last_attempt(dispatch, origin.id, &attempt, error);
+    json_auto_t *related = found < 0 ? NULL : shape_related_objects(dispatch, origin.body, error);
+    json_auto_t *described = related && found ? describe_attempt(dispatch, &attempt, error) : NULL;
+    if (!related || (found && !described))
+        return NULL;
+    return json_pack("{sO sO sO*}", "job", origin.body, "related", related, "attempt", described);
+}
+
+void dispatch_set_observer(struct dispatch *dispatch, struct dispatch_observer observer)
+{
+    dispatch->observer = observer;
+}
+
+void dispatch_foretell(struct dispatch *dispatch, const struct resource *resource,
+                       const char *namespace, const char *name)
+{
+    if (dispatch->observer.job_will_change && resource)
+        dispatch->observer.job_will_change(dispatch->observer.context, resource, namespace, name);
 }

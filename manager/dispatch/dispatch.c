@@ -12,6 +12,7 @@
 #include "manager/dispatch/restore.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/dispatch/statuses.h"
+#include "manager/dispatch/tail_keeper.h"
 #include "manager/dispatch/waiting.h"
 #include "manager/dispatch/writes.h"
 
@@ -206,6 +207,7 @@ struct dispatch *dispatch_create(struct event_base *loop, struct store *store,
     *dispatch = (struct dispatch){.store = store,
                                   .objects = objects,
                                   .fleet = fleet_create(loop, store, reports_listener(dispatch)),
+                                  .tail_keeper = tail_keeper_create(loop, dispatch),
                                   .options = *options,
                                   .timer = timer_new(loop, run_round, dispatch)};
     if (load_manager_id(dispatch, error) < 0 || restore_begin(dispatch, error) < 0 ||
@@ -229,6 +231,7 @@ void dispatch_destroy(struct dispatch *dispatch)
     store_commit(dispatch->store, &error);
     objects_set_hook(dispatch->objects, (struct write_hook){0});
     fleet_destroy(dispatch->fleet);
+    tail_keeper_destroy(dispatch->tail_keeper);
     unload(dispatch);
     timer_destroy(dispatch->timer);
     free(dispatch->manager_id);

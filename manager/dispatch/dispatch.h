@@ -41,7 +41,8 @@ int64_t dispatch_origin_expiry(const struct object *origin);
  *                  "notice": "..", "placement": {..}, "pods": [..]}]}
  *
  * Attempts are oldest first. One's state is Placed, Running, Stopping, Succeeded, Failed or
- * Stopped, and its pods are as in the agent protocol. */
+ * Stopped, and its pods are as in the agent protocol, some with "logKept": true (see
+ * tail_keeper.h). It has "removed": true once its mirror has been ordered away. */
 json_t *dispatch_describe_job(struct dispatch *dispatch, const struct resource *resource,
                               const char *namespace, const char *name, struct error *error);
 
@@ -56,8 +57,17 @@ int dispatch_remove_orphans(struct dispatch *dispatch, const json_t *cluster_obj
 /* What would happen to an admitted job if it were submitted; see scheduler_explain_shape(). */
 json_t *dispatch_forecast(struct dispatch *dispatch, const json_t *job, struct error *error);
 
-/* Answers the request with a pod's log as text, or with an error. The query may hold pod (default:
- * the first), container, attempt (a number; default: the last), follow, tailLines, sinceSeconds and
- * timestamps. */
-void dispatch_stream_log(struct dispatch *dispatch, const struct resource *resource,
-                         const char *namespace, const char *name, struct http_request *request);
+/* What a job's Pods and Workload follow from, as a new reference: {"job": {..}, "related": [..],
+ * "attempt": {..}}. The attempt is its last, if it has any, in the form given above. */
+json_t *dispatch_read_job(struct dispatch *dispatch, const struct resource *resource,
+                          const char *namespace, const char *name, struct error *error);
+
+struct dispatch_observer {
+    void *context;
+    /* The result of dispatch_read_job() may be about to change. It must not write. */
+    void (*job_will_change)(void *context, const struct resource *resource, const char *namespace,
+                            const char *name);
+};
+
+/* There is one at most. */
+void dispatch_set_observer(struct dispatch *dispatch, struct dispatch_observer observer);

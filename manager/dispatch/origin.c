@@ -165,6 +165,8 @@ int origin_publish_staleness(struct dispatch *dispatch, struct record *record, b
         stale ? text_format("Cluster %s was last heard from at %s, so this status is stale",
                             cluster->name, clock_format(cluster->last_heard).text)
               : text_format("Cluster %s is back in touch", cluster->name);
+    dispatch_foretell(dispatch, record->origin.resource, record->attempt.namespace,
+                      record->attempt.name);
     if (origin_publish(dispatch, record, record->job.life.state, false, error) < 0)
         return -1;
     return add_event(dispatch, record, stale, stale ? "ClusterLost" : "ClusterReturned", text,

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/orphans.h"
+#include "manager/dispatch/tail_keeper.h"
 #include "manager/dispatch/transition.h"
 
 enum {
@@ -75,6 +76,8 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
 {
     struct attempt_row *attempt = &record->attempt;
     enum mirror_state mirror = parse_mirror(tree_string(report, "mirror"));
+    if (tail_keeper_note(dispatch->tail_keeper, attempt, report, error) < 0)
+        return -1;
     bool doubted = false;
     if (attempt->life.charged) {
         take_member(&attempt->status, report, "status", JSON_OBJECT);

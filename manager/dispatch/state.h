@@ -11,6 +11,8 @@ struct dispatch {
     struct store *store;
     struct objects *objects;
     struct fleet *fleet;
+    struct tail_keeper *tail_keeper;
+    struct dispatch_observer observer;
     struct dispatch_options options;
     char *manager_id;
     char *gate; /* see dispatch_set_gate() */
@@ -34,6 +36,11 @@ struct dispatch {
 
 /* Asks for a round of work, which shares the open transaction if there is one. */
 void dispatch_wake(struct dispatch *dispatch);
+
+/* Tells the observer that a job, its attempts or its kept logs are about to be written. A NULL
+ * `resource` is a kind that is no longer served. */
+void dispatch_foretell(struct dispatch *dispatch, const struct resource *resource,
+                       const char *namespace, const char *name);
 
 /* Fails from a failed write until memory has been read back, since the two may disagree. */
 int dispatch_check_loaded(const struct dispatch *dispatch, struct error *error);

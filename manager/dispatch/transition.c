@@ -175,9 +175,22 @@ static int give_up_if_hopeless(struct dispatch *dispatch, struct record *record,
                             error);
 }
 
+static void foretell(struct dispatch *dispatch, const struct record *record)
+{
+    const struct object *origin = &record->origin;
+    const struct attempt_row *attempt = &record->attempt;
+    if (record->has_job)
+        dispatch_foretell(dispatch, origin->resource, object_namespace(origin->body),
+                          object_name(origin->body));
+    else if (record->has_attempt)
+        dispatch_foretell(dispatch, resource_by_kind(attempt->api_version, attempt->kind),
+                          attempt->namespace, attempt->name);
+}
+
 int transition_apply(struct dispatch *dispatch, struct record *record,
                      const struct transition *transition, struct error *error)
 {
+    foretell(dispatch, record);
     struct lifecycle_event event = transition->event;
     event.now = clock_now();
     struct attempt_row *attempt = &record->attempt;

@@ -8,6 +8,7 @@
 #include "manager/dispatch/needs.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/dispatch/transition.h"
+#include "manager/store/log_tail_table.h"
 
 static bool is_worker_cluster(const struct resource *resource)
 {
@@ -74,6 +75,10 @@ static int check(void *context, struct write *write, struct error *error)
     const struct resource *resource = write->object.resource;
     if (dispatch_check_loaded(dispatch, error) < 0)
         return -1;
+    /* A review has no namespace, and like a dry run it stores nothing. */
+    if (resource->adapter && write->request->namespace && !write->request->dry_run)
+        dispatch_foretell(dispatch, resource, write->request->namespace,
+                          object_name(write->object.body));
     if (job_kinds_cover(resource))
         return job_kinds_check(dispatch, write, error);
     if (write->request->verb == WRITE_DELETE)
@@ -118,7 +123,8 @@ static int delete_job(struct dispatch *dispatch, int64_t id, struct error *error
     int found = job_table_find(dispatch->store, id, &job, error);
     json_decref(TAKE(job.avoided));
     if (found < 0 || (found && record_retire(dispatch, &job, error) < 0) ||
-        attempt_table_delete_removed(dispatch->store, id, error) < 0)
+        attempt_table_delete_removed(dispatch->store, id, error) < 0 ||
+        log_tail_table_delete(dispatch->store, id, error) < 0)
         return -1;
     json_auto_t *attempts = attempt_table_of_job(dispatch->store, id, error);
     if (!attempts)

@@ -68,7 +68,7 @@ static void flush(void *context, const struct error *failure)
     }
 }
 
-static void queue_order(struct session *session, const char *order)
+void session_queue_order(struct session *session, const char *order)
 {
     struct fleet *fleet = session->fleet;
     buffer_append_text(&session->outbox, order);
@@ -83,7 +83,7 @@ void fleet_send(struct fleet *fleet, const char *cluster, const char *order)
 {
     struct session *session = map_get(fleet->sessions, cluster);
     if (session && session->synced)
-        queue_order(session, order);
+        session_queue_order(session, order);
 }
 
 void fleet_set_kinds(struct fleet *fleet, json_t *kinds)
@@ -93,7 +93,7 @@ void fleet_set_kinds(struct fleet *fleet, json_t *kinds)
     json_auto_t *order = json_pack("{ss sO}", "type", "kinds", "kinds", kinds);
     SCOPED_FREE char *text = tree_dump(order);
     MAP_EACH (struct session, session, fleet->sessions)
-        queue_order(session, text);
+        session_queue_order(session, text);
 }
 
 /* Silence is counted in beats, not on the clock, so that a pause of the manager's own is not held

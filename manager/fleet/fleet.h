@@ -34,10 +34,6 @@ void fleet_send(struct fleet *fleet, const char *cluster, const char *order);
  * in. Takes over the reference. */
 void fleet_set_kinds(struct fleet *fleet, json_t *kinds);
 
-/* Adds `log` to a log order and sends it, then answers `reader` with what the agent returns. */
-void fleet_stream_log(struct fleet *fleet, const char *cluster, json_t *order,
-                      struct http_request *reader);
-
 /* Ends the cluster's session, if it has one; or with NULL, every session. */
 void fleet_disconnect(struct fleet *fleet, const char *cluster, const char *why);
 

@@ -35,6 +35,9 @@ struct session {
     struct map *logs; /* by ID */
 };
 
+/* As fleet_send(), but also before the session is synced. */
+void session_queue_order(struct session *session, const char *order);
+
 /* Handles the agent's POST of part of a log. */
 void log_relay_receive(struct session *session, const char *id, struct http_request *request);
 /* Fails every log that the session is relaying. */

@@ -66,7 +66,8 @@ static const char *keep(char **cursor, const char *text)
 void feed_add(struct feed *feed, const struct change *change)
 {
     size_t size = sizeof(struct entry) + strlen(change->namespace) + strlen(change->name) +
-                  change->length + (change->old_labels ? strlen(change->old_labels) : 0) + 4;
+                  change->length + (change->old_labels ? strlen(change->old_labels) : 0) +
+                  (change->old_text ? strlen(change->old_text) : 0) + 5;
     struct entry *entry = memory_resize(NULL, 1, size);
     entry->change = *change;
     entry->size = size;
@@ -75,6 +76,7 @@ void feed_add(struct feed *feed, const struct change *change)
     entry->change.name = keep(&cursor, change->name);
     entry->change.text = keep(&cursor, change->text);
     entry->change.old_labels = keep(&cursor, change->old_labels);
+    entry->change.old_text = keep(&cursor, change->old_text);
 
     feed->entries = memory_reserve(feed->entries, &feed->capacity, feed->end + 1, sizeof(void *));
     feed->entries[feed->end++] = entry;

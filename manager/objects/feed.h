@@ -25,6 +25,7 @@ struct change {
     const char *text; /* the object in its stored version, as compact JSON */
     size_t length;
     const char *old_labels; /* JSON, if this modification changed the labels; otherwise NULL */
+    const char *old_text;   /* in its place for a derived kind: the whole object as it was */
 };
 
 /* The last durable revision. */

@@ -49,3 +49,5 @@ extern const struct resource multikueue_config_resource;
 extern const struct resource multikueue_cluster_resource;
 extern const struct resource worker_cluster_resource;
 extern const struct resource cluster_set_resource;
+extern const struct resource pod_resource;
+extern const struct resource workload_resource;

@@ -89,14 +89,27 @@ static bool serves_api_version(const struct resource *row, const char *api_versi
            serves(row, api_version + length + 1);
 }
 
-const struct resource *resource_find(const char *group, const char *version, const char *plural)
+const struct resource *resource_derived_at(size_t index)
+{
+    static const struct resource *const rows[] = {&pod_resource, &workload_resource};
+    return index < COUNT_OF(rows) ? rows[index] : NULL;
+}
+
+static const struct resource *find_among(const struct resource *(*row_at)(size_t index),
+                                         const char *group, const char *version, const char *plural)
 {
     const struct resource *row;
-    for (size_t i = 0; (row = resource_at(i)); i++)
+    for (size_t i = 0; (row = row_at(i)); i++)
         if (text_equal(row->plural, plural) && text_equal(row->group, group) &&
             serves(row, version))
             break;
     return row;
+}
+
+const struct resource *resource_find(const char *group, const char *version, const char *plural)
+{
+    const struct resource *stored = find_among(resource_at, group, version, plural);
+    return stored ? stored : find_among(resource_derived_at, group, version, plural);
 }
 
 const struct resource *resource_by_key(const char *key)

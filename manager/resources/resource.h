@@ -18,6 +18,7 @@ struct resource {
     bool namespaced;
     bool built_in;                 /* part of Kubernetes itself, not a custom resource */
     bool has_status;               /* `status` is the manager's, and users' writes leave it alone */
+    bool derived;                  /* worked out on request, and never stored or written */
     const struct adapter *adapter; /* set for job kinds */
     const struct resource_behavior *behavior;
 };
@@ -28,6 +29,8 @@ void resource_follow_adapters(void);
 
 size_t resource_count(void);
 const struct resource *resource_at(size_t index);
+/* The derived kinds, or NULL past the last. Of the other lookups, only resource_find() has them. */
+const struct resource *resource_derived_at(size_t index);
 /* Each gives NULL if there is no such row. A NULL `version` matches any. */
 const struct resource *resource_find(const char *group, const char *version, const char *plural);
 const struct resource *resource_by_key(const char *key);

@@ -99,6 +99,17 @@ CREATE INDEX attempts_by_job ON attempts (job_id, number);
 CREATE INDEX attempts_by_due ON attempts (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX attempts_owed ON attempts (cluster) WHERE charged OR standing_order = 'remove';
 
+-- The ends of failed pods' logs. They go with their job.
+CREATE TABLE log_tails (
+    id      INTEGER PRIMARY KEY,
+    job_id  INTEGER NOT NULL,
+    attempt TEXT NOT NULL,
+    pod     TEXT NOT NULL,
+    report  TEXT NOT NULL, -- JSON: the pod, as its worker reported the failure
+    text    TEXT,          -- NULL if the worker could not give it
+    UNIQUE (job_id, attempt, pod)
+);
+
 -- Clusters whose agent has connected.
 CREATE TABLE clusters (
     name       TEXT PRIMARY KEY,

@@ -88,3 +88,15 @@ def test_discovery_and_the_dynamic_client(client, tmp_path):
     body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team"}}
     namespaces.server_side_apply(body=body, field_manager="test")
     assert models.CoreV1Api(client).read_namespace("team").status.phase == "Active"
+
+
+def test_pods_fit_the_typed_models(client):
+    job = pytorch_job("typed-pods", seconds=3600)
+    models.CustomObjectsApi(client).create_namespaced_custom_object(*PYTORCH, job)
+    core = models.CoreV1Api(client)
+    watch_until(
+        lambda pod: pod.metadata.name == "typed-pods-worker-0", core.list_namespaced_pod, "default"
+    )
+    pod = core.read_namespaced_pod_status("typed-pods-worker-0", "default")
+    assert (pod.spec.node_name, pod.status.container_statuses[0].ready) == ("node-0", True)
+    assert "started" in core.read_namespaced_pod_log("typed-pods-worker-0", "default")

@@ -1,5 +1,6 @@
 #include "worker-agent/backend/order.h"
 
+#include "common/clock.h"
 #include "common/marks.h"
 #include "common/text.h"
 
@@ -30,4 +31,13 @@ json_t *order_report_gone(const char *id, const struct error *refusal)
         tree_set(report, json_boolean(refusal->kind == ERROR_INVALID), "permanent");
     }
     return report;
+}
+
+int64_t order_log_since(const json_t *order)
+{
+    int64_t seconds = tree_integer(order, 0, "sinceSeconds");
+    int64_t instant = tree_integer(order, 0, "sinceTime");
+    if (seconds > 0)
+        return seconds < clock_now() / CLOCK_SECOND ? clock_now() - seconds * CLOCK_SECOND : 0;
+    return instant > 0 ? instant : 0;
 }

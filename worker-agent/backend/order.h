@@ -10,3 +10,6 @@ json_t *order_origin(const json_t *order);
 /* A report that the attempt has no mirror: it is absent, or with `refusal` it is refused, which
  * ERROR_INVALID makes permanent. */
 json_t *order_report_gone(const char *id, const struct error *refusal);
+
+/* The instant before which a log order wants no lines, or 0. */
+int64_t order_log_since(const json_t *order);

@@ -32,6 +32,9 @@ static void add_query(struct buffer *path, const struct member *pod, const json_
     kube_path_query(path, "follow", tree_is_true(order, "follow") ? "true" : "false");
     kube_path_query(path, "container", container);
     kube_path_query(path, "timestamps", tree_is_true(order, "timestamps") ? "true" : NULL);
+    kube_path_query(path, "previous", tree_is_true(order, "previous") ? "true" : NULL);
+    if (tree_integer(order, 0, "sinceTime") > 0)
+        kube_path_query(path, "sinceTime", clock_format(tree_integer(order, 0, "sinceTime")).text);
     if (tree_integer(order, -1, "tailLines") >= 0)
         buffer_format(path, "&tailLines=%lld", (long long)tree_integer(order, 0, "tailLines"));
     if (tree_integer(order, 0, "sinceSeconds") > 0)

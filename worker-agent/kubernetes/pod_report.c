@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/amounts.h"
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/marks.h"
 #include "common/text.h"
@@ -51,39 +52,46 @@ static json_t *container_names(const json_t *pod)
     return names;
 }
 
+/* A state of a container, with that container's name. */
+struct container_state {
+    const json_t *state;
+    const char *name;
+};
+
 struct container_summary {
     int64_t restarts;
     bool has_ended;
-    const json_t *last_failure; /* a container's `terminated` state */
-    const json_t *waiting;
+    struct container_state last_failure; /* `terminated` */
+    struct container_state waiting;
 };
 
+/* A container that waits with no message only waits its turn, which says less. */
 static void summarize(struct container_summary *summary, const json_t *statuses)
 {
     TREE_EACH_ITEM (status, statuses) {
         summary->restarts += tree_integer(status, 0, "restartCount");
-        if (!summary->waiting)
-            summary->waiting = tree_get(status, "state", "waiting");
+        const json_t *wait = tree_get(status, "state", "waiting");
+        if (wait && (!summary->waiting.state ||
+                     (tree_get(wait, "message") && !tree_get(summary->waiting.state, "message"))))
+            summary->waiting = (struct container_state){wait, tree_string(status, "name")};
         const json_t *end = tree_get(status, "state", "terminated");
         if (!end)
             end = tree_get(status, "lastState", "terminated");
         summary->has_ended |= end != NULL;
         if (tree_integer(end, 0, "exitCode") != 0 &&
             strcmp(tree_string(end, "finishedAt"),
-                   tree_string(summary->last_failure, "finishedAt")) >= 0)
-            summary->last_failure = end;
+                   tree_string(summary->last_failure.state, "finishedAt")) >= 0)
+            summary->last_failure = (struct container_state){end, tree_string(status, "name")};
     }
 }
 
 /* The part of the status whose reason and message explain the pod best, or NULL. */
-static const json_t *explanation(const json_t *status, const struct container_summary *summary)
+static const json_t *explanation(const json_t *status, const json_t *container_state)
 {
     const json_t *scheduled = tree_find(tree_get(status, "conditions"), "type", "PodScheduled");
     if (*tree_string(status, "reason"))
         return status;
-    if (text_equal(tree_string(scheduled, "status"), "False"))
-        return scheduled;
-    return summary->waiting ? summary->waiting : summary->last_failure;
+    return text_equal(tree_string(scheduled, "status"), "False") ? scheduled : container_state;
 }
 
 static void set_unless_empty(json_t *report, const char *key, const char *text)
@@ -92,12 +100,35 @@ static void set_unless_empty(json_t *report, const char *key, const char *text)
         tree_set_string(report, text, key);
 }
 
+static void explain(json_t *report, const json_t *pod, const struct container_summary *summary)
+{
+    /* When an init container fails for good, the others are left waiting. */
+    bool waits = summary->waiting.state && pod_is_live(pod);
+    struct container_state culprit = waits ? summary->waiting : summary->last_failure;
+    const json_t *why = explanation(tree_get(pod, "status"), culprit.state);
+    set_unless_empty(report, "reason", tree_string(why, "reason"));
+    set_unless_empty(report, "message", tree_string(why, "message"));
+    set_unless_empty(report, "exitReason", tree_string(summary->last_failure.state, "reason"));
+    set_unless_empty(report, "container", culprit.state ? culprit.name : "");
+    tree_set(report, waits ? json_true() : NULL, "waiting");
+}
+
+/* NULL if there are none. */
+static json_t *unready_containers(const json_t *status)
+{
+    json_auto_t *names = json_array();
+    TREE_EACH_ITEM (container, tree_get(status, "containerStatuses"))
+        if (!tree_is_true(container, "ready"))
+            json_array_append(names, tree_get(container, "name"));
+    return json_array_size(names) > 0 ? TAKE(names) : NULL;
+}
+
 json_t *pod_report(const json_t *pod)
 {
     const json_t *status = tree_get(pod, "status");
     struct container_summary summary = {0};
     summarize(&summary, tree_get(status, "initContainerStatuses"));
-    summary.has_ended = summary.last_failure != NULL;
+    summary.has_ended = summary.last_failure.state != NULL;
     summarize(&summary, tree_get(status, "containerStatuses"));
 
     json_t *report = json_pack("{ss ss so ss sI}", "name", tree_string(pod, "metadata", "name"),
@@ -108,10 +139,16 @@ json_t *pod_report(const json_t *pod)
     if (pod_is_live(pod))
         tree_set(report, pod_requests(pod), "requests");
     if (summary.has_ended)
-        tree_set(report, json_integer(tree_integer(summary.last_failure, 0, "exitCode")),
+        tree_set(report, json_integer(tree_integer(summary.last_failure.state, 0, "exitCode")),
                  "exitCode");
-    const json_t *why = explanation(status, &summary);
-    set_unless_empty(report, "reason", tree_string(why, "reason"));
-    set_unless_empty(report, "message", tree_string(why, "message"));
+    if (text_equal(phase_of(pod), "Running"))
+        tree_set(report, unready_containers(status), "unready");
+    size_t init_count = json_array_size(tree_get(pod, "spec", "initContainers"));
+    tree_set(report, init_count ? json_integer((json_int_t)init_count) : NULL, "initContainers");
+    int64_t created;
+    if (clock_parse(tree_string(pod, "metadata", "creationTimestamp"), &created))
+        tree_set(report, json_integer(created), "createdAt");
+    set_unless_empty(report, "ip", tree_string(status, "podIP"));
+    explain(report, pod, &summary);
     return report;
 }

@@ -119,6 +119,7 @@ static int write_pod(const struct local_attempt *attempt, json_t *manifest, json
     tree_set_string(progress, name, "pods", key);
     tree_set_string(manifest, tree_string(attempt->order, "origin", "namespace"), "metadata",
                     "namespace");
+    tree_set(manifest, json_integer(clock_now()), "createdAt");
     SCOPED_FREE char *folder = text_format("%s/%s", attempt->folder, key);
     return local_pod_write(folder, manifest, error);
 }

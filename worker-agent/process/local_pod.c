@@ -345,9 +345,10 @@ static json_t *describe_manifest(const json_t *manifest)
     TREE_EACH_ITEM (container, tree_get(spec, "initContainers"))
         json_array_append(names, tree_get(container, "name"));
     struct error ignored;
-    return json_pack("{ss ss so so*}", "name", tree_string(manifest, "metadata", "name"), "podSet",
-                     tree_string(manifest, "metadata", "labels", LABEL_POD_SET), "containers",
-                     names, "requests", amounts_of_pod(spec, &ignored));
+    return json_pack("{ss ss so so* sO*}", "name", tree_string(manifest, "metadata", "name"),
+                     "podSet", tree_string(manifest, "metadata", "labels", LABEL_POD_SET),
+                     "containers", names, "requests", amounts_of_pod(spec, &ignored), "createdAt",
+                     tree_get(manifest, "createdAt"));
 }
 
 struct local_pod *local_pod_open(const struct local_pod_owner *owner, const char *folder,
@@ -407,10 +408,12 @@ json_t *local_pod_report(const struct local_pod *pod)
 {
     json_t *report = json_copy(pod->fixed);
     tree_set_string(report, "Pending", "phase");
-    const char *members[] = {"phase", "restarts", "exitCode", "reason", "message"};
+    const char *members[] = {"phase", "restarts", "exitCode", "reason", "message", "container"};
     for (size_t index = 0; index < COUNT_OF(members); index++)
         if (tree_get(pod->state, members[index]))
             json_object_set(report, members[index], tree_get(pod->state, members[index]));
+    if (text_equal(tree_string(report, "reason"), POD_REASON_BACK_OFF))
+        tree_set(report, json_true(), "waiting");
     if (pod->short_of_gpus && pod->stage == POD_UNLAUNCHED) {
         tree_set_string(report, "Unschedulable", "reason");
         tree_set_string(report, "other pods still hold the GPUs that it needs", "message");

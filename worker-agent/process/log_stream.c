@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "worker-agent/backend/order.h"
 #include "worker-agent/process/local_attempt.h"
 #include "worker-agent/process/log_file.h"
 
@@ -47,11 +47,8 @@ static void pump(void *context)
 
 static struct log_selection read_selection(const json_t *order)
 {
-    int64_t seconds = tree_integer(order, 0, "sinceSeconds");
-    int64_t now = clock_now();
-    bool limited = seconds > 0 && seconds < now / CLOCK_SECOND;
     return (struct log_selection){.tail_lines = tree_integer(order, -1, "tailLines"),
-                                  .since = limited ? now - seconds * CLOCK_SECOND : 0,
+                                  .since = order_log_since(order),
                                   .timestamps = tree_is_true(order, "timestamps")};
 }
 
@@ -64,6 +61,11 @@ struct backend_log *log_stream_open(struct event_base *loop, const struct map *a
     if (!key) {
         error_set(error, ERROR_NOT_FOUND, "the worker has no pod \"%s\" for this job",
                   tree_string(order, "pod"));
+        return NULL;
+    }
+    if (tree_is_true(order, "previous")) {
+        error_set(error, ERROR_BAD_REQUEST,
+                  "a process worker keeps one log across restarts; ask without --previous");
         return NULL;
     }
     SCOPED_FREE char *path =

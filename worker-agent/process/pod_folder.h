@@ -8,7 +8,7 @@
 #include "common/error.h"
 #include "common/tree.h"
 
-#define POD_MANIFEST "pod.json" /* the v1 Pod that the adapter asked for */
+#define POD_MANIFEST "pod.json" /* the v1 Pod that the adapter asked for, and `createdAt` */
 #define POD_PLAN "plan.json"    /* see plan.h */
 #define POD_LOCK "lock"
 #define POD_CONTROL "control" /* a FIFO: any byte asks the supervisor to stop the pod */
@@ -18,7 +18,7 @@
 #define POD_WORK "work"       /* the default working directory */
 #define POD_LOG_SUFFIX ".log" /* after a container's name; see log_file.h */
 
-/* `phase`, `restarts`, `exitCode`, `reason` and `message` as in a pod report, and:
+/* `phase`, `restarts`, `exitCode`, `reason`, `message` and `container` as in a pod report, and:
  *
  *   "outcome": "Failed",   the last phase, known before the last process has gone
  *   "stopped": true,       the agent asked for a stop before there was an outcome
@@ -26,6 +26,7 @@
  *
  * The phase becomes Succeeded or Failed only when no process is left. */
 #define POD_STATE "state.json"
+#define POD_REASON_BACK_OFF "CrashLoopBackOff" /* while a container waits to restart */
 
 /* In every container's environment: "MARKER/NAME/", by which its processes are found. */
 #define POD_MARKER_VARIABLE "FERRY_CONTAINER_ID"

@@ -97,6 +97,8 @@ static void record_exit(struct supervisor *supervisor, const struct container *c
         (failed_before && (container->exit_code == 0 || container->terminated)))
         return;
     tree_set(supervisor->state, json_integer(container->exit_code), "exitCode");
+    if (container->exit_code != 0)
+        json_object_set(supervisor->state, "container", tree_get(container->plan, "name"));
     if (container->exit_code != 0 && !supervisor->ending)
         explain(supervisor, "Error", container->ending);
 }
@@ -125,7 +127,8 @@ static void settle(struct supervisor *supervisor, struct container *container, i
         container->back_off = LONGEST_BACK_OFF;
     container->restart_at = now + container->back_off;
     container->stage = CONTAINER_WAITING;
-    explain(supervisor, "CrashLoopBackOff", container->ending);
+    json_object_set(supervisor->state, "container", tree_get(container->plan, "name"));
+    explain(supervisor, POD_REASON_BACK_OFF, container->ending);
 }
 
 /* NULL while the containers have not decided it. */

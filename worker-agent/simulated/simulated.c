@@ -296,9 +296,7 @@ static void write_line(struct backend_log *log, int64_t instant, int64_t lines_a
                        const char *text)
 {
     int64_t tail = log->begun ? -1 : tree_integer(log->order, -1, "tailLines");
-    int64_t since = tree_integer(log->order, 0, "sinceSeconds");
-    if ((tail >= 0 && lines_after >= tail) ||
-        (since > 0 && (clock_now() - instant) / CLOCK_SECOND >= since))
+    if ((tail >= 0 && lines_after >= tail) || instant < order_log_since(log->order))
         return;
     SCOPED(buffer_release) struct buffer line = {0};
     if (tree_is_true(log->order, "timestamps"))
@@ -331,6 +329,10 @@ static struct backend_log *open_log(struct backend *backend, const json_t *order
     const char *pod = tree_string(order, "pod");
     if (!attempt || !tree_find(tree_get(attempt->report, "pods"), "name", pod)) {
         error_set(error, ERROR_NOT_FOUND, "the simulated cluster has no pod \"%s\"", pod);
+        return NULL;
+    }
+    if (tree_is_true(order, "previous")) {
+        error_set(error, ERROR_BAD_REQUEST, "the simulated pod \"%s\" has not restarted", pod);
         return NULL;
     }
     struct backend_log *log = memory_allocate(sizeof *log);

@@ -1,6 +1,8 @@
 """Ferry's own processes, as a test sees them."""
 
 import secrets
+import sqlite3
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -114,6 +116,11 @@ class Manager(Daemon):
     def kubectl(self, *arguments, **options):
         command = [require_tool("kubectl"), "--kubeconfig", self.kubeconfig, *arguments]
         return self.sandbox.run(*command, **options)
+
+    def query(self, statement):
+        """The rows of a SELECT on the manager's database."""
+        with closing(sqlite3.connect(self.data_dir / "ferry.db")) as database:
+            return database.execute(statement).fetchall()
 
     def wait_for_state(self, job, *states, timeout=TIMEOUT):
         """Returns the job once it is in one of these states. Fails at once if it ends otherwise."""

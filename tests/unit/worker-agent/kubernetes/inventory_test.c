@@ -132,7 +132,19 @@ static void a_pod_report_explains_a_crash_loop(void **state)
     json_auto_t *report = pod_report(pod);
     assert_json(report, "{'name':'p','podSet':'worker','containers':['train','proxy'],'node':'n',"
                         "'phase':'Running','requests':{},'restarts':2,'exitCode':7,"
-                        "'reason':'CrashLoopBackOff'}");
+                        "'reason':'CrashLoopBackOff','waiting':true}");
+}
+
+static void a_container_that_waits_its_turn_hides_no_pull_error(void **state)
+{
+    (void)state;
+    json_auto_t *pod = test_json(
+        "{'spec':{'nodeName':'n'},'status':{'containerStatuses':["
+        "{'name':'a','state':{'waiting':{'reason':'ContainerCreating'}}},"
+        "{'name':'b','state':{'waiting':{'reason':'ErrImagePull','message':'not found'}}}]}}");
+    json_auto_t *report = pod_report(pod);
+    assert_string_equal(tree_string(report, "reason"), "ErrImagePull");
+    assert_string_equal(tree_string(report, "container"), "b");
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -145,6 +157,7 @@ int main(void)
         TEST(a_stamped_pod_counts_once),
         TEST(a_new_list_drops_what_it_lacks),
         TEST(a_pod_report_explains_a_crash_loop),
+        TEST(a_container_that_waits_its_turn_hides_no_pull_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,8 @@
-#include "manager/api/waiting_event.h"
+#include "manager/api/present_event.h"
 
 #include "common/job_state.h"
 #include "common/text.h"
+#include "manager/api/handlers.h"
 #include "manager/objects/event.h"
 
 static json_t *explain(struct api *api, const struct resource *resource, const char *namespace,
@@ -18,7 +19,15 @@ static json_t *explain(struct api *api, const struct resource *resource, const c
     return *why ? event_make(job, event_name, "Normal", "Waiting", why) : NULL;
 }
 
-json_t *waiting_event(struct api *api, const struct filter *filter)
+static json_t *warn_of_pod(struct api *api, const char *namespace, const char *name)
+{
+    struct error ignored;
+    json_auto_t *pod =
+        derived_get(api->derived, resource_find("", NULL, POD_KEY), namespace, name, &ignored);
+    return pod ? derived_pod_warning(pod) : NULL;
+}
+
+json_t *present_event(struct api *api, const struct filter *filter)
 {
     const char *name = filter_field(filter, "involvedObject.name");
     const char *kind = filter_field(filter, "involvedObject.kind");
@@ -34,5 +43,7 @@ json_t *waiting_event(struct api *api, const struct filter *filter)
         if (event && filter_matches(filter, event))
             return TAKE(event);
     }
-    return NULL;
+    json_auto_t *warning =
+        !kind || text_equal(kind, "Pod") ? warn_of_pod(api, namespace, name) : NULL;
+    return warning && filter_matches(filter, warning) ? TAKE(warning) : NULL;
 }

@@ -1,0 +1,62 @@
+#include "manager/store/log_tail_table.h"
+
+#include "manager/store/sql.h"
+
+int log_tail_table_save(struct store *store, const struct log_tail_row *row, int64_t most,
+                        struct error *error)
+{
+    if (sql_write(store,
+                  "REPLACE INTO log_tails (job_id, attempt, pod, report, text) "
+                  "SELECT id, ?, ?, ?, ? FROM objects WHERE id = ?",
+                  SQL_VALUES(sql_text(row->attempt), sql_text(tree_string(row->report, "name")),
+                             sql_json(row->report), sql_text(row->text), sql_integer(row->job_id)),
+                  error) < 0)
+        return -1;
+    return sql_write(store,
+                     "DELETE FROM log_tails WHERE id IN (SELECT id FROM log_tails WHERE job_id = ? "
+                     "ORDER BY id DESC LIMIT -1 OFFSET ?)",
+                     SQL_VALUES(sql_integer(row->job_id), sql_integer(most)), error);
+}
+
+int log_tail_table_delete(struct store *store, int64_t job_id, struct error *error)
+{
+    return sql_write(store, "DELETE FROM log_tails WHERE job_id = ?",
+                     SQL_VALUES(sql_integer(job_id)), error);
+}
+
+static int take_pod(sqlite3_stmt *row, void *pods, struct error *error)
+{
+    json_t *report = NULL;
+    if (sql_column_json(row, 0, &report, error) < 0)
+        return -1;
+    tree_set(report, sqlite3_column_int(row, 1) ? json_true() : NULL, "logKept");
+    json_array_append_new(pods, report);
+    return 0;
+}
+
+json_t *log_tail_table_pods(struct store *store, int64_t job_id, const char *attempt,
+                            struct error *error)
+{
+    json_auto_t *pods = json_array();
+    int rows = sql_read(store,
+                        "SELECT report, typeof(text) = 'text' FROM log_tails "
+                        "WHERE job_id = ? AND attempt = ? ORDER BY id",
+                        SQL_VALUES(sql_integer(job_id), sql_text(attempt)), take_pod, pods, error);
+    return rows < 0 ? NULL : TAKE(pods);
+}
+
+static int take_text(sqlite3_stmt *row, void *text, struct error *error)
+{
+    (void)error;
+    buffer_append_text(text, sql_column_text(row, 0));
+    return 1;
+}
+
+int log_tail_table_read(struct store *store, int64_t job_id, const char *attempt, const char *pod,
+                        struct buffer *text, struct error *error)
+{
+    int rows = sql_read(
+        store, "SELECT text FROM log_tails WHERE job_id = ? AND attempt = ? AND pod = ?",
+        SQL_VALUES(sql_integer(job_id), sql_text(attempt), sql_text(pod)), take_text, text, error);
+    return rows < 0 ? -1 : 0;
+}

@@ -1,0 +1,26 @@
+/* The ends of failed pods' logs. */
+#pragma once
+
+#include "common/tree.h"
+#include "manager/store/store.h"
+
+struct log_tail_row {
+    int64_t job_id;
+    const char *attempt;
+    const json_t *report; /* the pod, as in the agent protocol */
+    const char *text;     /* NULL records that the worker could not give it */
+};
+
+/* Replaces the row of an earlier pod of that name, and leaves the job its newest `most` rows. It
+ * stores nothing if the job has been deleted. */
+int log_tail_table_save(struct store *store, const struct log_tail_row *row, int64_t most,
+                        struct error *error);
+int log_tail_table_delete(struct store *store, int64_t job_id, struct error *error);
+
+/* The reports in the attempt's rows, oldest first, as a new array. Those that have a text gain
+ * "logKept": true. */
+json_t *log_tail_table_pods(struct store *store, int64_t job_id, const char *attempt,
+                            struct error *error);
+/* Appends the text, if there is one. */
+int log_tail_table_read(struct store *store, int64_t job_id, const char *attempt, const char *pod,
+                        struct buffer *text, struct error *error);
