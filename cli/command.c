@@ -18,6 +18,7 @@ static const struct {
     {NULL, &wait_command},
     {NULL, &suspend_command},
     {NULL, &resume_command},
+    {NULL, &usage_command},
     {"Jobs, queues and other objects", &apply_command},
     {NULL, &get_command},
     {NULL, &describe_command},

@@ -68,7 +68,7 @@ extern const struct command cluster_add_command, cluster_cordon_command, cluster
     cluster_drain_command, cluster_forget_command, cluster_orphans_command;
 extern const struct command token_create_command, token_list_command, token_revoke_command,
     audit_command;
-extern const struct command apply_command, submit_command, inspect_command;
+extern const struct command apply_command, submit_command, inspect_command, usage_command;
 extern const struct command get_command, describe_command, why_command, logs_command, wait_command;
 extern const struct command suspend_command, resume_command, delete_command, version_command;
 extern const struct command top_command, doctor_command, completion_command, manual_command;

@@ -104,7 +104,8 @@ static int serve(struct manager *manager, struct event_base *loop,
                                        .attach = manager->attach,
                                        .url = manager->url,
                                        .data_folder = options->data_folder,
-                                       .keep_audit = options->keep_audit};
+                                       .keep_audit = options->keep_audit,
+                                       .keep_usage = options->keep_usage};
     SCOPED_FREE char *authority = text_copy(serving.authority);
     manager->upkeep = upkeep_start(&parts, &serving);
     api_set_admin_hook(manager->api, (struct api_admin_hook){upkeep_write_admin, manager->upkeep});

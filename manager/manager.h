@@ -23,6 +23,7 @@ struct manager_options {
     long long keep_mirrors;     /* how long a finished mirror and its logs stay, in ms */
     struct retention retention; /* an attached cluster's jobs are not Ferry's to delete */
     long long keep_audit;       /* the same, for the record of changes */
+    long long keep_usage;
     long long certificate_lifetime; /* of its own; 0 for the default */
     bool fair_sharing;
     int64_t request_rate;         /* a second, for each token; 0 for no limit */

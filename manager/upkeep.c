@@ -8,6 +8,7 @@
 #include "common/timer.h"
 #include "manager/auth/admin.h"
 #include "manager/store/audit_table.h"
+#include "manager/store/usage_table.h"
 
 #define CERTIFICATE_INTERVAL (2 * CLOCK_SECOND)
 #define PRUNE_INTERVAL CLOCK_MINUTE
@@ -64,14 +65,17 @@ static void check_certificate(void *context)
     timer_start(upkeep->certificate_timer, CERTIFICATE_INTERVAL);
 }
 
-static void prune_audit(void *context)
+static void prune_records(void *context)
 {
     struct upkeep *upkeep = context;
     int64_t keep = upkeep->parts.keep_audit;
     struct error error;
     int pruned = audit_table_prune(upkeep->parts.store, clock_now() - keep, &error);
+    if (pruned == 0 && upkeep->parts.keep_usage)
+        pruned =
+            usage_table_prune(upkeep->parts.store, clock_now() - upkeep->parts.keep_usage, &error);
     if (pruned < 0)
-        log_warning("cannot delete old audit records: %s", error.message);
+        log_warning("cannot delete old records: %s", error.message);
     int64_t pause = keep < CLOCK_SECOND     ? CLOCK_SECOND
                     : keep < PRUNE_INTERVAL ? keep
                                             : PRUNE_INTERVAL;
@@ -87,7 +91,7 @@ struct upkeep *upkeep_start(const struct upkeep_parts *parts, struct serving *se
                         .serving = *serving,
                         .announced_authority = text_copy(serving->authority),
                         .certificate_timer = timer_new(parts->loop, check_certificate, upkeep),
-                        .prune_timer = timer_new(parts->loop, prune_audit, upkeep)};
+                        .prune_timer = timer_new(parts->loop, prune_records, upkeep)};
     *serving = (struct serving){0};
     timer_start(upkeep->certificate_timer, CERTIFICATE_INTERVAL);
     timer_start(upkeep->prune_timer, CLOCK_SECOND);

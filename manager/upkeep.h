@@ -1,5 +1,5 @@
 /* What a manager that runs for years must do now and then: keep its certificate and
- * admin.kubeconfig current, and its audit record short. */
+ * admin.kubeconfig current, and its records of changes and of usage short. */
 #pragma once
 
 #include "manager/auth/serving.h"
@@ -17,6 +17,7 @@ struct upkeep_parts {
     const char *url;
     const char *data_folder;
     int64_t keep_audit;
+    int64_t keep_usage; /* 0 for ever */
 };
 
 /* Takes over the contents of `serving`, which is what the server was started with. */

@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "manager/api/cluster_user.h"
 #include "manager/api/handlers.h"
+#include "manager/api/history.h"
 #include "manager/api/rate_limit.h"
 #include "manager/api/task.h"
 #include "manager/attach/reviewer.h"
@@ -80,6 +81,7 @@ struct api *api_create(struct event_base *loop, struct store *store, struct obje
                         .derived = derived,
                         .rate_limit = rate_limit_create(request_rate),
                         .tasks = tasks_create(objects_feed(objects), derived_feed(derived)),
+                        .recorder = history_recorder_create(objects),
                         .reviewer = attach ? reviewer_create(attach) : NULL};
     return api;
 }
@@ -99,6 +101,7 @@ void api_destroy(struct api *api)
     reviewer_destroy(api->reviewer);
     tasks_destroy(api->tasks);
     derived_destroy(api->derived);
+    history_recorder_destroy(api->recorder);
     rate_limit_destroy(api->rate_limit);
     free(api);
 }
@@ -205,12 +208,15 @@ static const struct service {
     {FERRY_GROUP, TOKENS_PLURAL, "list", token_list},
     {FERRY_GROUP, TOKENS_PLURAL, "delete", token_revoke},
     {FERRY_GROUP, AUDIT_PLURAL, "list", audit_list},
+    {FERRY_GROUP, HISTORY_PLURAL, "list", history_serve},
+    {FERRY_GROUP, USAGE_PLURAL, "list", usage_serve},
 };
 
 /* NULL if the path is not that of a service. */
 static call_handler *find_service(const struct call *call, const char *verb)
 {
-    if (!text_equal(call->version, "v1") || call->namespace || call->subresource)
+    if (!text_equal(call->version, "v1") || call->subresource ||
+        (call->namespace && !text_equal(call->plural, USAGE_PLURAL)))
         return NULL;
     call_handler *found = NULL;
     for (const struct service *next = services; next < services + COUNT_OF(services); next++) {
@@ -291,7 +297,10 @@ static int route(struct call *call, struct error *error)
         return refuse_path(error);
     if (call->plural)
         return route_resource(call, verb, error);
-    return text_equal(verb, "get") ? discovery_serve(call, error) : refuse_method(call, error);
+    if (!text_equal(verb, "get"))
+        return refuse_method(call, error);
+    return text_equal(http_path(call->request), METRICS_PATH) ? metrics_serve(call, error)
+                                                              : discovery_serve(call, error);
 }
 
 static void proceed(struct call *call)

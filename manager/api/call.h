@@ -18,6 +18,7 @@ struct api {
     struct derived *derived;
     struct tasks *tasks;
     struct rate_limit *rate_limit;
+    struct history_recorder *recorder;
     struct reviewer *reviewer; /* NULL when not attached */
     struct api_admin_hook admin_hook;
 };

@@ -45,10 +45,10 @@ static json_t *questions_for(const struct access *access)
         add_question(questions, &(struct access){.verb = access->verb, .path = access->path});
         return questions;
     }
-    const struct resource *resource = resource_find(access->group, NULL, access->resource);
-    struct access asked = *access;
+    struct access asked = access_underlying(access);
+    const struct resource *resource = resource_find(asked.group, NULL, asked.resource);
     if (!resource && text_equal(access->group, FERRY_GROUP) &&
-        !text_equal(access->resource, AUDIT_PLURAL))
+        !text_equal(access->resource, AUDIT_PLURAL) && !text_equal(access->resource, USAGE_PLURAL))
         /* Ferry's own tokens reach all that the manager can, whoever issued them. */
         asked = (struct access){.verb = "*", .group = "*", .resource = "*"};
     if (resource && !resource->namespaced)

@@ -27,6 +27,10 @@ call_handler token_revoke;
 #define AUDIT_PLURAL "auditrecords"
 call_handler audit_list;
 
+/* metrics.c and usage.c */
+call_handler metrics_serve;
+call_handler usage_serve;
+
 /* read.c and watch.c */
 call_handler read_object;
 call_handler read_list;

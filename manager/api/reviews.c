@@ -112,8 +112,9 @@ static json_t *path_rules(const struct token_row *caller)
 {
     if (text_equal(caller->role, ROLE_ADMIN))
         return json_pack("[{s[s] s[s]}]", "verbs", "*", "nonResourceURLs", "*");
-    return json_pack("[{s[s] s[ssssss]}]", "verbs", "get", "nonResourceURLs", "/api", "/api/*",
-                     "/apis", "/apis/*", "/openapi/*", "/version");
+    return json_pack("[{s[s] s[ssssss s*]}]", "verbs", "get", "nonResourceURLs", "/api", "/api/*",
+                     "/apis", "/apis/*", "/openapi/*", "/version",
+                     text_equal(caller->role, ROLE_VIEWER) ? METRICS_PATH : NULL);
 }
 
 int review_rules(const struct call *call, struct error *error)

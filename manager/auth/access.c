@@ -18,7 +18,7 @@ static bool is_listed(const char *text, const char *const *list)
 
 static bool is_under(const char *path, const char *top)
 {
-    return text_starts_with(path, top) && (!path[strlen(top)] || path[strlen(top)] == '/');
+    return path && text_starts_with(path, top) && (!path[strlen(top)] || path[strlen(top)] == '/');
 }
 
 static bool is_read(const struct access *access)
@@ -33,6 +33,12 @@ static bool is_write(const struct access *access)
 {
     return text_is_empty(access->subresource) &&
            IS_ONE_OF(access->verb, "create", "update", "patch", "delete", "deletecollection");
+}
+
+static bool is_list_of(const struct access *access, const char *service)
+{
+    return text_equal(access->group, "ferry.dev") && text_equal(access->resource, service) &&
+           text_equal(access->verb, "list");
 }
 
 bool access_is_open(const struct access *access)
@@ -51,6 +57,14 @@ bool access_is_open(const struct access *access)
     /* These tell a client which kinds are jobs, so they are a part of discovery. */
     return text_equal(access->group, "ferry.dev") && text_equal(access->resource, "jobkinds") &&
            is_read(access);
+}
+
+struct access access_underlying(const struct access *access)
+{
+    if (is_list_of(access, HISTORY_PLURAL))
+        return (struct access){
+            .verb = "list", .group = "kueue.x-k8s.io", .resource = "clusterqueues"};
+    return *access;
 }
 
 int access_refuse(const char *user, const struct access *access, const char *why,
@@ -80,17 +94,22 @@ static bool is_shared_with_submitters(const struct resource *resource)
                      "clustertrainingruntimes");
 }
 
+static int refuse_namespace(const struct token_row *caller, const struct access *access,
+                            struct error *error)
+{
+    SCOPED_FREE char *why =
+        text_format("this token is only for the namespace%s %s",
+                    strchr(caller->namespaces, ',') ? "s" : "", caller->namespaces);
+    return access_refuse(caller->subject, access, why, error);
+}
+
 static int check_submitter(const struct token_row *caller, const struct access *access,
                            const struct resource *resource, struct error *error)
 {
     bool is_namespace = text_equal(resource->key, "namespaces");
     if ((resource->namespaced || is_namespace) &&
-        !tokens_cover(caller, is_namespace ? access->name : access->namespace)) {
-        SCOPED_FREE char *why =
-            text_format("this token is only for the namespace%s %s",
-                        strchr(caller->namespaces, ',') ? "s" : "", caller->namespaces);
-        return access_refuse(caller->subject, access, why, error);
-    }
+        !tokens_cover(caller, is_namespace ? access->name : access->namespace))
+        return refuse_namespace(caller, access, error);
     if (!resource->namespaced && !is_namespace && !is_shared_with_submitters(resource))
         return access_refuse(caller->subject, access, "that is not for submitters", error);
     bool is_theirs = resource->namespaced &&
@@ -111,6 +130,16 @@ static int check_viewer(const struct token_row *caller, const struct access *acc
                            : access_refuse(caller->subject, access, "a viewer only reads", error);
 }
 
+/* Asked about all namespaces, the route itself keeps a submitter to their own. */
+static int check_usage(const struct token_row *caller, const struct access *access,
+                       struct error *error)
+{
+    if (text_equal(caller->role, ROLE_VIEWER) || text_is_empty(access->namespace) ||
+        tokens_cover(caller, access->namespace))
+        return 0;
+    return refuse_namespace(caller, access, error);
+}
+
 static int check_user(const struct token_row *caller, const struct access *access,
                       struct error *error)
 {
@@ -121,6 +150,12 @@ static int check_user(const struct token_row *caller, const struct access *acces
                          caller->role);
     if (access_is_open(access))
         return 0;
+    if (text_equal(access->path, METRICS_PATH) && text_equal(access->verb, "get"))
+        return is_viewer
+                   ? 0
+                   : access_refuse(caller->subject, access, "that is not for submitters", error);
+    if (is_list_of(access, USAGE_PLURAL))
+        return check_usage(caller, access, error);
     const struct resource *resource = text_is_empty(access->path) && access->resource
                                           ? resource_find(access->group, NULL, access->resource)
                                           : NULL;
@@ -145,5 +180,6 @@ int access_check(const struct token_row *caller, const struct access *access, st
         return error_set(error, ERROR_FORBIDDEN,
                          "forbidden: the routes under " PROTOCOL_PREFIX
                          " need an agent's token; get one with `ferry cluster add`");
-    return text_equal(caller->role, ROLE_ADMIN) ? 0 : check_user(caller, access, error);
+    const struct access needed = access_underlying(access);
+    return text_equal(caller->role, ROLE_ADMIN) ? 0 : check_user(caller, &needed, error);
 }

@@ -9,6 +9,9 @@
 #define REVIEW_RULES_PLURAL "selfsubjectrulesreviews"
 #define REVIEW_SELF_GROUP "authentication.k8s.io"
 #define REVIEW_SELF_PLURAL "selfsubjectreviews"
+#define METRICS_PATH "/metrics"
+#define HISTORY_PLURAL "history"
+#define USAGE_PLURAL "usage"
 
 /* In the terms of Kubernetes' RBAC. Members that do not apply are NULL or "". */
 struct access {
@@ -26,6 +29,10 @@ int access_check(const struct token_row *caller, const struct access *access, st
 
 /* True for what every user may do: discovery, and questions about themselves. */
 bool access_is_open(const struct access *access);
+
+/* A route that only shows a kind's objects in another form takes the right to read that kind. Gives
+ * that access, or else the same one. */
+struct access access_underlying(const struct access *access);
 
 /* Gives ERROR_FORBIDDEN, saying what was refused and `why`. */
 int access_refuse(const char *user, const struct access *access, const char *why,

@@ -4,9 +4,11 @@
 
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
+#include "manager/dispatch/counting.h"
 #include "manager/dispatch/needs.h"
 #include "manager/dispatch/origin.h"
 #include "manager/dispatch/waiting.h"
+#include "manager/usage/ledger.h"
 
 #define LONGEST_BACK_OFF (10 * CLOCK_MINUTE)
 enum {
@@ -203,7 +205,9 @@ int transition_apply(struct dispatch *dispatch, struct record *record,
     if (record->has_attempt) {
         update_words(attempt, &before, transition, effects.stopping);
         update_charge(dispatch, attempt, &before);
+        counting_note_step(record, &before, &event);
         if (save_attempt(dispatch, record, transition, error) < 0 ||
+            (effects.release && ledger_record(dispatch->store, attempt, error) < 0) ||
             (effects.send_order &&
              transition_send_order(dispatch, attempt, transition->payload, error) < 0))
             return -1;

@@ -9,6 +9,7 @@
 #include "common/timer.h"
 #include "manager/http/internal.h"
 #include "manager/http/status.h"
+#include "manager/metrics/metrics.h"
 
 enum {
     TLS_RECORD_SIZE = 16 * 1024
@@ -21,6 +22,7 @@ struct http_request {
     struct evhttp_request *raw;         /* ours to free once the client has gone */
     json_t *segments;
     json_t *query;
+    double arrived; /* by metrics_clock() */
     bool streaming;
     bool orphaned;
     struct http_stream_listener listener;
@@ -119,6 +121,7 @@ void http_request_begin(struct http_connection *connection, struct evhttp_reques
     request->server = connection->server;
     request->connection = connection;
     request->raw = raw;
+    request->arrived = metrics_clock();
     request->segments = json_array();
     request->query = json_object();
     connection->request = request;
@@ -234,6 +237,14 @@ void http_add_warning(struct http_request *request, const char *sentence)
     http_add_header(request, "Warning", header.bytes);
 }
 
+static void count_reply(const struct http_request *request, int code)
+{
+    char text[12];
+    snprintf(text, sizeof text, "%d", code);
+    metrics_observe(METRIC_REQUEST_SECONDS, http_method(request), text,
+                    metrics_clock() - request->arrived);
+}
+
 static void describe_body(struct http_request *request, const char *content_type)
 {
     if (content_type)
@@ -276,6 +287,7 @@ static void guard_last_bytes(struct bufferevent *socket)
 void http_reply(struct http_request *request, int code, const char *content_type, const char *bytes,
                 size_t length)
 {
+    count_reply(request, code);
     if (request->connection) {
         describe_body(request, content_type);
         if (length && evhttp_request_get_command(request->raw) != EVHTTP_REQ_HEAD)
@@ -310,6 +322,7 @@ void http_reply_error(struct http_request *request, const struct error *error)
 void http_stream_start(struct http_request *request, const char *content_type,
                        struct http_stream_listener listener)
 {
+    count_reply(request, HTTP_OK);
     request->streaming = true;
     request->listener = listener;
     if (!request->connection) {

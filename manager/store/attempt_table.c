@@ -152,6 +152,37 @@ int attempt_table_read_payload(struct store *store, const char *id, struct buffe
     return rows < 0 ? -1 : 0;
 }
 
+struct scan {
+    void (*visit)(void *context, const struct attempt_row *row);
+    void *context;
+};
+
+static int visit_charged(sqlite3_stmt *row, void *context, struct error *error)
+{
+    const struct scan *scan = context;
+    SCOPED(attempt_row_release)
+    struct attempt_row attempt = {.namespace = copy_column(row, 0),
+                                  .cluster = copy_column(row, 1),
+                                  .life = {.charged = true, .placed_at = sql_column_time(row, 2)}};
+    job_state_parse(sql_column_text(row, 3), &attempt.life.progress);
+    lifecycle_cause_parse(sql_column_text(row, 4), &attempt.life.cause);
+    if (sql_column_json(row, 5, &attempt.placement, error) < 0)
+        return -1;
+    scan->visit(scan->context, &attempt);
+    return 0;
+}
+
+int attempt_table_scan_charged(struct store *store,
+                               void (*visit)(void *context, const struct attempt_row *row),
+                               void *context, struct error *error)
+{
+    int rows = sql_read(store,
+                        "SELECT namespace, cluster, placed_at, progress, cause, placement "
+                        "FROM attempts INDEXED BY attempts_owed WHERE " OWED " AND charged",
+                        NULL, visit_charged, &(struct scan){visit, context}, error);
+    return rows < 0 ? -1 : 0;
+}
+
 static int take_id(sqlite3_stmt *row, void *ids, struct error *error)
 {
     (void)error;

@@ -49,6 +49,12 @@ int attempt_table_find_number(struct store *store, int64_t job_id, int64_t numbe
 int attempt_table_read_payload(struct store *store, const char *id, struct buffer *payload,
                                struct error *error);
 
+/* Visits the charged attempts, with only their namespace, cluster and placement, and of their life
+ * when they were placed, their progress and their cause. `visit` must not write. */
+int attempt_table_scan_charged(struct store *store,
+                               void (*visit)(void *context, const struct attempt_row *row),
+                               void *context, struct error *error);
+
 /* Each gives a new array of IDs, oldest first. */
 json_t *attempt_table_of_job(struct store *store, int64_t job_id, struct error *error);
 /* Those that are charged or have yet to be removed; a NULL `cluster` means every one. */

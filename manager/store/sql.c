@@ -11,6 +11,11 @@ struct sql_value sql_integer(int64_t value)
     return (struct sql_value){SQL_INTEGER, value, NULL};
 }
 
+struct sql_value sql_real(const double *value)
+{
+    return (struct sql_value){SQL_REAL, 0, value};
+}
+
 struct sql_value sql_time(int64_t value)
 {
     return (struct sql_value){value == CLOCK_NEVER ? SQL_NULL : SQL_INTEGER, value, NULL};
@@ -80,6 +85,8 @@ static int bind_value(sqlite3_stmt *statement, int position, const struct sql_va
     switch (value->type) {
     case SQL_INTEGER:
         return sqlite3_bind_int64(statement, position, value->integer);
+    case SQL_REAL:
+        return sqlite3_bind_double(statement, position, *(const double *)value->pointer);
     case SQL_TEXT:
         return sqlite3_bind_text(statement, position, value->pointer, -1, SQLITE_STATIC);
     case SQL_JSON:

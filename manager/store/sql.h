@@ -12,6 +12,7 @@ struct sql_value {
         SQL_END,
         SQL_NULL,
         SQL_INTEGER,
+        SQL_REAL,
         SQL_TEXT,
         SQL_JSON
     } type;
@@ -22,6 +23,7 @@ struct sql_value {
 #define SQL_VALUES(...) ((const struct sql_value[]){__VA_ARGS__, {SQL_END, 0, NULL}})
 
 struct sql_value sql_integer(int64_t value);
+struct sql_value sql_real(const double *value);
 /* CLOCK_NEVER and NULL pointers are stored as NULL. */
 struct sql_value sql_time(int64_t value);
 struct sql_value sql_text(const char *text);

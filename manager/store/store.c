@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "manager/metrics/metrics.h"
 #include "manager/store/backup.h"
 #include "manager/store/connection.h"
 #include "manager/store/sealing.h"
@@ -82,8 +83,11 @@ int store_commit(struct store *store, struct error *error)
     store->committing = true;
     if (store->before_commit && !store->doomed)
         store->before_commit(store->before_commit_context);
+    double began = metrics_clock();
     int result = write_out(store, error);
+    metrics_observe(METRIC_COMMIT_SECONDS, NULL, NULL, metrics_clock() - began);
     if (result < 0) {
+        metrics_count(METRIC_COMMIT_FAILURES, NULL, NULL);
         error_wrap(error, "the change was not stored");
         log_error("%s", error->message);
         if (!sqlite3_get_autocommit(store->database))

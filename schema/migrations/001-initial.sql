@@ -110,6 +110,24 @@ CREATE TABLE log_tails (
     UNIQUE (job_id, attempt, pod)
 );
 
+-- What ended attempts used; manager/store/usage_table.h explains the columns.
+CREATE TABLE usage (
+    last_period  INTEGER NOT NULL,
+    first_period INTEGER NOT NULL,
+    namespace    TEXT NOT NULL,
+    queue        TEXT NOT NULL,
+    cluster      TEXT NOT NULL,
+    flavor       TEXT NOT NULL,
+    preempted    INTEGER NOT NULL,
+    gpu_first    REAL NOT NULL,
+    gpu_each     REAL NOT NULL,
+    gpu_last     REAL NOT NULL,
+    cpu_first    REAL NOT NULL,
+    cpu_each     REAL NOT NULL,
+    cpu_last     REAL NOT NULL,
+    PRIMARY KEY (last_period, first_period, namespace, queue, cluster, flavor, preempted)
+) WITHOUT ROWID;
+
 -- Clusters whose agent has connected.
 CREATE TABLE clusters (
     name       TEXT PRIMARY KEY,

@@ -1,0 +1,239 @@
+/* /metrics. Its gauges are read from stored statuses when it is asked for. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/text.h"
+#include "manager/api/handlers.h"
+#include "manager/lifecycle/lifecycle.h"
+#include "manager/metrics/exposition.h"
+#include "manager/metrics/metrics.h"
+#include "manager/objects/owner.h"
+#include "manager/usage/units.h"
+
+enum {
+    MOST_RESOURCES = 32 /* of one cluster, whose nodes may advertise any number */
+};
+
+/* A figure that each object of a kind has. */
+struct gauge {
+    const char *name;
+    const char *help;
+    void (*write)(struct buffer *out, const struct gauge *gauge, const char *label,
+                  const json_t *object);
+    const char *member;
+};
+
+static void write_labelled(struct buffer *out, const struct gauge *gauge, const char *label,
+                           const json_t *object, double value)
+{
+    exposition_sample(out, gauge->name, EXPOSITION_LABELS(label, object_name(object)), value);
+}
+
+static void write_count(struct buffer *out, const struct gauge *gauge, const char *label,
+                        const json_t *object)
+{
+    write_labelled(out, gauge, label, object,
+                   (double)tree_integer(object, 0, "status", gauge->member));
+}
+
+static void write_condition(struct buffer *out, const struct gauge *gauge, const char *label,
+                            const json_t *object)
+{
+    const json_t *found =
+        tree_find(tree_get(object, "status", "conditions"), "type", gauge->member);
+    write_labelled(out, gauge, label, object, text_equal(tree_string(found, "status"), "True"));
+}
+
+static void write_cordon(struct buffer *out, const struct gauge *gauge, const char *label,
+                         const json_t *object)
+{
+    write_labelled(out, gauge, label, object,
+                   tree_is_true(object, "spec", "unschedulable") ||
+                       tree_is_true(object, "spec", "drain"));
+}
+
+static void write_room(struct buffer *out, const struct gauge *gauge, const char *label,
+                       const json_t *object)
+{
+    size_t count = 0;
+    TREE_EACH_MEMBER (resource, quantity, tree_get(object, "status", gauge->member))
+        if (++count <= MOST_RESOURCES || text_equal(resource, "cpu") ||
+            text_equal(resource, "memory") || text_equal(resource, "nvidia.com/gpu"))
+            exposition_sample(out, gauge->name,
+                              EXPOSITION_LABELS(label, object_name(object), "resource", resource),
+                              units_whole(resource, quantity));
+}
+
+static void write_flavors(struct buffer *out, const struct gauge *gauge, const char *label,
+                          const json_t *object, const json_t *flavors)
+{
+    TREE_EACH_ITEM (flavor, flavors) {
+        TREE_EACH_ITEM (entry, tree_get(flavor, "resources")) {
+            const char *resource = tree_string(entry, "name");
+            exposition_sample(out, gauge->name,
+                              EXPOSITION_LABELS(label, object_name(object), "flavor",
+                                                tree_string(flavor, "name"), "resource", resource),
+                              units_whole(resource, tree_get(entry, gauge->member)));
+        }
+    }
+}
+
+static void write_usage(struct buffer *out, const struct gauge *gauge, const char *label,
+                        const json_t *object)
+{
+    write_flavors(out, gauge, label, object, tree_get(object, "status", "flavorsUsage"));
+}
+
+static void write_quota(struct buffer *out, const struct gauge *gauge, const char *label,
+                        const json_t *object)
+{
+    TREE_EACH_ITEM (group, tree_get(object, "spec", "resourceGroups"))
+        write_flavors(out, gauge, label, object, tree_get(group, "flavors"));
+}
+
+static const struct gauge queue_gauges[] = {
+    {"ferry_queue_active", "1 if the ClusterQueue admits jobs.", write_condition, "Active"},
+    {"ferry_queue_waiting_jobs", "Jobs that wait to be placed.", write_count, "pendingWorkloads"},
+    {"ferry_queue_running_jobs", "Jobs that hold quota.", write_count, "admittedWorkloads"},
+    {"ferry_queue_quota", "Nominal quota, in GPUs, cores or bytes.", write_quota, "nominalQuota"},
+    {"ferry_queue_usage", "Quota in use, in GPUs, cores or bytes.", write_usage, "total"},
+    {"ferry_queue_borrowed", "Usage above the nominal quota.", write_usage, "borrowed"},
+    {0},
+};
+
+static const struct gauge cluster_gauges[] = {
+    {"ferry_cluster_ready", "1 if its agent is connected and sees it.", write_condition, "Ready"},
+    {"ferry_cluster_cordoned", "1 if it is cordoned or draining.", write_cordon, NULL},
+    {"ferry_cluster_nodes", "Its nodes.", write_count, "nodes"},
+    {"ferry_cluster_ready_nodes", "Its nodes that take pods.", write_count, "readyNodes"},
+    {"ferry_cluster_jobs", "Attempts and orphans that take room on it.", write_count, "jobs"},
+    {"ferry_cluster_orphans", "Mirrors that no attempt accounts for.", write_count, "orphanCount"},
+    {"ferry_cluster_allocatable", "Its room, in GPUs, cores or bytes.", write_room, "allocatable"},
+    {"ferry_cluster_free", "The part of its room that is not taken.", write_room, "free"},
+    {0},
+};
+
+static void declare_queue(const char *name)
+{
+    metrics_declare(METRIC_WAIT_SECONDS, name, NULL);
+    metrics_declare(METRIC_PREEMPTIONS, name, NULL);
+    metrics_declare(METRIC_FINISHED_JOBS, name, job_state_name(JOB_SUCCEEDED));
+    metrics_declare(METRIC_FINISHED_JOBS, name, job_state_name(JOB_FAILED));
+}
+
+static void declare_cluster(const char *name)
+{
+    metrics_declare(METRIC_START_SECONDS, name, NULL);
+    for (enum stop_cause cause = CAUSE_PREEMPTED; cause <= CAUSE_RESTORED; cause++)
+        metrics_declare(METRIC_STOPPED_ATTEMPTS, name, lifecycle_cause_name(cause));
+}
+
+static const struct subject {
+    const char *kind;
+    const char *label;
+    const struct gauge *gauges;
+    void (*declare)(const char *name);
+} subjects[] = {
+    {"ClusterQueue", "queue", queue_gauges, declare_queue},
+    {"WorkerCluster", "cluster", cluster_gauges, declare_cluster},
+};
+
+static bool is_named(void *names, const char *name)
+{
+    return json_object_get(names, name);
+}
+
+/* Also makes the counters follow the objects, so that those of a deleted one go away. */
+static int write_subject(struct buffer *out, const struct api *api, const struct subject *subject,
+                         struct error *error)
+{
+    json_auto_t *objects =
+        objects_list(api->objects, resource_by_kind(NULL, subject->kind), NULL, error);
+    if (!objects)
+        return -1;
+    json_auto_t *names = json_object();
+    TREE_EACH_ITEM (object, objects)
+        tree_set(names, json_true(), object_name(object));
+    metrics_retain(subject->label, is_named, names);
+    TREE_EACH_ITEM (object, objects)
+        subject->declare(object_name(object));
+    for (const struct gauge *gauge = subject->gauges; gauge->name; gauge++) {
+        exposition_family(out, gauge->name, "gauge", gauge->help);
+        TREE_EACH_ITEM (object, objects)
+            gauge->write(out, gauge, subject->label, object);
+    }
+    return 0;
+}
+
+static void write_single(struct buffer *out, const char *name, const char *type, const char *help,
+                         double value)
+{
+    exposition_family(out, name, type, help);
+    exposition_sample(out, name, NULL, value);
+}
+
+static double seconds_in(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static void write_resident_memory(struct buffer *out)
+{
+    struct error ignored;
+    SCOPED(buffer_release) struct buffer sizes = {0};
+    if (file_read("/proc/self/statm", 1024, &sizes, &ignored) < 0)
+        return;
+    const char *pages = strchr(buffer_text(&sizes), ' ');
+    if (pages)
+        write_single(out, "process_resident_memory_bytes", "gauge", "The manager's memory.",
+                     strtod(pages, NULL) * (double)sysconf(_SC_PAGESIZE));
+}
+
+static void write_manager(struct buffer *out, const struct api *api)
+{
+    exposition_family(out, "ferry_build_info", "gauge", "Always 1, with the manager's version.");
+    exposition_sample(out, "ferry_build_info", EXPOSITION_LABELS("version", FERRY_VERSION), 1);
+    write_single(out, "ferry_ready", "gauge", "1 if /readyz passes.",
+                 !api->attach || attach_is_ready(api->attach));
+    struct rusage used;
+    if (getrusage(RUSAGE_SELF, &used) == 0)
+        write_single(out, "process_cpu_seconds_total", "counter", "The manager's CPU time.",
+                     seconds_in(used.ru_utime) + seconds_in(used.ru_stime));
+    write_resident_memory(out);
+}
+
+struct scrape {
+    struct http_request *request;
+    struct buffer text;
+};
+
+/* A failed commit does not fail the scrape, which is how that failure comes to be seen. */
+static void send_scrape(void *context, const struct error *failure)
+{
+    (void)failure;
+    struct scrape *scrape = context;
+    http_reply(scrape->request, 200, "text/plain; version=0.0.4; charset=utf-8", scrape->text.bytes,
+               scrape->text.length);
+    buffer_release(&scrape->text);
+    free(scrape);
+}
+
+int metrics_serve(const struct call *call, struct error *error)
+{
+    SCOPED(buffer_release) struct buffer text = {0};
+    write_manager(&text, call->api);
+    for (size_t index = 0; index < COUNT_OF(subjects); index++)
+        if (write_subject(&text, call->api, &subjects[index], error) < 0)
+            return -1;
+    metrics_declare(METRIC_COMMIT_SECONDS, NULL, NULL);
+    metrics_declare(METRIC_COMMIT_FAILURES, NULL, NULL);
+    metrics_write(&text);
+    struct scrape *scrape = memory_allocate(sizeof *scrape);
+    *scrape = (struct scrape){call->request, text};
+    text = (struct buffer){0};
+    store_when_durable(call->api->store, send_scrape, scrape);
+    return 0;
+}

@@ -1,0 +1,81 @@
+/* GPU-hours and CPU-hours, for `ferry usage`. */
+#include "common/clock.h"
+#include "common/text.h"
+#include "manager/api/handlers.h"
+#include "manager/api/task.h"
+#include "manager/auth/tokens.h"
+#include "manager/store/usage_table.h"
+#include "manager/usage/statement.h"
+
+#define DEFAULT_RANGE (30 * CLOCK_DAY)
+
+static enum task_progress step_statement(void *state, const struct call *call,
+                                         struct task_step *step, struct error *error)
+{
+    int more = statement_step(state, call->api->store, clock_now(), error);
+    if (more != 0)
+        return more < 0 ? TASK_FAILED : TASK_MORE;
+    json_auto_t *reply = statement_describe(state);
+    tree_append(&step->output, reply);
+    buffer_append_text(&step->output, "\n");
+    return TASK_DONE;
+}
+
+static void destroy_statement(void *state)
+{
+    statement_destroy(state);
+}
+
+/* A date, or a time. The 30th of February is refused, where timegm() would move it to March. */
+static bool parse_date(const char *text, int64_t *instant)
+{
+    SCOPED_FREE char *midnight = text_format("%.10sT00:00:00Z", text);
+    return clock_parse(midnight, instant) && text_equal(clock_format(*instant).text, midnight) &&
+           (text_starts_with(midnight, text) || clock_parse(text, instant));
+}
+
+/* Leaves `instant` alone if the parameter is absent. */
+static int read_time(const struct call *call, const char *name, int64_t *instant,
+                     struct error *error)
+{
+    const char *text = http_query(call->request, name);
+    if (text_is_empty(text))
+        return 0;
+    int64_t ago = 0;
+    if (clock_parse_duration(text, &ago)) {
+        *instant = ago < clock_now() ? (clock_now() - ago) / USAGE_PERIOD * USAGE_PERIOD : 0;
+        return 0;
+    }
+    if (parse_date(text, instant))
+        return 0;
+    return error_set(error, ERROR_BAD_REQUEST,
+                     "%s: \"%.64s\" is not a date (2026-03-01), a time "
+                     "(2026-03-01T00:00:00+01:00) or a duration (7d)",
+                     name, text);
+}
+
+/* NULL for all of them. New reference. */
+static json_t *visible_namespaces(const struct call *call)
+{
+    if (call->namespace)
+        return json_pack("[s]", call->namespace);
+    return text_equal(call->caller.role, ROLE_SUBMITTER) ? tokens_namespaces(&call->caller) : NULL;
+}
+
+int usage_serve(const struct call *call, struct error *error)
+{
+    static const struct task_kind kind = {.step = step_statement, .destroy = destroy_statement};
+    const char *by = http_query(call->request, "by");
+    json_auto_t *namespaces = visible_namespaces(call);
+    struct statement_query query = {
+        .by = text_is_empty(by) ? "namespace" : by, .until = CLOCK_NEVER, .namespaces = namespaces};
+    if (read_time(call, "until", &query.until, error) < 0)
+        return -1;
+    int64_t end =
+        query.until == CLOCK_NEVER ? clock_now() / USAGE_PERIOD * USAGE_PERIOD : query.until;
+    query.since = end > DEFAULT_RANGE ? (end - DEFAULT_RANGE) / USAGE_PERIOD * USAGE_PERIOD : 0;
+    if (read_time(call, "since", &query.since, error) < 0)
+        return -1;
+    struct statement *statement = statement_create(&query, error);
+    return statement ? task_start(call, &kind, statement, error) : -1;
+}

@@ -1,0 +1,25 @@
+#include "manager/usage/units.h"
+
+#include <math.h>
+
+#include "common/quantity.h"
+#include "common/text.h"
+
+#define LARGEST_EXACT_INTEGER 9e15
+
+bool units_is_gpu(const char *resource)
+{
+    return text_ends_with(resource, "/gpu");
+}
+
+double units_whole(const char *resource, const json_t *quantity)
+{
+    double amount = (double)quantity_amount(resource, quantity);
+    return text_equal(resource, "cpu") ? amount / 1000 : amount;
+}
+
+json_t *units_number(double value)
+{
+    bool is_integer = value == floor(value) && fabs(value) < LARGEST_EXACT_INTEGER;
+    return is_integer ? json_integer((json_int_t)value) : json_real(value);
+}

@@ -1,0 +1,13 @@
+/* Resources as people count them: in GPUs, cores and bytes. */
+#pragma once
+
+#include "common/tree.h"
+
+/* True for a whole GPU of any vendor, such as nvidia.com/gpu or amd.com/gpu. */
+bool units_is_gpu(const char *resource);
+
+/* A quantity in whole units, so 0.5 for "500m" of CPU. 0 if it is missing or malformed. */
+double units_whole(const char *resource, const json_t *quantity);
+
+/* An integer if the value is one, and otherwise a real. New reference. */
+json_t *units_number(double value);
