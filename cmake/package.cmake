@@ -3,7 +3,7 @@
 install(FILES deploy/systemd/ferry-agent.service deploy/systemd/ferry-manager.service
         DESTINATION lib/systemd/system)
 install(FILES deploy/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME ferry.conf)
-install(DIRECTORY deploy/examples docs/ DESTINATION share/doc/ferry)
+install(DIRECTORY deploy/examples deploy/prometheus docs/ DESTINATION share/doc/ferry)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Ferry project" CACHE STRING "The .deb's Maintainer field")

@@ -42,6 +42,22 @@ install_from_conda_forge() {
   export PATH=$tools/bin:$PATH
 }
 
+# conda-forge's package lacks promtool, and installing Debian's would start a service. So this only
+# takes the two programs out of Debian's, into a folder that then leads PATH.
+unpack_prometheus() {
+  local folder=$tools-prometheus package
+  export PATH=$folder/usr/bin:$PATH
+  if have prometheus promtool || ! have apt-get; then return 0; fi
+  echo "Unpacking Prometheus into $folder"
+  refresh_package_lists
+  mkdir -p "$folder"
+  # Newer releases have promtool in a package of its own.
+  for package in prometheus promtool; do
+    [[ ! -x $folder/usr/bin/$package ]] || continue
+    (cd "$folder" && apt-get download -qq "$package" && dpkg-deb -x "$package"_*.deb . && rm ./*.deb)
+  done
+}
+
 # Sets $python to an interpreter that has pytest, and puts all else that can be had on PATH.
 # shellcheck disable=SC2034  # The scripts that source this read $python.
 install_tools() {
@@ -54,6 +70,7 @@ install_tools() {
   have helm || packages+=(kubernetes-helm)
   install_programs openssl file zsh fish
   have groff || install_packages groff-base
+  have prometheus promtool || unpack_prometheus
   have dpkg-shlibdeps || install_packages dpkg-dev
   have systemd-analyze || install_packages systemd
   if install_from_conda_forge "${packages[@]}"; then

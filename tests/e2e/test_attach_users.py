@@ -113,6 +113,21 @@ def test_ferry_lends_nobody_its_own_rights(site):
     assert owner.request("POST", "/apis/ferry.dev/v1/tokens", token).status == 201
 
 
+def test_figures_take_rights_of_their_own(site):
+    root = "/apis/ferry.dev/v1"
+    own_usage = f"{root}/namespaces/{site.home.namespace}/usage"
+    paths = [own_usage, f"{root}/usage", f"{root}/history", "/metrics"]
+    accountant = person(site, "accountant", ("ferry.dev", "usage", "list"))
+    planner = person(site, "planner", ("kueue.x-k8s.io", "clusterqueues", "list"), wide=True)
+    owner = site.manager.api.with_token(site.home.api.token)
+    for api, expected in [
+        (accountant.api, [200, 403, 403, 403]),
+        (planner.api, [403, 403, 200, 403]),
+        (owner, [200, 200, 200, 200]),
+    ]:
+        assert [api.request("GET", path).status for path in paths] == expected
+
+
 def test_changes_are_recorded_with_their_authors(site):
     alice = site.alice
     job = alice.direct.create(job_in(site, "direct"))

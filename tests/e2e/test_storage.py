@@ -58,6 +58,8 @@ def test_a_manager_with_a_full_disk_refuses_writes_stops_nothing_and_recovers(fe
         (folder / "finish-ending").touch()
         stays(lambda: manager.running and history(folder, "steady") == ["started 1"])
         assert wait_until(lambda: names(manager)) == {"steady", "ending"}
+        metrics = manager.api.request("GET", "/metrics").text
+        assert int(metrics.partition("\nferry_commit_failures_total ")[2].split()[0]) >= 2
 
     manager.wait_for_state(ending, "Succeeded")
     manager.wait_for_state(manager.api.create(batch_job("later")), "Succeeded")

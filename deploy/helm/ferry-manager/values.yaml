@@ -35,6 +35,14 @@ ingress:
   # The controller must speak HTTPS to the manager and must not buffer responses.
   annotations: {}
 
+# For the Prometheus Operator; see docs/metrics.md.
+serviceMonitor:
+  enabled: false
+  # A Secret with a viewer's token under "token", and the manager's CA under "ca.crt".
+  secret: ""
+  # Whatever your Prometheus selects its monitors by.
+  labels: {}
+
 # SQLite needs a block volume; a network file system will not do. The claim outlives the release.
 storage:
   size: 10Gi

@@ -1,0 +1,84 @@
+# Alerts on Ferry's manager, which must be scraped as the job "ferry".
+groups:
+  - name: ferry-manager
+    rules:
+      - alert: FerryManagerDown
+        expr: up{job="ferry"} == 0 or absent(up{job="ferry"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The manager cannot be scraped. Check that it runs, and that the token is valid.
+      - alert: FerryManagerNotReady
+        expr: ferry_ready == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The manager has not finished reading its attached cluster, and places nothing.
+      - alert: FerryCommitsFailing
+        expr: increase(ferry_commit_failures_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The manager cannot store changes. Check its disk and its log.
+      - alert: FerryCommitsSlow
+        expr: histogram_quantile(0.99, rate(ferry_commit_seconds_bucket[10m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Commits take over 0.5 s, and every request waits for them. Check the disk.
+      - alert: FerryRequestsFailing
+        expr: >-
+          sum without (method, code) (rate(ferry_request_seconds_count{code=~"5.."}[10m]))
+          / sum without (method, code) (rate(ferry_request_seconds_count[10m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of requests fail in the manager. Check its log.
+
+  - name: ferry-clusters
+    rules:
+      - alert: FerryClusterLost
+        # One that is cordoned and empty has been taken out of use.
+        expr: >-
+          ferry_cluster_ready == 0
+          unless (ferry_cluster_cordoned == 1 and ferry_cluster_jobs == 0)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Cluster {{ $labels.cluster }} is out of touch. Check its agent.
+      - alert: FerryClusterNodesDown
+        expr: >-
+          ferry_cluster_ready_nodes < 0.8 * ferry_cluster_nodes
+          and ferry_cluster_ready == 1 and ferry_cluster_cordoned == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 20% of the nodes of cluster {{ $labels.cluster }} take no pods.
+      - alert: FerryClusterRejectingJobs
+        expr: >-
+          sum without (reason) (increase(ferry_cluster_stopped_attempts_total{
+            reason=~"Refused|StartTimeout|Vanished|Disturbed"}[1h])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs keep coming back from cluster {{ $labels.cluster }}. See `ferry describe JOB`.
+      - alert: FerryOrphans
+        expr: ferry_cluster_orphans > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Cluster {{ $labels.cluster }} has unaccounted jobs. See `ferry cluster orphans`.
+
+  - name: ferry-queues
+    rules:
+      - alert: FerryQueueStuck
+        expr: >-
+          ferry_queue_waiting_jobs > 0 and ferry_queue_running_jobs == 0
+          unless increase(ferry_queue_wait_seconds_count[10m]) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs wait in queue {{ $labels.queue }}, and none runs. See `ferry why JOB`.
+      - alert: FerryQueuePreemptedOften
+        expr: increase(ferry_queue_preemptions_total[1h]) > 20
+        labels: {severity: info}
+        annotations:
+          summary: Queue {{ $labels.queue }} lost over 20 attempts to preemption in an hour.

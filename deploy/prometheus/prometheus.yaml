@@ -1,0 +1,10 @@
+# Scrapes one manager. docs/metrics.md shows how to make the two files that go beside this one.
+rule_files: [alerts.yaml]
+scrape_configs:
+  - job_name: ferry
+    scrape_interval: 15s
+    scheme: https
+    authorization: {credentials_file: token}
+    tls_config: {ca_file: ca.crt}
+    static_configs:
+      - targets: ["localhost:7443"]

@@ -1,0 +1,167 @@
+# For `promtool test rules`. Each case has series that must fire, and near misses that must not.
+rule_files: [../../deploy/prometheus/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="ferry"}', values: 1x9 0x9 stale}
+    alert_rule_test:
+      - {alertname: FerryManagerDown, eval_time: 13m, exp_alerts: []}
+      - alertname: FerryManagerDown
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: ferry}
+            exp_annotations:
+              summary: The manager cannot be scraped. Check that it runs, and that the token is valid.
+      - alertname: FerryManagerDown
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: ferry}
+            exp_annotations:
+              summary: The manager cannot be scraped. Check that it runs, and that the token is valid.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_ready', values: 0x5 1x5 0x20}
+    alert_rule_test:
+      - {alertname: FerryManagerNotReady, eval_time: 15m, exp_alerts: []}
+      - alertname: FerryManagerNotReady
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The manager has not finished reading its attached cluster, and places nothing.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_commit_failures_total', values: 0x5 1x30}
+    alert_rule_test:
+      - {alertname: FerryCommitsFailing, eval_time: 5m, exp_alerts: []}
+      - alertname: FerryCommitsFailing
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The manager cannot store changes. Check its disk and its log.
+      - {alertname: FerryCommitsFailing, eval_time: 30m, exp_alerts: []}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_commit_seconds_bucket{le="0.5"}', values: 0+100x30 3090+90x30}
+      - {series: 'ferry_commit_seconds_bucket{le="1"}', values: 0+100x61}
+      - {series: 'ferry_commit_seconds_bucket{le="+Inf"}', values: 0+100x61}
+    alert_rule_test:
+      - {alertname: FerryCommitsSlow, eval_time: 30m, exp_alerts: []}
+      - alertname: FerryCommitsSlow
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Commits take over 0.5 s, and every request waits for them. Check the disk.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_request_seconds_count{method="GET", code="404"}', values: 0+100x61}
+      - {series: 'ferry_request_seconds_count{method="POST", code="503"}', values: 0+1x30 40+10x30}
+    alert_rule_test:
+      - {alertname: FerryRequestsFailing, eval_time: 30m, exp_alerts: []}
+      - alertname: FerryRequestsFailing
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Over 5% of requests fail in the manager. Check its log.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_cluster_ready{cluster="lost"}', values: 0x10}
+      - {series: 'ferry_cluster_ready{cluster="retired"}', values: 0x10}
+      - {series: 'ferry_cluster_ready{cluster="fine"}', values: 1x10}
+      - {series: 'ferry_cluster_cordoned{cluster="lost"}', values: 1x10}
+      - {series: 'ferry_cluster_cordoned{cluster="retired"}', values: 1x10}
+      - {series: 'ferry_cluster_cordoned{cluster="fine"}', values: 0x10}
+      - {series: 'ferry_cluster_jobs{cluster="lost"}', values: 3x10}
+      - {series: 'ferry_cluster_jobs{cluster="retired"}', values: 0x10}
+      - {series: 'ferry_cluster_jobs{cluster="fine"}', values: 3x10}
+    alert_rule_test:
+      - {alertname: FerryClusterLost, eval_time: 4m, exp_alerts: []}
+      - alertname: FerryClusterLost
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: lost}
+            exp_annotations:
+              summary: Cluster lost is out of touch. Check its agent.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_cluster_nodes{cluster="sick"}', values: 10x40}
+      - {series: 'ferry_cluster_nodes{cluster="fine"}', values: 10x40}
+      - {series: 'ferry_cluster_ready_nodes{cluster="sick"}', values: 7x40}
+      - {series: 'ferry_cluster_ready_nodes{cluster="fine"}', values: 8x40}
+      - {series: 'ferry_cluster_ready{cluster="sick"}', values: 1x40}
+      - {series: 'ferry_cluster_ready{cluster="fine"}', values: 1x40}
+      - {series: 'ferry_cluster_cordoned{cluster="sick"}', values: 0x40}
+      - {series: 'ferry_cluster_cordoned{cluster="fine"}', values: 0x40}
+    alert_rule_test:
+      - alertname: FerryClusterNodesDown
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: sick}
+            exp_annotations:
+              summary: Over 20% of the nodes of cluster sick take no pods.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_cluster_stopped_attempts_total{cluster="a", reason="Refused"}', values: 0x30 3x30}
+      - {series: 'ferry_cluster_stopped_attempts_total{cluster="a", reason="StartTimeout"}', values: 0x30 3x30}
+      - {series: 'ferry_cluster_stopped_attempts_total{cluster="b", reason="Preempted"}', values: 0+1x60}
+    alert_rule_test:
+      - alertname: FerryClusterRejectingJobs
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: a}
+            exp_annotations:
+              summary: Jobs keep coming back from cluster a. See `ferry describe JOB`.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_cluster_orphans{cluster="a"}', values: 1x70}
+      - {series: 'ferry_cluster_orphans{cluster="b"}', values: 0x70}
+    alert_rule_test:
+      - {alertname: FerryOrphans, eval_time: 50m, exp_alerts: []}
+      - alertname: FerryOrphans
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: a}
+            exp_annotations:
+              summary: Cluster a has unaccounted jobs. See `ferry cluster orphans`.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_queue_waiting_jobs{queue="stuck"}', values: 4x70}
+      - {series: 'ferry_queue_waiting_jobs{queue="full"}', values: 4x70}
+      - {series: 'ferry_queue_waiting_jobs{queue="brisk"}', values: 4x70}
+      - {series: 'ferry_queue_running_jobs{queue="stuck"}', values: 0x70}
+      - {series: 'ferry_queue_running_jobs{queue="full"}', values: 2x70}
+      - {series: 'ferry_queue_running_jobs{queue="brisk"}', values: 0x70}
+      - {series: 'ferry_queue_wait_seconds_count{queue="stuck"}', values: 9x70}
+      - {series: 'ferry_queue_wait_seconds_count{queue="full"}', values: 9x70}
+      - {series: 'ferry_queue_wait_seconds_count{queue="brisk"}', values: 0+5x70}
+    alert_rule_test:
+      - alertname: FerryQueueStuck
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: stuck}
+            exp_annotations:
+              summary: Jobs wait in queue stuck, and none runs. See `ferry why JOB`.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_queue_preemptions_total{queue="a"}', values: 0+1x60}
+      - {series: 'ferry_queue_preemptions_total{queue="b"}', values: 0x30 10x30}
+    alert_rule_test:
+      - alertname: FerryQueuePreemptedOften
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: info, queue: a}
+            exp_annotations:
+              summary: Queue a lost over 20 attempts to preemption in an hour.
