@@ -2,17 +2,18 @@
 
 #include <limits.h>
 #include <openssl/evp.h>
-#include <openssl/rand.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char hex_digits[] = "0123456789abcdef";
 
 void crypto_random_hex(char *text, size_t size)
 {
-    if (RAND_bytes((unsigned char *)text, (int)size) != 1) {
+    /* For so few bytes, the kernel is several times quicker than OpenSSL's generator. */
+    if (getentropy(text, size) != 0) {
         fputs("ferry: the system has no source of randomness\n", stderr);
         abort();
     }
@@ -31,8 +32,12 @@ void crypto_random_uuid(char uuid[CRYPTO_UUID_SIZE])
 
 void crypto_sha256_hex(const void *bytes, size_t length, char digest[CRYPTO_SHA256_SIZE])
 {
+    /* Looking the algorithm up takes longer than a short digest does. */
+    static EVP_MD *algorithm;
+    if (!algorithm)
+        algorithm = memory_require(EVP_MD_fetch(NULL, "SHA256", NULL));
     unsigned char raw[SHA256_DIGEST_LENGTH];
-    SHA256(bytes, length, raw);
+    memory_require(EVP_Digest(bytes, length, raw, NULL, algorithm, NULL) == 1 ? raw : NULL);
     for (size_t index = 0; index < sizeof raw; index++) {
         digest[2 * index] = hex_digits[raw[index] >> 4];
         digest[2 * index + 1] = hex_digits[raw[index] & 0xF];

@@ -1,4 +1,4 @@
-/* Random names, digests and base64, from OpenSSL. */
+/* Random names, digests and base64. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +10,7 @@ enum {
     CRYPTO_SHA256_SIZE = 65
 };
 
-/* Fills `text` with size - 1 random lower-case hex digits and a NUL. */
+/* Fills `text` with size - 1 random lower-case hex digits and a NUL. `size` is at most 256. */
 void crypto_random_hex(char *text, size_t size);
 void crypto_random_uuid(char uuid[CRYPTO_UUID_SIZE]);
 

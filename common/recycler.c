@@ -21,34 +21,34 @@
 enum {
     SMALLEST = 24,
     STEP = 16,
-    CLASSES = 12
+    CLASSES = 12,
+    LOOK_AHEAD = 3
 };
 
+/* An array and not a list through the blocks, so that taking one never waits for its memory. */
 static _Thread_local struct shelf {
-    void **first; /* each block starts with the address of the next */
     int count;
+    void *blocks[MOST_KEPT + 1];
 } shelves[CLASSES];
 
 void *recycler_allocate(size_t size)
 {
     size_t class = size <= SMALLEST ? 0 : (size - SMALLEST - 1) / STEP + 1;
-    if (class >= CLASSES || !shelves[class].first)
+    if (class >= CLASSES || shelves[class].count == 0)
         return memory_require(malloc(size));
-    void **block = shelves[class].first;
-    shelves[class].first = *block;
-    shelves[class].count--;
-    return block;
+    struct shelf *shelf = &shelves[class];
+    shelf->count--;
+    if (shelf->count >= LOOK_AHEAD)
+        __builtin_prefetch(shelf->blocks[shelf->count - LOOK_AHEAD], 1);
+    return shelf->blocks[shelf->count];
 }
 
 void recycler_free(void *block)
 {
     size_t size = malloc_usable_size(block);
     size_t class = size < SMALLEST ? CLASSES : (size - SMALLEST) / STEP;
-    if (class >= CLASSES || shelves[class].count >= MOST_KEPT) {
+    if (class >= CLASSES || shelves[class].count >= MOST_KEPT)
         free(block);
-        return;
-    }
-    *(void **)block = shelves[class].first;
-    shelves[class].first = block;
-    shelves[class].count++;
+    else
+        shelves[class].blocks[shelves[class].count++] = block;
 }

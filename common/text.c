@@ -49,7 +49,8 @@ void text_store(char *destination, size_t size, const char *text)
 
 bool text_equal(const char *left, const char *right)
 {
-    return left && right ? strcmp(left, right) == 0 : left == right;
+    /* Most comparisons are searches of tables, which the first letter settles without a call. */
+    return left && right ? *left == *right && strcmp(left, right) == 0 : left == right;
 }
 
 bool text_is_empty(const char *text)

@@ -6,10 +6,11 @@
 #include "common/tree.h"
 
 enum {
-    LONGEST_INTEGER = 20
+    LONGEST_INTEGER = 20,
+    LARGEST_SCRATCH = 64 * 1024
 };
 
-static void put(struct buffer *buffer, const char *bytes, size_t length)
+static inline void put(struct buffer *buffer, const char *bytes, size_t length)
 {
     if (buffer->length + length >= buffer->capacity) {
         buffer_append(buffer, bytes, length);
@@ -19,14 +20,19 @@ static void put(struct buffer *buffer, const char *bytes, size_t length)
     buffer->length += length;
 }
 
-static void write_string(struct buffer *buffer, const char *text, size_t length)
+static bool is_plain(unsigned char byte)
+{
+    return byte >= ' ' && byte != '"' && byte != '\\';
+}
+
+static void write_escaped(struct buffer *buffer, const char *text, size_t length)
 {
     static const char escaped[] = "\"\\\b\f\n\r\t";
     put(buffer, "\"", 1);
     const char *run = text;
     for (const char *next = text; next < text + length; next++) {
         unsigned char byte = (unsigned char)*next;
-        if (byte >= ' ' && byte != '"' && byte != '\\')
+        if (is_plain(byte))
             continue;
         put(buffer, run, (size_t)(next - run));
         run = next + 1;
@@ -38,6 +44,23 @@ static void write_string(struct buffer *buffer, const char *text, size_t length)
     }
     put(buffer, run, (size_t)(text + length - run));
     put(buffer, "\"", 1);
+}
+
+/* Most strings are short and need no escapes, so they are checked as they are copied. */
+static void write_string(struct buffer *buffer, const char *text, size_t length)
+{
+    if (buffer->length + length + 2 < buffer->capacity) {
+        char *copy = buffer->bytes + buffer->length + 1;
+        size_t index = 0;
+        for (; index < length && is_plain((unsigned char)text[index]); index++)
+            copy[index] = text[index];
+        if (index == length) {
+            copy[-1] = copy[length] = '"';
+            buffer->length += length + 2;
+            return;
+        }
+    }
+    write_escaped(buffer, text, length);
 }
 
 static void write_integer(struct buffer *buffer, int64_t value)
@@ -57,7 +80,8 @@ static void write_value(struct buffer *buffer, const json_t *value, bool sorted)
 
 static void write_member(struct buffer *buffer, const char *key, bool first, bool sorted)
 {
-    put(buffer, ",", !first);
+    if (!first)
+        put(buffer, ",", 1);
     write_string(buffer, key, strlen(key));
     put(buffer, ":", 1);
     write_value(buffer, tree_value_of_key(key), sorted);
@@ -94,7 +118,8 @@ static void write_value(struct buffer *buffer, const json_t *value, bool sorted)
     } else if (json_is_array(value)) {
         put(buffer, "[", 1);
         TREE_EACH_ITEM (item, value) {
-            put(buffer, ",", item_index > 0);
+            if (item_index > 0)
+                put(buffer, ",", 1);
             write_value(buffer, item, sorted);
         }
         put(buffer, "]", 1);
@@ -122,16 +147,25 @@ void tree_append(struct buffer *buffer, const json_t *value)
     write_whole(buffer, value, false);
 }
 
+/* One buffer serves for all, so that a dump is one allocation of the right size. */
+static char *dump(const json_t *value, bool sorted)
+{
+    static _Thread_local struct buffer scratch;
+    write_whole(&scratch, value, sorted);
+    if (scratch.capacity > LARGEST_SCRATCH)
+        return buffer_take(&scratch);
+    char *text =
+        memcpy(memory_resize(NULL, scratch.length + 1, 1), scratch.bytes, scratch.length + 1);
+    buffer_truncate(&scratch, 0);
+    return text;
+}
+
 char *tree_dump(const json_t *value)
 {
-    struct buffer buffer = {0};
-    write_whole(&buffer, value, false);
-    return buffer_take(&buffer);
+    return dump(value, false);
 }
 
 char *tree_dump_canonical(const json_t *value)
 {
-    struct buffer buffer = {0};
-    write_whole(&buffer, value, true);
-    return buffer_take(&buffer);
+    return dump(value, true);
 }

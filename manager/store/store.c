@@ -256,6 +256,8 @@ static int open_database(struct store *store, struct error *error)
 
 struct store *store_open(struct event_base *loop, const char *folder, struct error *error)
 {
+    /* Its statistics take a lock for each allocation. This has no effect once SQLite is in use. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     struct store *store = memory_allocate(sizeof *store);
     store->lock = -1;
     store->path = text_format("%s/" STORE_FILE, folder);

@@ -67,12 +67,12 @@ bool world_chance(int percent)
     return world_between(0, 99) < percent;
 }
 
-int seeded_bytes(unsigned char *bytes, int count) REPLACES(RAND_bytes);
-int seeded_bytes(unsigned char *bytes, int count)
+int seeded_bytes(unsigned char *bytes, size_t count) REPLACES(getentropy);
+int seeded_bytes(unsigned char *bytes, size_t count)
 {
-    for (int index = 0; index < count; index++)
+    for (size_t index = 0; index < count; index++)
         bytes[index] = (unsigned char)world_between(0, 255);
-    return 1;
+    return 0;
 }
 
 int64_t world_elapsed(void)
