@@ -1,5 +1,7 @@
 #include "manager/dispatch/placement.h"
 
+#include <stdio.h>
+
 #include "common/crypto.h"
 #include "common/log.h"
 #include "common/marks.h"
@@ -10,9 +12,9 @@
 #include "manager/dispatch/transition.h"
 #include "manager/dispatch/waiting.h"
 
-/* How long one round may hold the event loop. */
 enum {
-    ROUND_MILLISECONDS = 20
+    ROUND_MILLISECONDS = 20, /* how long one round may hold the event loop */
+    ID_TIME_DIGITS = 8
 };
 
 static int64_t limit_in_seconds(int64_t seconds)
@@ -94,6 +96,14 @@ int placement_begin(struct dispatch *dispatch, struct record *record,
     return transition_apply(dispatch, record, &transition, error);
 }
 
+/* The time comes first, so that attempts made together share a page of the index on their IDs. */
+static void make_attempt_id(char id[ATTEMPT_ID_SIZE])
+{
+    unsigned long long tick = (unsigned long long)clock_now() / 16 % (1ULL << 4 * ID_TIME_DIGITS);
+    snprintf(id, ATTEMPT_ID_SIZE, "%0*llx", ID_TIME_DIGITS, tick);
+    crypto_random_hex(id + ID_TIME_DIGITS, ATTEMPT_ID_SIZE - ID_TIME_DIGITS);
+}
+
 static int place(struct dispatch *dispatch, const struct scheduler_decision *decision,
                  struct error *error)
 {
@@ -106,7 +116,7 @@ static int place(struct dispatch *dispatch, const struct scheduler_decision *dec
         return error_set(error, ERROR_INTERNAL, "job %lld was placed, but it is not waiting",
                          (long long)decision->job_id);
     char id[ATTEMPT_ID_SIZE];
-    crypto_random_hex(id, sizeof id);
+    make_attempt_id(id);
     struct placement placement = {.id = id,
                                   .number = record.job.life.attempts + 1,
                                   .body = body,
