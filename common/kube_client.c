@@ -40,6 +40,7 @@ struct kube_client {
     struct kubeconfig *config;
     struct http_client *http;
     struct kube_credentials *credentials;
+    json_t *(*parse)(const char *bytes, size_t length, struct error *error);
     LIST_HEAD(, kube_call) calls;
 };
 
@@ -181,7 +182,7 @@ static int deliver_records(struct kube_call *call, const char *bytes, size_t len
             break;
         bytes = line_end + 1;
         if (strspn(buffer_text(line), " \t\r") < line->length) {
-            json_auto_t *record = tree_parse(line->bytes, line->length, error);
+            json_auto_t *record = call->client->parse(line->bytes, line->length, error);
             if (!record)
                 return error_wrap(error, "the server sent a line that cannot be read");
             call->request.record(call->request.context, record);
@@ -247,7 +248,7 @@ static void response_done(void *context, struct http_call *http, const struct er
     }
     struct error error;
     if (reply->body.length)
-        reply->object = tree_parse(reply->body.bytes, reply->body.length, &error);
+        reply->object = call->client->parse(reply->body.bytes, reply->body.length, &error);
     if (is_success(call)) {
         complete(call, NULL);
         return;
@@ -372,6 +373,7 @@ struct kube_client *kube_client_create(struct event_base *loop, const struct kub
     struct kube_client *client = memory_allocate(sizeof *client);
     client->loop = loop;
     client->http = http;
+    client->parse = tree_parse;
     client->config = kubeconfig_copy(config);
     client->credentials =
         kube_credentials_create(loop, client->config, http, credential_settled, client);
@@ -390,6 +392,11 @@ void kube_client_destroy(struct kube_client *client)
     http_client_destroy(client->http);
     kubeconfig_destroy(client->config);
     free(client);
+}
+
+void kube_client_drop_managed_fields(struct kube_client *client)
+{
+    client->parse = tree_parse_lean;
 }
 
 struct event_base *kube_client_loop(const struct kube_client *client)

@@ -47,7 +47,10 @@ enum {
 /* Parses any JSON value, refusing repeated keys and nesting past TREE_DEPTH_LIMIT. The error is
  * ERROR_BAD_REQUEST and gives the line. New reference. */
 json_t *tree_parse(const char *bytes, size_t length, struct error *error);
-/* The same for text that Ferry wrote. NULL if it has been damaged. */
+/* The same for what an API server sent, but each metadata.managedFields is passed over unread. That
+ * is about half of an object. */
+json_t *tree_parse_lean(const char *bytes, size_t length, struct error *error);
+/* As tree_parse(), for text that Ferry wrote. NULL if it has been damaged. */
 json_t *tree_parse_stored(const char *bytes, size_t length);
 
 /* Compact JSON, appended or for the caller to free(). The canonical form has sorted keys. */

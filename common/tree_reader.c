@@ -13,6 +13,7 @@ enum {
 struct reader {
     const char *next;
     const char *end;
+    bool lean; /* see tree_parse_lean() */
 };
 
 /* The next character that is not space, or NUL at the end. */
@@ -80,12 +81,36 @@ static json_t *read_word(struct reader *reader)
     return json_integer(value);
 }
 
-static json_t *read_value(struct reader *reader, int levels);
+/* Passes over a member "managedFields" that holds a list, if one is next and is closed. */
+static bool skip_managed_fields(struct reader *reader)
+{
+    static const char opening[] = "\"managedFields\":[";
+    const size_t length = sizeof opening - 1;
+    if ((size_t)(reader->end - reader->next) < length || memcmp(reader->next, opening, length) != 0)
+        return false;
+    struct reader ahead = {.next = reader->next + length, .end = reader->end};
+    for (size_t depth = 1; depth > 0;) {
+        if (ahead.next == ahead.end)
+            return false;
+        if (*ahead.next == '"') {
+            skip_string(&ahead);
+        } else {
+            depth = depth + (*ahead.next == '[') - (*ahead.next == ']');
+            ahead.next++;
+        }
+    }
+    reader->next = ahead.next;
+    return true;
+}
 
-static bool read_member(struct reader *reader, json_t *object, int levels)
+static json_t *read_value(struct reader *reader, int levels, bool is_metadata);
+
+static bool read_member(struct reader *reader, json_t *object, int levels, bool in_metadata)
 {
     if (peek(reader) != '"')
         return false;
+    if (in_metadata && skip_managed_fields(reader))
+        return true;
     const char *start = reader->next;
     bool plain = skip_string(reader) && reader->next - start - 2 <= LONGEST_PLAIN_KEY;
     char copy[LONGEST_PLAIN_KEY + 1];
@@ -93,13 +118,14 @@ static bool read_member(struct reader *reader, json_t *object, int levels)
     if (plain)
         *(char *)mempcpy(copy, start + 1, (size_t)(reader->next - start - 2)) = '\0';
     size_t size = json_object_size(object);
+    bool is_metadata = reader->lean && plain && strcmp(copy, "metadata") == 0;
     return (plain || decoded) && take(reader, ':') &&
            json_object_set_new_nocheck(object, plain ? copy : json_string_value(decoded),
-                                       read_value(reader, levels)) == 0 &&
+                                       read_value(reader, levels, is_metadata)) == 0 &&
            json_object_size(object) > size;
 }
 
-static json_t *read_value(struct reader *reader, int levels)
+static json_t *read_value(struct reader *reader, int levels, bool is_metadata)
 {
     char first = peek(reader);
     if (first != '{' && first != '[')
@@ -112,30 +138,31 @@ static json_t *read_value(struct reader *reader, int levels)
     if (take(reader, last))
         return TAKE(container);
     do {
-        if (first == '{' ? !read_member(reader, container, levels - 1)
-                         : json_array_append_new(container, read_value(reader, levels - 1)) < 0)
+        if (first == '{'
+                ? !read_member(reader, container, levels - 1, is_metadata)
+                : json_array_append_new(container, read_value(reader, levels - 1, false)) < 0)
             return NULL;
     } while (take(reader, ','));
     return take(reader, last) ? TAKE(container) : NULL;
 }
 
-static json_t *read_whole(const char *bytes, size_t length, int levels)
+static json_t *read_whole(const char *bytes, size_t length, int levels, bool lean)
 {
-    struct reader reader = {bytes, bytes + length};
-    json_auto_t *value = read_value(&reader, levels);
+    struct reader reader = {bytes, bytes + length, lean};
+    json_auto_t *value = read_value(&reader, levels, false);
     return peek(&reader) == '\0' && reader.next == reader.end ? TAKE(value) : NULL;
 }
 
 json_t *tree_parse_stored(const char *bytes, size_t length)
 {
     /* Ferry wraps and patches what it was given, so its own trees may be somewhat deeper. */
-    return read_whole(bytes, length, 4 * TREE_DEPTH_LIMIT);
+    return read_whole(bytes, length, 4 * TREE_DEPTH_LIMIT, false);
 }
 
-json_t *tree_parse(const char *bytes, size_t length, struct error *error)
+static json_t *parse(const char *bytes, size_t length, bool lean, struct error *error)
 {
     bytes = bytes ? bytes : "";
-    json_t *value = read_whole(bytes, length, TREE_DEPTH_LIMIT);
+    json_t *value = read_whole(bytes, length, TREE_DEPTH_LIMIT, lean);
     if (value)
         return value;
     json_error_t fault;
@@ -148,4 +175,14 @@ json_t *tree_parse(const char *bytes, size_t length, struct error *error)
     else
         error_set(error, ERROR_BAD_REQUEST, "nested deeper than %d levels", TREE_DEPTH_LIMIT);
     return NULL;
+}
+
+json_t *tree_parse(const char *bytes, size_t length, struct error *error)
+{
+    return parse(bytes, length, false, error);
+}
+
+json_t *tree_parse_lean(const char *bytes, size_t length, struct error *error)
+{
+    return parse(bytes, length, true, error);
 }

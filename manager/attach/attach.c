@@ -148,7 +148,10 @@ static int connect_to_cluster(struct attach *attach, const struct attach_options
                                     ? kubeconfig_in_cluster(error)
                                     : kubeconfig_load(&wanted, error);
     attach->client = config ? kube_client_create(attach->loop, config, error) : NULL;
-    return attach->client ? 0 : error_wrap(error, "--attach");
+    if (!attach->client)
+        return error_wrap(error, "--attach");
+    kube_client_drop_managed_fields(attach->client);
+    return 0;
 }
 
 struct attach *attach_create(struct event_base *loop, struct store *store, struct objects *objects,

@@ -223,6 +223,8 @@ static void send_request(struct link *link, struct kube_request request, const c
         if (subresource)
             kube_path_segment(&path, subresource);
         kube_path_query(&path, "fieldManager", ATTACH_FIELD_MANAGER);
+        /* Nobody would read the warnings, and they cost the server a second, strict decoding. */
+        kube_path_query(&path, "fieldValidation", "Ignore");
         request.path = path.bytes;
     }
     request.context = link;

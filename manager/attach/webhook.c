@@ -192,7 +192,7 @@ bool attach_serve_webhook(struct attach *attach, struct http_request *request)
     size_t length = 0;
     const char *bytes = http_body(request, &length);
     struct error error;
-    json_auto_t *body = tree_parse(bytes, length, &error);
+    json_auto_t *body = tree_parse_lean(bytes, length, &error);
     if (!body) {
         http_reply_error(request, &error);
         return true;

@@ -174,7 +174,10 @@ static struct kube_client *connect_to_cluster(struct event_base *loop,
     struct kubeconfig *config = in_pod && !source.path && !source.context
                                     ? kubeconfig_in_cluster(error)
                                     : kubeconfig_load(&source, error);
-    return config ? kube_client_create(loop, config, error) : NULL;
+    struct kube_client *client = config ? kube_client_create(loop, config, error) : NULL;
+    if (client)
+        kube_client_drop_managed_fields(client);
+    return client;
 }
 
 struct backend *kubernetes_backend_create(struct event_base *loop,

@@ -58,11 +58,29 @@ static void a_long_key_is_read_whole(void **state)
     }
 }
 
+static void a_lean_read_drops_only_the_managed_fields_of_metadata(void **state)
+{
+    (void)state;
+    const char text[] = "{\"metadata\":{\"managedFields\":[{\"k:[\\\"]\":[[]]}],\"name\":\"a\","
+                        "\"labels\":{\"managedFields\":[]}},\"managedFields\":[1]}";
+    struct error error;
+    json_auto_t *lean = tree_parse_lean(text, strlen(text), &error);
+    json_auto_t *whole = tree_parse(text, strlen(text), &error);
+    assert_non_null(tree_get(whole, "metadata", "managedFields"));
+    tree_remove(whole, "metadata", "managedFields");
+    assert_true(tree_equal(lean, whole));
+    for (size_t length = 0; length < strlen(text); length++) {
+        SCOPED_FREE char *cut = memcpy(memory_allocate(length), text, length);
+        assert_null(tree_parse_lean(cut, length, &error));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_cut_and_every_changed_byte_agrees),
         cmocka_unit_test(a_long_key_is_read_whole),
+        cmocka_unit_test(a_lean_read_drops_only_the_managed_fields_of_metadata),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
