@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 
+#include "adapters/shipped_files.h"
 #include "common/clock.h"
 #include "common/marks.h"
 #include "common/selector.h"
 #include "common/suggest.h"
 #include "common/text.h"
+
+#define TOO_LATE "takes effect only if the job is placed again"
 
 enum {
     LONGEST_TIME_SECONDS = 2147483647
@@ -19,7 +22,8 @@ static const char *const owned_annotations[] = {
 static const char *const stamp_labels[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER,
                                            LABEL_POD_SET};
 static const char *const user_annotations[] = {ANNOTATION_HOLD, ANNOTATION_CLUSTER_SELECTOR,
-                                               ANNOTATION_SIMULATED_SECONDS, NULL};
+                                               ANNOTATION_FILES, ANNOTATION_SIMULATED_SECONDS,
+                                               NULL};
 static const char *const user_labels[] = {LABEL_QUEUE, LABEL_PRIORITY_CLASS,
                                           LABEL_MAX_EXECUTION_TIME, NULL};
 
@@ -134,6 +138,20 @@ static void restore_owned(const struct adapter *adapter, json_t *job, const json
     adapter_set_suspended(adapter, job, suspended);
 }
 
+/* Someone who raises a job's priority to protect it must not think that that has worked. */
+static void warn_of_late_edits(const json_t *job, const json_t *old, struct findings *findings)
+{
+    enum job_state state = job_state_of(old);
+    if (state != JOB_PLACED && state != JOB_RUNNING)
+        return;
+    if (!text_equal(label(job, LABEL_PRIORITY_CLASS), label(old, LABEL_PRIORITY_CLASS)))
+        findings_warn(findings, "%s " TOO_LATE, LABEL_PRIORITY_CLASS);
+    for (const char *const *key = TREE_PATH(ANNOTATION_CLUSTER_SELECTOR, ANNOTATION_FILES); *key;
+         key++)
+        if (!text_equal(annotation(job, *key), annotation(old, *key)))
+            findings_warn(findings, "%s " TOO_LATE, *key);
+}
+
 static int check_unchanged(const json_t *job, const json_t *old, struct error *error)
 {
     enum job_state state = job_state_of(old);
@@ -169,6 +187,7 @@ int job_admit(const struct resource *resource, json_t *job, const json_t *old,
         return 0;
     }
     restore_owned(resource->adapter, job, old, findings);
+    warn_of_late_edits(job, old, findings);
     return check_unchanged(job, old, error);
 }
 

@@ -114,6 +114,29 @@ static void count_locally(struct scheduler *scheduler, struct scheduler_attempt 
     status_note_change(scheduler, attempt->queue, attempt->local);
 }
 
+/* Waiting jobs follow their class. If attempts did not, raising it would have the jobs of one class
+ * preempt one another. An attempt's priority does not fall, since no edit may cost it its place. */
+static void follow_class(const struct scheduler *scheduler, struct scheduler_attempt *attempt)
+{
+    int32_t priority;
+    if (!facts_priority(scheduler, attempt->class_kind, attempt->class_name, &priority) ||
+        priority <= attempt->priority)
+        return;
+    heap_remove(&attempt->queue->attempts, &attempt->order);
+    attempt->order.key = attempt->priority = priority;
+    heap_add(&attempt->queue->attempts, &attempt->order);
+}
+
+void attempts_follow_classes(struct scheduler *scheduler)
+{
+    MAP_EACH (struct cluster, cluster, scheduler->clusters) {
+        struct scheduler_attempt *attempt;
+        LIST_FOREACH (attempt, &cluster->attempts, link)
+            if (attempt->queue)
+                follow_class(scheduler, attempt);
+    }
+}
+
 static void charge_queue(struct scheduler *scheduler, struct scheduler_attempt *attempt,
                          const json_t *placement)
 {
@@ -122,10 +145,12 @@ static void charge_queue(struct scheduler *scheduler, struct scheduler_attempt *
                                            tree_string(placement, "queue"));
     attempt->priority = (int32_t)tree_integer(placement, 0, "priority");
     attempt->order.key = attempt->priority;
+    attempt->class_name = text_copy(facts_priority_class(placement, &attempt->class_kind));
     attempt->forecast = json_array();
     TREE_EACH_ITEM (pod_set, tree_get(placement, "podSets"))
         read_pod_set(attempt, pod_set);
     heap_add(&attempt->queue->attempts, &attempt->order);
+    follow_class(scheduler, attempt);
     count_locally(scheduler, attempt, 1);
     /* Once a queue borrows, all of its jobs may become fair game for the rest of its cohort. */
     if (attempt->queue->account.parent && charges_borrow(&attempt->booking.charges))
@@ -195,6 +220,7 @@ static void attempt_destroy(struct scheduler *scheduler, struct scheduler_attemp
     cancel_eviction(scheduler, attempt);
     booking_release(&attempt->booking);
     json_decref(attempt->forecast);
+    free(attempt->class_name);
     LIST_REMOVE(attempt, link);
     free(attempt);
 }

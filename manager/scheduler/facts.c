@@ -70,6 +70,23 @@ const json_t *facts_local_queue(const struct scheduler *scheduler, const struct 
     return facts_get(scheduler, KIND_LOCAL_QUEUE, local->usage.name);
 }
 
+const char *facts_priority_class(const json_t *owner, enum object_kind *kind)
+{
+    const char *name = tree_string(owner, "workloadPriorityClass");
+    *kind = *name ? KIND_WORKLOAD_PRIORITY_CLASS : KIND_PRIORITY_CLASS;
+    if (!*name)
+        name = tree_string(owner, "priorityClass");
+    return *name ? name : NULL;
+}
+
+bool facts_priority(const struct scheduler *scheduler, enum object_kind kind, const char *name,
+                    int32_t *priority)
+{
+    const json_t *class = name ? facts_get(scheduler, kind, name) : NULL;
+    *priority = name ? (int32_t)tree_integer(class, 0, "value") : scheduler->default_priority;
+    return class || !name;
+}
+
 void scheduler_set_object(struct scheduler *scheduler, const json_t *object)
 {
     enum object_kind kind = kind_of(object);
@@ -232,6 +249,7 @@ static void rebuild(struct scheduler *scheduler)
     refresh_local_queues(scheduler);
     cluster_sets_rebuild(scheduler);
     queues_rebuild(scheduler);
+    attempts_follow_classes(scheduler);
     MAP_EACH (struct scheduler_shape, shape, scheduler->shapes)
         waiting_route(scheduler, shape);
     MAP_EACH (struct cluster, cluster, scheduler->clusters)

@@ -197,7 +197,9 @@ struct scheduler_attempt {
     struct queue *queue; /* NULL for an orphan */
     struct local_queue *local;
     json_t *forecast; /* the placement's pod sets, with only name, requests and nodes */
-    int32_t priority;
+    int32_t priority; /* as placed, or its class's if that has since risen */
+    enum object_kind class_kind;
+    char *class_name; /* NULL if it names none */
     int64_t job_id;
     int64_t placed_at;
     struct setbacks setbacks;
@@ -254,6 +256,11 @@ struct scheduler {
 const char *facts_kind_name(enum object_kind kind);
 const json_t *facts_get(const struct scheduler *scheduler, enum object_kind kind, const char *key);
 const json_t *facts_local_queue(const struct scheduler *scheduler, const struct local_queue *local);
+/* The class that a shape or placement names, or NULL. */
+const char *facts_priority_class(const json_t *owner, enum object_kind *kind);
+/* The priority that a class gives, or the default if `name` is NULL. False if it does not exist. */
+bool facts_priority(const struct scheduler *scheduler, enum object_kind kind, const char *name,
+                    int32_t *priority);
 /* Each makes what is missing. It lives until a refresh finds it unused. */
 struct cluster *facts_cluster(struct scheduler *scheduler, const char *name);
 struct local_queue *facts_use_local_queue(struct scheduler *scheduler, const char *namespace,
@@ -304,6 +311,7 @@ void attempts_evict(struct scheduler *scheduler, struct scheduler_attempt *attem
                     int64_t preemptor, char *message);
 bool attempts_next_eviction(struct scheduler *scheduler, struct scheduler_decision *decision);
 void attempts_drain(struct scheduler *scheduler);
+void attempts_follow_classes(struct scheduler *scheduler);
 void attempts_release(struct scheduler *scheduler);
 
 /* status.c */

@@ -14,6 +14,7 @@
  * A placement is one decision, complete enough to charge an attempt again after a restart:
  *
  *   {"cluster": "a", "clusterQueue": "team", "namespace": "ml", "queue": "default", "priority": 0,
+ *    "workloadPriorityClass": "x", "priorityClass": "y",       optional: as in the shape
  *    "overrides": [..],                                        optional: the WorkerCluster's
  *    "copies": [{"kind": "Secret", "name": "x"}],              optional: added by the dispatcher
  *    "podSets": [{"name": "worker", "count": 4, "minCount": 2, "requests": {"cpu": "1"},

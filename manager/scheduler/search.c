@@ -376,8 +376,11 @@ json_t *search_placement(const struct search *search)
     json_t *pod_sets = json_array();
     for (size_t i = 0; i < shape->demand.count; i++)
         json_array_append_new(pod_sets, place_pod_set(search, i));
-    return json_pack("{s:s,s:s,s:s,s:s,s:i,s:o,s:o*}", "cluster", cluster->name, "clusterQueue",
-                     search->queue->account.name, "namespace", shape->local->namespace, "queue",
-                     shape->local->name, "priority", (int)shape->priority, "podSets", pod_sets,
-                     "overrides", json_deep_copy(tree_get(cluster->object, "spec", "overrides")));
+    return json_pack("{s:s,s:s,s:s,s:s,s:i,s:O*,s:O*,s:o,s:o*}", "cluster", cluster->name,
+                     "clusterQueue", search->queue->account.name, "namespace",
+                     shape->local->namespace, "queue", shape->local->name, "priority",
+                     (int)shape->priority, "workloadPriorityClass",
+                     tree_get(shape->source, "workloadPriorityClass"), "priorityClass",
+                     tree_get(shape->source, "priorityClass"), "podSets", pod_sets, "overrides",
+                     json_deep_copy(tree_get(cluster->object, "spec", "overrides")));
 }

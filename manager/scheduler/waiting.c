@@ -12,18 +12,11 @@
 
 static char *find_priority(const struct scheduler *scheduler, struct scheduler_shape *shape)
 {
-    enum object_kind kind = KIND_WORKLOAD_PRIORITY_CLASS;
-    const char *name = tree_string(shape->source, "workloadPriorityClass");
-    if (!*name) {
-        kind = KIND_PRIORITY_CLASS;
-        name = tree_string(shape->source, "priorityClass");
-    }
-    const json_t *class = facts_get(scheduler, kind, name);
-    shape->priority =
-        *name ? (int32_t)tree_integer(class, 0, "value") : scheduler->default_priority;
-    if (*name && !class)
-        return text_format("%s %s does not exist", facts_kind_name(kind), name);
-    return NULL;
+    enum object_kind kind;
+    const char *name = facts_priority_class(shape->source, &kind);
+    if (facts_priority(scheduler, kind, name, &shape->priority))
+        return NULL;
+    return text_format("%s %s does not exist", facts_kind_name(kind), name);
 }
 
 static char *find_queue_problem(const struct scheduler *scheduler,

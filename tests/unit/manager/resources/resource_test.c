@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/marks.h"
 #include "manager/resources/resource.h"
 #include "tests/unit/support.h"
 
@@ -259,6 +260,25 @@ static void immutable_fields_stay(void **state)
     }
 }
 
+static void an_edit_that_comes_too_late_for_a_job_draws_a_warning(void **state)
+{
+    (void)state;
+    json_auto_t *old =
+        admitted(make("Job", SPEC("'template':{'spec':{'restartPolicy':'Never',"
+                                  "'containers':[{'name':'main','image':'train'}]}}")),
+                 NULL);
+    for (const char *const *phase = TREE_PATH("Pending", "Running"); *phase; phase++) {
+        tree_set_string(old, *phase, "metadata", "annotations", ANNOTATION_STATE);
+        json_auto_t *job = json_deep_copy(old);
+        tree_set_string(job, "high", "metadata", "labels", LABEL_PRIORITY_CLASS);
+        tree_set_string(job, "a=b", "metadata", "annotations", ANNOTATION_CLUSTER_SELECTOR);
+        SCOPED(findings_release) struct findings findings = {0};
+        struct error error;
+        assert_succeeds(resource_admit(row_of(job), job, old, &findings, &error), &error);
+        assert_int_equal(json_array_size(findings.warnings), strcmp(*phase, "Running") ? 0 : 2);
+    }
+}
+
 /* Reads a stored object as v1beta1, and checks that writing that back changes nothing. */
 static json_t *as_v1beta1(const json_t *stored)
 {
@@ -367,6 +387,7 @@ int main(void)
         cmocka_unit_test(what_is_not_honoured_draws_a_finding),
         cmocka_unit_test(defaults_are_filled_in),
         cmocka_unit_test(immutable_fields_stay),
+        cmocka_unit_test(an_edit_that_comes_too_late_for_a_job_draws_a_warning),
         cmocka_unit_test(versions_convert_both_ways),
         cmocka_unit_test(the_changed_form_of_admission_checks_counts),
         cmocka_unit_test(rows_print),

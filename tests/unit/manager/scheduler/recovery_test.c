@@ -40,6 +40,20 @@ static void a_stored_attempt_is_charged_before_anything_is_known(void **state)
     check_forecast(*state, 1, "cpu=5", "Fits", "fits on cluster a");
 }
 
+static void a_stored_attempt_follows_a_class_that_was_raised(void **state)
+{
+    json_auto_t *source = scenario_shape("q", 1, 1, "cpu=1");
+    scenario_configure(*state,
+                       "queue q f:cpu=1 'preemption':{'withinClusterQueue':'LowerPriority'}");
+    scenario_configure(*state, "cluster a 1 cpu=9");
+    scenario_configure(*state, "set WorkloadPriorityClass p1 'value':1");
+    json_auto_t *before = scheduler_explain_shape(*state, source, 0);
+    scenario_configure(*state, "set WorkloadPriorityClass p1 'value':2");
+    scheduler_attempt_add(*state, tree_get(before, "placement"), 1, 0);
+    json_auto_t *after = scheduler_explain_shape(*state, source, 0);
+    assert_contains(tree_string(after, "summary"), "has 0 of 1 free");
+}
+
 static void an_orphan_takes_room_and_is_never_evicted(void **state)
 {
     json_auto_t *placement = test_json("{'cluster':'a'}");
@@ -125,6 +139,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_stored_attempt_is_charged_before_anything_is_known,
                                         create, destroy),
+        cmocka_unit_test_setup_teardown(a_stored_attempt_follows_a_class_that_was_raised, create,
+                                        destroy),
         cmocka_unit_test_setup_teardown(an_orphan_takes_room_and_is_never_evicted, create, destroy),
         cmocka_unit_test_setup_teardown(nodes_that_are_not_reported_again_are_swept, create,
                                         destroy),
