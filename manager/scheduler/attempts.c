@@ -25,27 +25,38 @@ static bool takes_room(const json_t *pod)
            (text_equal(phase, "Pending") || text_equal(phase, "Running"));
 }
 
-/* A bound pod replaces one of the forecast: on its own node if there is one, else the first. */
+static void count_on_node(json_t *nodes, const char *node, int64_t change)
+{
+    int64_t count = tree_integer(nodes, 0, node) + change;
+    tree_set(nodes, count > 0 ? json_integer(count) : NULL, node);
+}
+
+/* A bound pod replaces one of the forecast: on its own node if there is one, else the first. The
+ * forecast moves with it, so that while the pod is being replaced its node is not given away. */
 static void hold_unbound(struct booking *booking, const json_t *pod_set, const json_t *pods)
 {
-    json_auto_t *forecast = json_copy(tree_get(pod_set, "nodes"));
-    int64_t elsewhere = 0;
+    json_t *forecast = tree_get(pod_set, "nodes");
+    json_auto_t *unbound = json_copy(forecast);
+    ARRAY(const char *) elsewhere = {0};
     TREE_EACH_ITEM (pod, pods) {
         if (!takes_room(pod) ||
             !text_equal(tree_string(pod, "podSet"), tree_string(pod_set, "name")))
             continue;
-        int64_t expected = tree_integer(forecast, 0, tree_string(pod, "node"));
-        if (expected > 0)
-            tree_set(forecast, json_integer(expected - 1), tree_string(pod, "node"));
+        const char *node = tree_string(pod, "node");
+        if (tree_integer(unbound, 0, node) > 0)
+            count_on_node(unbound, node, -1);
         else
-            elsewhere++;
+            ARRAY_ADD(elsewhere, node);
     }
-    TREE_EACH_MEMBER (node, count, forecast) {
-        int64_t replaced = (int64_t)tally_min(elsewhere, json_integer_value(count));
-        elsewhere -= replaced;
-        hold_pods(booking, node, tree_get(pod_set, "requests"),
-                  json_integer_value(count) - replaced);
+    TREE_EACH_MEMBER (node, count, unbound) {
+        int64_t left = json_integer_value(count);
+        for (; left > 0 && elsewhere.count > 0; left--) {
+            count_on_node(forecast, node, -1);
+            count_on_node(forecast, elsewhere.items[--elsewhere.count], 1);
+        }
+        hold_pods(booking, node, tree_get(pod_set, "requests"), left);
     }
+    free(elsewhere.items);
 }
 
 static void book_room(struct booking *booking, const json_t *forecast, const json_t *pods)
