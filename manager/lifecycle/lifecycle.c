@@ -43,14 +43,9 @@ static const struct {
 
 static const char *const order_names[] = {"run", "stop", "remove", "none"};
 
-bool lifecycle_allows(enum job_state from, enum job_state to)
-{
-    return transitions[from] & TO(to);
-}
-
 static void move(struct lifecycle_job *job, enum job_state to)
 {
-    if (job->state != to && !lifecycle_allows(job->state, to)) {
+    if (job->state != to && !(transitions[job->state] & TO(to))) {
         log_error("a job may not go from %s to %s", job_state_name(job->state), job_state_name(to));
         abort();
     }
@@ -117,6 +112,8 @@ static void note_progress(struct lifecycle_attempt *attempt, const struct lifecy
     if (event->report.mirror == MIRROR_PRESENT && !attempt->created) {
         attempt->created = true;
         attempt->start_deadline = after(event->now, attempt->start_timeout);
+        if (event->now > attempt->placed_at)
+            attempt->end_deadline = after(attempt->end_deadline, event->now - attempt->placed_at);
     }
     if (event->report.bound)
         attempt->start_deadline = CLOCK_NEVER;
@@ -171,9 +168,15 @@ static void observe(struct lifecycle_attempt *attempt, const struct lifecycle_ev
         attempt->order = ORDER_REMOVE;
 }
 
+/* An order that lies undelivered through an outage must not use up the job's time. */
+static int64_t end_deadline(const struct lifecycle_attempt *attempt)
+{
+    return attempt->created ? attempt->end_deadline : CLOCK_NEVER;
+}
+
 static void check_deadlines(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
 {
-    if (event->now >= attempt->end_deadline)
+    if (event->now >= end_deadline(attempt))
         stop(attempt, CAUSE_OUT_OF_TIME);
     if (event->now >= attempt->start_deadline && attempt->order == ORDER_RUN) {
         if (event->stuck)
@@ -269,7 +272,8 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
     struct lifecycle_attempt before = *attempt;
     apply_to_attempt(attempt, event);
     struct lifecycle_effects effects = {
-        .send_order = attempt->order != before.order && lifecycle_order_is_owed(attempt),
+        .send_order =
+            attempt->order != before.order && (attempt->charged || attempt->order == ORDER_REMOVE),
         .stopping = attempt->cause != before.cause,
         .release = before.charged && !attempt->charged,
     };
@@ -281,13 +285,8 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
 int64_t lifecycle_due_time(const struct lifecycle_attempt *attempt)
 {
     if (attempt->order == ORDER_RUN)
-        return earlier(attempt->start_deadline, attempt->end_deadline);
+        return earlier(attempt->start_deadline, end_deadline(attempt));
     return attempt->order == ORDER_STOP ? attempt->remove_at : CLOCK_NEVER;
-}
-
-bool lifecycle_order_is_owed(const struct lifecycle_attempt *attempt)
-{
-    return attempt->charged || attempt->order == ORDER_REMOVE;
 }
 
 const char *lifecycle_order_name(enum attempt_order order)

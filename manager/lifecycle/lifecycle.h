@@ -119,14 +119,8 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
                                         struct lifecycle_attempt *attempt,
                                         const struct lifecycle_event *event);
 
-/* The table of legal moves. */
-bool lifecycle_allows(enum job_state from, enum job_state to);
-
 /* When the attempt next needs EVENT_TIMER. */
 int64_t lifecycle_due_time(const struct lifecycle_attempt *attempt);
-
-/* True while the cluster has yet to carry out, or go on carrying out, the standing order. */
-bool lifecycle_order_is_owed(const struct lifecycle_attempt *attempt);
 
 /* These names are stored, and the causes are also the reasons that users see. */
 const char *lifecycle_order_name(enum attempt_order order);

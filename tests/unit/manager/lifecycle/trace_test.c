@@ -183,6 +183,18 @@ static void the_time_limit_spans_attempts(void **state)
     assert_int_equal(world.attempt.end_deadline, CLOCK_DAY + 20 * CLOCK_MINUTE);
 }
 
+static void the_time_limit_waits_for_the_order_to_arrive(void **state)
+{
+    (void)state;
+    struct world world = {.job.state = JOB_PENDING};
+    step(&world, event_named("place-for-an-hour"));
+    for (int minute = 0; minute < 120; minute++)
+        step(&world, event_named("timer"));
+    assert_int_equal(world.job.state, JOB_PLACED);
+    step(&world, event_named("running"));
+    assert_int_equal(lifecycle_due_time(&world.attempt), world.now + CLOCK_HOUR);
+}
+
 static void an_attempt_known_only_from_a_backup_uses_up_no_time_and_no_retry(void **state)
 {
     (void)state;
@@ -266,6 +278,7 @@ int main(void)
         cmocka_unit_test(trouble_on_a_cluster_backs_off_from_it),
         cmocka_unit_test(time_limits_fail_the_job),
         cmocka_unit_test(the_time_limit_spans_attempts),
+        cmocka_unit_test(the_time_limit_waits_for_the_order_to_arrive),
         cmocka_unit_test(an_attempt_known_only_from_a_backup_uses_up_no_time_and_no_retry),
         cmocka_unit_test(only_interference_uses_up_retries),
         cmocka_unit_test(a_copy_that_turns_up_late_is_removed),
