@@ -6,7 +6,7 @@
  *   A reservation keeps a job that has waited too long from being overtaken for ever. Each queue
  *   has at most one. It yields to every job that is ahead of it by priority and age and, if it
  *   needs to borrow, to other queues' jobs that do not. It holds room only once it has the quota,
- * so that a queue at its limit keeps no nodes idle. */
+ *   so that a queue at its limit keeps no nodes idle. */
 #pragma once
 
 #include "manager/scheduler/search.h"

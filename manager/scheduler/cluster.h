@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #include "common/map.h"
+#include "manager/scheduler/array.h"
 #include "manager/scheduler/tally.h"
 
 enum room_view {

@@ -1,6 +1,7 @@
 /* The state that the scheduler's files share. Nothing outside this folder includes it.
  *
  *   facts.c, queues.c      stored configuration, and what is derived from it after each edit
+ *   cluster_sets.c         the same, for which clusters serve a queue
  *   waiting.c, agenda.c    waiting jobs in lines, and which line is tried next
  *   attempts.c             what runs
  *   search.c, flavors.c    one job's flavors, size and cluster, on top of quota.c and packing.c

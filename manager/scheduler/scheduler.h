@@ -37,7 +37,7 @@ struct scheduler *scheduler_create(void);
 void scheduler_destroy(struct scheduler *scheduler);
 
 /* Configuration: a valid object in its stored version. Kinds that do not bear on scheduling are
- * ignored. No edit or removal evicts anything, unless it asks for a drain. */
+ * ignored. No edit or removal evicts anything by itself, unless it asks for a drain. */
 void scheduler_set_object(struct scheduler *scheduler, const json_t *object);
 void scheduler_remove_object(struct scheduler *scheduler, const json_t *object);
 

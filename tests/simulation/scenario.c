@@ -149,11 +149,13 @@ static void strike(void *context)
         network_isolate(model_cluster_agent(cluster), duration);
         break;
     default:
-        what = "the agent is down";
+        what = "nothing else";
         if (world_chance(50))
             lose_mirror(cluster);
-        if (world_chance(80))
+        if (world_chance(80)) {
+            what = "the agent is down";
             model_cluster_crash_agent(cluster, duration);
+        }
     }
     world_note("FAULT: %s (%s) for %lld ms", what, cluster_names[index], (long long)duration);
     world_after(NULL, world_between(1, 20 * CLOCK_SECOND), strike, context);
