@@ -46,6 +46,13 @@ static bool minimum_is_bound(const struct attempt_row *attempt)
     return true;
 }
 
+/* The fault may lie in the cluster's overrides, and one slip there must not fail every job. */
+static bool is_invalid_itself(const struct attempt_row *attempt, const json_t *report)
+{
+    return tree_is_true(report, "permanent") &&
+           json_array_size(tree_get(attempt->placement, "overrides")) == 0;
+}
+
 /* Replaces `*slot` with the report's member, if it has one of that type. */
 static void take_member(json_t **slot, const json_t *report, const char *member, json_type type)
 {
@@ -97,7 +104,7 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
                              .progress = parse_progress(tree_string(report, "state")),
                              .quiet = tree_is_true(report, "quiet"),
                              .bound = minimum_is_bound(attempt),
-                             .permanent = tree_is_true(report, "permanent"),
+                             .permanent = is_invalid_itself(attempt, report),
                              .disturbed = tree_is_true(report, "disturbed"),
                              .doubted = doubted,
                              .keep = dispatch->options.keep_mirrors}},
