@@ -134,6 +134,9 @@ static void update_charge(struct dispatch *dispatch, const struct attempt_row *a
     if (!before->charged)
         return;
     struct charge *charge = map_get(cluster_get(dispatch, attempt->cluster)->charges, attempt->id);
+    enum stop_cause cause = before->order == ORDER_RUN ? attempt->life.cause : CAUSE_NONE;
+    if (cause == CAUSE_REFUSED || cause == CAUSE_START_TIMEOUT)
+        scheduler_attempt_note_false_start(dispatch->scheduler, charge->handle, clock_now());
     if (!attempt->life.charged)
         charge_remove(dispatch, charge);
     else if (before->order == ORDER_RUN && attempt->life.order != ORDER_RUN)

@@ -196,7 +196,7 @@ static void explain_wait(struct search *search, json_t *answer)
         return;
     if (search->paused_until)
         add_detail(answer,
-                   text_format("it preempted others and was then preempted itself, so it may not "
+                   text_format("it preempted others and then lost its place, so it may not "
                                "preempt again for %s",
                                clock_format_duration(search->paused_until - search->now).text));
     else if (search->met_protected && !search->line->avoidances.count)

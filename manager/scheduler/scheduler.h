@@ -85,6 +85,10 @@ void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_at
                                 const json_t *pods);
 /* It has ended or was told to stop, so its quota and room will come free without an eviction. */
 void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct scheduler_attempt *attempt);
+/* Its cluster refused it, or its pods found no nodes. If it preempted in order to start, its job
+ * must wait before it does so again. */
+void scheduler_attempt_note_false_start(struct scheduler *scheduler,
+                                        const struct scheduler_attempt *attempt, int64_t now);
 /* Frees the attempt, its quota and its room. */
 void scheduler_attempt_remove(struct scheduler *scheduler, struct scheduler_attempt *attempt);
 

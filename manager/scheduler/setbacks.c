@@ -25,20 +25,32 @@ static void forget_old(struct scheduler *scheduler)
     }
 }
 
-void setbacks_note_victim(struct scheduler *scheduler, const struct scheduler_attempt *victim)
+static void remember(struct scheduler *scheduler, const struct scheduler_attempt *attempt,
+                     bool set_back, int64_t now)
 {
-    struct record record = {victim->setbacks, scheduler->now};
-    /* Within one queue, priority and age already rule out a cycle. */
-    if (record.setbacks.has_preempted && victim->queue->account.parent)
-        record.setbacks = (struct setbacks){record.setbacks.count + 1, scheduler->now, false};
+    struct record record = {attempt->setbacks, now};
+    if (set_back && record.setbacks.has_preempted)
+        record.setbacks = (struct setbacks){record.setbacks.count + 1, now, false};
     if (record.setbacks.count == 0)
         return;
     forget_old(scheduler);
-    SCOPED_FREE char *key = text_format("%" PRId64, victim->job_id);
+    SCOPED_FREE char *key = text_format("%" PRId64, attempt->job_id);
     struct record *kept = memory_allocate(sizeof(*kept));
     *kept = record;
     free(map_remove(scheduler->setbacks, key));
     map_put(scheduler->setbacks, key, kept);
+}
+
+void setbacks_note_victim(struct scheduler *scheduler, const struct scheduler_attempt *victim)
+{
+    /* Within one queue, priority and age already rule out a cycle. */
+    remember(scheduler, victim, victim->queue->account.parent != NULL, scheduler->now);
+}
+
+void scheduler_attempt_note_false_start(struct scheduler *scheduler,
+                                        const struct scheduler_attempt *attempt, int64_t now)
+{
+    remember(scheduler, attempt, true, now);
 }
 
 struct setbacks setbacks_take(struct scheduler *scheduler, int64_t job_id)

@@ -1,7 +1,10 @@
 /* Kueue's policies can chase one another: A reclaims from B, a job of higher priority in A's queue
  * replaces A and borrows, B takes that back, and so on. Every such cycle has a job that starts by
  * preempting and is then preempted. That is a setback, and after each one the job must wait twice
- * as long before it preempts again. It may start at any time where there is room. */
+ * as long before it preempts again. It may start at any time where there is room.
+ *
+ * To preempt and then fail to start is a setback too. Otherwise a job that can never start would
+ * stop the same victims each time that it was tried. */
 #pragma once
 
 #include "manager/scheduler/model.h"

@@ -5,6 +5,7 @@
 #define IN_C " 'cohortName':'c'"
 #define POLICY(members) " 'cohortName':'c','preemption':{" members "}"
 #define LOWER "'withinClusterQueue':'LowerPriority'"
+#define PREEMPT_IN_VAIN "> 2!1", "stopped 1", "> 2@a", "refused 2", "avoid 2 a 5", "> 1@a", "wait 5"
 #define ANY "'reclaimWithinCohort':'Any'"
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
@@ -84,6 +85,10 @@ static const struct scenario scenarios[] = {
       "why 3 may not preempt again for",
       "wait 60",
       "> 3!2"}},
+    {"a job that preempts and then cannot start is made to pause",
+     {ROOMY, "queue q f:cpu=1" POLICY(LOWER), "job q 0 1 cpu=1", "run", "job q 5 1 cpu=1",
+      PREEMPT_IN_VAIN, PREEMPT_IN_VAIN, PREEMPT_IN_VAIN, ">", "why 2 may not preempt again for 55s",
+      "wait 55", "> 2!1"}},
     {"a job that is stopping anyway spares another",
      {ROOMY, "queue q f:cpu=2" POLICY(LOWER), "jobs 2 q 0 1 cpu=1", "run", "stopping 1",
       "job q 5 1 cpu=1", ">", "end 1", "> 3@a"}},

@@ -255,6 +255,14 @@ static void step_stopped(struct stage *stage, char *rest)
     }
 }
 
+static void step_false_start(struct stage *stage, char *rest)
+{
+    struct job *job = named_job(stage, &rest);
+    scheduler_attempt_note_false_start(stage->scheduler, job->attempt, stage->now);
+    scheduler_attempt_remove(stage->scheduler, TAKE(job->attempt));
+    enqueue(stage, job);
+}
+
 static void step_pods(struct stage *stage, char *rest)
 {
     struct job *job = named_job(stage, &rest);
@@ -349,12 +357,23 @@ static void take_step(struct stage *stage, const char *step)
         const char *verb;
         void (*run)(struct stage *stage, char *rest);
     } verbs[] = {
-        {"cluster", step_cluster}, {"node", step_node},         {"queue", step_queue},
-        {"cohort", step_cohort},   {"annotate", step_annotate}, {"set", step_set},
-        {"remove", step_remove},   {"job", step_job},           {"jobs", step_jobs},
-        {"end", step_end},         {"stopped", step_stopped},   {"pods", step_pods},
-        {"avoid", step_avoid},     {"placed", step_placed},     {"why", step_why},
+        {"cluster", step_cluster},
+        {"node", step_node},
+        {"queue", step_queue},
+        {"cohort", step_cohort},
+        {"annotate", step_annotate},
+        {"set", step_set},
+        {"remove", step_remove},
+        {"job", step_job},
+        {"jobs", step_jobs},
+        {"end", step_end},
+        {"stopped", step_stopped},
+        {"pods", step_pods},
+        {"avoid", step_avoid},
+        {"placed", step_placed},
+        {"why", step_why},
         {"status", step_status},
+        {"refused", step_false_start},
     };
     SCOPED_FREE char *copy = text_copy(step);
     char *rest = copy;
