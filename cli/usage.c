@@ -122,7 +122,8 @@ static int run(const struct arguments *arguments, struct error *error)
     kube_path_query(&path, "until", arguments_text(arguments, "until"));
     json_auto_t *reply = client_get(&client, path.bytes, error);
     if (!reply)
-        return error->kind == ERROR_BAD_REQUEST ? COMMAND_MISUSED : -1;
+        return error->kind == ERROR_BAD_REQUEST || error->kind == ERROR_INVALID ? COMMAND_MISUSED
+                                                                                : -1;
     if (tree_get(reply, "completeSince"))
         terminal_note("warning: usage before %s is incomplete; see the manager's --keep-usage",
                       tree_string(reply, "completeSince"));

@@ -1,5 +1,8 @@
 /* GPU-hours and CPU-hours, for `ferry usage`. */
+#include <string.h>
+
 #include "common/clock.h"
+#include "common/names.h"
 #include "common/text.h"
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"
@@ -31,7 +34,7 @@ static bool parse_date(const char *text, int64_t *instant)
 {
     SCOPED_FREE char *midnight = text_format("%.10sT00:00:00Z", text);
     return clock_parse(midnight, instant) && text_equal(clock_format(*instant).text, midnight) &&
-           (text_starts_with(midnight, text) || clock_parse(text, instant));
+           (strlen(text) == strlen("YYYY-MM-DD") || clock_parse(text, instant));
 }
 
 /* Leaves `instant` alone if the parameter is absent. */
@@ -65,14 +68,15 @@ static json_t *visible_namespaces(const struct call *call)
 int usage_serve(const struct call *call, struct error *error)
 {
     static const struct task_kind kind = {.step = step_statement, .destroy = destroy_statement};
+    if (call->namespace && name_check(NAME_DNS_LABEL, call->namespace, "namespace", error) < 0)
+        return -1;
     const char *by = http_query(call->request, "by");
     json_auto_t *namespaces = visible_namespaces(call);
     struct statement_query query = {
         .by = text_is_empty(by) ? "namespace" : by, .until = CLOCK_NEVER, .namespaces = namespaces};
     if (read_time(call, "until", &query.until, error) < 0)
         return -1;
-    int64_t end =
-        query.until == CLOCK_NEVER ? clock_now() / USAGE_PERIOD * USAGE_PERIOD : query.until;
+    int64_t end = query.until < clock_now() ? query.until : clock_now();
     query.since = end > DEFAULT_RANGE ? (end - DEFAULT_RANGE) / USAGE_PERIOD * USAGE_PERIOD : 0;
     if (read_time(call, "since", &query.since, error) < 0)
         return -1;

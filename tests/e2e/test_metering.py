@@ -241,6 +241,7 @@ def test_usage_counts_finished_preempted_and_running_attempts(site):
     }  # fmt: skip
     assert before - placed <= speech["gpuHours"] * HOUR / 4 <= after - placed
     assert speech["preemptedGpuHours"] == 0
+    assert len(usage(site.manager, "--until", "2999-01-01")["items"]) == 2
 
 
 def test_a_submitter_sees_only_the_usage_of_their_namespaces(site):
@@ -263,6 +264,8 @@ def test_a_submitter_sees_only_the_usage_of_their_namespaces(site):
         ("--by queue,queue", "by: queue is given twice"),
         ("--since yesterday", 'since: "yesterday" is not a date'),
         ("--since 2026-02-30", 'since: "2026-02-30" is not a date'),
+        ("--since 2026-03-01T00:00", "is not a date"),
+        ("-n Vision", 'namespace: "Vision"'),
         ("--since 1960-01-01", "since: must not be before 1970"),
         ("--until 2026-03-01T10:20:00Z", "use 2026-03-01T10:15:00Z or 2026-03-01T10:30:00Z"),
         ("--since 2026-03-02 --until 2026-03-01", "until: must be later than since"),
