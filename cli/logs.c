@@ -56,6 +56,21 @@ static int check_container(const json_t *pods, const char *container, struct err
                      container, tree_string(json_array_get(pods, 0), "name"), buffer_text(&names));
 }
 
+/* Of an attempt that its worker no longer has, the pods whose last lines were kept, if there are
+ * any; otherwise all its pods. New reference. */
+static json_t *readable_pods(const json_t *attempt)
+{
+    json_auto_t *kept = json_array();
+    TREE_EACH_ITEM (pod, tree_get(attempt, "pods"))
+        if (tree_is_true(attempt, "removed") && tree_is_true(pod, "logKept"))
+            json_array_append(kept, pod);
+    if (json_array_size(kept) == 0)
+        return json_incref(tree_get(attempt, "pods"));
+    terminal_note("cluster %s no longer has the logs; the last lines of the failed pods were kept",
+                  tree_string(attempt, "cluster"));
+    return TAKE(kept);
+}
+
 /* One pod that cannot be read does not hide the others. */
 static int print_pods(struct client *client, const struct target *job, const json_t *pods,
                       const struct rank_log_options *chosen)
@@ -114,8 +129,10 @@ static int run(const struct arguments *arguments, struct error *error)
         loop_catch_signals(client.loop);
         return follow_jobs(&client, &jobs, &follow, error);
     }
-    if (json_array_size(pods) > 0)
-        return print_pods(&client, job, pods, &chosen);
+    if (json_array_size(pods) > 0) {
+        json_auto_t *readable = readable_pods(attempt);
+        return print_pods(&client, job, chosen.pod ? pods : readable, &chosen);
+    }
     SCOPED_FREE char *state = report_state(job->object);
     return error_set(error, ERROR_NOT_FOUND, "%s has no pods, and so no logs; it is %s",
                      job->reference, state);

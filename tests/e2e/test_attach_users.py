@@ -89,6 +89,7 @@ def test_the_cluster_decides_what_its_user_may_do(site):
         ("PUT", url(job), job),
         ("GET", url("Job", namespace=None), None),
         ("GET", f"{url(job)}/log", None),  # she has no right to pods/log
+        ("GET", url("Pod", None, space), None),
         ("DELETE", url("ClusterQueue", "default"), None),
         ("GET", AUDIT, None),
     ]:

@@ -280,7 +280,8 @@ def test_a_failed_pods_last_lines_outlive_its_mirror(ferry):
     manager = ferry.manager("--keep-mirrors", "0")
     manager.api.create_all(default_queues())
     agent = manager.process_agent("real", "--node-resources", "cpu=16,memory=64Gi")
-    job = start(manager, script("crash", "seq 500; echo out of memory >&2; exit 3"), "Failed")
+    text = f"mkdir {ferry.directory}/first && exit; seq 500; echo out of memory >&2; exit 3"
+    job = start(manager, script("crash", text, spec={"completions": 2}), "Failed")
     start(manager, script("fine", "echo fine"), "Succeeded")
     wait_until(
         lambda: not list((agent.data_dir / "attempts").iterdir()) and pods_of(manager, "crash")
@@ -295,9 +296,10 @@ def test_a_failed_pods_last_lines_outlive_its_mirror(ferry):
     assert "as kept when the pod failed" in kept.stderr
     last = manager.kubectl("logs", "-f", row["NAME"], "--tail=1", "--timestamps").stdout
     assert re.fullmatch(r"\S+Z out of memory\n", last)
-    for flags in ([], ["-f"]):
-        printed = manager.ferry("logs", "crash", "--tail", "1", *flags).stdout
-        assert printed == f"[{row['NAME']}] out of memory\n"
+    printed = manager.ferry("logs", "crash", "--tail", "1")
+    assert printed.stdout == f"[{row['NAME']}] out of memory\n"
+    assert "the last lines of the failed pods were kept" in printed.stderr
+    assert manager.ferry("logs", "crash", "--tail", "1", "-f", check=False).stdout == printed.stdout
     assert "has been removed" in manager.ferry("logs", "fine", check=False).stderr
 
     assert manager.query("SELECT pod FROM log_tails") == [(row["NAME"],)]
