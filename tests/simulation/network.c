@@ -352,8 +352,3 @@ void http_stream_abort(struct http_request *request)
     request->listener = (struct http_stream_listener){0};
     reset(request);
 }
-
-void http_stream_end(struct http_request *request)
-{
-    http_stream_abort(request);
-}

@@ -4,19 +4,31 @@
 #include "common/marks.h"
 #include "common/text.h"
 
+void order_add_stamp(json_t *origin, const json_t *mirror)
+{
+    const json_t *labels = tree_get(mirror, "metadata", "labels");
+    const json_t *annotations = tree_get(mirror, "metadata", "annotations");
+    const struct {
+        const char *member;
+        json_t *value;
+    } parts[] = {{"uid", tree_get(labels, LABEL_ORIGIN_UID)},
+                 {"manager", tree_get(labels, LABEL_MANAGER)},
+                 {"placement", tree_get(annotations, ANNOTATION_PLACEMENT)}};
+    for (size_t index = 0; index < COUNT_OF(parts); index++)
+        if (!tree_get(origin, parts[index].member))
+            tree_set(origin, json_incref(parts[index].value), parts[index].member);
+    int64_t number;
+    if (!tree_get(origin, "number") &&
+        text_to_integer(tree_string(annotations, ANNOTATION_ATTEMPT_NUMBER), &number))
+        tree_set(origin, json_integer(number), "number");
+}
+
 json_t *order_origin(const json_t *order)
 {
     json_t *origin = json_pack("{sO* sO* sO* sO*}", "apiVersion", tree_get(order, "apiVersion"),
                                "kind", tree_get(order, "kind"), "namespace",
                                tree_get(order, "namespace"), "name", tree_get(order, "name"));
-    const json_t *labels = tree_get(order, "mirror", "metadata", "labels");
-    const json_t *annotations = tree_get(order, "mirror", "metadata", "annotations");
-    tree_set(origin, json_incref(tree_get(labels, LABEL_ORIGIN_UID)), "uid");
-    tree_set(origin, json_incref(tree_get(labels, LABEL_MANAGER)), "manager");
-    tree_set(origin, json_incref(tree_get(annotations, ANNOTATION_PLACEMENT)), "placement");
-    int64_t number;
-    if (text_to_integer(tree_string(annotations, ANNOTATION_ATTEMPT_NUMBER), &number))
-        tree_set(origin, json_integer(number), "number");
+    order_add_stamp(origin, tree_get(order, "mirror"));
     return origin;
 }
 

@@ -1,4 +1,4 @@
-/* Reading orders, for backends that make their own pods. A returned json_t is a new reference. */
+/* Reading orders. A returned json_t is a new reference. */
 #pragma once
 
 #include "common/error.h"
@@ -6,6 +6,8 @@
 
 /* The `origin` member of reports about the order's attempt; with its stamp, for an order to run. */
 json_t *order_origin(const json_t *order);
+/* Gives an `origin` those parts of the mirror's stamp that it lacks. `mirror` may be NULL. */
+void order_add_stamp(json_t *origin, const json_t *mirror);
 
 /* A report that the attempt has no mirror: it is absent, or with `refusal` it is refused, which
  * ERROR_INVALID makes permanent. */

@@ -52,11 +52,11 @@ void attempt_notify(const struct attempt *attempt)
     attempt->set->options.changed(attempt->set->options.context, attempt->id);
 }
 
-void attempt_read_stamp(struct attempt *attempt, const json_t *mirror)
+struct error *attempt_refuse(struct attempt *attempt)
 {
-    json_auto_t *order = json_pack("{sO}", "mirror", mirror);
-    json_auto_t *stamp = order_origin(order);
-    json_object_update_missing(attempt->origin, stamp);
+    if (!attempt->refusal)
+        attempt->refusal = memory_allocate(sizeof *attempt->refusal);
+    return attempt->refusal;
 }
 
 /* Answers and watch events travel on different connections, so either may be the older. */
@@ -129,7 +129,7 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     text_replace(&attempt->version, tree_string(metadata, "resourceVersion"));
     free(TAKE(attempt->manifest));
     free(TAKE(attempt->refusal));
-    attempt_read_stamp(attempt, mirror);
+    order_add_stamp(attempt->origin, mirror);
     companions_read(&attempt->companions, attempt->adapter, mirror);
     read_progress(attempt, mirror, deleting);
     attempt->disturbance = find_disturbance(attempt, mirror);

@@ -85,8 +85,8 @@ struct attempts {
 struct attempt *attempt_create(struct attempts *set, const char *id, json_t *place);
 void attempt_destroy(struct attempt *attempt);
 void attempt_notify(const struct attempt *attempt);
-/* Copies the stamp of a mirror, made or still to be made, into `origin`. */
-void attempt_read_stamp(struct attempt *attempt, const json_t *mirror);
+/* Gives the attempt a refusal, for the caller to fill in. */
+struct error *attempt_refuse(struct attempt *attempt);
 /* Takes in a state of the attempt's own mirror, unless a later one is known. */
 void attempt_observe(struct attempt *attempt, const json_t *mirror);
 /* Records that there is no mirror, and that there will be none. */

@@ -121,13 +121,11 @@ static void create_failed(struct attempt *attempt, const struct kube_reply *repl
 {
     if (attempt->existed)
         return;
-    if (failure && is_refusal(reply, failure)) {
-        attempt->refusal = memory_allocate(sizeof *attempt->refusal);
-        *attempt->refusal = *failure;
-    } else {
+    if (failure && is_refusal(reply, failure))
+        *attempt_refuse(attempt) = *failure;
+    else
         retry_later(attempt, "cannot create the job",
                     failure ? failure->message : "the answer is not an object");
-    }
 }
 
 static void copy_answered(void *context, const struct kube_reply *reply,
@@ -136,12 +134,10 @@ static void copy_answered(void *context, const struct kube_reply *reply,
     struct attempt *attempt = end_call(context);
     struct error error;
     enum copier_outcome outcome = copier_answered(&attempt->copier, reply, failure, &error);
-    if (outcome == COPIER_RETRY) {
+    if (outcome == COPIER_RETRY)
         retry_later(attempt, "cannot create the job yet", error.message);
-    } else if (outcome == COPIER_REFUSED && !attempt->existed) {
-        attempt->refusal = memory_allocate(sizeof *attempt->refusal);
-        *attempt->refusal = error;
-    }
+    else if (outcome == COPIER_REFUSED && !attempt->existed)
+        *attempt_refuse(attempt) = error;
 }
 
 static void companion_created(void *context, const struct kube_reply *reply,

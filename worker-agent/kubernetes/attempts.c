@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/marks.h"
 #include "common/text.h"
+#include "worker-agent/backend/order.h"
 #include "worker-agent/kubernetes/attempt.h"
 
 enum {
@@ -60,12 +61,6 @@ static struct attempt *take_order(struct attempts *attempts, const json_t *order
     return attempt;
 }
 
-static struct error *new_refusal(struct attempt *attempt)
-{
-    attempt->refusal = memory_allocate(sizeof *attempt->refusal);
-    return attempt->refusal;
-}
-
 /* A refusal for the namespace still leads to a read: an agent with other flags may have created the
  * mirror without living to report it. */
 static void prepare_manifest(struct attempt *attempt, const json_t *order)
@@ -76,20 +71,20 @@ static void prepare_manifest(struct attempt *attempt, const json_t *order)
     const json_t *metadata = tree_get(mirror, "metadata");
     attempt->is_new = true;
     if (!attempt->adapter) {
-        error_record(new_refusal(attempt), ERROR_NOT_FOUND, "the agent does not know the kind %s",
-                     tree_string(attempt->origin, "kind"));
+        error_record(attempt_refuse(attempt), ERROR_NOT_FOUND,
+                     "the agent does not know the kind %s", tree_string(attempt->origin, "kind"));
         attempt_close(attempt, MIRROR_REFUSED);
     } else if (!tree_contains_string(options->namespaces, "*") &&
                !tree_contains_string(options->namespaces, attempt->namespace)) {
-        error_record(new_refusal(attempt), ERROR_FORBIDDEN,
+        error_record(attempt_refuse(attempt), ERROR_FORBIDDEN,
                      "the agent may not use the namespace %s; allow it with --namespace",
                      attempt->namespace);
     } else if (!is_at(attempt, mirror, metadata) ||
                !text_equal(tree_string(metadata, "labels", LABEL_ATTEMPT), attempt->id)) {
-        error_record(new_refusal(attempt), ERROR_INVALID,
+        error_record(attempt_refuse(attempt), ERROR_INVALID,
                      "the order's mirror lacks its name or its stamp");
     } else if (copier_read(&attempt->copier, order, &error) < 0) {
-        *new_refusal(attempt) = error;
+        *attempt_refuse(attempt) = error;
     } else {
         json_auto_t *manifest = json_deep_copy(mirror);
         if (options->local_queue)
@@ -102,9 +97,7 @@ static void prepare_manifest(struct attempt *attempt, const json_t *order)
 void attempts_run(struct attempts *attempts, const json_t *order)
 {
     struct attempt *attempt = take_order(attempts, order, GOAL_RUN);
-    const json_t *mirror = tree_get(order, "mirror");
-    if (mirror)
-        attempt_read_stamp(attempt, mirror);
+    order_add_stamp(attempt->origin, tree_get(order, "mirror"));
     if (tree_is_true(order, "created"))
         attempt->existed = true;
     if (!attempt->has_run && tree_integer(order, 0, "startedAt") > 0) {

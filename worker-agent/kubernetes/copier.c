@@ -3,7 +3,8 @@
 #include "common/marks.h"
 #include "common/text.h"
 
-const char *copier_plural(const char *kind)
+/* NULL for a kind that is never copied. */
+static const char *plural_of(const char *kind)
 {
     if (text_equal(kind, "ConfigMap"))
         return "configmaps";
@@ -17,7 +18,7 @@ int copier_read(struct copier *copier, const json_t *order, struct error *error)
         return error_set(error, ERROR_NOT_FOUND,
                          "a ConfigMap or Secret that was to go with the job can no longer do so");
     TREE_EACH_ITEM (copy, copies)
-        if (!copier_plural(tree_string(copy, "kind")) ||
+        if (!plural_of(tree_string(copy, "kind")) ||
             !text_equal(tree_string(copy, "metadata", "namespace"),
                         tree_string(order, "namespace")) ||
             !tree_get(copy, "metadata", "labels", LABEL_COPIED))
@@ -42,7 +43,7 @@ struct kube_request copier_next(const struct copier *copier, struct buffer *path
     static const char *const methods[] = {
         [COPIER_READ] = "GET", [COPIER_CREATE] = "POST", [COPIER_UPDATE] = "PUT"};
     const json_t *copy = json_array_get(copier->list, 0);
-    kube_path(path, "v1", copier_plural(tree_string(copy, "kind")),
+    kube_path(path, "v1", plural_of(tree_string(copy, "kind")),
               tree_string(copy, "metadata", "namespace"),
               copier->step == COPIER_CREATE ? NULL : tree_string(copy, "metadata", "name"));
     return (struct kube_request){.method = methods[copier->step],

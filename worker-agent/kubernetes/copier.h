@@ -18,9 +18,6 @@ struct copier {
     bool overtaken; /* someone else wrote the first entry after we had read it */
 };
 
-/* "configmaps" or "secrets"; NULL for a kind that is never copied. */
-const char *copier_plural(const char *kind);
-
 /* Fails if the run order lacks a copy that its placement names. */
 int copier_read(struct copier *copier, const json_t *order, struct error *error);
 void copier_release(struct copier *copier);

@@ -5,10 +5,8 @@
 #include "common/amounts.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/marks.h"
 #include "common/text.h"
-
-#define ANNOTATION_DEFAULT_CONTAINER "kubectl.kubernetes.io/default-container"
+#include "worker-agent/backend/pod_spec.h"
 
 static const char *phase_of(const json_t *pod)
 {
@@ -37,19 +35,6 @@ json_t *pod_requests(const json_t *pod)
                 tree_string(pod, "metadata", "namespace"), tree_string(pod, "metadata", "name"),
                 error.message);
     return json_object();
-}
-
-static json_t *container_names(const json_t *pod)
-{
-    const char *first = tree_string(pod, "metadata", "annotations", ANNOTATION_DEFAULT_CONTAINER);
-    json_t *names = json_array();
-    TREE_EACH_ITEM (container, tree_get(pod, "spec", "containers")) {
-        size_t place = text_equal(tree_string(container, "name"), first) ? 0 : container_index;
-        json_array_insert(names, place, tree_get(container, "name"));
-    }
-    TREE_EACH_ITEM (container, tree_get(pod, "spec", "initContainers"))
-        json_array_append(names, tree_get(container, "name"));
-    return names;
 }
 
 /* A state of a container, with that container's name. */
@@ -131,10 +116,9 @@ json_t *pod_report(const json_t *pod)
     summary.has_ended = summary.last_failure.state != NULL;
     summarize(&summary, tree_get(status, "containerStatuses"));
 
-    json_t *report = json_pack("{ss ss so ss sI}", "name", tree_string(pod, "metadata", "name"),
-                               "podSet", tree_string(pod, "metadata", "labels", LABEL_POD_SET),
-                               "containers", container_names(pod), "phase", phase_of(pod),
-                               "restarts", (json_int_t)summary.restarts);
+    json_t *report = pod_spec_report(pod);
+    tree_set_string(report, phase_of(pod), "phase");
+    tree_set(report, json_integer(summary.restarts), "restarts");
     set_unless_empty(report, "node", tree_string(pod, "spec", "nodeName"));
     if (pod_is_live(pod))
         tree_set(report, pod_requests(pod), "requests");
@@ -143,8 +127,6 @@ json_t *pod_report(const json_t *pod)
                  "exitCode");
     if (text_equal(phase_of(pod), "Running"))
         tree_set(report, unready_containers(status), "unready");
-    size_t init_count = json_array_size(tree_get(pod, "spec", "initContainers"));
-    tree_set(report, init_count ? json_integer((json_int_t)init_count) : NULL, "initContainers");
     int64_t created;
     if (clock_parse(tree_string(pod, "metadata", "creationTimestamp"), &created))
         tree_set(report, json_integer(created), "createdAt");

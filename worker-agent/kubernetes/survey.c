@@ -9,6 +9,7 @@
 #include "common/marks.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "worker-agent/backend/description.h"
 #include "worker-agent/kubernetes/holdings.h"
 
 enum {
@@ -69,31 +70,31 @@ static bool is_watched(void *context, struct mirror_scope place)
     return false;
 }
 
+/* A kind that the agent may not list holds nothing up. */
+static bool mirrors_are_listed(const struct survey *survey)
+{
+    const struct mirror_watch *watch;
+    LIST_FOREACH (watch, &survey->watches, link) {
+        const struct error *failure = kube_informer_failure(watch->informer);
+        if (!is_current(watch->informer) && !(failure && failure->kind == ERROR_FORBIDDEN))
+            return false;
+    }
+    return survey->discovered;
+}
+
 static bool has_seen_everything(const struct survey *survey)
 {
     if (!survey->identity || !is_current(survey->nodes) || !is_current(survey->pods))
         return false;
     if (clock_monotonic() - survey->reached_at > FIRST_LIST_PATIENCE_MS)
         return true;
-    const struct mirror_watch *watch;
-    LIST_FOREACH (watch, &survey->watches, link) {
-        const struct error *failure = kube_informer_failure(watch->informer);
-        if (!is_current(watch->informer) && !(failure && failure->kind == ERROR_FORBIDDEN))
-            return false;
-    }
-    return survey->discovered && holdings_are_listed(survey->holdings);
+    return mirrors_are_listed(survey) && holdings_are_listed(survey->holdings);
 }
 
 /* A copy may be in use by a mirror that has not been seen yet. */
 static bool knows_every_mirror(const struct survey *survey)
 {
-    const struct mirror_watch *watch;
-    LIST_FOREACH (watch, &survey->watches, link) {
-        const struct error *failure = kube_informer_failure(watch->informer);
-        if (!is_current(watch->informer) && !(failure && failure->kind == ERROR_FORBIDDEN))
-            return false;
-    }
-    return survey->knows_kinds && survey->complete && survey->discovered;
+    return survey->knows_kinds && survey->complete && mirrors_are_listed(survey);
 }
 
 static char *find_problem(const struct survey *survey)
@@ -367,11 +368,9 @@ const char *survey_identity(const struct survey *survey)
 json_t *survey_kinds(const struct survey *survey)
 {
     json_t *kinds = json_array();
-    for (size_t index = 0; index < adapter_count(); index++) {
-        const struct adapter_kind *kind = adapter_kind(adapter_at(index));
+    for (size_t index = 0; index < adapter_count(); index++)
         if (is_served(survey, adapter_at(index)))
-            json_array_append_new(kinds, json_sprintf("%s/%s", kind->api_version, kind->kind));
-    }
+            description_add_kind(kinds, adapter_at(index));
     return kinds;
 }
 

@@ -13,8 +13,8 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "worker-agent/process/pod_folder.h"
 #include "worker-agent/process/spawn.h"
+#include "worker-agent/process/state_file.h"
 
 #define IDENTITY_FILE "identity.json"
 
@@ -47,7 +47,7 @@ static int empty_trash(const struct data_folder *folder, struct error *error)
     SCOPED_FREE char *trash = text_format("%s/trash", folder->path);
     if (file_make_folder(trash, error) < 0)
         return -1;
-    json_auto_t *names = pod_folder_list(trash, error);
+    json_auto_t *names = state_file_list(trash, error);
     TREE_EACH_ITEM (name, names) {
         SCOPED_FREE char *path = text_format("%s/%s", trash, tree_as_string(name));
         if (text_starts_with(tree_as_string(name), "discarded-"))
@@ -58,14 +58,14 @@ static int empty_trash(const struct data_folder *folder, struct error *error)
 
 static int load_identity(struct data_folder *folder, struct error *error)
 {
-    json_auto_t *stored = pod_folder_read(folder->path, IDENTITY_FILE, error);
+    json_auto_t *stored = state_file_read(folder->path, IDENTITY_FILE, error);
     if (!stored && error->kind != ERROR_NOT_FOUND)
         return -1;
     if (!stored) {
         char random[CRYPTO_UUID_SIZE];
         crypto_random_uuid(random);
         stored = json_pack("{ss}", "identity", random);
-        if (pod_folder_write(folder->path, IDENTITY_FILE, stored, error) < 0)
+        if (state_file_write(folder->path, IDENTITY_FILE, stored, error) < 0)
             return -1;
     }
     folder->identity = text_format("process-%s", tree_string(stored, "identity"));

@@ -15,7 +15,7 @@ struct environment_source {
     size_t budget;             /* how many more bytes expansion may produce; counts down */
 };
 
-/* The container's `envFrom` and `env`, as an object of strings.  */
+/* The container's `envFrom` and `env`, as an object of strings. */
 json_t *environment_of_container(struct environment_source *source, const json_t *container,
                                  struct error *error);
 

@@ -13,8 +13,8 @@
 #include "common/timer.h"
 #include "worker-agent/backend/order.h"
 #include "worker-agent/process/plan.h"
-#include "worker-agent/process/pod_folder.h"
 #include "worker-agent/process/port.h"
+#include "worker-agent/process/state_file.h"
 
 /* Writing this creates the attempt. It is written again only to drop the copies.
  *
@@ -159,7 +159,7 @@ static int take_step(struct local_attempt *attempt, struct error *error)
         timer_start_within(attempt->timer, tree_integer(step, 0, "wakeAt") - clock_now());
     if (tree_equal(progress, attempt->progress))
         return 0;
-    if (pod_folder_write(attempt->folder, PROGRESS_FILE, progress, error) < 0)
+    if (state_file_write(attempt->folder, PROGRESS_FILE, progress, error) < 0)
         return -1;
     json_decref(attempt->progress);
     attempt->progress = TAKE(progress);
@@ -249,7 +249,7 @@ static int drop_copies(struct local_attempt *attempt, struct error *error)
             return -1;
     json_auto_t *rest = json_copy(attempt->order);
     tree_remove(rest, "copies");
-    if (pod_folder_write(attempt->folder, ORDER_FILE, rest, error) < 0)
+    if (state_file_write(attempt->folder, ORDER_FILE, rest, error) < 0)
         return -1;
     tree_remove(attempt->order, "copies");
     return 0;
@@ -270,7 +270,7 @@ static void settle(struct local_attempt *attempt)
         return;
     record_status(attempt, step, attempt->progress);
     if (job_state_is_finished(state_of(attempt)) &&
-        pod_folder_write(attempt->folder, PROGRESS_FILE, attempt->progress, &error) < 0)
+        state_file_write(attempt->folder, PROGRESS_FILE, attempt->progress, &error) < 0)
         log_warning("attempt %s: %s", attempt->id, error.message);
 }
 
@@ -326,7 +326,7 @@ void local_attempt_stop(struct local_attempt *attempt, bool remove)
     tree_set(attempt->progress, json_true(), "stopping");
     tree_set(attempt->progress, json_boolean(remove), "removing");
     /* A full disk does not hold a stop up. local_attempt_load() also learns of it from the pods. */
-    if (pod_folder_write(attempt->folder, PROGRESS_FILE, attempt->progress, &error) < 0)
+    if (state_file_write(attempt->folder, PROGRESS_FILE, attempt->progress, &error) < 0)
         log_warning("attempt %s: %s", attempt->id, error.message);
 }
 
@@ -370,7 +370,7 @@ static int create_on_disk(struct local_attempt *attempt, const json_t *order, st
     if (check_first_pods(attempt, error) < 0 ||
         data_folder_add_attempt(&attempt->host->folder, attempt->folder, error) < 0)
         return -1;
-    if (pod_folder_write(attempt->folder, ORDER_FILE, attempt->order, error) == 0)
+    if (state_file_write(attempt->folder, ORDER_FILE, attempt->order, error) == 0)
         return 0;
     struct error ignored;
     file_remove_tree(attempt->folder, &ignored);
@@ -400,7 +400,7 @@ struct local_attempt *local_attempt_create(struct local_attempt_host *host, cons
 
 static int load_progress(struct local_attempt *attempt, struct error *error)
 {
-    attempt->progress = pod_folder_read(attempt->folder, PROGRESS_FILE, error);
+    attempt->progress = state_file_read(attempt->folder, PROGRESS_FILE, error);
     if (!attempt->progress && error->kind == ERROR_NOT_FOUND)
         attempt->progress = json_object();
     if (!attempt->progress || open_pods(attempt, error) < 0)
@@ -420,7 +420,7 @@ static int load_progress(struct local_attempt *attempt, struct error *error)
 static bool was_never_created(const struct local_attempt *attempt)
 {
     struct error ignored;
-    json_auto_t *names = pod_folder_list(attempt->folder, &ignored);
+    json_auto_t *names = state_file_list(attempt->folder, &ignored);
     TREE_EACH_ITEM (name, names)
         if (!text_starts_with(tree_as_string(name), ORDER_FILE "."))
             return false;
@@ -431,7 +431,7 @@ int local_attempt_load(struct local_attempt_host *host, const char *id,
                        struct local_attempt **loaded, struct error *error)
 {
     struct local_attempt *attempt = allocate(host, id);
-    attempt->order = pod_folder_read(attempt->folder, ORDER_FILE, error);
+    attempt->order = state_file_read(attempt->folder, ORDER_FILE, error);
     *loaded = attempt;
     if (attempt->order && load_progress(attempt, error) == 0)
         return 0;

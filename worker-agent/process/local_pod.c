@@ -13,12 +13,13 @@
 #include "common/amounts.h"
 #include "common/file.h"
 #include "common/log.h"
-#include "common/marks.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "worker-agent/backend/pod_spec.h"
 #include "worker-agent/process/plan.h"
 #include "worker-agent/process/pod_folder.h"
 #include "worker-agent/process/spawn.h"
+#include "worker-agent/process/state_file.h"
 #include "worker-agent/process/sweep.h"
 
 enum {
@@ -132,7 +133,7 @@ static void end_unsupervised(struct local_pod *pod, const char *phase)
         pod->state = json_object();
     tree_set_string(pod->state, phase, "phase");
     struct error error;
-    if (pod_folder_write(pod->folder, POD_STATE, pod->state, &error) < 0)
+    if (state_file_write(pod->folder, POD_STATE, pod->state, &error) < 0)
         log_warning("pod %s: %s", local_pod_name(pod), error.message);
     mark_ended(pod);
     pod->owner.changed(pod->owner.context);
@@ -152,7 +153,7 @@ static void fail(struct local_pod *pod, int exit_code, const char *reason, const
 static void handle_lost_supervisor(struct local_pod *pod)
 {
     struct error ignored;
-    json_auto_t *plan = pod_folder_read(pod->folder, POD_PLAN, &ignored);
+    json_auto_t *plan = state_file_read(pod->folder, POD_PLAN, &ignored);
     SCOPED_FREE char *outcome = text_copy(tree_string(pod->state, "outcome"));
     if (sweep_signal(&(struct sweep){.marker = tree_string(plan, "marker")}, SIGKILL) > 0)
         timer_start(pod->timer, LOOK_AGAIN_MS);
@@ -180,7 +181,7 @@ static void handle_unlaunched(struct local_pod *pod)
 
 static int read_state(struct local_pod *pod, struct error *error)
 {
-    json_t *state = pod_folder_read(pod->folder, POD_STATE, error);
+    json_t *state = state_file_read(pod->folder, POD_STATE, error);
     if (!state && error->kind == ERROR_BAD_REQUEST)
         state = json_object(); /* damaged, but still proof that the pod was launched */
     if (!state)
@@ -259,7 +260,7 @@ static int start_supervisor(struct local_pod *pod, int port_hold, struct error *
         return -1;
     json_auto_t *plan = plan_create(pod->owner.machine, pod->manifest,
                                     tree_get(pod->owner.order, "copies"), pod->gpus, error);
-    if (!plan || pod_folder_write(pod->folder, POD_PLAN, plan, error) < 0)
+    if (!plan || state_file_write(pod->folder, POD_PLAN, plan, error) < 0)
         return -1;
     SCOPED(file_close) int control = open_in(pod, POD_CONTROL, O_RDWR);
     SCOPED(file_close) int events = open_in(pod, POD_EVENTS, O_RDWR);
@@ -333,28 +334,22 @@ int local_pod_write(const char *folder, const json_t *manifest, struct error *er
         return -1;
     if (mkfifo(control, 0600) < 0 || mkfifo(events, 0600) < 0)
         return error_system(error, "making a FIFO in %s", folder);
-    return pod_folder_write(folder, POD_MANIFEST, manifest, error);
+    return state_file_write(folder, POD_MANIFEST, manifest, error);
 }
 
 static json_t *describe_manifest(const json_t *manifest)
 {
-    const json_t *spec = tree_get(manifest, "spec");
-    json_t *names = json_array();
-    TREE_EACH_ITEM (container, tree_get(spec, "containers"))
-        json_array_append(names, tree_get(container, "name"));
-    TREE_EACH_ITEM (container, tree_get(spec, "initContainers"))
-        json_array_append(names, tree_get(container, "name"));
     struct error ignored;
-    return json_pack("{ss ss so so* sO*}", "name", tree_string(manifest, "metadata", "name"),
-                     "podSet", tree_string(manifest, "metadata", "labels", LABEL_POD_SET),
-                     "containers", names, "requests", amounts_of_pod(spec, &ignored), "createdAt",
-                     tree_get(manifest, "createdAt"));
+    json_t *report = pod_spec_report(manifest);
+    tree_set(report, amounts_of_pod(tree_get(manifest, "spec"), &ignored), "requests");
+    tree_set(report, json_incref(tree_get(manifest, "createdAt")), "createdAt");
+    return report;
 }
 
 struct local_pod *local_pod_open(const struct local_pod_owner *owner, const char *folder,
                                  struct error *error)
 {
-    json_t *manifest = pod_folder_read(folder, POD_MANIFEST, error);
+    json_t *manifest = state_file_read(folder, POD_MANIFEST, error);
     if (!manifest)
         return NULL;
     struct local_pod *pod = memory_allocate(sizeof *pod);
@@ -367,7 +362,7 @@ struct local_pod *local_pod_open(const struct local_pod_owner *owner, const char
     local_pod_refresh(pod);
     if (pod->stage == POD_LAUNCHED) {
         struct error ignored;
-        json_auto_t *plan = pod_folder_read(folder, POD_PLAN, &ignored);
+        json_auto_t *plan = state_file_read(folder, POD_PLAN, &ignored);
         hold_gpus(pod, json_incref(tree_get(plan, "gpus")));
     }
     return pod;

@@ -18,7 +18,7 @@
 
 enum {
     SMALL_FILE_LIMIT = 65536,
-    POD_LIMIT = 110,
+    PODS_PER_NODE = 110,
     MEBIBYTE = 1024 * 1024
 };
 
@@ -91,7 +91,7 @@ static json_t *detect_resources(void)
     json_t *resources = json_object();
     amounts_set(resources, "cpu", millicores);
     amounts_set(resources, "memory", memory - memory % MEBIBYTE);
-    amounts_set(resources, "pods", POD_LIMIT);
+    amounts_set(resources, "pods", PODS_PER_NODE);
     return resources;
 }
 

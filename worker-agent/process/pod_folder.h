@@ -5,15 +5,11 @@
  * and no state prove that the pod never ran. Only then is a supervisor started. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
-
 #define POD_MANIFEST "pod.json" /* the v1 Pod that the adapter asked for, and `createdAt` */
 #define POD_PLAN "plan.json"    /* see plan.h */
 #define POD_LOCK "lock"
 #define POD_CONTROL "control" /* a FIFO: any byte asks the supervisor to stop the pod */
-#define POD_EVENTS                                                                                 \
-    "events" /* a FIFO: a byte for each new state, and its end for the supervisor's */
+#define POD_EVENTS "events"   /* a FIFO: a byte for each new state; it ends with the supervisor */
 #define POD_ERRORS "supervisor.err"
 #define POD_WORK "work"       /* the default working directory */
 #define POD_LOG_SUFFIX ".log" /* after a container's name; see log_file.h */
@@ -38,12 +34,3 @@ enum {
     POD_PORT_DESCRIPTOR, /* see port.h */
     POD_DESCRIPTOR_END
 };
-
-/* A JSON file in a folder. Reading gives a new reference; a missing file is ERROR_NOT_FOUND and a
- * damaged one ERROR_BAD_REQUEST. Writing is atomic and durable. */
-json_t *pod_folder_read(const char *folder, const char *name, struct error *error);
-int pod_folder_write(const char *folder, const char *name, const json_t *value,
-                     struct error *error);
-
-/* The names in a folder, as an array of strings. New reference. */
-json_t *pod_folder_list(const char *folder, struct error *error);

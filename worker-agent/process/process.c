@@ -10,7 +10,7 @@
 #include "worker-agent/process/account.h"
 #include "worker-agent/process/local_attempt.h"
 #include "worker-agent/process/log_stream.h"
-#include "worker-agent/process/pod_folder.h"
+#include "worker-agent/process/state_file.h"
 
 #define NOTICE "This worker runs commands directly on its machine; the image is not used."
 
@@ -138,7 +138,7 @@ static const struct backend_operations operations = {
  * absent while its pods may be running. */
 static int load_attempts(struct process_backend *self, struct error *error)
 {
-    json_auto_t *names = pod_folder_list(self->host.folder.attempts, error);
+    json_auto_t *names = state_file_list(self->host.folder.attempts, error);
     TREE_EACH_ITEM (name, names) {
         const char *id = tree_as_string(name);
         struct local_attempt *attempt;

@@ -1,4 +1,4 @@
-#include "worker-agent/process/pod_folder.h"
+#include "worker-agent/process/state_file.h"
 
 #include <dirent.h>
 #include <string.h>
@@ -10,7 +10,7 @@ enum {
     FILE_LIMIT = 64 * 1024 * 1024
 };
 
-json_t *pod_folder_read(const char *folder, const char *name, struct error *error)
+json_t *state_file_read(const char *folder, const char *name, struct error *error)
 {
     SCOPED_FREE char *path = text_format("%s/%s", folder, name);
     SCOPED(buffer_release) struct buffer contents = {0};
@@ -22,14 +22,14 @@ json_t *pod_folder_read(const char *folder, const char *name, struct error *erro
     return value;
 }
 
-int pod_folder_write(const char *folder, const char *name, const json_t *value, struct error *error)
+int state_file_write(const char *folder, const char *name, const json_t *value, struct error *error)
 {
     SCOPED_FREE char *path = text_format("%s/%s", folder, name);
     SCOPED_FREE char *text = tree_dump(value);
     return file_write(path, text, strlen(text), 0600, error);
 }
 
-json_t *pod_folder_list(const char *folder, struct error *error)
+json_t *state_file_list(const char *folder, struct error *error)
 {
     DIR *entries = opendir(folder);
     if (!entries) {

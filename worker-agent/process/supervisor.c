@@ -20,6 +20,7 @@
 #include "worker-agent/process/container.h"
 #include "worker-agent/process/pod_folder.h"
 #include "worker-agent/process/process.h"
+#include "worker-agent/process/state_file.h"
 #include "worker-agent/process/sweep.h"
 
 #define FIRST_BACK_OFF CLOCK_SECOND
@@ -220,7 +221,7 @@ static int save_state(struct supervisor *supervisor, struct error *error)
 {
     if (tree_equal(supervisor->state, supervisor->saved_state))
         return 0;
-    if (pod_folder_write(".", POD_STATE, supervisor->state, error) < 0)
+    if (state_file_write(".", POD_STATE, supervisor->state, error) < 0)
         return -1;
     json_decref(supervisor->saved_state);
     supervisor->saved_state = json_deep_copy(supervisor->state);
@@ -325,7 +326,7 @@ static int prepare_process(const char *folder, struct error *error)
 
 static int load_pod(struct supervisor *supervisor, struct error *error)
 {
-    supervisor->plan = pod_folder_read(".", POD_PLAN, error);
+    supervisor->plan = state_file_read(".", POD_PLAN, error);
     if (!supervisor->plan)
         return -1;
     int64_t limit = tree_integer(supervisor->plan, 0, "deadline");

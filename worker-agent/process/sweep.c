@@ -8,6 +8,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "worker-agent/process/pod_folder.h"
+#include "worker-agent/process/state_file.h"
 
 enum {
     PROC_FILE_LIMIT = 8 * 1024 * 1024
@@ -65,7 +66,7 @@ static bool matches(const struct sweep *sweep, const struct process *process)
 size_t sweep_signal(const struct sweep *sweep, int signal)
 {
     struct error ignored;
-    json_auto_t *names = pod_folder_list("/proc", &ignored);
+    json_auto_t *names = state_file_list("/proc", &ignored);
     size_t alive = 0;
     TREE_EACH_ITEM (name, names) {
         int64_t id;
