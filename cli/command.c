@@ -37,6 +37,7 @@ static const struct {
     {"Running Ferry", &up_command},
     {NULL, &manager_command},
     {NULL, &agent_command},
+    {NULL, &doctor_command},
     {NULL, &backup_command},
     {NULL, &restore_command},
     {"About Ferry", &version_command},

@@ -246,6 +246,15 @@ int certificate_verify(const char *chain, const char *authorities, int64_t insta
     return problem ? error_set(error, ERROR_INVALID, "%s", problem) : 0;
 }
 
+int64_t certificate_expiry(const char *certificate)
+{
+    SCOPED(free_x509) X509 *x509 = read_first(certificate);
+    struct tm parts;
+    if (!x509 || !ASN1_TIME_to_tm(X509_get0_notAfter(x509), &parts))
+        return 0;
+    return timegm(&parts) * CLOCK_SECOND;
+}
+
 static char *host_of(const GENERAL_NAME *name)
 {
     if (name->type == GEN_DNS)

@@ -28,6 +28,9 @@ int certificate_check_pair(const struct certificate *pair, struct error *error);
 int certificate_verify(const char *chain, const char *authorities, int64_t instant,
                        struct error *error);
 
+/* When the first certificate in the text expires; 0 if it is unreadable. */
+int64_t certificate_expiry(const char *certificate);
+
 /* The certificate's DNS names and IP addresses, in order; empty if it is unreadable. New reference.
  */
 json_t *certificate_hosts(const char *certificate);

@@ -108,7 +108,8 @@ static int serve(struct manager *manager, struct event_base *loop,
                                        .keep_usage = options->keep_usage};
     SCOPED_FREE char *authority = text_copy(serving.authority);
     manager->upkeep = upkeep_start(&parts, &serving);
-    api_set_admin_hook(manager->api, (struct api_admin_hook){upkeep_write_admin, manager->upkeep});
+    api_set_admin_hook(manager->api, (struct api_admin_hook){upkeep_write_admin, upkeep_check_up,
+                                                             manager->upkeep});
     if (manager->attach &&
         attach_start(manager->attach, manager->dispatch, manager->url, authority, error) < 0)
         return -1;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "common/certificate.h"
+#include "common/checkup.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -63,6 +65,38 @@ static void check_certificate(void *context)
         log_warning("keeping the present certificate: %s", error.message);
     text_replace(&upkeep->complaint, failed ? error.message : NULL);
     timer_start(upkeep->certificate_timer, CERTIFICATE_INTERVAL);
+}
+
+void upkeep_check_up(void *context, json_t *findings)
+{
+    const struct upkeep *upkeep = context;
+    const struct serving *serving = &upkeep->serving;
+    bool is_own = serving->folder != NULL;
+    int64_t soon = clock_now() + CHECKUP_NOTICE;
+    size_t before = json_array_size(findings);
+    if (upkeep->complaint)
+        checkup_fix(
+            checkup_add(findings, CHECKUP_CERTIFICATES, CHECKUP_FAULT,
+                        "the manager cannot %s its certificate, and may not start again: %s",
+                        is_own ? "renew" : "reload", upkeep->complaint),
+            "Repair those files. It serves the present certificate meanwhile.");
+    if (!is_own && serving->expires_at < soon)
+        checkup_fix(checkup_add(findings, CHECKUP_CERTIFICATES, CHECKUP_WARNING,
+                                "the manager's certificate expires at %s",
+                                clock_format(serving->expires_at).text),
+                    "Replace %s and its key. The manager needs no restart.",
+                    serving->certificate_file);
+    int64_t authority_expiry =
+        serving->authority ? certificate_expiry(serving->authority) : CLOCK_NEVER;
+    if (authority_expiry < soon)
+        checkup_fix(checkup_add(findings, CHECKUP_CERTIFICATES, CHECKUP_WARNING,
+                                "the CA that kubeconfigs trust expires at %s",
+                                clock_format(authority_expiry).text),
+                    "Move to a new CA, and give every agent and user a new kubeconfig.");
+    if (json_array_size(findings) == before)
+        checkup_add(findings, CHECKUP_CERTIFICATES, CHECKUP_OK, "the manager's certificate %s%s",
+                    is_own ? "is valid, and renews itself" : "is valid until ",
+                    is_own ? "" : clock_format(serving->expires_at).text);
 }
 
 static void prune_records(void *context)

@@ -210,6 +210,7 @@ static const struct service {
     {FERRY_GROUP, AUDIT_PLURAL, "list", audit_list},
     {FERRY_GROUP, HISTORY_PLURAL, "list", history_serve},
     {FERRY_GROUP, USAGE_PLURAL, "list", usage_serve},
+    {FERRY_GROUP, "checkup", "list", checkup_read},
 };
 
 /* NULL if the path is not that of a service. */

@@ -16,9 +16,12 @@ struct api *api_create(struct event_base *loop, struct store *store, struct obje
  * before http_server_destroy(), and do not run the loop between the two. Accepts NULL. */
 void api_destroy(struct api *api);
 
-/* Called when the token in admin.kubeconfig has been revoked, to write the file again. */
+/* What admins' requests need of the manager's files. */
 struct api_admin_hook {
+    /* The token in admin.kubeconfig has been revoked, so the file must be written again. */
     int (*replace)(void *context, struct error *error);
+    /* Appends findings on the certificates; see common/checkup.h. */
+    void (*check_up)(void *context, json_t *findings);
     void *context;
 };
 

@@ -31,6 +31,9 @@ call_handler audit_list;
 call_handler metrics_serve;
 call_handler usage_serve;
 
+/* checkup.c: the manager's part of "ferry doctor". */
+call_handler checkup_read;
+
 /* read.c and watch.c */
 call_handler read_object;
 call_handler read_list;

@@ -43,6 +43,12 @@ void attach_destroy(struct attach *attach);
 /* True once everything has been listed. */
 bool attach_is_ready(const struct attach *attach);
 
+/* Appends findings; see common/checkup.h. Returns what a client needs for checks of its own, as a
+ * new reference: the webhook's address, and the job kinds that the cluster has and lacks.
+ *
+ *   {"webhook": "..", "kinds": [{"apiVersion": "..", "kind": ".."}], "absentKinds": [..]} */
+json_t *attach_check_up(const struct attach *attach, json_t *findings);
+
 /* Answers the request and returns true if it is the API server's call to the webhook. */
 bool attach_serve_webhook(struct attach *attach, struct http_request *request);
 

@@ -127,6 +127,8 @@ int setup_cluster(struct attach *attach, struct error *error);
 int survey_start(struct attach *attach, struct error *error);
 /* Has the next round start now, because the kinds may have changed. */
 void survey_hasten(struct attach *attach);
+/* Why the last round failed, or NULL. */
+const struct error *survey_failure(const struct attach *attach);
 void survey_stop(struct attach *attach);
 
 /* registration.c: the `webhooks` of Ferry's MutatingWebhookConfiguration. New reference. */

@@ -178,6 +178,11 @@ void survey_hasten(struct attach *attach)
     timer_start(attach->survey->timer, 0);
 }
 
+const struct error *survey_failure(const struct attach *attach)
+{
+    return attach->survey && attach->survey->failed ? &attach->survey->failure : NULL;
+}
+
 void survey_stop(struct attach *attach)
 {
     struct survey *survey = TAKE(attach->survey);

@@ -203,6 +203,7 @@ static int check_files(struct serving *serving, struct certificate *pair, struct
                           serving->authority_file ? serving->authority_file : "the manager's CA",
                           serving->certificate_file);
     text_replace(&serving->authority, authority);
+    serving->expires_at = certificate_expiry(pair->certificate);
     return 0;
 }
 

@@ -21,8 +21,9 @@ struct serving_options {
 struct serving {
     char *certificate_file;
     char *key_file;
-    char *authority; /* PEM, or NULL if clients should use the system's CAs */
-    char *host;      /* how a client on this machine names the manager */
+    char *authority;    /* PEM, or NULL if clients should use the system's CAs */
+    int64_t expires_at; /* of a given certificate */
+    char *host;         /* how a client on this machine names the manager */
 
     /* For serving_refresh(). The first three are set only if the certificate is its own. */
     char *folder;

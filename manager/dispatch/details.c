@@ -1,4 +1,4 @@
-/* Answers questions about one job. */
+/* Answers questions about one job, and about the set-up. */
 #include "manager/dispatch/details.h"
 
 #include "common/marks.h"
@@ -92,6 +92,14 @@ json_t *dispatch_describe_job(struct dispatch *dispatch, const struct resource *
         json_array_append_new(tree_get(result, "attempts"), described);
     }
     return TAKE(result);
+}
+
+int dispatch_check_up(struct dispatch *dispatch, json_t *findings, struct error *error)
+{
+    if (dispatch_check_loaded(dispatch, error) < 0)
+        return -1;
+    scheduler_check_up(dispatch->scheduler, findings);
+    return 0;
 }
 
 json_t *dispatch_forecast(struct dispatch *dispatch, const json_t *job, struct error *error)

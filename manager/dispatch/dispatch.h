@@ -54,6 +54,9 @@ json_t *dispatch_list_orphans(struct dispatch *dispatch, const char *name);
 int dispatch_remove_orphans(struct dispatch *dispatch, const json_t *cluster_object,
                             const json_t *request, const char *user, struct error *error);
 
+/* See scheduler_check_up(). */
+int dispatch_check_up(struct dispatch *dispatch, json_t *findings, struct error *error);
+
 /* What would happen to an admitted job if it were submitted; see scheduler_explain_shape(). */
 json_t *dispatch_forecast(struct dispatch *dispatch, const json_t *job, struct error *error);
 

@@ -15,6 +15,7 @@ from attached import (
     wait_for_placement,
     wait_for_webhook,
 )
+from doctor import wait_for_trouble
 from harness import (
     SHARED,
     Api,
@@ -103,6 +104,7 @@ def test_a_restart_of_the_api_server_loses_nothing(site):
     site.home.stop_api_server()
     run.flag.touch()
     site.manager.wait_for_state(run.job, "Succeeded")
+    wait_for_trouble(site.manager, "fault: the manager has lost its cluster")
     site.home.start_api_server()
     run.complete()
     Run(site, "after-restart").complete()
@@ -242,6 +244,7 @@ def test_a_live_kueue_is_named_as_a_conflict(site):
     site.home.api.create(lease)
     try:
         site.manager.wait_for_log("Kueue is live")
+        wait_for_trouble(site.manager, "fault: conflict: Kueue is live")
         with pytest.raises(ApiError, match="Kueue is live"):
             site.home.api.create(batch_job("contested", queue="default"))
         site.manager.stop()

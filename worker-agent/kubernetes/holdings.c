@@ -25,6 +25,9 @@ static const struct holding_kind {
              {"PersistentVolumeClaim", "persistentvolumeclaims", false},
              {"ServiceAccount", "serviceaccounts", false}};
 
+/* These are filed under the namespace "". */
+static const struct holding_kind namespace_kind = {"Namespace", "namespaces", false};
+
 /* Both maps are by namespace and then name. */
 struct shelf {
     struct holdings *holdings;
@@ -248,6 +251,7 @@ struct holdings *holdings_create(const struct holdings_options *options)
     for (size_t index = 0; index < COUNT_OF(kinds); index++)
         TREE_EACH_ITEM (namespace, options->namespaces)
             add_shelf(holdings, &kinds[index], tree_as_string(namespace));
+    add_shelf(holdings, &namespace_kind, "*");
     return holdings;
 }
 

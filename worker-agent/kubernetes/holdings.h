@@ -1,5 +1,6 @@
-/* The ConfigMaps, Secrets, claims and service accounts in the agent's namespaces, of which only
- * metadata is read: the cluster's own, to report; and Ferry's copies, to delete once unused. */
+/* The cluster's namespaces, and the ConfigMaps, Secrets, claims and service accounts in the
+ * agent's. Only metadata is read: of the cluster's own, to report; and of Ferry's copies, to delete
+ * once unused. */
 #pragma once
 
 #include "worker-agent/kubernetes/attempts.h"

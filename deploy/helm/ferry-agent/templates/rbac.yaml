@@ -52,6 +52,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list, watch]
+  # So that `ferry doctor` can tell which are missing.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   # This namespace's UID is the cluster's identity.
   - apiGroups: [""]
     resources: [namespaces]
