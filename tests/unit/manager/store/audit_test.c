@@ -1,6 +1,4 @@
-#include "tests/unit/support.h"
-
-#include <event2/event.h>
+#include "tests/unit/manager/store_fixture.h"
 
 #include "common/clock.h"
 #include "manager/store/audit_table.h"
@@ -8,32 +6,6 @@
 enum {
     MANY = 21000 /* more than one read looks at, or one pruning deletes */
 };
-
-struct fixture {
-    struct event_base *loop;
-    char *folder;
-    struct store *store;
-    struct error error;
-};
-
-static int set_up(void **state)
-{
-    static struct fixture fixture;
-    *state = &fixture;
-    fixture.loop = event_base_new();
-    fixture.folder = test_folder_create();
-    fixture.store = store_open(fixture.loop, fixture.folder, &fixture.error);
-    return fixture.store ? 0 : -1;
-}
-
-static int tear_down(void **state)
-{
-    struct fixture *fixture = *state;
-    store_close(fixture->store);
-    event_base_free(fixture->loop);
-    test_folder_remove(fixture->folder);
-    return 0;
-}
 
 static void add(struct fixture *fixture, const char *user, int count)
 {

@@ -1,6 +1,5 @@
-#include "tests/unit/support.h"
+#include "tests/unit/manager/store_fixture.h"
 
-#include <event2/event.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -9,41 +8,21 @@
 
 #define START (20000 * CLOCK_DAY)
 
-struct fixture {
-    struct event_base *loop;
-    char *folder;
-    struct store *store;
-    json_t *placement; /* 8 GPUs and 2.5 cores */
-    struct error error;
-};
+static json_t *placement; /* 8 GPUs and 2.5 cores */
 
-static int set_up(void **state)
+static int make_placement(void **state)
 {
-    static struct fixture fixture;
-    *state = &fixture;
-    fixture.loop = event_base_new();
-    fixture.folder = test_folder_create();
-    fixture.store = store_open(fixture.loop, fixture.folder, &fixture.error);
-    fixture.placement = test_json(
+    (void)state;
+    placement = test_json(
         "{'clusterQueue': 'team', 'podSets': ["
         "{'count': 1, 'requests': {'cpu': '500m', 'memory': '1Gi'}, 'flavors': {'cpu': 'plain'}}, "
         "{'count': 2, 'requests': {'cpu': '1', 'amd.com/gpu': '4'}, "
         "'flavors': {'cpu': 'plain', 'amd.com/gpu': 'fast'}}]}");
-    return fixture.store ? 0 : -1;
-}
-
-static int tear_down(void **state)
-{
-    struct fixture *fixture = *state;
-    json_decref(fixture->placement);
-    store_close(fixture->store);
-    event_base_free(fixture->loop);
-    test_folder_remove(fixture->folder);
     return 0;
 }
 
 /* The row owns nothing. It runs if `end` is CLOCK_NEVER. */
-static struct attempt_row attempt_of(struct fixture *fixture, int64_t start, int64_t end)
+static struct attempt_row attempt_of(int64_t start, int64_t end)
 {
     return (struct attempt_row){.id = "one",
                                 .api_version = "v1",
@@ -51,7 +30,7 @@ static struct attempt_row attempt_of(struct fixture *fixture, int64_t start, int
                                 .namespace = "vision",
                                 .name = "train",
                                 .cluster = "east",
-                                .placement = fixture->placement,
+                                .placement = placement,
                                 .life = {.progress = JOB_RUNNING,
                                          .charged = end == CLOCK_NEVER,
                                          .placed_at = start,
@@ -101,8 +80,8 @@ static void every_range_is_exact_to_the_millisecond(void **state)
     const int64_t now = 6 * period + 9;
     for (size_t end = 0; end < COUNT_OF(moments); end++)
         for (size_t start = 0; start < COUNT_OF(moments); start++)
-            record(fixture, attempt_of(fixture, START + moments[start], START + moments[end]));
-    struct attempt_row running = attempt_of(fixture, START + period + 3, CLOCK_NEVER);
+            record(fixture, attempt_of(START + moments[start], START + moments[end]));
+    struct attempt_row running = attempt_of(START + period + 3, CLOCK_NEVER);
     assert_succeeds(attempt_table_insert(fixture->store, &running, "{}", &fixture->error),
                     &fixture->error);
 
@@ -122,7 +101,7 @@ static void every_range_is_exact_to_the_millisecond(void **state)
 static void each_resource_counts_under_its_own_flavor(void **state)
 {
     struct fixture *fixture = *state;
-    struct attempt_row attempt = attempt_of(fixture, START, START + 2 * CLOCK_HOUR);
+    struct attempt_row attempt = attempt_of(START, START + 2 * CLOCK_HOUR);
     record(fixture, attempt);
     attempt.life.cause = CAUSE_PREEMPTED;
     record(fixture, attempt);
@@ -144,7 +123,7 @@ enum {
 static int64_t record_many(struct fixture *fixture)
 {
     for (int64_t start = START; start < START + MANY * CLOCK_HOUR; start += CLOCK_HOUR)
-        record(fixture, attempt_of(fixture, start, start + CLOCK_MINUTE));
+        record(fixture, attempt_of(start, start + CLOCK_MINUTE));
     return START + MANY * CLOCK_HOUR;
 }
 
@@ -152,13 +131,13 @@ static void an_attempt_that_ends_between_steps_counts_once(void **state)
 {
     struct fixture *fixture = *state;
     int64_t now = record_many(fixture);
-    struct attempt_row attempt = attempt_of(fixture, START, CLOCK_NEVER);
+    struct attempt_row attempt = attempt_of(START, CLOCK_NEVER);
     assert_succeeds(attempt_table_insert(fixture->store, &attempt, "{}", &fixture->error),
                     &fixture->error);
     struct statement *statement = begin(fixture, "namespace", START, CLOCK_NEVER);
     assert_int_equal(statement_step(statement, fixture->store, now, &fixture->error), 1);
 
-    attempt = attempt_of(fixture, START, now);
+    attempt = attempt_of(START, now);
     assert_succeeds(attempt_table_update(fixture->store, &attempt, &fixture->error),
                     &fixture->error);
     record(fixture, attempt);
@@ -170,7 +149,7 @@ static void pruning_goes_in_steps_and_is_owned_up_to(void **state)
 {
     struct fixture *fixture = *state;
     int64_t now = record_many(fixture);
-    record(fixture, attempt_of(fixture, START, now));
+    record(fixture, attempt_of(START, now));
     assert_int_equal(usage_table_prune(fixture->store, START + CLOCK_MINUTE, &fixture->error), 0);
     int steps = 0;
     while (usage_table_prune(fixture->store, now - CLOCK_HOUR, &fixture->error) > 0)
@@ -196,5 +175,5 @@ int main(void)
         TEST(an_attempt_that_ends_between_steps_counts_once),
         TEST(pruning_goes_in_steps_and_is_owned_up_to),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, make_placement, NULL);
 }
