@@ -80,6 +80,31 @@ static int check_name(const char *name, const json_t *spec, struct error *error)
     return fault ? error_field(error, "metadata.name", "the host name \"%s\" %s", host, fault) : 0;
 }
 
+static bool completions_follow(const json_t *job)
+{
+    return text_equal(tree_string(job, "metadata", "annotations", COMPLETIONS_FOLLOW), "true");
+}
+
+static int check_shrinking(const json_t *job, struct error *error)
+{
+    const json_t *spec = tree_get(job, "spec");
+    const json_t *minimum = tree_get(job, "metadata", "annotations", MIN_PARALLELISM);
+    if (!minimum)
+        return 0;
+    int64_t least;
+    if (!text_to_integer(tree_as_string(minimum), &least) || least < 1 ||
+        least > batch_job_pod_count(spec))
+        return error_field(error, "metadata.annotations",
+                           "%s must be a number from 1 to the job's %" PRId64 " pods",
+                           MIN_PARALLELISM, batch_job_pod_count(spec));
+    /* Otherwise a shrunk job would succeed with most of its work left out. */
+    if (completions_follow(job) &&
+        tree_integer(spec, 1, "completions") != tree_integer(spec, 1, "parallelism"))
+        return error_field(error, "spec.completions", "must equal parallelism when %s is true",
+                           COMPLETIONS_FOLLOW);
+    return 0;
+}
+
 static int validate(const struct adapter *adapter, json_t *job, const char *name,
                     struct findings *findings, struct error *error)
 {
@@ -96,14 +121,7 @@ static int validate(const struct adapter *adapter, json_t *job, const char *name
                            "is required: Never or OnFailure");
     if (is_indexed(spec) && tree_get(spec, "parallelism") && !tree_get(spec, "completions"))
         return error_field(error, "spec.completions", "is required when completionMode is Indexed");
-    const json_t *minimum = tree_get(job, "metadata", "annotations", MIN_PARALLELISM);
-    int64_t least;
-    if (minimum && (!text_to_integer(tree_as_string(minimum), &least) || least < 1 ||
-                    least > batch_job_pod_count(spec)))
-        return error_field(error, "metadata.annotations",
-                           "%s must be a number from 1 to the job's %" PRId64 " pods",
-                           MIN_PARALLELISM, batch_job_pod_count(spec));
-    return check_name(name, spec, error);
+    return check_shrinking(job, error) < 0 ? -1 : check_name(name, spec, error);
 }
 
 static void list_pod_sets(const struct adapter *adapter, const json_t *job, struct pod_sets *sets)
@@ -127,8 +145,15 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
     json_t *pod = tree_ensure(job, "spec", "template", "spec");
     if (!tree_get(pod, "restartPolicy"))
         tree_set_string(pod, "Never", "restartPolicy");
-    if (nodes > 0)
-        batch_job_set_pod_count(tree_get(job, "spec"), nodes);
+    if (nodes == 0)
+        return 0;
+    json_t *spec = tree_get(job, "spec");
+    bool is_work_queue =
+        tree_get(spec, "parallelism") && !tree_get(spec, "completions") && !is_indexed(spec);
+    if (is_work_queue)
+        tree_set(spec, json_integer(nodes), "parallelism");
+    else
+        batch_job_set_pod_count(spec, nodes);
     return 0;
 }
 
@@ -156,8 +181,7 @@ static int finish_mirror(const struct adapter *adapter, const struct mirror_draf
     if (count == batch_job_pod_count(spec))
         return 0;
     tree_set(spec, json_integer(count), "parallelism");
-    if (text_equal(tree_string(draft->origin, "metadata", "annotations", COMPLETIONS_FOLLOW),
-                   "true"))
+    if (completions_follow(draft->origin))
         tree_set(spec, json_integer(count), "completions");
     return 0;
 }

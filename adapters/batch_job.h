@@ -12,7 +12,7 @@ int batch_job_check_spec(json_t *spec, const char *path, struct findings *findin
 
 /* How many pods run at once. */
 int64_t batch_job_pod_count(const json_t *spec);
-/* Sets that, keeping completions in step unless they were different. */
+/* Sets that. Completions become the same, unless they exceed both the old and the new count. */
 void batch_job_set_pod_count(json_t *spec, int64_t count);
 
 /* One Job of a local run. Its pods are those of its pod set whose names start with its own. */

@@ -84,19 +84,19 @@ static void drop_present_resources(json_t *resources, const json_t *present)
     }
 }
 
-/* Takes out of `patch` whatever `present` already has. Containers are dealt with one by one. */
+/* Takes out of `patch` whatever `present` already has. A label may be called "env" or "resources"
+ * too, so a member's type counts as well as its name. */
 static void keep_gaps(json_t *patch, const json_t *present)
 {
     TREE_EACH_MEMBER (key, old, present) {
         json_t *value = json_object_get(patch, key);
-        if (!value || text_equal(key, "name") || text_equal(key, "containers") ||
-            text_equal(key, "initContainers") || json_is_null(old))
+        if (!value || json_is_null(old))
             continue;
         if (text_equal(key, "resources"))
             drop_present_resources(value, old);
-        else if (json_is_object(value))
+        if (json_is_object(value))
             keep_gaps(value, old);
-        else if (key_of_list(key))
+        else if (json_is_array(value) && key_of_list(key))
             drop_present_entries(value, old, key_of_list(key));
         else
             json_object_del(patch, key);
@@ -130,28 +130,33 @@ static void add_entries(json_t *target, json_t *patch, const char *list, const c
     tree_remove(patch, list);
 }
 
-/* The patch's entry for one container of the template. */
-static json_t *aim_at_container(json_t *container, const json_t *entry, enum override_mode mode)
+/* In place, because pod sets borrow their templates. */
+static void replace_members(json_t *object, json_t *members)
 {
-    json_t *aimed = json_deep_copy(entry);
-    tree_set(aimed, json_deep_copy(tree_get(container, "name")), "name");
-    if (mode == OVERRIDE_FILL)
-        keep_gaps(aimed, container);
-    if (mode != OVERRIDE_MERGE) {
-        add_entries(container, aimed, "env", "name");
-        add_entries(container, aimed, "envFrom", NULL);
-        add_entries(container, aimed, "volumeMounts", "mountPath");
-    }
-    return aimed;
+    json_object_clear(object);
+    json_object_update(object, members);
 }
 
-static int merge_into(json_t *template, const json_t *patch, struct error *error)
+/* Merges by place and not by name, since some kinds let a container go without one. */
+static int merge_container(json_t *container, const json_t *entry, enum override_mode mode,
+                           struct error *error)
 {
-    json_auto_t *merged = patch_strategic(template, patch, error);
+    json_auto_t *change = json_deep_copy(entry);
+    tree_remove(change, "name");
+    if (mode == OVERRIDE_FILL)
+        keep_gaps(change, container);
+    if (mode != OVERRIDE_MERGE) {
+        add_entries(container, change, "env", "name");
+        add_entries(container, change, "envFrom", NULL);
+        add_entries(container, change, "volumeMounts", "mountPath");
+    }
+    /* A strategic merge knows a container's lists by the name of the field around them. */
+    json_auto_t *holder = json_pack("{s:O}", "containers", container);
+    json_auto_t *patch = json_pack("{s:O}", "containers", change);
+    json_auto_t *merged = patch_strategic(holder, patch, error);
     if (!merged)
         return -1;
-    json_object_clear(template);
-    json_object_update(template, merged);
+    replace_members(container, tree_get(merged, "containers"));
     return 0;
 }
 
@@ -173,15 +178,11 @@ static int merge_containers(const struct pod_set *set, json_t *patch, const char
     TREE_EACH_ITEM (entry, tree_get(patch, "spec", list)) {
         bool found = text_equal(tree_string(entry, "name"), "*");
         TREE_EACH_ITEM (container, tree_get(spec, list)) {
-            if (!*tree_string(container, "name") || !is_aimed_at(set, container, entry, mode))
+            if (!json_is_object(container) || !is_aimed_at(set, container, entry, mode))
                 continue;
             found = true;
-            json_auto_t *change = json_pack("{s:{s:[o]}}", "spec", "containers",
-                                            aim_at_container(container, entry, mode));
-            json_auto_t *alone = json_pack("{s:{s:[O]}}", "spec", "containers", container);
-            if (merge_into(alone, change, error) < 0)
+            if (merge_container(container, entry, mode, error) < 0)
                 return -1;
-            json_array_set(tree_get(spec, list), container_index, pod_template_container(alone, 0));
         }
         if (!found && tree_get(entry, "image"))
             json_array_append_new(path_ensure_array(spec, list), json_deep_copy(entry));
@@ -203,7 +204,11 @@ static int merge_template(const struct pod_set *set, const json_t *partial, enum
         add_entries(tree_get(set->template, "spec"), tree_get(patch, "spec"), "volumes", "name");
         add_entries(tree_get(set->template, "spec"), tree_get(patch, "spec"), "tolerations", NULL);
     }
-    return merge_into(set->template, patch, error);
+    json_auto_t *merged = patch_strategic(set->template, patch, error);
+    if (!merged)
+        return -1;
+    replace_members(set->template, merged);
+    return 0;
 }
 
 static void move_image(json_t *container, const char *registry)

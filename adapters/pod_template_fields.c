@@ -4,6 +4,7 @@
 
 #include "adapters/pod_template.h"
 #include "common/quantity.h"
+#include "common/selector.h"
 #include "common/suggest.h"
 #include "common/text.h"
 
@@ -111,24 +112,6 @@ static const struct field container_fields[] = {
     {0},
 };
 
-static int check_requirement(json_t *requirement, const char *path, struct findings *findings,
-                             struct error *error)
-{
-    (void)findings;
-    const char *relation = tree_string(requirement, "operator");
-    const json_t *values = tree_get(requirement, "values");
-    int64_t number;
-    if (text_ends_with(relation, "In") && json_array_size(values) == 0)
-        return error_field(error, path, "%s needs values", relation);
-    if (strstr(relation, "Exist") && json_array_size(values) > 0)
-        return error_field(error, path, "%s takes no values", relation);
-    if ((text_equal(relation, "Gt") || text_equal(relation, "Lt")) &&
-        (json_array_size(values) != 1 ||
-         !text_to_integer(tree_as_string(json_array_get(values, 0)), &number)))
-        return error_field(error, path, "%s needs one value, a whole number", relation);
-    return 0;
-}
-
 static const struct field requirement_fields[] = {
     {"key", FIELD_STRING, .flags = FIELD_REQUIRED, .form = NAME_LABEL_KEY},
     {"operator", FIELD_STRING, .flags = FIELD_REQUIRED,
@@ -138,10 +121,8 @@ static const struct field requirement_fields[] = {
 };
 
 static const struct field term_fields[] = {
-    {"matchExpressions", FIELD_OBJECT, .flags = FIELD_LIST, .members = requirement_fields,
-     .check = check_requirement},
-    {"matchFields", FIELD_OBJECT, .flags = FIELD_LIST, .members = requirement_fields,
-     .check = check_requirement},
+    {"matchExpressions", FIELD_OBJECT, .flags = FIELD_LIST, .members = requirement_fields},
+    {"matchFields", FIELD_OBJECT, .flags = FIELD_LIST, .members = requirement_fields},
     {0},
 };
 
@@ -151,9 +132,17 @@ static const struct field required_nodes_fields[] = {
     {0},
 };
 
+static int check_required_nodes(json_t *required, const char *path, struct findings *findings,
+                                struct error *error)
+{
+    (void)findings;
+    SCOPED_FREE char *terms_path = text_format("%s.nodeSelectorTerms", path);
+    return selector_validate_node_terms(tree_get(required, "nodeSelectorTerms"), terms_path, error);
+}
+
 static const struct field node_affinity_fields[] = {
     {"requiredDuringSchedulingIgnoredDuringExecution", FIELD_OBJECT,
-     .members = required_nodes_fields},
+     .members = required_nodes_fields, .check = check_required_nodes},
     {"preferredDuringSchedulingIgnoredDuringExecution", FIELD_OBJECT, .flags = FIELD_LIST},
     {0},
 };

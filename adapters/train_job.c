@@ -58,7 +58,8 @@ static int edit_settings(json_t *job,
 {
     json_t *trainer = tree_ensure(job, "spec", "trainer");
     move_member(trainer, "resources", trainer, "resourcesPerNode");
-    json_auto_t *template = json_pack("{s:{s:[O*]}}", "spec", "containers", trainer);
+    json_auto_t *template =
+        json_pack("{s:{s:[o*]}}", "spec", "containers", json_deep_copy(trainer));
     const struct pod_set set = {.path = "spec.trainer", .template = template};
     int result = edit(&set, context, error);
     trainer = pod_set_main_container(&set);
@@ -86,6 +87,7 @@ static void trim_settings(json_t *spec, const json_t *runtime, const struct pod_
     json_t *trainer = tree_get(spec, "trainer");
     tree_remove(trainer, "image");
     tree_remove(trainer, "env");
+    /* It is the default, and the third generation takes only a number. */
     if (text_equal(tree_string(trainer, "numProcPerNode"), "auto"))
         tree_remove(trainer, "numProcPerNode");
     const struct pod_set *nodes = train_runtime_find_step(sets, "trainer");

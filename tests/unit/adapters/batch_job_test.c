@@ -168,6 +168,40 @@ static void the_status_obeys_an_api_server_across_attempts(void **state)
     assert_non_null(tree_get(unstarted, "status", "startTime"));
 }
 
+static void completions_shrink_only_if_they_equal_parallelism(void **state)
+{
+    (void)state;
+    json_auto_t *job = fixture_valid("Job", "{'parallelism':8,'completions':8," JOB_TEMPLATE "}");
+    tree_set(job,
+             test_json("{'kueue.x-k8s.io/job-min-parallelism':'2',"
+                       "'kueue.x-k8s.io/job-completions-equal-parallelism':'true'}"),
+             "metadata", "annotations");
+    struct error error;
+    assert_succeeds(adapter_validate(adapter_of(job), job, NULL, &error), &error);
+    json_auto_t *mirror = fixture_mirror(job, NULL, "{'podSets':[{'name':'main','count':3}]}");
+    assert_json(tree_get(mirror, "spec", "completions"), "3");
+    tree_set(job, json_integer(100), "spec", "completions");
+    fixture_refuse(json_incref(job), NULL, "spec.completions: must equal parallelism");
+}
+
+static void a_node_affinity_that_no_worker_accepts_is_refused(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"{'matchExpressions':[{'key':'a','operator':'In'}]}",
+         "nodeSelectorTerms[0].matchExpressions[0]: In needs"},
+        {"{'matchExpressions':[{'key':'a','operator':'Gt','values':['x']}]}", "an integer"},
+        {"{'matchFields':[{'key':'spec.zone','operator':'In','values':['a']}]}", "metadata.name"},
+    };
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        json_t *job = fixture_sample("Job");
+        tree_set(job, test_json("[%s]", cases[index][0]), "spec", "template", "spec", "affinity",
+                 "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution",
+                 "nodeSelectorTerms");
+        fixture_refuse(job, NULL, cases[index][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +212,8 @@ int main(void)
         cmocka_unit_test(the_demand_says_where_pods_may_go),
         cmocka_unit_test(a_mirror_is_shrunk_and_loses_what_a_server_generated),
         cmocka_unit_test(the_status_obeys_an_api_server_across_attempts),
+        cmocka_unit_test(completions_shrink_only_if_they_equal_parallelism),
+        cmocka_unit_test(a_node_affinity_that_no_worker_accepts_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

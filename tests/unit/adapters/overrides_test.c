@@ -191,6 +191,62 @@ static void each_reference_is_listed_once(void **state)
                 "{'kind':'ServiceAccount','name':'local'}");
 }
 
+static void a_default_never_replaces_a_label_whatever_its_key(void **state)
+{
+    (void)state;
+    json_auto_t *defaults = test_json(
+        "[{'kind':'JobDefaults','spec':{'overrides':[{'template':%s}]}}]",
+        "{'metadata':{'labels':{'env':'d','name':'d','resources':'d','containers':'d','new':'d'}},"
+        "'spec':{'nodeSelector':{'env':'d'},'os':{'name':'d'},"
+        "'containers':[{'name':'*','resources':{'claims':[{'name':'d'}]}}]}}");
+    const char *own = "{'env':'j','name':'j','resources':'j','containers':'j','new':'d'}";
+    json_auto_t *job = fixture_sample("Job");
+    json_t *template = tree_get(job, "spec", "template");
+    tree_set(template, test_json("%s", own), "metadata", "labels");
+    tree_remove(template, "metadata", "labels", "new");
+    tree_set_string(template, "j", "spec", "nodeSelector", "env");
+    tree_set_string(template, "j", "spec", "os", "name");
+    tree_set(fixture_container(template, NULL), test_json("[{'name':'j'}]"), "resources", "claims");
+    json_auto_t *spec = json_deep_copy(tree_get(template, "spec"));
+    struct error error;
+    assert_succeeds(submit_apply_defaults(adapter_of(job), job, defaults, &error), &error);
+    assert_json(tree_get(template, "metadata", "labels"), own);
+    assert_true(json_equal(tree_get(template, "spec"), spec));
+}
+
+static void a_star_reaches_a_container_without_a_name(void **state)
+{
+    (void)state;
+    json_auto_t *defaults =
+        test_json("[{'kind':'JobDefaults','spec':{'overrides':[{'template':%s}]}}]", TEMPLATE("*"));
+    json_auto_t *job =
+        fixture_job("Service", "{'template':{'spec':{'containers':[{'image':'own'}]}}}");
+    struct error error;
+    assert_succeeds(submit_apply_defaults(adapter_of(job), job, defaults, &error), &error);
+    assert_json(fixture_container(job, "spec.template"),
+                "{'image':'own','resources':{'requests':{'cpu':1}}}");
+}
+
+static void more_nodes_leave_a_work_queue_one(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"{'parallelism':2}", "{'parallelism':4}"},
+        {"{}", "{'parallelism':4,'completions':4}"},
+        {"{'parallelism':2,'completions':9}", "{'parallelism':4,'completions':9}"},
+        {"{'parallelism':2,'completionMode':'Indexed'}",
+         "{'parallelism':4,'completions':4,'completionMode':'Indexed'}"},
+    };
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        json_auto_t *job = fixture_job("Job", cases[index][0]);
+        const struct submit_flags flags = {.nodes = 4};
+        struct error error;
+        assert_succeeds(submit_apply_flags(adapter_of(job), job, &flags, &error), &error);
+        tree_remove(job, "spec", "template");
+        assert_json(tree_get(job, "spec"), cases[index][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -202,6 +258,9 @@ int main(void)
         cmocka_unit_test(files_stay_small_and_inside_the_folder),
         cmocka_unit_test(the_command_goes_to_whatever_starts_the_work),
         cmocka_unit_test(each_reference_is_listed_once),
+        cmocka_unit_test(a_default_never_replaces_a_label_whatever_its_key),
+        cmocka_unit_test(a_star_reaches_a_container_without_a_name),
+        cmocka_unit_test(more_nodes_leave_a_work_queue_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
