@@ -59,6 +59,20 @@ const struct field job_set_spec_fields[] = {
     {0},
 };
 
+int job_set_check_spec(json_t *spec, const char *path, struct findings *findings,
+                       struct error *error)
+{
+    (void)findings;
+    TREE_EACH_ITEM (target, tree_get(spec, "successPolicy", "targetReplicatedJobs")) {
+        if (tree_find(tree_get(spec, "replicatedJobs"), "name", tree_as_string(target)))
+            continue;
+        SCOPED_FREE char *field = text_format("%s.successPolicy.targetReplicatedJobs", path);
+        return error_field(error, field, "there is no replicated job \"%.100s\"",
+                           tree_as_string(target));
+    }
+    return 0;
+}
+
 /* True if another replicated job waits for this one to end. */
 static bool prepares_others(const json_t *spec, const char *name)
 {
@@ -133,7 +147,7 @@ static int validate(const struct adapter *adapter, json_t *job, const char *name
                     struct findings *findings, struct error *error)
 {
     static const struct field spec = {"spec", FIELD_OBJECT, FIELD_REQUIRED | FIELD_EVOLVING,
-                                      .members = job_set_spec_fields};
+                                      job_set_spec_fields, .check = job_set_check_spec};
     if (name_check(NAME_DNS_1035, name, "metadata.name", error) < 0 ||
         fields_check_member(job, "", &spec, findings, error) < 0)
         return -1;

@@ -6,8 +6,10 @@
 #include "adapters/status.h"
 #include "common/fields.h"
 
-/* The `members` of a JobSetSpec, whose pod templates need not be whole. */
+/* The `members` and `check` of a JobSetSpec, whose pod templates need not be whole. */
 extern const struct field job_set_spec_fields[];
+int job_set_check_spec(json_t *spec, const char *path, struct findings *findings,
+                       struct error *error);
 
 /* `path` is where `spec` lies. Each set's holder is its replicated job. */
 void job_set_list_pod_sets(const json_t *spec, const char *path, struct pod_sets *sets);

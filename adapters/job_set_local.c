@@ -52,9 +52,15 @@ static void finish_pod(const struct play *play, const json_t *job, int64_t index
         tree_set_string(pod, "OnFailure", "spec", "restartPolicy");
 }
 
-static void add_count(json_t *counts, const char *key)
+/* A Job that waits for others is made later than its set, and its deadline counts from then. */
+static int64_t start_of_job(const struct play *play, const char *name, const json_t *spec)
 {
-    tree_set(counts, json_integer(tree_integer(counts, 0, key) + 1), key);
+    if (!tree_get(spec, "activeDeadlineSeconds"))
+        return play->run->started;
+    json_t *note = tree_ensure(play->step, "status", LOCAL_RUN_NOTES, name);
+    if (!tree_get(note, "startedAt"))
+        tree_set(note, json_integer(play->run->now), "startedAt");
+    return tree_integer(note, 0, "startedAt");
 }
 
 static int play_job(struct play *play, const json_t *job, int64_t index, json_t *counts,
@@ -64,9 +70,11 @@ static int play_job(struct play *play, const json_t *job, int64_t index, json_t 
     SCOPED_FREE char *name =
         text_format("%s-%s-%" PRId64, tree_string(play->mirror, "metadata", "name"),
                     tree_string(job, "name"), index);
+    struct adapter_run run = *play->run;
+    run.started = start_of_job(play, name, spec);
     const struct batch_job_play child = {
         play->mirror,
-        play->run,
+        &run,
         name,
         spec,
         tree_string(job, "name"),
@@ -84,13 +92,13 @@ static int play_job(struct play *play, const json_t *job, int64_t index, json_t 
         local_run_fail(&play->outcome, "FailedJobs", "Job %s failed. %s", name, outcome.message);
     else if (outcome.state != JOB_PLACED && play->outcome.state == JOB_PLACED)
         play->outcome.state = JOB_RUNNING;
-    add_count(counts, outcome.state == JOB_FAILED      ? "failed"
-                      : outcome.state == JOB_SUCCEEDED ? "succeeded"
-                                                       : "active");
+    local_run_count(counts, outcome.state == JOB_FAILED      ? "failed"
+                            : outcome.state == JOB_SUCCEEDED ? "succeeded"
+                                                             : "active");
     if (outcome.state == JOB_RUNNING &&
         tree_integer(pods, 0, "ready") + tree_integer(pods, 0, "succeeded") >=
             batch_job_pod_count(spec))
-        add_count(counts, "ready");
+        local_run_count(counts, "ready");
     return 0;
 }
 

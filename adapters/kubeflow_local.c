@@ -5,7 +5,6 @@
 #include "adapters/local_run.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
-#include "adapters/status.h"
 #include "common/text.h"
 
 #define LABEL_PREFIX "training.kubeflow.org/"
@@ -77,11 +76,6 @@ static void handle_failure(struct play *play, const struct pod_set *set, int64_t
     play->is_restarting = true;
 }
 
-static void add_count(json_t *counts, const char *key)
-{
-    status_set_count(counts, key, tree_integer(counts, 0, key) + 1);
-}
-
 static void play_role(struct play *play, const struct pod_set *set)
 {
     const char *job_name = tree_string(play->next.job, "metadata", "name");
@@ -92,12 +86,12 @@ static void play_role(struct play *play, const struct pod_set *set)
         if (!pod) {
             create_pod(play, set, index, name);
         } else if (local_run_pod_is(pod, "Succeeded")) {
-            add_count(counts, "succeeded");
+            local_run_count(counts, "succeeded");
         } else if (local_run_pod_is(pod, "Failed")) {
-            add_count(counts, "failed");
+            local_run_count(counts, "failed");
             handle_failure(play, set, index, pod);
         } else if (local_run_pod_is(pod, "Running")) {
-            add_count(counts, "active");
+            local_run_count(counts, "active");
             int64_t restarts = pod_sets_read_count(pod, "restarts", 0);
             play->restarts += restarts;
             if (restarts > 0 && play->backoff_limit >= 0 && play->restarts >= play->backoff_limit)

@@ -11,7 +11,7 @@ static void fill(json_t *container, const char *side, const json_t *defaults)
             tree_set(container, json_deep_copy(value), "resources", side, resource);
 }
 
-/* An API server gives a range's own defaults in this order: max, default, defaultRequest, min. */
+/* As in an API server, `default` falls back on `max`, and `defaultRequest` on that or `min`. */
 static void fill_from_range(json_t *container, const json_t *range)
 {
     fill(container, "requests", tree_get(range, "defaultRequest"));

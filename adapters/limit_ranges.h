@@ -1,3 +1,4 @@
+/* A namespace's LimitRanges, as they bear on a job's charge. */
 #pragma once
 
 #include "adapters/pod_sets.h"

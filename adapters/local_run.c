@@ -41,6 +41,11 @@ bool local_run_pod_is(const json_t *pod, const char *phase)
     return text_equal(tree_string(pod, "phase"), phase);
 }
 
+void local_run_count(json_t *counts, const char *key)
+{
+    tree_set(counts, json_integer(tree_integer(counts, 0, key) + 1), key);
+}
+
 static void wake_by(json_t *step, int64_t instant)
 {
     if (instant < tree_integer(step, CLOCK_NEVER, "wakeAt"))

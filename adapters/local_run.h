@@ -23,6 +23,9 @@ json_t *local_run_create_pod(json_t *step, const json_t *mirror, const json_t *t
 
 bool local_run_pod_is(const json_t *pod, const char *phase);
 
+/* Adds one to a count in a status. */
+void local_run_count(json_t *counts, const char *key);
+
 /* Fails the job if it has run for `seconds`, which is 0 for no limit; otherwise asks to be woken
  * when it has. */
 void local_run_check_deadline(json_t *step, const struct adapter_run *run, int64_t seconds,

@@ -287,7 +287,8 @@ static const struct field policy_fields[] = {
 
 static const struct field runtime_template_fields[] = {
     METADATA,
-    {"spec", FIELD_OBJECT, FIELD_REQUIRED | FIELD_EVOLVING, .members = job_set_spec_fields},
+    {"spec", FIELD_OBJECT, FIELD_REQUIRED | FIELD_EVOLVING, job_set_spec_fields,
+     .check = job_set_check_spec},
     {0},
 };
 

@@ -175,7 +175,7 @@ static void apply_mpi(const json_t *job, const json_t *policy, const struct pod_
         configure_node(job, container);
 }
 
-static int apply_trainer(const json_t *job, const json_t *policy, const struct pod_sets *sets,
+static int apply_trainer(const json_t *job, json_t *policy, const struct pod_sets *sets,
                          struct error *error)
 {
     const json_t *trainer = tree_get(job, "spec", "trainer");
@@ -189,6 +189,9 @@ static int apply_trainer(const json_t *job, const json_t *policy, const struct p
         return 0;
     if (tree_get(policy, "torch") && check_reserved_variables(trainer, error) < 0)
         return -1;
+    /* The mirror says "auto" by saying nothing, so the runtime must not say otherwise. */
+    if (text_equal(tree_string(trainer, "numProcPerNode"), "auto"))
+        tree_remove(tree_get(policy, "torch"), "numProcPerNode");
     int64_t count = policy ? tree_integer(policy, 1, "numNodes") : set->count;
     bool is_mpi = tree_get(policy, "mpi");
     set_node_count(set, is_mpi ? count : tree_integer(trainer, count, "numNodes"));

@@ -260,6 +260,19 @@ static void a_job_set_follows_its_success_policy(void **state)
     assert_contains(message_of(&failing), "Job train-a-1 failed");
 }
 
+static void a_later_jobs_deadline_counts_from_its_own_start(void **state)
+{
+    (void)state;
+    KUBELET kubelet =
+        start("JobSet", "{'replicatedJobs':[{'name':'a','template':{'spec':{" JOB_TEMPLATE "}}},"
+                        "{'name':'b','dependsOn':[{'name':'a','status':'Complete'}],"
+                        "'template':{'spec':{'activeDeadlineSeconds':60," JOB_TEMPLATE "}}}]}");
+    kubelet.now = CLOCK_HOUR;
+    assert_int_equal(end_pod(&kubelet, 0, 0), JOB_RUNNING);
+    assert_int_equal(wake(&kubelet), JOB_FAILED);
+    assert_int_equal(kubelet.now, CLOCK_HOUR + CLOCK_MINUTE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -274,6 +287,7 @@ int main(void)
         cmocka_unit_test(a_job_fails_past_its_backoff_limit_or_by_a_rule),
         cmocka_unit_test(a_train_job_starts_its_nodes_after_its_initializer),
         cmocka_unit_test(a_job_set_follows_its_success_policy),
+        cmocka_unit_test(a_later_jobs_deadline_counts_from_its_own_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -140,6 +140,23 @@ static void a_bad_definition_is_refused(void **state)
     assert_contains(error.message, "jobs.batch is a job kind already");
 }
 
+static void a_success_policy_must_name_jobs_that_exist(void **state)
+{
+    (void)state;
+    const char *policy = "{'operator':'All','targetReplicatedJobs':['typo']}";
+    json_t *job = fixture_sample("JobSet");
+    tree_set(job, test_json("%s", policy), "spec", "successPolicy");
+    fixture_refuse(job, NULL,
+                   "spec.successPolicy.targetReplicatedJobs: there is no replicated job");
+
+    json_auto_t *runtimes = fixture_runtimes(false);
+    json_t *runtime = json_array_get(runtimes, 0);
+    path_set(runtime, "spec.template.spec.successPolicy", test_json("%s", policy));
+    struct error error;
+    assert_int_equal(auxiliary_kind_of(runtime)->validate(runtime, NULL, NULL, &error), -1);
+    assert_contains(error.message, "no replicated job \"typo\"");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +167,7 @@ int main(void)
         cmocka_unit_test(a_knative_service_is_always_bounded),
         cmocka_unit_test(a_defined_kind_comes_and_goes_but_its_adapter_stays),
         cmocka_unit_test(a_bad_definition_is_refused),
+        cmocka_unit_test(a_success_policy_must_name_jobs_that_exist),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -137,6 +137,25 @@ static void a_flavor_adds_to_the_runtimes_tolerations_once(void **state)
     }
 }
 
+static void auto_outranks_the_runtimes_number_of_processes(void **state)
+{
+    (void)state;
+    json_auto_t *related = fixture_runtimes(false);
+    path_set(json_array_get(related, 0), "spec.mlPolicy.torch.numProcPerNode", json_integer(4));
+    static const char *const cases[][2] = {
+        {"'trainer':{}", "{'numProcPerNode':4}"},
+        {"'trainer':{'numProcPerNode':'auto'}", "{}"},
+    };
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        json_auto_t *job = train_job(cases[index][0]);
+        json_auto_t *mirror = fixture_mirror(job, related, "{}");
+        json_auto_t *companions = adapter_companions(adapter_of(mirror), mirror);
+        assert_json(tree_get(mirror, "spec", "trainer"), "{}");
+        assert_json(path_get(json_array_get(companions, 0), "object.spec.mlPolicy.torch"),
+                    cases[index][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +164,7 @@ int main(void)
         cmocka_unit_test(a_missing_runtime_is_told_apart),
         cmocka_unit_test(the_trainer_outranks_the_runtime),
         cmocka_unit_test(a_flavor_adds_to_the_runtimes_tolerations_once),
+        cmocka_unit_test(auto_outranks_the_runtimes_number_of_processes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
