@@ -39,15 +39,6 @@ void amounts_subtract(json_t *total, const json_t *amounts)
     }
 }
 
-void amounts_raise(json_t *total, const json_t *amounts)
-{
-    TREE_EACH_MEMBER (resource, value, amounts) {
-        int64_t amount = quantity_amount(resource, value);
-        if (amount > amounts_get(total, resource))
-            amounts_set(total, resource, amount);
-    }
-}
-
 const char *amounts_shortage(const json_t *needed, const json_t *available)
 {
     TREE_EACH_MEMBER (resource, value, needed)

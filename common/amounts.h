@@ -13,8 +13,6 @@ void amounts_set(json_t *amounts, const char *resource, int64_t amount);
 bool amounts_add(json_t *total, const json_t *amounts, int64_t times);
 /* total -= amounts, stopping at zero. Resources that `total` lacks stay absent. */
 void amounts_subtract(json_t *total, const json_t *amounts);
-/* Makes each amount in `total` at least as large as the one in `amounts`. */
-void amounts_raise(json_t *total, const json_t *amounts);
 
 /* The first resource of which `needed` has more than `available`, or NULL if all of it fits. */
 const char *amounts_shortage(const json_t *needed, const json_t *available);

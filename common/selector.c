@@ -31,6 +31,16 @@ static bool is_missing(const json_t *value)
 
 /* Matching */
 
+/* False unless both are integers. */
+static bool comparison_holds(const char *value, const char *relation, const char *bound)
+{
+    int64_t left;
+    int64_t right;
+    if (!text_to_integer(value, &left) || !text_to_integer(bound, &right))
+        return false;
+    return text_equal(relation, "Gt") ? left > right : left < right;
+}
+
 static bool requirement_holds(const json_t *requirement, const char *value)
 {
     const char *relation = tree_string(requirement, "operator");
@@ -39,12 +49,8 @@ static bool requirement_holds(const json_t *requirement, const char *value)
         return (value && tree_contains_string(values, value)) == text_equal(relation, "In");
     if (is_presence(relation))
         return (value != NULL) == text_equal(relation, "Exists");
-    int64_t number;
-    int64_t bound;
-    if (!is_comparison(relation) || !value || !text_to_integer(value, &number) ||
-        !text_to_integer(tree_as_string(json_array_get(values, 0)), &bound))
-        return false;
-    return text_equal(relation, "Gt") ? number > bound : number < bound;
+    return is_comparison(relation) &&
+           comparison_holds(value, relation, tree_as_string(json_array_get(values, 0)));
 }
 
 static bool expressions_hold(const json_t *expressions, const json_t *labels)
@@ -99,8 +105,11 @@ static bool tolerates(const json_t *toleration, const json_t *taint)
     if ((*effect && !text_equal(effect, tree_string(taint, "effect"))) ||
         (*key && !text_equal(key, tree_string(taint, "key"))))
         return false;
-    return text_equal(tree_string(toleration, "operator"), "Exists") ||
-           text_equal(tree_string(toleration, "value"), tree_string(taint, "value"));
+    const char *relation = tree_string(toleration, "operator");
+    const char *value = tree_string(toleration, "value");
+    if (is_comparison(relation))
+        return comparison_holds(tree_string(taint, "value"), relation, value);
+    return text_equal(relation, "Exists") || text_equal(value, tree_string(taint, "value"));
 }
 
 const json_t *selector_untolerated_taint(const json_t *taints, const json_t *tolerations)

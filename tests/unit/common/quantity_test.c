@@ -98,8 +98,6 @@ static void sums_saturate_instead_of_wrapping(void **state)
     assert_int_equal(amounts_get(total, "memory"), INT64_MAX);
     amounts_subtract(pod, total);
     assert_json(pod, "{'cpu':'0','memory':'0'}");
-    amounts_raise(pod, total);
-    assert_int_equal(amounts_get(pod, "cpu"), 3000);
 }
 
 #define CPU(amount) "'resources':{'requests':{'cpu':'" amount "'}}"

@@ -147,6 +147,26 @@ static void field_selectors_match_objects(void **state)
     assert_null(selector_parse_fields("name=a\\", &error));
 }
 
+static void a_toleration_may_compare_numbers(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *relation;
+        const char *bound;
+        bool enough;
+    } rows[] = {{"Gt", "900", true},
+                {"Gt", "950", false},
+                {"Lt", "951", true},
+                {"Lt", "950", false},
+                {"Gt", "x", false}};
+    json_auto_t *taints = test_json("[{'key':'sla','value':'950','effect':'NoSchedule'}]");
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        json_auto_t *tolerations = test_json("[{'key':'sla','operator':'%s','value':'%s'}]",
+                                             rows[i].relation, rows[i].bound);
+        assert_int_equal(!selector_untolerated_taint(taints, tolerations), rows[i].enough);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +177,7 @@ int main(void)
         cmocka_unit_test(one_node_term_is_enough),
         cmocka_unit_test(taints_need_tolerations),
         cmocka_unit_test(field_selectors_match_objects),
+        cmocka_unit_test(a_toleration_may_compare_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
