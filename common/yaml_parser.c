@@ -72,6 +72,8 @@ static const char *find_paste_damage(const struct parser *parser, size_t line)
 {
     const char *start = parser->bytes;
     const char *end = start + parser->length;
+    if (parser->length >= 2 && memcmp(start, "//", 2) == 0)
+        return "the document starts with a // comment, which JSON and YAML lack; use #";
     for (size_t number = 0; number <= line && start < end; number++) {
         const char *line_break = memchr(start, '\n', (size_t)(end - start));
         size_t length = (size_t)((line_break ? line_break + 1 : end) - start);

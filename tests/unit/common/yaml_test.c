@@ -145,6 +145,8 @@ static void gives_the_line_of_an_error(void **state)
     check_refused("# one\n---\na:\n  b: 1\n c: 2\n", "f:5: invalid YAML");
     check_refused("a:\n\tb: 1\n", "f:2: invalid YAML: found a tab");
     check_refused("```yaml\na: 1\n```\n", "f:1: invalid YAML: found a Markdown fence");
+    check_refused("// note\n{\n\"a\": 1}", "starts with a // comment");
+    check_read("# note\n{\n\"a\": 1}", "{'a': 1}");
     check_refused("a:\xC2\xA0x\nb: 1\n", "no-break space");
     check_refused("# nothing\n---\n", "empty");
 }
