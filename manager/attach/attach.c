@@ -192,6 +192,11 @@ int attach_start(struct attach *attach, struct dispatch *dispatch, const char *u
     return survey_start(attach, error);
 }
 
+void attach_set_authority(struct attach *attach, const char *authority)
+{
+    text_replace(&attach->authority, authority);
+}
+
 void attach_destroy(struct attach *attach)
 {
     if (!attach)

@@ -1,54 +1,10 @@
 /* Brings an upstream object into the store. Users own its metadata and spec there; the status,
  * `suspend` and Ferry's annotations are the store's, and go the other way. */
-#include <stdlib.h>
-
 #include "common/log.h"
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/attach/authors.h"
 #include "manager/attach/events.h"
-
-char *link_key(const char *namespace, const char *name)
-{
-    return text_format("%s/%s", namespace, name);
-}
-
-struct link *link_find(struct attach *attach, const struct resource *resource,
-                       const char *namespace, const char *name)
-{
-    const struct source *source = map_get(attach->sources, resource->key);
-    SCOPED_FREE char *key = link_key(namespace, name);
-    return source ? map_get(source->links, key) : NULL;
-}
-
-void link_path(const struct link *link, struct buffer *path)
-{
-    const struct source *source = link->source;
-    kube_path(path, source->api_version, source->resource->plural, link->namespace, link->name);
-}
-
-void link_destroy(void *argument)
-{
-    struct link *link = argument;
-    if (!link)
-        return;
-    export_cancel(link);
-    free(link->namespace);
-    free(link->name);
-    free(link->uid);
-    free(link);
-}
-
-static struct link *link_create(struct source *source, const char *key, const json_t *object)
-{
-    struct link *link = memory_allocate(sizeof *link);
-    *link = (struct link){.source = source,
-                          .namespace = text_copy(object_namespace(object)),
-                          .name = text_copy(object_name(object)),
-                          .uid = text_copy(tree_string(object, "metadata", "uid"))};
-    map_put(source->links, key, link);
-    return link;
-}
 
 bool import_is_optional(const struct resource *resource)
 {
@@ -201,6 +157,35 @@ static bool keep_placed_spec(json_t *content, const json_t *stored, const struct
     return differs;
 }
 
+static bool same_uid(const json_t *left, const json_t *right)
+{
+    return text_equal(tree_string(left, "metadata", "uid"), tree_string(right, "metadata", "uid"));
+}
+
+static bool would_be_valid(const struct source *source, const json_t *content)
+{
+    json_auto_t *copy = json_deep_copy(content);
+    struct error ignored;
+    return resource_admit(source->resource, copy, NULL, NULL, &ignored) == 0;
+}
+
+/* Configuration that was made again unseen counts as an edit where it can, so that a cluster's jobs
+ * outlive it. But making it again is also how a field that is immutable gets changed. */
+static int create_or_update(struct link *link, json_t *content, const json_t *upstream,
+                            const json_t *stored, struct error *error)
+{
+    struct source *source = link->source;
+    const char *namespace = link->namespace;
+    json_auto_t *anew = stored && !same_uid(stored, upstream) ? json_deep_copy(content) : NULL;
+    if (store_write(source, stored ? WRITE_UPDATE : WRITE_CREATE, namespace, link->name, content,
+                    upstream, error) == 0)
+        return 0;
+    if (!anew || !is_refusal(error) || !would_be_valid(source, anew) ||
+        store_write(source, WRITE_DELETE, namespace, link->name, NULL, NULL, error) < 0)
+        return -1;
+    return store_write(source, WRITE_CREATE, namespace, link->name, anew, upstream, error);
+}
+
 static int write_content(struct link *link, json_t *content, const json_t *upstream,
                          const json_t *stored, struct error *error)
 {
@@ -208,8 +193,7 @@ static int write_content(struct link *link, json_t *content, const json_t *upstr
     const struct adapter *adapter = source->resource->adapter;
     if (stored && adapter && keep_placed_spec(content, stored, adapter))
         link->content = digest_of(NULL);
-    if (store_write(source, stored ? WRITE_UPDATE : WRITE_CREATE, link->namespace, link->name,
-                    content, upstream, error) == 0)
+    if (create_or_update(link, content, upstream, stored, error) == 0)
         return 0;
     if (!is_refusal(error))
         return -1;
@@ -220,13 +204,12 @@ static int write_content(struct link *link, json_t *content, const json_t *upstr
     return 0;
 }
 
-/* True if the stored job is not this one, or is from a backup taken before this one finished. A
- * configuration object that was made again is only an edit: a cluster's jobs outlive it. */
+/* True if the stored job is not this one, or is from a backup taken before this one finished. */
 static bool is_outdated(const struct source *source, const json_t *stored, const json_t *object)
 {
     if (!stored || !source->resource->adapter)
         return false;
-    if (!text_equal(tree_string(stored, "metadata", "uid"), tree_string(object, "metadata", "uid")))
+    if (!same_uid(stored, object))
         return true;
     return !source->settled && is_finished(source->resource, object) &&
            !job_state_is_finished(job_state_of(stored));
@@ -243,8 +226,7 @@ static int begin_link(struct source *source, const char *key, json_t *object, st
     if (objects_find(source->attach->objects, source->resource, namespace, name, &stored, error) <
         0)
         return -1;
-    bool same = text_equal(tree_string(stored.body, "metadata", "uid"),
-                           tree_string(object, "metadata", "uid"));
+    bool same = same_uid(stored.body, object);
     bool outdated = is_outdated(source, stored.body, object);
     if (source->verifying && stored.body && (outdated || !same)) {
         tree_set(source->replacements, json_incref(object), key);

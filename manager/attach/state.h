@@ -105,6 +105,17 @@ struct digest digest_of(const json_t *value);
 bool digest_equal(struct digest left, struct digest right);
 int64_t version_of(const json_t *object);
 
+/* The version in which the cluster serves a kind. */
+const char *attach_version(const struct attach *attach, const struct resource *resource);
+/* Watches each kind in the resource table that is not watched yet, and no other. */
+void attach_add_sources(struct attach *attach);
+/* Lets the dispatcher place jobs, or stops it, as readiness and conflicts demand. */
+void attach_update_gate(struct attach *attach);
+
+/* link.c. The source's map holds the link, under its key. */
+struct link *link_create(struct source *source, const char *key, const json_t *object);
+/* Accepts NULL. */
+void link_destroy(void *argument);
 /* For the caller to free(). */
 char *link_key(const char *namespace, const char *name);
 /* NULL if there is none. */
@@ -112,13 +123,6 @@ struct link *link_find(struct attach *attach, const struct resource *resource,
                        const char *namespace, const char *name);
 /* The object's path upstream. */
 void link_path(const struct link *link, struct buffer *path);
-
-/* The version in which the cluster serves a kind. */
-const char *attach_version(const struct attach *attach, const struct resource *resource);
-/* Watches each kind in the resource table that is not watched yet, and no other. */
-void attach_add_sources(struct attach *attach);
-/* Lets the dispatcher place jobs, or stops it, as readiness and conflicts demand. */
-void attach_update_gate(struct attach *attach);
 
 /* setup.c */
 int setup_cluster(struct attach *attach, struct error *error);
@@ -150,8 +154,6 @@ void import_strip(const struct resource *resource, json_t *object);
 /* Kinds that the manager need not be allowed to read, and the labels that those must have. */
 bool import_is_optional(const struct resource *resource);
 const char *import_selector(const struct resource *resource);
-/* Accepts NULL. */
-void link_destroy(void *argument);
 
 /* export.c */
 struct exporter *exporter_create(struct attach *attach);

@@ -180,11 +180,6 @@ static bool is_webhook_path(const struct attach *attach, const char *path)
            CRYPTO_memcmp(path + strlen(path) - length, attach->webhook_path, length) == 0;
 }
 
-void attach_set_authority(struct attach *attach, const char *authority)
-{
-    text_replace(&attach->authority, authority);
-}
-
 bool attach_serve_webhook(struct attach *attach, struct http_request *request)
 {
     if (!is_webhook_path(attach, http_path(request)))

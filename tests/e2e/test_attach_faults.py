@@ -26,6 +26,7 @@ from harness import (
     crds,
     default_queues,
     free_port,
+    local_queue,
     python_command,
     pytorch_job,
     stays,
@@ -97,6 +98,18 @@ def test_what_happened_while_the_manager_was_down_is_found(site):
     replaced.expect("started", "stopped")
     assert site.manager.api.find(replaced.job) is None
     kept.complete()
+
+
+def test_a_queue_made_again_while_the_manager_was_down_may_differ_in_any_field(site):
+    before, after = local_queue("moved", "default"), local_queue("moved", "other")
+    site.home.api.create(before)
+    wait_until(lambda: site.manager.api.find(before))
+    site.manager.stop()
+    site.home.api.delete(before)
+    site.home.api.create(after)
+    site.manager.start()
+    wait_until(lambda: site.manager.api.get(after)["spec"]["clusterQueue"] == "other")
+    site.home.api.delete(after)
 
 
 def test_a_restart_of_the_api_server_loses_nothing(site):
