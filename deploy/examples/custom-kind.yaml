@@ -14,6 +14,7 @@ spec:
   plural: jobs
   podSets:
     - {forEach: spec.tasks, template: template, count: replicas}
+  ttlSecondsAfterFinished: spec.ttlSecondsAfterFinished
   running: {path: status.state.phase, values: [Running]}
   succeeded: {path: status.state.phase, values: [Completed]}
   failed: {path: status.state.phase, values: [Failed, Aborted, Terminated]}
