@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "adapters/auxiliary.h"
 #include "adapters/submit.h"
 #include "cli/command.h"
@@ -67,14 +69,21 @@ static int validate(const struct inspection *inspection, const struct manifest *
     return -1;
 }
 
+/* So that the output does not depend on the order in which a manifest lists its resources. */
+static json_t *sorted_copy(const json_t *object)
+{
+    SCOPED_FREE char *text = tree_dump_canonical(object);
+    return tree_parse_stored(text, strlen(text));
+}
+
 static json_t *summarize(const char *kind, const char *name, const json_t *demand)
 {
     json_t *sets = json_array();
     TREE_EACH_ITEM (set, tree_get(demand, "podSets"))
-        json_array_append_new(sets, json_pack("{sOsOsOsO}", "name", tree_get(set, "name"), "count",
+        json_array_append_new(sets, json_pack("{sOsOsOso}", "name", tree_get(set, "name"), "count",
                                               tree_get(set, "count"), "minCount",
                                               tree_get(set, "minCount"), "requests",
-                                              tree_get(set, "requests")));
+                                              sorted_copy(tree_get(set, "requests"))));
     return json_pack("{ssssso}", "kind", kind, "name", name, "podSets", sets);
 }
 

@@ -119,6 +119,12 @@ def test_inspect_reads_a_manifest_however_it_was_saved(ferry, form):
     assert inspect(ferry, "-f", "-", stdin=FORMS[form]) == [SUMMARY]
 
 
+def test_inspect_prints_requests_in_order_of_name(ferry):
+    swapped = MANIFEST.replace("cpu: 0.5, memory: 1Gi", "memory: 1Gi, cpu: 0.5")
+    [job] = inspect(ferry, "-f", "-", stdin=swapped.encode())
+    assert list(job["podSets"][0]["requests"]) == ["cpu", "memory"]
+
+
 def test_inspect_reads_folders_and_prints_a_table(ferry):
     ferry.write("jobs/a.yaml", MANIFEST)
     ferry.write("jobs/more/b.yml", batch_job("count", pods=3))
