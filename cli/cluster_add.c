@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "common/file.h"
+#include "common/http_client.h"
 #include "common/names.h"
 #include "common/text.h"
 
@@ -104,8 +105,7 @@ static int print_manifest(const struct arguments *arguments, const char *credent
         puts("---");
         terminal_print_tree(object, "yaml");
     }
-    if (text_starts_with(server, "https://127.") || text_starts_with(server, "https://localhost") ||
-        text_starts_with(server, "https://[::1]"))
+    if (http_url_is_loopback(server))
         terminal_warning("a pod cannot reach %s; give the manager's address with --server", server);
     return 0;
 }

@@ -145,6 +145,20 @@ static int conclude(const struct command *command, int result, struct error *err
     return COMMAND_FAILED;
 }
 
+/* What other tools call a command. */
+static const char *find_synonym(const char *word, const char *pair)
+{
+    static const char *const synonyms[][2] = {
+        {"list", "get"},      {"ls", "get"},       {"status", "top"},
+        {"run", "submit"},    {"create", "apply"}, {"hold", "suspend"},
+        {"cancel", "delete"}, {"kill", "delete"},  {"cluster list", "get clusters"},
+    };
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+        if (text_equal(synonyms[i][0], word) || text_equal(synonyms[i][0], pair))
+            return synonyms[i][1];
+    return NULL;
+}
+
 static int report_unknown(const char *const *words)
 {
     const char *group = is_group(words[0]) ? words[0] : NULL;
@@ -164,7 +178,10 @@ static int report_unknown(const char *const *words)
         if (last.best != before)
             best = name;
     }
-    if (!best && !group)
+    const char *synonym = find_synonym(words[0], pair);
+    if (synonym)
+        best = synonym;
+    else if (!best && !group)
         best = whole.best;
     struct error error;
     if (best)

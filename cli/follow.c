@@ -86,6 +86,11 @@ static void finish(struct follower *follower, enum job_state state, const json_t
     bool judges = following->options->judges_outcome;
     MAP_EACH (struct rank, rank, follower->ranks)
         following->has_failed |= !judges && rank_log_has_failed(rank->log);
+    const char *only = following->options->logs.pod;
+    if (only && map_size(follower->ranks) == 0) {
+        remark(follower, "pod", "no pod called \"%s\" ever started", only);
+        following->has_failed = true;
+    }
     stop_following(follower);
     const char *message = tree_string(details, "message");
     if (!details && !job_state_is_finished(state))
@@ -185,7 +190,7 @@ static bool follow_pods(struct follower *follower, const json_t *attempt, size_t
     TREE_EACH_ITEM (pod, tree_get(attempt, "pods")) {
         const char *name = tree_string(pod, "name");
         const char *phase = tree_string(pod, "phase");
-        if ((only && !text_equal(name, only)) || text_equal(phase, "Pending"))
+        if ((only && !report_names_pod(only, name)) || text_equal(phase, "Pending"))
             continue;
         struct rank *rank = find_rank(follower, tree_integer(attempt, 0, "number"), name, readings);
         if (!rank) {

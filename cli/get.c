@@ -247,6 +247,15 @@ static int watch(struct query *query)
     return loop->is_interrupted ? COMMAND_INTERRUPTED : -1;
 }
 
+/* Events are a history, which reads best as it comes. */
+static bool has_events(const struct query *query)
+{
+    for (size_t i = 0; i < query->source_count; i++)
+        if (text_equal(query->sources[i].kind->name, "Event"))
+            return true;
+    return false;
+}
+
 static void report_nothing(struct query *query)
 {
     bool is_namespaced = false;
@@ -278,7 +287,7 @@ static int run(const struct arguments *arguments, struct error *error)
     int result = choose_sources(&query, error);
     if (result != 0)
         return result;
-    if (query.form.is_live && is_for_eyes)
+    if (query.form.is_live && is_for_eyes && !has_events(&query))
         query.live = live_table_create(query.client.loop->base, &query.form);
     if (list_sources(&query, error) < 0)
         return -1;

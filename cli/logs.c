@@ -2,9 +2,11 @@
 
 #include "cli/command.h"
 #include "cli/follow.h"
+#include "cli/kinds.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "common/job_state.h"
+#include "common/marks.h"
 #include "common/text.h"
 
 static const struct option_entry options[] = {
@@ -23,13 +25,12 @@ static int choose_pod(const json_t *pods, const char **name, struct error *error
 {
     if (tree_find(pods, "name", *name))
         return 0;
-    SCOPED_FREE char *ending = text_format("-%s", *name);
     SCOPED(buffer_release) struct buffer all = {0};
     const char *match = NULL;
     size_t matches = 0;
     TREE_EACH_ITEM (pod, pods) {
         buffer_format(&all, "%s%s", all.length ? ", " : "", tree_string(pod, "name"));
-        if (text_ends_with(tree_string(pod, "name"), ending)) {
+        if (report_names_pod(*name, tree_string(pod, "name"))) {
             match = tree_string(pod, "name");
             matches++;
         }
@@ -92,13 +93,33 @@ static int print_pods(struct client *client, const struct target *job, const jso
     return result;
 }
 
+/* A word that names no job may name a pod, as "get pods" shows it. Then `pod` is set to that. */
+static int find_job(struct target_list *jobs, struct client *client,
+                    const struct arguments *arguments, const char **pod, struct error *error)
+{
+    int result = targets_find_job(jobs, client, arguments, error);
+    const struct kind *pods = kinds_find(client, "pods");
+    if (result >= 0 || error->kind != ERROR_NOT_FOUND || arguments->word_count > 1 || *pod || !pods)
+        return result;
+    SCOPED_FREE char *path = kind_path(pods, client->namespace, arguments->words[0]);
+    struct error ignored;
+    json_auto_t *found = client_get(client, path, &ignored);
+    if (!found)
+        return -1;
+    *pod = arguments->words[0];
+    struct arguments owner = *arguments;
+    owner.words = (const char *[]){tree_string(found, "metadata", "labels", LABEL_JOB), NULL};
+    return targets_find_job(jobs, client, &owner, error);
+}
+
 static int run(const struct arguments *arguments, struct error *error)
 {
     SCOPED(client_close) struct client client = {0};
     SCOPED(targets_release) struct target_list jobs = {0};
     if (client_open(&client, arguments, error) < 0)
         return -1;
-    int result = targets_find_job(&jobs, &client, arguments, error);
+    const char *pod = arguments_text(arguments, "pod");
+    int result = find_job(&jobs, &client, arguments, &pod, error);
     if (result != 0)
         return result;
     const struct target *job = &jobs.items[0];
@@ -113,7 +134,7 @@ static int run(const struct arguments *arguments, struct error *error)
 
     const json_t *pods = tree_get(attempt, "pods");
     struct rank_log_options chosen = {
-        .pod = arguments_text(arguments, "pod"),
+        .pod = pod,
         .container = arguments_text(arguments, "container"),
         .attempt = tree_integer(attempt, 0, "number"),
         .tail = arguments_count(arguments, "tail", -1),
@@ -121,10 +142,12 @@ static int run(const struct arguments *arguments, struct error *error)
         .has_timestamps = arguments_switch(arguments, "timestamps"),
     };
     chosen.has_prefix = !chosen.pod && !arguments_switch(arguments, "no-prefix");
-    if ((chosen.pod && choose_pod(pods, &chosen.pod, error) < 0) ||
+    bool follows = arguments_switch(arguments, "follow");
+    bool awaits_pods = follows && json_array_size(pods) == 0;
+    if ((chosen.pod && !awaits_pods && choose_pod(pods, &chosen.pod, error) < 0) ||
         (chosen.container && check_container(pods, chosen.container, error) < 0))
         return -1;
-    if (arguments_switch(arguments, "follow")) {
+    if (follows) {
         const struct follow_options follow = {.logs = chosen, .stays_with_attempt = number > 0};
         loop_catch_signals(client.loop);
         return follow_jobs(&client, &jobs, &follow, error);
@@ -140,7 +163,7 @@ static int run(const struct arguments *arguments, struct error *error)
 
 const struct command logs_command = {
     .name = "logs",
-    .usage = "JOB [-f]",
+    .usage = "JOB|POD [-f]",
     .summary = "Print the output of a job's pods",
     .details =
         "Each line starts with its pod's name, unless --pod picks one. With -f it waits for\n"

@@ -1,6 +1,7 @@
 #include "cli/lookup.h"
 
 #include "cli/kinds.h"
+#include "cli/terminal.h"
 #include "common/suggest.h"
 #include "common/text.h"
 
@@ -84,4 +85,16 @@ int lookup_add_hint(struct client *client, const struct kind *kind, const char *
     SCOPED_FREE char *hint = make_hint(client, kind, namespace, name);
     SCOPED_FREE char *message = text_copy(error->message);
     return error_set(error, error->kind, "%s%s", message, hint);
+}
+
+void lookup_check_flag(struct client *client, const struct arguments *arguments, const char *flag,
+                       const char *kind_word)
+{
+    const char *name = arguments_text(arguments, flag);
+    const struct kind *kind = kinds_find(client, kind_word);
+    json_auto_t *names = name && kind ? lookup_names(client, kind, client->namespace) : NULL;
+    const char *nearest = tree_contains_string(names, name) ? NULL : find_nearest(names, name);
+    if (nearest)
+        terminal_warning("--%s: there is no %s \"%s\" (did you mean \"%s\"?)", flag, kind->name,
+                         name, nearest);
 }

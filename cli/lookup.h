@@ -15,3 +15,7 @@ int lookup_add_hint(struct client *client, const struct kind *kind, const char *
 
 /* If there is no such namespace, a remark in brackets that says so. Otherwise "". To free(). */
 char *lookup_namespace_hint(struct client *client, const char *namespace);
+
+/* Warns if the value of a flag names no object of the kind, but is close to a name. */
+void lookup_check_flag(struct client *client, const struct arguments *arguments, const char *flag,
+                       const char *kind_word);

@@ -16,6 +16,12 @@ json_t *report_find_attempt(const json_t *details, int64_t number)
     return found;
 }
 
+bool report_names_pod(const char *word, const char *pod)
+{
+    SCOPED_FREE char *ending = text_format("-%s", word);
+    return text_equal(pod, word) || text_ends_with(pod, ending);
+}
+
 char *report_state(const json_t *job)
 {
     const json_t *annotations = tree_get(job, "metadata", "annotations");

@@ -6,6 +6,9 @@
 /* The attempt with this number, or with 0 the last. NULL if there is none. Borrowed. */
 json_t *report_find_attempt(const json_t *details, int64_t number);
 
+/* True if the user's word is the pod's name, or its end, such as "worker-0". */
+bool report_names_pod(const char *word, const char *pod);
+
 /* "STATE", with "on CLUSTER" and the manager's message where there are any. To free(). */
 char *report_state(const json_t *job);
 

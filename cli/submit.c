@@ -3,6 +3,7 @@
 #include "cli/follow.h"
 #include "cli/job_flags.h"
 #include "cli/kinds.h"
+#include "cli/lookup.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "common/text.h"
@@ -103,6 +104,8 @@ static int run(const struct arguments *arguments, struct error *error)
     result = job_flags_apply(&manifests, arguments, error);
     if (result != 0)
         return result;
+    lookup_check_flag(&client, arguments, "queue", "localqueues");
+    lookup_check_flag(&client, arguments, "priority", "workloadpriorityclasses");
     if (follows)
         loop_catch_signals(client.loop);
     if (batch_write(&client, &manifests, &batch, &written) != 0)

@@ -8,8 +8,8 @@
 #include "common/text.h"
 
 static const struct option_entry options[] = {
-    {"by", 0, OPTION_TEXT, "WHAT",
-     "namespace (the default), queue, cluster or flavor; or several, with commas"},
+    {"by", 0, OPTION_TEXT, "namespace|queue|cluster|flavor",
+     "What to add up by (default namespace); or several, with commas"},
     {"since", 0, OPTION_TEXT, "WHEN", "The start of the range (default: 30 days before its end)"},
     {"until", 0, OPTION_TEXT, "WHEN", "The end of the range, which is not included (default: now)"},
     {"output", 'o', OPTION_CHOICE, "csv|json|yaml", "The form of the output"},
@@ -93,10 +93,12 @@ static void print_table(const json_t *reply)
         SCOPED_FREE char *heading = text_copy(tree_as_string(name));
         for (char *next = heading; *next; next++)
             *next = (char)toupper((unsigned char)*next);
-        table_cell(&table, "%s", heading);
+        table_styled(&table, STYLE_HEADING, heading);
     }
-    for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures); figure++)
-        table_cell(&table, "%*s", width_of(reply, figure), figure->heading);
+    for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures); figure++) {
+        SCOPED_FREE char *heading = text_format("%*s", width_of(reply, figure), figure->heading);
+        table_styled(&table, STYLE_HEADING, heading);
+    }
     table_end_row(&table);
     TREE_EACH_ITEM (item, items) {
         TREE_EACH_ITEM (name, by)
@@ -125,8 +127,8 @@ static int run(const struct arguments *arguments, struct error *error)
         return error->kind == ERROR_BAD_REQUEST || error->kind == ERROR_INVALID ? COMMAND_MISUSED
                                                                                 : -1;
     if (tree_get(reply, "completeSince"))
-        terminal_note("warning: usage before %s is incomplete; see the manager's --keep-usage",
-                      tree_string(reply, "completeSince"));
+        terminal_warning("usage before %s is incomplete; see the manager's --keep-usage",
+                         tree_string(reply, "completeSince"));
     const char *output = arguments_text(arguments, "output");
     if (!output)
         print_table(reply);

@@ -30,7 +30,8 @@ static const struct {
 };
 
 static const struct option_entry options[] = {
-    {"for", 0, OPTION_TEXT, "GOAL", "What to wait for (default succeeded)"},
+    {"for", 0, OPTION_TEXT, "succeeded|failed|finished|running|placed|pending|held|deleted",
+     "The goal (default succeeded); or condition=TYPE"},
     {"timeout", 0, OPTION_DURATION, "DURATION", "Give up after this long (default: never)"},
     {0},
 };

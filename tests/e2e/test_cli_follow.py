@@ -78,6 +78,24 @@ def test_a_crash_gives_its_log_and_exit_code(manager):
     assert "crash-master-0, crash-worker-0" in unknown.stderr
 
 
+def test_one_pod_can_be_followed_before_it_exists_or_be_named_alone(manager, tmp_path):
+    hold = {"ferry.dev/hold": "true"}
+    command = gated(tmp_path / "gate", "echo rank $RANK", "true")
+    manager.api.create(pytorch_job("pair", annotations=hold, command=command))
+    follower, mistaken = (
+        manager.spawn_ferry("logs", "pair", "-f", "--pod", pod) for pod in ("worker-0", "wroker-0")
+    )
+    follower.wait_for_log("held until")
+    mistaken.wait_for_log("held until")
+    manager.ferry("resume", "pair")
+    follower.wait_for_log("rank 1")
+    (tmp_path / "gate").touch()
+    assert (follower.wait(), mistaken.wait()) == (0, 1)
+    assert [line for line in follower.log().splitlines() if "rank" in line] == ["rank 1"]
+    assert 'no pod called "wroker-0"' in mistaken.log()
+    assert manager.ferry("logs", "pair-master-0").stdout == "rank 0\n"
+
+
 def test_a_log_is_escaped_only_for_a_terminal(manager):
     job = pytorch_job("noisy", workers=0, command=["printf", "\x1b[2Jhello\n"])
     manager.wait_for_state(manager.api.create(job), "Succeeded")
