@@ -103,7 +103,7 @@ def test_a_log_is_escaped_only_for_a_terminal(manager):
     screen, terminal = pty.openpty()
     command = manager.owner.command("logs", "noisy", "--kubeconfig", manager.kubeconfig)
     subprocess.run(command, stdout=terminal, env=manager.sandbox.environment(), check=True)
-    assert os.read(screen, 1000).startswith(b"[noisy-master-0] \\x1b[2Jhello")
+    assert os.read(screen, 1000).startswith(b"\x1b[34m[noisy-master-0] \x1b[0m\\x1b[2Jhello")
     os.close(screen)
     os.close(terminal)
 
