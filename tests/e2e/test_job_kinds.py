@@ -164,6 +164,8 @@ class Fleet:
             held = copy.deepcopy(kind.job)
             held["metadata"]["annotations"] = {"ferry.dev/hold": "true", "ferry.dev/files": FILES}
             origin = self.manager.api.create(held, fieldValidation="Strict")
+            if origin["apiVersion"] == "batch/v1":
+                del origin["spec"]["selector"]  # Each server generates its own.
             twin = self.twin(kind.job) | {"spec": origin["spec"]}
             self.cluster.api.create(twin, fieldValidation="Strict")
         self.expect(kinds, "Held")
