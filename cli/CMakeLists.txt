@@ -3,6 +3,9 @@ get_target_property(sources ferry_cli SOURCES)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 set_target_properties(ferry_cli PROPERTIES SOURCES "${sources}")
 
+file(GLOB commands CONFIGURE_DEPENDS commands/*.c commands/*.h)
+target_sources(ferry_cli PRIVATE ${commands})
+
 add_executable(ferry main.c)
 target_link_libraries(ferry PRIVATE ferry_cli)
 set_target_properties(ferry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

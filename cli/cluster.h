@@ -21,4 +21,7 @@ char *cluster_register(struct client *client, const struct cluster_registration 
 char *cluster_path(const char *name);
 /* New reference. The error for a missing one suggests a near name. */
 json_t *cluster_fetch(struct client *client, const char *name, struct error *error);
+/* `patch` is a merge patch. */
+int cluster_patch(struct client *client, const char *name, const json_t *patch,
+                  struct error *error);
 bool cluster_is_ready(const json_t *cluster);

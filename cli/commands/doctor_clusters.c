@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/cluster.h"
-#include "cli/doctor.h"
+#include "cli/commands/doctor.h"
 #include "common/text.h"
 
 #define FIND(findings, level, ...) checkup_add(findings, CHECKUP_CLUSTERS, level, __VA_ARGS__)

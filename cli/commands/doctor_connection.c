@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "cli/doctor.h"
+#include "cli/commands/doctor.h"
 #include "common/text.h"
 
 /* libcurl has one code for every failed check of a certificate, so only its words tell which. */

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "cli/doctor.h"
+#include "cli/commands/doctor.h"
 #include "cli/kinds.h"
 #include "common/text.h"
 

@@ -1,4 +1,4 @@
-/* The scripts only pass the line to complete.c, so they know no command or flag. */
+/* The scripts only pass the line to cli/complete.c, so they know no command or flag. */
 #include "cli/command.h"
 #include "cli/complete.h"
 #include "common/text.h"
