@@ -208,6 +208,7 @@ static const struct service {
     {FERRY_GROUP, TOKENS_PLURAL, "list", token_list},
     {FERRY_GROUP, TOKENS_PLURAL, "delete", token_revoke},
     {FERRY_GROUP, AUDIT_PLURAL, "list", audit_list},
+    {FERRY_GROUP, JOB_SUMMARIES_PLURAL, "list", job_summaries_list},
     {FERRY_GROUP, HISTORY_PLURAL, "list", history_serve},
     {FERRY_GROUP, USAGE_PLURAL, "list", usage_serve},
     {FERRY_GROUP, "checkup", "list", checkup_read},
@@ -216,8 +217,10 @@ static const struct service {
 /* NULL if the path is not that of a service. */
 static call_handler *find_service(const struct call *call, const char *verb)
 {
+    bool is_namespaced =
+        text_equal(call->plural, USAGE_PLURAL) || text_equal(call->plural, JOB_SUMMARIES_PLURAL);
     if (!text_equal(call->version, "v1") || call->subresource ||
-        (call->namespace && !text_equal(call->plural, USAGE_PLURAL)))
+        (call->namespace && !is_namespaced))
         return NULL;
     call_handler *found = NULL;
     for (const struct service *next = services; next < services + COUNT_OF(services); next++) {

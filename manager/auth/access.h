@@ -9,6 +9,7 @@
 #define REVIEW_RULES_PLURAL "selfsubjectrulesreviews"
 #define REVIEW_SELF_GROUP "authentication.k8s.io"
 #define REVIEW_SELF_PLURAL "selfsubjectreviews"
+#define JOB_SUMMARIES_PLURAL "jobsummaries"
 #define METRICS_PATH "/metrics"
 #define HISTORY_PLURAL "history"
 #define USAGE_PLURAL "usage"
@@ -27,7 +28,7 @@ struct access {
 /* ERROR_FORBIDDEN unless the caller's role allows it. */
 int access_check(const struct token_row *caller, const struct access *access, struct error *error);
 
-/* True for what every user may do: discovery, and questions about themselves. */
+/* True for what every user may do: discovery, questions about themselves, and the search. */
 bool access_is_open(const struct access *access);
 
 /* A route that only shows a kind's objects in another form takes the right to read that kind. Gives

@@ -67,6 +67,17 @@ def authors(site, name):
     return [(record["verb"], record["user"]) for record in reversed(records)]
 
 
+def test_the_search_shows_the_kinds_that_its_user_may_list(site):
+    space = site.home.namespace
+    site.home.api.create(job_in(site, "sought"))
+    path = f"/apis/ferry.dev/v1/namespaces/{space}/jobsummaries"
+    wait_until(lambda: site.alice.api.call("GET", path, search="sought")["items"])
+    assert site.alice.api.request("GET", "/apis/ferry.dev/v1/jobsummaries").status == 403
+    trainer = person(site, "trainer", ("kubeflow.org", "pytorchjobs", "list"))
+    assert trainer.api.call("GET", path)["items"] == []
+    site.home.api.delete(job_in(site, "sought"))
+
+
 def test_the_cluster_decides_what_its_user_may_do(site):
     alice, space = site.alice, site.home.namespace
     job = job_in(site, "mine")

@@ -1,0 +1,223 @@
+/* The search over jobs of every kind. Any user may ask, and is shown the kinds that they could list
+ * one by one, so this route grants nothing of its own. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/job_state.h"
+#include "common/text.h"
+#include "manager/api/cluster_user.h"
+#include "manager/api/handlers.h"
+#include "manager/api/task.h"
+#include "manager/auth/tokens.h"
+#include "manager/dispatch/summary.h"
+#include "manager/store/job_search.h"
+
+enum {
+    USUAL_PAGE = 50,
+    LARGEST_PAGE = 500
+};
+
+struct page {
+    struct job_search search;
+    json_t *resources; /* these four are lent to the search */
+    json_t *namespaces;
+    json_t *states;
+    char *name_part;
+    struct dispatch *dispatch;
+    int64_t limit;
+    json_t *items;
+};
+
+static void destroy_page(void *state)
+{
+    struct page *page = state;
+    json_decref(page->resources);
+    json_decref(page->namespaces);
+    json_decref(page->states);
+    json_decref(page->items);
+    free(page->name_part);
+    free(page);
+}
+
+static bool is_full(const struct page *page)
+{
+    return (int64_t)json_array_size(page->items) == page->limit;
+}
+
+static int add_job(void *context, const json_t *job, struct error *error)
+{
+    struct page *page = context;
+    json_t *summary = dispatch_summarize_job(page->dispatch, job, error);
+    if (!summary)
+        return -1;
+    json_array_append_new(page->items, summary);
+    return is_full(page);
+}
+
+static enum task_progress fill_page(void *state, const struct call *call, struct task_step *step,
+                                    struct error *error)
+{
+    struct page *page = state;
+    if (job_search_step(call->api->store, &page->search, add_job, page, error) < 0)
+        return TASK_FAILED;
+    if (!page->search.exhausted && !is_full(page))
+        return TASK_MORE;
+    json_auto_t *reply = json_pack("{s{} sO}", "metadata", "items", page->items);
+    if (!page->search.exhausted)
+        tree_set(reply, json_sprintf("%" PRId64, page->search.before), "metadata", "continue");
+    tree_append(&step->output, reply);
+    buffer_append_text(&step->output, "\n");
+    return TASK_DONE;
+}
+
+/* NULL if it is absent or empty. */
+static const char *read_text(const struct call *call, const char *name)
+{
+    const char *text = http_query(call->request, name);
+    return text_is_empty(text) ? NULL : text;
+}
+
+static int read_states(struct page *page, const struct call *call, struct error *error)
+{
+    SCOPED_FREE char *list = text_copy(read_text(call, "state"));
+    page->states = list ? json_array() : NULL;
+    char *rest = list;
+    for (const char *name; (name = strsep(&rest, ","));) {
+        enum job_state state;
+        if (!job_state_parse(name, &state))
+            return error_set(error, ERROR_BAD_REQUEST,
+                             "state: \"%.64s\" is not one of Pending, Held, Placed, Running, "
+                             "Stopping, Succeeded and Failed",
+                             name);
+        if (!tree_contains_string(page->states, name))
+            json_array_append_new(page->states, json_string(name));
+    }
+    return 0;
+}
+
+static int read_query(struct page *page, const struct call *call, struct error *error)
+{
+    page->name_part = text_copy(read_text(call, "search"));
+    for (char *letter = page->name_part; letter && *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter); /* as every name is */
+    if (read_states(page, call, error) < 0)
+        return -1;
+    page->search = (struct job_search){.resources = page->resources,
+                                       .namespaces = page->namespaces,
+                                       .states = page->states,
+                                       .name_part = page->name_part,
+                                       .queue = read_text(call, "queue"),
+                                       .cluster = read_text(call, "cluster"),
+                                       .before = INT64_MAX};
+    if (call_query_count(call, "continue", &page->search.before, error) < 0 ||
+        call_query_count(call, "limit", &page->limit, error) < 0)
+        return -1;
+    if (page->limit == 0)
+        page->limit = USUAL_PAGE;
+    if (page->limit > LARGEST_PAGE)
+        page->limit = LARGEST_PAGE;
+    return 0;
+}
+
+/* A new array, or NULL for all of them. */
+static json_t *namespaces_searched(const struct call *call)
+{
+    if (call->namespace)
+        return json_pack("[s]", call->namespace);
+    return *call->caller.namespaces ? tokens_namespaces(&call->caller) : NULL;
+}
+
+static int start_search(const struct call *call, json_t *resources, struct error *error)
+{
+    static const struct task_kind kind = {.step = fill_page, .destroy = destroy_page};
+    if (json_array_size(resources) == 0) {
+        const struct access access = {
+            .verb = "list", .resource = "jobs", .namespace = call->namespace};
+        return access_refuse(call->caller.subject, &access,
+                             call->namespace ? "no kind of job may be listed there"
+                                             : "no kind of job may be listed in all namespaces",
+                             error);
+    }
+    struct page *page = memory_allocate(sizeof *page);
+    *page = (struct page){.resources = json_incref(resources),
+                          .namespaces = namespaces_searched(call),
+                          .dispatch = call->api->dispatch,
+                          .items = json_array()};
+    if (read_query(page, call, error) == 0)
+        return task_start(call, &kind, page, error);
+    destroy_page(page);
+    return -1;
+}
+
+static struct access listing_of(const struct resource *resource, const char *namespace)
+{
+    return (struct access){.verb = "list",
+                           .group = resource->group,
+                           .resource = resource->plural,
+                           .namespace = namespace};
+}
+
+static void ask_cluster(const struct call *call, json_t *rights);
+
+static void on_cluster_answer(const struct call *call, json_t *rights, const struct error *refusal)
+{
+    if (refusal && refusal->kind != ERROR_FORBIDDEN) {
+        json_decref(rights);
+        call_reply_error(call, refusal);
+        return;
+    }
+    json_t *unknown = tree_get(rights, "unknown");
+    if (!refusal)
+        json_array_append(tree_get(rights, "allowed"), json_array_get(unknown, 0));
+    json_array_remove(unknown, 0);
+    ask_cluster(call, rights);
+}
+
+/* Asks an attached cluster about one kind after another, and then searches. Takes over `rights`,
+ * which is {"unknown": [key..], "allowed": [key..]}. */
+static void ask_cluster(const struct call *call, json_t *rights)
+{
+    json_t *unknown = tree_get(rights, "unknown");
+    for (; json_array_size(unknown) > 0; json_array_remove(unknown, 0)) {
+        const struct resource *resource =
+            resource_by_key(tree_as_string(json_array_get(unknown, 0)));
+        if (!resource)
+            continue; /* its JobKind has just been deleted */
+        const struct access access = listing_of(resource, call->namespace);
+        cluster_user_check(call, &access, rights, on_cluster_answer);
+        return;
+    }
+    struct error error;
+    if (start_search(call, tree_get(rights, "allowed"), &error) < 0)
+        call_reply_error(call, &error);
+    json_decref(rights);
+}
+
+static bool token_may_list(const struct call *call, const struct resource *resource)
+{
+    json_auto_t *namespaces = namespaces_searched(call);
+    size_t index = 0;
+    do {
+        const struct access access =
+            listing_of(resource, json_string_value(json_array_get(namespaces, index)));
+        struct error refusal;
+        if (access_check(&call->caller, &access, &refusal) < 0)
+            return false;
+    } while (++index < json_array_size(namespaces));
+    return true;
+}
+
+int job_summaries_list(const struct call *call, struct error *error)
+{
+    json_auto_t *keys = json_array();
+    for (size_t index = 0; index < resource_count(); index++) {
+        const struct resource *resource = resource_at(index);
+        if (resource->adapter && (call->cluster_user || token_may_list(call, resource)))
+            json_array_append_new(keys, json_string(resource->key));
+    }
+    if (!call->cluster_user)
+        return start_search(call, keys, error);
+    ask_cluster(call, json_pack("{sO s[]}", "unknown", keys, "allowed"));
+    return 0;
+}
