@@ -43,10 +43,25 @@ function(ferry_library name folder)
   target_link_libraries(ferry_${name} PUBLIC ${ARGN})
 endfunction()
 
+# The library of the folder `name`, which holds the files there that match the patterns.
+function(ferry_embedded_library name)
+  file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  list(TRANSFORM embedded PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
+  add_custom_command(
+    OUTPUT files.c
+    COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} "-DFILES=${embedded}"
+            -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/files.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${embedded_paths} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    VERBATIM)
+  ferry_library(${name} .)
+  target_sources(ferry_${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/files.c)
+endfunction()
+
 ferry_library(common common PkgConfig::curl PkgConfig::event PkgConfig::jansson PkgConfig::openssl
               PkgConfig::yaml m)
 ferry_library(adapters adapters ferry_common)
 add_subdirectory(schema)
+add_subdirectory(dashboard)
 add_subdirectory(manager)
 add_subdirectory(worker-agent)
 add_subdirectory(cli)

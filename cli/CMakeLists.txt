@@ -1,4 +1,4 @@
-ferry_library(cli . ferry_manager ferry_worker-agent)
+ferry_library(cli . ferry_manager ferry_worker-agent ferry_dashboard)
 get_target_property(sources ferry_cli SOURCES)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 set_target_properties(ferry_cli PROPERTIES SOURCES "${sources}")

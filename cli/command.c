@@ -24,6 +24,7 @@ static const struct {
     {NULL, &describe_command},
     {NULL, &delete_command},
     {NULL, &top_command},
+    {NULL, &dashboard_command},
     {"Worker clusters", &cluster_add_command},
     {NULL, &cluster_cordon_command},
     {NULL, &cluster_uncordon_command},

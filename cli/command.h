@@ -72,3 +72,4 @@ extern const struct command apply_command, submit_command, inspect_command, usag
 extern const struct command get_command, describe_command, why_command, logs_command, wait_command;
 extern const struct command suspend_command, resume_command, delete_command, version_command;
 extern const struct command top_command, doctor_command, completion_command, manual_command;
+extern const struct command dashboard_command;

@@ -1,4 +1,4 @@
-# Writes OUTPUT: the table that schema/files.h declares, holding FILES from FOLDER.
+# Writes OUTPUT: the table that NAME/files.h declares, holding FILES from FOLDER.
 list(SORT FILES)
 set(arrays "")
 set(rows "")
@@ -10,5 +10,5 @@ foreach(name IN LISTS FILES)
   string(APPEND rows "    {\"${name}\", (const char *)file_${number}},\n")
   math(EXPR number "${number} + 1")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"schema/files.h\"\n${arrays}"
-                     "const struct schema_file schema_files[] = {\n${rows}    {0, 0}};\n")
+file(WRITE ${OUTPUT} "#include \"${NAME}/files.h\"\n${arrays}"
+                     "const struct ${NAME}_file ${NAME}_files[] = {\n${rows}    {0, 0}};\n")

@@ -11,10 +11,11 @@ from pathlib import Path
 MAY_USE: dict[str, set[str]] = {
     "common": set(),
     "schema": set(),
+    "dashboard": set(),
     "adapters": {"common"},
     "manager": {"adapters", "schema", "common"},
     "worker-agent": {"adapters", "schema", "common"},
-    "cli": {"manager", "worker-agent", "adapters", "schema", "common"},
+    "cli": {"manager", "worker-agent", "dashboard", "adapters", "schema", "common"},
 }
 
 TOKEN = re.compile(

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing and runs the linters: all of them, or those that are named.
-#   tests/lint.sh [format] [shell] [ruff] [mypy] [boundaries] [tidy]
+#   tests/lint.sh [format] [shell] [ruff] [mypy] [javascript] [boundaries] [tidy]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source tests/setup.sh
@@ -30,14 +30,25 @@ lint_shell() {
   sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run deploy/debian/*
 }
 
-lint_ruff() {
-  if ! have ruff; then
-    echo "!!! SKIPPED: ruff is not installed. With CI=true this is a failure." >&2
-    [[ ${CI:-} != true ]]
-    return
-  fi
-  ruff check .
+skip() {
+  echo "!!! SKIPPED: $1 is not installed. With CI=true this is a failure." >&2
+  [[ ${CI:-} != true ]]
 }
+
+lint_ruff() { if have ruff; then ruff check .; else skip ruff; fi; }
+
+# The linters go outside the tree, and are installed again when their pinned versions change.
+lint_javascript() (
+  tools=$tools/node install_from_conda_forge nodejs=22 || have npm || { skip npm; return; }
+  local folder=$tools/javascript
+  if ! cmp -s dashboard/package.json "$folder/installed.json"; then
+    install -D -m 644 dashboard/package.json "$folder/package.json" &&
+      npm install --prefix "$folder" --no-package-lock --no-audit --no-fund --ignore-scripts &&
+      cp dashboard/package.json "$folder/installed.json" || return
+  fi
+  export NODE_PATH=$folder/node_modules PATH=$folder/node_modules/.bin:$PATH
+  cd dashboard && prettier --check . && eslint --max-warnings 0 . && tsc
+)
 
 lint_mypy() { sources '*.py' | grep -zEv '^tests/(e2e|bench)/' | xargs -0 mypy; }
 
@@ -52,7 +63,7 @@ lint_tidy() {
 }
 
 linters=("$@")
-(($#)) || linters=(format shell ruff mypy boundaries tidy)
+(($#)) || linters=(format shell ruff mypy javascript boundaries tidy)
 for linter in "${linters[@]}"; do
   declare -F "lint_$linter" >/dev/null || { echo "There is no linter named $linter." >&2; exit 2; }
 done

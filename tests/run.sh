@@ -11,6 +11,7 @@ cmake --build "$build" --parallel "$(nproc)" | { grep -v '^\[' || true; }
 
 step "Checking for test tools"
 install_tools
+install_browser
 
 failed=()
 step "Unit tests"

@@ -58,11 +58,17 @@ unpack_prometheus() {
   done
 }
 
+# Ubuntu has Chromium only as a snap, so there the browser's tests run only if it is here already.
+install_browser() {
+  have chromium chromedriver || grep -qsi ubuntu /etc/os-release ||
+    install_packages chromium chromium-driver
+}
+
 # Sets $python to an interpreter that has pytest, and puts all else that can be had on PATH.
 # shellcheck disable=SC2034  # The scripts that source this read $python.
 install_tools() {
   local packages=(python=3.12 pytest pytest-timeout pytest-xdist python-kubernetes pyyaml
-    pytorch-cpu numpy ruff mypy)
+    pytorch-cpu numpy selenium ruff mypy)
   have etcd || packages+=(etcd)
   # As a pair, because kubectl works only with servers near its own version.
   have kube-apiserver kube-controller-manager kube-scheduler kubectl ||

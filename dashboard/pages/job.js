@@ -1,0 +1,204 @@
+import { collection, get, list, unless, withQuery } from "../lib/api.js";
+import { ago, count, describeRequests, number, sum } from "../lib/format.js";
+import { jobsLink } from "../lib/links.js";
+import { h } from "../lib/view.js";
+import { createActions } from "../parts/job_actions.js";
+import { createLog } from "../parts/log.js";
+import { timeline } from "../parts/timeline.js";
+import { badge, card, empty, loading, prose, table } from "../parts/widgets.js";
+
+const PODS_SHOWN = 100;
+
+/**
+ * With a capital, unless it starts with a name such as nvidia.com/gpu.
+ * @param {string} text
+ */
+function sentence(text) {
+  return prose(text.replace(/^[a-z](?=[a-z]*(?:[;,:]? |$))/, (letter) => letter.toUpperCase()));
+}
+
+/**
+ * @param {string} tone
+ * @param {string} title
+ * @param {...View} body
+ */
+function callout(tone, title, ...body) {
+  return h("section.callout", { class: tone, "aria-label": title }, h("h2", {}, title), body);
+}
+
+/** @param {Explanation} why */
+function explanation({ verdict, summary, details, clusters }) {
+  const isHopeless = verdict === "Never";
+  const more = details.filter((detail) => detail !== summary);
+  const reasons = clusters.map(({ name, reason }) => [
+    h("dt", {}, name),
+    h("dd", {}, prose(reason)),
+  ]);
+  return callout(
+    isHopeless ? "bad" : "wary",
+    isHopeless ? "Why it cannot run as things are configured" : "Why it waits",
+    // The summary ends with the first few clusters' reasons, which are all listed below.
+    h("p.lead", {}, sentence(clusters.length ? summary.replace(/ \[.*/s, "") : summary)),
+    more.length > 0 &&
+      h(
+        "ul",
+        {},
+        more.map((detail) => h("li", {}, sentence(detail))),
+      ),
+    reasons.length > 0 && h("dl", {}, reasons),
+  );
+}
+
+/**
+ * @param {Job} job
+ * @param {JobDetails} details
+ */
+function situation({ metadata }, { state, message, why }) {
+  const staleSince = metadata.annotations?.["ferry.dev/stale-since"];
+  if (why) return explanation(why);
+  if (staleSince) {
+    const words = `Its cluster was last heard from ${ago(staleSince)}.`;
+    return callout("wary", "This may be out of date", h("p.lead", {}, words));
+  }
+  const words = message || (state === "Held" ? "It waits until it is resumed." : "");
+  const tone = state === "Failed" ? "bad" : state === "Held" ? "held" : "wary";
+  return words && callout(tone, state, h("p.lead", {}, sentence(words)));
+}
+
+/**
+ * @param {Job} job
+ * @param {JobDetails} details
+ */
+function facts({ kind, metadata }, { demand }) {
+  const { namespace, annotations, labels = {} } = metadata;
+  const cluster = annotations?.["ferry.dev/cluster"];
+  const { queue } = demand;
+  const own = Object.entries(labels).filter(([key]) => !key.startsWith("kueue.x-k8s.io/"));
+  /** @type {[string, View][]} */
+  const rows = [
+    ["Kind", kind],
+    ["Submitted", ago(metadata.creationTimestamp)],
+    ["Queue", h("a", { href: jobsLink({ namespace, queue }) }, queue)],
+    ["Cluster", cluster && h("a", { href: jobsLink({ cluster }) }, cluster)],
+    ["Priority", demand.workloadPriorityClass ?? demand.priorityClass],
+    ["Labels", own.length > 0 && own.map(([key, value]) => h("span.tag", {}, `${key}=${value}`))],
+  ];
+  const shown = rows.filter(([, value]) => value);
+  const pairs = shown.map(([label, value]) => h("div", {}, h("dt", {}, label), h("dd", {}, value)));
+  return h("dl.card.facts", {}, pairs);
+}
+
+/** @param {PodSet[]} sets */
+function subgroups(sets) {
+  const rows = table(sets, (set) => set.name, [
+    ["Subgroup", "", (set) => set.name],
+    [
+      "Pods",
+      "number",
+      (set) => `${set.minCount < set.count ? `${set.minCount}–` : ""}${set.count}`,
+    ],
+    ["Each asks for", "", (set) => describeRequests(set.requests).join(" · ") || "–"],
+  ]);
+  const total = sum(sets, (set) => set.count);
+  return sets.length > 0 && card("Request", h("span.muted", {}, count(total, "pod")), rows);
+}
+
+/**
+ * @param {Attempt} attempt
+ * @param {(attempt: Attempt, pod: Pod) => void} showLog
+ */
+function pods(attempt, showLog) {
+  /** @param {Pod} pod */
+  const isTroubled = (pod) => Number(pod.phase === "Failed" || pod.phase === "Pending");
+  const sorted = attempt.pods.toSorted((left, right) => isTroubled(right) - isTroubled(left));
+  /** @param {Pod} pod */
+  const title = (pod) => [
+    h("button.link", { title: "Show its log", onclick: () => showLog(attempt, pod) }, pod.name),
+    (pod.message || pod.reason) && h("small", {}, pod.message || pod.reason),
+  ];
+  const rows = table(sorted.slice(0, PODS_SHOWN), (pod) => pod.name, [
+    ["Pod", "", title],
+    ["Phase", "", (pod) => badge(pod.phase)],
+    ["Subgroup", "wide-only", (pod) => pod.podSet],
+    ["Node", "wide-only", (pod) => pod.node ?? "–"],
+    ["Restarts", "number wide-only", (pod) => pod.restarts ?? 0],
+    ["Exit code", "number", (pod) => pod.exitCode ?? "–"],
+  ]);
+  const part = sorted.length > PODS_SHOWN && `${PODS_SHOWN} of ${number(sorted.length)} · `;
+  return card(
+    "Pods",
+    h("span.muted", {}, part, `Attempt ${attempt.number} on ${attempt.cluster}`),
+    attempt.notice && h("p.notice", {}, sentence(attempt.notice)),
+    h("div.pods", {}, rows),
+  );
+}
+
+/**
+ * @param {PageContext} context
+ * @returns {Page}
+ */
+export function jobPage({ segments, redraw, reload }) {
+  const [group = "", version = "", namespace = "", resource = "", name = ""] = segments;
+  const path = `${collection(`/apis/${group}/${version}`, namespace, resource)}/${name}`;
+  const actions = createActions(path, { group, resource, namespace, name }, reload);
+  const log = createLog(path, redraw);
+  /** @type {{job: Job, details: JobDetails, events: JobEvent[]} | null | undefined} */
+  let found;
+
+  /** @param {AbortSignal} signal */
+  async function find(signal) {
+    /** @type {JobDetails} */
+    const details = await get(`${path}/details`, signal);
+    /** @type {Job} */
+    const job = await get(path, signal);
+    const fieldSelector = `involvedObject.name=${name},involvedObject.uid=${job.metadata.uid}`;
+    const eventsPath = withQuery(collection("/api/v1", namespace, "events"), { fieldSelector });
+    const [events] = await Promise.all([list(eventsPath, signal), actions.load()]);
+    signal.throwIfAborted();
+    return { job, details, events: events ?? [] };
+  }
+
+  /** @param {NonNullable<typeof found>} known */
+  function body({ job, details, events }) {
+    const attempt = details.attempts.at(-1);
+    return [
+      h(
+        "div.page-heading",
+        {},
+        h("div.title", {}, h("h1", {}, name), badge(details.state)),
+        actions.view(job, details.state),
+      ),
+      facts(job, details),
+      situation(job, details),
+      h(
+        "div.columns.uneven",
+        {},
+        timeline(job, details, events),
+        subgroups(details.demand.podSets),
+      ),
+      attempt && attempt.pods.length > 0 && pods(attempt, log.show),
+      log.view(),
+    ];
+  }
+
+  return {
+    title: name,
+    pause: log.pause,
+    async load(signal) {
+      found = await unless(404, find(signal));
+      log.update(found?.details.attempts ?? []);
+    },
+    view: () => [
+      h(
+        "nav.trail",
+        { "aria-label": "Trail" },
+        h("a", { href: jobsLink() }, "Jobs"),
+        h("a", { href: jobsLink({ namespace }) }, namespace),
+      ),
+      found && body(found),
+      found === undefined && loading(),
+      found === null &&
+        h("div.card", {}, empty(`There is no job named ${name}`, "It may have been deleted.")),
+    ],
+  };
+}

@@ -1,0 +1,137 @@
+// A job's life so far: a bar of its phases, and a list of what happened.
+import { duration, moment, sum } from "../lib/format.js";
+import { h } from "../lib/view.js";
+import { card, prose } from "./widgets.js";
+
+/**
+ * @typedef {object} Step
+ * @property {number} time
+ * @property {string} title
+ * @property {string} tone
+ * @property {string} [note]
+ * @property {string} [phase] the one that it starts; "" for none; missing if the last goes on
+ */
+
+const PHASES = new Map([
+  ["Waiting", "wary"],
+  ["Held", "held"],
+  ["Starting", "early"],
+  ["Running", "busy"],
+]);
+
+/**
+ * Events expire and attempts do not, so only what no attempt records is taken from events.
+ * @type {Map<string, Omit<Step, "time">>}
+ */
+const EVENTS = new Map([
+  ["Held", { title: "Held", tone: "held", phase: "Held" }],
+  ["Resumed", { title: "Resumed", tone: "wary", phase: "Waiting" }],
+  ["ClusterLost", { title: "Its cluster fell silent", tone: "bad" }],
+  ["ClusterReturned", { title: "Its cluster returned", tone: "good" }],
+]);
+
+/** @param {Attempt} attempt */
+function ending({ state, reason, message }) {
+  if (state === "Succeeded") return { title: state, tone: "good", phase: "" };
+  if (state === "Failed") return { title: state, tone: "bad", phase: "", note: message };
+  if (reason === "Held") return { title: "Held", tone: "held", phase: "Held" };
+  return { title: reason || "Stopped", tone: "wary", phase: "Waiting", note: message };
+}
+
+/**
+ * @param {Attempt} attempt
+ * @returns {Step[]}
+ */
+function stepsOfAttempt(attempt) {
+  const { number, cluster, placement, placedAt, startedAt, endedAt } = attempt;
+  const queue = placement.clusterQueue ? `, charged to ${placement.clusterQueue}` : "";
+  const placing = { title: `Placed on ${cluster}`, note: `Attempt ${number}${queue}` };
+  return [
+    { time: Date.parse(placedAt), tone: "early", phase: "Starting", ...placing },
+    { time: Date.parse(startedAt ?? ""), tone: "busy", phase: "Running", title: "Running" },
+    { time: Date.parse(endedAt ?? ""), ...ending(attempt) },
+  ].filter((step) => step.time);
+}
+
+/**
+ * Both are in order. Times are cut to the second, so a tie goes by what can follow what.
+ * @param {Step[]} steps
+ * @param {Step[]} asides
+ */
+function merge(steps, asides) {
+  const merged = [];
+  let phase = "";
+  for (;;) {
+    const [stepTime, asideTime] = [steps[0]?.time ?? Infinity, asides[0]?.time ?? Infinity];
+    /** @type {boolean} */
+    const isAside = asideTime < stepTime || (asideTime === stepTime && phase === "Held");
+    const next = (isAside ? asides : steps).shift();
+    if (!next) return merged;
+    // The hold of a placed job is already there, as the end of its attempt.
+    if (isAside && next.phase === "Held" && phase !== "Waiting") continue;
+    merged.push(next);
+    phase = next.phase ?? phase;
+  }
+}
+
+/**
+ * @param {Job} job
+ * @param {JobDetails} details
+ * @param {JobEvent[]} events
+ */
+function stepsOfJob({ metadata }, { state, message, attempts }, events) {
+  const asides = events
+    .flatMap(({ reason, lastTimestamp }) => {
+      const step = EVENTS.get(reason);
+      return step ? [{ ...step, time: Date.parse(lastTimestamp) }] : [];
+    })
+    .sort((left, right) => left.time - right.time);
+  const created = Date.parse(metadata.creationTimestamp);
+  const submitted = { time: created, title: "Submitted", tone: "", phase: "Waiting" };
+  const steps = merge([submitted, ...attempts.flatMap(stepsOfAttempt)], asides);
+  const finished = Date.parse(metadata.annotations?.["ferry.dev/finished-at"] ?? "");
+  if (finished && attempts.at(-1)?.state !== state)
+    steps.push({ time: finished, title: state, tone: "bad", phase: "", note: message });
+  return steps;
+}
+
+/** @param {Step[]} steps */
+function phaseBar(steps) {
+  const turns = steps.filter((step) => step.phase !== undefined);
+  const spans = turns
+    .map(({ phase = "", time }, index) => ({
+      phase,
+      length: (turns[index + 1]?.time ?? Date.now()) - time,
+    }))
+    .filter(({ phase, length }) => phase && length > 0);
+  const pieces = spans.map(({ phase, length }) =>
+    h("span", {
+      class: PHASES.get(phase),
+      title: `${phase} for ${duration(length)}`,
+      style: { "flex-grow": String(length) },
+    }),
+  );
+  const totals = [...Map.groupBy(spans, (span) => span.phase)].map(([phase, own]) => {
+    const length = h("b", {}, duration(sum(own, (span) => span.length)));
+    return h("span.swatch", { class: PHASES.get(phase) }, `${phase} `, length);
+  });
+  return spans.length > 0 && [h("div.phases", {}, pieces), h("div.legend", {}, totals)];
+}
+
+/**
+ * @param {Job} job
+ * @param {JobDetails} details
+ * @param {JobEvent[]} events
+ */
+export function timeline(job, details, events) {
+  const steps = stepsOfJob(job, details, events);
+  const items = steps.map(({ time, title, tone, note }) =>
+    h(
+      "li",
+      { class: tone },
+      h("div", {}, h("strong", {}, title), note && h("p", {}, prose(note))),
+      h("time", {}, moment(time)),
+    ),
+  );
+  return card("Timeline", null, h("div.body", {}, phaseBar(steps), h("ol.steps", {}, items)));
+}

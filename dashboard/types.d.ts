@@ -1,0 +1,197 @@
+// The parts of the manager's replies that the page reads. docs/api.md and docs/objects.md have all.
+
+type Amounts = Record<string, string | number>;
+type Labels = Record<string, string>;
+
+interface Metadata {
+  name: string;
+  namespace: string;
+  uid: string;
+  creationTimestamp: string;
+  labels?: Labels;
+  annotations?: Labels;
+}
+
+interface Condition {
+  type: string;
+  status: string;
+  reason: string;
+  message: string;
+}
+
+interface List<Item> {
+  metadata: { continue?: string };
+  items: Item[];
+}
+
+interface WorkerCluster {
+  metadata: Metadata;
+  spec?: { unschedulable?: boolean; drain?: boolean };
+  status?: {
+    conditions?: Condition[];
+    backend?: string;
+    nodes?: number;
+    readyNodes?: number;
+    allocatable?: Amounts;
+    free?: Amounts;
+    jobs?: number;
+    lastHeard?: string;
+    orphanCount?: number;
+  };
+}
+
+interface ClusterQueue {
+  metadata: Metadata;
+  spec?: {
+    cohortName?: string;
+    resourceGroups?: {
+      flavors: {
+        name: string;
+        resources: { name: string; nominalQuota: string; borrowingLimit?: string }[];
+      }[];
+    }[];
+  };
+  status?: {
+    conditions?: Condition[];
+    pendingWorkloads?: number;
+    admittedWorkloads?: number;
+    flavorsUsage?: {
+      name: string;
+      resources: { name: string; total: string; borrowed?: string }[];
+    }[];
+  };
+}
+
+interface LocalQueue {
+  metadata: Metadata;
+  spec?: { clusterQueue?: string };
+}
+
+interface QueueHistory {
+  stepSeconds: number;
+  times: number[];
+  queues: { name: string; waiting: number[]; usage: Record<string, number[]> }[];
+}
+
+interface JobSummary {
+  apiVersion: string;
+  kind: string;
+  resource: string;
+  namespace: string;
+  name: string;
+  uid: string;
+  state: string;
+  queue: string;
+  pods: number;
+  requests: Amounts;
+  createdAt: string;
+  message?: string;
+  cluster?: string;
+  staleSince?: string;
+}
+
+interface Job {
+  kind: string;
+  metadata: Metadata;
+}
+
+interface PodSet {
+  name: string;
+  count: number;
+  minCount: number;
+  requests?: Amounts;
+}
+
+interface Pod {
+  name: string;
+  podSet: string;
+  phase: string;
+  containers?: string[];
+  node?: string;
+  restarts?: number;
+  exitCode?: number;
+  logKept?: boolean;
+  reason?: string;
+  message?: string;
+}
+
+interface Attempt {
+  id: string;
+  number: number;
+  cluster: string;
+  state: string;
+  reason: string;
+  message: string;
+  notice: string;
+  placedAt: string;
+  startedAt?: string;
+  endedAt?: string;
+  placement: { clusterQueue?: string };
+  pods: Pod[];
+}
+
+interface Explanation {
+  verdict: string;
+  summary: string;
+  details: string[];
+  clusters: { name: string; reason: string }[];
+}
+
+interface JobDetails {
+  state: string;
+  message: string;
+  demand: {
+    queue: string;
+    podSets: PodSet[];
+    workloadPriorityClass?: string;
+    priorityClass?: string;
+  };
+  why?: Explanation;
+  attempts: Attempt[];
+}
+
+interface JobEvent {
+  type: string;
+  reason: string;
+  message: string;
+  lastTimestamp: string;
+}
+
+// The page's own.
+
+interface Session {
+  server: string;
+  user: string;
+  /** Ferry's role; "" for a user of an attached cluster. */
+  role: string;
+  /** The namespaces that the page keeps to; empty for all of them. */
+  namespaces: string[];
+}
+
+interface ViewNode {
+  tag: string;
+  props: Record<string, unknown>;
+  children: View[];
+}
+
+type View = ViewNode | HTMLElement | string | number | false | null | undefined | View[];
+
+interface PageContext {
+  session: Session;
+  /** What follows the page's name in its address. */
+  segments: string[];
+  query: URLSearchParams;
+  redraw(): void;
+  /** Loads again at once, dropping a load that is under way. */
+  reload(): void;
+}
+
+interface Page {
+  title: string;
+  /** Called again and again while the page is in sight. A failure leaves the last data shown. */
+  load(signal: AbortSignal): Promise<void>;
+  /** Also called before the first load has ended. */
+  view(): View;
+  /** The page has gone out of sight. A later load() means that it is back. */
+  pause?(): void;
+}
