@@ -78,7 +78,7 @@ static bool shows_unicode(void)
     static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const char *value = getenv(variables[i]);
-        if (!text_is_empty(value))
+        if (value && *value)
             return strcasestr(value, "utf-8") || strcasestr(value, "utf8");
     }
     return false;
@@ -110,10 +110,10 @@ static struct quantity_text format_amount(const char *resource, int64_t amount)
 {
     static const char *const units[] = {"Mi", "Gi", "Ti", "Pi", "Ei"};
     struct quantity_text text = quantity_format(resource, amount);
-    double size = (double)amount / (1 << 20);
     size_t unit = 0;
-    for (; size >= 1024; size /= 1024)
+    while (unit + 1 < COUNT_OF(units) && amount >> (30 + 10 * unit) > 0)
         unit++;
+    double size = (double)amount / (double)(INT64_C(1) << (20 + 10 * unit));
     if (text_equal(resource, "cpu") && amount % 1000 != 0)
         snprintf(text.text, sizeof text.text, "%.*f", amount < 100 ? 3 : 1, (double)amount / 1000);
     else if (text_equal(resource, "memory") && size >= 1)

@@ -213,17 +213,15 @@ static int run_without_command(const struct arguments *arguments, const struct e
 int command_parse(char *const *line, const struct command **command, struct arguments *arguments,
                   struct error *error)
 {
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        int result = arguments_parse(arguments, rows[i].command->options, line, error);
-        size_t name_length = match_name(rows[i].command, arguments->words);
+    for (size_t i = 0; (*command = command_at(i)); i++) {
+        int result = arguments_parse(arguments, (*command)->options, line, error);
+        size_t name_length = match_name(*command, arguments->words);
         if (name_length > 0) {
             arguments_shift(arguments, name_length);
-            *command = rows[i].command;
             return result;
         }
         arguments_release(arguments);
     }
-    *command = NULL;
     return arguments_parse(arguments, COMMAND_OPTIONS(top_level_options, client_options), line,
                            error);
 }

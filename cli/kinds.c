@@ -110,7 +110,7 @@ const struct kind *kinds_require(const struct client *client, const char *word, 
     if (kind)
         return kind;
     struct suggestion suggestion = {.word = word};
-    for (size_t i = 0; i < client->kind_count; i++) {
+    for (size_t i = 0; client->kinds && i < client->kind_count; i++) {
         suggest_consider(&suggestion, client->kinds[i].plural);
         suggest_consider(&suggestion, client->kinds[i].singular);
     }

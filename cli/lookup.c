@@ -92,7 +92,9 @@ void lookup_check_flag(struct client *client, const struct arguments *arguments,
 {
     const char *name = arguments_text(arguments, flag);
     const struct kind *kind = kinds_find(client, kind_word);
-    json_auto_t *names = name && kind ? lookup_names(client, kind, client->namespace) : NULL;
+    if (!name || !kind)
+        return;
+    json_auto_t *names = lookup_names(client, kind, client->namespace);
     const char *nearest = tree_contains_string(names, name) ? NULL : find_nearest(names, name);
     if (nearest)
         terminal_warning("--%s: there is no %s \"%s\" (did you mean \"%s\"?)", flag, kind->name,

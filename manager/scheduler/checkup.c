@@ -32,7 +32,7 @@ static bool takes_jobs(const struct cluster *cluster)
 /* A queue that is not has a finding of its own, and all others would only follow from that. */
 static bool is_served(const struct queue *queue)
 {
-    if (!queue || !queue->rules.object || queue->rules.problem)
+    if (!queue->rules.object || queue->rules.problem)
         return false;
     ARRAY_EACH (member, queue->rules.set->members)
         if (takes_jobs(*member))
@@ -272,7 +272,8 @@ static void check_shape(struct checkup *checkup, const struct scheduler_shape *s
         checkup_fix(FIND(checkup, CHECKUP_WARNING,
                          "jobs wait for LocalQueue %s, which does not exist", local->usage.name),
                     "Create it, or change the jobs' label " LABEL_QUEUE ".");
-    if (is_served(shape->queue) && is_first_mention(checkup, shape->queue->rules.set->title, kind))
+    if (shape->queue && is_served(shape->queue) &&
+        is_first_mention(checkup, shape->queue->rules.set->title, kind))
         check_kind(checkup, shape->queue->rules.set, kind);
 }
 

@@ -114,6 +114,7 @@ def test_bars_show_use_and_borrowing(manager):
     assert re.search(r"^east +Ready +1 +1 +nvidia.com/gpu +#{15}\.{5} +75% +6 of 8$", top, re.M)
     assert re.search(r"^ +cpu +#\.{19} +3% +0.2 of 8$", top, re.M)
     assert re.search(r"^default .*gpu \(default\) +#{20} >100% +6 of 4 +2 over its own", top, re.M)
+    assert re.search(r"^ +memory +\.{20} +0% +0 of 32Gi$", top, re.M)
     assert re.search(r"^spare .*gpu \(default\) +\.{20} +0% +0 of 4$", top, re.M)
     assert "█" * 8 + "░" * 2 + "   75% gpu" in seen(manager, "get", "clusters")
     assert "%" not in manager.ferry("get", "clusters").stdout
