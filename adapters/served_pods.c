@@ -48,8 +48,6 @@ static void label_index(const struct served_pod *pod, const char *prefix, const 
 static void label_batch_job(const struct served_pod *pod)
 {
     const char *uid = tree_string(pod->job, "metadata", "uid");
-    tree_set_string(pod->labels, pod->job_name, "job-name");
-    tree_set_string(pod->labels, pod->job_name, "batch.kubernetes.io/job-name");
     tree_set_string(pod->labels, uid, "controller-uid");
     tree_set_string(pod->labels, uid, "batch.kubernetes.io/controller-uid");
     if (text_equal(tree_string(pod->job, "spec", "completionMode"), "Indexed"))
@@ -59,7 +57,6 @@ static void label_batch_job(const struct served_pod *pod)
 static void label_kubeflow(const struct served_pod *pod)
 {
     SCOPED_FREE char *prefix = text_format("%s-%s", pod->job_name, pod->set);
-    tree_set_string(pod->labels, pod->job_name, "training.kubeflow.org/job-name");
     tree_set(pod->labels, json_sprintf("%s-controller", pod->kind->singular),
              "training.kubeflow.org/operator-name");
     tree_set_string(pod->labels, pod->set, "training.kubeflow.org/replica-type");
@@ -71,7 +68,6 @@ static void label_kubeflow(const struct served_pod *pod)
 static void label_job_set(const struct served_pod *pod)
 {
     SCOPED_FREE char *prefix = text_format("%s-%s", pod->job_name, pod->set);
-    tree_set_string(pod->labels, pod->job_name, "jobset.sigs.k8s.io/jobset-name");
     tree_set_string(pod->labels, pod->set, "jobset.sigs.k8s.io/replicatedjob-name");
     label_index(pod, prefix, "jobset.sigs.k8s.io/job-index");
     const char *job_index = tree_string(pod->labels, "jobset.sigs.k8s.io/job-index");
@@ -98,31 +94,50 @@ static void label_ray(const struct served_pod *pod)
     tree_set_string(pod->labels, is_head ? "headgroup" : pod->set, "ray.io/group");
 }
 
-static void label_knative(const struct served_pod *pod)
-{
-    tree_set_string(pod->labels, pod->job_name, "serving.knative.dev/service");
-}
-
-static const struct {
+static const struct operator_labels {
     const char *group;
     void (*label)(const struct served_pod *pod);
+    const char *name_labels[2]; /* these always hold the job's name */
 } operators[] = {
-    {"batch", label_batch_job},
-    {"kubeflow.org", label_kubeflow},
-    {"jobset.x-k8s.io", label_job_set},
-    {"trainer.kubeflow.org", label_job_set},
-    {"ray.io", label_ray},
-    {"serving.knative.dev", label_knative},
+    {"batch", label_batch_job, {"job-name", "batch.kubernetes.io/job-name"}},
+    {"kubeflow.org", label_kubeflow, {"training.kubeflow.org/job-name"}},
+    {"jobset.x-k8s.io", label_job_set, {"jobset.sigs.k8s.io/jobset-name"}},
+    {"trainer.kubeflow.org", label_job_set, {"jobset.sigs.k8s.io/jobset-name"}},
+    {"ray.io", label_ray, {NULL}},
+    {"serving.knative.dev", NULL, {"serving.knative.dev/service"}},
 };
+
+static const struct operator_labels *operator_of(const struct adapter *adapter)
+{
+    static const struct operator_labels unknown = {0};
+    for (size_t index = 0; index < COUNT_OF(operators) && !adapter_definition(adapter); index++)
+        if (text_equal(operators[index].group, adapter->kind.group))
+            return &operators[index];
+    return &unknown;
+}
 
 void served_pods_label(const struct adapter *adapter, const json_t *job, const char *pod_set,
                        const char *pod, json_t *labels)
 {
+    const struct operator_labels *known = operator_of(adapter);
     const struct served_pod served = {&adapter->kind, job, tree_string(job, "metadata", "name"),
                                       pod_set,        pod, labels};
-    for (size_t index = 0; index < COUNT_OF(operators) && !adapter_definition(adapter); index++)
-        if (text_equal(operators[index].group, adapter->kind.group))
-            operators[index].label(&served);
+    for (size_t index = 0; index < COUNT_OF(known->name_labels); index++)
+        if (known->name_labels[index])
+            tree_set_string(labels, served.job_name, known->name_labels[index]);
+    if (known->label)
+        known->label(&served);
+}
+
+bool served_pods_may_have(const struct adapter *adapter, const char *job, const json_t *labels)
+{
+    const struct operator_labels *known = operator_of(adapter);
+    for (size_t index = 0; index < COUNT_OF(known->name_labels); index++) {
+        const char *key = known->name_labels[index];
+        if (key && tree_get(labels, key) && !text_equal(tree_string(labels, key), job))
+            return false;
+    }
+    return true;
 }
 
 json_t *served_pods_add_selector(const struct adapter *adapter, json_t *job)

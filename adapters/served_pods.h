@@ -12,6 +12,8 @@ json_t *served_pods_templates(const struct adapter *adapter, const json_t *job,
 /* Adds the well-known labels that the kind's operator gives this pod. */
 void served_pods_label(const struct adapter *adapter, const json_t *job, const char *pod_set,
                        const char *pod, json_t *labels);
+/* False if the job's name alone shows that none of its pods has all these labels. */
+bool served_pods_may_have(const struct adapter *adapter, const char *job, const json_t *labels);
 
 /* The job with the selector that an API server would have generated for it, if its kind has one.
  * `kubectl logs job/NAME` needs that. `job` is left as it is. */

@@ -1,6 +1,5 @@
 #include "manager/api/filter.h"
 
-#include "common/marks.h"
 #include "common/selector.h"
 #include "common/text.h"
 
@@ -179,25 +178,28 @@ static bool visit_row(void *context, const struct objects_row *row)
     return true;
 }
 
-/* The value that the label selector demands of a label, or NULL. */
-static const char *demanded_label(const json_t *selector, const char *key)
+/* The labels of which the selector demands one value. New reference. */
+static json_t *demanded_labels(const json_t *selector)
 {
+    json_t *labels = json_object();
+    json_object_update(labels, tree_get(selector, "matchLabels"));
     TREE_EACH_ITEM (term, tree_get(selector, "matchExpressions"))
-        if (text_equal(tree_string(term, "key"), key) &&
-            text_equal(tree_string(term, "operator"), "In") &&
+        if (text_equal(tree_string(term, "operator"), "In") &&
             json_array_size(tree_get(term, "values")) == 1)
-            return tree_as_string(json_array_get(tree_get(term, "values"), 0));
-    return json_string_value(tree_get(selector, "matchLabels", key));
+            json_object_set(labels, tree_string(term, "key"),
+                            json_array_get(tree_get(term, "values"), 0));
+    return labels;
 }
 
 static int scan_derived(struct walk *walk, struct derived *derived, struct error *error)
 {
     const struct filter *filter = walk->filter;
+    json_auto_t *labels = demanded_labels(filter->labels);
     struct derived_query query = {
         .resource = filter->resource,
         .namespace = filter->namespace,
         .name = filter->name,
-        .job = demanded_label(filter->labels, LABEL_JOB),
+        .labels = labels,
         .after_namespace = filter->after_namespace,
         .after_key = filter->after_name,
     };

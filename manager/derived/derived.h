@@ -16,12 +16,12 @@ void derived_destroy(struct derived *derived);
 json_t *derived_get(struct derived *derived, const struct resource *resource, const char *namespace,
                     const char *name, struct error *error);
 
-/* A NULL member does not narrow the scan. The scan may still give objects that `name` rules out. */
+/* A NULL member does not narrow the scan. It may still give objects that `labels` rules out. */
 struct derived_query {
     const struct resource *resource; /* required */
     const char *namespace;
     const char *name;
-    const char *job;             /* by name */
+    const json_t *labels;        /* that the objects must have */
     const char *after_namespace; /* resume after this row; set both or neither */
     const char *after_key;
 };

@@ -21,7 +21,6 @@ struct derived_kind {
     json_t *(*build)(json_t *reading, const char *name, const json_t *source);
     /* The names of the jobs that an object of this name could belong to, likeliest first. */
     json_t *(*guess_jobs)(const char *name);
-    bool needs_attempt;
 };
 
 extern const struct derived_kind derived_pod_kind;

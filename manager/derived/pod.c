@@ -148,4 +148,4 @@ static json_t *build(json_t *reading, const char *name, const json_t *source)
     return pod;
 }
 
-const struct derived_kind derived_pod_kind = {sources, build, guess_jobs, .needs_attempt = true};
+const struct derived_kind derived_pod_kind = {sources, build, guess_jobs};

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "adapters/served_pods.h"
+#include "common/marks.h"
 #include "common/text.h"
 #include "manager/derived/kind.h"
 #include "manager/objects/owner.h"
@@ -94,6 +96,22 @@ static void give_objects(struct scan *scan, const struct candidate *job, json_t 
     }
 }
 
+/* NULL unless the query is about the jobs of one name. */
+static const char *wanted_job(const struct derived_query *query)
+{
+    return json_string_value(tree_get(query->labels, LABEL_JOB));
+}
+
+static bool is_worth_reading(const struct scan *scan, const struct candidate *job)
+{
+    const char *wanted = wanted_job(scan->query);
+    if (wanted && !text_equal(wanted, job->name))
+        return false;
+    return scan->kind != &derived_pod_kind ||
+           (job->was_placed &&
+            served_pods_may_have(job->resource->adapter, job->name, scan->query->labels));
+}
+
 static int give_job(struct scan *scan, const struct candidate *job, struct error *error)
 {
     SCOPED_FREE char *start = derived_key(job->resource, job->name, "");
@@ -101,8 +119,7 @@ static int give_job(struct scan *scan, const struct candidate *job, struct error
         text_equal(job->namespace, scan->namespace) && text_starts_with(scan->key, start);
     if (!is_begun && compare_with_last(scan, job->namespace, start) < 0)
         return 0;
-    if ((job->was_placed || !scan->kind->needs_attempt) &&
-        (!scan->query->job || text_equal(scan->query->job, job->name))) {
+    if (is_worth_reading(scan, job)) {
         json_auto_t *reading = dispatch_read_job(scan->derived->dispatch, job->resource,
                                                  job->namespace, job->name, error);
         if (!reading)
@@ -119,7 +136,7 @@ static bool take_key(void *context, const struct job_key *key)
     struct batch *batch = context;
     const struct derived_query *query = batch->query;
     if (query->namespace && (!text_equal(key->namespace, query->namespace) ||
-                             (query->job && !text_equal(key->name, query->job))))
+                             (wanted_job(query) && !text_equal(key->name, wanted_job(query)))))
         return false;
     batch->items =
         memory_reserve(batch->items, &batch->capacity, batch->count + 1, sizeof *batch->items);
@@ -150,8 +167,8 @@ static int give_batch(struct scan *scan, struct error *error)
         batch.taken = 0;
         if (batch.resource->adapter &&
             job_keys_scan(scan->derived->store, batch.resource->key, namespace,
-                          query->namespace && query->job ? query->job : name, take_key, &batch,
-                          error) < 0)
+                          query->namespace && wanted_job(query) ? wanted_job(query) : name,
+                          take_key, &batch, error) < 0)
             return -1;
     }
     if (batch.count > 0)

@@ -144,5 +144,4 @@ static json_t *build(json_t *reading, const char *name, const json_t *source)
     return workload;
 }
 
-const struct derived_kind derived_workload_kind = {sources, build, guess_jobs,
-                                                   .needs_attempt = false};
+const struct derived_kind derived_workload_kind = {sources, build, guess_jobs};

@@ -41,6 +41,17 @@ static void a_ray_pod_names_its_cluster(void **state)
                 "{'ray.io/cluster': 'a-1', 'ray.io/node-type': 'worker', 'ray.io/group': 'gpu'}");
 }
 
+static void a_name_label_rules_out_only_jobs_that_always_have_it(void **state)
+{
+    (void)state;
+    json_auto_t *labels = test_json("{'job-name': 'set-workers-0'}");
+    const struct adapter *job = adapter_find("batch/v1", "Job");
+    assert_false(served_pods_may_have(job, "set", labels));
+    assert_true(served_pods_may_have(job, "set-workers-0", labels));
+    assert_true(
+        served_pods_may_have(adapter_find("jobset.x-k8s.io/v1alpha2", "JobSet"), "set", labels));
+}
+
 static void a_jobs_own_selector_is_left_alone(void **state)
 {
     (void)state;
@@ -56,6 +67,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(indexes_are_read_from_the_pods_name),
         cmocka_unit_test(a_ray_pod_names_its_cluster),
+        cmocka_unit_test(a_name_label_rules_out_only_jobs_that_always_have_it),
         cmocka_unit_test(a_jobs_own_selector_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
