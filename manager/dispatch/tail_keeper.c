@@ -1,5 +1,6 @@
 #include "manager/dispatch/tail_keeper.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
@@ -16,7 +17,8 @@ enum {
     TAILS_PER_ATTEMPT = 16,
     TAILS_PER_JOB = 32,
     FETCHES_PER_CLUSTER = 32,
-    TRIES = 3
+    TRIES = 3,
+    EXIT_TERMINATED = 128 + SIGTERM
 };
 #define PATIENCE (30 * CLOCK_SECOND)
 #define RETRY_DELAY (2 * CLOCK_SECOND)
@@ -219,6 +221,24 @@ static bool is_being_fetched(const struct tail_keeper *keeper, const struct atte
     return map_get(keeper->fetches, key);
 }
 
+/* As an operator does to the rest of a gang. */
+static bool was_told_to_end(const json_t *pod)
+{
+    return text_equal(tree_string(pod, "reason"), "Stopped") ||
+           tree_integer(pod, 0, "exitCode") == EXIT_TERMINATED;
+}
+
+/* The report's failed pods, with those that can tell why first. New reference. */
+static json_t *rank_failures(const json_t *pods)
+{
+    json_t *ranked = json_array();
+    for (int told = 0; told <= 1; told++)
+        TREE_EACH_ITEM (pod, pods)
+            if (has_failed(pod) && was_told_to_end(pod) == told)
+                json_array_append(ranked, pod);
+    return ranked;
+}
+
 int tail_keeper_note(struct tail_keeper *keeper, const struct attempt_row *attempt,
                      const json_t *report, struct error *error)
 {
@@ -239,8 +259,9 @@ int tail_keeper_note(struct tail_keeper *keeper, const struct attempt_row *attem
     if (!stored)
         return -1;
     taken += json_array_size(stored);
-    TREE_EACH_ITEM (pod, pods) {
-        if (!has_failed(pod) || is_being_fetched(keeper, attempt, pod))
+    json_auto_t *failures = rank_failures(pods);
+    TREE_EACH_ITEM (pod, failures) {
+        if (is_being_fetched(keeper, attempt, pod))
             continue;
         const json_t *namesake = tree_find(stored, "name", tree_string(pod, "name"));
         if (namesake ? !is_same_failure(namesake, pod) : taken++ < TAILS_PER_ATTEMPT)

@@ -312,14 +312,17 @@ def test_tails_are_fetched_after_an_outage_and_are_bounded(ferry):
     manager.api.create_all(default_queues())
     agent = manager.process_agent("real", "--node-resources", "cpu=16,memory=64Gi")
     signal = ferry.directory / "fail-now"
-    text = (
-        f"until [ -e {signal} ]; do sleep 0.2; done; head -c 99999 /dev/zero | tr '\\0' x; exit 1"
-    )
-    job = start(manager, script("gang", text, pods=18))
+    text = f"""
+        [ $JOB_COMPLETION_INDEX = 17 ] || exec sleep 1000
+        until [ -e {signal} ]; do sleep 0.05; done; head -c 99999 /dev/zero | tr '\\0' x; exit 1"""
+    job = start(manager, script("gang", text, pods=18, spec={"completionMode": "Indexed"}))
     wait_until(lambda: len(manager.api.list("Pod", fieldSelector="status.phase=Running")) == 18)
     manager.stop()
     signal.touch()
-    agent.wait_for_log("default/gang: Failed")
+    states = agent.data_dir.glob
+    wait_until(
+        lambda: all('"phase":"Failed"' in f.read_text() for f in states("attempts/*/*/state.json"))
+    )
     manager.start()
 
     def kept():
@@ -327,8 +330,8 @@ def test_tails_are_fetched_after_an_outage_and_are_bounded(ferry):
         return "endedAt" in attempt and [p["name"] for p in attempt["pods"] if p.get("logKept")]
 
     wait_until(lambda: len(kept() or []) == 16, explain=kept)
-    first = manager.api.list("Pod", fieldSelector="status.phase=Failed")
-    assert len(first) == 18
+    assert len(manager.api.list("Pod", fieldSelector="status.phase=Failed")) == 18
     agent.stop()
-    sizes = [len(manager.api.request("GET", f"{url('Pod', n)}/log").body) for n in kept()]
-    assert (len(sizes), max(sizes)) == (16, 32 * 1024)
+    (culprit,) = (name for name in kept() if name.startswith("gang-17-"))
+    assert manager.kubectl("logs", culprit).stdout == "x" * 32 * 1024
+    assert len(kept()) == 16
