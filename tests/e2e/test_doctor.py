@@ -11,6 +11,7 @@ from attached import start_agent, start_manager
 from doctor import troubles, wait_for_trouble
 from harness import (
     batch_job,
+    charts,
     cluster_queue,
     cluster_set,
     crds,
@@ -166,6 +167,7 @@ def test_queues_that_nothing_can_serve(ferry):
             *(local_queue(queue["metadata"]["name"], namespace="ml") for queue in queues),
             cluster_queue("unused"),
             local_queue("dangling", "absent"),
+            local_queue("paused") | {"spec": {"clusterQueue": "default", "stopPolicy": "Hold"}},
             batch_job("lost", queue="misspelt"),
         ]
     )
@@ -177,6 +179,7 @@ def test_queues_that_nothing_can_serve(ferry):
         "warning: ClusterSet gone lists cluster west, which does not exist",
         "fault: ClusterQueue poor has no quota",
         "warning: ClusterQueue held is on hold",
+        "warning: LocalQueue default/paused is on hold",
         "fault: LocalQueue ml/picky: ClusterQueue picky does not admit namespace ml",
         "fault: ClusterQueue nodeless: no ready node in the fleet is of flavor h100",
         "warning: ClusterQueue mixed: no ready node in the fleet is of flavor h100",
@@ -247,6 +250,9 @@ def test_a_worker_that_lacks_a_namespace_or_a_crd(ferry, site):
     manager.api.delete(local_queue(namespace="ml"))
     expect(manager, *standing)
 
+    manager.simulated_agent("tiny", resources="cpu=10m,memory=1Gi")
+    expect(manager, "warning: jobs of kind kubeflow.org/v1/TFJob wait*missing on west =>")
+
 
 def test_a_webhook_that_is_not_called_or_cannot_be(site):
     def unregistered():
@@ -287,7 +293,10 @@ def test_missing_rights_and_a_missing_crd(site):
     site.home.api.delete("ClusterRoleBinding", "ferry-agent")
     site.home.api.call("DELETE", f"{DEFINITIONS}/clustersets.ferry.dev")
     wait_for_trouble(site.manager, "fault: the CRD clustersets.ferry.dev is missing => Restart")
+    site.home.api.delete("ClusterRoleBinding", charts.RELEASES["manager"][0])
+    wait_for_trouble(site.manager, "warning: the webhook could not be tried")
     wait_for_trouble(site.manager, "fault: east: its agent is connected, but says: cannot")
+    wait_for_trouble(site.manager, "fault: looking for Kueue: leases")
 
 
 def test_an_expired_certificate(neglected):

@@ -38,7 +38,7 @@ static int run(const struct arguments *arguments, struct error *error)
     fflush(stdout);
     SCOPED(browser_release) struct browser browser = {0};
     if (!arguments_switch(arguments, "no-open") && browser_open(&browser, link, error) < 0)
-        terminal_note("warning: %s; open the link yourself", error->message);
+        terminal_warning("%s; open the link yourself", error->message);
     loop_run(client.loop);
     dashboard_server_destroy(server);
     return 0;
