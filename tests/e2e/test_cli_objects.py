@@ -144,7 +144,8 @@ def test_get_lists_every_kind_of_job_in_every_form(manager):
     assert sorted(row[:2] for row in rows[1:]) == [["Job", "one"], ["PyTorchJob", "two"]]
     assert get("jobs", "-l", "pick=me", "-o", "name") == "job.batch/one\n"
     assert get("jobs", "two", "-oname") == "pytorchjob.kubeflow.org/two\n"
-    assert json.loads(get("one", "-o", "json"))["spec"] == manager.api.get(one)["spec"]
+    [listed] = manager.api.list("Job", "lists")
+    assert json.loads(get("one", "-o", "json"))["spec"] == listed["spec"]
     assert [job["kind"] for job in yaml.safe_load(get("PyTorchJob", "-oyaml"))["items"]] == [
         "PyTorchJob"
     ]
