@@ -5,6 +5,7 @@
 #include <event2/http.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/text.h"
 #include "manager/auth/access.h"
 #include "manager/http/status.h"
@@ -12,6 +13,9 @@
 enum {
     BACKLOG_LIMIT = 256 * 1024
 };
+
+/* Without a limit, a manager that hangs would leave the page looking live. */
+#define ANSWER_TIME (30 * CLOCK_SECOND)
 
 struct relay {
     struct evhttp_request *request;
@@ -83,7 +87,10 @@ static void on_done(void *context, const struct kube_reply *reply, const struct 
         evhttp_connection_free(relay->connection); /* so the page can tell that some is missing */
     } else {
         struct error error = *failure;
-        if (reply->code == 0)
+        if (reply->outcome_unknown &&
+            evhttp_request_get_command(relay->request) & (EVHTTP_REQ_PATCH | EVHTTP_REQ_DELETE))
+            error_record_context(&error, "the change may or may not have taken effect");
+        else if (reply->code == 0)
             error_record_context(&error, "no answer from the manager");
         dashboard_reply_error(relay->request, &error);
     }
@@ -135,14 +142,16 @@ int dashboard_relay_start(struct kube_client *manager, struct evhttp_request *re
     evhttp_connection_set_closecb(relay->connection, on_page_gone, relay);
     ignore_input(relay->connection);
 
+    const char *target = evhttp_request_get_uri(request);
     struct evbuffer *body = evhttp_request_get_input_buffer(request);
     const struct kube_request passed = {
         .method = method,
-        .path = evhttp_request_get_uri(request),
+        .path = target,
         .raw_body = (const char *)evbuffer_pullup(body, -1),
         .raw_length = evbuffer_get_length(body),
         .content_type =
             text_equal(method, "PATCH") ? "application/merge-patch+json" : "application/json",
+        .timeout = strstr(target, "follow=true") ? 0 : ANSWER_TIME,
         .context = relay,
         .opened = on_opened,
         .bytes = on_bytes,

@@ -14,7 +14,9 @@ const PODS_SHOWN = 100;
  * @param {string} text
  */
 function sentence(text) {
-  return prose(text.replace(/^[a-z](?=[a-z]*(?:[;,:]? |$))/, (letter) => letter.toUpperCase()));
+  return prose(
+    text.replace(/^(?!cpu )[a-z](?=[a-z]*(?:[;,:]? |$))/, (letter) => letter.toUpperCase()),
+  );
 }
 
 /**
@@ -36,7 +38,7 @@ function explanation({ verdict, summary, details, clusters }) {
   ]);
   return callout(
     isHopeless ? "bad" : "wary",
-    isHopeless ? "Why it cannot run as things are configured" : "Why it waits",
+    isHopeless ? "Why it cannot run" : "Why it waits",
     // The summary ends with the first few clusters' reasons, which are all listed below.
     h("p.lead", {}, sentence(clusters.length ? summary.replace(/ \[.*/s, "") : summary)),
     more.length > 0 &&
@@ -97,7 +99,11 @@ function subgroups(sets) {
       "number",
       (set) => `${set.minCount < set.count ? `${set.minCount}–` : ""}${set.count}`,
     ],
-    ["Each asks for", "", (set) => describeRequests(set.requests).join(" · ") || "–"],
+    [
+      "Each asks for",
+      "",
+      (set) => describeRequests(set.requests).map((text) => h("span.tag", {}, text)),
+    ],
   ]);
   const total = sum(sets, (set) => set.count);
   return sets.length > 0 && card("Request", h("span.muted", {}, count(total, "pod")), rows);
@@ -119,7 +125,6 @@ function pods(attempt, showLog) {
   const rows = table(sorted.slice(0, PODS_SHOWN), (pod) => pod.name, [
     ["Pod", "", title],
     ["Phase", "", (pod) => badge(pod.phase)],
-    ["Subgroup", "wide-only", (pod) => pod.podSet],
     ["Node", "wide-only", (pod) => pod.node ?? "–"],
     ["Restarts", "number wide-only", (pod) => pod.restarts ?? 0],
     ["Exit code", "number", (pod) => pod.exitCode ?? "–"],
@@ -129,7 +134,9 @@ function pods(attempt, showLog) {
     "Pods",
     h("span.muted", {}, part, `Attempt ${attempt.number} on ${attempt.cluster}`),
     attempt.notice && h("p.notice", {}, sentence(attempt.notice)),
-    h("div.pods", {}, rows),
+    sorted.length
+      ? h("div.pods", {}, rows)
+      : empty("No pods", "The cluster reports none for this attempt."),
   );
 }
 
@@ -141,7 +148,7 @@ export function jobPage({ segments, redraw, reload }) {
   const [group = "", version = "", namespace = "", resource = "", name = ""] = segments;
   const path = `${collection(`/apis/${group}/${version}`, namespace, resource)}/${name}`;
   const actions = createActions(path, { group, resource, namespace, name }, reload);
-  const log = createLog(path, redraw);
+  const log = createLog(path, name, redraw);
   /** @type {{job: Job, details: JobDetails, events: JobEvent[]} | null | undefined} */
   let found;
 
@@ -169,15 +176,12 @@ export function jobPage({ segments, redraw, reload }) {
         actions.view(job, details.state),
       ),
       facts(job, details),
-      situation(job, details),
       h(
-        "div.columns.uneven",
+        "div.panes",
         {},
-        timeline(job, details, events),
-        subgroups(details.demand.podSets),
+        h("div.stack", {}, situation(job, details), attempt && pods(attempt, log.show), log.view()),
+        h("div.stack", {}, timeline(job, details, events), subgroups(details.demand.podSets)),
       ),
-      attempt && attempt.pods.length > 0 && pods(attempt, log.show),
-      log.view(),
     ];
   }
 

@@ -23,8 +23,8 @@ export function noQueues() {
 
 /** @param {Share} share */
 function borrowing({ resource, borrowed, borrowingLimit }) {
-  const limit = borrowingLimit !== undefined && ` of ${amount(resource, borrowingLimit)}`;
-  return h("span.loan.wary", {}, borrowed > 0 && [amount(resource, borrowed), limit, " borrowed"]);
+  const limit = borrowingLimit !== undefined && ` (limit ${amount(resource, borrowingLimit)})`;
+  return h("span.loan.wary", {}, borrowed > 0 && [amount(resource, borrowed), " borrowed", limit]);
 }
 
 /**

@@ -32,7 +32,7 @@ export function createActions(path, subject, reload) {
       if (method === "DELETE") location.replace(jobsLink());
       else reload();
     } catch (error) {
-      ask("That did not work", h("p", {}, prose(messageOf(error))));
+      ask("Something went wrong", h("p", {}, prose(messageOf(error))));
     }
   }
 

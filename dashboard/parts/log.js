@@ -4,16 +4,21 @@ import { h } from "../lib/view.js";
 import { LINES_KEPT, LogText } from "./log_text.js";
 import { card, prose, select } from "./widgets.js";
 
-/** @param {string[]} names */
-function asOptions(names) {
-  return names.map((name) => /** @type {[string, string]} */ ([name, name]));
+/**
+ * @param {string[]} names
+ * @param {string} [prefix] left out, so that what tells long names apart stays in sight
+ * @returns {[string, string][]}
+ */
+function asOptions(names, prefix = "") {
+  return names.map((name) => [name, name.startsWith(prefix) ? name.slice(prefix.length) : name]);
 }
 
 /**
  * @param {string} jobPath
+ * @param {string} jobName
  * @param {() => void} redraw
  */
-export function createLog(jobPath, redraw) {
+export function createLog(jobPath, jobName, redraw) {
   const text = new LogText();
   /** What the user chose. Failing that, it is the latest attempt's first pod that failed, or first. */
   const wish = { attempt: "", pod: "", container: "" };
@@ -84,7 +89,10 @@ export function createLog(jobPath, redraw) {
 
   /** @param {NonNullable<ReturnType<typeof chosen>>} choice */
   function controls({ attempt, pod, container }) {
-    const pods = asOptions(attempt.pods.map(({ name }) => name));
+    const pods = asOptions(
+      attempt.pods.map(({ name }) => name),
+      `${jobName}-`,
+    );
     const containers = asOptions(pod.containers ?? []);
     const isLive = reading && !reading.isOver && !problem;
     return [

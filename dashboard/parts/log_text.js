@@ -26,26 +26,41 @@ function lineElement(line) {
 export class LogText {
   element = document.createElement("div");
   #unfinished = "";
+  #follows = true;
+  #lastTop = 0;
 
   constructor() {
     this.element.className = "log";
     this.element.tabIndex = 0;
     this.element.role = "group";
     this.element.ariaLabel = "The log's text";
+    this.element.onscroll = () => this.#noteScroll();
+    new ResizeObserver(() => this.#keepUp()).observe(this.element);
+  }
+
+  /** Scrolling up stops the following, and reaching the end starts it again. */
+  #noteScroll() {
+    const { scrollHeight, scrollTop, clientHeight } = this.element;
+    if (scrollHeight - scrollTop - clientHeight < 4) this.#follows = true;
+    else if (scrollTop < this.#lastTop) this.#follows = false;
+    this.#lastTop = scrollTop;
+  }
+
+  #keepUp() {
+    if (this.#follows) this.element.scrollTop = this.element.scrollHeight;
+    this.#lastTop = this.element.scrollTop;
   }
 
   clear() {
     this.#unfinished = "";
+    this.#follows = true;
     this.element.replaceChildren();
   }
 
-  /**
-   * Follows the end, unless the reader has scrolled away from it.
-   * @param {string} text
-   */
+  /** @param {string} text */
   append(text) {
     const { element } = this;
-    const follows = element.scrollHeight - element.scrollTop - element.clientHeight < 24;
+    this.#noteScroll();
     if (this.#unfinished) element.lastChild?.remove();
     const lines = (this.#unfinished + text).split("\n").slice(-LINES_KEPT - 1);
     const last = lines.pop() ?? "";
@@ -55,6 +70,6 @@ export class LogText {
     element.append(...lines.map(lineElement));
     for (let extra = element.childElementCount - LINES_KEPT; extra > 0; extra--)
       element.firstChild?.remove();
-    if (follows) element.scrollTop = element.scrollHeight;
+    this.#keepUp();
   }
 }

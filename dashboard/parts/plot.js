@@ -20,8 +20,8 @@ const TIME_STEPS = [10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 432
  */
 function valueTicks(most) {
   const reach = Math.max(most, 4);
-  const power = 10 ** Math.max(0, Math.floor(Math.log10(reach / 4)));
-  const step = ([1, 2, 5].find((factor) => factor * power * 4 >= reach) ?? 10) * power;
+  const power = 10 ** Math.max(0, Math.floor(Math.log10(reach / 5)));
+  const step = ([1, 2, 5].find((factor) => factor * power * 5 >= reach) ?? 10) * power;
   return Array.from({ length: Math.ceil(reach / step) + 1 }, (_, index) => index * step);
 }
 

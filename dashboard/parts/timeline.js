@@ -1,5 +1,5 @@
 // A job's life so far: a bar of its phases, and a list of what happened.
-import { duration, moment, sum } from "../lib/format.js";
+import { count, duration, moment, sum } from "../lib/format.js";
 import { h } from "../lib/view.js";
 import { card, prose } from "./widgets.js";
 
@@ -11,6 +11,8 @@ import { card, prose } from "./widgets.js";
  * @property {string} [note]
  * @property {string} [phase] the one that it starts; "" for none; missing if the last goes on
  */
+
+const STEPS_SHOWN = 30;
 
 const PHASES = new Map([
   ["Waiting", "wary"],
@@ -125,13 +127,17 @@ function phaseBar(steps) {
  */
 export function timeline(job, details, events) {
   const steps = stepsOfJob(job, details, events);
-  const items = steps.map(({ time, title, tone, note }) =>
-    h(
-      "li",
-      { class: tone },
-      h("div", {}, h("strong", {}, title), note && h("p", {}, prose(note))),
-      h("time", {}, moment(time)),
-    ),
-  );
-  return card("Timeline", null, h("div.body", {}, phaseBar(steps), h("ol.steps", {}, items)));
+  const earlier = steps.length - STEPS_SHOWN;
+  const aside = earlier > 0 && h("span.muted", {}, `After ${count(earlier, "earlier step")}`);
+  const items = steps
+    .slice(-STEPS_SHOWN)
+    .map(({ time, title, tone, note }) =>
+      h(
+        "li",
+        { class: tone },
+        h("div", {}, h("strong", {}, title), note && h("p", {}, prose(note))),
+        h("time", {}, moment(time)),
+      ),
+    );
+  return card("Timeline", aside, h("div.body", {}, phaseBar(steps), h("ol.steps", {}, items)));
 }

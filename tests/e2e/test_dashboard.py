@@ -92,7 +92,7 @@ def test_a_new_manager_says_what_to_do_and_an_absent_one_is_noticed(ferry, brows
     manager.add_cluster("west")
     browser.shows(".cluster", "west", "Offline")
     manager.stop()
-    browser.shows("#trouble", "no answer from the manager")
+    browser.shows("#trouble", "No answer from the manager")
     browser.shows(".cluster", "west")
     manager.start()
     browser.lists("#bar .pulse", ["Live"])
@@ -183,7 +183,7 @@ def test_an_act_spares_a_new_job_of_the_same_name(site, browser, deed):
     site.api.delete(first)
     second = start_long_job(site, name)
     browser.click("dialog button", deed)
-    browser.shows("dialog", "That did not work")
+    browser.shows("dialog", "Something went wrong")
     assert annotation(site.api.get(second), "ferry.dev/hold") is None
     site.api.delete(second)
 
@@ -213,6 +213,8 @@ def test_logs_are_live_and_text_stays_text(ferry, site, browser):
     assert browser.texts("main img, main script") == []
     go_on.touch()
     browser.lists(".log div", [str(number) for number in range(3000, 5000)])
+    below = "const e = document.querySelector('.log'); return e.scrollHeight - e.scrollTop"
+    assert browser.run(below) < 500  # the end is in sight
 
     # A link that someone sends can say anything.
     browser.go(f"jobs?queue={MARKUP}&search={MARKUP}")

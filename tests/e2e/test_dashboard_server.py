@@ -1,5 +1,7 @@
 """What `ferry dashboard` serves, and to whom."""
 
+import contextlib
+import http.client
 import json
 import socket
 import stat
@@ -9,6 +11,7 @@ import pytest
 
 from dashboard import Dashboard
 from harness import ROOT, free_port, wait_until
+from harness.objects import build
 
 NAMESPACES = "/api/v1/namespaces"
 
@@ -73,6 +76,18 @@ def test_clients_that_leave_or_talk_out_of_turn_do_no_harm(ferry, manager):
             assert own.request("GET", NAMESPACES).status == 200
             if stays_to_the_end:
                 own.daemon.stop()
+
+
+def test_a_slow_reader_gets_all_of_a_long_answer(dashboard, manager):
+    data = {"text": "x" * 1_000_000}
+    manager.api.create_all(build("ConfigMap", f"big-{n}", "default", data=data) for n in range(8))
+    with contextlib.closing(http.client.HTTPConnection(dashboard.address, timeout=60)) as client:
+        client.request("GET", "/api/v1/configmaps", headers={"Ferry-Secret": dashboard.secret})
+        reply = client.getresponse()
+        # While another reader takes the same, the first one's buffers fill.
+        whole = dashboard.request("GET", "/api/v1/configmaps").json()
+        assert [item["data"] for item in whole["items"]] == [data] * 8
+        assert json.load(reply) == whole
 
 
 def test_the_browser_gets_the_link_in_a_private_file(ferry, manager):
