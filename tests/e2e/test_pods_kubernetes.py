@@ -70,6 +70,9 @@ def test_the_workers_warnings_are_shown(site):
 
     site.worker.kubelet.write_log(pod, "one\ntwo\n")
     assert site.manager.kubectl("logs", "job/troubled", "--tail=1").stdout == "two\n"
+    site.manager.kubectl("logs", name, "-p", "--timestamps", "--since-time=2030-01-01T00:00:00Z")
+    wanted = {"previous": "true", "timestamps": "true", "sinceTime": "2030-01-01T00:00:00Z"}
+    assert site.worker.kubelet.last_log_query.items() >= wanted.items()
     assert "job-troubled-" in site.manager.kubectl("get", "workloads").stdout
 
 

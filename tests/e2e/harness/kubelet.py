@@ -33,6 +33,7 @@ class Kubelet(StandIn):
         self.reap_pods = reap_pods
         self.exit_code = exit_code
         self.logs = collections.defaultdict(str)
+        self.last_log_query = {}
         self.live = set()
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), LogHandler)
         self.server.kubelet = self
@@ -113,7 +114,7 @@ class LogHandler(http.server.BaseHTTPRequestHandler):
         kubelet = self.server.kubelet
         target = urlsplit(self.path)
         pod = tuple(target.path.split("/")[2:4])
-        query = dict(parse_qsl(target.query))
+        query = kubelet.last_log_query = dict(parse_qsl(target.query))
         lines = kubelet.logs[pod].splitlines(keepends=True)
         skipped = max(len(lines) - int(query.get("tailLines", len(lines))), 0)
         offset = sum(map(len, lines[:skipped]))
