@@ -28,7 +28,7 @@ class Reader:
             self.exports.append(command)
         elif command.startswith("ferry up "):
             # The usual port may be taken.
-            self.start(command.replace(" &", " --listen 127.0.0.1:0 &")).wait_for_log("ready")
+            self.start(command.replace(" &", " --listen 127.0.0.1:0 &")).wait_for_log("is up")
         elif command.endswith(" &"):
             self.start(command)
         else:
