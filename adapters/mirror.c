@@ -52,11 +52,12 @@ static void stamp_labels(json_t *object, const json_t *origin, const struct adap
 /* Enough to charge the attempt again. The forecast of nodes is left out if it is long. */
 static json_t *record_placement(const json_t *placement)
 {
-    json_auto_t *record = json_deep_copy(placement);
+    json_auto_t *record = json_copy((json_t *)placement);
     tree_remove(record, "overrides");
     SCOPED_FREE char *whole = tree_dump(record);
     if (strlen(whole) <= LONGEST_PLACEMENT)
         return json_string(whole);
+    tree_set(record, json_deep_copy(tree_get(record, "podSets")), "podSets");
     TREE_EACH_ITEM (set, tree_get(record, "podSets"))
         tree_remove(set, "nodes");
     SCOPED_FREE char *brief = tree_dump(record);
@@ -72,7 +73,6 @@ static void remove_origin_parts(const struct adapter *adapter, json_t *mirror)
                        copy_marks(tree_get(metadata, "labels")), "annotations",
                        copy_marks(tree_get(metadata, "annotations"))),
              "metadata");
-    tree_remove(mirror, "status");
     path_set(mirror, adapter->managed_by, NULL);
     path_set(mirror, adapter->ttl, NULL);
     adapter_set_suspended(adapter, mirror, false);
@@ -137,7 +137,10 @@ json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, cons
                        const json_t *placement, const struct adapter_stamp *stamp,
                        struct error *error)
 {
-    json_auto_t *mirror = json_deep_copy(origin);
+    json_auto_t *mirror = json_object();
+    TREE_EACH_MEMBER (key, value, origin)
+        if (!text_equal(key, "status"))
+            tree_set(mirror, json_deep_copy(value), key);
     struct pod_sets sets;
     json_auto_t *workload = workload_prepare(adapter, mirror, related, &sets, error);
     if (!workload)

@@ -29,8 +29,14 @@ int64_t clock_monotonic(void)
 
 struct clock_text clock_format(int64_t instant)
 {
-    struct clock_text result = {""};
+    /* Nearly every call is for the same second as the last. */
+    static _Thread_local time_t last_seconds;
+    static _Thread_local struct clock_text result;
     time_t seconds = instant / CLOCK_SECOND;
+    if (seconds == last_seconds && *result.text)
+        return result;
+    last_seconds = seconds;
+    result = (struct clock_text){""};
     struct tm parts;
     if (gmtime_r(&seconds, &parts))
         strftime(result.text, sizeof result.text, "%Y-%m-%dT%H:%M:%SZ", &parts);

@@ -21,8 +21,7 @@
 enum {
     SMALLEST = 24,
     STEP = 16,
-    CLASSES = 12,
-    LOOK_AHEAD = 3
+    CLASSES = 12
 };
 
 /* An array and not a list through the blocks, so that taking one never waits for its memory. */
@@ -36,11 +35,7 @@ void *recycler_allocate(size_t size)
     size_t class = size <= SMALLEST ? 0 : (size - SMALLEST - 1) / STEP + 1;
     if (class >= CLASSES || shelves[class].count == 0)
         return memory_require(malloc(size));
-    struct shelf *shelf = &shelves[class];
-    shelf->count--;
-    if (shelf->count >= LOOK_AHEAD)
-        __builtin_prefetch(shelf->blocks[shelf->count - LOOK_AHEAD], 1);
-    return shelf->blocks[shelf->count];
+    return shelves[class].blocks[--shelves[class].count];
 }
 
 void recycler_free(void *block)

@@ -58,7 +58,7 @@ void tree_append(struct buffer *buffer, const json_t *value);
 char *tree_dump(const json_t *value);
 char *tree_dump_canonical(const json_t *value);
 
-/* A string in which bytes that are not UTF-8 became '?'. NULL gives NULL. New reference. */
+/* If `text` is not UTF-8, all but its ASCII becomes '?'. NULL gives NULL. New reference. */
 json_t *tree_new_string(const char *text);
 
 /* As json_equal(), but two missing values are equal. */

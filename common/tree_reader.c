@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/tree.h"
+#include "common/tree_text.h"
 
 enum {
     MOST_PLAIN_DIGITS = 18,
@@ -36,15 +37,16 @@ static bool take(struct reader *reader, char wanted)
 /* Passes over a string, with its quotes. True if it is closed, and is ASCII with no escapes. */
 static bool skip_string(struct reader *reader)
 {
-    bool plain = true;
-    for (reader->next++; reader->next < reader->end;) {
-        unsigned char byte = (unsigned char)*reader->next++;
+    reader->next++;
+    for (bool plain = true;; plain = false) {
+        reader->next += tree_text_plain_length(reader->next, reader->end);
+        if (reader->next == reader->end)
+            return false;
+        char byte = *reader->next++;
         if (byte == '"')
             return plain;
-        plain &= byte >= ' ' && byte <= '~' && byte != '\\';
         reader->next += byte == '\\' && reader->next < reader->end;
     }
-    return false;
 }
 
 static json_t *leave_to_jansson(const char *start, const struct reader *reader)

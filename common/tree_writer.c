@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/tree.h"
+#include "common/tree_text.h"
 
 enum {
     LONGEST_INTEGER = 20,
@@ -20,47 +21,29 @@ static inline void put(struct buffer *buffer, const char *bytes, size_t length)
     buffer->length += length;
 }
 
-static bool is_plain(unsigned char byte)
-{
-    return byte >= ' ' && byte != '"' && byte != '\\';
-}
-
-static void write_escaped(struct buffer *buffer, const char *text, size_t length)
+static void write_special(struct buffer *buffer, unsigned char byte)
 {
     static const char escaped[] = "\"\\\b\f\n\r\t";
-    put(buffer, "\"", 1);
-    const char *run = text;
-    for (const char *next = text; next < text + length; next++) {
-        unsigned char byte = (unsigned char)*next;
-        if (is_plain(byte))
-            continue;
-        put(buffer, run, (size_t)(next - run));
-        run = next + 1;
-        const char *known = byte ? strchr(escaped, byte) : NULL;
-        if (known)
-            put(buffer, (char[]){'\\', "\"\\bfnrt"[known - escaped]}, 2);
-        else
-            buffer_format(buffer, "\\u%04X", byte);
-    }
-    put(buffer, run, (size_t)(text + length - run));
-    put(buffer, "\"", 1);
+    const char *known = byte ? strchr(escaped, byte) : NULL;
+    if (known)
+        put(buffer, (char[]){'\\', "\"\\bfnrt"[known - escaped]}, 2);
+    else if (byte < ' ')
+        buffer_format(buffer, "\\u%04X", byte);
+    else
+        put(buffer, (char[]){(char)byte}, 1);
 }
 
-/* Most strings are short and need no escapes, so they are checked as they are copied. */
 static void write_string(struct buffer *buffer, const char *text, size_t length)
 {
-    if (buffer->length + length + 2 < buffer->capacity) {
-        char *copy = buffer->bytes + buffer->length + 1;
-        size_t index = 0;
-        for (; index < length && is_plain((unsigned char)text[index]); index++)
-            copy[index] = text[index];
-        if (index == length) {
-            copy[-1] = copy[length] = '"';
-            buffer->length += length + 2;
-            return;
-        }
+    put(buffer, "\"", 1);
+    for (const char *end = text + length; text < end;) {
+        size_t plain = tree_text_plain_length(text, end);
+        put(buffer, text, plain);
+        text += plain;
+        if (text < end)
+            write_special(buffer, (unsigned char)*text++);
     }
-    write_escaped(buffer, text, length);
+    put(buffer, "\"", 1);
 }
 
 static void write_integer(struct buffer *buffer, int64_t value)
@@ -78,42 +61,45 @@ static void write_integer(struct buffer *buffer, int64_t value)
 
 static void write_value(struct buffer *buffer, const json_t *value, bool sorted);
 
-static void write_member(struct buffer *buffer, const char *key, bool first, bool sorted)
+static void write_member(struct buffer *buffer, void *member, bool first, bool sorted)
 {
+    const char *key = json_object_iter_key(member);
     if (!first)
         put(buffer, ",", 1);
     write_string(buffer, key, strlen(key));
     put(buffer, ":", 1);
-    write_value(buffer, tree_value_of_key(key), sorted);
+    write_value(buffer, json_object_iter_value(member), sorted);
 }
 
-static int compare_keys(const void *left, const void *right)
+static int compare_members(const void *left, const void *right)
 {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
+    return strcmp(json_object_iter_key(*(void *const *)left),
+                  json_object_iter_key(*(void *const *)right));
 }
 
-static void write_members(struct buffer *buffer, const json_t *object, bool sorted)
+static void write_members(struct buffer *buffer, json_t *object, bool sorted)
 {
-    SCOPED_FREE const char **keys =
-        sorted ? memory_allocate_array(json_object_size(object), sizeof *keys) : NULL;
+    SCOPED_FREE void **members =
+        sorted ? memory_allocate_array(json_object_size(object), sizeof *members) : NULL;
     size_t count = 0;
-    for (const char *key = tree_first_key(object); key; key = tree_next_key(object, key), count++)
+    for (void *member = json_object_iter(object); member;
+         member = json_object_iter_next(object, member), count++)
         if (sorted)
-            keys[count] = key;
+            members[count] = member;
         else
-            write_member(buffer, key, count == 0, false);
+            write_member(buffer, member, count == 0, false);
     if (!sorted)
         return;
-    qsort(keys, count, sizeof *keys, compare_keys);
+    qsort(members, count, sizeof *members, compare_members);
     for (size_t index = 0; index < count; index++)
-        write_member(buffer, keys[index], index == 0, true);
+        write_member(buffer, members[index], index == 0, true);
 }
 
 static void write_value(struct buffer *buffer, const json_t *value, bool sorted)
 {
     if (json_is_object(value)) {
         put(buffer, "{", 1);
-        write_members(buffer, value, sorted);
+        write_members(buffer, (json_t *)value, sorted);
         put(buffer, "}", 1);
     } else if (json_is_array(value)) {
         put(buffer, "[", 1);

@@ -120,12 +120,22 @@ static struct shape *add_shape(struct dispatch *dispatch, const char *digest, js
     return shape;
 }
 
+/* Like jobs come in bursts, and comparing a shape with the last is quicker than digesting it. */
+static struct shape *find_shape(struct dispatch *dispatch, const json_t *body)
+{
+    struct shape *last = map_get(dispatch->shapes, dispatch->last_shape);
+    if (last && json_equal(last->body, body))
+        return last;
+    free(digest_shape(body, dispatch->last_shape));
+    return map_get(dispatch->shapes, dispatch->last_shape);
+}
+
 struct shape *shape_use(struct dispatch *dispatch, json_t *body, struct error *error)
 {
-    char digest[SHAPE_DIGEST_SIZE];
-    SCOPED_FREE char *text = digest_shape(body, digest);
-    struct shape *shape = map_get(dispatch->shapes, digest);
+    struct shape *shape = find_shape(dispatch, body);
     if (!shape) {
+        char digest[SHAPE_DIGEST_SIZE];
+        SCOPED_FREE char *text = digest_shape(body, digest);
         if (shape_table_insert(dispatch->store, digest, text, error) < 0)
             return NULL;
         shape = add_shape(dispatch, digest, body);
@@ -161,9 +171,7 @@ int shape_drop(struct dispatch *dispatch, const char *digest, struct error *erro
 void shape_warn_if_hopeless(struct dispatch *dispatch, const json_t *body,
                             struct findings *findings)
 {
-    char digest[SHAPE_DIGEST_SIZE];
-    free(digest_shape(body, digest));
-    struct shape *shape = map_get(dispatch->shapes, digest);
+    struct shape *shape = find_shape(dispatch, body);
     if (shape && clock_monotonic() < shape->hopeful_until)
         return;
     json_auto_t *why = scheduler_explain_shape(dispatch->scheduler, body, clock_now());

@@ -6,6 +6,7 @@
 #include "manager/dispatch/dispatch.h"
 #include "manager/objects/owner.h"
 #include "manager/scheduler/scheduler.h"
+#include "manager/store/job_table.h"
 
 struct dispatch {
     struct store *store;
@@ -18,9 +19,10 @@ struct dispatch {
     char *gate; /* see dispatch_set_gate() */
 
     struct scheduler *scheduler;
-    struct map *shapes;      /* struct shape, by digest */
-    struct waiting *waiting; /* the Pending jobs */
-    struct map *clusters;    /* struct cluster, by name */
+    struct map *shapes;                 /* struct shape, by digest */
+    struct waiting *waiting;            /* the Pending jobs */
+    struct map *clusters;               /* struct cluster, by name */
+    char last_shape[SHAPE_DIGEST_SIZE]; /* the digest that was last looked for */
     bool loaded;
 
     struct timer *timer;

@@ -2,6 +2,7 @@
  * sender is known, so when either runs out it is not the newcomer that goes, but whoever has kept
  * the server waiting longest: a client that stalls harms only itself. */
 #include <event2/buffer.h>
+#include <string.h>
 
 #include "manager/http/internal.h"
 
@@ -56,8 +57,9 @@ static size_t count_lines(struct evbuffer *input, size_t start, size_t length)
     evbuffer_ptr_set(input, &at, start, EVBUFFER_PTR_SET);
     for (size_t done = 0; done < length && done < HEADER_REACH; done += sizeof piece) {
         ev_ssize_t copied = evbuffer_copyout_from(input, &at, piece, sizeof piece);
-        for (ev_ssize_t index = 0; index < copied; index++)
-            lines += piece[index] == '\n';
+        const char *end = piece + (copied > 0 ? copied : 0);
+        for (const char *next = piece; (next = memchr(next, '\n', (size_t)(end - next))); next++)
+            lines++;
         evbuffer_ptr_set(input, &at, sizeof piece, EVBUFFER_PTR_ADD);
     }
     return lines;

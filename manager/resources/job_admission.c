@@ -90,10 +90,12 @@ static void check_spelling(const json_t *job, struct findings *findings)
 
 static void drop_marks_of(json_t *holder)
 {
-    for (size_t index = 0; index < COUNT_OF(stamp_labels); index++)
-        json_object_del(json_object_get(holder, "labels"), stamp_labels[index]);
-    for (size_t index = 0; index < COUNT_OF(owned_annotations); index++)
-        json_object_del(json_object_get(holder, "annotations"), owned_annotations[index]);
+    json_t *labels = json_object_get(holder, "labels");
+    for (size_t index = 0; labels && index < COUNT_OF(stamp_labels); index++)
+        json_object_del(labels, stamp_labels[index]);
+    json_t *annotations = json_object_get(holder, "annotations");
+    for (size_t index = 0; annotations && index < COUNT_OF(owned_annotations); index++)
+        json_object_del(annotations, owned_annotations[index]);
 }
 
 /* Operators copy labels to what they create from templates at any depth, and an agent would take

@@ -240,7 +240,7 @@ static int open_database(struct store *store, struct error *error)
                          store->path, exists ? "the file is empty" : "only its log is left");
     if ((!exists && create_database(store, error) < 0) ||
         connect_to(store, store->path, error) < 0 ||
-        sql_execute(store, "PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 4000", error) <
+        sql_execute(store, "PRAGMA cache_size = -2048; PRAGMA wal_autocheckpoint = 4000", error) <
             0)
         return -1;
     if (sql_read_integer(store, "SELECT value FROM settings WHERE name = 'revision'", NULL,
