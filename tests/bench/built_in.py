@@ -1,5 +1,6 @@
 """Benchmarks of the built-in API with simulated agents."""
 
+import itertools
 import time
 
 from harness import (
@@ -60,7 +61,11 @@ def run_lives(manager, count, waiting=0, **stream_options):
 
 def lives(ferry, scale):
     manager, _ = start_fleet(ferry)
-    return run_lives(manager, int(100_000 * scale))
+    result = run_lives(manager, int(100_000 * scale))
+    ends = [end for (end,) in stored(manager, "SELECT ended_at FROM attempts ORDER BY 1")]
+    tenth = (len(ends) - 1) // 10
+    spans = (last - first for first, last in itertools.pairwise(ends[::tenth][:11]))
+    return result | {"jobs_per_s_by_tenth": [round(1000 * tenth / span) for span in spans]}
 
 
 def million(ferry, scale):
