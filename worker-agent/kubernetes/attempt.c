@@ -1,11 +1,17 @@
 #include "worker-agent/kubernetes/attempt.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "common/marks.h"
 #include "common/text.h"
 #include "worker-agent/backend/order.h"
+
+enum {
+    /* Each report costs the manager a commit. */
+    UNHURRIED_MS = 200
+};
 
 struct attempt *attempt_create(struct attempts *set, const char *id, json_t *place)
 {
@@ -47,8 +53,18 @@ void attempt_destroy(struct attempt *attempt)
     free(attempt);
 }
 
+void attempt_notify_unhurried(void *context)
+{
+    const struct attempts *set = context;
+    TREE_EACH_MEMBER (id, value, set->unhurried)
+        set->options.changed(set->options.context, id);
+    json_object_clear(set->unhurried);
+    timer_stop(set->unhurried_timer);
+}
+
 void attempt_notify(const struct attempt *attempt)
 {
+    attempt_notify_unhurried(attempt->set);
     attempt->set->options.changed(attempt->set->options.context, attempt->id);
 }
 
@@ -133,7 +149,12 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     companions_read(&attempt->companions, attempt->adapter, mirror);
     read_progress(attempt, mirror, deleting);
     attempt->disturbance = find_disturbance(attempt, mirror);
-    attempt_notify(attempt);
+    if (attempt->goal == GOAL_RUN && attempt->state == JOB_PLACED && !attempt->disturbance) {
+        tree_set(attempt->set->unhurried, json_true(), attempt->id);
+        timer_start_within(attempt->set->unhurried_timer, UNHURRIED_MS);
+    } else {
+        attempt_notify(attempt);
+    }
     attempt_wake(attempt);
 }
 
@@ -192,7 +213,7 @@ json_t *attempt_report(const struct attempt *attempt, bool with_origin)
     json_t *pods = json_array();
     const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)
-        json_array_append_new(pods, json_loads(pod->report, 0, NULL));
+        json_array_append_new(pods, tree_parse_stored(pod->report, strlen(pod->report)));
     bool quiet = attempt->closed_at && attempt->verified && !attempt_has_live_pods(attempt) &&
                  !attempt_has_stray_companions(attempt);
     json_t *report =
@@ -201,7 +222,7 @@ json_t *attempt_report(const struct attempt *attempt, bool with_origin)
     if (with_origin)
         tree_set(report, json_deep_copy(attempt->origin), "origin");
     if (attempt->status)
-        tree_set(report, json_loads(attempt->status, 0, NULL), "status");
+        tree_set(report, tree_parse_stored(attempt->status, strlen(attempt->status)), "status");
     explain(attempt, report);
     return report;
 }

@@ -75,6 +75,8 @@ struct attempts {
     int64_t started;
     TAILQ_HEAD(, attempt) queue; /* those that may have a step to take */
     struct timer *timer;
+    json_t *unhurried; /* a set of IDs; see attempt_observe() */
+    struct timer *unhurried_timer;
     size_t calls;
     bool paused;
 };
@@ -85,9 +87,12 @@ struct attempts {
 struct attempt *attempt_create(struct attempts *set, const char *id, json_t *place);
 void attempt_destroy(struct attempt *attempt);
 void attempt_notify(const struct attempt *attempt);
+/* Passes on the news that was in no hurry. The argument is a `struct attempts *`. */
+void attempt_notify_unhurried(void *context);
 /* Gives the attempt a refusal, for the caller to fill in. */
 struct error *attempt_refuse(struct attempt *attempt);
-/* Takes in a state of the attempt's own mirror, unless a later one is known. */
+/* Takes in a state of the attempt's own mirror, unless a later one is known. That a mirror is
+ * merely there is told with the next other news, such as its first pod, or after a moment. */
 void attempt_observe(struct attempt *attempt, const json_t *mirror);
 /* Records that there is no mirror, and that there will be none. */
 void attempt_close(struct attempt *attempt, enum mirror_state state);

@@ -266,6 +266,9 @@ struct attempts *attempts_create(const struct attempts_options *options)
     attempts->started = clock_monotonic();
     TAILQ_INIT(&attempts->queue);
     attempts->timer = timer_new(kube_client_loop(options->client), attempt_take_steps, attempts);
+    attempts->unhurried = json_object();
+    attempts->unhurried_timer =
+        timer_new(kube_client_loop(options->client), attempt_notify_unhurried, attempts);
     return attempts;
 }
 
@@ -275,5 +278,7 @@ void attempts_destroy(struct attempts *attempts)
         attempt_destroy(attempt);
     map_destroy(attempts->by_id, NULL);
     timer_destroy(attempts->timer);
+    timer_destroy(attempts->unhurried_timer);
+    json_decref(attempts->unhurried);
     free(attempts);
 }

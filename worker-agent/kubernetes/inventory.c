@@ -1,6 +1,7 @@
 #include "worker-agent/kubernetes/inventory.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/amounts.h"
 #include "common/map.h"
@@ -148,7 +149,7 @@ json_t *inventory_node_report(const struct inventory *inventory, const char *nam
     const struct node *node = map_get(inventory->nodes, name);
     if (!node || !node->report)
         return NULL;
-    json_t *report = memory_require(json_loads(node->report, 0, NULL));
+    json_t *report = memory_require(tree_parse_stored(node->report, strlen(node->report)));
     json_t *free_room = json_copy(tree_get(report, "allocatable"));
     const struct pod *pod;
     LIST_FOREACH (pod, &node->pods, link)
