@@ -9,7 +9,9 @@
 #include "common/text.h"
 
 enum {
-    SMALLEST_WATCH_HISTORY = 64 * 1024
+    SMALLEST_WATCH_HISTORY = 64 * 1024,
+    /* A real API server takes far fewer jobs a second, and serves most watches itself. */
+    ATTACHED_WATCH_HISTORY = 1024 * 1024
 };
 
 const struct option_entry service_log_options[] = {
@@ -39,7 +41,7 @@ const struct option_entry service_manager_options[] = {
     {"keep-events", 0, OPTION_DURATION, "DURATION",
      "How long events are kept; 0 is for ever (default 24h)"},
     {"watch-history", 0, OPTION_TEXT, "SIZE",
-     "Memory for the changes that a watch can resume from (default 8Mi)"},
+     "Memory for the changes that a watch can resume from (default 8Mi; 1Mi if attached)"},
     {"request-rate", 0, OPTION_COUNT, "N",
      "Requests a second for each token; 0 for no limit (default 20000)"},
     {"fair-sharing", 0, OPTION_SWITCH, NULL, "Share a cohort's spare quota by weight"},
@@ -85,7 +87,8 @@ static int read_retention(const struct arguments *arguments, struct retention *r
 {
     int64_t jobs = arguments_duration(arguments, "keep-jobs", 30 * CLOCK_DAY);
     int64_t events = arguments_duration(arguments, "keep-events", CLOCK_DAY);
-    int64_t bytes = FEED_DEFAULT_BYTES;
+    int64_t bytes =
+        arguments_text(arguments, "attach") ? ATTACHED_WATCH_HISTORY : FEED_DEFAULT_BYTES;
     const char *size = arguments_text(arguments, "watch-history");
     if (size && quantity_parse_text("memory", size, &bytes, error) < 0)
         return error_wrap(error, "--watch-history");
