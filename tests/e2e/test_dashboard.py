@@ -126,7 +126,8 @@ def test_search_and_paging_by_keyboard(site, browser):
     site.api.create_all(batch_job(f"sweep-{n:02}", annotations=held) for n in range(53))
     browser.open(site.admin)
     browser.press("/", "sweep")
-    browser.lists(ROWS, [f"sweep-{n:02}" for n in range(52, 2, -1)])
+    # The same jobs lead the list before the search has answered, when it cannot be paged yet.
+    browser.lists(f"[aria-busy=false] {ROWS}", [f"sweep-{n:02}" for n in range(52, 2, -1)])
     browser.click("button", "Older")
     browser.lists(ROWS, ["sweep-02", "sweep-01", "sweep-00"])
     browser.press("j", "j")
@@ -234,6 +235,13 @@ def test_a_viewer_is_offered_no_changes(ferry, site, browser):
     browser.shows(".log", "started")
     browser.shows(".user", "viewer")
     assert browser.texts(ACTIONS) == []
+
+
+def test_the_namespace_flag_narrows_the_jobs(ferry, site, browser):
+    site.api.create(batch_job("elsewhere", annotations={"ferry.dev/hold": "true"}))
+    browser.open(Dashboard(ferry, site.manager.kubeconfig, "-n", "vision"), "jobs")
+    browser.lists("h1", ["Jobs"])
+    browser.lists(ROWS, ["huge", "train"])
 
 
 def test_a_submitter_sees_only_their_own(ferry, site, browser):
