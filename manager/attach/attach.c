@@ -11,6 +11,9 @@
 
 #define RESTART_DELAY (2 * CLOCK_SECOND)
 
+/* Changes trickle in from an API server, and few would otherwise share a commit. */
+#define COMMIT_PACE (CLOCK_SECOND / 20)
+
 struct digest digest_of(const json_t *value)
 {
     struct digest digest = {""};
@@ -181,6 +184,7 @@ int attach_start(struct attach *attach, struct dispatch *dispatch, const char *u
                  const char *authority, struct error *error)
 {
     attach->dispatch = dispatch;
+    store_set_pace(attach->store, COMMIT_PACE);
     attach->authority = text_copy(authority);
     if (!attach->webhook_url && !attach->webhook_service) {
         log_info("the cluster will call the webhook at %s; if it cannot, give --webhook-url", url);

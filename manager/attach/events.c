@@ -40,11 +40,22 @@ static void queue(struct link *link, json_t *event, int64_t delay)
     json_array_append(link->events, event);
 }
 
+static void keep_only_warnings(struct link *link)
+{
+    for (size_t index = json_array_size(link->events); index-- > 0;)
+        if (!is_warning(json_array_get(link->events, index)))
+            json_array_remove(link->events, index);
+    if (json_array_size(link->events) == 0)
+        json_decref(TAKE(link->events));
+}
+
 struct link *events_collect(struct attach *attach, const struct change *change)
 {
     json_auto_t *event =
         change->type == CHANGE_ADDED ? tree_parse_stored(change->text, change->length) : NULL;
-    if (!is_warning(event) && !text_equal(tree_string(event, "reason"), "Placed"))
+    const char *reason = tree_string(event, "reason");
+    bool ends = !is_warning(event) && text_equal(reason, job_state_name(JOB_SUCCEEDED));
+    if (!is_warning(event) && !ends && !text_equal(reason, job_state_name(JOB_PLACED)))
         return NULL;
     const json_t *subject = tree_get(event, "involvedObject");
     const struct resource *resource =
@@ -56,6 +67,11 @@ struct link *events_collect(struct attach *attach, const struct change *change)
     if (!link || !text_equal(link->uid, tree_string(subject, "uid")) ||
         !text_equal(tree_string(event, "source", "component"), "ferry"))
         return NULL;
+    /* The link's next turn would do this too, but in a burst that is a long way off. */
+    if (ends) {
+        keep_only_warnings(link);
+        return NULL;
+    }
     tree_set(event, json_pack("{ss ss}", "name", change->name, "namespace", change->namespace),
              "metadata");
     queue(link, event, is_warning(event) ? 0 : PLACED_DELAY);
@@ -69,9 +85,8 @@ void events_review(struct link *link, const json_t *job)
         link->explain_at = CLOCK_NEVER;
     else if (!link->explain_at)
         link->explain_at = clock_monotonic() + EXPLAIN_DELAY;
-    for (size_t index = json_array_size(link->events); job_state_is_finished(state) && index-- > 0;)
-        if (!is_warning(json_array_get(link->events, index)))
-            json_array_remove(link->events, index);
+    if (job_state_is_finished(state))
+        keep_only_warnings(link);
 }
 
 void events_explain(struct link *link, const json_t *job)

@@ -311,26 +311,38 @@ static void delete_if_expired(struct link *link, const struct object *job)
 }
 
 /* What can wait is written only on an `idle` turn, which comes when no urgent link is queued. */
-static void take_turn(struct link *link, bool idle)
+static void write_back(struct link *link, const struct object *stored, bool idle)
 {
     const struct source *source = link->source;
-    SCOPED(object_release) struct object stored = {0};
-    struct error error;
-    if (source->attach->foreign || !has_come(link, link->retry_at) ||
-        objects_find(source->attach->objects, source->resource, link->namespace, link->name,
-                     &stored, &error) <= 0 ||
-        tree_get(stored.body, "metadata", "annotations", ANNOTATION_AWAITED_CLUSTER))
+    if (tree_get(stored->body, "metadata", "annotations", ANNOTATION_AWAITED_CLUSTER))
         return;
-    resource_convert(source->resource, stored.body, source->version);
+    resource_convert(source->resource, stored->body, source->version);
     if (!source->resource->adapter) {
-        write_status(link, stored.body, false, true);
+        write_status(link, stored->body, false, true);
         return;
     }
-    bool finished = job_state_is_finished(job_state_of(stored.body));
-    if (write_marks(link, stored.body) || write_status(link, stored.body, finished, idle))
+    bool finished = job_state_is_finished(job_state_of(stored->body));
+    if (write_marks(link, stored->body) || write_status(link, stored->body, finished, idle))
         return;
-    if (!write_event(link, stored.body, idle) && finished)
-        delete_if_expired(link, &stored);
+    if (!write_event(link, stored->body, idle) && finished)
+        delete_if_expired(link, stored);
+}
+
+/* Only what is durable may be written back. False if the link keeps its place for that reason. */
+static bool take_turn(struct link *link)
+{
+    struct attach *attach = link->source->attach;
+    SCOPED(object_release) struct object stored = {0};
+    struct error error;
+    if (!attach->foreign && has_come(link, link->retry_at))
+        objects_find(attach->objects, link->source->resource, link->namespace, link->name, &stored,
+                     &error);
+    if (version_of(stored.body) > feed_revision(objects_feed(attach->objects)))
+        return false;
+    leave_lane(link);
+    if (stored.body)
+        write_back(link, &stored, link->lane == LANE_RELAXED);
+    return true;
 }
 
 static void pump(void *context);
@@ -346,16 +358,8 @@ static void pump_after_commit(void *context, const struct error *failure)
 static void pump(void *context)
 {
     struct exporter *exporter = context;
-    struct attach *attach = exporter->attach;
-    /* Only what is durable may be written back. */
-    if (objects_revision(attach->objects) != feed_revision(objects_feed(attach->objects))) {
-        if (!exporter->waiting_for_commit) {
-            exporter->waiting_for_commit = true;
-            store_when_durable(attach->store, pump_after_commit, exporter);
-        }
-        return;
-    }
-    for (int turns = 0; exporter->in_flight < MOST_IN_FLIGHT; turns++) {
+    for (int turns = 0; exporter->in_flight < MOST_IN_FLIGHT && !exporter->waiting_for_commit;
+         turns++) {
         struct link *link = TAILQ_FIRST(&exporter->lanes[LANE_URGENT]);
         link = link ? link : TAILQ_FIRST(&exporter->lanes[LANE_RELAXED]);
         if (!link)
@@ -364,8 +368,11 @@ static void pump(void *context)
             timer_start(exporter->pump, 0);
             return;
         }
-        leave_lane(link);
-        take_turn(link, link->lane == LANE_RELAXED);
+        if (!take_turn(link)) {
+            exporter->waiting_for_commit = true;
+            store_when_durable(exporter->attach->store, pump_after_commit, exporter);
+            return;
+        }
     }
 }
 

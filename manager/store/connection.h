@@ -40,6 +40,8 @@ struct store {
     int64_t durable_revision;
 
     struct timer *commit_timer;
+    int64_t pace;
+    int64_t paced_until; /* monotonic; each commit moves it on by `pace` */
     struct store_waiters waiters;
     struct store_waiters observers;
     void (*before_commit)(void *context);

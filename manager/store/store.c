@@ -16,9 +16,9 @@
 #include "manager/store/sealing.h"
 #include "manager/store/sql.h"
 
-/* How long to wait for an outside reader or writer, such as the sqlite3 shell. */
 enum {
-    BUSY_TIMEOUT = 2000
+    BUSY_TIMEOUT = 2000, /* for an outside reader or writer, such as the sqlite3 shell */
+    UNPACED_COMMITS = 10
 };
 
 static void add_waiter(struct store_waiters *list, store_callback *callback, void *context)
@@ -42,6 +42,24 @@ int store_check(const struct store *store, struct error *error)
     return -1;
 }
 
+void store_set_pace(struct store *store, int64_t interval)
+{
+    store->pace = interval;
+    store->paced_until = INT64_MIN;
+}
+
+static int64_t next_commit_delay(struct store *store)
+{
+    int64_t now = clock_monotonic();
+    int64_t earliest = now - UNPACED_COMMITS * store->pace;
+    store->paced_until =
+        (store->paced_until > earliest ? store->paced_until : earliest) + store->pace;
+    /* store_commit() may have been called early, and that must not build up a debt. */
+    if (store->paced_until > now + store->pace)
+        store->paced_until = now + store->pace;
+    return store->paced_until > now ? store->paced_until - now : 0;
+}
+
 int store_begin(struct store *store, struct error *error)
 {
     if (store_check(store, error) < 0)
@@ -49,7 +67,7 @@ int store_begin(struct store *store, struct error *error)
     if (store->in_transaction)
         return 0;
     store->in_transaction = true;
-    timer_start(store->commit_timer, 0);
+    timer_start(store->commit_timer, next_commit_delay(store));
     if (sql_read(store, "BEGIN IMMEDIATE", NULL, NULL, NULL, error) >= 0)
         return 0;
     store_abandon(store, error);

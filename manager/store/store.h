@@ -35,6 +35,9 @@ void store_before_commit(struct store *store, void (*callback)(void *context), v
 /* Drops the callbacks that store_on_commit() and store_before_commit() were given with `context`.
  */
 void store_forget(struct store *store, void *context);
+/* Under sustained load, commits once in this interval, so that more writes share each. A short run
+ * of commits is never delayed. The default of 0 suits writers that wait for each reply. */
+void store_set_pace(struct store *store, int64_t interval);
 /* Ends the open transaction now, if there is one. */
 int store_commit(struct store *store, struct error *error);
 /* Dooms the open transaction, for a writer that cannot finish what it began. */

@@ -11,7 +11,7 @@
 #include "worker-agent/kubernetes/pod_report.h"
 
 enum {
-    CALLS_AT_ONCE = 16,
+    CALLS_AT_ONCE = 8,
     FIRST_BACKOFF_MS = 250,
     LONGEST_BACKOFF_MS = 8000,
     /* An operator that has not yet heard of a deletion may still be creating pods. */

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/text.h"
 #include "manager/store/object_table.h"
@@ -67,6 +68,22 @@ static void count_call(void *context, const struct error *failure)
     struct fixture *fixture = context;
     fixture->calls++;
     fixture->failures += failure != NULL;
+}
+
+static void a_pace_delays_a_long_run_of_commits_and_no_short_one(void **state)
+{
+    struct fixture *fixture = *state;
+    store_set_pace(fixture->store, CLOCK_HOUR);
+    for (int index = 0; index < 15; index++) {
+        assert_succeeds(insert(fixture, (char[]){(char)('a' + index), '\0'}), &fixture->error);
+        event_base_loop(fixture->loop, EVLOOP_NONBLOCK);
+    }
+    store_when_durable(fixture->store, count_call, fixture);
+    assert_int_equal(query_outside(fixture, "SELECT count(*) FROM objects"), 10);
+    assert_int_equal(fixture->calls, 0);
+    assert_succeeds(store_commit(fixture->store, &fixture->error), &fixture->error);
+    assert_int_equal(query_outside(fixture, "SELECT count(*) FROM objects"), 15);
+    assert_int_equal(fixture->calls, 1);
 }
 
 static void waiters_hear_only_after_one_shared_commit(void **state)
@@ -150,6 +167,7 @@ int main(void)
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(waiters_hear_only_after_one_shared_commit),
+        TEST(a_pace_delays_a_long_run_of_commits_and_no_short_one),
         TEST(one_failed_write_undoes_the_transaction),
         TEST(the_revision_survives_a_restart),
         TEST(a_second_manager_is_refused),
