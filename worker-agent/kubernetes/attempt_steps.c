@@ -16,6 +16,8 @@ enum {
     LONGEST_BACKOFF_MS = 8000,
     /* An operator that has not yet heard of a deletion may still be creating pods. */
     OPERATOR_LAG_MS = 1000,
+    /* A finished job's status reaches its origin sooner if the check for pods does not compete. */
+    STATUS_LEAD_MS = 50,
     /* A pod that belongs to a child of the mirror comes back if it is deleted before that child. */
     CASCADE_PATIENCE_MS = 30000,
 };
@@ -422,7 +424,7 @@ static void step_towards_quiet(struct attempt *attempt)
             delete_next_pod(attempt);
         return;
     }
-    int64_t lag = job_state_is_finished(attempt->state) ? 0 : OPERATOR_LAG_MS;
+    int64_t lag = job_state_is_finished(attempt->state) ? STATUS_LEAD_MS : OPERATOR_LAG_MS;
     if (!attempt->verified && has_come(attempt, attempt->closed_at + lag))
         list_live_pods(attempt);
 }
