@@ -1,5 +1,6 @@
 # Goes only to a cluster that has the claim "images", or whose overrides supply the volume (see
-# cluster-overrides.yaml). Until there is one it waits, and `ferry why reader` says so.
+# cluster-overrides.yaml). Until there is one it waits, and `ferry why reader` says so. A simulated
+# cluster is taken to have every claim.
 #
 #   ferry submit -f deploy/examples/data-claim.yaml
 apiVersion: batch/v1

@@ -1,6 +1,7 @@
 # A manifest with no image and no resources, for flags or job-defaults.yaml to complete. With those
 # defaults, this prints a flag's value, the manifest's and a default: "epochs=9 rate=0.5 seed=7".
 #
+#   ferry apply -f deploy/examples/job-defaults.yaml
 #   ferry submit -f deploy/examples/partial-job.yaml --env EPOCHS=9 --follow
 apiVersion: batch/v1
 kind: Job

@@ -2,7 +2,8 @@
 #
 #   ferry apply -f deploy/examples/queues.yaml
 #
-# A job in the namespace "default" then chooses with labels:
+# Neither queue takes unlabelled jobs. A job in the namespace "default" chooses with
+# `ferry submit --queue research --priority urgent`, or with labels:
 #
 #   kueue.x-k8s.io/queue-name: research
 #   kueue.x-k8s.io/priority-class: urgent
