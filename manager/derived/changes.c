@@ -108,6 +108,9 @@ static void note_job(void *context, const struct resource *resource, const char 
                      const char *name)
 {
     struct derived *derived = context;
+    if (derived->half_scanned &&
+        derived_is_reading_of(derived->half_scanned, resource, namespace, name))
+        json_decref(TAKE(derived->half_scanned));
     if (!find_interest(derived, NULL, namespace))
         return;
     SCOPED_FREE char *key = text_format("%s/%s/%s", resource->key, namespace, name);
@@ -198,6 +201,8 @@ static void follow_commit(void *context, const struct error *failure)
 {
     struct derived *derived = context;
     forget_lapsed_interests(derived);
+    if (failure || map_size(derived->interests) == 0)
+        json_decref(TAKE(derived->half_scanned));
     struct comparison comparison = {derived->feed, feed_revision(derived->feed), NULL, NULL};
     MAP_EACH (struct touched_job, job, derived->touched) {
         json_auto_t *after = failure ? NULL : read_job(derived, job);
@@ -238,6 +243,7 @@ void derived_destroy(struct derived *derived)
     dispatch_set_observer(derived->dispatch, (struct dispatch_observer){0});
     map_destroy(derived->interests, free_interest);
     map_destroy(derived->touched, free_job);
+    json_decref(derived->half_scanned);
     feed_destroy(derived->feed);
     free(derived);
 }

@@ -11,6 +11,9 @@ struct derived {
     struct map *interests; /* by "resource/namespace" */
     struct map *touched;   /* the jobs that the open transaction changes, as they were before it */
     bool has_missed;       /* a job could not be read, so the feed may lack its changes */
+    /* The reading among whose pods a scan last stopped, or NULL once that job has changed. A large
+     * job takes many steps and pages, and each would otherwise read all of its pods again. */
+    json_t *half_scanned;
 };
 
 /* Each returns a new reference. */
@@ -31,6 +34,9 @@ extern const struct derived_kind derived_workload_kind;
 const struct derived_kind *derived_kind_of(const struct resource *resource);
 /* The key of a row. With "" for `name`, it comes before all the job's others. */
 char *derived_key(const struct resource *job_resource, const char *job, const char *name);
+/* `reading` may be NULL. */
+bool derived_is_reading_of(const json_t *reading, const struct resource *resource,
+                           const char *namespace, const char *name);
 void derived_set_revision(json_t *object, int64_t revision);
 
 /* The type and metadata of an object that the job owns. Its UID follows from `seed`. */

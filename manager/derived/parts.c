@@ -20,6 +20,15 @@ char *derived_key(const struct resource *job_resource, const char *job, const ch
     return text_format("%s %s %s", job, job_resource->key, name);
 }
 
+bool derived_is_reading_of(const json_t *reading, const struct resource *resource,
+                           const char *namespace, const char *name)
+{
+    const json_t *job = tree_get(reading, "job");
+    return job && text_equal(tree_string(job, "metadata", "name"), name) &&
+           text_equal(tree_string(job, "metadata", "namespace"), namespace) &&
+           resource_by_kind(tree_string(job, "apiVersion"), tree_string(job, "kind")) == resource;
+}
+
 void derived_set_revision(json_t *object, int64_t revision)
 {
     tree_set(object, json_sprintf("%" PRId64, revision), "metadata", "resourceVersion");

@@ -32,10 +32,17 @@ static const char *exit_reason(const json_t *report)
     return text_or(tree_string(report, "exitReason"), text_or(reason, "Error"));
 }
 
-static json_t *failure_state(const json_t *report)
+/* When a container started is not reported, but without a restart it is about this. Else NULL. */
+static const char *start_time(const json_t *pod, const json_t *report)
 {
-    return json_pack("{s{sI ss}}", "terminated", "exitCode", (json_int_t)exit_code(report),
-                     "reason", exit_reason(report));
+    bool restarted = tree_integer(report, 0, "restarts") != 0;
+    return restarted ? NULL : tree_string(pod, "metadata", "creationTimestamp");
+}
+
+static json_t *failure_state(const json_t *pod, const json_t *report)
+{
+    return json_pack("{s{sI ss ss*}}", "terminated", "exitCode", (json_int_t)exit_code(report),
+                     "reason", exit_reason(report), "startedAt", start_time(pod, report));
 }
 
 /* NULL if it is not known. */
@@ -43,7 +50,7 @@ static json_t *container_state(const json_t *pod, const json_t *report, bool is_
                                bool is_init)
 {
     if (has_phase(report, "Failed"))
-        return is_culprit && exit_code(report) != 0 ? failure_state(report) : NULL;
+        return is_culprit && exit_code(report) != 0 ? failure_state(pod, report) : NULL;
     if (is_culprit && (has_phase(report, "Pending") || tree_is_true(report, "waiting")))
         return json_pack("{s{ss ss*}}", "waiting", "reason",
                          text_or(tree_string(report, "reason"), "ContainerCreating"), "message",
@@ -51,11 +58,9 @@ static json_t *container_state(const json_t *pod, const json_t *report, bool is_
     if (is_init || has_phase(report, "Pending"))
         return NULL;
     if (has_phase(report, "Succeeded"))
-        return json_pack("{s{si ss}}", "terminated", "exitCode", 0, "reason", "Completed");
-    /* When a container started is not reported, but without a restart it is about this. */
-    const char *created = tree_string(pod, "metadata", "creationTimestamp");
-    return json_pack("{s{ss*}}", "running", "startedAt",
-                     tree_integer(report, 0, "restarts") == 0 ? created : NULL);
+        return json_pack("{s{si ss ss*}}", "terminated", "exitCode", 0, "reason", "Completed",
+                         "startedAt", start_time(pod, report));
+    return json_pack("{s{ss*}}", "running", "startedAt", start_time(pod, report));
 }
 
 /* The container that the report's reason is about. */
@@ -84,7 +89,7 @@ static json_t *container_statuses(const json_t *pod, const json_t *report, bool 
                                    tree_string(container, "image"), "imageID", "", "ready", ready,
                                    "restartCount", (json_int_t)restarts, "state", state);
         if (is_culprit && pod_status_is_live(report) && exit_code(report) != 0)
-            tree_set(status, failure_state(report), "lastState");
+            tree_set(status, failure_state(pod, report), "lastState");
         json_array_append_new(statuses, status);
     }
     return statuses;

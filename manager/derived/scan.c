@@ -80,7 +80,9 @@ static int compare_texts(const void *left, const void *right)
 
 static void give_objects(struct scan *scan, const struct candidate *job, json_t *reading)
 {
-    json_auto_t *sources = scan->kind->sources(reading);
+    if (!tree_get(reading, "sources"))
+        tree_set(reading, scan->kind->sources(reading), "sources");
+    json_t *sources = tree_get(reading, "sources");
     size_t count = 0;
     SCOPED_FREE const char **names =
         memory_allocate_array(json_object_size(sources) + 1, sizeof *names);
@@ -112,6 +114,16 @@ static bool is_worth_reading(const struct scan *scan, const struct candidate *jo
             served_pods_may_have(job->resource->adapter, job->name, scan->query->labels));
 }
 
+static json_t *read_job(const struct scan *scan, const struct candidate *job, bool is_begun,
+                        struct error *error)
+{
+    struct derived *derived = scan->derived;
+    if (is_begun && scan->kind == &derived_pod_kind &&
+        derived_is_reading_of(derived->half_scanned, job->resource, job->namespace, job->name))
+        return TAKE(derived->half_scanned);
+    return dispatch_read_job(derived->dispatch, job->resource, job->namespace, job->name, error);
+}
+
 static int give_job(struct scan *scan, const struct candidate *job, struct error *error)
 {
     SCOPED_FREE char *start = derived_key(job->resource, job->name, "");
@@ -120,11 +132,14 @@ static int give_job(struct scan *scan, const struct candidate *job, struct error
     if (!is_begun && compare_with_last(scan, job->namespace, start) < 0)
         return 0;
     if (is_worth_reading(scan, job)) {
-        json_auto_t *reading = dispatch_read_job(scan->derived->dispatch, job->resource,
-                                                 job->namespace, job->name, error);
+        json_auto_t *reading = read_job(scan, job, is_begun, error);
         if (!reading)
             return error->kind == ERROR_NOT_FOUND ? 0 : -1;
         give_objects(scan, job, reading);
+        if (scan->stopped && scan->kind == &derived_pod_kind) {
+            json_decref(scan->derived->half_scanned);
+            scan->derived->half_scanned = TAKE(reading);
+        }
     }
     if (compare_with_last(scan, job->namespace, start) > 0)
         give_row(scan, job->namespace, start, NULL);

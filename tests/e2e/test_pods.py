@@ -121,6 +121,17 @@ def test_pages_hold_each_object_once_and_in_order(manager):
     assert len(paged) == len(set(paged)) == 274
 
 
+def test_a_later_page_shows_a_job_that_changed_as_it_now_is(manager):
+    job = start(manager, simulated(batch_job, "turned", pods=3))
+    query = {"labelSelector": "ferry.dev/job=turned", "limit": 1}
+    first = manager.api.get("Pod", **query)
+    query["continue"] = first["metadata"]["continue"]
+    assert names(manager.api.list("Pod", **query)) == ["turned-main-1"]
+    hold(manager, job)
+    manager.wait_for_state(job, "Held")
+    assert manager.api.list("Pod", **query) == []
+
+
 def test_a_watch_from_a_list_misses_nothing(manager):
     job = start(manager, simulated(batch_job, "watched", pods=2))
     query = {"labelSelector": "ferry.dev/job=watched"}
@@ -291,6 +302,9 @@ def test_a_failed_pods_last_lines_outlive_its_mirror(ferry):
 
     (row,) = rows(manager, "pods", "-o", "wide")
     assert (row["STATUS"], row["MESSAGE"]) == ("Error", "container main exited with code 3")
+    (pod,) = pods_of(manager, "crash")
+    ended = pod["status"]["containerStatuses"][0]["state"]["terminated"]
+    assert ended["startedAt"] == pod["metadata"]["creationTimestamp"]
     kept = manager.kubectl("logs", "job/crash")
     assert kept.stdout == "".join(f"{number}\n" for number in range(302, 501)) + "out of memory\n"
     assert "as kept when the pod failed" in kept.stderr
