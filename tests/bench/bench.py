@@ -25,6 +25,7 @@ BENCHMARKS = {
         built_in.lives,
         built_in.scenario,
         built_in.growth,
+        built_in.search,
         decisions,
         on_kubernetes.attached,
         on_kubernetes.agent_memory,

@@ -1,5 +1,6 @@
 """Benchmarks of the built-in API with simulated agents."""
 
+import functools
 import itertools
 import time
 
@@ -65,15 +66,23 @@ def lives(ferry, scale):
     ends = [end for (end,) in stored(manager, "SELECT ended_at FROM attempts ORDER BY 1")]
     tenth = (len(ends) - 1) // 10
     spans = (last - first for first, last in itertools.pairwise(ends[::tenth][:11]))
-    return result | {"jobs_per_s_by_tenth": [round(1000 * tenth / span) for span in spans]}
+    return result | {
+        "jobs_per_s_by_tenth": [round(1000 * tenth / span) for span in spans],
+        "database_mib": (manager.data_dir / "ferry.db").stat().st_size >> 20,
+    }
+
+
+def fill_queue(manager, count):
+    """Submits jobs to a queue with room for one of them, which runs for a day."""
+    manager.api.create_all([cluster_queue("full", cpu=2, memory="1Ti"), local_queue("full")])
+    job = pytorch_job("waiting-@N@", queue="full", cpu=1, memory="200Mi", seconds=86400)
+    return load(manager.kubeconfig, stream(job, count))
 
 
 def million(ferry, scale):
     count = int(1_000_000 * scale)
     manager, agents = start_fleet(ferry)
-    manager.api.create_all([cluster_queue("full", cpu=2, memory="1Ti"), local_queue("full")])
-    job = pytorch_job("waiting-@N@", queue="full", cpu=1, memory="200Mi", seconds=86400)
-    submitted = load(manager.kubeconfig, stream(job, count))
+    submitted = fill_queue(manager, count)
     peak = peak_mib(manager)
 
     manager.kill()
@@ -90,7 +99,22 @@ def million(ferry, scale):
         "why_ms": median_ms(lambda: manager.api.get(f"{middle}/details")),
         "other_queue_jobs_per_s": run_lives(manager, int(20_000 * scale), count)["jobs_per_s"],
         "manager_peak_mib": max(peak, peak_mib(manager)),
+        "database_mib": (manager.data_dir / "ferry.db").stat().st_size >> 20,
     }
+
+
+def search(ferry, scale):
+    """The dashboard's job search, over 100,000 jobs of which a fifth have finished."""
+    manager, _ = start_fleet(ferry)
+    run_lives(manager, int(20_000 * scale))
+    fill_queue(manager, int(80_000 * scale))
+    queries = {
+        "first_page_ms": {},
+        "missing_name_ms": {"search": "nothing"},
+        "missing_queue_ms": {"queue": "nothing"},
+    }
+    get = functools.partial(manager.api.call, "GET", "/apis/ferry.dev/v1/jobsummaries")
+    return {name: median_ms(functools.partial(get, **query), 5) for name, query in queries.items()}
 
 
 CLASSES = {
