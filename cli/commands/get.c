@@ -150,8 +150,13 @@ static int list_sources(struct query *query, struct error *error)
             i++;
             continue;
         }
-        if (error->kind != ERROR_FORBIDDEN || !source->is_implied || query->source_count == 1)
+        if (error->kind != ERROR_FORBIDDEN || !source->is_implied)
             return -1;
+        if (query->source_count == 1)
+            return query->form.shows_namespace
+                       ? error_set(error, ERROR_FORBIDDEN,
+                                   "you may not list jobs across namespaces; name one with -n")
+                       : -1;
         free(source->path);
         free(source->version);
         memmove(source, source + 1, (--query->source_count - i) * sizeof *source);

@@ -95,7 +95,8 @@ static json_t *check_flavor(struct checkup *checkup, const struct queue *queue,
                              "ClusterQueue %s has quota for %s, which no node of flavor %s in %s "
                              "offers",
                              queue->account.name, resource, name, title),
-                        "Check the resource's name, and that its device plugin runs on the nodes.");
+                        "Check the resource's name, that its device plugin runs on the nodes, and "
+                        "that their cluster is connected and not cordoned.");
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-"""Real processes under kill -9, SIGSTOP and broken connections. See docs/operations.md.
+"""Real processes under kill -9, SIGSTOP and broken connections. See docs/chaos-test.md.
 
 CHAOS_JOBS and CHAOS_FAULTS set the size. CHAOS_SEED repeats the choices, though not their timing.
 """

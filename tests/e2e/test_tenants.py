@@ -160,6 +160,12 @@ def test_a_submitter_changes_no_setting(site):
         assert api.request("POST", path, {}).status == 403
 
 
+def test_a_submitter_who_lists_every_namespace_is_told_to_name_one(site):
+    refused = site.bob.ferry("get", "-A", check=False)
+    assert refused.returncode == 1
+    assert "name one with -n" in refused.stderr
+
+
 def test_a_viewer_reads_all_but_secrets(site, bobs_job):
     api = site.vera.api
     site.bob.api.create(secret("password", "speech"))
