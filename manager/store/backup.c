@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "common/file.h"
 #include "common/text.h"
 #include "manager/store/connection.h"
@@ -155,7 +154,7 @@ int backup_copy(const char *source, const char *target, struct error *error)
     if (version == 0)
         return error_set(error, ERROR_INTERNAL, "%s is damaged (it holds nothing)", database.path);
     bool existed = file_exists(target);
-    if (store_check_pages(&database, CLOCK_NEVER, error) < 0 || prepare_target(target, error) < 0)
+    if (store_check_pages(&database, error) < 0 || prepare_target(target, error) < 0)
         return -1;
     if (fill(&database, source, target, error) == 0)
         return 0;

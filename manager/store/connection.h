@@ -57,7 +57,7 @@ void sql_finalize_all(struct store *store);
 
 /* Checks that the database is Ferry's and not from a newer version. A blank one has version 0. */
 int store_check_version(struct store *store, int64_t *version, struct error *error);
-/* Looks for damage in every page, or in as many as it reaches by the monotonic `deadline`. */
-int store_check_pages(struct store *store, int64_t deadline, struct error *error);
-/* Makes both checks, and brings the database up to date. */
+/* Looks for damage in every page. */
+int store_check_pages(struct store *store, struct error *error);
+/* Makes both checks, the second only in a small database, and brings the database up to date. */
 int store_migrate(struct store *store, struct error *error);

@@ -1,16 +1,14 @@
 /* The database's user_version is the number of migrations that it has had. */
-#include "common/clock.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "manager/store/connection.h"
 #include "manager/store/sql.h"
 #include "schema/files.h"
 
-/* How long a start may spend on looking for damage. */
-#define CHECK_TIME (2 * CLOCK_SECOND)
-
 enum {
-    APPLICATION_ID = 0x46455259
-}; /* "FERY" */
+    APPLICATION_ID = 0x46455259, /* "FERY" */
+    LARGEST_CHECKED = 128 * 1024 * 1024
+};
 
 static bool is_migration(const struct schema_file *file)
 {
@@ -49,11 +47,24 @@ int store_check_version(struct store *store, int64_t *version, struct error *err
     return 0;
 }
 
+/* The limit is on size and not on time, since SQLite before 3.41 cannot interrupt its check. */
+static int check_pages_if_few(struct store *store, struct error *error)
+{
+    int64_t pages = 0;
+    int64_t page_size = 0;
+    if (sql_read_integer(store, "PRAGMA page_count", NULL, &pages, error) < 0 ||
+        sql_read_integer(store, "PRAGMA page_size", NULL, &page_size, error) < 0)
+        return -1;
+    if (pages * page_size <= LARGEST_CHECKED)
+        return store_check_pages(store, error);
+    log_info("%s is too large to check at a start; `ferry backup` checks all of it", store->path);
+    return 0;
+}
+
 int store_migrate(struct store *store, struct error *error)
 {
     int64_t version = 0;
-    if (store_check_version(store, &version, error) < 0 ||
-        store_check_pages(store, clock_monotonic() + CHECK_TIME, error) < 0 ||
+    if (store_check_version(store, &version, error) < 0 || check_pages_if_few(store, error) < 0 ||
         sql_execute(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", error) < 0)
         return -1;
     int64_t number = 0;
