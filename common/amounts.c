@@ -1,7 +1,6 @@
 #include "common/amounts.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/text.h"
 
@@ -133,21 +132,11 @@ json_t *amounts_of_pod(const json_t *pod_spec, struct error *error)
     return TAKE(charges);
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 char *amounts_describe(const json_t *amounts)
 {
-    size_t count = 0;
-    SCOPED_FREE const char **names =
-        memory_allocate_array(json_object_size(amounts) + 1, sizeof *names);
-    TREE_EACH_MEMBER (resource, unused, amounts)
-        names[count++] = resource;
-    qsort(names, count, sizeof *names, compare_names);
+    SCOPED_FREE const char **names = tree_sorted_keys(amounts);
     struct buffer text = {0};
-    for (size_t index = 0; index < count; index++)
+    for (size_t index = 0; names[index]; index++)
         buffer_format(&text, "%s%s=%s", index ? ", " : "", names[index],
                       quantity_format(names[index], amounts_get(amounts, names[index])).text);
     return buffer_take(&text);

@@ -1,6 +1,7 @@
 #include "common/tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/recycler.h"
 #include "common/text.h"
@@ -108,4 +109,19 @@ bool tree_contains_string(const json_t *array, const char *text)
         if (text_equal(json_string_value(item), text))
             return true;
     return false;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+const char **tree_sorted_keys(const json_t *object)
+{
+    const char **keys = memory_allocate_array(json_object_size(object) + 1, sizeof *keys);
+    size_t count = 0;
+    TREE_EACH_MEMBER (key, member, object)
+        keys[count++] = key;
+    qsort(keys, count, sizeof *keys, compare_keys);
+    return keys;
 }

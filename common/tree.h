@@ -68,6 +68,9 @@ bool tree_equal(const json_t *left, const json_t *right);
 json_t *tree_find(const json_t *array, const char *key, const char *value);
 bool tree_contains_string(const json_t *array, const char *text);
 
+/* An object's keys in byte order, and then NULL. The caller frees the array, but not the keys. */
+const char **tree_sorted_keys(const json_t *object);
+
 json_t *tree_get_path(const json_t *root, const char *const *path);
 json_t *tree_ensure_path(json_t *root, const char *const *path);
 void tree_set_path(json_t *root, json_t *value, const char *const *path);

@@ -50,24 +50,13 @@ static void emit_string(yaml_emitter_t *emitter, const char *text)
         emit_scalar(emitter, text, YAML_ANY_SCALAR_STYLE);
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static void emit_object(yaml_emitter_t *emitter, const json_t *object)
 {
-    SCOPED_FREE const char **keys =
-        memory_allocate_array(json_object_size(object) + 1, sizeof *keys);
-    size_t count = 0;
-    TREE_EACH_MEMBER (key, member, object)
-        keys[count++] = key;
-    qsort(keys, count, sizeof *keys, compare_keys);
-
+    SCOPED_FREE const char **keys = tree_sorted_keys(object);
     yaml_event_t event;
     emit(emitter, &event,
          yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_MAPPING_STYLE));
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; keys[i]; i++) {
         emit_string(emitter, keys[i]);
         emit_value(emitter, json_object_get(object, keys[i]));
     }

@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "common/yaml_reader.h"
 #include "manager/api/protobuf.h"
+#include "manager/auth/tokens.h"
 #include "manager/http/status.h"
 
 struct held_reply {
@@ -18,6 +19,13 @@ struct held_reply {
 const char *call_namespace(const struct call *call)
 {
     return call->namespace ? call->namespace : "";
+}
+
+json_t *call_visible_namespaces(const struct call *call)
+{
+    if (call->namespace)
+        return json_pack("[s]", call->namespace);
+    return text_equal(call->caller.role, ROLE_SUBMITTER) ? tokens_namespaces(&call->caller) : NULL;
 }
 
 char *call_api_version(const char *group, const char *version)

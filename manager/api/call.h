@@ -46,6 +46,9 @@ typedef int call_handler(const struct call *call, struct error *error);
 
 /* The namespace as the object store wants it. */
 const char *call_namespace(const struct call *call);
+/* The namespaces that the answer may cover: the one in the path, or else a submitter's own. A new
+ * array, or NULL for all of them. */
+json_t *call_visible_namespaces(const struct call *call);
 /* "group/version", or just the version for the core group. The caller frees it. */
 char *call_api_version(const char *group, const char *version);
 

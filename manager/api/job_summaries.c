@@ -9,7 +9,6 @@
 #include "manager/api/cluster_user.h"
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"
-#include "manager/auth/tokens.h"
 #include "manager/dispatch/summary.h"
 #include "manager/store/job_search.h"
 
@@ -120,14 +119,6 @@ static int read_query(struct page *page, const struct call *call, struct error *
     return 0;
 }
 
-/* A new array, or NULL for all of them. */
-static json_t *namespaces_searched(const struct call *call)
-{
-    if (call->namespace)
-        return json_pack("[s]", call->namespace);
-    return *call->caller.namespaces ? tokens_namespaces(&call->caller) : NULL;
-}
-
 static int start_search(const struct call *call, json_t *resources, struct error *error)
 {
     static const struct task_kind kind = {.step = fill_page, .destroy = destroy_page};
@@ -141,7 +132,7 @@ static int start_search(const struct call *call, json_t *resources, struct error
     }
     struct page *page = memory_allocate(sizeof *page);
     *page = (struct page){.resources = json_incref(resources),
-                          .namespaces = namespaces_searched(call),
+                          .namespaces = call_visible_namespaces(call),
                           .dispatch = call->api->dispatch,
                           .items = json_array()};
     if (read_query(page, call, error) == 0)
@@ -196,7 +187,7 @@ static void ask_cluster(const struct call *call, json_t *rights)
 
 static bool token_may_list(const struct call *call, const struct resource *resource)
 {
-    json_auto_t *namespaces = namespaces_searched(call);
+    json_auto_t *namespaces = call_visible_namespaces(call);
     size_t index = 0;
     do {
         const struct access access =

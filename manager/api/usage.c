@@ -6,7 +6,6 @@
 #include "common/text.h"
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"
-#include "manager/auth/tokens.h"
 #include "manager/store/usage_table.h"
 #include "manager/usage/statement.h"
 
@@ -57,21 +56,13 @@ static int read_time(const struct call *call, const char *name, int64_t *instant
                      name, text);
 }
 
-/* NULL for all of them. New reference. */
-static json_t *visible_namespaces(const struct call *call)
-{
-    if (call->namespace)
-        return json_pack("[s]", call->namespace);
-    return text_equal(call->caller.role, ROLE_SUBMITTER) ? tokens_namespaces(&call->caller) : NULL;
-}
-
 int usage_serve(const struct call *call, struct error *error)
 {
     static const struct task_kind kind = {.step = step_statement, .destroy = destroy_statement};
     if (call->namespace && name_check(NAME_DNS_LABEL, call->namespace, "namespace", error) < 0)
         return -1;
     const char *by = http_query(call->request, "by");
-    json_auto_t *namespaces = visible_namespaces(call);
+    json_auto_t *namespaces = call_visible_namespaces(call);
     struct statement_query query = {
         .by = text_is_empty(by) ? "namespace" : by, .until = CLOCK_NEVER, .namespaces = namespaces};
     if (read_time(call, "until", &query.until, error) < 0)

@@ -73,29 +73,26 @@ static void give_row(struct scan *scan, const char *namespace, const char *key, 
     text_replace(&scan->key, key);
 }
 
-static int compare_texts(const void *left, const void *right)
+static void give_object(struct scan *scan, const struct candidate *job, json_t *reading,
+                        const char *name)
 {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
+    const json_t *source = tree_get(reading, "sources", name);
+    SCOPED_FREE char *key = derived_key(job->resource, job->name, name);
+    if (source && !scan->stopped && compare_with_last(scan, job->namespace, key) > 0)
+        give_row(scan, job->namespace, key, scan->kind->build(reading, name, source));
 }
 
 static void give_objects(struct scan *scan, const struct candidate *job, json_t *reading)
 {
     if (!tree_get(reading, "sources"))
         tree_set(reading, scan->kind->sources(reading), "sources");
-    json_t *sources = tree_get(reading, "sources");
-    size_t count = 0;
-    SCOPED_FREE const char **names =
-        memory_allocate_array(json_object_size(sources) + 1, sizeof *names);
-    TREE_EACH_MEMBER (name, source, sources)
-        if (!scan->query->name || text_equal(name, scan->query->name))
-            names[count++] = name;
-    qsort(names, count, sizeof *names, compare_texts);
-    for (size_t index = 0; index < count && !scan->stopped; index++) {
-        SCOPED_FREE char *key = derived_key(job->resource, job->name, names[index]);
-        if (compare_with_last(scan, job->namespace, key) > 0)
-            give_row(scan, job->namespace, key,
-                     scan->kind->build(reading, names[index], tree_get(sources, names[index])));
+    if (scan->query->name) {
+        give_object(scan, job, reading, scan->query->name);
+        return;
     }
+    SCOPED_FREE const char **names = tree_sorted_keys(tree_get(reading, "sources"));
+    for (size_t index = 0; names[index] && !scan->stopped; index++)
+        give_object(scan, job, reading, names[index]);
 }
 
 /* NULL unless the query is about the jobs of one name. */

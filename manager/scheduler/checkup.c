@@ -182,12 +182,6 @@ static void check_cluster_queue(struct checkup *checkup, const struct queue *que
 
 /* LocalQueues */
 
-static bool allows_namespace(const struct cluster *cluster, const char *namespace)
-{
-    const json_t *allowed = tree_get(cluster->description, "namespaces");
-    return tree_contains_string(allowed, "*") || tree_contains_string(allowed, namespace);
-}
-
 static void check_namespace(struct checkup *checkup, const struct local_queue *local,
                             const struct cluster_set *set)
 {
@@ -195,7 +189,7 @@ static void check_namespace(struct checkup *checkup, const struct local_queue *l
     bool is_allowed = false;
     ARRAY_EACH (member, set->members) {
         const struct cluster *cluster = *member;
-        if (!takes_jobs(cluster) || !allows_namespace(cluster, namespace))
+        if (!takes_jobs(cluster) || !cluster_allows_namespace(cluster, namespace))
             continue;
         is_allowed = true;
         const json_t *existing = tree_get(cluster->description, "objects", "Namespace", "");

@@ -157,6 +157,12 @@ static uint32_t take_slot(struct cluster *cluster)
     return (uint32_t)cluster->slots.count - 1;
 }
 
+bool cluster_allows_namespace(const struct cluster *cluster, const char *namespace)
+{
+    const json_t *allowed = tree_get(cluster->description, "namespaces");
+    return tree_contains_string(allowed, "*") || tree_contains_string(allowed, namespace);
+}
+
 struct node *cluster_node(struct cluster *cluster, const char *name)
 {
     struct node *node = map_get(cluster->nodes, name);

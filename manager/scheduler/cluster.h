@@ -88,6 +88,9 @@ void cluster_remove_node(struct cluster *cluster, const char *name);
 /* Brings the growable nodes in line with the declared limits and the nodes that exist. */
 void cluster_refresh_growth(struct cluster *cluster);
 
+/* True if the cluster's agent takes jobs in that namespace. */
+bool cluster_allows_namespace(const struct cluster *cluster, const char *namespace);
+
 /* The node of that name, made absent if it is not known. cluster_drop_unused() undoes that. */
 struct node *cluster_node(struct cluster *cluster, const char *name);
 void cluster_drop_unused(struct cluster *cluster, struct node *node);

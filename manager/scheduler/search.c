@@ -79,7 +79,6 @@ void search_end(struct search *search)
 enum obstacle search_obstacle(const struct search *search, const struct cluster *cluster)
 {
     const struct scheduler_shape *shape = search->shape;
-    const json_t *namespaces = tree_get(cluster->description, "namespaces");
     const struct avoidance *avoidance = line_avoidance(search->line, cluster, search->now);
     if (shape->cluster_selector && !selector_matches(shape->cluster_selector, cluster->labels))
         return OBSTACLE_SELECTOR;
@@ -88,8 +87,7 @@ enum obstacle search_obstacle(const struct search *search, const struct cluster 
     if (!tree_contains_string(tree_get(cluster->description, "kinds"),
                               tree_string(shape->source, "kind")))
         return OBSTACLE_KIND;
-    if (!tree_contains_string(namespaces, "*") &&
-        !tree_contains_string(namespaces, shape->local->namespace))
+    if (!cluster_allows_namespace(cluster, shape->local->namespace))
         return OBSTACLE_NAMESPACE;
     if (!cluster_meets_needs(cluster, shape->source))
         return OBSTACLE_NEEDS;

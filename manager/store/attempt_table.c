@@ -137,19 +137,11 @@ int attempt_table_find_number(struct store *store, int64_t job_id, int64_t numbe
                     SQL_VALUES(sql_integer(job_id), sql_integer(number)), take_attempt, row, error);
 }
 
-static int take_payload(sqlite3_stmt *row, void *payload, struct error *error)
-{
-    (void)error;
-    buffer_append_text(payload, sql_column_text(row, 0));
-    return 1;
-}
-
 int attempt_table_read_payload(struct store *store, const char *id, struct buffer *payload,
                                struct error *error)
 {
-    int rows = sql_read(store, "SELECT payload FROM attempts WHERE id = ?",
-                        SQL_VALUES(sql_text(id)), take_payload, payload, error);
-    return rows < 0 ? -1 : 0;
+    return sql_read_text(store, "SELECT payload FROM attempts WHERE id = ?",
+                         SQL_VALUES(sql_text(id)), payload, error);
 }
 
 struct scan {

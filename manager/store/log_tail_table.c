@@ -45,18 +45,10 @@ json_t *log_tail_table_pods(struct store *store, int64_t job_id, const char *att
     return rows < 0 ? NULL : TAKE(pods);
 }
 
-static int take_text(sqlite3_stmt *row, void *text, struct error *error)
-{
-    (void)error;
-    buffer_append_text(text, sql_column_text(row, 0));
-    return 1;
-}
-
 int log_tail_table_read(struct store *store, int64_t job_id, const char *attempt, const char *pod,
                         struct buffer *text, struct error *error)
 {
-    int rows = sql_read(
+    return sql_read_text(
         store, "SELECT text FROM log_tails WHERE job_id = ? AND attempt = ? AND pod = ?",
-        SQL_VALUES(sql_integer(job_id), sql_text(attempt), sql_text(pod)), take_text, text, error);
-    return rows < 0 ? -1 : 0;
+        SQL_VALUES(sql_integer(job_id), sql_text(attempt), sql_text(pod)), text, error);
 }

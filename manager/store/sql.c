@@ -148,6 +148,19 @@ int sql_read_integer(struct store *store, const char *text, const struct sql_val
     return sql_read(store, text, values, take_integer, result, error) < 0 ? -1 : 0;
 }
 
+static int take_text(sqlite3_stmt *row, void *result, struct error *error)
+{
+    (void)error;
+    buffer_append_text(result, sql_column_text(row, 0));
+    return 1;
+}
+
+int sql_read_text(struct store *store, const char *text, const struct sql_value *values,
+                  struct buffer *result, struct error *error)
+{
+    return sql_read(store, text, values, take_text, result, error) < 0 ? -1 : 0;
+}
+
 int64_t sql_column_time(sqlite3_stmt *row, int column)
 {
     return sqlite3_column_type(row, column) == SQLITE_NULL ? CLOCK_NEVER

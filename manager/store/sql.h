@@ -42,6 +42,9 @@ int sql_read(struct store *store, const char *text, const struct sql_value *valu
 /* Reads one integer, or CLOCK_NEVER if there is no row or it holds NULL. */
 int sql_read_integer(struct store *store, const char *text, const struct sql_value *values,
                      int64_t *result, struct error *error);
+/* Appends one text to `result`, or nothing if there is no row or it holds NULL. */
+int sql_read_text(struct store *store, const char *text, const struct sql_value *values,
+                  struct buffer *result, struct error *error);
 
 int64_t sql_column_time(sqlite3_stmt *row, int column);
 /* "" for NULL. Valid during the visit. */
