@@ -287,10 +287,13 @@ static void update_member(struct inventory *inventory, struct pod *pod, const js
     struct member *member = pod->member;
     const json_t *owner = json_array_get(tree_get(metadata, "ownerReferences"), 0);
     text_replace(&member->owner_kind, tree_string(owner, "kind"));
+    /* Deleting a pod that has ended does not change how it ended. */
+    if (member->live || !member->report)
+        member->terminating = pod_was_told_to_end(object);
     member->live = pod_is_live(object);
     member->succeeded = text_equal(tree_string(object, "status", "phase"), "Succeeded");
     member->deleting |= tree_get(metadata, "deletionTimestamp") != NULL;
-    json_auto_t *report = pod_report(object);
+    json_auto_t *report = pod_report(object, member->terminating);
     SCOPED_FREE char *text = tree_dump(report);
     if (text_equal(text, member->report))
         return;

@@ -23,7 +23,8 @@ struct member {
     char *owner_kind; /* "" for none */
     char *report;     /* JSON, from pod_report() */
     bool live, succeeded;
-    bool deleting; /* the user of the inventory may set this too */
+    bool terminating; /* as in the agent protocol */
+    bool deleting;    /* the user of the inventory may set this too */
     TAILQ_ENTRY(member) link;
 };
 TAILQ_HEAD(member_list, member);

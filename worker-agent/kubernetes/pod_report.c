@@ -25,6 +25,22 @@ bool pod_is_live(const json_t *pod)
     return text_equal(phase, "Pending") || text_equal(phase, "Running");
 }
 
+/* The condition by which Kubernetes says that it is ending the pod, or NULL. */
+static const json_t *disruption_of(const json_t *status)
+{
+    const json_t *condition = tree_find(tree_get(status, "conditions"), "type", "DisruptionTarget");
+    return text_equal(tree_string(condition, "status"), "True") ? condition : NULL;
+}
+
+bool pod_was_told_to_end(const json_t *pod)
+{
+    /* A pod has a reason of its own only when its kubelet ended it: Evicted, Terminated and so on.
+     */
+    const json_t *status = tree_get(pod, "status");
+    return tree_get(pod, "metadata", "deletionTimestamp") || disruption_of(status) ||
+           (!pod_is_live(pod) && *tree_string(status, "reason"));
+}
+
 json_t *pod_requests(const json_t *pod)
 {
     struct error error;
@@ -76,6 +92,8 @@ static const json_t *explanation(const json_t *status, const json_t *container_s
     const json_t *scheduled = tree_find(tree_get(status, "conditions"), "type", "PodScheduled");
     if (*tree_string(status, "reason"))
         return status;
+    if (disruption_of(status))
+        return disruption_of(status);
     return text_equal(tree_string(scheduled, "status"), "False") ? scheduled : container_state;
 }
 
@@ -108,7 +126,46 @@ static json_t *unready_containers(const json_t *status)
     return json_array_size(names) > 0 ? TAKE(names) : NULL;
 }
 
-json_t *pod_report(const json_t *pod)
+static void set_time(json_t *report, const char *key, const char *text)
+{
+    int64_t instant;
+    if (clock_parse(text, &instant) && instant > 0)
+        tree_set(report, json_integer(instant), key);
+}
+
+/* `state` is a container's state or last state, and `id` is for one that names none. */
+static json_t *report_run(const json_t *state, const char *id)
+{
+    const json_t *end = tree_get(state, "terminated");
+    json_t *run = json_object();
+    if (end || tree_get(state, "running"))
+        set_unless_empty(run, "id", id);
+    set_unless_empty(run, "id", tree_string(end, "containerID"));
+    set_time(run, "startedAt", tree_string(end ? end : tree_get(state, "running"), "startedAt"));
+    set_time(run, "endedAt", tree_string(end, "finishedAt"));
+    set_unless_empty(run, "reason", tree_string(end, "reason"));
+    if (end)
+        tree_set(run, json_integer(tree_integer(end, 0, "exitCode")), "exitCode");
+    else if (!tree_get(state, "running"))
+        tree_set_string(run, tree_string(state, "waiting", "reason"), "waiting");
+    return run;
+}
+
+static void add_runs(json_t *report, const json_t *statuses)
+{
+    TREE_EACH_ITEM (status, statuses) {
+        if (!*tree_string(status, "name"))
+            continue;
+        json_t *run = report_run(tree_get(status, "state"), tree_string(status, "containerID"));
+        if (tree_integer(status, 0, "restartCount") > 0)
+            tree_set(run, json_incref(tree_get(status, "restartCount")), "restarts");
+        if (tree_get(status, "lastState", "terminated"))
+            tree_set(run, report_run(tree_get(status, "lastState"), ""), "previous");
+        tree_set(report, run, "runs", tree_string(status, "name"));
+    }
+}
+
+json_t *pod_report(const json_t *pod, bool terminating)
 {
     const json_t *status = tree_get(pod, "status");
     struct container_summary summary = {0};
@@ -127,9 +184,10 @@ json_t *pod_report(const json_t *pod)
                  "exitCode");
     if (text_equal(phase_of(pod), "Running"))
         tree_set(report, unready_containers(status), "unready");
-    int64_t created;
-    if (clock_parse(tree_string(pod, "metadata", "creationTimestamp"), &created))
-        tree_set(report, json_integer(created), "createdAt");
+    set_time(report, "createdAt", tree_string(pod, "metadata", "creationTimestamp"));
+    tree_set(report, terminating ? json_true() : NULL, "terminating");
+    add_runs(report, tree_get(status, "initContainerStatuses"));
+    add_runs(report, tree_get(status, "containerStatuses"));
     set_unless_empty(report, "ip", tree_string(status, "podIP"));
     explain(report, pod, &summary);
     return report;

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "tests/unit/support.h"
 #include "worker-agent/kubernetes/inventory.h"
 #include "worker-agent/kubernetes/pod_report.h"
@@ -129,7 +131,7 @@ static void a_pod_report_explains_a_crash_loop(void **state)
                   "'status':{'phase':'Running','containerStatuses':[{'restartCount':2,"
                   "'state':{'waiting':{'reason':'CrashLoopBackOff'}},"
                   "'lastState':{'terminated':{'exitCode':7}}}]}}");
-    json_auto_t *report = pod_report(pod);
+    json_auto_t *report = pod_report(pod, false);
     assert_json(report, "{'name':'p','podSet':'worker','containers':['train','proxy'],'node':'n',"
                         "'phase':'Running','requests':{},'restarts':2,'exitCode':7,"
                         "'reason':'CrashLoopBackOff','waiting':true}");
@@ -142,9 +144,54 @@ static void a_container_that_waits_its_turn_hides_no_pull_error(void **state)
         "{'spec':{'nodeName':'n'},'status':{'containerStatuses':["
         "{'name':'a','state':{'waiting':{'reason':'ContainerCreating'}}},"
         "{'name':'b','state':{'waiting':{'reason':'ErrImagePull','message':'not found'}}}]}}");
-    json_auto_t *report = pod_report(pod);
+    json_auto_t *report = pod_report(pod, false);
     assert_string_equal(tree_string(report, "reason"), "ErrImagePull");
     assert_string_equal(tree_string(report, "container"), "b");
+}
+
+static void a_pod_report_has_each_containers_runs(void **state)
+{
+    (void)state;
+    json_auto_t *pod =
+        test_json("{'spec':{'nodeName':'n'},'status':{'phase':'Running','containerStatuses':["
+                  "{'name':'a','containerID':'cri://"
+                  "2','state':{'running':{'startedAt':'1970-01-01T00:00:05Z'}}},"
+                  "{'name':'b','containerID':'cri://1','restartCount':1,"
+                  "'state':{'waiting':{'reason':'CrashLoopBackOff'}},'lastState':{'terminated':{"
+                  "'containerID':'cri://1','exitCode':7,'reason':'Error','startedAt':null,"
+                  "'finishedAt':'1970-01-01T00:00:09Z'}}}]}}");
+    json_auto_t *report = pod_report(pod, false);
+    assert_json(tree_get(report, "runs"),
+                "{'a':{'id':'cri://2','startedAt':5000},'b':{'waiting':'CrashLoopBackOff',"
+                "'restarts':1,'previous':{'id':'cri://1','endedAt':9000,'exitCode':7,"
+                "'reason':'Error'}}}");
+}
+
+/* Returns whether the pod is then reported as terminating. */
+static bool put_ending_pod(const char *uid, const char *metadata, const char *status)
+{
+    json_auto_t *pod = test_json("{'metadata':{'uid':'%s','namespace':'ml',%s'labels':{"
+                                 "'ferry.dev/attempt':'%s'}},'spec':{'nodeName':'n'},'status':%s}",
+                                 uid, metadata, uid, status);
+    inventory_put_pod(inventory, pod);
+    const char *text = TAILQ_FIRST(inventory_claim(inventory, "ml", uid))->report;
+    json_auto_t *report = tree_parse_stored(text, strlen(text));
+    return tree_is_true(report, "terminating");
+}
+
+static void only_a_pod_that_was_told_to_end_is_terminating(void **state)
+{
+    (void)state;
+    const char *deleted = "'deletionTimestamp':'2026-01-01T00:00:00Z',";
+    assert_false(put_ending_pod("finished", "", "{'phase':'Succeeded'}"));
+    assert_false(put_ending_pod("finished", deleted, "{'phase':'Succeeded'}"));
+    assert_false(put_ending_pod("obedient", "", "{'phase':'Running'}"));
+    assert_true(put_ending_pod("obedient", deleted, "{'phase':'Running'}"));
+    assert_true(put_ending_pod("obedient", deleted, "{'phase':'Succeeded'}"));
+    assert_true(put_ending_pod("evicted", "", "{'phase':'Succeeded','reason':'Evicted'}"));
+    assert_true(put_ending_pod("drained", "",
+                               "{'phase':'Failed','conditions':[{'type':'DisruptionTarget',"
+                               "'status':'True'}]}"));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -158,6 +205,8 @@ int main(void)
         TEST(a_new_list_drops_what_it_lacks),
         TEST(a_pod_report_explains_a_crash_loop),
         TEST(a_container_that_waits_its_turn_hides_no_pull_error),
+        TEST(a_pod_report_has_each_containers_runs),
+        TEST(only_a_pod_that_was_told_to_end_is_terminating),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
