@@ -158,6 +158,7 @@ bool adapter_runs_locally(const struct adapter *adapter);
  *   {"status": {..},     the mirror's status; adapter_observe() reads the outcome from it
  *    "remove": ["name"], ended pods to forget, before any are made
  *    "create": [Pod],    v1 Pods with the name, labels, restartPolicy and env that it would give
+ *    "endPods": true,    once the job has succeeded, the operator ends the pods that still run
  *    "wakeAt": 123}      call again at this time even if nothing changed; absent for never */
 json_t *adapter_local_step(const struct adapter *adapter, const json_t *mirror,
                            const struct adapter_run *run, struct error *error);

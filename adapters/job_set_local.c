@@ -142,6 +142,7 @@ int job_set_play(const struct adapter *adapter, const json_t *mirror, const json
         play.outcome.state = JOB_SUCCEEDED;
     local_run_check_deadline(step, run, tree_as_integer(path_get(mirror, adapter->deadline), 0),
                              &play.outcome);
+    tree_set(step, json_true(), "endPods");
     local_run_report(adapter, mirror, run, &play.outcome, status, step);
     return 0;
 }

@@ -151,6 +151,9 @@ int kubeflow_local_step(const struct adapter *adapter, const json_t *mirror,
     if (play.is_restarting)
         tree_set(counts, json_pack("[{s:s, s:s}]", "type", "Restarting", "status", "True"),
                  "conditions");
+    const char *cleaning = tree_string(mirror, "spec", "runPolicy", "cleanPodPolicy");
+    if (text_equal(cleaning, "Running") || text_equal(cleaning, "All"))
+        tree_set(step, json_true(), "endPods");
     local_run_report(adapter, mirror, run, &play.outcome, counts, step);
     return 0;
 }

@@ -23,7 +23,7 @@
 /* Replaced at each decision:
  *
  *   {"status": {..}, "state": "Running", "reason": "", "message": "", "finishedAt": 3,
- *    "pods": {"key": "name"}, "podsMade": 4, "stopping": true, "removing": true}
+ *    "pods": {"key": "name"}, "podsMade": 4, "endPods": true, "stopping": true, "removing": true}
  *
  * A pod's key is the name of its folder. A folder that is not listed has never been launched, or
  * has been removed. */
@@ -129,6 +129,7 @@ static void record_status(const struct local_attempt *attempt, const json_t *ste
     json_auto_t *mirror = json_copy(tree_get(attempt->order, "mirror"));
     json_object_set(mirror, "status", tree_get(step, "status"));
     json_object_set(progress, "status", tree_get(step, "status"));
+    tree_set(progress, json_incref(tree_get(step, "endPods")), "endPods");
     set_verdict(progress, adapter_observe(adapter_of(mirror), mirror));
 }
 
@@ -224,7 +225,8 @@ static void launch_pods(struct local_attempt *attempt)
     }
 }
 
-/* A failed job's pods are ended with no order, as its deadline or back-off limit demands. */
+/* A failed job's pods are ended with no order, as its deadline or back-off limit demands. So are
+ * those of a job that succeeded, if its operator would end them. */
 static void end_pods(struct local_attempt *attempt)
 {
     int64_t linger = tree_integer(attempt->progress, 0, "finishedAt") + LINGER_MS - clock_now();
@@ -235,11 +237,11 @@ static void end_pods(struct local_attempt *attempt)
         timer_start_within(attempt->timer, linger);
     MAP_EACH (struct local_pod, pod, attempt->pods)
         if ((ordered && !lingering) || state_of(attempt) == JOB_FAILED ||
-            local_pod_needs_launch(pod))
+            tree_is_true(attempt->progress, "endPods") || local_pod_needs_launch(pod))
             local_pod_stop(pod);
 }
 
-/* A finished attempt is kept for its logs, but not with its Secrets. */
+/* An attempt that has ended is kept for its logs, but not with its Secrets. */
 static int drop_copies(struct local_attempt *attempt, struct error *error)
 {
     if (!tree_get(attempt->order, "copies"))
@@ -259,7 +261,8 @@ static int drop_copies(struct local_attempt *attempt, struct error *error)
 static void settle(struct local_attempt *attempt)
 {
     attempt->settled = true;
-    if (job_state_is_finished(state_of(attempt)) || map_size(attempt->pods) == 0)
+    if (job_state_is_finished(state_of(attempt)) || map_size(attempt->pods) == 0 ||
+        !tree_get(attempt->order, "mirror"))
         return;
     MAP_EACH (struct local_pod, pod, attempt->pods)
         if (local_pod_was_stopped(pod))
@@ -283,7 +286,7 @@ static int wind_down(struct local_attempt *attempt, struct error *error)
         settle(attempt);
     file_close(&attempt->port_hold);
     tree_remove(attempt->order, "mirror"); /* only the operator needs it */
-    if (job_state_is_finished(state_of(attempt)) && !tree_is_true(attempt->progress, "removing"))
+    if (!tree_is_true(attempt->progress, "removing"))
         return drop_copies(attempt, error);
     if (data_folder_discard(&attempt->host->folder, attempt->folder, error) < 0)
         return -1;

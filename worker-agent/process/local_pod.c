@@ -409,6 +409,8 @@ json_t *local_pod_report(const struct local_pod *pod)
             json_object_set(report, members[index], tree_get(pod->state, members[index]));
     if (text_equal(tree_string(report, "reason"), POD_REASON_BACK_OFF))
         tree_set(report, json_true(), "waiting");
+    if (local_pod_was_stopped(pod))
+        tree_set(report, json_true(), "terminating");
     if (pod->short_of_gpus && pod->stage == POD_UNLAUNCHED) {
         tree_set_string(report, "Unschedulable", "reason");
         tree_set_string(report, "other pods still hold the GPUs that it needs", "message");

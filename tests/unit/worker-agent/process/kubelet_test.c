@@ -225,11 +225,12 @@ static void a_stop_lets_a_wrapped_program_save_and_is_no_success(void **state)
     rig_run(rig, "a",
             rig_job(rig_container("main", "trap 'exit 0' TERM; sh $SCRATCH/train & wait")));
     pid_t pid = rig_read_pid(rig, "pid");
+    RIG_UNTIL(rig, text_equal(tree_string(rig_report(rig, "a"), "state"), "Running"));
     rig_stop(rig, "a");
     const json_t *report = rig_until_quiet(rig, "a");
     assert_false(rig_is_alive(pid));
-    assert_string_equal(tree_string(report, "mirror"), "absent");
-    assert_string_equal(tree_string(report, "state"), "Placed");
+    assert_string_equal(tree_string(report, "mirror"), "present");
+    assert_string_equal(tree_string(report, "state"), "Running");
     assert_file(rig, "saved", "saved\n");
 }
 

@@ -91,7 +91,7 @@ static void a_stop_goes_on_after_a_restart(void **state)
     rig_close(rig);
     rig_open(rig);
     const json_t *report = rig_until_quiet(rig, "a");
-    assert_string_equal(tree_string(report, "mirror"), "absent");
+    assert_string_equal(tree_string(report, "mirror"), "present");
     assert_string_not_equal(tree_string(report, "state"), "Failed");
     RIG_UNTIL(rig, !rig_is_alive(supervisor));
 }
