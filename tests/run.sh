@@ -12,6 +12,7 @@ cmake --build "$build" --parallel "$(nproc)" | { grep -v '^\[' || true; }
 step "Checking for test tools"
 install_tools
 install_browser
+build_releases
 
 failed=()
 step "Unit tests"

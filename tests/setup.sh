@@ -58,6 +58,28 @@ unpack_prometheus() {
   done
 }
 
+# Builds each release from git history, once, into $tools-releases/COMMIT: its source, and `ferry`.
+build_releases() {
+  local version commit folder
+  while read -r version commit _; do
+    folder=$tools-releases/$commit
+    [[ ! -x $folder/ferry ]] || continue
+    if ! git cat-file -e "$commit^{commit}" 2>/dev/null; then
+      echo "NOTICE: git history here lacks release $version ($commit), so the upgrade from it" \
+        "cannot be tested. In a shallow clone, run: git fetch --unshallow" >&2
+      continue
+    fi
+    echo "Building release $version in $folder"
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    git archive "$commit" | tar -x -C "$folder"
+    cmake -S "$folder" -B "$folder/build" --log-level=WARNING -DCMAKE_BUILD_TYPE=None >/dev/null
+    cmake --build "$folder/build" --target ferry --parallel "$(nproc)" >/dev/null
+    mv "$folder/build/ferry" "$folder/ferry"
+    rm -r "$folder/build"
+  done < <(grep '^[^#]' tests/releases.txt)
+}
+
 # Ubuntu has Chromium only as a snap, so there the browser's tests run only if it is here already.
 install_browser() {
   have chromium chromedriver || grep -qsi ubuntu /etc/os-release ||

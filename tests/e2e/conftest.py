@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SHARED, Ferry
+from harness import SHARED, Ferry, releases
 from harness.control_plane import Pool
 
 STRICT = os.environ.get("CI") == "true"
@@ -16,6 +16,8 @@ if not SHARED.is_dir():
     LEFT_OUT["shared"] = f"{SHARED} is absent"
 if os.geteuid() != 0:
     LEFT_OUT["root"] = "this is not root"
+if absent := releases.out_of_reach():
+    LEFT_OUT["history"] = f"git history here lacks release {', '.join(absent)}"
 
 
 def pytest_addoption(parser):

@@ -9,10 +9,10 @@ RELEASES = {"manager": ("ferry", "ferry-system"), "agent": ("ferry-agent", "ferr
 ACCESS_KINDS = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
 
 
-def render(sandbox, chart, values=None):
+def render(sandbox, chart, values=None, root=ROOT):
     """The objects of the chart "manager" or "agent", after their Namespace."""
     release, namespace = RELEASES[chart]
-    folder = ROOT / f"deploy/helm/ferry-{chart}"
+    folder = root / f"deploy/helm/ferry-{chart}"
     command = [require_tool("helm"), "template", release, folder, "-n", namespace, "-f", "-"]
     text = sandbox.run(*command, stdin=yaml.safe_dump(values or {})).stdout
     home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}

@@ -3,7 +3,7 @@
 from . import charts, objects
 from .api import url
 from .kubelet import Kubelet
-from .tools import require_tool
+from .tools import ROOT, require_tool
 from .training_operator import TrainingOperator
 from .waiting import wait_until
 
@@ -35,14 +35,15 @@ class Cluster:
         file = self.sandbox.directory / f"{self.plane.directory.name}-{namespace}-{name}.kubeconfig"
         return self.api.with_token(token).write_kubeconfig(file)
 
-    def chart_kubeconfig(self, chart, values=None):
+    def chart_kubeconfig(self, chart, values=None, root=ROOT):
         """Installs the RBAC of the chart "manager" or "agent", and gives its account's kubeconfig.
 
         Unless `values` says otherwise, the agent may use "default" and this test's namespace.
+        `root` is the source tree that the chart is taken from.
         """
         defaults = {"credential": "unused", "namespaces": ["default", self.namespace]}
         values = (defaults if chart == "agent" else {}) | (values or {})
-        rendered = charts.render(self.sandbox, chart, values)
+        rendered = charts.render(self.sandbox, chart, values, root)
         self.apply(item for item in rendered if item["kind"] in ("Namespace", *charts.ACCESS_KINDS))
         return self.service_account_kubeconfig(*charts.RELEASES[chart])
 
