@@ -16,6 +16,12 @@ bool adapter_ends(const struct adapter *adapter)
     return !adapter->endless;
 }
 
+bool adapter_pod_set_ends(const struct adapter *adapter, const char *pod_set)
+{
+    return !text_equal(adapter->serving_pod_set, "*") &&
+           !text_equal(adapter->serving_pod_set, pod_set);
+}
+
 int adapter_validate(const struct adapter *adapter, json_t *job, struct findings *findings,
                      struct error *error)
 {

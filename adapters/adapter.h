@@ -30,6 +30,8 @@ const struct adapter_kind *adapter_kind(const struct adapter *adapter);
 
 /* False for a kind that serves until it is deleted. */
 bool adapter_ends(const struct adapter *adapter);
+/* False if this set's pods only serve the others, and so have no work left once the job is done. */
+bool adapter_pod_set_ends(const struct adapter *adapter, const char *pod_set);
 
 /* Adds the kind that a valid JobKind (see auxiliary.h) defines, or redefines it. It comes after
  * those that are compiled in. An adapter stays usable for the life of the process, even once it has

@@ -63,6 +63,8 @@ struct adapter {
     const char *deadline;
     const char *priority_class;
     const char *entrypoint; /* a shell command that the operator runs, in place of a container's */
+    /* The pod set whose pods only serve the others and never end by themselves; "*" for all. */
+    const char *serving_pod_set;
     bool endless;
 };
 

@@ -12,14 +12,14 @@
         "runPolicy", FIELD_OBJECT, .members = kubeflow_run_policy_fields                           \
     }
 
-#define KUBEFLOW_ADAPTER(version, kind, singular, kind_operations, row)                            \
+#define KUBEFLOW_ADAPTER(version, kind, singular, kind_operations, row, ...)                       \
     {                                                                                              \
         ADAPTER_KIND("kubeflow.org", version, kind, singular "s", singular, false),                \
             &(kind_operations), &(row),                                                            \
             .suspend = "spec.runPolicy.suspend", .managed_by = "spec.runPolicy.managedBy",         \
             .ttl = "spec.runPolicy.ttlSecondsAfterFinished",                                       \
             .deadline = "spec.runPolicy.activeDeadlineSeconds",                                    \
-            .priority_class = "spec.runPolicy.schedulingPolicy.priorityClass"                      \
+            .priority_class = "spec.runPolicy.schedulingPolicy.priorityClass", __VA_ARGS__         \
     }
 
 #define ELASTIC_BOUNDS                                                                             \
@@ -188,8 +188,8 @@ static const struct kubeflow_kind tensorflow = {
     .spec_fields = tensorflow_fields,
     .validate = validate_tensorflow,
 };
-const struct adapter tf_job_adapter =
-    KUBEFLOW_ADAPTER("v1", "TFJob", "tfjob", kubeflow_operations, tensorflow);
+const struct adapter tf_job_adapter = KUBEFLOW_ADAPTER("v1", "TFJob", "tfjob", kubeflow_operations,
+                                                       tensorflow, .serving_pod_set = "ps");
 
 /* XGBoostJob */
 
@@ -276,5 +276,5 @@ static const struct kubeflow_kind mpi = {
     .leader_launches = true,
     .spec_fields = mpi_fields,
 };
-const struct adapter mpi_job_adapter =
-    KUBEFLOW_ADAPTER("v2beta1", "MPIJob", "mpijob", kubeflow_operations, mpi);
+const struct adapter mpi_job_adapter = KUBEFLOW_ADAPTER(
+    "v2beta1", "MPIJob", "mpijob", kubeflow_operations, mpi, .serving_pod_set = "worker");

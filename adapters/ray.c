@@ -327,4 +327,5 @@ const struct adapter ray_job_adapter = {
     .managed_by = "spec.managedBy",
     .deadline = "spec.activeDeadlineSeconds",
     .entrypoint = "spec.entrypoint",
+    .serving_pod_set = "*",
 };

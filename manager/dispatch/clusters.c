@@ -11,6 +11,7 @@
 #include "manager/store/token_table.h"
 
 #define DEFAULT_START_TIMEOUT (10 * CLOCK_MINUTE)
+#define DEFAULT_FINISH_TIMEOUT (5 * CLOCK_MINUTE)
 /* How soon an edit to a loss policy is noticed. */
 #define LOSS_CHECK_INTERVAL (5 * CLOCK_SECOND)
 
@@ -56,6 +57,7 @@ struct cluster *cluster_get(struct dispatch *dispatch, const char *name)
     *cluster = (struct cluster){.name = text_copy(name),
                                 .charges = map_create(),
                                 .start_timeout = DEFAULT_START_TIMEOUT,
+                                .finish_timeout = DEFAULT_FINISH_TIMEOUT,
                                 .silent_since = clock_monotonic()};
     map_put(dispatch->clusters, name, cluster);
     return cluster;
@@ -86,6 +88,9 @@ int cluster_declare(struct dispatch *dispatch, const json_t *object, struct erro
     struct cluster *cluster = cluster_get(dispatch, object_name(object));
     if (!clock_parse_duration(tree_string(object, "spec", "startTimeout"), &cluster->start_timeout))
         cluster->start_timeout = DEFAULT_START_TIMEOUT;
+    if (!clock_parse_duration(tree_string(object, "spec", "finishTimeout"),
+                              &cluster->finish_timeout))
+        cluster->finish_timeout = DEFAULT_FINISH_TIMEOUT;
     if (set_overrides(dispatch, cluster, tree_get(object, "spec", "overrides"), error) < 0)
         return -1;
     if (cluster->heard)

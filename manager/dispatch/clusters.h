@@ -23,6 +23,7 @@ struct cluster {
     struct map *charges; /* by attempt ID */
     size_t orphans;
     int64_t start_timeout;
+    int64_t finish_timeout;
     json_t *overrides;   /* its WorkerCluster's, or NULL */
     json_t *description; /* the last that its agent gave, or NULL */
     bool status_due;     /* something in its status changed that the scheduler does not see */

@@ -46,7 +46,7 @@ static int load_attempts(struct dispatch *dispatch, struct error *error)
                                            handle, tree_string(attempt.placement, "clusterQueue"));
         charge->doubted = dispatch->restoring;
         scheduler_attempt_set_pods(dispatch->scheduler, handle, attempt.pods);
-        if (attempt.life.order != ORDER_RUN)
+        if (lifecycle_is_ending(&attempt.life))
             scheduler_attempt_set_stopping(dispatch->scheduler, handle);
     }
     return 0;

@@ -168,13 +168,13 @@ int needs_follow_write(struct dispatch *dispatch, const struct write *write, str
     return record_reshape_if(dispatch, is_affected, &change, error);
 }
 
-static bool has_needs(const json_t *shape, const void *context)
+static bool may_depend_on_overrides(const json_t *shape, const void *context)
 {
     (void)context;
-    return tree_get(shape, "needs") != NULL;
+    return tree_get(shape, "needs") || tree_get(shape, "blocked");
 }
 
 int needs_follow_overrides(struct dispatch *dispatch, struct error *error)
 {
-    return record_reshape_if(dispatch, has_needs, NULL, error);
+    return record_reshape_if(dispatch, may_depend_on_overrides, NULL, error);
 }

@@ -6,12 +6,14 @@
 #include "common/log.h"
 #include "common/marks.h"
 #include "common/text.h"
+#include "manager/dispatch/avoidance.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/needs.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/dispatch/transition.h"
 #include "manager/dispatch/waiting.h"
 
+#define OVERRIDES_BACK_OFF (5 * CLOCK_SECOND)
 enum {
     ROUND_MILLISECONDS = 20, /* how long one round may hold the event loop */
     ID_TIME_DIGITS = 8
@@ -66,15 +68,55 @@ static int block_job(struct dispatch *dispatch, struct record *record, struct er
     return record_set_shape(dispatch, &record->job, blocked, error);
 }
 
+static bool overrides_are_at_fault(struct dispatch *dispatch, const struct record *record,
+                                   const struct placement *placement)
+{
+    if (!tree_get(placement->body, "overrides"))
+        return false;
+    json_auto_t *body = json_copy(placement->body);
+    tree_remove(body, "overrides");
+    struct placement plain = *placement;
+    plain.body = body;
+    struct error ignored;
+    SCOPED_FREE char *payload = make_payload(dispatch, record, &plain, &ignored);
+    return payload != NULL;
+}
+
+/* As if the cluster had refused the job, which may go elsewhere, or there once they are mended. */
+static int refuse_for_overrides(struct dispatch *dispatch, struct record *record,
+                                const char *cluster, struct error *error)
+{
+    SCOPED_FREE char *reason = text_format(
+        "the overrides of cluster %s cannot be applied to it: %s", cluster, error->message);
+    const struct avoidance_cause cause = {cluster, reason, .back_off = OVERRIDES_BACK_OFF};
+    if (avoidance_add(dispatch, record, &cause, error) < 0 ||
+        objects_add_event(dispatch->objects, record->origin.body, "Warning",
+                          lifecycle_cause_name(CAUSE_REFUSED), reason, error) < 0)
+        return -1;
+    record_dequeue(dispatch, record->job.id);
+    record_enqueue(dispatch, &record->job);
+    return job_table_save(dispatch->store, &record->job, error);
+}
+
+/* `error` says why there is no mirror. */
+static int call_off(struct dispatch *dispatch, struct record *record,
+                    const struct placement *placement, struct error *error)
+{
+    scheduler_attempt_note_false_start(dispatch->scheduler, placement->handle, clock_now());
+    scheduler_attempt_remove(dispatch->scheduler, placement->handle);
+    if (error->kind == ERROR_INTERNAL || error->kind == ERROR_UNAVAILABLE)
+        return -1;
+    if (!overrides_are_at_fault(dispatch, record, placement))
+        return block_job(dispatch, record, error);
+    return refuse_for_overrides(dispatch, record, tree_string(placement->body, "cluster"), error);
+}
+
 int placement_begin(struct dispatch *dispatch, struct record *record,
                     const struct placement *placement, struct error *error)
 {
     SCOPED_FREE char *payload = make_payload(dispatch, record, placement, error);
-    if (!payload) {
-        scheduler_attempt_remove(dispatch->scheduler, placement->handle);
-        bool store_failed = error->kind == ERROR_INTERNAL || error->kind == ERROR_UNAVAILABLE;
-        return store_failed ? -1 : block_job(dispatch, record, error);
-    }
+    if (!payload)
+        return call_off(dispatch, record, placement, error);
     const json_t *origin = record->origin.body;
     struct cluster *cluster = cluster_get(dispatch, tree_string(placement->body, "cluster"));
     charge_add(cluster, placement->id, placement->handle,

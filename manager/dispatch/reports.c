@@ -12,23 +12,40 @@ enum {
 };
 #define DOUBT_RECHECK (5 * CLOCK_SECOND)
 
-static enum mirror_state parse_mirror(const char *name)
-{
-    const char *const names[] = {[MIRROR_UNKNOWN] = "unknown",
-                                 [MIRROR_PRESENT] = "present",
-                                 [MIRROR_ABSENT] = "absent",
-                                 [MIRROR_REFUSED] = "refused"};
-    for (size_t index = 0; index < COUNT_OF(names); index++)
-        if (text_equal(name, names[index]))
-            return (enum mirror_state)index;
-    return MIRROR_UNKNOWN;
-}
-
 static enum job_state parse_progress(const char *name)
 {
     enum job_state state = JOB_PLACED;
     job_state_parse(name, &state);
     return state == JOB_RUNNING || job_state_is_finished(state) ? state : JOB_PLACED;
+}
+
+enum mirror_state reports_read_mirror(const json_t *report)
+{
+    const char *name = tree_string(report, "mirror");
+    bool finished = job_state_is_finished(parse_progress(tree_string(report, "state")));
+    if (text_equal(name, "present"))
+        return tree_is_true(report, "quiet") && !finished ? MIRROR_STOPPED : MIRROR_PRESENT;
+    if (text_equal(name, "absent"))
+        return MIRROR_ABSENT;
+    return text_equal(name, "refused") ? MIRROR_REFUSED : MIRROR_UNKNOWN;
+}
+
+/* A report that is too large to list its pods may hide such a pod. */
+static bool has_working_pod(const struct attempt_row *attempt, const json_t *report)
+{
+    const struct adapter *adapter = adapter_find(attempt->api_version, attempt->kind);
+    TREE_EACH_ITEM (pod, tree_get(report, "pods"))
+        if (text_equal(tree_string(pod, "phase"), "Running") && !tree_is_true(pod, "terminating") &&
+            (!adapter || adapter_pod_set_ends(adapter, tree_string(pod, "podSet"))))
+            return true;
+    return !tree_get(report, "pods");
+}
+
+static int64_t finish_timeout(struct dispatch *dispatch, const struct attempt_row *attempt,
+                              const json_t *report)
+{
+    const struct cluster *cluster = map_get(dispatch->clusters, attempt->cluster);
+    return cluster && has_working_pod(attempt, report) ? cluster->finish_timeout : 0;
 }
 
 static bool minimum_is_bound(const struct attempt_row *attempt)
@@ -70,8 +87,8 @@ static bool settle_doubt(const struct dispatch *dispatch, struct record *record,
 {
     if (mirror == MIRROR_PRESENT)
         charge->doubted = false;
-    if (charge->doubted && mirror == MIRROR_ABSENT && record->has_job &&
-        record->attempt.life.order == ORDER_RUN && !dispatch->options.attached) {
+    if (charge->doubted && (mirror == MIRROR_ABSENT || mirror == MIRROR_STOPPED) &&
+        record->has_job && record->attempt.life.order == ORDER_RUN && !dispatch->options.attached) {
         record->job.life.hold = true;
         tree_set_string(record->origin.body, "true", "metadata", "annotations", ANNOTATION_HOLD);
     }
@@ -82,7 +99,7 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
                   struct error *error)
 {
     struct attempt_row *attempt = &record->attempt;
-    enum mirror_state mirror = parse_mirror(tree_string(report, "mirror"));
+    enum mirror_state mirror = reports_read_mirror(report);
     if (tail_keeper_note(dispatch->tail_keeper, attempt, report, error) < 0)
         return -1;
     bool doubted = false;
@@ -107,7 +124,9 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
                              .permanent = is_invalid_itself(attempt, report),
                              .disturbed = tree_is_true(report, "disturbed"),
                              .doubted = doubted,
-                             .keep = dispatch->options.keep_mirrors}},
+                             .keep = dispatch->options.keep_mirrors,
+                             .finish_timeout = finish_timeout(dispatch, attempt, report)}},
+        .denied = tree_is_true(report, "denied"),
         .reason = tree_string(report, "reason"),
         .message = tree_string(report, "message")};
     return transition_apply(dispatch, record, &transition, error);

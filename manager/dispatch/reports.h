@@ -3,6 +3,9 @@
 
 #include "manager/dispatch/record.h"
 
+/* What an attempt's report says of its mirror. */
+enum mirror_state reports_read_mirror(const json_t *report);
+
 struct fleet_listener reports_listener(struct dispatch *dispatch);
 
 /* Applies an agent's report on the record's attempt. */

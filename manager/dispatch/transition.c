@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/text.h"
+#include "manager/dispatch/avoidance.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/counting.h"
 #include "manager/dispatch/needs.h"
@@ -10,7 +11,6 @@
 #include "manager/dispatch/waiting.h"
 #include "manager/usage/ledger.h"
 
-#define LONGEST_BACK_OFF (10 * CLOCK_MINUTE)
 enum {
     LONGEST_MESSAGE = 1024,
     LONGEST_REASON = 128
@@ -139,25 +139,8 @@ static void update_charge(struct dispatch *dispatch, const struct attempt_row *a
         scheduler_attempt_note_false_start(dispatch->scheduler, charge->handle, clock_now());
     if (!attempt->life.charged)
         charge_remove(dispatch, charge);
-    else if (before->order == ORDER_RUN && attempt->life.order != ORDER_RUN)
+    else if (!lifecycle_is_ending(before) && lifecycle_is_ending(&attempt->life))
         scheduler_attempt_set_stopping(dispatch->scheduler, charge->handle);
-}
-
-static void avoid_cluster(struct record *record, int64_t back_off, int64_t now)
-{
-    if (!record->job.avoided)
-        record->job.avoided = json_object();
-    int64_t count = tree_integer(record->job.avoided, 0, record->attempt.cluster, "count");
-    int64_t until = CLOCK_NEVER;
-    if (back_off != CLOCK_NEVER) {
-        for (int64_t repeat = 0; repeat < count && back_off < LONGEST_BACK_OFF; repeat++)
-            back_off *= 2;
-        until = now + (back_off < LONGEST_BACK_OFF ? back_off : LONGEST_BACK_OFF);
-    }
-    tree_set(record->job.avoided,
-             json_pack("{sI sI so}", "until", (json_int_t)until, "count", (json_int_t)count + 1,
-                       "reason", tree_new_string(record->attempt.message)),
-             record->attempt.cluster);
 }
 
 static int save_job(struct dispatch *dispatch, struct record *record, struct error *error)
@@ -217,8 +200,12 @@ int transition_apply(struct dispatch *dispatch, struct record *record,
     }
     if (!record->has_job)
         return 0;
-    if (effects.back_off)
-        avoid_cluster(record, effects.back_off, event.now);
+    const struct avoidance_cause cause = {attempt->cluster, attempt->message, effects.back_off,
+                                          transition->denied};
+    if (effects.back_off && avoidance_add(dispatch, record, &cause, error) < 0)
+        return -1;
+    if (attempt->life.created && !before.created)
+        avoidance_forget_denials(&record->job, attempt->cluster);
     if (save_job(dispatch, record, error) < 0 ||
         origin_publish(dispatch, record, state_before, effects.stopping, error) < 0)
         return -1;

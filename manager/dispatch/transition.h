@@ -6,6 +6,7 @@
 
 struct transition {
     struct lifecycle_event event; /* `now` is filled in */
+    bool denied;                  /* a refusal came from a webhook or an admission policy */
     const char *reason;           /* of a report; both may be NULL */
     const char *message;
     const char *payload; /* EVENT_PLACE: the JSON object whose members the run order carries */

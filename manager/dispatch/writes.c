@@ -106,8 +106,8 @@ static int edit_job(struct dispatch *dispatch, const struct write *write, struct
         return -1;
     if (!record.has_job)
         return 0;
-    /* What clusters said of the old spec does not hold for the new. */
-    if (changes_spec(write))
+    /* What clusters said of the old spec does not hold for the new, and a resume asks afresh. */
+    if (changes_spec(write) || (record.job.life.hold && !is_held(write->object.body)))
         json_decref(TAKE(record.job.avoided));
     struct transition hold = {.event = {.type = EVENT_HOLD, .hold = is_held(write->object.body)}};
     if (record_set_shape(dispatch, &record.job, write->note, error) < 0)

@@ -25,6 +25,7 @@ static const struct {
     int64_t back_off;
     bool uses_retry;
     bool fails_job;
+    bool refunds_time; /* the cluster wasted the attempt, so the job's time limit is spared */
 } causes[] = {
     [CAUSE_NONE] = {.name = ""},
     [CAUSE_PREEMPTED] = {.name = "Preempted"},
@@ -33,12 +34,14 @@ static const struct {
     [CAUSE_DELETED] = {.name = "Deleted"},
     [CAUSE_REFUSED] = {.name = "Refused", .back_off = 5 * CLOCK_SECOND},
     [CAUSE_INVALID] = {.name = "Invalid", .back_off = CLOCK_NEVER},
-    [CAUSE_START_TIMEOUT] = {.name = "StartTimeout", .back_off = CLOCK_MINUTE},
+    [CAUSE_START_TIMEOUT] = {.name = "StartTimeout",
+                             .back_off = CLOCK_MINUTE,
+                             .refunds_time = true},
     [CAUSE_VANISHED] = {.name = "Vanished", .back_off = 2 * CLOCK_SECOND, .uses_retry = true},
     [CAUSE_DISTURBED] = {.name = "Disturbed", .back_off = 2 * CLOCK_SECOND, .uses_retry = true},
-    [CAUSE_CLUSTER_LOST] = {.name = "ClusterLost"},
+    [CAUSE_CLUSTER_LOST] = {.name = "ClusterLost", .refunds_time = true},
     [CAUSE_OUT_OF_TIME] = {.name = "DeadlineExceeded", .fails_job = true},
-    [CAUSE_RESTORED] = {.name = "Restored"},
+    [CAUSE_RESTORED] = {.name = "Restored", .refunds_time = true},
 };
 
 static const char *const order_names[] = {"run", "stop", "remove", "none"};
@@ -106,17 +109,26 @@ static void place(struct lifecycle_job *job, struct lifecycle_attempt *attempt,
     move(job, JOB_PLACED);
 }
 
+/* Its pods have found nodes, or some already run. */
+static bool has_begun(const struct lifecycle_attempt *attempt)
+{
+    return attempt->created &&
+           (attempt->start_deadline == CLOCK_NEVER || attempt->started_at != CLOCK_NEVER);
+}
+
 static void note_progress(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
 {
     enum job_state progress = event->report.progress;
+    bool had_begun = has_begun(attempt);
     if (event->report.mirror == MIRROR_PRESENT && !attempt->created) {
         attempt->created = true;
         attempt->start_deadline = after(event->now, attempt->start_timeout);
-        if (event->now > attempt->placed_at)
-            attempt->end_deadline = after(attempt->end_deadline, event->now - attempt->placed_at);
     }
     if (event->report.bound)
         attempt->start_deadline = CLOCK_NEVER;
+    bool begins = !had_begun && attempt->created && (has_begun(attempt) || progress != JOB_PLACED);
+    if (begins && event->now > attempt->placed_at)
+        attempt->end_deadline = after(attempt->end_deadline, event->now - attempt->placed_at);
     if (progress == JOB_PLACED || job_state_is_finished(attempt->progress))
         return;
     attempt->progress = progress;
@@ -127,25 +139,39 @@ static void note_progress(struct lifecycle_attempt *attempt, const struct lifecy
     }
 }
 
+/* An operator may call a job done when its leader is, while other ranks still write. */
+static bool awaits_late_pods(const struct lifecycle_attempt *attempt,
+                             const struct lifecycle_event *event)
+{
+    return attempt->progress == JOB_SUCCEEDED && !event->report.quiet &&
+           event->report.finish_timeout > 0;
+}
+
 static void observe_charged(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
 {
+    bool had_finished = job_state_is_finished(attempt->progress);
     note_progress(attempt, event);
     bool finished = job_state_is_finished(attempt->progress);
-    if (finished)
+    enum mirror_state mirror = event->report.mirror;
+    if (awaits_late_pods(attempt, event)) {
+        attempt->start_deadline = CLOCK_NEVER;
+        if (!had_finished)
+            attempt->end_deadline = after(event->now, event->report.finish_timeout);
+    } else if (finished)
         stop(attempt, CAUSE_NONE);
-    else if (event->report.mirror == MIRROR_REFUSED)
+    else if (mirror == MIRROR_REFUSED)
         stop(attempt, event->report.permanent ? CAUSE_INVALID : CAUSE_REFUSED);
-    else if (event->report.mirror == MIRROR_ABSENT)
+    else if (mirror == MIRROR_ABSENT || mirror == MIRROR_STOPPED)
         stop(attempt, event->report.doubted ? CAUSE_RESTORED : CAUSE_VANISHED);
     else if (event->report.disturbed)
         stop(attempt, CAUSE_DISTURBED);
 
     if (attempt->order == ORDER_RUN || !event->report.quiet)
         return;
-    /* When it ended is not known, and a guess could use up the time limit of a later attempt. */
+    /* When it ended is not known, and a guess would be counted as usage. */
     bool undated = event->report.doubted && !finished;
     release(attempt, undated ? attempt->placed_at : event->now);
-    if (finished)
+    if (finished || mirror == MIRROR_STOPPED)
         attempt->remove_at = after(event->now, event->report.keep);
     else
         attempt->order = ORDER_REMOVE;
@@ -168,16 +194,16 @@ static void observe(struct lifecycle_attempt *attempt, const struct lifecycle_ev
         attempt->order = ORDER_REMOVE;
 }
 
-/* An order that lies undelivered through an outage must not use up the job's time. */
+/* Neither an order that lies undelivered nor a wait for nodes uses up the job's time. */
 static int64_t end_deadline(const struct lifecycle_attempt *attempt)
 {
-    return attempt->created ? attempt->end_deadline : CLOCK_NEVER;
+    return has_begun(attempt) ? attempt->end_deadline : CLOCK_NEVER;
 }
 
 static void check_deadlines(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
 {
     if (event->now >= end_deadline(attempt))
-        stop(attempt, CAUSE_OUT_OF_TIME);
+        stop(attempt, job_state_is_finished(attempt->progress) ? CAUSE_NONE : CAUSE_OUT_OF_TIME);
     if (event->now >= attempt->start_deadline && attempt->order == ORDER_RUN) {
         if (event->stuck)
             stop(attempt, CAUSE_START_TIMEOUT);
@@ -218,9 +244,12 @@ static void apply_to_attempt(struct lifecycle_attempt *attempt, const struct lif
 }
 
 /* Moves a placed job to the state that follows from its attempt. */
-static void follow(struct lifecycle_job *job, const struct lifecycle_attempt *attempt,
+static void follow(struct lifecycle_job *job, const struct lifecycle_attempt *attempt, int64_t now,
                    struct lifecycle_effects *effects)
 {
+    /* However long the cluster takes over a stop, that is not the job's time. */
+    if (effects->stopping && !causes[attempt->cause].refunds_time && now > attempt->started_at)
+        job->time_used += now - attempt->started_at;
     if (job_state_is_finished(attempt->progress))
         move(job, attempt->progress);
     else if (attempt->order != ORDER_RUN)
@@ -230,7 +259,6 @@ static void follow(struct lifecycle_job *job, const struct lifecycle_attempt *at
     if (job->state != JOB_STOPPING || attempt->charged)
         return;
 
-    job->time_used += attempt->created ? attempt->ended_at - attempt->placed_at : 0;
     job->retries += causes[attempt->cause].uses_retry;
     job->since = attempt->ended_at;
     if (causes[attempt->cause].fails_job || job->retries > LIFECYCLE_RETRY_LIMIT) {
@@ -278,8 +306,13 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
         .release = before.charged && !attempt->charged,
     };
     if (job && !job_state_is_finished(job->state))
-        follow(job, attempt, &effects);
+        follow(job, attempt, event->now, &effects);
     return effects;
+}
+
+bool lifecycle_is_ending(const struct lifecycle_attempt *attempt)
+{
+    return attempt->order != ORDER_RUN || job_state_is_finished(attempt->progress);
 }
 
 int64_t lifecycle_due_time(const struct lifecycle_attempt *attempt)

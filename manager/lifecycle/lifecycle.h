@@ -40,7 +40,7 @@ struct lifecycle_job {
     bool hold;
     int64_t attempts; /* the number of the latest */
     int64_t retries;
-    int64_t time_used; /* by attempts that have ended */
+    int64_t time_used; /* by attempts that ran and were stopped */
     int64_t since;     /* when it last began to wait */
 };
 
@@ -57,7 +57,7 @@ struct lifecycle_attempt {
     int64_t started_at;
     int64_t ended_at;
     int64_t start_deadline;
-    int64_t end_deadline;
+    int64_t end_deadline; /* its time limit, or once it has succeeded that of its late pods */
     int64_t remove_at;
 };
 
@@ -65,7 +65,8 @@ enum mirror_state {
     MIRROR_UNKNOWN,
     MIRROR_PRESENT,
     MIRROR_ABSENT,
-    MIRROR_REFUSED
+    MIRROR_REFUSED,
+    MIRROR_STOPPED /* it did not finish and will run no more, but its cluster keeps its logs */
 };
 
 struct lifecycle_event {
@@ -99,7 +100,9 @@ struct lifecycle_event {
             bool permanent;
             bool disturbed;
             bool doubted; /* the attempt is known only from a backup */
-            int64_t keep; /* how long a finished mirror stays */
+            int64_t keep; /* how long a mirror stays once its pods have ended */
+            /* How long the pods that outlive a success may go on; 0 if none is doing work. */
+            int64_t finish_timeout;
         } report;
     };
 };
@@ -118,6 +121,9 @@ struct lifecycle_effects {
 struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
                                         struct lifecycle_attempt *attempt,
                                         const struct lifecycle_event *event);
+
+/* True if the attempt's quota and room will come free without an eviction. */
+bool lifecycle_is_ending(const struct lifecycle_attempt *attempt);
 
 /* When the attempt next needs EVENT_TIMER. */
 int64_t lifecycle_due_time(const struct lifecycle_attempt *attempt);

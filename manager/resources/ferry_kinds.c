@@ -88,6 +88,7 @@ static const struct field worker_spec[] = {
     {"unschedulable", .type = FIELD_BOOLEAN},
     {"drain", .type = FIELD_BOOLEAN},
     {"startTimeout", FIELD_DURATION, .check = check_positive_duration},
+    {"finishTimeout", .type = FIELD_DURATION},
     {"autoscaling", FIELD_OBJECT, FIELD_LIST, .members = node_group_fields},
     {"overrides", FIELD_OBJECT, FIELD_LIST, override_fields,
      .check = overrides_check_free_of_charge},

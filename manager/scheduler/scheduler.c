@@ -101,7 +101,7 @@ static bool could_ever_fit(struct turn *turn)
         return true;
     }
     ARRAY_EACH (avoidance, line->avoidances)
-        if (avoidance->until > search->now && avoidance->until != CLOCK_NEVER)
+        if (avoidance->until > search->now && avoidance->until < SCHEDULER_UNTIL_ASKED)
             return true;
     return false;
 }

@@ -25,6 +25,7 @@
  */
 #pragma once
 
+#include "common/clock.h"
 #include "common/tree.h"
 
 struct scheduler;
@@ -63,7 +64,10 @@ void scheduler_shape_release(struct scheduler *scheduler, struct scheduler_shape
 struct scheduler_job *scheduler_job_add(struct scheduler *scheduler, struct scheduler_shape *shape,
                                         int64_t id, int64_t since);
 void scheduler_job_remove(struct scheduler *scheduler, struct scheduler_job *job);
-/* Keeps the job off a cluster until a time, which may be CLOCK_NEVER. Users see `reason`. */
+/* No time ends such an avoidance, but it does not make the job hopeless. */
+#define SCHEDULER_UNTIL_ASKED (CLOCK_NEVER - 1)
+/* Keeps the job off a cluster until a time, which may be CLOCK_NEVER or SCHEDULER_UNTIL_ASKED.
+ * Users see `reason`. */
 void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
                          const char *cluster, int64_t until, const char *reason);
 /* True if the job's cluster set has members, and the job avoids each of them for ever. */

@@ -60,7 +60,8 @@ void search_begin(struct search *search, struct scheduler *scheduler, const stru
     scheduler->work += SEARCH_WORK;
     flavors_init(&search->flavors, line->shape);
     ARRAY_EACH (avoidance, line->avoidances)
-        if (avoidance->until > now && avoidance->until < search->retry_at)
+        if (avoidance->until > now && avoidance->until < SCHEDULER_UNTIL_ASKED &&
+            avoidance->until < search->retry_at)
             search->retry_at = avoidance->until;
     claims_lift_yielding(search);
 }
@@ -91,7 +92,7 @@ enum obstacle search_obstacle(const struct search *search, const struct cluster 
         return OBSTACLE_NAMESPACE;
     if (!cluster_meets_needs(cluster, shape->source))
         return OBSTACLE_NEEDS;
-    if (avoidance && avoidance->until == CLOCK_NEVER)
+    if (avoidance && avoidance->until >= SCHEDULER_UNTIL_ASKED)
         return OBSTACLE_REFUSED;
     if (!cluster->online)
         return OBSTACLE_OFFLINE;

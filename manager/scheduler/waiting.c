@@ -339,7 +339,7 @@ bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct schedul
         if (shape->cluster_selector &&
             !selector_matches(shape->cluster_selector, (*member)->labels))
             continue;
-        if (!line_avoidance(job->line, *member, CLOCK_NEVER - 1))
+        if (!line_avoidance(job->line, *member, SCHEDULER_UNTIL_ASKED))
             return false;
         refusals++;
     }

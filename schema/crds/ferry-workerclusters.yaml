@@ -44,6 +44,10 @@ spec:
                   type: string
                   pattern: '^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$'
                   default: 10m
+                finishTimeout:
+                  description: How long pods may go on once their job has succeeded. The default is 5m.
+                  type: string
+                  pattern: '^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$'
                 autoscaling:
                   description: Node groups that the cluster can grow.
                   type: array

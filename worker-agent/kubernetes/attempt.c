@@ -75,6 +75,13 @@ struct error *attempt_refuse(struct attempt *attempt)
     return attempt->refusal;
 }
 
+/* A Status has no member that tells, but the API server always uses these words. */
+bool attempt_is_denial(const struct error *failure)
+{
+    return strstr(failure->message, " denied the request") ||
+           strstr(failure->message, " denied request");
+}
+
 /* Answers and watch events travel on different connections, so either may be the older. */
 static bool is_outdated(const struct attempt *attempt, const json_t *metadata)
 {
@@ -190,9 +197,11 @@ static void explain(const struct attempt *attempt, json_t *report)
         enum error_kind kind = attempt->refusal->kind;
         reason = error_reason(kind);
         message = attempt->refusal->message;
-        bool permanent =
+        bool denied = attempt_is_denial(attempt->refusal);
+        bool invalid =
             kind == ERROR_INVALID || kind == ERROR_BAD_REQUEST || kind == ERROR_TOO_LARGE;
-        tree_set(report, json_boolean(permanent), "permanent");
+        tree_set(report, json_boolean(invalid && !denied), "permanent");
+        tree_set(report, denied ? json_true() : NULL, "denied");
     } else if (attempt->mirror == MIRROR_PRESENT && attempt->disturbance) {
         reason = "Disturbed";
         message = attempt->disturbance;

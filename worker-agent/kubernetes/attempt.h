@@ -42,6 +42,7 @@ struct attempt {
     int lost_creates;      /* sent, with no clear answer */
     int64_t lost_until;    /* when the last of those can no longer take effect */
     struct error *refusal; /* stands once a read has shown that there is no mirror */
+    int denials;           /* of creates that were tried again */
     struct copier copier;
     struct companions companions;
 
@@ -91,6 +92,8 @@ void attempt_notify(const struct attempt *attempt);
 void attempt_notify_unhurried(void *context);
 /* Gives the attempt a refusal, for the caller to fill in. */
 struct error *attempt_refuse(struct attempt *attempt);
+/* True if a webhook or an admission policy said no. Either may say yes later, whatever its code. */
+bool attempt_is_denial(const struct error *failure);
 /* Takes in a state of the attempt's own mirror, unless a later one is known. That a mirror is
  * merely there is told with the next other news, such as its first pod, or after a moment. */
 void attempt_observe(struct attempt *attempt, const json_t *mirror);

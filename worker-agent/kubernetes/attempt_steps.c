@@ -20,6 +20,8 @@ enum {
     STATUS_LEAD_MS = 50,
     /* A pod that belongs to a child of the mirror comes back if it is deleted before that child. */
     CASCADE_PATIENCE_MS = 30000,
+    /* With the back-off, these take about 8 s. */
+    DENIALS_AFTER_COMPANIONS = 5,
 };
 
 typedef void answer_handler(void *context, const struct kube_reply *reply,
@@ -118,12 +120,20 @@ static bool is_refusal(const struct kube_reply *reply, const struct error *failu
            failure->kind != ERROR_CONFLICT && failure->kind != ERROR_TIMEOUT;
 }
 
+/* A webhook may look for a companion in a cache that has yet to hear of it. The next attempt would
+ * bring a new companion, and lose the same race. */
+static bool may_be_stale_denial(struct attempt *attempt, const struct error *failure)
+{
+    return attempt->companions.made > 0 && attempt_is_denial(failure) &&
+           attempt->denials++ < DENIALS_AFTER_COMPANIONS;
+}
+
 static void create_failed(struct attempt *attempt, const struct kube_reply *reply,
                           const struct error *failure)
 {
     if (attempt->existed)
         return;
-    if (failure && is_refusal(reply, failure))
+    if (failure && is_refusal(reply, failure) && !may_be_stale_denial(attempt, failure))
         *attempt_refuse(attempt) = *failure;
     else
         retry_later(attempt, "cannot create the job",

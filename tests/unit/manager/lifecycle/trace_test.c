@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "common/tree.h"
 #include "manager/lifecycle/lifecycle.h"
 
 #define REPORT(...)                                                                                \
@@ -41,6 +42,8 @@ static const struct {
     {"running", REPORT(PRESENT(JOB_RUNNING), .bound = true)},
     {"succeeded", REPORT(PRESENT(JOB_SUCCEEDED), .quiet = true)},
     {"succeeded-with-pods", REPORT(PRESENT(JOB_SUCCEEDED))},
+    {"succeeded-with-late-pods", REPORT(PRESENT(JOB_SUCCEEDED), .finish_timeout = CLOCK_MINUTE)},
+    {"stopped", REPORT(.mirror = MIRROR_STOPPED, .progress = JOB_RUNNING, .quiet = true)},
     {"failed", REPORT(PRESENT(JOB_FAILED), .quiet = true)},
     {"disturbed", REPORT(PRESENT(JOB_RUNNING), .disturbed = true)},
     {"unknown", REPORT(.mirror = MIRROR_UNKNOWN, .progress = JOB_PLACED)},
@@ -120,6 +123,53 @@ static void room_is_held_until_the_pods_have_gone(void **state)
                  "Placed run, Succeeded stop, Succeeded free");
     assert_trace("place running preempt absent-with-pods gone",
                  "Placed run, Running, Stopping (Preempted) stop, Stopping, Pending remove free");
+}
+
+static void late_pods_get_a_bounded_time_and_stay_charged(void **state)
+{
+    (void)state;
+    assert_trace("place succeeded-with-late-pods succeeded-with-late-pods succeeded",
+                 "Placed run, Succeeded, Succeeded, Succeeded free");
+    assert_trace("place succeeded-with-late-pods timer succeeded",
+                 "Placed run, Succeeded, Succeeded stop, Succeeded free");
+    assert_trace("place succeeded-with-late-pods succeeded-with-pods",
+                 "Placed run, Succeeded, Succeeded stop");
+}
+
+static void a_stopped_mirror_is_kept_as_a_finished_one_is(void **state)
+{
+    (void)state;
+    assert_trace("place running preempt stopped stopped timer",
+                 "Placed run, Running, Stopping (Preempted) stop, Pending free, Pending, Pending "
+                 "remove");
+    assert_trace("place running stopped", "Placed run, Running, Pending (Vanished) free avoid");
+}
+
+static int64_t time_used_after(const char *const *events)
+{
+    struct world world = {.job.state = JOB_PENDING};
+    for (; *events; events++, world.now += CLOCK_MINUTE)
+        step(&world, event_named(*events));
+    assert_true(job_state_is_waiting(world.job.state));
+    return world.job.time_used;
+}
+
+static void a_clusters_trouble_uses_none_of_the_time_limit(void **state)
+{
+    (void)state;
+    const char *place = "place-for-an-hour";
+    assert_int_equal(time_used_after(TREE_PATH(place, "created", "timer-stuck", "gone")), 0);
+    assert_int_equal(time_used_after(TREE_PATH(place, "running", "write-off")), 0);
+    assert_int_equal(time_used_after(TREE_PATH(place, "running", "hold", "unknown", "gone")),
+                     CLOCK_MINUTE);
+
+    struct world world = {.job.state = JOB_PENDING};
+    step(&world, event_named(place));
+    step(&world, event_named("created"));
+    for (int minute = 0; minute < 120; minute++)
+        step(&world, event_named("timer"));
+    step(&world, event_named("running"));
+    assert_int_equal(lifecycle_due_time(&world.attempt), world.now + CLOCK_HOUR);
 }
 
 static void an_ending_that_races_with_a_stop_counts(void **state)
@@ -272,6 +322,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_finished_mirror_is_kept_and_then_removed),
         cmocka_unit_test(room_is_held_until_the_pods_have_gone),
+        cmocka_unit_test(late_pods_get_a_bounded_time_and_stay_charged),
+        cmocka_unit_test(a_stopped_mirror_is_kept_as_a_finished_one_is),
+        cmocka_unit_test(a_clusters_trouble_uses_none_of_the_time_limit),
         cmocka_unit_test(an_ending_that_races_with_a_stop_counts),
         cmocka_unit_test(holding_stops_and_resuming_queues),
         cmocka_unit_test(not_knowing_changes_nothing),

@@ -1,0 +1,17 @@
+/* Keeps a waiting job off a cluster that has turned it away: for longer with each repeat, and after
+ * too many denials until its user asks again. The caller stores and queues the job afterwards. */
+#pragma once
+
+#include "manager/dispatch/record.h"
+
+struct avoidance_cause {
+    const char *cluster;
+    const char *reason;
+    int64_t back_off; /* the first delay, or CLOCK_NEVER */
+    bool denied;      /* by a webhook or an admission policy */
+};
+
+int avoidance_add(struct dispatch *dispatch, struct record *record,
+                  const struct avoidance_cause *cause, struct error *error);
+/* The cluster has taken the job, so its denials are not in a row any more. */
+void avoidance_forget_denials(struct job_row *job, const char *cluster);
