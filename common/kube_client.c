@@ -373,7 +373,7 @@ struct kube_client *kube_client_create(struct event_base *loop, const struct kub
     struct kube_client *client = memory_allocate(sizeof *client);
     client->loop = loop;
     client->http = http;
-    client->parse = tree_parse;
+    client->parse = tree_parse_foreign;
     client->config = kubeconfig_copy(config);
     client->credentials =
         kube_credentials_create(loop, client->config, http, credential_settled, client);

@@ -19,7 +19,7 @@ struct kube_client *kube_client_create(struct event_base *loop, const struct kub
 /* Cancels every call. Accepts NULL. */
 void kube_client_destroy(struct kube_client *client);
 
-/* From now on, objects are read as tree_parse_lean() does. */
+/* Answers are read as tree_parse_foreign() does, and after this call as tree_parse_lean() does. */
 void kube_client_drop_managed_fields(struct kube_client *client);
 
 struct event_base *kube_client_loop(const struct kube_client *client);

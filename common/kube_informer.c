@@ -7,14 +7,14 @@
 #include "common/text.h"
 #include "common/timer.h"
 
-/* A page is parsed whole, and a tree takes about ten times the memory of its text. */
-#define PAGE_ITEMS "50"
 /* A quiet watch cannot be told from a dead one, so the server is asked to end each in this time. */
 #define WATCH_SECONDS "50"
 
 #define METADATA_AS "application/json;g=meta.k8s.io;v=v1;as="
 
 enum {
+    /* A page is parsed whole, and a tree takes about ten times the memory of its text. */
+    MOST_PAGE_ITEMS = 50,
     WATCH_SILENCE_MS = 65000,
     WATCH_OPENING_MS = 20000,
     HEALTHY_WATCH_MS = 1000,
@@ -30,6 +30,7 @@ struct kube_informer {
     struct timer *timer; /* the next request; or, while a watch opens, the end of our patience */
     char *version;       /* where a watch resumes; NULL when a list is needed */
     char *next_page;
+    int page_items;
     int64_t backoff;
     int64_t watch_opened; /* monotonic, or 0 */
     enum kube_informer_state state;
@@ -150,10 +151,17 @@ static void page_done(void *context, const struct kube_reply *reply, const struc
     static const struct error unreadable = {ERROR_INTERNAL, "", "the answer is not a list"};
     struct kube_informer *informer = context;
     informer->call = NULL;
-    if (failure || !*tree_string(reply->object, "metadata", "resourceVersion"))
+    int items = informer->page_items;
+    if (failure && reply->code == 200 && items > 1) {
+        /* The page began and did not end. Its objects may be too large to come all at once. */
+        informer->page_items = (items + 3) / 4;
+        continue_after(informer, FIRST_BACKOFF_MS);
+    } else if (failure || !*tree_string(reply->object, "metadata", "resourceVersion")) {
         fail(informer, failure ? failure : &unreadable);
-    else
+    } else {
+        informer->page_items = items * 2 < MOST_PAGE_ITEMS ? items * 2 : MOST_PAGE_ITEMS;
         pass_page(informer, reply->object);
+    }
     leave(informer);
 }
 
@@ -232,7 +240,8 @@ static void send_next(struct kube_informer *informer)
         informer->watch_opened = 0;
         timer_start(informer->timer, WATCH_OPENING_MS);
     } else {
-        kube_path_query(&path, "limit", PAGE_ITEMS);
+        SCOPED_FREE char *limit = text_format("%d", informer->page_items);
+        kube_path_query(&path, "limit", limit);
         kube_path_query(&path, "continue", informer->next_page);
     }
     if (informer->options.metadata_only)
@@ -260,6 +269,7 @@ struct kube_informer *kube_informer_create(struct kube_client *client,
     informer->client = client;
     informer->options = *options;
     informer->path = text_copy(options->path);
+    informer->page_items = MOST_PAGE_ITEMS;
     informer->timer = timer_new(kube_client_loop(client), timer_fired, informer);
     timer_start(informer->timer, 0);
     return informer;

@@ -95,6 +95,20 @@ bool tree_equal(const json_t *left, const json_t *right)
     return left == right || json_equal(left, right);
 }
 
+int tree_depth(const json_t *value)
+{
+    int deepest = 0;
+    TREE_EACH_ITEM (item, value) {
+        int depth = tree_depth(item);
+        deepest = depth > deepest ? depth : deepest;
+    }
+    TREE_EACH_MEMBER (key, member, value) {
+        int depth = tree_depth(member);
+        deepest = depth > deepest ? depth : deepest;
+    }
+    return deepest + (json_is_object(value) || json_is_array(value));
+}
+
 json_t *tree_find(const json_t *array, const char *key, const char *value)
 {
     TREE_EACH_ITEM (item, array)

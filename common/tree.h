@@ -17,6 +17,9 @@ enum {
     TREE_DEPTH_LIMIT = 100
 };
 
+/* U+FFFD and U+2400: a pair that nobody writes, so that it tells where a NUL was. */
+#define TREE_NUL_MARK "\xEF\xBF\xBD\xE2\x90\x80"
+
 #define TREE_PATH(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* NULL when missing. */
@@ -47,8 +50,13 @@ enum {
 /* Parses any JSON value, refusing repeated keys and nesting past TREE_DEPTH_LIMIT. The error is
  * ERROR_BAD_REQUEST and gives the line. New reference. */
 json_t *tree_parse(const char *bytes, size_t length, struct error *error);
-/* The same for what an API server sent, but each metadata.managedFields is passed over unread. That
- * is about half of an object. */
+/* For what a server or an agent sent, which holds what anyone wrote. It fails only on text that is
+ * not JSON, so that one odd object cannot hide the others. A NUL becomes TREE_NUL_MARK, and what is
+ * not Unicode U+FFFD. A number out of range becomes the nearest real, the last of repeated keys
+ * counts, and what lies more than twice TREE_DEPTH_LIMIT deep becomes null. */
+json_t *tree_parse_foreign(const char *bytes, size_t length, struct error *error);
+/* The same, but each metadata.managedFields is passed over unread. That is about half of an object.
+ */
 json_t *tree_parse_lean(const char *bytes, size_t length, struct error *error);
 /* As tree_parse(), for text that Ferry wrote. NULL if it has been damaged. */
 json_t *tree_parse_stored(const char *bytes, size_t length);
@@ -63,6 +71,9 @@ json_t *tree_new_string(const char *text);
 
 /* As json_equal(), but two missing values are equal. */
 bool tree_equal(const json_t *left, const json_t *right);
+
+/* How many objects and arrays lie one inside another. 0 for any other value, and for NULL. */
+int tree_depth(const json_t *value);
 
 /* The first object in `array` whose member `key` is the string `value`, or NULL. */
 json_t *tree_find(const json_t *array, const char *key, const char *value);

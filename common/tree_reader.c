@@ -14,7 +14,8 @@ enum {
 struct reader {
     const char *next;
     const char *end;
-    bool lean; /* see tree_parse_lean() */
+    bool foreign; /* see tree_parse_foreign() */
+    bool lean;    /* see tree_parse_lean() */
 };
 
 /* The next character that is not space, or NUL at the end. */
@@ -51,7 +52,9 @@ static bool skip_string(struct reader *reader)
 
 static json_t *leave_to_jansson(const char *start, const struct reader *reader)
 {
-    return json_loadb(start, (size_t)(reader->next - start), JSON_DECODE_ANY, NULL);
+    json_error_t fault;
+    json_t *value = json_loadb(start, (size_t)(reader->next - start), JSON_DECODE_ANY, &fault);
+    return value || !reader->foreign ? value : tree_text_mend(start, reader->next, &fault);
 }
 
 static json_t *read_string(struct reader *reader)
@@ -83,6 +86,23 @@ static json_t *read_word(struct reader *reader)
     return json_integer(value);
 }
 
+/* Passes over the object or array that is next, however deep it is. False if it is not closed. */
+static bool skip_container(struct reader *reader)
+{
+    size_t depth = 0;
+    do {
+        if (reader->next == reader->end)
+            return false;
+        char byte = *reader->next;
+        depth = depth + (byte == '[' || byte == '{') - (byte == ']' || byte == '}');
+        if (byte == '"')
+            skip_string(reader);
+        else
+            reader->next++;
+    } while (depth > 0);
+    return true;
+}
+
 /* Passes over a member "managedFields" that holds a list, if one is next and is closed. */
 static bool skip_managed_fields(struct reader *reader)
 {
@@ -90,17 +110,9 @@ static bool skip_managed_fields(struct reader *reader)
     const size_t length = sizeof opening - 1;
     if ((size_t)(reader->end - reader->next) < length || memcmp(reader->next, opening, length) != 0)
         return false;
-    struct reader ahead = {.next = reader->next + length, .end = reader->end};
-    for (size_t depth = 1; depth > 0;) {
-        if (ahead.next == ahead.end)
-            return false;
-        if (*ahead.next == '"') {
-            skip_string(&ahead);
-        } else {
-            depth = depth + (*ahead.next == '[') - (*ahead.next == ']');
-            ahead.next++;
-        }
-    }
+    struct reader ahead = {.next = reader->next + length - 1, .end = reader->end};
+    if (!skip_container(&ahead))
+        return false;
     reader->next = ahead.next;
     return true;
 }
@@ -124,7 +136,7 @@ static bool read_member(struct reader *reader, json_t *object, int levels, bool 
     return (plain || decoded) && take(reader, ':') &&
            json_object_set_new_nocheck(object, plain ? copy : json_string_value(decoded),
                                        read_value(reader, levels, is_metadata)) == 0 &&
-           json_object_size(object) > size;
+           (json_object_size(object) > size || reader->foreign);
 }
 
 static json_t *read_value(struct reader *reader, int levels, bool is_metadata)
@@ -133,7 +145,7 @@ static json_t *read_value(struct reader *reader, int levels, bool is_metadata)
     if (first != '{' && first != '[')
         return first == '"' ? read_string(reader) : read_word(reader);
     if (levels == 0)
-        return NULL;
+        return reader->foreign && skip_container(reader) ? json_null() : NULL;
     reader->next++;
     char last = first == '{' ? '}' : ']';
     json_auto_t *container = first == '{' ? json_object() : json_array();
@@ -148,9 +160,8 @@ static json_t *read_value(struct reader *reader, int levels, bool is_metadata)
     return take(reader, last) ? TAKE(container) : NULL;
 }
 
-static json_t *read_whole(const char *bytes, size_t length, int levels, bool lean)
+static json_t *read_whole(struct reader reader, int levels)
 {
-    struct reader reader = {bytes, bytes + length, lean};
     json_auto_t *value = read_value(&reader, levels, false);
     return peek(&reader) == '\0' && reader.next == reader.end ? TAKE(value) : NULL;
 }
@@ -158,13 +169,14 @@ static json_t *read_whole(const char *bytes, size_t length, int levels, bool lea
 json_t *tree_parse_stored(const char *bytes, size_t length)
 {
     /* Ferry wraps and patches what it was given, so its own trees may be somewhat deeper. */
-    return read_whole(bytes, length, 4 * TREE_DEPTH_LIMIT, false);
+    return read_whole((struct reader){.next = bytes, .end = bytes + length}, 4 * TREE_DEPTH_LIMIT);
 }
 
-static json_t *parse(const char *bytes, size_t length, bool lean, struct error *error)
+static json_t *parse(const char *bytes, size_t length, struct reader manner, struct error *error)
 {
-    bytes = bytes ? bytes : "";
-    json_t *value = read_whole(bytes, length, TREE_DEPTH_LIMIT, lean);
+    manner.next = bytes = bytes ? bytes : "";
+    manner.end = bytes + length;
+    json_t *value = read_whole(manner, manner.foreign ? 2 * TREE_DEPTH_LIMIT : TREE_DEPTH_LIMIT);
     if (value)
         return value;
     json_error_t fault;
@@ -181,10 +193,15 @@ static json_t *parse(const char *bytes, size_t length, bool lean, struct error *
 
 json_t *tree_parse(const char *bytes, size_t length, struct error *error)
 {
-    return parse(bytes, length, false, error);
+    return parse(bytes, length, (struct reader){0}, error);
+}
+
+json_t *tree_parse_foreign(const char *bytes, size_t length, struct error *error)
+{
+    return parse(bytes, length, (struct reader){.foreign = true}, error);
 }
 
 json_t *tree_parse_lean(const char *bytes, size_t length, struct error *error)
 {
-    return parse(bytes, length, true, error);
+    return parse(bytes, length, (struct reader){.foreign = true, .lean = true}, error);
 }

@@ -2,9 +2,14 @@
 #pragma once
 
 #include <endian.h>
+#include <jansson.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+/* For a string, with its quotes, or a number that jansson refused with this fault: the nearest
+ * value that a tree can hold, as a new reference. NULL if the text is not JSON. */
+json_t *tree_text_mend(const char *start, const char *end, const json_error_t *fault);
 
 /* How many bytes from `start` on are ASCII that a JSON string holds with no escape. This is the
  * inner loop of reading and writing, so it tests eight at a time. */

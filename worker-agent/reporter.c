@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/abridge.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
@@ -111,6 +112,7 @@ static void append_attempts(struct reporter *reporter, struct buffer *body)
             reporter->backend, id, !json_object_get(reporter->ordered, id));
         if (!attempt)
             continue;
+        abridge_attempt(attempt);
         append_attempt(body, attempt);
         /* The manager takes a report that an attempt is gone for the answer to its order to remove
          * it, even if that order was lost with the last session and so will never come. */

@@ -43,7 +43,6 @@ struct walk {
     struct buffer name;
     bool stopped;
     bool failed;
-    struct error *error;
 };
 
 static int check_field(const struct resource *resource, const char *path, struct error *error)
@@ -168,7 +167,7 @@ static bool visit_row(void *context, const struct objects_row *row)
         return false;
     json_auto_t *object = NULL;
     if (walk->filter->needs_content) {
-        object = tree_parse(row->text, row->length, walk->error);
+        object = tree_parse_stored(row->text, row->length);
         walk->failed = !object;
         if (!object || !filter_matches(walk->filter, object))
             return !walk->failed;
@@ -223,8 +222,7 @@ static int scan_stored(struct walk *walk, struct objects *objects, struct error 
 int filter_walk(struct filter *filter, struct api *api, int64_t most, filter_visitor *visit,
                 void *context, struct error *error)
 {
-    struct walk walk = {
-        .filter = filter, .visit = visit, .context = context, .wanted = most, .error = error};
+    struct walk walk = {.filter = filter, .visit = visit, .context = context, .wanted = most};
     int result = filter->resource->derived ? scan_derived(&walk, api->derived, error)
                                            : scan_stored(&walk, api->objects, error);
     if (walk.rows) {
@@ -235,8 +233,8 @@ int filter_walk(struct filter *filter, struct api *api, int64_t most, filter_vis
     buffer_release(&walk.name);
     filter->exhausted = !walk.stopped;
     if (walk.failed)
-        return error_set(error, ERROR_INTERNAL, "the stored %s %s cannot be read: %s",
-                         filter->resource->kind, filter->after_name, error->message);
+        return error_set(error, ERROR_INTERNAL, "the database is damaged: cannot read %s %s",
+                         filter->resource->kind, filter->after_name);
     return result;
 }
 

@@ -43,8 +43,7 @@ static json_t *parse(struct view_source source)
 {
     if (source.object)
         return json_incref(source.object);
-    struct error ignored;
-    json_t *object = tree_parse(source.text, source.length, &ignored);
+    json_t *object = tree_parse_stored(source.text, source.length);
     return object ? object : json_null();
 }
 

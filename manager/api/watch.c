@@ -121,8 +121,7 @@ static const char *event_type(const struct filter *filter, const struct change *
         json_auto_t *old = tree_parse_stored(change->old_text, strlen(change->old_text));
         matched = filter_matches(filter, old);
     } else if (filter->labels && change->old_labels) {
-        struct error ignored;
-        json_auto_t *labels = tree_parse(change->old_labels, strlen(change->old_labels), &ignored);
+        json_auto_t *labels = tree_parse_stored(change->old_labels, strlen(change->old_labels));
         matched = selector_matches(filter->labels, labels) &&
                   selector_matches_fields(filter->fields, object);
     }
@@ -138,9 +137,8 @@ static size_t relay(struct watch *watch, const struct change *change)
     if (change->resource != filter->resource ||
         !filter_matches_key(filter, change->namespace, change->name) || was_walked(watch, change))
         return 0;
-    struct error ignored;
     json_auto_t *object =
-        filter->needs_content ? tree_parse(change->text, change->length, &ignored) : NULL;
+        filter->needs_content ? tree_parse_stored(change->text, change->length) : NULL;
     const char *type = event_type(filter, change, object);
     if (type)
         write_event(watch, type, (struct view_source){change->text, change->length, object});

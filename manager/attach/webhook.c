@@ -34,13 +34,42 @@ static json_t *working_copy(const struct review *review, const json_t *object)
     return copy;
 }
 
-/* "add" replaces a member that exists. */
-static void patch_if_changed(struct review *review, const char *pointer, const json_t *before,
-                             json_t *after)
+static void add_step(struct buffer *pointer, const char *key)
 {
-    if (after && !tree_equal(before, after))
-        json_array_append_new(
-            review->patch, json_pack("{ss ss sO}", "op", "add", "path", pointer, "value", after));
+    buffer_append_text(pointer, "/");
+    for (; *key; key++)
+        if (*key == '~' || *key == '/')
+            buffer_append_text(pointer, *key == '~' ? "~0" : "~1");
+        else
+            buffer_append(pointer, key, 1);
+}
+
+/* The patch names only what differs. The rest was read as tree_parse_foreign() does, so it may not
+ * be quite what the user wrote, and must not be sent back. */
+static void patch_changes(json_t *patch, struct buffer *pointer, const char *key,
+                          const json_t *before, json_t *after)
+{
+    if (tree_equal(before, after))
+        return;
+    size_t length = pointer->length;
+    add_step(pointer, key);
+    if (json_is_object(before) && json_is_object(after)) {
+        TREE_EACH_MEMBER (name, value, before)
+            patch_changes(patch, pointer, name, value, json_object_get(after, name));
+        TREE_EACH_MEMBER (name, value, after)
+            if (!json_object_get(before, name))
+                patch_changes(patch, pointer, name, NULL, value);
+    } else if (json_array_size(before) > 0 && json_array_size(before) == json_array_size(after)) {
+        TREE_EACH_ITEM (item, after) {
+            SCOPED_FREE char *index = text_format("%zu", item_index);
+            patch_changes(patch, pointer, index, json_array_get(before, item_index), item);
+        }
+    } else {
+        const char *operation = !after ? "remove" : before ? "replace" : "add";
+        json_array_append_new(patch, json_pack("{ss ss sO*}", "op", operation, "path",
+                                               buffer_text(pointer), "value", after));
+    }
+    buffer_truncate(pointer, length);
 }
 
 static void patch_job(struct review *review, json_t *job)
@@ -48,15 +77,16 @@ static void patch_job(struct review *review, json_t *job)
     /* These say more than is written back, and would go stale. */
     tree_remove(job, "metadata", "annotations", ANNOTATION_STATE);
     tree_remove(job, "metadata", "annotations", ANNOTATION_MESSAGE);
-    const json_t *given = review->given;
-    patch_if_changed(review, "/spec", tree_get(given, "spec"), tree_get(job, "spec"));
-    patch_if_changed(review, "/metadata/labels", tree_get(given, "metadata", "labels"),
-                     tree_get(job, "metadata", "labels"));
-    if (tree_get(given, "metadata", "annotations") ||
-        json_object_size(tree_get(job, "metadata", "annotations")) > 0)
-        patch_if_changed(review, "/metadata/annotations",
-                         tree_get(given, "metadata", "annotations"),
-                         tree_get(job, "metadata", "annotations"));
+    SCOPED(buffer_release) struct buffer pointer = {0};
+    patch_changes(review->patch, &pointer, "spec", tree_get(review->given, "spec"),
+                  tree_get(job, "spec"));
+    add_step(&pointer, "metadata");
+    for (const char *const *key = TREE_PATH("labels", "annotations"); *key; key++) {
+        const json_t *before = tree_get(review->given, "metadata", *key);
+        json_t *after = tree_get(job, "metadata", *key);
+        if (before || json_object_size(after) > 0)
+            patch_changes(review->patch, &pointer, *key, before, after);
+    }
 }
 
 /* The old object as the rules for jobs want it: with the state that the store has for it. */

@@ -84,7 +84,8 @@ static int adopt(struct dispatch *dispatch, struct charge *charge, struct record
 {
     json_auto_t *report = json_incref(charge->orphan);
     const char *stamp = tree_string(report, "origin", "placement");
-    json_auto_t *body = json_loads(stamp, 0, NULL);
+    struct error ignored;
+    json_auto_t *body = tree_parse(stamp, strlen(stamp), &ignored);
     if (!json_is_object(body)) {
         json_decref(body);
         body = json_pack("{s[]}", "podSets");

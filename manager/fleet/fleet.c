@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/abridge.h"
 #include "common/clock.h"
 #include "common/crypto.h"
 #include "common/log.h"
@@ -142,7 +143,7 @@ static json_t *read_message(struct http_request *request, struct error *error)
 {
     size_t length = 0;
     const char *bytes = http_body(request, &length);
-    json_auto_t *message = tree_parse(bytes, length, error);
+    json_auto_t *message = tree_parse_foreign(bytes, length, error);
     if (message && !json_is_object(message)) {
         error_set(error, ERROR_BAD_REQUEST, "the body must be an object");
         return NULL;
@@ -232,6 +233,9 @@ static int apply_report(struct session *session, const json_t *report, struct er
         if (cluster_table_save(fleet->store, session->cluster, &session->row, error) < 0)
             return -1;
     }
+    /* An agent may be older than these bounds. */
+    TREE_EACH_ITEM (attempt, tree_get(report, "attempts"))
+        abridge_attempt(attempt);
     if (fleet->listener.report(fleet->listener.context, session->cluster, report, error) < 0)
         return -1;
     if (session->synced || !tree_is_true(report, "synced"))

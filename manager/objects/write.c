@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "manager/objects/audit.h"
 #include "manager/objects/internal.h"
+#include "manager/objects/storable.h"
 #include "manager/resources/job_admission.h"
 
 enum {
@@ -157,6 +158,8 @@ static int validate(struct objects *objects, struct write *write, struct error *
     if (objects->hook.prepare && !write->request->imported &&
         objects->hook.prepare(objects->hook.context, write, error) < 0)
         return -1;
+    if (storable_check(write->object.body, write->old, error) < 0)
+        return -1;
     struct error invalid;
     int admitted = resource_admit(write->request->resource, write->object.body, write->old,
                                   write->findings, &invalid);
@@ -174,11 +177,12 @@ static int admit(struct objects *objects, struct write *write, struct error *err
     const json_t *imported = write->request->imported;
     json_t *object = write->object.body;
     const json_t *old = write->old;
+    /* This drops the status, which the writer cannot make smaller. */
+    restore_system_fields(write);
     SCOPED_FREE char *text = tree_dump(object);
     if (strlen(text) > OBJECTS_SIZE_LIMIT)
         return error_set(error, ERROR_TOO_LARGE, "the object is larger than the limit of %d bytes",
                          OBJECTS_SIZE_LIMIT);
-    restore_system_fields(write);
     if (validate(objects, write, error) < 0)
         return -1;
     if (!old && imported && resource->adapter)

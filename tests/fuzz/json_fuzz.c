@@ -10,8 +10,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_auto_t *tree = tree_parse(bytes, size, &error);
     struct error lean_error;
     json_auto_t *lean = tree_parse_lean(bytes, size, &lean_error);
+    json_auto_t *foreign = tree_parse_foreign(bytes, size, &lean_error);
     if (!memmem(bytes, size, "managedFields", strlen("managedFields")))
-        fuzz_require_equal("a lean read drops nothing else", tree, lean);
+        fuzz_require_equal("a lean read drops nothing else", foreign, lean);
+    if (tree)
+        fuzz_require_equal("nothing sound is mended", tree, foreign);
+    if (foreign)
+        fuzz_require_storable(foreign);
     /* jansson allows deeper nesting, and overlooks a NUL after a number. */
     if (!tree && (text_starts_with(error.message, "nested deeper") || memchr(bytes, 0, size)))
         return 0;

@@ -134,6 +134,21 @@ static void waits_for_an_absent_group_and_through_faults(void **state)
     assert_null(kube_informer_failure(test.informer));
 }
 
+static void a_page_that_does_not_end_is_asked_for_again_in_smaller_parts(void **state)
+{
+    (void)state;
+    serve_page("limit=50", "a", "x");
+    struct evhttp_request *page = expect("limit=50&continue=x");
+    evhttp_send_reply_start(page, 200, NULL);
+    scripted_send(page, "{'items':[");
+    scripted_expect_nothing(&test.server);
+    scripted_hang_up(page);
+    serve_page("limit=13&continue=x", "b", "y");
+    serve_page("limit=26&continue=y", "c", "");
+    serve_watch("watch=true");
+    assert_string_equal(buffer_text(&test.trace), "[+Job:a+Job:b+Job:c]");
+}
+
 static void a_callback_may_destroy_the_informer(void **state)
 {
     (void)state;
@@ -152,6 +167,7 @@ int main(void)
         TEST(lists_again_after_an_error_in_the_stream),
         TEST(a_list_that_expires_part_way_does_not_end),
         TEST(waits_for_an_absent_group_and_through_faults),
+        TEST(a_page_that_does_not_end_is_asked_for_again_in_smaller_parts),
         TEST(a_callback_may_destroy_the_informer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
