@@ -19,3 +19,7 @@
 #define PROTOCOL_NAMES_BYTES (240 * 1024)
 
 #define PROTOCOL_LOG_CHUNK_BYTES (256 * 1024)
+
+/* The `tails` of one attempt: how many, and their bytes in all before they are encoded. */
+#define PROTOCOL_TAILS 1024
+#define PROTOCOL_TAILS_BYTES (1024 * 1024)

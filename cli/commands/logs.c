@@ -67,8 +67,9 @@ static json_t *readable_pods(const json_t *attempt)
             json_array_append(kept, pod);
     if (json_array_size(kept) == 0)
         return json_incref(tree_get(attempt, "pods"));
-    terminal_note("cluster %s no longer has the logs; the last lines of the failed pods were kept",
-                  tree_string(attempt, "cluster"));
+    terminal_note("cluster %s no longer has the logs; the last lines of the %s were kept",
+                  tree_string(attempt, "cluster"),
+                  text_equal(tree_string(attempt, "state"), "Stopped") ? "pods" : "failed pods");
     return TAKE(kept);
 }
 
@@ -83,7 +84,8 @@ static int print_pods(struct client *client, const struct target *job, const jso
         one.pod = tree_string(pod, "name");
         if (chosen->pod && !text_equal(chosen->pod, one.pod))
             continue;
-        if (text_equal(tree_string(pod, "phase"), "Pending") && !chosen->container) {
+        if (text_equal(tree_string(pod, "phase"), "Pending") && !chosen->container &&
+            !tree_is_true(pod, "logKept")) {
             terminal_note("%s has not started", one.pod);
         } else if (rank_log_print(client, job, &one, &error) < 0) {
             terminal_error(&error);

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "common/log_tail.h"
 #include "common/text.h"
 #include "common/timer.h"
 #include "manager/api/handlers.h"
 #include "manager/derived/derived.h"
-#include "manager/dispatch/log_tail.h"
 #include "manager/dispatch/pod_logs.h"
 #include "manager/fleet/log_relay.h"
 #include "schema/protocol.h"
@@ -56,7 +56,7 @@ static void send_tail(void *context, const struct error *failure)
         SCOPED(buffer_release) struct buffer text = {0};
         log_tail_select(reading->source.tail, reading->selection, &text);
         http_add_warning(reading->request, "the worker cannot give this log, so this is the end of "
-                                           "it, as kept when the pod failed");
+                                           "it, as kept when the pod ended");
         http_reply(reading->request, 200, LOG_MEDIA_TYPE, buffer_text(&text),
                    take_allowance(reading, text.length));
     }

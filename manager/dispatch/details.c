@@ -4,8 +4,8 @@
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
+#include "manager/dispatch/kept_logs.h"
 #include "manager/dispatch/shapes.h"
-#include "manager/dispatch/tail_keeper.h"
 #include "manager/dispatch/waiting.h"
 
 int details_find_origin(struct dispatch *dispatch, const struct resource *resource,
@@ -44,7 +44,7 @@ static void set_time(json_t *object, const char *member, int64_t instant)
 static json_t *describe_attempt(struct dispatch *dispatch, const struct attempt_row *attempt,
                                 struct error *error)
 {
-    json_t *pods = tail_keeper_list_pods(dispatch->store, attempt, error);
+    json_t *pods = kept_logs_list_pods(dispatch->store, attempt, error);
     if (!pods)
         return NULL;
     const struct cluster *cluster = map_get(dispatch->clusters, attempt->cluster);

@@ -42,7 +42,7 @@ int64_t dispatch_origin_expiry(const struct object *origin);
  *
  * Attempts are oldest first. One's state is Placed, Running, Stopping, Succeeded, Failed or
  * Stopped, and its pods are as in the agent protocol, some with "logKept": true (see
- * tail_keeper.h). It has "removed": true once its mirror has been ordered away. */
+ * kept_logs.h). It has "removed": true once its mirror has been ordered away. */
 json_t *dispatch_describe_job(struct dispatch *dispatch, const struct resource *resource,
                               const char *namespace, const char *name, struct error *error);
 

@@ -4,7 +4,7 @@
 
 #include "common/text.h"
 #include "manager/dispatch/details.h"
-#include "manager/dispatch/tail_keeper.h"
+#include "manager/dispatch/kept_logs.h"
 #include "manager/dispatch/transition.h"
 #include "manager/store/log_tail_table.h"
 
@@ -35,7 +35,7 @@ static int refuse_removed(const struct attempt_row *attempt, const json_t *pod, 
                          "attempt %lld of %s has been removed from cluster %s; of this pod, only "
                          "the last log of the container %s was kept",
                          (long long)attempt->number, attempt->name, attempt->cluster,
-                         tail_keeper_container(pod));
+                         kept_logs_container(pod));
     return error_set(error, ERROR_EXPIRED,
                      "attempt %lld of %s has been removed from cluster %s, with its logs",
                      (long long)attempt->number, attempt->name, attempt->cluster);
@@ -52,7 +52,7 @@ static int refuse_pod(const struct attempt_row *attempt, const char *name, struc
 static bool has_tail(const json_t *pod, const struct pod_log_address *address)
 {
     return tree_is_true(pod, "logKept") && !address->previous &&
-           (!address->container || text_equal(address->container, tail_keeper_container(pod)));
+           (!address->container || text_equal(address->container, kept_logs_container(pod)));
 }
 
 static json_t *make_order(const struct attempt_row *attempt, const json_t *pod,
@@ -72,7 +72,7 @@ int pod_logs_find(struct dispatch *dispatch, const struct pod_log_address *addre
     SCOPED(attempt_row_release) struct attempt_row attempt = {0};
     if (find_attempt(dispatch, address, &attempt, error) < 0)
         return -1;
-    json_auto_t *pods = tail_keeper_list_pods(dispatch->store, &attempt, error);
+    json_auto_t *pods = kept_logs_list_pods(dispatch->store, &attempt, error);
     if (!pods)
         return -1;
     const json_t *pod =

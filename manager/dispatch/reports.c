@@ -3,6 +3,7 @@
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
+#include "manager/dispatch/kept_logs.h"
 #include "manager/dispatch/orphans.h"
 #include "manager/dispatch/tail_keeper.h"
 #include "manager/dispatch/transition.h"
@@ -104,6 +105,8 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
         return -1;
     bool doubted = false;
     if (attempt->life.charged) {
+        if (kept_logs_take_report(dispatch->store, attempt, report, error) < 0)
+            return -1;
         take_member(&attempt->status, report, "status", JSON_OBJECT);
         struct charge *charge =
             map_get(cluster_get(dispatch, attempt->cluster)->charges, attempt->id);

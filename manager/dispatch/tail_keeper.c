@@ -5,9 +5,10 @@
 #include <sys/queue.h>
 
 #include "common/log.h"
+#include "common/log_tail.h"
 #include "common/text.h"
 #include "common/timer.h"
-#include "manager/dispatch/log_tail.h"
+#include "manager/dispatch/kept_logs.h"
 #include "manager/dispatch/transition.h"
 #include "manager/fleet/log_relay.h"
 #include "manager/store/log_tail_table.h"
@@ -15,7 +16,6 @@
 enum {
     /* When a gang fails, its first pods to do so tell why. */
     TAILS_PER_ATTEMPT = 16,
-    TAILS_PER_JOB = 32,
     FETCHES_PER_CLUSTER = 32,
     TRIES = 3,
     EXIT_TERMINATED = 128 + SIGTERM
@@ -86,7 +86,8 @@ static void save(struct fetch *fetch, const char *text)
         tree_string(order, "namespace"), tree_string(order, "name"));
     struct log_tail_row row = {fetch->job_id, tree_string(order, "id"), fetch->pod, text};
     struct error error;
-    if (log_tail_table_save(dispatch->store, &row, TAILS_PER_JOB, &error) < 0)
+    if (log_tail_table_save(dispatch->store, &row, &error) < 0 ||
+        log_tail_table_prune(dispatch->store, fetch->job_id, &error) < 0)
         log_warning("the log of pod %s is not kept: %s", tree_string(order, "pod"), error.message);
     finish(fetch);
 }
@@ -94,7 +95,7 @@ static void save(struct fetch *fetch, const char *text)
 static bool take_bytes(void *context, const char *bytes, size_t length)
 {
     struct fetch *fetch = context;
-    log_tail_append(&fetch->text, bytes, length);
+    log_tail_append(&fetch->text, LOG_TAIL_BYTES, bytes, length);
     return true;
 }
 
@@ -152,12 +153,6 @@ static struct backlog *backlog_of(struct tail_keeper *keeper, const char *cluste
     return backlog;
 }
 
-const char *tail_keeper_container(const json_t *pod)
-{
-    const json_t *culprit = tree_get(pod, "container");
-    return tree_as_string(culprit ? culprit : json_array_get(tree_get(pod, "containers"), 0));
-}
-
 static char *key_of(const struct attempt_row *attempt, const json_t *pod)
 {
     return text_format("%s/%s", attempt->id, tree_string(pod, "name"));
@@ -177,7 +172,7 @@ static void add_fetch(struct tail_keeper *keeper, const struct attempt_row *atte
                             .has_earlier = has_earlier,
                             .timer = timer_new(keeper->loop, on_timer, fetch)};
     tree_set_string(fetch->order, tree_string(pod, "name"), "pod");
-    tree_set_string(fetch->order, tail_keeper_container(pod), "container");
+    tree_set_string(fetch->order, kept_logs_container(pod), "container");
     tree_set(fetch->order, json_integer(LOG_TAIL_LINES), "tailLines");
     tree_set(fetch->order, json_true(), "timestamps");
     map_put(keeper->fetches, fetch->key, fetch);
@@ -202,15 +197,9 @@ static bool has_failed(const json_t *pod)
             (tree_is_true(pod, "waiting") && tree_integer(pod, 0, "exitCode") != 0));
 }
 
-/* An operator may make a pod again under the same name. */
-static bool is_same_pod(const json_t *left, const json_t *right)
-{
-    return left && right && tree_equal(tree_get(left, "createdAt"), tree_get(right, "createdAt"));
-}
-
 static bool is_same_failure(const json_t *left, const json_t *right)
 {
-    return is_same_pod(left, right) && has_phase(left, tree_string(right, "phase")) &&
+    return kept_logs_same_pod(left, right) && has_phase(left, tree_string(right, "phase")) &&
            tree_equal(tree_get(left, "restarts"), tree_get(right, "restarts"));
 }
 
@@ -266,48 +255,9 @@ int tail_keeper_note(struct tail_keeper *keeper, const struct attempt_row *attem
         const json_t *namesake = tree_find(stored, "name", tree_string(pod, "name"));
         if (namesake ? !is_same_failure(namesake, pod) : taken++ < TAILS_PER_ATTEMPT)
             add_fetch(keeper, attempt, pod,
-                      is_same_pod(namesake, pod) && tree_is_true(namesake, "logKept"));
+                      kept_logs_same_pod(namesake, pod) && tree_is_true(namesake, "logKept"));
     }
     return 0;
-}
-
-/* The pods that have a tail to show. One that was last seen in a crash loop may have recovered, so
- * it is shown only if its job failed, and then as having failed. */
-static json_t *read_kept(struct store *store, const struct attempt_row *attempt,
-                         struct error *error)
-{
-    json_auto_t *stored = log_tail_table_pods(store, attempt->job_id, attempt->id, error);
-    json_t *kept = stored ? json_array() : NULL;
-    TREE_EACH_ITEM (pod, stored) {
-        if (!has_phase(pod, "Failed") && attempt->life.progress == JOB_FAILED) {
-            tree_set_string(pod, "Failed", "phase");
-            tree_set(pod, json_incref(tree_get(pod, "exitReason")), "reason");
-            tree_remove(pod, "message");
-            tree_remove(pod, "waiting");
-        }
-        if (has_phase(pod, "Failed") && tree_is_true(pod, "logKept"))
-            json_array_append(kept, pod);
-    }
-    return kept;
-}
-
-json_t *tail_keeper_list_pods(struct store *store, const struct attempt_row *attempt,
-                              struct error *error)
-{
-    json_auto_t *kept = read_kept(store, attempt, error);
-    if (!kept)
-        return NULL;
-    json_t *pods = json_array();
-    TREE_EACH_ITEM (pod, attempt->pods) {
-        json_t *namesake = tree_find(kept, "name", tree_string(pod, "name"));
-        bool is_over =
-            has_phase(pod, "Failed") || (!attempt->life.charged && !has_phase(pod, "Succeeded"));
-        json_array_append(pods, is_over && is_same_pod(namesake, pod) ? namesake : pod);
-    }
-    TREE_EACH_ITEM (pod, kept)
-        if (!tree_find(pods, "name", tree_string(pod, "name")))
-            json_array_append(pods, pod);
-    return pods;
 }
 
 struct tail_keeper *tail_keeper_create(struct event_base *loop, struct dispatch *dispatch)

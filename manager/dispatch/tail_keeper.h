@@ -17,11 +17,3 @@ void tail_keeper_destroy(struct tail_keeper *keeper);
  * leaves ahead of any to remove them. */
 int tail_keeper_note(struct tail_keeper *keeper, const struct attempt_row *attempt,
                      const json_t *report, struct error *error);
-
-/* The attempt's pods as last reported, and after them those that are gone but for their tail. A pod
- * whose tail is kept has "logKept": true. New reference. */
-json_t *tail_keeper_list_pods(struct store *store, const struct attempt_row *attempt,
-                              struct error *error);
-
-/* The container whose log is kept if this pod fails. */
-const char *tail_keeper_container(const json_t *pod);

@@ -2,20 +2,31 @@
 
 #include "manager/store/sql.h"
 
-int log_tail_table_save(struct store *store, const struct log_tail_row *row, int64_t most,
-                        struct error *error)
+enum {
+    BYTES_PER_JOB = 4 * 1024 * 1024,
+    LEAST_BYTES_PER_ROW = 1024 /* so that the number of rows is bounded too */
+};
+
+int log_tail_table_save(struct store *store, const struct log_tail_row *row, struct error *error)
 {
-    if (sql_write(store,
-                  "REPLACE INTO log_tails (job_id, attempt, pod, report, text) "
-                  "SELECT id, ?, ?, ?, ? FROM objects WHERE id = ?",
-                  SQL_VALUES(sql_text(row->attempt), sql_text(tree_string(row->report, "name")),
-                             sql_json(row->report), sql_text(row->text), sql_integer(row->job_id)),
-                  error) < 0)
-        return -1;
     return sql_write(store,
-                     "DELETE FROM log_tails WHERE id IN (SELECT id FROM log_tails WHERE job_id = ? "
-                     "ORDER BY id DESC LIMIT -1 OFFSET ?)",
-                     SQL_VALUES(sql_integer(row->job_id), sql_integer(most)), error);
+                     "REPLACE INTO log_tails (job_id, attempt, pod, report, text) "
+                     "SELECT id, ?, ?, ?, ? FROM objects WHERE id = ?",
+                     SQL_VALUES(sql_text(row->attempt), sql_text(tree_string(row->report, "name")),
+                                sql_json(row->report), sql_text(row->text),
+                                sql_integer(row->job_id)),
+                     error);
+}
+
+int log_tail_table_prune(struct store *store, int64_t job_id, struct error *error)
+{
+    return sql_write(store,
+                     "DELETE FROM log_tails WHERE id IN (SELECT id FROM (SELECT id, "
+                     "sum(max(?, ifnull(length(CAST(text AS BLOB)), 0))) OVER (ORDER BY id DESC) "
+                     "AS bytes FROM log_tails WHERE job_id = ?) WHERE bytes > ?)",
+                     SQL_VALUES(sql_integer(LEAST_BYTES_PER_ROW), sql_integer(job_id),
+                                sql_integer(BYTES_PER_JOB)),
+                     error);
 }
 
 int log_tail_table_delete(struct store *store, int64_t job_id, struct error *error)

@@ -1,4 +1,4 @@
-/* The ends of failed pods' logs. */
+/* The ends of failed and stopped pods' logs. */
 #pragma once
 
 #include "common/tree.h"
@@ -11,10 +11,11 @@ struct log_tail_row {
     const char *text;     /* NULL records that the worker could not give it */
 };
 
-/* Replaces the row of an earlier pod of that name, and leaves the job its newest `most` rows. It
- * stores nothing if the job has been deleted. */
-int log_tail_table_save(struct store *store, const struct log_tail_row *row, int64_t most,
-                        struct error *error);
+/* Replaces the row of an earlier pod of that name. It stores nothing if the job has been deleted.
+ */
+int log_tail_table_save(struct store *store, const struct log_tail_row *row, struct error *error);
+/* Leaves the job only as many of its newest rows as fit its allowance. */
+int log_tail_table_prune(struct store *store, int64_t job_id, struct error *error);
 int log_tail_table_delete(struct store *store, int64_t job_id, struct error *error);
 
 /* The reports in the attempt's rows, oldest first, as a new array. Those that have a text gain

@@ -43,6 +43,7 @@ void attempt_destroy(struct attempt *attempt)
     inventory_release(set->options.inventory, attempt->namespace, attempt->id);
     timer_destroy(attempt->timer);
     json_decref(attempt->origin);
+    stop_logs_destroy(attempt->logs);
     copier_release(&attempt->copier);
     companions_release(&attempt->companions);
     void *owned[] = {attempt->id,      attempt->manifest,   attempt->refusal, attempt->uid,
@@ -232,6 +233,8 @@ json_t *attempt_report(const struct attempt *attempt, bool with_origin)
         tree_set(report, json_deep_copy(attempt->origin), "origin");
     if (attempt->status)
         tree_set(report, tree_parse_stored(attempt->status, strlen(attempt->status)), "status");
+    if (quiet && attempt->logs)
+        tree_set(report, stop_logs_report(attempt->logs), "tails");
     explain(attempt, report);
     return report;
 }

@@ -9,6 +9,7 @@
 #include "worker-agent/kubernetes/companions.h"
 #include "worker-agent/kubernetes/copier.h"
 #include "worker-agent/kubernetes/drift.h"
+#include "worker-agent/kubernetes/stop_logs.h"
 
 enum attempt_goal {
     GOAL_NONE, /* found on the cluster, and named by no order yet */
@@ -58,6 +59,11 @@ struct attempt {
     int64_t closed_at; /* since when nothing is left to create pods; 0 before that */
     bool verified;     /* since then, the server itself has listed no live pod */
 
+    /* The logs of the pods that a stop ends. */
+    struct stop_logs *logs;
+    int64_t logs_open_by; /* the pods are ended then, even if their logs are not open */
+    int64_t logs_read_by; /* 0 until the pods have gone */
+
     /* Requests, one at a time. */
     struct kube_call *call;
     bool needs_read, queued;
@@ -78,6 +84,7 @@ struct attempts {
     struct timer *timer;
     json_t *unhurried; /* a set of IDs; see attempt_observe() */
     struct timer *unhurried_timer;
+    struct stop_log_reader *log_reader;
     size_t calls;
     bool paused;
 };

@@ -20,6 +20,9 @@ enum {
     STATUS_LEAD_MS = 50,
     /* A pod that belongs to a child of the mirror comes back if it is deleted before that child. */
     CASCADE_PATIENCE_MS = 30000,
+    /* A kubelet that does not answer must not hold up a stop for long. */
+    LOGS_OPEN_PATIENCE_MS = 5000,
+    LOGS_READ_PATIENCE_MS = 2000,
     /* With the back-off, these take about 8 s. */
     DENIALS_AFTER_COMPANIONS = 5,
 };
@@ -417,6 +420,36 @@ static void list_live_pods(struct attempt *attempt)
     start_call(attempt, (struct kube_request){.path = path.bytes}, pods_listed);
 }
 
+/* Keeping logs */
+
+/* True once the pods may be ended. An attempt that is being removed keeps nothing. */
+static bool open_logs(struct attempt *attempt)
+{
+    if (attempt->goal != GOAL_STOP)
+        return true;
+    if (!attempt->logs) {
+        const struct stop_logs_request request = {.namespace = attempt->namespace,
+                                                  .pods = attempt->pods,
+                                                  .live_only =
+                                                      job_state_is_finished(attempt->state),
+                                                  .context = attempt,
+                                                  .progress = attempt_wake};
+        attempt->logs = stop_logs_begin(attempt->set->log_reader, &request);
+        attempt->logs_open_by = clock_monotonic() + LOGS_OPEN_PATIENCE_MS;
+    }
+    return stop_logs_are_open(attempt->logs) || has_come(attempt, attempt->logs_open_by);
+}
+
+/* True once the last lines of the pods, which have gone, need not be waited for. */
+static bool finish_logs(struct attempt *attempt)
+{
+    if (!attempt->logs || stop_logs_are_read(attempt->logs))
+        return true;
+    if (!attempt->logs_read_by)
+        attempt->logs_read_by = clock_monotonic() + LOGS_READ_PATIENCE_MS;
+    return has_come(attempt, attempt->logs_read_by);
+}
+
 /* Deciding */
 
 static bool must_delete(const struct attempt *attempt)
@@ -430,12 +463,12 @@ static void step_towards_quiet(struct attempt *attempt)
 {
     if (attempt_has_live_pods(attempt)) {
         attempt->verified = false;
-        if (attempt->goal >= GOAL_STOP)
+        if (attempt->goal >= GOAL_STOP && open_logs(attempt))
             delete_next_pod(attempt);
         return;
     }
     int64_t lag = job_state_is_finished(attempt->state) ? STATUS_LEAD_MS : OPERATOR_LAG_MS;
-    if (!attempt->verified && has_come(attempt, attempt->closed_at + lag))
+    if (!attempt->verified && has_come(attempt, attempt->closed_at + lag) && finish_logs(attempt))
         list_live_pods(attempt);
 }
 
@@ -448,7 +481,8 @@ static void step(struct attempt *attempt)
     } else if (attempt->needs_read || attempt->mirror == MIRROR_UNKNOWN) {
         read_mirror(attempt);
     } else if (must_delete(attempt)) {
-        if (attempt->goal == GOAL_REMOVE || has_come(attempt, attempt->stop_after))
+        if (attempt->goal == GOAL_REMOVE ||
+            (has_come(attempt, attempt->stop_after) && open_logs(attempt)))
             delete_mirror(attempt);
     } else if (attempt->goal >= GOAL_STOP && attempt_has_stray_companions(attempt)) {
         remove_next_companion(attempt);

@@ -126,7 +126,8 @@ void attempts_stop(struct attempts *attempts, const json_t *order)
 
 void attempts_remove(struct attempts *attempts, const json_t *order)
 {
-    take_order(attempts, order, GOAL_REMOVE);
+    struct attempt *attempt = take_order(attempts, order, GOAL_REMOVE);
+    stop_logs_destroy(TAKE(attempt->logs));
 }
 
 void attempts_forget(struct attempts *attempts, const char *id)
@@ -266,6 +267,7 @@ struct attempts *attempts_create(const struct attempts_options *options)
     attempts->started = clock_monotonic();
     TAILQ_INIT(&attempts->queue);
     attempts->timer = timer_new(kube_client_loop(options->client), attempt_take_steps, attempts);
+    attempts->log_reader = stop_log_reader_create(options->client);
     attempts->unhurried = json_object();
     attempts->unhurried_timer =
         timer_new(kube_client_loop(options->client), attempt_notify_unhurried, attempts);
@@ -277,6 +279,7 @@ void attempts_destroy(struct attempts *attempts)
     MAP_EACH (struct attempt, attempt, attempts->by_id)
         attempt_destroy(attempt);
     map_destroy(attempts->by_id, NULL);
+    stop_log_reader_destroy(attempts->log_reader);
     timer_destroy(attempts->timer);
     timer_destroy(attempts->unhurried_timer);
     json_decref(attempts->unhurried);

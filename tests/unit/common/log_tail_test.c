@@ -1,4 +1,4 @@
-#include "manager/dispatch/log_tail.h"
+#include "common/log_tail.h"
 
 #include <string.h>
 
@@ -32,10 +32,10 @@ static void a_line_that_is_cut_keeps_its_stamp_and_whole_characters(void **state
     (void)state;
     SCOPED(buffer_release) struct buffer tail = {0};
     const char start[] = EARLY "gone\n" LATE;
-    log_tail_append(&tail, start, strlen(start));
+    log_tail_append(&tail, LOG_TAIL_BYTES, start, strlen(start));
     for (size_t count = 0; count < LOG_TAIL_BYTES; count++)
-        log_tail_append(&tail, "\xE2\x96\x88", 3);
-    log_tail_append(&tail, "e\0nd\n", 5);
+        log_tail_append(&tail, LOG_TAIL_BYTES, "\xE2\x96\x88", 3);
+    log_tail_append(&tail, LOG_TAIL_BYTES, "e\0nd\n", 5);
     assert_true(text_starts_with(tail.bytes, LATE "\xE2\x96\x88"));
     assert_true(text_ends_with(tail.bytes, "\xE2\x96\x88"
                                            "end\n"));
@@ -48,7 +48,7 @@ static void a_cut_never_splits_a_stamp(void **state)
     SCOPED(buffer_release) struct buffer tail = {0};
     for (size_t count = 0; count < 3000; count++) {
         SCOPED_FREE char *line = text_format(LATE "%.*s\n", (int)(count % 7), "abcdefg");
-        log_tail_append(&tail, line, strlen(line));
+        log_tail_append(&tail, LOG_TAIL_BYTES, line, strlen(line));
         assert_true(text_starts_with(tail.bytes, LATE));
         assert_in_range(tail.length, 0, LOG_TAIL_BYTES + strlen(LATE));
     }

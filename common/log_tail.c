@@ -1,4 +1,4 @@
-#include "manager/dispatch/log_tail.h"
+#include "common/log_tail.h"
 
 #include <string.h>
 
@@ -20,9 +20,9 @@ static size_t read_stamp(const char *line, int64_t *instant)
 }
 
 /* A progress bar can make one line of megabytes, so a line is cut rather than dropped. */
-static void trim(struct buffer *tail)
+static void trim(struct buffer *tail, size_t limit)
 {
-    size_t cut = tail->length - LOG_TAIL_BYTES;
+    size_t cut = tail->length - limit;
     while (((unsigned char)tail->bytes[cut] & 0xC0) == 0x80)
         cut++;
     const char *line_end = memrchr(tail->bytes, '\n', cut);
@@ -36,15 +36,15 @@ static void trim(struct buffer *tail)
     buffer_consume(tail, start);
 }
 
-void log_tail_append(struct buffer *tail, const char *bytes, size_t length)
+void log_tail_append(struct buffer *tail, size_t limit, const char *bytes, size_t length)
 {
     for (size_t at = 0; at < length; at++) {
         size_t part = strnlen(bytes + at, length - at);
         buffer_append(tail, bytes + at, part);
         at += part;
     }
-    if (tail->length > LOG_TAIL_BYTES)
-        trim(tail);
+    if (tail->length > limit)
+        trim(tail, limit);
 }
 
 static const char *next_line(const char *line)

@@ -11,8 +11,8 @@ enum {
     LOG_TAIL_BYTES = 32 * 1024 /* not counting the timestamp of a line that was cut */
 };
 
-/* Adds the next bytes of the log, less any NULs, and drops what no longer fits. */
-void log_tail_append(struct buffer *tail, const char *bytes, size_t length);
+/* Adds the next bytes of the log, less any NULs, and drops what no longer fits in `limit`. */
+void log_tail_append(struct buffer *tail, size_t limit, const char *bytes, size_t length);
 
 struct log_tail_selection {
     int64_t lines; /* negative for all */

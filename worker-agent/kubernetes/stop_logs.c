@@ -1,0 +1,237 @@
+#include "worker-agent/kubernetes/stop_logs.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "common/crypto.h"
+#include "common/log.h"
+#include "common/log_tail.h"
+#include "common/text.h"
+#include "schema/protocol.h"
+
+enum {
+    /* A log that is followed includes what its program says as it is told to end. When too many
+     * are, the others are read as they stand. */
+    FOLLOWERS_AT_ONCE = 128,
+    SNAPSHOTS_AT_ONCE = 32
+};
+#define SNAPSHOT_TIMEOUT (5 * CLOCK_SECOND)
+
+struct tail {
+    struct stop_logs *logs;
+    json_t *pod; /* the members that go into the report */
+    struct buffer text;
+    struct kube_call *call;
+    bool live, follows, opened, waiting;
+    TAILQ_ENTRY(tail) link;
+};
+
+struct stop_logs {
+    struct stop_log_reader *reader;
+    char *namespace;
+    void *context;
+    void (*progress)(void *context);
+    struct tail *tails;
+    size_t count, capacity;
+    size_t bytes_each;
+    size_t unopened, unread;
+};
+
+struct stop_log_reader {
+    struct kube_client *client;
+    size_t followers, snapshots;
+    TAILQ_HEAD(, tail) waiting;
+};
+
+static void start_waiting(struct stop_log_reader *reader);
+
+static void count_down(const struct stop_logs *logs, size_t *count)
+{
+    if (--*count == 0)
+        logs->progress(logs->context);
+}
+
+static void on_opened(void *context)
+{
+    struct tail *tail = context;
+    tail->opened = true;
+    if (tail->follows)
+        count_down(tail->logs, &tail->logs->unopened);
+}
+
+static bool on_bytes(void *context, const char *bytes, size_t length)
+{
+    struct tail *tail = context;
+    log_tail_append(&tail->text, tail->logs->bytes_each, bytes, length);
+    return true;
+}
+
+static void give_back_connection(struct tail *tail)
+{
+    struct stop_log_reader *reader = tail->logs->reader;
+    *(tail->follows ? &reader->followers : &reader->snapshots) -= 1;
+    tail->call = NULL;
+}
+
+static void on_done(void *context, const struct kube_reply *reply, const struct error *failure)
+{
+    (void)reply;
+    struct tail *tail = context;
+    struct stop_logs *logs = tail->logs;
+    if (failure && !tail->opened)
+        log_info("the log of pod %s/%s is not kept: %s", logs->namespace,
+                 tree_string(tail->pod, "name"), failure->message);
+    give_back_connection(tail);
+    if (!tail->follows || !tail->opened)
+        count_down(logs, &logs->unopened);
+    count_down(logs, &logs->unread);
+    start_waiting(logs->reader);
+}
+
+static void start(struct tail *tail)
+{
+    struct stop_log_reader *reader = tail->logs->reader;
+    SCOPED(buffer_release) struct buffer path = {0};
+    kube_path(&path, "v1", "pods", tail->logs->namespace, tree_string(tail->pod, "name"));
+    kube_path_segment(&path, "log");
+    kube_path_query(&path, "container", tree_string(tail->pod, "container"));
+    buffer_format(&path, "&timestamps=true&tailLines=%d&follow=%s", LOG_TAIL_LINES,
+                  tail->follows ? "true" : "false");
+    const struct kube_request request = {.path = path.bytes,
+                                         .accept = "application/json, */*",
+                                         .timeout = tail->follows ? 0 : SNAPSHOT_TIMEOUT,
+                                         .context = tail,
+                                         .opened = on_opened,
+                                         .bytes = on_bytes,
+                                         .done = on_done};
+    tail->call = kube_call_start(reader->client, &request);
+    *(tail->follows ? &reader->followers : &reader->snapshots) += 1;
+}
+
+static void start_waiting(struct stop_log_reader *reader)
+{
+    for (struct tail *tail; (tail = TAILQ_FIRST(&reader->waiting));) {
+        tail->follows = tail->live && reader->followers < FOLLOWERS_AT_ONCE;
+        if (!tail->follows && reader->snapshots == SNAPSHOTS_AT_ONCE)
+            return;
+        TAILQ_REMOVE(&reader->waiting, tail, link);
+        tail->waiting = false;
+        start(tail);
+    }
+}
+
+/* The main container, or the init container that the pod has got to. NULL if none has started. */
+static const char *choose_container(const json_t *pod)
+{
+    const json_t *names = tree_get(pod, "containers");
+    if (!text_equal(tree_string(pod, "phase"), "Pending"))
+        return *tree_string(pod, "node") ? json_string_value(json_array_get(names, 0)) : NULL;
+    const char *latest = NULL;
+    TREE_EACH_ITEM (name, names) {
+        const json_t *run = tree_get(pod, "runs", tree_as_string(name));
+        if (run && (!tree_get(run, "waiting") || tree_get(run, "previous")))
+            latest = tree_as_string(name);
+    }
+    return latest;
+}
+
+static void add_tails(struct stop_logs *logs, const struct member_list *pods, bool live)
+{
+    const struct member *member;
+    TAILQ_FOREACH (member, pods, link) {
+        if (member->live != live || logs->count == PROTOCOL_TAILS)
+            continue;
+        json_auto_t *pod = tree_parse_stored(member->report, strlen(member->report));
+        const char *container = choose_container(pod);
+        if (!container)
+            continue;
+        logs->tails =
+            memory_reserve(logs->tails, &logs->capacity, logs->count + 1, sizeof *logs->tails);
+        logs->tails[logs->count++] =
+            (struct tail){.logs = logs,
+                          .pod = json_pack("{ss sO* sO* ss}", "name", member->name, "podSet",
+                                           tree_get(pod, "podSet"), "createdAt",
+                                           tree_get(pod, "createdAt"), "container", container),
+                          .live = live,
+                          .waiting = true};
+    }
+}
+
+struct stop_logs *stop_logs_begin(struct stop_log_reader *reader,
+                                  const struct stop_logs_request *request)
+{
+    struct stop_logs *logs = memory_allocate(sizeof *logs);
+    *logs = (struct stop_logs){.reader = reader,
+                               .namespace = text_copy(request->namespace),
+                               .context = request->context,
+                               .progress = request->progress};
+    add_tails(logs, request->pods, true);
+    if (!request->live_only)
+        add_tails(logs, request->pods, false);
+    logs->unopened = logs->unread = logs->count;
+    logs->bytes_each = MIN(LOG_TAIL_BYTES, PROTOCOL_TAILS_BYTES / MAX(1, logs->count));
+    for (size_t index = 0; index < logs->count; index++)
+        TAILQ_INSERT_TAIL(&reader->waiting, &logs->tails[index], link);
+    start_waiting(reader);
+    return logs;
+}
+
+void stop_logs_destroy(struct stop_logs *logs)
+{
+    if (!logs)
+        return;
+    for (struct tail *tail = logs->tails; tail < logs->tails + logs->count; tail++) {
+        if (tail->waiting)
+            TAILQ_REMOVE(&logs->reader->waiting, tail, link);
+        if (tail->call) {
+            kube_call_cancel(tail->call);
+            give_back_connection(tail);
+        }
+        buffer_release(&tail->text);
+        json_decref(tail->pod);
+    }
+    start_waiting(logs->reader);
+    free(logs->tails);
+    free(logs->namespace);
+    free(logs);
+}
+
+bool stop_logs_are_open(const struct stop_logs *logs)
+{
+    return logs->unopened == 0;
+}
+
+bool stop_logs_are_read(const struct stop_logs *logs)
+{
+    return logs->unread == 0;
+}
+
+json_t *stop_logs_report(const struct stop_logs *logs)
+{
+    json_t *tails = json_array();
+    for (size_t index = 0; index < logs->count; index++) {
+        const struct tail *tail = &logs->tails[index];
+        if (!tail->opened)
+            continue;
+        SCOPED_FREE char *text = crypto_base64_encode(buffer_text(&tail->text), tail->text.length);
+        json_t *entry = json_copy(tail->pod);
+        tree_set_string(entry, text, "text");
+        json_array_append_new(tails, entry);
+    }
+    return tails;
+}
+
+struct stop_log_reader *stop_log_reader_create(struct kube_client *client)
+{
+    struct stop_log_reader *reader = memory_allocate(sizeof *reader);
+    reader->client = client;
+    TAILQ_INIT(&reader->waiting);
+    return reader;
+}
+
+void stop_log_reader_destroy(struct stop_log_reader *reader)
+{
+    free(reader);
+}
