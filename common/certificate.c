@@ -14,9 +14,6 @@ enum {
     LONGEST_HOST = 253
 };
 
-/* A client whose clock is behind must still accept a new certificate. */
-#define BACKDATING CLOCK_DAY
-
 struct extension {
     int identifier;
     const char *value;
@@ -119,7 +116,8 @@ static bool describe(X509 *x509, EVP_PKEY *key, const char *common_name, int64_t
     BN_free(serial);
     return numbered && key && X509_set_version(x509, X509_VERSION_3) &&
            X509_set_pubkey(x509, key) &&
-           ASN1_TIME_set(X509_getm_notBefore(x509), (now - BACKDATING) / CLOCK_SECOND) &&
+           ASN1_TIME_set(X509_getm_notBefore(x509),
+                         (now - CERTIFICATE_BACKDATING) / CLOCK_SECOND) &&
            ASN1_TIME_set(X509_getm_notAfter(x509), (now + lifetime) / CLOCK_SECOND) &&
            X509_NAME_add_entry_by_txt(X509_get_subject_name(x509), "CN", MBSTRING_UTF8,
                                       (const unsigned char *)common_name, -1, -1, 0);
@@ -246,13 +244,23 @@ int certificate_verify(const char *chain, const char *authorities, int64_t insta
     return problem ? error_set(error, ERROR_INVALID, "%s", problem) : 0;
 }
 
-int64_t certificate_expiry(const char *certificate)
+static int64_t read_date(const char *certificate, const ASN1_TIME *(*date_of)(const X509 *))
 {
     SCOPED(free_x509) X509 *x509 = read_first(certificate);
     struct tm parts;
-    if (!x509 || !ASN1_TIME_to_tm(X509_get0_notAfter(x509), &parts))
+    if (!x509 || !ASN1_TIME_to_tm(date_of(x509), &parts))
         return 0;
     return timegm(&parts) * CLOCK_SECOND;
+}
+
+int64_t certificate_start(const char *certificate)
+{
+    return read_date(certificate, X509_get0_notBefore);
+}
+
+int64_t certificate_expiry(const char *certificate)
+{
+    return read_date(certificate, X509_get0_notAfter);
 }
 
 static char *host_of(const GENERAL_NAME *name)

@@ -1,8 +1,12 @@
 /* Making and examining X.509 certificates. All go in and out as PEM text. */
 #pragma once
 
+#include "common/clock.h"
 #include "common/error.h"
 #include "common/tree.h"
+
+/* A certificate is valid from this long before `now`, for clients whose clocks are behind. */
+#define CERTIFICATE_BACKDATING CLOCK_DAY
 
 /* Start from `SCOPED(certificate_release) struct certificate pair = {0};`. */
 struct certificate {
@@ -28,7 +32,8 @@ int certificate_check_pair(const struct certificate *pair, struct error *error);
 int certificate_verify(const char *chain, const char *authorities, int64_t instant,
                        struct error *error);
 
-/* When the first certificate in the text expires; 0 if it is unreadable. */
+/* When the first certificate in the text becomes valid, and expires; 0 if it is unreadable. */
+int64_t certificate_start(const char *certificate);
 int64_t certificate_expiry(const char *certificate);
 
 /* The certificate's DNS names and IP addresses, in order; empty if it is unreadable. New reference.

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "common/calendar.h"
 #include "common/text.h"
 
 #define LONGEST_DURATION (100 * 365 * CLOCK_DAY)
@@ -17,14 +18,79 @@ static int64_t read_clock(clockid_t which)
     return now.tv_sec * CLOCK_SECOND + now.tv_nsec / 1000000;
 }
 
-int64_t clock_now(void)
+int64_t clock_system(void)
 {
     return read_clock(CLOCK_REALTIME);
+}
+
+int64_t clock_since_boot(void)
+{
+    return read_clock(CLOCK_BOOTTIME);
 }
 
 int64_t clock_monotonic(void)
 {
     return read_clock(CLOCK_MONOTONIC);
+}
+
+static struct {
+    bool is_set;
+    int64_t origin;
+    struct calendar calendar;
+} kept;
+
+void clock_resume(int64_t origin, const struct calendar *calendar)
+{
+    kept.is_set = true;
+    kept.origin = origin;
+    kept.calendar = *calendar;
+}
+
+int64_t clock_origin(void)
+{
+    if (!kept.is_set)
+        clock_resume(clock_system() - clock_since_boot(), &(struct calendar){0});
+    return kept.origin;
+}
+
+int64_t clock_steady(void)
+{
+    int64_t origin = clock_origin();
+    return origin + clock_since_boot();
+}
+
+const struct calendar *clock_calendar(void)
+{
+    int64_t now = clock_steady();
+    calendar_observe(&kept.calendar, now, clock_system());
+    return &kept.calendar;
+}
+
+int64_t clock_now(void)
+{
+    int64_t skew = clock_calendar()->present.skew;
+    return clock_steady() + skew;
+}
+
+int64_t clock_date_of(int64_t instant)
+{
+    return calendar_date_of(&kept.calendar, instant);
+}
+
+int64_t clock_instant_of(int64_t date)
+{
+    return calendar_instant_of(&kept.calendar, date, clock_steady());
+}
+
+int64_t clock_date_before(int64_t age)
+{
+    return calendar_earliest_from(&kept.calendar, clock_steady() - age);
+}
+
+struct clock_range clock_possible_dates(void)
+{
+    const struct calendar *calendar = clock_calendar();
+    return calendar_range(calendar, clock_steady());
 }
 
 struct clock_text clock_format(int64_t instant)

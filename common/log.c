@@ -35,7 +35,7 @@ void log_write(enum log_level level, const char *format, ...)
     SCOPED_FREE char *message = text_format_list(format, arguments);
     va_end(arguments);
 
-    struct clock_text time = clock_format(clock_now());
+    struct clock_text time = clock_format(clock_system());
     SCOPED(buffer_release) struct buffer line = {0};
     if (as_json) {
         json_auto_t *record = json_pack("{ss ss so}", "time", time.text, "level",

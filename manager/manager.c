@@ -7,10 +7,12 @@
 #include "common/text.h"
 #include "manager/api/api.h"
 #include "manager/auth/admin.h"
+#include "manager/timekeeper.h"
 #include "manager/upkeep.h"
 
 struct manager {
     struct store *store;
+    struct timekeeper *timekeeper;
     struct objects *objects;
     struct dispatch *dispatch;
     struct attach *attach;
@@ -39,6 +41,9 @@ static int open_data(struct manager *manager, struct event_base *loop,
         return -1;
     manager->store = store_open(loop, options->data_folder, error);
     if (!manager->store)
+        return -1;
+    manager->timekeeper = timekeeper_start(loop, manager->store, error);
+    if (!manager->timekeeper)
         return -1;
     manager->objects = objects_create(manager->store, error);
     if (!manager->objects)
@@ -137,6 +142,7 @@ void manager_stop(struct manager *manager)
     if (manager->server)
         http_server_destroy(manager->server);
     objects_destroy(manager->objects);
+    timekeeper_stop(manager->timekeeper);
     store_close(manager->store);
     free(manager->url);
     free(manager);

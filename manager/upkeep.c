@@ -104,10 +104,10 @@ static void prune_records(void *context)
     struct upkeep *upkeep = context;
     int64_t keep = upkeep->parts.keep_audit;
     struct error error;
-    int pruned = audit_table_prune(upkeep->parts.store, clock_now() - keep, &error);
+    int pruned = audit_table_prune(upkeep->parts.store, clock_date_before(keep), &error);
     if (pruned == 0 && upkeep->parts.keep_usage)
-        pruned =
-            usage_table_prune(upkeep->parts.store, clock_now() - upkeep->parts.keep_usage, &error);
+        pruned = usage_table_prune(upkeep->parts.store, clock_date_before(upkeep->parts.keep_usage),
+                                   &error);
     if (pruned < 0)
         log_warning("cannot delete old records: %s", error.message);
     int64_t pause = keep < CLOCK_SECOND     ? CLOCK_SECOND

@@ -16,7 +16,8 @@
 #include "common/text.h"
 
 #define AUTHORITY_LIFETIME (20 * 365 * CLOCK_DAY)
-#define CERTIFICATE_LIFETIME (730 * CLOCK_DAY) /* Apple's systems refuse more than 825 days */
+#define CERTIFICATE_LIFETIME (730 * CLOCK_DAY)    /* Apple's systems refuse more than 825 days */
+#define EARLIEST_TRUE_DATE (56 * 365 * CLOCK_DAY) /* late in 2025 */
 #define SHORTEST_LIFETIME (10 * CLOCK_SECOND)
 #define LONGEST_CHECK_INTERVAL CLOCK_HOUR
 
@@ -106,33 +107,65 @@ static int load_authority(const char *folder, struct certificate *authority, str
     char suffix[9];
     crypto_random_hex(suffix, sizeof suffix);
     SCOPED_FREE char *name = text_format("ferry-ca-%s", suffix);
-    if (certificate_create_authority(name, clock_now(), AUTHORITY_LIFETIME, authority, error) < 0)
+    /* It is valid from 1970, and so will still serve if today's date proves to be wrong. */
+    int64_t now = clock_now() > EARLIEST_TRUE_DATE ? clock_now() : EARLIEST_TRUE_DATE;
+    if (certificate_create_authority(name, CLOCK_DAY, now + AUTHORITY_LIFETIME, authority, error) <
+        0)
         return -1;
     return write_pair(certificate_file, key_file, authority, error);
 }
 
-static bool is_current(const struct serving *serving)
+/* A wrong clock is no reason to refuse a certificate. */
+static int verify(const char *certificate, const char *authority, struct error *error)
+{
+    struct clock_range dates = clock_possible_dates();
+    if (certificate_verify(certificate, authority, dates.earliest, error) == 0 ||
+        certificate_verify(certificate, authority, dates.latest, error) == 0)
+        return 0;
+    return certificate_verify(certificate, authority, clock_now(), error);
+}
+
+/* Clients go by their own clocks, so its own certificate covers every date that it could be. It is
+ * no longer than that takes, since some clients refuse a long one. */
+static bool has_right_dates(const struct serving *serving)
+{
+    struct clock_range dates = clock_possible_dates();
+    int64_t needed = dates.latest - dates.earliest + serving->lifetime;
+    return serving->starts_at <= dates.earliest &&
+           serving->expires_at > dates.latest + serving->lifetime / 2 &&
+           serving->expires_at - serving->starts_at <= needed + 2 * CERTIFICATE_BACKDATING;
+}
+
+static void note_dates(struct serving *serving, const char *certificate)
+{
+    serving->starts_at = certificate_start(certificate);
+    serving->expires_at = certificate_expiry(certificate);
+}
+
+static bool is_current(struct serving *serving)
 {
     SCOPED(certificate_release) struct certificate pair = {0};
     struct error ignored;
     if (read_pair(serving->certificate_file, serving->key_file, &pair, &ignored) < 0)
         return false;
+    note_dates(serving, pair.certificate);
     json_auto_t *named = certificate_hosts(pair.certificate);
-    int64_t now = clock_now();
-    return json_equal(named, serving->hosts) &&
-           certificate_verify(pair.certificate, serving->authority, now, &ignored) == 0 &&
-           certificate_verify(pair.certificate, serving->authority, now + serving->lifetime / 2,
-                              &ignored) == 0;
+    return json_equal(named, serving->hosts) && has_right_dates(serving) &&
+           verify(pair.certificate, serving->authority, &ignored) == 0;
 }
 
-static int issue_own(const struct serving *serving, const struct certificate *authority,
+static int issue_own(struct serving *serving, const struct certificate *authority,
                      struct error *error)
 {
     SCOPED(certificate_release) struct certificate issued = {0};
-    if (certificate_issue(authority, serving->hosts, clock_now(), serving->lifetime, &issued,
-                          error) < 0)
+    struct clock_range dates = clock_possible_dates();
+    if (certificate_issue(authority, serving->hosts, dates.earliest,
+                          dates.latest - dates.earliest + serving->lifetime, &issued, error) < 0)
         return error_wrap(error, "%s", serving->certificate_file);
-    return write_pair(serving->certificate_file, serving->key_file, &issued, error);
+    if (write_pair(serving->certificate_file, serving->key_file, &issued, error) < 0)
+        return -1;
+    note_dates(serving, issued.certificate);
+    return 0;
 }
 
 static int prepare_own(const struct serving_options *options, const struct address *listen,
@@ -157,8 +190,8 @@ static int prepare_own(const struct serving_options *options, const struct addre
 /* Unlike a start, this never makes a CA: no client would trust it. */
 static int renew_own(struct serving *serving, struct error *error)
 {
-    int64_t now = clock_now();
-    if (now < serving->check_at)
+    int64_t now = clock_monotonic();
+    if (now < serving->check_at && has_right_dates(serving))
         return 0;
     if (!is_current(serving)) {
         SCOPED_FREE char *certificate_file = text_format("%s/ca.crt", serving->folder);
@@ -198,12 +231,12 @@ static int check_files(struct serving *serving, struct certificate *pair, struct
     SCOPED_FREE char *authority = text_copy(serving->authority);
     if (serving->authority_file && read_text(serving->authority_file, &authority, error) < 0)
         return -1;
-    if (authority && certificate_verify(pair->certificate, authority, clock_now(), error) < 0)
+    if (authority && verify(pair->certificate, authority, error) < 0)
         return error_wrap(error, "clients that trust %s would refuse %s",
                           serving->authority_file ? serving->authority_file : "the manager's CA",
                           serving->certificate_file);
     text_replace(&serving->authority, authority);
-    serving->expires_at = certificate_expiry(pair->certificate);
+    note_dates(serving, pair->certificate);
     return 0;
 }
 

@@ -21,22 +21,24 @@ struct serving_options {
 struct serving {
     char *certificate_file;
     char *key_file;
-    char *authority;    /* PEM, or NULL if clients should use the system's CAs */
-    int64_t expires_at; /* of a given certificate */
-    char *host;         /* how a client on this machine names the manager */
+    char *authority; /* PEM, or NULL if clients should use the system's CAs */
+    int64_t starts_at;
+    int64_t expires_at;
+    char *host; /* how a client on this machine names the manager */
 
     /* For serving_refresh(). The first three are set only if the certificate is its own. */
     char *folder;
     json_t *hosts;
     int64_t lifetime;
     char *authority_file;
-    int64_t check_at;
+    int64_t check_at;                /* monotonic */
     char loaded[CRYPTO_SHA256_SIZE]; /* digests of the files: as served, and as last read */
     char latest[CRYPTO_SHA256_SIZE];
 };
 
 /* Without a given certificate, keeps a CA and a serving certificate in DATA_FOLDER/tls. The CA
- * lasts; the certificate is issued again when its names change or half its life is over. */
+ * lasts; the certificate is issued again when its names change, when half its life is over, and
+ * when the date is in doubt. */
 int serving_prepare(const struct serving_options *options, struct serving *serving,
                     struct error *error);
 void serving_release(struct serving *serving);

@@ -23,7 +23,7 @@ char *tokens_issue(struct store *store, struct token_row *row, struct error *err
     crypto_sha256_hex(token, strlen(token), digest);
     text_store(row->id, sizeof row->id, digest);
     row->created_at = clock_now();
-    if (token_table_delete_expired(store, row->created_at - EXPIRED_KEPT, error) < 0 ||
+    if (token_table_delete_expired(store, clock_date_before(EXPIRED_KEPT), error) < 0 ||
         token_table_insert(store, digest, row, error) < 0)
         return NULL;
     return TAKE(token);

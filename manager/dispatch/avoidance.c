@@ -13,7 +13,7 @@ static int64_t end_of_back_off(int64_t back_off, int64_t repeats)
         return CLOCK_NEVER;
     for (int64_t repeat = 0; repeat < repeats && back_off < LONGEST_BACK_OFF; repeat++)
         back_off *= 2;
-    return clock_now() + (back_off < LONGEST_BACK_OFF ? back_off : LONGEST_BACK_OFF);
+    return clock_steady() + (back_off < LONGEST_BACK_OFF ? back_off : LONGEST_BACK_OFF);
 }
 
 static char *describe(const struct avoidance_cause *cause, int64_t denials)

@@ -38,7 +38,7 @@ static const char *attempt_state(const struct lifecycle_attempt *life)
 static void set_time(json_t *object, const char *member, int64_t instant)
 {
     if (instant != CLOCK_NEVER)
-        tree_set_string(object, clock_format(instant).text, member);
+        tree_set_string(object, clock_format(clock_date_of(instant)).text, member);
 }
 
 static json_t *describe_attempt(struct dispatch *dispatch, const struct attempt_row *attempt,
@@ -77,7 +77,8 @@ json_t *dispatch_describe_job(struct dispatch *dispatch, const struct resource *
                   shape, "attempts");
     const struct scheduler_job *waiting = waiting_get(dispatch->waiting, origin.id);
     if (waiting)
-        tree_set(result, scheduler_explain_job(dispatch->scheduler, waiting, clock_now()), "why");
+        tree_set(result, scheduler_explain_job(dispatch->scheduler, waiting, clock_steady()),
+                 "why");
     if (waiting && dispatch->gate) {
         tree_set_string(result, "NotNow", "why", "verdict");
         tree_set_string(result, dispatch->gate, "why", "summary");
@@ -105,7 +106,7 @@ int dispatch_check_up(struct dispatch *dispatch, json_t *findings, struct error 
 json_t *dispatch_forecast(struct dispatch *dispatch, const json_t *job, struct error *error)
 {
     json_auto_t *shape = shape_describe(dispatch, job, error);
-    return shape ? scheduler_explain_shape(dispatch->scheduler, shape, clock_now()) : NULL;
+    return shape ? scheduler_explain_shape(dispatch->scheduler, shape, clock_steady()) : NULL;
 }
 
 json_t *dispatch_read_job(struct dispatch *dispatch, const struct resource *resource,

@@ -29,7 +29,7 @@ struct fleet *dispatch_fleet(struct dispatch *dispatch);
 /* Places and preempts nothing while there is a reason, which waiting jobs show. NULL lifts it. */
 void dispatch_set_gate(struct dispatch *dispatch, const char *reason);
 
-/* When a finished origin asks to be deleted, or CLOCK_NEVER. */
+/* When a finished origin asks to be deleted, on the steady clock, or CLOCK_NEVER. */
 int64_t dispatch_origin_expiry(const struct object *origin);
 
 /* A stored job's state and history, as a new reference:

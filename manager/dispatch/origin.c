@@ -129,10 +129,11 @@ int64_t dispatch_origin_expiry(const struct object *origin)
     int64_t seconds = adapter_ttl_seconds(origin->resource->adapter, origin->body);
     const char *finished =
         tree_string(origin->body, "metadata", "annotations", ANNOTATION_FINISHED_AT);
-    int64_t instant = 0;
-    /* That time is cut to the second, so one is added: a TTL never ends early. */
-    return seconds >= 0 && clock_parse(finished, &instant) ? instant + (seconds + 1) * CLOCK_SECOND
-                                                           : CLOCK_NEVER;
+    int64_t date = 0;
+    if (seconds < 0 || !clock_parse(finished, &date))
+        return CLOCK_NEVER;
+    /* That date is cut to the second, so one is added: a TTL never ends early. */
+    return clock_instant_of(date) + (seconds + 1) * CLOCK_SECOND;
 }
 
 int origin_publish(struct dispatch *dispatch, struct record *record, enum job_state before,
@@ -152,7 +153,7 @@ int origin_publish(struct dispatch *dispatch, struct record *record, enum job_st
         objects_set_expiry(dispatch->objects, record->job.id, expiry, error) < 0)
         return -1;
     if (job_state_is_finished(record->job.life.state) &&
-        objects_set_finished(dispatch->objects, record->job.id, clock_now(), error) < 0)
+        objects_set_finished(dispatch->objects, record->job.id, clock_steady(), error) < 0)
         return -1;
     return announce_state(dispatch, record, before, message, error);
 }

@@ -100,7 +100,7 @@ static int adopt(struct dispatch *dispatch, struct charge *charge, struct record
         .id = tree_string(report, "id"),
         .number = number > next && number < INT32_MAX ? number : next,
         .body = body,
-        .handle = scheduler_attempt_add(dispatch->scheduler, body, record->job.id, clock_now()),
+        .handle = scheduler_attempt_add(dispatch->scheduler, body, record->job.id, clock_steady()),
         .adopted = true};
     log_info("adopting the copy of %s/%s on cluster %s", object_namespace(record->origin.body),
              object_name(record->origin.body), cluster->name);

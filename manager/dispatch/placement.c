@@ -102,7 +102,7 @@ static int refuse_for_overrides(struct dispatch *dispatch, struct record *record
 static int call_off(struct dispatch *dispatch, struct record *record,
                     const struct placement *placement, struct error *error)
 {
-    scheduler_attempt_note_false_start(dispatch->scheduler, placement->handle, clock_now());
+    scheduler_attempt_note_false_start(dispatch->scheduler, placement->handle, clock_steady());
     scheduler_attempt_remove(dispatch->scheduler, placement->handle);
     if (error->kind == ERROR_INTERNAL || error->kind == ERROR_UNAVAILABLE)
         return -1;
@@ -205,7 +205,7 @@ int placement_decide(struct dispatch *dispatch, struct error *error)
 {
     for (int64_t deadline = clock_monotonic() + ROUND_MILLISECONDS; clock_monotonic() < deadline;) {
         struct scheduler_decision decision = {0};
-        if (!scheduler_decide(dispatch->scheduler, clock_now(), &decision))
+        if (!scheduler_decide(dispatch->scheduler, clock_steady(), &decision))
             return 0;
         int result = decision.type == SCHEDULER_PLACE ? place(dispatch, &decision, error)
                                                       : evict(dispatch, &decision, error);

@@ -265,14 +265,14 @@ static int check_deadline(struct dispatch *dispatch, const char *id, struct erro
     transition.event.stuck =
         cluster && cluster->online && !doubted && is_stuck(&record.attempt, &transition.message);
     /* The attempt may have ended long before its deadline, and a later one be running. */
-    if (doubted && record.attempt.life.end_deadline < clock_now() + DOUBT_RECHECK)
-        record.attempt.life.end_deadline = clock_now() + DOUBT_RECHECK;
+    if (doubted && record.attempt.life.end_deadline < clock_steady() + DOUBT_RECHECK)
+        record.attempt.life.end_deadline = clock_steady() + DOUBT_RECHECK;
     return transition_apply(dispatch, &record, &transition, error);
 }
 
 int reports_check_deadlines(struct dispatch *dispatch, struct error *error)
 {
-    int64_t now = clock_now();
+    int64_t now = clock_steady();
     if (now < dispatch->attempts_due)
         return 0;
     json_auto_t *ids = attempt_table_due(dispatch->store, now, DEADLINE_BATCH, error);

@@ -174,7 +174,7 @@ void shape_warn_if_hopeless(struct dispatch *dispatch, const json_t *body,
     struct shape *shape = find_shape(dispatch, body);
     if (shape && clock_monotonic() < shape->hopeful_until)
         return;
-    json_auto_t *why = scheduler_explain_shape(dispatch->scheduler, body, clock_now());
+    json_auto_t *why = scheduler_explain_shape(dispatch->scheduler, body, clock_steady());
     if (text_equal(tree_string(why, "verdict"), "Never"))
         findings_warn(findings, "the job will wait: %s", tree_string(why, "summary"));
     else if (shape)

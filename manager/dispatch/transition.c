@@ -32,7 +32,7 @@ int transition_send_order(struct dispatch *dispatch, const struct attempt_row *a
     if (runs)
         tree_set(head, json_boolean(life->created), "created");
     if (runs && life->started_at != CLOCK_NEVER)
-        tree_set(head, json_integer(life->started_at), "startedAt");
+        tree_set(head, json_integer(clock_date_of(life->started_at)), "startedAt");
     if (runs && !life->created && needs_add_copies(dispatch, attempt->placement, head, error) < 0)
         return -1;
     SCOPED(buffer_release) struct buffer order = {0};
@@ -136,7 +136,7 @@ static void update_charge(struct dispatch *dispatch, const struct attempt_row *a
     struct charge *charge = map_get(cluster_get(dispatch, attempt->cluster)->charges, attempt->id);
     enum stop_cause cause = before->order == ORDER_RUN ? attempt->life.cause : CAUSE_NONE;
     if (cause == CAUSE_REFUSED || cause == CAUSE_START_TIMEOUT)
-        scheduler_attempt_note_false_start(dispatch->scheduler, charge->handle, clock_now());
+        scheduler_attempt_note_false_start(dispatch->scheduler, charge->handle, clock_steady());
     if (!attempt->life.charged)
         charge_remove(dispatch, charge);
     else if (!lifecycle_is_ending(before) && lifecycle_is_ending(&attempt->life))
@@ -180,7 +180,7 @@ int transition_apply(struct dispatch *dispatch, struct record *record,
 {
     foretell(dispatch, record);
     struct lifecycle_event event = transition->event;
-    event.now = clock_now();
+    event.now = clock_steady();
     struct attempt_row *attempt = &record->attempt;
     enum job_state state_before = record->job.life.state;
     struct lifecycle_attempt before = attempt->life;

@@ -44,7 +44,8 @@ struct lifecycle_job {
     int64_t since;     /* when it last began to wait */
 };
 
-/* A time that has not come, or a limit that does not apply, is CLOCK_NEVER. */
+/* Times are on the steady clock. One that has not come, or a limit that does not apply, is
+ * CLOCK_NEVER. */
 struct lifecycle_attempt {
     enum attempt_order order;
     enum job_state progress; /* JOB_PLACED, JOB_RUNNING, JOB_SUCCEEDED or JOB_FAILED */

@@ -215,7 +215,7 @@ static int insert_row(struct objects *objects, const struct object *object,
         .namespace = change->namespace,
         .name = change->name,
         .subject = is_event ? tree_string(object->body, "involvedObject", "name") : NULL,
-        .ended_at = is_event ? clock_now() : CLOCK_NEVER,
+        .ended_at = is_event ? clock_steady() : CLOCK_NEVER,
         .text = change->text};
     expiry_note(objects, row.ended_at, objects->retention.events);
     return object_table_insert(objects->store, &row, error);

@@ -34,7 +34,8 @@ int objects_put(struct objects *objects, struct object *object, struct error *er
 int objects_add_event(struct objects *objects, const json_t *about, const char *type,
                       const char *reason, const char *message, struct error *error);
 
-/* At `instant`, objects_expire() deletes the object as a user would. */
+/* At `instant`, objects_expire() deletes the object as a user would. These times are all on the
+ * steady clock. */
 int objects_set_expiry(struct objects *objects, int64_t id, int64_t instant, struct error *error);
 /* The job finished at `instant`, from which its retention counts. */
 int objects_set_finished(struct objects *objects, int64_t id, int64_t instant, struct error *error);

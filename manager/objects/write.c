@@ -230,7 +230,7 @@ static int drain_namespace(struct objects *objects, struct object *namespace, st
                     "deletionTimestamp");
     tree_set_string(namespace->body, "Terminating", "status", "phase");
     if (objects_put(objects, namespace, error) < 0 ||
-        objects_set_expiry(objects, namespace->id, clock_now(), error) < 0)
+        objects_set_expiry(objects, namespace->id, clock_steady(), error) < 0)
         return -1;
     return 1;
 }

@@ -55,8 +55,11 @@ static struct usage_amounts spread(double amount, int64_t start, int64_t end)
 void ledger_measure(const struct attempt_row *attempt, int64_t now,
                     void (*visit)(void *context, const struct usage_row *row), void *context)
 {
-    int64_t start = attempt->life.placed_at;
-    int64_t end = attempt->life.charged ? now : attempt->life.ended_at;
+    /* Its length is from the steady clock, and it is dated by its end. */
+    int64_t last = attempt->life.charged ? clock_steady() : attempt->life.ended_at;
+    int64_t skew = clock_date_of(last) - last;
+    int64_t start = attempt->life.placed_at + skew;
+    int64_t end = attempt->life.charged ? now : last + skew;
     if (end <= start)
         return;
     struct holdings holdings = {0};
@@ -95,6 +98,6 @@ static void store_row(void *context, const struct usage_row *row)
 int ledger_record(struct store *store, const struct attempt_row *attempt, struct error *error)
 {
     struct recording recording = {store, error, 0};
-    ledger_measure(attempt, attempt->life.ended_at, store_row, &recording);
+    ledger_measure(attempt, clock_date_of(attempt->life.ended_at), store_row, &recording);
     return recording.result;
 }

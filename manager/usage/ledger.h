@@ -5,7 +5,7 @@
 #include "manager/store/usage_table.h"
 
 /* Visits a row for each flavor in which the attempt has GPUs or cores. One that has not ended
- * counts up to `now`. */
+ * counts up to the date `now`. */
 void ledger_measure(const struct attempt_row *attempt, int64_t now,
                     void (*visit)(void *context, const struct usage_row *row), void *context);
 

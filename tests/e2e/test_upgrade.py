@@ -183,7 +183,8 @@ class Site:
             for name, issued in self.tokens.items()
         }
         assert answers == {"ada": 200, "revoked": 401}
-        for name, text in ("finished", "all done"), ("failed", "out of memory"), ("ranks", "rank 1"):
+        lines = {"finished": "all done", "failed": "out of memory", "ranks": "rank 1"}
+        for name, text in lines.items():
             assert text in self.manager.ferry("logs", name).stdout
 
     def run_to_the_end(self):

@@ -1,0 +1,15 @@
+/* Keeps the manager's steady clock and its calendar (see common/clock.h) across restarts. */
+#pragma once
+
+#include "common/error.h"
+
+struct event_base;
+struct store;
+struct timekeeper;
+
+/* Sets the clocks to go on from where this store's last manager left them, so it comes before
+ * whatever reads a stored time. */
+struct timekeeper *timekeeper_start(struct event_base *loop, struct store *store,
+                                    struct error *error);
+/* Accepts NULL. */
+void timekeeper_stop(struct timekeeper *keeper);
