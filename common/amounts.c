@@ -83,17 +83,38 @@ static int sum_containers(const json_t *pod_spec, const char *resource, quantity
     return 0;
 }
 
+static bool some_container_requests(const json_t *pod_spec, const char *resource)
+{
+    for (const char *const *list = TREE_PATH("initContainers", "containers"); *list; list++)
+        TREE_EACH_ITEM (container, tree_get(pod_spec, *list))
+            if (request_of(container, resource))
+                return true;
+    return false;
+}
+
+/* What takes the place of the containers' sum, or NULL. The pod's limit does so only where no
+ * container has a request, or for huge pages, which cannot be overcommitted. */
+static const json_t *pod_level_request(const json_t *pod_spec, const char *resource)
+{
+    if (text_starts_with(resource, "hugepages-"))
+        return request_of(pod_spec, resource);
+    if (!text_equal(resource, "cpu") && !text_equal(resource, "memory"))
+        return NULL;
+    return some_container_requests(pod_spec, resource)
+               ? tree_get(pod_spec, "resources", "requests", resource)
+               : request_of(pod_spec, resource);
+}
+
 static int charge_resource(const json_t *pod_spec, const char *resource, json_t *charges,
                            struct error *error)
 {
     quantity_exact sum;
     if (sum_containers(pod_spec, resource, &sum, error) < 0)
         return -1;
-    bool has_pod_level = text_equal(resource, "cpu") || text_equal(resource, "memory") ||
-                         text_starts_with(resource, "hugepages-");
-    if (has_pod_level && request_of(pod_spec, resource)) {
+    const json_t *pod_level = pod_level_request(pod_spec, resource);
+    if (pod_level) {
         sum = 0;
-        if (add_exact(&sum, request_of(pod_spec, resource), error) < 0)
+        if (add_exact(&sum, pod_level, error) < 0)
             return -1;
     }
     if (add_exact(&sum, tree_get(pod_spec, "overhead", resource), error) < 0)
