@@ -8,7 +8,6 @@
 static int validate_defaults(json_t *object, const json_t *old, struct findings *findings,
                              struct error *error)
 {
-    (void)old;
     static const struct field fields[] = {
         {"labels", .type = FIELD_LABELS},
         {"annotations", FIELD_STRING, .flags = FIELD_MAP},
@@ -20,7 +19,7 @@ static int validate_defaults(json_t *object, const json_t *old, struct findings 
     TREE_EACH_MEMBER (key, unused, tree_get(object, "spec", "annotations"))
         if (name_check(NAME_LABEL_KEY, key, "spec.annotations", error) < 0)
             return -1;
-    return 0;
+    return overrides_check_mergeable(object, old, error);
 }
 
 static const struct auxiliary_kind kinds[] = {

@@ -241,6 +241,24 @@ int overrides_apply(const struct pod_set *set, const json_t *overrides, enum ove
     return 0;
 }
 
+/* A list is merged only into a template that has one too, and each override has all of its own. */
+int overrides_check_mergeable(const json_t *object, const json_t *old, struct error *error)
+{
+    const json_t *overrides = tree_get(object, "spec", "overrides");
+    if (tree_equal(overrides, tree_get(old, "spec", "overrides")))
+        return 0;
+    TREE_EACH_ITEM (override, overrides) {
+        const json_t *partial = tree_get(override, "template");
+        json_auto_t *template = json_deep_copy(partial);
+        const struct pod_set set = {.template = template};
+        SCOPED_FREE char *path = text_format("spec.overrides[%zu].template", override_index);
+        struct error cause;
+        if (partial && merge_template(&set, partial, OVERRIDE_ADD, &cause) < 0)
+            return error_field(error, path, "%s", cause.message);
+    }
+    return 0;
+}
+
 int overrides_apply_defaults(const struct pod_sets *sets, const json_t *objects,
                              struct error *error)
 {

@@ -32,6 +32,11 @@ int overrides_apply(const struct pod_set *set, const json_t *overrides, enum ove
 int overrides_apply_defaults(const struct pod_sets *sets, const json_t *objects,
                              struct error *error);
 
+/* Refuses an object whose `spec.overrides`, which have passed override_fields, cannot be merged
+ * into a pod, as when a port lacks its containerPort. If `old` has the same ones they pass, so that
+ * a cluster that was stored with them can still be cordoned. */
+int overrides_check_mergeable(const json_t *object, const json_t *old, struct error *error);
+
 /* The `members` of one entry. */
 extern const struct field override_fields[];
 /* The `check` for an entry that is applied after the job has been charged, as a cluster's are: it

@@ -98,12 +98,12 @@ static const struct field worker_spec[] = {
 static int admit_worker(json_t *object, const json_t *old, struct findings *findings,
                         struct error *error)
 {
-    (void)old;
     const char *name = tree_string(object, "metadata", "name");
     const json_t *groups = tree_get(object, "spec", "autoscaling");
     if (name_check(NAME_LABEL_VALUE, name, "metadata.name", error) < 0 ||
         rules_at_most(groups, NODE_GROUP_LIMIT, "spec.autoscaling", error) < 0 ||
-        rules_unique(groups, "name", "spec.autoscaling", error) < 0)
+        rules_unique(groups, "name", "spec.autoscaling", error) < 0 ||
+        overrides_check_mergeable(object, old, error) < 0)
         return -1;
     tree_set_string(object, name, "metadata", "labels", LABEL_CLUSTER_NAME);
     rules_default(object, "10m", "spec", "startTimeout");
