@@ -39,6 +39,12 @@ int adapter_validate(const struct adapter *adapter, json_t *job, struct findings
     return demand ? 0 : -1;
 }
 
+int adapter_check_runnable(const struct adapter *adapter, const json_t *job, struct error *error)
+{
+    const struct adapter_operations *operations = adapter->operations;
+    return operations->check_runnable ? operations->check_runnable(adapter, job, error) : 0;
+}
+
 bool adapter_is_suspended(const struct adapter *adapter, const json_t *job)
 {
     if (adapter->suspend)
@@ -75,6 +81,27 @@ int64_t adapter_ttl_seconds(const struct adapter *adapter, const json_t *job)
 struct adapter_observation adapter_observe(const struct adapter *adapter, const json_t *mirror)
 {
     return adapter->operations->observe(adapter, tree_get(mirror, "status"));
+}
+
+json_t *adapter_status_from_pods(const struct adapter *adapter, const json_t *status,
+                                 const json_t *pods)
+{
+    const struct adapter_operations *operations = adapter->operations;
+    return operations->status_from_pods ? operations->status_from_pods(status, pods) : NULL;
+}
+
+void adapter_postpone_cleanup(const struct adapter *adapter, json_t *mirror)
+{
+    if (adapter->operations->postpone_cleanup)
+        adapter->operations->postpone_cleanup(mirror);
+}
+
+json_t *adapter_leftover(const struct adapter *adapter, const json_t *mirror)
+{
+    return adapter->operations->leftover &&
+                   job_state_is_finished(adapter_observe(adapter, mirror).state)
+               ? adapter->operations->leftover(mirror)
+               : NULL;
 }
 
 json_t *adapter_translate_status(const struct adapter *adapter, const json_t *origin,

@@ -47,6 +47,10 @@ const json_t *adapter_definition(const struct adapter *adapter);
 int adapter_validate(const struct adapter *adapter, json_t *job, struct findings *findings,
                      struct error *error);
 
+/* Refuses a valid job that its operator could not run as it is written. This is for a spec that is
+ * being submitted or changed: one that is stored already has a mirror all the same. */
+int adapter_check_runnable(const struct adapter *adapter, const json_t *job, struct error *error);
+
 /* What the job asks of a cluster. `related` is an array of the stored objects that bear on the job,
  * such as its namespace's LimitRanges, or NULL.
  *
@@ -75,8 +79,8 @@ json_t *adapter_demand(const struct adapter *adapter, const json_t *job, const j
 json_t *adapter_related_keys(const struct adapter *adapter, const json_t *job);
 
 /* What the job's pods need in their namespace, each once: [{"kind", "name", "optional": true}], of
- * the kinds ConfigMap, Secret, PersistentVolumeClaim and ServiceAccount. A Secret that only pulls
- * images has "imagePull": true. A mirror needs no `related`. */
+ * the kinds ConfigMap, Secret, PersistentVolumeClaim and ServiceAccount. One is optional if the
+ * pods start without it, or if the job's operator makes it. A mirror needs no `related`. */
 json_t *adapter_references(const struct adapter *adapter, const json_t *job, const json_t *related,
                            struct error *error);
 
@@ -123,6 +127,19 @@ struct adapter_observation {
 
 /* Reads the status that an operator wrote on a mirror. */
 struct adapter_observation adapter_observe(const struct adapter *adapter, const json_t *mirror);
+
+/* For an operator that does not say how its pods are doing: `status`, which may be NULL, with that
+ * worked out from the pods' reports (see the agent protocol). NULL if it needs nothing. */
+json_t *adapter_status_from_pods(const struct adapter *adapter, const json_t *status,
+                                 const json_t *pods);
+
+/* An operator may clean up after a finished mirror by deleting it, and with it an outcome that
+ * nobody has read. This edits a mirror, before it is created, so that the operator leaves it alone.
+ * Whoever does so must delete its leftover. */
+void adapter_postpone_cleanup(const struct adapter *adapter, json_t *mirror);
+/* The child that keeps the pods of such a mirror running once it has finished:
+ * {"apiVersion", "plural", "name"}. NULL if it has not finished, or has none. */
+json_t *adapter_leftover(const struct adapter *adapter, const json_t *mirror);
 
 struct adapter_view {
     enum job_state state; /* the manager's verdict, which overrides the mirror's */

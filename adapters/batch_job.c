@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "adapters/comparison.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
 #include "common/text.h"
@@ -166,6 +167,28 @@ static void remove_generated_labels(json_t *object)
         tree_remove(object, "metadata", "labels", labels[index]);
 }
 
+void batch_job_write_defaults(json_t *spec)
+{
+    if (!tree_get(spec, "parallelism"))
+        comparison_fill(spec, "{\"parallelism\":1,\"completions\":1}");
+    comparison_fill(spec, tree_get(spec, "backoffLimitPerIndex") ? "{\"backoffLimit\":2147483647}"
+                                                                 : "{\"backoffLimit\":6}");
+    comparison_fill(spec, tree_get(spec, "podFailurePolicy")
+                              ? "{\"podReplacementPolicy\":\"Failed\"}"
+                              : "{\"podReplacementPolicy\":\"TerminatingOrFailed\"}");
+}
+
+static void write_defaults(const struct adapter *adapter, json_t *spec)
+{
+    (void)adapter;
+    batch_job_write_defaults(spec);
+    comparison_fill(spec, "{\"completionMode\":\"NonIndexed\"}");
+    if (tree_is_true(spec, "manualSelector"))
+        return;
+    tree_remove(spec, "selector");
+    remove_generated_labels(tree_get(spec, "template"));
+}
+
 static int finish_mirror(const struct adapter *adapter, const struct mirror_draft *draft,
                          struct error *error)
 {
@@ -294,6 +317,7 @@ static const struct adapter_operations operations = {
     .scale = scale,
     .observe = observe,
     .translate = translate,
+    .write_defaults = write_defaults,
     .count_pods = count_pods,
     .finish_mirror = finish_mirror,
     .local_step = local_step,

@@ -10,6 +10,9 @@ extern const struct field batch_job_spec_fields[];
 int batch_job_check_spec(json_t *spec, const char *path, struct findings *findings,
                          struct error *error);
 
+/* For `write_defaults`: those that a JobSpec has wherever it lies. */
+void batch_job_write_defaults(json_t *spec);
+
 /* How many pods run at once. */
 int64_t batch_job_pod_count(const json_t *spec);
 /* Sets that. Completions become the same, unless they exceed both the old and the new count. */

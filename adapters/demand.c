@@ -27,6 +27,18 @@ json_t *workload_prepare(const struct adapter *adapter, json_t *job, const json_
     return TAKE(workload);
 }
 
+json_t *workload_pod_template(const struct adapter *adapter, const json_t *workload,
+                              const struct pod_set *set, const json_t *related, struct error *error)
+{
+    if (!adapter->operations->add_to_pod)
+        return json_incref(set->template);
+    json_auto_t *template = json_deep_copy(set->template);
+    adapter->operations->add_to_pod(adapter, workload, set, template);
+    struct pod_set made = *set;
+    made.template = template;
+    return limit_ranges_apply(&made, related, error) < 0 ? NULL : TAKE(template);
+}
+
 static json_t *read_topology(const json_t *holder, const char *required, const char *preferred)
 {
     const char *level = tree_string(holder, "metadata", "annotations", required);
@@ -93,18 +105,16 @@ static void describe_nodes(const json_t *spec, json_t *described)
                                         "In", "values", tree_string(spec, "nodeName")));
 }
 
-static json_t *describe_pod_set(const struct pod_set *set, json_t *total, struct error *error)
+static json_t *describe_pod_set(const struct pod_set *set, const json_t *spec, json_t *total,
+                                struct error *error)
 {
-    const json_t *spec = tree_get(set->template, "spec");
     struct error cause;
     json_auto_t *requests = amounts_of_pod(spec, &cause);
     if (!requests) {
         error_field(error, set->path, "%s", cause.message);
         return NULL;
     }
-    json_auto_t *extra =
-        json_pack("{s:s*, s:s*}", "cpu", set->extra_cpu, "memory", set->extra_memory);
-    if (!amounts_add(requests, extra, 1) || !amounts_add(total, requests, set->count)) {
+    if (!amounts_add(total, requests, set->count)) {
         error_field(error, set->path, "the sum of the requests of all pods is too large");
         return NULL;
     }
@@ -142,7 +152,9 @@ json_t *adapter_demand(const struct adapter *adapter, const json_t *job, const j
     json_auto_t *demand = json_pack("{s:[]}", "podSets");
     json_auto_t *total = json_object();
     POD_SETS_EACH (set, &sets) {
-        json_t *described = describe_pod_set(set, total, error);
+        json_auto_t *template = workload_pod_template(adapter, workload, set, related, error);
+        json_t *described =
+            template ? describe_pod_set(set, tree_get(template, "spec"), total, error) : NULL;
         if (!described)
             return NULL;
         json_array_append_new(tree_get(demand, "podSets"), described);

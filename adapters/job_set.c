@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "adapters/batch_job.h"
+#include "adapters/comparison.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "common/text.h"
@@ -97,8 +98,7 @@ void job_set_list_pod_sets(const json_t *spec, const char *path, struct pod_sets
         set->holder = job;
         set->starts_later =
             json_array_size(tree_get(job, "dependsOn")) > 0 || (in_order && job_index > 0);
-        if (prepares_others(spec, set->name))
-            set->part = POD_SET_HELPER;
+        set->is_awaited = prepares_others(spec, set->name);
     }
 }
 
@@ -156,7 +156,44 @@ static int validate(const struct adapter *adapter, json_t *job, const char *name
     return job_set_check_pod_sets(&sets, name, findings, error);
 }
 
-/* The nodes are the pods of the largest replicated job. */
+static void write_defaults(const struct adapter *adapter, json_t *spec)
+{
+    (void)adapter;
+    comparison_fill(spec,
+                    "{\"successPolicy\":{\"operator\":\"All\"},"
+                    "\"startupPolicy\":{\"startupPolicyOrder\":\"AnyOrder\"},"
+                    "\"failurePolicy\":{\"restartStrategy\":\"Recreate\"},"
+                    "\"network\":{\"enableDNSHostnames\":true,\"publishNotReadyAddresses\":true}}");
+    TREE_EACH_ITEM (job, tree_get(spec, "replicatedJobs")) {
+        comparison_fill(job, "{\"replicas\":1,\"groupName\":\"default\"}");
+        json_t *job_spec = tree_get(job, "template", "spec");
+        comparison_fill(job_spec, "{\"completionMode\":\"Indexed\","
+                                  "\"template\":{\"spec\":{\"restartPolicy\":\"OnFailure\"}}}");
+        batch_job_write_defaults(job_spec);
+    }
+    TREE_EACH_ITEM (rule, tree_get(spec, "failurePolicy", "rules"))
+        if (!tree_get(rule, "name"))
+            tree_set(rule, json_sprintf("failurePolicyRule%zu", rule_index), "name");
+    TREE_EACH_ITEM (policy, tree_get(spec, "volumeClaimPolicies"))
+        comparison_fill(policy, "{\"retentionPolicy\":{\"whenDeleted\":\"Delete\"}}");
+}
+
+void job_set_list_claims(const json_t *spec, const char *name, json_t *made)
+{
+    TREE_EACH_ITEM (policy, tree_get(spec, "volumeClaimPolicies"))
+        TREE_EACH_ITEM (claim, tree_get(policy, "templates"))
+            json_array_append_new(made, json_sprintf("PersistentVolumeClaim/%s-%s",
+                                                     tree_string(claim, "metadata", "name"), name));
+}
+
+static void list_made_objects(const struct adapter *adapter, const json_t *job, const char *name,
+                              json_t *made)
+{
+    (void)adapter;
+    job_set_list_claims(tree_get(job, "spec"), name, made);
+}
+
+/* The nodes are the pods of the largest replicated job that no other waits for. */
 static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, struct error *error)
 {
     (void)error;
@@ -169,7 +206,7 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
     list_pod_sets(adapter, job, &sets);
     const struct pod_set *largest = NULL;
     POD_SETS_EACH (set, &sets)
-        if (set->part == POD_SET_NODES && (!largest || set->count > largest->count))
+        if (!set->is_awaited && (!largest || set->count > largest->count))
             largest = set;
     if (nodes == 0 || !largest)
         return 0;
@@ -271,6 +308,8 @@ static const struct adapter_operations operations = {
     .scale = scale,
     .observe = job_set_observe,
     .translate = translate,
+    .write_defaults = write_defaults,
+    .made_objects = list_made_objects,
     .count_pods = count_pods,
     .finish_mirror = finish_mirror,
     .local_step = local_step,

@@ -18,6 +18,9 @@ void job_set_list_pod_sets(const json_t *spec, const char *path, struct pod_sets
 int job_set_check_pod_sets(const struct pod_sets *sets, const char *name, struct findings *findings,
                            struct error *error);
 
+/* For `made_objects`: the claims of a JobSet of this name. */
+void job_set_list_claims(const json_t *spec, const char *name, json_t *made);
+
 /* How the two kinds' statuses differ. It is their adapters' `details`. */
 struct job_set_dialect {
     const char *jobs;      /* the member that counts Jobs */

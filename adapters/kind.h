@@ -31,6 +31,21 @@ struct adapter_operations {
 
     /* The rest may be NULL. */
 
+    /* See adapter_check_runnable(). */
+    int (*check_runnable)(const struct adapter *adapter, const json_t *job, struct error *error);
+    /* Writes out what the kind's schema, webhook and operator take a spec to leave out, so that two
+     * can be compared. `spec` is in normal form (see comparison.h), and may not be valid. */
+    void (*write_defaults)(const struct adapter *adapter, json_t *spec);
+    /* Edits a copy of the set's template as the operator does when it makes a pod, as far as that
+     * bears on what the pod requests and refers to. */
+    void (*add_to_pod)(const struct adapter *adapter, const json_t *workload,
+                       const struct pod_set *set, json_t *template);
+    /* Appends "Kind/name" for each object that the operator makes for the job of this name, and
+     * that a pod could refer to. */
+    void (*made_objects)(const struct adapter *adapter, const json_t *workload, const char *name,
+                         json_t *made);
+    /* See adapter_status_from_pods(). */
+    json_t *(*status_from_pods)(const json_t *status, const json_t *pods);
     /* Fills in the counts that an operator would report with all pods in `state`. */
     void (*count_pods)(const struct adapter *adapter, const json_t *mirror, enum job_state state,
                        json_t *status);
@@ -47,6 +62,9 @@ struct adapter_operations {
     int (*finish_mirror)(const struct adapter *adapter, const struct mirror_draft *draft,
                          struct error *error);
     void (*companions)(const json_t *mirror, json_t *companions);
+    /* See the functions of these names in adapter.h. */
+    void (*postpone_cleanup)(json_t *mirror);
+    json_t *(*leftover)(const json_t *mirror);
     /* Fills in `step`, which has a copy of the last "status" and an empty "remove" and "create". */
     int (*local_step)(const struct adapter *adapter, const json_t *mirror,
                       const struct adapter_run *run, json_t *step, struct error *error);
@@ -83,3 +101,7 @@ extern const struct adapter pytorch_job_adapter, tf_job_adapter, xgboost_job_ada
  * Also lists its pod sets. New reference. */
 json_t *workload_prepare(const struct adapter *adapter, json_t *job, const json_t *related,
                          struct pod_sets *sets, struct error *error);
+/* The template as the operator makes pods from it, with the same defaults. New reference. */
+json_t *workload_pod_template(const struct adapter *adapter, const json_t *workload,
+                              const struct pod_set *set, const json_t *related,
+                              struct error *error);

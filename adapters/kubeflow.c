@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <sys/param.h>
 
+#include "adapters/comparison.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "common/suggest.h"
@@ -169,6 +170,53 @@ static int validate(const struct adapter *adapter, json_t *job, const char *name
     return kind->validate ? kind->validate(tree_get(job, "spec"), &sets, findings, error) : 0;
 }
 
+static int check_runnable(const struct adapter *adapter, const json_t *job, struct error *error)
+{
+    const struct kubeflow_kind *kind = adapter->details;
+    return kind->check_runnable ? kind->check_runnable(tree_get(job, "spec"), error) : 0;
+}
+
+static void write_role_defaults(const struct kubeflow_kind *kind, const char *role, json_t *replica)
+{
+    comparison_fill(replica, "{\"replicas\":1}");
+    /* A launcher runs in a Job, which restarts it. */
+    bool launches = kind->leader_launches && text_equal(role, kind->leader);
+    if (!tree_get(replica, "restartPolicy"))
+        tree_set_string(replica, launches ? "OnFailure" : kind->restart_policy, "restartPolicy");
+    if (!kind->port_name)
+        return;
+    json_t *container =
+        tree_find(tree_get(replica, "template", "spec", "containers"), "name", kind->container);
+    if (!tree_find(tree_get(container, "ports"), "name", kind->port_name))
+        json_array_append_new(
+            path_ensure_array(container, "ports"),
+            json_pack("{s:s, s:i}", "name", kind->port_name, "containerPort", kind->port));
+}
+
+static void write_defaults(const struct adapter *adapter, json_t *spec)
+{
+    const struct kubeflow_kind *kind = adapter->details;
+    comparison_fill(spec, "{\"runPolicy\":{\"cleanPodPolicy\":\"None\"}}");
+    if (kind->defaults)
+        comparison_fill(spec, kind->defaults);
+    TREE_EACH_MEMBER (role, replica, tree_get(spec, kind->specs))
+        write_role_defaults(kind, role, replica);
+    json_t *policy = tree_get(spec, "elasticPolicy");
+    struct kubeflow_range range = kubeflow_elastic_range(
+        policy, pod_sets_read_count(tree_get(spec, kind->specs, KUBEFLOW_WORKER), "replicas", 1));
+    tree_set(policy, json_integer(range.least), "minReplicas");
+    tree_set(policy, json_integer(range.most), "maxReplicas");
+}
+
+static void list_made_objects(const struct adapter *adapter, const json_t *job, const char *name,
+                              json_t *made)
+{
+    (void)job;
+    const struct kubeflow_kind *kind = adapter->details;
+    if (kind->made_objects)
+        kind->made_objects(name, made);
+}
+
 /* The operator would start an autoscaler for `metrics`, which could outgrow the charge. */
 static void bound_elastic_policy(json_t *policy, int64_t workers_asked, int64_t nodes)
 {
@@ -194,6 +242,8 @@ static int finish_mirror(const struct adapter *adapter, const struct mirror_draf
             tree_remove(spec, "runPolicy", "schedulingPolicy", "minResources");
         tree_set(set->holder, json_integer(set->count), "replicas");
     }
+    if (kind->finish_mirror)
+        kind->finish_mirror(spec);
     return 0;
 }
 
@@ -232,7 +282,8 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
 #define SHARED_OPERATIONS                                                                          \
     .validate = validate, .pod_sets = list_pod_sets, .scale = scale, .observe = kubeflow_observe,  \
     .translate = kubeflow_translate, .count_pods = kubeflow_count_pods,                            \
-    .finish_mirror = finish_mirror
+    .check_runnable = check_runnable, .write_defaults = write_defaults,                            \
+    .made_objects = list_made_objects, .finish_mirror = finish_mirror
 
 const struct adapter_operations kubeflow_operations = {SHARED_OPERATIONS};
 const struct adapter_operations kubeflow_local_operations = {SHARED_OPERATIONS,

@@ -22,9 +22,16 @@ struct kubeflow_kind {
     bool leader_launches;  /* it only launches the workers */
     const char *container; /* the name that the operator insists on, or NULL */
     const struct field *spec_fields;
-    bool shrinks;               /* it has an elasticPolicy that Ferry sizes */
-    const char *restart_policy; /* the operator's default, for a local run */
+    bool shrinks; /* it has an elasticPolicy that Ferry sizes */
+    /* The operator's defaults: of a role, of the port that it adds, and other ones as JSON text. */
+    const char *restart_policy;
+    const char *port_name;
+    int port;
+    const char *defaults;
     /* These may be NULL. */
+    int (*check_runnable)(const json_t *spec, struct error *error);
+    void (*finish_mirror)(json_t *spec);
+    void (*made_objects)(const char *name, json_t *made);
     int (*validate)(json_t *spec, const struct pod_sets *sets, struct findings *findings,
                     struct error *error);
     void (*set_environment)(const struct kubeflow_rank *rank, json_t *container);

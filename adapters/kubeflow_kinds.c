@@ -153,6 +153,9 @@ static const struct kubeflow_kind pytorch = {
     .leader = "Master",
     .container = "pytorch",
     .spec_fields = pytorch_fields,
+    .defaults = "{\"nprocPerNode\":\"auto\"}",
+    .port_name = "pytorchjob-port",
+    .port = 23456,
     .shrinks = true,
     .validate = validate_pytorch,
     .restart_policy = "OnFailure",
@@ -186,6 +189,9 @@ static const struct kubeflow_kind tensorflow = {
     .leader = "Chief",
     .container = "tensorflow",
     .spec_fields = tensorflow_fields,
+    .restart_policy = "Never",
+    .port_name = "tfjob-port",
+    .port = 2222,
     .validate = validate_tensorflow,
 };
 const struct adapter tf_job_adapter = KUBEFLOW_ADAPTER("v1", "TFJob", "tfjob", kubeflow_operations,
@@ -207,6 +213,8 @@ static const struct kubeflow_kind xgboost = {
     .needs_leader = true,
     .container = "xgboost",
     .spec_fields = xgboost_fields,
+    .port_name = "xgboostjob-port",
+    .port = 9999,
     .restart_policy = "Never",
     .set_environment = set_xgboost_environment,
 };
@@ -228,6 +236,9 @@ static const struct kubeflow_kind paddle = {
     .roles = master_and_workers,
     .container = "paddle",
     .spec_fields = paddle_fields,
+    .restart_policy = "OnFailure",
+    .port_name = "master",
+    .port = 36543,
 };
 const struct adapter paddle_job_adapter =
     KUBEFLOW_ADAPTER("v1", "PaddleJob", "paddlejob", kubeflow_operations, paddle);
@@ -249,6 +260,8 @@ static const struct kubeflow_kind jax = {
     .roles = FIELD_CHOICES(KUBEFLOW_WORKER),
     .container = "jax",
     .spec_fields = jax_fields,
+    .port_name = "jaxjob-port",
+    .port = 6666,
     .restart_policy = "Never",
     .set_environment = set_jax_environment,
 };
@@ -268,6 +281,44 @@ static const struct field mpi_fields[] = {
     {0},
 };
 
+static bool has_foreign_policy(const json_t *replica)
+{
+    const char *policy = tree_string(replica, "restartPolicy");
+    return text_equal(policy, "Always") || text_equal(policy, "ExitCode");
+}
+
+/* The operator has no webhook. It takes such a job in, and then makes no pod for it. */
+static int check_mpi_runnable(const json_t *spec, struct error *error)
+{
+    TREE_EACH_MEMBER (role, replica, tree_get(spec, "mpiReplicaSpecs")) {
+        SCOPED_FREE char *path = text_format("spec.mpiReplicaSpecs.%s.restartPolicy", role);
+        if (has_foreign_policy(replica))
+            return error_field(error, path,
+                               "must be Never or OnFailure: the MPI Operator makes no pods with %s",
+                               tree_string(replica, "restartPolicy"));
+    }
+    const json_t *workers = tree_get(spec, "mpiReplicaSpecs", KUBEFLOW_WORKER);
+    if (workers && !tree_get(workers, "replicas"))
+        return error_field(
+            error, "spec.mpiReplicaSpecs.Worker.replicas",
+            "is required: the MPI Operator's default is 0, with which it makes no pods");
+    return 0;
+}
+
+/* A stored job with such a policy gets the nearest one that the operator has. */
+static void finish_mpi_mirror(json_t *spec)
+{
+    TREE_EACH_MEMBER (role, replica, tree_get(spec, "mpiReplicaSpecs"))
+        if (has_foreign_policy(replica))
+            tree_set_string(replica, "OnFailure", "restartPolicy");
+}
+
+static void list_mpi_objects(const char *name, json_t *made)
+{
+    json_array_append_new(made, json_sprintf("Secret/%s-ssh", name));
+    json_array_append_new(made, json_sprintf("ConfigMap/%s-config", name));
+}
+
 static const struct kubeflow_kind mpi = {
     .specs = "mpiReplicaSpecs",
     .roles = FIELD_CHOICES("Launcher", KUBEFLOW_WORKER),
@@ -275,6 +326,12 @@ static const struct kubeflow_kind mpi = {
     .needs_leader = true,
     .leader_launches = true,
     .spec_fields = mpi_fields,
+    .restart_policy = "Never",
+    .defaults = "{\"launcherCreationPolicy\":\"AtStartup\",\"mpiImplementation\":\"OpenMPI\","
+                "\"slotsPerWorker\":1,\"sshAuthMountPath\":\"/root/.ssh\"}",
+    .check_runnable = check_mpi_runnable,
+    .finish_mirror = finish_mpi_mirror,
+    .made_objects = list_mpi_objects,
 };
 const struct adapter mpi_job_adapter = KUBEFLOW_ADAPTER(
     "v2beta1", "MPIJob", "mpijob", kubeflow_operations, mpi, .serving_pod_set = "worker");

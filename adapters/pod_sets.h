@@ -26,9 +26,8 @@ struct pod_set {
     int64_t min_count;
     int64_t shrink_limit; /* see adapter_demand() */
     bool starts_later;
+    bool is_awaited; /* a stage that must end before another starts */
     enum pod_set_part part;
-    const char *extra_cpu; /* requested by a container that the operator adds, or NULL */
-    const char *extra_memory;
 };
 
 struct pod_sets {

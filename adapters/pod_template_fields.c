@@ -168,6 +168,9 @@ static const struct field named_fields[] = {
     {0},
 };
 
+/* Kubernetes allows one without a name, as charts often render it. */
+static const struct field pull_secret_fields[] = {{"name", .type = FIELD_STRING}, {0}};
+
 static const struct field pod_spec_fields[] = {
     {"containers", FIELD_OBJECT, .flags = FIELD_LIST | FIELD_EVOLVING, .members = container_fields},
     {"initContainers", FIELD_OBJECT, .flags = FIELD_LIST | FIELD_EVOLVING,
@@ -181,7 +184,7 @@ static const struct field pod_spec_fields[] = {
     {"affinity", FIELD_OBJECT, .members = affinity_fields},
     {"tolerations", FIELD_OBJECT, .flags = FIELD_LIST, .members = fields_of_toleration},
     {"volumes", FIELD_OBJECT, .flags = FIELD_LIST | FIELD_OPEN, .members = volume_fields},
-    {"imagePullSecrets", FIELD_OBJECT, .flags = FIELD_LIST, .members = named_fields},
+    {"imagePullSecrets", FIELD_OBJECT, .flags = FIELD_LIST, .members = pull_secret_fields},
     {"schedulingGates", FIELD_OBJECT, .flags = FIELD_LIST, .members = named_fields},
     {"priorityClassName", FIELD_STRING, .form = NAME_DNS_SUBDOMAIN},
     {"serviceAccountName", FIELD_STRING, .form = NAME_DNS_SUBDOMAIN},

@@ -2,16 +2,14 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "adapters/comparison.h"
 #include "adapters/kind.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
+#include "adapters/ray_pods.h"
 #include "adapters/ray_status.h"
 #include "adapters/status.h"
 #include "common/text.h"
-
-/* What KubeRay gives the container that hands a job in. */
-#define SUBMITTER_CPU "500m"
-#define SUBMITTER_MEMORY "200Mi"
 
 /* KubeRay adds to these names to make those of services and clusters. */
 enum {
@@ -58,10 +56,16 @@ static int check_cluster(json_t *spec, const char *path, struct findings *findin
     if (tree_is_true(spec, "enableInTreeAutoscaling"))
         findings_warn(findings,
                       "%s.enableInTreeAutoscaling is accepted, but Ferry does not honour it: each "
-                      "group keeps the replicas that it is charged for",
+                      "group keeps the replicas that it is charged for, and the autoscaler's "
+                      "container is charged too",
                       path);
     return 0;
 }
+
+static const struct field autoscaler_fields[] = {
+    {"resources", FIELD_OBJECT, .members = pod_template_resources_fields},
+    {0},
+};
 
 static const struct field cluster_fields[] = {
     {"headGroupSpec", FIELD_OBJECT, FIELD_REQUIRED | FIELD_EVOLVING, .members = head_fields},
@@ -71,7 +75,7 @@ static const struct field cluster_fields[] = {
     {"suspend", .type = FIELD_BOOLEAN},
     {"rayVersion", .type = FIELD_STRING},
     {.name = "authOptions"},
-    {.name = "autoscalerOptions"},
+    {"autoscalerOptions", FIELD_OBJECT, FIELD_OPEN, .members = autoscaler_fields},
     {.name = "gcsFaultToleranceOptions"},
     {.name = "headServiceAnnotations"},
     {.name = "historyServerOptions"},
@@ -91,6 +95,8 @@ static const struct field job_fields[] = {
     {"backoffLimit", .type = FIELD_INTEGER},
     {"clusterSelector", .type = FIELD_OBJECT},
     {"deletionStrategy", FIELD_OBJECT, FIELD_IGNORED,
+     .note = "the cluster is shut down when the job ends"},
+    {"deletionPolicy", FIELD_ANY, FIELD_IGNORED,
      .note = "the cluster is shut down when the job ends"},
     {"entrypoint", .type = FIELD_STRING},
     {"managedBy", .type = FIELD_STRING},
@@ -146,9 +152,38 @@ static int validate_job(const struct adapter *adapter, json_t *job, const char *
     return 0;
 }
 
+static int check_job_runnable(const struct adapter *adapter, const json_t *job, struct error *error)
+{
+    (void)adapter;
+    if (text_equal(tree_string(job, "spec", "submissionMode"), "InteractiveMode"))
+        return error_field(
+            error, "spec.submissionMode",
+            "InteractiveMode is not supported: it waits for an edit of spec.jobId, and "
+            "a placed job cannot be edited; give an entrypoint, or submit a RayCluster");
+    return 0;
+}
+
+static void write_cluster_defaults(const struct adapter *adapter, json_t *spec)
+{
+    (void)adapter;
+    comparison_fill(tree_get(spec, "networkPolicy"), "{\"mode\":\"DenyAll\"}");
+    TREE_EACH_ITEM (group, tree_get(spec, "workerGroupSpecs"))
+        comparison_fill(group, "{\"replicas\":0,\"minReplicas\":0,\"maxReplicas\":2147483647,"
+                               "\"numOfHosts\":1,\"priority\":0}");
+}
+
+static void write_job_defaults(const struct adapter *adapter, json_t *spec)
+{
+    comparison_fill(spec, "{\"submissionMode\":\"K8sJobMode\",\"backoffLimit\":0,"
+                          "\"ttlSecondsAfterFinished\":0}");
+    TREE_EACH_ITEM (rule, tree_get(spec, "deletionStrategy", "deletionRules"))
+        comparison_fill(rule, "{\"condition\":{\"ttlSeconds\":0}}");
+    write_cluster_defaults(adapter, tree_get(spec, "rayClusterSpec"));
+}
+
 static int64_t group_replicas(const json_t *group)
 {
-    int64_t replicas = MAX(pod_sets_read_count(group, "replicas", 1),
+    int64_t replicas = MAX(pod_sets_read_count(group, "replicas", 0),
                            pod_sets_read_count(group, "minReplicas", 0));
     return tree_is_true(group, "suspend")
                ? 0
@@ -179,10 +214,6 @@ static void list_job_pod_sets(const struct adapter *adapter, const json_t *job,
                               struct pod_sets *sets)
 {
     list_cluster_pod_sets(adapter, job, sets);
-    if (text_equal(tree_string(job, "spec", "submissionMode"), "SidecarMode")) {
-        sets->items[0].extra_cpu = SUBMITTER_CPU;
-        sets->items[0].extra_memory = SUBMITTER_MEMORY;
-    }
     if (!has_submitter_pod(job))
         return;
     struct pod_set *set =
@@ -197,16 +228,11 @@ static void complete_job(json_t *job)
 {
     if (!has_submitter_pod(job) || tree_get(job, "spec", "submitterPodTemplate"))
         return;
-    const json_t *head =
-        tree_get(job, "spec", "rayClusterSpec", "headGroupSpec", "template", "spec");
-    const char *image = tree_string(json_array_get(tree_get(head, "containers"), 0), "image");
+    const json_t *head = tree_get(job, "spec", "rayClusterSpec", "headGroupSpec", "template");
     tree_set(job,
-             json_pack("{s:s, s:o*, s:[{s:s, s:s, s:{s:{s:s, s:s}, s:{s:s, s:s}}}]}",
-                       "restartPolicy", "Never", "imagePullSecrets",
-                       json_deep_copy(tree_get(head, "imagePullSecrets")), "containers", "name",
-                       "ray-job-submitter", "image", image, "resources", "requests", "cpu",
-                       SUBMITTER_CPU, "memory", SUBMITTER_MEMORY, "limits", "cpu", "1", "memory",
-                       "1Gi"),
+             json_pack("{s:s, s:o*, s:[o]}", "restartPolicy", "Never", "imagePullSecrets",
+                       json_deep_copy(tree_get(head, "spec", "imagePullSecrets")), "containers",
+                       ray_submitter_container(head)),
              "spec", "submitterPodTemplate", "spec");
 }
 
@@ -244,13 +270,14 @@ static int finish_cluster_mirror(const struct adapter *adapter, const struct mir
 {
     (void)error;
     json_t *cluster = path_get(draft->mirror, adapter->details);
-    TREE_EACH_ITEM (group, tree_get(cluster, "workerGroupSpecs"))
+    /* KubeRay requires rayStartParams before 1.4, and a feature gate for a suspended group. */
+    tree_ensure(cluster, "headGroupSpec", "rayStartParams");
+    TREE_EACH_ITEM (group, tree_get(cluster, "workerGroupSpecs")) {
         fix_group_size(group, group_replicas(group));
-    /* The autoscaler would have nothing to do, and its container is not charged for. */
-    tree_remove(cluster, "enableInTreeAutoscaling");
-    tree_remove(cluster, "autoscalerOptions");
-    TREE_EACH_ITEM (group, tree_get(cluster, "workerGroupSpecs"))
+        tree_ensure(group, "rayStartParams");
+        tree_remove(group, "suspend");
         tree_remove(group, "idleTimeoutSeconds");
+    }
     return 0;
 }
 
@@ -260,10 +287,27 @@ static int finish_job_mirror(const struct adapter *adapter, const struct mirror_
     json_t *spec = tree_get(draft->mirror, "spec");
     tree_set(spec, json_true(), "shutdownAfterJobFinishes");
     tree_remove(spec, "ttlSecondsAfterFinished");
+    tree_remove(spec, "deletionPolicy");
     tree_remove(spec, "deletionStrategy");
     tree_remove(spec, "rayClusterSpec", "managedBy");
     tree_remove(spec, "rayClusterSpec", "suspend");
     return finish_cluster_mirror(adapter, draft, error);
+}
+
+/* With DELETE_RAYJOB_CR_AFTER_JOB_FINISHES, KubeRay shuts a cluster down by deleting its RayJob.
+ * shutdownAfterJobFinishes stays true, because a worker's Kueue insists on it. */
+static void postpone_shutdown(json_t *mirror)
+{
+    tree_set(mirror, json_integer(INT32_MAX), "spec", "ttlSecondsAfterFinished");
+}
+
+static json_t *leftover_cluster(const json_t *mirror)
+{
+    const char *name = tree_string(mirror, "status", "rayClusterName");
+    if (!*name || tree_integer(mirror, 0, "spec", "ttlSecondsAfterFinished") == 0)
+        return NULL;
+    return json_pack("{s:s, s:s, s:s}", "apiVersion", ray_cluster_adapter.kind.api_version,
+                     "plural", ray_cluster_adapter.kind.plural, "name", name);
 }
 
 static void count_cluster_pods(const struct adapter *adapter, const json_t *mirror,
@@ -294,6 +338,9 @@ static const struct adapter_operations cluster_operations = {
     .scale = scale,
     .observe = ray_observe_cluster,
     .translate = ray_translate_cluster,
+    .write_defaults = write_cluster_defaults,
+    .add_to_pod = ray_add_to_pod,
+    .made_objects = ray_list_made_objects,
     .count_pods = count_cluster_pods,
     .finish_mirror = finish_cluster_mirror,
 };
@@ -313,9 +360,14 @@ static const struct adapter_operations job_operations = {
     .scale = scale,
     .observe = ray_observe_job,
     .translate = ray_translate_job,
+    .check_runnable = check_job_runnable,
+    .write_defaults = write_job_defaults,
+    .add_to_pod = ray_add_to_pod,
     .count_pods = count_job_pods,
     .complete = complete_job,
     .finish_mirror = finish_job_mirror,
+    .postpone_cleanup = postpone_shutdown,
+    .leftover = leftover_cluster,
 };
 
 /* Its ttlSecondsAfterFinished is about the cluster, not about the RayJob. */

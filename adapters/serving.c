@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "adapters/comparison.h"
 #include "adapters/kind.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
@@ -73,6 +74,16 @@ static int validate_deployment(const struct adapter *adapter, json_t *job, const
     return 0;
 }
 
+static void write_deployment_defaults(const struct adapter *adapter, json_t *spec)
+{
+    (void)adapter;
+    comparison_fill(spec,
+                    "{\"replicas\":1,\"revisionHistoryLimit\":10,\"progressDeadlineSeconds\":600,"
+                    "\"strategy\":{\"type\":\"RollingUpdate\",\"rollingUpdate\":"
+                    "{\"maxSurge\":\"25%\",\"maxUnavailable\":\"25%\"}},"
+                    "\"template\":{\"spec\":{\"restartPolicy\":\"Always\"}}}");
+}
+
 static void list_deployment_pods(const struct adapter *adapter, const json_t *job,
                                  struct pod_sets *sets)
 {
@@ -124,6 +135,7 @@ static const struct adapter_operations deployment_operations = {
     .scale = scale_deployment,
     .observe = observe_deployment,
     .translate = translate,
+    .write_defaults = write_deployment_defaults,
     .count_pods = count_deployment_pods,
 };
 
@@ -195,6 +207,14 @@ static int validate_service(const struct adapter *adapter, json_t *job, const ch
     return 0;
 }
 
+static void write_service_defaults(const struct adapter *adapter, json_t *spec)
+{
+    (void)adapter;
+    comparison_fill(spec,
+                    "{\"traffic\":[{\"latestRevision\":true,\"percent\":100}],"
+                    "\"template\":{\"spec\":{\"containerConcurrency\":0,\"timeoutSeconds\":300}}}");
+}
+
 static void list_service_pods(const struct adapter *adapter, const json_t *job,
                               struct pod_sets *sets)
 {
@@ -246,6 +266,7 @@ static const struct adapter_operations service_operations = {
     .scale = scale_service,
     .observe = observe_service,
     .translate = translate,
+    .write_defaults = write_service_defaults,
     .count_pods = count_ready,
     .finish_mirror = finish_service_mirror,
 };

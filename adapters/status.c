@@ -103,6 +103,16 @@ void status_deny(const struct status_edit *edit, const char *type, const char *r
     write_in_view_words(edit, type, false, reason, message);
 }
 
+void status_remove_condition(json_t *status, const char *type)
+{
+    json_t *conditions = tree_get(status, "conditions");
+    for (size_t index = json_array_size(conditions); index > 0; index--)
+        if (text_equal(tree_string(json_array_get(conditions, index - 1), "type"), type))
+            json_array_remove(conditions, index - 1);
+    if (json_array_size(conditions) == 0)
+        tree_remove(status, "conditions");
+}
+
 bool status_is_suspended(const struct adapter_view *view)
 {
     return job_state_is_waiting(view->state) || view->state == JOB_STOPPING;

@@ -32,6 +32,8 @@ void status_retract(const struct status_edit *edit, const char *type, const char
                     const char *message);
 void status_deny(const struct status_edit *edit, const char *type, const char *reason,
                  const char *message);
+/* Takes a condition out, and the list along with its last one. */
+void status_remove_condition(json_t *status, const char *type);
 
 /* Sets or clears the condition "Suspended". */
 void status_set_suspension(const struct status_edit *edit, const char *suspended_reason,

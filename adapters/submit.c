@@ -90,7 +90,8 @@ static int apply_to_set(const struct pod_set *set, const void *context, struct e
     TREE_EACH_MEMBER (name, value, flags->environment)
         json_array_append_new(path_ensure_array(patch, "env"),
                               json_pack("{s:s, s:O}", "name", name, "value", value));
-    if (json_array_size(flags->command) > 0) {
+    /* With the same command, an earlier stage would do the work a second time. */
+    if (json_array_size(flags->command) > 0 && !set->is_awaited) {
         tree_set(patch, json_deep_copy(flags->command), "command");
         tree_set(patch, json_null(), "args");
     }

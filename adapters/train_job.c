@@ -7,7 +7,9 @@
 #include <sys/param.h>
 
 #include "adapters/batch_job.h"
+#include "adapters/comparison.h"
 #include "adapters/job_set.h"
+#include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "common/amounts.h"
 #include "common/marks.h"
@@ -32,6 +34,32 @@ static void related_keys(const json_t *job, json_t *keys)
                                     tree_string(job, "spec", "runtimeRef", "name")));
     json_array_append_new(keys, json_pack("{s:s, s:s, s:s}", "apiVersion", "ferry.dev/v1", "kind",
                                           "JobDefaults", "namespace", namespace));
+}
+
+static void write_defaults(const struct adapter *adapter, json_t *spec)
+{
+    (void)adapter;
+    comparison_fill(spec, "{\"managedBy\":\"" TRAINER_GROUP "/trainjob-controller\","
+                          "\"runtimeRef\":{\"apiGroup\":\"" TRAINER_GROUP "\","
+                          "\"kind\":\"ClusterTrainingRuntime\"}}");
+    /* Trainer's webhook dates each patch. */
+    TREE_EACH_ITEM (patch, tree_get(spec, "runtimePatches"))
+        tree_remove(patch, "time");
+}
+
+static void list_made_objects(const struct adapter *adapter, const json_t *runtime,
+                              const char *name, json_t *made)
+{
+    (void)adapter;
+    job_set_list_claims(tree_get(runtime, "spec", "template", "spec"), name, made);
+    if (tree_get(runtime, "spec", "mlPolicy", "mpi")) {
+        json_array_append_new(made, json_sprintf("Secret/%s-mpi-ssh-auth", name));
+        json_array_append_new(made, json_sprintf("ConfigMap/%s-mpi-hostfile", name));
+    }
+    if (tree_get(runtime, "spec", "mlPolicy", "flux")) {
+        json_array_append_new(made, json_sprintf("Secret/%s-flux-curve", name));
+        json_array_append_new(made, json_sprintf("ConfigMap/%s-flux-entrypoint", name));
+    }
 }
 
 static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, struct error *error)
@@ -100,15 +128,29 @@ static void trim_settings(json_t *spec, const json_t *runtime, const struct pod_
         tree_remove(trainer, "resourcesPerNode");
 }
 
+/* Trainer reads a TorchTune model from a runtime's name, which must then have exactly three fields,
+ * as in torchtune-llama3.2-1b. So the last two of such a name are kept, after one that is unique.
+ */
+static json_t *name_companion(const struct mirror_draft *draft)
+{
+    const char *original = tree_string(draft->origin, "spec", "runtimeRef", "name");
+    const char *last = strrchr(original, '-');
+    const char *model = last ? memrchr(original, '-', (size_t)(last - original)) : NULL;
+    SCOPED_FREE char *name =
+        model ? text_format("r%.*s%s", ATTEMPT_PART, draft->stamp->attempt, model) : NULL;
+    if (name && strlen(name) <= NAME_LABEL_LIMIT)
+        return json_string(name);
+    return json_sprintf("%.*s-%.*s", NAME_PART, tree_string(draft->mirror, "metadata", "name"),
+                        ATTEMPT_PART, draft->stamp->attempt);
+}
+
 static json_t *make_companion(const struct mirror_draft *draft)
 {
     const json_t *metadata = tree_get(draft->mirror, "metadata");
-    json_t *runtime = json_pack(
-        "{s:s, s:s, s:{s:o, s:s}, s:O}", "apiVersion", train_job_adapter.kind.api_version, "kind",
-        "TrainingRuntime", "metadata", "name",
-        json_sprintf("%.*s-%.*s", NAME_PART, tree_string(metadata, "name"), ATTEMPT_PART,
-                     draft->stamp->attempt),
-        "namespace", tree_string(metadata, "namespace"), "spec", tree_get(draft->workload, "spec"));
+    json_t *runtime =
+        json_pack("{s:s, s:s, s:{s:o, s:s}, s:O}", "apiVersion", train_job_adapter.kind.api_version,
+                  "kind", "TrainingRuntime", "metadata", "name", name_companion(draft), "namespace",
+                  tree_string(metadata, "namespace"), "spec", tree_get(draft->workload, "spec"));
     static const char *const stamp[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER};
     for (size_t index = 0; index < COUNT_OF(stamp); index++)
         tree_set_string(runtime, tree_string(metadata, "labels", stamp[index]), "metadata",
@@ -148,6 +190,38 @@ static void companions(const json_t *mirror, json_t *list)
     if (runtime)
         json_array_append_new(
             list, json_pack("{s:s, s:o}", "plural", "trainingruntimes", "object", runtime));
+}
+
+/* Trainer 2.0 writes no jobsStatus. Each pod set is counted as one Job, as a runtime's steps are.
+ */
+static json_t *status_from_pods(const json_t *status, const json_t *pods)
+{
+    if (json_array_size(tree_get(status, "jobsStatus")) > 0 || json_array_size(pods) == 0)
+        return NULL;
+    json_auto_t *phases = json_object();
+    TREE_EACH_ITEM (pod, pods)
+        tree_set(phases, json_true(), tree_string(pod, "podSet"), tree_string(pod, "phase"));
+    json_t *completed = json_is_object(status) ? json_deep_copy(status) : json_object();
+    TREE_EACH_MEMBER (name, seen, phases) {
+        bool waits = tree_get(seen, "Pending"), runs = tree_get(seen, "Running");
+        bool succeeded = !waits && !runs && tree_get(seen, "Succeeded");
+        json_array_append_new(path_ensure_array(completed, "jobsStatus"),
+                              json_pack("{s:s, s:i, s:i, s:i, s:i, s:i}", "name", name, "active",
+                                        waits || runs, "ready", runs && !waits, "succeeded",
+                                        succeeded, "failed", 0, "suspended", 0));
+    }
+    return completed;
+}
+
+/* Kubeflow's SDK takes a TrainJob for running only if it has no condition at all, like one that was
+ * never suspended. But the schema allows no empty status, so the condition stays until Jobs show.
+ */
+static void translate(const struct adapter *adapter, const json_t *origin,
+                      const struct adapter_view *view, json_t *status)
+{
+    job_set_translate(adapter, origin, view, status);
+    if (!status_is_suspended(view) && json_array_size(tree_get(status, "jobsStatus")) > 0)
+        status_remove_condition(status, "Suspended");
 }
 
 static void count_pods(const struct adapter *adapter, const json_t *mirror, enum job_state state,
@@ -220,7 +294,10 @@ static const struct adapter_operations operations = {
     .pod_sets = train_runtime_list_pod_sets,
     .scale = scale,
     .observe = job_set_observe,
-    .translate = job_set_translate,
+    .translate = translate,
+    .write_defaults = write_defaults,
+    .made_objects = list_made_objects,
+    .status_from_pods = status_from_pods,
     .count_pods = count_pods,
     .render = train_runtime_render,
     .edit_settings = edit_settings,

@@ -19,7 +19,7 @@ json_t *train_runtime_of_mirror(const json_t *mirror)
 {
     const char *text = tree_string(mirror, "metadata", "annotations", ANNOTATION_RUNTIME);
     struct error ignored;
-    json_auto_t *runtime = tree_parse(text, strlen(text), &ignored);
+    json_auto_t *runtime = tree_parse_foreign(text, strlen(text), &ignored);
     bool is_its_own = text_equal(tree_string(runtime, "metadata", "name"),
                                  tree_string(mirror, "spec", "runtimeRef", "name"));
     return is_its_own ? TAKE(runtime) : NULL;
@@ -175,6 +175,17 @@ static void apply_mpi(const json_t *job, const json_t *policy, const struct pod_
         configure_node(job, container);
 }
 
+static void replace_program(const json_t *trainer, const json_t *policy, json_t *container)
+{
+    /* For TorchTune, the worker's Trainer builds the command, with paths that it reads from the
+     * runtime's own. */
+    json_auto_t *tune = json_pack("[s, s]", "tune", "run");
+    bool tunes = tree_get(policy, "torch") && tree_equal(tree_get(trainer, "command"), tune);
+    for (const char *const *key = TREE_PATH("image", "command", "args"); *key; key++)
+        if (tree_get(trainer, *key) && !(tunes && text_equal(*key, "command")))
+            tree_set(container, json_deep_copy(tree_get(trainer, *key)), *key);
+}
+
 static int apply_trainer(const json_t *job, json_t *policy, const struct pod_sets *sets,
                          struct error *error)
 {
@@ -197,11 +208,7 @@ static int apply_trainer(const json_t *job, json_t *policy, const struct pod_set
     set_node_count(set, is_mpi ? count : tree_integer(trainer, count, "numNodes"));
     if (is_mpi)
         apply_mpi(job, policy, sets);
-    static const char *const replaced[] = {"image", "command", "args"};
-    for (size_t index = 0; index < COUNT_OF(replaced); index++)
-        if (tree_get(trainer, replaced[index]))
-            tree_set(container, json_deep_copy(tree_get(trainer, replaced[index])),
-                     replaced[index]);
+    replace_program(trainer, policy, container);
     configure_node(job, container);
     return pod_template_check_resources(tree_get(container, "resources"),
                                         "spec.trainer.resourcesPerNode", NULL, error);

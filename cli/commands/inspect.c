@@ -49,6 +49,8 @@ static int validate(const struct inspection *inspection, const struct manifest *
     const struct auxiliary_kind *auxiliary = auxiliary_kind_of(object);
     int result = auxiliary ? auxiliary->validate(object, NULL, &findings, error)
                            : adapter_validate(adapter_of(object), object, &findings, error);
+    if (result == 0 && !auxiliary)
+        result = adapter_check_runnable(adapter_of(object), object, error);
     documents_warn(manifest, findings.warnings);
     if (text_equal(level, "warn"))
         documents_warn(manifest, findings.unknown_fields);

@@ -20,6 +20,9 @@
 #define START_PAUSE (30 * CLOCK_SECOND)
 #define STATUS_INTERVAL (CLOCK_SECOND / 5)
 #define RECOVERY_DELAY CLOCK_SECOND
+/* Shapes are stored, so this goes up whenever the same manifest would be given another one. */
+#define SHAPE_RULES "2"
+#define SETTING_SHAPE_RULES "shape-rules"
 
 static int load_job(void *context, const struct job_row *job, struct error *error)
 {
@@ -199,6 +202,26 @@ static int load_manager_id(struct dispatch *dispatch, struct error *error)
     return store_set_setting(dispatch->store, DISPATCH_SETTING_MANAGER, id, error);
 }
 
+static bool is_any_shape(const json_t *shape, const void *context)
+{
+    (void)shape;
+    (void)context;
+    return true;
+}
+
+static int follow_shape_rules(struct dispatch *dispatch, struct error *error)
+{
+    SCOPED_FREE char *rules = NULL;
+    if (store_get_setting(dispatch->store, SETTING_SHAPE_RULES, &rules, error) < 0)
+        return -1;
+    if (text_equal(rules, SHAPE_RULES))
+        return 0;
+    if (record_reshape_if(dispatch, is_any_shape, NULL, error) < 0 ||
+        store_set_setting(dispatch->store, SETTING_SHAPE_RULES, SHAPE_RULES, error) < 0)
+        return -1;
+    return store_commit(dispatch->store, error);
+}
+
 struct dispatch *dispatch_create(struct event_base *loop, struct store *store,
                                  struct objects *objects, const struct dispatch_options *options,
                                  struct error *error)
@@ -211,7 +234,8 @@ struct dispatch *dispatch_create(struct event_base *loop, struct store *store,
                                   .options = *options,
                                   .timer = timer_new(loop, run_round, dispatch)};
     if (load_manager_id(dispatch, error) < 0 || restore_begin(dispatch, error) < 0 ||
-        store_commit(store, error) < 0 || load(dispatch, error) < 0) {
+        store_commit(store, error) < 0 || load(dispatch, error) < 0 ||
+        follow_shape_rules(dispatch, error) < 0) {
         dispatch_destroy(dispatch);
         return NULL;
     }

@@ -1,5 +1,6 @@
 #include "manager/dispatch/writes.h"
 
+#include "adapters/comparison.h"
 #include "adapters/submit.h"
 #include "common/marks.h"
 #include "common/text.h"
@@ -27,7 +28,7 @@ static bool is_held(const json_t *job)
 
 static bool changes_spec(const struct write *write)
 {
-    return !tree_equal(tree_get(write->object.body, "spec"), tree_get(write->old, "spec"));
+    return !comparison_same_spec(write->object.resource->adapter, write->object.body, write->old);
 }
 
 /* Defaults that have changed since must not turn a hold, say, into an edit of the spec. */
@@ -62,7 +63,9 @@ static int check_job(struct dispatch *dispatch, struct write *write, struct erro
      * leaves the spec alone, such as a hold, is always let through. */
     if (write->request->imported)
         return 0;
-    if (*error->message && error->kind != ERROR_NOT_FOUND && changes_spec(write))
+    if (changes_spec(write) &&
+        ((*error->message && error->kind != ERROR_NOT_FOUND) ||
+         adapter_check_runnable(write->object.resource->adapter, job, error) < 0))
         return -1;
     if (!write->old)
         shape_warn_if_hopeless(dispatch, write->note, write->findings);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "adapters/comparison.h"
 #include "adapters/shipped_files.h"
 #include "common/clock.h"
 #include "common/marks.h"
@@ -154,7 +155,9 @@ static void warn_of_late_edits(const json_t *job, const json_t *old, struct find
             findings_warn(findings, "%s " TOO_LATE, *key);
 }
 
-static int check_unchanged(const json_t *job, const json_t *old, struct error *error)
+/* Another spelling of a placed job's spec is no edit, so the one that was placed stays. */
+static int check_unchanged(const struct adapter *adapter, json_t *job, const json_t *old,
+                           struct error *error)
 {
     enum job_state state = job_state_of(old);
     if (job_state_is_waiting(state))
@@ -163,7 +166,7 @@ static int check_unchanged(const json_t *job, const json_t *old, struct error *e
                              ? "delete it and submit it again, or give the new job another name"
                              : "hold it first with `ferry suspend`, which stops it";
     const char *path = NULL;
-    if (!tree_equal(tree_get(job, "spec"), tree_get(old, "spec")))
+    if (!comparison_same_spec(adapter, job, old))
         path = "spec";
     else if (!text_equal(label(job, LABEL_QUEUE), label(old, LABEL_QUEUE)))
         path = "metadata.labels[" LABEL_QUEUE "]";
@@ -173,6 +176,7 @@ static int check_unchanged(const json_t *job, const json_t *old, struct error *e
     if (path)
         return error_field(error, path, "is immutable while the job is %s; %s",
                            job_state_name(state), advice);
+    tree_set(job, json_deep_copy(tree_get(old, "spec")), "spec");
     return 0;
 }
 
@@ -190,7 +194,7 @@ int job_admit(const struct resource *resource, json_t *job, const json_t *old,
     }
     restore_owned(resource->adapter, job, old, findings);
     warn_of_late_edits(job, old, findings);
-    return check_unchanged(job, old, error);
+    return check_unchanged(resource->adapter, job, old, error);
 }
 
 void job_admit_history(const struct resource *resource, json_t *job, const json_t *upstream)

@@ -17,9 +17,7 @@ static bool is_met(const struct cluster *cluster, const json_t *shape, const jso
     bool has_its_own = tree_get(names, tree_string(need, "name")) != NULL;
     if (tree_is_true(need, "copied"))
         return !has_its_own;
-    return has_its_own || tree_is_true(need, "optional") ||
-           (tree_is_true(need, "imagePull") &&
-            json_is_false(tree_get(cluster->description, "pullsImages")));
+    return has_its_own || tree_is_true(need, "optional");
 }
 
 bool cluster_meets_needs(const struct cluster *cluster, const json_t *shape)

@@ -184,7 +184,7 @@ static void each_reference_is_listed_once(void **state)
     json_auto_t *references = adapter_references(adapter_of(job), job, NULL, &error);
     assert_json(references,
                 "[{'kind':'Secret','name':'s'},{'kind':'ConfigMap','name':'m','optional':true},"
-                "{'kind':'Secret','name':'pull','imagePull':true}]");
+                "{'kind':'Secret','name':'pull','optional':true}]");
     json_auto_t *overrides = test_json("[{'template':{'spec':{'serviceAccountName':'local'}}}]");
     json_auto_t *there = adapter_references_with(adapter_of(job), job, NULL, overrides, &error);
     assert_json(tree_find(there, "kind", "ServiceAccount"),
