@@ -46,6 +46,8 @@ void attempt_destroy(struct attempt *attempt)
     stop_logs_destroy(attempt->logs);
     copier_release(&attempt->copier);
     companions_release(&attempt->companions);
+    drift_release(&attempt->drift);
+    leftover_release(&attempt->leftover);
     void *owned[] = {attempt->id,      attempt->manifest,   attempt->refusal, attempt->uid,
                      attempt->version, attempt->status,     attempt->reason,  attempt->message,
                      attempt->trouble, attempt->deleted_pod};
@@ -155,6 +157,7 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     free(TAKE(attempt->refusal));
     order_add_stamp(attempt->origin, mirror);
     companions_read(&attempt->companions, attempt->adapter, mirror);
+    leftover_read(&attempt->leftover, attempt->adapter, mirror);
     read_progress(attempt, mirror, deleting);
     attempt->disturbance = find_disturbance(attempt, mirror);
     if (attempt->goal == GOAL_RUN && attempt->state == JOB_PLACED && !attempt->disturbance) {
@@ -217,6 +220,19 @@ static void explain(const struct attempt *attempt, json_t *report)
         tree_set_string(report, message, "message");
 }
 
+static void add_progress_of_pods(const struct attempt *attempt, json_t *report)
+{
+    if (attempt->mirror != MIRROR_PRESENT || attempt->state != JOB_PLACED)
+        return;
+    json_t *status = adapter_status_from_pods(attempt->adapter, tree_get(report, "status"),
+                                              tree_get(report, "pods"));
+    if (!status)
+        return;
+    tree_set(report, status, "status");
+    if (adapter_observe(attempt->adapter, report).state == JOB_RUNNING)
+        tree_set_string(report, job_state_name(JOB_RUNNING), "state");
+}
+
 json_t *attempt_report(const struct attempt *attempt, bool with_origin)
 {
     static const char *const mirror_names[] = {"unknown", "present", "absent", "refused"};
@@ -233,6 +249,7 @@ json_t *attempt_report(const struct attempt *attempt, bool with_origin)
         tree_set(report, json_deep_copy(attempt->origin), "origin");
     if (attempt->status)
         tree_set(report, tree_parse_stored(attempt->status, strlen(attempt->status)), "status");
+    add_progress_of_pods(attempt, report);
     if (quiet && attempt->logs)
         tree_set(report, stop_logs_report(attempt->logs), "tails");
     explain(attempt, report);

@@ -9,6 +9,7 @@
 #include "worker-agent/kubernetes/companions.h"
 #include "worker-agent/kubernetes/copier.h"
 #include "worker-agent/kubernetes/drift.h"
+#include "worker-agent/kubernetes/leftover.h"
 #include "worker-agent/kubernetes/stop_logs.h"
 
 enum attempt_goal {
@@ -56,6 +57,7 @@ struct attempt {
     char *reason, *message;
     const char *disturbance;
     struct drift drift;
+    struct leftover leftover;
     int64_t closed_at; /* since when nothing is left to create pods; 0 before that */
     bool verified;     /* since then, the server itself has listed no live pod */
 

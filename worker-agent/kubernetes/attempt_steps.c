@@ -387,6 +387,24 @@ static void remove_next_companion(struct attempt *attempt)
                companion_removal_answered);
 }
 
+static void leftover_removal_answered(void *context, const struct kube_reply *reply,
+                                      const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    if (!leftover_answered(&attempt->leftover, attempt->uid, reply, failure))
+        retry_later(attempt, "cannot clean up", failure->message);
+}
+
+static void remove_leftover(struct attempt *attempt)
+{
+    SCOPED(buffer_release) struct buffer path = {0};
+    leftover_path(&attempt->leftover, attempt->namespace, &path);
+    if (attempt->leftover.uid)
+        start_delete(attempt, path.bytes, attempt->leftover.uid, NULL, leftover_removal_answered);
+    else
+        start_call(attempt, (struct kube_request){.path = path.bytes}, leftover_removal_answered);
+}
+
 /* Making sure of quiet, since the pod watch may lag */
 
 static void pods_listed(void *context, const struct kube_reply *reply, const struct error *failure)
@@ -454,9 +472,9 @@ static bool finish_logs(struct attempt *attempt)
 
 static bool must_delete(const struct attempt *attempt)
 {
-    bool finished = job_state_is_finished(attempt->state);
+    bool runs_pods = !job_state_is_finished(attempt->state) || attempt->leftover.is_forbidden;
     return attempt->mirror == MIRROR_PRESENT && attempt->stamped && !attempt->deleting &&
-           (attempt->goal == GOAL_REMOVE || (attempt->goal == GOAL_STOP && !finished));
+           (attempt->goal == GOAL_REMOVE || (attempt->goal == GOAL_STOP && runs_pods));
 }
 
 static void step_towards_quiet(struct attempt *attempt)
@@ -486,6 +504,9 @@ static void step(struct attempt *attempt)
             delete_mirror(attempt);
     } else if (attempt->goal >= GOAL_STOP && attempt_has_stray_companions(attempt)) {
         remove_next_companion(attempt);
+    } else if (leftover_remains(&attempt->leftover) && attempt->stamped) {
+        if (attempt->goal != GOAL_RUN && open_logs(attempt))
+            remove_leftover(attempt);
     } else if (attempt->closed_at) {
         step_towards_quiet(attempt);
     }

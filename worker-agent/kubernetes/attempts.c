@@ -89,6 +89,7 @@ static void prepare_manifest(struct attempt *attempt, const json_t *order)
         json_auto_t *manifest = json_deep_copy(mirror);
         if (options->local_queue)
             tree_set_string(manifest, options->local_queue, "metadata", "labels", LABEL_QUEUE);
+        adapter_postpone_cleanup(attempt->adapter, manifest);
         attempt->manifest = tree_dump(manifest);
         companions_read(&attempt->companions, attempt->adapter, mirror);
     }

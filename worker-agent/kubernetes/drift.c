@@ -1,40 +1,138 @@
 #include "worker-agent/kubernetes/drift.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "adapters/comparison.h"
+#include "adapters/pod_template.h"
+#include "adapters/served_pods.h"
+#include "common/amounts.h"
+#include "common/crypto.h"
 #include "common/marks.h"
 #include "common/text.h"
 
-static void collect_container(json_t *found, const json_t *container)
-{
-    static const char *const members[] = {"name", "image", "command", "args", "resources"};
-    for (size_t index = 0; index < COUNT_OF(members); index++) {
-        json_t *value = tree_get(container, members[index]);
-        json_array_append(found, value ? value : json_null());
-    }
-}
+/* The most that a webhook's sidecar or default is taken to request. Nobody is charged for it. */
+#define ALLOWANCE_MILLICORES 1000
+#define ALLOWANCE_MEMORY (2LL << 30)
 
-/* Looks everywhere, so that it needs no knowledge of where a kind keeps its pod templates. */
-static void collect_containers(json_t *found, const json_t *value)
+/* A command may be a whole script, so only its digest is kept. */
+static json_t *outline_container(const json_t *container)
 {
-    TREE_EACH_ITEM (item, value)
-        collect_containers(found, item);
-    TREE_EACH_MEMBER (key, member, value) {
-        if (!text_equal(key, "containers") && !text_equal(key, "initContainers")) {
-            collect_containers(found, member);
-            continue;
-        }
-        TREE_EACH_ITEM (container, member)
-            collect_container(found, container);
-    }
-}
-
-static void digest_containers(const json_t *mirror, char digest[CRYPTO_SHA256_SIZE])
-{
-    json_auto_t *found = json_array();
-    collect_containers(found, tree_get(mirror, "spec"));
-    SCOPED_FREE char *text = tree_dump_canonical(found);
+    json_auto_t *normal = comparison_normal_form("containers", container);
+    json_auto_t *words = json_pack("{s:O*, s:O*}", "command", tree_get(normal, "command"), "args",
+                                   tree_get(normal, "args"));
+    SCOPED_FREE char *text = tree_dump(words);
+    char digest[CRYPTO_SHA256_SIZE];
     crypto_sha256_hex(text, strlen(text), digest);
+    return json_pack("{s:O*, s:s, s:O*}", "image", tree_get(normal, "image"), "words", digest,
+                     "resources", tree_get(normal, "resources"));
+}
+
+/* {pod set: {"resources": the pod's own, "containers": {name: {"image", "words", "resources"}}}} */
+static json_t *outline_pods(const struct adapter *adapter, const json_t *mirror)
+{
+    json_auto_t *sets = served_pods_templates(adapter, mirror, NULL);
+    json_t *outline = json_object();
+    TREE_EACH_ITEM (set, sets) {
+        const json_t *template = tree_get(set, "template");
+        json_t *pod = tree_ensure(outline, tree_string(set, "name"));
+        tree_set(pod, comparison_normal_form("resources", tree_get(template, "spec", "resources")),
+                 "resources");
+        EACH_CONTAINER (container, template)
+            tree_set(pod, outline_container(container), "containers",
+                     tree_string(container, "name"));
+    }
+    return outline;
+}
+
+struct image {
+    char *repository;
+    const char *tag; /* inside `repository`, or NULL */
+    const char *digest;
+};
+
+static void image_release(struct image *image)
+{
+    free(image->repository);
+}
+
+/* Leaves out the parts of the name that a runtime assumes. */
+static struct image parse_image(const char *text)
+{
+    for (const char *const *assumed = TREE_PATH("index.docker.io/", "docker.io/", "library/");
+         *assumed; assumed++)
+        text += text_starts_with(text, *assumed) ? strlen(*assumed) : 0;
+    char *name = text_copy(text);
+    char *digest = name;
+    strsep(&digest, "@");
+    char *tag = strrchr(name, '/') ? strrchr(name, '/') : name;
+    strsep(&tag, ":");
+    return (struct image){name, tag || digest ? tag : "latest", digest};
+}
+
+/* A webhook that pins an image adds its digest, and may drop the tag. */
+static bool image_stands(const char *before, const char *now)
+{
+    SCOPED(image_release) struct image old = parse_image(before);
+    SCOPED(image_release) struct image new = parse_image(now);
+    if (!text_equal(old.repository, new.repository))
+        return false;
+    return old.digest ? text_equal(old.digest, new.digest)
+                      : !new.tag || text_equal(old.tag, new.tag);
+}
+
+static bool is_within_allowance(const char *resource, const json_t *value)
+{
+    int64_t amount = quantity_amount(resource, value);
+    if (text_equal(resource, "cpu"))
+        return amount <= ALLOWANCE_MILLICORES;
+    if (text_equal(resource, "memory"))
+        return amount <= ALLOWANCE_MEMORY;
+    return amount == 0 || text_equal(resource, "ephemeral-storage");
+}
+
+/* What was set must stay, and a request that is new must be small. `before` may be NULL. */
+static bool resources_stand(const json_t *before, const json_t *now)
+{
+    for (const char *const *side = TREE_PATH("requests", "limits"); *side; side++)
+        TREE_EACH_MEMBER (resource, value, tree_get(before, *side))
+            if (amounts_get(tree_get(now, *side), resource) != quantity_amount(resource, value))
+                return false;
+    TREE_EACH_MEMBER (resource, value, tree_get(now, "requests"))
+        if (!tree_get(before, "requests", resource) && !is_within_allowance(resource, value))
+            return false;
+    return tree_equal(tree_get(before, "claims"), tree_get(now, "claims"));
+}
+
+static bool pod_stands(const json_t *before, const json_t *now)
+{
+    TREE_EACH_MEMBER (name, old, tree_get(before, "containers")) {
+        const json_t *new = tree_get(now, "containers", name);
+        if (!tree_equal(tree_get(old, "words"), tree_get(new, "words")) ||
+            !image_stands(tree_string(old, "image"), tree_string(new, "image")))
+            return false;
+    }
+    TREE_EACH_MEMBER (name, new, tree_get(now, "containers"))
+        if (!resources_stand(tree_get(before, "containers", name, "resources"),
+                             tree_get(new, "resources")))
+            return false;
+    return resources_stand(tree_get(before, "resources"), tree_get(now, "resources"));
+}
+
+static bool pods_stand(const json_t *before, const json_t *now)
+{
+    TREE_EACH_MEMBER (name, pod, before)
+        if (!pod_stands(pod, tree_get(now, name)))
+            return false;
+    return json_object_size(before) == json_object_size(now);
+}
+
+/* Whatever was let be becomes part of the baseline, but for a sidecar: its webhook may replace it,
+ * or take it away again. */
+static void follow_containers(json_t *baseline, const json_t *now)
+{
+    TREE_EACH_MEMBER (set, pod, baseline)
+        json_object_update_existing(tree_get(pod, "containers"), tree_get(now, set, "containers"));
 }
 
 static bool was_resized(const struct adapter *adapter, const json_t *mirror)
@@ -60,13 +158,19 @@ void drift_check(struct drift *drift, const struct adapter *adapter, const json_
     if (generation == drift->generation)
         return;
     drift->generation = generation;
-    char digest[CRYPTO_SHA256_SIZE];
-    digest_containers(mirror, digest);
-    if (!*drift->baseline)
-        memcpy(drift->baseline, digest, sizeof digest);
+    json_auto_t *outline = outline_pods(adapter, mirror);
+    if (!drift->baseline)
+        drift->baseline = json_deep_copy(outline);
     drift->finding = NULL;
-    if (!text_equal(digest, drift->baseline))
+    if (!pods_stand(drift->baseline, outline))
         drift->finding = "its containers were changed on the worker";
     else if (generation > 1 && was_resized(adapter, mirror))
         drift->finding = "its number of pods was changed on the worker";
+    else
+        follow_containers(drift->baseline, outline);
+}
+
+void drift_release(struct drift *drift)
+{
+    json_decref(drift->baseline);
 }
