@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "adapters/comparison.h"
+#include "adapters/finished_work.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
 #include "common/text.h"
@@ -56,6 +57,12 @@ int64_t batch_job_pod_count(const json_t *spec)
 {
     int64_t parallelism = pod_sets_read_count(spec, "parallelism", 1);
     return MIN(parallelism, pod_sets_read_count(spec, "completions", parallelism));
+}
+
+int64_t batch_job_completions(const json_t *spec, bool indexed)
+{
+    bool is_queue = tree_get(spec, "parallelism") && !indexed;
+    return tree_integer(spec, is_queue ? -1 : batch_job_pod_count(spec), "completions");
 }
 
 void batch_job_set_pod_count(json_t *spec, int64_t count)
@@ -219,8 +226,8 @@ static struct adapter_observation observe(const struct adapter *adapter, const j
     return status_observe(status, "Complete", has_started);
 }
 
-/* An API server lets neither total fall. Each attempt starts the work afresh, so failures add up
- * over attempts and successes do not. */
+/* An API server lets neither total fall. A mirror counts only its own failures, but starts with
+ * the successes of the attempts before it. */
 static void translate_counts(const struct adapter_view *view, json_t *status)
 {
     const json_t *remote = view->remote;
@@ -301,8 +308,13 @@ static int local_step(const struct adapter *adapter, const json_t *mirror,
                       const struct adapter_run *run, json_t *step, struct error *error)
 {
     const json_t *spec = tree_get(mirror, "spec");
-    const struct batch_job_play play = {mirror, run, tree_string(mirror, "metadata", "name"), spec,
-                                        .indexed = is_indexed(spec)};
+    json_auto_t *finished = finished_work_of_mirror(mirror);
+    const struct batch_job_play play = {mirror,
+                                        run,
+                                        tree_string(mirror, "metadata", "name"),
+                                        spec,
+                                        .indexed = is_indexed(spec),
+                                        .finished = finished};
     json_auto_t *counts = json_object();
     struct local_outcome outcome;
     if (batch_job_play(&play, step, counts, &outcome, error) < 0)

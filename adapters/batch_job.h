@@ -18,6 +18,9 @@ int64_t batch_job_pod_count(const json_t *spec);
 /* Sets that. Completions become the same, unless they exceed both the old and the new count. */
 void batch_job_set_pod_count(json_t *spec, int64_t count);
 
+/* How many pods must succeed; -1 for a work queue, which ends when any does. */
+int64_t batch_job_completions(const json_t *spec, bool indexed);
+
 /* One Job of a local run. Its pods are those of its pod set whose names start with its own. */
 struct batch_job_play {
     const json_t *mirror;
@@ -26,6 +29,7 @@ struct batch_job_play {
     const json_t *spec;
     const char *pod_set; /* NULL if all the run's pods are this Job's */
     bool indexed;
+    const json_t *finished; /* from finished_work_of_mirror() */
 };
 
 /* Adds to `step` the pods that the Job controller would create, and to `counts` the members of its

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "adapters/batch_job.h"
+#include "adapters/index_set.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
 #include "common/marks.h"
@@ -181,27 +182,24 @@ static void create_pods(const struct batch_job_play *play, struct tally *tally, 
     }
 }
 
-static bool index_has(const struct tally *tally, int64_t index, bool failed)
-{
-    return index < tally->completions &&
-           (failed ? tally->indexes[index].has_failed : tally->indexes[index].has_succeeded);
-}
-
-/* In the form "0-2,5", or NULL if there are none. */
+/* NULL if there are none. */
 static json_t *list_indexes(const struct tally *tally, bool failed)
 {
-    SCOPED(buffer_release) struct buffer list = {0};
-    for (int64_t index = 0; tally->indexes && index < tally->completions; index++) {
-        if (!index_has(tally, index, failed))
-            continue;
-        buffer_format(&list, "%s%" PRId64, list.length ? "," : "", index);
-        int64_t first = index;
-        while (index_has(tally, index + 1, failed))
-            index++;
-        if (index > first)
-            buffer_format(&list, "-%" PRId64, index);
-    }
-    return list.length ? json_string(buffer_text(&list)) : NULL;
+    SCOPED(index_set_release) struct index_set set = {0};
+    for (int64_t index = 0; tally->indexes && index < tally->completions; index++)
+        if (failed ? tally->indexes[index].has_failed : tally->indexes[index].has_succeeded)
+            index_set_add(&set, index, index);
+    SCOPED_FREE char *text = index_set_format(&set);
+    return tree_new_string(text);
+}
+
+static void count_finished_work(const json_t *status, struct tally *tally)
+{
+    SCOPED(index_set_release) struct index_set set = {0};
+    index_set_add_text(&set, tree_string(status, "completedIndexes"), tally->completions);
+    for (int64_t index = 0; tally->indexes && set.count > 0 && index < tally->completions; index++)
+        tally->indexes[index].has_succeeded = index_set_contains(&set, index);
+    tally->succeeded = pod_sets_read_count(status, "succeeded", 0);
 }
 
 int batch_job_play(const struct batch_job_play *play, json_t *step, json_t *counts,
@@ -209,9 +207,7 @@ int batch_job_play(const struct batch_job_play *play, json_t *step, json_t *coun
 {
     const json_t *spec = play->spec;
     *outcome = (struct local_outcome){.state = JOB_PLACED};
-    bool is_queue = tree_get(spec, "parallelism") && !play->indexed;
-    struct tally tally = {.completions = tree_integer(
-                              spec, is_queue ? -1 : batch_job_pod_count(spec), "completions")};
+    struct tally tally = {.completions = batch_job_completions(spec, play->indexed)};
     if (tree_get(spec, "successPolicy"))
         return error_set(error, ERROR_INVALID,
                          "a Job with a successPolicy runs only on Kubernetes");
@@ -223,6 +219,7 @@ int batch_job_play(const struct batch_job_play *play, json_t *step, json_t *coun
                       : NULL;
     tally.indexes = indexes;
 
+    count_finished_work(tree_get(play->finished, play->name), &tally);
     TREE_EACH_ITEM (pod, play->run->pods)
         count_pod(play, pod, &tally, outcome);
     judge(spec, &tally, outcome);

@@ -275,6 +275,17 @@ static void translate(const struct adapter *adapter, const json_t *origin,
                     "terminalState");
 }
 
+int64_t job_set_count_succeeded(const struct adapter *adapter, const json_t *status,
+                                const char *name)
+{
+    const struct job_set_dialect *dialect = adapter->details;
+    int64_t succeeded = 0;
+    TREE_EACH_ITEM (counts, tree_get(status, dialect->jobs))
+        if (!name || text_equal(tree_string(counts, "name"), name))
+            succeeded += pod_sets_read_count(counts, "succeeded", 0);
+    return succeeded;
+}
+
 void job_set_count_jobs(const struct adapter *adapter, const json_t *spec, enum job_state state,
                         json_t *status)
 {
@@ -296,6 +307,11 @@ static void count_pods(const struct adapter *adapter, const json_t *mirror, enum
     job_set_count_jobs(adapter, tree_get(mirror, "spec"), state, status);
 }
 
+static json_t *read_job_set(const json_t *mirror)
+{
+    return json_incref(tree_get(mirror, "spec"));
+}
+
 static int local_step(const struct adapter *adapter, const json_t *mirror,
                       const struct adapter_run *run, json_t *step, struct error *error)
 {
@@ -312,6 +328,7 @@ static const struct adapter_operations operations = {
     .made_objects = list_made_objects,
     .count_pods = count_pods,
     .finish_mirror = finish_mirror,
+    .read_job_set = read_job_set,
     .local_step = local_step,
 };
 

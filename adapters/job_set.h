@@ -30,6 +30,9 @@ struct job_set_dialect {
 struct adapter_observation job_set_observe(const struct adapter *adapter, const json_t *status);
 void job_set_translate(const struct adapter *adapter, const json_t *origin,
                        const struct adapter_view *view, json_t *status);
+/* How many Jobs of this replicated job have succeeded, or with NULL of all. */
+int64_t job_set_count_succeeded(const struct adapter *adapter, const json_t *status,
+                                const char *name);
 void job_set_count_jobs(const struct adapter *adapter, const json_t *spec, enum job_state state,
                         json_t *status);
 

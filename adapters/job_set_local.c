@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "adapters/batch_job.h"
+#include "adapters/finished_work.h"
 #include "adapters/job_set.h"
 #include "adapters/paths.h"
 #include "common/text.h"
@@ -14,6 +15,7 @@ struct play {
     const struct adapter_run *run;
     json_t *step;
     json_t *counts; /* an entry for each replicated job so far */
+    const json_t *finished;
     struct local_outcome outcome;
 };
 
@@ -78,6 +80,7 @@ static int play_job(struct play *play, const json_t *job, int64_t index, json_t 
         name,
         spec,
         tree_string(job, "name"),
+        .finished = play->finished,
         .indexed = !text_equal(tree_string(spec, "completionMode"), "NonIndexed")};
     const json_t *created = tree_get(play->step, "create");
     size_t first = json_array_size(created);
@@ -122,11 +125,13 @@ int job_set_play(const struct adapter *adapter, const json_t *mirror, const json
 {
     const struct job_set_dialect *dialect = adapter->details;
     json_auto_t *status = json_object();
+    json_auto_t *finished = finished_work_of_mirror(mirror);
     struct play play = {mirror,
                         spec,
                         run,
                         step,
                         path_ensure_array(status, dialect->jobs),
+                        finished,
                         .outcome.state = JOB_PLACED};
     TREE_EACH_ITEM (job, tree_get(spec, "replicatedJobs")) {
         int64_t replicas = may_start(&play, job) ? pod_sets_read_count(job, "replicas", 1) : 0;

@@ -61,6 +61,10 @@ struct adapter_operations {
     void (*related_keys)(const json_t *job, json_t *keys);
     int (*finish_mirror)(const struct adapter *adapter, const struct mirror_draft *draft,
                          struct error *error);
+    /* For a kind that runs as a JobSet: its spec in a mirror, as a new reference; and the way to
+     * put an edited one back, unless it is the mirror's own. */
+    json_t *(*read_job_set)(const json_t *mirror);
+    void (*write_job_set)(json_t *mirror, json_t *spec);
     void (*companions)(const json_t *mirror, json_t *companions);
     /* See the functions of these names in adapter.h. */
     void (*postpone_cleanup)(json_t *mirror);

@@ -200,11 +200,12 @@ static json_t *status_from_pods(const json_t *status, const json_t *pods)
         return NULL;
     json_auto_t *phases = json_object();
     TREE_EACH_ITEM (pod, pods)
-        tree_set(phases, json_true(), tree_string(pod, "podSet"), tree_string(pod, "phase"));
+        tree_set(phases, json_true(), tree_string(pod, "podSet"),
+                 tree_is_true(pod, "terminating") ? "Terminating" : tree_string(pod, "phase"));
     json_t *completed = json_is_object(status) ? json_deep_copy(status) : json_object();
     TREE_EACH_MEMBER (name, seen, phases) {
         bool waits = tree_get(seen, "Pending"), runs = tree_get(seen, "Running");
-        bool succeeded = !waits && !runs && tree_get(seen, "Succeeded");
+        bool succeeded = json_object_size(seen) == 1 && tree_get(seen, "Succeeded");
         json_array_append_new(path_ensure_array(completed, "jobsStatus"),
                               json_pack("{s:s, s:i, s:i, s:i, s:i, s:i}", "name", name, "active",
                                         waits || runs, "ready", runs && !waits, "succeeded",
@@ -224,11 +225,25 @@ static void translate(const struct adapter *adapter, const json_t *origin,
         status_remove_condition(status, "Suspended");
 }
 
+static json_t *read_job_set(const json_t *mirror)
+{
+    json_auto_t *runtime = train_runtime_of_mirror(mirror);
+    return json_incref(tree_get(runtime, "spec", "template", "spec"));
+}
+
+static void write_job_set(json_t *mirror, json_t *spec)
+{
+    json_auto_t *runtime = train_runtime_of_mirror(mirror);
+    tree_set(runtime, json_incref(spec), "spec", "template", "spec");
+    SCOPED_FREE char *text = tree_dump(runtime);
+    tree_set_string(mirror, text, "metadata", "annotations", ANNOTATION_RUNTIME);
+}
+
 static void count_pods(const struct adapter *adapter, const json_t *mirror, enum job_state state,
                        json_t *status)
 {
-    json_auto_t *runtime = train_runtime_of_mirror(mirror);
-    job_set_count_jobs(adapter, tree_get(runtime, "spec", "template", "spec"), state, status);
+    json_auto_t *spec = read_job_set(mirror);
+    job_set_count_jobs(adapter, spec, state, status);
 }
 
 /* Without GPUs, "auto" would start a process for each core of the machine, not of the pod. */
@@ -303,6 +318,8 @@ static const struct adapter_operations operations = {
     .edit_settings = edit_settings,
     .related_keys = related_keys,
     .finish_mirror = finish_mirror,
+    .read_job_set = read_job_set,
+    .write_job_set = write_job_set,
     .companions = companions,
     .local_step = local_step,
 };

@@ -79,14 +79,16 @@ static void add_job_rules(json_t *rules)
     for (size_t index = 0; index < adapter_count(); index++) {
         const struct adapter_kind *kind = adapter_kind(adapter_at(index));
         add_rule(rules, kind->group, kind->plural,
-                 json_pack("[sssss]", "get", "list", "watch", "create", "delete"));
+                 json_pack("[ssssss]", "get", "list", "watch", "create", "patch", "delete"));
         add_companion_rules(rules, kind->group);
     }
+    add_rule(rules, "batch", "jobs/status", json_pack("[s]", "patch"));
     const char *const copied[] = {"configmaps", "secrets"};
     for (size_t index = 0; index < COUNT_OF(copied); index++)
         add_rule(rules, "", copied[index],
                  json_pack("[ssssss]", "get", "list", "watch", "create", "update", "delete"));
-    add_rule(rules, "", "persistentvolumeclaims", json_pack("[ss]", "list", "watch"));
+    add_rule(rules, "", "persistentvolumeclaims",
+             json_pack("[sssss]", "get", "list", "watch", "create", "delete"));
     add_rule(rules, "", "serviceaccounts", json_pack("[ss]", "list", "watch"));
     add_rule(rules, "", "pods", json_pack("[s]", "delete"));
     add_rule(rules, "", "pods/log", json_pack("[s]", "get"));

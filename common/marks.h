@@ -8,6 +8,7 @@
 #define ANNOTATION_HOLD "ferry.dev/hold"
 #define ANNOTATION_CLUSTER_SELECTOR "ferry.dev/cluster-selector"
 #define ANNOTATION_SIMULATED_SECONDS "ferry.dev/simulated-seconds"
+#define ANNOTATION_RERUN_FINISHED "ferry.dev/rerun-finished"
 #define DEFAULT_QUEUE "default"
 
 /* Written by users, on a ConfigMap or Secret: "true" lets it be copied to workers. */
@@ -48,6 +49,13 @@
     "ferry.dev/placement" /* mirror only: what a restored manager adopts                           \
                            */
 #define VARIABLE_ATTEMPT "FERRY_ATTEMPT"
+
+/* On a mirror that skips finished work: what it skips, and on Kubernetes how far that has got. */
+#define ANNOTATION_FINISHED_WORK "ferry.dev/finished-work"
+#define ANNOTATION_RESUMPTION "ferry.dev/resumption"
+
+/* On a job's own claim, beside LABEL_ORIGIN_UID, unless the job retains it. */
+#define LABEL_GOES_WITH_JOB "ferry.dev/goes-with-job"
 
 /* On the Pods and Workloads that the manager serves. The last two are for Pods only. */
 #define LABEL_JOB "ferry.dev/job"

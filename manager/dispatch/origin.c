@@ -92,14 +92,25 @@ static int add_event(struct dispatch *dispatch, const struct record *record, boo
                              reason, message, error);
 }
 
-static char *describe_placement(struct dispatch *dispatch, const struct attempt_row *attempt)
+static char *describe_placement(struct dispatch *dispatch, const struct record *record)
 {
+    const struct attempt_row *attempt = &record->attempt;
+    const char *home = record->job.home;
     const char *notice =
         tree_string(cluster_get(dispatch, attempt->cluster)->description, "notice");
-    return text_format("Attempt %lld placed on cluster %s, charged to %s%s%s",
-                       (long long)attempt->number, attempt->cluster,
-                       tree_string(attempt->placement, "clusterQueue"), *notice ? "; " : "",
-                       notice);
+    long long skipped = tree_integer(attempt->placement, 0, "skipped");
+    struct buffer text = {0};
+    buffer_format(&text, "Attempt %lld placed on cluster %s, charged to %s",
+                  (long long)attempt->number, attempt->cluster,
+                  tree_string(attempt->placement, "clusterQueue"));
+    if (skipped > 0)
+        buffer_format(&text, "; it skips %lld finished pod%s", skipped, skipped == 1 ? "" : "s");
+    if (*home && !text_equal(home, attempt->cluster))
+        buffer_format(&text, "; it could not start on cluster %s, where what it stored stays",
+                      home);
+    if (*notice)
+        buffer_format(&text, "; %s", notice);
+    return buffer_take(&text);
 }
 
 static int announce_state(struct dispatch *dispatch, const struct record *record,
@@ -109,7 +120,7 @@ static int announce_state(struct dispatch *dispatch, const struct record *record
     const char *reason = job_state_name(state);
     SCOPED_FREE char *text = NULL;
     if (state == JOB_PLACED) {
-        text = describe_placement(dispatch, &record->attempt);
+        text = describe_placement(dispatch, record);
     } else if (state == JOB_RUNNING || ended_by_itself(record)) {
         bool explained = state == JOB_FAILED && *message;
         text = text_format("%s on cluster %s%s%s", reason, record->attempt.cluster,

@@ -31,7 +31,8 @@ void orphans_note(struct dispatch *dispatch, struct cluster *cluster, json_t *re
         charge = add_orphan(dispatch, cluster, id);
         /* Only a cluster's first word after a start can tell of what a restored manager forgot. */
         charge->adoptable =
-            !stored && !cluster->heard && strlen(id) < ATTEMPT_ID_SIZE &&
+            !stored && reports_read_mirror(report) != MIRROR_STOPPED && !cluster->heard &&
+            strlen(id) < ATTEMPT_ID_SIZE &&
             text_equal(tree_string(report, "origin", "manager"), dispatch->manager_id);
         dispatch->adoption_due |= charge->adoptable;
     }

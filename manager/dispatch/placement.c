@@ -7,6 +7,7 @@
 #include "common/marks.h"
 #include "common/text.h"
 #include "manager/dispatch/avoidance.h"
+#include "manager/dispatch/carry_over.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/needs.h"
 #include "manager/dispatch/shapes.h"
@@ -52,11 +53,11 @@ static char *make_payload(struct dispatch *dispatch, const struct record *record
                                                     placement->body, error) < 0))
         return NULL;
     struct adapter_stamp stamp = {placement->id, placement->number, dispatch->manager_id};
-    json_t *mirror = adapter_mirror(origin->resource->adapter, origin->body, related,
-                                    placement->body, &stamp, error);
-    if (!mirror)
+    json_auto_t *mirror = adapter_mirror(origin->resource->adapter, origin->body, related,
+                                         placement->body, &stamp, error);
+    if (!mirror || carry_over_apply(dispatch, record, mirror, placement->body, error) < 0)
         return NULL;
-    json_auto_t *payload = json_pack("{so sO}", "mirror", mirror, "placement", placement->body);
+    json_auto_t *payload = json_pack("{sO sO}", "mirror", mirror, "placement", placement->body);
     return tree_dump(payload);
 }
 

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/dispatch/waiting.h"
+#include "manager/store/work_table.h"
 
 void record_release(struct record *record)
 {
@@ -72,6 +73,8 @@ void record_enqueue(struct dispatch *dispatch, const struct job_row *job)
     struct scheduler_job *handle =
         scheduler_job_add(dispatch->scheduler, shape->handle, job->id, job->life.since);
     waiting_set(dispatch->waiting, job->id, handle);
+    if (*job->home)
+        scheduler_job_prefer(dispatch->scheduler, handle, job->home);
     TREE_EACH_MEMBER (cluster, entry, job->avoided)
         scheduler_job_avoid(dispatch->scheduler, handle, cluster, tree_integer(entry, 0, "until"),
                             tree_string(entry, "reason"));
@@ -94,7 +97,8 @@ int record_set_shape(struct dispatch *dispatch, struct job_row *job, json_t *bod
 int record_retire(struct dispatch *dispatch, const struct job_row *job, struct error *error)
 {
     record_dequeue(dispatch, job->id);
-    if (shape_drop(dispatch, job->shape, error) < 0)
+    if (shape_drop(dispatch, job->shape, error) < 0 ||
+        work_table_delete(dispatch->store, job->id, error) < 0)
         return -1;
     return job_table_delete(dispatch->store, job->id, error);
 }

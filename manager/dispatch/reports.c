@@ -2,6 +2,7 @@
 
 #include "common/marks.h"
 #include "common/text.h"
+#include "manager/dispatch/carry_over.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/kept_logs.h"
 #include "manager/dispatch/orphans.h"
@@ -105,7 +106,8 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
         return -1;
     bool doubted = false;
     if (attempt->life.charged) {
-        if (kept_logs_take_report(dispatch->store, attempt, report, error) < 0)
+        if (kept_logs_take_report(dispatch->store, attempt, report, error) < 0 ||
+            carry_over_note(dispatch, record, report, error) < 0)
             return -1;
         take_member(&attempt->status, report, "status", JSON_OBJECT);
         struct charge *charge =

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "manager/dispatch/avoidance.h"
+#include "manager/dispatch/carry_over.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/counting.h"
 #include "manager/dispatch/needs.h"
@@ -34,6 +35,8 @@ int transition_send_order(struct dispatch *dispatch, const struct attempt_row *a
     if (runs && life->started_at != CLOCK_NEVER)
         tree_set(head, json_integer(clock_date_of(life->started_at)), "startedAt");
     if (runs && !life->created && needs_add_copies(dispatch, attempt->placement, head, error) < 0)
+        return -1;
+    if (life->order == ORDER_REMOVE && carry_over_add_claims(dispatch, attempt, head, error) < 0)
         return -1;
     SCOPED(buffer_release) struct buffer order = {0};
     tree_append(&order, head);

@@ -4,6 +4,7 @@
 #include "adapters/submit.h"
 #include "common/marks.h"
 #include "common/text.h"
+#include "manager/dispatch/carry_over.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/job_kinds.h"
 #include "manager/dispatch/needs.h"
@@ -94,7 +95,7 @@ static int add_job(struct dispatch *dispatch, const struct write *write, struct 
     struct job_row job = {.id = write->object.id,
                           .life = {.state = job_state_of(write->object.body),
                                    .hold = is_held(write->object.body),
-                                   .since = clock_now()}};
+                                   .since = clock_steady()}};
     if (job_state_is_finished(job.life.state))
         return 0;
     dispatch->adoption_due |= write->request->imported != NULL;
@@ -120,24 +121,34 @@ static int edit_job(struct dispatch *dispatch, const struct write *write, struct
                : transition_apply(dispatch, &record, &hold, error);
 }
 
+/* An attempt that has been removed needs no more orders, unless the job's claims are to go. */
+static int delete_attempt(struct dispatch *dispatch, const char *id, struct error *error)
+{
+    SCOPED(record_release) struct record record = {0};
+    if (record_load_attempt(dispatch, id, &record, error) < 0)
+        return -1;
+    struct transition transition = {
+        .event = {.type = EVENT_DELETE, .leaves_claims = carry_over_has_claims(&record.attempt)}};
+    if (record.attempt.life.order == ORDER_NONE && !transition.event.leaves_claims)
+        return 0;
+    return transition_apply(dispatch, &record, &transition, error);
+}
+
 static int delete_job(struct dispatch *dispatch, int64_t id, struct error *error)
 {
     struct job_row job = {0};
     int found = job_table_find(dispatch->store, id, &job, error);
     json_decref(TAKE(job.avoided));
     if (found < 0 || (found && record_retire(dispatch, &job, error) < 0) ||
-        attempt_table_delete_removed(dispatch->store, id, error) < 0 ||
         log_tail_table_delete(dispatch->store, id, error) < 0)
         return -1;
     json_auto_t *attempts = attempt_table_of_job(dispatch->store, id, error);
     if (!attempts)
         return -1;
     TREE_EACH_ITEM (attempt, attempts)
-        if (transition_apply_to_attempt(dispatch, tree_as_string(attempt),
-                                        &(struct transition){.event.type = EVENT_DELETE},
-                                        error) < 0)
+        if (delete_attempt(dispatch, tree_as_string(attempt), error) < 0)
             return -1;
-    return 0;
+    return attempt_table_delete_removed(dispatch->store, id, error);
 }
 
 static int set_configuration(struct dispatch *dispatch, const struct resource *resource,

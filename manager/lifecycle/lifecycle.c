@@ -223,6 +223,8 @@ static void apply_to_attempt(struct lifecycle_attempt *attempt, const struct lif
         break;
     case EVENT_DELETE:
         discard(attempt, CAUSE_DELETED);
+        if (event->leaves_claims)
+            attempt->order = ORDER_REMOVE;
         break;
     case EVENT_REPORT:
         observe(attempt, event);
@@ -305,6 +307,7 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
         .stopping = attempt->cause != before.cause,
         .release = before.charged && !attempt->charged,
     };
+    effects.send_order |= event->type == EVENT_DELETE && event->leaves_claims;
     if (job && !job_state_is_finished(job->state))
         follow(job, attempt, event->now, &effects);
     return effects;

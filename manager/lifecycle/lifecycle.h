@@ -85,6 +85,7 @@ struct lifecycle_event {
     union {
         bool hold;
         enum stop_cause cause;
+        bool leaves_claims; /* EVENT_DELETE: its cluster has more to remove than the mirror */
         bool stuck; /* EVENT_TIMER: its cluster is in touch, and its pods are seen not to start */
         struct {
             int64_t number;

@@ -22,9 +22,10 @@ static const char *const owned_annotations[] = {
     ANNOTATION_ATTEMPT_NUMBER, ANNOTATION_PLACEMENT};
 static const char *const stamp_labels[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER,
                                            LABEL_POD_SET};
-static const char *const user_annotations[] = {ANNOTATION_HOLD, ANNOTATION_CLUSTER_SELECTOR,
-                                               ANNOTATION_FILES, ANNOTATION_SIMULATED_SECONDS,
-                                               NULL};
+static const char *const user_annotations[] = {
+    ANNOTATION_HOLD,           ANNOTATION_CLUSTER_SELECTOR,
+    ANNOTATION_FILES,          ANNOTATION_SIMULATED_SECONDS,
+    ANNOTATION_RERUN_FINISHED, NULL};
 static const char *const user_labels[] = {LABEL_QUEUE, LABEL_PRIORITY_CLASS,
                                           LABEL_MAX_EXECUTION_TIME, NULL};
 
@@ -38,12 +39,20 @@ static const char *label(const json_t *job, const char *key)
     return json_string_value(tree_get(job, "metadata", "labels", key));
 }
 
+static int check_switch(const json_t *job, const char *key, struct error *error)
+{
+    const char *value = annotation(job, key);
+    if (!value || text_equal(value, "true") || text_equal(value, "false"))
+        return 0;
+    SCOPED_FREE char *path = text_format("metadata.annotations[%s]", key);
+    return error_field(error, path, "must be \"true\" or \"false\", not \"%s\"", value);
+}
+
 static int check_marks(const json_t *job, struct error *error)
 {
-    const char *hold = annotation(job, ANNOTATION_HOLD);
-    if (hold && !text_equal(hold, "true") && !text_equal(hold, "false"))
-        return error_field(error, "metadata.annotations[" ANNOTATION_HOLD "]",
-                           "must be \"true\" or \"false\", not \"%s\"", hold);
+    if (check_switch(job, ANNOTATION_HOLD, error) < 0 ||
+        check_switch(job, ANNOTATION_RERUN_FINISHED, error) < 0)
+        return -1;
 
     json_auto_t *selector = selector_parse(annotation(job, ANNOTATION_CLUSTER_SELECTOR), error);
     if (!selector)

@@ -140,7 +140,7 @@ struct setbacks {
 };
 
 /* Waiting jobs that differ only in age, so that if the first does not fit then none does. A job
- * that avoids a cluster, has a claim or has had setbacks is in a line of its own. */
+ * that avoids or prefers a cluster, has a claim or has had setbacks is in a line of its own. */
 struct line {
     struct heap_item order; /* by priority and first job, but a preemptor goes first */
     struct scheduler_shape *shape;
@@ -148,6 +148,7 @@ struct line {
     struct heap paused;
     struct queue *listed_in; /* NULL while it is on no agenda */
     ARRAY(struct avoidance) avoidances;
+    char *home; /* the cluster that it prefers, or NULL */
     struct claim *claim;
     struct setbacks setbacks;
     uint64_t possible_in; /* the last layout in which it was known to fit an empty fleet */

@@ -70,6 +70,9 @@ void scheduler_job_remove(struct scheduler *scheduler, struct scheduler_job *job
  * Users see `reason`. */
 void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
                          const char *cluster, int64_t until, const char *reason);
+/* The job goes to this cluster whenever it can start there, and otherwise wherever else it can. */
+void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job,
+                          const char *cluster);
 /* True if the job's cluster set has members, and the job avoids each of them for ever. */
 bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct scheduler_job *job);
 /* Passes over jobs with an ID up to this one, until it is set back to 0. */

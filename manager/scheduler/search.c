@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/selector.h"
+#include "common/text.h"
 #include "manager/scheduler/claims.h"
 #include "manager/scheduler/needs.h"
 #include "manager/scheduler/preemption.h"
@@ -141,6 +142,8 @@ void search_list_targets(struct search *search)
             target.load = load_of(*member, &search->shape->demand);
         if (set->strategy == STRATEGY_PACK)
             target.load = -target.load;
+        if (text_equal((*member)->name, search->line->home))
+            target.load = -INFINITY;
         ARRAY_ADD(search->targets, target);
     }
     if (search->targets.count > 1)
@@ -239,6 +242,21 @@ static bool fit_largest(struct search *search, size_t first, size_t limit)
     return true;
 }
 
+/* A job's home comes before any flavor or size that only another cluster could give it. */
+static bool fit_at_home(struct search *search)
+{
+    if (!search->line->home)
+        return false;
+    search_list_targets(search);
+    size_t count = search->targets.count;
+    if (count == 0 || !text_equal(search->targets.items[0].cluster->name, search->line->home))
+        return false;
+    search->targets.count = 1;
+    bool found = fit_largest(search, 0, search->flavors.assignments);
+    search->targets.count = count;
+    return found;
+}
+
 static bool is_paused(struct search *search, const struct plan *plan)
 {
     int64_t end = setbacks_end_of_pause(&search->line->setbacks, plan->borrows);
@@ -300,6 +318,8 @@ bool search_find(struct search *search, bool may_preempt)
         /* It takes no more victims, and keeps to the flavors for which it took the first. */
         found = claim->assignment < count &&
                 fit_largest(search, claim->assignment, claim->assignment + 1);
+    } else if (fit_at_home(search)) {
+        found = true;
     } else {
         found = fit_largest(search, 0, count);
         if (may_preempt && queue_may_preempt(search->queue))

@@ -143,6 +143,7 @@ static void line_release(struct scheduler *scheduler, struct line *line)
         free(avoidance->reason);
     }
     free(line->avoidances.items);
+    free(line->home);
     heap_release(&line->jobs);
     heap_release(&line->paused);
     LIST_REMOVE(line, link);
@@ -325,6 +326,12 @@ void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
     line->avoidances.items[index].until = until;
     line->possible_in = 0;
     agenda_list(scheduler, line);
+}
+
+void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job,
+                          const char *cluster)
+{
+    text_replace(&waiting_isolate(scheduler, job)->home, cluster);
 }
 
 bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct scheduler_job *job)

@@ -3,7 +3,7 @@
 #include "common/text.h"
 #include "manager/store/sql.h"
 
-#define COLUMNS "id, state, shape, since, hold, attempts, retries, time_used, avoided"
+#define COLUMNS "id, state, shape, since, hold, attempts, retries, time_used, avoided, home"
 
 static int take_job(sqlite3_stmt *row, void *context, struct error *error)
 {
@@ -15,6 +15,7 @@ static int take_job(sqlite3_stmt *row, void *context, struct error *error)
                                      .retries = sqlite3_column_int64(row, 6),
                                      .time_used = sqlite3_column_int64(row, 7)}};
     text_store(job->shape, sizeof job->shape, sql_column_text(row, 2));
+    text_store(job->home, sizeof job->home, sql_column_text(row, 9));
     if (!job_state_parse(sql_column_text(row, 1), &job->life.state))
         return error_set(error, ERROR_INTERNAL, "the database is damaged: job %lld has no state",
                          (long long)job->id);
@@ -30,12 +31,12 @@ int job_table_find(struct store *store, int64_t id, struct job_row *row, struct 
 int job_table_save(struct store *store, const struct job_row *row, struct error *error)
 {
     const struct lifecycle_job *life = &row->life;
-    return sql_write(store, "REPLACE INTO jobs (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    return sql_write(store, "REPLACE INTO jobs (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                      SQL_VALUES(sql_integer(row->id), sql_text(job_state_name(life->state)),
                                 sql_text(row->shape), sql_integer(life->since),
                                 sql_integer(life->hold), sql_integer(life->attempts),
                                 sql_integer(life->retries), sql_integer(life->time_used),
-                                sql_json(row->avoided)),
+                                sql_json(row->avoided), sql_text(*row->home ? row->home : NULL)),
                      error);
 }
 

@@ -1,6 +1,7 @@
 /* Unfinished jobs, and the shapes that they share. */
 #pragma once
 
+#include "common/names.h"
 #include "common/tree.h"
 #include "manager/lifecycle/lifecycle.h"
 #include "manager/store/store.h"
@@ -13,7 +14,8 @@ struct job_row {
     int64_t id;
     struct lifecycle_job life;
     char shape[SHAPE_DIGEST_SIZE];
-    json_t *avoided; /* owned by the row; may be NULL */
+    char home[NAME_LABEL_LIMIT + 1]; /* the cluster that it prefers, or "" */
+    json_t *avoided;                 /* owned by the row; may be NULL */
 };
 
 /* Returns 1 if found and 0 if not. */

@@ -44,6 +44,8 @@ void attempt_destroy(struct attempt *attempt)
     timer_destroy(attempt->timer);
     json_decref(attempt->origin);
     stop_logs_destroy(attempt->logs);
+    json_decref(attempt->claims.list);
+    resumption_release(&attempt->resumption);
     copier_release(&attempt->copier);
     companions_release(&attempt->companions);
     drift_release(&attempt->drift);
@@ -103,7 +105,9 @@ static void read_progress(struct attempt *attempt, const json_t *mirror, bool de
     if (job_state_is_finished(attempt->state) && seen.state != attempt->state)
         return;
     attempt->state = seen.state;
-    attempt->has_run |= seen.state == JOB_RUNNING;
+    attempt->has_run |=
+        seen.state == JOB_RUNNING &&
+        !(attempt->resumption.since && adapter_is_suspended(attempt->adapter, mirror));
     text_replace(&attempt->reason, seen.reason);
     text_replace(&attempt->message, seen.message);
     free(attempt->status);
@@ -122,7 +126,7 @@ static const char *find_disturbance(struct attempt *attempt, const json_t *mirro
         return NULL;
     if (attempt->deleting)
         return attempt->goal < GOAL_STOP ? "it is being deleted on the worker" : NULL;
-    if (!adapter_is_suspended(attempt->adapter, mirror))
+    if (!adapter_is_suspended(attempt->adapter, mirror) || attempt->resumption.is_held)
         return attempt->drift.finding;
     const char *queue = tree_string(mirror, "metadata", "labels", LABEL_QUEUE);
     if (!*queue || attempt->has_run)
@@ -158,6 +162,7 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     order_add_stamp(attempt->origin, mirror);
     companions_read(&attempt->companions, attempt->adapter, mirror);
     leftover_read(&attempt->leftover, attempt->adapter, mirror);
+    resumption_observe(&attempt->resumption, mirror);
     read_progress(attempt, mirror, deleting);
     attempt->disturbance = find_disturbance(attempt, mirror);
     if (attempt->goal == GOAL_RUN && attempt->state == JOB_PLACED && !attempt->disturbance) {
@@ -220,6 +225,17 @@ static void explain(const struct attempt *attempt, json_t *report)
         tree_set_string(report, message, "message");
 }
 
+/* The successes that a mirror was given at its start make it look as if it ran. */
+static enum job_state state_to_report(const struct attempt *attempt, const json_t *pods)
+{
+    if (attempt->state != JOB_RUNNING || !attempt->resumption.since)
+        return attempt->state;
+    TREE_EACH_ITEM (pod, pods)
+        if (!text_equal(tree_string(pod, "phase"), "Pending"))
+            return JOB_RUNNING;
+    return JOB_PLACED;
+}
+
 static void add_progress_of_pods(const struct attempt *attempt, json_t *report)
 {
     if (attempt->mirror != MIRROR_PRESENT || attempt->state != JOB_PLACED)
@@ -242,9 +258,9 @@ json_t *attempt_report(const struct attempt *attempt, bool with_origin)
         json_array_append_new(pods, tree_parse_stored(pod->report, strlen(pod->report)));
     bool quiet = attempt->closed_at && attempt->verified && !attempt_has_live_pods(attempt) &&
                  !attempt_has_stray_companions(attempt);
-    json_t *report =
-        json_pack("{ss ss ss sb so}", "id", attempt->id, "mirror", mirror_names[attempt->mirror],
-                  "state", job_state_name(attempt->state), "quiet", quiet, "pods", pods);
+    json_t *report = json_pack(
+        "{ss ss ss sb so}", "id", attempt->id, "mirror", mirror_names[attempt->mirror], "state",
+        job_state_name(state_to_report(attempt, pods)), "quiet", quiet, "pods", pods);
     if (with_origin)
         tree_set(report, json_deep_copy(attempt->origin), "origin");
     if (attempt->status)

@@ -6,10 +6,12 @@
 #include "common/map.h"
 #include "common/timer.h"
 #include "worker-agent/kubernetes/attempts.h"
+#include "worker-agent/kubernetes/claims.h"
 #include "worker-agent/kubernetes/companions.h"
 #include "worker-agent/kubernetes/copier.h"
 #include "worker-agent/kubernetes/drift.h"
 #include "worker-agent/kubernetes/leftover.h"
+#include "worker-agent/kubernetes/resumption.h"
 #include "worker-agent/kubernetes/stop_logs.h"
 
 enum attempt_goal {
@@ -46,7 +48,9 @@ struct attempt {
     struct error *refusal; /* stands once a read has shown that there is no mirror */
     int denials;           /* of creates that were tried again */
     struct copier copier;
+    struct claims claims;
     struct companions companions;
+    struct resumption resumption;
 
     /* The mirror, as last seen. */
     char *uid, *version;

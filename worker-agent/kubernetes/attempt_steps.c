@@ -143,16 +143,29 @@ static void create_failed(struct attempt *attempt, const struct kube_reply *repl
                     failure ? failure->message : "the answer is not an object");
 }
 
+static void take_outcome(struct attempt *attempt, enum copier_outcome outcome,
+                         const struct error *error)
+{
+    if (outcome == COPIER_RETRY)
+        retry_later(attempt, "cannot create the job yet", error->message);
+    else if (outcome == COPIER_REFUSED && !attempt->existed)
+        *attempt_refuse(attempt) = *error;
+}
+
 static void copy_answered(void *context, const struct kube_reply *reply,
                           const struct error *failure)
 {
     struct attempt *attempt = end_call(context);
     struct error error;
-    enum copier_outcome outcome = copier_answered(&attempt->copier, reply, failure, &error);
-    if (outcome == COPIER_RETRY)
-        retry_later(attempt, "cannot create the job yet", error.message);
-    else if (outcome == COPIER_REFUSED && !attempt->existed)
-        *attempt_refuse(attempt) = error;
+    take_outcome(attempt, copier_answered(&attempt->copier, reply, failure, &error), &error);
+}
+
+static void claim_answered(void *context, const struct kube_reply *reply,
+                           const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    struct error error;
+    take_outcome(attempt, claims_answered(&attempt->claims, reply, failure, &error), &error);
 }
 
 static void companion_created(void *context, const struct kube_reply *reply,
@@ -194,6 +207,10 @@ static void create_mirror(struct attempt *attempt)
         start_call(attempt, copier_next(&attempt->copier, &path), copy_answered);
         return;
     }
+    if (!claims_are_made(&attempt->claims)) {
+        start_call(attempt, claims_next(&attempt->claims, &path), claim_answered);
+        return;
+    }
     if (!companions_are_made(&attempt->companions)) {
         start_call(attempt, companions_next_create(&attempt->companions, &path), companion_created);
         return;
@@ -208,6 +225,42 @@ static void create_mirror(struct attempt *attempt)
                                      .content_type = "application/json",
                                      .timeout = create_lifetime(attempt->set)},
                create_answered);
+}
+
+/* Skipping finished work */
+
+static void resumption_answered(void *context, const struct kube_reply *reply,
+                                const struct error *failure)
+{
+    struct attempt *attempt = end_call(context);
+    if (failure) {
+        /* Its operator has yet to make that Job, or the collector to remove the last one. */
+        bool is_early = reply->code == 404 || (reply->code == 422 && !attempt_is_denial(failure));
+        if (is_early && attempt->backoff < LONGEST_BACKOFF_MS)
+            back_off(attempt);
+        else
+            retry_later(attempt, "cannot mark the job's finished work", failure->message);
+        return;
+    }
+    note_progress(attempt);
+    if (resumption_succeeded(&attempt->resumption) && reply->object)
+        attempt_observe(attempt, reply->object);
+}
+
+static bool must_resume(const struct attempt *attempt)
+{
+    return attempt->goal == GOAL_RUN && attempt->mirror == MIRROR_PRESENT &&
+           !attempt->disturbance && !job_state_is_finished(attempt->state) &&
+           resumption_is_due(&attempt->resumption);
+}
+
+static void resume(struct attempt *attempt)
+{
+    SCOPED(buffer_release) struct buffer path = {0};
+    const struct resumption_target target = {attempt->adapter,   attempt->id,
+                                             attempt->namespace, attempt->name,
+                                             attempt->uid,       attempt->set->options.local_queue};
+    start_call(attempt, resumption_next(&attempt->resumption, &target, &path), resumption_answered);
 }
 
 /* Reading */
@@ -498,6 +551,8 @@ static void step(struct attempt *attempt)
         create_mirror(attempt);
     } else if (attempt->needs_read || attempt->mirror == MIRROR_UNKNOWN) {
         read_mirror(attempt);
+    } else if (must_resume(attempt)) {
+        resume(attempt);
     } else if (must_delete(attempt)) {
         if (attempt->goal == GOAL_REMOVE ||
             (has_come(attempt, attempt->stop_after) && open_logs(attempt)))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "adapters/storage.h"
 #include "common/clock.h"
 #include "common/marks.h"
 #include "common/text.h"
@@ -87,11 +88,12 @@ static void prepare_manifest(struct attempt *attempt, const json_t *order)
         *attempt_refuse(attempt) = error;
     } else {
         json_auto_t *manifest = json_deep_copy(mirror);
-        if (options->local_queue)
+        attempt->claims.list = storage_take_claims(attempt->adapter, manifest);
+        if (!resumption_prepare(attempt->adapter, manifest) && options->local_queue)
             tree_set_string(manifest, options->local_queue, "metadata", "labels", LABEL_QUEUE);
         adapter_postpone_cleanup(attempt->adapter, manifest);
         attempt->manifest = tree_dump(manifest);
-        companions_read(&attempt->companions, attempt->adapter, mirror);
+        companions_read(&attempt->companions, attempt->adapter, manifest);
     }
 }
 
@@ -99,6 +101,7 @@ void attempts_run(struct attempts *attempts, const json_t *order)
 {
     struct attempt *attempt = take_order(attempts, order, GOAL_RUN);
     order_add_stamp(attempt->origin, tree_get(order, "mirror"));
+    resumption_read(&attempt->resumption, tree_get(order, "mirror"));
     if (tree_is_true(order, "created"))
         attempt->existed = true;
     if (!attempt->has_run && tree_integer(order, 0, "startedAt") > 0) {
@@ -128,6 +131,7 @@ void attempts_stop(struct attempts *attempts, const json_t *order)
 void attempts_remove(struct attempts *attempts, const json_t *order)
 {
     struct attempt *attempt = take_order(attempts, order, GOAL_REMOVE);
+    companions_add_claims(&attempt->companions, order);
     stop_logs_destroy(TAKE(attempt->logs));
 }
 

@@ -2,13 +2,34 @@
 
 #include "common/log.h"
 #include "common/marks.h"
-#include "common/text.h"
+
+/* Takes over the reference. */
+static void add(struct companions *companions, json_t *companion)
+{
+    if (!companions->list)
+        companions->list = json_array();
+    json_array_append_new(companions->list, companion);
+}
 
 void companions_read(struct companions *companions, const struct adapter *adapter,
                      const json_t *mirror)
 {
-    if (!companions->list)
-        companions->list = adapter_companions(adapter, mirror);
+    if (companions->is_read)
+        return;
+    json_auto_t *own = adapter_companions(adapter, mirror);
+    TREE_EACH_ITEM (companion, own)
+        add(companions, json_incref(companion));
+    companions->is_read = true;
+}
+
+void companions_add_claims(struct companions *companions, const json_t *order)
+{
+    TREE_EACH_ITEM (name, tree_get(order, "claims", "names"))
+        add(companions,
+            json_pack("{ss s{ss s{ss ss s{ss ss}}}}", "plural", "persistentvolumeclaims", "object",
+                      "apiVersion", "v1", "metadata", "name", tree_as_string(name), "namespace",
+                      tree_string(order, "namespace"), "labels", LABEL_ORIGIN_UID,
+                      tree_string(order, "claims", "uid"), LABEL_GOES_WITH_JOB, "true"));
 }
 
 void companions_release(struct companions *companions)
@@ -52,15 +73,21 @@ struct kube_request companions_next_removal(const struct companions *companions,
                                  .body = companions->removal};
 }
 
+static bool has_stamp(const json_t *found, const json_t *wanted)
+{
+    TREE_EACH_MEMBER (key, value, tree_get(wanted, "labels"))
+        if (!tree_equal(tree_get(found, "labels", key), value))
+            return false;
+    return true;
+}
+
 bool companions_removal_answered(struct companions *companions, const struct kube_reply *reply,
                                  const struct error *failure)
 {
     json_auto_t *removal = TAKE(companions->removal);
     const json_t *wanted = tree_get(json_array_get(companions->list, 0), "object", "metadata");
     const json_t *found = tree_get(reply->object, "metadata");
-    if (!failure && !removal &&
-        text_equal(tree_string(found, "labels", LABEL_ATTEMPT),
-                   tree_string(wanted, "labels", LABEL_ATTEMPT))) {
+    if (!failure && !removal && has_stamp(found, wanted)) {
         companions->removal = json_pack("{ss s{ss}}", "propagationPolicy", "Background",
                                         "preconditions", "uid", tree_string(found, "uid"));
         return true;

@@ -7,7 +7,8 @@
 
 /* Start from zero. */
 struct companions {
-    json_t *list;    /* NULL until read; loses each entry as that is removed */
+    json_t *list; /* loses each entry as that is removed */
+    bool is_read;
     size_t made;     /* how many at the front are known to exist */
     json_t *removal; /* the DeleteOptions for the first, once a read has shown our stamp on it */
 };
@@ -15,6 +16,8 @@ struct companions {
 /* Does nothing after the first call. */
 void companions_read(struct companions *companions, const struct adapter *adapter,
                      const json_t *mirror);
+/* Adds a remove order's `claims` to what must go. */
+void companions_add_claims(struct companions *companions, const json_t *order);
 void companions_release(struct companions *companions);
 
 bool companions_are_made(const struct companions *companions);

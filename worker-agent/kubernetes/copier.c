@@ -78,6 +78,15 @@ static enum copier_outcome compare(struct copier *copier, json_t *wanted, const 
     return COPIER_GO_ON;
 }
 
+enum copier_outcome copier_judge_failure(const struct kube_reply *reply,
+                                         const struct error *failure, struct error *error)
+{
+    error_record(error, ERROR_CONFLICT, "%s", failure->message);
+    bool refused = reply->code >= 400 && reply->code < 500 && reply->code != 401 &&
+                   reply->code != 408 && reply->code != 429;
+    return refused ? COPIER_REFUSED : COPIER_RETRY;
+}
+
 static enum copier_outcome judge(struct copier *copier, const struct kube_reply *reply,
                                  const struct error *failure, struct error *error)
 {
@@ -97,10 +106,7 @@ static enum copier_outcome judge(struct copier *copier, const struct kube_reply 
         copier->step = COPIER_CREATE;
         return COPIER_GO_ON;
     }
-    error_record(error, ERROR_CONFLICT, "%s", failure->message);
-    bool refused = reply->code >= 400 && reply->code < 500 && reply->code != 401 &&
-                   reply->code != 408 && reply->code != 429;
-    return refused ? COPIER_REFUSED : COPIER_RETRY;
+    return copier_judge_failure(reply, failure, error);
 }
 
 enum copier_outcome copier_answered(struct copier *copier, const struct kube_reply *reply,

@@ -32,6 +32,10 @@ enum copier_outcome {
     COPIER_REFUSED /* for now: the job itself is not at fault */
 };
 
+/* What a failed request for something that a mirror needs comes to. Sets `error`. */
+enum copier_outcome copier_judge_failure(const struct kube_reply *reply,
+                                         const struct error *failure, struct error *error);
+
 /* Takes the answer to that request. `error` is set unless the outcome is COPIER_GO_ON. */
 enum copier_outcome copier_answered(struct copier *copier, const struct kube_reply *reply,
                                     const struct error *failure, struct error *error);

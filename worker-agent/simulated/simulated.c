@@ -212,16 +212,29 @@ static void run_attempt(struct backend *backend, const json_t *order)
     notify(attempt);
 }
 
-static void end_attempt(struct simulated *cluster, const json_t *order, bool keep_finished)
+static void stop_pods(struct attempt *attempt)
+{
+    TREE_EACH_ITEM (pod, tree_get(attempt->report, "pods")) {
+        tree_set_string(pod, "Failed", "phase");
+        tree_set_string(pod, "Stopped", "reason");
+        tree_set(pod, json_true(), "terminating");
+        tree_remove(pod, "requests");
+    }
+    tree_set(attempt->report, json_true(), "quiet");
+}
+
+static void end_attempt(struct simulated *cluster, const json_t *order, bool keep_logs)
 {
     struct attempt *attempt = map_get(cluster->attempts, tree_string(order, "id"));
     if (!attempt)
         attempt = attempt_add(cluster, order);
-    if (!keep_finished || !tree_is_true(attempt->report, "quiet")) {
-        stop_running(attempt);
+    if (!keep_logs || !attempt->report) {
         json_decref(attempt->report);
         attempt->report = order_report_gone(attempt->id, NULL);
+    } else if (!tree_is_true(attempt->report, "quiet")) {
+        stop_pods(attempt);
     }
+    stop_running(attempt);
     notify(attempt);
 }
 

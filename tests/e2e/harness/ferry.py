@@ -118,8 +118,8 @@ class Manager(Daemon):
         return self.sandbox.run(*command, **options)
 
     def query(self, statement):
-        """The rows of a SELECT on the manager's database."""
-        with closing(sqlite3.connect(self.data_dir / "ferry.db")) as database:
+        """The rows of a statement on the manager's database. Stop the manager before a write."""
+        with closing(sqlite3.connect(self.data_dir / "ferry.db")) as database, database:
             return database.execute(statement).fetchall()
 
     def wait_for_state(self, job, *states, timeout=TIMEOUT):

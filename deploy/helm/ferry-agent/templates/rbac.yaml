@@ -3,7 +3,7 @@
 {{- range $group, $resources := .Values.jobKinds -}}
 - apiGroups: [{{ quote $group }}]
   resources: {{ toJson $resources }}
-  verbs: [get, list, watch, create, delete]
+  verbs: [get, list, watch, create, patch, delete]
 {{ if has "trainjobs" $resources -}}
 # Each TrainJob gets a runtime of its own.
 - apiGroups: [{{ quote $group }}]
@@ -11,13 +11,21 @@
   verbs: [get, create, delete]
 {{ end -}}
 {{ end -}}
+# To mark the indexes and stages that an earlier attempt finished.
+- apiGroups: [batch]
+  resources: [jobs/status]
+  verbs: [patch]
 # To see what a job needs, and to bring copies of what is labelled for that.
 - apiGroups: [""]
   resources: [configmaps, secrets]
   verbs: [get, list, watch, create, update, delete]
 - apiGroups: [""]
-  resources: [persistentvolumeclaims, serviceaccounts]
+  resources: [serviceaccounts]
   verbs: [list, watch]
+# The agent also makes a job's own claims, so that they outlive its attempts.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, watch, create, delete]
 - apiGroups: [""]
   resources: [pods]
   verbs: [delete]

@@ -279,6 +279,12 @@ static void step_avoid(struct stage *stage, char *rest)
     scheduler_job_avoid(stage->scheduler, job->waiting, cluster, until, "it did not start");
 }
 
+static void step_prefer(struct stage *stage, char *rest)
+{
+    struct job *job = named_job(stage, &rest);
+    scheduler_job_prefer(stage->scheduler, job->waiting, rest);
+}
+
 /* Checks */
 
 static void record(struct stage *stage, struct scheduler_decision *decision, struct buffer *log)
@@ -357,23 +363,12 @@ static void take_step(struct stage *stage, const char *step)
         const char *verb;
         void (*run)(struct stage *stage, char *rest);
     } verbs[] = {
-        {"cluster", step_cluster},
-        {"node", step_node},
-        {"queue", step_queue},
-        {"cohort", step_cohort},
-        {"annotate", step_annotate},
-        {"set", step_set},
-        {"remove", step_remove},
-        {"job", step_job},
-        {"jobs", step_jobs},
-        {"end", step_end},
-        {"stopped", step_stopped},
-        {"pods", step_pods},
-        {"avoid", step_avoid},
-        {"placed", step_placed},
-        {"why", step_why},
-        {"status", step_status},
-        {"refused", step_false_start},
+        {"cluster", step_cluster}, {"node", step_node},         {"queue", step_queue},
+        {"cohort", step_cohort},   {"annotate", step_annotate}, {"set", step_set},
+        {"remove", step_remove},   {"job", step_job},           {"jobs", step_jobs},
+        {"end", step_end},         {"stopped", step_stopped},   {"pods", step_pods},
+        {"avoid", step_avoid},     {"prefer", step_prefer},     {"placed", step_placed},
+        {"why", step_why},         {"status", step_status},     {"refused", step_false_start},
     };
     SCOPED_FREE char *copy = text_copy(step);
     char *rest = copy;

@@ -16,6 +16,7 @@
  *   stopped JOB...                      its attempt is gone, and it waits again
  *   refused JOB                         the same, after a false start
  *   stopping JOB, pods JOB PODS, avoid JOB CLUSTER SECONDS|never, pause JOB, wait SECONDS
+ *   prefer JOB CLUSTER
  *   > DECISIONS                         all that is decided now: "1@a" places job 1 on cluster a,
  *                                       "2!1" preempts job 1 for job 2, and "!1" drains job 1
  *   run                                 the same, without checking

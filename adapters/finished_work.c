@@ -1,0 +1,256 @@
+#include "adapters/finished_work.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "adapters/batch_job.h"
+#include "adapters/index_set.h"
+#include "adapters/job_set.h"
+#include "common/map.h"
+#include "common/marks.h"
+#include "common/text.h"
+
+/* One batch Job of a mirror. */
+struct part {
+    const json_t *stage; /* its replicated job; NULL if it is the mirror itself */
+    bool indexed;
+    int64_t completions;
+    struct index_set indexes;
+    int64_t succeeded; /* if it is not indexed */
+};
+
+struct parts {
+    json_t *job_set;     /* the spec that holds the stages, or NULL */
+    struct map *by_name; /* in the order of the stages */
+};
+
+static void free_part(void *value)
+{
+    struct part *part = value;
+    index_set_release(&part->indexes);
+    free(part);
+}
+
+static void parts_release(struct parts *parts)
+{
+    map_destroy(parts->by_name, free_part);
+    json_decref(parts->job_set);
+}
+
+/* A work queue is left out: one success ends it, whatever its other pods were still doing. */
+static void add_part(struct parts *parts, const char *name, const json_t *stage, const json_t *spec)
+{
+    const char *mode = tree_string(spec, "completionMode");
+    bool indexed = stage ? !text_equal(mode, "NonIndexed") : text_equal(mode, "Indexed");
+    int64_t completions = batch_job_completions(spec, indexed);
+    if (completions <= 0 || map_get(parts->by_name, name))
+        return;
+    struct part *part = memory_allocate(sizeof *part);
+    *part = (struct part){.stage = stage, .indexed = indexed, .completions = completions};
+    map_put(parts->by_name, name, part);
+}
+
+static struct parts list_parts(const struct adapter *adapter, const json_t *mirror)
+{
+    struct parts parts = {.by_name = map_create()};
+    const char *name = tree_string(mirror, "metadata", "name");
+    if (adapter == &batch_job_adapter)
+        add_part(&parts, name, NULL, tree_get(mirror, "spec"));
+    if (adapter->operations->read_job_set)
+        parts.job_set = adapter->operations->read_job_set(mirror);
+    TREE_EACH_ITEM (stage, tree_get(parts.job_set, "replicatedJobs")) {
+        for (int64_t copy = 0; copy < pod_sets_read_count(stage, "replicas", 1); copy++) {
+            SCOPED_FREE char *child =
+                text_format("%s-%s-%" PRId64, name, tree_string(stage, "name"), copy);
+            add_part(&parts, child, stage, tree_get(stage, "template", "spec"));
+        }
+    }
+    return parts;
+}
+
+static int64_t count_done(const struct part *part)
+{
+    return part->indexed ? index_set_size(&part->indexes) : part->succeeded;
+}
+
+static bool is_done(const struct part *part)
+{
+    return count_done(part) >= part->completions;
+}
+
+static void take_status(struct part *part, const json_t *status)
+{
+    int64_t succeeded =
+        pod_sets_read_count(status, "succeeded", 0) +
+        (int64_t)json_array_size(tree_get(status, "uncountedTerminatedPods", "succeeded"));
+    if (part->indexed)
+        index_set_add_text(&part->indexes, tree_string(status, "completedIndexes"),
+                           part->completions);
+    else
+        part->succeeded = MIN(part->completions, MAX(part->succeeded, succeeded));
+}
+
+/* With another number of completions, an index stands for another share of the work. */
+static void take_work(const struct parts *parts, const json_t *work)
+{
+    MAP_EACH (struct part, part, parts->by_name) {
+        const json_t *status = tree_get(work, part_cursor.key);
+        if (tree_integer(status, 0, "completions") == part->completions)
+            take_status(part, status);
+    }
+}
+
+static void forget_work(struct part *part)
+{
+    index_set_release(&part->indexes);
+    part->succeeded = 0;
+}
+
+static void take_mirror_status(const struct adapter *adapter, const struct parts *parts,
+                               const json_t *status)
+{
+    MAP_EACH (struct part, part, parts->by_name) {
+        if (!part->stage) {
+            take_status(part, status);
+        } else if (job_set_count_succeeded(adapter, status, tree_string(part->stage, "name")) >=
+                   pod_sets_read_count(part->stage, "replicas", 1)) {
+            index_set_add(&part->indexes, 0, part->completions - 1);
+            part->succeeded = part->completions;
+        }
+    }
+}
+
+/* The indexed child Job of a pod called JOB-INDEX-SUFFIX, or NULL. A Job that is the mirror itself
+ * needs no name, which is as well, since its pods' names may have only the start of it. */
+static struct part *find_index(const struct parts *parts, const json_t *pod, int64_t *index)
+{
+    SCOPED_FREE char *name = text_copy(tree_string(pod, "name"));
+    char *dash = NULL;
+    for (int cut = 0; cut < 2; cut++) {
+        dash = strrchr(name, '-');
+        if (!dash)
+            return NULL;
+        *dash = '\0';
+    }
+    struct map_cursor first = map_begin(parts->by_name);
+    struct part *part = parts->job_set ? map_get(parts->by_name, name) : map_next(&first);
+    bool found =
+        part && part->indexed && text_to_integer(dash + 1, index) && *index >= 0 &&
+        *index < part->completions &&
+        (!part->stage || text_equal(tree_string(part->stage, "name"), tree_string(pod, "podSet")));
+    return found ? part : NULL;
+}
+
+/* A pod that was told to end may exit with 0 long before its work is done. An agent that does not
+ * report `runs` does not say which those are. */
+static bool has_done_its_work(const json_t *pod)
+{
+    return local_run_pod_is(pod, "Succeeded") && tree_get(pod, "runs") &&
+           !tree_is_true(pod, "terminating");
+}
+
+static bool is_redoing_work(const struct parts *parts, const json_t *pods)
+{
+    TREE_EACH_ITEM (pod, pods) {
+        if (local_run_pod_is(pod, "Succeeded") || local_run_pod_is(pod, "Failed") ||
+            tree_is_true(pod, "terminating"))
+            continue;
+        int64_t index;
+        const struct part *part = find_index(parts, pod, &index);
+        if (part && index_set_contains(&part->indexes, index))
+            return true;
+    }
+    return false;
+}
+
+static json_t *write_work(const struct parts *parts)
+{
+    json_t *work = json_object();
+    MAP_EACH (struct part, part, parts->by_name) {
+        SCOPED_FREE char *indexes = part->indexed ? index_set_format(&part->indexes) : NULL;
+        if (count_done(part) > 0)
+            tree_set(work,
+                     json_pack("{sI sI ss*}", "completions", (json_int_t)part->completions,
+                               "succeeded", (json_int_t)count_done(part), "completedIndexes",
+                               indexes),
+                     part_cursor.key);
+    }
+    return work;
+}
+
+bool finished_work_has_stages(const struct adapter *adapter)
+{
+    return adapter->operations->read_job_set != NULL;
+}
+
+bool finished_work_may_show(const struct adapter *adapter, const json_t *status, const json_t *pods)
+{
+    if (adapter != &batch_job_adapter && !finished_work_has_stages(adapter))
+        return false;
+    TREE_EACH_ITEM (pod, pods)
+        if (has_done_its_work(pod))
+            return true;
+    return finished_work_has_stages(adapter) ? job_set_count_succeeded(adapter, status, NULL) > 0
+                                             : tree_integer(status, 0, "succeeded") > 0;
+}
+
+json_t *finished_work_gather(const struct adapter *adapter, const json_t *mirror,
+                             const json_t *known, const json_t *status, const json_t *pods)
+{
+    SCOPED(parts_release) struct parts parts = list_parts(adapter, mirror);
+    take_work(&parts, known);
+    if (parts.job_set && is_redoing_work(&parts, pods))
+        MAP_EACH (struct part, part, parts.by_name)
+            forget_work(part);
+    take_mirror_status(adapter, &parts, status);
+    TREE_EACH_ITEM (pod, pods) {
+        int64_t index;
+        struct part *part = has_done_its_work(pod) ? find_index(&parts, pod, &index) : NULL;
+        if (part)
+            index_set_add(&part->indexes, index, index);
+    }
+    return write_work(&parts);
+}
+
+/* A worker is told what to skip while the mirror is suspended, and a JobSet makes no Job then that
+ * waits for unfinished ones. Dependencies come earlier in the list, so one pass settles them. */
+static void drop_unreachable(const struct parts *parts)
+{
+    json_auto_t *unfinished = json_object();
+    TREE_EACH_ITEM (stage, tree_get(parts->job_set, "replicatedJobs"))
+        tree_set(unfinished, json_integer(pod_sets_read_count(stage, "replicas", 1)),
+                 tree_string(stage, "name"));
+    MAP_EACH (struct part, part, parts->by_name) {
+        TREE_EACH_ITEM (dependency, tree_get(part->stage, "dependsOn"))
+            if (tree_integer(unfinished, 0, tree_string(dependency, "name")) > 0)
+                forget_work(part);
+        json_t *left = tree_get(unfinished, tree_string(part->stage, "name"));
+        json_integer_set(left, json_integer_value(left) - is_done(part));
+    }
+}
+
+int64_t finished_work_skip(const struct adapter *adapter, json_t *mirror, const json_t *work)
+{
+    SCOPED(parts_release) struct parts parts = list_parts(adapter, mirror);
+    take_work(&parts, work);
+    /* A TrainJob's ranks cannot run without one another. */
+    MAP_EACH (struct part, part, parts.by_name)
+        if (adapter == &train_job_adapter && !is_done(part))
+            forget_work(part);
+    drop_unreachable(&parts);
+    json_auto_t *skipped = write_work(&parts);
+    SCOPED_FREE char *text = json_object_size(skipped) > 0 ? tree_dump(skipped) : NULL;
+    tree_set_string(mirror, text, "metadata", "annotations", ANNOTATION_FINISHED_WORK);
+    int64_t completions = 0;
+    MAP_EACH (struct part, part, parts.by_name)
+        completions += count_done(part);
+    return completions;
+}
+
+json_t *finished_work_of_mirror(const json_t *mirror)
+{
+    const char *text = tree_string(mirror, "metadata", "annotations", ANNOTATION_FINISHED_WORK);
+    return *text ? tree_parse_stored(text, strlen(text)) : NULL;
+}

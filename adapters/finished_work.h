@@ -1,0 +1,28 @@
+/* The indexes and stages that a job has finished, so that its next attempt runs only the rest.
+ *
+ * The kinds that can do so all run as batch Jobs: a Job as itself, and a JobSet or TrainJob as the
+ * children of a JobSet. So finished work is those Jobs' statuses, by name:
+ *
+ *   {"train-prepare-0": {"completions": 4, "succeeded": 3, "completedIndexes": "0-1,3"}}
+ *
+ * A returned json_t is a new reference. */
+#pragma once
+
+#include "adapters/adapter.h"
+
+/* A quick test: false if this status and these reported pods show nothing that could count. */
+bool finished_work_may_show(const struct adapter *adapter, const json_t *status,
+                            const json_t *pods);
+
+/* `known`, which may be NULL, with what the status and pods add. If the mirror is seen to do again
+ * what was known, its operator has started it afresh, and `known` is dropped. */
+json_t *finished_work_gather(const struct adapter *adapter, const json_t *mirror,
+                             const json_t *known, const json_t *status, const json_t *pods);
+
+/* True if one stage may read what another wrote, so that the two must see the same storage. */
+bool finished_work_has_stages(const struct adapter *adapter);
+
+/* Tells a new mirror to skip as much of `work` as it can. Returns how many completions that is. */
+int64_t finished_work_skip(const struct adapter *adapter, json_t *mirror, const json_t *work);
+/* What the mirror was told to skip, earlier stages first. NULL for nothing. */
+json_t *finished_work_of_mirror(const json_t *mirror);
