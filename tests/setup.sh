@@ -101,6 +101,7 @@ install_tools() {
   have prometheus promtool || unpack_prometheus
   have dpkg-shlibdeps || install_packages dpkg-dev
   have systemd-analyze || install_packages systemd
+  install_packages libfaketime
   if install_from_conda_forge "${packages[@]}"; then
     python=$tools/bin/python
   else

@@ -134,7 +134,7 @@ static void schedule_next_round(struct dispatch *dispatch, int64_t next)
     int64_t dated =
         earliest(dispatch->gate ? CLOCK_NEVER : scheduler_wake_time(dispatch->scheduler),
                  earliest(dispatch->attempts_due, objects_next_expiry(dispatch->objects)));
-    timer_start(dispatch->timer, earliest(next - clock_monotonic(), dated - clock_now()));
+    timer_start(dispatch->timer, earliest(next - clock_monotonic(), dated - clock_steady()));
 }
 
 static int work(struct dispatch *dispatch, struct error *error)
@@ -143,7 +143,7 @@ static int work(struct dispatch *dispatch, struct error *error)
     if (end_pause_if_all_heard(dispatch, error) < 0 ||
         reports_check_deadlines(dispatch, error) < 0 ||
         clusters_check_losses(dispatch, &next, error) < 0 ||
-        objects_expire(dispatch->objects, clock_now(), error) < 0 ||
+        objects_expire(dispatch->objects, clock_steady(), error) < 0 ||
         orphans_adopt(dispatch, error) < 0)
         return -1;
     int more = dispatch->gate ? 0 : placement_decide(dispatch, error);

@@ -3,7 +3,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(simulation ${sources})
 target_link_libraries(simulation PRIVATE ferry_dispatch ferry_worker-agent test_support)
-foreach(function clock_now clock_monotonic getentropy log_write # world.c
+foreach(function clock_now clock_steady clock_date_of clock_instant_of clock_monotonic # world.c
+                 getentropy log_write # world.c
                  fleet_send store_when_durable lifecycle_step) # sabotage.c
   target_link_options(simulation PRIVATE "LINKER:--wrap=${function}")
 endforeach()

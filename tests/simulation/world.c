@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "common/timer.h"
 
+#define SKEW (400 * CLOCK_DAY)
 #define EPOCH INT64_C(1800000000000)
 
 struct timer {
@@ -84,6 +85,25 @@ int64_t virtual_now(void) REPLACES(clock_now);
 int64_t virtual_now(void)
 {
     return EPOCH + world.now;
+}
+
+/* It is far from the date, so that taking one for the other does not go unseen. */
+int64_t virtual_steady(void) REPLACES(clock_steady);
+int64_t virtual_steady(void)
+{
+    return virtual_now() - SKEW;
+}
+
+int64_t virtual_date_of(int64_t instant) REPLACES(clock_date_of);
+int64_t virtual_date_of(int64_t instant)
+{
+    return instant + SKEW;
+}
+
+int64_t virtual_instant_of(int64_t date) REPLACES(clock_instant_of);
+int64_t virtual_instant_of(int64_t date)
+{
+    return date - SKEW;
 }
 
 int64_t virtual_monotonic(void) REPLACES(clock_monotonic);
