@@ -128,7 +128,7 @@ static void stamp_pods(const struct pod_set *set, const json_t *origin,
         pod_template_set_variable(container, VARIABLE_ATTEMPT, "%" PRId64, stamp->number);
         /* Kubernetes refuses a pod that requests a device without the same limit. */
         TREE_EACH_MEMBER (resource, value, tree_get(container, "resources", "requests"))
-            if (pod_template_is_device(resource))
+            if (name_is_extended_resource(resource))
                 tree_set(container, json_deep_copy(value), "resources", "limits", resource);
     }
 }

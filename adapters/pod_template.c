@@ -1,7 +1,5 @@
 #include "adapters/pod_template.h"
 
-#include <string.h>
-
 #include "adapters/paths.h"
 #include "common/quantity.h"
 #include "common/text.h"
@@ -37,9 +35,4 @@ void pod_template_set_variable(json_t *container, const char *name, const char *
     json_auto_t *variable =
         json_pack("{s:o, s:o}", "name", tree_new_string(name), "value", tree_new_string(value));
     pod_template_put_variable(container, variable);
-}
-
-bool pod_template_is_device(const char *resource)
-{
-    return strchr(resource, '/') && !strstr(resource, "kubernetes.io/");
 }

@@ -38,8 +38,5 @@ void pod_template_put_variable(json_t *container, const json_t *variable);
 void pod_template_set_variable(json_t *container, const char *name, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-/* True for a resource such as nvidia.com/gpu, whose request must equal its limit. */
-bool pod_template_is_device(const char *resource);
-
 #define KUEUE_REQUIRED_TOPOLOGY "kueue.x-k8s.io/podset-required-topology"
 #define KUEUE_PREFERRED_TOPOLOGY "kueue.x-k8s.io/podset-preferred-topology"

@@ -27,7 +27,7 @@ static int check_resource(const char *resource, const json_t *value, const char 
                            nearest ? "\"?" : "");
     }
     quantity_exact exact;
-    if (pod_template_is_device(resource) && quantity_parse_exact(value, &exact, error) == 0 &&
+    if (name_is_extended_resource(resource) && quantity_parse_exact(value, &exact, error) == 0 &&
         exact % 1000000000 != 0)
         return error_field(error, path, "%s must be a whole number", resource);
     return 0;
@@ -48,7 +48,7 @@ int pod_template_check_resources(json_t *resources, const char *path, struct fin
             continue;
         int64_t request = quantity_amount(resource, value);
         int64_t limit = quantity_amount(resource, tree_get(limits, resource));
-        if (request > limit || (request < limit && pod_template_is_device(resource)))
+        if (request > limit || (request < limit && name_is_extended_resource(resource)))
             return error_field(error, path, "the request for %s (%s) must %s its limit (%s)",
                                resource, quantity_format(resource, request).text,
                                request > limit ? "not be above" : "equal",

@@ -85,3 +85,8 @@ int name_check(enum name_form form, const char *text, const char *path, struct e
     const char *fault = name_fault(form, text);
     return fault ? error_field(error, path, "\"%.300s\" %s", text, fault) : 0;
 }
+
+bool name_is_extended_resource(const char *resource)
+{
+    return strchr(resource, '/') && !strstr(resource, "kubernetes.io/");
+}

@@ -1,6 +1,8 @@
 /* The forms that Kubernetes allows for names. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/error.h"
 
 enum {
@@ -23,3 +25,6 @@ const char *name_fault(enum name_form form, const char *text);
 
 /* The same as an error that blames the field at `path` and quotes the text. */
 int name_check(enum name_form form, const char *text, const char *path, struct error *error);
+
+/* Whether the resource is one that Kubernetes does not know by itself, such as nvidia.com/gpu. */
+bool name_is_extended_resource(const char *resource);

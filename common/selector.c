@@ -112,15 +112,19 @@ static bool tolerates(const json_t *toleration, const json_t *taint)
     return text_equal(relation, "Exists") || text_equal(value, tree_string(taint, "value"));
 }
 
+bool selector_tolerates(const json_t *tolerations, const json_t *taint)
+{
+    TREE_EACH_ITEM (toleration, tolerations)
+        if (tolerates(toleration, taint))
+            return true;
+    return text_equal(tree_string(taint, "effect"), "PreferNoSchedule");
+}
+
 const json_t *selector_untolerated_taint(const json_t *taints, const json_t *tolerations)
 {
-    TREE_EACH_ITEM (taint, taints) {
-        bool tolerated = text_equal(tree_string(taint, "effect"), "PreferNoSchedule");
-        TREE_EACH_ITEM (toleration, tolerations)
-            tolerated = tolerated || tolerates(toleration, taint);
-        if (!tolerated)
+    TREE_EACH_ITEM (taint, taints)
+        if (!selector_tolerates(tolerations, taint))
             return taint;
-    }
     return NULL;
 }
 

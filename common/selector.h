@@ -21,6 +21,8 @@ bool selector_matches_node(const json_t *terms, const char *node_name, const jso
 /* Arrays of core/v1 Taints and Tolerations. NULL is valid. */
 int selector_validate_taints(const json_t *taints, const char *path, struct error *error);
 int selector_validate_tolerations(const json_t *tolerations, const char *path, struct error *error);
+/* Whether the taint lets in a pod with these tolerations. */
+bool selector_tolerates(const json_t *tolerations, const json_t *taint);
 /* The first taint that keeps a pod with these tolerations away (borrowed), or NULL. */
 const json_t *selector_untolerated_taint(const json_t *taints, const json_t *tolerations);
 

@@ -47,6 +47,7 @@ struct cluster *cluster_create(const char *name)
     struct cluster *cluster = memory_allocate(sizeof(*cluster));
     cluster->name = text_copy(name);
     cluster->nodes = map_create();
+    cluster->taint_keys = json_object();
     return cluster;
 }
 
@@ -68,6 +69,7 @@ void cluster_destroy(void *cluster)
     json_decref(self->object);
     json_decref(self->labels);
     json_decref(self->description);
+    json_decref(self->taint_keys);
     free(self->name);
     free(self);
 }
@@ -238,6 +240,8 @@ static enum cluster_change update_node(struct cluster *cluster, struct node *nod
     bool retainted = replace(&node->taints, tree_get(report, "taints"));
     if (!relabelled && !retainted && cluster->states.items[node->slot] == state)
         return change;
+    TREE_EACH_ITEM (taint, node->taints)
+        tree_set(cluster->taint_keys, json_true(), tree_string(taint, "key"));
     set_state(cluster, node, state);
     drop_caches(cluster);
     cluster->growth_stale = true;

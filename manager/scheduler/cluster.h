@@ -56,6 +56,7 @@ struct cluster {
     bool status_changed;
     bool growth_stale;
 
+    json_t *taint_keys; /* a set: of every taint that its nodes have had */
     struct map *nodes;
     ARRAY(struct node *) slots; /* NULL where vacant */
     ARRAY(uint8_t) states;      /* an enum node_state for each slot */

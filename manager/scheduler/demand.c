@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/text.h"
+#include "manager/scheduler/taints.h"
 
 static struct topology read_topology(struct demand *demand, const json_t *owner)
 {
@@ -24,11 +25,12 @@ static void read_requests(struct pod_set *set, const json_t *requests)
     set->requests[set->request_count++] = (struct request){"pods", 1};
 }
 
-static char *describe_constraints(const json_t *source)
+static char *describe_constraints(const struct pod_set *set)
 {
-    json_auto_t *key =
-        json_pack("[s,O?,O?,O?]", tree_string(source, "name"), tree_get(source, "nodeSelector"),
-                  tree_get(source, "tolerations"), tree_get(source, "nodeSelectorTerms"));
+    const json_t *source = set->source;
+    json_auto_t *key = json_pack("[s,O?,O?,O,O?]", set->name, tree_get(source, "nodeSelector"),
+                                 tree_get(source, "tolerations"), set->implied_tolerations,
+                                 tree_get(source, "nodeSelectorTerms"));
     return tree_dump_canonical(key);
 }
 
@@ -50,8 +52,9 @@ void demand_read(struct demand *demand, const json_t *shape)
             set->minimum = (int64_t)tally_min(set->count, tally_max(set->minimum, limit));
         }
         set->topology = read_topology(demand, source);
-        set->constraints = describe_constraints(source);
         read_requests(set, tree_get(source, "requests"));
+        set->implied_tolerations = taints_implied_tolerations(set);
+        set->constraints = describe_constraints(set);
         demand->full_size = (int64_t)tally_max(demand->full_size, set->count - set->minimum);
     }
 }
@@ -60,6 +63,7 @@ void demand_release(struct demand *demand)
 {
     for (size_t i = 0; i < demand->count; i++) {
         free(demand->pod_sets[i].requests);
+        json_decref(demand->pod_sets[i].implied_tolerations);
         free(demand->pod_sets[i].constraints);
     }
     free(demand->pod_sets);

@@ -22,7 +22,8 @@ struct pod_set {
     struct request *requests; /* per pod; none is zero, and the last is one of "pods" */
     size_t request_count;
     struct topology topology;
-    char *constraints; /* all that decides which nodes suit it, as a cache key */
+    json_t *implied_tolerations; /* see taints_implied_tolerations() */
+    char *constraints;           /* all that decides which nodes suit it, as a cache key */
 };
 
 struct demand {

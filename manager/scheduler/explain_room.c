@@ -25,6 +25,12 @@ static void describe_obstacle(const struct search *search, const struct cluster 
     case OBSTACLE_NEEDS:
         cluster_describe_unmet_needs(cluster, shape, reason);
         break;
+    case OBSTACLE_PRIORITY_CLASS:
+        buffer_format(
+            reason,
+            "PriorityClass %s does not exist on the manager, and this cluster does not report it",
+            search->shape->workers_class);
+        break;
     case OBSTACLE_REFUSED:
         buffer_format(reason, "refused this job: %s", avoidance->reason);
         break;
@@ -49,6 +55,7 @@ static void describe_obstacle(const struct search *search, const struct cluster 
 struct survey {
     size_t verdicts[NODE_TAINTED + 1];
     size_t down;
+    size_t ailing;
     size_t nodes;
     const char *taint;
     const struct request *scarcest; /* NULL if no node suits */
@@ -67,11 +74,13 @@ static void survey_nodes(struct survey *survey, struct cluster *cluster, const s
             continue;
         if (verdicts[slot] == NODE_UNJUDGED)
             verdicts[slot] = packing_judge_node(cluster, node, set, confinement);
-        enum node_verdict verdict = verdicts[slot];
+        bool ails = verdicts[slot] == NODE_AILING;
+        enum node_verdict verdict = ails ? NODE_SUITS : verdicts[slot];
         suitable[slot] = verdict == NODE_SUITS;
         survey->nodes++;
         survey->verdicts[verdict]++;
         survey->down += verdict == NODE_SUITS && state == NODE_DOWN;
+        survey->ailing += ails && state != NODE_DOWN;
         if (verdict == NODE_TAINTED && json_array_size(node->taints) == 1)
             survey->taint = tree_string(json_array_get(node->taints, 0), "key");
     }
@@ -111,6 +120,7 @@ static void list_exclusions(const struct survey *survey, struct buffer *reason)
         {survey->verdicts[NODE_WRONG_FLAVOR], "without the flavor's labels"},
         {survey->verdicts[NODE_WRONG_LABELS], "outside the node selector or affinity"},
         {survey->down, "cordoned or not ready"},
+        {survey->ailing, "tainted for pressure or another condition"},
         {survey->verdicts[NODE_TAINTED], "with a taint that is not tolerated"},
     };
     size_t listed = 0;

@@ -79,12 +79,26 @@ const char *facts_priority_class(const json_t *owner, enum object_kind *kind)
     return *name ? name : NULL;
 }
 
+/* Every Kubernetes cluster has these. */
+static const struct {
+    const char *name;
+    int32_t value;
+} built_in_classes[] = {{"system-cluster-critical", 2000000000},
+                        {"system-node-critical", 2000001000}};
+
 bool facts_priority(const struct scheduler *scheduler, enum object_kind kind, const char *name,
                     int32_t *priority)
 {
     const json_t *class = name ? facts_get(scheduler, kind, name) : NULL;
-    *priority = name ? (int32_t)tree_integer(class, 0, "value") : scheduler->default_priority;
-    return class || !name;
+    *priority = class ? (int32_t)tree_integer(class, 0, "value") : scheduler->default_priority;
+    if (class || !name)
+        return true;
+    for (size_t i = 0; kind == KIND_PRIORITY_CLASS && i < COUNT_OF(built_in_classes); i++)
+        if (text_equal(name, built_in_classes[i].name)) {
+            *priority = built_in_classes[i].value;
+            return true;
+        }
+    return false;
 }
 
 void scheduler_set_object(struct scheduler *scheduler, const json_t *object)

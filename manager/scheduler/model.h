@@ -169,8 +169,10 @@ struct scheduler_shape {
     /* These follow the configuration. */
     struct queue *queue; /* NULL if its LocalQueue is missing */
     int32_t priority;
-    char *problem; /* why it is not tried, or NULL */
-    bool held;     /* the problem is only a stop policy */
+    const char
+        *workers_class; /* a PriorityClass that the manager lacks, so its cluster must have */
+    char *problem;      /* why it is not tried, or NULL */
+    bool held;          /* the problem is only a stop policy */
 };
 
 struct scheduler_job {

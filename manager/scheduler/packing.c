@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/selector.h"
+#include "manager/scheduler/taints.h"
 
 struct need {
     tally *room;
@@ -39,18 +40,19 @@ static const json_t *override_for(const json_t *override, const struct pod_set *
     return tree_get(override, "template", "spec");
 }
 
-static bool tolerates_taints(const json_t *overrides, const struct node *node,
-                             const struct pod_set *set, const struct confinement *confinement)
+static enum taints_hindrance judge_taints(const json_t *overrides, const struct node *node,
+                                          const struct pod_set *set,
+                                          const struct confinement *confinement)
 {
     if (json_array_size(node->taints) == 0)
-        return true;
-    json_auto_t *tolerations = json_array();
+        return TAINTS_NONE;
+    json_auto_t *tolerations = json_copy(set->implied_tolerations);
     json_array_extend(tolerations, tree_get(set->source, "tolerations"));
     TREE_EACH_ITEM (override, overrides)
         json_array_extend(tolerations, tree_get(override_for(override, set), "tolerations"));
     ARRAY_EACH (flavor, confinement->flavors)
         json_array_extend(tolerations, tree_get(*flavor, "spec", "tolerations"));
-    return !selector_untolerated_taint(node->taints, tolerations);
+    return taints_judge(node->taints, tolerations);
 }
 
 static bool matches_selector(const json_t *overrides, const struct node *node,
@@ -80,7 +82,10 @@ enum node_verdict packing_judge_node(const struct cluster *cluster, const struct
         !selector_matches_node(tree_get(set->source, "nodeSelectorTerms"), node->name,
                                node->labels))
         return NODE_WRONG_LABELS;
-    return tolerates_taints(overrides, node, set, confinement) ? NODE_SUITS : NODE_TAINTED;
+    static const enum node_verdict verdicts[] = {[TAINTS_NONE] = NODE_SUITS,
+                                                 [TAINTS_PASSING] = NODE_AILING,
+                                                 [TAINTS_LASTING] = NODE_TAINTED};
+    return verdicts[judge_taints(overrides, node, set, confinement)];
 }
 
 static bool node_suits(struct packer *packer, size_t index, uint32_t slot)
@@ -93,7 +98,7 @@ static bool node_suits(struct packer *packer, size_t index, uint32_t slot)
                                       &request->confinements[index]);
         packer->work += 20;
     }
-    return *verdict == NODE_SUITS;
+    return *verdict == NODE_SUITS || (*verdict == NODE_AILING && request->use_down_nodes);
 }
 
 /* Filling nodes. Room is taken while a gang is being packed, and always given back. */

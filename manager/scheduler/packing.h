@@ -45,6 +45,7 @@ void packing_release(struct packing *packing);
 enum node_verdict {
     NODE_UNJUDGED,
     NODE_SUITS,
+    NODE_AILING, /* it will suit once the taints of its condition have gone */
     NODE_WRONG_FLAVOR,
     NODE_WRONG_LABELS,
     NODE_TAINTED

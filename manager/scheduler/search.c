@@ -93,6 +93,9 @@ enum obstacle search_obstacle(const struct search *search, const struct cluster 
         return OBSTACLE_NAMESPACE;
     if (!cluster_meets_needs(cluster, shape->source))
         return OBSTACLE_NEEDS;
+    if (shape->workers_class &&
+        !tree_get(cluster->description, "objects", "PriorityClass", "", shape->workers_class))
+        return OBSTACLE_PRIORITY_CLASS;
     if (avoidance && avoidance->until >= SCHEDULER_UNTIL_ASKED)
         return OBSTACLE_REFUSED;
     if (!cluster->online)
@@ -360,6 +363,20 @@ static void pin(json_t *placed, const struct plan *plan, const struct topology *
                         topology->level);
 }
 
+/* Not every cluster adds these itself. They go only where they have a use, since some kinds'
+ * operators refuse a template that has tolerations. */
+static void add_implied_tolerations(json_t *placed, const struct pod_set *set,
+                                    const struct cluster *cluster)
+{
+    TREE_EACH_ITEM (toleration, set->implied_tolerations) {
+        if (!tree_get(cluster->taint_keys, tree_string(toleration, "key")))
+            continue;
+        if (!tree_get(placed, "tolerations"))
+            tree_set(placed, json_array(), "tolerations");
+        json_array_append_new(tree_get(placed, "tolerations"), json_copy(toleration));
+    }
+}
+
 static json_t *place_pod_set(const struct search *search, size_t index)
 {
     const struct plan *plan = &search->plan;
@@ -373,6 +390,7 @@ static json_t *place_pod_set(const struct search *search, size_t index)
                   requests ? json_copy(requests) : json_object());
     tree_set(placed, json_copy(tree_get(set->source, "startsLater")), "startsLater");
     flavors_describe(&search->flavors, index, placed);
+    add_implied_tolerations(placed, set, plan->cluster);
     json_t *nodes = json_object();
     ARRAY_EACH (spot, plan->packing.spots) {
         const struct node *node = plan->cluster->slots.items[spot->slot];

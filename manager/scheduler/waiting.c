@@ -14,7 +14,9 @@ static char *find_priority(const struct scheduler *scheduler, struct scheduler_s
 {
     enum object_kind kind;
     const char *name = facts_priority_class(shape->source, &kind);
-    if (facts_priority(scheduler, kind, name, &shape->priority))
+    bool exists = facts_priority(scheduler, kind, name, &shape->priority);
+    shape->workers_class = !exists && kind == KIND_PRIORITY_CLASS ? name : NULL;
+    if (exists || shape->workers_class)
         return NULL;
     return text_format("%s %s does not exist", facts_kind_name(kind), name);
 }

@@ -18,15 +18,17 @@ enum {
 };
 
 static const struct holding_kind {
-    const char *kind, *plural;
+    const char *api_version, *kind, *plural;
     bool is_copied;
-} kinds[] = {{"ConfigMap", "configmaps", true},
-             {"Secret", "secrets", true},
-             {"PersistentVolumeClaim", "persistentvolumeclaims", false},
-             {"ServiceAccount", "serviceaccounts", false}};
+} kinds[] = {{"v1", "ConfigMap", "configmaps", true},
+             {"v1", "Secret", "secrets", true},
+             {"v1", "PersistentVolumeClaim", "persistentvolumeclaims", false},
+             {"v1", "ServiceAccount", "serviceaccounts", false}};
 
 /* These are filed under the namespace "". */
-static const struct holding_kind namespace_kind = {"Namespace", "namespaces", false};
+static const struct holding_kind cluster_kinds[] = {
+    {"v1", "Namespace", "namespaces", false},
+    {"scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", false}};
 
 /* Both maps are by namespace and then name. */
 struct shelf {
@@ -119,7 +121,7 @@ static void state_changed(void *context)
 {
     const struct shelf *shelf = context;
     if (is_forbidden(shelf))
-        log_warning("jobs are placed without checking their %s: %s", shelf->kind->plural,
+        log_warning("jobs are placed without knowing this cluster's %s: %s", shelf->kind->plural,
                     kube_informer_failure(shelf->informer)->message);
     note_change(shelf);
 }
@@ -128,7 +130,8 @@ static void add_shelf(struct holdings *holdings, const struct holding_kind *kind
                       const char *namespace)
 {
     SCOPED(buffer_release) struct buffer path = {0};
-    kube_path(&path, "v1", kind->plural, text_equal(namespace, "*") ? NULL : namespace, NULL);
+    kube_path(&path, kind->api_version, kind->plural, text_equal(namespace, "*") ? NULL : namespace,
+              NULL);
     struct shelf *shelf = memory_allocate(sizeof *shelf);
     *shelf = (struct shelf){
         .holdings = holdings, .kind = kind, .namespace = namespace, .copies = json_object()};
@@ -209,7 +212,7 @@ static void delete_copy(const struct shelf *shelf, const char *namespace, const 
     if (map_size(holdings->deletions) >= DELETIONS_AT_ONCE || map_get(holdings->deletions, key))
         return;
     SCOPED(buffer_release) struct buffer path = {0};
-    kube_path(&path, "v1", shelf->kind->plural, namespace, name);
+    kube_path(&path, shelf->kind->api_version, shelf->kind->plural, namespace, name);
     json_auto_t *options = json_pack("{sO}", "preconditions", preconditions);
     struct deletion *deletion = memory_allocate(sizeof *deletion);
     struct kube_request request = {.method = "DELETE",
@@ -251,7 +254,8 @@ struct holdings *holdings_create(const struct holdings_options *options)
     for (size_t index = 0; index < COUNT_OF(kinds); index++)
         TREE_EACH_ITEM (namespace, options->namespaces)
             add_shelf(holdings, &kinds[index], tree_as_string(namespace));
-    add_shelf(holdings, &namespace_kind, "*");
+    for (size_t index = 0; index < COUNT_OF(cluster_kinds); index++)
+        add_shelf(holdings, &cluster_kinds[index], "*");
     return holdings;
 }
 

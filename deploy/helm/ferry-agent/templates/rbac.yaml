@@ -64,6 +64,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
+  # So that a job can name a class that only this cluster has.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
   # This namespace's UID is the cluster's identity.
   - apiGroups: [""]
     resources: [namespaces]
