@@ -33,6 +33,7 @@ from .objects import (
     cluster_set,
     condition,
     default_queues,
+    job_set,
     local_queue,
     namespace,
     node,
@@ -41,6 +42,7 @@ from .objects import (
     python_command,
     pytorch_job,
     resource_flavor,
+    stage,
     state,
 )
 from .processes import free_port, is_running
@@ -50,7 +52,7 @@ from .waiting import stays, wait_until
 __all__ = [
     "ROOT", "SHARED", "Agent", "Api", "ApiError", "Cluster", "Ferry", "Manager", "Response",
     "annotation", "batch_job", "cluster_queue", "cluster_set", "condition", "default_queues",
-    "ferry_binary", "free_port", "is_running", "local_queue", "namespace", "node", "pod",
-    "priority_class", "python_command", "pytorch_job", "require_tool", "resource_flavor", "state",
-    "stays", "url", "wait_until",
+    "ferry_binary", "free_port", "is_running", "job_set", "local_queue", "namespace", "node",
+    "pod", "priority_class", "python_command", "pytorch_job", "require_tool", "resource_flavor",
+    "stage", "state", "stays", "url", "wait_until",
 ]  # fmt: skip

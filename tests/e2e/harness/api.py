@@ -13,36 +13,48 @@ import yaml
 
 from .waiting import TIMEOUT
 
+ADMISSION = "admissionregistration.k8s.io/v1"
 KUEUE = "kueue.x-k8s.io/v1beta2"
 RBAC = "rbac.authorization.k8s.io/v1"
+TRAINER = "trainer.kubeflow.org/v1alpha1"
+TRAINING_KINDS = ("JAXJob", "PaddleJob", "PyTorchJob", "TFJob", "XGBoostJob")
 CLUSTER_KINDS = {
     "AdmissionCheck": KUEUE,
     "ClusterQueue": KUEUE,
     "ClusterRole": RBAC,
     "ClusterRoleBinding": RBAC,
     "ClusterSet": "ferry.dev/v1",
+    "ClusterTrainingRuntime": TRAINER,
     "Cohort": KUEUE,
     "CustomResourceDefinition": "apiextensions.k8s.io/v1",
     "MultiKueueCluster": KUEUE,
     "MultiKueueConfig": KUEUE,
-    "MutatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
+    "MutatingWebhookConfiguration": ADMISSION,
     "Namespace": "v1",
     "Node": "v1",
+    "PersistentVolume": "v1",
     "PriorityClass": "scheduling.k8s.io/v1",
     "ResourceFlavor": KUEUE,
     "Topology": KUEUE,
+    "ValidatingAdmissionPolicy": ADMISSION,
+    "ValidatingAdmissionPolicyBinding": ADMISSION,
+    "ValidatingWebhookConfiguration": ADMISSION,
     "WorkerCluster": "ferry.dev/v1",
     "WorkloadPriorityClass": KUEUE,
 }
 API_VERSIONS = {
     **CLUSTER_KINDS,
     **dict.fromkeys(("ConfigMap", "Event", "LimitRange", "Pod", "Secret", "ServiceAccount"), "v1"),
+    **dict.fromkeys(("PersistentVolumeClaim", "ResourceQuota", "Service"), "v1"),
+    **dict.fromkeys(TRAINING_KINDS, "kubeflow.org/v1"),
+    **dict.fromkeys(("RayCluster", "RayJob"), "ray.io/v1"),
+    **dict.fromkeys(("TrainJob", "TrainingRuntime"), TRAINER),
     "Deployment": "apps/v1",
     "Job": "batch/v1",
+    "JobSet": "jobset.x-k8s.io/v1alpha2",
     "Lease": "coordination.k8s.io/v1",
     "LocalQueue": KUEUE,
-    "PyTorchJob": "kubeflow.org/v1",
-    "ResourceQuota": "v1",
+    "MPIJob": "kubeflow.org/v2beta1",
     "Role": RBAC,
     "RoleBinding": RBAC,
 }

@@ -1,11 +1,14 @@
 """One test's use of a real control plane."""
 
-from . import charts, objects
+from . import charts, objects, operators
 from .api import url
 from .kubelet import Kubelet
+from .provisioner import Provisioner
 from .tools import ROOT, require_tool
-from .training_operator import TrainingOperator
 from .waiting import wait_until
+
+# For pods that a job owns through a Job.
+JOB_NAME_LABELS = ("jobset.sigs.k8s.io/jobset-name", "training.kubeflow.org/job-name")
 
 
 class Cluster:
@@ -18,7 +21,12 @@ class Cluster:
         self.api = plane.api
         self.kubeconfig = plane.kubeconfig
         self.kubelet = None
-        self.operator = None
+        self.provisioner = None
+        self.operators = {}  # by kind
+
+    @property
+    def operator(self):
+        return self.operators["PyTorchJob"]
 
     def prepare(self):
         self.api.create(objects.namespace(self.namespace))
@@ -70,29 +78,49 @@ class Cluster:
         self.plane.launch_controllers("jobs", "job-controller,ttl-after-finished-controller")
 
     def start_kubelet(self, **options):
-        self.kubelet = Kubelet(self.api, self.plane.certificate, self.plane.key, **options)
+        self.kubelet = Kubelet(self.plane, **options)
         self.kubelet.start()
         return self.kubelet
 
-    def start_training_operator(self):
-        self.operator = TrainingOperator(self.api)
-        self.operator.start()
-        return self.operator
+    def start_storage(self):
+        """Claims get bound, and go when they are deleted and no pod uses them."""
+        names = ("-binder", "-protection", "claim-protection")
+        controllers = ",".join(f"persistentvolume{name}-controller" for name in names)
+        self.plane.launch_controllers("volumes", controllers)
+        self.provisioner = Provisioner(self.plane)
+        self.provisioner.start()
 
-    def start_workloads(self, **kubelet_options):
-        """All four of the above, so that PyTorchJobs and Jobs get running pods."""
+    def start_operators(self, *kinds, **options):
+        """Installs these kinds and those that they are made of, and starts their operators.
+
+        `options` are a stand-in's, so with them the kinds named never get a real operator.
+        """
+        wanted = [kind for kind in operators.with_parts(kinds) if kind not in self.operators]
+        started = {
+            k: operators.create(self.plane, k, options if k in kinds else {}) for k in wanted
+        }
+        operators.install(self.plane, started.values())
+        for kind, operator in started.items():
+            operator.start()
+            self.operators[kind] = operator
+
+    def stop_operator(self, kind):
+        assert self.operators.pop(kind).stop() == []
+
+    def start_workloads(self, *kinds, **kubelet_options):
+        """All that Jobs, PyTorchJobs and these further kinds need to get running pods."""
         self.start_scheduler()
         self.start_job_controller()
-        self.start_training_operator()
+        self.start_operators("PyTorchJob", *kinds)
         self.start_kubelet(**kubelet_options)
 
     def stop_workloads(self):
-        """Returns a list of what went wrong in the stand-ins."""
-        self.plane.halt("scheduler")
-        self.plane.halt("jobs")
-        stand_ins = filter(None, (self.kubelet, self.operator))
-        self.kubelet = self.operator = None
-        return [problem for stand_in in stand_ins for problem in stand_in.stop()]
+        """Returns a list of what went wrong in the stand-ins and operators."""
+        running = filter(None, (self.kubelet, self.provisioner, *self.operators.values()))
+        self.kubelet, self.provisioner, self.operators = None, None, {}
+        problems = [problem for each in running for problem in each.stop()]
+        self.plane.halt_workloads()
+        return problems
 
     def stop_api_server(self):
         self.plane.halt("apiserver")
@@ -103,11 +131,13 @@ class Cluster:
     def pods(self, job):
         """The pods, by name, of the job with this one's namespace and name."""
         name, namespace = job["metadata"]["name"], job["metadata"].get("namespace", "default")
-        return [
-            pod
-            for pod in self.api.list("Pod", namespace)
-            if any(owner["name"] == name for owner in pod["metadata"].get("ownerReferences", []))
-        ]
+
+        def belongs(pod):
+            owners = [owner["name"] for owner in pod["metadata"].get("ownerReferences", [])]
+            labels = pod["metadata"].get("labels", {})
+            return name in owners + [labels.get(label) for label in JOB_NAME_LABELS]
+
+        return list(filter(belongs, self.api.list("Pod", namespace)))
 
     def wait_for_pods(self, job, count, phase="Running"):
         def found():

@@ -16,7 +16,14 @@ from .tools import require_tool
 from .waiting import wait_until
 
 START_TIMEOUT = 240
-PURGED = ("Job", "Deployment", "Pod", "Event", "LimitRange", "ResourceQuota", "Secret", "Node")
+ADMISSION = (
+    "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
+    "ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy",
+)  # fmt: skip
+PURGED = (
+    "Job", "Deployment", "Pod", "PersistentVolumeClaim", "PersistentVolume", "Service", "Event",
+    "LimitRange", "ResourceQuota", "Secret", "Node",
+)  # fmt: skip
 
 
 @contextlib.contextmanager
@@ -165,14 +172,20 @@ class ControlPlane:
         """Starts what is not running, and removes what the last test made. Namespaces stay."""
         if not self.pid("etcd"):
             self.create()
-        self.halt("jobs")
-        self.halt("scheduler")
+        self.halt_workloads()
         self.start_api_server()
-        self.api.delete("MutatingWebhookConfiguration")
+        for kind in ADMISSION:
+            self.api.delete(kind)
         for definition in self.api.list("CustomResourceDefinition"):
             if definition["metadata"]["name"] == crds.PYTORCH_JOBS:
                 self.purge("PyTorchJob")
             else:
+                if definition["spec"]["names"]["kind"] in (
+                    "RayJob",
+                    "RayCluster",
+                    "TrainingRuntime",
+                ):
+                    self.purge(definition["spec"]["names"]["kind"])  # for their finalizers
                 with ignoring(404):
                     self.api.delete(definition)
                 wait_until(lambda gone=definition: not self.api.find(gone))
@@ -185,7 +198,17 @@ class ControlPlane:
         if not self.api.find("CustomResourceDefinition", crds.PYTORCH_JOBS):
             crds.install(self.api, crds.pytorch_jobs())
         if not self.pid("collector"):
-            self.launch_controllers("collector", "garbage-collector-controller")
+            self.restart_collector()
+
+    def restart_collector(self):
+        """Left alone, it takes up to 30 s to notice a new kind."""
+        self.halt("collector")
+        self.launch_controllers("collector", "garbage-collector-controller")
+
+    def halt_workloads(self):
+        for path in list(self.directory.glob("*.pid")):
+            if path.stem not in ("etcd", "apiserver", "collector"):
+                self.halt(path.stem)
 
     def close(self):
         for path in list(self.directory.glob("*.pid")):

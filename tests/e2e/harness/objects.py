@@ -140,6 +140,27 @@ def batch_job(
     return job("Job", name, base | (spec or {}), namespace, queue, labels, annotations, seconds)
 
 
+def stage(name, *, replicas=1, pods=1, after=None, mounts=(), **options):
+    """One of a JobSet's replicatedJobs. It waits for the stage `after` to complete.
+
+    `mounts` names volumes. Otherwise as batch_job().
+    """
+    spec = batch_job(name, pods=pods, **options)["spec"]
+    if mounts:
+        volumes = [{"name": volume, "mountPath": f"/{volume}"} for volume in mounts]
+        spec["template"]["spec"]["containers"][0]["volumeMounts"] = volumes
+    dependencies = [{"name": after, "status": "Complete"}] if after else None
+    return present(name=name, replicas=replicas, dependsOn=dependencies, template={"spec": spec})
+
+
+def job_set(
+    name, *stages, spec=None,
+    namespace="default", queue=None, labels=None, annotations=None, seconds=None,
+):  # fmt: skip
+    spec = {"replicatedJobs": list(stages)} | (spec or {})
+    return job("JobSet", name, spec, namespace, queue, labels, annotations, seconds)
+
+
 def pod(name, *, namespace="default", labels=None, **spec):
     """A bare pod; nodeName= binds it."""
     return build("Pod", name, namespace, labels, spec=pod_spec("main", **spec))

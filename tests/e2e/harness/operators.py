@@ -1,0 +1,28 @@
+"""Which operator serves each kind of job."""
+
+from . import crds
+from .api import TRAINING_KINDS
+from .job_set import JobSetController
+from .training_operator import TrainingOperator
+
+STAND_INS = {
+    **dict.fromkeys(TRAINING_KINDS, TrainingOperator),
+    "JobSet": JobSetController,
+}
+PARTS = {}
+
+
+def with_parts(kinds):
+    return list(dict.fromkeys(each for kind in kinds for each in (*PARTS.get(kind, ()), kind)))
+
+
+def create(plane, kind, options):
+    return STAND_INS[kind](plane, kind, **options)
+
+
+def install(plane, operators):
+    """A definition that the test has installed itself is left as it is."""
+    wanted = {crd["metadata"]["name"]: crd for each in operators for crd in each.definitions()}
+    if missing := [crd for crd in wanted.values() if not plane.api.find(crd)]:
+        crds.install(plane.api, *missing)
+        plane.restart_collector()
