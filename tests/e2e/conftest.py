@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SHARED, Ferry, releases
+from harness import SHARED, Ferry, real_operators, releases
 from harness.control_plane import Pool
 
 STRICT = os.environ.get("CI") == "true"
@@ -31,6 +31,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
+    real_operators.available()  # A wrong folder ends the run at once.
     # So that a terminated run still stops what it started.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -91,6 +92,9 @@ def pytest_runtest_makereport():
 
 
 def pytest_terminal_summary(terminalreporter):
+    folder, kinds = real_operators.available()
+    if kinds:
+        terminalreporter.line(f"NOTICE: the real operators in {folder} served {', '.join(kinds)}.")
     for marker, reason in LEFT_OUT.items():
         terminalreporter.line(f"NOTICE: {reason}; tests marked '{marker}' were left out.")
     skipped = terminalreporter.stats.get("skipped", [])

@@ -14,7 +14,7 @@
     def test_on_kubernetes(ferry):
         cluster = ferry.cluster()  # a real, emptied kube-apiserver
         cluster.add_node("node-0", cpu=4)
-        cluster.start_workloads()  # scheduler, Job controller, kubelet and operator
+        cluster.start_workloads()  # scheduler, Job controller, kubelet and operators
         ...
         manager.kubernetes_agent("east", cluster)
         cluster.kubelet.finish(cluster.wait_for_pods(job, count=2))

@@ -55,6 +55,7 @@ API_VERSIONS = {
     "Lease": "coordination.k8s.io/v1",
     "LocalQueue": KUEUE,
     "MPIJob": "kubeflow.org/v2beta1",
+    "ReplicaSet": "apps/v1",
     "Role": RBAC,
     "RoleBinding": RBAC,
 }

@@ -77,6 +77,9 @@ class Cluster:
     def start_job_controller(self):
         self.plane.launch_controllers("jobs", "job-controller,ttl-after-finished-controller")
 
+    def start_deployment_controller(self):
+        self.plane.launch_controllers("deployments", "deployment-controller,replicaset-controller")
+
     def start_kubelet(self, **options):
         self.kubelet = Kubelet(self.plane, **options)
         self.kubelet.start()

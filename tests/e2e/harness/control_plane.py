@@ -21,8 +21,8 @@ ADMISSION = (
     "ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy",
 )  # fmt: skip
 PURGED = (
-    "Job", "Deployment", "Pod", "PersistentVolumeClaim", "PersistentVolume", "Service", "Event",
-    "LimitRange", "ResourceQuota", "Secret", "Node",
+    "Job", "Deployment", "ReplicaSet", "Pod", "PersistentVolumeClaim", "PersistentVolume",
+    "Service", "Event", "LimitRange", "ResourceQuota", "Secret", "Node",
 )  # fmt: skip
 
 
@@ -52,7 +52,7 @@ class ControlPlane:
         pid = int(path.read_text()) if path.exists() else None
         return pid if pid and is_running(pid) and Sandbox(self.directory).owns(pid) else None
 
-    def launch(self, name, program, *arguments):
+    def launch(self, name, program, *arguments, env=None):
         command = [require_tool(program), *arguments]
         with (self.directory / f"{name}.log").open("ab") as log:
             self.children[name] = subprocess.Popen(
@@ -61,7 +61,7 @@ class ControlPlane:
                 stdout=log,
                 stderr=log,
                 cwd=self.directory,
-                env=Sandbox(self.directory).environment(),
+                env=Sandbox(self.directory).environment(env),
                 start_new_session=True,
             )
         (self.directory / f"{name}.pid").write_text(f"{self.children[name].pid}\n")

@@ -104,7 +104,7 @@ class Operator(StandIn):
 
     def step(self):
         self.listed = {}
-        for job in self.api.list(self.kind, None):
+        for job in self.everything(self.kind):
             before = copy.deepcopy(job.setdefault("status", {}))
             try:
                 with passing_refusals():
@@ -134,8 +134,9 @@ class Operator(StandIn):
         try:
             return self.api.create(child)
         except ApiError as error:
-            self.warn(owner, reason, preface + error.response.json()["message"])
-            raise CreationRefused from error
+            message = preface + error.response.json()["message"]
+            self.warn(owner, reason, message)
+            raise CreationRefused(message) from error
 
     def ensure(self, owner, child, reason, preface=""):
         found = self.children(owner, child["kind"]).get(child["metadata"]["name"])

@@ -37,7 +37,8 @@ def job_kind(group, version, kind):
         "subresources": {"status": {}},
     }
     names = {"kind": kind, "plural": plural}
-    spec = {"group": group, "scope": "Namespaced", "names": names, "versions": [served]}
+    scope = "Cluster" if kind.startswith("Cluster") else "Namespaced"
+    spec = {"group": group, "scope": scope, "names": names, "versions": [served]}
     return build("CustomResourceDefinition", f"{plural}.{group}", spec=spec)
 
 

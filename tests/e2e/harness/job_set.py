@@ -7,6 +7,7 @@ import copy
 import hashlib
 import re
 
+from .api import url
 from .controller import (
     Operator,
     from_template,
@@ -319,7 +320,8 @@ class JobSetController(Operator):
 
     def resume(self, job, stage):
         if "startTime" in job["status"]:
-            job = self.api.patch(job, {"status": {"startTime": None}}, "status")
+            del job["status"]["startTime"]
+            job = self.api.call("PUT", f"{url(job)}/status", job)
         template = copy.deepcopy(job["spec"]["template"])
         for part, members in STEERING.items():
             for member in pod_template(stage)[part].keys() & members:
@@ -336,7 +338,7 @@ class JobSetController(Operator):
         if job_set["spec"].get("suspend"):
             for job in filter(is_active, jobs):
                 if not job["spec"]["suspend"]:
-                    self.api.patch(job, {"spec": {"suspend": True}})
+                    self.api.replace(job | {"spec": job["spec"] | {"suspend": True}})
             set_condition(job_set, "Suspended", True, "SuspendedJobs", "the Jobs are suspended")
             clear(job_set, "RestartingJobSet", "JobSetSuspended", "the Jobs are suspended")
         else:

@@ -1,15 +1,22 @@
 """Which operator serves each kind of job."""
 
-from . import crds
+from . import crds, real_operators
 from .api import TRAINING_KINDS
 from .job_set import JobSetController
+from .kuberay import RayClusterController, RayJobController
+from .mpi_operator import MpiOperator
+from .trainer import Trainer
 from .training_operator import TrainingOperator
 
 STAND_INS = {
     **dict.fromkeys(TRAINING_KINDS, TrainingOperator),
     "JobSet": JobSetController,
+    "MPIJob": MpiOperator,
+    "RayCluster": RayClusterController,
+    "RayJob": RayJobController,
+    "TrainJob": Trainer,
 }
-PARTS = {}
+PARTS = {"RayJob": ["RayCluster"], "TrainJob": ["JobSet"]}
 
 
 def with_parts(kinds):
@@ -17,6 +24,9 @@ def with_parts(kinds):
 
 
 def create(plane, kind, options):
+    folder, real = real_operators.available()
+    if kind in real and not options:
+        return real_operators.PROGRAMS[kind](plane, kind, folder)
     return STAND_INS[kind](plane, kind, **options)
 
 
