@@ -24,10 +24,15 @@ static bool outlives_its_pod(const json_t *volume)
     return json_object_size(volume) > 1;
 }
 
-bool storage_is_used(const struct adapter *adapter, const json_t *mirror)
+bool storage_has_claims(const struct adapter *adapter, const json_t *mirror)
 {
     json_auto_t *job_set = read_job_set(adapter, mirror);
-    if (json_array_size(tree_get(job_set, POLICIES)) > 0)
+    return json_array_size(tree_get(job_set, POLICIES)) > 0;
+}
+
+bool storage_is_used(const struct adapter *adapter, const json_t *mirror)
+{
+    if (storage_has_claims(adapter, mirror))
         return true;
     json_auto_t *copy = json_deep_copy(mirror);
     struct pod_sets sets;

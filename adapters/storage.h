@@ -11,6 +11,7 @@ bool storage_is_used(const struct adapter *adapter, const json_t *mirror);
  * claims, and the result lists those as PersistentVolumeClaims. Each is labelled with the origin's
  * UID, and with LABEL_GOES_WITH_JOB unless the job asks that it be retained. */
 json_t *storage_take_claims(const struct adapter *adapter, json_t *mirror);
+bool storage_has_claims(const struct adapter *adapter, const json_t *mirror);
 
 /* The names of the own claims that go when the job is deleted. NULL if there are none. */
 json_t *storage_name_passing_claims(const struct adapter *adapter, const json_t *mirror);

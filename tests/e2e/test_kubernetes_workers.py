@@ -345,6 +345,7 @@ def test_a_mirror_that_is_interfered_with_is_replaced_once_its_pods_are_gone(
 def test_leftover_pods_are_stopped_and_hold_their_quota_until_then(fleet, role, code, outcome):
     job, pods = fleet.run(pytorch_job("early", queue="user-queue", cpu=1), "east")
     follower = fleet.manager.api.create(pytorch_job("next", queue="user-queue", cpu=1))
+    fleet.manager.api.patch(url("WorkerCluster", "east"), {"spec": {"finishTimeout": "1s"}})
     fleet.east.kubelet.reap_pods = False
     fleet.east.kubelet.finish([pods[role]], code)
     fleet.manager.wait_for_state(job, outcome)

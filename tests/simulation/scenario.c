@@ -66,7 +66,7 @@ static void configure(void)
 {
     for (size_t index = 0; index < COUNT_OF(cluster_names); index++) {
         create(test_json("{'apiVersion': 'ferry.dev/v1', 'kind': 'WorkerCluster',"
-                         " 'metadata': {'name': '%s'}, 'spec': {}}",
+                         " 'metadata': {'name': '%s'}, 'spec': {'finishTimeout': '10s'}}",
                          cluster_names[index]));
         run.clusters[index] = model_cluster_create(cluster_names[index]);
     }

@@ -7,6 +7,7 @@
 #include "common/marks.h"
 #include "common/text.h"
 #include "worker-agent/backend/order.h"
+#include "worker-agent/kubernetes/attempt_calls.h"
 
 enum {
     /* Each report costs the manager a commit. */
@@ -46,6 +47,7 @@ void attempt_destroy(struct attempt *attempt)
     stop_logs_destroy(attempt->logs);
     json_decref(attempt->claims.list);
     resumption_release(&attempt->resumption);
+    rights_release(&attempt->rights);
     copier_release(&attempt->copier);
     companions_release(&attempt->companions);
     drift_release(&attempt->drift);
@@ -218,6 +220,9 @@ static void explain(const struct attempt *attempt, json_t *report)
     } else if (attempt->trouble && !job_state_is_finished(attempt->state)) {
         reason = "WorkerError";
         message = attempt->trouble;
+    } else if (rights_describe_lack(&attempt->rights) && !job_state_is_finished(attempt->state)) {
+        reason = "MissingRight";
+        message = rights_describe_lack(&attempt->rights);
     }
     if (!text_is_empty(reason))
         tree_set_string(report, reason, "reason");

@@ -1,5 +1,6 @@
 /* One attempt's record. Private to attempts.c, which takes orders and news, attempt.c, which reads
- * mirrors and writes reports, and attempt_steps.c, which makes the requests. Times are monotonic.
+ * mirrors and writes reports, and attempt_steps.c and its parts, which make the requests. Times are
+ * monotonic.
  */
 #pragma once
 
@@ -12,6 +13,7 @@
 #include "worker-agent/kubernetes/drift.h"
 #include "worker-agent/kubernetes/leftover.h"
 #include "worker-agent/kubernetes/resumption.h"
+#include "worker-agent/kubernetes/rights.h"
 #include "worker-agent/kubernetes/stop_logs.h"
 
 enum attempt_goal {
@@ -47,6 +49,7 @@ struct attempt {
     int64_t lost_until;    /* when the last of those can no longer take effect */
     struct error *refusal; /* stands once a read has shown that there is no mirror */
     int denials;           /* of creates that were tried again */
+    struct rights rights;
     struct copier copier;
     struct claims claims;
     struct companions companions;
@@ -119,7 +122,5 @@ json_t *attempt_report(const struct attempt *attempt, bool with_origin);
 
 /* attempt_steps.c */
 
-/* Has the attempt's next step considered soon. The argument is a `struct attempt *`. */
-void attempt_wake(void *context);
 /* Takes the steps of the attempts that were woken. The argument is a `struct attempts *`. */
 void attempt_take_steps(void *context);

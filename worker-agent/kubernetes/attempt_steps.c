@@ -1,19 +1,17 @@
 /* step() looks at an attempt's record and starts the one request that it needs next. Each answer
  * only updates the record, so steps are safe to repeat and need no memory of what came before. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/marks.h"
 #include "common/text.h"
-#include "worker-agent/kubernetes/attempt.h"
+#include "worker-agent/kubernetes/attempt_calls.h"
+#include "worker-agent/kubernetes/attempt_start.h"
 #include "worker-agent/kubernetes/pod_report.h"
 
 enum {
     CALLS_AT_ONCE = 8,
-    FIRST_BACKOFF_MS = 250,
-    LONGEST_BACKOFF_MS = 8000,
     /* An operator that has not yet heard of a deletion may still be creating pods. */
     OPERATOR_LAG_MS = 1000,
     /* A finished job's status reaches its origin sooner if the check for pods does not compete. */
@@ -23,245 +21,7 @@ enum {
     /* A kubelet that does not answer must not hold up a stop for long. */
     LOGS_OPEN_PATIENCE_MS = 5000,
     LOGS_READ_PATIENCE_MS = 2000,
-    /* With the back-off, these take about 8 s. */
-    DENIALS_AFTER_COMPANIONS = 5,
 };
-
-typedef void answer_handler(void *context, const struct kube_reply *reply,
-                            const struct error *failure);
-
-void attempt_wake(void *context)
-{
-    struct attempt *attempt = context;
-    if (!attempt->queued)
-        TAILQ_INSERT_TAIL(&attempt->set->queue, attempt, link);
-    attempt->queued = true;
-    timer_start_within(attempt->set->timer, 0);
-}
-
-/* True if that time has come. Otherwise the attempt will be woken then. */
-static bool has_come(struct attempt *attempt, int64_t time)
-{
-    int64_t delay = time - clock_monotonic();
-    if (delay > 0)
-        timer_start(attempt->timer, delay);
-    return delay <= 0;
-}
-
-static void start_call(struct attempt *attempt, struct kube_request request, answer_handler *done)
-{
-    request.context = attempt;
-    request.done = done;
-    attempt->call_is_stale = false;
-    attempt->call = kube_call_start(attempt->set->options.client, &request);
-    attempt->set->calls++;
-}
-
-static struct attempt *end_call(void *context)
-{
-    struct attempt *attempt = context;
-    attempt->call = NULL;
-    attempt->set->calls--;
-    attempt_wake(attempt);
-    return attempt;
-}
-
-static void back_off(struct attempt *attempt)
-{
-    int64_t delay = attempt->backoff ? attempt->backoff : FIRST_BACKOFF_MS;
-    attempt->backoff = delay * 2 < LONGEST_BACKOFF_MS ? delay * 2 : LONGEST_BACKOFF_MS;
-    attempt->not_before = clock_monotonic() + delay;
-}
-
-static void retry_later(struct attempt *attempt, const char *action, const char *cause)
-{
-    back_off(attempt);
-    SCOPED_FREE char *trouble = text_format("%s: %s", action, cause);
-    if (text_equal(trouble, attempt->trouble))
-        return;
-    log_warning("%s/%s: %s", attempt->namespace, attempt->name, trouble);
-    text_replace(&attempt->trouble, trouble);
-    attempt_notify(attempt);
-}
-
-static void note_progress(struct attempt *attempt)
-{
-    attempt->backoff = 0;
-    if (attempt->trouble)
-        attempt_notify(attempt);
-    text_replace(&attempt->trouble, NULL);
-}
-
-static void mirror_path(struct buffer *path, const struct attempt *attempt, const char *name)
-{
-    const struct adapter_kind *kind = adapter_kind(attempt->adapter);
-    kube_path(path, kind->api_version, kind->plural, attempt->namespace, name);
-}
-
-/* Creating */
-
-static int64_t create_lifetime(const struct attempts *set)
-{
-    return set->options.create_timeout + set->options.create_timeout / 3;
-}
-
-/* Until this time a mirror may yet appear: from a create of ours whose answer was lost, or from one
- * that an earlier agent sent just before it died. */
-static int64_t creates_resolve_at(const struct attempt *attempt)
-{
-    int explained = attempt->uid && !attempt->create_confirmed ? 1 : 0;
-    if (attempt->lost_creates > explained)
-        return attempt->lost_until;
-    bool inherited = !attempt->existed && !attempt->refusal && TAILQ_EMPTY(attempt->pods);
-    return inherited ? attempt->set->started + create_lifetime(attempt->set) : 0;
-}
-
-static bool is_refusal(const struct kube_reply *reply, const struct error *failure)
-{
-    return reply->code >= 400 && reply->code < 500 && reply->code != 408 &&
-           failure->kind != ERROR_UNAUTHORIZED && failure->kind != ERROR_THROTTLED &&
-           failure->kind != ERROR_CONFLICT && failure->kind != ERROR_TIMEOUT;
-}
-
-/* A webhook may look for a companion in a cache that has yet to hear of it. The next attempt would
- * bring a new companion, and lose the same race. */
-static bool may_be_stale_denial(struct attempt *attempt, const struct error *failure)
-{
-    return attempt->companions.made > 0 && attempt_is_denial(failure) &&
-           attempt->denials++ < DENIALS_AFTER_COMPANIONS;
-}
-
-static void create_failed(struct attempt *attempt, const struct kube_reply *reply,
-                          const struct error *failure)
-{
-    if (attempt->existed)
-        return;
-    if (failure && is_refusal(reply, failure) && !may_be_stale_denial(attempt, failure))
-        *attempt_refuse(attempt) = *failure;
-    else
-        retry_later(attempt, "cannot create the job",
-                    failure ? failure->message : "the answer is not an object");
-}
-
-static void take_outcome(struct attempt *attempt, enum copier_outcome outcome,
-                         const struct error *error)
-{
-    if (outcome == COPIER_RETRY)
-        retry_later(attempt, "cannot create the job yet", error->message);
-    else if (outcome == COPIER_REFUSED && !attempt->existed)
-        *attempt_refuse(attempt) = *error;
-}
-
-static void copy_answered(void *context, const struct kube_reply *reply,
-                          const struct error *failure)
-{
-    struct attempt *attempt = end_call(context);
-    struct error error;
-    take_outcome(attempt, copier_answered(&attempt->copier, reply, failure, &error), &error);
-}
-
-static void claim_answered(void *context, const struct kube_reply *reply,
-                           const struct error *failure)
-{
-    struct attempt *attempt = end_call(context);
-    struct error error;
-    take_outcome(attempt, claims_answered(&attempt->claims, reply, failure, &error), &error);
-}
-
-static void companion_created(void *context, const struct kube_reply *reply,
-                              const struct error *failure)
-{
-    struct attempt *attempt = end_call(context);
-    if (!failure || failure->kind == ERROR_ALREADY_EXISTS)
-        attempt->companions.made++;
-    else
-        create_failed(attempt, reply, failure);
-}
-
-static void create_answered(void *context, const struct kube_reply *reply,
-                            const struct error *failure)
-{
-    struct attempt *attempt = end_call(context);
-    TREE_EACH_ITEM (warning, reply->warnings)
-        log_warning("%s/%s: the worker says: %s", attempt->namespace, attempt->name,
-                    tree_as_string(warning));
-    if (!failure && *tree_string(reply->object, "metadata", "uid")) {
-        log_info("created %s/%s for attempt %s", attempt->namespace, attempt->name, attempt->id);
-        attempt->create_confirmed = true;
-        note_progress(attempt);
-        attempt_observe(attempt, reply->object);
-        return;
-    }
-    if (!failure || reply->outcome_unknown) {
-        attempt->lost_creates++;
-        attempt->lost_until = clock_monotonic() + create_lifetime(attempt->set);
-    }
-    create_failed(attempt, reply, failure);
-}
-
-static void create_mirror(struct attempt *attempt)
-{
-    int64_t timeout = attempt->set->options.create_timeout;
-    SCOPED(buffer_release) struct buffer path = {0};
-    if (!copier_is_done(&attempt->copier)) {
-        start_call(attempt, copier_next(&attempt->copier, &path), copy_answered);
-        return;
-    }
-    if (!claims_are_made(&attempt->claims)) {
-        start_call(attempt, claims_next(&attempt->claims, &path), claim_answered);
-        return;
-    }
-    if (!companions_are_made(&attempt->companions)) {
-        start_call(attempt, companions_next_create(&attempt->companions, &path), companion_created);
-        return;
-    }
-    mirror_path(&path, attempt, NULL);
-    buffer_format(&path, "?fieldManager=ferry&timeout=%lldms", (long long)timeout);
-    start_call(attempt,
-               (struct kube_request){.method = "POST",
-                                     .path = path.bytes,
-                                     .raw_body = attempt->manifest,
-                                     .raw_length = strlen(attempt->manifest),
-                                     .content_type = "application/json",
-                                     .timeout = create_lifetime(attempt->set)},
-               create_answered);
-}
-
-/* Skipping finished work */
-
-static void resumption_answered(void *context, const struct kube_reply *reply,
-                                const struct error *failure)
-{
-    struct attempt *attempt = end_call(context);
-    if (failure) {
-        /* Its operator has yet to make that Job, or the collector to remove the last one. */
-        bool is_early = reply->code == 404 || (reply->code == 422 && !attempt_is_denial(failure));
-        if (is_early && attempt->backoff < LONGEST_BACKOFF_MS)
-            back_off(attempt);
-        else
-            retry_later(attempt, "cannot mark the job's finished work", failure->message);
-        return;
-    }
-    note_progress(attempt);
-    if (resumption_succeeded(&attempt->resumption) && reply->object)
-        attempt_observe(attempt, reply->object);
-}
-
-static bool must_resume(const struct attempt *attempt)
-{
-    return attempt->goal == GOAL_RUN && attempt->mirror == MIRROR_PRESENT &&
-           !attempt->disturbance && !job_state_is_finished(attempt->state) &&
-           resumption_is_due(&attempt->resumption);
-}
-
-static void resume(struct attempt *attempt)
-{
-    SCOPED(buffer_release) struct buffer path = {0};
-    const struct resumption_target target = {attempt->adapter,   attempt->id,
-                                             attempt->namespace, attempt->name,
-                                             attempt->uid,       attempt->set->options.local_queue};
-    start_call(attempt, resumption_next(&attempt->resumption, &target, &path), resumption_answered);
-}
 
 /* Reading */
 
@@ -287,20 +47,21 @@ static void found_no_mirror(struct attempt *attempt, const json_t *holder)
     bool name_was_held = attempt->refusal && attempt->refusal->kind == ERROR_ALREADY_EXISTS;
     if (name_was_held && may_create(attempt) && (!holder || is_leaving(attempt->set, holder))) {
         free(TAKE(attempt->refusal));
-        retry_later(attempt, "cannot create the job yet", "an earlier one is being removed");
+        attempt_retry_later(attempt, "cannot create the job yet",
+                            "an earlier one is being removed");
         return;
     }
-    if (attempt->read_at < creates_resolve_at(attempt)) {
+    if (attempt->read_at < attempt_creates_resolve_at(attempt)) {
         attempt->mirror = MIRROR_UNKNOWN;
-        retry_later(attempt, "cannot confirm that the job is not there",
-                    "a request to create it may still take effect");
+        attempt_retry_later(attempt, "cannot confirm that the job is not there",
+                            "a request to create it may still take effect");
         return;
     }
     if (name_was_held)
         error_record(attempt->refusal, ERROR_ALREADY_EXISTS,
                      "another %s named %s/%s already exists on the worker",
                      tree_string(attempt->origin, "kind"), attempt->namespace, attempt->name);
-    note_progress(attempt);
+    attempt_note_progress(attempt);
     if (attempt->refusal)
         log_warning("%s/%s was refused: %s", attempt->namespace, attempt->name,
                     attempt->refusal->message);
@@ -321,14 +82,14 @@ static bool shows_absence(const struct attempt *attempt, const struct kube_reply
 static void read_answered(void *context, const struct kube_reply *reply,
                           const struct error *failure)
 {
-    struct attempt *attempt = end_call(context);
+    struct attempt *attempt = attempt_end_call(context);
     const json_t *metadata = failure ? NULL : tree_get(reply->object, "metadata");
     if (text_equal(tree_string(metadata, "labels", LABEL_ATTEMPT), attempt->id) ||
         text_equal(tree_string(metadata, "uid"), attempt->uid)) {
         if (!attempt->call_is_stale)
             text_replace(&attempt->version, NULL); /* versions go back when etcd is restored */
         if (attempt->goal < GOAL_STOP)
-            note_progress(attempt);
+            attempt_note_progress(attempt);
         if (attempt->mirror == MIRROR_ABSENT)
             attempt->mirror = MIRROR_UNKNOWN;
         attempt_observe(attempt, reply->object);
@@ -336,8 +97,8 @@ static void read_answered(void *context, const struct kube_reply *reply,
         attempt->needs_read = true;
         if (reply->code == 403 || reply->code == 404)
             attempt->mirror = MIRROR_UNKNOWN;
-        retry_later(attempt, "cannot read the job",
-                    failure ? failure->message : "the answer is not an object");
+        attempt_retry_later(attempt, "cannot read the job",
+                            failure ? failure->message : "the answer is not an object");
     } else if (attempt->call_is_stale) {
         attempt->needs_read = true;
     } else {
@@ -348,23 +109,23 @@ static void read_answered(void *context, const struct kube_reply *reply,
 static void read_mirror(struct attempt *attempt)
 {
     SCOPED(buffer_release) struct buffer path = {0};
-    mirror_path(&path, attempt, attempt->name);
+    attempt_mirror_path(&path, attempt, attempt->name);
     attempt->needs_read = false;
     attempt->read_at = clock_monotonic();
-    start_call(attempt, (struct kube_request){.path = path.bytes}, read_answered);
+    attempt_start_call(attempt, (struct kube_request){.path = path.bytes}, read_answered);
 }
 
 /* Deleting */
 
 /* Background, because a foreground deletion never ends on a cluster whose collector is down. */
 static void start_delete(struct attempt *attempt, const char *path, const char *uid,
-                         const char *version, answer_handler *done)
+                         const char *version, attempt_answer_handler *done)
 {
     json_auto_t *options = json_pack("{ss ss ss s{ss ss*}}", "apiVersion", "v1", "kind",
                                      "DeleteOptions", "propagationPolicy", "Background",
                                      "preconditions", "uid", uid, "resourceVersion", version);
-    start_call(attempt, (struct kube_request){.method = "DELETE", .path = path, .body = options},
-               done);
+    attempt_start_call(
+        attempt, (struct kube_request){.method = "DELETE", .path = path, .body = options}, done);
 }
 
 static bool is_gone_or_changed(const struct kube_reply *reply)
@@ -375,31 +136,31 @@ static bool is_gone_or_changed(const struct kube_reply *reply)
 static void delete_answered(void *context, const struct kube_reply *reply,
                             const struct error *failure)
 {
-    struct attempt *attempt = end_call(context);
+    struct attempt *attempt = attempt_end_call(context);
     attempt->needs_read = true;
     if (!failure)
         log_info("deleted %s/%s of attempt %s", attempt->namespace, attempt->name, attempt->id);
     else if (!is_gone_or_changed(reply))
-        retry_later(attempt, "cannot delete the job", failure->message);
+        attempt_retry_later(attempt, "cannot delete the job", failure->message);
 }
 
 /* The version is a precondition too, so a mirror that has just finished is looked at again. */
 static void delete_mirror(struct attempt *attempt)
 {
     SCOPED(buffer_release) struct buffer path = {0};
-    mirror_path(&path, attempt, attempt->name);
+    attempt_mirror_path(&path, attempt, attempt->name);
     start_delete(attempt, path.bytes, attempt->uid, attempt->version, delete_answered);
 }
 
 static void pod_delete_answered(void *context, const struct kube_reply *reply,
                                 const struct error *failure)
 {
-    struct attempt *attempt = end_call(context);
+    struct attempt *attempt = attempt_end_call(context);
     if (failure && !is_gone_or_changed(reply)) {
-        retry_later(attempt, "cannot delete a pod", failure->message);
+        attempt_retry_later(attempt, "cannot delete a pod", failure->message);
         return;
     }
-    note_progress(attempt);
+    attempt_note_progress(attempt);
     struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)
         pod->deleting |= text_equal(pod->uid, attempt->deleted_pod);
@@ -413,7 +174,7 @@ static void delete_next_pod(struct attempt *attempt)
             continue;
         if (*pod->owner_kind &&
             !text_equal(pod->owner_kind, tree_string(attempt->origin, "kind")) &&
-            !has_come(attempt, attempt->closed_at + CASCADE_PATIENCE_MS))
+            !attempt_has_come(attempt, attempt->closed_at + CASCADE_PATIENCE_MS))
             continue;
         SCOPED(buffer_release) struct buffer path = {0};
         kube_path(&path, "v1", "pods", attempt->namespace, pod->name);
@@ -426,26 +187,26 @@ static void delete_next_pod(struct attempt *attempt)
 static void companion_removal_answered(void *context, const struct kube_reply *reply,
                                        const struct error *failure)
 {
-    struct attempt *attempt = end_call(context);
+    struct attempt *attempt = attempt_end_call(context);
     if (companions_removal_answered(&attempt->companions, reply, failure))
         attempt_notify(attempt);
     else
-        retry_later(attempt, "cannot clean up", failure->message);
+        attempt_retry_later(attempt, "cannot clean up", failure->message);
 }
 
 static void remove_next_companion(struct attempt *attempt)
 {
     SCOPED(buffer_release) struct buffer path = {0};
-    start_call(attempt, companions_next_removal(&attempt->companions, &path),
-               companion_removal_answered);
+    attempt_start_call(attempt, companions_next_removal(&attempt->companions, &path),
+                       companion_removal_answered);
 }
 
 static void leftover_removal_answered(void *context, const struct kube_reply *reply,
                                       const struct error *failure)
 {
-    struct attempt *attempt = end_call(context);
+    struct attempt *attempt = attempt_end_call(context);
     if (!leftover_answered(&attempt->leftover, attempt->uid, reply, failure))
-        retry_later(attempt, "cannot clean up", failure->message);
+        attempt_retry_later(attempt, "cannot clean up", failure->message);
 }
 
 static void remove_leftover(struct attempt *attempt)
@@ -455,27 +216,28 @@ static void remove_leftover(struct attempt *attempt)
     if (attempt->leftover.uid)
         start_delete(attempt, path.bytes, attempt->leftover.uid, NULL, leftover_removal_answered);
     else
-        start_call(attempt, (struct kube_request){.path = path.bytes}, leftover_removal_answered);
+        attempt_start_call(attempt, (struct kube_request){.path = path.bytes},
+                           leftover_removal_answered);
 }
 
 /* Making sure of quiet, since the pod watch may lag */
 
 static void pods_listed(void *context, const struct kube_reply *reply, const struct error *failure)
 {
-    struct attempt *attempt = end_call(context);
+    struct attempt *attempt = attempt_end_call(context);
     if (failure || !*tree_string(reply->object, "metadata", "resourceVersion")) {
-        retry_later(attempt, "cannot list the job's pods",
-                    failure ? failure->message : "the answer is not a list");
+        attempt_retry_later(attempt, "cannot list the job's pods",
+                            failure ? failure->message : "the answer is not a list");
         return;
     }
     bool live = *tree_string(reply->object, "metadata", "continue");
     TREE_EACH_ITEM (pod, tree_get(reply->object, "items"))
         live |= pod_is_live(pod);
     if (live) {
-        back_off(attempt);
+        attempt_back_off(attempt);
     } else if (!attempt->call_is_stale) {
         attempt->verified = true;
-        note_progress(attempt);
+        attempt_note_progress(attempt);
         attempt_notify(attempt);
     }
 }
@@ -488,7 +250,7 @@ static void list_live_pods(struct attempt *attempt)
     kube_path_query(&path, "labelSelector", selector);
     kube_path_query(&path, "fieldSelector", "status.phase!=Succeeded,status.phase!=Failed");
     kube_path_query(&path, "limit", "100");
-    start_call(attempt, (struct kube_request){.path = path.bytes}, pods_listed);
+    attempt_start_call(attempt, (struct kube_request){.path = path.bytes}, pods_listed);
 }
 
 /* Keeping logs */
@@ -508,7 +270,7 @@ static bool open_logs(struct attempt *attempt)
         attempt->logs = stop_logs_begin(attempt->set->log_reader, &request);
         attempt->logs_open_by = clock_monotonic() + LOGS_OPEN_PATIENCE_MS;
     }
-    return stop_logs_are_open(attempt->logs) || has_come(attempt, attempt->logs_open_by);
+    return stop_logs_are_open(attempt->logs) || attempt_has_come(attempt, attempt->logs_open_by);
 }
 
 /* True once the last lines of the pods, which have gone, need not be waited for. */
@@ -518,7 +280,7 @@ static bool finish_logs(struct attempt *attempt)
         return true;
     if (!attempt->logs_read_by)
         attempt->logs_read_by = clock_monotonic() + LOGS_READ_PATIENCE_MS;
-    return has_come(attempt, attempt->logs_read_by);
+    return attempt_has_come(attempt, attempt->logs_read_by);
 }
 
 /* Deciding */
@@ -539,23 +301,24 @@ static void step_towards_quiet(struct attempt *attempt)
         return;
     }
     int64_t lag = job_state_is_finished(attempt->state) ? STATUS_LEAD_MS : OPERATOR_LAG_MS;
-    if (!attempt->verified && has_come(attempt, attempt->closed_at + lag) && finish_logs(attempt))
+    if (!attempt->verified && attempt_has_come(attempt, attempt->closed_at + lag) &&
+        finish_logs(attempt))
         list_live_pods(attempt);
 }
 
 static void step(struct attempt *attempt)
 {
-    if (attempt->call || !attempt->adapter || !has_come(attempt, attempt->not_before))
+    if (attempt->call || !attempt->adapter || !attempt_has_come(attempt, attempt->not_before))
         return;
     if (may_create(attempt) && !attempt->refusal) {
-        create_mirror(attempt);
+        attempt_create_mirror(attempt);
     } else if (attempt->needs_read || attempt->mirror == MIRROR_UNKNOWN) {
         read_mirror(attempt);
-    } else if (must_resume(attempt)) {
-        resume(attempt);
+    } else if (attempt_must_resume(attempt)) {
+        attempt_resume(attempt);
     } else if (must_delete(attempt)) {
         if (attempt->goal == GOAL_REMOVE ||
-            (has_come(attempt, attempt->stop_after) && open_logs(attempt)))
+            (attempt_has_come(attempt, attempt->stop_after) && open_logs(attempt)))
             delete_mirror(attempt);
     } else if (attempt->goal >= GOAL_STOP && attempt_has_stray_companions(attempt)) {
         remove_next_companion(attempt);

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "adapters/storage.h"
 #include "common/clock.h"
 #include "common/marks.h"
 #include "common/text.h"
 #include "worker-agent/backend/order.h"
-#include "worker-agent/kubernetes/attempt.h"
+#include "worker-agent/kubernetes/attempt_calls.h"
+#include "worker-agent/kubernetes/attempt_start.h"
 
 enum {
     /* A pod's success reaches the mirror's status through the operator, which takes a moment. */
@@ -87,13 +87,7 @@ static void prepare_manifest(struct attempt *attempt, const json_t *order)
     } else if (copier_read(&attempt->copier, order, &error) < 0) {
         *attempt_refuse(attempt) = error;
     } else {
-        json_auto_t *manifest = json_deep_copy(mirror);
-        attempt->claims.list = storage_take_claims(attempt->adapter, manifest);
-        if (!resumption_prepare(attempt->adapter, manifest) && options->local_queue)
-            tree_set_string(manifest, options->local_queue, "metadata", "labels", LABEL_QUEUE);
-        adapter_postpone_cleanup(attempt->adapter, manifest);
-        attempt->manifest = tree_dump(manifest);
-        companions_read(&attempt->companions, attempt->adapter, manifest);
+        attempt_prepare_mirror(attempt, mirror);
     }
 }
 
