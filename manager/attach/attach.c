@@ -67,7 +67,7 @@ void attach_add_sources(struct attach *attach)
 bool attach_is_ready(const struct attach *attach)
 {
     MAP_EACH (struct source, source, attach->sources)
-        if (!source->settled)
+        if (!source->settled || probe_verdict(source->probe) == PROBE_PENDING)
             return false;
     return map_size(attach->sources) > 0;
 }

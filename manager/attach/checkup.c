@@ -1,10 +1,30 @@
 /* What is wrong between the manager and its cluster, as far as the watches and the survey know. */
 #include "common/checkup.h"
+#include "adapters/operators.h"
 #include "common/text.h"
 #include "manager/attach/state.h"
 
 #define FIND(findings, level, ...) checkup_add(findings, CHECKUP_ATTACHMENT, level, __VA_ARGS__)
 #define GRANT_RIGHTS "Give %s the rights that the manager's chart gives."
+
+static void check_managed_by(const struct source *source, json_t *findings)
+{
+    const struct resource *resource = source->resource;
+    const struct error *failure = probe_failure(source->probe);
+    if (probe_verdict(source->probe) == PROBE_DROPPED)
+        checkup_fix(FIND(findings, CHECKUP_FAULT,
+                         "the cluster drops %s from every %s, so Ferry refuses that kind",
+                         operators_managed_by_path(resource->adapter), resource->kind),
+                    "Give it %s. The manager notices by itself.",
+                    operators_managed_by_needs(resource->adapter));
+    else if (failure)
+        checkup_fix(
+            FIND(findings, CHECKUP_WARNING,
+                 "the manager cannot tell whether the cluster keeps managedBy in each %s: %s",
+                 resource->kind, failure->message),
+            "Mend that, or check that the cluster has %s.",
+            operators_managed_by_needs(resource->adapter));
+}
 
 /* Returns the failure of its watch, unless that is a refusal, which it reports itself. */
 static const struct error *check_source(const struct source *source, json_t *findings,
@@ -23,6 +43,8 @@ static const struct error *check_source(const struct source *source, json_t *fin
     if (state == KUBE_INFORMER_ABSENT && tree_get(source->attach->versions, resource->key))
         checkup_fix(FIND(findings, CHECKUP_FAULT, "the CRD %s is missing", resource->key),
                     "Restart the manager, which installs it, and apply its objects again.");
+    if (state == KUBE_INFORMER_CURRENT)
+        check_managed_by(source, findings);
     if (resource->adapter && (state == KUBE_INFORMER_ABSENT || state == KUBE_INFORMER_CURRENT))
         json_array_append_new(
             tree_get(facts, state == KUBE_INFORMER_ABSENT ? "absentKinds" : "kinds"),

@@ -2,6 +2,7 @@
  * last showed and makes at most one request, so changes coalesce and a lost write is made again. */
 #include <stdlib.h>
 
+#include "adapters/operators.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/marks.h"
@@ -12,7 +13,9 @@
 enum {
     MOST_IN_FLIGHT = 8,
     TURNS_PER_PUMP = 256,
-    LONGEST_BACK_OFF_DOUBLINGS = 7
+    LONGEST_BACK_OFF_DOUBLINGS = 7,
+    /* A person may edit a job's status once or twice. A controller does not stop. */
+    CONTROLLER_OVERWRITES = 3
 };
 
 /* How long a status that is not final may wait for a newer one to replace it. */
@@ -146,15 +149,33 @@ static void back_off(struct link *link)
     link->failures++;
 }
 
+static void note_overwrite(struct link *link, const json_t *object)
+{
+    /* Backing off keeps a fight from becoming a storm. A write that waits is not put off further.
+     */
+    if (link->retry_at <= clock_monotonic())
+        back_off(link);
+    if (++link->overwrites == CONTROLLER_OVERWRITES && link->source->resource->adapter)
+        events_warn(link->source->attach, object, "Contested",
+                    "Something on this cluster keeps writing this job's status, perhaps an "
+                    "operator that ignores managedBy. Ferry keeps the job suspended here, so that "
+                    "it runs only on a worker");
+}
+
 void export_observe(struct link *link, const json_t *object)
 {
     bool first = !link->shown_version;
     if (!note_shown(link, object))
         return;
-    /* Someone else wrote it. Backing off keeps a fight with them from becoming a storm. */
     if (!first && !link->call)
-        back_off(link);
+        note_overwrite(link, object);
     enqueue(link, LANE_RELAXED);
+}
+
+void export_review(struct source *source)
+{
+    MAP_EACH (struct link, link, source->links)
+        enqueue(link, LANE_RELAXED);
 }
 
 static void request_ended(struct link *link, const struct error *failure)
@@ -233,10 +254,20 @@ static void send_request(struct link *link, struct kube_request request, const c
     link->call = kube_call_start(link->source->attach->client, &request);
 }
 
+/* True if the cluster's own controller might run an origin that is not suspended. */
+static bool must_stay_suspended(const struct link *link)
+{
+    return operators_may_ignore_managed_by(link->source->resource->adapter) ||
+           probe_verdict(link->source->probe) == PROBE_DROPPED ||
+           link->overwrites >= CONTROLLER_OVERWRITES;
+}
+
 /* Each of these returns true if it started a request. */
 static bool write_marks(struct link *link, const json_t *job)
 {
     json_auto_t *marks = marks_of(link->source->resource->adapter, job);
+    if (must_stay_suspended(link))
+        adapter_set_suspended(link->source->resource->adapter, marks, true);
     link->sending = digest_of(marks);
     if (digest_equal(link->sending, link->shown_marks))
         return false;
@@ -302,7 +333,7 @@ static bool write_event(struct link *link, const json_t *job, bool idle)
 static void delete_if_expired(struct link *link, const struct object *job)
 {
     int64_t expires = dispatch_origin_expiry(job);
-    if (expires == CLOCK_NEVER || !has_come(link, clock_monotonic() + (expires - clock_now())))
+    if (expires == CLOCK_NEVER || !has_come(link, clock_monotonic() + (expires - clock_steady())))
         return;
     json_auto_t *options = json_pack("{ss s{ss}}", "propagationPolicy", "Background",
                                      "preconditions", "uid", link->uid);
@@ -334,7 +365,8 @@ static bool take_turn(struct link *link)
     struct attach *attach = link->source->attach;
     SCOPED(object_release) struct object stored = {0};
     struct error error;
-    if (!attach->foreign && has_come(link, link->retry_at))
+    if (!attach->foreign && probe_verdict(link->source->probe) != PROBE_PENDING &&
+        has_come(link, link->retry_at))
         objects_find(attach->objects, link->source->resource, link->namespace, link->name, &stored,
                      &error);
     if (version_of(stored.body) > feed_revision(objects_feed(attach->objects)))

@@ -1,5 +1,6 @@
 /* Brings an upstream object into the store. Users own its metadata and spec there; the status,
  * `suspend` and Ferry's annotations are the store's, and go the other way. */
+#include "adapters/operators.h"
 #include "common/log.h"
 #include "common/marks.h"
 #include "common/text.h"
@@ -29,16 +30,26 @@ void import_strip(const struct resource *resource, json_t *object)
         tree_set(object, json_sprintf("%s/%s", resource->group, version[1]), "apiVersion");
 }
 
+/* After a start, the store has an owner before its kind has been listed and it has a link. */
+static bool holds_job(struct attach *attach, const struct resource *resource, const char *namespace,
+                      const char *name, const char *uid)
+{
+    const struct link *link = link_find(attach, resource, namespace, name);
+    if (link)
+        return text_equal(link->uid, uid);
+    struct error ignored;
+    json_auto_t *stored = objects_get(attach->objects, resource, namespace, name, &ignored);
+    return stored && text_equal(tree_string(stored, "metadata", "uid"), uid);
+}
+
 bool import_is_child(struct attach *attach, const json_t *object)
 {
     TREE_EACH_ITEM (owner, tree_get(object, "metadata", "ownerReferences")) {
         const struct resource *resource =
             resource_by_kind(tree_string(owner, "apiVersion"), tree_string(owner, "kind"));
-        const struct link *link =
-            resource && resource->adapter && tree_is_true(owner, "controller")
-                ? link_find(attach, resource, object_namespace(object), tree_string(owner, "name"))
-                : NULL;
-        if (link && text_equal(link->uid, tree_string(owner, "uid")))
+        if (resource && resource->adapter && tree_is_true(owner, "controller") &&
+            holds_job(attach, resource, object_namespace(object), tree_string(owner, "name"),
+                      tree_string(owner, "uid")))
             return true;
     }
     return false;
@@ -47,6 +58,23 @@ bool import_is_child(struct attach *attach, const json_t *object)
 static bool is_finished(const struct resource *resource, const json_t *job)
 {
     return job_state_is_finished(adapter_observe(resource->adapter, job).state);
+}
+
+static void say_why_not_taken(struct source *source, const json_t *job)
+{
+    const struct adapter *adapter = source->resource->adapter;
+    if (!tree_get(job, "metadata", "labels", LABEL_MANAGED)) {
+        events_warn(source->attach, job, "NotDispatched",
+                    "Ferry does not dispatch this job, because it did not pass Ferry's webhook "
+                    "with its queue label when it was created");
+        return;
+    }
+    SCOPED_FREE char *message = text_format(
+        "Ferry does not dispatch this job, because the cluster has not stored " MANAGED_BY
+        " as its %s. For that it needs %s. Then delete the job, and submit it again",
+        operators_managed_by_path(adapter), operators_managed_by_needs(adapter));
+    events_warn(source->attach, job, "NotDispatched", message);
+    probe_repeat(source->probe);
 }
 
 /* Without managedBy the cluster's own operator runs the job, so the mark alone is not enough. */
@@ -60,9 +88,7 @@ static bool should_take(struct source *source, const json_t *job)
     const char *uid = tree_string(job, "metadata", "uid");
     if (!marked && !is_finished(source->resource, job) && !tree_get(source->warned, uid)) {
         tree_set(source->warned, json_true(), uid);
-        events_warn(source->attach, job, "NotDispatched",
-                    "Ferry does not dispatch this job, because it did not pass Ferry's webhook "
-                    "with its queue label when it was created");
+        say_why_not_taken(source, job);
     }
     return marked;
 }

@@ -151,6 +151,19 @@ static void on_state_changed(void *context)
     if (!source->settled &&
         (forbidden || kube_informer_state(source->informer) == KUBE_INFORMER_ABSENT))
         settle(source);
+    /* The kind has come, or the server is back, perhaps as another version. */
+    if (kube_informer_state(source->informer) == KUBE_INFORMER_CURRENT)
+        probe_repeat(source->probe);
+}
+
+static void on_verdict(void *context)
+{
+    struct source *source = context;
+    if (probe_verdict(source->probe) == PROBE_DROPPED)
+        log_warning("the attached cluster drops the managedBy of %s, so new ones are refused",
+                    source->resource->key);
+    attach_update_gate(source->attach);
+    export_review(source);
 }
 
 struct source *source_create(struct attach *attach, const struct resource *resource)
@@ -178,6 +191,8 @@ struct source *source_create(struct attach *attach, const struct resource *resou
                                             .state_changed = on_state_changed,
                                             .state_context = source};
     source->informer = kube_informer_create(attach->client, &options);
+    if (resource->adapter)
+        source->probe = probe_create(attach->client, resource, on_verdict, source);
     return source;
 }
 
@@ -185,6 +200,7 @@ void source_destroy(void *argument)
 {
     struct source *source = argument;
     kube_informer_destroy(source->informer);
+    probe_destroy(source->probe);
     kube_call_cancel(source->verification);
     timer_destroy(source->verification_retry);
     map_destroy(source->links, link_destroy);

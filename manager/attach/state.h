@@ -6,6 +6,7 @@
 #include "common/kube_informer.h"
 #include "common/map.h"
 #include "manager/attach/attach.h"
+#include "manager/attach/probe.h"
 #include "manager/objects/owner.h"
 
 /* The field manager of write-backs, by which the webhook lets them pass. */
@@ -41,6 +42,7 @@ struct link {
     /* The last status written, and what the server made of it: it may drop or add fields. */
     struct digest sent_status;
     struct digest echoed_status;
+    int overwrites; /* how often someone else has changed these fields */
 
     struct timer *timer;
     TAILQ_ENTRY(link) turn;
@@ -63,9 +65,10 @@ struct source {
     const char *version;
     char *api_version;
     struct kube_informer *informer;
-    struct map *links; /* by link_key() */
-    int64_t lists;     /* how many have begun */
-    bool settled;      /* it has been listed, or cannot be */
+    struct probe *probe; /* only for a job kind */
+    struct map *links;   /* by link_key() */
+    int64_t lists;       /* how many have begun */
+    bool settled;        /* it has been listed, or cannot be */
     /* A list may be of another cluster at the same address, so nothing is deleted on its word until
      * the cluster's identity has been checked. */
     bool verifying;
@@ -160,6 +163,8 @@ struct exporter *exporter_create(struct attach *attach);
 void exporter_destroy(struct exporter *exporter);
 /* Takes note of what upstream shows of Ferry's fields, and writes them again if need be. */
 void export_observe(struct link *link, const json_t *object);
+/* Gives each of the source's links a turn, because what they should show has changed. */
+void export_review(struct source *source);
 /* Drops what is queued or in flight for a link that is going away. */
 void export_cancel(struct link *link);
 

@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 #include <string.h>
 
+#include "adapters/operators.h"
 #include "common/clock.h"
 #include "common/crypto.h"
 #include "common/marks.h"
@@ -113,6 +114,15 @@ static int check_takeable(const struct review *review, struct error *error)
                          " to run it here, or submit it to a "
                          "manager that is not attached",
                          review->resource->kind);
+    const struct source *source = map_get(review->attach->sources, review->resource->key);
+    const struct adapter *adapter = review->resource->adapter;
+    if (!review->old && source && probe_verdict(source->probe) == PROBE_DROPPED)
+        return error_set(
+            error, ERROR_FORBIDDEN,
+            "this cluster drops %s from every %s, so it would run the job as well as the "
+            "worker; it needs %s",
+            operators_managed_by_path(adapter), review->resource->kind,
+            operators_managed_by_needs(adapter));
     if (review->old && !tree_get(review->old, "metadata", "labels", LABEL_MANAGED))
         return error_field(
             error, "metadata.labels[" LABEL_MANAGED "]",
