@@ -69,7 +69,11 @@ class World:
         return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **members}
 
     def job(self, name, **pod):
-        return batch_job(name, namespace=self.namespace, queue="default", **pod)
+        job = batch_job(name, namespace=self.namespace, queue="default", **pod)
+        names = [volume["name"] for volume in pod.get("volumes", ())]
+        mounts = [{"name": name, "mountPath": f"/{name}"} for name in names]
+        job["spec"]["template"]["spec"]["containers"][0]["volumeMounts"] = mounts
+        return job
 
     def mirror(self, job):
         return wait_until(lambda: self.worker.api.find(job), explain=lambda: self.why(job))

@@ -1,12 +1,14 @@
 /* What adapter.h promises, for every kind. */
 #include <string.h>
 
+#include "adapters/comparison.h"
 #include "adapters/submit.h"
 #include "common/amounts.h"
 #include "common/clock.h"
 #include "common/marks.h"
 #include "common/text.h"
 #include "tests/unit/adapters/fixtures.h"
+#include "tests/unit/adapters/round_trip.h"
 
 typedef void kind_check(const struct adapter *adapter, json_t *job, const json_t *related);
 
@@ -111,6 +113,46 @@ static void a_mirror_is_stamped_confined_and_as_large_as_the_charge(void **state
     for_every_kind(check_mirror);
 }
 
+static void check_same_job(const json_t *sent, const json_t *related)
+{
+    const struct adapter *adapter = adapter_of(sent);
+    json_auto_t *returned = round_trip(sent);
+    assert_false(json_equal(returned, sent));
+    assert_true(comparison_same_spec(adapter, returned, sent));
+    SCOPED(findings_release) struct findings findings = {0};
+    struct error error;
+    assert_succeeds(adapter_validate(adapter, returned, &findings, &error), &error);
+    assert_succeeds(adapter_check_runnable(adapter, returned, &error), &error);
+    assert_null(findings.unknown_fields);
+    assert_true(comparison_same_spec(adapter, returned, sent));
+    json_auto_t *asked = fixture_demand(sent, related);
+    json_auto_t *asked_again = fixture_demand(returned, related);
+    assert_true(json_equal(asked, asked_again));
+
+    assert_succeeds(
+        submit_apply_flags(adapter, returned, &(struct submit_flags){.memory = "2G"}, &error),
+        &error);
+    assert_false(comparison_same_spec(adapter, returned, sent));
+}
+
+static void check_round_trip(const struct adapter *adapter, json_t *job, const json_t *related)
+{
+    round_trip_make_awkward(job);
+    struct error error;
+    assert_succeeds(adapter_validate(adapter, job, NULL, &error), &error);
+    assert_int_equal(total_of(job, related, "cpu"), 1500);
+    assert_int_equal(total_of(job, related, "nvidia.com/gpu"), 3);
+    check_same_job(job, related);
+    json_auto_t *mirror = fixture_mirror(job, related, "{}");
+    check_same_job(mirror, NULL);
+}
+
+static void an_awkward_job_and_its_mirror_survive_a_typed_round_trip(void **state)
+{
+    (void)state;
+    for_every_kind(check_round_trip);
+}
+
 static void check_no_pod_is_shown(const json_t *value)
 {
     TREE_EACH_ITEM (item, value)
@@ -204,6 +246,7 @@ static void damage(const struct adapter *adapter, json_t *job, const json_t *rel
 {
     json_auto_t *wrong = test_json("[null,-1,9223372036854775807,0.5,'',[],[[]],{}]");
     json_auto_t *members = json_copy(parent);
+    json_auto_t *intact = json_deep_copy(job);
     TREE_EACH_ITEM (item, parent)
         damage(adapter, job, related, item);
     TREE_EACH_MEMBER (key, value, members) {
@@ -212,6 +255,7 @@ static void damage(const struct adapter *adapter, json_t *job, const json_t *rel
             json_auto_t *copy = json_deep_copy(job);
             json_auto_t *flagged = json_deep_copy(job);
             struct error error = {0};
+            comparison_same_spec(adapter, copy, intact);
             submit_apply_flags(adapter, flagged, &(struct submit_flags){.nodes = 2, .cpu = "1"},
                                &error);
             if (adapter_validate(adapter, copy, NULL, &error) < 0)
@@ -240,6 +284,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(validation_is_stable_and_every_pod_is_charged),
         cmocka_unit_test(a_mirror_is_stamped_confined_and_as_large_as_the_charge),
+        cmocka_unit_test(an_awkward_job_and_its_mirror_survive_a_typed_round_trip),
         cmocka_unit_test(a_status_follows_the_verdict_through_an_eviction),
         cmocka_unit_test(submit_flags_work_for_any_kind),
         cmocka_unit_test(a_damaged_spec_is_refused_or_still_works),

@@ -117,6 +117,10 @@ static void a_pod_costs_what_the_scheduler_counts(void **state)
          "{'cpu':'1','a/b':'1'}"},
         {"{" CPU("8") ",'overhead':{'cpu':'100m'},'containers':[{" CPU("1") "}]}",
          "{'cpu':'8100m'}"},
+        {"{'resources':{'limits':{'cpu':100}},'containers':[{" CPU("1") "},{}]}", "{'cpu':'1'}"},
+        {"{'resources':{'limits':{'hugepages-2Mi':'8Mi'}},"
+         "'containers':[{'resources':{'limits':{'hugepages-2Mi':'2Mi'}}}]}",
+         "{'hugepages-2Mi':'8Mi'}"},
         {"{'resources':{'limits':{'memory':'1Gi','a/b':4}},'containers':[{}]}", "{'memory':'1Gi'}"},
     };
     struct error error;
