@@ -196,8 +196,7 @@ static void fill_pod(json_t *spec)
 /* Empty members go first, so that they take their defaults. What is filled in is respelt too. */
 static json_t *normal_spec(const struct adapter *adapter, const json_t *job)
 {
-    json_auto_t *filled =
-        json_pack("{s:o*}", "spec", comparison_normal_form("spec", tree_get(job, "spec")));
+    json_auto_t *filled = json_pack("{s:o*}", "spec", normal_value("spec", tree_get(job, "spec")));
     path_set(filled, adapter->suspend, NULL);
     struct pod_sets sets = {0};
     if (!adapter->operations->render)

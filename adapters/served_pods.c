@@ -76,7 +76,8 @@ static void label_job_set(const struct served_pod *pod)
     SCOPED_FREE char *child = text_format("%s-%s", prefix, job_index);
     tree_set_string(pod->labels, child, "job-name");
     tree_set_string(pod->labels, child, "batch.kubernetes.io/job-name");
-    label_index(pod, child, BATCH_JOB_INDEX);
+    /* A simulated pod has only one number. Kubeflow's SDK fails on a pod without this label. */
+    label_index(pod, text_equal(pod->name, child) ? prefix : child, BATCH_JOB_INDEX);
 }
 
 static void label_ray(const struct served_pod *pod)

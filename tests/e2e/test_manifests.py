@@ -142,8 +142,8 @@ def test_a_pod_level_limit_counts_only_where_no_container_asks(ferry):
     assert pod_sets(ferry, job)["main"]["requests"] == {"cpu": "1", "memory": "1Gi"}
 
 
-def test_a_missing_pull_secret_holds_nothing_back(manager):
-    job = batch_job("public", seconds=600, imagePullSecrets=[{"name": "absent"}, {"name": ""}])
+def test_a_pull_secret_may_lack_a_name(manager):
+    job = batch_job("public", seconds=600, imagePullSecrets=[{"name": ""}])
     manager.wait_for_state(manager.api.create(job), "Running")
 
 

@@ -117,6 +117,13 @@ def check_that_copies_last_as_long_as_their_jobs(world):
     return secret
 
 
+def check_that_a_job_does_not_wait_for_what_its_pods_can_do_without(world):
+    job = world.job("frugal", imagePullSecrets=[{"name": "absent"}])
+    job["spec"]["template"]["spec"]["volumes"] = volumes(configMap={"name": "unmounted"})
+    world.mirror(world.api.create(job))
+    world.api.delete(job, propagationPolicy="Background")
+
+
 def check_that_a_job_waits_for_what_a_cluster_lacks(world):
     theirs = world.worker.api.create(world.item("ConfigMap", "taken", data={"whose": "theirs"}))
     ours = world.api.create(world.item("ConfigMap", "taken", COPY, data={"whose": "ours"}))
@@ -184,6 +191,7 @@ def test_what_a_job_needs_goes_with_it(ferry, attached):
     """One story, because the clusters are slow to set up and the agent sweeps every 5 s."""
     world = World(ferry, attached)
     secret = check_that_copies_last_as_long_as_their_jobs(world)
+    check_that_a_job_does_not_wait_for_what_its_pods_can_do_without(world)
     theirs = check_that_a_job_waits_for_what_a_cluster_lacks(world)
     check_that_an_added_kind_runs(world)
     check_that_defaults_apply_however_a_job_comes(world)
