@@ -3,6 +3,7 @@
 
 #include "adapters/kubeflow.h"
 #include "adapters/pod_template.h"
+#include "adapters/torchrun.h"
 #include "common/text.h"
 
 #define ROLES_AND_POLICY(specs)                                                                    \
@@ -135,12 +136,10 @@ static void set_pytorch_environment(const struct kubeflow_rank *rank, json_t *co
         pod_template_set_variable(container, "PET_MASTER_PORT", "%d", rank->run->port);
         pod_template_set_variable(container, "PET_NODE_RANK", "%" PRId64, rank->rank);
     }
-    if (tree_get(policy, "nProcPerNode"))
-        pod_template_set_variable(container, "PET_NPROC_PER_NODE", "%" PRId64,
-                                  tree_integer(policy, 1, "nProcPerNode"));
-    else
-        pod_template_set_variable(container, "PET_NPROC_PER_NODE", "%s",
-                                  *per_node ? per_node : "auto");
+    const json_t *elastic_processes = tree_get(policy, "nProcPerNode");
+    torchrun_set_processes(elastic_processes ? elastic_processes
+                                             : tree_get(rank->job, "spec", "nprocPerNode"),
+                           container);
     if (policy)
         set_rendezvous(rank, policy, container);
     else

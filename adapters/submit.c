@@ -7,6 +7,7 @@
 #include "adapters/overrides.h"
 #include "adapters/paths.h"
 #include "adapters/shipped_files.h"
+#include "adapters/torchrun.h"
 #include "common/marks.h"
 #include "common/quantity.h"
 #include "common/text.h"
@@ -160,7 +161,14 @@ int submit_apply_flags(const struct adapter *adapter, json_t *job, const struct 
         return 0;
     if (adapter->operations->scale(adapter, job, flags->nodes, error) < 0)
         return error_wrap(error, "--nodes");
-    return apply_to_pods(adapter, job, flags, error);
+    if (apply_to_pods(adapter, job, flags, error) < 0)
+        return -1;
+    if (flags->cpu && adapter == &pytorch_job_adapter) {
+        struct pod_sets sets = {0};
+        adapter->operations->pod_sets(adapter, job, &sets);
+        torchrun_limit_pytorch_job(job, &sets);
+    }
+    return 0;
 }
 
 int submit_apply_defaults(const struct adapter *adapter, json_t *job, const json_t *objects,

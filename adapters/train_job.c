@@ -4,14 +4,13 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "adapters/batch_job.h"
 #include "adapters/comparison.h"
 #include "adapters/job_set.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
-#include "common/amounts.h"
+#include "adapters/torchrun.h"
 #include "common/marks.h"
 #include "common/text.h"
 
@@ -246,25 +245,6 @@ static void count_pods(const struct adapter *adapter, const json_t *mirror, enum
     job_set_count_jobs(adapter, spec, state, status);
 }
 
-/* Without GPUs, "auto" would start a process for each core of the machine, not of the pod. */
-static void set_processes(const json_t *setting, json_t *container)
-{
-    const char *word = json_is_string(setting) ? tree_as_string(setting) : "auto";
-    json_auto_t *amounts = json_object();
-    json_object_update(amounts, tree_get(container, "resources", "limits"));
-    json_object_update(amounts, tree_get(container, "resources", "requests"));
-    bool has_gpu = text_equal(word, "gpu");
-    TREE_EACH_MEMBER (resource, value, amounts)
-        has_gpu |= strcasestr(resource, "gpu") && quantity_amount(resource, value) > 0;
-    int64_t millicores = amounts_get(amounts, "cpu");
-    int64_t cores = MAX(1, millicores / 1000 + (millicores % 1000 > 0));
-    if (json_is_integer(setting) || !has_gpu || text_equal(word, "cpu"))
-        pod_template_set_variable(container, "PET_NPROC_PER_NODE", "%" PRId64,
-                                  tree_as_integer(setting, cores));
-    else
-        pod_template_set_variable(container, "PET_NPROC_PER_NODE", "%s", word);
-}
-
 static void set_torch_environment(const json_t *mirror, const json_t *torch,
                                   const struct pod_set *set, const struct adapter_run *run,
                                   json_t *pod)
@@ -273,7 +253,7 @@ static void set_torch_environment(const json_t *mirror, const json_t *torch,
     if (!container || !text_equal(tree_string(pod, "metadata", "labels", LABEL_POD_SET), set->name))
         return;
     const json_t *processes = tree_get(mirror, "spec", "trainer", "numProcPerNode");
-    set_processes(processes ? processes : tree_get(torch, "numProcPerNode"), container);
+    torchrun_set_processes(processes ? processes : tree_get(torch, "numProcPerNode"), container);
     pod_template_set_variable(container, "PET_NNODES", "%" PRId64, set->count);
     pod_template_set_variable(container, "PET_NODE_RANK", "%s",
                               tree_string(pod, "metadata", "annotations", BATCH_JOB_INDEX));

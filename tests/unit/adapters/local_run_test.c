@@ -122,7 +122,7 @@ static void an_elastic_job_meets_at_a_rendezvous_and_any_worker_ends_it(void **s
                             "'rdzvConf':[{'key':'a','value':'1'},{'key':'b','value':'2'}]},'"
                             "pytorchReplicaSpecs':{" ROLE("Worker", 2, "pytorch") "}}");
     check_environment(&kubelet, 1,
-                      "{'PYTHONUNBUFFERED':'1','PET_NPROC_PER_NODE':'auto','PET_NNODES':'1:2',"
+                      "{'PYTHONUNBUFFERED':'1','PET_NPROC_PER_NODE':'1','PET_NNODES':'1:2',"
                       "'PET_RDZV_BACKEND':'c10d','PET_RDZV_ENDPOINT':'10.0.0.1:1234','PET_MAX_"
                       "RESTARTS':'3','PET_RDZV_CONF':'a=1,b=2'}");
     assert_int_equal(end_pod(&kubelet, 1, 0), JOB_SUCCEEDED);
