@@ -58,22 +58,53 @@ static int write_durably(int descriptor, const char *bytes, size_t length)
     return fsync(descriptor);
 }
 
+int file_draft_open(struct file_draft *draft, const char *path, struct error *error)
+{
+    *draft = (struct file_draft){.target = path, .path = text_format("%s.XXXXXX", path)};
+    draft->descriptor = mkostemp(draft->path, O_CLOEXEC);
+    if (draft->descriptor >= 0)
+        return 0;
+    error_system(error, "writing %s", path);
+    free(TAKE(draft->path));
+    return -1;
+}
+
+int file_draft_commit(struct file_draft *draft, const void *bytes, size_t length, mode_t mode,
+                      struct error *error)
+{
+    if (fchmod(draft->descriptor, mode) < 0 ||
+        write_durably(draft->descriptor, bytes, length) < 0 ||
+        rename(draft->path, draft->target) < 0)
+        return error_system(error, "writing %s", draft->target);
+    SCOPED_FREE char *path = TAKE(draft->path);
+    SCOPED(file_close) int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || fsync(folder) < 0)
+        return error_system(error, "writing %s", draft->target);
+    return 0;
+}
+
+void file_draft_close(struct file_draft *draft)
+{
+    if (draft->path)
+        unlink(draft->path);
+    free(draft->path);
+    file_close(&draft->descriptor);
+}
+
 int file_write(const char *path, const void *bytes, size_t length, mode_t mode, struct error *error)
 {
-    SCOPED_FREE char *draft = text_format("%s.XXXXXX", path);
-    SCOPED(file_close) int descriptor = mkostemp(draft, O_CLOEXEC);
-    if (descriptor < 0)
-        return error_system(error, "writing %s", path);
-    if (fchmod(descriptor, mode) < 0 || write_durably(descriptor, bytes, length) < 0 ||
-        rename(draft, path) < 0) {
-        error_system(error, "writing %s", path);
-        unlink(draft);
+    SCOPED(file_draft_close) struct file_draft draft;
+    if (file_draft_open(&draft, path, error) < 0)
         return -1;
-    }
-    SCOPED(file_close) int folder = open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 || fsync(folder) < 0)
-        return error_system(error, "writing %s", path);
-    return 0;
+    return file_draft_commit(&draft, bytes, length, mode, error);
+}
+
+bool file_is_at(int descriptor, const char *path)
+{
+    struct stat opened;
+    struct stat named;
+    return fstat(descriptor, &opened) == 0 && stat(path, &named) == 0 &&
+           opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
 bool file_exists(const char *path)

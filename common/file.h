@@ -17,6 +17,22 @@ int file_read_descriptor(int descriptor, const char *name, size_t limit, struct 
 int file_write(const char *path, const void *bytes, size_t length, mode_t mode,
                struct error *error);
 
+/* file_write() in two steps, for a caller that needs the new file before it takes the old one's
+ * place. `path` is borrowed. Close the draft in any case; that deletes it unless it was committed.
+ */
+struct file_draft {
+    const char *target;
+    char *path;
+    int descriptor;
+};
+int file_draft_open(struct file_draft *draft, const char *path, struct error *error);
+int file_draft_commit(struct file_draft *draft, const void *bytes, size_t length, mode_t mode,
+                      struct error *error);
+void file_draft_close(struct file_draft *draft);
+
+/* True if `path` leads to the very file that is open as `descriptor`. */
+bool file_is_at(int descriptor, const char *path);
+
 bool file_exists(const char *path);
 
 /* Makes the folder and any missing parents, open to their owner alone. */

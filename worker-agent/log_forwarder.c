@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 #include "common/log.h"
@@ -9,9 +10,14 @@
 #include "common/text.h"
 #include "common/timer.h"
 #include "schema/protocol.h"
+#include "worker-agent/backend/open_files.h"
 
 enum {
-    TRANSFER_LIMIT = 1024
+    FOLLOWER_LIMIT = 1024,
+    /* Room for logs that are only read to their end, such as those that the manager keeps. */
+    TRANSFER_LIMIT = FOLLOWER_LIMIT + FOLLOWER_LIMIT / 4,
+    /* A transfer takes two files, its source and its connection. As many are left for jobs. */
+    FILES_PER_TRANSFER = 4
 };
 
 struct log_forwarder {
@@ -19,6 +25,9 @@ struct log_forwarder {
     struct kube_client *client;
     char *session_path;
     struct map *transfers; /* by the log's ID */
+    /* Saying no takes a connection too, so refusals go one at a time. */
+    json_t *refusals; /* those that wait: the reason, by the log's ID */
+    struct transfer *refusing;
 };
 
 struct transfer {
@@ -69,13 +78,15 @@ static void on_end(void *context, const struct error *failure)
     timer_start_within(transfer->timer, 0);
 }
 
+static void end_transfer(struct log_forwarder *forwarder, const char *id);
+
 static void on_reply(void *context, const struct kube_reply *reply, const struct error *failure)
 {
     (void)reply;
     struct transfer *transfer = context;
     transfer->call = NULL;
     if (transfer->call_is_last || (failure && failure->kind == ERROR_NOT_FOUND)) {
-        transfer_destroy(map_remove(transfer->forwarder->transfers, transfer->id));
+        end_transfer(transfer->forwarder, transfer->id);
         return;
     }
     if (failure) {
@@ -128,40 +139,81 @@ static void send_next(void *context)
     }
 }
 
-void log_forwarder_start(struct log_forwarder *forwarder, const json_t *order)
+static size_t affordable_transfers(bool following)
 {
-    const char *id = tree_string(order, "log");
-    if (text_is_empty(id) || map_get(forwarder->transfers, id))
-        return;
+    size_t files = open_files_raise((size_t)TRANSFER_LIMIT * FILES_PER_TRANSFER);
+    size_t transfers = MIN(files / FILES_PER_TRANSFER, TRANSFER_LIMIT);
+    return following ? transfers * FOLLOWER_LIMIT / TRANSFER_LIMIT : transfers;
+}
+
+static struct transfer *add_transfer(struct log_forwarder *forwarder, const char *id)
+{
     struct transfer *transfer = memory_allocate(sizeof *transfer);
     transfer->forwarder = forwarder;
     transfer->id = text_copy(id);
     transfer->timer = timer_new(kube_client_loop(forwarder->client), send_next, transfer);
     map_put(forwarder->transfers, id, transfer);
+    return transfer;
+}
 
+static void refuse_next(struct log_forwarder *forwarder)
+{
+    const char *id = tree_first_key(forwarder->refusals);
+    if (!id || forwarder->refusing)
+        return;
+    struct error error;
+    error_set(&error, ERROR_THROTTLED, "%s", tree_string(forwarder->refusals, id));
+    forwarder->refusing = add_transfer(forwarder, id);
+    on_end(forwarder->refusing, &error);
+    json_object_del(forwarder->refusals, forwarder->refusing->id);
+}
+
+static void end_transfer(struct log_forwarder *forwarder, const char *id)
+{
+    json_object_del(forwarder->refusals, id);
+    struct transfer *transfer = map_remove(forwarder->transfers, id);
+    if (transfer == forwarder->refusing)
+        forwarder->refusing = NULL;
+    if (transfer)
+        transfer_destroy(transfer);
+    refuse_next(forwarder);
+}
+
+void log_forwarder_start(struct log_forwarder *forwarder, const json_t *order)
+{
+    const char *id = tree_string(order, "log");
+    if (text_is_empty(id) || map_get(forwarder->transfers, id) || tree_get(forwarder->refusals, id))
+        return;
+    size_t limit = affordable_transfers(tree_is_true(order, "follow"));
+    if (map_size(forwarder->transfers) >= limit) {
+        tree_set(forwarder->refusals, json_sprintf("the worker is already sending %zu logs", limit),
+                 id);
+        refuse_next(forwarder);
+        return;
+    }
+    struct transfer *transfer = add_transfer(forwarder, id);
     struct error error;
     struct backend_log_reader reader = {transfer, on_bytes, on_end};
-    if (map_size(forwarder->transfers) > TRANSFER_LIMIT)
-        error_set(&error, ERROR_THROTTLED, "the worker is already sending %d logs", TRANSFER_LIMIT);
-    else
-        transfer->source =
-            forwarder->backend->operations->open_log(forwarder->backend, order, reader, &error);
+    transfer->source =
+        forwarder->backend->operations->open_log(forwarder->backend, order, reader, &error);
     if (!transfer->source)
         on_end(transfer, &error);
 }
 
 void log_forwarder_cancel(struct log_forwarder *forwarder, const json_t *order)
 {
-    struct transfer *transfer = map_remove(forwarder->transfers, tree_string(order, "log"));
-    if (transfer)
-        transfer_destroy(transfer);
+    end_transfer(forwarder, tree_string(order, "log"));
 }
 
 struct log_forwarder *log_forwarder_create(struct backend *backend, struct kube_client *client,
                                            const char *session_path)
 {
     struct log_forwarder *forwarder = memory_allocate(sizeof *forwarder);
-    *forwarder = (struct log_forwarder){backend, client, text_copy(session_path), map_create()};
+    *forwarder = (struct log_forwarder){.backend = backend,
+                                        .client = client,
+                                        .session_path = text_copy(session_path),
+                                        .transfers = map_create(),
+                                        .refusals = json_object()};
     return forwarder;
 }
 
@@ -170,6 +222,7 @@ void log_forwarder_destroy(struct log_forwarder *forwarder)
     if (!forwarder)
         return;
     map_destroy(forwarder->transfers, transfer_destroy);
+    json_decref(forwarder->refusals);
     free(forwarder->session_path);
     free(forwarder);
 }

@@ -26,6 +26,8 @@ static const struct option_entry backend_options[] = {
      "kubernetes: accept a kubeconfig that skips certificate checks"},
     {"data-dir", 0, OPTION_TEXT, "DIR", "process: where jobs' state and logs are kept"},
     {"pass-env", 0, OPTION_TEXT, "NAME", "process: a variable that jobs inherit; repeatable"},
+    {"max-log-size", 0, OPTION_TEXT, "SIZE",
+     "process: how much of a container's log is kept (default 1Gi)"},
     {"user", 0, OPTION_TEXT, "NAME", "process: run jobs as this account; the agent must be root"},
     {"node-resources", 0, OPTION_TEXT, "R=N,...", "process, simulated: what a node offers"},
     {"node-labels", 0, OPTION_TEXT, "K=V,...", "process, simulated: the labels of a node"},
@@ -61,6 +63,7 @@ static struct backend *create_process(struct event_base *loop, const struct argu
         .resources = resources,
         .labels = labels,
         .pass_env = variables,
+        .log_limit = arguments_text(arguments, "max-log-size"),
         .user = arguments_text(arguments, "user"),
         .credential = arguments_text(arguments, "manager"),
     };
@@ -84,7 +87,7 @@ static struct backend *create_simulated(struct event_base *loop, const struct ar
 
 static const struct backend_choice {
     const char *name;
-    const char *flags[6];
+    const char *flags[7];
     const char *required_flag;
     struct backend *(*create)(struct event_base *loop, const struct arguments *arguments,
                               struct error *error);
@@ -94,7 +97,7 @@ static const struct backend_choice {
      NULL,
      create_kubernetes},
     {"process",
-     {"data-dir", "pass-env", "user", "node-resources", "node-labels"},
+     {"data-dir", "pass-env", "max-log-size", "user", "node-resources", "node-labels"},
      "data-dir",
      create_process},
     {"simulated",

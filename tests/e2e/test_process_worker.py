@@ -103,9 +103,17 @@ def test_ranks_get_their_own_gpus_and_none_of_the_agents_secrets(manager):
     script += 'touch "$HOME/rank-$RANK"; until [ -e "$HOME/rank-1" ]; do sleep 0.05; done'
     job = manager.api.create(pytorch_job("gpus", gpu=1, command=shell(script)))
     manager.wait_for_state(job, "Succeeded")
-    assert log(manager, job, "gpus-master-0") == "0 [0] yes []\n"
-    assert log(manager, job, "gpus-worker-0") == "1 [1] yes []\n"
+    assert log(manager, job, "gpus-master-0") == "0 [GPU-a] yes []\n"
+    assert log(manager, job, "gpus-worker-0") == "1 [GPU-b] yes []\n"
     assert "image is not used" in manager.ferry("describe", "gpus").stdout
+
+
+def test_torchrun_is_told_how_many_cores_the_pod_has(manager):
+    job = pytorch_job("cores", workers=0, cpu=3, command=shell("echo $PET_NPROC_PER_NODE"))
+    job = manager.wait_for_state(manager.api.create(job), "Succeeded")
+    assert log(manager, job, "cores-master-0") == "3\n"
+    flags = ["--cpu", "1", "--image", "any", "--dry-run", "-o", "yaml", "--", "torchrun", "a.py"]
+    assert yaml.safe_load(manager.ferry("submit", *flags).stdout)["spec"]["nprocPerNode"] == "1"
 
 
 def test_a_job_with_no_command_fails_and_says_why(manager):
@@ -138,6 +146,16 @@ def test_deleting_a_job_ends_its_processes_gently(manager, tmp_path):
     pid = int(wait_until(lambda: read(tmp_path / "pid")))
     manager.api.delete(job)
     wait_until(lambda: read(tmp_path / "saved") and not is_running(pid))
+
+
+def test_sigterm_spares_the_helpers_that_a_checkpoint_needs(manager, tmp_path):
+    helper = "touch ready; until [ -e ask ]; do sleep 0.05; done; echo state >answer"
+    script = f"cd {tmp_path}; trap 'touch ask; wait; cp answer saved; exit' TERM; ({helper}) & wait"
+    job = manager.api.create(batch_job("saver", command=shell(script)))
+    wait_until((tmp_path / "ready").exists)
+    manager.ferry("suspend", "saver")
+    manager.wait_for_state(job, "Held")
+    assert read(tmp_path / "saved") == "state\n"
 
 
 def read(path):

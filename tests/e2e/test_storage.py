@@ -85,9 +85,8 @@ def test_an_agent_with_a_full_disk_refuses_jobs_stops_nothing_and_recovers(ferry
         late = manager.api.create(batch_job("late"))
         wait_until(lambda: "File too large" in message(late))
         (folder / "finish-ending").touch()
-        wait_until(lambda: "File too large" in message(ending))
+        manager.wait_for_state(ending, "Succeeded")
         with full_disk(agent, 50_000):
-            manager.wait_for_state(ending, "Succeeded")
             agent.wait_for_log("plan.json: File too large")
 
     manager.wait_for_state(late, "Succeeded")

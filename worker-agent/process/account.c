@@ -158,9 +158,12 @@ static int give_entry(const char *path, const struct stat *found, int type, stru
 int account_prepare_pod(const json_t *account, struct error *error)
 {
     new_owner = account;
-    if (nftw(POD_WORK, give_entry, OPEN_FOLDER_LIMIT, FTW_DEPTH | FTW_PHYS) != 0 ||
+    struct stat work;
+    if (lstat(POD_WORK, &work) < 0 ||
+        (work.st_uid == geteuid() &&
+         nftw(POD_WORK, give_entry, OPEN_FOLDER_LIMIT, FTW_DEPTH | FTW_PHYS) != 0) ||
         chmod(".", PASSAGE_MODE) < 0 || chmod("..", PASSAGE_MODE) < 0)
         return error_system(error, "giving the working directory to %s",
                             tree_string(account, "name"));
-    return 0;
+    return open_passage("../..", error); /* it is closed if it was lost and made again */
 }

@@ -20,8 +20,8 @@ void account_describe(const json_t *account, json_t *environment);
 int account_prepare_data(const json_t *account, const char *folder, const char *attempts,
                          const char *credential, struct error *error);
 
-/* For a supervisor, in its pod's folder, before any container has run: gives the account the
- * working directory and a way to it. */
+/* For a supervisor, in its pod's folder: gives the account the working directory, unless it has it
+ * already, and a way to it. */
 int account_prepare_pod(const json_t *account, struct error *error);
 
 /* For a child before exec: gives up root for good. Sets errno on failure. */

@@ -30,15 +30,17 @@ enum {
 /* What a child sends back if it cannot become the program. */
 struct start_failure {
     int exit_code;
+    int number; /* the errno */
     char message[400];
 };
 
-int container_open(struct container *container, const json_t *plan, const json_t *account,
+int container_open(struct container *container, const json_t *pod_plan, const json_t *plan,
                    struct error *error)
 {
-    *container = (struct container){.plan = plan, .account = account};
+    *container = (struct container){.plan = plan, .account = tree_get(pod_plan, "account")};
     SCOPED_FREE char *path = text_format("%s" POD_LOG_SUFFIX, tree_string(plan, "name"));
-    return log_writer_open(&container->log, path, error);
+    container->log = log_writer_open(path, tree_integer(pod_plan, INT64_MAX, "logLimit"), error);
+    return container->log ? 0 : -1;
 }
 
 static void close_output(struct container *container)
@@ -53,7 +55,7 @@ static void close_output(struct container *container)
 void container_close(struct container *container)
 {
     close_output(container);
-    file_close(&container->log.descriptor);
+    log_writer_close(container->log);
 }
 
 static bool copy_output(struct container *container)
@@ -61,7 +63,7 @@ static bool copy_output(struct container *container)
     char block[65536];
     ssize_t length = read(event_get_fd(container->output), block, sizeof block);
     if (length > 0)
-        log_writer_append(&container->log, block, (size_t)length, clock_now());
+        log_writer_append(container->log, block, (size_t)length, clock_now());
     else if (length == 0)
         close_output(container);
     return length > 0;
@@ -79,6 +81,7 @@ static void become_program(const json_t *plan, int output, struct start_failure 
     spawn_reset_signals();
     const char *folder = tree_string(plan, "workingDir");
     if (dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0 || chdir(folder) < 0) {
+        failure->number = errno;
         snprintf(failure->message, sizeof failure->message,
                  "cannot use the working directory \"%s\": %s", folder, strerror(errno));
         return;
@@ -86,6 +89,7 @@ static void become_program(const json_t *plan, int output, struct start_failure 
     SCOPED_FREE char **arguments = spawn_list(tree_get(plan, "arguments"));
     environ = spawn_list(tree_get(plan, "environment")); /* so that its own PATH is searched */
     execvp(arguments[0], arguments);
+    failure->number = errno;
     bool missing = errno == ENOENT;
     failure->exit_code = missing ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
     snprintf(failure->message, sizeof failure->message, "cannot run \"%s\": %s", arguments[0],
@@ -99,6 +103,7 @@ static bool change_user(const json_t *account, int output, struct start_failure 
     if (!account || (fchown(output, (uid_t)tree_integer(account, 0, "uid"), (gid_t)-1) == 0 &&
                      account_assume(account) == 0))
         return true;
+    failure->number = errno;
     snprintf(failure->message, sizeof failure->message, "cannot become the user %s: %s",
              tree_string(account, "name"), strerror(errno));
     return false;
@@ -136,26 +141,34 @@ static void fail_start(struct container *container, const struct start_failure *
     snprintf(container->ending, sizeof container->ending, "container %s: %s",
              tree_string(container->plan, "name"), failure->message);
     SCOPED_FREE char *line = text_format("ferry: %s\n", failure->message);
-    log_writer_append(&container->log, line, strlen(line), clock_now());
+    log_writer_append(container->log, line, strlen(line), clock_now());
+}
+
+static bool is_shortage(int number)
+{
+    return number == EAGAIN || number == ENOMEM || number == EMFILE || number == ENFILE;
 }
 
 /* Output goes through a pipe: a script's `> /dev/stdout` would empty a file. */
-void container_start(struct container *container, struct event_base *loop)
+int container_start(struct container *container, struct event_base *loop, struct error *error)
 {
+    struct start_failure failure = {PLAN_EXIT_START_ERROR, 0, "cannot set up its process"};
+    int ends[2] = {-1, -1};
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork_program(container, ends[1], &failure);
+    int number = child < 0 ? errno : failure.number;
+    file_close(&ends[1]);
+    if (child <= 0)
+        file_close(&ends[0]);
+    if (child < 0 || is_shortage(number))
+        return error_set(error, ERROR_UNAVAILABLE, "starting container %s: %s",
+                         tree_string(container->plan, "name"), strerror(number));
     container->starts++;
     container->started_at = clock_monotonic();
     container->group = 0;
-    log_writer_end_line(&container->log);
-    struct start_failure failure = {PLAN_EXIT_START_ERROR, "cannot set up its process"};
-    int ends[2] = {-1, -1};
-    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork_program(container, ends[1], &failure);
-    if (child < 0)
-        snprintf(failure.message, sizeof failure.message, "cannot start: %s", strerror(errno));
-    file_close(&ends[1]);
-    if (child <= 0) {
-        file_close(&ends[0]);
+    log_writer_end_line(container->log);
+    if (child == 0) {
         fail_start(container, &failure);
-        return;
+        return 0;
     }
     container->stage = CONTAINER_RUNNING;
     container->group = child;
@@ -163,6 +176,7 @@ void container_start(struct container *container, struct event_base *loop)
     container->output =
         memory_require(event_new(loop, ends[0], EV_READ | EV_PERSIST, on_output, container));
     event_add(container->output, NULL);
+    return 0;
 }
 
 void container_reaped(struct container *container, int status)
@@ -186,22 +200,21 @@ void container_terminate(struct container *container, bool force)
     if (container->stage != CONTAINER_RUNNING || (container->terminated && !force))
         return;
     container->terminated = true;
-    /* The first process has not been reaped, so its number is still its own. */
-    kill(-container->group, force ? SIGKILL : SIGTERM);
+    /* The first process has not been reaped, so its number is still its own. It alone is asked to
+     * end, as by a kubelet: it may need its children in order to save its work. */
+    kill(container->group, force ? SIGKILL : SIGTERM);
     if (force)
-        kill(container->group, SIGKILL);
+        kill(-container->group, SIGKILL);
 }
 
-bool container_clear(struct container *container, bool patient)
+bool container_clear(struct container *container)
 {
-    struct sweep sweep = {.group = container->group};
-    if (patient && sweep_signal(&sweep, 0) > 0)
-        return false;
-    sweep.marker = tree_string(container->plan, "marker");
-    if (sweep_signal(&sweep, SIGKILL) > 0)
+    struct sweep sweep = {tree_string(container->plan, "marker"), .group = container->group};
+    if (!sweep_kill(&sweep))
         return false;
     for (int reads = 0; reads < LAST_READS && container->output && copy_output(container);)
         reads++;
     close_output(container);
+    log_writer_append(container->log, "", 0, clock_now()); /* to say if output was dropped */
     return true;
 }

@@ -29,22 +29,22 @@ struct container {
     int64_t started_at; /* monotonic, as is `restart_at` */
     int64_t restart_at;
     int64_t back_off;
-    struct log_writer log;
+    struct log_writer *log;
     struct event *output;
 };
 
-/* `plan` is one of a plan's containers, and `account` its account; both are borrowed. */
-int container_open(struct container *container, const json_t *plan, const json_t *account,
+/* `plan` is one of the containers in `pod_plan`, which is borrowed. */
+int container_open(struct container *container, const json_t *pod_plan, const json_t *plan,
                    struct error *error);
 void container_close(struct container *container);
 
-/* Leads to CONTAINER_RUNNING, or to CONTAINER_CLEARING if the program cannot be started. */
-void container_start(struct container *container, struct event_base *loop);
+/* Leads to CONTAINER_RUNNING, or to CONTAINER_CLEARING if the program cannot be started. Fails,
+ * and leaves the container waiting, if the machine lacks the processes, files or memory for it. */
+int container_start(struct container *container, struct event_base *loop, struct error *error);
 /* Its first process was reaped, with this status from waitpid(). */
 void container_reaped(struct container *container, int status);
-/* Sends SIGTERM to a running container, once. With `force`, sends SIGKILL. */
+/* Sends SIGTERM to a running container's first process, once. With `force`, kills its group. */
 void container_terminate(struct container *container, bool force);
 
-/* For CONTAINER_CLEARING: kills what is left. True once nothing is, and the log is complete. With
- * `patient`, the process group is left to end by itself first. */
-bool container_clear(struct container *container, bool patient);
+/* For CONTAINER_CLEARING: kills what is left. True once nothing is, and the log is complete. */
+bool container_clear(struct container *container);

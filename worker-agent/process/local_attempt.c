@@ -1,9 +1,9 @@
 #include "worker-agent/process/local_attempt.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "adapters/adapter.h"
+#include "common/amounts.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
@@ -12,49 +12,43 @@
 #include "common/text.h"
 #include "common/timer.h"
 #include "worker-agent/backend/order.h"
+#include "worker-agent/process/attempt_record.h"
 #include "worker-agent/process/plan.h"
 #include "worker-agent/process/port.h"
 #include "worker-agent/process/state_file.h"
 
-/* Writing this creates the attempt. It is written again only to drop the copies.
- *
- *   {"origin": {..}, "mirror": {..}, "copies": [..], "port": 1, "started": 2} */
-#define ORDER_FILE "order.json"
-/* Replaced at each decision:
- *
- *   {"status": {..}, "state": "Running", "reason": "", "message": "", "finishedAt": 3,
- *    "pods": {"key": "name"}, "podsMade": 4, "endPods": true, "stopping": true, "removing": true}
- *
- * A pod's key is the name of its folder. A folder that is not listed has never been launched, or
- * has been removed. */
-#define PROGRESS_FILE "progress.json"
-
 enum {
     LAUNCHES_PER_TURN = 4,
-    RETRY_MS = 500,
-    /* A job can succeed with its first rank, while the others are still writing their last lines.
-     */
-    LINGER_MS = 3000
+    RETRY_MS = 500
 };
+
+#define LOST_MESSAGE "the worker's data folder was restored, copied or deleted while the job ran"
 
 struct local_attempt {
     struct local_attempt_host *host;
     char *id;
     char *folder;
-    json_t *order;
+    json_t *order; /* see attempt_record.h, also for the progress */
     json_t *progress;
     json_t *gone;     /* its whole report when it is absent or refused; otherwise NULL */
     struct map *pods; /* by key */
     int port_hold;
     struct timer *timer;
+    size_t failures_at_load;
+    bool unsaved;  /* the progress is ahead of the disk */
     bool settled;  /* its pods have ended, and it is known whether they left an outcome */
     char *trouble; /* why the last turn failed, or NULL */
 };
 
-static enum job_state state_of(const struct local_attempt *attempt)
+static enum job_state state_in(const json_t *progress)
 {
     enum job_state state;
-    return job_state_parse(tree_string(attempt->progress, "state"), &state) ? state : JOB_PLACED;
+    return job_state_parse(tree_string(progress, "state"), &state) ? state : JOB_PLACED;
+}
+
+static enum job_state state_of(const struct local_attempt *attempt)
+{
+    return state_in(attempt->progress);
 }
 
 /* True while the operator still has a say. */
@@ -72,11 +66,21 @@ bool local_attempt_is_quiet(const struct local_attempt *attempt)
     return !is_active(attempt);
 }
 
-static json_t *report_pods(const struct local_attempt *attempt)
+/* Any pod that such an attempt would start may have run already, so it starts none. */
+static bool is_doubted(const struct local_attempt *attempt)
+{
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        if (local_pod_end_is_unknown(pod))
+            return true;
+    return tree_is_true(attempt->progress, "doubted");
+}
+
+static json_t *report_pods(const struct local_attempt *attempt, bool with_unknown_ends)
 {
     json_t *pods = json_array();
     MAP_EACH (struct local_pod, pod, attempt->pods)
-        json_array_append_new(pods, local_pod_report(pod));
+        if (with_unknown_ends || !local_pod_end_is_unknown(pod))
+            json_array_append_new(pods, local_pod_report(pod));
     return pods;
 }
 
@@ -89,13 +93,16 @@ static json_t *ask_operator(const struct local_attempt *attempt, struct error *e
                   tree_string(mirror, "kind"));
         return NULL;
     }
-    json_auto_t *pods = report_pods(attempt);
+    json_auto_t *pods = report_pods(attempt, false);
+    /* By the time that has really passed, so that a step of the clock uses up no deadline. */
+    int64_t age = clock_steady() - clock_instant_of(tree_integer(attempt->order, 0, "started"));
+    int64_t now = clock_now();
     struct adapter_run run = {.status = tree_get(attempt->progress, "status"),
                               .pods = pods,
                               .address = PLAN_ADDRESS,
                               .port = (int)tree_integer(attempt->order, 0, "port"),
-                              .started = tree_integer(attempt->order, 0, "started"),
-                              .now = clock_now()};
+                              .started = now - age,
+                              .now = now};
     return adapter_local_step(adapter, mirror, &run, error);
 }
 
@@ -104,19 +111,13 @@ static void set_verdict(json_t *progress, struct adapter_observation verdict)
     tree_set_string(progress, job_state_name(verdict.state), "state");
     tree_set_string(progress, verdict.reason, "reason");
     tree_set_string(progress, verdict.message, "message");
-    if (job_state_is_finished(verdict.state))
-        tree_set(progress, json_integer(clock_now()), "finishedAt");
 }
 
 static int write_pod(const struct local_attempt *attempt, json_t *manifest, json_t *progress,
                      struct error *error)
 {
-    const char *name = tree_string(manifest, "metadata", "name");
-    int64_t number = tree_integer(progress, 0, "podsMade") + 1;
     SCOPED_FREE char *key =
-        text_format("%.200s.%" PRId64, name_fault(NAME_DNS_SUBDOMAIN, name) ? "pod" : name, number);
-    tree_set(progress, json_integer(number), "podsMade");
-    tree_set_string(progress, name, "pods", key);
+        attempt_record_add_pod(progress, tree_string(manifest, "metadata", "name"));
     tree_set_string(manifest, tree_string(attempt->order, "origin", "namespace"), "metadata",
                     "namespace");
     tree_set(manifest, json_integer(clock_now()), "createdAt");
@@ -137,6 +138,8 @@ static int record_step(const struct local_attempt *attempt, const json_t *step, 
                        struct error *error)
 {
     record_status(attempt, step, progress);
+    if (is_doubted(attempt))
+        return 0;
     TREE_EACH_ITEM (name, tree_get(step, "remove")) {
         const char *key = local_attempt_pod_key(attempt, tree_as_string(name));
         if (key && !local_pod_is_live(local_attempt_pod(attempt, key)))
@@ -148,6 +151,16 @@ static int record_step(const struct local_attempt *attempt, const json_t *step, 
     return 0;
 }
 
+static int save_progress(struct local_attempt *attempt, struct error *error)
+{
+    if (attempt->unsaved && attempt_record_write_progress(attempt->folder, attempt->order,
+                                                          attempt->progress, error) < 0)
+        return -1;
+    attempt->unsaved = false;
+    return 0;
+}
+
+/* An outcome follows from what the pods have recorded, so it need not wait to be saved itself. */
 static int take_step(struct local_attempt *attempt, struct error *error)
 {
     json_auto_t *progress = json_deep_copy(attempt->progress);
@@ -160,7 +173,9 @@ static int take_step(struct local_attempt *attempt, struct error *error)
         timer_start_within(attempt->timer, tree_integer(step, 0, "wakeAt") - clock_now());
     if (tree_equal(progress, attempt->progress))
         return 0;
-    if (state_file_write(attempt->folder, PROGRESS_FILE, progress, error) < 0)
+    attempt->unsaved = job_state_is_finished(state_in(progress));
+    if (!attempt->unsaved &&
+        attempt_record_write_progress(attempt->folder, attempt->order, progress, error) < 0)
         return -1;
     json_decref(attempt->progress);
     attempt->progress = TAKE(progress);
@@ -189,8 +204,12 @@ static int open_pods(struct local_attempt *attempt, struct error *error)
         local_pod_close(map_remove(attempt->pods, pod_cursor.key));
         wake(attempt);
     }
-    struct local_pod_owner owner = {attempt->host->loop, &attempt->host->machine, attempt->order,
-                                    attempt, wake};
+    struct local_pod_owner owner = {.loop = attempt->host->loop,
+                                    .machine = &attempt->host->machine,
+                                    .order = attempt->order,
+                                    .doubted = tree_is_true(attempt->progress, "doubted"),
+                                    .context = attempt,
+                                    .changed = wake};
     TREE_EACH_MEMBER (key, name, listed) {
         if (map_get(attempt->pods, key))
             continue;
@@ -211,6 +230,33 @@ static int operate(struct local_attempt *attempt, struct error *error)
     return open_pods(attempt, error);
 }
 
+static size_t count_pods(const struct local_attempt *attempt,
+                         bool (*counts)(const struct local_pod *pod))
+{
+    size_t count = 0;
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        count += counts(pod);
+    return count;
+}
+
+static void begin_stop(struct local_attempt *attempt, const char *mark)
+{
+    tree_set(attempt->progress, json_true(), "stopping");
+    tree_set(attempt->progress, json_true(), mark);
+    attempt->unsaved = true;
+}
+
+/* The pods that still run may yet finish the job. It is handed back to the manager when they have
+ * not, or when one fails, since its peers might wait for a replacement for ever. */
+static void give_up_if_stuck(struct local_attempt *attempt)
+{
+    if (count_pods(attempt, local_pod_is_live) > 0 &&
+        count_pods(attempt, local_pod_has_failed) == attempt->failures_at_load)
+        return;
+    log_warning("attempt %s: " LOST_MESSAGE, attempt->id);
+    begin_stop(attempt, "lost");
+}
+
 /* Each launch wakes the attempt for the next turn. */
 static void launch_pods(struct local_attempt *attempt)
 {
@@ -229,15 +275,10 @@ static void launch_pods(struct local_attempt *attempt)
  * those of a job that succeeded, if its operator would end them. */
 static void end_pods(struct local_attempt *attempt)
 {
-    int64_t linger = tree_integer(attempt->progress, 0, "finishedAt") + LINGER_MS - clock_now();
-    bool lingering = state_of(attempt) == JOB_SUCCEEDED && linger > 0 && linger <= LINGER_MS &&
-                     !tree_is_true(attempt->progress, "removing");
-    bool ordered = tree_is_true(attempt->progress, "stopping");
-    if (ordered && lingering)
-        timer_start_within(attempt->timer, linger);
+    bool all = tree_is_true(attempt->progress, "stopping") ||
+               tree_is_true(attempt->progress, "endPods") || state_of(attempt) == JOB_FAILED;
     MAP_EACH (struct local_pod, pod, attempt->pods)
-        if ((ordered && !lingering) || state_of(attempt) == JOB_FAILED ||
-            tree_is_true(attempt->progress, "endPods") || local_pod_needs_launch(pod))
+        if (all || local_pod_needs_launch(pod))
             local_pod_stop(pod);
 }
 
@@ -251,7 +292,7 @@ static int drop_copies(struct local_attempt *attempt, struct error *error)
             return -1;
     json_auto_t *rest = json_copy(attempt->order);
     tree_remove(rest, "copies");
-    if (state_file_write(attempt->folder, ORDER_FILE, rest, error) < 0)
+    if (state_file_write(attempt->folder, DATA_FOLDER_ORDER, rest, error) < 0)
         return -1;
     tree_remove(attempt->order, "copies");
     return 0;
@@ -264,30 +305,18 @@ static void settle(struct local_attempt *attempt)
     if (job_state_is_finished(state_of(attempt)) || map_size(attempt->pods) == 0 ||
         !tree_get(attempt->order, "mirror"))
         return;
-    MAP_EACH (struct local_pod, pod, attempt->pods)
-        if (local_pod_was_stopped(pod))
-            return;
+    if (count_pods(attempt, local_pod_was_stopped) > 0)
+        return;
     struct error error;
     json_auto_t *step = ask_operator(attempt, &error);
     if (!step)
         return;
     record_status(attempt, step, attempt->progress);
-    if (job_state_is_finished(state_of(attempt)) &&
-        state_file_write(attempt->folder, PROGRESS_FILE, attempt->progress, &error) < 0)
-        log_warning("attempt %s: %s", attempt->id, error.message);
+    attempt->unsaved = true;
 }
 
-static int wind_down(struct local_attempt *attempt, struct error *error)
+static int discard(struct local_attempt *attempt, struct error *error)
 {
-    end_pods(attempt);
-    if (!local_attempt_is_quiet(attempt))
-        return 0;
-    if (!attempt->settled)
-        settle(attempt);
-    file_close(&attempt->port_hold);
-    tree_remove(attempt->order, "mirror"); /* only the operator needs it */
-    if (!tree_is_true(attempt->progress, "removing"))
-        return drop_copies(attempt, error);
     if (data_folder_discard(&attempt->host->folder, attempt->folder, error) < 0)
         return -1;
     map_destroy(attempt->pods, local_pod_close);
@@ -296,14 +325,38 @@ static int wind_down(struct local_attempt *attempt, struct error *error)
     return 0;
 }
 
+/* No pod's end waits for the disk, and neither does a removal. */
+static int wind_down(struct local_attempt *attempt, struct error *error)
+{
+    int saved = save_progress(attempt, error);
+    bool removing = tree_is_true(attempt->progress, "removing");
+    end_pods(attempt);
+    if (removing && saved < 0 && error->kind == ERROR_UNAVAILABLE)
+        MAP_EACH (struct local_pod, pod, attempt->pods)
+            local_pod_empty_logs(pod);
+    if (!local_attempt_is_quiet(attempt))
+        return saved;
+    if (!attempt->settled)
+        settle(attempt);
+    file_close(&attempt->port_hold);
+    if (removing)
+        return discard(attempt, error);
+    if (save_progress(attempt, error) < 0)
+        return -1;
+    tree_remove(attempt->order, "mirror"); /* only the operator needs it */
+    return drop_copies(attempt, error);
+}
+
 static void take_turn(void *context)
 {
     struct local_attempt *attempt = context;
     struct error error;
     int result = is_active(attempt) ? operate(attempt, &error) : 0;
-    if (is_active(attempt))
+    if (is_active(attempt) && is_doubted(attempt))
+        give_up_if_stuck(attempt);
+    else if (is_active(attempt))
         launch_pods(attempt);
-    else if (!attempt->gone)
+    if (!is_active(attempt) && !attempt->gone)
         result = wind_down(attempt, &error);
 
     if (result < 0 && !attempt->trouble)
@@ -326,11 +379,8 @@ void local_attempt_stop(struct local_attempt *attempt, bool remove)
         local_pod_refresh(pod);
     if (is_active(attempt) && operate(attempt, &error) < 0)
         log_warning("attempt %s: %s", attempt->id, error.message);
-    tree_set(attempt->progress, json_true(), "stopping");
-    tree_set(attempt->progress, json_boolean(remove), "removing");
-    /* A full disk does not hold a stop up. local_attempt_load() also learns of it from the pods. */
-    if (state_file_write(attempt->folder, PROGRESS_FILE, attempt->progress, &error) < 0)
-        log_warning("attempt %s: %s", attempt->id, error.message);
+    begin_stop(attempt, remove ? "removing" : "stopping");
+    save_progress(attempt, &error); /* the next turn tries again */
 }
 
 static struct local_attempt *allocate(struct local_attempt_host *host, const char *id)
@@ -352,7 +402,8 @@ static int check_first_pods(const struct local_attempt *attempt, struct error *e
     TREE_EACH_ITEM (manifest, tree_get(step, "create")) {
         json_auto_t *plan = plan_create(&attempt->host->machine, manifest,
                                         tree_get(attempt->order, "copies"), NULL, error);
-        if (!plan)
+        json_auto_t *requests = plan ? amounts_of_pod(tree_get(manifest, "spec"), error) : NULL;
+        if (!requests || gpu_pool_check(attempt->host->machine.gpus, requests, error) < 0)
             return -1;
     }
     return step ? 0 : -1;
@@ -370,14 +421,15 @@ static int create_on_disk(struct local_attempt *attempt, const json_t *order, st
     tree_set(attempt->order, json_incref(tree_get(order, "copies")), "copies");
     tree_set(attempt->order, json_integer(port), "port");
     tree_set(attempt->order, json_integer(clock_now()), "started");
-    if (check_first_pods(attempt, error) < 0 ||
-        data_folder_add_attempt(&attempt->host->folder, attempt->folder, error) < 0)
+    if (check_first_pods(attempt, error) < 0)
         return -1;
-    if (state_file_write(attempt->folder, ORDER_FILE, attempt->order, error) == 0)
-        return 0;
-    struct error ignored;
-    file_remove_tree(attempt->folder, &ignored);
-    return -1;
+    return attempt_record_create(&attempt->host->folder, attempt->folder, attempt->order, error);
+}
+
+static void mark_as_lost(json_t *report)
+{
+    tree_set(report, json_true(), "lost");
+    tree_set_string(report, LOST_MESSAGE, "message");
 }
 
 struct local_attempt *local_attempt_create(struct local_attempt_host *host, const json_t *order,
@@ -391,6 +443,8 @@ struct local_attempt *local_attempt_create(struct local_attempt_host *host, cons
     struct error error;
     if (!create) {
         attempt->gone = order_report_gone(attempt->id, NULL);
+        if (tree_is_true(order, "created"))
+            mark_as_lost(attempt->gone);
     } else if (create_on_disk(attempt, order, &error) < 0) {
         log_warning("job %s: refused: %s", job, error.message);
         attempt->gone = order_report_gone(attempt->id, &error);
@@ -403,42 +457,33 @@ struct local_attempt *local_attempt_create(struct local_attempt_host *host, cons
 
 static int load_progress(struct local_attempt *attempt, struct error *error)
 {
-    attempt->progress = state_file_read(attempt->folder, PROGRESS_FILE, error);
-    if (!attempt->progress && error->kind == ERROR_NOT_FOUND)
-        attempt->progress = json_object();
+    attempt->progress = attempt_record_read_progress(attempt->folder, error);
     if (!attempt->progress || open_pods(attempt, error) < 0)
         return -1;
-    MAP_EACH (struct local_pod, pod, attempt->pods)
-        if (is_active(attempt) && local_pod_was_stopped(pod))
-            tree_set(attempt->progress, json_true(), "stopping");
+    attempt->failures_at_load = count_pods(attempt, local_pod_has_failed);
+    if (is_active(attempt) && count_pods(attempt, local_pod_was_stopped) > 0)
+        begin_stop(attempt, "stopping");
     if (!is_active(attempt))
         return 0;
+    /* This keeps a doubt, and gives a reserve to an attempt that an earlier release began. */
+    if (attempt_record_write_progress(attempt->folder, attempt->order, attempt->progress, error) <
+        0)
+        log_warning("attempt %s: %s", attempt->id, error->message);
     attempt->port_hold = port_rejoin((int)tree_integer(attempt->order, 0, "port"), error);
     if (attempt->port_hold < 0)
         log_warning("attempt %s: %s", attempt->id, error->message);
     return 0;
 }
 
-/* True if the folder holds nothing but drafts of the order. */
-static bool was_never_created(const struct local_attempt *attempt)
-{
-    struct error ignored;
-    json_auto_t *names = state_file_list(attempt->folder, &ignored);
-    TREE_EACH_ITEM (name, names)
-        if (!text_starts_with(tree_as_string(name), ORDER_FILE "."))
-            return false;
-    return names != NULL;
-}
-
 int local_attempt_load(struct local_attempt_host *host, const char *id,
                        struct local_attempt **loaded, struct error *error)
 {
     struct local_attempt *attempt = allocate(host, id);
-    attempt->order = state_file_read(attempt->folder, ORDER_FILE, error);
+    attempt->order = state_file_read(attempt->folder, DATA_FOLDER_ORDER, error);
     *loaded = attempt;
     if (attempt->order && load_progress(attempt, error) == 0)
         return 0;
-    int result = was_never_created(attempt)
+    int result = attempt_record_was_never_created(attempt->folder)
                      ? data_folder_discard(&host->folder, attempt->folder, error)
                      : -1;
     local_attempt_close(TAKE(*loaded));
@@ -463,16 +508,22 @@ void local_attempt_close(void *value)
 json_t *local_attempt_report(const struct local_attempt *attempt, bool with_origin)
 {
     const json_t *progress = attempt->progress;
-    bool quiet = local_attempt_is_quiet(attempt) &&
-                 (attempt->settled || job_state_is_finished(state_of(attempt)));
+    /* A stop that is not on disk would be forgotten at a restart, and the job would go on. */
+    bool finished = job_state_is_finished(state_of(attempt));
+    bool quiet =
+        local_attempt_is_quiet(attempt) && (finished || (attempt->settled && !attempt->unsaved));
     json_t *report =
         attempt->gone
             ? json_copy(attempt->gone)
             : json_pack("{ss ss ss sb sO* sO* sO* so}", "id", attempt->id, "mirror", "present",
                         "state", job_state_name(state_of(attempt)), "quiet", quiet, "reason",
                         tree_get(progress, "reason"), "message", tree_get(progress, "message"),
-                        "status", tree_get(progress, "status"), "pods", report_pods(attempt));
-    if (attempt->trouble && is_active(attempt))
+                        "status", tree_get(progress, "status"), "pods", report_pods(attempt, true));
+    if (tree_is_true(progress, "lost") && !finished && !attempt->gone) {
+        tree_set(report, json_true(), "disturbed");
+        mark_as_lost(report);
+    }
+    if (attempt->trouble && !quiet && !finished)
         tree_set_string(report, attempt->trouble, "message");
     if (with_origin)
         json_object_set(report, "origin", tree_get(attempt->order, "origin"));

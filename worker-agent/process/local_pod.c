@@ -6,25 +6,32 @@
 #include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "adapters/shipped_files.h"
 #include "common/amounts.h"
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
 #include "worker-agent/backend/pod_spec.h"
+#include "worker-agent/process/census.h"
+#include "worker-agent/process/journal.h"
 #include "worker-agent/process/plan.h"
 #include "worker-agent/process/pod_folder.h"
+#include "worker-agent/process/pod_runs.h"
 #include "worker-agent/process/spawn.h"
 #include "worker-agent/process/state_file.h"
 #include "worker-agent/process/sweep.h"
 
 enum {
     EXIT_KILLED = 128 + SIGKILL,
-    LAUNCH_LIMIT = 3,
+    LONGEST_LAUNCH_PAUSE_MS = 10000,
+    ERRORS_LIMIT = 64 * 1024,
     LOOK_AGAIN_MS = 100,
     RETRY_MS = 1000
 };
@@ -43,8 +50,9 @@ struct local_pod {
     json_t *state;    /* NULL until there is one */
     json_t *gpus;     /* those that it holds, or NULL */
     enum pod_stage stage;
-    int launches; /* by this agent; none but the last got as far as a container */
-    bool short_of_disk;
+    int launches;      /* by this agent; none but the last got as far as a container */
+    int64_t launch_at; /* monotonic; not before this */
+    char *shortage;    /* why it could not be launched when last tried, or NULL */
     bool short_of_gpus;
     bool stop_wanted;
     struct event *events;
@@ -62,6 +70,11 @@ static int open_in(const struct local_pod *pod, const char *name, int flags)
     return open(path, flags | O_NONBLOCK | O_CLOEXEC, 0600);
 }
 
+static bool has_phase(const struct local_pod *pod, const char *phase)
+{
+    return text_equal(tree_string(pod->state, "phase"), phase);
+}
+
 static int take_lock(const struct local_pod *pod, struct error *error)
 {
     SCOPED_FREE char *path = path_in(pod, POD_LOCK);
@@ -71,10 +84,10 @@ static int take_lock(const struct local_pod *pod, struct error *error)
 /* Takes over the reference. */
 static void hold_gpus(struct local_pod *pod, json_t *gpus)
 {
-    machine_set_gpus_busy(pod->owner.machine, pod->gpus, false);
+    gpu_pool_set_busy(pod->owner.machine->gpus, pod->gpus, false);
     json_decref(pod->gpus);
     pod->gpus = gpus;
-    machine_set_gpus_busy(pod->owner.machine, pod->gpus, true);
+    gpu_pool_set_busy(pod->owner.machine->gpus, pod->gpus, true);
 }
 
 static void stop_listening(struct local_pod *pod)
@@ -120,6 +133,9 @@ static bool listen_for_events(struct local_pod *pod)
 static void mark_ended(struct local_pod *pod)
 {
     pod->stage = POD_ENDED;
+    /* A dead GPU may be the cause, and would fail each replacement in turn. */
+    if (json_array_size(pod->gpus) > 0 && local_pod_has_failed(pod) && !local_pod_was_stopped(pod))
+        gpu_pool_look_again(pod->owner.machine->gpus);
     hold_gpus(pod, NULL);
     stop_listening(pod);
     timer_stop(pod->timer);
@@ -132,8 +148,9 @@ static void end_unsupervised(struct local_pod *pod, const char *phase)
     if (!pod->state)
         pod->state = json_object();
     tree_set_string(pod->state, phase, "phase");
+    pod_runs_close(pod->state, tree_get(pod->fixed, "containers"), clock_now());
     struct error error;
-    if (state_file_write(pod->folder, POD_STATE, pod->state, &error) < 0)
+    if (journal_write(pod->folder, POD_STATE, pod->state, &error) < 0)
         log_warning("pod %s: %s", local_pod_name(pod), error.message);
     mark_ended(pod);
     pod->owner.changed(pod->owner.context);
@@ -150,45 +167,89 @@ static void fail(struct local_pod *pod, int exit_code, const char *reason, const
     end_unsupervised(pod, "Failed");
 }
 
+static void end_as_unknown(struct local_pod *pod)
+{
+    if (!pod->state)
+        pod->state = json_object();
+    tree_set(pod->state, json_true(), "unknown");
+    fail(pod, EXIT_KILLED, "OutcomeUnknown",
+         "it is not running, and the worker's record of it was deleted or is an old copy");
+}
+
 static void handle_lost_supervisor(struct local_pod *pod)
 {
-    struct error ignored;
-    json_auto_t *plan = state_file_read(pod->folder, POD_PLAN, &ignored);
+    struct error error;
+    json_auto_t *plan = state_file_read(pod->folder, POD_PLAN, &error);
     SCOPED_FREE char *outcome = text_copy(tree_string(pod->state, "outcome"));
-    if (sweep_signal(&(struct sweep){.marker = tree_string(plan, "marker")}, SIGKILL) > 0)
+    if ((!plan && error.kind == ERROR_INTERNAL) || !census_confirms_loss(pod->folder))
+        timer_start(pod->timer, RETRY_MS);
+    else if (!sweep_kill(&(struct sweep){.marker = tree_string(plan, "marker")}))
         timer_start(pod->timer, LOOK_AGAIN_MS);
     else if (!text_is_empty(outcome))
         end_unsupervised(pod, outcome);
+    else if (pod->owner.doubted || !plan || !pod->state)
+        end_as_unknown(pod);
     else
         fail(pod, EXIT_KILLED, "SupervisorLost",
              "the machine restarted, or the pod's supervisor process was killed");
 }
 
+/* The worker's trouble is no fault of the job's, and must not use up its retries. */
+static void wait_for_worker(struct local_pod *pod, const char *why)
+{
+    if (!pod->shortage)
+        log_warning("pod %s: %s. Will keep trying", local_pod_name(pod), why);
+    text_replace(&pod->shortage, why);
+}
+
+static void note_failed_launch(struct local_pod *pod)
+{
+    SCOPED_FREE char *path = path_in(pod, POD_ERRORS);
+    SCOPED(buffer_release) struct buffer errors = {0};
+    struct error ignored;
+    file_read(path, ERRORS_LIMIT, &errors, &ignored);
+    const char *cause = errors.length > 0 ? errors.bytes : "it gave no reason";
+    SCOPED_FREE char *why =
+        text_format("its supervisor could not start: %.*s",
+                    (int)MIN(strcspn(cause, "\n"), sizeof ignored.field), cause);
+    wait_for_worker(pod, why);
+    pod->launch_at =
+        clock_monotonic() + MIN((int64_t)pod->launches * RETRY_MS / 2, LONGEST_LAUNCH_PAUSE_MS);
+}
+
 static void handle_unlaunched(struct local_pod *pod)
 {
+    if (pod->stage == POD_LAUNCHED && pod->launches > 0)
+        note_failed_launch(pod);
     pod->stage = POD_UNLAUNCHED;
     hold_gpus(pod, NULL);
     if (pod->stop_wanted) {
         pod->state = json_pack("{sb ss}", "stopped", 1, "reason", "Stopped");
         end_unsupervised(pod, "Failed");
-    } else if (pod->launches >= LAUNCH_LIMIT) {
-        SCOPED_FREE char *message = text_format("its supervisor could not start; %s/" POD_ERRORS
-                                                " on the worker may say why",
-                                                pod->folder);
-        fail(pod, PLAN_EXIT_START_ERROR, "StartError", message);
     }
 }
 
 static int read_state(struct local_pod *pod, struct error *error)
 {
-    json_t *state = state_file_read(pod->folder, POD_STATE, error);
+    bool copied = false;
+    json_t *state = journal_read(pod->folder, POD_STATE, &copied, error);
     if (!state && error->kind == ERROR_BAD_REQUEST)
         state = json_object(); /* damaged, but still proof that the pod was launched */
     if (!state)
         return error->kind == ERROR_NOT_FOUND ? 0 : -1;
+    pod->owner.doubted |= copied;
     json_decref(pod->state);
     pod->state = state;
     return 0;
+}
+
+/* The supervisors of earlier releases keep no runs, but their last write dates the end. */
+static void close_runs(struct local_pod *pod)
+{
+    SCOPED_FREE char *path = path_in(pod, POD_STATE);
+    struct stat found;
+    pod_runs_close(pod->state, tree_get(pod->fixed, "containers"),
+                   stat(path, &found) == 0 ? found.st_mtime * CLOCK_SECOND : clock_now());
 }
 
 static bool send_stop(const struct local_pod *pod)
@@ -207,24 +268,24 @@ void local_pod_refresh(struct local_pod *pod)
     bool listening = listen_for_events(pod);
     SCOPED(file_close) int lock = take_lock(pod, &error);
     if ((lock < 0 && error.kind != ERROR_CONFLICT) || read_state(pod, &error) < 0) {
-        if (error.kind == ERROR_NOT_FOUND && !listening) {
-            fail(pod, EXIT_KILLED, "SupervisorLost", "the pod's folder was deleted");
-            return;
-        }
         log_debug("pod %s: %s", local_pod_name(pod), error.message);
-        timer_start(pod->timer, RETRY_MS);
+        if (error.kind == ERROR_NOT_FOUND)
+            handle_lost_supervisor(pod);
+        else
+            timer_start(pod->timer, RETRY_MS);
         return;
     }
     pod->owner.changed(pod->owner.context);
-    const char *phase = tree_string(pod->state, "phase");
-    if (text_equal(phase, "Succeeded") || text_equal(phase, "Failed"))
+    if (has_phase(pod, "Succeeded") || has_phase(pod, "Failed")) {
+        close_runs(pod);
         mark_ended(pod);
-    else if (lock >= 0 && pod->state)
+    } else if (lock >= 0 && (pod->state || pod->owner.doubted)) {
         handle_lost_supervisor(pod);
-    else if (lock >= 0)
+    } else if (lock >= 0) {
         handle_unlaunched(pod);
-    else if ((pod->stop_wanted && !send_stop(pod)) || !listening)
+    } else if ((pod->stop_wanted && !send_stop(pod)) || !listening) {
         timer_start(pod->timer, LOOK_AGAIN_MS);
+    }
 }
 
 /* The supervisor gets only what this program may need in order to run. */
@@ -253,18 +314,17 @@ static int write_shipped_files(const struct local_pod *pod, struct error *error)
     return 0;
 }
 
-static int start_supervisor(struct local_pod *pod, int port_hold, struct error *error)
+static int start_supervisor(struct local_pod *pod, const json_t *plan, int port_hold,
+                            struct error *error)
 {
     SCOPED(file_close) int lock = take_lock(pod, error);
-    if (lock < 0 || write_shipped_files(pod, error) < 0)
-        return -1;
-    json_auto_t *plan = plan_create(pod->owner.machine, pod->manifest,
-                                    tree_get(pod->owner.order, "copies"), pod->gpus, error);
-    if (!plan || state_file_write(pod->folder, POD_PLAN, plan, error) < 0)
+    if (lock < 0 || write_shipped_files(pod, error) < 0 ||
+        journal_reserve(pod->folder, POD_STATE, error) < 0 ||
+        state_file_write(pod->folder, POD_PLAN, plan, error) < 0)
         return -1;
     SCOPED(file_close) int control = open_in(pod, POD_CONTROL, O_RDWR);
     SCOPED(file_close) int events = open_in(pod, POD_EVENTS, O_RDWR);
-    SCOPED(file_close) int errors = open_in(pod, POD_ERRORS, O_WRONLY | O_CREAT | O_APPEND);
+    SCOPED(file_close) int errors = open_in(pod, POD_ERRORS, O_WRONLY | O_CREAT | O_TRUNC);
     if (control < 0 || events < 0 || errors < 0)
         return error_system(error, "opening the files in %s", pod->folder);
 
@@ -285,29 +345,44 @@ static int start_supervisor(struct local_pod *pod, int port_hold, struct error *
 
 bool local_pod_launch(struct local_pod *pod, int port_hold)
 {
-    const struct machine *machine = pod->owner.machine;
-    int64_t count = plan_gpu_count(pod->manifest);
-    hold_gpus(pod, machine_free_gpus(machine, count));
-    pod->short_of_gpus = !pod->gpus && (uint64_t)count <= json_array_size(machine->gpus);
-    if (pod->short_of_gpus)
+    if (clock_monotonic() < pod->launch_at)
         return false;
-    pod->stage = POD_LAUNCHED;
-    pod->launches++;
+    const struct machine *machine = pod->owner.machine;
     struct error error;
-    int result = start_supervisor(pod, port_hold, &error);
-    /* A full disk is no fault of the job's, and must not use up its retries. */
-    if (result < 0 && error.kind == ERROR_UNAVAILABLE) {
-        if (!pod->short_of_disk)
-            log_warning("pod %s: %s. Will keep trying", local_pod_name(pod), error.message);
-        pod->short_of_disk = true;
-        pod->launches--;
-        handle_unlaunched(pod);
+    json_auto_t *gpus = gpu_pool_choose(machine->gpus, tree_get(pod->fixed, "requests"), &error);
+    pod->short_of_gpus = !gpus;
+    if (!gpus) {
+        text_replace(&pod->shortage, error.message);
         return false;
     }
-    if (result < 0)
+    json_auto_t *plan =
+        plan_create(machine, pod->manifest, tree_get(pod->owner.order, "copies"), gpus, &error);
+    if (!plan) {
         fail(pod, PLAN_EXIT_START_ERROR, "StartError", error.message);
+        return true;
+    }
+    if (start_supervisor(pod, plan, port_hold, &error) < 0) {
+        wait_for_worker(pod, error.message);
+        if (error.kind == ERROR_NOT_FOUND)
+            local_pod_refresh(pod); /* its folder has gone */
+        return false;
+    }
+    if (pod->launches++ == 0)
+        text_replace(&pod->shortage, NULL);
+    hold_gpus(pod, json_incref(tree_get(plan, "gpus")));
+    pod->stage = POD_LAUNCHED;
     local_pod_refresh(pod);
     return true;
+}
+
+void local_pod_empty_logs(const struct local_pod *pod)
+{
+    TREE_EACH_ITEM (container, tree_get(pod->fixed, "containers")) {
+        SCOPED_FREE char *name = text_format("%s" POD_LOG_SUFFIX, tree_as_string(container));
+        SCOPED(file_close) int log = open_in(pod, name, O_WRONLY | O_TRUNC);
+        if (log < 0)
+            log_debug("pod %s: cannot empty %s", local_pod_name(pod), name);
+    }
 }
 
 int local_pod_drop_plan(const struct local_pod *pod, struct error *error)
@@ -371,10 +446,12 @@ struct local_pod *local_pod_open(const struct local_pod_owner *owner, const char
 void local_pod_close(void *value)
 {
     struct local_pod *pod = value;
+    hold_gpus(pod, NULL);
     mark_ended(pod);
     timer_destroy(pod->timer);
     json_decref(pod->fixed);
     json_decref(pod->state);
+    free(pod->shortage);
     free(pod->folder);
     free(pod);
 }
@@ -399,21 +476,35 @@ bool local_pod_was_stopped(const struct local_pod *pod)
     return tree_is_true(pod->state, "stopped");
 }
 
+bool local_pod_end_is_unknown(const struct local_pod *pod)
+{
+    return tree_is_true(pod->state, "unknown");
+}
+
+bool local_pod_has_failed(const struct local_pod *pod)
+{
+    return has_phase(pod, "Failed") && !local_pod_end_is_unknown(pod);
+}
+
 json_t *local_pod_report(const struct local_pod *pod)
 {
     json_t *report = json_copy(pod->fixed);
     tree_set_string(report, "Pending", "phase");
-    const char *members[] = {"phase", "restarts", "exitCode", "reason", "message", "container"};
+    const char *members[] = {"phase",   "restarts",  "exitCode", "reason",
+                             "message", "container", "runs"};
     for (size_t index = 0; index < COUNT_OF(members); index++)
         if (tree_get(pod->state, members[index]))
             json_object_set(report, members[index], tree_get(pod->state, members[index]));
-    if (text_equal(tree_string(report, "reason"), POD_REASON_BACK_OFF))
+    const char *reason = tree_string(report, "reason");
+    if (text_equal(reason, POD_REASON_BACK_OFF) || text_equal(reason, POD_REASON_SHORTAGE))
         tree_set(report, json_true(), "waiting");
-    if (local_pod_was_stopped(pod))
+    if (local_pod_was_stopped(pod) || local_pod_end_is_unknown(pod))
         tree_set(report, json_true(), "terminating");
-    if (pod->short_of_gpus && pod->stage == POD_UNLAUNCHED) {
-        tree_set_string(report, "Unschedulable", "reason");
-        tree_set_string(report, "other pods still hold the GPUs that it needs", "message");
+    /* With no node, the manager may give up on it and place the job elsewhere. */
+    if (pod->shortage && !pod->state) {
+        tree_set_string(report, pod->short_of_gpus ? "Unschedulable" : POD_REASON_SHORTAGE,
+                        "reason");
+        tree_set_string(report, pod->shortage, "message");
     } else {
         tree_set_string(report, tree_string(pod->owner.machine->node, "name"), "node");
     }

@@ -9,6 +9,7 @@ struct local_pod_owner {
     struct event_base *loop;
     struct machine *machine;
     const json_t *order; /* its `copies` are read at the launch */
+    bool doubted;        /* the folder may be out of date, so a missing end proves nothing */
     void *context;
     /* The pod's report may have changed. It must only take a note. */
     void (*changed)(void *context);
@@ -25,13 +26,15 @@ void local_pod_close(void *value);
 
 /* True if it has never run, and may. */
 bool local_pod_needs_launch(const struct local_pod *pod);
-/* Returns false if the pod must wait for GPUs or disk space. If it cannot be started, it fails. The
+/* Returns false if the pod must wait for the worker. It fails only for a fault of its own. The
  * supervisor shares `port_hold` (see port.h), which may be negative. */
 bool local_pod_launch(struct local_pod *pod, int port_hold);
 /* Ends the pod, with its grace period. May be repeated. */
 void local_pod_stop(struct local_pod *pod);
 /* Deletes an ended pod's record of its variables, which may hold a Secret's values. */
 int local_pod_drop_plan(const struct local_pod *pod, struct error *error);
+/* Frees the room that its logs take, even while they are open. */
+void local_pod_empty_logs(const struct local_pod *pod);
 /* Looks at the folder now, without waiting to hear of a change. */
 void local_pod_refresh(struct local_pod *pod);
 
@@ -39,6 +42,10 @@ const char *local_pod_name(const struct local_pod *pod);
 bool local_pod_is_live(const struct local_pod *pod);
 /* True if a stop cut it short. */
 bool local_pod_was_stopped(const struct local_pod *pod);
+/* True if it is not running, and the folder does not say what became of it. */
+bool local_pod_end_is_unknown(const struct local_pod *pod);
+/* True if it is known to have failed. */
+bool local_pod_has_failed(const struct local_pod *pod);
 /* As in the agent protocol. New reference. */
 json_t *local_pod_report(const struct local_pod *pod);
 

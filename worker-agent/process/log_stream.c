@@ -9,7 +9,8 @@
 #include "worker-agent/process/log_file.h"
 
 enum {
-    FOLLOW_POLL_MS = 100
+    FOLLOW_POLL_MS = 100,
+    REST_AFTER_MS = 5000
 };
 
 /* It holds names and not pointers, since the pod or its attempt may be removed at any time. */
@@ -20,6 +21,7 @@ struct backend_log {
     struct log_reader *file;
     struct backend_log_reader reader;
     struct timer *timer;
+    bool paused;
 };
 
 static bool may_grow(const struct backend_log *log)
@@ -32,12 +34,18 @@ static bool may_grow(const struct backend_log *log)
 static void pump(void *context)
 {
     struct backend_log *log = context;
+    if (log->paused) {
+        log_reader_rest(log->file); /* someone's idle pager must not keep a deleted log on disk */
+        return;
+    }
     SCOPED(buffer_release) struct buffer output = {0};
     struct error error;
     int more = log_reader_read(log->file, &output, &error);
-    if (output.length > 0 && !log->reader.write(log->reader.context, output.bytes, output.length))
-        return;
-    if (more > 0)
+    log->paused =
+        output.length > 0 && !log->reader.write(log->reader.context, output.bytes, output.length);
+    if (log->paused)
+        timer_start(log->timer, REST_AFTER_MS);
+    else if (more > 0)
         timer_start(log->timer, 0);
     else if (more == 0 && tree_is_true(log->order, "follow") && may_grow(log))
         timer_start(log->timer, FOLLOW_POLL_MS);
@@ -85,6 +93,7 @@ struct backend_log *log_stream_open(struct event_base *loop, const struct map *a
 
 void log_stream_resume(struct backend_log *log)
 {
+    log->paused = false;
     timer_start(log->timer, 0);
 }
 

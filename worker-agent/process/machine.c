@@ -1,6 +1,7 @@
 #include "worker-agent/process/machine.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,17 +10,19 @@
 
 #include "common/amounts.h"
 #include "common/file.h"
+#include "common/log.h"
 #include "common/names.h"
 #include "common/text.h"
 #include "worker-agent/backend/node_options.h"
 #include "worker-agent/process/account.h"
 #include "worker-agent/process/environment.h"
-#include "worker-agent/process/gpus.h"
+#include "worker-agent/process/log_file.h"
 
 enum {
     SMALL_FILE_LIMIT = 65536,
     PODS_PER_NODE = 110,
-    MEBIBYTE = 1024 * 1024
+    MEBIBYTE = 1024 * 1024,
+    USUAL_LOG_LIMIT = 1024 * MEBIBYTE
 };
 
 /* The number at `position` among the words of a file. 0 if there is none, as for "max". */
@@ -106,49 +109,78 @@ static json_t *describe_node(void)
     const char *architecture = text_equal(system.machine, "x86_64")    ? "amd64"
                                : text_equal(system.machine, "aarch64") ? "arm64"
                                                                        : system.machine;
-    return json_pack("{ss s{ss ss ss} s[] sb sb so}", "name", name, "labels",
-                     "kubernetes.io/hostname", name, "kubernetes.io/os", "linux",
-                     "kubernetes.io/arch", architecture, "taints", "ready", 1, "unschedulable", 0,
-                     "allocatable", detect_resources());
+    return json_pack("{ss s{ss ss ss} s[] sb sb}", "name", name, "labels", "kubernetes.io/hostname",
+                     name, "kubernetes.io/os", "linux", "kubernetes.io/arch", architecture,
+                     "taints", "ready", 1, "unschedulable", 0);
 }
 
-static int add_gpus(struct machine *machine, const struct process_options *options,
-                    struct error *error)
+/* Returns whether the node has changed. */
+static bool offer_gpus(struct machine *machine)
 {
-    json_t *allocatable = tree_get(machine->node, "allocatable");
-    int64_t wanted =
-        tree_get(allocatable, MACHINE_GPU) ? amounts_get(allocatable, MACHINE_GPU) : GPUS_ALL;
-    json_auto_t *found = gpus_detect(wanted, error);
-    if (!found)
-        return -1;
-    size_t count = json_array_size(tree_get(found, "devices"));
-    size_t shares = options->gpu_shares > 0 ? (size_t)options->gpu_shares : 1;
-    size_t own = options->gpu_shares > 0 ? (size_t)options->gpu_share : 0;
-    machine->gpus = json_array();
-    TREE_EACH_ITEM (device, tree_get(found, "devices"))
-        if (device_index * shares / count == own)
-            json_array_append(machine->gpus, device);
+    json_auto_t *before = json_copy(machine->node);
+    json_t *allocatable = json_copy(machine->resources);
+    json_object_update_new(allocatable, gpu_pool_amounts(machine->gpus));
+    tree_set(machine->node, allocatable, "allocatable");
+    json_object_set(machine->node, "free", allocatable);
+    SCOPED_FREE char *product = gpu_pool_product(machine->gpus);
+    json_t *labels = json_pack("{ss*}", GPU_RESOURCE ".product", product);
+    json_object_update(labels, machine->labels);
+    tree_set(machine->node, labels, "labels");
+    return !tree_equal(before, machine->node);
+}
 
-    tree_remove(allocatable, MACHINE_GPU);
-    if (json_array_size(machine->gpus) > 0) {
-        amounts_set(allocatable, MACHINE_GPU, (int64_t)json_array_size(machine->gpus));
-        tree_set(machine->node, json_incref(tree_get(found, "product")), "labels",
-                 MACHINE_GPU ".product");
-    }
+static void on_gpus_looked_at(void *context)
+{
+    struct machine *machine = context;
+    if (offer_gpus(machine))
+        machine->changed(machine->context);
+}
+
+/* Too few GPUs do not keep the agent from starting: it has jobs to report, and they may come back.
+ */
+static void add_gpus(struct machine *machine, struct event_base *loop,
+                     const struct process_options *options)
+{
+    bool shared = options->gpu_shares > 0;
+    struct gpu_selection selection = {.visible = getenv("CUDA_VISIBLE_DEVICES"),
+                                      .most = tree_get(machine->resources, GPU_RESOURCE)
+                                                  ? amounts_get(machine->resources, GPU_RESOURCE)
+                                                  : GPU_LIST_ALL,
+                                      .share = shared ? (size_t)options->gpu_share : 0,
+                                      .shares = shared ? (size_t)options->gpu_shares : 1};
+    tree_remove(machine->resources, GPU_RESOURCE);
+    machine->gpus =
+        gpu_pool_create(loop, (struct gpu_pool_options){selection, options->gpu_interval, machine,
+                                                        on_gpus_looked_at});
+    offer_gpus(machine);
+    int64_t found = amounts_get(tree_get(machine->node, "allocatable"), GPU_RESOURCE);
+    if (found < selection.most)
+        log_warning("--node-resources gives %" PRId64 " GPUs, but the agent can see only %" PRId64,
+                    selection.most, found);
+}
+
+static int read_log_limit(const char *text, int64_t *limit, struct error *error)
+{
+    *limit = USUAL_LOG_LIMIT;
+    if (text && quantity_parse_text("memory", text, limit, error) < 0)
+        return error_wrap(error, "--max-log-size");
+    if (*limit < LOG_FILE_LEAST_LIMIT)
+        return error_field(error, "--max-log-size", "must be at least %s",
+                           quantity_format("memory", LOG_FILE_LEAST_LIMIT).text);
     return 0;
 }
 
-int machine_detect(struct machine *machine, const struct process_options *options,
-                   struct error *error)
+int machine_detect(struct machine *machine, struct event_base *loop,
+                   const struct process_options *options, struct error *error)
 {
-    machine->busy_gpus = json_object();
     machine->node = describe_node();
-    json_t *allocatable = tree_get(machine->node, "allocatable");
-    json_object_set(machine->node, "free", allocatable);
+    machine->resources = detect_resources();
+    machine->labels = json_incref(tree_get(machine->node, "labels"));
     machine->environment = environment_inherited(options->pass_env, error);
     if (!machine->environment ||
-        node_options_resources(options->resources, allocatable, error) < 0 ||
-        add_gpus(machine, options, error) < 0)
+        node_options_resources(options->resources, machine->resources, error) < 0 ||
+        node_options_labels(options->labels, machine->labels, error) < 0 ||
+        read_log_limit(options->log_limit, &machine->log_limit, error) < 0)
         return -1;
     if (options->user) {
         machine->account = account_find(options->user, error);
@@ -156,34 +188,16 @@ int machine_detect(struct machine *machine, const struct process_options *option
             return -1;
         account_describe(machine->account, machine->environment);
     }
-    return node_options_labels(options->labels, tree_get(machine->node, "labels"), error);
+    add_gpus(machine, loop, options);
+    return 0;
 }
 
 void machine_release(struct machine *machine)
 {
+    gpu_pool_destroy(machine->gpus);
     json_decref(machine->node);
     json_decref(machine->environment);
     json_decref(machine->account);
-    json_decref(machine->gpus);
-    json_decref(machine->busy_gpus);
-}
-
-json_t *machine_free_gpus(const struct machine *machine, int64_t count)
-{
-    json_auto_t *chosen = json_array();
-    TREE_EACH_ITEM (gpu, machine->gpus)
-        if (count > 0 && !json_object_get(machine->busy_gpus, tree_as_string(gpu))) {
-            json_array_append(chosen, gpu);
-            count--;
-        }
-    return count > 0 ? NULL : TAKE(chosen);
-}
-
-void machine_set_gpus_busy(struct machine *machine, const json_t *gpus, bool busy)
-{
-    TREE_EACH_ITEM (gpu, gpus)
-        if (busy)
-            json_object_set_new(machine->busy_gpus, tree_as_string(gpu), json_true());
-        else
-            json_object_del(machine->busy_gpus, tree_as_string(gpu));
+    json_decref(machine->resources);
+    json_decref(machine->labels);
 }

@@ -1,6 +1,6 @@
 #include "worker-agent/process/plan.h"
 
-#include <inttypes.h>
+#include <sys/param.h>
 
 #include "adapters/shipped_files.h"
 #include "common/amounts.h"
@@ -20,15 +20,8 @@ struct planner {
     const struct machine *machine;
     struct environment_source source;
     json_t *plan;
-    size_t gpus_taken; /* by the earlier containers that are still running */
+    json_t *gpus; /* by resource: those that no earlier container still uses */
 };
-
-int64_t plan_gpu_count(const json_t *pod)
-{
-    struct error ignored;
-    json_auto_t *requests = amounts_of_pod(tree_get(pod, "spec"), &ignored);
-    return amounts_get(requests, MACHINE_GPU);
-}
 
 /* The files that a job carries are written into the pod's own working directory instead. */
 static bool mounts_shipped_file(const json_t *pod, const json_t *mount)
@@ -88,18 +81,18 @@ static json_t *make_arguments(struct planner *planner, const json_t *container,
 
 static json_t *take_gpus(struct planner *planner, const json_t *container, const char *role)
 {
-    const json_t *wanted = tree_get(container, "resources", "requests", MACHINE_GPU);
-    if (!wanted)
-        wanted = tree_get(container, "resources", "limits", MACHINE_GPU);
-    const json_t *gpus = tree_get(planner->plan, "gpus");
-    size_t next = planner->gpus_taken;
     SCOPED(buffer_release) struct buffer list = {0};
-    for (int64_t left = quantity_amount(MACHINE_GPU, wanted);
-         left > 0 && next < json_array_size(gpus); left--)
-        buffer_format(&list, "%s%s", list.length ? "," : "",
-                      tree_as_string(json_array_get(gpus, next++)));
-    if (!text_equal(role, "init"))
-        planner->gpus_taken = next;
+    TREE_EACH_MEMBER (resource, names, planner->gpus) {
+        const json_t *wanted = tree_get(container, "resources", "requests", resource);
+        if (!wanted)
+            wanted = tree_get(container, "resources", "limits", resource);
+        size_t count = MIN((size_t)quantity_amount(resource, wanted), json_array_size(names));
+        for (size_t index = 0; index < count; index++)
+            buffer_format(&list, "%s%s", list.length ? "," : "",
+                          tree_as_string(json_array_get(names, index)));
+        for (; count > 0 && !text_equal(role, "init"); count--)
+            json_array_remove(names, 0);
+    }
     return json_string(buffer_text(&list));
 }
 
@@ -177,11 +170,6 @@ static json_t *read_duration(const json_t *spec, const char *field, int64_t fall
 json_t *plan_create(const struct machine *machine, const json_t *pod, const json_t *copies,
                     const json_t *gpus, struct error *error)
 {
-    if ((uint64_t)plan_gpu_count(pod) > json_array_size(machine->gpus)) {
-        error_set(error, ERROR_INVALID, "a pod asks for %" PRId64 " GPUs, and this worker has %zu",
-                  plan_gpu_count(pod), json_array_size(machine->gpus));
-        return NULL;
-    }
     char uid[CRYPTO_UUID_SIZE];
     crypto_random_uuid(uid);
     json_auto_t *bound = json_deep_copy(pod);
@@ -192,15 +180,19 @@ json_t *plan_create(const struct machine *machine, const json_t *pod, const json
     const json_t *spec = tree_get(bound, "spec");
     const char *policy = tree_string(spec, "restartPolicy");
     json_auto_t *plan =
-        json_pack("{ss+ ss so so so s[]}", "marker", uid, "/", "restartPolicy",
+        json_pack("{ss+ ss so so sI s[] s[]}", "marker", uid, "/", "restartPolicy",
                   text_is_empty(policy) ? "Always" : policy, "grace",
                   read_duration(spec, "terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS),
-                  "deadline", read_duration(spec, "activeDeadlineSeconds", 0), "gpus",
-                  gpus ? json_deep_copy(gpus) : json_array(), "containers");
+                  "deadline", read_duration(spec, "activeDeadlineSeconds", 0), "logLimit",
+                  (json_int_t)machine->log_limit, "gpus", "containers");
+    json_auto_t *unused_gpus = json_deep_copy(gpus);
+    TREE_EACH_MEMBER (resource, names, unused_gpus)
+        json_array_extend(tree_get(plan, "gpus"), names);
     tree_set(plan, json_incref(machine->account), "account");
     struct planner planner = {
         .machine = machine,
         .source = {bound, tree_get(machine->node, "allocatable"), copies, EXPANSION_LIMIT},
-        .plan = plan};
+        .plan = plan,
+        .gpus = unused_gpus};
     return add_containers(&planner, spec, error) < 0 ? NULL : TAKE(plan);
 }

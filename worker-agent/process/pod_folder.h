@@ -2,7 +2,8 @@
  *
  * The agent takes the lock and hands it to the supervisor, so a free lock proves that none runs or
  * is about to. The supervisor writes the state durably before it starts a container, so a free lock
- * and no state prove that the pod never ran. Only then is a supervisor started. */
+ * and no state prove that the pod never ran. Only then is a supervisor started. Neither proof
+ * holds in a folder that has been copied or restored; see census.h and journal.h. */
 #pragma once
 
 #define POD_MANIFEST "pod.json" /* the v1 Pod that the adapter asked for, and `createdAt` */
@@ -14,15 +15,21 @@
 #define POD_WORK "work"       /* the default working directory */
 #define POD_LOG_SUFFIX ".log" /* after a container's name; see log_file.h */
 
-/* `phase`, `restarts`, `exitCode`, `reason`, `message` and `container` as in a pod report, and:
+/* A journal, with `phase`, `restarts`, `exitCode`, `reason`, `message`, `container` and `runs` as
+ * in a pod report, and:
  *
  *   "outcome": "Failed",   the last phase, known before the last process has gone
  *   "stopped": true,       the agent asked for a stop before there was an outcome
+ *   "unknown": true,       the folder is a copy, and how the pod ended is not in it
  *   "done": ["name"]       containers that will write no more
  *
  * The phase becomes Succeeded or Failed only when no process is left. */
 #define POD_STATE "state.json"
 #define POD_REASON_BACK_OFF "CrashLoopBackOff" /* while a container waits to restart */
+#define POD_REASON_SHORTAGE "WorkerShortage"   /* while the machine lacks the means to start it */
+
+/* Asks a supervisor to check its folder; see homecoming.h. Any other process ignores it. */
+#define POD_HOMECOMING_SIGNAL SIGURG
 
 /* In every container's environment: "MARKER/NAME/", by which its processes are found. */
 #define POD_MARKER_VARIABLE "FERRY_CONTAINER_ID"

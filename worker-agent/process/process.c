@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "worker-agent/backend/description.h"
 #include "worker-agent/process/account.h"
+#include "worker-agent/process/census.h"
 #include "worker-agent/process/local_attempt.h"
 #include "worker-agent/process/log_stream.h"
 #include "worker-agent/process/state_file.h"
@@ -32,6 +33,20 @@ static void notify(void *context, const char *id)
         listener->attempt_changed(listener->context, id);
 }
 
+static void log_offer(const struct process_backend *self)
+{
+    SCOPED_FREE char *offer = amounts_describe(tree_get(self->host.machine.node, "allocatable"));
+    log_info("the process worker in %s offers %s", self->host.folder.path, offer);
+}
+
+static void on_machine_changed(void *context)
+{
+    const struct process_backend *self = context;
+    log_offer(self);
+    self->backend.listener.node_changed(self->backend.listener.context,
+                                        tree_string(self->host.machine.node, "name"));
+}
+
 static const char *identity(struct backend *backend)
 {
     return self_of(backend)->host.folder.identity;
@@ -54,14 +69,13 @@ static json_t *describe(struct backend *backend)
     const char *const lacking[] = {"ConfigMap", "Secret", "PersistentVolumeClaim"};
     for (size_t index = 0; index < COUNT_OF(lacking); index++)
         tree_ensure(description, "objects", lacking[index], "*");
-    tree_set(description, json_false(), "pullsImages");
     return description;
 }
 
 static json_t *report_node(struct backend *backend, const char *name)
 {
     json_t *node = self_of(backend)->host.machine.node;
-    return text_equal(name, tree_string(node, "name")) ? json_incref(node) : NULL;
+    return text_equal(name, tree_string(node, "name")) ? json_copy(node) : NULL;
 }
 
 static json_t *report_attempt(struct backend *backend, const char *id, bool with_origin)
@@ -167,8 +181,10 @@ open_backend(struct event_base *loop, const struct process_options *options, str
     *self = (struct process_backend){.backend.operations = &operations,
                                      .host = {.loop = loop, .context = self, .changed = notify},
                                      .attempts = map_create()};
+    self->host.machine = (struct machine){.context = self, .changed = on_machine_changed};
     if (data_folder_open(&self->host.folder, options->data_folder, error) < 0 ||
-        machine_detect(&self->host.machine, options, error) < 0 ||
+        census_gather(&self->host.folder, error) < 0 ||
+        machine_detect(&self->host.machine, loop, options, error) < 0 ||
         separate_jobs(&self->host, options->credential, error) < 0 ||
         load_attempts(self, error) < 0) {
         destroy(&self->backend);
@@ -183,15 +199,14 @@ struct backend *process_backend_create(struct event_base *loop,
     struct process_backend *self = open_backend(loop, options, error);
     if (!self)
         return NULL;
-    SCOPED_FREE char *offer = amounts_describe(tree_get(self->host.machine.node, "allocatable"));
-    log_info("the process worker in %s offers %s", self->host.folder.path, offer);
+    log_offer(self);
     return &self->backend;
 }
 
 int process_stop_all(const char *data_folder, struct error *error)
 {
     struct event_base *loop = memory_require(event_base_new());
-    struct process_options options = {.data_folder = data_folder, .resources = MACHINE_GPU "=0"};
+    struct process_options options = {.data_folder = data_folder, .resources = GPU_RESOURCE "=0"};
     struct process_backend *self = open_backend(loop, &options, error);
     int result = self ? 0 : -1;
     if (self) {

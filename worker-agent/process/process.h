@@ -14,6 +14,8 @@ struct process_options {
     const char *pass_env;    /* --pass-env: "NAME,NAME", more variables that jobs get, or NULL */
     const char *user;        /* --user: the account that jobs run as, or NULL for the agent's */
     const char *credential;  /* a file that this account must not be able to read, or NULL */
+    const char *log_limit;   /* --max-log-size: "1Gi", for each container, or NULL */
+    int64_t gpu_interval;    /* between two looks at the GPUs, or 0 for the usual one */
     /* For backends that divide one machine's GPUs: this one takes share number `gpu_share`, from
      * 0, of `gpu_shares`. With `gpu_shares` 0 it takes them all. */
     int gpu_share;

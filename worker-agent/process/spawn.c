@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "worker-agent/backend/open_files.h"
+
 char **spawn_list(const json_t *strings)
 {
     char **list = memory_allocate_array(json_array_size(strings) + 1, sizeof *list);
@@ -40,7 +42,7 @@ static int arrange_descriptors(const int *descriptors, int count)
     int moved[SPAWN_DESCRIPTOR_LIMIT];
     for (int index = 0; index < count; index++) {
         int source = descriptors[index] >= 0 ? descriptors[index] : open("/dev/null", O_RDWR);
-        moved[index] = fcntl(source, F_DUPFD, count);
+        moved[index] = source < 0 ? -1 : fcntl(source, F_DUPFD, count);
         if (moved[index] < 0)
             return -1;
     }
@@ -61,6 +63,7 @@ int spawn_detached(const char *program, char *const *arguments, char *const *env
         spawn_reset_signals();
         if (setsid() < 0 || arrange_descriptors(descriptors, count) < 0)
             _exit(errno);
+        open_files_restore();
         pid_t child = fork();
         if (child == 0)
             execve(program, arguments, environment);

@@ -16,7 +16,7 @@ json_t *state_file_read(const char *folder, const char *name, struct error *erro
     SCOPED(buffer_release) struct buffer contents = {0};
     if (file_read(path, FILE_LIMIT, &contents, error) < 0)
         return NULL;
-    json_t *value = tree_parse(buffer_text(&contents), contents.length, error);
+    json_t *value = tree_parse_foreign(buffer_text(&contents), contents.length, error);
     if (!value)
         error_wrap(error, "%s", path);
     return value;

@@ -4,10 +4,10 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,7 +18,10 @@
 #include "common/timer.h"
 #include "worker-agent/process/account.h"
 #include "worker-agent/process/container.h"
+#include "worker-agent/process/homecoming.h"
+#include "worker-agent/process/journal.h"
 #include "worker-agent/process/pod_folder.h"
+#include "worker-agent/process/pod_runs.h"
 #include "worker-agent/process/process.h"
 #include "worker-agent/process/state_file.h"
 #include "worker-agent/process/sweep.h"
@@ -31,6 +34,8 @@
 struct supervisor {
     struct event_base *loop;
     struct timer *timer;
+    struct event *control;
+    struct homecoming *homecoming;
     json_t *plan;
     struct container *containers;
     struct container *end; /* past the last one */
@@ -44,6 +49,11 @@ struct supervisor {
 static bool has_role(const struct container *container, const char *role)
 {
     return text_equal(tree_string(container->plan, "role"), role);
+}
+
+static const char *name_of(const struct container *container)
+{
+    return tree_string(container->plan, "name");
 }
 
 static void explain(struct supervisor *supervisor, const char *reason, const char *message)
@@ -112,12 +122,12 @@ static void mark_done(struct supervisor *supervisor, struct container *container
 
 static void settle(struct supervisor *supervisor, struct container *container, int64_t now)
 {
-    /* A wrapping shell dies of SIGTERM at once, while its program may be saving a checkpoint. */
-    if (!container_clear(container, container->terminated && now < supervisor->kill_at)) {
+    if (!container_clear(container)) {
         wake_at(supervisor, now + CLEARING_POLL);
         return;
     }
     record_exit(supervisor, container);
+    pod_runs_end(supervisor->state, name_of(container), container->exit_code, clock_now());
     if (!should_restart(supervisor, container)) {
         mark_done(supervisor, container);
         return;
@@ -130,6 +140,7 @@ static void settle(struct supervisor *supervisor, struct container *container, i
     container->stage = CONTAINER_WAITING;
     json_object_set(supervisor->state, "container", tree_get(container->plan, "name"));
     explain(supervisor, POD_REASON_BACK_OFF, container->ending);
+    pod_runs_wait(supervisor->state, name_of(container), POD_REASON_BACK_OFF);
 }
 
 /* NULL while the containers have not decided it. */
@@ -167,16 +178,35 @@ static void check_for_end(struct supervisor *supervisor, int64_t now)
         wake_at(supervisor, supervisor->deadline);
 }
 
-static void start_container(struct supervisor *supervisor, struct container *container)
+static int prepare_account(const struct supervisor *supervisor, struct error *error)
+{
+    const json_t *account = tree_get(supervisor->plan, "account");
+    return account ? account_prepare_pod(account, error) : 0;
+}
+
+/* The working directory is given away only here: while there is no state, the agent may write into
+ * it again. What the machine lacks is no failure of the container's, and counts as no restart. */
+static void start_container(struct supervisor *supervisor, struct container *container, int64_t now)
 {
     json_t *state = supervisor->state;
-    if (container->starts > 0) {
+    struct error error;
+    if (prepare_account(supervisor, &error) < 0 ||
+        container_start(container, supervisor->loop, &error) < 0) {
+        explain(supervisor, POD_REASON_SHORTAGE, error.message);
+        pod_runs_wait(state, name_of(container), POD_REASON_SHORTAGE);
+        container->restart_at = now + CLOCK_SECOND;
+        wake_at(supervisor, container->restart_at);
+        return;
+    }
+    if (text_equal(tree_string(state, "reason"), POD_REASON_SHORTAGE))
+        explain(supervisor, NULL, NULL);
+    if (container->starts > 1) {
         tree_set(state, json_integer(tree_integer(state, 0, "restarts") + 1), "restarts");
         tree_set_string(state, "Restarted", "reason");
     }
     if (has_role(container, "main"))
         tree_set_string(state, "Running", "phase");
-    container_start(container, supervisor->loop);
+    pod_runs_start(state, name_of(container), container->starts - 1, clock_now());
     if (container->stage != CONTAINER_RUNNING)
         wake_at(supervisor, 0);
 }
@@ -190,7 +220,7 @@ static void start_containers(struct supervisor *supervisor, int64_t now)
         if (container->stage == CONTAINER_WAITING && container->restart_at > now)
             wake_at(supervisor, container->restart_at);
         else if (container->stage == CONTAINER_WAITING && (!blocked || container->starts > 0))
-            start_container(supervisor, container);
+            start_container(supervisor, container, now);
         blocked = blocked || (has_role(container, "init") && container->stage != CONTAINER_DONE) ||
                   (has_role(container, "sidecar") && container->stage != CONTAINER_RUNNING);
     }
@@ -217,11 +247,38 @@ static bool end_containers(struct supervisor *supervisor, int64_t now)
     return all_done;
 }
 
+static int restore_logs(struct supervisor *supervisor, struct error *error)
+{
+    for (struct container *container = supervisor->containers; container != supervisor->end;
+         container++) {
+        if (log_writer_restore(container->log, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int come_home(struct supervisor *supervisor, struct error *error)
+{
+    json_decref(TAKE(supervisor->saved_state));
+    event_del(supervisor->control); /* its descriptor becomes another FIFO */
+    int result = homecoming_begin(supervisor->homecoming, error);
+    if (!supervisor->ending)
+        event_add(supervisor->control, NULL);
+    if (result < 0 || journal_write(".", POD_STATE, supervisor->state, error) < 0)
+        return -1;
+    if (restore_logs(supervisor, error) < 0)
+        log_warning("%s", error->message);
+    homecoming_finish(supervisor->homecoming);
+    return 0;
+}
+
 static int save_state(struct supervisor *supervisor, struct error *error)
 {
+    if (homecoming_is_due(supervisor->homecoming) && come_home(supervisor, error) < 0)
+        return -1;
     if (tree_equal(supervisor->state, supervisor->saved_state))
         return 0;
-    if (state_file_write(".", POD_STATE, supervisor->state, error) < 0)
+    if (journal_write(".", POD_STATE, supervisor->state, error) < 0)
         return -1;
     json_decref(supervisor->saved_state);
     supervisor->saved_state = json_deep_copy(supervisor->state);
@@ -248,14 +305,14 @@ static void advance(void *context)
 
     bool finished = supervisor->ending && end_containers(supervisor, now);
     if (finished && reap_children(supervisor)) {
-        sweep_signal(&(struct sweep){.parent = getpid()}, SIGKILL);
+        sweep_kill(&(struct sweep){.parent = getpid()});
         wake_at(supervisor, now + CLEARING_POLL);
         finished = false;
     }
     if (finished)
         json_object_set(supervisor->state, "phase", tree_get(supervisor->state, "outcome"));
 
-    /* An outcome is never given up on, unless the folder has been deleted. */
+    /* An outcome is never given up on, unless the folder has been deleted for good. */
     struct error error;
     if (save_state(supervisor, &error) < 0 && error.kind != ERROR_NOT_FOUND)
         wake_at(supervisor, now + CLOCK_SECOND);
@@ -267,6 +324,17 @@ static void on_child(evutil_socket_t number, short what, void *context)
 {
     (void)number, (void)what;
     advance(context);
+}
+
+/* A restore over the top of the folder may have left the lock, and replaced only these. */
+static void on_homecoming_signal(evutil_socket_t number, short what, void *context)
+{
+    (void)number, (void)what;
+    struct supervisor *supervisor = context;
+    struct error ignored;
+    restore_logs(supervisor, &ignored);
+    json_decref(TAKE(supervisor->saved_state));
+    advance(supervisor);
 }
 
 static void on_stop_request(evutil_socket_t descriptor, short what, void *context)
@@ -283,30 +351,34 @@ static void on_stop_request(evutil_socket_t descriptor, short what, void *contex
     advance(supervisor);
 }
 
-static void run_loop(struct supervisor *supervisor)
+/* All that can fail comes before the first state, so that the agent may simply try again. */
+static int run_loop(struct supervisor *supervisor, struct error *error)
 {
     supervisor->loop = memory_require(event_base_new());
     supervisor->timer = timer_new(supervisor->loop, advance, supervisor);
+    supervisor->control =
+        event_new(supervisor->loop, POD_CONTROL_DESCRIPTOR, EV_READ, on_stop_request, supervisor);
     struct event *events[] = {
+        supervisor->control,
         evsignal_new(supervisor->loop, SIGCHLD, on_child, supervisor),
-        event_new(supervisor->loop, POD_CONTROL_DESCRIPTOR, EV_READ, on_stop_request, supervisor),
+        evsignal_new(supervisor->loop, POD_HOMECOMING_SIGNAL, on_homecoming_signal, supervisor),
     };
     for (size_t index = 0; index < COUNT_OF(events); index++)
         event_add(memory_require(events[index]), NULL);
-    timer_start(supervisor->timer, 0);
-    event_base_dispatch(supervisor->loop);
-
+    int result = save_state(supervisor, error);
+    if (result == 0) {
+        timer_start(supervisor->timer, 0);
+        event_base_dispatch(supervisor->loop);
+    }
     for (size_t index = 0; index < COUNT_OF(events); index++)
         event_free(events[index]);
     timer_destroy(supervisor->timer);
+    return result;
 }
 
 static bool holds_lock(void)
 {
-    struct stat given;
-    struct stat expected;
-    return fstat(POD_LOCK_DESCRIPTOR, &given) == 0 && stat(POD_LOCK, &expected) == 0 &&
-           given.st_dev == expected.st_dev && given.st_ino == expected.st_ino &&
+    return file_is_at(POD_LOCK_DESCRIPTOR, POD_LOCK) &&
            flock(POD_LOCK_DESCRIPTOR, LOCK_EX | LOCK_NB) == 0;
 }
 
@@ -324,7 +396,7 @@ static int prepare_process(const char *folder, struct error *error)
     return prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ? error_system(error, "adopting orphans") : 0;
 }
 
-static int load_pod(struct supervisor *supervisor, struct error *error)
+static int load_pod(struct supervisor *supervisor, const char *folder, struct error *error)
 {
     supervisor->plan = state_file_read(".", POD_PLAN, error);
     if (!supervisor->plan)
@@ -335,15 +407,14 @@ static int load_pod(struct supervisor *supervisor, struct error *error)
     supervisor->containers =
         memory_allocate_array(json_array_size(plans), sizeof *supervisor->containers);
     supervisor->end = supervisor->containers;
-    const json_t *account = tree_get(supervisor->plan, "account");
-    TREE_EACH_ITEM (plan, plans)
-        if (container_open(supervisor->end++, plan, account, error) < 0)
-            return -1;
     supervisor->state = json_pack("{ss si s[]}", "phase", "Pending", "restarts", 0, "done");
-    if (save_state(supervisor, error) < 0)
-        return -1;
-    /* Only now: while there is no state, the agent may write into the working directory again. */
-    return account ? account_prepare_pod(account, error) : 0;
+    TREE_EACH_ITEM (plan, plans) {
+        if (container_open(supervisor->end++, supervisor->plan, plan, error) < 0)
+            return -1;
+        pod_runs_wait(supervisor->state, tree_string(plan, "name"), "PodInitializing");
+    }
+    supervisor->homecoming = homecoming_create(folder, error);
+    return supervisor->homecoming ? 0 : -1;
 }
 
 static void supervisor_release(struct supervisor *supervisor)
@@ -354,6 +425,7 @@ static void supervisor_release(struct supervisor *supervisor)
     }
     if (supervisor->loop)
         event_base_free(supervisor->loop);
+    homecoming_destroy(supervisor->homecoming);
     free(supervisor->containers);
     json_decref(supervisor->plan);
     json_decref(supervisor->state);
@@ -364,10 +436,10 @@ int process_supervise(const char *pod_folder)
 {
     SCOPED(supervisor_release) struct supervisor supervisor = {0};
     struct error error;
-    if (prepare_process(pod_folder, &error) < 0 || load_pod(&supervisor, &error) < 0) {
-        log_error("%s", error.message);
+    if (prepare_process(pod_folder, &error) < 0 || load_pod(&supervisor, pod_folder, &error) < 0 ||
+        run_loop(&supervisor, &error) < 0) {
+        fprintf(stderr, "%s\n", error.message); /* the agent shows it as the pod's message */
         return EXIT_FAILURE;
     }
-    run_loop(&supervisor);
     return EXIT_SUCCESS;
 }

@@ -2,7 +2,7 @@
  * remembered pid, which may have passed to a stranger. */
 #pragma once
 
-#include <stddef.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* A process matches if any member that is set describes it. */
@@ -12,6 +12,5 @@ struct sweep {
     pid_t parent;
 };
 
-/* Sends a signal, or with 0 none, to each match and its process group. Returns how many matches
- * were still alive. */
-size_t sweep_signal(const struct sweep *sweep, int signal);
+/* Kills each match and its process group. True only if it is certain that none was still alive. */
+bool sweep_kill(const struct sweep *sweep);

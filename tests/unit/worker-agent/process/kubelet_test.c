@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/text.h"
 #include "tests/unit/worker-agent/process/rig.h"
@@ -88,7 +89,7 @@ static void what_cannot_be_given_is_refused(void **state)
         rig_run(rig, cases[index][0], rig_job(container));
         const json_t *report = rig_until_quiet(rig, cases[index][0]);
         assert_string_equal(tree_string(report, "mirror"), "refused");
-        bool may_yet_come = strstr(cases[index][1], "Ref") != NULL;
+        bool may_yet_come = strstr(cases[index][1], "Ref") || strstr(cases[index][1], "gpu");
         assert_int_equal(tree_is_true(report, "permanent"), !may_yet_come);
         assert_contains(tree_string(report, "message"), cases[index][2]);
     }
@@ -167,6 +168,13 @@ static void a_failed_container_restarts_after_a_back_off(void **state)
     assert_string_equal(tree_string(run_to_end(rig, job), "state"), "Succeeded");
     assert_int_equal(tree_integer(rig_pod(rig, "a"), -1, "restarts"), 1);
     assert_int_equal(tree_integer(rig_pod(rig, "a"), -1, "exitCode"), 0);
+    const json_t *run = tree_get(rig_pod(rig, "a"), "runs", "main");
+    assert_int_equal(tree_integer(run, -1, "restarts"), 1);
+    assert_string_equal(tree_string(run, "reason"), "Completed");
+    assert_int_equal(tree_integer(run, -1, "previous", "exitCode"), 1);
+    assert_in_range(tree_integer(run, 0, "startedAt"), tree_integer(run, 0, "previous", "endedAt"),
+                    tree_integer(run, 0, "endedAt"));
+    assert_in_range(tree_integer(run, 0, "previous", "endedAt"), 1, clock_now());
     rig_assert_log(rig, "a", "", "try\ntry");
 }
 
@@ -215,15 +223,19 @@ static void no_straggler_outlives_its_container(void **state)
     assert_false(rig_is_alive(disguised));
 }
 
-static void a_stop_lets_a_wrapped_program_save_and_is_no_success(void **state)
+/* The program needs an answer from its helper in order to save, as it would from a data loader. */
+static void sigterm_reaches_only_the_first_process_and_is_no_success(void **state)
 {
     struct rig *rig = *state;
     rig_open(rig);
-    rig_write(rig, "train",
-              "trap 'sleep 0.3; echo saved >$SCRATCH/saved; exit 0' TERM; echo $$ >$SCRATCH/pid; "
-              "while :; do sleep 0.02; done");
-    rig_run(rig, "a",
-            rig_job(rig_container("main", "trap 'exit 0' TERM; sh $SCRATCH/train & wait")));
+    rig_write(rig, "helper",
+              "echo $$ >$SCRATCH/pid; until [ -e ask ]; do sleep 0.02; done; "
+              "echo saved >$SCRATCH/saved; touch answer; exec sleep 600");
+    json_t *job = rig_job(rig_container(
+        "main", "trap 'touch ask; until [ -e answer ]; do sleep 0.02; done; exit 0' TERM; "
+                "sh $SCRATCH/helper & wait"));
+    tree_set(rig_spec(job), json_integer(600), "terminationGracePeriodSeconds");
+    rig_run(rig, "a", job);
     pid_t pid = rig_read_pid(rig, "pid");
     RIG_UNTIL(rig, text_equal(tree_string(rig_report(rig, "a"), "state"), "Running"));
     rig_stop(rig, "a");
@@ -286,7 +298,7 @@ int main(int count, char **arguments)
         RIG_TEST(a_failed_container_restarts_after_a_back_off),
         RIG_TEST(limits_end_a_job_with_no_order),
         RIG_TEST(no_straggler_outlives_its_container),
-        RIG_TEST(a_stop_lets_a_wrapped_program_save_and_is_no_success),
+        RIG_TEST(sigterm_reaches_only_the_first_process_and_is_no_success),
         RIG_TEST(sigkill_follows_the_grace_period),
         RIG_TEST(a_followed_log_pauses_and_ends_with_its_container),
     };

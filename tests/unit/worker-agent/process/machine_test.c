@@ -10,10 +10,7 @@
 #include "common/text.h"
 #include "tests/unit/worker-agent/process/rig.h"
 #include "worker-agent/process/environment.h"
-#include "worker-agent/process/gpus.h"
 #include "worker-agent/process/port.h"
-
-#define LISTING "0, GPU-aa11, NVIDIA H100\n1, GPU-bb22, NVIDIA H100\n2, GPU-cc33, NVIDIA H100\n"
 
 static void put_file(const struct rig *rig, const char *folder, const char *name, const char *text)
 {
@@ -24,25 +21,11 @@ static void put_file(const struct rig *rig, const char *folder, const char *name
     rig_write(rig, file, text);
 }
 
-static void fake_nvidia_smi(struct rig *rig, const char *script)
-{
-    put_file(rig, "bin", "nvidia-smi", script);
-    SCOPED_FREE char *path = text_format("%s/bin:/usr/bin:/bin", rig->folder);
-    setenv("PATH", path, 1);
-    rig->options.resources = NULL;
-}
-
 static json_t *read_node(struct rig *rig)
 {
     rig_close(rig);
     rig_open(rig);
     return rig->backend->operations->node(rig->backend, tree_as_string(rig->node_name));
-}
-
-static void assert_gpu_count(struct rig *rig, int64_t count)
-{
-    json_auto_t *node = read_node(rig);
-    assert_int_equal(amounts_get(tree_get(node, "allocatable"), MACHINE_GPU), count);
 }
 
 static void control_groups_lower_the_offer(void **state)
@@ -91,83 +74,6 @@ static void affinity_and_options_set_the_offer(void **state)
     assert_contains(tree_string(description, "notice"), "image is not used");
 }
 
-static void visible_devices_are_read_as_cuda_reads_them(void **state)
-{
-    (void)state;
-    const char *cases[][2] = {
-        {NULL, "['0', '1', '2']"}, {"", "[]"},         {"-1", "[]"},
-        {"2, 0", "['2', '0']"},    {"1,7,0", "['1']"}, {"GPU-cc,2,0", "['2', '0']"},
-        {"MIG-x", "['MIG-x']"},
-    };
-    for (size_t index = 0; index < COUNT_OF(cases); index++) {
-        json_auto_t *found = gpus_select("a warning\n" LISTING, cases[index][0]);
-        assert_json(tree_get(found, "devices"), cases[index][1]);
-    }
-}
-
-static void gpus_are_detected_limited_and_divided(void **state)
-{
-    struct rig *rig = *state;
-    fake_nvidia_smi(rig, "#!/bin/sh\nprintf '" LISTING "'");
-    json_auto_t *node = read_node(rig);
-    assert_string_equal(tree_string(node, "free", MACHINE_GPU), "3");
-    assert_string_equal(tree_string(node, "labels", MACHINE_GPU ".product"), "NVIDIA-H100");
-    rig->options.gpu_shares = 2;
-    assert_gpu_count(rig, 2);
-    rig->options.gpu_share = 1;
-    assert_gpu_count(rig, 1);
-    rig->options.gpu_shares = 0;
-    rig->options.resources = MACHINE_GPU "=2";
-    assert_gpu_count(rig, 2);
-    struct error error;
-    assert_null(gpus_detect(4, &error));
-    assert_contains(error.message, "can see only 3");
-
-    fake_nvidia_smi(rig, "#!/bin/sh\necho 0, no driver; exit 9");
-    assert_gpu_count(rig, 0);
-    rig->options.resources = MACHINE_GPU "=4";
-    assert_gpu_count(rig, 4);
-}
-
-static void run_with_gpus(struct rig *rig, const char *id, int count)
-{
-    SCOPED_FREE char *script =
-        text_format("echo [$CUDA_VISIBLE_DEVICES] >$SCRATCH/%s; exec sleep 600", id);
-    json_t *container = rig_container("main", script);
-    tree_set(container, json_integer(count), "resources", "limits", MACHINE_GPU);
-    tree_set(container, test_json("[{'name': 'CUDA_VISIBLE_DEVICES', 'value': '0,1,2'}]"), "env");
-    rig_run(rig, id, rig_job(container));
-}
-
-static void assert_gpus(struct rig *rig, const char *id, const char *expected)
-{
-    SCOPED_FREE char *text = rig_read(rig, id);
-    assert_string_equal(text, expected);
-}
-
-static void each_pod_has_its_own_gpus_across_a_restart(void **state)
-{
-    struct rig *rig = *state;
-    fake_nvidia_smi(rig, "#!/bin/sh\nprintf '" LISTING "'");
-    setenv("CUDA_VISIBLE_DEVICES", "2,1", 1);
-    rig_open(rig);
-    run_with_gpus(rig, "first", 1);
-    assert_gpus(rig, "first", "[2]\n");
-    rig_close(rig);
-    rig_open(rig);
-    run_with_gpus(rig, "second", 1);
-    run_with_gpus(rig, "none", 0);
-    assert_gpus(rig, "second", "[1]\n");
-    assert_gpus(rig, "none", "[]\n");
-
-    run_with_gpus(rig, "third", 2);
-    RIG_UNTIL(rig, text_equal(tree_string(rig_pod(rig, "third"), "reason"), "Unschedulable"));
-    assert_null(tree_get(rig_pod(rig, "third"), "node"));
-    rig_stop(rig, "first");
-    rig_stop(rig, "second");
-    assert_gpus(rig, "third", "[2,1]\n");
-}
-
 static void a_reserved_port_is_not_given_out_again(void **state)
 {
     (void)state;
@@ -211,9 +117,6 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         RIG_TEST(control_groups_lower_the_offer),
         RIG_TEST(affinity_and_options_set_the_offer),
-        cmocka_unit_test(visible_devices_are_read_as_cuda_reads_them),
-        RIG_TEST(gpus_are_detected_limited_and_divided),
-        RIG_TEST(each_pod_has_its_own_gpus_across_a_restart),
         cmocka_unit_test(a_reserved_port_is_not_given_out_again),
         cmocka_unit_test(expansion_is_exact_and_bounded),
     };

@@ -52,7 +52,9 @@ int rig_tear_down(void **state)
 static void on_node(void *context, const char *name)
 {
     struct rig *rig = context;
+    json_decref(rig->node_name);
     rig->node_name = json_string(name);
+    rig->node_changes++;
 }
 
 static void on_attempt(void *context, const char *id)

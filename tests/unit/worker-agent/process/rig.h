@@ -12,6 +12,7 @@ struct rig {
     struct process_options options;
     struct backend *backend;
     json_t *node_name;
+    int node_changes;
     json_t *reports; /* by ID: what the agent would have sent, so a missed notice shows */
     json_t *changed;
 };
