@@ -92,6 +92,8 @@ static void add_job_rules(json_t *rules)
     add_rule(rules, "", "serviceaccounts", json_pack("[ss]", "list", "watch"));
     add_rule(rules, "", "pods", json_pack("[s]", "delete"));
     add_rule(rules, "", "pods/log", json_pack("[s]", "get"));
+    add_rule(rules, "", "events", json_pack("[ss]", "list", "watch"));
+    add_rule(rules, "apps", "replicasets", json_pack("[s]", "get"));
 }
 
 static void add_access(json_t *objects, const json_t *namespaces)

@@ -56,13 +56,27 @@ void report_explanation(const json_t *explanation, const char *indent)
                        tree_string(cluster, "reason"));
 }
 
+void report_first_failure(const json_t *attempt, void (*print)(const char *format, ...))
+{
+    const json_t *failure = tree_get(attempt, "firstFailure");
+    const char *time = tree_string(failure, "at");
+    if (failure)
+        print("First failure%s%s: %s", *time ? ", at " : "", time, tree_string(failure, "summary"));
+}
+
 void report_failed_pods(const json_t *attempt, void (*print)(const char *format, ...))
 {
+    report_first_failure(attempt, print);
+    size_t stopped = 0;
     TREE_EACH_ITEM (pod, tree_get(attempt, "pods")) {
         int64_t code = tree_integer(pod, 0, "exitCode");
         const char *message = tree_string(pod, "message");
-        if (code != 0)
+        if (text_equal(tree_string(pod, "state"), "Stopped"))
+            stopped++;
+        else if (code != 0)
             print("  %s ended with exit code %" PRId64 "%s%s", tree_string(pod, "name"), code,
                   *message ? ": " : "", message);
     }
+    if (stopped > 0)
+        print("  %zu %s told to end", stopped, stopped == 1 ? "pod was" : "pods were");
 }

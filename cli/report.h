@@ -15,5 +15,7 @@ char *report_state(const json_t *job);
 /* Prints a scheduler's explanation: its verdict, its details and each cluster's reason. */
 void report_explanation(const json_t *explanation, const char *indent);
 
-/* A line for each pod of the attempt that failed, with its exit code. */
+/* A line for the attempt's first failure, if it had one. */
+void report_first_failure(const json_t *attempt, void (*print)(const char *format, ...));
+/* That, and a line for each pod that ended badly, with its exit code. */
 void report_failed_pods(const json_t *attempt, void (*print)(const char *format, ...));

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "common/abridge.h"
-#include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
 #include "schema/protocol.h"
+#include "worker-agent/pod_overflow.h"
 
 /* A set of names is a JSON object, which keeps them in the order of their first insertion. */
 struct changes {
@@ -79,21 +79,6 @@ static void append_nodes(struct reporter *reporter, struct buffer *body)
     tree_append(body, removed);
 }
 
-/* A report that the manager refuses for its size would be sent for ever, and hold up all others. */
-static void append_attempt(struct buffer *body, json_t *attempt)
-{
-    separate_item(body);
-    size_t start = body->length;
-    tree_append(body, attempt);
-    if (body->length - start <= PROTOCOL_ITEM_BYTES)
-        return;
-    log_debug("attempt %s has too many pods to list", tree_string(attempt, "id"));
-    json_auto_t *shorter = json_copy(attempt);
-    json_object_del(shorter, "pods");
-    buffer_truncate(body, start);
-    tree_append(body, shorter);
-}
-
 static bool is_gone(const json_t *attempt)
 {
     const char *mirror = tree_string(attempt, "mirror");
@@ -113,7 +98,9 @@ static void append_attempts(struct reporter *reporter, struct buffer *body)
         if (!attempt)
             continue;
         abridge_attempt(attempt);
-        append_attempt(body, attempt);
+        separate_item(body);
+        /* A report that is refused for its size would be sent for ever, and hold up all others. */
+        pod_overflow_append(body, attempt, PROTOCOL_ITEM_BYTES);
         /* The manager takes a report that an attempt is gone for the answer to its order to remove
          * it, even if that order was lost with the last session and so will never come. */
         if ((json_object_get(reporter->removals, id) || !reporter->synced) && is_gone(attempt))

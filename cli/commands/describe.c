@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <string.h>
 
 #include "cli/capacity.h"
@@ -130,10 +131,35 @@ static void print_pods(const json_t *pods)
         table_value(&table, tree_get(pod, "name"));
         table_value(&table, tree_get(pod, "podSet"));
         table_value(&table, tree_get(pod, "node"));
-        table_state(&table, tree_string(pod, "phase"));
+        table_state(&table, tree_string(pod, tree_get(pod, "state") ? "state" : "phase"));
         table_value(&table, tree_get(pod, "restarts"));
         table_value(&table, tree_get(pod, "exitCode"));
         add_cause(&table, pod);
+    }
+    table_flush(&table, stdout);
+}
+
+static void print_omission(const json_t *attempt)
+{
+    if (tree_get(attempt, "podCount"))
+        terminal_print(
+            "  Only %zu of %" PRId64 " pods are listed, with those in trouble among them.",
+            json_array_size(tree_get(attempt, "pods")), tree_integer(attempt, 0, "podCount"));
+    else
+        terminal_print("  The job has more pods than its cluster's agent can report.");
+}
+
+static void print_warnings(const json_t *attempt)
+{
+    SCOPED(table_release) struct table table = {.indent = 2};
+    terminal_heading("Worker's warnings");
+    table_titles(&table, "LAST SEEN", "TIMES", "REASON", "OBJECT", "MESSAGE");
+    TREE_EACH_ITEM (warning, tree_get(attempt, "warnings")) {
+        add_age(&table, tree_get(warning, "lastAt"));
+        table_value(&table, tree_get(warning, "count"));
+        table_value(&table, tree_get(warning, "reason"));
+        table_cell(&table, "%s/%s", tree_string(warning, "kind"), tree_string(warning, "name"));
+        add_cause(&table, warning);
     }
     table_flush(&table, stdout);
 }
@@ -151,8 +177,15 @@ static void print_job(const json_t *details)
         print_attempts(tree_get(details, "attempts"));
     if (*tree_string(last, "notice"))
         terminal_print("  Note: %s", tree_string(last, "notice"));
+    if (tree_get(last, "firstFailure"))
+        putchar('\n');
+    report_first_failure(last, terminal_print);
     if (json_array_size(tree_get(last, "pods")) > 0)
         print_pods(tree_get(last, "pods"));
+    if (tree_is_true(last, "podsOmitted"))
+        print_omission(last);
+    if (json_array_size(tree_get(last, "warnings")) > 0)
+        print_warnings(last);
 }
 
 static void print_capacity(const json_t *object)

@@ -84,8 +84,9 @@ static int print_pods(struct client *client, const struct target *job, const jso
         one.pod = tree_string(pod, "name");
         if (chosen->pod && !text_equal(chosen->pod, one.pod))
             continue;
-        if (text_equal(tree_string(pod, "phase"), "Pending") && !chosen->container &&
-            !tree_is_true(pod, "logKept")) {
+        bool is_unstarted =
+            !tree_get(pod, "node") || text_equal(tree_string(pod, "phase"), "Pending");
+        if (is_unstarted && !chosen->container && !tree_is_true(pod, "logKept")) {
             terminal_note("%s has not started", one.pod);
         } else if (rank_log_print(client, job, &one, &error) < 0) {
             terminal_error(&error);

@@ -6,10 +6,66 @@
 #include "common/job_state.h"
 #include "common/text.h"
 
+enum {
+    PODS_SHOWN = 20
+};
+
 static const struct option_entry options[] = {
     {"output", 'o', OPTION_CHOICE, "json|yaml", "Print the job's details as data"},
     {0},
 };
+
+/* The latest of each reason that still stands, since a gang's pods tend to share one. */
+static void print_warnings(const json_t *attempt)
+{
+    json_auto_t *latest = json_object();
+    TREE_EACH_ITEM (warning, tree_get(attempt, "warnings"))
+        if (!tree_is_true(warning, "resolved"))
+            json_object_set(latest, tree_string(warning, "reason"), warning);
+    if (json_object_size(latest) > 0)
+        terminal_print("Warnings from cluster %s:", tree_string(attempt, "cluster"));
+    TREE_EACH_MEMBER (reason, warning, latest)
+        terminal_print("  %s on %s %s, at %s: %s", reason, tree_string(warning, "kind"),
+                       tree_string(warning, "name"), tree_string(warning, "lastAt"),
+                       tree_string(warning, "message"));
+}
+
+/* Of a job that runs, only the pods that are in trouble at present. */
+static void print_troubled_pods(const json_t *attempt)
+{
+    size_t count = 0;
+    TREE_EACH_ITEM (pod, tree_get(attempt, "pods")) {
+        const char *phase = tree_string(pod, "phase");
+        const char *message = tree_string(pod, "message");
+        const char *node_problem = tree_string(pod, "nodeProblem");
+        bool waits = text_equal(phase, "Pending") || tree_is_true(pod, "waiting");
+        if ((!*node_problem && !(waits && *message)) || count++ >= PODS_SHOWN)
+            continue;
+        if (*node_problem)
+            terminal_print("  %s: %s on node %s (%s)", tree_string(pod, "name"),
+                           tree_is_true(pod, "terminating") ? "Terminating" : phase,
+                           tree_string(pod, "node"), node_problem);
+        else
+            terminal_print("  %s: %s", tree_string(pod, "name"), message);
+    }
+    if (count > PODS_SHOWN)
+        terminal_print("  and %zu more", count - PODS_SHOWN);
+}
+
+static void print_late_pods(const json_t *attempt)
+{
+    SCOPED(buffer_release) struct buffer names = {0};
+    size_t count = 0;
+    TREE_EACH_ITEM (pod, tree_get(attempt, "pods"))
+        if (text_equal(tree_string(pod, "state"), "Running") && count++ < PODS_SHOWN)
+            buffer_format(&names, "%s%s", count > 1 ? ", " : "", tree_string(pod, "name"));
+    if (count > PODS_SHOWN)
+        buffer_format(&names, " and %zu more", count - PODS_SHOWN);
+    if (count > 0)
+        terminal_print("Pods that are still running: %s. The job stays charged until they end, or "
+                       "for the finishTimeout of cluster %s.",
+                       buffer_text(&names), tree_string(attempt, "cluster"));
+}
 
 static void explain(const struct target *job, const json_t *details)
 {
@@ -27,9 +83,14 @@ static void explain(const struct target *job, const json_t *details)
                        tree_string(attempt, "cluster"), tree_string(attempt, "message"));
     if (state == JOB_FAILED)
         report_failed_pods(attempt, terminal_print);
-    TREE_EACH_ITEM (pod, state == JOB_PLACED ? tree_get(attempt, "pods") : NULL)
-        if (*tree_string(pod, "message"))
-            terminal_print("  %s: %s", tree_string(pod, "name"), tree_string(pod, "message"));
+    else if (state != JOB_SUCCEEDED)
+        report_first_failure(attempt, terminal_print);
+    if (!job_state_is_finished(state) && !job_state_is_waiting(state))
+        print_troubled_pods(attempt);
+    if (state != JOB_SUCCEEDED)
+        print_warnings(attempt);
+    else if (!tree_get(attempt, "endedAt"))
+        print_late_pods(attempt);
 }
 
 static int run(const struct arguments *arguments, struct error *error)

@@ -1,49 +1,90 @@
 #include "manager/api/present_event.h"
 
+#include <string.h>
+
 #include "common/job_state.h"
 #include "common/text.h"
 #include "manager/api/handlers.h"
 #include "manager/objects/event.h"
 
-static json_t *explain(struct api *api, const struct resource *resource, const char *namespace,
-                       const char *name)
+/* With a `pod`, only those about it. */
+static void add_worker_warnings(json_t *events, const json_t *about, const json_t *attempt,
+                                const char *pod)
+{
+    TREE_EACH_ITEM (warning, tree_get(attempt, "warnings")) {
+        const char *kind = tree_string(warning, "kind");
+        const char *name = tree_string(warning, "name");
+        const char *time = tree_string(warning, "lastAt");
+        if (pod && (!text_equal(kind, "Pod") || !text_equal(name, pod) ||
+                    strcmp(time, tree_string(about, "metadata", "creationTimestamp")) < 0))
+            continue;
+        SCOPED_FREE char *event_name =
+            text_format("%s.worker-%zu", tree_string(about, "metadata", "name"), warning_index);
+        SCOPED_FREE char *named =
+            text_format("%s %s: %s", kind, name, tree_string(warning, "message"));
+        json_t *event = event_make(about, event_name, "Warning", tree_string(warning, "reason"),
+                                   pod ? tree_string(warning, "message") : named);
+        tree_set_string(event, time, "firstTimestamp");
+        tree_set_string(event, time, "lastTimestamp");
+        tree_set_string(event, tree_string(attempt, "cluster"), "source", "host");
+        json_array_append_new(events, event);
+    }
+}
+
+static void add_job_events(json_t *events, struct api *api, const struct resource *resource,
+                           const char *namespace, const char *name)
 {
     struct error ignored;
-    json_auto_t *job = objects_get(api->objects, resource, namespace, name, &ignored);
+    json_auto_t *reading = dispatch_read_job(api->dispatch, resource, namespace, name, &ignored);
+    const json_t *job = tree_get(reading, "job");
+    add_worker_warnings(events, job, tree_get(reading, "attempt"), NULL);
     if (!job || job_state_of(job) != JOB_PENDING)
-        return NULL;
+        return;
     json_auto_t *details =
         dispatch_describe_job(api->dispatch, resource, namespace, name, &ignored);
     const char *why = tree_string(details, "why", "summary");
     SCOPED_FREE char *event_name = text_format("%s.waiting", name);
-    return *why ? event_make(job, event_name, "Normal", "Waiting", why) : NULL;
+    if (*why)
+        json_array_append_new(events, event_make(job, event_name, "Normal", "Waiting", why));
 }
 
-static json_t *warn_of_pod(struct api *api, const char *namespace, const char *name)
+static void add_pod_events(json_t *events, struct api *api, const char *namespace, const char *name)
 {
     struct error ignored;
     json_auto_t *pod =
         derived_get(api->derived, resource_find("", NULL, POD_KEY), namespace, name, &ignored);
-    return pod ? derived_pod_warning(pod) : NULL;
+    if (!pod)
+        return;
+    const json_t *owner = derived_owner(pod);
+    json_auto_t *reading = dispatch_read_job(
+        api->dispatch,
+        resource_by_kind(tree_string(owner, "apiVersion"), tree_string(owner, "kind")), namespace,
+        tree_string(owner, "name"), &ignored);
+    add_worker_warnings(events, pod, tree_get(reading, "attempt"), derived_remote_name(pod));
+    json_auto_t *trouble = derived_pod_warning(pod);
+    if (trouble && !tree_find(events, "message", tree_string(trouble, "message")))
+        json_array_append(events, trouble);
 }
 
-json_t *present_event(struct api *api, const struct filter *filter)
+json_t *present_events(struct api *api, const struct filter *filter)
 {
     const char *name = filter_field(filter, "involvedObject.name");
     const char *kind = filter_field(filter, "involvedObject.kind");
     const char *namespace =
         filter->namespace ? filter->namespace : filter_field(filter, "involvedObject.namespace");
+    json_t *matching = json_array();
     if (!name || !namespace)
-        return NULL;
+        return matching;
+    json_auto_t *events = json_array();
+    if (!kind || text_equal(kind, "Pod"))
+        add_pod_events(events, api, namespace, name);
     for (size_t index = 0; index < resource_count(); index++) {
         const struct resource *resource = resource_at(index);
-        if (!resource->adapter || (kind && !text_equal(kind, resource->kind)))
-            continue;
-        json_auto_t *event = explain(api, resource, namespace, name);
-        if (event && filter_matches(filter, event))
-            return TAKE(event);
+        if (resource->adapter && (!kind || text_equal(kind, resource->kind)))
+            add_job_events(events, api, resource, namespace, name);
     }
-    json_auto_t *warning =
-        !kind || text_equal(kind, "Pod") ? warn_of_pod(api, namespace, name) : NULL;
-    return warning && filter_matches(filter, warning) ? TAKE(warning) : NULL;
+    TREE_EACH_ITEM (event, events)
+        if (filter_matches(filter, event))
+            json_array_append(matching, event);
+    return matching;
 }

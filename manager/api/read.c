@@ -108,8 +108,8 @@ static enum task_progress list_step(void *state, const struct call *call, struct
     if (!listing->started) {
         listing->started = true;
         view_write_list_start(&listing->view, &step->output);
-        json_auto_t *event = filter->after_name ? NULL : present_event(call->api, filter);
-        if (event)
+        json_auto_t *events = filter->after_name ? NULL : present_events(call->api, filter);
+        TREE_EACH_ITEM (event, events)
             add_item(listing, (struct view_source){.object = event});
     }
     if (filter_walk(filter, call->api, listing->limit - listing->count, add_row, listing, error) <

@@ -5,9 +5,14 @@
 #include "common/clock.h"
 #include "common/marks.h"
 #include "common/names.h"
+#include "common/pod_counts.h"
 #include "common/text.h"
 #include "manager/derived/kind.h"
 #include "manager/derived/pod_status.h"
+
+enum {
+    DEFAULT_GRACE_SECONDS = 30
+};
 
 /* A pod is found by way of its job, so its name must start with the job's. Nearly all do. */
 static char *served_name(const char *job, const char *pod)
@@ -37,26 +42,24 @@ static bool is_shown(const json_t *attempt, const json_t *report)
     if (tree_is_true(report, "logKept"))
         return true;
     return *tree_string(report, "name") && !tree_is_true(attempt, "removed") &&
-           !(tree_get(attempt, "endedAt") && pod_status_is_live(report));
+           !tree_is_true(report, "gone");
 }
 
 static json_t *sources(const json_t *reading)
 {
     const json_t *attempt = tree_get(reading, "attempt");
     const json_t *metadata = tree_get(reading, "job", "metadata");
-    const char *state = tree_string(attempt, "state");
-    bool running = text_equal(state, "Placed") || text_equal(state, "Running");
     json_t *found = json_object();
     TREE_EACH_ITEM (report, tree_get(attempt, "pods")) {
         if (!is_shown(attempt, report))
             continue;
         SCOPED_FREE char *name =
             served_name(tree_string(metadata, "name"), tree_string(report, "name"));
-        bool live = pod_status_is_live(report);
+        bool live = pod_counts_is_live(report);
         json_object_set_new(
             found, name,
-            json_pack("{sO sO sb sO*}", "report", report, "attempt", tree_get(attempt, "id"),
-                      "stopping", live && !running, "staleSince",
+            json_pack("{sO sO sO*}", "report", report, "attempt", tree_get(attempt, "id"),
+                      "staleSince",
                       live ? tree_get(metadata, "annotations", ANNOTATION_STALE_SINCE) : NULL));
     }
     return found;
@@ -128,6 +131,19 @@ static void add_annotations(json_t *pod, const json_t *attempt, const json_t *te
                     ANNOTATION_REMOTE_NAME);
 }
 
+/* Clients take a pod for terminating only if it has these. */
+static void add_deletion(json_t *pod, const json_t *report)
+{
+    int64_t seen = tree_integer(report, 0, "seenAt");
+    tree_set_string(
+        pod, seen > 0 ? clock_format(seen).text : tree_string(pod, "metadata", "creationTimestamp"),
+        "metadata", "deletionTimestamp");
+    tree_set(pod,
+             json_integer(
+                 tree_integer(pod, DEFAULT_GRACE_SECONDS, "spec", "terminationGracePeriodSeconds")),
+             "metadata", "deletionGracePeriodSeconds");
+}
+
 static json_t *build(json_t *reading, const char *name, const json_t *source)
 {
     const json_t *attempt = tree_get(reading, "attempt");
@@ -144,7 +160,9 @@ static json_t *build(json_t *reading, const char *name, const json_t *source)
     add_labels(tree_get(pod, "metadata", "labels"), reading, template, report);
     add_annotations(pod, attempt, template, source);
     tree_set(pod, make_spec(template, report), "spec");
-    tree_set(pod, pod_status_create(pod, report, tree_is_true(source, "stopping")), "status");
+    if (pod_counts_is_live(report) && tree_is_true(report, "terminating"))
+        add_deletion(pod, report);
+    tree_set(pod, pod_status_create(pod, report), "status");
     return pod;
 }
 

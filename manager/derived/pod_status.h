@@ -3,8 +3,6 @@
 
 #include "common/tree.h"
 
-/* Pending or Running. */
-bool pod_status_is_live(const json_t *report);
-
-/* `pod` has its metadata and spec. `stopping` says that Ferry is ending it. New reference. */
-json_t *pod_status_create(const json_t *pod, const json_t *report, bool stopping);
+/* `pod` has its metadata and spec. `report` is one of the pods in a job's details. New reference.
+ */
+json_t *pod_status_create(const json_t *pod, const json_t *report);

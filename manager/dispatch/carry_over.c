@@ -4,6 +4,7 @@
 #include "adapters/storage.h"
 #include "common/marks.h"
 #include "common/text.h"
+#include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/store/work_table.h"
 
@@ -49,7 +50,7 @@ static int note_work(struct dispatch *dispatch, struct record *record, const jso
 {
     const struct adapter *adapter = record->origin.resource->adapter;
     const json_t *status = tree_get(report, "status");
-    const json_t *pods = tree_get(report, "pods");
+    const json_t *pods = attempt_pods_listed(report);
     bool may_show = finished_work_may_show(adapter, status, pods);
     if (!may_show && !finished_work_has_stages(adapter))
         return 0;

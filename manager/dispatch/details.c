@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/kept_logs.h"
+#include "manager/dispatch/pod_view.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/dispatch/waiting.h"
 
@@ -44,16 +45,17 @@ static void set_time(json_t *object, const char *member, int64_t instant)
 static json_t *describe_attempt(struct dispatch *dispatch, const struct attempt_row *attempt,
                                 struct error *error)
 {
-    json_t *pods = kept_logs_list_pods(dispatch->store, attempt, error);
+    json_auto_t *pods = kept_logs_list_pods(dispatch->store, attempt, error);
     if (!pods)
         return NULL;
     const struct cluster *cluster = map_get(dispatch->clusters, attempt->cluster);
-    json_t *result = json_pack("{ss sI ss ss ss ss ss sO so}", "id", attempt->id, "number",
+    json_t *result = json_pack("{ss sI ss ss ss ss ss sO}", "id", attempt->id, "number",
                                (json_int_t)attempt->number, "cluster", attempt->cluster, "state",
                                attempt_state(&attempt->life), "reason", attempt->reason, "message",
                                attempt->message, "notice",
                                tree_string(cluster ? cluster->description : NULL, "notice"),
-                               "placement", attempt->placement, "pods", pods);
+                               "placement", attempt->placement);
+    pod_view_describe(result, attempt, pods);
     tree_set(result, attempt->life.order >= ORDER_REMOVE ? json_true() : NULL, "removed");
     set_time(result, "placedAt", attempt->life.placed_at);
     set_time(result, "startedAt", attempt->life.started_at);

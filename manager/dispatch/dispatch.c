@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/job_kinds.h"
 #include "manager/dispatch/orphans.h"
 #include "manager/dispatch/placement.h"
@@ -48,7 +49,8 @@ static int load_attempts(struct dispatch *dispatch, struct error *error)
         struct charge *charge = charge_add(cluster_get(dispatch, attempt.cluster), attempt.id,
                                            handle, tree_string(attempt.placement, "clusterQueue"));
         charge->doubted = dispatch->restoring;
-        scheduler_attempt_set_pods(dispatch->scheduler, handle, attempt.pods);
+        json_auto_t *room = attempt_pods_room(attempt.pods, attempt.pod_counts);
+        scheduler_attempt_set_pods(dispatch->scheduler, handle, room);
         if (lifecycle_is_ending(&attempt.life))
             scheduler_attempt_set_stopping(dispatch->scheduler, handle);
     }

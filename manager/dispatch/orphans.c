@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/marks.h"
 #include "common/text.h"
+#include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/placement.h"
 #include "manager/dispatch/reports.h"
 #include "manager/dispatch/restore.h"
@@ -41,7 +42,8 @@ void orphans_note(struct dispatch *dispatch, struct cluster *cluster, json_t *re
     json_decref(charge->orphan);
     charge->orphan = json_incref(report);
     charge->confirmed = true;
-    scheduler_attempt_set_pods(dispatch->scheduler, charge->handle, tree_get(report, "pods"));
+    json_auto_t *room = attempt_pods_room(tree_get(report, "pods"), tree_get(report, "podCounts"));
+    scheduler_attempt_set_pods(dispatch->scheduler, charge->handle, room);
     cluster->status_due = true;
 }
 

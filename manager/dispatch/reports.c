@@ -2,10 +2,12 @@
 
 #include "common/marks.h"
 #include "common/text.h"
+#include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/carry_over.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/kept_logs.h"
 #include "manager/dispatch/orphans.h"
+#include "manager/dispatch/start_check.h"
 #include "manager/dispatch/tail_keeper.h"
 #include "manager/dispatch/transition.h"
 
@@ -50,21 +52,6 @@ static int64_t finish_timeout(struct dispatch *dispatch, const struct attempt_ro
     return cluster && has_working_pod(attempt, report) ? cluster->finish_timeout : 0;
 }
 
-static bool minimum_is_bound(const struct attempt_row *attempt)
-{
-    TREE_EACH_ITEM (set, tree_get(attempt->placement, "podSets")) {
-        if (tree_is_true(set, "startsLater"))
-            continue;
-        int64_t missing = tree_integer(set, tree_integer(set, 0, "count"), "minCount");
-        TREE_EACH_ITEM (pod, attempt->pods)
-            missing -= *tree_string(pod, "node") &&
-                       text_equal(tree_string(pod, "podSet"), tree_string(set, "name"));
-        if (missing > 0)
-            return false;
-    }
-    return true;
-}
-
 /* The fault may lie in the cluster's overrides, and one slip there must not fail every job. */
 static bool is_invalid_itself(const struct attempt_row *attempt, const json_t *report)
 {
@@ -102,6 +89,8 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
 {
     struct attempt_row *attempt = &record->attempt;
     enum mirror_state mirror = reports_read_mirror(report);
+    json_auto_t *awaited = start_check_awaited(attempt);
+    attempt_pods_take(attempt, report);
     if (tail_keeper_note(dispatch->tail_keeper, attempt, report, error) < 0)
         return -1;
     bool doubted = false;
@@ -113,19 +102,16 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
         struct charge *charge =
             map_get(cluster_get(dispatch, attempt->cluster)->charges, attempt->id);
         doubted = settle_doubt(dispatch, record, charge, mirror);
-        if (mirror != MIRROR_UNKNOWN || tree_get(report, "pods"))
-            scheduler_attempt_set_pods(dispatch->scheduler, charge->handle,
-                                       tree_get(report, "pods"));
+        json_auto_t *room = attempt_pods_room(attempt->pods, attempt->pod_counts);
+        scheduler_attempt_set_pods(dispatch->scheduler, charge->handle, room);
     }
-    /* The last pods that it had are kept for the job's history. */
-    if (json_array_size(tree_get(report, "pods")) > 0 || attempt->life.order == ORDER_RUN)
-        take_member(&attempt->pods, report, "pods", JSON_ARRAY);
     struct transition transition = {
         .event = {.type = EVENT_REPORT,
                   .report = {.mirror = mirror,
                              .progress = parse_progress(tree_string(report, "state")),
                              .quiet = tree_is_true(report, "quiet"),
-                             .bound = minimum_is_bound(attempt),
+                             .bound = start_check_is_bound(attempt, false),
+                             .waits_anew = start_check_is_new_wait(attempt, awaited),
                              .permanent = is_invalid_itself(attempt, report),
                              .disturbed = tree_is_true(report, "disturbed"),
                              .doubted = doubted,
@@ -237,23 +223,6 @@ struct fleet_listener reports_listener(struct dispatch *dispatch)
     return (struct fleet_listener){dispatch, on_report, on_synced, on_disconnected};
 }
 
-/* Pods that have not been made yet are no sign of trouble once others run: some kinds start their
- * roles in turn. */
-static bool is_stuck(const struct attempt_row *attempt, const char **why)
-{
-    bool begun = attempt->life.progress == JOB_RUNNING;
-    *why = attempt->message;
-    TREE_EACH_ITEM (pod, attempt->pods) {
-        if (*tree_string(pod, "node")) {
-            begun = true;
-        } else if (text_equal(tree_string(pod, "phase"), "Pending")) {
-            *why = tree_string(pod, "message");
-            return true;
-        }
-    }
-    return !begun;
-}
-
 static int check_deadline(struct dispatch *dispatch, const char *id, struct error *error)
 {
     SCOPED(record_release) struct record record = {0};
@@ -264,8 +233,13 @@ static int check_deadline(struct dispatch *dispatch, const char *id, struct erro
     struct transition transition = {.event.type = EVENT_TIMER};
     const struct charge *charge = cluster ? map_get(cluster->charges, id) : NULL;
     bool doubted = charge && charge->doubted;
-    transition.event.stuck =
-        cluster && cluster->online && !doubted && is_stuck(&record.attempt, &transition.message);
+    bool is_in_touch = cluster && cluster->online && !doubted;
+    SCOPED_FREE char *trouble = is_in_touch ? start_check_explain(&record.attempt) : NULL;
+    transition.message = trouble;
+    transition.event.start = trouble ? START_STUCK
+                             : is_in_touch && start_check_is_settled(&record.attempt)
+                                 ? START_SETTLED
+                                 : START_UNCLEAR;
     /* The attempt may have ended long before its deadline, and a later one be running. */
     if (doubted && record.attempt.life.end_deadline < clock_steady() + DOUBT_RECHECK)
         record.attempt.life.end_deadline = clock_steady() + DOUBT_RECHECK;

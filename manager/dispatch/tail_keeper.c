@@ -8,6 +8,7 @@
 #include "common/log_tail.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/kept_logs.h"
 #include "manager/dispatch/transition.h"
 #include "manager/fleet/log_relay.h"
@@ -234,7 +235,7 @@ int tail_keeper_note(struct tail_keeper *keeper, const struct attempt_row *attem
     /* Pods that Ferry stops, or that outlive a success, have not failed. */
     if (attempt->life.cause != CAUSE_NONE || text_equal(tree_string(report, "state"), "Succeeded"))
         return 0;
-    const json_t *pods = tree_get(report, "pods");
+    const json_t *pods = attempt_pods_listed(report);
     size_t failed = 0;
     size_t taken = 0;
     TREE_EACH_ITEM (pod, pods) {

@@ -66,9 +66,6 @@ static char *describe_stop(const struct attempt_row *attempt, const char *detail
     case CAUSE_REFUSED:
     case CAUSE_INVALID:
         return text_format("cluster %s refused it%s%s", cluster, colon, detail);
-    case CAUSE_START_TIMEOUT:
-        return text_format("its pods did not all find nodes on cluster %s within %s%s%s", cluster,
-                           clock_format_duration(attempt->life.start_timeout).text, colon, detail);
     case CAUSE_VANISHED:
         return text_format("its copy on cluster %s disappeared, and not by Ferry's order%s%s",
                            cluster, colon, detail);

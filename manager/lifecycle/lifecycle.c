@@ -124,6 +124,8 @@ static void note_progress(struct lifecycle_attempt *attempt, const struct lifecy
         attempt->created = true;
         attempt->start_deadline = after(event->now, attempt->start_timeout);
     }
+    if (event->report.waits_anew && attempt->start_deadline != CLOCK_NEVER)
+        attempt->start_deadline = after(event->now, attempt->start_timeout);
     if (event->report.bound)
         attempt->start_deadline = CLOCK_NEVER;
     bool begins = !had_begun && attempt->created && (has_begun(attempt) || progress != JOB_PLACED);
@@ -205,8 +207,10 @@ static void check_deadlines(struct lifecycle_attempt *attempt, const struct life
     if (event->now >= end_deadline(attempt))
         stop(attempt, job_state_is_finished(attempt->progress) ? CAUSE_NONE : CAUSE_OUT_OF_TIME);
     if (event->now >= attempt->start_deadline && attempt->order == ORDER_RUN) {
-        if (event->stuck)
+        if (event->start == START_STUCK)
             stop(attempt, CAUSE_START_TIMEOUT);
+        else if (event->start == START_SETTLED)
+            attempt->start_deadline = CLOCK_NEVER;
         else
             attempt->start_deadline = after(event->now + CLOCK_SECOND, attempt->start_timeout);
     }

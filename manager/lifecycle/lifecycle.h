@@ -70,6 +70,13 @@ enum mirror_state {
     MIRROR_STOPPED /* it did not finish and will run no more, but its cluster keeps its logs */
 };
 
+/* How an attempt's start stands when its start timeout has passed. */
+enum start_verdict {
+    START_UNCLEAR,
+    START_STUCK,  /* its cluster is in touch, and its pods are seen not to start */
+    START_SETTLED /* it runs and no pod waits, though its minimum was never seen bound at once */
+};
+
 struct lifecycle_event {
     enum {
         EVENT_HOLD,      /* the hold annotation was set to `hold` */
@@ -85,8 +92,8 @@ struct lifecycle_event {
     union {
         bool hold;
         enum stop_cause cause;
-        bool leaves_claims; /* EVENT_DELETE: its cluster has more to remove than the mirror */
-        bool stuck; /* EVENT_TIMER: its cluster is in touch, and its pods are seen not to start */
+        bool leaves_claims;       /* EVENT_DELETE: its cluster has more to remove than the mirror */
+        enum start_verdict start; /* EVENT_TIMER */
         struct {
             int64_t number;
             bool created; /* the mirror was found on the cluster */
@@ -98,7 +105,8 @@ struct lifecycle_event {
             enum mirror_state mirror;
             enum job_state progress;
             bool quiet;
-            bool bound; /* the gang's minimum has found nodes */
+            bool bound;      /* the gang's minimum has found nodes */
+            bool waits_anew; /* the pods that now lack nodes get a start timeout of their own */
             bool permanent;
             bool disturbed;
             bool doubted; /* the attempt is known only from a backup */

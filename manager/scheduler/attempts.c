@@ -25,6 +25,11 @@ static bool takes_room(const json_t *pod)
            (text_equal(phase, "Pending") || text_equal(phase, "Running"));
 }
 
+static int64_t pods_alike(const json_t *pod)
+{
+    return (int64_t)tally_max(0, tally_min(tree_integer(pod, 1, "alike"), INT32_MAX));
+}
+
 static void count_on_node(json_t *nodes, const char *node, int64_t change)
 {
     int64_t count = tree_integer(nodes, 0, node) + change;
@@ -37,33 +42,35 @@ static void hold_unbound(struct booking *booking, const json_t *pod_set, const j
 {
     json_t *forecast = tree_get(pod_set, "nodes");
     json_auto_t *unbound = json_copy(forecast);
-    ARRAY(const char *) elsewhere = {0};
+    json_auto_t *elsewhere = json_object();
     TREE_EACH_ITEM (pod, pods) {
         if (!takes_room(pod) ||
             !text_equal(tree_string(pod, "podSet"), tree_string(pod_set, "name")))
             continue;
         const char *node = tree_string(pod, "node");
-        if (tree_integer(unbound, 0, node) > 0)
-            count_on_node(unbound, node, -1);
-        else
-            ARRAY_ADD(elsewhere, node);
+        int64_t foreseen = (int64_t)tally_min(pods_alike(pod), tree_integer(unbound, 0, node));
+        count_on_node(unbound, node, -foreseen);
+        count_on_node(elsewhere, node, pods_alike(pod) - foreseen);
     }
     TREE_EACH_MEMBER (node, count, unbound) {
         int64_t left = json_integer_value(count);
-        for (; left > 0 && elsewhere.count > 0; left--) {
-            count_on_node(forecast, node, -1);
-            count_on_node(forecast, elsewhere.items[--elsewhere.count], 1);
+        for (const char *other; left > 0 && (other = tree_first_key(elsewhere));) {
+            int64_t moved = (int64_t)tally_min(left, tree_integer(elsewhere, 0, other));
+            count_on_node(forecast, node, -moved);
+            count_on_node(forecast, other, moved);
+            count_on_node(elsewhere, other, -moved);
+            left -= moved;
         }
         hold_pods(booking, node, tree_get(pod_set, "requests"), left);
     }
-    free(elsewhere.items);
 }
 
 static void book_room(struct booking *booking, const json_t *forecast, const json_t *pods)
 {
     TREE_EACH_ITEM (pod, pods)
         if (takes_room(pod))
-            hold_pods(booking, tree_string(pod, "node"), tree_get(pod, "requests"), 1);
+            hold_pods(booking, tree_string(pod, "node"), tree_get(pod, "requests"),
+                      pods_alike(pod));
     TREE_EACH_ITEM (pod_set, forecast)
         hold_unbound(booking, pod_set, pods);
 }

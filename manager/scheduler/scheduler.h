@@ -87,7 +87,8 @@ struct scheduler_attempt *scheduler_attempt_add(struct scheduler *scheduler,
 /* An opaque pointer that comes back in evictions. */
 void scheduler_attempt_set_owner(struct scheduler_attempt *attempt, void *owner);
 /* The attempt's reported pods. It counts once: its live bound pods where they are, and the rest of
- * its reservation where its pods last were, or were forecast. */
+ * its reservation where its pods last were, or were forecast. An item with
+ * `"alike": 3` stands for three pods. */
 void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_attempt *attempt,
                                 const json_t *pods);
 /* It has ended or was told to stop, so its quota and room will come free without an eviction. */

@@ -9,14 +9,16 @@
     "SELECT id, job_id, number, api_version, kind, namespace, name, cluster, standing_order, "     \
     "progress, cause, created, charged, start_timeout, active_limit, placed_at, started_at, "      \
     "ended_at, start_deadline, end_deadline, remove_at, reason, message, placement, pods, "        \
-    "status, status_before FROM attempts "
+    "status, status_before, pod_counts, pods_collected, first_failure, warnings FROM attempts "
 #define OWED "(charged OR standing_order = 'remove')"
 
 /* The columns that change, and their values. */
 #define CHANGING_COLUMNS                                                                           \
     "standing_order, progress, cause, created, charged, started_at, ended_at, start_deadline, "    \
-    "end_deadline, remove_at, due_at, reason, message, pods, status"
-#define CHANGING_PLACES "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15"
+    "end_deadline, remove_at, due_at, reason, message, pods, status, pod_counts, "                 \
+    "pods_collected, first_failure, warnings"
+#define CHANGING_PLACES                                                                            \
+    "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19"
 #define CHANGING_VALUES(row, life)                                                                 \
     sql_text(lifecycle_order_name((life)->order)), sql_text(job_state_name((life)->progress)),     \
         sql_text(lifecycle_cause_name((life)->cause)), sql_integer((life)->created),               \
@@ -25,7 +27,8 @@
         sql_time((life)->remove_at), sql_time(lifecycle_due_time(life)),                           \
         sql_text((row)->reason ? (row)->reason : ""),                                              \
         sql_text((row)->message ? (row)->message : ""), sql_json((row)->pods),                     \
-        sql_json((life)->charged ? (row)->status : NULL)
+        sql_json((life)->charged ? (row)->status : NULL), sql_json((row)->pod_counts),             \
+        sql_json((row)->pods_collected), sql_json((row)->first_failure), sql_json((row)->warnings)
 
 void attempt_row_release(struct attempt_row *row)
 {
@@ -38,6 +41,10 @@ void attempt_row_release(struct attempt_row *row)
     free(row->message);
     json_decref(row->placement);
     json_decref(row->pods);
+    json_decref(row->pod_counts);
+    json_decref(row->pods_collected);
+    json_decref(row->first_failure);
+    json_decref(row->warnings);
     json_decref(row->status);
     json_decref(row->status_before);
     *row = (struct attempt_row){0};
@@ -66,7 +73,7 @@ int attempt_table_update(struct store *store, const struct attempt_row *row, str
     return sql_write(store,
                      "UPDATE attempts SET (" CHANGING_COLUMNS ") = (" CHANGING_PLACES "), "
                      "payload = CASE WHEN ?5 THEN payload END, "
-                     "status_before = CASE WHEN ?5 THEN status_before END WHERE id = ?16",
+                     "status_before = CASE WHEN ?5 THEN status_before END WHERE id = ?20",
                      SQL_VALUES(CHANGING_VALUES(row, &row->life), sql_text(row->id)), error);
 }
 
@@ -118,7 +125,11 @@ static int take_attempt(sqlite3_stmt *row, void *context, struct error *error)
     if (sql_column_json(row, 23, &attempt->placement, error) < 0 ||
         sql_column_json(row, 24, &attempt->pods, error) < 0 ||
         sql_column_json(row, 25, &attempt->status, error) < 0 ||
-        sql_column_json(row, 26, &attempt->status_before, error) < 0)
+        sql_column_json(row, 26, &attempt->status_before, error) < 0 ||
+        sql_column_json(row, 27, &attempt->pod_counts, error) < 0 ||
+        sql_column_json(row, 28, &attempt->pods_collected, error) < 0 ||
+        sql_column_json(row, 29, &attempt->first_failure, error) < 0 ||
+        sql_column_json(row, 30, &attempt->warnings, error) < 0)
         return -1;
     return 1;
 }

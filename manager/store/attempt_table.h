@@ -24,6 +24,11 @@ struct attempt_row {
     char *message;
     json_t *placement;
     json_t *pods;
+    /* Each may be NULL. The migration that adds their columns describes them. */
+    json_t *pod_counts;
+    json_t *pods_collected;
+    json_t *first_failure;
+    json_t *warnings;
     /* Dropped from the database once the attempt is not charged: */
     json_t *status;
     json_t *status_before;

@@ -6,13 +6,15 @@
 #include "common/amounts.h"
 #include "common/map.h"
 #include "common/marks.h"
+#include "common/pod_failure.h"
 #include "common/text.h"
 #include "worker-agent/kubernetes/pod_report.h"
 
 /* Pods and nodes arrive in any order, so a node is kept for as long as pods name it. */
 struct node {
     char *name;
-    char *report; /* JSON without `free`; NULL while the cluster has no such Node */
+    char *report;        /* JSON without `free`; NULL while the cluster has no such Node */
+    const char *problem; /* as a pod's `nodeProblem`, or NULL */
     bool listed;
     LIST_HEAD(, pod) pods;
 };
@@ -29,6 +31,8 @@ struct group {
     char *attempt;
     bool claimed;
     struct member_list members;
+    struct pod_failure *first_failure; /* NULL until there is one */
+    struct worker_warnings warnings;
 };
 
 /* Kept only if it takes room on a node, or is stamped. */
@@ -37,6 +41,7 @@ struct pod {
     struct shape *shape;
     struct group *group; /* with `member`: set if it is stamped */
     struct member *member;
+    int32_t priority; /* negative for a placeholder, and otherwise 0 */
     bool listed;
     LIST_ENTRY(pod) link;
 };
@@ -47,11 +52,56 @@ struct inventory {
     struct map *pods;   /* by UID */
     struct map *shapes; /* by canonical JSON */
     struct map *groups; /* by "namespace/attempt" */
+    struct map *claims; /* the claimed groups, by attempt */
 };
 
 static void notify_node(const struct inventory *inventory, const struct node *node)
 {
     inventory->listener.node_changed(inventory->listener.context, node->name);
+}
+
+static void notify_group(const struct inventory *inventory, const struct group *group)
+{
+    if (group->claimed)
+        inventory->listener.group_changed(inventory->listener.context, group->attempt);
+}
+
+static void note_failure(struct group *group, const json_t *report)
+{
+    struct pod_failure first = {0};
+    if (group->first_failure)
+        first = *group->first_failure;
+    pod_failure_note(&first, report);
+    if (!group->first_failure && first.kind != POD_FAILURE_NONE)
+        group->first_failure = memory_allocate(sizeof first);
+    if (group->first_failure)
+        *group->first_failure = first;
+}
+
+/* A dead node's pods keep the status that they last had, so the node's trouble is added. */
+static void set_member_report(struct inventory *inventory, struct pod *pod, json_t *report)
+{
+    tree_set_string(report, pod->node ? pod->node->problem : NULL, "nodeProblem");
+    SCOPED_FREE char *text = tree_dump(report);
+    if (text_equal(text, pod->member->report))
+        return;
+    text_replace(&pod->member->report, text);
+    note_failure(pod->group, report);
+    notify_group(inventory, pod->group);
+}
+
+static void set_node_problem(struct inventory *inventory, struct node *node, const char *problem)
+{
+    if (text_equal(problem, node->problem))
+        return;
+    node->problem = problem;
+    struct pod *pod;
+    LIST_FOREACH (pod, &node->pods, link) {
+        const char *text = pod->member ? pod->member->report : NULL;
+        json_auto_t *report = text ? tree_parse_stored(text, strlen(text)) : NULL;
+        if (report)
+            set_member_report(inventory, pod, report);
+    }
 }
 
 static struct node *ensure_node(struct inventory *inventory, const char *name)
@@ -96,6 +146,9 @@ void inventory_put_node(void *context, json_t *object)
 {
     struct node *node = ensure_node(context, tree_string(object, "metadata", "name"));
     node->listed = true;
+    const json_t *ready = tree_find(tree_get(object, "status", "conditions"), "type", "Ready");
+    bool is_down = ready && !text_equal(tree_string(ready, "status"), "True");
+    set_node_problem(context, node, is_down ? "NodeNotReady" : NULL);
     SCOPED_FREE char *report = describe_node(object);
     if (text_equal(report, node->report))
         return;
@@ -108,6 +161,7 @@ static void remove_node(struct inventory *inventory, struct node *node)
     if (!node || !node->report)
         return;
     text_replace(&node->report, NULL);
+    set_node_problem(inventory, node, "NodeDeleted");
     notify_node(inventory, node);
     drop_node_if_unused(inventory, node);
 }
@@ -151,11 +205,25 @@ json_t *inventory_node_report(const struct inventory *inventory, const char *nam
         return NULL;
     json_t *report = memory_require(tree_parse_stored(node->report, strlen(node->report)));
     json_t *free_room = json_copy(tree_get(report, "allocatable"));
+    json_auto_t *if_preempted = json_copy(free_room);
+    int32_t highest = INT32_MIN;
+    bool has_placeholder = false;
     const struct pod *pod;
-    LIST_FOREACH (pod, &node->pods, link)
-        if (!is_claimed(pod))
-            amounts_subtract(free_room, pod->shape->requests);
+    LIST_FOREACH (pod, &node->pods, link) {
+        if (is_claimed(pod))
+            continue;
+        amounts_subtract(free_room, pod->shape->requests);
+        if (pod->priority == 0) {
+            amounts_subtract(if_preempted, pod->shape->requests);
+        } else {
+            has_placeholder = true;
+            highest = pod->priority > highest ? pod->priority : highest;
+        }
+    }
     tree_set(report, free_room, "free");
+    if (has_placeholder)
+        tree_set(report, json_pack("{si sO}", "priority", highest, "free", if_preempted),
+                 "placeholders");
     return report;
 }
 
@@ -213,6 +281,9 @@ static void take_room(struct inventory *inventory, struct pod *pod, const json_t
     }
     leave_node(inventory, pod);
     pod->shape = shape;
+    /* A job of Ferry's is never a placeholder, even one that no attempt lists. */
+    int64_t priority = pod->group ? 0 : tree_integer(object, 0, "spec", "priority");
+    pod->priority = priority < 0 && priority >= INT32_MIN ? (int32_t)priority : 0;
     pod->node = ensure_node(inventory, tree_string(object, "spec", "nodeName"));
     LIST_INSERT_HEAD(&pod->node->pods, pod, link);
     notify_room(inventory, pod);
@@ -235,6 +306,8 @@ static struct group *ensure_group(struct inventory *inventory, const char *names
 static void free_group(void *value)
 {
     struct group *group = value;
+    worker_warnings_release(&group->warnings);
+    free(group->first_failure);
     free(group->key);
     free(group->attempt);
     free(group);
@@ -244,12 +317,6 @@ static void drop_group_if_unused(struct inventory *inventory, struct group *grou
 {
     if (!group->claimed && TAILQ_EMPTY(&group->members))
         free_group(map_remove(inventory->groups, group->key));
-}
-
-static void notify_group(const struct inventory *inventory, const struct group *group)
-{
-    if (group->claimed)
-        inventory->listener.group_changed(inventory->listener.context, group->attempt);
 }
 
 static void free_member(struct member *member)
@@ -273,17 +340,19 @@ static void leave_group(struct inventory *inventory, struct pod *pod)
     drop_group_if_unused(inventory, TAKE(pod->group));
 }
 
-static void update_member(struct inventory *inventory, struct pod *pod, const json_t *object,
-                          const char *attempt)
+static void join_group(struct inventory *inventory, struct pod *pod, const json_t *metadata,
+                       const char *attempt)
+{
+    pod->group = ensure_group(inventory, tree_string(metadata, "namespace"), attempt);
+    pod->member = memory_allocate(sizeof *pod->member);
+    pod->member->name = text_copy(tree_string(metadata, "name"));
+    pod->member->uid = text_copy(tree_string(metadata, "uid"));
+    TAILQ_INSERT_TAIL(&pod->group->members, pod->member, link);
+}
+
+static void update_member(struct inventory *inventory, struct pod *pod, const json_t *object)
 {
     const json_t *metadata = tree_get(object, "metadata");
-    if (!pod->group) {
-        pod->group = ensure_group(inventory, tree_string(metadata, "namespace"), attempt);
-        pod->member = memory_allocate(sizeof *pod->member);
-        pod->member->name = text_copy(tree_string(metadata, "name"));
-        pod->member->uid = text_copy(tree_string(metadata, "uid"));
-        TAILQ_INSERT_TAIL(&pod->group->members, pod->member, link);
-    }
     struct member *member = pod->member;
     const json_t *owner = json_array_get(tree_get(metadata, "ownerReferences"), 0);
     text_replace(&member->owner_kind, tree_string(owner, "kind"));
@@ -294,11 +363,7 @@ static void update_member(struct inventory *inventory, struct pod *pod, const js
     member->succeeded = text_equal(tree_string(object, "status", "phase"), "Succeeded");
     member->deleting |= tree_get(metadata, "deletionTimestamp") != NULL;
     json_auto_t *report = pod_report(object, member->terminating);
-    SCOPED_FREE char *text = tree_dump(report);
-    if (text_equal(text, member->report))
-        return;
-    text_replace(&member->report, text);
-    notify_group(inventory, pod->group);
+    set_member_report(inventory, pod, report);
 }
 
 static void remove_pod(struct inventory *inventory, const char *uid)
@@ -331,17 +396,25 @@ void inventory_put_pod(void *context, json_t *object)
         leave_node(inventory, pod);
         leave_group(inventory, pod);
     }
-    if (*attempt)
-        update_member(inventory, pod, object, attempt);
+    if (*attempt && !pod->group)
+        join_group(inventory, pod, tree_get(object, "metadata"), attempt);
     if (takes_room)
         take_room(inventory, pod, object);
     else
         leave_node(inventory, pod);
+    if (pod->group)
+        update_member(inventory, pod, object);
 }
 
 void inventory_delete_pod(void *context, json_t *object)
 {
-    remove_pod(context, tree_string(object, "metadata", "uid"));
+    struct inventory *inventory = context;
+    const char *uid = tree_string(object, "metadata", "uid");
+    /* Its last state may be the only one that tells of a failure. */
+    struct pod *pod = map_get(inventory->pods, uid);
+    if (pod && pod->group)
+        update_member(inventory, pod, object);
+    remove_pod(inventory, uid);
 }
 
 void inventory_begin_pods(void *context)
@@ -371,6 +444,7 @@ struct member_list *inventory_claim(struct inventory *inventory, const char *nam
     struct group *group = ensure_group(inventory, namespace, attempt);
     notify_room_of_group(inventory, group);
     group->claimed = true;
+    map_put(inventory->claims, attempt, group);
     return &group->members;
 }
 
@@ -378,15 +452,47 @@ void inventory_release(struct inventory *inventory, const char *namespace, const
 {
     struct group *group = ensure_group(inventory, namespace, attempt);
     group->claimed = false;
+    map_remove(inventory->claims, attempt);
     notify_room_of_group(inventory, group);
     drop_group_if_unused(inventory, group);
+}
+
+const char *inventory_attempt_of_pod(const struct inventory *inventory, const char *uid)
+{
+    const struct pod *pod = map_get(inventory->pods, uid);
+    return pod && pod->group ? pod->group->attempt : NULL;
+}
+
+struct worker_warnings *inventory_warnings(struct inventory *inventory, const char *namespace,
+                                           const char *attempt)
+{
+    SCOPED_FREE char *key = text_format("%s/%s", namespace, attempt);
+    struct group *group = map_get(inventory->groups, key);
+    return group && group->claimed ? &group->warnings : NULL;
+}
+
+void inventory_announce_group(const struct inventory *inventory, const char *attempt)
+{
+    const struct group *group = map_get(inventory->claims, attempt);
+    if (group)
+        notify_group(inventory, group);
+}
+
+void inventory_add_findings(const struct inventory *inventory, const char *attempt, json_t *report)
+{
+    const struct group *group = map_get(inventory->claims, attempt);
+    if (!group || !report)
+        return;
+    if (group->first_failure)
+        tree_set(report, pod_failure_encode(group->first_failure), "firstFailure");
+    tree_set(report, worker_warnings_encode(&group->warnings), "warnings");
 }
 
 struct inventory *inventory_create(struct inventory_listener listener)
 {
     struct inventory *inventory = memory_allocate(sizeof *inventory);
-    *inventory =
-        (struct inventory){listener, map_create(), map_create(), map_create(), map_create()};
+    *inventory = (struct inventory){listener,     map_create(), map_create(),
+                                    map_create(), map_create(), map_create()};
     return inventory;
 }
 
@@ -401,6 +507,7 @@ void inventory_destroy(struct inventory *inventory)
     map_destroy(inventory->pods, free_pod);
     map_destroy(inventory->nodes, free_node);
     map_destroy(inventory->shapes, free_shape);
+    map_destroy(inventory->claims, NULL);
     map_destroy(inventory->groups, free_group);
     free(inventory);
 }

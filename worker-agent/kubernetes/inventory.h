@@ -7,6 +7,7 @@
 #include <sys/queue.h>
 
 #include "common/tree.h"
+#include "common/worker_warnings.h"
 
 struct inventory;
 
@@ -51,3 +52,13 @@ json_t *inventory_node_report(const struct inventory *inventory, const char *nam
 struct member_list *inventory_claim(struct inventory *inventory, const char *namespace,
                                     const char *attempt);
 void inventory_release(struct inventory *inventory, const char *namespace, const char *attempt);
+
+/* The attempt whose stamp the pod with this UID has, or NULL. */
+const char *inventory_attempt_of_pod(const struct inventory *inventory, const char *uid);
+/* The warnings of a claimed group, for the caller to add to; otherwise NULL. */
+struct worker_warnings *inventory_warnings(struct inventory *inventory, const char *namespace,
+                                           const char *attempt);
+/* Calls group_changed, if the attempt has claimed a group. */
+void inventory_announce_group(const struct inventory *inventory, const char *attempt);
+/* Sets `firstFailure` and `warnings` in the report of an attempt, which may be NULL. */
+void inventory_add_findings(const struct inventory *inventory, const char *attempt, json_t *report);

@@ -41,10 +41,68 @@ bool pod_was_told_to_end(const json_t *pod)
            (!pod_is_live(pod) && *tree_string(status, "reason"));
 }
 
+static void raise_to(json_t *amounts, const json_t *least)
+{
+    TREE_EACH_MEMBER (resource, quantity, least)
+        if (quantity_amount(resource, quantity) > amounts_get(amounts, resource))
+            json_object_set(amounts, resource, quantity);
+}
+
+/* While a container or a pod is being resized, it takes the larger of what it has and what it asks
+ * for. If its node has turned the request down for good, it takes what it has. */
+static void follow_resize(json_t *holder, const json_t *status, bool is_infeasible)
+{
+    if (!tree_get(status, "resources", "requests"))
+        return;
+    json_t *requests = json_object();
+    if (!is_infeasible)
+        json_object_update(requests, tree_get(holder, "resources", "requests"));
+    raise_to(requests, tree_get(status, "resources", "requests"));
+    raise_to(requests, tree_get(status, "allocatedResources"));
+    tree_set(holder, json_pack("{so}", "requests", requests), "resources");
+}
+
+/* New reference. */
+static json_t *resize_containers(const json_t *containers, const json_t *statuses,
+                                 bool is_infeasible)
+{
+    json_t *resized = json_array();
+    TREE_EACH_ITEM (container, containers) {
+        json_t *copy = json_copy(container);
+        follow_resize(copy, tree_find(statuses, "name", tree_string(container, "name")),
+                      is_infeasible);
+        json_array_append_new(resized, copy);
+    }
+    return resized;
+}
+
+/* The pod's spec with the requests that a scheduler counts. New reference. */
+static json_t *effective_spec(const json_t *pod)
+{
+    const json_t *status = tree_get(pod, "status");
+    const json_t *pending = tree_find(tree_get(status, "conditions"), "type", "PodResizePending");
+    bool is_infeasible = text_equal(tree_string(pending, "reason"), "Infeasible") ||
+                         text_equal(tree_string(status, "resize"), "Infeasible");
+    json_t *spec = json_object();
+    json_object_update(spec, tree_get(pod, "spec"));
+    tree_set(spec,
+             resize_containers(tree_get(spec, "containers"), tree_get(status, "containerStatuses"),
+                               is_infeasible),
+             "containers");
+    tree_set(spec,
+             resize_containers(tree_get(spec, "initContainers"),
+                               tree_get(status, "initContainerStatuses"), is_infeasible),
+             "initContainers");
+    if (tree_get(spec, "resources", "requests"))
+        follow_resize(spec, status, is_infeasible);
+    return spec;
+}
+
 json_t *pod_requests(const json_t *pod)
 {
     struct error error;
-    json_t *requests = amounts_of_pod(tree_get(pod, "spec"), &error);
+    json_auto_t *spec = effective_spec(pod);
+    json_t *requests = amounts_of_pod(spec, &error);
     if (requests)
         return requests;
     log_warning("the requests of pod %s/%s are not counted: %s",
@@ -186,6 +244,8 @@ json_t *pod_report(const json_t *pod, bool terminating)
         tree_set(report, unready_containers(status), "unready");
     set_time(report, "createdAt", tree_string(pod, "metadata", "creationTimestamp"));
     tree_set(report, terminating ? json_true() : NULL, "terminating");
+    bool is_disrupted = terminating && (disruption_of(status) || *tree_string(status, "reason"));
+    tree_set(report, is_disrupted ? json_true() : NULL, "disrupted");
     add_runs(report, tree_get(status, "initContainerStatuses"));
     add_runs(report, tree_get(status, "containerStatuses"));
     set_unless_empty(report, "ip", tree_string(status, "podIP"));

@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "common/timer.h"
 #include "worker-agent/backend/description.h"
+#include "worker-agent/kubernetes/event_watch.h"
 #include "worker-agent/kubernetes/holdings.h"
 
 enum {
@@ -33,6 +34,7 @@ struct survey {
     struct survey_options options;
     struct kube_informer *nodes, *pods;
     struct holdings *holdings;
+    struct event_watch *events; /* NULL until the attempts that they are about have been found */
     LIST_HEAD(, mirror_watch) watches;
     struct timer *round_timer;
     struct kube_call *call;
@@ -120,6 +122,9 @@ static void review(void *context)
     attempts_set_paused(survey->options.attempts, survey->round_problem != NULL);
     if (!survey->complete && has_seen_everything(survey))
         survey->complete = changed = true;
+    if (survey->complete && !survey->events)
+        survey->events = event_watch_create(survey->options.client, survey->options.inventory,
+                                            survey->options.namespaces);
     if (changed)
         survey->options.changed(survey->options.context);
 }
@@ -350,6 +355,7 @@ void survey_destroy(struct survey *survey)
     kube_call_cancel(survey->call);
     timer_destroy(survey->round_timer);
     drop_watches(survey, NULL);
+    event_watch_destroy(survey->events);
     holdings_destroy(survey->holdings);
     kube_informer_destroy(survey->nodes);
     kube_informer_destroy(survey->pods);

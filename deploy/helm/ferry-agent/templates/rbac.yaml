@@ -32,6 +32,13 @@
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
+# To pass on the cluster's warnings about a job, and to tell whose ReplicaSet one is about.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
 {{- end }}
 
 {{- define "ferry.subjects" -}}

@@ -37,7 +37,7 @@ static const struct {
     {"write-off", {.type = EVENT_WRITE_OFF}},
     {"give-up", {.type = EVENT_GIVE_UP}},
     {"timer", {.type = EVENT_TIMER}},
-    {"timer-stuck", {.type = EVENT_TIMER, .stuck = true}},
+    {"timer-stuck", {.type = EVENT_TIMER, .start = START_STUCK}},
     {"created", REPORT(PRESENT(JOB_PLACED))},
     {"running", REPORT(PRESENT(JOB_RUNNING), .bound = true)},
     {"succeeded", REPORT(PRESENT(JOB_SUCCEEDED), .quiet = true)},

@@ -1,0 +1,53 @@
+#include "common/pod_counts.h"
+
+#include <stdlib.h>
+
+#include "common/text.h"
+
+bool pod_counts_is_live(const json_t *pod)
+{
+    const char *phase = tree_string(pod, "phase");
+    return !text_equal(phase, "Succeeded") && !text_equal(phase, "Failed");
+}
+
+bool pod_counts_is_waiting(const json_t *pod)
+{
+    return !*tree_string(pod, "node") && text_equal(tree_string(pod, "phase"), "Pending");
+}
+
+static void count_one(json_t *counts, const char *key)
+{
+    tree_set(counts, json_integer(tree_integer(counts, 0, key) + 1), key);
+}
+
+json_t *pod_counts_by_set(const json_t *pods)
+{
+    json_t *sets = json_object();
+    TREE_EACH_ITEM (pod, pods) {
+        json_t *set = tree_ensure(sets, tree_string(pod, "podSet"));
+        if (*tree_string(pod, "node"))
+            count_one(set, "bound");
+        else if (pod_counts_is_waiting(pod))
+            count_one(set, "waiting");
+    }
+    return sets;
+}
+
+json_t *pod_counts_by_node(const json_t *pods)
+{
+    json_t *room = json_array();
+    json_auto_t *groups = json_object();
+    TREE_EACH_ITEM (pod, pods) {
+        if (!*tree_string(pod, "node") || !pod_counts_is_live(pod))
+            continue;
+        json_auto_t *group = json_pack("{ss sO*}", "podSet", tree_string(pod, "podSet"), "requests",
+                                       tree_get(pod, "requests"));
+        SCOPED_FREE char *key = tree_dump_canonical(group);
+        if (!tree_get(groups, key)) {
+            json_object_set(groups, key, group);
+            json_array_append(room, group);
+        }
+        count_one(tree_ensure(groups, key, "nodes"), tree_string(pod, "node"));
+    }
+    return room;
+}

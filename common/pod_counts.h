@@ -1,0 +1,13 @@
+/* Reads and sums up pods in the form of the agent protocol. */
+#pragma once
+
+#include "common/tree.h"
+
+/* It has not ended, as far as is known. */
+bool pod_counts_is_live(const json_t *pod);
+/* It is live, and has no node yet. */
+bool pod_counts_is_waiting(const json_t *pod);
+
+/* The members `sets` and `room` of the protocol's `podCounts`. New references. */
+json_t *pod_counts_by_set(const json_t *pods);
+json_t *pod_counts_by_node(const json_t *pods);

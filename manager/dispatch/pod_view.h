@@ -1,0 +1,9 @@
+/* What users are told of an attempt's pods: what was last reported, corrected by what the manager
+ * has learnt since. docs/api.md describes the members. */
+#pragma once
+
+#include "manager/store/attempt_table.h"
+
+/* Sets `pods`, `podCount`, `podsOmitted`, `firstFailure` and `warnings` in the attempt's
+ * description. `pods` is from kept_logs_list_pods(). */
+void pod_view_describe(json_t *description, const struct attempt_row *attempt, const json_t *pods);

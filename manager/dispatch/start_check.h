@@ -1,0 +1,24 @@
+/* Tells whether an attempt's gang has formed, is forming or is stuck.
+ *
+ * It awaits a pod that has no node while that pod's set is short of its minimum, and any pod at all
+ * until one is bound or the job runs. Pods that have not been made yet are no sign of trouble once
+ * others run, since some kinds start their roles in turn. Nothing is awaited while the agent does
+ * not tell of the pods. */
+#pragma once
+
+#include "manager/store/attempt_table.h"
+
+/* Every pod set has had nodes for its minimum, but for those that start later, unless `all`. */
+bool start_check_is_bound(const struct attempt_row *attempt, bool all);
+
+/* What the attempt awaits, for start_check_is_new_wait(). New reference. */
+json_t *start_check_awaited(const struct attempt_row *attempt);
+/* True if it awaits something, and nothing that it awaited `before`. */
+bool start_check_is_new_wait(const struct attempt_row *attempt, const json_t *before);
+
+/* True if the job runs and awaits nothing, so that its start is over whatever the counts say. */
+bool start_check_is_settled(const struct attempt_row *attempt);
+
+/* Why the attempt is stuck, in the worker's words where it has any, for the caller to free(). NULL
+ * if it awaits nothing. */
+char *start_check_explain(const struct attempt_row *attempt);
