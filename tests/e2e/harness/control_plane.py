@@ -184,6 +184,7 @@ class ControlPlane:
                     "RayJob",
                     "RayCluster",
                     "TrainingRuntime",
+                    "ClusterTrainingRuntime",
                 ):
                     self.purge(definition["spec"]["names"]["kind"])  # for their finalizers
                 with ignoring(404):
