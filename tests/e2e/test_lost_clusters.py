@@ -52,7 +52,7 @@ def test_a_job_that_moves_on_has_its_old_copy_stopped_on_return(ferry, how):
     manager, agent, job = start(ferry, "Requeue" if how == "Requeue" else "Wait")
     agent.kill()
     if how == "forget":
-        manager.ferry("cluster", "forget", "a")
+        wait_until(lambda: manager.ferry("cluster", "forget", "a"))  # once it is seen to be gone
     wait_until(lambda: history(ferry.directory, "train") == ["started 1", "started 2"])
     if how == "forget":
         manager.add_cluster("a")
