@@ -9,6 +9,8 @@
 #include "common/selector.h"
 #include "common/text.h"
 
+#define OS_LABEL "kubernetes.io/os"
+
 enum {
     CACHE_LIMIT = 64,
     GROWTH_LIMIT = 5000, /* growable nodes of one shape that are considered at a time */
@@ -276,6 +278,15 @@ static int64_t growth_left(const struct cluster *cluster, const json_t *shape)
     return left < GROWTH_LIMIT ? left : GROWTH_LIMIT;
 }
 
+/* Every kubelet labels its node with its system, and an autoscaler takes that to be Linux. */
+static json_t *describe_new_node(const json_t *shape)
+{
+    json_t *node = json_deep_copy(shape);
+    if (!tree_get(node, "labels", OS_LABEL))
+        tree_set_string(node, "linux", "labels", OS_LABEL);
+    return node;
+}
+
 void cluster_refresh_growth(struct cluster *cluster)
 {
     const json_t *shapes = tree_get(cluster->object, "spec", "autoscaling");
@@ -288,12 +299,13 @@ void cluster_refresh_growth(struct cluster *cluster)
             node->current = false;
     TREE_EACH_ITEM (shape, shapes) {
         int64_t left = growth_left(cluster, shape);
+        json_auto_t *report = describe_new_node(shape);
         for (int64_t i = 0; i < left; i++) {
             /* No real node has a slash in its name. */
             SCOPED_FREE char *name = text_format("%s/%" PRId64, tree_string(shape, "name"), i);
             struct node *node = cluster_node(cluster, name);
             node->growth = node->current = true;
-            update_node(cluster, node, shape, NODE_GROWABLE);
+            update_node(cluster, node, report, NODE_GROWABLE);
         }
     }
     MAP_EACH (struct node, node, cluster->nodes)

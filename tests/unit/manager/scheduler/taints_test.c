@@ -1,4 +1,4 @@
-/* The taints, tolerations and priority classes that Kubernetes has without being asked. */
+/* The taints, tolerations, labels and priority classes that Kubernetes has without being asked. */
 #include "common/text.h"
 #include "tests/unit/manager/scheduler/scenario.h"
 
@@ -32,6 +32,10 @@ static const struct scenario scenarios[] = {
       "cluster a 0 - 'autoscaling':[{'name':'g','maxNodes':1,'taints':[" GPU_TAINT
       "],'allocatable':{'nvidia.com/gpu':8}}]",
       "job q 0 1 gpu=1", "> 1@a", "placed 1 " TOLERATION("nvidia.com/gpu")}},
+    {"and they run Linux unless their shape says otherwise",
+     {QUEUE, "cluster a 0 - 'autoscaling':[{'name':'g','maxNodes':9,'allocatable':{'cpu':8}}]",
+      "job q 0 1 cpu=1 'nodeSelector':{'kubernetes.io/os':'windows'}",
+      "job q 0 1 cpu=1 'nodeSelector':{'kubernetes.io/os':'linux'}", "> 2@a"}},
     {"pods that are forecast elsewhere may still be bound to a tainted node",
      {QUEUE, "cluster a 1 gpu=8", "node a n gpu=8 'taints':[" GPU_TAINT "]", "job q 0 1 gpu=1",
       "> 1@a", "placed 1 " TOLERATION("nvidia.com/gpu") "],'nodes':{'n0':1}"}},
