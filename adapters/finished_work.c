@@ -180,6 +180,11 @@ static json_t *write_work(const struct parts *parts)
     return work;
 }
 
+const struct adapter_kind *finished_work_kind(void)
+{
+    return &batch_job_adapter.kind;
+}
+
 bool finished_work_has_stages(const struct adapter *adapter)
 {
     return adapter->operations->read_job_set != NULL;

@@ -10,6 +10,9 @@
 
 #include "adapters/adapter.h"
 
+/* The kind of those Jobs. */
+const struct adapter_kind *finished_work_kind(void);
+
 /* A quick test: false if this status and these reported pods show nothing that could count. */
 bool finished_work_may_show(const struct adapter *adapter, const json_t *status,
                             const json_t *pods);

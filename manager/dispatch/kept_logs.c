@@ -3,6 +3,7 @@
 #include "common/crypto.h"
 #include "common/log_tail.h"
 #include "common/text.h"
+#include "manager/dispatch/transition.h"
 #include "manager/store/log_tail_table.h"
 #include "schema/protocol.h"
 
@@ -73,6 +74,17 @@ int kept_logs_take_report(struct store *store, const struct attempt_row *attempt
             return -1;
     }
     return log_tail_table_prune(store, attempt->job_id, error);
+}
+
+void kept_logs_acknowledge(struct dispatch *dispatch, const struct attempt_row *attempt,
+                           const json_t *report)
+{
+    if (!tree_get(report, "tails") || attempt->life.order != ORDER_STOP)
+        return;
+    json_auto_t *order = transition_order_head(attempt, lifecycle_order_name(ORDER_STOP));
+    tree_set(order, json_true(), "tailsKept");
+    SCOPED_FREE char *text = tree_dump(order);
+    fleet_send(dispatch->fleet, attempt->cluster, text);
 }
 
 /* The pods that have a tail to show, by name. One that was last seen in a crash loop may have

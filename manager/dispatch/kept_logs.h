@@ -2,11 +2,16 @@
  * fetched by tail_keeper.h. A stopped pod's comes in its attempt's last report. */
 #pragma once
 
+#include "manager/dispatch/state.h"
 #include "manager/store/attempt_table.h"
 
 /* Stores a report's `tails`. */
 int kept_logs_take_report(struct store *store, const struct attempt_row *attempt,
                           const json_t *report, struct error *error);
+
+/* Once the report has been applied: lets the agent of a mirror that stays forget its `tails`. */
+void kept_logs_acknowledge(struct dispatch *dispatch, const struct attempt_row *attempt,
+                           const json_t *report);
 
 /* The attempt's pods as last reported, and after them those that are gone but for their tail. A pod
  * whose tail is kept has "logKept": true. New reference. */

@@ -1,5 +1,7 @@
 """What a stop keeps on a Kubernetes worker, and what a worker's denials come to."""
 
+import re
+
 import pytest
 
 from harness import (
@@ -90,6 +92,21 @@ def test_the_end_of_each_pods_log_outlives_a_stop(site):
     assert all(f"step 299\n{pod['metadata']['name']} ✓\nsaved\n" in log for pod in pods)
     name = pods[0]["metadata"]["name"]
     assert site.manager.kubectl("logs", name, "--tail", "1").stdout == "saved\n"
+
+
+def test_the_logs_of_pods_that_the_workers_own_deadline_deletes_are_kept(site):
+    """More pods than the manager would read as failed ones."""
+    job = site.manager.api.create(batch_job("overdue", pods=18, cpu="10m"))
+    pods = site.cluster.wait_for_pods(job, 18)
+    site.kubelet.stop_seconds = 2
+    try:
+        site.cluster.api.patch(job, {"spec": {"activeDeadlineSeconds": 1}})
+        site.manager.wait_for_state(job, "Failed")
+    finally:
+        site.kubelet.stop_seconds = 0
+    wait_until(lambda: "endedAt" in site.attempts(job)[0])
+    log = site.manager.ferry("logs", "overdue").stdout
+    assert all(re.search(f"{pod['metadata']['name'][-5:]}.*saved", log) for pod in pods), log
 
 
 def test_an_indexed_job_runs_only_its_unfinished_indexes_again(site):

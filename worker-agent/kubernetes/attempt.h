@@ -68,7 +68,7 @@ struct attempt {
     int64_t closed_at; /* since when nothing is left to create pods; 0 before that */
     bool verified;     /* since then, the server itself has listed no live pod */
 
-    /* The logs of the pods that a stop ends. */
+    /* The logs of the pods that go when the attempt ends. */
     struct stop_logs *logs;
     int64_t logs_open_by; /* the pods are ended then, even if their logs are not open */
     int64_t logs_read_by; /* 0 until the pods have gone */
@@ -122,5 +122,7 @@ json_t *attempt_report(const struct attempt *attempt, bool with_origin);
 
 /* attempt_steps.c */
 
+/* Call it when the attempt's pods have changed. */
+void attempt_follow_doomed_pods(struct attempt *attempt);
 /* Takes the steps of the attempts that were woken. The argument is a `struct attempts *`. */
 void attempt_take_steps(void *context);

@@ -255,21 +255,39 @@ static void list_live_pods(struct attempt *attempt)
 
 /* Keeping logs */
 
+static void choose_logs(struct attempt *attempt, enum stop_logs_choice choice)
+{
+    if (!attempt->logs)
+        attempt->logs =
+            stop_logs_create(attempt->set->log_reader, attempt->namespace, attempt_wake, attempt);
+    stop_logs_open(attempt->logs, attempt->pods, choice);
+}
+
+/* An operator deletes the pods of a job that is out of time or retries before it says so. If it
+ * makes a new pod instead, the job goes on, and nothing need be kept. */
+void attempt_follow_doomed_pods(struct attempt *attempt)
+{
+    if (attempt->goal != GOAL_RUN)
+        return;
+    if (attempt->logs && !attempt->closed_at &&
+        stop_logs_see_newcomer(attempt->logs, attempt->pods))
+        stop_logs_destroy(TAKE(attempt->logs));
+    const struct member *pod;
+    TAILQ_FOREACH (pod, attempt->pods, link)
+        if (pod->live && pod->deleting)
+            break;
+    if (pod || attempt->logs)
+        choose_logs(attempt, STOP_LOGS_DOOMED);
+}
+
 /* True once the pods may be ended. An attempt that is being removed keeps nothing. */
 static bool open_logs(struct attempt *attempt)
 {
     if (attempt->goal != GOAL_STOP)
         return true;
-    if (!attempt->logs) {
-        const struct stop_logs_request request = {.namespace = attempt->namespace,
-                                                  .pods = attempt->pods,
-                                                  .live_only =
-                                                      job_state_is_finished(attempt->state),
-                                                  .context = attempt,
-                                                  .progress = attempt_wake};
-        attempt->logs = stop_logs_begin(attempt->set->log_reader, &request);
+    choose_logs(attempt, job_state_is_finished(attempt->state) ? STOP_LOGS_LIVE : STOP_LOGS_ALL);
+    if (!attempt->logs_open_by)
         attempt->logs_open_by = clock_monotonic() + LOGS_OPEN_PATIENCE_MS;
-    }
     return stop_logs_are_open(attempt->logs) || attempt_has_come(attempt, attempt->logs_open_by);
 }
 

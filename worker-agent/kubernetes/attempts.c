@@ -118,6 +118,8 @@ static bool has_succeeded_pod(const struct attempt *attempt)
 void attempts_stop(struct attempts *attempts, const json_t *order)
 {
     struct attempt *attempt = take_order(attempts, order, GOAL_STOP);
+    if (tree_is_true(order, "tailsKept"))
+        stop_logs_destroy(TAKE(attempt->logs));
     if (!attempt->stop_after && has_succeeded_pod(attempt))
         attempt->stop_after = clock_monotonic() + SUCCESS_PATIENCE_MS;
 }
@@ -203,6 +205,7 @@ void attempts_mirror_left(struct attempts *attempts, const json_t *mirror)
 void attempts_pods_changed(struct attempts *attempts, const char *id)
 {
     struct attempt *attempt = map_get(attempts->by_id, id);
+    attempt_follow_doomed_pods(attempt);
     attempt_notify(attempt);
     attempt_wake(attempt);
 }

@@ -87,14 +87,13 @@ struct kube_request resumption_next(struct resumption *resumption,
                                     const struct resumption_target *target, struct buffer *path)
 {
     const char *job = tree_first_key(resumption->statuses);
-    const struct adapter_kind *kind = adapter_kind(target->adapter);
+    const struct adapter_kind *kind = job ? finished_work_kind() : adapter_kind(target->adapter);
     json_decref(resumption->body);
+    kube_path(path, kind->api_version, kind->plural, target->namespace, job ? job : target->name);
     if (job) {
-        kube_path(path, "batch/v1", "jobs", target->namespace, job);
         kube_path_segment(path, "status");
         resumption->body = make_status_patch(resumption, tree_value_of_key(job), target->attempt);
     } else {
-        kube_path(path, kind->api_version, kind->plural, target->namespace, target->name);
         resumption->body = make_last_patch(target);
     }
     kube_path_query(path, "fieldManager", "ferry");

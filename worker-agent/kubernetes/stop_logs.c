@@ -8,6 +8,7 @@
 #include "common/crypto.h"
 #include "common/log.h"
 #include "common/log_tail.h"
+#include "common/map.h"
 #include "common/text.h"
 #include "schema/protocol.h"
 
@@ -33,9 +34,8 @@ struct stop_logs {
     char *namespace;
     void *context;
     void (*progress)(void *context);
-    struct tail *tails;
-    size_t count, capacity;
-    size_t bytes_each;
+    json_t *chosen;    /* for the UID of each pod seen, whether its log was asked for */
+    struct map *tails; /* by the pod's UID */
     size_t unopened, unread;
 };
 
@@ -61,10 +61,15 @@ static void on_opened(void *context)
         count_down(tail->logs, &tail->logs->unopened);
 }
 
+static size_t bytes_each(const struct stop_logs *logs)
+{
+    return MIN(LOG_TAIL_BYTES, PROTOCOL_TAILS_BYTES / MAX(1, map_size(logs->tails)));
+}
+
 static bool on_bytes(void *context, const char *bytes, size_t length)
 {
     struct tail *tail = context;
-    log_tail_append(&tail->text, tail->logs->bytes_each, bytes, length);
+    log_tail_append(&tail->text, bytes_each(tail->logs), bytes, length);
     return true;
 }
 
@@ -137,63 +142,91 @@ static const char *choose_container(const json_t *pod)
     return latest;
 }
 
-static void add_tails(struct stop_logs *logs, const struct member_list *pods, bool live)
+static void add_tail(struct stop_logs *logs, const struct member *member)
 {
-    const struct member *member;
-    TAILQ_FOREACH (member, pods, link) {
-        if (member->live != live || logs->count == PROTOCOL_TAILS)
-            continue;
-        json_auto_t *pod = tree_parse_stored(member->report, strlen(member->report));
-        const char *container = choose_container(pod);
-        if (!container)
-            continue;
-        logs->tails =
-            memory_reserve(logs->tails, &logs->capacity, logs->count + 1, sizeof *logs->tails);
-        logs->tails[logs->count++] =
-            (struct tail){.logs = logs,
+    json_auto_t *pod = tree_parse_stored(member->report, strlen(member->report));
+    const char *container = choose_container(pod);
+    if (!container || map_size(logs->tails) == PROTOCOL_TAILS)
+        return;
+    struct tail *tail = memory_allocate(sizeof *tail);
+    *tail = (struct tail){.logs = logs,
                           .pod = json_pack("{ss sO* sO* ss}", "name", member->name, "podSet",
                                            tree_get(pod, "podSet"), "createdAt",
                                            tree_get(pod, "createdAt"), "container", container),
-                          .live = live,
+                          .live = member->live,
                           .waiting = true};
-    }
+    map_put(logs->tails, member->uid, tail);
+    TAILQ_INSERT_TAIL(&logs->reader->waiting, tail, link);
+    logs->unopened++;
+    logs->unread++;
 }
 
-struct stop_logs *stop_logs_begin(struct stop_log_reader *reader,
-                                  const struct stop_logs_request *request)
+static bool is_chosen(const struct member *member, enum stop_logs_choice choice)
+{
+    return (member->terminating && member->deleting) || choice == STOP_LOGS_ALL ||
+           (choice == STOP_LOGS_LIVE && member->live);
+}
+
+void stop_logs_open(struct stop_logs *logs, const struct member_list *pods,
+                    enum stop_logs_choice choice)
+{
+    /* The live pods come first, in case there is no room for all. */
+    for (int live = 1; live >= 0; live--) {
+        const struct member *member;
+        TAILQ_FOREACH (member, pods, link) {
+            if (member->live != live || tree_is_true(logs->chosen, member->uid))
+                continue;
+            tree_set(logs->chosen, json_boolean(is_chosen(member, choice)), member->uid);
+            if (is_chosen(member, choice))
+                add_tail(logs, member);
+        }
+    }
+    start_waiting(logs->reader);
+}
+
+bool stop_logs_see_newcomer(const struct stop_logs *logs, const struct member_list *pods)
+{
+    const struct member *member;
+    TAILQ_FOREACH (member, pods, link)
+        if (!tree_get(logs->chosen, member->uid))
+            return true;
+    return false;
+}
+
+struct stop_logs *stop_logs_create(struct stop_log_reader *reader, const char *namespace,
+                                   void (*progress)(void *context), void *context)
 {
     struct stop_logs *logs = memory_allocate(sizeof *logs);
     *logs = (struct stop_logs){.reader = reader,
-                               .namespace = text_copy(request->namespace),
-                               .context = request->context,
-                               .progress = request->progress};
-    add_tails(logs, request->pods, true);
-    if (!request->live_only)
-        add_tails(logs, request->pods, false);
-    logs->unopened = logs->unread = logs->count;
-    logs->bytes_each = MIN(LOG_TAIL_BYTES, PROTOCOL_TAILS_BYTES / MAX(1, logs->count));
-    for (size_t index = 0; index < logs->count; index++)
-        TAILQ_INSERT_TAIL(&reader->waiting, &logs->tails[index], link);
-    start_waiting(reader);
+                               .namespace = text_copy(namespace),
+                               .context = context,
+                               .progress = progress,
+                               .chosen = json_object(),
+                               .tails = map_create()};
     return logs;
+}
+
+static void free_tail(void *value)
+{
+    struct tail *tail = value;
+    if (tail->waiting)
+        TAILQ_REMOVE(&tail->logs->reader->waiting, tail, link);
+    if (tail->call) {
+        kube_call_cancel(tail->call);
+        give_back_connection(tail);
+    }
+    buffer_release(&tail->text);
+    json_decref(tail->pod);
+    free(tail);
 }
 
 void stop_logs_destroy(struct stop_logs *logs)
 {
     if (!logs)
         return;
-    for (struct tail *tail = logs->tails; tail < logs->tails + logs->count; tail++) {
-        if (tail->waiting)
-            TAILQ_REMOVE(&logs->reader->waiting, tail, link);
-        if (tail->call) {
-            kube_call_cancel(tail->call);
-            give_back_connection(tail);
-        }
-        buffer_release(&tail->text);
-        json_decref(tail->pod);
-    }
+    map_destroy(logs->tails, free_tail);
     start_waiting(logs->reader);
-    free(logs->tails);
+    json_decref(logs->chosen);
     free(logs->namespace);
     free(logs);
 }
@@ -211,11 +244,13 @@ bool stop_logs_are_read(const struct stop_logs *logs)
 json_t *stop_logs_report(const struct stop_logs *logs)
 {
     json_t *tails = json_array();
-    for (size_t index = 0; index < logs->count; index++) {
-        const struct tail *tail = &logs->tails[index];
+    MAP_EACH (struct tail, tail, logs->tails) {
         if (!tail->opened)
             continue;
-        SCOPED_FREE char *text = crypto_base64_encode(buffer_text(&tail->text), tail->text.length);
+        /* Its share may have shrunk since it was read. */
+        SCOPED(buffer_release) struct buffer share = {0};
+        log_tail_append(&share, bytes_each(logs), buffer_text(&tail->text), tail->text.length);
+        SCOPED_FREE char *text = crypto_base64_encode(buffer_text(&share), share.length);
         json_t *entry = json_copy(tail->pod);
         tree_set_string(entry, text, "text");
         json_array_append_new(tails, entry);
