@@ -30,7 +30,7 @@ def template(container="main", **spec):
         "tty": False,
         "workingDir": "",
         "env": [{"name": "EMPTY", "value": ""}, {"name": "CORES", "valueFrom": divided}],
-        "ports": [{"containerPort": 8000}],
+        "ports": [{"name": "metrics", "containerPort": 8000}],
         "resources": {"requests": {"cpu": "0.250", "memory": "0.5Gi"}, "limits": AMOUNTS},
         "volumeMounts": [{"name": "scratch", "mountPath": "/scratch", "readOnly": False}],
     }

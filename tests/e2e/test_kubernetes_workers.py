@@ -206,7 +206,8 @@ def test_a_gang_that_cannot_bind_is_withdrawn_and_runs_elsewhere(fleet):
     fleet.manager.api.patch(east, {"spec": {"startTimeout": "3s"}})
     job = pytorch_job("gang", workers=2)
     for role in job["spec"]["pytorchReplicaSpecs"].values():
-        role["template"]["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
+        port = {"name": "web", "containerPort": 80, "hostPort": 80}
+        role["template"]["spec"]["containers"][0]["ports"] = [port]
     try:
         job, _ = fleet.run(job, "west", pods=3)
     finally:

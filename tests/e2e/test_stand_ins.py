@@ -118,13 +118,19 @@ def test_a_training_job_is_denied_or_warned_about(cluster):
     with pytest.raises(ApiError, match="403 .*denied the request.*must be 1"):
         cluster.api.create(headless)
 
-    job = cluster.api.create(pytorch_job("classless", priorityClassName="absent"))
-    about = f"involvedObject.uid={job['metadata']['uid']},type=Warning"
-    event = wait_until(lambda: cluster.api.list("Event", fieldSelector=about))[0]
-    assert event["reason"] == "FailedCreatePod"
-    assert event["message"].startswith("Error creating: ") and "absent" in event["message"]
-    assert "status" not in cluster.api.get(job)
-    cluster.api.delete(job)
+    nameless = pytorch_job("nameless", workers=0)
+    master = nameless["spec"]["pytorchReplicaSpecs"]["Master"]["template"]["spec"]
+    master["containers"][0]["ports"] = [{"containerPort": 8000}]
+    for manifest, reason, cause in (
+        (pytorch_job("classless", priorityClassName="absent"), "FailedCreatePod", "absent"),
+        (nameless, "FailedCreateService", "name: Required value"),
+    ):
+        job = cluster.api.create(manifest)
+        about = f"involvedObject.uid={job['metadata']['uid']},reason={reason}"
+        event = wait_until(lambda about=about: cluster.api.list("Event", fieldSelector=about))[0]
+        assert event["message"].startswith("Error creating: ") and cause in event["message"]
+        assert "status" not in cluster.api.get(job)
+        cluster.api.delete(job)
 
 
 def test_a_job_set_is_suspended_resumed_and_restarted(cluster):

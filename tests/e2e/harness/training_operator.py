@@ -30,18 +30,30 @@ class Framework:
     member: str
     container: str
     restart_policy: str
+    port: tuple
     leaders: tuple
     followers: tuple = ("Worker",)
 
 
 FRAMEWORKS = {
-    "JAXJob": Framework("jaxReplicaSpecs", "jax", "Never", ()),
-    "PaddleJob": Framework("paddleReplicaSpecs", "paddle", "OnFailure", ("Master",)),
-    "PyTorchJob": Framework("pytorchReplicaSpecs", "pytorch", "OnFailure", ("Master",)),
-    "TFJob": Framework(
-        "tfReplicaSpecs", "tensorflow", "Never", ("Chief", "Master"), ("Evaluator", "PS", "Worker")
+    "JAXJob": Framework("jaxReplicaSpecs", "jax", "Never", ("jaxjob-port", 6666), ()),
+    "PaddleJob": Framework(
+        "paddleReplicaSpecs", "paddle", "OnFailure", ("master", 36543), ("Master",)
     ),
-    "XGBoostJob": Framework("xgbReplicaSpecs", "xgboost", "Never", ("Master",)),
+    "PyTorchJob": Framework(
+        "pytorchReplicaSpecs", "pytorch", "OnFailure", ("pytorchjob-port", 23456), ("Master",)
+    ),
+    "TFJob": Framework(
+        "tfReplicaSpecs",
+        "tensorflow",
+        "Never",
+        ("tfjob-port", 2222),
+        ("Chief", "Master"),
+        ("Evaluator", "PS", "Worker"),
+    ),
+    "XGBoostJob": Framework(
+        "xgbReplicaSpecs", "xgboost", "Never", ("xgboostjob-port", 9999), ("Master",)
+    ),
 }
 
 
@@ -211,14 +223,21 @@ class TrainingOperator(Operator):
             pod["spec"].setdefault("initContainers", []).append(WAIT_FOR_MASTER)
         return pod
 
+    def new_service(self, job, pod):
+        """It has the operator's port and the container's, so one with no name makes it invalid."""
+        main = next(c for c in pod["spec"]["containers"] if c["name"] == self.framework.container)
+        ports = dict([self.framework.port])
+        ports |= {each.get("name", ""): each["containerPort"] for each in main.get("ports", [])}
+        name, labels = pod["metadata"]["name"], pod["metadata"]["labels"]
+        spec = {"clusterIP": "None", "selector": labels}
+        spec["ports"] = [{"name": key, "port": port} for key, port in ports.items()]
+        return owned(job, "Service", name, labels, spec=spec)
+
     def reconcile_role(self, job, role, replicas, pods):
         for index in range(replicas["replicas"]):
             pod = self.new_pod(job, role, replicas, index)
-            name, selector = pod["metadata"]["name"], pod["metadata"]["labels"]
             self.ensure(job, pod, "FailedCreatePod", "Error creating: ")
-            spec = {"clusterIP": "None", "selector": selector}
-            service = owned(job, "Service", name, selector, spec=spec)
-            self.ensure(job, service, "FailedCreateService", "Error creating: ")
+            self.ensure(job, self.new_service(job, pod), "FailedCreateService", "Error creating: ")
         pods = [p for p in pods.values() if label(p, f"{PREFIX}/replica-type") == role.lower()]
         for pod in pods:
             if int(label(pod, f"{PREFIX}/replica-index")) >= replicas["replicas"]:
