@@ -3,6 +3,8 @@
 #include "worker-agent/kubernetes/attempts.h"
 
 #define JOBS "/apis/batch/v1/namespaces/ml/jobs"
+#define RAY_JOBS "/apis/ray.io/v1/namespaces/ml/rayjobs"
+#define RAY_CLUSTER "/apis/ray.io/v1/namespaces/ml/rayclusters/train-x"
 #define NOT_FOUND "{'code':404,'message':'not found','details':{'name':'train'}}"
 #define NO_PODS "{'metadata':{'resourceVersion':'1'},'items':[]}"
 #define COMPLETE "{'status':{'conditions':[{'type':'Complete','status':'True'}]}}"
@@ -298,6 +300,61 @@ static void only_some_edits_are_disturbances(void **state)
     }
 }
 
+/* Runs a RayJob to its end, and gives the order to stop. */
+static void finish_ray_job(void)
+{
+    json_auto_t *message = test_json(
+        "{'id':'a','apiVersion':'ray.io/v1','kind':'RayJob','namespace':'ml','name':'train',"
+        "'mirror':{'apiVersion':'ray.io/v1','kind':'RayJob','metadata':{'name':'train','namespace':"
+        "'ml','labels':{'ferry.dev/attempt':'a'}},'spec':{'shutdownAfterJobFinishes':true}}}");
+    attempts_run(test.attempts, message);
+    struct evhttp_request *create = expect(EVHTTP_REQ_POST, RAY_JOBS);
+    json_auto_t *job = scripted_body(create);
+    assert_true(tree_integer(job, 0, "spec", "ttlSecondsAfterFinished") >
+                365 * CLOCK_DAY / CLOCK_SECOND);
+    tree_set_string(job, "job-uid", "metadata", "uid");
+    tree_set(job,
+             test_json("{'jobDeploymentStatus':'Complete','jobStatus':'SUCCEEDED',"
+                       "'rayClusterName':'train-x'}"),
+             "status");
+    SCOPED_FREE char *text = tree_dump(job);
+    scripted_reply(create, 201, text);
+    RUN_UNTIL(&test.server, says("state", "Succeeded"));
+    attempts_stop(test.attempts, message);
+}
+
+static void a_finished_ray_job_stays_and_its_cluster_is_deleted(void **state)
+{
+    (void)state;
+    finish_ray_job();
+    scripted_reply(expect(EVHTTP_REQ_GET, RAY_CLUSTER), 500, "{'message':'later'}");
+    scripted_reply(expect(EVHTTP_REQ_GET, RAY_CLUSTER), 200,
+                   "{'metadata':{'uid':'cluster-uid','ownerReferences':[{'uid':'job-uid'}]}}");
+    struct evhttp_request *deletion = expect(EVHTTP_REQ_DELETE, RAY_CLUSTER);
+    json_auto_t *options = scripted_body(deletion);
+    assert_json(tree_get(options, "preconditions"), "{'uid':'cluster-uid'}");
+    scripted_reply(deletion, 200, "{}");
+    expect(EVHTTP_REQ_GET, "/pods?labelSelector=");
+}
+
+static void a_ray_cluster_of_another_owner_is_left_alone(void **state)
+{
+    (void)state;
+    finish_ray_job();
+    scripted_reply(expect(EVHTTP_REQ_GET, RAY_CLUSTER), 200,
+                   "{'metadata':{'uid':'cluster-uid','ownerReferences':[{'uid':'other'}]}}");
+    expect(EVHTTP_REQ_GET, "/pods?labelSelector=");
+}
+
+static void without_the_right_to_ray_clusters_the_job_is_deleted(void **state)
+{
+    (void)state;
+    finish_ray_job();
+    scripted_reply(expect(EVHTTP_REQ_GET, RAY_CLUSTER), 403,
+                   "{'reason':'Forbidden','message':'no'}");
+    expect(EVHTTP_REQ_DELETE, RAY_JOBS "/train");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -315,6 +372,9 @@ int main(void)
         TEST(a_run_waits_for_a_name_that_is_being_freed),
         TEST(a_mirror_that_lost_its_stamp_is_left_alone),
         TEST(only_some_edits_are_disturbances),
+        TEST(a_finished_ray_job_stays_and_its_cluster_is_deleted),
+        TEST(a_ray_cluster_of_another_owner_is_left_alone),
+        TEST(without_the_right_to_ray_clusters_the_job_is_deleted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
