@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "adapters/paths.h"
-#include "adapters/pod_template.h"
 #include "common/text.h"
 
 enum {
@@ -37,11 +36,12 @@ static json_t *autoscaler_container(const json_t *options)
     return container;
 }
 
-static void add_variable_from(json_t *container, const char *name, const json_t *source)
+/* Only where a variable comes from matters here, so it gets no name. */
+static void add_variable_from(json_t *container, const json_t *source)
 {
-    json_auto_t *variable = json_pack("{s:s, s:O*}", "name", name, "valueFrom", source);
     if (source)
-        pod_template_put_variable(container, variable);
+        json_array_append_new(path_ensure_array(container, "env"),
+                              json_pack("{s:O}", "valueFrom", source));
 }
 
 static bool uses_token(const json_t *cluster)
@@ -53,8 +53,8 @@ static void add_to_head(const json_t *job, const json_t *cluster, json_t *templa
 {
     const json_t *redis = tree_get(cluster, "gcsFaultToleranceOptions");
     json_t *ray = first_container(template);
-    add_variable_from(ray, "REDIS_USERNAME", tree_get(redis, "redisUsername", "valueFrom"));
-    add_variable_from(ray, "REDIS_PASSWORD", tree_get(redis, "redisPassword", "valueFrom"));
+    add_variable_from(ray, tree_get(redis, "redisUsername", "valueFrom"));
+    add_variable_from(ray, tree_get(redis, "redisPassword", "valueFrom"));
     json_t *containers = tree_get(template, "spec", "containers");
     if (tree_is_true(cluster, "enableInTreeAutoscaling"))
         json_array_append_new(containers,
@@ -71,7 +71,7 @@ void ray_add_to_pod(const struct adapter *adapter, const json_t *job, const stru
     json_auto_t *token =
         json_pack("{s:{s:s, s:s}}", "secretKeyRef", "name", secret, "key", "auth_token");
     if (uses_token(cluster) && *secret)
-        add_variable_from(first_container(template), "RAY_AUTH_TOKEN", token);
+        add_variable_from(first_container(template), token);
     if (text_equal(set->name, "head"))
         add_to_head(job, cluster, template);
 }
