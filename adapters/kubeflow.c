@@ -170,10 +170,47 @@ static int validate(const struct adapter *adapter, json_t *job, const char *name
     return kind->validate ? kind->validate(tree_get(job, "spec"), &sets, findings, error) : 0;
 }
 
+/* The Training Operator gives each pod a Service with all these ports, and with its own if none has
+ * that name. The job never starts if the API server refuses the Service. */
+static json_t *service_ports(const struct kubeflow_kind *kind, const json_t *replica)
+{
+    const json_t *containers = tree_get(replica, "template", "spec", "containers");
+    return kind->port_name ? tree_get(tree_find(containers, "name", kind->container), "ports")
+                           : NULL;
+}
+
 static int check_runnable(const struct adapter *adapter, const json_t *job, struct error *error)
 {
     const struct kubeflow_kind *kind = adapter->details;
+    TREE_EACH_MEMBER (role, replica, tree_get(job, "spec", kind->specs)) {
+        const json_t *ports = service_ports(kind, replica);
+        if (tree_find(ports, "name", kind->port_name))
+            continue;
+        SCOPED_FREE char *path = text_format("spec.%s.%s.template", kind->specs, role);
+        TREE_EACH_ITEM (port, ports)
+            if (tree_integer(port, 0, "containerPort") == kind->port && *tree_string(port, "name"))
+                return error_field(
+                    error, path,
+                    "the port %d must be named %s, or the operator adds it a second time",
+                    kind->port, kind->port_name);
+    }
     return kind->check_runnable ? kind->check_runnable(tree_get(job, "spec"), error) : 0;
+}
+
+/* A Service of several ports needs a name for each. */
+static void name_ports(const struct kubeflow_kind *kind, const json_t *replica)
+{
+    const json_t *ports = service_ports(kind, replica);
+    bool has_own = tree_find(ports, "name", kind->port_name);
+    TREE_EACH_ITEM (port, ports) {
+        if (*tree_string(port, "name"))
+            continue;
+        bool is_own = !has_own && tree_integer(port, 0, "containerPort") == kind->port;
+        tree_set(port,
+                 is_own ? json_string(kind->port_name) : json_sprintf("ferry-%zu", port_index),
+                 "name");
+        has_own |= is_own;
+    }
 }
 
 static void write_role_defaults(const struct kubeflow_kind *kind, const char *role, json_t *replica)
@@ -241,6 +278,7 @@ static int finish_mirror(const struct adapter *adapter, const struct mirror_draf
         if (set->count < pod_sets_read_count(set->holder, "replicas", 1))
             tree_remove(spec, "runPolicy", "schedulingPolicy", "minResources");
         tree_set(set->holder, json_integer(set->count), "replicas");
+        name_ports(kind, set->holder);
     }
     if (kind->finish_mirror)
         kind->finish_mirror(spec);

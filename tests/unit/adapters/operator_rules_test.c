@@ -133,6 +133,26 @@ static void a_stored_mpi_job_gets_a_policy_that_its_operator_has(void **state)
     assert_succeeds(adapter_check_runnable(adapter_of(job), mirror, &error), &error);
 }
 
+static void a_kubeflow_job_has_ports_that_make_a_valid_service(void **state)
+{
+    (void)state;
+    const char *worker = "spec.pytorchReplicaSpecs.Worker.template";
+    json_auto_t *job = fixture_sample("PyTorchJob");
+    json_t *ports =
+        test_json("[{'containerPort':80},{'containerPort':23456},{'containerPort':81,'name':'a'}]");
+    tree_set(fixture_container(job, worker), ports, "ports");
+    struct error error;
+    assert_succeeds(adapter_check_runnable(adapter_of(job), job, &error), &error);
+    json_auto_t *mirror = fixture_mirror(job, NULL, "{}");
+    assert_json(
+        tree_get(fixture_container(mirror, worker), "ports"),
+        "[{'containerPort':80,'name':'ferry-0'},{'containerPort':23456,'name':'pytorchjob-port'},"
+        "{'containerPort':81,'name':'a'}]");
+    tree_set_string(json_array_get(ports, 1), "mine", "name");
+    assert_int_equal(adapter_check_runnable(adapter_of(job), job, &error), -1);
+    assert_contains(error.message, "Worker.template: the port 23456 must be named pytorchjob-port");
+}
+
 static void a_torchtune_runtime_keeps_its_model_and_its_paths(void **state)
 {
     (void)state;
@@ -178,6 +198,7 @@ int main(void)
         cmocka_unit_test(the_autoscaler_is_charged_and_runs),
         cmocka_unit_test(a_ray_job_loses_each_way_to_delete_itself),
         cmocka_unit_test(a_stored_mpi_job_gets_a_policy_that_its_operator_has),
+        cmocka_unit_test(a_kubeflow_job_has_ports_that_make_a_valid_service),
         cmocka_unit_test(a_torchtune_runtime_keeps_its_model_and_its_paths),
         cmocka_unit_test(pods_tell_of_a_train_job_without_job_counts),
     };
