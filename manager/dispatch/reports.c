@@ -114,6 +114,7 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
                              .waits_anew = start_check_is_new_wait(attempt, awaited),
                              .permanent = is_invalid_itself(attempt, report),
                              .disturbed = tree_is_true(report, "disturbed"),
+                             .lost = tree_is_true(report, "lost"),
                              .doubted = doubted,
                              .keep = dispatch->options.keep_mirrors,
                              .finish_timeout = finish_timeout(dispatch, attempt, report)}},

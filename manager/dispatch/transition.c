@@ -72,6 +72,8 @@ static char *describe_stop(const struct attempt_row *attempt, const char *detail
     case CAUSE_DISTURBED:
         return text_format("its copy on cluster %s was interfered with%s%s", cluster, colon,
                            detail);
+    case CAUSE_DATA_LOST:
+        return text_format("cluster %s lost track of it%s%s", cluster, colon, detail);
     case CAUSE_OUT_OF_TIME:
         return text_copy("it ran past its time limit");
     case CAUSE_RESTORED:

@@ -41,6 +41,9 @@ static const struct {
     [CAUSE_DISTURBED] = {.name = "Disturbed", .back_off = 2 * CLOCK_SECOND, .uses_retry = true},
     [CAUSE_CLUSTER_LOST] = {.name = "ClusterLost", .refunds_time = true},
     [CAUSE_OUT_OF_TIME] = {.name = "DeadlineExceeded", .fails_job = true},
+    [CAUSE_DATA_LOST] = {.name = "WorkerDataLost",
+                         .back_off = 2 * CLOCK_SECOND,
+                         .refunds_time = true},
     [CAUSE_RESTORED] = {.name = "Restored", .refunds_time = true},
 };
 
@@ -163,6 +166,8 @@ static void observe_charged(struct lifecycle_attempt *attempt, const struct life
         stop(attempt, CAUSE_NONE);
     else if (mirror == MIRROR_REFUSED)
         stop(attempt, event->report.permanent ? CAUSE_INVALID : CAUSE_REFUSED);
+    else if (event->report.lost && !event->report.doubted)
+        stop(attempt, CAUSE_DATA_LOST);
     else if (mirror == MIRROR_ABSENT || mirror == MIRROR_STOPPED)
         stop(attempt, event->report.doubted ? CAUSE_RESTORED : CAUSE_VANISHED);
     else if (event->report.disturbed)

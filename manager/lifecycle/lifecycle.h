@@ -32,7 +32,8 @@ enum stop_cause {
     CAUSE_DISTURBED,
     CAUSE_CLUSTER_LOST,
     CAUSE_OUT_OF_TIME,
-    CAUSE_RESTORED, /* it ended at some time that a restored manager has no record of */
+    CAUSE_DATA_LOST, /* the worker lost its record of it */
+    CAUSE_RESTORED,  /* it ended at some time that a restored manager has no record of */
 };
 
 struct lifecycle_job {
@@ -109,6 +110,7 @@ struct lifecycle_event {
             bool waits_anew; /* the pods that now lack nodes get a start timeout of their own */
             bool permanent;
             bool disturbed;
+            bool lost;
             bool doubted; /* the attempt is known only from a backup */
             int64_t keep; /* how long a mirror stays once its pods have ended */
             /* How long the pods that outlive a success may go on; 0 if none is doing work. */

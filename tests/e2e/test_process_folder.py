@@ -152,4 +152,5 @@ def test_an_attempt_that_cannot_be_vouched_for_is_queued_again_at_no_cost(worker
 
     worker.manager.wait_for_state(job, "Succeeded")
     assert history(worker.folder, "sweep") == ["started 1", "started 2"]
+    assert worker.attempts(job)[0]["reason"] == "WorkerDataLost"
     assert "restored, copied or deleted" in worker.manager.ferry("describe", "sweep").stdout

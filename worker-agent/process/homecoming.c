@@ -13,7 +13,7 @@
 #include "worker-agent/process/data_folder.h"
 #include "worker-agent/process/pod_folder.h"
 
-static const char *const kept_files[] = {"../" DATA_FOLDER_ORDER, POD_MANIFEST, POD_PLAN};
+static const char *const kept_files[] = {("../" DATA_FOLDER_ORDER), POD_MANIFEST, POD_PLAN};
 
 struct homecoming {
     char *pod_folder;

@@ -49,6 +49,7 @@ static const struct {
     {"unknown", REPORT(.mirror = MIRROR_UNKNOWN, .progress = JOB_PLACED)},
     {"absent-with-pods", REPORT(.mirror = MIRROR_ABSENT, .progress = JOB_PLACED)},
     {"gone", REPORT(GONE)},
+    {"lost", REPORT(GONE, .lost = true)},
     {"refused", REPORT(.mirror = MIRROR_REFUSED, .progress = JOB_PLACED, .quiet = true)},
     {"invalid",
      REPORT(.mirror = MIRROR_REFUSED, .progress = JOB_PLACED, .quiet = true, .permanent = true)},
@@ -197,6 +198,20 @@ static void not_knowing_changes_nothing(void **state)
     assert_trace("place timer timer", "Placed run, Placed, Placed");
 }
 
+static void a_worker_that_loses_its_data_uses_no_retry(void **state)
+{
+    (void)state;
+    struct world world = {.job.state = JOB_PENDING};
+    for (int round = 0; round <= LIFECYCLE_RETRY_LIMIT; round++) {
+        step(&world, event_named("place"));
+        step(&world, event_named("running"));
+        step(&world, event_named("lost"));
+        assert_int_equal(world.attempt.cause, CAUSE_DATA_LOST);
+        assert_int_equal(world.job.state, JOB_PENDING);
+    }
+    assert_int_equal(world.job.retries, 0);
+}
+
 static void trouble_on_a_cluster_backs_off_from_it(void **state)
 {
     (void)state;
@@ -328,6 +343,7 @@ int main(void)
         cmocka_unit_test(an_ending_that_races_with_a_stop_counts),
         cmocka_unit_test(holding_stops_and_resuming_queues),
         cmocka_unit_test(not_knowing_changes_nothing),
+        cmocka_unit_test(a_worker_that_loses_its_data_uses_no_retry),
         cmocka_unit_test(trouble_on_a_cluster_backs_off_from_it),
         cmocka_unit_test(time_limits_fail_the_job),
         cmocka_unit_test(the_time_limit_spans_attempts),
