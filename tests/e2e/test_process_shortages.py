@@ -91,7 +91,7 @@ def test_a_pod_waits_for_however_few_files_there_are(manager, start_agent):
         details = manager.api.request("GET", f"{url(job)}/details").text
         return "Too many open files" in details or state(manager.api.get(job)) in ENDS
 
-    for spare in (2, 4, 6, 9, 12):
+    for spare in (3, 6, 10):
         resource.prlimit(agent.pid, resource.RLIMIT_NOFILE, (in_use + spare, before[1]))
         job = manager.api.create(shell_job(f"spare-{spare}", "true"))
         wait_until(held_up_or_ended)

@@ -49,6 +49,7 @@ def test_a_manager_with_a_full_disk_refuses_writes_stops_nothing_and_recovers(fe
     steady, ending = manager.api.create_all(counted_job(n, folder) for n in ("steady", "ending"))
     for job in (steady, ending):
         manager.wait_for_state(job, "Running")
+    wait_until(lambda: history(folder, "steady") and history(folder, "ending"))
 
     with full_disk(manager, (manager.data_dir / "ferry.db-wal").stat().st_size):
         refused = manager.api.request("POST", url("Job"), batch_job("refused"))
