@@ -75,6 +75,19 @@ def losses(before, after, path=""):
     return [loss for key, old, new in pairs for loss in losses(old, new, f"{path}/{key}")]
 
 
+def attempts(manager, job):
+    return manager.api.get(f"{url(job)}/details")["attempts"]
+
+
+def read_attempts(manager, job):
+    """Release 0.1.0 showed a stopped attempt's pods as live, so only their places must stay."""
+    found = attempts(manager, job)
+    for attempt in found:
+        if attempt["state"] == "Stopped":
+            attempt["pods"] = [(pod["name"], pod.get("node")) for pod in attempt["pods"]]
+    return found
+
+
 def read_records(manager):
     """All that the manager has stored, as its API gives it."""
     api = manager.api
@@ -86,7 +99,7 @@ def read_records(manager):
         if item["kind"] in ("ClusterQueue", "LocalQueue", "ClusterSet"):
             item.pop("status", None)
         if state(item):
-            records[f"{path}/details"] = api.get(f"{path}/details")["attempts"]
+            records[f"{path}/details"] = read_attempts(manager, item)
     for route in ("tokens", "auditrecords"):
         records[route] = {item["id"]: item for item in api.get(f"{OWN}/{route}")["items"]}
     return records
@@ -116,10 +129,6 @@ def upgrade_agent(agent):
     agent.start()
     wait_until(lambda: agent.log().count("connected to") > connections)
     agent.wait_until_ready()
-
-
-def attempts(manager, job):
-    return manager.api.get(f"{url(job)}/details")["attempts"]
 
 
 class Site:
