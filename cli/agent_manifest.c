@@ -88,7 +88,7 @@ static void add_job_rules(json_t *rules)
         add_rule(rules, "", copied[index],
                  json_pack("[ssssss]", "get", "list", "watch", "create", "update", "delete"));
     add_rule(rules, "", "persistentvolumeclaims",
-             json_pack("[sssss]", "get", "list", "watch", "create", "delete"));
+             json_pack("[ssss]", "get", "list", "watch", "create"));
     add_rule(rules, "", "serviceaccounts", json_pack("[ss]", "list", "watch"));
     add_rule(rules, "", "pods", json_pack("[s]", "delete"));
     add_rule(rules, "", "pods/log", json_pack("[s]", "get"));

@@ -202,7 +202,10 @@ def test_a_job_sets_claim_and_first_stage_outlive_a_stop_and_the_mirror(site, po
     site.agent.restart()
     site.manager.api.delete(job)
     wait_until(lambda: not site.manager.query(f"SELECT 1 FROM attempts WHERE name = '{name}'"))
-    assert (site.claim(f"out-{name}") == claim) == (policy == "Retain")
+    if policy == "Retain":
+        stays(lambda: site.claim(f"out-{name}") == claim)
+    else:
+        wait_until(lambda: not site.claim(f"out-{name}"))
 
 
 def test_a_strangers_claim_is_neither_used_nor_deleted(site):

@@ -24,7 +24,7 @@ static void finish_manifest(struct attempt *attempt, json_t *manifest)
     if (lack)
         log_warning("%s/%s: %s", attempt->namespace, attempt->name, lack);
     if (!attempt->rights.lacks_claims)
-        attempt->claims.list = storage_take_claims(attempt->adapter, manifest);
+        claims_plan(&attempt->claims, storage_take_claims(attempt->adapter, manifest));
     if (attempt->rights.lacks_resumption)
         tree_remove(manifest, "metadata", "annotations", ANNOTATION_FINISHED_WORK);
     if (!resumption_prepare(attempt->adapter, manifest) && local_queue)

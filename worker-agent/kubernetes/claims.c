@@ -1,6 +1,49 @@
 #include "worker-agent/kubernetes/claims.h"
 
 #include "common/marks.h"
+#include "common/text.h"
+
+static bool goes_with_job(const json_t *object)
+{
+    return tree_get(object, "metadata", "labels", LABEL_GOES_WITH_JOB) != NULL;
+}
+
+static bool is_anchor(const json_t *object)
+{
+    return text_equal(tree_string(object, "kind"), "ConfigMap");
+}
+
+json_t *claims_anchor(const char *namespace, const char *uid)
+{
+    return json_pack("{ss ss s{so ss s{ss ss}}}", "apiVersion", "v1", "kind", "ConfigMap",
+                     "metadata", "name", json_sprintf("ferry-claims-%s", uid), "namespace",
+                     namespace, "labels", LABEL_ORIGIN_UID, uid, LABEL_GOES_WITH_JOB, "true");
+}
+
+void claims_plan(struct claims *claims, json_t *list)
+{
+    claims->list = list;
+    TREE_EACH_ITEM (claim, list) {
+        if (!goes_with_job(claim))
+            continue;
+        const json_t *metadata = tree_get(claim, "metadata");
+        json_array_insert_new(list, 0,
+                              claims_anchor(tree_string(metadata, "namespace"),
+                                            tree_string(metadata, "labels", LABEL_ORIGIN_UID)));
+        return;
+    }
+}
+
+static void tie_to_anchor(const json_t *list, const json_t *anchor)
+{
+    TREE_EACH_ITEM (claim, list)
+        if (goes_with_job(claim))
+            tree_set(claim,
+                     json_pack("[{ss ss ss ss}]", "apiVersion", "v1", "kind", "ConfigMap", "name",
+                               tree_string(anchor, "metadata", "name"), "uid",
+                               tree_string(anchor, "metadata", "uid")),
+                     "metadata", "ownerReferences");
+}
 
 bool claims_are_made(const struct claims *claims)
 {
@@ -10,7 +53,8 @@ bool claims_are_made(const struct claims *claims)
 struct kube_request claims_next(const struct claims *claims, struct buffer *path)
 {
     const json_t *claim = json_array_get(claims->list, 0);
-    kube_path(path, "v1", "persistentvolumeclaims", tree_string(claim, "metadata", "namespace"),
+    kube_path(path, "v1", is_anchor(claim) ? "configmaps" : "persistentvolumeclaims",
+              tree_string(claim, "metadata", "namespace"),
               claims->taken ? tree_string(claim, "metadata", "name") : NULL);
     return (struct kube_request){.method = claims->taken ? "GET" : "POST",
                                  .path = path->bytes,
@@ -39,7 +83,8 @@ static enum copier_outcome compare(const json_t *wanted, const json_t *found, st
 enum copier_outcome claims_answered(struct claims *claims, const struct kube_reply *reply,
                                     const struct error *failure, struct error *error)
 {
-    const json_t *wanted = tree_get(json_array_get(claims->list, 0), "metadata");
+    const json_t *first = json_array_get(claims->list, 0);
+    const json_t *wanted = tree_get(first, "metadata");
     bool was_reading = claims->taken;
     claims->taken = !was_reading && reply->code == 409;
     if (claims->taken || (was_reading && reply->code == 404))
@@ -49,9 +94,13 @@ enum copier_outcome claims_answered(struct claims *claims, const struct kube_rep
         outcome = copier_judge_failure(reply, failure, error);
     else if (was_reading)
         outcome = compare(wanted, tree_get(reply->object, "metadata"), error);
-    if (outcome == COPIER_GO_ON)
-        json_array_remove(claims->list, 0);
-    else
-        error_record_context(error, "cannot make the claim %s", tree_string(wanted, "name"));
+    if (outcome != COPIER_GO_ON) {
+        error_record_context(error, "cannot make the %s %s", tree_string(first, "kind"),
+                             tree_string(wanted, "name"));
+        return outcome;
+    }
+    if (is_anchor(first))
+        tie_to_anchor(claims->list, reply->object);
+    json_array_remove(claims->list, 0);
     return outcome;
 }

@@ -1,5 +1,9 @@
 /* A job's own claims (see adapters/storage.h), which must exist before its mirror is created. This
- * says which request is next; its user sends it. */
+ * says which request is next; its user sends it.
+ *
+ * The agent has no right to delete claims, so that it cannot harm anyone's data. Those that are to
+ * go with the job are owned by an empty ConfigMap, their anchor, and the cluster collects them when
+ * the agent deletes that. */
 #pragma once
 
 #include "common/kube_client.h"
@@ -7,9 +11,14 @@
 
 /* Start from zero. */
 struct claims {
-    json_t *list; /* those that are not known to exist yet */
+    json_t *list; /* the anchor and the claims that are not known to exist yet */
     bool taken;   /* something has the first one's name, and must be looked at */
 };
+
+/* Takes over `list`, which is from storage_take_claims(). */
+void claims_plan(struct claims *claims, json_t *list);
+/* The anchor of the job with this UID. New reference. */
+json_t *claims_anchor(const char *namespace, const char *uid);
 
 bool claims_are_made(const struct claims *claims);
 /* The request borrows from `path` and `claims`. */

@@ -1,7 +1,7 @@
 #include "worker-agent/kubernetes/companions.h"
 
 #include "common/log.h"
-#include "common/marks.h"
+#include "worker-agent/kubernetes/claims.h"
 
 /* Takes over the reference. */
 static void add(struct companions *companions, json_t *companion)
@@ -24,12 +24,10 @@ void companions_read(struct companions *companions, const struct adapter *adapte
 
 void companions_add_claims(struct companions *companions, const json_t *order)
 {
-    TREE_EACH_ITEM (name, tree_get(order, "claims", "names"))
-        add(companions,
-            json_pack("{ss s{ss s{ss ss s{ss ss}}}}", "plural", "persistentvolumeclaims", "object",
-                      "apiVersion", "v1", "metadata", "name", tree_as_string(name), "namespace",
-                      tree_string(order, "namespace"), "labels", LABEL_ORIGIN_UID,
-                      tree_string(order, "claims", "uid"), LABEL_GOES_WITH_JOB, "true"));
+    const char *uid = tree_string(order, "claims", "uid");
+    if (*uid)
+        add(companions, json_pack("{ss so}", "plural", "configmaps", "object",
+                                  claims_anchor(tree_string(order, "namespace"), uid)));
 }
 
 void companions_release(struct companions *companions)

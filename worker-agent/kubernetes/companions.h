@@ -16,7 +16,7 @@ struct companions {
 /* Does nothing after the first call. */
 void companions_read(struct companions *companions, const struct adapter *adapter,
                      const json_t *mirror);
-/* Adds a remove order's `claims` to what must go. */
+/* Adds the anchor of a remove order's `claims` (see claims.h) to what must go. */
 void companions_add_claims(struct companions *companions, const json_t *order);
 void companions_release(struct companions *companions);
 

@@ -25,7 +25,7 @@
 # The agent also makes a job's own claims, so that they outlive its attempts.
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
-  verbs: [get, list, watch, create, delete]
+  verbs: [get, list, watch, create]
 - apiGroups: [""]
   resources: [pods]
   verbs: [delete]
