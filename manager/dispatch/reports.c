@@ -121,7 +121,10 @@ int reports_apply(struct dispatch *dispatch, struct record *record, const json_t
         .denied = tree_is_true(report, "denied"),
         .reason = tree_string(report, "reason"),
         .message = tree_string(report, "message")};
-    return transition_apply(dispatch, record, &transition, error);
+    if (transition_apply(dispatch, record, &transition, error) < 0)
+        return -1;
+    kept_logs_acknowledge(dispatch, attempt, report);
+    return 0;
 }
 
 static int take_attempt(struct dispatch *dispatch, struct cluster *cluster, json_t *report,

@@ -149,7 +149,8 @@ def test_whatever_the_backup_remembers_no_run_is_stopped_or_repeated(ferry):
         (folder / f"finish-{name}").touch()
         manager.wait_for_state(jobs[name], "Succeeded")
     api.delete(jobs["cleaned"])
-    wait_until(lambda: len(list((first.data_dir / "attempts").iterdir())) == 2)
+    kept = ("steady", "finished", *again)
+    wait_until(lambda: len(list((first.data_dir / "attempts").iterdir())) == len(kept))
     histories = {name: history(folder, name) for name in jobs}
 
     # The backup is made two hours old, so that the deadlines in it have passed.
