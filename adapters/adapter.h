@@ -59,6 +59,8 @@ int adapter_check_runnable(const struct adapter *adapter, const json_t *job, str
  *                 "nodeSelector": {..}, "tolerations": [..],
  *                 "nodeSelectorTerms": [..],                the required node affinity
  *                 "topology": {"level": "rack", "required": true},
+ *                 "podPriorityClass": "x",   where it is not the job's; "" for none
+ *                 "neverPreempts": true,     its pods displace none of a worker's own
  *                 "shrinkLimit": 3,       above minCount: the fewest that an elastic job may get
  *                 "startsLater": true}],  its pods are made only once others are ready or done
  *    "topology": {..},       as above, for all pod sets together

@@ -105,6 +105,17 @@ static void describe_nodes(const json_t *spec, json_t *described)
                                         "In", "values", tree_string(spec, "nodeName")));
 }
 
+/* Another scheduler than Kubernetes's own may not preempt at all. */
+static void describe_preemption(const json_t *spec, const char *job_class, json_t *described)
+{
+    const char *scheduler = tree_string(spec, "schedulerName");
+    if (text_equal(tree_string(spec, "preemptionPolicy"), "Never") ||
+        (*scheduler && !text_equal(scheduler, "default-scheduler")))
+        tree_set(described, json_true(), "neverPreempts");
+    if (!text_equal(tree_string(spec, "priorityClassName"), job_class ? job_class : ""))
+        tree_set_string(described, tree_string(spec, "priorityClassName"), "podPriorityClass");
+}
+
 static json_t *describe_pod_set(const struct pod_set *set, const json_t *spec, json_t *total,
                                 struct error *error)
 {
@@ -151,18 +162,20 @@ json_t *adapter_demand(const struct adapter *adapter, const json_t *job, const j
         return NULL;
     json_auto_t *demand = json_pack("{s:[]}", "podSets");
     json_auto_t *total = json_object();
+    const char *job_class = priority_class(adapter, job, &sets);
     POD_SETS_EACH (set, &sets) {
         json_auto_t *template = workload_pod_template(adapter, workload, set, related, error);
         json_t *described =
             template ? describe_pod_set(set, tree_get(template, "spec"), total, error) : NULL;
         if (!described)
             return NULL;
+        describe_preemption(tree_get(template, "spec"), job_class, described);
         json_array_append_new(tree_get(demand, "podSets"), described);
     }
     tree_set(demand, job_topology(job, &sets), "topology");
     if (sets.elastic)
         tree_set(demand, json_true(), "elastic");
-    tree_set_string(demand, priority_class(adapter, job, &sets), "priorityClass");
+    tree_set_string(demand, job_class, "priorityClass");
     int64_t deadline = tree_as_integer(path_get(job, adapter->deadline), 0);
     if (deadline > 0)
         tree_set(demand, json_integer(deadline), "activeDeadlineSeconds");

@@ -106,6 +106,8 @@ interface Pod {
   name: string;
   podSet: string;
   phase: string;
+  /** The phase, or what says more, such as Terminating. */
+  state?: string;
   containers?: string[];
   node?: string;
   restarts?: number;
@@ -113,6 +115,16 @@ interface Pod {
   logKept?: boolean;
   reason?: string;
   message?: string;
+}
+
+interface WorkerWarning {
+  kind: string;
+  name: string;
+  reason: string;
+  message: string;
+  count: number;
+  lastAt: string;
+  resolved: boolean;
 }
 
 interface Attempt {
@@ -128,6 +140,10 @@ interface Attempt {
   endedAt?: string;
   placement: { clusterQueue?: string };
   pods: Pod[];
+  podsOmitted?: boolean;
+  podCount?: number;
+  firstFailure?: { summary: string };
+  warnings?: WorkerWarning[];
 }
 
 interface Explanation {

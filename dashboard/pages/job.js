@@ -115,7 +115,9 @@ function subgroups(sets) {
  */
 function pods(attempt, showLog) {
   /** @param {Pod} pod */
-  const isTroubled = (pod) => Number(pod.phase === "Failed" || pod.phase === "Pending");
+  const stateOf = (pod) => pod.state ?? pod.phase;
+  /** @param {Pod} pod */
+  const isTroubled = (pod) => Number(!["Running", "Succeeded", "Stopped"].includes(stateOf(pod)));
   const sorted = attempt.pods.toSorted((left, right) => isTroubled(right) - isTroubled(left));
   /** @param {Pod} pod */
   const title = (pod) => [
@@ -124,20 +126,40 @@ function pods(attempt, showLog) {
   ];
   const rows = table(sorted.slice(0, PODS_SHOWN), (pod) => pod.name, [
     ["Pod", "", title],
-    ["Phase", "", (pod) => badge(pod.phase)],
+    ["Phase", "", (pod) => badge(stateOf(pod))],
     ["Node", "wide-only", (pod) => pod.node ?? "–"],
     ["Restarts", "number wide-only", (pod) => pod.restarts ?? 0],
     ["Exit code", "number", (pod) => pod.exitCode ?? "–"],
   ]);
-  const part = sorted.length > PODS_SHOWN && `${PODS_SHOWN} of ${number(sorted.length)} · `;
+  const total = attempt.podCount ?? sorted.length;
+  const part = total > PODS_SHOWN && `${Math.min(PODS_SHOWN, sorted.length)} of ${number(total)} · `;
+  const { firstFailure, podsOmitted, podCount } = attempt;
   return card(
     "Pods",
     h("span.muted", {}, part, `Attempt ${attempt.number} on ${attempt.cluster}`),
     attempt.notice && h("p.notice", {}, sentence(attempt.notice)),
+    firstFailure && h("p.notice.wary", {}, `First failure: ${firstFailure.summary}`),
+    podsOmitted && !podCount && h("p.notice", {}, "It has more pods than its agent can report."),
     sorted.length
       ? h("div.pods", {}, rows)
       : empty("No pods", "The cluster reports none for this attempt."),
   );
+}
+
+/** @param {Attempt} attempt */
+function warnings({ cluster, warnings = [] }) {
+  /** @param {WorkerWarning} warning */
+  const title = ({ kind, name, reason, message }) => [
+    `${reason} on ${kind} ${name}`,
+    h("small", {}, message),
+  ];
+  const rows = table(warnings.toReversed(), ({ kind, name, reason }) => `${kind} ${name} ${reason}`, [
+    ["Warning", "", title],
+    ["Last seen", "", ({ lastAt, resolved }) => [ago(lastAt), resolved && h("small", {}, "Resolved")]],
+    ["Times", "number wide-only", (warning) => number(warning.count)],
+  ]);
+  const source = h("span.muted", {}, `From cluster ${cluster}`);
+  return warnings.length > 0 && card("Warnings", source, h("div.pods", {}, rows));
 }
 
 /**
@@ -179,7 +201,7 @@ export function jobPage({ segments, redraw, reload }) {
       h(
         "div.panes",
         {},
-        h("div.stack", {}, situation(job, details), attempt && pods(attempt, log.show), log.view()),
+        h("div.stack", {}, situation(job, details), attempt && [warnings(attempt), pods(attempt, log.show)], log.view()),
         h("div.stack", {}, timeline(job, details, events), subgroups(details.demand.podSets)),
       ),
     ];

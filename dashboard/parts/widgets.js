@@ -6,8 +6,8 @@ const TONES = new Map(
   Object.entries({
     busy: ["Running", "Placed"],
     good: ["Succeeded", "Ready"],
-    wary: ["Pending", "Stopping", "Cordoned", "Draining", "Stale"],
-    bad: ["Failed", "Offline", "Inactive"],
+    wary: ["Pending", "Stopping", "Cordoned", "Draining", "Stale", "Terminating", "Unknown"],
+    bad: ["Failed", "Offline", "Inactive", "NodeNotReady", "NodeDeleted"],
     held: ["Held"],
   }).flatMap(([tone, states]) => states.map((state) => [state, tone])),
 );

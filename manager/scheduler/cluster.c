@@ -61,6 +61,7 @@ void cluster_destroy(void *cluster)
     ARRAY_EACH (column, self->columns) {
         for (int view = 0; view < ROOM_VIEWS; view++)
             free((*column)->room[view]);
+        free((*column)->placeholders);
         free((*column)->resource);
         free(*column);
     }
@@ -94,12 +95,17 @@ void cluster_set_object(struct cluster *cluster, const json_t *object)
 
 /* Columns */
 
+static void extend(tally **amounts, size_t from, size_t to)
+{
+    *amounts = memory_resize(*amounts, to + 1, sizeof(tally));
+    memset(*amounts + from, 0, (to - from) * sizeof(tally));
+}
+
 static void column_extend(struct column *column, size_t from, size_t to)
 {
-    for (int view = 0; view < ROOM_VIEWS; view++) {
-        column->room[view] = memory_resize(column->room[view], to + 1, sizeof(tally));
-        memset(column->room[view] + from, 0, (to - from) * sizeof(tally));
-    }
+    for (int view = 0; view < ROOM_VIEWS; view++)
+        extend(&column->room[view], from, to);
+    extend(&column->placeholders, from, to);
 }
 
 struct column *cluster_find_column(const struct cluster *cluster, const char *resource)
@@ -198,11 +204,17 @@ static int64_t reported_amount(const json_t *amounts, const char *resource)
     return amounts_get(amounts, resource);
 }
 
-static enum cluster_change set_room(struct cluster *cluster, const struct node *node,
-                                    const json_t *allocatable, const json_t *unused)
+static enum cluster_change set_room(struct cluster *cluster, struct node *node,
+                                    const json_t *report)
 {
+    const json_t *allocatable = tree_get(report, "allocatable");
+    const json_t *unused = tree_get(report, tree_get(report, "free") ? "free" : "allocatable");
+    const json_t *if_preempted = tree_get(report, "placeholders", "free");
+    int32_t priority = (int32_t)tally_max(
+        INT32_MIN, tally_min(-1, tree_integer(report, -1, "placeholders", "priority")));
     bool resized = false;
-    bool gained = false;
+    bool gained = priority < node->placeholder_priority && if_preempted;
+    node->placeholder_priority = priority;
     cluster_column(cluster, "pods");
     TREE_EACH_MEMBER (resource, amount, allocatable)
         cluster_column(cluster, resource);
@@ -210,8 +222,12 @@ static enum cluster_change set_room(struct cluster *cluster, const struct node *
         struct column *column = *each;
         tally size = reported_amount(allocatable, column->resource);
         tally growth = size - column->room[ROOM_EMPTY][node->slot];
-        tally gain = tally_min(size, reported_amount(unused, column->resource)) -
-                     column->room[ROOM_DRAINED][node->slot];
+        tally vacant = tally_min(size, reported_amount(unused, column->resource));
+        tally usable =
+            tally_max(vacant, tally_min(size, reported_amount(if_preempted, column->resource)));
+        tally gain = usable - column->room[ROOM_DRAINED][node->slot];
+        gained = gained || usable - vacant < column->placeholders[node->slot];
+        column->placeholders[node->slot] = usable - vacant;
         cluster_add_room(cluster, column, ROOM_EMPTY, node->slot, growth);
         cluster_add_room(cluster, column, ROOM_DRAINED, node->slot, gain);
         cluster_add_room(cluster, column, ROOM_NOW, node->slot, gain);
@@ -234,10 +250,7 @@ static bool replace(json_t **slot, const json_t *value)
 static enum cluster_change update_node(struct cluster *cluster, struct node *node,
                                        const json_t *report, enum node_state state)
 {
-    const json_t *allocatable = tree_get(report, "allocatable");
-    const json_t *unused = tree_get(report, "free");
-    enum cluster_change change =
-        set_room(cluster, node, allocatable, unused ? unused : allocatable);
+    enum cluster_change change = set_room(cluster, node, report);
     bool relabelled = replace(&node->labels, tree_get(report, "labels"));
     bool retainted = replace(&node->taints, tree_get(report, "taints"));
     if (!relabelled && !retainted && cluster->states.items[node->slot] == state)

@@ -31,6 +31,7 @@ struct node {
     bool growth;  /* stands for a node that an autoscaler could add */
     bool current; /* set since the cluster last went offline */
     size_t holdings;
+    int32_t placeholder_priority; /* the highest among its placeholders */
     json_t *labels;
     json_t *taints;
 };
@@ -38,6 +39,9 @@ struct node {
 struct column {
     char *resource;
     tally *room[ROOM_VIEWS]; /* ROOM_NOW is negative on an overbooked node */
+    /* The part of ROOM_NOW and ROOM_DRAINED that is taken by placeholders: pods of negative
+     * priority, which give way to any pod that may preempt them. */
+    tally *placeholders;
     tally total[ROOM_VIEWS]; /* over ready nodes */
 };
 

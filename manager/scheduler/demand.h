@@ -21,6 +21,7 @@ struct pod_set {
     int64_t minimum;
     struct request *requests; /* per pod; none is zero, and the last is one of "pods" */
     size_t request_count;
+    int32_t outranks; /* its pods preempt a cluster's own whose priority is below this */
     struct topology topology;
     json_t *implied_tolerations; /* see taints_implied_tolerations() */
     char *constraints;           /* all that decides which nodes suit it, as a cache key */

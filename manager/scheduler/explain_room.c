@@ -91,6 +91,7 @@ static void survey_room(struct survey *survey, const struct cluster *cluster,
                         const struct pod_set *set, enum room_view view, const bool *suitable)
 {
     tally fewest = 0;
+    int32_t outranks = packing_outranks(cluster, set, view);
     for (size_t i = 0; i < set->request_count; i++) {
         const struct request *request = &set->requests[i];
         const struct column *column = cluster_find_column(cluster, request->resource);
@@ -99,7 +100,10 @@ static void survey_room(struct survey *survey, const struct cluster *cluster,
         for (size_t slot = 0; column && slot < cluster->slots.count; slot++) {
             if (!suitable[slot])
                 continue;
-            pods += (int64_t)tally_max(0, column->room[view][slot]) / request->amount;
+            tally room = column->room[view][slot];
+            if (packing_placeholders_stay(cluster, (uint32_t)slot, outranks))
+                room -= column->placeholders[slot];
+            pods += (int64_t)tally_max(0, room) / request->amount;
             largest = tally_max(largest, column->room[ROOM_EMPTY][slot]);
         }
         if (i == 0 || pods < fewest) {

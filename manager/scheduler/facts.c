@@ -53,6 +53,7 @@ static json_t *essence_of(const json_t *object)
         {"spec"},
         {"value"},
         {"globalDefault"},
+        {"preemptionPolicy"},
     };
     json_t *essence = json_object();
     for (size_t i = 0; i < COUNT_OF(paths); i++)

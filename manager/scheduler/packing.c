@@ -9,6 +9,7 @@
 
 struct need {
     tally *room;
+    const tally *placeholders;
     int64_t amount;
 };
 
@@ -17,6 +18,7 @@ struct member {
     struct need *needs;
     uint8_t *verdicts;
     int64_t pods;
+    int32_t outranks; /* from packing_outranks() */
 };
 
 struct packer {
@@ -88,6 +90,26 @@ enum node_verdict packing_judge_node(const struct cluster *cluster, const struct
     return verdicts[judge_taints(overrides, node, set, confinement)];
 }
 
+int32_t packing_outranks(const struct cluster *cluster, const struct pod_set *set,
+                         enum room_view view)
+{
+    if (view == ROOM_EMPTY)
+        return 0;
+    TREE_EACH_ITEM (override, tree_get(cluster->object, "spec", "overrides")) {
+        const json_t *spec = override_for(override, set);
+        if (tree_get(spec, "priorityClassName") || tree_get(spec, "preemptionPolicy") ||
+            tree_get(spec, "schedulerName"))
+            return INT32_MIN;
+    }
+    return set->outranks;
+}
+
+bool packing_placeholders_stay(const struct cluster *cluster, uint32_t slot, int32_t outranks)
+{
+    const struct node *node = outranks < 0 ? cluster->slots.items[slot] : NULL;
+    return node && node->placeholder_priority >= outranks;
+}
+
 static bool node_suits(struct packer *packer, size_t index, uint32_t slot)
 {
     const struct packing_request *request = packer->request;
@@ -117,13 +139,21 @@ static void undo_spots(struct packer *packer, size_t kept)
         shift_room(packer, &packing->spots.items[--packing->spots.count], 1);
 }
 
-static int64_t pods_that_fit(const struct need *needs, uint32_t slot, int64_t wanted)
+static tally usable_room(const struct need *need, uint32_t slot, bool placeholders_stay)
 {
-    for (const struct need *need = needs; need->amount; need++)
-        if (need->room[slot] < need->amount)
+    return need->room[slot] - (placeholders_stay ? need->placeholders[slot] : 0);
+}
+
+static int64_t pods_that_fit(const struct packer *packer, size_t index, uint32_t slot,
+                             int64_t wanted)
+{
+    const struct member *member = &packer->members[index];
+    bool stay = packing_placeholders_stay(packer->cluster, slot, member->outranks);
+    for (const struct need *need = member->needs; need->amount; need++)
+        if (usable_room(need, slot, stay) < need->amount)
             return 0;
-    for (const struct need *need = needs; need->amount; need++)
-        wanted = (int64_t)tally_min(wanted, (int64_t)need->room[slot] / need->amount);
+    for (const struct need *need = member->needs; need->amount; need++)
+        wanted = (int64_t)tally_min(wanted, (int64_t)usable_room(need, slot, stay) / need->amount);
     return wanted;
 }
 
@@ -131,13 +161,13 @@ static int64_t pods_that_fit(const struct need *needs, uint32_t slot, int64_t wa
 static int64_t fill_nodes(struct packer *packer, size_t index, const struct domain *domain,
                           unsigned states, int64_t left)
 {
-    const struct need *needs = packer->members[index].needs;
     const uint8_t *node_states = packer->cluster->states.items;
     size_t count = domain ? domain->slots.count : packer->cluster->slots.count;
     size_t i = 0;
     for (; i < count && left > 0; i++) {
         uint32_t slot = domain ? domain->slots.items[i] : (uint32_t)i;
-        int64_t pods = states >> node_states[slot] & 1 ? pods_that_fit(needs, slot, left) : 0;
+        int64_t pods =
+            states >> node_states[slot] & 1 ? pods_that_fit(packer, index, slot, left) : 0;
         if (pods == 0 || !node_suits(packer, index, slot))
             continue;
         if (packer->outer_value &&
@@ -272,14 +302,15 @@ static bool resolve_member(struct packer *packer, size_t index, struct need *nee
     const struct pod_set *set = &request->demand->pod_sets[index];
     struct member *member = &packer->members[index];
     bool totals_bind = packer->states == 1U << NODE_READY && !request->diagnose;
-    *member = (struct member){needs, NULL, demand_pods(request->demand, index, request->size)};
+    *member = (struct member){needs, NULL, demand_pods(request->demand, index, request->size),
+                              packing_outranks(packer->cluster, set, request->view)};
     for (size_t i = 0; member->pods > 0 && i < set->request_count; i++) {
         const struct column *column =
             cluster_find_column(packer->cluster, set->requests[i].resource);
         int64_t amount = set->requests[i].amount;
         if (!column || (totals_bind && column->total[request->view] < (tally)amount * member->pods))
             return false;
-        needs[i] = (struct need){column->room[request->view], amount};
+        needs[i] = (struct need){column->room[request->view], column->placeholders, amount};
     }
     member->verdicts =
         cluster_verdicts(packer->cluster, buffer_text(&request->confinements[index].key));

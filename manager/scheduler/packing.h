@@ -55,3 +55,10 @@ enum node_verdict {
 enum node_verdict packing_judge_node(const struct cluster *cluster, const struct node *node,
                                      const struct pod_set *set,
                                      const struct confinement *confinement);
+
+/* The priority below which placeholders give way to the set's pods on this cluster, whose overrides
+ * may change it. For ROOM_EMPTY, which has none, it is above them all. */
+int32_t packing_outranks(const struct cluster *cluster, const struct pod_set *set,
+                         enum room_view view);
+/* True if the room that placeholders take on this node is not to be had by such pods. */
+bool packing_placeholders_stay(const struct cluster *cluster, uint32_t slot, int32_t outranks);

@@ -21,6 +21,20 @@ static char *find_priority(const struct scheduler *scheduler, struct scheduler_s
     return text_format("%s %s does not exist", facts_kind_name(kind), name);
 }
 
+/* A pod that names no class is taken to have priority 0 on its worker. */
+static int32_t preempting_priority(const struct scheduler *scheduler, const json_t *shape,
+                                   const struct pod_set *set)
+{
+    const json_t *own = tree_get(set->source, "podPriorityClass");
+    const char *name = tree_as_string(own ? own : tree_get(shape, "priorityClass"));
+    const json_t *class = facts_get(scheduler, KIND_PRIORITY_CLASS, name);
+    int32_t priority = 0;
+    bool is_known = !*name || facts_priority(scheduler, KIND_PRIORITY_CLASS, name, &priority);
+    bool preempts = is_known && !tree_is_true(set->source, "neverPreempts") &&
+                    !text_equal(tree_string(class, "preemptionPolicy"), "Never");
+    return preempts ? priority : INT32_MIN;
+}
+
 static char *find_queue_problem(const struct scheduler *scheduler,
                                 const struct scheduler_shape *shape)
 {
@@ -99,6 +113,9 @@ void waiting_route(struct scheduler *scheduler, struct scheduler_shape *shape)
     if (shape->queue)
         shape->queue->waiting += shape->waiting;
 
+    for (size_t i = 0; i < shape->demand.count; i++)
+        shape->demand.pod_sets[i].outranks =
+            preempting_priority(scheduler, shape->source, &shape->demand.pod_sets[i]);
     free(shape->problem);
     shape->problem = find_priority(scheduler, shape);
     if (tree_get(shape->source, "blocked"))

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from dashboard import Browser, Dashboard
 from harness import Api, batch_job, default_queues, pytorch_job, state, stays, url, wait_until
 
 START_TIMEOUT = 2
@@ -152,6 +153,7 @@ def test_each_pod_that_comes_in_turn_gets_the_whole_timeout(agent):
 
 def test_a_pod_beyond_its_sets_minimum_may_wait(agent):
     agent.place(pytorch_job, workers=1, start_timeout=START_TIMEOUT)
+    assert agent.attempt()["placement"]["podSets"][0]["name"] == "master"
     pods = [agent.pod(0, podSet="master"), agent.waiting(1, podSet="master")]
     agent.report("Running", pods)
     agent.goes_on()
@@ -202,6 +204,21 @@ def test_containers_have_ids_and_times_whatever_the_agent_tells(manager, agent):
     agent.report("Succeeded", [agent.pod(0, "Succeeded", restarts=1, exitCode=0)], quiet=True)
     assert container()["state"]["terminated"]["containerID"] == second["containerID"]
     assert "0001" not in manager.kubectl("describe", "pod", f"{agent.name}-0").stdout.split()
+
+
+def test_the_dashboard_shows_states_the_first_failure_and_warnings(ferry, manager, agent):
+    agent.place(pods=2)
+    pods = [agent.pod(0, terminating=True), agent.pod(1, "Failed", "b", exitCode=3)]
+    warning = {"kind": "Job", "name": agent.name, "reason": "FailedCreate", "message": "<b>no</b>"}
+    agent.report("Running", pods, warnings=[warning | {"count": 2, "lastAt": 1000}])
+    with contextlib.closing(Browser(ferry)) as browser:
+        browser.open(
+            Dashboard(ferry, manager.kubeconfig), f"job/batch/v1/default/jobs/{agent.name}"
+        )
+        browser.shows(".pods tr", f"{agent.name}-0", "Terminating")
+        browser.shows(".notice", "First failure", "on node b exited with code 3")
+        browser.shows(".pods tr", "FailedCreate", "<b>no</b>")
+        assert browser.complaints() == []
 
 
 def test_a_real_agent_counts_the_pods_that_it_cannot_list(manager):

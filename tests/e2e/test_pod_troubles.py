@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import batch_job, default_queues, local_queue, namespace, url, wait_until
+from harness import batch_job, default_queues, local_queue, namespace, pod, url, wait_until
 from harness.stand_in import timestamp
 
 NODES = ("node-0", "node-1", "node-2")
@@ -51,7 +51,7 @@ def start(site, name, pods=1, **options):
     job = site.manager.api.create(batch_job(name, pods=pods, **options))
     running = site.worker.wait_for_pods(job, pods)
     site.manager.wait_for_state(job, "Running")
-    return job, [pod | {"apiVersion": "v1", "kind": "Pod"} for pod in running]
+    return job, running
 
 
 def test_a_pod_security_denial_is_the_reason_for_a_start_timeout(site):
@@ -70,7 +70,7 @@ def test_a_pod_security_denial_is_the_reason_for_a_start_timeout(site):
 
 
 def test_warnings_about_a_jobs_pods_and_children_arrive_but_no_strangers(site):
-    job, (pod,) = start(site, "warned")
+    job, (own,) = start(site, "warned")
     mirror = site.worker.api.get(job)
 
     def child_of(owner, name):
@@ -84,15 +84,15 @@ def test_warnings_about_a_jobs_pods_and_children_arrive_but_no_strangers(site):
 
     warn(site, child_of(None, "warned-stranger"), "NotOurs", "of a namesake")
     warn(site, child_of(child_of(mirror, "child"), "grandchild"), "Throttled", "of a descendant")
-    warn(site, pod, "FailedMount", "volume data is \x1b[31mgone")
+    warn(site, own, "FailedMount", "volume data is \x1b[31mgone")
     wait_until(lambda: "of a descendant" in why(site, job) and "FailedMount" in why(site, job))
     described = site.manager.ferry("describe", "warned").stdout
     assert "Job/grandchild" in described and "NotOurs" not in described
     assert "\x1b" not in described + why(site, job)
-    assert "FailedMount" in site.manager.kubectl("describe", "pod", pod["metadata"]["name"]).stdout
+    assert "FailedMount" in site.manager.kubectl("describe", "pod", own["metadata"]["name"]).stdout
 
     for number in range(40):
-        warn(site, pod, f"Noise{number}", "x" * 3000)
+        warn(site, own, f"Noise{number}", "x" * 3000)
     wait_until(lambda: "Noise39" in why(site, job))
     warnings = attempt_of(site, job)["warnings"]
     assert len(warnings) == 32 and max(len(warning["message"]) for warning in warnings) < 1024
@@ -109,6 +109,48 @@ def test_a_pod_that_fails_and_goes_while_the_manager_is_down_is_the_first_failur
     site.manager.wait_for_state(job, "Failed")
     name, node = culprit["metadata"]["name"], culprit["spec"]["nodeName"]
     assert f"pod {name} on node {node} exited with code 7" in why(site, job)
+
+
+def test_placeholders_give_way_only_to_pods_that_may_preempt_them(site):
+    def priority_class(name, value, **members):
+        kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+        return kind | {"metadata": {"name": name}, "value": value} | members
+
+    classes = [priority_class("filler", -10), priority_class("meek", 5, preemptionPolicy="Never")]
+    site.worker.apply(classes)
+    site.manager.api.create_all(classes)
+    fillers = [
+        site.worker.api.create(pod(f"filler-{n}", nodeName=n, cpu=7, priorityClassName="filler"))
+        for n in NODES
+    ]
+    # The agent has seen the placeholders once it has seen a later pod.
+    fillers.append(site.worker.api.create(pod("marker", nodeName=NODES[0], memory="1Gi")))
+    wait_until(lambda: site.agent.worker_cluster()["status"]["free"]["memory"] == "95Gi")
+    job, _ = start(site, "bold", cpu=4)
+    meek = site.manager.api.create(batch_job("meek", cpu=5, priorityClassName="meek"))
+    assert "Not now" in why(site, meek)
+    for item in filter(site.worker.api.find, fillers):
+        site.worker.api.delete(item)
+    site.manager.wait_for_state(meek, "Running")
+    for item in (job, meek):
+        site.manager.api.delete(item)
+
+
+def test_an_agent_that_may_not_list_events_still_runs_jobs(site):
+    def set_events_verbs(verbs):
+        role = site.worker.api.list("Role", "default")[0]
+        for rule in role["rules"]:
+            if rule["resources"] == ["events"]:
+                rule["verbs"] = verbs
+        site.worker.api.patch(role, {"rules": role["rules"]})
+
+    set_events_verbs(["get"])
+    site.agent.restart()
+    wait_until(lambda: "not shown this cluster's warnings" in site.agent.log_path.read_text())
+    job, pods = start(site, "unwarned")
+    site.worker.kubelet.finish(pods)
+    site.manager.wait_for_state(job, "Succeeded")
+    set_events_verbs(["list", "watch"])
 
 
 def test_a_pod_on_a_dead_node_is_not_shown_running_and_is_the_first_failure(site):

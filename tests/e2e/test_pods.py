@@ -129,7 +129,7 @@ def test_a_later_page_shows_a_job_that_changed_as_it_now_is(manager):
     assert names(manager.api.list("Pod", **query)) == ["turned-main-1"]
     hold(manager, job)
     manager.wait_for_state(job, "Held")
-    assert manager.api.list("Pod", **query) == []
+    assert [item["status"]["reason"] for item in manager.api.list("Pod", **query)] == ["Stopped"]
 
 
 def test_a_watch_from_a_list_misses_nothing(manager):
@@ -141,11 +141,12 @@ def test_a_watch_from_a_list_misses_nothing(manager):
     version = listed["metadata"]["resourceVersion"]
     with manager.api.watch("Pod", resourceVersion=version, **query) as events:
         manager.ferry("resume", "watched")
-        seen = [next(events) for _ in range(6)]
-    assert [event["type"] for event in seen] == ["MODIFIED"] * 2 + ["DELETED"] * 2 + ["ADDED"] * 2
-    assert seen[0]["object"]["status"]["reason"] == "Terminating"
+        seen = [next(events) for _ in range(8)]
+    assert [event["type"] for event in seen] == ["MODIFIED"] * 4 + ["DELETED"] * 2 + ["ADDED"] * 2
+    reasons = [event["object"]["status"]["reason"] for event in seen[:4]]
+    assert reasons == ["Terminating"] * 2 + ["Stopped"] * 2
     uids = [event["object"]["metadata"]["uid"] for event in seen]
-    assert uids[2:4] == [item["metadata"]["uid"] for item in listed["items"]]
+    assert uids[4:6] == [item["metadata"]["uid"] for item in listed["items"]]
     assert len(set(uids)) == 4
 
 
@@ -307,7 +308,7 @@ def test_a_failed_pods_last_lines_outlive_its_mirror(ferry):
     assert ended["startedAt"] == pod["metadata"]["creationTimestamp"]
     kept = manager.kubectl("logs", "job/crash")
     assert kept.stdout == "".join(f"{number}\n" for number in range(302, 501)) + "out of memory\n"
-    assert "as kept when the pod failed" in kept.stderr
+    assert "as kept when the pod ended" in kept.stderr
     last = manager.kubectl("logs", "-f", row["NAME"], "--tail=1", "--timestamps").stdout
     assert re.fullmatch(r"\S+Z out of memory\n", last)
     printed = manager.ferry("logs", "crash", "--tail", "1")

@@ -194,6 +194,48 @@ static void only_a_pod_that_was_told_to_end_is_terminating(void **state)
                                "'status':'True'}]}"));
 }
 
+static void put_stranger(const char *uid, const char *spec, const char *status)
+{
+    json_auto_t *pod = test_json(
+        "{'metadata':{'uid':'%s'},'spec':{'nodeName':'n',%s},'status':{%s}}", uid, spec, status);
+    inventory_put_pod(inventory, pod);
+}
+
+#define ASKS(cpu) "'containers':[{'name':'c','resources':{'requests':{'cpu':'" cpu "'}}}]"
+#define HAS(cpu) "'containerStatuses':[{'name':'c','resources':{'requests':{'cpu':'" cpu "'}}}]"
+
+static void room_is_also_told_without_placeholders(void **state)
+{
+    (void)state;
+    put_node("1");
+    put_stranger("1", ASKS("1") ",'priority':0", "");
+    put_stranger("2", ASKS("1") ",'priority':-10", "");
+    put_stranger("3", ASKS("2") ",'priority':-5", "");
+    json_auto_t *report = inventory_node_report(inventory, "n");
+    assert_json(tree_get(report, "free"), "{'cpu':'0','pods':'7'}");
+    assert_json(tree_get(report, "placeholders"), "{'priority':-5,'free':{'cpu':'3','pods':'9'}}");
+}
+
+static void a_resized_pod_takes_what_a_scheduler_counts(void **state)
+{
+    (void)state;
+    put_node("1");
+    put_stranger("1", ASKS("1"), HAS("3"));
+    assert_free("{'cpu':'1','pods':'9'}");
+    put_stranger("1", ASKS("2"), HAS("1"));
+    assert_free("{'cpu':'2','pods':'9'}");
+    put_stranger("1", ASKS("100"),
+                 HAS("1") ",'conditions':[{'type':'PodResizePending','reason':'Infeasible'}]");
+    assert_free("{'cpu':'3','pods':'9'}");
+    put_stranger("1", ASKS("100"), HAS("2") ",'resize':'Infeasible'");
+    assert_free("{'cpu':'2','pods':'9'}");
+    put_stranger("1", ASKS("1") ",'resources':{'limits':{'cpu':'100'}}", "");
+    assert_free("{'cpu':'3','pods':'9'}");
+    put_stranger("1", ASKS("1") ",'resources':{'requests':{'cpu':'2'}}",
+                 "'resources':{'requests':{'cpu':'3'}}");
+    assert_free("{'cpu':'1','pods':'9'}");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -205,6 +247,8 @@ int main(void)
         TEST(a_new_list_drops_what_it_lacks),
         TEST(a_pod_report_explains_a_crash_loop),
         TEST(a_container_that_waits_its_turn_hides_no_pull_error),
+        TEST(room_is_also_told_without_placeholders),
+        TEST(a_resized_pod_takes_what_a_scheduler_counts),
         TEST(a_pod_report_has_each_containers_runs),
         TEST(only_a_pod_that_was_told_to_end_is_terminating),
     };
