@@ -2,6 +2,7 @@
 
 import pytest
 
+from awkward_jobs import CASES
 from harness import ApiError, condition, job_set, pod, pytorch_job, stage, wait_until
 from harness.go_types import round_trip
 
@@ -175,3 +176,38 @@ def test_a_job_set_runs_stages_in_turn_and_is_refused_over_its_own_retained_clai
     assert cluster.api.get("PersistentVolumeClaim", "work-staged")["status"]["phase"] == "Bound"
     with pytest.raises(ApiError, match="422 .*existing PVC work-staged"):
         cluster.api.create(manifest)
+
+
+def test_a_ray_job_is_respelt_when_it_gets_its_finalizer_and_loses_its_cluster_at_its_end(cluster):
+    """Without this, test_operators.py would not show that Ferry allows for it."""
+    cluster.add_node("roomy", cpu=10, gpu=10, **{"ephemeral-storage": "1Gi"})
+    cluster.start_operators("RayJob")
+    manifest = CASES["RayJob"].manifest("typed")
+    manifest["spec"] = round_trip(manifest["spec"], omit=False) | {"shutdownAfterJobFinishes": True}
+    head = manifest["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
+    head["containers"][0]["resources"] = {"limits": {"nvidia.com/gpu": 1, "memory": "2048Mi"}}
+    del head["containers"][1]["resources"]
+    job = cluster.api.create(manifest)
+    submitter = cluster.wait_for_pods(job, 1)
+
+    job = cluster.api.get(job)
+    assert job["metadata"]["finalizers"] == ["ray.io/rayjob-finalizer"]
+    head = job["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
+    limits = {"limits": {"nvidia.com/gpu": "1", "memory": "2Gi"}}
+    assert [each["resources"] for each in head["containers"]] == [limits, {}]
+    assert "hostNetwork" not in head
+    cluster.kubelet.finish(submitter)
+    wait_until(lambda: not cluster.api.list("RayCluster"))
+    assert cluster.api.get(job)["status"]["jobDeploymentStatus"] == "Complete"
+    cluster.api.delete(job)
+    wait_until(lambda: not cluster.api.find(job))
+
+
+def test_an_mpi_job_that_its_operator_finds_invalid_gets_an_event_and_no_pods(cluster):
+    cluster.start_operators("MPIJob")
+    worker = {"template": {"spec": pod("any")["spec"]}, "replicas": 1}
+    roles = {"Launcher": worker | {"restartPolicy": "ExitCode"}, "Worker": worker}
+    job = cluster.api.create(CASES["MPIJob"].manifest("odd") | {"spec": {"mpiReplicaSpecs": roles}})
+    about = f"involvedObject.uid={job['metadata']['uid']},reason=ValidationError"
+    (event,) = wait_until(lambda: cluster.api.list("Event", fieldSelector=about))
+    assert "restartPolicy" in event["message"] and not cluster.pods(job)

@@ -141,6 +141,13 @@ class Api:
         """The same server, as someone else. None sends no token."""
         return Api(self.server, self.authority, token)
 
+    def connect(self, timeout):
+        address = urlsplit(self.server).netloc
+        return http.client.HTTPSConnection(address, timeout=timeout, context=self.tls)
+
+    def connection(self, timeout):
+        return contextlib.closing(self.connect(timeout))
+
     @contextlib.contextmanager
     def stream(self, method, path, body=None, *, headers=None, timeout=TIMEOUT, **query):
         """Gives the unread http.client response. A body that is not text or bytes goes as JSON."""
@@ -151,9 +158,7 @@ class Api:
                 body = (body if isinstance(body, str) else json.dumps(body)).encode()
         if query:
             path += ("&" if "?" in path else "?") + urlencode(query)
-        address = urlsplit(self.server).netloc
-        connection = http.client.HTTPSConnection(address, timeout=timeout, context=self.tls)
-        with contextlib.closing(connection):
+        with self.connection(timeout) as connection:
             connection.request(method, path, body, sent | (headers or {}))
             with connection.getresponse() as response:
                 yield response

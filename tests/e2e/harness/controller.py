@@ -60,6 +60,7 @@ class Operator(StandIn):
 
     mutating_webhook = None  # their names, which show in denials
     validating_webhook = None
+    selectors = {}  # by kind, what spares it from reading other operators' objects
 
     def __init__(self, plane, kind):
         super().__init__(plane)
@@ -117,7 +118,9 @@ class Operator(StandIn):
     def everything(self, kind):
         """As at this step's first look."""
         if kind not in self.listed:
-            self.listed[kind] = self.api.list(kind, None)
+            self.listed[kind] = self.api.list(
+                kind, None, labelSelector=self.selectors.get(kind, "")
+            )
         return self.listed[kind]
 
     def children(self, owner, kind):

@@ -80,6 +80,7 @@ def new_pod(cluster, group):
 
 class RayClusterController(Operator):
     component = "raycluster-controller"
+    selectors = {"Pod": "ray.io/cluster"}
 
     def reconcile(self, cluster):
         if is_deleted(cluster) or not is_ours(cluster):
@@ -177,6 +178,7 @@ class RayJobController(Operator):
     """delete_finished is the operator's setting DELETE_RAYJOB_CR_AFTER_JOB_FINISHES."""
 
     component = "rayjob-controller"
+    selectors = {"Job": "ray.io/originated-from-crd=RayJob"}
 
     def __init__(self, plane, kind, delete_finished=False):
         super().__init__(plane, kind)

@@ -60,6 +60,7 @@ def new_launcher(job):
 
 class MpiOperator(Operator):
     component = "mpi-job-controller"
+    selectors = {"Pod": f"{PREFIX}/operator-name=mpi-operator"}
 
     def reconcile(self, job):
         policy, status = job["spec"].get("runPolicy", {}), job["status"]

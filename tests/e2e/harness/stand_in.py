@@ -10,8 +10,9 @@ import time
 import traceback
 from datetime import datetime
 
-from .api import ApiError
+from .api import Api, ApiError
 from .objects import build, present
+from .waiting import TIMEOUT
 
 
 def timestamp():
@@ -41,6 +42,20 @@ def passing_refusals():
             raise
 
 
+class PollingApi(Api):
+    """Keeps one thread's connection open, since a handshake for each poll is most of its cost."""
+
+    def __init__(self, api, thread):
+        super().__init__(api.server, api.authority, api.token)
+        self.thread = thread
+        self.kept = self.connect(TIMEOUT)
+
+    def connection(self, timeout):
+        if threading.current_thread() is self.thread:
+            return contextlib.nullcontext(self.kept)
+        return super().connection(timeout)
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -54,7 +69,7 @@ class StandIn(threading.Thread):
     def __init__(self, plane):
         super().__init__(daemon=True)
         self.plane = plane
-        self.api = plane.api
+        self.api = PollingApi(plane.api, self)
         self.paused = False
         self.stopping = threading.Event()
         self.problems = []
@@ -95,7 +110,7 @@ class StandIn(threading.Thread):
                     if not self.paused:
                         self.step()
             except (OSError, http.client.HTTPException):
-                continue  # The test has stopped the API server.
+                self.api.kept.close()  # The test has stopped the API server.
             except Exception:
                 self.problems.append(traceback.format_exc())
                 return
@@ -103,6 +118,7 @@ class StandIn(threading.Thread):
     def stop(self):
         self.stopping.set()
         self.join()
+        self.api.kept.close()
         if self.server:
             self.server.shutdown()
             self.server.server_close()

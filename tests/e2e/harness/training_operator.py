@@ -90,6 +90,8 @@ class TrainingOperator(Operator):
         super().__init__(plane, kind)
         self.framework = FRAMEWORKS[kind]
         self.component = f"{kind.lower()}-controller"
+        mine = f"{PREFIX}/operator-name={self.component}"
+        self.selectors = {"Pod": mine, "Service": mine}
         self.validating_webhook = f"validator.{kind.lower()}.training-operator.kubeflow.org"
 
     def objections(self, job, old):
@@ -164,15 +166,11 @@ class TrainingOperator(Operator):
             self.judge(job, pods)
 
     def adopt_orphans(self, job):
-        mine = {
-            f"{PREFIX}/job-name": job["metadata"]["name"],
-            f"{PREFIX}/operator-name": self.component,
-        }
         for item in self.everything("Pod") + self.everything("Service"):
             metadata = item["metadata"]
             if (
                 metadata["namespace"] == job["metadata"]["namespace"]
-                and metadata.get("labels", {}).items() >= mine.items()
+                and label(item, f"{PREFIX}/job-name") == job["metadata"]["name"]
                 and not (metadata.get("ownerReferences") or is_deleted(item))
                 and not is_deleted(self.api.get(job))  # which may be what has orphaned it
             ):
