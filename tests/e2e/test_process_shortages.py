@@ -23,11 +23,19 @@ def manager(module_ferry):
 
 
 @pytest.fixture
-def start_agent(manager, tmp_path, request):
+def folder(manager, request):
+    """Inside the sandbox, which ends the jobs that a failed test leaves there."""
+    path = manager.sandbox.directory / request.node.name
+    path.mkdir()
+    return path
+
+
+@pytest.fixture
+def start_agent(manager, folder, request):
     """Starts the manager's only ready worker, behind `prefix`."""
     name = f"lab-{len(manager.sandbox.daemons)}"
 
-    def start(*flags, prefix=(), data=tmp_path / "data"):
+    def start(*flags, prefix=(), data=folder / "data"):
         flags = ["--backend", "process", "--data-dir", data, "--node-resources", "cpu=8", *flags]
         agent = Agent(manager, name, manager.add_cluster(name), flags)
         agent.command = [*prefix, *agent.command]
@@ -58,9 +66,9 @@ def until(path):
     return f"until [ -e {path} ]; do sleep 0.05; done"
 
 
-def test_log_followers_leave_files_for_jobs(manager, start_agent, tmp_path):
+def test_log_followers_leave_files_for_jobs(manager, start_agent, folder):
     start_agent(prefix=["prlimit", "--nofile=100:120"])
-    job = manager.api.create(shell_job("followed", f"echo hello; {until(tmp_path / 'go')}"))
+    job = manager.api.create(shell_job("followed", f"echo hello; {until(folder / 'go')}"))
     manager.wait_for_state(job, "Running")
     pod = pods(manager, job)[0]["name"]
     with ExitStack() as open_logs, ThreadPoolExecutor(50) as threads:
@@ -76,7 +84,7 @@ def test_log_followers_leave_files_for_jobs(manager, start_agent, tmp_path):
         refused = [response.read() for response in responses if response.status != 200]
         assert len(refused) == 150 - 24
         assert all(b"already sending 24 logs" in text for text in refused)
-    (tmp_path / "go").touch()
+    (folder / "go").touch()
     manager.wait_for_state(job, "Succeeded")
 
 
@@ -101,19 +109,19 @@ def test_a_pod_waits_for_however_few_files_there_are(manager, start_agent):
     assert "WorkerShortage" in reasons
 
 
-def test_a_container_that_cannot_be_started_for_now_is_no_failure(manager, start_agent, tmp_path):
+def test_a_container_that_cannot_be_started_for_now_is_no_failure(manager, start_agent, folder):
     start_agent()
     job = shell_job("cramped", "true")
-    wait = f"echo $PPID >{tmp_path}/pid; {until(tmp_path / 'go')}"
+    wait = f"echo $PPID >{folder}/pid; {until(folder / 'go')}"
     first = {"name": "first", "image": "any", "command": ["sh", "-c", wait]}
     job["spec"]["template"]["spec"]["initContainers"] = [first]
     job = manager.api.create(job)
-    noted = tmp_path / "pid"
+    noted = folder / "pid"
     supervisor = int(wait_until(lambda: noted.exists() and noted.read_text()))
     before = resource.prlimit(supervisor, resource.RLIMIT_NOFILE)
     in_use = len(os.listdir(f"/proc/{supervisor}/fd"))
     resource.prlimit(supervisor, resource.RLIMIT_NOFILE, (in_use + 2, before[1]))
-    (tmp_path / "go").touch()
+    (folder / "go").touch()
 
     [pod] = wait_until(lambda: [p for p in pods(manager, job) if p.get("reason")])
     assert pod["message"] == "starting container main: Too many open files"
@@ -137,9 +145,9 @@ def test_a_log_is_bounded_and_keeps_its_end(manager, start_agent):
 
 
 @pytest.mark.root
-def test_on_a_full_disk_jobs_end_stop_and_are_deleted(manager, start_agent, tmp_path):
+def test_on_a_full_disk_jobs_end_stop_and_are_deleted(manager, start_agent, folder):
     """The disk is 8 MiB of memory, which only this worker's processes see."""
-    disk = tmp_path / "disk"
+    disk = folder / "disk"
     disk.mkdir()
     mount = [
         "unshare",
@@ -160,13 +168,13 @@ def test_on_a_full_disk_jobs_end_stop_and_are_deleted(manager, start_agent, tmp_
     assert log(manager, talker, tailLines=1) == "1000000\n"
     assert free_bytes() > 2**20
 
-    ending, held = manager.api.create_all(counted_job(n, tmp_path) for n in ("ending", "held"))
-    wait_until(lambda: history(tmp_path, "ending") and history(tmp_path, "held"))
+    ending, held = manager.api.create_all(counted_job(n, folder) for n in ("ending", "held"))
+    wait_until(lambda: history(folder, "ending") and history(folder, "held"))
     hog = manager.api.create(shell_job("hog", "while :; do cat /dev/zero >>big; sleep 0.05; done"))
     manager.wait_for_state(hog, "Running")
     wait_until(lambda: free_bytes() == 0)
 
-    (tmp_path / "finish-ending").touch()
+    (folder / "finish-ending").touch()
     manager.wait_for_state(ending, "Succeeded")
     manager.ferry("suspend", "held")
     manager.wait_for_state(held, "Held")
@@ -174,4 +182,4 @@ def test_on_a_full_disk_jobs_end_stop_and_are_deleted(manager, start_agent, tmp_
     manager.api.delete(hog)
     manager.wait_for_state(later, "Succeeded")
     assert free_bytes() > 2**20
-    assert history(tmp_path, "held") == ["started 1", "stopped 1"]
+    assert history(folder, "held") == ["started 1", "stopped 1"]
