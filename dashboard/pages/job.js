@@ -132,7 +132,8 @@ function pods(attempt, showLog) {
     ["Exit code", "number", (pod) => pod.exitCode ?? "–"],
   ]);
   const total = attempt.podCount ?? sorted.length;
-  const part = total > PODS_SHOWN && `${Math.min(PODS_SHOWN, sorted.length)} of ${number(total)} · `;
+  const part =
+    total > PODS_SHOWN && `${Math.min(PODS_SHOWN, sorted.length)} of ${number(total)} · `;
   const { firstFailure, podsOmitted, podCount } = attempt;
   return card(
     "Pods",
@@ -147,17 +148,25 @@ function pods(attempt, showLog) {
 }
 
 /** @param {Attempt} attempt */
-function warnings({ cluster, warnings = [] }) {
+function warningCard({ cluster, warnings = [] }) {
   /** @param {WorkerWarning} warning */
   const title = ({ kind, name, reason, message }) => [
     `${reason} on ${kind} ${name}`,
     h("small", {}, message),
   ];
-  const rows = table(warnings.toReversed(), ({ kind, name, reason }) => `${kind} ${name} ${reason}`, [
-    ["Warning", "", title],
-    ["Last seen", "", ({ lastAt, resolved }) => [ago(lastAt), resolved && h("small", {}, "Resolved")]],
-    ["Times", "number wide-only", (warning) => number(warning.count)],
-  ]);
+  const rows = table(
+    warnings.toReversed(),
+    ({ kind, name, reason }) => `${kind} ${name} ${reason}`,
+    [
+      ["Warning", "", title],
+      [
+        "Last seen",
+        "",
+        ({ lastAt, resolved }) => [ago(lastAt), resolved && h("small", {}, "Resolved")],
+      ],
+      ["Times", "number wide-only", (warning) => number(warning.count)],
+    ],
+  );
   const source = h("span.muted", {}, `From cluster ${cluster}`);
   return warnings.length > 0 && card("Warnings", source, h("div.pods", {}, rows));
 }
@@ -201,7 +210,13 @@ export function jobPage({ segments, redraw, reload }) {
       h(
         "div.panes",
         {},
-        h("div.stack", {}, situation(job, details), attempt && [warnings(attempt), pods(attempt, log.show)], log.view()),
+        h(
+          "div.stack",
+          {},
+          situation(job, details),
+          attempt && [warningCard(attempt), pods(attempt, log.show)],
+          log.view(),
+        ),
         h("div.stack", {}, timeline(job, details, events), subgroups(details.demand.podSets)),
       ),
     ];
