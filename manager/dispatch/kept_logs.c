@@ -57,11 +57,13 @@ int kept_logs_take_report(struct store *store, const struct attempt_row *attempt
     if (!stored)
         return -1;
     json_auto_t *by_name = index_by_name(stored);
+    /* A crash loop counts as a failure once its job has failed. */
+    bool has_failed = text_equal(tree_string(report, "state"), "Failed");
     TREE_EACH_ITEM (tail, tails) {
         /* The tail of a failure is from the container that failed, which says more. */
         const json_t *earlier = tree_get(by_name, tree_string(tail, "name"));
-        bool is_kept = kept_logs_same_pod(earlier, tail) && has_phase(earlier, "Failed") &&
-                       tree_is_true(earlier, "logKept");
+        bool is_kept = kept_logs_same_pod(earlier, tail) && tree_is_true(earlier, "logKept") &&
+                       (has_phase(earlier, "Failed") || has_failed);
         SCOPED(buffer_release) struct buffer bytes = {0};
         if (is_kept || tail_index >= PROTOCOL_TAILS ||
             !crypto_base64_decode(tree_string(tail, "text"), &bytes))
