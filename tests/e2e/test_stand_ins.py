@@ -167,6 +167,8 @@ def test_a_job_set_runs_stages_in_turn_and_is_refused_over_its_own_retained_clai
     stages = stage("fetch", mounts=["work"]), stage("train", after="fetch")
     manifest = job_set("staged", *stages, spec={"volumeClaimPolicies": [policy]})
     job = cluster.api.create(manifest)
+    if "volumeClaimPolicies" not in job["spec"]:
+        pytest.skip("the JobSet in FERRY_OPERATORS has no volumeClaimPolicies")
     for name in ("fetch", "train"):
         (running,) = cluster.wait_for_pods(job, 1)
         assert running["metadata"]["name"].startswith(f"staged-{name}-0-0-")
