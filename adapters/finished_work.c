@@ -10,6 +10,7 @@
 #include "adapters/job_set.h"
 #include "common/map.h"
 #include "common/marks.h"
+#include "common/pod_counts.h"
 #include "common/text.h"
 
 /* One batch Job of a mirror. */
@@ -111,6 +112,9 @@ static void forget_work(struct part *part)
 static void take_mirror_status(const struct adapter *adapter, const struct parts *parts,
                                const json_t *status)
 {
+    /* A status that may have been worked out from the pods knows less than they do. */
+    if (adapter->operations->status_from_pods)
+        return;
     MAP_EACH (struct part, part, parts->by_name) {
         if (!part->stage) {
             take_status(part, status);
@@ -151,18 +155,40 @@ static bool has_done_its_work(const json_t *pod)
            !tree_is_true(pod, "terminating");
 }
 
-static bool is_redoing_work(const struct parts *parts, const json_t *pods)
+/* The part whose finished work this live pod is doing again, or NULL. */
+static struct part *find_redone(const struct parts *parts, const json_t *pod)
 {
+    int64_t index;
+    struct part *part = find_index(parts, pod, &index);
+    if (part)
+        return index_set_contains(&part->indexes, index) ? part : NULL;
+    const char *name = tree_string(pod, "name");
+    const char *suffix = strrchr(name, '-');
+    SCOPED_FREE char *job = text_copy_part(name, suffix ? (size_t)(suffix - name) : 0);
+    part = map_get(parts->by_name, job);
+    return part && !part->indexed && is_done(part) ? part : NULL;
+}
+
+/* What is being done again is not finished, and neither is what was built on it. */
+static void forget_redone(const struct parts *parts, const json_t *pods)
+{
+    json_auto_t *redone = json_object();
     TREE_EACH_ITEM (pod, pods) {
-        if (local_run_pod_is(pod, "Succeeded") || local_run_pod_is(pod, "Failed") ||
-            tree_is_true(pod, "terminating"))
+        bool is_working = pod_counts_is_live(pod) && !tree_is_true(pod, "terminating");
+        struct part *part = is_working ? find_redone(parts, pod) : NULL;
+        if (!part)
             continue;
-        int64_t index;
-        const struct part *part = find_index(parts, pod, &index);
-        if (part && index_set_contains(&part->indexes, index))
-            return true;
+        forget_work(part);
+        tree_set(redone, json_true(), tree_string(part->stage, "name"));
     }
-    return false;
+    MAP_EACH (struct part, part, parts->by_name) {
+        TREE_EACH_ITEM (dependency, tree_get(part->stage, "dependsOn")) {
+            if (!tree_get(redone, tree_string(dependency, "name")))
+                continue;
+            forget_work(part);
+            tree_set(redone, json_true(), tree_string(part->stage, "name"));
+        }
+    }
 }
 
 static json_t *write_work(const struct parts *parts)
@@ -201,14 +227,18 @@ bool finished_work_may_show(const struct adapter *adapter, const json_t *status,
                                              : tree_integer(status, 0, "succeeded") > 0;
 }
 
+bool finished_work_was_undone(const json_t *status_before, const json_t *status)
+{
+    return tree_integer(status, 0, "restarts") > tree_integer(status_before, 0, "restarts");
+}
+
 json_t *finished_work_gather(const struct adapter *adapter, const json_t *mirror,
                              const json_t *known, const json_t *status, const json_t *pods)
 {
     SCOPED(parts_release) struct parts parts = list_parts(adapter, mirror);
     take_work(&parts, known);
-    if (parts.job_set && is_redoing_work(&parts, pods))
-        MAP_EACH (struct part, part, parts.by_name)
-            forget_work(part);
+    if (parts.job_set)
+        forget_redone(&parts, pods);
     take_mirror_status(adapter, &parts, status);
     TREE_EACH_ITEM (pod, pods) {
         int64_t index;

@@ -17,8 +17,11 @@ const struct adapter_kind *finished_work_kind(void);
 bool finished_work_may_show(const struct adapter *adapter, const json_t *status,
                             const json_t *pods);
 
-/* `known`, which may be NULL, with what the status and pods add. If the mirror is seen to do again
- * what was known, its operator has started it afresh, and `known` is dropped. */
+/* True if the mirror's operator has started it afresh between these two statuses. */
+bool finished_work_was_undone(const json_t *status_before, const json_t *status);
+
+/* `known`, which may be NULL, with what the status and pods add, and without the stages that the
+ * mirror is seen to be running again. */
 json_t *finished_work_gather(const struct adapter *adapter, const json_t *mirror,
                              const json_t *known, const json_t *status, const json_t *pods);
 

@@ -60,9 +60,12 @@ static int64_t start_of_job(const struct play *play, const char *name, const jso
     if (!tree_get(spec, "activeDeadlineSeconds"))
         return play->run->started;
     json_t *note = tree_ensure(play->step, "status", LOCAL_RUN_NOTES, name);
-    if (!tree_get(note, "startedAt"))
-        tree_set(note, json_integer(play->run->now), "startedAt");
-    return tree_integer(note, 0, "startedAt");
+    /* Counted from the run's start, which follows a step of the clock. Release 0.1.0 noted a date.
+     */
+    int64_t start = tree_integer(note, play->run->now, "startedAt");
+    if (!tree_get(note, "startedAfter"))
+        tree_set(note, json_integer(start - play->run->started), "startedAfter");
+    return play->run->started + tree_integer(note, 0, "startedAfter");
 }
 
 static int play_job(struct play *play, const json_t *job, int64_t index, json_t *counts,

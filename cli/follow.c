@@ -173,7 +173,10 @@ static struct rank *find_rank(struct follower *follower, int64_t attempt, const 
 static bool is_long_over(struct follower *follower, const json_t *attempt)
 {
     const char *id = tree_string(attempt, "id");
-    if (!attempt_has_ended(attempt))
+    /* Pods that outlive a success go on for as long as the attempt is charged. */
+    if (!attempt_has_ended(attempt) ||
+        (text_equal(tree_string(attempt, "state"), "Succeeded") && !tree_get(attempt, "endedAt") &&
+         tree_find(tree_get(attempt, "pods"), "state", "Running")))
         return false;
     if (!tree_get(follower->ended_at, id))
         tree_set(follower->ended_at, json_integer(clock_monotonic()), id);

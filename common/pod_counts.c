@@ -10,6 +10,22 @@ bool pod_counts_is_live(const json_t *pod)
     return !text_equal(phase, "Succeeded") && !text_equal(phase, "Failed");
 }
 
+const char *pod_counts_init_container(const json_t *pod)
+{
+    const json_t *names = tree_get(pod, "containers");
+    int64_t first = (int64_t)json_array_size(names) - tree_integer(pod, 0, "initContainers");
+    const char *latest = NULL;
+    TREE_EACH_ITEM (name, names) {
+        const json_t *run = tree_get(pod, "runs", tree_as_string(name));
+        if (!tree_get(run, "startedAt") && !tree_get(run, "previous"))
+            continue;
+        if ((int64_t)name_index < first)
+            return NULL;
+        latest = tree_as_string(name);
+    }
+    return latest;
+}
+
 bool pod_counts_is_waiting(const json_t *pod)
 {
     return !*tree_string(pod, "node") && text_equal(tree_string(pod, "phase"), "Pending");

@@ -8,6 +8,10 @@ bool pod_counts_is_live(const json_t *pod);
 /* It is live, and has no node yet. */
 bool pod_counts_is_waiting(const json_t *pod);
 
+/* The init container that it has got to, if its main container has never started. Otherwise NULL.
+ */
+const char *pod_counts_init_container(const json_t *pod);
+
 /* The members `sets` and `room` of the protocol's `podCounts`. New references. */
 json_t *pod_counts_by_set(const json_t *pods);
 json_t *pod_counts_by_node(const json_t *pods);

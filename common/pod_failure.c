@@ -147,7 +147,9 @@ char *pod_failure_describe(const struct pod_failure *failure)
 {
     struct buffer text = {0};
     buffer_format(&text, "pod %s on node %s ", failure->pod, failure->node);
-    if (failure->kind == POD_FAILURE_TOLD_TO_END)
+    if (failure->kind == POD_FAILURE_TOLD_TO_END && failure->exit_code == EXIT_TERMINATED)
+        buffer_format(&text, "exited with code %d, as if deleted or told to end", EXIT_TERMINATED);
+    else if (failure->kind == POD_FAILURE_TOLD_TO_END)
         buffer_append_text(&text, "was deleted or told to end");
     else if (failure->kind == POD_FAILURE_NODE)
         buffer_append_text(&text, "lost its node");

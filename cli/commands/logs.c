@@ -7,6 +7,7 @@
 #include "cli/terminal.h"
 #include "common/job_state.h"
 #include "common/marks.h"
+#include "common/pod_counts.h"
 #include "common/text.h"
 
 static const struct option_entry options[] = {
@@ -86,7 +87,12 @@ static int print_pods(struct client *client, const struct target *job, const jso
             continue;
         bool is_unstarted =
             !tree_get(pod, "node") || text_equal(tree_string(pod, "phase"), "Pending");
-        if (is_unstarted && !chosen->container && !tree_is_true(pod, "logKept")) {
+        const char *init = chosen->container ? NULL : pod_counts_init_container(pod);
+        if (init) {
+            terminal_note("%s has got no further than its init container %s", one.pod, init);
+            one.container = init;
+        }
+        if (is_unstarted && !one.container && !tree_is_true(pod, "logKept")) {
             terminal_note("%s has not started", one.pod);
         } else if (rank_log_print(client, job, &one, &error) < 0) {
             terminal_error(&error);

@@ -4,6 +4,8 @@
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "common/job_state.h"
+#include "common/marks.h"
+#include "common/pod_counts.h"
 #include "common/text.h"
 
 enum {
@@ -39,14 +41,21 @@ static void print_troubled_pods(const json_t *attempt)
         const char *message = tree_string(pod, "message");
         const char *node_problem = tree_string(pod, "nodeProblem");
         bool waits = text_equal(phase, "Pending") || tree_is_true(pod, "waiting");
-        if ((!*node_problem && !(waits && *message)) || count++ >= PODS_SHOWN)
+        if ((!*node_problem && !waits) || count++ >= PODS_SHOWN)
             continue;
         if (*node_problem)
             terminal_print("  %s: %s on node %s (%s)", tree_string(pod, "name"),
                            tree_is_true(pod, "terminating") ? "Terminating" : phase,
                            tree_string(pod, "node"), node_problem);
-        else
+        else if (*message)
             terminal_print("  %s: %s", tree_string(pod, "name"), message);
+        else if (pod_counts_init_container(pod))
+            terminal_print("  %s: it is at its init container %s", tree_string(pod, "name"),
+                           pod_counts_init_container(pod));
+        else
+            terminal_print("  %s: %s", tree_string(pod, "name"),
+                           tree_get(pod, "node") ? "its containers are being started"
+                                                 : "no scheduler has given it a node yet");
     }
     if (count > PODS_SHOWN)
         terminal_print("  and %zu more", count - PODS_SHOWN);
@@ -78,6 +87,13 @@ static void explain(const struct target *job, const json_t *details)
     if (state == JOB_HELD)
         terminal_print("It waits for: ferry resume -n %s %s", target_namespace(job),
                        job->reference);
+    if (state == JOB_STOPPING && text_equal(tree_string(attempt, "reason"), "Held") &&
+        !text_equal(tree_string(job->object, "metadata", "annotations", ANNOTATION_HOLD), "true"))
+        terminal_print("It has been resumed, and is queued again once its pods have ended.");
+    if (tree_is_true(attempt, "disconnected"))
+        terminal_print(
+            "Cluster %s is not connected, so this may be out of date, and any stop must wait.",
+            tree_string(attempt, "cluster"));
     if (*tree_string(attempt, "message") && !text_ends_with(words, tree_string(attempt, "message")))
         terminal_print("Attempt %" PRId64 " on %s: %s", tree_integer(attempt, 0, "number"),
                        tree_string(attempt, "cluster"), tree_string(attempt, "message"));

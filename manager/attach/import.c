@@ -1,5 +1,6 @@
 /* Brings an upstream object into the store. Users own its metadata and spec there; the status,
  * `suspend` and Ferry's annotations are the store's, and go the other way. */
+#include "adapters/comparison.h"
 #include "adapters/operators.h"
 #include "common/log.h"
 #include "common/marks.h"
@@ -172,7 +173,7 @@ static bool keep_placed_spec(json_t *content, const json_t *stored, const struct
     if (job_state_is_waiting(job_state_of(stored)))
         return false;
     adapter_set_suspended(adapter, content, adapter_is_suspended(adapter, stored));
-    bool differs = !tree_equal(tree_get(content, "spec"), tree_get(stored, "spec"));
+    bool differs = !comparison_same_spec(adapter, content, stored);
     tree_set(content, json_deep_copy(tree_get(stored, "spec")), "spec");
     const char *const labels[] = {LABEL_QUEUE, LABEL_MAX_EXECUTION_TIME};
     for (size_t index = 0; index < COUNT_OF(labels); index++) {

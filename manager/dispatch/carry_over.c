@@ -63,7 +63,9 @@ static int note_work(struct dispatch *dispatch, struct record *record, const jso
     json_auto_t *mirror = read_mirror(dispatch->store, &record->attempt, error);
     if (!mirror)
         return -1;
-    json_auto_t *work = finished_work_gather(adapter, mirror, known, status, pods);
+    json_auto_t *work = finished_work_was_undone(record->attempt.status, status)
+                            ? json_object()
+                            : finished_work_gather(adapter, mirror, known, status, pods);
     if (tree_equal(work, known))
         return 0;
     bool is_local = is_work_local(dispatch, record, mirror);
@@ -95,20 +97,39 @@ int carry_over_apply(struct dispatch *dispatch, const struct record *record, jso
 {
     const struct adapter *adapter = record->origin.resource->adapter;
     const json_t *metadata = tree_get(record->origin.body, "metadata");
-    json_t *names = storage_name_passing_claims(adapter, mirror);
+    const char *cluster = tree_string(placement, "cluster");
+    json_auto_t *names = storage_name_passing_claims(adapter, mirror);
     if (names)
-        tree_set(placement,
-                 json_pack("{ss so}", "uid", tree_string(metadata, "uid"), "names", names),
-                 "claims");
+        tree_set_string(placement, tree_string(metadata, "uid"), "claims", "uid");
     if (record->job.life.attempts == 0 ||
+        !tree_is_true(cluster_get(dispatch, cluster)->description, "skipsFinishedWork") ||
         text_equal(tree_string(metadata, "annotations", ANNOTATION_RERUN_FINISHED), "true"))
         return 0;
     json_auto_t *by_cluster = work_table_read(dispatch->store, record->job.id, error);
     if (!by_cluster)
         return -1;
-    const json_t *work = work_on(by_cluster, tree_string(placement, "cluster"));
+    const json_t *work = work_on(by_cluster, cluster);
     int64_t skipped = work ? finished_work_skip(adapter, mirror, work) : 0;
     tree_set(placement, skipped > 0 ? json_integer(skipped) : NULL, "skipped");
+    return 0;
+}
+
+int carry_over_check_edit(struct dispatch *dispatch, const struct write *write, struct error *error)
+{
+    const struct adapter *adapter = write->object.resource->adapter;
+    json_auto_t *before = storage_name_passing_claims(adapter, write->old);
+    json_auto_t *after = storage_name_passing_claims(adapter, write->object.body);
+    TREE_EACH_ITEM (name, before) {
+        if (tree_contains_string(after, tree_as_string(name)))
+            continue;
+        json_auto_t *attempts = attempt_table_of_job(dispatch->store, write->object.id, error);
+        if (json_array_size(attempts) == 0)
+            return attempts ? 0 : -1;
+        return error_field(error, "spec",
+                           "the claim %s was made to go with the job, and that cannot be changed; "
+                           "to keep it, remove its ownerReferences on the worker",
+                           tree_as_string(name));
+    }
     return 0;
 }
 

@@ -13,6 +13,10 @@ int carry_over_note(struct dispatch *dispatch, struct record *record, const json
 int carry_over_apply(struct dispatch *dispatch, const struct record *record, json_t *mirror,
                      json_t *placement, struct error *error);
 
+/* Refuses an edit that would promise to retain a claim which an attempt has made to be deleted. */
+int carry_over_check_edit(struct dispatch *dispatch, const struct write *write,
+                          struct error *error);
+
 /* True if the attempt may have made claims that are to go when its job is deleted. */
 bool carry_over_has_claims(const struct attempt_row *attempt);
 /* Adds those to a remove order, if the job has been deleted. */

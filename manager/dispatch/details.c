@@ -57,6 +57,8 @@ static json_t *describe_attempt(struct dispatch *dispatch, const struct attempt_
                                "placement", attempt->placement);
     pod_view_describe(result, attempt, pods);
     tree_set(result, attempt->life.order >= ORDER_REMOVE ? json_true() : NULL, "removed");
+    bool is_cut_off = attempt->life.charged && (!cluster || !cluster->online);
+    tree_set(result, is_cut_off ? json_true() : NULL, "disconnected");
     set_time(result, "placedAt", attempt->life.placed_at);
     set_time(result, "startedAt", attempt->life.started_at);
     set_time(result, "endedAt", attempt->life.ended_at);

@@ -66,7 +66,8 @@ static int check_job(struct dispatch *dispatch, struct write *write, struct erro
         return 0;
     if (changes_spec(write) &&
         ((*error->message && error->kind != ERROR_NOT_FOUND) ||
-         adapter_check_runnable(write->object.resource->adapter, job, error) < 0))
+         adapter_check_runnable(write->object.resource->adapter, job, error) < 0 ||
+         carry_over_check_edit(dispatch, write, error) < 0))
         return -1;
     if (!write->old)
         shape_warn_if_hopeless(dispatch, write->note, write->findings);

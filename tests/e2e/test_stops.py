@@ -9,6 +9,7 @@ from harness import (
     batch_job,
     cluster_queue,
     cluster_set,
+    default_queues,
     job_set,
     local_queue,
     priority_class,
@@ -87,13 +88,32 @@ def test_the_whole_log_of_a_stopped_attempt_stays(manager, cause):
         hold(manager, job)
     elif cause == "Preempted":
         urgent = {PRIORITY: "urgent"}
-        manager.api.create(batch_job("urgent", queue="tight", cpu=1, labels=urgent, command=["true"]))
+        manager.api.create(batch_job("urgent", queue="tight", cpu=1, labels=urgent))
         wait_until(lambda: len(attempts(manager, job)) == 2)
     else:
         manager.wait_for_state(job, "Failed")
     assert attempts(manager, job)[0]["reason"] == cause
     log = manager.ferry("logs", "talker", "--attempt", "1", "--no-prefix").stdout.split()
     assert log == [*map(str, range(1, 5001)), "saved"]
+
+
+def test_a_job_that_is_stopped_in_its_init_container_shows_that_log_and_why_it_waits(ferry):
+    manager = ferry.manager()
+    manager.api.create_all(default_queues())
+    agent = manager.process_agent("only")
+    script = "trap 'exit 0' TERM; echo fetching; sleep 600 & wait"
+    fetch = {"name": "fetch", "image": "example.test/fetch:1", "command": shell(script)}
+    job = manager.api.create(batch_job("early", initContainers=[fetch]))
+    wait_until(lambda: "init container fetch" in manager.ferry("why", "early").stdout)
+
+    agent.kill()
+    manager.ferry("suspend", "early")
+    manager.ferry("resume", "early")
+    wait_until(lambda: "only is not connected" in manager.ferry("why", "early").stdout)
+    assert "It has been resumed" in manager.ferry("why", "early").stdout
+    agent.start()
+    wait_until(lambda: len(attempts(manager, job)) == 2)
+    assert manager.ferry("logs", "early", "--attempt", "1", "--no-prefix").stdout == "fetching\n"
 
 
 def sweep(tmp_path, **options):
@@ -153,7 +173,7 @@ def test_a_finished_stage_counts_only_on_its_machine_which_the_job_prefers(manag
 
 
 def late_rank(name, tmp_path):
-    script = f"[ $RANK = 0 ] || {{ {until(tmp_path / 'go')}; echo written >{tmp_path}/out; }}"
+    script = f"[ $RANK = 0 ] || {{ {until(tmp_path / 'go')}; echo written | tee {tmp_path}/out; }}"
     return pytorch_job(name, queue="tight", cpu="500m", command=shell(script))
 
 
@@ -162,11 +182,14 @@ def test_a_rank_that_outlives_a_success_finishes_and_stays_charged(manager, tmp_
     manager.wait_for_state(job, "Succeeded")
     follower = manager.api.create(batch_job("next", queue="tight", cpu=1, command=["true"]))
     manager.restart()
-    stays(lambda: state(manager.api.get(follower)) == "Pending", seconds=4)
+    reader = manager.spawn_ferry("logs", "late", "-f")
+    # Longer than `ferry logs -f` waits for the pods of an attempt that has ended.
+    stays(lambda: state(manager.api.get(follower)) == "Pending", seconds=12)
     assert "still running" in manager.ferry("why", "late").stdout
     (tmp_path / "go").touch()
     manager.wait_for_state(follower, "Succeeded")
     assert lines(tmp_path / "out") == ["written"]
+    reader.wait_for_log("written")
 
 
 def test_a_rank_that_never_ends_is_stopped_after_the_finish_timeout(manager, tmp_path):

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import (
+    ApiError,
     batch_job,
     default_queues,
     job_set,
@@ -48,15 +49,10 @@ class Site:
             pod["metadata"]["labels"][label] for pod in self.kubelet.started[before:]
         )
 
-    def finish(self, job, count, **labels):
-        """Waits until `count` pods run, and ends those with an index or stage among these."""
+    def finish(self, job, count, index=None):
+        """Waits until `count` pods run, and ends them all, or those with this index."""
         pods = self.cluster.wait_for_pods(job, count)
-        wanted = {INDEX: labels.get("indexes"), STAGE: labels.get("stages")}
-        self.kubelet.finish(
-            pod
-            for pod in pods
-            if all(not among or pod["metadata"]["labels"][key] in among for key, among in wanted.items())
-        )
+        self.kubelet.finish(p for p in pods if index in (None, p["metadata"]["labels"].get(INDEX)))
 
     def claim(self, name):
         claim = self.cluster.api.find("PersistentVolumeClaim", name, "default")
@@ -111,7 +107,7 @@ def test_the_logs_of_pods_that_the_workers_own_deadline_deletes_are_kept(site):
 
 def test_an_indexed_job_runs_only_its_unfinished_indexes_again(site):
     job = site.manager.api.create(batch_job("sweep", spec=INDEXED))
-    site.finish(job, 2, indexes="1")
+    site.finish(job, 2, index="1")
     site.cluster.wait_for_pods(job, 1, "Succeeded")
     site.cluster.wait_for_pods(job, 2)
     site.hold(job)
@@ -142,7 +138,7 @@ def test_a_job_set_runs_only_its_unfinished_stages_and_indexes_again(site):
     job = site.manager.api.create(
         job_set("side", stage("fetch"), stage("train", pods=2))
     )
-    site.finish(job, 3, indexes="0")
+    site.finish(job, 3, index="0")
     site.cluster.wait_for_pods(job, 2, "Succeeded")
     site.hold(job)
     started = site.resume(job)
@@ -153,7 +149,7 @@ def test_a_job_set_runs_only_its_unfinished_stages_and_indexes_again(site):
 
 def test_an_agent_whose_role_lacks_the_right_runs_all_again_and_says_so(site):
     job = site.manager.api.create(batch_job("unmarked", spec=INDEXED))
-    site.finish(job, 2, indexes="0")
+    site.finish(job, 2, index="0")
     site.cluster.wait_for_pods(job, 1, "Succeeded")
     site.hold(job)
     role = site.cluster.api.get("Role", "ferry-agent", "default")
@@ -206,6 +202,21 @@ def test_a_job_sets_claim_and_first_stage_outlive_a_stop_and_the_mirror(site, po
         stays(lambda: site.claim(f"out-{name}") == claim)
     else:
         wait_until(lambda: not site.claim(f"out-{name}"))
+
+
+def test_a_stage_whose_claim_was_deleted_runs_again_and_delete_cannot_become_retain(site):
+    job = site.manager.api.create(with_claim("emptied", "Delete"))
+    site.finish(job, 1)
+    wait_until(lambda: site.kubelet.started[-1]["metadata"]["labels"][STAGE] == "train")
+    site.hold(job)
+    retained = with_claim("emptied", "Retain")["spec"]["volumeClaimPolicies"]
+    with pytest.raises(ApiError, match="out-emptied was made to go with the job"):
+        site.manager.api.patch(job, {"spec": {"volumeClaimPolicies": retained}})
+
+    site.cluster.api.delete("PersistentVolumeClaim", "out-emptied", "default")
+    started = site.resume(job)
+    site.cluster.wait_for_pods(job, 1)
+    assert started(STAGE) == ["fetch"]
 
 
 def test_a_strangers_claim_is_neither_used_nor_deleted(site):

@@ -13,6 +13,6 @@ json_t *description_create(const char *backend, bool (*runs)(const struct adapte
     for (size_t index = 0; index < adapter_count(); index++)
         if (!runs || runs(adapter_at(index)))
             description_add_kind(kinds, adapter_at(index));
-    return json_pack("{ss so s[s] ss}", "backend", backend, "kinds", kinds, "namespaces", "*",
-                     "notice", notice);
+    return json_pack("{ss so s[s] ss sb}", "backend", backend, "kinds", kinds, "namespaces", "*",
+                     "notice", notice, "skipsFinishedWork", true);
 }

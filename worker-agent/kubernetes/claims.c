@@ -101,6 +101,8 @@ enum copier_outcome claims_answered(struct claims *claims, const struct kube_rep
     }
     if (is_anchor(first))
         tie_to_anchor(claims->list, reply->object);
+    else
+        claims->made_anew |= !was_reading;
     json_array_remove(claims->list, 0);
     return outcome;
 }

@@ -11,8 +11,9 @@
 
 /* Start from zero. */
 struct claims {
-    json_t *list; /* the anchor and the claims that are not known to exist yet */
-    bool taken;   /* something has the first one's name, and must be looked at */
+    json_t *list;   /* the anchor and the claims that are not known to exist yet */
+    bool made_anew; /* one of the claims did not exist, and so is empty */
+    bool taken;     /* something has the first one's name, and must be looked at */
 };
 
 /* Takes over `list`, which is from storage_take_claims(). */

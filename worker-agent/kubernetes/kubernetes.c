@@ -72,6 +72,7 @@ static json_t *describe(struct backend *backend)
     json_t *description =
         json_pack("{ss so so}", "backend", "kubernetes", "kinds", survey_kinds(cluster->survey),
                   "namespaces", json_copy(cluster->namespaces));
+    tree_set(description, json_true(), "skipsFinishedWork");
     tree_set(description, survey_objects(cluster->survey), "objects");
     tree_set_string(description, survey_problem(cluster->survey), "problem");
     if (cluster->local_queue)

@@ -9,6 +9,7 @@
 #include "common/log.h"
 #include "common/log_tail.h"
 #include "common/map.h"
+#include "common/pod_counts.h"
 #include "common/text.h"
 #include "schema/protocol.h"
 
@@ -130,16 +131,10 @@ static void start_waiting(struct stop_log_reader *reader)
 /* The main container, or the init container that the pod has got to. NULL if none has started. */
 static const char *choose_container(const json_t *pod)
 {
-    const json_t *names = tree_get(pod, "containers");
-    if (!text_equal(tree_string(pod, "phase"), "Pending"))
-        return *tree_string(pod, "node") ? json_string_value(json_array_get(names, 0)) : NULL;
-    const char *latest = NULL;
-    TREE_EACH_ITEM (name, names) {
-        const json_t *run = tree_get(pod, "runs", tree_as_string(name));
-        if (run && (!tree_get(run, "waiting") || tree_get(run, "previous")))
-            latest = tree_as_string(name);
-    }
-    return latest;
+    const char *init = pod_counts_init_container(pod);
+    if (init || text_equal(tree_string(pod, "phase"), "Pending") || !*tree_string(pod, "node"))
+        return init;
+    return json_string_value(json_array_get(tree_get(pod, "containers"), 0));
 }
 
 static void add_tail(struct stop_logs *logs, const struct member *member)

@@ -83,9 +83,24 @@ static void a_job_set_keeps_whole_stages_and_parts_until_it_restarts(void **stat
                    DONE("b-0-0", "b"), work);
     check_gathered(mirror, work, "{}", POD("b-0-1", "b", "Running") "}", work);
     check_gathered(mirror, work, "{}", POD("a-0-1", "a", "Pending") "}", "{}");
+    check_gathered(mirror, work, "{}", POD("b-0-0", "b", "Running") "}", "{'train-a-0':" WHOLE "}");
+    json_auto_t *restarted = test_json("{'restarts':1}");
+    assert_true(finished_work_was_undone(NULL, restarted));
+    assert_false(finished_work_was_undone(restarted, restarted));
     check_skipped(mirror, work, work);
     check_skipped(mirror, "{'train-a-0':" FIRST ",'train-b-0':" FIRST "}",
                   "{'train-a-0':" FIRST "}");
+}
+
+static void a_stage_without_indexes_is_not_finished_while_it_runs_again(void **state)
+{
+    (void)state;
+    json_auto_t *mirror =
+        mirror_of("JobSet", "{'replicatedJobs':[{'name':'a','template':{'spec':{"
+                            "'completionMode':'NonIndexed'," JOB_TEMPLATE "}}}]}");
+    const char *work = "{'train-a-0':{'completions':1,'succeeded':1}}";
+    check_gathered(mirror, "{}", "{'replicatedJobsStatus':[{'name':'a','succeeded':1}]}", "", work);
+    check_gathered(mirror, work, "{}", POD("a-0", "a", "Running") "}", "{}");
 }
 
 static void a_train_job_skips_its_initializer_but_no_single_rank(void **state)
@@ -97,6 +112,7 @@ static void a_train_job_skips_its_initializer_but_no_single_rank(void **state)
     json_auto_t *pods = test_json("[" DONE("data-0-0", "data") "," DONE("node-0-1", "node") "]");
     json_auto_t *work = finished_work_gather(adapter_of(job), mirror, NULL, NULL, pods);
     assert_int_equal(json_object_size(work), 2);
+    check_gathered(mirror, "{}", "{'jobsStatus':[{'name':'node','succeeded':1}]}", "", "{}");
     assert_int_equal(finished_work_skip(adapter_of(job), mirror, work), 1);
     json_auto_t *skipped = finished_work_of_mirror(mirror);
     assert_non_null(tree_get(skipped, "train-data-0"));
@@ -136,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_job_counts_its_status_and_pods_that_ended_by_themselves),
         cmocka_unit_test(a_work_queue_and_a_resized_job_skip_nothing),
         cmocka_unit_test(a_job_set_keeps_whole_stages_and_parts_until_it_restarts),
+        cmocka_unit_test(a_stage_without_indexes_is_not_finished_while_it_runs_again),
         cmocka_unit_test(a_train_job_skips_its_initializer_but_no_single_rank),
         cmocka_unit_test(own_claims_leave_the_mirror_as_ordinary_ones),
     };
