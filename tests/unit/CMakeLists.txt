@@ -24,4 +24,8 @@ foreach(source IN LISTS tests)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support_${library})
   add_test(NAME ${name} COMMAND ${name})
+  # A process worker looks for an attempt's pods on the whole machine, and these tests share IDs.
+  if(library STREQUAL "process")
+    set_tests_properties(${name} PROPERTIES RESOURCE_LOCK attempt_ids)
+  endif()
 endforeach()
