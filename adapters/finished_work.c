@@ -1,6 +1,5 @@
 #include "adapters/finished_work.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -43,8 +42,8 @@ static void parts_release(struct parts *parts)
 /* A work queue is left out: one success ends it, whatever its other pods were still doing. */
 static void add_part(struct parts *parts, const char *name, const json_t *stage, const json_t *spec)
 {
-    const char *mode = tree_string(spec, "completionMode");
-    bool indexed = stage ? !text_equal(mode, "NonIndexed") : text_equal(mode, "Indexed");
+    bool indexed = stage ? job_set_child_is_indexed(spec)
+                         : text_equal(tree_string(spec, "completionMode"), "Indexed");
     int64_t completions = batch_job_completions(spec, indexed);
     if (completions <= 0 || map_get(parts->by_name, name))
         return;
@@ -63,8 +62,7 @@ static struct parts list_parts(const struct adapter *adapter, const json_t *mirr
         parts.job_set = adapter->operations->read_job_set(mirror);
     TREE_EACH_ITEM (stage, tree_get(parts.job_set, "replicatedJobs")) {
         for (int64_t copy = 0; copy < pod_sets_read_count(stage, "replicas", 1); copy++) {
-            SCOPED_FREE char *child =
-                text_format("%s-%s-%" PRId64, name, tree_string(stage, "name"), copy);
+            SCOPED_FREE char *child = job_set_name_child(name, stage, copy);
             add_part(&parts, child, stage, tree_get(stage, "template", "spec"));
         }
     }

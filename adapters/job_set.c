@@ -178,12 +178,29 @@ static void write_defaults(const struct adapter *adapter, json_t *spec)
         comparison_fill(policy, "{\"retentionPolicy\":{\"whenDeleted\":\"Delete\"}}");
 }
 
+char *job_set_name_child(const char *name, const json_t *replicated_job, int64_t index)
+{
+    return text_format("%s-%s-%" PRId64, name, tree_string(replicated_job, "name"), index);
+}
+
+char *job_set_name_claim(const char *name, const json_t *template)
+{
+    return text_format("%s-%s", tree_string(template, "metadata", "name"), name);
+}
+
+bool job_set_child_is_indexed(const json_t *spec)
+{
+    return !text_equal(tree_string(spec, "completionMode"), "NonIndexed");
+}
+
 void job_set_list_claims(const json_t *spec, const char *name, json_t *made)
 {
-    TREE_EACH_ITEM (policy, tree_get(spec, "volumeClaimPolicies"))
-        TREE_EACH_ITEM (claim, tree_get(policy, "templates"))
-            json_array_append_new(made, json_sprintf("PersistentVolumeClaim/%s-%s",
-                                                     tree_string(claim, "metadata", "name"), name));
+    TREE_EACH_ITEM (policy, tree_get(spec, "volumeClaimPolicies")) {
+        TREE_EACH_ITEM (template, tree_get(policy, "templates")) {
+            SCOPED_FREE char *claim = job_set_name_claim(name, template);
+            json_array_append_new(made, json_sprintf("PersistentVolumeClaim/%s", claim));
+        }
+    }
 }
 
 static void list_made_objects(const struct adapter *adapter, const json_t *job, const char *name,

@@ -18,6 +18,12 @@ void job_set_list_pod_sets(const json_t *spec, const char *path, struct pod_sets
 int job_set_check_pod_sets(const struct pod_sets *sets, const char *name, struct findings *findings,
                            struct error *error);
 
+/* What a JobSet of this name calls a child Job, and the claim from a template. Free the result. */
+char *job_set_name_child(const char *name, const json_t *replicated_job, int64_t index);
+char *job_set_name_claim(const char *name, const json_t *template);
+/* Unlike a Job on its own, a child is Indexed unless its spec says otherwise. */
+bool job_set_child_is_indexed(const json_t *spec);
+
 /* For `made_objects`: the claims of a JobSet of this name. */
 void job_set_list_claims(const json_t *spec, const char *name, json_t *made);
 

@@ -73,18 +73,16 @@ static int play_job(struct play *play, const json_t *job, int64_t index, json_t 
 {
     const json_t *spec = tree_get(job, "template", "spec");
     SCOPED_FREE char *name =
-        text_format("%s-%s-%" PRId64, tree_string(play->mirror, "metadata", "name"),
-                    tree_string(job, "name"), index);
+        job_set_name_child(tree_string(play->mirror, "metadata", "name"), job, index);
     struct adapter_run run = *play->run;
     run.started = start_of_job(play, name, spec);
-    const struct batch_job_play child = {
-        play->mirror,
-        &run,
-        name,
-        spec,
-        tree_string(job, "name"),
-        .finished = play->finished,
-        .indexed = !text_equal(tree_string(spec, "completionMode"), "NonIndexed")};
+    const struct batch_job_play child = {play->mirror,
+                                         &run,
+                                         name,
+                                         spec,
+                                         tree_string(job, "name"),
+                                         .finished = play->finished,
+                                         .indexed = job_set_child_is_indexed(spec)};
     const json_t *created = tree_get(play->step, "create");
     size_t first = json_array_size(created);
     json_auto_t *pods = json_object();

@@ -1,6 +1,6 @@
 #include "adapters/storage.h"
 
-#include "adapters/kind.h"
+#include "adapters/job_set.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "common/marks.h"
@@ -49,8 +49,8 @@ bool storage_is_used(const struct adapter *adapter, const json_t *mirror)
 
 static json_t *name_claim(const json_t *mirror, const json_t *template)
 {
-    return json_sprintf("%s-%s", tree_string(template, "metadata", "name"),
-                        tree_string(mirror, "metadata", "name"));
+    SCOPED_FREE char *name = job_set_name_claim(tree_string(mirror, "metadata", "name"), template);
+    return json_string(name);
 }
 
 static bool is_retained(const json_t *policy)
