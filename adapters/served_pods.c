@@ -141,6 +141,19 @@ bool served_pods_may_have(const struct adapter *adapter, const char *job, const 
     return true;
 }
 
+json_t *served_pods_name_labels(const json_t *labels)
+{
+    json_auto_t *found = json_object();
+    for (size_t row = 0; row < COUNT_OF(operators); row++) {
+        for (size_t index = 0; index < COUNT_OF(operators[row].name_labels); index++) {
+            const char *key = operators[row].name_labels[index];
+            if (key)
+                tree_set(found, json_incref(tree_get(labels, key)), key);
+        }
+    }
+    return json_object_size(found) > 0 ? TAKE(found) : NULL;
+}
+
 json_t *served_pods_add_selector(const struct adapter *adapter, json_t *job)
 {
     if (adapter != &batch_job_adapter || tree_get(job, "spec", "selector"))

@@ -14,6 +14,8 @@ void served_pods_label(const struct adapter *adapter, const json_t *job, const c
                        const char *pod, json_t *labels);
 /* False if the job's name alone shows that none of its pods has all these labels. */
 bool served_pods_may_have(const struct adapter *adapter, const char *job, const json_t *labels);
+/* Those of the labels that bear on that, for any kind; NULL if none does. */
+json_t *served_pods_name_labels(const json_t *labels);
 
 /* The job with the selector that an API server would have generated for it, if its kind has one.
  * `kubectl logs job/NAME` needs that. `job` is left as it is. */

@@ -115,6 +115,49 @@ def test_an_awkward_job_of_each_kind_is_held_and_resumed(site):
     assert started == {kind: 2 * case.pods for kind, case in CASES.items()}
 
 
+def copy_mirror(site, job, name):
+    """As someone on the worker might, to debug it. Its stamp stays."""
+    mirror = site.cluster.api.get(job)
+    if job["kind"] == "Job":
+        del mirror["spec"]["selector"]
+        for holder in (mirror, mirror["spec"]["template"]):
+            labels = holder["metadata"]["labels"]
+            holder["metadata"]["labels"] = {k: v for k, v in labels.items() if "ferry.dev" in k}
+    metadata = {key: mirror["metadata"][key] for key in ("namespace", "labels", "annotations")}
+    return site.cluster.api.create(mirror | {"metadata": metadata | {"name": name}, "status": {}})
+
+
+def test_the_pods_of_a_renamed_copy_of_a_mirror_are_left_alone(site):
+    # Kubernetes itself mixes up the pods of two Deployments with one selector.
+    kinds = [kind for kind in CASES if kind != "Deployment"]
+    jobs = site.manager.api.create_all(CASES[kind].manifest("own") for kind in kinds)
+    attempts = [site.wait_for_run(job) for job in jobs]
+    own = [{pod["metadata"]["name"] for pod in site.pods(attempt)} for attempt in attempts]
+    copies = [copy_mirror(site, job, f"{job['metadata']['name']}-2") for job in jobs]
+
+    def others():
+        return [
+            {pod["metadata"]["uid"] for pod in site.live_pods(attempt) if is_other(pod, names)}
+            for attempt, names in zip(attempts, own, strict=True)
+        ]
+
+    def is_other(pod, names):
+        return pod["metadata"]["name"] not in names and pod["status"]["phase"] == "Running"
+
+    wait_until(lambda: list(map(len, others())) == [CASES[kind].pods for kind in kinds])
+    theirs = others()
+    site.hold(jobs, "true")
+    for job, names in zip(jobs, own, strict=True):
+        site.manager.wait_for_state(job, "Held")
+        uid = job["metadata"]["uid"]
+        shown = site.manager.api.list("Pod", labelSelector=f"ferry.dev/origin-uid={uid}")
+        assert {pod["metadata"]["name"] for pod in shown} == names, job["kind"]
+    assert others() == theirs
+    for job, copy in zip(jobs, copies, strict=True):
+        site.cluster.api.delete(copy, propagationPolicy="Background")
+        site.manager.api.delete(job)
+
+
 def test_a_ray_job_that_ends_unseen_is_not_run_again_though_its_operator_deletes_such_jobs(site):
     site.restart_operator("RayJob", delete_finished=True)
     manifest = CASES["RayJob"].manifest("unseen")

@@ -222,6 +222,17 @@ static void remove_leftover(struct attempt *attempt)
 
 /* Making sure of quiet, since the pod watch may lag */
 
+static void list_live_pods(struct attempt *attempt, const char *page);
+
+static bool is_own_live_pod(const struct attempt *attempt, const json_t *pod)
+{
+    const json_t *metadata = tree_get(pod, "metadata");
+    return pod_is_live(pod) &&
+           !inventory_is_foreign(attempt->set->options.inventory,
+                                 json_array_get(tree_get(metadata, "ownerReferences"), 0),
+                                 tree_get(metadata, "labels"));
+}
+
 static void pods_listed(void *context, const struct kube_reply *reply, const struct error *failure)
 {
     struct attempt *attempt = attempt_end_call(context);
@@ -230,11 +241,14 @@ static void pods_listed(void *context, const struct kube_reply *reply, const str
                             failure ? failure->message : "the answer is not a list");
         return;
     }
-    bool live = *tree_string(reply->object, "metadata", "continue");
+    const char *next_page = tree_string(reply->object, "metadata", "continue");
+    bool live = false;
     TREE_EACH_ITEM (pod, tree_get(reply->object, "items"))
-        live |= pod_is_live(pod);
+        live |= is_own_live_pod(attempt, pod);
     if (live) {
         attempt_back_off(attempt);
+    } else if (!attempt->call_is_stale && *next_page) {
+        list_live_pods(attempt, next_page);
     } else if (!attempt->call_is_stale) {
         attempt->verified = true;
         attempt_note_progress(attempt);
@@ -242,7 +256,8 @@ static void pods_listed(void *context, const struct kube_reply *reply, const str
     }
 }
 
-static void list_live_pods(struct attempt *attempt)
+/* `page` is NULL for the first. */
+static void list_live_pods(struct attempt *attempt, const char *page)
 {
     SCOPED(buffer_release) struct buffer path = {0};
     SCOPED_FREE char *selector = text_format(LABEL_ATTEMPT "=%s", attempt->id);
@@ -250,6 +265,8 @@ static void list_live_pods(struct attempt *attempt)
     kube_path_query(&path, "labelSelector", selector);
     kube_path_query(&path, "fieldSelector", "status.phase!=Succeeded,status.phase!=Failed");
     kube_path_query(&path, "limit", "100");
+    if (page)
+        kube_path_query(&path, "continue", page);
     attempt_start_call(attempt, (struct kube_request){.path = path.bytes}, pods_listed);
 }
 
@@ -321,7 +338,7 @@ static void step_towards_quiet(struct attempt *attempt)
     int64_t lag = job_state_is_finished(attempt->state) ? STATUS_LEAD_MS : OPERATOR_LAG_MS;
     if (!attempt->verified && attempt_has_come(attempt, attempt->closed_at + lag) &&
         finish_logs(attempt))
-        list_live_pods(attempt);
+        list_live_pods(attempt, NULL);
 }
 
 static void step(struct attempt *attempt)

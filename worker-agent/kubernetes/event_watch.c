@@ -170,6 +170,10 @@ static void object_read(void *context, const struct kube_reply *reply, const str
         subject->next = json_incref(owner);
         return;
     }
+    /* An object with no owner is a mirror, or a copy of one. */
+    if (inventory_is_foreign(watch->inventory, owner ? owner : subject->next,
+                             tree_get(metadata, "labels")))
+        attempt = "";
     if (json_object_size(watch->answers) == ANSWER_LIMIT)
         json_object_del(watch->answers, tree_first_key(watch->answers));
     tree_set_string(watch->answers, attempt, subject->uid);

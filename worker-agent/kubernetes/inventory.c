@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "adapters/lineage.h"
 #include "common/amounts.h"
 #include "common/map.h"
 #include "common/marks.h"
@@ -29,8 +30,9 @@ struct shape {
 struct group {
     char *key;
     char *attempt;
-    bool claimed;
+    const json_t *place; /* set while it is claimed */
     struct member_list members;
+    struct member_list foreigners;     /* empty while it is not */
     struct pod_failure *first_failure; /* NULL until there is one */
     struct worker_warnings warnings;
 };
@@ -39,10 +41,11 @@ struct group {
 struct pod {
     struct node *node; /* with `shape`: set while it is live and bound */
     struct shape *shape;
-    struct group *group; /* with `member`: set if it is stamped */
+    struct group *group; /* with `member` and `lineage`: set if it is stamped */
     struct member *member;
-    int32_t priority; /* negative for a placeholder, and otherwise 0 */
-    bool listed;
+    struct lineage *lineage; /* as first seen, since a pod that is orphaned is still the job's */
+    int32_t priority;        /* negative for a placeholder, and otherwise 0 */
+    bool listed, is_foreign;
     LIST_ENTRY(pod) link;
 };
 
@@ -62,7 +65,7 @@ static void notify_node(const struct inventory *inventory, const struct node *no
 
 static void notify_group(const struct inventory *inventory, const struct group *group)
 {
-    if (group->claimed)
+    if (group->place)
         inventory->listener.group_changed(inventory->listener.context, group->attempt);
 }
 
@@ -86,6 +89,8 @@ static void set_member_report(struct inventory *inventory, struct pod *pod, json
     if (text_equal(text, pod->member->report))
         return;
     text_replace(&pod->member->report, text);
+    if (pod->is_foreign)
+        return;
     note_failure(pod->group, report);
     notify_group(inventory, pod->group);
 }
@@ -195,7 +200,7 @@ void inventory_announce(struct inventory *inventory)
 
 static bool is_claimed(const struct pod *pod)
 {
-    return pod->group && pod->group->claimed;
+    return pod->group && pod->group->place && !pod->is_foreign;
 }
 
 json_t *inventory_node_report(const struct inventory *inventory, const char *name)
@@ -298,6 +303,7 @@ static struct group *ensure_group(struct inventory *inventory, const char *names
         group = memory_allocate(sizeof *group);
         *group = (struct group){.key = text_copy(key), .attempt = text_copy(attempt)};
         TAILQ_INIT(&group->members);
+        TAILQ_INIT(&group->foreigners);
         map_put(inventory->groups, key, group);
     }
     return group;
@@ -315,7 +321,7 @@ static void free_group(void *value)
 
 static void drop_group_if_unused(struct inventory *inventory, struct group *group)
 {
-    if (!group->claimed && TAILQ_EMPTY(&group->members))
+    if (!group->place && TAILQ_EMPTY(&group->members))
         free_group(map_remove(inventory->groups, group->key));
 }
 
@@ -330,12 +336,18 @@ static void free_member(struct member *member)
     free(member);
 }
 
+static struct member_list *list_of(const struct pod *pod)
+{
+    return pod->is_foreign ? &pod->group->foreigners : &pod->group->members;
+}
+
 static void leave_group(struct inventory *inventory, struct pod *pod)
 {
     if (!pod->group)
         return;
-    TAILQ_REMOVE(&pod->group->members, pod->member, link);
+    TAILQ_REMOVE(list_of(pod), pod->member, link);
     free_member(TAKE(pod->member));
+    lineage_destroy(TAKE(pod->lineage));
     notify_group(inventory, pod->group);
     drop_group_if_unused(inventory, TAKE(pod->group));
 }
@@ -347,7 +359,10 @@ static void join_group(struct inventory *inventory, struct pod *pod, const json_
     pod->member = memory_allocate(sizeof *pod->member);
     pod->member->name = text_copy(tree_string(metadata, "name"));
     pod->member->uid = text_copy(tree_string(metadata, "uid"));
-    TAILQ_INSERT_TAIL(&pod->group->members, pod->member, link);
+    pod->lineage = lineage_read(json_array_get(tree_get(metadata, "ownerReferences"), 0),
+                                tree_get(metadata, "labels"));
+    pod->is_foreign = pod->group->place && lineage_is_foreign(pod->lineage, pod->group->place);
+    TAILQ_INSERT_TAIL(list_of(pod), pod->member, link);
 }
 
 static void update_member(struct inventory *inventory, struct pod *pod, const json_t *object)
@@ -438,29 +453,72 @@ static void notify_room_of_group(const struct inventory *inventory, const struct
         notify_room(inventory, map_get(inventory->pods, member->uid));
 }
 
-struct member_list *inventory_claim(struct inventory *inventory, const char *namespace,
-                                    const char *attempt)
+static void find_first_failure(struct group *group)
 {
-    struct group *group = ensure_group(inventory, namespace, attempt);
+    free(TAKE(group->first_failure));
+    const struct member *member;
+    TAILQ_FOREACH (member, &group->members, link) {
+        json_auto_t *report = tree_parse_stored(member->report, strlen(member->report));
+        note_failure(group, report);
+    }
+}
+
+/* Sets apart the pods that are not of the job at `place`, which is NULL for no job. */
+static void set_place(const struct inventory *inventory, struct group *group, const json_t *place)
+{
+    bool had_foreigners = !TAILQ_EMPTY(&group->foreigners);
+    struct member_list all = TAILQ_HEAD_INITIALIZER(all);
+    TAILQ_CONCAT(&all, &group->members, link);
+    TAILQ_CONCAT(&all, &group->foreigners, link);
+    group->place = place;
+    struct member *member;
+    while ((member = TAILQ_FIRST(&all))) {
+        TAILQ_REMOVE(&all, member, link);
+        struct pod *pod = map_get(inventory->pods, member->uid);
+        pod->is_foreign = place && lineage_is_foreign(pod->lineage, place);
+        TAILQ_INSERT_TAIL(list_of(pod), member, link);
+    }
+    if (had_foreigners || !TAILQ_EMPTY(&group->foreigners))
+        find_first_failure(group);
+}
+
+struct member_list *inventory_claim(struct inventory *inventory, const char *attempt,
+                                    const json_t *place)
+{
+    struct group *group = ensure_group(inventory, tree_string(place, "namespace"), attempt);
     notify_room_of_group(inventory, group);
-    group->claimed = true;
+    set_place(inventory, group, place);
     map_put(inventory->claims, attempt, group);
     return &group->members;
 }
 
-void inventory_release(struct inventory *inventory, const char *namespace, const char *attempt)
+void inventory_release(struct inventory *inventory, const char *attempt, const json_t *place)
 {
-    struct group *group = ensure_group(inventory, namespace, attempt);
-    group->claimed = false;
+    struct group *group = ensure_group(inventory, tree_string(place, "namespace"), attempt);
+    set_place(inventory, group, NULL);
     map_remove(inventory->claims, attempt);
     notify_room_of_group(inventory, group);
     drop_group_if_unused(inventory, group);
 }
 
+bool inventory_is_foreign(const struct inventory *inventory, const json_t *owner,
+                          const json_t *labels)
+{
+    const struct group *group = map_get(inventory->claims, tree_string(labels, LABEL_ATTEMPT));
+    if (!group)
+        return false;
+    struct lineage *lineage = lineage_read(owner, labels);
+    bool is_foreign = lineage_is_foreign(lineage, group->place);
+    lineage_destroy(lineage);
+    return is_foreign;
+}
+
 const char *inventory_attempt_of_pod(const struct inventory *inventory, const char *uid)
 {
     const struct pod *pod = map_get(inventory->pods, uid);
-    return pod && pod->group ? pod->group->attempt : NULL;
+    if (!pod || !pod->group)
+        return NULL;
+    return pod->is_foreign ? "" : pod->group->attempt;
 }
 
 struct worker_warnings *inventory_warnings(struct inventory *inventory, const char *namespace,
@@ -468,7 +526,7 @@ struct worker_warnings *inventory_warnings(struct inventory *inventory, const ch
 {
     SCOPED_FREE char *key = text_format("%s/%s", namespace, attempt);
     struct group *group = map_get(inventory->groups, key);
-    return group && group->claimed ? &group->warnings : NULL;
+    return group && group->place ? &group->warnings : NULL;
 }
 
 void inventory_announce_group(const struct inventory *inventory, const char *attempt)
@@ -498,8 +556,10 @@ struct inventory *inventory_create(struct inventory_listener listener)
 
 static void free_pod(void *value)
 {
-    free_member(((struct pod *)value)->member);
-    free(value);
+    struct pod *pod = value;
+    free_member(pod->member);
+    lineage_destroy(pod->lineage);
+    free(pod);
 }
 
 void inventory_destroy(struct inventory *inventory)

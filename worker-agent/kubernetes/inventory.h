@@ -1,7 +1,8 @@
 /* A cluster's nodes and pods, in as little memory as reporting them takes. It does no I/O.
  *
  * Pods that carry an attempt's stamp form a group, which exists apart from any attempt. While an
- * attempt has claimed the group it reports those pods; until then they count as anybody's. */
+ * attempt has claimed the group it reports those pods; until then they count as anybody's. So do,
+ * even then, the pods of somebody's copy of the mirror (see adapters/lineage.h). */
 #pragma once
 
 #include <sys/queue.h>
@@ -48,12 +49,17 @@ void inventory_announce(struct inventory *inventory);
 /* The node as the agent protocol reports it, or NULL. New reference. */
 json_t *inventory_node_report(const struct inventory *inventory, const char *name);
 
-/* The pods in `namespace` with this attempt's stamp, now and in future, until they are released. */
-struct member_list *inventory_claim(struct inventory *inventory, const char *namespace,
-                                    const char *attempt);
-void inventory_release(struct inventory *inventory, const char *namespace, const char *attempt);
+/* The attempt's pods, now and in future, until they are released. `place` has the apiVersion, kind,
+ * namespace and name of its mirror, and is borrowed until then. */
+struct member_list *inventory_claim(struct inventory *inventory, const char *attempt,
+                                    const json_t *place);
+void inventory_release(struct inventory *inventory, const char *attempt, const json_t *place);
 
-/* The attempt whose stamp the pod with this UID has, or NULL. */
+/* True if an object with these labels and this owner, which may be NULL, has the stamp of a claimed
+ * group but comes from another job. */
+bool inventory_is_foreign(const struct inventory *inventory, const json_t *owner,
+                          const json_t *labels);
+/* The attempt whose stamp the pod with this UID has; "" if it comes from another job; or NULL. */
 const char *inventory_attempt_of_pod(const struct inventory *inventory, const char *uid);
 /* The warnings of a claimed group, for the caller to add to; otherwise NULL. */
 struct worker_warnings *inventory_warnings(struct inventory *inventory, const char *namespace,

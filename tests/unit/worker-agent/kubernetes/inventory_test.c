@@ -5,6 +5,7 @@
 #include "worker-agent/kubernetes/pod_report.h"
 
 static struct inventory *inventory;
+static json_t *places; /* which the inventory borrows */
 static int node_changes, group_changes;
 
 static void count_node(void *context, const char *name)
@@ -23,6 +24,7 @@ static int set_up(void **state)
 {
     (void)state;
     node_changes = group_changes = 0;
+    places = json_array();
     inventory = inventory_create((struct inventory_listener){NULL, count_node, count_group});
     return 0;
 }
@@ -31,7 +33,16 @@ static int tear_down(void **state)
 {
     (void)state;
     inventory_destroy(inventory);
+    json_decref(places);
     return 0;
+}
+
+static const json_t *place_of(const char *namespace, const char *name)
+{
+    json_t *place = test_json("{'apiVersion':'batch/v1','kind':'Job','namespace':'%s','name':'%s'}",
+                              namespace, name);
+    json_array_append_new(places, place);
+    return place;
 }
 
 static void put_node(const char *heartbeat)
@@ -94,15 +105,57 @@ static void a_stamped_pod_counts_once(void **state)
     (void)state;
     put_node("1");
     put_pod("1", "1", "Running", "a");
-    assert_true(TAILQ_EMPTY(inventory_claim(inventory, "another", "a")));
+    assert_true(TAILQ_EMPTY(inventory_claim(inventory, "a", place_of("another", "job"))));
     assert_free("{'cpu':'3','pods':'9'}");
-    struct member_list *pods = inventory_claim(inventory, "ml", "a");
+    struct member_list *pods = inventory_claim(inventory, "a", place_of("ml", "job"));
     assert_true(TAILQ_FIRST(pods)->live);
     assert_free("{'cpu':'4','pods':'10'}");
     put_pod("1", "1", "Running", "");
     assert_true(TAILQ_EMPTY(pods));
     assert_int_equal(group_changes, 1);
     assert_free("{'cpu':'3','pods':'9'}");
+}
+
+/* An empty `job` makes it an orphan. */
+static void put_pod_of(const char *uid, const char *job, const char *status)
+{
+    json_auto_t *pod = test_json(
+        "{'metadata':{'uid':'%s','name':'%s','namespace':'ml','labels':{'ferry.dev/attempt':'a'}},"
+        "'spec':{'nodeName':'n','containers':[{'name':'c'}]},'status':%s}",
+        uid, uid, status);
+    if (*job)
+        tree_set(pod, test_json("[{'apiVersion':'batch/v1','kind':'Job','name':'%s'}]", job),
+                 "metadata", "ownerReferences");
+    inventory_put_pod(inventory, pod);
+}
+
+static void a_copys_pods_are_not_the_jobs_whichever_is_heard_of_first(void **state)
+{
+    (void)state;
+    const char *running = "{'phase':'Running'}";
+    const char *failed = "{'phase':'Failed','containerStatuses':[{'name':'c','state':"
+                         "{'terminated':{'exitCode':9}}}]}";
+    put_node("1");
+    put_pod_of("own", "job", running);
+    put_pod_of("early", "copy", running);
+    put_pod_of("broken", "copy", failed);
+    json_auto_t *findings = json_object();
+    inventory_claim(inventory, "a", place_of("ml", "copy"));
+    inventory_add_findings(inventory, "a", findings);
+    assert_string_equal(tree_string(findings, "firstFailure", "pod"), "broken");
+    inventory_release(inventory, "a", place_of("ml", "copy"));
+
+    struct member_list *pods = inventory_claim(inventory, "a", place_of("ml", "job"));
+    put_pod_of("late", "copy", running);
+    put_pod_of("early", "", failed);
+    put_pod_of("own", "", running);
+    assert_string_equal(TAILQ_FIRST(pods)->name, "own");
+    assert_null(TAILQ_NEXT(TAILQ_FIRST(pods), link));
+    assert_string_equal(inventory_attempt_of_pod(inventory, "late"), "");
+    assert_free("{'cpu':'4','pods':'9'}");
+    json_object_clear(findings);
+    inventory_add_findings(inventory, "a", findings);
+    assert_null(tree_get(findings, "firstFailure"));
 }
 
 static void a_new_list_drops_what_it_lacks(void **state)
@@ -174,7 +227,7 @@ static bool put_ending_pod(const char *uid, const char *metadata, const char *st
                                  "'ferry.dev/attempt':'%s'}},'spec':{'nodeName':'n'},'status':%s}",
                                  uid, metadata, uid, status);
     inventory_put_pod(inventory, pod);
-    const char *text = TAILQ_FIRST(inventory_claim(inventory, "ml", uid))->report;
+    const char *text = TAILQ_FIRST(inventory_claim(inventory, uid, place_of("ml", "job")))->report;
     json_auto_t *report = tree_parse_stored(text, strlen(text));
     return tree_is_true(report, "terminating");
 }
@@ -244,6 +297,7 @@ int main(void)
         TEST(counts_live_pods_in_whatever_order_they_come),
         TEST(news_that_changes_no_report_is_not_passed_on),
         TEST(a_stamped_pod_counts_once),
+        TEST(a_copys_pods_are_not_the_jobs_whichever_is_heard_of_first),
         TEST(a_new_list_drops_what_it_lacks),
         TEST(a_pod_report_explains_a_crash_loop),
         TEST(a_container_that_waits_its_turn_hides_no_pull_error),
