@@ -12,9 +12,11 @@ static const struct option_entry options[] = {
 static int delete_target(struct client *client, const struct target *target, bool is_dry_run,
                          struct error *error)
 {
-    /* The UID keeps this from hitting another object that has just taken the name. */
-    json_auto_t *body = json_pack("{sssss{ss}}", "apiVersion", "v1", "kind", "DeleteOptions",
-                                  "preconditions", "uid", target_uid(target));
+    /* The UID keeps this from hitting another object that has just taken the name. With no policy,
+     * a real cluster would orphan what a Job owns, and keep the Job until it had. */
+    json_auto_t *body =
+        json_pack("{ss ss ss s{ss}}", "apiVersion", "v1", "kind", "DeleteOptions",
+                  "propagationPolicy", "Background", "preconditions", "uid", target_uid(target));
     json_auto_t *reply =
         is_dry_run ? NULL : client_request(client, "DELETE", target->path, body, error);
     if (!is_dry_run && !reply && error->kind != ERROR_NOT_FOUND)
