@@ -165,7 +165,7 @@ def test_changes_coalesce_behind_the_report_in_flight(manager):
     assert len(manager.reports) == sent
 
     manager.report_gate.set()
-    manager.wait_for("job-699", mirror="absent", quiet=True)
+    manager.wait_for("job-699", mirror="present", quiet=True)
     assert [len(report["attempts"]) for report in manager.reports[sent : sent + 2]] == [500, 200]
 
 
@@ -212,7 +212,8 @@ def test_a_simulated_service_runs_until_it_is_stopped(manager):
     manager.run("web", service)
     manager.wait_for("web", state="Running", quiet=False)
     manager.order("stop", "web")
-    manager.wait_for("web", mirror="absent", quiet=True)
+    stopped = manager.wait_for("web", mirror="present", quiet=True)
+    assert [pod["reason"] for pod in stopped["pods"]] == ["Stopped"]
 
 
 def test_a_replaced_credential_is_picked_up_and_refusals_are_logged_once(manager):
