@@ -12,6 +12,7 @@
 #include "common/clock.h"
 #include "common/job_state.h"
 #include "common/map.h"
+#include "common/pod_counts.h"
 #include "common/text.h"
 #include "common/timer.h"
 
@@ -170,13 +171,25 @@ static struct rank *find_rank(struct follower *follower, int64_t attempt, const 
     return rank;
 }
 
+/* Pods that outlive a success go on for as long as the attempt is charged. */
+static bool is_late(const json_t *attempt, const json_t *pod)
+{
+    return text_equal(tree_string(attempt, "state"), "Succeeded") &&
+           !tree_get(attempt, "endedAt") && pod_counts_is_under_way(pod);
+}
+
+static bool has_late_pod(const json_t *attempt)
+{
+    TREE_EACH_ITEM (pod, tree_get(attempt, "pods"))
+        if (is_late(attempt, pod))
+            return true;
+    return false;
+}
+
 static bool is_long_over(struct follower *follower, const json_t *attempt)
 {
     const char *id = tree_string(attempt, "id");
-    /* Pods that outlive a success go on for as long as the attempt is charged. */
-    if (!attempt_has_ended(attempt) ||
-        (text_equal(tree_string(attempt, "state"), "Succeeded") && !tree_get(attempt, "endedAt") &&
-         tree_find(tree_get(attempt, "pods"), "state", "Running")))
+    if (!attempt_has_ended(attempt) || has_late_pod(attempt))
         return false;
     if (!tree_get(follower->ended_at, id))
         tree_set(follower->ended_at, json_integer(clock_monotonic()), id);
@@ -184,7 +197,7 @@ static bool is_long_over(struct follower *follower, const json_t *attempt)
            clock_monotonic() - tree_integer(follower->ended_at, 0, id) >= STRAGGLER_PATIENCE;
 }
 
-/* False if a pod has to wait its turn. */
+/* False if a pod has to wait its turn, or is a late one that has yet to start. */
 static bool follow_pods(struct follower *follower, const json_t *attempt, size_t *readings)
 {
     const char *only = follower->following->options->logs.pod;
@@ -193,8 +206,12 @@ static bool follow_pods(struct follower *follower, const json_t *attempt, size_t
     TREE_EACH_ITEM (pod, tree_get(attempt, "pods")) {
         const char *name = tree_string(pod, "name");
         const char *phase = tree_string(pod, "phase");
-        if ((only && !report_names_pod(only, name)) || text_equal(phase, "Pending"))
+        if (only && !report_names_pod(only, name))
             continue;
+        if (text_equal(phase, "Pending")) {
+            has_all &= !is_late(attempt, pod);
+            continue;
+        }
         struct rank *rank = find_rank(follower, tree_integer(attempt, 0, "number"), name, readings);
         if (!rank) {
             has_all = false;

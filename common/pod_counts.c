@@ -10,6 +10,12 @@ bool pod_counts_is_live(const json_t *pod)
     return !text_equal(phase, "Succeeded") && !text_equal(phase, "Failed");
 }
 
+bool pod_counts_is_under_way(const json_t *pod)
+{
+    return pod_counts_is_live(pod) && !pod_counts_is_waiting(pod) &&
+           !tree_is_true(pod, "terminating");
+}
+
 const char *pod_counts_init_container(const json_t *pod)
 {
     const json_t *names = tree_get(pod, "containers");

@@ -7,6 +7,8 @@
 bool pod_counts_is_live(const json_t *pod);
 /* It is live, and has no node yet. */
 bool pod_counts_is_waiting(const json_t *pod);
+/* It runs, or is starting on its node, and has not been told to end. */
+bool pod_counts_is_under_way(const json_t *pod);
 
 /* The init container that it has got to, if its main container has never started. Otherwise NULL.
  */

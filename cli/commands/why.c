@@ -66,7 +66,7 @@ static void print_late_pods(const json_t *attempt)
     SCOPED(buffer_release) struct buffer names = {0};
     size_t count = 0;
     TREE_EACH_ITEM (pod, tree_get(attempt, "pods"))
-        if (text_equal(tree_string(pod, "state"), "Running") && count++ < PODS_SHOWN)
+        if (pod_counts_is_under_way(pod) && count++ < PODS_SHOWN)
             buffer_format(&names, "%s%s", count > 1 ? ", " : "", tree_string(pod, "name"));
     if (count > PODS_SHOWN)
         buffer_format(&names, " and %zu more", count - PODS_SHOWN);

@@ -1,6 +1,7 @@
 #include "manager/dispatch/reports.h"
 
 #include "common/marks.h"
+#include "common/pod_counts.h"
 #include "common/text.h"
 #include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/carry_over.h"
@@ -39,7 +40,7 @@ static bool has_working_pod(const struct attempt_row *attempt, const json_t *rep
 {
     const struct adapter *adapter = adapter_find(attempt->api_version, attempt->kind);
     TREE_EACH_ITEM (pod, tree_get(report, "pods"))
-        if (text_equal(tree_string(pod, "phase"), "Running") && !tree_is_true(pod, "terminating") &&
+        if (pod_counts_is_under_way(pod) &&
             (!adapter || adapter_pod_set_ends(adapter, tree_string(pod, "podSet"))))
             return true;
     return !tree_get(report, "pods");

@@ -189,7 +189,20 @@ def test_a_rank_that_outlives_a_success_finishes_and_stays_charged(manager, tmp_
     (tmp_path / "go").touch()
     manager.wait_for_state(follower, "Succeeded")
     assert lines(tmp_path / "out") == ["written"]
+    assert reader.wait() == 0 and "written" in reader.log()
+
+
+def test_ranks_that_are_still_starting_at_a_success_get_to_run(manager, tmp_path):
+    job = pytorch_job("slow", workers=24, cpu="10m", command=["echo", "written"])
+    pull = {"name": "pull", "image": "example.test/pull:1"}
+    workers = job["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["spec"]
+    workers["initContainers"] = [pull | {"command": shell(until(tmp_path / "go"))}]
+    manager.wait_for_state(manager.api.create(job), "Succeeded")
+    assert "still running" in manager.ferry("why", "slow").stdout
+    reader = manager.spawn_ferry("logs", "slow", "-f")
     reader.wait_for_log("written")
+    (tmp_path / "go").touch()
+    assert reader.wait() == 0 and reader.log().count("written") == 25
 
 
 def test_a_rank_that_never_ends_is_stopped_after_the_finish_timeout(manager, tmp_path):

@@ -9,6 +9,7 @@ from harness import (
     batch_job,
     default_queues,
     job_set,
+    pytorch_job,
     stage,
     state,
     stays,
@@ -67,7 +68,7 @@ def shared_site(module_ferry):
 @pytest.fixture
 def site(shared_site):
     yield shared_site
-    for kind in ("Job", "JobSet"):
+    for kind in ("Job", "JobSet", "PyTorchJob"):
         for job in shared_site.manager.api.list(kind):
             shared_site.manager.api.delete(job)
 
@@ -103,6 +104,25 @@ def test_the_logs_of_pods_that_the_workers_own_deadline_deletes_are_kept(site):
     wait_until(lambda: "endedAt" in site.attempts(job)[0])
     log = site.manager.ferry("logs", "overdue").stdout
     assert all(re.search(f"{pod['metadata']['name'][-5:]}.*saved", log) for pod in pods), log
+
+
+def test_a_rank_that_is_still_starting_when_its_master_succeeds_gets_to_finish(site):
+    site.kubelet.run_pods = False
+    try:
+        job = site.manager.api.create(pytorch_job("late"))
+        wait_until(lambda: sum("nodeName" in pod["spec"] for pod in site.cluster.pods(job)) == 2)
+        master, worker = site.cluster.pods(job)
+        site.kubelet.run_pod(master)
+        site.kubelet.finish([master])
+        site.manager.wait_for_state(job, "Succeeded")
+        stays(lambda: len(site.cluster.pods(job)) == 2, seconds=2)
+    finally:
+        site.kubelet.run_pods = True
+    assert worker["metadata"]["name"] in site.manager.ferry("why", "late").stdout
+    site.kubelet.run_pod(worker)
+    site.kubelet.finish([worker])
+    wait_until(lambda: "endedAt" in site.attempts(job)[0])
+    assert [pod["state"] for pod in site.attempts(job)[0]["pods"]] == ["Succeeded"] * 2
 
 
 def test_an_indexed_job_runs_only_its_unfinished_indexes_again(site):

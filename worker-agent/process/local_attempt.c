@@ -277,8 +277,9 @@ static void end_pods(struct local_attempt *attempt)
 {
     bool all = tree_is_true(attempt->progress, "stopping") ||
                tree_is_true(attempt->progress, "endPods") || state_of(attempt) == JOB_FAILED;
+    bool may_launch = !is_doubted(attempt);
     MAP_EACH (struct local_pod, pod, attempt->pods)
-        if (all || local_pod_needs_launch(pod))
+        if (all || (local_pod_needs_launch(pod) && !may_launch))
             local_pod_stop(pod);
 }
 
@@ -331,6 +332,7 @@ static int wind_down(struct local_attempt *attempt, struct error *error)
     int saved = save_progress(attempt, error);
     bool removing = tree_is_true(attempt->progress, "removing");
     end_pods(attempt);
+    launch_pods(attempt); /* a leader may succeed before the last of its ranks has started */
     if (removing && saved < 0 && error->kind == ERROR_UNAVAILABLE)
         MAP_EACH (struct local_pod, pod, attempt->pods)
             local_pod_empty_logs(pod);
