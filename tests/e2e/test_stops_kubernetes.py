@@ -155,9 +155,7 @@ def test_a_job_that_is_not_indexed_makes_up_only_its_missing_completions(site):
 
 def test_a_job_set_runs_only_its_unfinished_stages_and_indexes_again(site):
     """Without dependsOn, which older JobSet controllers lack."""
-    job = site.manager.api.create(
-        job_set("side", stage("fetch"), stage("train", pods=2))
-    )
+    job = site.manager.api.create(job_set("side", stage("fetch"), stage("train", pods=2)))
     site.finish(job, 3, index="0")
     site.cluster.wait_for_pods(job, 2, "Succeeded")
     site.hold(job)
@@ -196,6 +194,15 @@ def with_claim(name, policy):
     return job_set(name, *stages, spec={"volumeClaimPolicies": [claims]})
 
 
+@pytest.fixture
+def depends_on(site):
+    definition = site.cluster.api.get("CustomResourceDefinition", "jobsets.jobset.x-k8s.io")
+    # The stand-in's CRD has no schema, and so drops nothing.
+    if "replicatedJobs" in str(definition) and "dependsOn" not in str(definition):
+        pytest.skip("the JobSet in FERRY_OPERATORS has no dependsOn")
+
+
+@pytest.mark.usefixtures("depends_on")
 @pytest.mark.parametrize("policy", ["Delete", "Retain"])
 def test_a_job_sets_claim_and_first_stage_outlive_a_stop_and_the_mirror(site, policy):
     name = policy.lower()
@@ -224,6 +231,7 @@ def test_a_job_sets_claim_and_first_stage_outlive_a_stop_and_the_mirror(site, po
         wait_until(lambda: not site.claim(f"out-{name}"))
 
 
+@pytest.mark.usefixtures("depends_on")
 def test_a_stage_whose_claim_was_deleted_runs_again_and_delete_cannot_become_retain(site):
     job = site.manager.api.create(with_claim("emptied", "Delete"))
     site.finish(job, 1)
