@@ -8,6 +8,9 @@ enum {
     WORKER_WARNINGS_LIMIT = 32
 };
 
+/* The reason given to what the API server said as it accepted a mirror, which is in no Event. */
+#define WORKER_WARNING_ACCEPTED "AcceptedWithWarning"
+
 /* Texts are cut to fit. */
 struct worker_warning {
     char kind[64], name[254]; /* of the object */

@@ -2,6 +2,7 @@
 
 #include "common/pod_counts.h"
 #include "common/text.h"
+#include "common/worker_warnings.h"
 
 /* No pod has this name. */
 #define ANY_POD ""
@@ -83,6 +84,8 @@ static const json_t *find_warning(const struct attempt_row *attempt, const char 
     TREE_EACH_ITEM (warning, attempt->warnings) {
         bool is_of_pod = text_equal(tree_string(warning, "kind"), "Pod");
         if (pod ? !is_of_pod || !text_equal(tree_string(warning, "name"), pod) : is_of_pod)
+            continue;
+        if (text_equal(tree_string(warning, "reason"), WORKER_WARNING_ACCEPTED))
             continue;
         if (text_starts_with(tree_string(warning, "reason"), "FailedCreate") ||
             !text_starts_with(tree_string(found, "reason"), "FailedCreate"))

@@ -69,6 +69,12 @@ def test_a_pod_security_denial_is_the_reason_for_a_start_timeout(site):
     site.manager.api.delete(job)
 
 
+def test_a_field_that_the_worker_drops_is_told_of(site):
+    job, _ = start(site, "novel", spec={"fromALaterRelease": True})
+    wait_until(lambda: 'unknown field "spec.fromALaterRelease"' in why(site, job))
+    site.manager.api.delete(job)
+
+
 def test_warnings_about_a_jobs_pods_and_children_arrive_but_no_strangers(site):
     job, (own,) = start(site, "warned")
     mirror = site.worker.api.get(job)

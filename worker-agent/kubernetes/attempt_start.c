@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/marks.h"
+#include "common/text.h"
 #include "worker-agent/kubernetes/attempt_calls.h"
 
 enum {
@@ -154,15 +155,32 @@ static void companion_created(void *context, const struct kube_reply *reply,
         create_failed(attempt, reply, failure);
 }
 
+/* An older operator's CRD drops a field that it lacks, and this is the only sign of it. */
+static void pass_on_warnings(const struct attempt *attempt, const json_t *texts)
+{
+    SCOPED(buffer_release) struct buffer message = {0};
+    TREE_EACH_ITEM (text, texts)
+        buffer_format(&message, "%s%s", text_index > 0 ? "; " : "", tree_as_string(text));
+    log_warning("%s/%s: the worker says: %s", attempt->namespace, attempt->name,
+                buffer_text(&message));
+    struct worker_warning warning = {
+        .reason = WORKER_WARNING_ACCEPTED, .count = 1, .last_at = clock_now()};
+    text_store(warning.kind, sizeof warning.kind, tree_string(attempt->origin, "kind"));
+    text_store(warning.name, sizeof warning.name, attempt->name);
+    text_store(warning.message, sizeof warning.message, buffer_text(&message));
+    worker_warnings_add(
+        inventory_warnings(attempt->set->options.inventory, attempt->namespace, attempt->id),
+        &warning);
+}
+
 static void create_answered(void *context, const struct kube_reply *reply,
                             const struct error *failure)
 {
     struct attempt *attempt = attempt_end_call(context);
-    TREE_EACH_ITEM (warning, reply->warnings)
-        log_warning("%s/%s: the worker says: %s", attempt->namespace, attempt->name,
-                    tree_as_string(warning));
     if (!failure && *tree_string(reply->object, "metadata", "uid")) {
         log_info("created %s/%s for attempt %s", attempt->namespace, attempt->name, attempt->id);
+        if (reply->warnings)
+            pass_on_warnings(attempt, reply->warnings);
         attempt->create_confirmed = true;
         attempt_note_progress(attempt);
         attempt_observe(attempt, reply->object);
