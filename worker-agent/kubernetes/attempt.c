@@ -24,7 +24,7 @@ struct attempt *attempt_create(struct attempts *set, const char *id, json_t *pla
     attempt->namespace = tree_string(place, "namespace");
     attempt->name = tree_string(place, "name");
     attempt->state = JOB_PLACED;
-    attempt->pods = inventory_claim(set->options.inventory, id, place);
+    attempt->pods = pod_groups_claim(inventory_groups(set->options.inventory), id, place);
     attempt->timer = timer_new(kube_client_loop(set->options.client), attempt_wake, attempt);
     map_put(set->by_id, id, attempt);
     return attempt;
@@ -41,7 +41,7 @@ void attempt_destroy(struct attempt *attempt)
         set->calls--;
         timer_start(set->timer, 0);
     }
-    inventory_release(set->options.inventory, attempt->id, attempt->origin);
+    pod_groups_release(inventory_groups(set->options.inventory), attempt->id);
     timer_destroy(attempt->timer);
     json_decref(attempt->origin);
     stop_logs_destroy(attempt->logs);

@@ -168,9 +168,9 @@ static void pass_on_warnings(const struct attempt *attempt, const json_t *texts)
     text_store(warning.kind, sizeof warning.kind, tree_string(attempt->origin, "kind"));
     text_store(warning.name, sizeof warning.name, attempt->name);
     text_store(warning.message, sizeof warning.message, buffer_text(&message));
-    worker_warnings_add(
-        inventory_warnings(attempt->set->options.inventory, attempt->namespace, attempt->id),
-        &warning);
+    worker_warnings_add(pod_groups_warnings(inventory_groups(attempt->set->options.inventory),
+                                            attempt->namespace, attempt->id),
+                        &warning);
 }
 
 static void create_answered(void *context, const struct kube_reply *reply,

@@ -228,9 +228,9 @@ static bool is_own_live_pod(const struct attempt *attempt, const json_t *pod)
 {
     const json_t *metadata = tree_get(pod, "metadata");
     return pod_is_live(pod) &&
-           !inventory_is_foreign(attempt->set->options.inventory,
-                                 json_array_get(tree_get(metadata, "ownerReferences"), 0),
-                                 tree_get(metadata, "labels"));
+           !pod_groups_is_foreign(inventory_groups(attempt->set->options.inventory),
+                                  json_array_get(tree_get(metadata, "ownerReferences"), 0),
+                                  tree_get(metadata, "labels"));
 }
 
 static void pods_listed(void *context, const struct kube_reply *reply, const struct error *failure)

@@ -67,14 +67,15 @@ static void report_batch(void *context)
 {
     const struct batch *batch = context;
     TREE_EACH_MEMBER (attempt, unused, batch->attempts)
-        inventory_announce_group(batch->inventory, attempt);
+        pod_groups_announce(inventory_groups(batch->inventory), attempt);
     json_object_clear(batch->attempts);
 }
 
 static void deliver(struct event_watch *watch, const char *namespace, const char *attempt,
                     const struct worker_warning *warning)
 {
-    struct worker_warnings *warnings = inventory_warnings(watch->inventory, namespace, attempt);
+    struct worker_warnings *warnings =
+        pod_groups_warnings(inventory_groups(watch->inventory), namespace, attempt);
     if (!warnings)
         return;
     bool is_news = worker_warnings_add(warnings, warning);
@@ -171,8 +172,8 @@ static void object_read(void *context, const struct kube_reply *reply, const str
         return;
     }
     /* An object with no owner is a mirror, or a copy of one. */
-    if (inventory_is_foreign(watch->inventory, owner ? owner : subject->next,
-                             tree_get(metadata, "labels")))
+    if (pod_groups_is_foreign(inventory_groups(watch->inventory), owner ? owner : subject->next,
+                              tree_get(metadata, "labels")))
         attempt = "";
     if (json_object_size(watch->answers) == ANSWER_LIMIT)
         json_object_del(watch->answers, tree_first_key(watch->answers));

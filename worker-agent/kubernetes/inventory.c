@@ -3,11 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "adapters/lineage.h"
 #include "common/amounts.h"
 #include "common/map.h"
 #include "common/marks.h"
-#include "common/pod_failure.h"
 #include "common/text.h"
 #include "worker-agent/kubernetes/pod_report.h"
 
@@ -27,25 +25,13 @@ struct shape {
     size_t users;
 };
 
-struct group {
-    char *key;
-    char *attempt;
-    const json_t *place; /* set while it is claimed */
-    struct member_list members;
-    struct member_list foreigners;     /* empty while it is not */
-    struct pod_failure *first_failure; /* NULL until there is one */
-    struct worker_warnings warnings;
-};
-
 /* Kept only if it takes room on a node, or is stamped. */
 struct pod {
     struct node *node; /* with `shape`: set while it is live and bound */
     struct shape *shape;
-    struct group *group; /* with `member` and `lineage`: set if it is stamped */
-    struct member *member;
-    struct lineage *lineage; /* as first seen, since a pod that is orphaned is still the job's */
-    int32_t priority;        /* negative for a placeholder, and otherwise 0 */
-    bool listed, is_foreign;
+    struct member *member; /* set if it is stamped */
+    int32_t priority;      /* negative for a placeholder, and otherwise 0 */
+    bool listed;
     LIST_ENTRY(pod) link;
 };
 
@@ -54,8 +40,7 @@ struct inventory {
     struct map *nodes;  /* by name */
     struct map *pods;   /* by UID */
     struct map *shapes; /* by canonical JSON */
-    struct map *groups; /* by "namespace/attempt" */
-    struct map *claims; /* the claimed groups, by attempt */
+    struct pod_groups *groups;
 };
 
 static void notify_node(const struct inventory *inventory, const struct node *node)
@@ -63,50 +48,15 @@ static void notify_node(const struct inventory *inventory, const struct node *no
     inventory->listener.node_changed(inventory->listener.context, node->name);
 }
 
-static void notify_group(const struct inventory *inventory, const struct group *group)
-{
-    if (group->place)
-        inventory->listener.group_changed(inventory->listener.context, group->attempt);
-}
-
-static void note_failure(struct group *group, const json_t *report)
-{
-    struct pod_failure first = {0};
-    if (group->first_failure)
-        first = *group->first_failure;
-    pod_failure_note(&first, report);
-    if (!group->first_failure && first.kind != POD_FAILURE_NONE)
-        group->first_failure = memory_allocate(sizeof first);
-    if (group->first_failure)
-        *group->first_failure = first;
-}
-
-/* A dead node's pods keep the status that they last had, so the node's trouble is added. */
-static void set_member_report(struct inventory *inventory, struct pod *pod, json_t *report)
-{
-    tree_set_string(report, pod->node ? pod->node->problem : NULL, "nodeProblem");
-    SCOPED_FREE char *text = tree_dump(report);
-    if (text_equal(text, pod->member->report))
-        return;
-    text_replace(&pod->member->report, text);
-    if (pod->is_foreign)
-        return;
-    note_failure(pod->group, report);
-    notify_group(inventory, pod->group);
-}
-
-static void set_node_problem(struct inventory *inventory, struct node *node, const char *problem)
+static void set_node_problem(struct node *node, const char *problem)
 {
     if (text_equal(problem, node->problem))
         return;
     node->problem = problem;
     struct pod *pod;
-    LIST_FOREACH (pod, &node->pods, link) {
-        const char *text = pod->member ? pod->member->report : NULL;
-        json_auto_t *report = text ? tree_parse_stored(text, strlen(text)) : NULL;
-        if (report)
-            set_member_report(inventory, pod, report);
-    }
+    LIST_FOREACH (pod, &node->pods, link)
+        if (pod->member)
+            pod_groups_set_node_problem(pod->member, problem);
 }
 
 static struct node *ensure_node(struct inventory *inventory, const char *name)
@@ -153,7 +103,7 @@ void inventory_put_node(void *context, json_t *object)
     node->listed = true;
     const json_t *ready = tree_find(tree_get(object, "status", "conditions"), "type", "Ready");
     bool is_down = ready && !text_equal(tree_string(ready, "status"), "True");
-    set_node_problem(context, node, is_down ? "NodeNotReady" : NULL);
+    set_node_problem(node, is_down ? "NodeNotReady" : NULL);
     SCOPED_FREE char *report = describe_node(object);
     if (text_equal(report, node->report))
         return;
@@ -166,7 +116,7 @@ static void remove_node(struct inventory *inventory, struct node *node)
     if (!node || !node->report)
         return;
     text_replace(&node->report, NULL);
-    set_node_problem(inventory, node, "NodeDeleted");
+    set_node_problem(node, "NodeDeleted");
     notify_node(inventory, node);
     drop_node_if_unused(inventory, node);
 }
@@ -200,7 +150,7 @@ void inventory_announce(struct inventory *inventory)
 
 static bool is_claimed(const struct pod *pod)
 {
-    return pod->group && pod->group->place && !pod->is_foreign;
+    return pod->member && pod_groups_is_claimed(pod->member);
 }
 
 json_t *inventory_node_report(const struct inventory *inventory, const char *name)
@@ -287,98 +237,17 @@ static void take_room(struct inventory *inventory, struct pod *pod, const json_t
     leave_node(inventory, pod);
     pod->shape = shape;
     /* A job of Ferry's is never a placeholder, even one that no attempt lists. */
-    int64_t priority = pod->group ? 0 : tree_integer(object, 0, "spec", "priority");
+    int64_t priority = pod->member ? 0 : tree_integer(object, 0, "spec", "priority");
     pod->priority = priority < 0 && priority >= INT32_MIN ? (int32_t)priority : 0;
     pod->node = ensure_node(inventory, tree_string(object, "spec", "nodeName"));
     LIST_INSERT_HEAD(&pod->node->pods, pod, link);
     notify_room(inventory, pod);
 }
 
-static struct group *ensure_group(struct inventory *inventory, const char *namespace,
-                                  const char *attempt)
+static void update_member(const struct pod *pod, const json_t *object)
 {
-    SCOPED_FREE char *key = text_format("%s/%s", namespace, attempt);
-    struct group *group = map_get(inventory->groups, key);
-    if (!group) {
-        group = memory_allocate(sizeof *group);
-        *group = (struct group){.key = text_copy(key), .attempt = text_copy(attempt)};
-        TAILQ_INIT(&group->members);
-        TAILQ_INIT(&group->foreigners);
-        map_put(inventory->groups, key, group);
-    }
-    return group;
-}
-
-static void free_group(void *value)
-{
-    struct group *group = value;
-    worker_warnings_release(&group->warnings);
-    free(group->first_failure);
-    free(group->key);
-    free(group->attempt);
-    free(group);
-}
-
-static void drop_group_if_unused(struct inventory *inventory, struct group *group)
-{
-    if (!group->place && TAILQ_EMPTY(&group->members))
-        free_group(map_remove(inventory->groups, group->key));
-}
-
-static void free_member(struct member *member)
-{
-    if (!member)
-        return;
-    free(member->name);
-    free(member->uid);
-    free(member->owner_kind);
-    free(member->report);
-    free(member);
-}
-
-static struct member_list *list_of(const struct pod *pod)
-{
-    return pod->is_foreign ? &pod->group->foreigners : &pod->group->members;
-}
-
-static void leave_group(struct inventory *inventory, struct pod *pod)
-{
-    if (!pod->group)
-        return;
-    TAILQ_REMOVE(list_of(pod), pod->member, link);
-    free_member(TAKE(pod->member));
-    lineage_destroy(TAKE(pod->lineage));
-    notify_group(inventory, pod->group);
-    drop_group_if_unused(inventory, TAKE(pod->group));
-}
-
-static void join_group(struct inventory *inventory, struct pod *pod, const json_t *metadata,
-                       const char *attempt)
-{
-    pod->group = ensure_group(inventory, tree_string(metadata, "namespace"), attempt);
-    pod->member = memory_allocate(sizeof *pod->member);
-    pod->member->name = text_copy(tree_string(metadata, "name"));
-    pod->member->uid = text_copy(tree_string(metadata, "uid"));
-    pod->lineage = lineage_read(json_array_get(tree_get(metadata, "ownerReferences"), 0),
-                                tree_get(metadata, "labels"));
-    pod->is_foreign = pod->group->place && lineage_is_foreign(pod->lineage, pod->group->place);
-    TAILQ_INSERT_TAIL(list_of(pod), pod->member, link);
-}
-
-static void update_member(struct inventory *inventory, struct pod *pod, const json_t *object)
-{
-    const json_t *metadata = tree_get(object, "metadata");
-    struct member *member = pod->member;
-    const json_t *owner = json_array_get(tree_get(metadata, "ownerReferences"), 0);
-    text_replace(&member->owner_kind, tree_string(owner, "kind"));
-    /* Deleting a pod that has ended does not change how it ended. */
-    if (member->live || !member->report)
-        member->terminating = pod_was_told_to_end(object);
-    member->live = pod_is_live(object);
-    member->succeeded = text_equal(tree_string(object, "status", "phase"), "Succeeded");
-    member->deleting |= tree_get(metadata, "deletionTimestamp") != NULL;
-    json_auto_t *report = pod_report(object, member->terminating);
-    set_member_report(inventory, pod, report);
+    if (pod->member)
+        pod_groups_update(pod->member, object, pod->node ? pod->node->problem : NULL);
 }
 
 static void remove_pod(struct inventory *inventory, const char *uid)
@@ -387,7 +256,7 @@ static void remove_pod(struct inventory *inventory, const char *uid)
     if (!pod)
         return;
     leave_node(inventory, pod);
-    leave_group(inventory, pod);
+    pod_groups_leave(pod->member);
     free(pod);
 }
 
@@ -407,18 +276,17 @@ void inventory_put_pod(void *context, json_t *object)
         map_put(inventory->pods, uid, pod);
     }
     pod->listed = true;
-    if (!text_equal(attempt, pod->group ? pod->group->attempt : "")) {
+    if (!text_equal(attempt, pod->member ? pod_groups_stamp(pod->member) : "")) {
         leave_node(inventory, pod);
-        leave_group(inventory, pod);
+        pod_groups_leave(TAKE(pod->member));
     }
-    if (*attempt && !pod->group)
-        join_group(inventory, pod, tree_get(object, "metadata"), attempt);
+    if (*attempt && !pod->member)
+        pod->member = pod_groups_join(inventory->groups, tree_get(object, "metadata"));
     if (takes_room)
         take_room(inventory, pod, object);
     else
         leave_node(inventory, pod);
-    if (pod->group)
-        update_member(inventory, pod, object);
+    update_member(pod, object);
 }
 
 void inventory_delete_pod(void *context, json_t *object)
@@ -427,8 +295,8 @@ void inventory_delete_pod(void *context, json_t *object)
     const char *uid = tree_string(object, "metadata", "uid");
     /* Its last state may be the only one that tells of a failure. */
     struct pod *pod = map_get(inventory->pods, uid);
-    if (pod && pod->group)
-        update_member(inventory, pod, object);
+    if (pod)
+        update_member(pod, object);
     remove_pod(inventory, uid);
 }
 
@@ -446,128 +314,47 @@ void inventory_end_pods(void *context)
             remove_pod(inventory, pod_cursor.key);
 }
 
-static void notify_room_of_group(const struct inventory *inventory, const struct group *group)
+struct pod_groups *inventory_groups(const struct inventory *inventory)
 {
-    const struct member *member;
-    TAILQ_FOREACH (member, &group->members, link)
-        notify_room(inventory, map_get(inventory->pods, member->uid));
-}
-
-static void find_first_failure(struct group *group)
-{
-    free(TAKE(group->first_failure));
-    const struct member *member;
-    TAILQ_FOREACH (member, &group->members, link) {
-        json_auto_t *report = tree_parse_stored(member->report, strlen(member->report));
-        note_failure(group, report);
-    }
-}
-
-/* Sets apart the pods that are not of the job at `place`, which is NULL for no job. */
-static void set_place(const struct inventory *inventory, struct group *group, const json_t *place)
-{
-    bool had_foreigners = !TAILQ_EMPTY(&group->foreigners);
-    struct member_list all = TAILQ_HEAD_INITIALIZER(all);
-    TAILQ_CONCAT(&all, &group->members, link);
-    TAILQ_CONCAT(&all, &group->foreigners, link);
-    group->place = place;
-    struct member *member;
-    while ((member = TAILQ_FIRST(&all))) {
-        TAILQ_REMOVE(&all, member, link);
-        struct pod *pod = map_get(inventory->pods, member->uid);
-        pod->is_foreign = place && lineage_is_foreign(pod->lineage, place);
-        TAILQ_INSERT_TAIL(list_of(pod), member, link);
-    }
-    if (had_foreigners || !TAILQ_EMPTY(&group->foreigners))
-        find_first_failure(group);
-}
-
-struct member_list *inventory_claim(struct inventory *inventory, const char *attempt,
-                                    const json_t *place)
-{
-    struct group *group = ensure_group(inventory, tree_string(place, "namespace"), attempt);
-    notify_room_of_group(inventory, group);
-    set_place(inventory, group, place);
-    map_put(inventory->claims, attempt, group);
-    return &group->members;
-}
-
-void inventory_release(struct inventory *inventory, const char *attempt, const json_t *place)
-{
-    struct group *group = ensure_group(inventory, tree_string(place, "namespace"), attempt);
-    set_place(inventory, group, NULL);
-    map_remove(inventory->claims, attempt);
-    notify_room_of_group(inventory, group);
-    drop_group_if_unused(inventory, group);
-}
-
-bool inventory_is_foreign(const struct inventory *inventory, const json_t *owner,
-                          const json_t *labels)
-{
-    const struct group *group = map_get(inventory->claims, tree_string(labels, LABEL_ATTEMPT));
-    if (!group)
-        return false;
-    struct lineage *lineage = lineage_read(owner, labels);
-    bool is_foreign = lineage_is_foreign(lineage, group->place);
-    lineage_destroy(lineage);
-    return is_foreign;
+    return inventory->groups;
 }
 
 const char *inventory_attempt_of_pod(const struct inventory *inventory, const char *uid)
 {
     const struct pod *pod = map_get(inventory->pods, uid);
-    if (!pod || !pod->group)
+    if (!pod || !pod->member)
         return NULL;
-    return pod->is_foreign ? "" : pod->group->attempt;
+    return pod->member->is_foreign ? "" : pod_groups_stamp(pod->member);
 }
 
-struct worker_warnings *inventory_warnings(struct inventory *inventory, const char *namespace,
-                                           const char *attempt)
+static void group_changed(void *context, const char *attempt)
 {
-    SCOPED_FREE char *key = text_format("%s/%s", namespace, attempt);
-    struct group *group = map_get(inventory->groups, key);
-    return group && group->place ? &group->warnings : NULL;
+    const struct inventory *inventory = context;
+    inventory->listener.group_changed(inventory->listener.context, attempt);
 }
 
-void inventory_announce_group(const struct inventory *inventory, const char *attempt)
+static void claim_changed(void *context, const struct member *member)
 {
-    const struct group *group = map_get(inventory->claims, attempt);
-    if (group)
-        notify_group(inventory, group);
-}
-
-void inventory_add_findings(const struct inventory *inventory, const char *attempt, json_t *report)
-{
-    const struct group *group = map_get(inventory->claims, attempt);
-    if (!group || !report)
-        return;
-    if (group->first_failure)
-        tree_set(report, pod_failure_encode(group->first_failure), "firstFailure");
-    tree_set(report, worker_warnings_encode(&group->warnings), "warnings");
+    const struct inventory *inventory = context;
+    const struct pod *pod = map_get(inventory->pods, member->uid);
+    if (pod->node && pod->node->report)
+        notify_node(inventory, pod->node);
 }
 
 struct inventory *inventory_create(struct inventory_listener listener)
 {
     struct inventory *inventory = memory_allocate(sizeof *inventory);
-    *inventory = (struct inventory){listener,     map_create(), map_create(),
-                                    map_create(), map_create(), map_create()};
+    struct pod_groups *groups =
+        pod_groups_create((struct pod_groups_listener){inventory, group_changed, claim_changed});
+    *inventory = (struct inventory){listener, map_create(), map_create(), map_create(), groups};
     return inventory;
-}
-
-static void free_pod(void *value)
-{
-    struct pod *pod = value;
-    free_member(pod->member);
-    lineage_destroy(pod->lineage);
-    free(pod);
 }
 
 void inventory_destroy(struct inventory *inventory)
 {
-    map_destroy(inventory->pods, free_pod);
+    map_destroy(inventory->pods, free);
     map_destroy(inventory->nodes, free_node);
     map_destroy(inventory->shapes, free_shape);
-    map_destroy(inventory->claims, NULL);
-    map_destroy(inventory->groups, free_group);
+    pod_groups_destroy(inventory->groups);
     free(inventory);
 }

@@ -91,7 +91,7 @@ static json_t *report_node(struct backend *backend, const char *name)
 static json_t *report_attempt(struct backend *backend, const char *id, bool with_origin)
 {
     json_t *report = attempts_report(self(backend)->attempts, id, with_origin);
-    inventory_add_findings(self(backend)->inventory, id, report);
+    pod_groups_add_findings(inventory_groups(self(backend)->inventory), id, report);
     return report;
 }
 

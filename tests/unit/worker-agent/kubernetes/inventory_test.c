@@ -105,9 +105,11 @@ static void a_stamped_pod_counts_once(void **state)
     (void)state;
     put_node("1");
     put_pod("1", "1", "Running", "a");
-    assert_true(TAILQ_EMPTY(inventory_claim(inventory, "a", place_of("another", "job"))));
+    assert_true(TAILQ_EMPTY(
+        pod_groups_claim(inventory_groups(inventory), "a", place_of("another", "job"))));
     assert_free("{'cpu':'3','pods':'9'}");
-    struct member_list *pods = inventory_claim(inventory, "a", place_of("ml", "job"));
+    struct member_list *pods =
+        pod_groups_claim(inventory_groups(inventory), "a", place_of("ml", "job"));
     assert_true(TAILQ_FIRST(pods)->live);
     assert_free("{'cpu':'4','pods':'10'}");
     put_pod("1", "1", "Running", "");
@@ -140,12 +142,13 @@ static void a_copys_pods_are_not_the_jobs_whichever_is_heard_of_first(void **sta
     put_pod_of("early", "copy", running);
     put_pod_of("broken", "copy", failed);
     json_auto_t *findings = json_object();
-    inventory_claim(inventory, "a", place_of("ml", "copy"));
-    inventory_add_findings(inventory, "a", findings);
+    pod_groups_claim(inventory_groups(inventory), "a", place_of("ml", "copy"));
+    pod_groups_add_findings(inventory_groups(inventory), "a", findings);
     assert_string_equal(tree_string(findings, "firstFailure", "pod"), "broken");
-    inventory_release(inventory, "a", place_of("ml", "copy"));
+    pod_groups_release(inventory_groups(inventory), "a");
 
-    struct member_list *pods = inventory_claim(inventory, "a", place_of("ml", "job"));
+    struct member_list *pods =
+        pod_groups_claim(inventory_groups(inventory), "a", place_of("ml", "job"));
     put_pod_of("late", "copy", running);
     put_pod_of("early", "", failed);
     put_pod_of("own", "", running);
@@ -154,7 +157,7 @@ static void a_copys_pods_are_not_the_jobs_whichever_is_heard_of_first(void **sta
     assert_string_equal(inventory_attempt_of_pod(inventory, "late"), "");
     assert_free("{'cpu':'4','pods':'9'}");
     json_object_clear(findings);
-    inventory_add_findings(inventory, "a", findings);
+    pod_groups_add_findings(inventory_groups(inventory), "a", findings);
     assert_null(tree_get(findings, "firstFailure"));
 }
 
@@ -227,7 +230,9 @@ static bool put_ending_pod(const char *uid, const char *metadata, const char *st
                                  "'ferry.dev/attempt':'%s'}},'spec':{'nodeName':'n'},'status':%s}",
                                  uid, metadata, uid, status);
     inventory_put_pod(inventory, pod);
-    const char *text = TAILQ_FIRST(inventory_claim(inventory, uid, place_of("ml", "job")))->report;
+    const char *text =
+        TAILQ_FIRST(pod_groups_claim(inventory_groups(inventory), uid, place_of("ml", "job")))
+            ->report;
     json_auto_t *report = tree_parse_stored(text, strlen(text));
     return tree_is_true(report, "terminating");
 }

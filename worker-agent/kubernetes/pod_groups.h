@@ -1,0 +1,68 @@
+/* The pods that carry an attempt's stamp, and what has been found out about them. It does no I/O.
+ *
+ * A group exists apart from any attempt, because pods, mirrors and orders arrive in any order. The
+ * attempt that claims it gets all but the pods of somebody's copy of the mirror (see lineage.h). */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "common/tree.h"
+#include "common/worker_warnings.h"
+
+struct pod_groups;
+
+/* A stamped pod. */
+struct member {
+    char *name;
+    char *uid;
+    char *owner_kind; /* "" for none */
+    char *report;     /* JSON, from pod_report() */
+    bool live, succeeded;
+    bool terminating; /* as in the agent protocol */
+    bool deleting;    /* the claimant may set this too */
+    bool is_foreign;  /* so the claimant does not see it */
+    TAILQ_ENTRY(member) link;
+
+    /* Private. */
+    struct pod_group *group;
+    struct lineage *lineage; /* as first seen, since a pod that is orphaned is still the job's */
+};
+TAILQ_HEAD(member_list, member);
+
+struct pod_groups_listener {
+    void *context;
+    void (*group_changed)(void *context, const char *attempt); /* only of one that is claimed */
+    void (*claim_changed)(void *context, const struct member *member);
+};
+
+struct pod_groups *pod_groups_create(struct pod_groups_listener listener);
+/* Frees the members too. */
+void pod_groups_destroy(struct pod_groups *groups);
+
+/* For the inventory. A new member must be updated at once. `node_problem` is as in a pod's report,
+ * or NULL. */
+struct member *pod_groups_join(struct pod_groups *groups, const json_t *metadata);
+void pod_groups_update(struct member *member, const json_t *pod, const char *node_problem);
+void pod_groups_set_node_problem(struct member *member, const char *node_problem);
+/* Frees the member, which may be NULL. */
+void pod_groups_leave(struct member *member);
+const char *pod_groups_stamp(const struct member *member);
+bool pod_groups_is_claimed(const struct member *member);
+
+/* The attempt's pods, now and in future, until they are released. `place` has the apiVersion, kind,
+ * namespace and name of its mirror, and is borrowed until then. */
+struct member_list *pod_groups_claim(struct pod_groups *groups, const char *attempt,
+                                     const json_t *place);
+void pod_groups_release(struct pod_groups *groups, const char *attempt);
+
+/* True if an object with these labels and this owner, which may be NULL, has the stamp of a claimed
+ * group but comes from another job. */
+bool pod_groups_is_foreign(const struct pod_groups *groups, const json_t *owner,
+                           const json_t *labels);
+/* The warnings of a claimed group, for the caller to add to; otherwise NULL. */
+struct worker_warnings *pod_groups_warnings(struct pod_groups *groups, const char *namespace,
+                                            const char *attempt);
+/* Calls group_changed, if the attempt has claimed a group. */
+void pod_groups_announce(const struct pod_groups *groups, const char *attempt);
+/* Sets `firstFailure` and `warnings` in the report of an attempt, which may be NULL. */
+void pod_groups_add_findings(const struct pod_groups *groups, const char *attempt, json_t *report);
