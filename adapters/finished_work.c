@@ -225,9 +225,13 @@ bool finished_work_may_show(const struct adapter *adapter, const json_t *status,
                                              : tree_integer(status, 0, "succeeded") > 0;
 }
 
-bool finished_work_was_undone(const json_t *status_before, const json_t *status)
+bool finished_work_was_undone(const struct adapter *adapter, const json_t *status_before,
+                              const json_t *status)
 {
-    return tree_integer(status, 0, "restarts") > tree_integer(status_before, 0, "restarts");
+    int64_t restarts = tree_integer(status, 0, "restarts");
+    return restarts > tree_integer(status_before, 0, "restarts") ||
+           (restarts > 0 && finished_work_has_stages(adapter) &&
+            job_set_has_failed_job(adapter, status));
 }
 
 json_t *finished_work_gather(const struct adapter *adapter, const json_t *mirror,
@@ -238,7 +242,8 @@ json_t *finished_work_gather(const struct adapter *adapter, const json_t *mirror
     if (parts.job_set)
         forget_redone(&parts, pods);
     take_mirror_status(adapter, &parts, status);
-    TREE_EACH_ITEM (pod, pods) {
+    /* The pods from before a restart linger, and cannot be told from the others. */
+    TREE_EACH_ITEM (pod, tree_integer(status, 0, "restarts") > 0 ? NULL : pods) {
         int64_t index;
         struct part *part = has_done_its_work(pod) ? find_index(&parts, pod, &index) : NULL;
         if (part)

@@ -17,8 +17,10 @@ const struct adapter_kind *finished_work_kind(void);
 bool finished_work_may_show(const struct adapter *adapter, const json_t *status,
                             const json_t *pods);
 
-/* True if the mirror's operator has started it afresh between these two statuses. */
-bool finished_work_was_undone(const json_t *status_before, const json_t *status);
+/* True if the mirror's operator has started it afresh between these two statuses, or the later
+ * one may still count the Jobs from before. */
+bool finished_work_was_undone(const struct adapter *adapter, const json_t *status_before,
+                              const json_t *status);
 
 /* `known`, which may be NULL, with what the status and pods add, and without the stages that the
  * mirror is seen to be running again. */

@@ -303,6 +303,15 @@ int64_t job_set_count_succeeded(const struct adapter *adapter, const json_t *sta
     return succeeded;
 }
 
+bool job_set_has_failed_job(const struct adapter *adapter, const json_t *status)
+{
+    const struct job_set_dialect *dialect = adapter->details;
+    TREE_EACH_ITEM (counts, tree_get(status, dialect->jobs))
+        if (pod_sets_read_count(counts, "failed", 0) > 0)
+            return true;
+    return false;
+}
+
 void job_set_count_jobs(const struct adapter *adapter, const json_t *spec, enum job_state state,
                         json_t *status)
 {

@@ -1,5 +1,6 @@
 #include "adapters/storage.h"
 
+#include "adapters/finished_work.h"
 #include "adapters/job_set.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
@@ -120,4 +121,32 @@ json_t *storage_name_passing_claims(const struct adapter *adapter, const json_t 
         TREE_EACH_ITEM (template, is_retained(policy) ? NULL : tree_get(policy, "templates"))
             json_array_append_new(names, name_claim(mirror, template));
     return json_array_size(names) > 0 ? TAKE(names) : NULL;
+}
+
+static bool has_finished_work(const json_t *mirror, const json_t *stage, const json_t *work)
+{
+    for (int64_t copy = 0; copy < pod_sets_read_count(stage, "replicas", 1); copy++) {
+        SCOPED_FREE char *child =
+            job_set_name_child(tree_string(mirror, "metadata", "name"), stage, copy);
+        if (tree_get(work, child))
+            return true;
+    }
+    return false;
+}
+
+json_t *storage_name_claims_with_output(const struct adapter *adapter, const json_t *mirror)
+{
+    json_t *names = json_array();
+    json_auto_t *work = finished_work_of_mirror(mirror);
+    json_auto_t *job_set = work ? read_job_set(adapter, mirror) : NULL;
+    TREE_EACH_ITEM (stage, tree_get(job_set, "replicatedJobs")) {
+        const json_t *pods = tree_get(stage, "template", "spec", "template");
+        if (!has_finished_work(mirror, stage, work))
+            continue;
+        TREE_EACH_ITEM (policy, tree_get(job_set, POLICIES))
+            TREE_EACH_ITEM (template, tree_get(policy, "templates"))
+                if (mounts(pods, tree_string(template, "metadata", "name")))
+                    json_array_append_new(names, name_claim(mirror, template));
+    }
+    return names;
 }

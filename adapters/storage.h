@@ -15,3 +15,6 @@ bool storage_has_claims(const struct adapter *adapter, const json_t *mirror);
 
 /* The names of the own claims that go when the job is deleted. NULL if there are none. */
 json_t *storage_name_passing_claims(const struct adapter *adapter, const json_t *mirror);
+
+/* The names of the job's own claims that are mounted by work which the mirror skips. */
+json_t *storage_name_claims_with_output(const struct adapter *adapter, const json_t *mirror);

@@ -63,7 +63,7 @@ static int note_work(struct dispatch *dispatch, struct record *record, const jso
     json_auto_t *mirror = read_mirror(dispatch->store, &record->attempt, error);
     if (!mirror)
         return -1;
-    json_auto_t *work = finished_work_was_undone(record->attempt.status, status)
+    json_auto_t *work = finished_work_was_undone(adapter, record->attempt.status, status)
                             ? json_object()
                             : finished_work_gather(adapter, mirror, known, status, pods);
     if (tree_equal(work, known))
@@ -82,6 +82,11 @@ int carry_over_note(struct dispatch *dispatch, struct record *record, const json
     job_state_parse(tree_string(report, "state"), &state);
     if (!record->has_job || job_state_is_finished(state))
         return 0;
+    if (tree_is_true(report, "outputLost")) {
+        json_auto_t *nothing = json_object();
+        return work_table_save(dispatch->store, record->job.id, record->attempt.cluster, nothing,
+                               error);
+    }
     if (note_work(dispatch, record, report, error) < 0)
         return -1;
     if (!tree_is_true(report, "quiet") || record->attempt.life.started_at == CLOCK_NEVER)

@@ -245,6 +245,24 @@ def test_a_stage_whose_claim_was_deleted_runs_again_and_delete_cannot_become_ret
     started = site.resume(job)
     site.cluster.wait_for_pods(job, 1)
     assert started(STAGE) == ["fetch"]
+    _, refused, afresh = site.attempts(job)
+    assert "out-emptied has gone" in refused["message"] and "skipped" not in afresh["placement"]
+
+
+@pytest.mark.usefixtures("depends_on")
+def test_a_claim_that_is_added_for_a_later_stage_costs_no_finished_one(site):
+    job = site.manager.api.create(with_claim("grown", "Delete"))
+    site.finish(job, 1)
+    wait_until(lambda: site.kubelet.started[-1]["metadata"]["labels"][STAGE] == "train")
+    site.hold(job)
+    spec = with_claim("grown", "Delete")["spec"]
+    templates = spec["volumeClaimPolicies"][0]["templates"]
+    templates.append(templates[0] | {"metadata": {"name": "scratch"}})
+    spec["replicatedJobs"][1] = stage("train", after="fetch", mounts=["out", "scratch"])
+    site.manager.api.patch(job, {"spec": spec})
+    started = site.resume(job)
+    site.cluster.wait_for_pods(job, 1)
+    assert started(STAGE) == ["train"] and site.claim("scratch-grown")
 
 
 def test_a_strangers_claim_is_neither_used_nor_deleted(site):

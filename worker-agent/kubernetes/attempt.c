@@ -45,7 +45,7 @@ void attempt_destroy(struct attempt *attempt)
     timer_destroy(attempt->timer);
     json_decref(attempt->origin);
     stop_logs_destroy(attempt->logs);
-    json_decref(attempt->claims.list);
+    claims_release(&attempt->claims);
     resumption_release(&attempt->resumption);
     rights_release(&attempt->rights);
     copier_release(&attempt->copier);
@@ -213,6 +213,7 @@ static void explain(const struct attempt *attempt, json_t *report)
             kind == ERROR_INVALID || kind == ERROR_BAD_REQUEST || kind == ERROR_TOO_LARGE;
         tree_set(report, json_boolean(invalid && !denied), "permanent");
         tree_set(report, denied ? json_true() : NULL, "denied");
+        tree_set(report, attempt->claims.output_is_lost ? json_true() : NULL, "outputLost");
     } else if (attempt->mirror == MIRROR_PRESENT && attempt->disturbance) {
         reason = "Disturbed";
         message = attempt->disturbance;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "adapters/storage.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/marks.h"
@@ -24,26 +23,18 @@ static json_t *read_manifest(const struct attempt *attempt)
 }
 
 /* Takes over `manifest`. */
-static void set_manifest(struct attempt *attempt, json_t *manifest)
-{
-    free(attempt->manifest);
-    attempt->manifest = tree_dump(manifest);
-    json_decref(manifest);
-}
-
-/* Takes over `manifest`. It must wait for the claims, if there are any: stages whose output has
- * gone with a claim must not be skipped. */
 static void finish_manifest(struct attempt *attempt, json_t *manifest)
 {
     const char *local_queue = attempt->set->options.local_queue;
-    if (attempt->rights.lacks_resumption || attempt->rights.lacks_claims ||
-        attempt->claims.made_anew)
+    if (attempt->rights.lacks_resumption || attempt->rights.lacks_claims)
         tree_remove(manifest, "metadata", "annotations", ANNOTATION_FINISHED_WORK);
     if (!resumption_prepare(attempt->adapter, manifest) && local_queue)
         tree_set_string(manifest, local_queue, "metadata", "labels", LABEL_QUEUE);
     adapter_postpone_cleanup(attempt->adapter, manifest);
     companions_read(&attempt->companions, attempt->adapter, manifest);
-    set_manifest(attempt, manifest);
+    free(attempt->manifest);
+    attempt->manifest = tree_dump(manifest);
+    json_decref(manifest);
 }
 
 void attempt_prepare_mirror(struct attempt *attempt, const json_t *mirror)
@@ -68,11 +59,8 @@ static void review_answered(void *context, const struct kube_reply *reply,
         log_warning("%s/%s: %s", attempt->namespace, attempt->name, lack);
     json_t *manifest = read_manifest(attempt);
     if (!attempt->rights.lacks_claims)
-        claims_plan(&attempt->claims, storage_take_claims(attempt->adapter, manifest));
-    if (claims_are_made(&attempt->claims))
-        finish_manifest(attempt, manifest);
-    else
-        set_manifest(attempt, manifest);
+        claims_plan(&attempt->claims, attempt->adapter, manifest);
+    finish_manifest(attempt, manifest);
 }
 
 /* Creating */
@@ -141,8 +129,6 @@ static void claim_answered(void *context, const struct kube_reply *reply,
     struct attempt *attempt = attempt_end_call(context);
     struct error error;
     take_outcome(attempt, claims_answered(&attempt->claims, reply, failure, &error), &error);
-    if (claims_are_made(&attempt->claims) && attempt->manifest)
-        finish_manifest(attempt, read_manifest(attempt));
 }
 
 static void companion_created(void *context, const struct kube_reply *reply,

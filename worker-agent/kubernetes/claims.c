@@ -1,5 +1,6 @@
 #include "worker-agent/kubernetes/claims.h"
 
+#include "adapters/storage.h"
 #include "common/marks.h"
 #include "common/text.h"
 
@@ -20,9 +21,10 @@ json_t *claims_anchor(const char *namespace, const char *uid)
                      namespace, "labels", LABEL_ORIGIN_UID, uid, LABEL_GOES_WITH_JOB, "true");
 }
 
-void claims_plan(struct claims *claims, json_t *list)
+void claims_plan(struct claims *claims, const struct adapter *adapter, json_t *manifest)
 {
-    claims->list = list;
+    claims->with_output = storage_name_claims_with_output(adapter, manifest);
+    json_t *list = claims->list = storage_take_claims(adapter, manifest);
     TREE_EACH_ITEM (claim, list) {
         if (!goes_with_job(claim))
             continue;
@@ -32,6 +34,17 @@ void claims_plan(struct claims *claims, json_t *list)
                                             tree_string(metadata, "labels", LABEL_ORIGIN_UID)));
         return;
     }
+}
+
+void claims_release(struct claims *claims)
+{
+    json_decref(claims->list);
+    json_decref(claims->with_output);
+}
+
+static bool must_exist(const struct claims *claims, const json_t *claim)
+{
+    return tree_contains_string(claims->with_output, tree_string(claim, "metadata", "name"));
 }
 
 static void tie_to_anchor(const json_t *list, const json_t *anchor)
@@ -53,12 +66,12 @@ bool claims_are_made(const struct claims *claims)
 struct kube_request claims_next(const struct claims *claims, struct buffer *path)
 {
     const json_t *claim = json_array_get(claims->list, 0);
+    bool reads = claims->taken || must_exist(claims, claim);
     kube_path(path, "v1", is_anchor(claim) ? "configmaps" : "persistentvolumeclaims",
               tree_string(claim, "metadata", "namespace"),
-              claims->taken ? tree_string(claim, "metadata", "name") : NULL);
-    return (struct kube_request){.method = claims->taken ? "GET" : "POST",
-                                 .path = path->bytes,
-                                 .body = claims->taken ? NULL : claim};
+              reads ? tree_string(claim, "metadata", "name") : NULL);
+    return (struct kube_request){
+        .method = reads ? "GET" : "POST", .path = path->bytes, .body = reads ? NULL : claim};
 }
 
 /* A job that retains its claim may take up one that is there, unless that will go with another. */
@@ -85,7 +98,14 @@ enum copier_outcome claims_answered(struct claims *claims, const struct kube_rep
 {
     const json_t *first = json_array_get(claims->list, 0);
     const json_t *wanted = tree_get(first, "metadata");
-    bool was_reading = claims->taken;
+    if (must_exist(claims, first) && reply->code == 404) {
+        claims->output_is_lost = true;
+        error_record(error, ERROR_NOT_FOUND,
+                     "the claim %s has gone with the output of finished stages, so those run again",
+                     tree_string(wanted, "name"));
+        return COPIER_REFUSED;
+    }
+    bool was_reading = claims->taken || must_exist(claims, first);
     claims->taken = !was_reading && reply->code == 409;
     if (claims->taken || (was_reading && reply->code == 404))
         return COPIER_GO_ON;
@@ -101,8 +121,6 @@ enum copier_outcome claims_answered(struct claims *claims, const struct kube_rep
     }
     if (is_anchor(first))
         tie_to_anchor(claims->list, reply->object);
-    else
-        claims->made_anew |= !was_reading;
     json_array_remove(claims->list, 0);
     return outcome;
 }

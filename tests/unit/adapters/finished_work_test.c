@@ -85,8 +85,12 @@ static void a_job_set_keeps_whole_stages_and_parts_until_it_restarts(void **stat
     check_gathered(mirror, work, "{}", POD("a-0-1", "a", "Pending") "}", "{}");
     check_gathered(mirror, work, "{}", POD("b-0-0", "b", "Running") "}", "{'train-a-0':" WHOLE "}");
     json_auto_t *restarted = test_json("{'restarts':1}");
-    assert_true(finished_work_was_undone(NULL, restarted));
-    assert_false(finished_work_was_undone(restarted, restarted));
+    assert_true(finished_work_was_undone(adapter_of(mirror), NULL, restarted));
+    assert_false(finished_work_was_undone(adapter_of(mirror), restarted, restarted));
+    json_auto_t *stale = test_json("{'restarts':1,'replicatedJobsStatus':"
+                                   "[{'name':'a','succeeded':1},{'name':'b','failed':1}]}");
+    assert_true(finished_work_was_undone(adapter_of(mirror), stale, stale));
+    check_gathered(mirror, "{}", "{'restarts':1}", DONE("b-0-0", "b"), "{}");
     check_skipped(mirror, work, work);
     check_skipped(mirror, "{'train-a-0':" FIRST ",'train-b-0':" FIRST "}",
                   "{'train-a-0':" FIRST "}");
