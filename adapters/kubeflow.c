@@ -280,6 +280,9 @@ static int finish_mirror(const struct adapter *adapter, const struct mirror_draf
         tree_set(set->holder, json_integer(set->count), "replicas");
         name_ports(kind, set->holder);
     }
+    /* A pod that has ended takes no room, and its log would go with it. */
+    if (text_equal(tree_string(spec, "runPolicy", "cleanPodPolicy"), "All"))
+        tree_set_string(spec, "Running", "runPolicy", "cleanPodPolicy");
     if (kind->finish_mirror)
         kind->finish_mirror(spec);
     return 0;

@@ -118,6 +118,16 @@ static int check_charge(const struct pod_set *set, const json_t *placed, struct 
     return 0;
 }
 
+/* An agent, like kubectl, would take the first container's log for the pod's. */
+static void mark_main_container(const struct pod_set *set)
+{
+    const json_t *container = pod_set_main_container(set);
+    if (container != json_array_get(tree_get(set->template, "spec", "containers"), 0) &&
+        !tree_get(set->template, "metadata", "annotations", ANNOTATION_DEFAULT_CONTAINER))
+        tree_set_string(set->template, tree_string(container, "name"), "metadata", "annotations",
+                        ANNOTATION_DEFAULT_CONTAINER);
+}
+
 static void stamp_pods(const struct pod_set *set, const json_t *origin,
                        const struct adapter_stamp *stamp)
 {
@@ -152,6 +162,7 @@ json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, cons
             (json_array_size(related) > 0 && check_charge(set, placed, error) < 0))
             return NULL;
         shipped_files_mount(origin, set);
+        mark_main_container(set);
         stamp_pods(set, origin, stamp);
     }
     remove_origin_parts(adapter, mirror);

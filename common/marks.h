@@ -5,6 +5,7 @@
 #define LABEL_QUEUE "kueue.x-k8s.io/queue-name"
 #define LABEL_PRIORITY_CLASS "kueue.x-k8s.io/priority-class"
 #define LABEL_MAX_EXECUTION_TIME "kueue.x-k8s.io/max-exec-time-seconds"
+#define ANNOTATION_DEFAULT_CONTAINER "kubectl.kubernetes.io/default-container"
 #define ANNOTATION_HOLD "ferry.dev/hold"
 #define ANNOTATION_CLUSTER_SELECTOR "ferry.dev/cluster-selector"
 #define ANNOTATION_SIMULATED_SECONDS "ferry.dev/simulated-seconds"

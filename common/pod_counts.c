@@ -32,6 +32,16 @@ const char *pod_counts_init_container(const json_t *pod)
     return latest;
 }
 
+bool pod_counts_is_past_init(const json_t *pod, const char *container)
+{
+    const json_t *names = tree_get(pod, "containers");
+    int64_t first = (int64_t)json_array_size(names) - tree_integer(pod, 0, "initContainers");
+    TREE_EACH_ITEM (name, names)
+        if (text_equal(tree_as_string(name), container))
+            return (int64_t)name_index >= first && !pod_counts_init_container(pod);
+    return false;
+}
+
 bool pod_counts_is_waiting(const json_t *pod)
 {
     return !*tree_string(pod, "node") && text_equal(tree_string(pod, "phase"), "Pending");

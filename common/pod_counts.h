@@ -10,6 +10,9 @@ bool pod_counts_is_waiting(const json_t *pod);
 /* It runs, or is starting on its node, and has not been told to end. */
 bool pod_counts_is_under_way(const json_t *pod);
 
+/* True for an init container of a pod whose other containers have started. If it has not
+ * succeeded by then, it is a sidecar. */
+bool pod_counts_is_past_init(const json_t *pod, const char *container);
 /* The init container that it has got to, if its main container has never started. Otherwise NULL.
  */
 const char *pod_counts_init_container(const json_t *pod);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "common/pod_counts.h"
 #include "common/text.h"
 
 enum {
@@ -66,7 +67,6 @@ static void note_exit(struct pod_failure *first, const json_t *pod, const json_t
 static void note_exits(struct pod_failure *first, const json_t *pod, bool was_told)
 {
     const json_t *runs = tree_get(pod, "runs");
-    /* The sidecars of a pod that succeeded were killed, which is no failure. */
     bool has_succeeded = text_equal(tree_string(pod, "phase"), "Succeeded");
     TREE_EACH_MEMBER (container, run, runs) {
         const json_t *previous = tree_get(run, "previous");
@@ -74,7 +74,9 @@ static void note_exits(struct pod_failure *first, const json_t *pod, bool was_to
         bool is_made_up = text_equal(tree_string(previous, "reason"), "ContainerStatusUnknown");
         note_exit(first, pod, previous, container, tree_string(previous, "reason"),
                   was_told && is_made_up);
-        if (!has_succeeded)
+        /* A sidecar that crashes is restarted, so its last end is from being killed with its pod.
+         */
+        if (!has_succeeded && !pod_counts_is_past_init(pod, container))
             note_exit(first, pod, run, container, tree_string(run, "reason"), was_told);
     }
     if (!runs && !has_succeeded)

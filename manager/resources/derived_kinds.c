@@ -3,12 +3,50 @@
 #include "common/text.h"
 #include "manager/resources/behavior.h"
 
+static bool is_sidecar(const json_t *container)
+{
+    return text_equal(tree_string(container, "restartPolicy"), "Always");
+}
+
+static const json_t *init_status(const json_t *pod, const json_t *container)
+{
+    return tree_find(tree_get(pod, "status", "initContainerStatuses"), "name",
+                     tree_string(container, "name"));
+}
+
 static void write_ready(struct buffer *text, const json_t *pod)
 {
-    size_t ready = 0;
+    size_t ready = 0, all = json_array_size(tree_get(pod, "spec", "containers"));
     TREE_EACH_ITEM (status, tree_get(pod, "status", "containerStatuses"))
         ready += tree_is_true(status, "ready");
-    buffer_format(text, "%zu/%zu", ready, json_array_size(tree_get(pod, "spec", "containers")));
+    TREE_EACH_ITEM (container, tree_get(pod, "spec", "initContainers")) {
+        all += is_sidecar(container);
+        ready += is_sidecar(container) && tree_is_true(init_status(pod, container), "ready");
+    }
+    buffer_format(text, "%zu/%zu", ready, all);
+}
+
+/* As kubectl shows the first init container that holds the pod up. False if none does. */
+static bool write_init_status(struct buffer *text, const json_t *pod)
+{
+    TREE_EACH_ITEM (status, tree_get(pod, "status", "containerStatuses"))
+        if (tree_get(status, "state", "terminated"))
+            return false;
+    const json_t *containers = tree_get(pod, "spec", "initContainers");
+    TREE_EACH_ITEM (container, containers) {
+        const json_t *state = tree_get(init_status(pod, container), "state");
+        const char *reason =
+            tree_string(state, tree_get(state, "waiting") ? "waiting" : "terminated", "reason");
+        if (!state || tree_integer(state, -1, "terminated", "exitCode") == 0 ||
+            (is_sidecar(container) && tree_get(state, "running")))
+            continue;
+        if (*reason && !text_equal(reason, "PodInitializing"))
+            buffer_format(text, "Init:%s", reason);
+        else
+            buffer_format(text, "Init:%zu/%zu", container_index, json_array_size(containers));
+        return true;
+    }
+    return false;
 }
 
 /* "" if no container waits or has failed. */
@@ -23,20 +61,23 @@ static const char *container_trouble(const json_t *statuses)
     return "";
 }
 
-static void write_pod_status(struct buffer *text, const json_t *pod)
+/* `pod` is past its init containers, or has no node yet. */
+static const char *main_status(const json_t *pod)
 {
     const json_t *status = tree_get(pod, "status");
     const char *phase = tree_string(status, "phase");
-    const char *in_init = container_trouble(tree_get(status, "initContainerStatuses"));
-    const char *in_main = container_trouble(tree_get(status, "containerStatuses"));
-    if (*tree_string(status, "reason"))
-        buffer_append_text(text, tree_string(status, "reason"));
-    else if (*in_init)
-        buffer_format(text, "Init:%s", in_init);
-    else if (*in_main)
-        buffer_append_text(text, in_main);
-    else
-        buffer_append_text(text, text_equal(phase, "Succeeded") ? "Completed" : phase);
+    const char *trouble = container_trouble(tree_get(status, "containerStatuses"));
+    if (tree_find(tree_get(status, "conditions"), "reason", "SchedulingGated"))
+        return "SchedulingGated";
+    return *trouble ? trouble : text_equal(phase, "Succeeded") ? "Completed" : phase;
+}
+
+static void write_pod_status(struct buffer *text, const json_t *pod)
+{
+    if (*tree_string(pod, "status", "reason"))
+        buffer_append_text(text, tree_string(pod, "status", "reason"));
+    else if (!write_init_status(text, pod))
+        buffer_append_text(text, main_status(pod));
     if (tree_get(pod, "metadata", "annotations", ANNOTATION_STALE_SINCE))
         buffer_append_text(text, ",Stale");
 }

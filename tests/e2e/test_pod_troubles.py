@@ -4,7 +4,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import batch_job, default_queues, local_queue, namespace, pod, url, wait_until
+from harness import (
+    batch_job,
+    default_queues,
+    local_queue,
+    namespace,
+    pod,
+    pod_status,
+    url,
+    wait_until,
+)
 from harness.stand_in import timestamp
 
 NODES = ("node-0", "node-1", "node-2")
@@ -66,6 +75,38 @@ def test_a_pod_security_denial_is_the_reason_for_a_start_timeout(site):
     assert "FailedCreate on Job denied" in why(site, job)
     for tool in (site.manager.ferry, site.manager.kubectl):
         assert "FailedCreate" in tool("describe", "job", "denied", "-n", site.strict).stdout
+    site.manager.api.delete(job)
+
+
+def table_row(kubectl, running):
+    return kubectl("get", "pod", running["metadata"]["name"], "--no-headers").stdout.split()[1:3]
+
+
+@pytest.mark.parametrize(("code", "reason"), [(0, None), (1, None), (137, "OOMKilled")])
+def test_a_sidecar_that_is_killed_with_its_pod_is_not_blamed(site, code, reason):
+    sidecar = {"name": "proxy", "image": "example.test/proxy:1", "restartPolicy": "Always"}
+    job, (running,) = start(site, f"escorted-{code}", initContainers=[sidecar])
+    wait_until(lambda: table_row(site.manager.kubectl, running) == ["2/2", "Running"])
+    site.worker.kubelet.write_log(running, "Traceback\n", "main")
+
+    def end(current):
+        pod_status.end_container(current["status"]["initContainerStatuses"][0], 2)
+        pod_status.end(current, code, reason)
+        ended = current["status"]["initContainerStatuses"][0]["state"]["terminated"]
+        ended["finishedAt"] = "2099-01-01T00:00:00Z" if reason else ended["finishedAt"]
+        if code == 1:
+            current["status"]["containerStatuses"][0]["state"]["terminated"] = ended | {"exitCode": 1}
+
+    site.worker.kubelet.update(running, end)
+    site.manager.wait_for_state(job, "Failed" if code else "Succeeded")
+    assert table_row(site.manager.kubectl, running) == table_row(site.worker.kubectl, running)
+    attempt = attempt_of(site, job)
+    assert attempt["pods"][0]["exitCode"] == attempt.get("firstFailure", {}).get("exitCode", 0) == code
+    if code:
+        wait_until(lambda: attempt_of(site, job)["pods"][0].get("logKept"))
+        site.worker.kubelet.remove(running)
+        wait_until(lambda: not site.worker.pods(job))
+        assert "Traceback" in site.manager.ferry("logs", job["metadata"]["name"]).stdout
     site.manager.api.delete(job)
 
 

@@ -106,6 +106,28 @@ def test_the_logs_of_pods_that_the_workers_own_deadline_deletes_are_kept(site):
     assert all(re.search(f"{pod['metadata']['name'][-5:]}.*saved", log) for pod in pods), log
 
 
+def test_a_stop_keeps_the_log_of_the_training_container_wherever_it_is_listed(site):
+    job = pytorch_job("second", workers=0)
+    containers = job["spec"]["pytorchReplicaSpecs"]["Master"]["template"]["spec"]["containers"]
+    containers.insert(0, {"name": "proxy", "image": "example.test/proxy:1"})
+    (pod,) = site.cluster.wait_for_pods(site.manager.api.create(job), 1)
+    site.kubelet.write_log(pod, "loss 0.1\n", "pytorch")
+    site.manager.wait_for_state(job, "Running")
+    site.hold(job)
+    assert "loss 0.1" in site.manager.ferry("logs", "second", "--attempt", "1").stdout
+
+
+def test_a_clean_pod_policy_of_all_costs_no_log(site):
+    job = site.manager.api.create(pytorch_job("tidy", run_policy={"cleanPodPolicy": "All"}))
+    master, worker = site.cluster.wait_for_pods(job, 2)
+    site.agent.kill()
+    site.kubelet.finish([master])
+    wait_until(lambda: not site.cluster.api.find(worker))
+    assert site.cluster.api.find(master)
+    site.agent.start().wait_until_ready()
+    site.manager.wait_for_state(job, "Succeeded")
+
+
 def test_a_rank_that_is_still_starting_when_its_master_succeeds_gets_to_finish(site):
     site.kubelet.run_pods = False
     try:

@@ -3,8 +3,6 @@
 #include "common/marks.h"
 #include "common/text.h"
 
-#define ANNOTATION_DEFAULT_CONTAINER "kubectl.kubernetes.io/default-container"
-
 json_t *pod_spec_report(const json_t *pod)
 {
     const char *first = tree_string(pod, "metadata", "annotations", ANNOTATION_DEFAULT_CONTAINER);

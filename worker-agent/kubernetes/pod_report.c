@@ -144,6 +144,14 @@ static void summarize(struct container_summary *summary, const json_t *statuses)
     }
 }
 
+static bool has_container_that_ran_to_its_end(const json_t *statuses)
+{
+    TREE_EACH_ITEM (status, statuses)
+        if (*tree_string(status, "state", "terminated", "startedAt"))
+            return true;
+    return false;
+}
+
 /* The part of the status whose reason and message explain the pod best, or NULL. */
 static const json_t *explanation(const json_t *status, const json_t *container_state)
 {
@@ -228,6 +236,9 @@ json_t *pod_report(const json_t *pod, bool terminating)
     const json_t *status = tree_get(pod, "status");
     struct container_summary summary = {0};
     summarize(&summary, tree_get(status, "initContainerStatuses"));
+    /* Sidecars are killed once the others have ended, and have no say in how the pod did. */
+    if (has_container_that_ran_to_its_end(tree_get(status, "containerStatuses")))
+        summary.last_failure = (struct container_state){0};
     summary.has_ended = summary.last_failure.state != NULL;
     summarize(&summary, tree_get(status, "containerStatuses"));
 
