@@ -58,6 +58,7 @@ int adapter_check_runnable(const struct adapter *adapter, const json_t *job, str
  *                 "requests": {"cpu": "500m"},              per pod, canonical quantities
  *                 "nodeSelector": {..}, "tolerations": [..],
  *                 "nodeSelectorTerms": [..],                the required node affinity
+ *                 "runtimeClass": "gvisor",
  *                 "topology": {"level": "rack", "required": true},
  *                 "podPriorityClass": "x",   where it is not the job's; "" for none
  *                 "neverPreempts": true,     its pods displace none of a worker's own

@@ -93,9 +93,13 @@ static void describe_nodes(const json_t *spec, json_t *described)
                       tree_get(spec, "affinity", "nodeAffinity",
                                "requiredDuringSchedulingIgnoredDuringExecution",
                                "nodeSelectorTerms"));
+    if (*tree_string(spec, "runtimeClassName"))
+        tree_set_string(described, tree_string(spec, "runtimeClassName"), "runtimeClass");
     if (!*tree_string(spec, "nodeName"))
         return;
-    /* A pod that names its node runs there or nowhere. */
+    /* A pod that names its node runs there or nowhere, and no scheduler keeps it off. */
+    json_array_append_new(path_ensure_array(described, "tolerations"),
+                          json_pack("{ss ss}", "operator", "Exists", "effect", "NoSchedule"));
     json_t *terms = path_ensure_array(described, "nodeSelectorTerms");
     if (json_array_size(terms) == 0)
         json_array_append_new(terms, json_object());

@@ -104,6 +104,7 @@ static void add_access(json_t *objects, const json_t *namespaces)
     add_rule(rules, "", "pods", json_pack("[ss]", "list", "watch"));
     add_rule(rules, "", "namespaces", json_pack("[ss]", "list", "watch"));
     add_rule(rules, "scheduling.k8s.io", "priorityclasses", json_pack("[ss]", "list", "watch"));
+    add_rule(rules, "node.k8s.io", "runtimeclasses", json_pack("[ss]", "list", "watch"));
     json_t *identity = add_rule(rules, "", "namespaces", json_pack("[s]", "get"));
     tree_set(identity, json_pack("[s]", "kube-system"), "resourceNames");
     TREE_EACH_ITEM (item, namespaces) {

@@ -28,9 +28,10 @@ static void read_requests(struct pod_set *set, const json_t *requests)
 static char *describe_constraints(const struct pod_set *set)
 {
     const json_t *source = set->source;
-    json_auto_t *key = json_pack("[s,O?,O?,O,O?]", set->name, tree_get(source, "nodeSelector"),
-                                 tree_get(source, "tolerations"), set->implied_tolerations,
-                                 tree_get(source, "nodeSelectorTerms"));
+    json_auto_t *key =
+        json_pack("[s,O?,O?,O,O?,O?]", set->name, tree_get(source, "nodeSelector"),
+                  tree_get(source, "tolerations"), set->implied_tolerations,
+                  tree_get(source, "nodeSelectorTerms"), tree_get(source, "runtimeClass"));
     return tree_dump_canonical(key);
 }
 

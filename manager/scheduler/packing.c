@@ -42,7 +42,14 @@ static const json_t *override_for(const json_t *override, const struct pod_set *
     return tree_get(override, "template", "spec");
 }
 
-static enum taints_hindrance judge_taints(const json_t *overrides, const struct node *node,
+/* The node selector and tolerations that the cluster adds for the set's RuntimeClass, or NULL. */
+static const json_t *runtime_class_of(const struct cluster *cluster, const struct pod_set *set)
+{
+    return tree_get(cluster->description, "objects", "RuntimeClass", "",
+                    tree_string(set->source, "runtimeClass"));
+}
+
+static enum taints_hindrance judge_taints(const struct cluster *cluster, const struct node *node,
                                           const struct pod_set *set,
                                           const struct confinement *confinement)
 {
@@ -50,7 +57,8 @@ static enum taints_hindrance judge_taints(const json_t *overrides, const struct 
         return TAINTS_NONE;
     json_auto_t *tolerations = json_copy(set->implied_tolerations);
     json_array_extend(tolerations, tree_get(set->source, "tolerations"));
-    TREE_EACH_ITEM (override, overrides)
+    json_array_extend(tolerations, tree_get(runtime_class_of(cluster, set), "tolerations"));
+    TREE_EACH_ITEM (override, tree_get(cluster->object, "spec", "overrides"))
         json_array_extend(tolerations, tree_get(override_for(override, set), "tolerations"));
     ARRAY_EACH (flavor, confinement->flavors)
         json_array_extend(tolerations, tree_get(*flavor, "spec", "tolerations"));
@@ -81,13 +89,15 @@ enum node_verdict packing_judge_node(const struct cluster *cluster, const struct
         if (!selector_has_labels(tree_get(*flavor, "spec", "nodeLabels"), node->labels))
             return NODE_WRONG_FLAVOR;
     if (!matches_selector(overrides, node, set) ||
+        !selector_has_labels(tree_get(runtime_class_of(cluster, set), "nodeSelector"),
+                             node->labels) ||
         !selector_matches_node(tree_get(set->source, "nodeSelectorTerms"), node->name,
                                node->labels))
         return NODE_WRONG_LABELS;
     static const enum node_verdict verdicts[] = {[TAINTS_NONE] = NODE_SUITS,
                                                  [TAINTS_PASSING] = NODE_AILING,
                                                  [TAINTS_LASTING] = NODE_TAINTED};
-    return verdicts[judge_taints(overrides, node, set, confinement)];
+    return verdicts[judge_taints(cluster, node, set, confinement)];
 }
 
 int32_t packing_outranks(const struct cluster *cluster, const struct pod_set *set,

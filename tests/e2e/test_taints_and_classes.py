@@ -39,6 +39,25 @@ def test_a_built_in_priority_class_needs_no_object(site):
     assert attempt["placement"]["priority"] == pod["spec"]["priority"]
 
 
+def test_a_pod_that_names_its_node_passes_its_taint(site):
+    manager, _ = site
+    manager.wait_for_state(manager.api.create(batch_job("pinned", nodeName="gpu-0")), "Running")
+
+
+def test_a_runtime_class_brings_its_tolerations_and_its_node_selector(site):
+    manager, worker = site
+    name = worker.namespace
+    job = manager.api.create(batch_job("sandboxed", runtimeClassName=name))
+    assert "taint that is not tolerated" in why(manager, job)["summary"]
+    scheduling = {"tolerations": [{"operator": "Exists"}], "nodeSelector": {"sandbox": "yes"}}
+    own = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": name}}
+    own |= {"handler": "runsc", "scheduling": scheduling}
+    worker.api.call("POST", "/apis/node.k8s.io/v1/runtimeclasses", own)
+    wait_until(lambda: "outside the node selector" in str(why(manager, job)))
+    worker.api.patch(url("Node", "gpu-0"), {"metadata": {"labels": {"sandbox": "yes"}}})
+    manager.wait_for_state(job, "Running")
+
+
 def test_a_priority_class_that_only_a_worker_has_takes_the_job_there(site):
     manager, worker = site
     name = worker.namespace

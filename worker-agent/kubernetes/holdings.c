@@ -20,15 +20,17 @@ enum {
 static const struct holding_kind {
     const char *api_version, *kind, *plural;
     bool is_copied;
-} kinds[] = {{"v1", "ConfigMap", "configmaps", true},
-             {"v1", "Secret", "secrets", true},
-             {"v1", "PersistentVolumeClaim", "persistentvolumeclaims", false},
-             {"v1", "ServiceAccount", "serviceaccounts", false}};
+    const char *detail; /* a member that is reported with the name, or NULL */
+} kinds[] = {{"v1", "ConfigMap", "configmaps", true, NULL},
+             {"v1", "Secret", "secrets", true, NULL},
+             {"v1", "PersistentVolumeClaim", "persistentvolumeclaims", false, NULL},
+             {"v1", "ServiceAccount", "serviceaccounts", false, NULL}};
 
 /* These are filed under the namespace "". */
 static const struct holding_kind cluster_kinds[] = {
-    {"v1", "Namespace", "namespaces", false},
-    {"scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", false}};
+    {"v1", "Namespace", "namespaces", false, NULL},
+    {"scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", false, NULL},
+    {"node.k8s.io/v1", "RuntimeClass", "runtimeclasses", false, "scheduling"}};
 
 /* Both maps are by namespace and then name. */
 struct shelf {
@@ -68,16 +70,19 @@ static void file_under(json_t *map, const json_t *metadata, json_t *value)
         tree_remove(map, namespace);
 }
 
-static void record(struct shelf *shelf, const json_t *metadata, bool exists)
+static void record(struct shelf *shelf, const json_t *object, bool exists)
 {
+    const json_t *metadata = tree_get(object, "metadata");
+    json_t *detail = shelf->kind->detail ? tree_get(object, shelf->kind->detail) : NULL;
     bool is_copy = shelf->kind->is_copied && tree_get(metadata, "labels", LABEL_COPIED) &&
                    tree_get(metadata, "labels", LABEL_MANAGER);
     bool is_own = exists && !is_copy && !tree_get(metadata, "deletionTimestamp");
     json_t *names = shelf->listed ? shelf->listed : shelf->names;
-    if (is_own !=
-        tree_is_true(names, tree_string(metadata, "namespace"), tree_string(metadata, "name")))
+    json_t *entry = !is_own ? NULL : detail ? detail : json_true();
+    if (!tree_equal(entry, tree_get(names, tree_string(metadata, "namespace"),
+                                    tree_string(metadata, "name"))))
         note_change(shelf);
-    file_under(names, metadata, is_own ? json_true() : NULL);
+    file_under(names, metadata, json_incref(entry));
     file_under(shelf->copies, metadata,
                exists && is_copy
                    ? json_pack("{ss ss}", "uid", tree_string(metadata, "uid"), "resourceVersion",
@@ -87,12 +92,12 @@ static void record(struct shelf *shelf, const json_t *metadata, bool exists)
 
 static void object_seen(void *context, json_t *object)
 {
-    record(context, tree_get(object, "metadata"), true);
+    record(context, object, true);
 }
 
 static void object_deleted(void *context, json_t *object)
 {
-    record(context, tree_get(object, "metadata"), false);
+    record(context, object, false);
 }
 
 static void list_begun(void *context)
@@ -136,7 +141,7 @@ static void add_shelf(struct holdings *holdings, const struct holding_kind *kind
     *shelf = (struct shelf){
         .holdings = holdings, .kind = kind, .namespace = namespace, .copies = json_object()};
     struct kube_informer_options options = {.path = path.bytes,
-                                            .metadata_only = true,
+                                            .metadata_only = !kind->detail,
                                             .context = shelf,
                                             .list_begin = list_begun,
                                             .item = object_seen,
@@ -161,8 +166,9 @@ static size_t size_of(const json_t *names)
     size_t size = 0;
     TREE_EACH_MEMBER (namespace, members, names) {
         size += strlen(namespace) + NAME_OVERHEAD;
-        TREE_EACH_MEMBER (name, unused, members)
-            size += strlen(name) + NAME_OVERHEAD;
+        TREE_EACH_MEMBER (name, entry, members)
+            size += strlen(name) + NAME_OVERHEAD +
+                    (json_is_object(entry) ? json_dumpb(entry, NULL, 0, JSON_COMPACT) : 0);
     }
     return size;
 }

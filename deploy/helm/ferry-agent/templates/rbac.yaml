@@ -75,6 +75,10 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  # A RuntimeClass adds a node selector and tolerations to its pods.
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
   # This namespace's UID is the cluster's identity.
   - apiGroups: [""]
     resources: [namespaces]
