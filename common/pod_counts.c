@@ -16,16 +16,25 @@ bool pod_counts_is_under_way(const json_t *pod)
            !tree_is_true(pod, "terminating");
 }
 
+static bool is_init(const json_t *pod, size_t index)
+{
+    return (int64_t)(json_array_size(tree_get(pod, "containers")) - index) <=
+           tree_integer(pod, 0, "initContainers");
+}
+
+static bool has_started(const json_t *pod, const json_t *name)
+{
+    const json_t *run = tree_get(pod, "runs", tree_as_string(name));
+    return tree_get(run, "startedAt") || tree_get(run, "previous");
+}
+
 const char *pod_counts_init_container(const json_t *pod)
 {
-    const json_t *names = tree_get(pod, "containers");
-    int64_t first = (int64_t)json_array_size(names) - tree_integer(pod, 0, "initContainers");
     const char *latest = NULL;
-    TREE_EACH_ITEM (name, names) {
-        const json_t *run = tree_get(pod, "runs", tree_as_string(name));
-        if (!tree_get(run, "startedAt") && !tree_get(run, "previous"))
+    TREE_EACH_ITEM (name, tree_get(pod, "containers")) {
+        if (!has_started(pod, name))
             continue;
-        if ((int64_t)name_index < first)
+        if (!is_init(pod, name_index))
             return NULL;
         latest = tree_as_string(name);
     }
@@ -34,11 +43,13 @@ const char *pod_counts_init_container(const json_t *pod)
 
 bool pod_counts_is_past_init(const json_t *pod, const char *container)
 {
-    const json_t *names = tree_get(pod, "containers");
-    int64_t first = (int64_t)json_array_size(names) - tree_integer(pod, 0, "initContainers");
-    TREE_EACH_ITEM (name, names)
-        if (text_equal(tree_as_string(name), container))
-            return (int64_t)name_index >= first && !pod_counts_init_container(pod);
+    bool is_initialized = false;
+    TREE_EACH_ITEM (name, tree_get(pod, "containers")) {
+        if (!is_init(pod, name_index))
+            is_initialized |= has_started(pod, name);
+        else if (text_equal(tree_as_string(name), container))
+            return is_initialized;
+    }
     return false;
 }
 
