@@ -76,6 +76,16 @@ static void print_late_pods(const json_t *attempt)
                        buffer_text(&names), tree_string(attempt, "cluster"));
 }
 
+/* An operator may call a job a success although a rank has failed, or does so later. */
+static void print_failed_pods(const json_t *attempt)
+{
+    size_t count = 0;
+    TREE_EACH_ITEM (pod, tree_get(attempt, "pods"))
+        if (text_equal(tree_string(pod, "state"), "Failed") && count++ < PODS_SHOWN)
+            terminal_print("  Pod %s failed, with exit code %" PRId64, tree_string(pod, "name"),
+                           tree_integer(pod, 0, "exitCode"));
+}
+
 static void explain(const struct target *job, const json_t *details)
 {
     SCOPED_FREE char *words = report_state(job->object);
@@ -101,6 +111,8 @@ static void explain(const struct target *job, const json_t *details)
         report_failed_pods(attempt, terminal_print);
     else if (state != JOB_SUCCEEDED)
         report_first_failure(attempt, terminal_print);
+    else
+        print_failed_pods(attempt);
     if (!job_state_is_finished(state) && !job_state_is_waiting(state))
         print_troubled_pods(attempt);
     if (state != JOB_SUCCEEDED)

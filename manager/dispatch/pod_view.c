@@ -87,9 +87,12 @@ static json_t *view_warnings(const struct attempt_row *attempt, const json_t *po
 static json_t *view_failure(const struct attempt_row *attempt)
 {
     struct pod_failure failure = pod_failure_decode(attempt->first_failure);
-    /* Operators delete pods for many reasons, so that is worth a word only if the job failed. */
+    /* Operators delete pods for many reasons, so that is worth a word only if it may have failed
+     * the job. */
+    bool may_be_cause =
+        attempt->life.progress == JOB_FAILED && !text_equal(attempt->reason, "DeadlineExceeded");
     if (failure.kind == POD_FAILURE_NONE ||
-        (failure.kind == POD_FAILURE_TOLD_TO_END && attempt->life.progress != JOB_FAILED))
+        (failure.kind == POD_FAILURE_TOLD_TO_END && !may_be_cause))
         return NULL;
     json_t *view = pod_failure_encode(&failure);
     SCOPED_FREE char *summary = pod_failure_describe(&failure);

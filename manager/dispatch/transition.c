@@ -36,6 +36,7 @@ int transition_send_order(struct dispatch *dispatch, const struct attempt_row *a
         tree_set(head, json_integer(clock_date_of(life->started_at)), "startedAt");
     if (runs && !life->created && needs_add_copies(dispatch, attempt->placement, head, error) < 0)
         return -1;
+    tree_set(head, lifecycle_spares_success(life) ? json_true() : NULL, "unlessSucceeded");
     if (life->order == ORDER_REMOVE && carry_over_add_claims(dispatch, attempt, head, error) < 0)
         return -1;
     SCOPED(buffer_release) struct buffer order = {0};

@@ -162,6 +162,11 @@ static void observe_charged(struct lifecycle_attempt *attempt, const struct life
         attempt->start_deadline = CLOCK_NEVER;
         if (!had_finished)
             attempt->end_deadline = after(event->now, event->report.finish_timeout);
+        /* The stop came too late. Ranks that it ended now could never be run again. */
+        if (!had_finished && attempt->order == ORDER_STOP) {
+            attempt->order = ORDER_RUN;
+            attempt->cause = CAUSE_NONE;
+        }
     } else if (finished)
         stop(attempt, CAUSE_NONE);
     else if (mirror == MIRROR_REFUSED)
@@ -313,13 +318,20 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
     struct lifecycle_effects effects = {
         .send_order =
             attempt->order != before.order && (attempt->charged || attempt->order == ORDER_REMOVE),
-        .stopping = attempt->cause != before.cause,
+        .stopping = attempt->cause != before.cause && attempt->cause != CAUSE_NONE,
         .release = before.charged && !attempt->charged,
     };
+    effects.send_order |= attempt->order == ORDER_STOP && attempt->charged &&
+                          lifecycle_spares_success(&before) && attempt->progress == JOB_SUCCEEDED;
     effects.send_order |= event->type == EVENT_DELETE && event->leaves_claims;
     if (job && !job_state_is_finished(job->state))
         follow(job, attempt, event->now, &effects);
     return effects;
+}
+
+bool lifecycle_spares_success(const struct lifecycle_attempt *attempt)
+{
+    return attempt->order == ORDER_STOP && !job_state_is_finished(attempt->progress);
 }
 
 bool lifecycle_is_ending(const struct lifecycle_attempt *attempt)

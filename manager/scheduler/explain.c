@@ -242,8 +242,8 @@ static char *overriding_reason(const struct search *search, size_t ahead)
     if (search->job_id <= search->scheduler->paused_through)
         return text_copy("the manager has just started, and first hears from the clusters");
     if (claim && claim->preempting)
-        return text_format("quota and room on cluster %s are held for it while the jobs that it "
-                           "replaces stop",
+        return text_format("quota and room on cluster %s are held for it until the jobs that it "
+                           "replaces have ended",
                            claim->booking.cluster->name);
     if (search->queue->rules.strict && ahead)
         return text_format("%zu job%s ahead of it in ClusterQueue %s, which is StrictFIFO", ahead,

@@ -21,6 +21,7 @@ from harness import (
     url,
     wait_until,
 )
+from harness.processes import is_running
 
 PRIORITY = "kueue.x-k8s.io/priority-class"
 SELECTOR = "ferry.dev/cluster-selector"
@@ -190,6 +191,26 @@ def test_a_rank_that_outlives_a_success_finishes_and_stays_charged(manager, tmp_
     manager.wait_for_state(follower, "Succeeded")
     assert lines(tmp_path / "out") == ["written"]
     assert reader.wait() == 0 and "written" in reader.log()
+
+
+def test_a_stop_that_arrives_after_the_success_spares_the_late_rank(ferry, tmp_path):
+    manager = ferry.manager()
+    manager.api.create_all(default_queues())
+    agent = manager.process_agent("only")
+    script = f"{until(f'{tmp_path}/go-$RANK')}; echo $PPID >{tmp_path}/out-$RANK; exit $((RANK * 7))"
+    job = manager.api.create(pytorch_job("raced", command=shell(script.replace("$", "$$"))))
+    wait_until(lambda: str(attempts(manager, job)).count("'phase': 'Running'") == 2)
+    agent.kill()
+    manager.ferry("suspend", "raced")
+    (tmp_path / "go-0").touch()
+    (supervisor,) = wait_until(lambda: lines(tmp_path / "out-0"))
+    wait_until(lambda: not is_running(int(supervisor)))
+    agent.start()
+    manager.wait_for_state(job, "Succeeded")
+    stays(lambda: "still running" in manager.ferry("why", "raced").stdout, seconds=1)
+    (tmp_path / "go-1").touch()
+    wait_until(lambda: "endedAt" in attempts(manager, job)[0])
+    assert "raced-worker-0 failed, with exit code 7" in manager.ferry("why", "raced").stdout
 
 
 def test_ranks_that_are_still_starting_at_a_success_get_to_run(manager, tmp_path):

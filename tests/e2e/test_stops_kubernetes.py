@@ -7,6 +7,7 @@ import pytest
 from harness import (
     ApiError,
     batch_job,
+    condition,
     default_queues,
     job_set,
     pytorch_job,
@@ -145,6 +146,21 @@ def test_a_rank_that_is_still_starting_when_its_master_succeeds_gets_to_finish(s
     site.kubelet.finish([worker])
     wait_until(lambda: "endedAt" in site.attempts(job)[0])
     assert [pod["state"] for pod in site.attempts(job)[0]["pods"]] == ["Succeeded"] * 2
+
+
+def test_a_stop_that_arrives_after_the_success_spares_the_late_rank(site):
+    job = site.manager.api.create(pytorch_job("raced"))
+    master, worker = site.cluster.wait_for_pods(job, 2)
+    site.manager.wait_for_state(job, "Running")
+    site.agent.kill()
+    site.manager.ferry("suspend", "raced")
+    site.kubelet.finish([master])
+    wait_until(lambda: condition(site.cluster.api.get(job), "Succeeded"))
+    site.agent.start().wait_until_ready()
+    site.manager.wait_for_state(job, "Succeeded")
+    stays(lambda: site.cluster.api.find(worker), seconds=2)
+    site.kubelet.finish([worker])
+    wait_until(lambda: "endedAt" in site.attempts(job)[0])
 
 
 def test_an_indexed_job_runs_only_its_unfinished_indexes_again(site):

@@ -38,7 +38,8 @@ struct attempt {
     const char *namespace, *name; /* inside `origin` */
     struct member_list *pods;
     enum attempt_goal goal;
-    int64_t stop_after; /* leaves the operator time to record a success */
+    bool spares_success; /* the last order was a stop with `unlessSucceeded` */
+    int64_t stop_after;  /* leaves the operator time to record a success */
 
     /* Creating the mirror. */
     char *manifest;        /* JSON, for as long as it may be created */

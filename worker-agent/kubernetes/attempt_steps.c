@@ -327,11 +327,18 @@ static bool must_delete(const struct attempt *attempt)
            (attempt->goal == GOAL_REMOVE || (attempt->goal == GOAL_STOP && runs_pods));
 }
 
+static bool must_end_pods(const struct attempt *attempt)
+{
+    return attempt->goal == GOAL_REMOVE ||
+           (attempt->goal == GOAL_STOP &&
+            !(attempt->spares_success && attempt->state == JOB_SUCCEEDED));
+}
+
 static void step_towards_quiet(struct attempt *attempt)
 {
     if (attempt_has_live_pods(attempt)) {
         attempt->verified = false;
-        if (attempt->goal >= GOAL_STOP && open_logs(attempt))
+        if (must_end_pods(attempt) && open_logs(attempt))
             delete_next_pod(attempt);
         return;
     }

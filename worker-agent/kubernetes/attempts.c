@@ -118,6 +118,7 @@ static bool has_succeeded_pod(const struct attempt *attempt)
 void attempts_stop(struct attempts *attempts, const json_t *order)
 {
     struct attempt *attempt = take_order(attempts, order, GOAL_STOP);
+    attempt->spares_success = tree_is_true(order, "unlessSucceeded");
     if (tree_is_true(order, "tailsKept"))
         stop_logs_destroy(TAKE(attempt->logs));
     if (!attempt->stop_after && has_succeeded_pod(attempt))

@@ -369,10 +369,11 @@ static void take_turn(void *context)
     attempt->host->changed(attempt->host->context, attempt->id);
 }
 
-void local_attempt_stop(struct local_attempt *attempt, bool remove)
+void local_attempt_stop(struct local_attempt *attempt, enum local_attempt_ending ending)
 {
+    const char *mark = ending == LOCAL_ATTEMPT_REMOVE ? "removing" : "stopping";
     wake(attempt);
-    if (attempt->gone || tree_is_true(attempt->progress, remove ? "removing" : "stopping"))
+    if (attempt->gone || tree_is_true(attempt->progress, mark))
         return;
     /* A job that has just ended by itself keeps its outcome. Once a pod has been stopped, no exit
      * code counts: a program may well answer SIGTERM by saving its work and exiting with 0. */
@@ -381,7 +382,9 @@ void local_attempt_stop(struct local_attempt *attempt, bool remove)
         local_pod_refresh(pod);
     if (is_active(attempt) && operate(attempt, &error) < 0)
         log_warning("attempt %s: %s", attempt->id, error.message);
-    begin_stop(attempt, remove ? "removing" : "stopping");
+    if (ending == LOCAL_ATTEMPT_STOP_UNLESS_SUCCEEDED && state_of(attempt) == JOB_SUCCEEDED)
+        return;
+    begin_stop(attempt, mark);
     save_progress(attempt, &error); /* the next turn tries again */
 }
 

@@ -29,8 +29,14 @@ int local_attempt_load(struct local_attempt_host *host, const char *id,
 /* Leaves its pods running. Takes a `struct local_attempt *`. */
 void local_attempt_close(void *value);
 
-/* The orders `stop` and, with `remove`, `remove`. */
-void local_attempt_stop(struct local_attempt *attempt, bool remove);
+enum local_attempt_ending {
+    LOCAL_ATTEMPT_STOP_UNLESS_SUCCEEDED,
+    LOCAL_ATTEMPT_STOP,
+    LOCAL_ATTEMPT_REMOVE,
+};
+
+/* The orders `stop` and `remove`. */
+void local_attempt_stop(struct local_attempt *attempt, enum local_attempt_ending ending);
 
 bool local_attempt_is_quiet(const struct local_attempt *attempt);
 /* As in the agent protocol. New reference. */

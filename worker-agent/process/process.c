@@ -101,12 +101,14 @@ static void run_attempt(struct backend *backend, const json_t *order)
 
 static void stop_attempt(struct backend *backend, const json_t *order)
 {
-    local_attempt_stop(find_or_add(backend, order, false), false);
+    local_attempt_stop(find_or_add(backend, order, false), tree_is_true(order, "unlessSucceeded")
+                                                               ? LOCAL_ATTEMPT_STOP_UNLESS_SUCCEEDED
+                                                               : LOCAL_ATTEMPT_STOP);
 }
 
 static void remove_attempt(struct backend *backend, const json_t *order)
 {
-    local_attempt_stop(find_or_add(backend, order, false), true);
+    local_attempt_stop(find_or_add(backend, order, false), LOCAL_ATTEMPT_REMOVE);
 }
 
 static void forget_attempt(struct backend *backend, const char *id)
@@ -211,7 +213,7 @@ int process_stop_all(const char *data_folder, struct error *error)
     int result = self ? 0 : -1;
     if (self) {
         MAP_EACH (struct local_attempt, attempt, self->attempts)
-            local_attempt_stop(attempt, false);
+            local_attempt_stop(attempt, LOCAL_ATTEMPT_STOP);
         MAP_EACH (struct local_attempt, attempt, self->attempts)
             while (!local_attempt_is_quiet(attempt))
                 event_base_loop(loop, EVLOOP_ONCE);
