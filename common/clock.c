@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "common/calendar.h"
+#include "common/file.h"
 #include "common/text.h"
 
 #define LONGEST_DURATION (100 * 365 * CLOCK_DAY)
@@ -26,6 +27,16 @@ int64_t clock_system(void)
 int64_t clock_since_boot(void)
 {
     return read_clock(CLOCK_BOOTTIME);
+}
+
+const char *clock_boot_id(void)
+{
+    static char id[64];
+    SCOPED(buffer_release) struct buffer text = {0};
+    struct error ignored;
+    if (!*id && file_read("/proc/sys/kernel/random/boot_id", sizeof id, &text, &ignored) == 0)
+        snprintf(id, sizeof id, "%.*s", (int)strcspn(buffer_text(&text), "\n"), buffer_text(&text));
+    return id;
 }
 
 int64_t clock_monotonic(void)

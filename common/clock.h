@@ -50,6 +50,9 @@ struct clock_range clock_possible_dates(void);
 /* The system's clock, steps and all; and the time since it booted, sleep included. */
 int64_t clock_system(void);
 int64_t clock_since_boot(void);
+/* Tells one boot from another. Where a sandbox hides it, it is "", and a new boot shows only by its
+ * shorter uptime. */
+const char *clock_boot_id(void);
 /* For carrying the clocks over a restart. The steady clock is the origin plus the time since boot.
  */
 int64_t clock_origin(void);

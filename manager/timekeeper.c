@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/calendar.h"
-#include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
@@ -13,18 +12,12 @@
 #include "manager/store/store.h"
 
 #define SETTING "clock"
-#define BOOT_ID_FILE "/proc/sys/kernel/random/boot_id"
 #define LOOK_INTERVAL CLOCK_SECOND
 #define SAVE_INTERVAL CLOCK_MINUTE
-
-enum {
-    BOOT_ID_LIMIT = 64
-};
 
 struct timekeeper {
     struct store *store;
     struct timer *timer;
-    char *boot;
     int64_t saved_at;
     int64_t saved_skew;
     bool was_stepped;
@@ -45,7 +38,7 @@ static int save(struct timekeeper *keeper, struct error *error)
         add_era(eras, calendar->past[index]);
     add_era(eras, calendar->present);
     json_auto_t *record =
-        json_pack("{ss sI sI so}", "boot", keeper->boot, "origin", (json_int_t)clock_origin(),
+        json_pack("{ss sI sI so}", "boot", clock_boot_id(), "origin", (json_int_t)clock_origin(),
                   "steady", (json_int_t)keeper->saved_at, "eras", eras);
     SCOPED_FREE char *text = tree_dump(record);
     return store_set_setting(keeper->store, SETTING, text, error);
@@ -65,12 +58,12 @@ static struct calendar read_calendar(const json_t *eras)
 
 /* Within one boot, the kernel has counted the time that the manager was down. Across boots only the
  * date could tell, and a boot is when that is most often wrong, so that time goes uncounted. */
-static void resume(const struct timekeeper *keeper, const json_t *record)
+static void resume(const json_t *record)
 {
     struct calendar calendar = read_calendar(tree_get(record, "eras"));
     int64_t origin = tree_integer(record, 0, "origin");
     int64_t saved_at = tree_integer(record, 0, "steady");
-    if (!text_equal(tree_string(record, "boot"), keeper->boot) ||
+    if (!text_equal(tree_string(record, "boot"), clock_boot_id()) ||
         origin + clock_since_boot() < saved_at) {
         /* No stored instant is later than the save that was due next. */
         int64_t now = saved_at + SAVE_INTERVAL;
@@ -78,15 +71,6 @@ static void resume(const struct timekeeper *keeper, const json_t *record)
         calendar_set(&calendar, now, clock_system());
     }
     clock_resume(origin, &calendar);
-}
-
-/* Where a sandbox hides it, a new boot still shows in most cases, by its shorter uptime. */
-static char *read_boot_id(void)
-{
-    SCOPED(buffer_release) struct buffer id = {0};
-    struct error ignored;
-    file_read(BOOT_ID_FILE, BOOT_ID_LIMIT, &id, &ignored);
-    return text_format("%.*s", (int)strcspn(buffer_text(&id), "\n"), buffer_text(&id));
 }
 
 static int load(const struct timekeeper *keeper, struct error *error)
@@ -99,7 +83,7 @@ static int load(const struct timekeeper *keeper, struct error *error)
     json_auto_t *record = tree_parse_stored(text, strlen(text));
     if (!tree_get(record, "steady"))
         return error_set(error, ERROR_INTERNAL, "the database is damaged: cannot read its clock");
-    resume(keeper, record);
+    resume(record);
     return 0;
 }
 
@@ -133,8 +117,7 @@ struct timekeeper *timekeeper_start(struct event_base *loop, struct store *store
                                     struct error *error)
 {
     struct timekeeper *keeper = memory_allocate(sizeof *keeper);
-    *keeper = (struct timekeeper){
-        .store = store, .timer = timer_new(loop, look, keeper), .boot = read_boot_id()};
+    *keeper = (struct timekeeper){.store = store, .timer = timer_new(loop, look, keeper)};
     if (load(keeper, error) < 0 || save(keeper, error) < 0) {
         timekeeper_stop(keeper);
         return NULL;
@@ -148,6 +131,5 @@ void timekeeper_stop(struct timekeeper *keeper)
     if (!keeper)
         return;
     timer_destroy(keeper->timer);
-    free(keeper->boot);
     free(keeper);
 }

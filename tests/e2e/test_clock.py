@@ -1,4 +1,4 @@
-"""Trouble in the manager's clock is never charged to a job. libfaketime steps that clock."""
+"""Trouble in a clock is never charged to a job. libfaketime steps the clocks."""
 
 import re
 import sqlite3
@@ -187,3 +187,16 @@ def test_a_manager_that_first_started_with_the_wrong_date_serves_once_that_is_co
     clock.set(0)
     as_admin = ["--kubeconfig", data_dir / "admin.kubeconfig"]
     wait_until(lambda: ferry.run("get", *as_admin), timeout=30)
+
+
+def test_a_process_agent_that_restarts_after_its_clock_was_corrected_fails_no_job(ferry):
+    clock = Clock(ferry, -2 * HOUR)
+    manager = ferry.manager()
+    manager.api.create_all(default_queues())
+    agent = manager.process_agent("lab", env=clock.env)
+    job = batch_job("long", command=["sleep", "600"], spec={"activeDeadlineSeconds": HOUR})
+    manager.wait_for_state(manager.api.create(job), "Running")
+    clock.set(0)
+    agent.restart()
+    manager.wait_for_state(manager.api.create(batch_job("next", command=["true"])), "Succeeded")
+    stays(lambda: state(manager.api.get(job)) == "Running")

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from counted import counted_job, history
-from harness import batch_job, default_queues, state, url, wait_until
+from harness import batch_job, default_queues, state, stays, url, wait_until
 from harness.ferry import Agent
 
 ENDS = ("Succeeded", "Failed")
@@ -107,6 +107,18 @@ def test_a_pod_waits_for_however_few_files_there_are(manager, start_agent):
         resource.prlimit(agent.pid, resource.RLIMIT_NOFILE, before)
         manager.wait_for_state(job, "Succeeded")
     assert "WorkerShortage" in reasons
+
+
+def test_a_wait_for_files_at_the_start_uses_up_no_deadline(manager, start_agent):
+    agent = start_agent()
+    before = resource.prlimit(agent.pid, resource.RLIMIT_NOFILE)
+    in_use = len(os.listdir(f"/proc/{agent.pid}/fd"))
+    resource.prlimit(agent.pid, resource.RLIMIT_NOFILE, (in_use + 5, before[1]))
+    job = manager.api.create(shell_job("patient", "true", activeDeadlineSeconds=4))
+    wait_until(lambda: "WorkerShortage" in str(pods(manager, job)))
+    stays(lambda: state(manager.api.get(job)) not in ENDS, seconds=5)
+    resource.prlimit(agent.pid, resource.RLIMIT_NOFILE, before)
+    manager.wait_for_state(job, "Succeeded")
 
 
 def test_a_container_that_cannot_be_started_for_now_is_no_failure(manager, start_agent, folder):

@@ -12,6 +12,7 @@
 #include "common/text.h"
 #include "common/timer.h"
 #include "worker-agent/backend/order.h"
+#include "worker-agent/process/attempt_age.h"
 #include "worker-agent/process/attempt_record.h"
 #include "worker-agent/process/plan.h"
 #include "worker-agent/process/port.h"
@@ -75,6 +76,15 @@ static bool is_doubted(const struct local_attempt *attempt)
     return tree_is_true(attempt->progress, "doubted");
 }
 
+static size_t count_pods(const struct local_attempt *attempt,
+                         bool (*counts)(const struct local_pod *pod))
+{
+    size_t count = 0;
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        count += counts(pod);
+    return count;
+}
+
 static json_t *report_pods(const struct local_attempt *attempt, bool with_unknown_ends)
 {
     json_t *pods = json_array();
@@ -94,14 +104,12 @@ static json_t *ask_operator(const struct local_attempt *attempt, struct error *e
         return NULL;
     }
     json_auto_t *pods = report_pods(attempt, false);
-    /* By the time that has really passed, so that a step of the clock uses up no deadline. */
-    int64_t age = clock_steady() - clock_instant_of(tree_integer(attempt->order, 0, "started"));
     int64_t now = clock_now();
     struct adapter_run run = {.status = tree_get(attempt->progress, "status"),
                               .pods = pods,
                               .address = PLAN_ADDRESS,
                               .port = (int)tree_integer(attempt->order, 0, "port"),
-                              .started = now - age,
+                              .started = now - attempt_age(attempt->progress),
                               .now = now};
     return adapter_local_step(adapter, mirror, &run, error);
 }
@@ -164,6 +172,8 @@ static int save_progress(struct local_attempt *attempt, struct error *error)
 static int take_step(struct local_attempt *attempt, struct error *error)
 {
     json_auto_t *progress = json_deep_copy(attempt->progress);
+    if (count_pods(attempt, local_pod_has_begun) > 0)
+        attempt_age_begin(progress, 0);
     json_auto_t *step = ask_operator(attempt, error);
     if (!step)
         set_verdict(progress, (struct adapter_observation){JOB_FAILED, "Invalid", error->message});
@@ -228,15 +238,6 @@ static int operate(struct local_attempt *attempt, struct error *error)
     if (open_pods(attempt, error) < 0 || take_step(attempt, error) < 0)
         return -1;
     return open_pods(attempt, error);
-}
-
-static size_t count_pods(const struct local_attempt *attempt,
-                         bool (*counts)(const struct local_pod *pod))
-{
-    size_t count = 0;
-    MAP_EACH (struct local_pod, pod, attempt->pods)
-        count += counts(pod);
-    return count;
 }
 
 static void begin_stop(struct local_attempt *attempt, const char *mark)
@@ -470,6 +471,9 @@ static int load_progress(struct local_attempt *attempt, struct error *error)
         begin_stop(attempt, "stopping");
     if (!is_active(attempt))
         return 0;
+    if (!attempt_age_is_noted(attempt->progress) && count_pods(attempt, local_pod_has_begun) > 0)
+        attempt_age_begin(attempt->progress,
+                          clock_now() - tree_integer(attempt->order, 0, "started"));
     /* This keeps a doubt, and gives a reserve to an attempt that an earlier release began. */
     if (attempt_record_write_progress(attempt->folder, attempt->order, attempt->progress, error) <
         0)

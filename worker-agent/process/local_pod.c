@@ -466,6 +466,11 @@ bool local_pod_needs_launch(const struct local_pod *pod)
     return pod->stage == POD_UNLAUNCHED && !pod->stop_wanted;
 }
 
+bool local_pod_has_begun(const struct local_pod *pod)
+{
+    return pod->state != NULL;
+}
+
 bool local_pod_is_live(const struct local_pod *pod)
 {
     return pod->stage != POD_ENDED;

@@ -39,6 +39,8 @@ void local_pod_empty_logs(const struct local_pod *pod);
 void local_pod_refresh(struct local_pod *pod);
 
 const char *local_pod_name(const struct local_pod *pod);
+/* Its supervisor has started. */
+bool local_pod_has_begun(const struct local_pod *pod);
 bool local_pod_is_live(const struct local_pod *pod);
 /* True if a stop cut it short. */
 bool local_pod_was_stopped(const struct local_pod *pod);
