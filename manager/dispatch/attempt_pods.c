@@ -109,6 +109,11 @@ static void take_pods(struct attempt_row *attempt, const json_t *report)
 {
     const char *mirror = tree_string(report, "mirror");
     json_t *counts = tree_get(report, "podCounts");
+    /* A worker that was restored from a backup knows less of how the job ended than we do. */
+    if (job_state_is_finished(attempt->life.progress) && !attempt->life.charged &&
+        text_equal(mirror, "present") &&
+        !text_equal(tree_string(report, "state"), job_state_name(attempt->life.progress)))
+        return;
     if (json_is_object(counts)) {
         take_list(attempt, attempt_pods_listed(report), false);
         replace(&attempt->pod_counts, json_incref(counts));

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -136,6 +137,21 @@ def test_a_job_that_finished_after_the_backup_is_not_run_again(worker, harm):
     worker.finish(worker.start("next"))
     stays(lambda: history(worker.folder, "train") == ["started 1"], seconds=1)
     assert state(worker.manager.api.get(job)) == "Succeeded"
+    assert [pod["state"] for pod in worker.attempts(job)[0]["pods"]] == ["Succeeded"]
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_text('{"pha')], ids=["deleted", "cut"])
+def test_a_pod_whose_record_is_harmed_is_neither_failed_nor_run_again_in_silence(worker, harm):
+    job = worker.start("train")
+    worker.agent.stop()
+    (worker.folder / "finish").touch()
+    (record,) = worker.data.glob("attempts/*/*/state.json")
+    wait_until(lambda: '"phase":"Succeeded"' in record.read_text().replace(" ", ""))
+    harm(record)
+    worker.agent.start()
+    worker.manager.wait_for_state(job, "Succeeded")
+    assert worker.attempts(job)[0]["reason"] == "WorkerDataLost"
+    assert history(worker.folder, "train") == ["started 1", "started 2"]
 
 
 def test_an_attempt_that_cannot_be_vouched_for_is_queued_again_at_no_cost(worker):

@@ -182,12 +182,17 @@ def test_on_a_full_disk_jobs_end_stop_and_are_deleted(manager, start_agent, fold
 
     ending, held = manager.api.create_all(counted_job(n, folder) for n in ("ending", "held"))
     wait_until(lambda: history(folder, "ending") and history(folder, "held"))
+    script = f"touch {folder}/cut; {until(folder / 'finish-ending')}; seq 5000"
+    cut = manager.api.create(shell_job("cut", script))
+    wait_until((folder / "cut").exists)
     hog = manager.api.create(shell_job("hog", "while :; do cat /dev/zero >>big; sleep 0.05; done"))
     manager.wait_for_state(hog, "Running")
     wait_until(lambda: free_bytes() == 0)
 
     (folder / "finish-ending").touch()
     manager.wait_for_state(ending, "Succeeded")
+    manager.wait_for_state(cut, "Succeeded")
+    assert "bytes of output were dropped here" in log(manager, cut, tailLines=1)
     manager.ferry("suspend", "held")
     manager.wait_for_state(held, "Held")
     later = manager.api.create(shell_job("later", "true"))

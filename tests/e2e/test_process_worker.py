@@ -248,3 +248,11 @@ def test_workers_on_one_machine_share_no_port_and_no_folder(ferry, tmp_path):
     second = ferry.sandbox.run(*agents[0].command, check=False)
     assert second.returncode != 0
     assert "another agent is already using" in second.stderr
+
+
+def test_a_mount_path_may_end_in_a_slash(manager):
+    volumes = [{"name": "shm", "emptyDir": {}}, {"name": "usr", "hostPath": {"path": "/usr/"}}]
+    job = batch_job("slashed", command=["true"], volumes=volumes)
+    mounts = [{"name": "shm", "mountPath": "/dev/shm/"}, {"name": "usr", "mountPath": "/usr"}]
+    job["spec"]["template"]["spec"]["containers"][0]["volumeMounts"] = mounts
+    manager.wait_for_state(manager.api.create(job), "Succeeded")

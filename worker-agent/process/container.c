@@ -215,6 +215,6 @@ bool container_clear(struct container *container)
     for (int reads = 0; reads < LAST_READS && container->output && copy_output(container);)
         reads++;
     close_output(container);
-    log_writer_append(container->log, "", 0, clock_now()); /* to say if output was dropped */
+    log_writer_flush(container->log);
     return true;
 }

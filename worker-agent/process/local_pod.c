@@ -173,7 +173,7 @@ static void end_as_unknown(struct local_pod *pod)
         pod->state = json_object();
     tree_set(pod->state, json_true(), "unknown");
     fail(pod, EXIT_KILLED, "OutcomeUnknown",
-         "it is not running, and the worker's record of it was deleted or is an old copy");
+         "it is not running, and the worker's record of it is deleted, damaged or an old copy");
 }
 
 static void handle_lost_supervisor(struct local_pod *pod)
@@ -229,15 +229,31 @@ static void handle_unlaunched(struct local_pod *pod)
     }
 }
 
-static int read_state(struct local_pod *pod, struct error *error)
+/* A supervisor opens the logs before it starts anything, and says why if it gets no further. */
+static bool was_run_by_another_agent(const struct local_pod *pod)
+{
+    const json_t *container = json_array_get(tree_get(pod->fixed, "containers"), 0);
+    SCOPED_FREE char *log =
+        text_format("%s/%s" POD_LOG_SUFFIX, pod->folder, tree_as_string(container));
+    SCOPED_FREE char *errors = path_in(pod, POD_ERRORS);
+    struct stat found;
+    return pod->launches == 0 && !pod->state && file_exists(log) &&
+           (stat(errors, &found) < 0 || found.st_size == 0);
+}
+
+static int read_state(struct local_pod *pod, bool is_unlocked, struct error *error)
 {
     bool copied = false;
     json_t *state = journal_read(pod->folder, POD_STATE, &copied, error);
-    if (!state && error->kind == ERROR_BAD_REQUEST)
-        state = json_object(); /* damaged, but still proof that the pod was launched */
+    bool is_lost =
+        !state &&
+        (error->kind == ERROR_BAD_REQUEST ||
+         (error->kind == ERROR_NOT_FOUND && is_unlocked && was_run_by_another_agent(pod)));
+    if (is_lost)
+        state = json_object();
     if (!state)
         return error->kind == ERROR_NOT_FOUND ? 0 : -1;
-    pod->owner.doubted |= copied;
+    pod->owner.doubted |= copied || is_lost;
     json_decref(pod->state);
     pod->state = state;
     return 0;
@@ -267,7 +283,7 @@ void local_pod_refresh(struct local_pod *pod)
     struct error error;
     bool listening = listen_for_events(pod);
     SCOPED(file_close) int lock = take_lock(pod, &error);
-    if ((lock < 0 && error.kind != ERROR_CONFLICT) || read_state(pod, &error) < 0) {
+    if ((lock < 0 && error.kind != ERROR_CONFLICT) || read_state(pod, lock >= 0, &error) < 0) {
         log_debug("pod %s: %s", local_pod_name(pod), error.message);
         if (error.kind == ERROR_NOT_FOUND)
             handle_lost_supervisor(pod);

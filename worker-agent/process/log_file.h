@@ -26,6 +26,8 @@ void log_writer_close(struct log_writer *writer);
 void log_writer_append(struct log_writer *writer, const char *bytes, size_t length, int64_t now);
 /* Ends an unfinished line, if there is one. */
 void log_writer_end_line(struct log_writer *writer);
+/* Says in the log that output was dropped, if some was, even while the disk is still full. */
+void log_writer_flush(struct log_writer *writer);
 /* Puts the newest part back at its path, if it has been deleted or replaced there. */
 int log_writer_restore(struct log_writer *writer, struct error *error);
 

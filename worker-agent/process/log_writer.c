@@ -42,6 +42,8 @@ struct log_writer *log_writer_open(const char *path, int64_t limit, struct error
         error_system(error, "%s", path);
         return NULL;
     }
+    /* So that even an empty log has room to say that its output was dropped. */
+    (void)fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, LOG_HEADING_LIMIT);
     struct log_writer *writer = memory_allocate(sizeof *writer);
     *writer = (struct log_writer){.path = text_copy(path),
                                   .descriptor = descriptor,
@@ -110,13 +112,18 @@ static bool begin_part(struct log_writer *writer, const char *stamp)
     return true;
 }
 
+static char *describe_dropping(const struct log_writer *writer, bool ends_line, const char *stamp)
+{
+    return text_format("%s%sferry: about %" PRId64 " bytes of output were dropped here: %s\n",
+                       ends_line ? "\n" : "", stamp, writer->dropped,
+                       strerror(writer->why_dropped));
+}
+
 static void admit_to_dropping(struct log_writer *writer, const char *stamp)
 {
     if (writer->dropped == 0 || writer->size + LOG_HEADING_LIMIT > writer->limit / 2)
         return;
-    SCOPED_FREE char *line = text_format(
-        "%s%sferry: about %" PRId64 " bytes of output were dropped here: %s\n",
-        writer->inside_line ? "\n" : "", stamp, writer->dropped, strerror(writer->why_dropped));
+    SCOPED_FREE char *line = describe_dropping(writer, writer->inside_line, stamp);
     if (write_bytes(writer, line, strlen(line)) == 0)
         writer->dropped = 0;
 }
@@ -142,7 +149,9 @@ static size_t fill_part(struct log_writer *writer, const char *bytes, size_t len
         at += piece;
         inside_line = !end;
     }
-    writer->dropped += (int64_t)write_bytes(writer, buffer_text(&stamped), stamped.length);
+    size_t unwritten = write_bytes(writer, buffer_text(&stamped), stamped.length);
+    if (unwritten > 0)
+        writer->dropped += (int64_t)MAX(1, at * unwritten / stamped.length); /* less the stamps */
     return at;
 }
 
@@ -161,6 +170,23 @@ void log_writer_end_line(struct log_writer *writer)
 {
     if (writer->inside_line)
         log_writer_append(writer, "\n", 1, clock_now());
+}
+
+void log_writer_flush(struct log_writer *writer)
+{
+    SCOPED_FREE char *stamp = format_stamp(clock_now());
+    admit_to_dropping(writer, stamp);
+    if (writer->dropped == 0)
+        return;
+    /* Writing over the last bytes takes no room. The writer's own descriptor only appends. */
+    SCOPED_FREE char *line = describe_dropping(writer, true, stamp);
+    SCOPED(file_close) int log = open(writer->path, O_WRONLY | O_CLOEXEC);
+    ssize_t length = (ssize_t)strlen(line);
+    if (writer->size >= length &&
+        pwrite(log, line, (size_t)length, writer->size - length) == length) {
+        writer->dropped = 0;
+        writer->inside_line = false;
+    }
 }
 
 int log_writer_restore(struct log_writer *writer, struct error *error)

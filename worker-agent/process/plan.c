@@ -32,15 +32,26 @@ static bool mounts_shipped_file(const json_t *pod, const json_t *mount)
     return tree_get(files, tree_string(mount, "subPath")) != NULL;
 }
 
+/* Kubernetes takes a path with slashes at its end for the same one. */
+static bool is_same_path(const char *left, const char *right)
+{
+    size_t shared = 0;
+    while (left[shared] && left[shared] == right[shared])
+        shared++;
+    return shared > 0 && !left[shared + strspn(left + shared, "/")] &&
+           !right[shared + strspn(right + shared, "/")];
+}
+
 /* Nothing is mounted, so a mount passes only where the machine already looks as it would. */
 static int check_mount(const json_t *pod, const json_t *mount, struct error *error)
 {
     const char *name = tree_string(mount, "name");
     const char *path = tree_string(mount, "mountPath");
     const json_t *volume = tree_find(tree_get(pod, "spec", "volumes"), "name", name);
-    if (tree_get(volume, "emptyDir") && (text_equal(path, "/dev/shm") || text_equal(path, "/tmp")))
+    if (tree_get(volume, "emptyDir") &&
+        (is_same_path(path, "/dev/shm") || is_same_path(path, "/tmp")))
         return 0;
-    if (text_equal(tree_string(volume, "hostPath", "path"), path) &&
+    if (is_same_path(tree_string(volume, "hostPath", "path"), path) &&
         text_is_empty(tree_string(mount, "subPath")) &&
         text_is_empty(tree_string(mount, "subPathExpr")))
         return 0;
