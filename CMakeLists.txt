@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(ferry VERSION 0.1.0 LANGUAGES C)
+project(ferry VERSION 0.2.0 LANGUAGES C)
 
 option(FERRY_TESTS "Build the unit tests (needs cmocka)" OFF)
 option(FERRY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

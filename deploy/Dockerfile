@@ -1,5 +1,5 @@
 # One image for the manager, the agent and the CLI. From the project's root:
-#   docker build -f deploy/Dockerfile -t ferry:0.1.0 .
+#   docker build -f deploy/Dockerfile -t ferry:0.2.0 .
 FROM debian:12-slim AS build
 WORKDIR /source
 COPY deploy/packages.sh deploy/
