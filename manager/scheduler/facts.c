@@ -155,6 +155,9 @@ void scheduler_describe_cluster(struct scheduler *scheduler, const char *cluster
     struct cluster *described = facts_cluster(scheduler, cluster);
     if (tree_equal(described->description, description))
         return;
+    if (!tree_equal(tree_get(described->description, "objects", "RuntimeClass"),
+                    tree_get(description, "objects", "RuntimeClass")))
+        map_destroy(TAKE(described->verdicts), free);
     json_decref(described->description);
     described->description = json_deep_copy(description);
     scheduler->layout_changed = true;

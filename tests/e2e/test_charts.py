@@ -144,6 +144,7 @@ def test_the_manifest_equals_the_chart(manager, name, namespaces):
 
     # The manifest's kinds are the adapters', so this keeps the manager's chart up with them too.
     kinds = {grant[1:] for grant in grants(objects) if grant[1] and grant[-1] == "watch"}
+    kinds.remove(("node.k8s.io", "runtimeclasses", None, "watch"))  # only a worker's matter
     assert kinds <= {grant[1:] for grant in grants(charts.render(manager.sandbox, "manager"))}
 
 

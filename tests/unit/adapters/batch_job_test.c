@@ -113,7 +113,7 @@ static void the_demand_says_where_pods_may_go(void **state)
                 "{'priorityClass':'p','topology':{'level':'block','required':false},'podSets':[{'"
                 "name':'main',"
                 "'count':2,'minCount':2,'requests':{'cpu':'1'},'nodeSelector':{'a':'b'},'"
-                "tolerations':[{'key':'t'}],"
+                "tolerations':[{'key':'t'},{'operator':'Exists','effect':'NoSchedule'}],"
                 "'topology':{'level':'rack','required':true},'nodeSelectorTerms':[{'"
                 "matchExpressions':[{'key':'k','operator':'Exists'}],"
                 "'matchFields':[{'key':'metadata.name','operator':'In','values':['n']}]}]}]}");
