@@ -26,7 +26,7 @@ static json_t *view_pod(const struct attempt_row *attempt, json_t *stored)
     if (pod_counts_is_live(pod) && !text_equal(tree_string(pod, "phase"), "Unknown")) {
         /* An attempt on a lost cluster is given up with no word from its pods. */
         bool is_written_off = life->cause == CAUSE_CLUSTER_LOST || life->order == ORDER_REMOVE;
-        if (life->charged && life->order != ORDER_RUN) {
+        if (life->charged && life->order != ORDER_RUN && !lifecycle_was_stopped_too_late(life)) {
             tree_set(pod, json_true(), "terminating");
         } else if (!life->charged && is_written_off) {
             tree_set_string(pod, "Unknown", "phase");

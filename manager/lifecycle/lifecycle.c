@@ -152,6 +152,12 @@ static bool awaits_late_pods(const struct lifecycle_attempt *attempt,
            event->report.finish_timeout > 0;
 }
 
+static void stop_late_pods(struct lifecycle_attempt *attempt)
+{
+    stop(attempt, CAUSE_NONE);
+    attempt->end_deadline = CLOCK_NEVER;
+}
+
 static void observe_charged(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
 {
     bool had_finished = job_state_is_finished(attempt->progress);
@@ -162,13 +168,8 @@ static void observe_charged(struct lifecycle_attempt *attempt, const struct life
         attempt->start_deadline = CLOCK_NEVER;
         if (!had_finished)
             attempt->end_deadline = after(event->now, event->report.finish_timeout);
-        /* The stop came too late. Ranks that it ended now could never be run again. */
-        if (!had_finished && attempt->order == ORDER_STOP) {
-            attempt->order = ORDER_RUN;
-            attempt->cause = CAUSE_NONE;
-        }
     } else if (finished)
-        stop(attempt, CAUSE_NONE);
+        stop_late_pods(attempt);
     else if (mirror == MIRROR_REFUSED)
         stop(attempt, event->report.permanent ? CAUSE_INVALID : CAUSE_REFUSED);
     else if (event->report.lost && !event->report.doubted)
@@ -214,8 +215,10 @@ static int64_t end_deadline(const struct lifecycle_attempt *attempt)
 
 static void check_deadlines(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
 {
-    if (event->now >= end_deadline(attempt))
-        stop(attempt, job_state_is_finished(attempt->progress) ? CAUSE_NONE : CAUSE_OUT_OF_TIME);
+    if (event->now >= end_deadline(attempt) && job_state_is_finished(attempt->progress))
+        stop_late_pods(attempt);
+    else if (event->now >= end_deadline(attempt))
+        stop(attempt, CAUSE_OUT_OF_TIME);
     if (event->now >= attempt->start_deadline && attempt->order == ORDER_RUN) {
         if (event->start == START_STUCK)
             stop(attempt, CAUSE_START_TIMEOUT);
@@ -318,20 +321,28 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
     struct lifecycle_effects effects = {
         .send_order =
             attempt->order != before.order && (attempt->charged || attempt->order == ORDER_REMOVE),
-        .stopping = attempt->cause != before.cause && attempt->cause != CAUSE_NONE,
+        .stopping = attempt->cause != before.cause,
         .release = before.charged && !attempt->charged,
     };
     effects.send_order |= attempt->order == ORDER_STOP && attempt->charged &&
-                          lifecycle_spares_success(&before) && attempt->progress == JOB_SUCCEEDED;
+                          attempt->progress == JOB_SUCCEEDED && lifecycle_spares_success(&before) &&
+                          !lifecycle_spares_success(attempt);
     effects.send_order |= event->type == EVENT_DELETE && event->leaves_claims;
     if (job && !job_state_is_finished(job->state))
         follow(job, attempt, event->now, &effects);
     return effects;
 }
 
+bool lifecycle_was_stopped_too_late(const struct lifecycle_attempt *attempt)
+{
+    return attempt->order == ORDER_STOP && attempt->cause != CAUSE_NONE && attempt->charged &&
+           attempt->progress == JOB_SUCCEEDED && attempt->end_deadline != CLOCK_NEVER;
+}
+
 bool lifecycle_spares_success(const struct lifecycle_attempt *attempt)
 {
-    return attempt->order == ORDER_STOP && !job_state_is_finished(attempt->progress);
+    return (attempt->order == ORDER_STOP && !job_state_is_finished(attempt->progress)) ||
+           lifecycle_was_stopped_too_late(attempt);
 }
 
 bool lifecycle_is_ending(const struct lifecycle_attempt *attempt)
@@ -343,6 +354,8 @@ int64_t lifecycle_due_time(const struct lifecycle_attempt *attempt)
 {
     if (attempt->order == ORDER_RUN)
         return earlier(attempt->start_deadline, end_deadline(attempt));
+    if (lifecycle_was_stopped_too_late(attempt))
+        return end_deadline(attempt);
     return attempt->order == ORDER_STOP ? attempt->remove_at : CLOCK_NEVER;
 }
 

@@ -140,10 +140,13 @@ bool lifecycle_is_ending(const struct lifecycle_attempt *attempt);
 /* When the attempt next needs EVENT_TIMER. */
 int64_t lifecycle_due_time(const struct lifecycle_attempt *attempt);
 
-/* These names are stored, and the causes are also the reasons that users see. */
+/* True while ranks outlive a success that overtook a stop. They are waited for all the same, since
+ * a job that has succeeded cannot be run again. */
+bool lifecycle_was_stopped_too_late(const struct lifecycle_attempt *attempt);
 /* True if the order to stop is not meant for a job that turns out to have succeeded. */
 bool lifecycle_spares_success(const struct lifecycle_attempt *attempt);
 
+/* These names are stored, and the causes are also the reasons that users see. */
 const char *lifecycle_order_name(enum attempt_order order);
 bool lifecycle_order_parse(const char *name, enum attempt_order *order);
 const char *lifecycle_cause_name(enum stop_cause cause);

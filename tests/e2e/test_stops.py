@@ -197,7 +197,7 @@ def test_a_stop_that_arrives_after_the_success_spares_the_late_rank(ferry, tmp_p
     manager = ferry.manager()
     manager.api.create_all(default_queues())
     agent = manager.process_agent("only")
-    script = f"{until(f'{tmp_path}/go-$RANK')}; echo $PPID >{tmp_path}/out-$RANK; exit $((RANK * 7))"
+    script = f"cd {tmp_path}; {until('go-$RANK')}; echo $PPID >out-$RANK; exit $((RANK * 7))"
     job = manager.api.create(pytorch_job("raced", command=shell(script.replace("$", "$$"))))
     wait_until(lambda: str(attempts(manager, job)).count("'phase': 'Running'") == 2)
     agent.kill()

@@ -178,6 +178,12 @@ static void an_ending_that_races_with_a_stop_counts(void **state)
     (void)state;
     assert_trace("place preempt succeeded",
                  "Placed run, Stopping (Preempted) stop, Succeeded free");
+    assert_trace("place hold succeeded-with-pods succeeded",
+                 "Placed run, Stopping (Held) stop, Succeeded stop, Succeeded free");
+    assert_trace(
+        "place hold succeeded-with-late-pods timer succeeded-with-late-pods timer succeeded",
+        "Placed run, Stopping (Held) stop, Succeeded, Succeeded stop, Succeeded, Succeeded, "
+        "Succeeded free");
     assert_trace("place hold failed", "Placed run, Stopping (Held) stop, Failed free");
 }
 
