@@ -90,18 +90,19 @@ def test_a_sidecar_that_is_killed_with_its_pod_is_not_blamed(site, code, reason)
     site.worker.kubelet.write_log(running, "Traceback\n", "main")
 
     def end(current):
+        """The sidecar ends in the same second, or later."""
+        lists = "initContainerStatuses", "containerStatuses"
         pod_status.end_container(current["status"]["initContainerStatuses"][0], 2)
         pod_status.end(current, code, reason)
-        ended = current["status"]["initContainerStatuses"][0]["state"]["terminated"]
-        ended["finishedAt"] = "2099-01-01T00:00:00Z" if reason else ended["finishedAt"]
-        if code == 1:
-            current["status"]["containerStatuses"][0]["state"]["terminated"] = ended | {"exitCode": 1}
+        proxy, main = (current["status"][each][0]["state"]["terminated"] for each in lists)
+        proxy["finishedAt"] = "2099-01-01T00:00:00Z" if reason else main["finishedAt"]
 
     site.worker.kubelet.update(running, end)
     site.manager.wait_for_state(job, "Failed" if code else "Succeeded")
     assert table_row(site.manager.kubectl, running) == table_row(site.worker.kubectl, running)
     attempt = attempt_of(site, job)
-    assert attempt["pods"][0]["exitCode"] == attempt.get("firstFailure", {}).get("exitCode", 0) == code
+    assert attempt["pods"][0]["exitCode"] == code
+    assert attempt.get("firstFailure", {}).get("exitCode", 0) == code
     if code:
         wait_until(lambda: attempt_of(site, job)["pods"][0].get("logKept"))
         site.worker.kubelet.remove(running)

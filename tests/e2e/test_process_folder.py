@@ -140,7 +140,11 @@ def test_a_job_that_finished_after_the_backup_is_not_run_again(worker, harm):
     assert [pod["state"] for pod in worker.attempts(job)[0]["pods"]] == ["Succeeded"]
 
 
-@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_text('{"pha')], ids=["deleted", "cut"])
+def cut_short(path):
+    path.write_text('{"pha')
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, cut_short])
 def test_a_pod_whose_record_is_harmed_is_neither_failed_nor_run_again_in_silence(worker, harm):
     job = worker.start("train")
     worker.agent.stop()

@@ -1,5 +1,6 @@
 #include "worker-agent/process/plan.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "adapters/shipped_files.h"

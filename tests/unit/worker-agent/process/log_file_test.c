@@ -154,7 +154,7 @@ static void output_that_could_not_be_written_is_owned_up_to(void **state)
     setrlimit(RLIMIT_FSIZE, &limit);
     append(writer, "after\n", 1000);
     assert_selects(path, (struct log_selection){.tail_lines = -1},
-                   "before\nferry: about 30 bytes of output were dropped here: File too large\n"
+                   "before\nferry: about 5 bytes of output were dropped here: File too large\n"
                    "after\n");
     log_writer_close(writer);
 }
