@@ -150,8 +150,9 @@ static size_t fill_part(struct log_writer *writer, const char *bytes, size_t len
         inside_line = !end;
     }
     size_t unwritten = write_bytes(writer, buffer_text(&stamped), stamped.length);
-    if (unwritten > 0)
-        writer->dropped += (int64_t)MAX(1, at * unwritten / stamped.length); /* less the stamps */
+    /* The program's own share of those bytes, without the stamps. */
+    if (stamped.length > 0)
+        writer->dropped += (int64_t)howmany(at * unwritten, stamped.length);
     return at;
 }
 
