@@ -9,7 +9,9 @@
 
 enum {
     /* Some releases of KubeRay cut the front off a longer name. */
-    LONGEST_RAY_CLUSTER_NAME = 50
+    LONGEST_RAY_CLUSTER_NAME = 50,
+    /* Kubernetes cuts a Deployment's name so that its ReplicaSet's is no longer than this. */
+    LONGEST_REPLICA_SET_NAME = 253
 };
 
 struct lineage {
@@ -63,7 +65,7 @@ bool lineage_is_foreign(const struct lineage *lineage, const json_t *job)
         text_equal(lineage->owner_group, adapter->kind.group))
         return !text_equal(owner, name);
     if (adapter == &deployment_adapter && text_equal(kind, "ReplicaSet"))
-        return !is_generated_from(owner, name);
+        return strlen(owner) < LONGEST_REPLICA_SET_NAME && !is_generated_from(owner, name);
     if (adapter == &ray_job_adapter && text_equal(kind, "RayCluster"))
         return !may_be_cluster_of(owner, name);
     if (adapter == &ray_job_adapter && text_equal(kind, "Job"))

@@ -12,6 +12,8 @@
 #define REPLICA_SET "'apiVersion':'apps/v1','kind':'ReplicaSet'"
 #define SERVICE "'apiVersion':'serving.knative.dev/v1','kind':'Service'"
 
+#define FIFTY "01234567890123456789012345678901234567890123456789"
+
 /* Each job is called "a". */
 static const struct example {
     const char *job, *owner, *owner_name, *labels;
@@ -37,6 +39,7 @@ static const struct example {
     {DEPLOYMENT, REPLICA_SET, "a-75675f5897", "", false},
     {DEPLOYMENT, REPLICA_SET, "a-copy-75675f5897", "", true},
     {DEPLOYMENT, REPLICA_SET, "b-75675f5897", "", true},
+    {DEPLOYMENT, REPLICA_SET, FIFTY FIFTY FIFTY FIFTY FIFTY "-75", "", false},
     {SERVICE, REPLICA_SET, "a-00001-deployment-7", "'serving.knative.dev/service':'a'", false},
     {SERVICE, REPLICA_SET, "b-00001-deployment-7", "'serving.knative.dev/service':'b'", true},
     {"'apiVersion':'unknown.example/v1','kind':'Thing'", JOB, "b", "", false},
