@@ -35,7 +35,6 @@ struct fetch {
     struct log_relay *relay;
     struct timer *timer; /* with a relay, its deadline; otherwise the next try */
     int tries;
-    bool has_earlier; /* an earlier crash of this pod has a tail, which beats none */
     TAILQ_ENTRY(fetch) link;
 };
 
@@ -100,6 +99,17 @@ static bool take_bytes(void *context, const char *bytes, size_t length)
     return true;
 }
 
+/* From an earlier crash, or from the agent as it deleted the pod. Either beats none. */
+static bool has_tail(const struct fetch *fetch)
+{
+    struct error ignored;
+    json_auto_t *stored = log_tail_table_pods(fetch->keeper->dispatch->store, fetch->job_id,
+                                              tree_string(fetch->order, "id"), &ignored);
+    const json_t *namesake = tree_find(stored, "name", tree_string(fetch->pod, "name"));
+    return !stored ||
+           (kept_logs_same_pod(namesake, fetch->pod) && tree_is_true(namesake, "logKept"));
+}
+
 static void take_end(void *context, const struct error *failure)
 {
     struct fetch *fetch = context;
@@ -108,7 +118,7 @@ static void take_end(void *context, const struct error *failure)
         save(fetch, buffer_text(&fetch->text));
     } else if (failure->kind != ERROR_UNAVAILABLE && ++fetch->tries < TRIES) {
         timer_start(fetch->timer, RETRY_DELAY);
-    } else if (failure->kind == ERROR_UNAVAILABLE || fetch->has_earlier) {
+    } else if (failure->kind == ERROR_UNAVAILABLE || has_tail(fetch)) {
         finish(fetch);
     } else {
         log_info("the log of pod %s/%s is not kept: %s", tree_string(fetch->order, "namespace"),
@@ -160,7 +170,7 @@ static char *key_of(const struct attempt_row *attempt, const json_t *pod)
 }
 
 static void add_fetch(struct tail_keeper *keeper, const struct attempt_row *attempt,
-                      const json_t *pod, bool has_earlier)
+                      const json_t *pod)
 {
     struct backlog *backlog = backlog_of(keeper, attempt->cluster);
     struct fetch *fetch = memory_allocate(sizeof *fetch);
@@ -170,7 +180,6 @@ static void add_fetch(struct tail_keeper *keeper, const struct attempt_row *atte
                             .job_id = attempt->job_id,
                             .order = transition_order_head(attempt, "log"),
                             .pod = json_deep_copy(pod),
-                            .has_earlier = has_earlier,
                             .timer = timer_new(keeper->loop, on_timer, fetch)};
     tree_set_string(fetch->order, tree_string(pod, "name"), "pod");
     tree_set_string(fetch->order, kept_logs_container(pod), "container");
@@ -255,8 +264,7 @@ int tail_keeper_note(struct tail_keeper *keeper, const struct attempt_row *attem
             continue;
         const json_t *namesake = tree_find(stored, "name", tree_string(pod, "name"));
         if (namesake ? !is_same_failure(namesake, pod) : taken++ < TAILS_PER_ATTEMPT)
-            add_fetch(keeper, attempt, pod,
-                      kept_logs_same_pod(namesake, pod) && tree_is_true(namesake, "logKept"));
+            add_fetch(keeper, attempt, pod);
     }
     return 0;
 }

@@ -118,6 +118,20 @@ def test_a_stop_keeps_the_log_of_the_training_container_wherever_it_is_listed(si
     assert "loss 0.1" in site.manager.ferry("logs", "second", "--attempt", "1").stdout
 
 
+def test_the_logs_of_a_failed_jobs_other_ranks_stay(site):
+    job = site.manager.api.create(pytorch_job("crashed", workers=2))
+    *_, culprit = site.cluster.wait_for_pods(job, 3)
+    site.manager.wait_for_state(job, "Running")
+    site.kubelet.stop_seconds, site.kubelet.stop_exit_code = 1, 143
+    try:
+        site.kubelet.finish([culprit], 3)
+        wait_until(lambda: "endedAt" in site.attempts(job)[0])
+    finally:
+        site.kubelet.stop_seconds, site.kubelet.stop_exit_code = 0, 0
+    # Longer than the manager goes on trying to read them itself.
+    stays(lambda: site.manager.ferry("logs", "crashed").stdout.count("saved") == 2, seconds=6)
+
+
 def test_a_clean_pod_policy_of_all_costs_no_log(site):
     job = site.manager.api.create(pytorch_job("tidy", run_policy={"cleanPodPolicy": "All"}))
     master, worker = site.cluster.wait_for_pods(job, 2)
