@@ -118,13 +118,13 @@ static int check_charge(const struct pod_set *set, const json_t *placed, struct 
     return 0;
 }
 
-/* An agent, like kubectl, would take the first container's log for the pod's. */
+/* An agent would take the first container's log for the pod's, and a webhook may put its own first.
+ */
 static void mark_main_container(const struct pod_set *set)
 {
-    const json_t *container = pod_set_main_container(set);
-    if (container != json_array_get(tree_get(set->template, "spec", "containers"), 0) &&
-        !tree_get(set->template, "metadata", "annotations", ANNOTATION_DEFAULT_CONTAINER))
-        tree_set_string(set->template, tree_string(container, "name"), "metadata", "annotations",
+    const char *name = tree_string(pod_set_main_container(set), "name");
+    if (*name && !tree_get(set->template, "metadata", "annotations", ANNOTATION_DEFAULT_CONTAINER))
+        tree_set_string(set->template, name, "metadata", "annotations",
                         ANNOTATION_DEFAULT_CONTAINER);
 }
 

@@ -88,7 +88,8 @@ static void a_knative_service_is_always_bounded(void **state)
              test_json("{'autoscaling.knative.dev/minScale':'2'}"));
     json_auto_t *mirror = fixture_mirror(job, NULL, "{}");
     assert_json(path_get(mirror, "spec.template.metadata.annotations"),
-                "{'autoscaling.knative.dev/minScale':'2','autoscaling.knative.dev/max-scale':'2'}");
+                "{'autoscaling.knative.dev/minScale':'2','autoscaling.knative.dev/max-scale':'2',"
+                "'kubectl.kubernetes.io/default-container':'user-container'}");
 }
 
 static void a_defined_kind_comes_and_goes_but_its_adapter_stays(void **state)
