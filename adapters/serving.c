@@ -7,6 +7,7 @@
 #include "adapters/kind.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
+#include "common/marks.h"
 #include "common/text.h"
 
 static void translate(const struct adapter *adapter, const json_t *origin,
@@ -71,6 +72,19 @@ static int validate_deployment(const struct adapter *adapter, json_t *job, const
     const char *policy = tree_string(template, "spec", "restartPolicy");
     if (*policy && !text_equal(policy, "Always"))
         return error_field(error, "spec.template.spec.restartPolicy", "must be Always");
+    /* `kubectl describe` crashes without it. */
+    comparison_fill(tree_get(job, "spec"), "{\"replicas\":1}");
+    return 0;
+}
+
+static int check_deployment_runnable(const struct adapter *adapter, const json_t *job,
+                                     struct error *error)
+{
+    (void)adapter;
+    if (tree_is_true(job, "spec", "paused"))
+        return error_field(error, "spec.paused",
+                           "a paused Deployment makes no pods; to keep it waiting, give it the "
+                           "annotation " ANNOTATION_HOLD);
     return 0;
 }
 
@@ -131,6 +145,7 @@ static void count_deployment_pods(const struct adapter *adapter, const json_t *m
 
 static const struct adapter_operations deployment_operations = {
     .validate = validate_deployment,
+    .check_runnable = check_deployment_runnable,
     .pod_sets = list_deployment_pods,
     .scale = scale_deployment,
     .observe = observe_deployment,

@@ -184,3 +184,15 @@ def test_flags_reach_each_stage_of_a_job_set(ferry):
         for pod in manager.api.list("Pod")
     )
     assert sorted(logs.splitlines()) == ["fetch 7 shipped", "train 7 shipped"]
+
+
+def test_a_deployment_is_described_without_replicas_and_refused_if_paused(manager):
+    labels = {"app": "web"}
+    template = batch_job("web")["spec"]["template"] | {"metadata": {"labels": labels}}
+    del template["spec"]["restartPolicy"]
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+    web = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}}
+    with pytest.raises(ApiError, match="makes no pods"):
+        manager.api.create(web | {"spec": spec | {"paused": True}})
+    manager.api.create(web | {"spec": spec})
+    assert "1 desired" in manager.kubectl("describe", "deployment", "web").stdout
