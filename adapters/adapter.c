@@ -104,6 +104,11 @@ json_t *adapter_leftover(const struct adapter *adapter, const json_t *mirror)
                : NULL;
 }
 
+const struct adapter_kind *adapter_namesake(const struct adapter *adapter, const json_t *mirror)
+{
+    return adapter->operations->namesake ? adapter->operations->namesake(mirror) : NULL;
+}
+
 json_t *adapter_translate_status(const struct adapter *adapter, const json_t *origin,
                                  const struct adapter_view *view)
 {

@@ -144,6 +144,10 @@ void adapter_postpone_cleanup(const struct adapter *adapter, json_t *mirror);
  * {"apiVersion", "plural", "name"}. NULL if it has not finished, or has none. */
 json_t *adapter_leftover(const struct adapter *adapter, const json_t *mirror);
 
+/* A child that the operator names as the mirror is named, and whose outcome it would take for the
+ * mirror's even if another job had made it: the child's kind, or NULL. */
+const struct adapter_kind *adapter_namesake(const struct adapter *adapter, const json_t *mirror);
+
 struct adapter_view {
     enum job_state state; /* the manager's verdict, which overrides the mirror's */
     const json_t *remote; /* the status of this attempt's mirror; NULL if there is none */

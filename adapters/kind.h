@@ -69,6 +69,7 @@ struct adapter_operations {
     /* See the functions of these names in adapter.h. */
     void (*postpone_cleanup)(json_t *mirror);
     json_t *(*leftover)(const json_t *mirror);
+    const struct adapter_kind *(*namesake)(const json_t *mirror);
     /* Fills in `step`, which has a copy of the last "status" and an empty "remove" and "create". */
     int (*local_step)(const struct adapter *adapter, const json_t *mirror,
                       const struct adapter_run *run, json_t *step, struct error *error);

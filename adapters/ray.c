@@ -310,6 +310,11 @@ static json_t *leftover_cluster(const json_t *mirror)
                      "plural", ray_cluster_adapter.kind.plural, "name", name);
 }
 
+static const struct adapter_kind *submitter_kind(const json_t *mirror)
+{
+    return has_submitter_pod(mirror) ? &batch_job_adapter.kind : NULL;
+}
+
 static void count_cluster_pods(const struct adapter *adapter, const json_t *mirror,
                                enum job_state state, json_t *status)
 {
@@ -368,6 +373,7 @@ static const struct adapter_operations job_operations = {
     .finish_mirror = finish_job_mirror,
     .postpone_cleanup = postpone_shutdown,
     .leftover = leftover_cluster,
+    .namesake = submitter_kind,
 };
 
 /* Its ttlSecondsAfterFinished is about the cluster, not about the RayJob. */

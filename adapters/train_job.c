@@ -284,6 +284,12 @@ static int local_step(const struct adapter *adapter, const json_t *mirror,
     return 0;
 }
 
+static const struct adapter_kind *job_set_kind(const json_t *mirror)
+{
+    (void)mirror;
+    return &job_set_adapter.kind;
+}
+
 static const struct adapter_operations operations = {
     .validate = train_job_validate,
     .pod_sets = train_runtime_list_pod_sets,
@@ -301,6 +307,7 @@ static const struct adapter_operations operations = {
     .read_job_set = read_job_set,
     .write_job_set = write_job_set,
     .companions = companions,
+    .namesake = job_set_kind,
     .local_step = local_step,
 };
 

@@ -115,6 +115,19 @@ def test_an_awkward_job_of_each_kind_is_held_and_resumed(site):
     assert started == {kind: 2 * case.pods for kind, case in CASES.items()}
 
 
+@pytest.mark.parametrize(("child", "kind"), [("JobSet", "TrainJob"), ("Job", "RayJob")])
+def test_a_job_does_not_take_the_outcome_of_a_finished_namesake_of_its_child(site, child, kind):
+    manifest = CASES[kind].manifest("twin")
+    earlier = CASES[child].manifest("twin")
+    earlier["metadata"]["name"] = manifest["metadata"]["name"]
+    earlier = site.manager.api.create(earlier)
+    site.end([earlier], [site.wait_for_run(earlier)])
+    job = site.manager.api.create(manifest)
+    wait_until(lambda: "would take it for its own" in str(site.attempts(job)))
+    site.manager.api.delete(earlier)
+    assert site.end([job], [site.wait_for_run(job)])[kind][-1] == "Succeeded"
+
+
 def copy_mirror(site, job, name):
     """As someone on the worker might, to debug it. Its stamp stays."""
     mirror = site.cluster.api.get(job)

@@ -42,14 +42,15 @@ struct attempt {
     int64_t stop_after;  /* leaves the operator time to record a success */
 
     /* Creating the mirror. */
-    char *manifest;        /* JSON, for as long as it may be created */
-    bool is_new;           /* the manager has never heard of a mirror */
-    bool existed;          /* so it is never created again */
-    bool create_confirmed; /* one of our creates was answered with success */
-    int lost_creates;      /* sent, with no clear answer */
-    int64_t lost_until;    /* when the last of those can no longer take effect */
-    struct error *refusal; /* stands once a read has shown that there is no mirror */
-    int denials;           /* of creates that were tried again */
+    char *manifest;                      /* JSON, for as long as it may be created */
+    bool is_new;                         /* the manager has never heard of a mirror */
+    bool existed;                        /* so it is never created again */
+    bool create_confirmed;               /* one of our creates was answered with success */
+    int lost_creates;                    /* sent, with no clear answer */
+    int64_t lost_until;                  /* when the last of those can no longer take effect */
+    struct error *refusal;               /* stands once a read has shown that there is no mirror */
+    int denials;                         /* of creates that were tried again */
+    const struct adapter_kind *namesake; /* see adapter_namesake(); NULL once none was found */
     struct rights rights;
     struct copier copier;
     struct claims claims;

@@ -39,6 +39,7 @@ static void finish_manifest(struct attempt *attempt, json_t *manifest)
 
 void attempt_prepare_mirror(struct attempt *attempt, const json_t *mirror)
 {
+    attempt->namesake = adapter_namesake(attempt->adapter, mirror);
     rights_plan(&attempt->rights, attempt->adapter, mirror);
     if (rights_are_known(&attempt->rights))
         finish_manifest(attempt, json_deep_copy(mirror));
@@ -115,6 +116,24 @@ static void take_outcome(struct attempt *attempt, enum copier_outcome outcome,
         *attempt_refuse(attempt) = *error;
 }
 
+/* One that belongs to a job of the mirror's own kind is left for the create to settle. */
+static void namesake_read(void *context, const struct kube_reply *reply,
+                          const struct error *failure)
+{
+    struct attempt *attempt = attempt_end_call(context);
+    const char *kind = adapter_kind(attempt->adapter)->kind;
+    if (failure && reply->code != 403 && reply->code != 404)
+        attempt_retry_later(attempt, "cannot create the job yet", failure->message);
+    else if (failure || attempt->existed ||
+             tree_find(tree_get(reply->object, "metadata", "ownerReferences"), "kind", kind))
+        attempt->namesake = NULL;
+    else
+        error_record(attempt_refuse(attempt), ERROR_CONFLICT,
+                     "a %s named %s/%s exists on the worker, perhaps of a finished job, and a %s "
+                     "would take it for its own",
+                     attempt->namesake->kind, attempt->namespace, attempt->name, kind);
+}
+
 static void copy_answered(void *context, const struct kube_reply *reply,
                           const struct error *failure)
 {
@@ -185,6 +204,12 @@ void attempt_create_mirror(struct attempt *attempt)
     SCOPED(buffer_release) struct buffer path = {0};
     if (!rights_are_known(&attempt->rights)) {
         attempt_start_call(attempt, rights_next(&attempt->rights), review_answered);
+        return;
+    }
+    if (attempt->namesake) {
+        kube_path(&path, attempt->namesake->api_version, attempt->namesake->plural,
+                  attempt->namespace, attempt->name);
+        attempt_start_call(attempt, (struct kube_request){.path = path.bytes}, namesake_read);
         return;
     }
     if (!copier_is_done(&attempt->copier)) {

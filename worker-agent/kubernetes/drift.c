@@ -29,9 +29,8 @@ static json_t *outline_container(const json_t *container)
 }
 
 /* {pod set: {"resources": the pod's own, "containers": {name: {"image", "words", "resources"}}}} */
-static json_t *outline_pods(const struct adapter *adapter, const json_t *mirror)
+static json_t *outline_pods(const json_t *sets)
 {
-    json_auto_t *sets = served_pods_templates(adapter, mirror, NULL);
     json_t *outline = json_object();
     TREE_EACH_ITEM (set, sets) {
         const json_t *template = tree_get(set, "template");
@@ -135,13 +134,12 @@ static void follow_containers(json_t *baseline, const json_t *now)
         json_object_update_existing(tree_get(pod, "containers"), tree_get(now, set, "containers"));
 }
 
-static bool was_resized(const struct adapter *adapter, const json_t *mirror)
+static bool was_resized(const json_t *sets, const json_t *mirror)
 {
     struct error ignored;
     const char *text = tree_string(mirror, "metadata", "annotations", ANNOTATION_PLACEMENT);
     json_auto_t *placement = tree_parse(text, strlen(text), &ignored);
-    json_auto_t *demand = adapter_demand(adapter, mirror, NULL, &ignored);
-    TREE_EACH_ITEM (pod_set, tree_get(demand, "podSets")) {
+    TREE_EACH_ITEM (pod_set, sets) {
         const json_t *placed =
             tree_find(tree_get(placement, "podSets"), "name", tree_string(pod_set, "name"));
         int64_t count = tree_integer(pod_set, 0, "count");
@@ -158,13 +156,14 @@ void drift_check(struct drift *drift, const struct adapter *adapter, const json_
     if (generation == drift->generation)
         return;
     drift->generation = generation;
-    json_auto_t *outline = outline_pods(adapter, mirror);
+    json_auto_t *sets = served_pods_templates(adapter, mirror, NULL);
+    json_auto_t *outline = outline_pods(sets);
     if (!drift->baseline)
         drift->baseline = json_deep_copy(outline);
     drift->finding = NULL;
     if (!pods_stand(drift->baseline, outline))
         drift->finding = "its containers were changed on the worker";
-    else if (generation > 1 && was_resized(adapter, mirror))
+    else if (was_resized(sets, mirror))
         drift->finding = "its number of pods was changed on the worker";
     else
         follow_containers(drift->baseline, outline);

@@ -300,6 +300,15 @@ static void only_some_edits_are_disturbances(void **state)
     }
 }
 
+static void a_resize_by_a_webhook_is_noticed_before_any_work_is_done(void **state)
+{
+    (void)state;
+    order(attempts_run, "a", false);
+    reply_with_mirror(expect(EVHTTP_REQ_POST, "/jobs"), 1, "{'spec':{'parallelism':2}}");
+    RUN_UNTIL(&test.server, tree_is_true(report(), "disturbed"));
+    assert_contains(tree_string(report(), "message"), "number of pods");
+}
+
 /* Runs a RayJob to its end, and gives the order to stop. */
 static void finish_ray_job(void)
 {
@@ -308,6 +317,7 @@ static void finish_ray_job(void)
         "'mirror':{'apiVersion':'ray.io/v1','kind':'RayJob','metadata':{'name':'train','namespace':"
         "'ml','labels':{'ferry.dev/attempt':'a'}},'spec':{'shutdownAfterJobFinishes':true}}}");
     attempts_run(test.attempts, message);
+    scripted_reply(expect(EVHTTP_REQ_GET, "/batch/v1/namespaces/ml/jobs/train"), 404, "{}");
     struct evhttp_request *create = expect(EVHTTP_REQ_POST, RAY_JOBS);
     json_auto_t *job = scripted_body(create);
     assert_true(tree_integer(job, 0, "spec", "ttlSecondsAfterFinished") >
@@ -372,6 +382,7 @@ int main(void)
         TEST(a_run_waits_for_a_name_that_is_being_freed),
         TEST(a_mirror_that_lost_its_stamp_is_left_alone),
         TEST(only_some_edits_are_disturbances),
+        TEST(a_resize_by_a_webhook_is_noticed_before_any_work_is_done),
         TEST(a_finished_ray_job_stays_and_its_cluster_is_deleted),
         TEST(a_ray_cluster_of_another_owner_is_left_alone),
         TEST(without_the_right_to_ray_clusters_the_job_is_deleted),
