@@ -158,18 +158,21 @@ void drift_check(struct drift *drift, const struct adapter *adapter, const json_
     drift->generation = generation;
     json_auto_t *sets = served_pods_templates(adapter, mirror, NULL);
     json_auto_t *outline = outline_pods(sets);
-    if (!drift->baseline)
-        drift->baseline = json_deep_copy(outline);
+    json_auto_t *baseline = drift->baseline
+                                ? tree_parse_stored(drift->baseline, strlen(drift->baseline))
+                                : json_deep_copy(outline);
     drift->finding = NULL;
-    if (!pods_stand(drift->baseline, outline))
+    if (!pods_stand(baseline, outline))
         drift->finding = "its containers were changed on the worker";
     else if (was_resized(sets, mirror))
         drift->finding = "its number of pods was changed on the worker";
     else
-        follow_containers(drift->baseline, outline);
+        follow_containers(baseline, outline);
+    free(drift->baseline);
+    drift->baseline = tree_dump(baseline);
 }
 
 void drift_release(struct drift *drift)
 {
-    json_decref(drift->baseline);
+    free(drift->baseline);
 }

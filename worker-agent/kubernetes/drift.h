@@ -8,7 +8,7 @@
 /* Start from zero. */
 struct drift {
     int64_t generation;
-    json_t *baseline;    /* an outline of the pods, as they last were without a finding */
+    char *baseline;      /* JSON: an outline of the pods, as they last were without a finding */
     const char *finding; /* a constant sentence, or NULL */
 };
 
