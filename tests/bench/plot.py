@@ -22,7 +22,7 @@ def draw_burst(axes, attached):
     floor, ferry = (attached[name]["burst"]["jobs_per_s"] for name in ("floor", "ferry"))
     names = ["MultiKueue\n(another run)", "Ferry", "A bare\nforwarder"]
     bars = axes.bar(names, [MULTIKUEUE_JOBS_PER_S, ferry, floor], color=[OTHER, FERRY, OTHER])
-    axes.bar_label(bars, padding=7)
+    axes.bar_label(bars, padding=1)
     axes.margins(y=0.12)
     mark_target(axes, 0.7 * floor)
     axes.set(title="Attached: a burst of 1,000 jobs", ylabel="jobs a second")
