@@ -156,10 +156,33 @@ static void on_state_changed(void *context)
         probe_repeat(source->probe);
 }
 
+static void start_watching(struct source *source)
+{
+    SCOPED(buffer_release) struct buffer path = {0};
+    kube_path(&path, source->api_version, source->resource->plural, NULL, NULL);
+    kube_path_query(&path, "labelSelector", import_selector(source->resource));
+    struct kube_informer_options options = {.path = path.bytes,
+                                            .context = source,
+                                            .list_begin = on_list_begin,
+                                            .item = on_item,
+                                            .list_end = verify,
+                                            .deleted = on_deleted,
+                                            .state_changed = on_state_changed,
+                                            .state_context = source};
+    source->informer = kube_informer_create(source->attach->client, &options);
+}
+
 static void on_verdict(void *context)
 {
     struct source *source = context;
-    if (probe_verdict(source->probe) == PROBE_DROPPED)
+    bool is_dropped = probe_verdict(source->probe) == PROBE_DROPPED;
+    /* For some seconds, a watch from before an upgrade of the CRD goes on dropping the field. */
+    if (source->drops_managed_by && !is_dropped) {
+        kube_informer_destroy(source->informer);
+        start_watching(source);
+    }
+    source->drops_managed_by = is_dropped;
+    if (is_dropped)
         log_warning("the attached cluster drops the managedBy of %s, so new ones are refused",
                     source->resource->key);
     attach_update_gate(source->attach);
@@ -179,18 +202,7 @@ struct source *source_create(struct attach *attach, const struct resource *resou
         .verification_retry = timer_new(attach->loop, verify, source),
         .replacements = json_object(),
         .warned = json_object()};
-    SCOPED(buffer_release) struct buffer path = {0};
-    kube_path(&path, source->api_version, resource->plural, NULL, NULL);
-    kube_path_query(&path, "labelSelector", import_selector(resource));
-    struct kube_informer_options options = {.path = path.bytes,
-                                            .context = source,
-                                            .list_begin = on_list_begin,
-                                            .item = on_item,
-                                            .list_end = verify,
-                                            .deleted = on_deleted,
-                                            .state_changed = on_state_changed,
-                                            .state_context = source};
-    source->informer = kube_informer_create(attach->client, &options);
+    start_watching(source);
     if (resource->adapter)
         source->probe = probe_create(attach->client, resource, on_verdict, source);
     return source;

@@ -65,10 +65,11 @@ struct source {
     const char *version;
     char *api_version;
     struct kube_informer *informer;
-    struct probe *probe; /* only for a job kind */
-    struct map *links;   /* by link_key() */
-    int64_t lists;       /* how many have begun */
-    bool settled;        /* it has been listed, or cannot be */
+    struct probe *probe;   /* only for a job kind */
+    bool drops_managed_by; /* by the probe's last verdict */
+    struct map *links;     /* by link_key() */
+    int64_t lists;         /* how many have begun */
+    bool settled;          /* it has been listed, or cannot be */
     /* A list may be of another cluster at the same address, so nothing is deleted on its word until
      * the cluster's identity has been checked. */
     bool verifying;
