@@ -16,8 +16,12 @@ void loop_close(struct loop *loop)
     for (size_t i = 0; i < COUNT_OF(loop->signals); i++)
         if (loop->signals[i])
             event_free(loop->signals[i]);
-    if (loop->base)
+    if (loop->base) {
+        /* A connection that was freed with a callback pending goes only once the loop has turned.
+         */
+        event_base_loop(loop->base, EVLOOP_NONBLOCK);
         event_base_free(loop->base);
+    }
     *loop = (struct loop){0};
 }
 

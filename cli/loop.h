@@ -16,6 +16,7 @@ struct loop {
 };
 
 void loop_open(struct loop *loop);
+/* Destroy all that uses the loop first, because it turns once more. */
 void loop_close(struct loop *loop);
 
 /* From now on SIGINT and SIGTERM stop the loop and set `is_interrupted`. */
