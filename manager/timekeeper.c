@@ -90,9 +90,11 @@ static int load(const struct timekeeper *keeper, struct error *error)
 static void log_step(const struct calendar *calendar)
 {
     int64_t step = calendar->step.skew - calendar->present.skew;
+    /* The two clocks are read a moment apart, and a duration is printed rounded down. */
+    int64_t size = llabs(step) + CLOCK_SECOND / 2;
     log_warning("the system's clock has stepped %s by %s; no job is charged for that, and dates "
                 "follow it if it lasts %s",
-                step > 0 ? "forward" : "back", clock_format_duration(llabs(step)).text,
+                step > 0 ? "forward" : "back", clock_format_duration(size).text,
                 clock_format_duration(CALENDAR_SETTLING).text);
 }
 
