@@ -33,10 +33,16 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(bsd REQUIRED libbsd) # only its header of search trees, so nothing is linked
 
-# One library per folder, linking only what that folder may use.
+# One library per folder, linking only what that folder may use. It takes in the subfolders, unless
+# the folder is ".", whose subfolders are libraries of their own.
 function(ferry_library name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c ${folder}/*.h)
+  if(folder STREQUAL ".")
+    file(GLOB sources CONFIGURE_DEPENDS *.c *.h)
+  else()
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c ${folder}/*.h)
+  endif()
   add_library(ferry_${name} STATIC ${sources} ${PROJECT_SOURCE_DIR}/schema/files.h)
   set_target_properties(ferry_${name} PROPERTIES LINKER_LANGUAGE C)
   target_include_directories(ferry_${name} PUBLIC ${PROJECT_SOURCE_DIR})

@@ -1,10 +1,10 @@
 /* The functions of adapter.h that do little more than ask the kind. */
 #include "adapters/kind.h"
-#include "adapters/local_run.h"
+#include "adapters/local/local_run.h"
 #include "adapters/paths.h"
 #include "adapters/shipped_files.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 const struct adapter_kind *adapter_kind(const struct adapter *adapter)
 {

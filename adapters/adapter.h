@@ -4,10 +4,10 @@
  * A returned json_t is a new reference. */
 #pragma once
 
-#include "common/error.h"
-#include "common/findings.h"
-#include "common/job_state.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/findings.h"
+#include "common/document/tree.h"
+#include "common/model/job_state.h"
 
 struct adapter;
 

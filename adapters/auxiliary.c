@@ -1,9 +1,9 @@
 #include "adapters/auxiliary.h"
 
-#include "adapters/custom_kind.h"
+#include "adapters/kinds/custom/custom_kind.h"
+#include "adapters/kinds/trainer/train_job.h"
 #include "adapters/overrides.h"
-#include "adapters/train_job.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 static int validate_defaults(json_t *object, const json_t *old, struct findings *findings,
                              struct error *error)

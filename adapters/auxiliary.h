@@ -6,7 +6,7 @@
 #pragma once
 
 #include "adapters/adapter.h"
-#include "common/fields.h"
+#include "common/kube/fields.h"
 
 struct auxiliary_kind {
     struct adapter_kind kind;

@@ -5,8 +5,8 @@
 
 #include "adapters/kind.h"
 #include "adapters/paths.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/quantity.h"
 
 /* Maps whose keys are the user's. An entry counts even if its value is empty. */
 static const char *const text_maps[] = {"labels",       "annotations",      "matchLabels",

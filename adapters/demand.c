@@ -3,8 +3,8 @@
 #include "adapters/limit_ranges.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
-#include "common/amounts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 
 json_t *workload_prepare(const struct adapter *adapter, json_t *job, const json_t *related,
                          struct pod_sets *sets, struct error *error)

@@ -4,13 +4,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "adapters/batch_job.h"
-#include "adapters/index_set.h"
-#include "adapters/job_set.h"
-#include "common/map.h"
-#include "common/marks.h"
-#include "common/pod_counts.h"
-#include "common/text.h"
+#include "adapters/kinds/batch/batch_job.h"
+#include "adapters/kinds/batch/index_set.h"
+#include "adapters/kinds/job_set/job_set.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
+#include "common/model/pod_counts.h"
 
 /* One batch Job of a mirror. */
 struct part {

@@ -1,8 +1,8 @@
 #include "adapters/limit_ranges.h"
 
 #include "adapters/pod_template.h"
-#include "common/amounts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 
 static void fill(json_t *container, const char *side, const json_t *defaults)
 {

@@ -5,7 +5,7 @@
 
 #include "adapters/kind.h"
 #include "adapters/served_pods.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum {
     /* Some releases of KubeRay cut the front off a longer name. */

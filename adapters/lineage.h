@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 struct lineage;
 

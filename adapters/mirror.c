@@ -7,9 +7,9 @@
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "adapters/shipped_files.h"
-#include "common/amounts.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/model/marks.h"
 
 enum {
     /* An object's annotations may hold 256 KiB in all. */

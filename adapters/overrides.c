@@ -5,8 +5,8 @@
 #include "adapters/paths.h"
 #include "adapters/pod_sets.h"
 #include "adapters/pod_template.h"
-#include "common/patch.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/document/patch.h"
 
 static int check_registry(json_t *value, const char *path, struct findings *findings,
                           struct error *error)

@@ -10,7 +10,7 @@
  * only if it has an image. */
 #pragma once
 
-#include "common/fields.h"
+#include "common/kube/fields.h"
 
 struct pod_set;
 struct pod_sets;

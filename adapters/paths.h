@@ -1,7 +1,7 @@
 /* Paths written as text, such as "spec.runPolicy.suspend". A NULL path leads nowhere. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 /* Borrowed; NULL when missing. */
 json_t *path_get(const json_t *root, const char *path);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 struct pod_set *pod_sets_add(struct pod_sets *sets, const char *name, json_t *template,
                              int64_t count, const char *path_format, ...)

@@ -1,8 +1,8 @@
 /* A job seen as groups of like pods, whatever its kind. */
 #pragma once
 
-#include "common/names.h"
-#include "common/tree.h"
+#include "common/document/tree.h"
+#include "common/kube/names.h"
 
 enum {
     POD_SET_LIMIT = 32,

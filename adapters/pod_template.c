@@ -1,8 +1,8 @@
 #include "adapters/pod_template.h"
 
 #include "adapters/paths.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/quantity.h"
 
 json_t *pod_template_container(const json_t *template, size_t index)
 {

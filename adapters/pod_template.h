@@ -1,7 +1,7 @@
 /* Checking and editing pod templates. */
 #pragma once
 
-#include "common/fields.h"
+#include "common/kube/fields.h"
 
 /* For use as `members`. The first is for a template that may leave out any part. */
 extern const struct field pod_template_fields[];

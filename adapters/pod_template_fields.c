@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "adapters/pod_template.h"
-#include "common/quantity.h"
-#include "common/selector.h"
-#include "common/suggest.h"
-#include "common/text.h"
+#include "common/base/suggest.h"
+#include "common/base/text.h"
+#include "common/kube/quantity.h"
+#include "common/kube/selector.h"
 
 enum {
     CONTAINER_LIMIT = 100

@@ -2,7 +2,7 @@
 #include "adapters/kind.h"
 #include "adapters/overrides.h"
 #include "adapters/pod_template.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 json_t *adapter_related_keys(const struct adapter *adapter, const json_t *job)
 {

@@ -2,9 +2,9 @@
 #include <ctype.h>
 #include <sys/queue.h>
 
-#include "adapters/custom_kind.h"
 #include "adapters/kind.h"
-#include "common/text.h"
+#include "adapters/kinds/custom/custom_kind.h"
+#include "common/base/text.h"
 
 static const struct adapter *const compiled[] = {
     &pytorch_job_adapter,     &batch_job_adapter, &tf_job_adapter,      &xgboost_job_adapter,

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "adapters/batch_job.h"
 #include "adapters/kind.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "adapters/kinds/batch/batch_job.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 struct served_pod {
     const struct adapter_kind *kind;

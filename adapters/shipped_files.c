@@ -4,7 +4,7 @@
 
 #include "adapters/paths.h"
 #include "adapters/pod_sets.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define VOLUME "ferry-files"
 #define POD_ANNOTATION "files.ferry.dev/%zu"

@@ -4,7 +4,7 @@
  * a volume projects, so a worker needs no other object and the image needs no shell. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 struct pod_set;
 

@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "adapters/paths.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 const json_t *status_condition(const json_t *status, const char *type)
 {

@@ -1,11 +1,11 @@
 #include "adapters/storage.h"
 
 #include "adapters/finished_work.h"
-#include "adapters/job_set.h"
+#include "adapters/kinds/job_set/job_set.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 #define POLICIES "volumeClaimPolicies"
 

@@ -8,9 +8,9 @@
 #include "adapters/paths.h"
 #include "adapters/shipped_files.h"
 #include "adapters/torchrun.h"
-#include "common/marks.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/quantity.h"
+#include "common/model/marks.h"
 
 json_t *submit_new_job(void)
 {

@@ -6,8 +6,8 @@
 
 #include "adapters/pod_sets.h"
 #include "adapters/pod_template.h"
-#include "common/amounts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 
 #define PROCESSES_VARIABLE "PET_NPROC_PER_NODE"
 

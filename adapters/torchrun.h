@@ -1,7 +1,7 @@
 /* How many processes torchrun starts in a pod. Left to itself it counts the machine's cores. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 struct pod_sets;
 

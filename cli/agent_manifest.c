@@ -5,9 +5,9 @@
 
 #include "adapters/adapter.h"
 #include "adapters/auxiliary.h"
-#include "common/crypto.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
+#include "common/kube/names.h"
 
 /* The name of every object and of their namespace. That is not the manager's namespace, so that
  * deleting the manifest cannot take the manager's volume with it. */

@@ -2,8 +2,8 @@
  * deploy/helm/ferry-agent, installed as "ferry-agent" in a namespace of that name. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 #define AGENT_MANIFEST_DEFAULT_IMAGE "ferry:" FERRY_VERSION
 

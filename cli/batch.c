@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "cli/kinds.h"
 #include "cli/terminal.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 /* kubectl keeps the same record, so either tool can take over from the other. */
 #define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"

@@ -1,7 +1,7 @@
 /* Shows a link in the user's browser. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Start from `SCOPED(browser_release) struct browser browser = {0};`. */
 struct browser {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/amounts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 
 enum {
     LONG_BAR = 20,

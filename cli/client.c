@@ -7,8 +7,8 @@
 #include "cli/kinds.h"
 #include "cli/service.h"
 #include "cli/terminal.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "manager/auth/admin.h"
 
 const struct option_entry client_options[] = {

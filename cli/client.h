@@ -3,7 +3,7 @@
 
 #include "cli/loop.h"
 #include "cli/options.h"
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 
 #define FERRY_API_VERSION "ferry.dev/v1"
 #define TOKENS_PATH "/apis/" FERRY_API_VERSION "/tokens"

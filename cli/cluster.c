@@ -2,8 +2,8 @@
 
 #include "cli/kinds.h"
 #include "cli/lookup.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/names.h"
 
 char *cluster_path(const char *name)
 {

@@ -4,8 +4,8 @@
 
 #include "cli/client.h"
 #include "cli/terminal.h"
-#include "common/suggest.h"
-#include "common/text.h"
+#include "common/base/suggest.h"
+#include "common/base/text.h"
 
 static const struct {
     const char *heading; /* starts a section of the overview */

@@ -6,8 +6,8 @@
 #include "cli/kinds.h"
 #include "cli/lookup.h"
 #include "cli/report.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 #define PATIENCE (2 * CLOCK_SECOND)
 /* A shell puts a candidate on the command line as it is. */

@@ -5,8 +5,8 @@
 #include <event2/http.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "manager/auth/access.h"
 #include "manager/http/status.h"
 

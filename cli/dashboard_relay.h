@@ -1,7 +1,7 @@
 /* Answers the requests of the dashboard's page, most of them with what the manager says. */
 #pragma once
 
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 
 struct evhttp_request;
 

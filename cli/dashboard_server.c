@@ -12,8 +12,8 @@
 #include <string.h>
 
 #include "cli/dashboard_relay.h"
-#include "common/crypto.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
 #include "dashboard/files.h"
 
 enum {

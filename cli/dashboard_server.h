@@ -2,7 +2,7 @@
  * the user who started it. */
 #pragma once
 
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 
 struct dashboard_server;
 

@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "cli/kinds.h"
 #include "cli/terminal.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define UNKNOWN_FIELD "unknown field \""
 

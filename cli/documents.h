@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/client.h"
-#include "common/manifest.h"
+#include "common/document/manifest.h"
 
 extern const struct option_entry documents_options[];
 extern const struct option_entry documents_validate_options[];

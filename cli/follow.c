@@ -9,12 +9,12 @@
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/watcher.h"
-#include "common/clock.h"
-#include "common/job_state.h"
-#include "common/map.h"
-#include "common/pod_counts.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/model/job_state.h"
+#include "common/model/pod_counts.h"
 
 #define POLL_INTERVAL CLOCK_SECOND
 #define PROMPT_POLL (CLOCK_SECOND / 20)

@@ -5,8 +5,8 @@
 #include "adapters/shipped_files.h"
 #include "adapters/submit.h"
 #include "cli/command.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 
 const struct option_entry job_flags_options[] = {
     {"name", 0, OPTION_TEXT, "NAME", "The job's name"},

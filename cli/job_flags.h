@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "common/manifest.h"
+#include "common/document/manifest.h"
 
 extern const struct option_entry job_flags_options[];
 

@@ -5,8 +5,8 @@
 
 #include "adapters/adapter.h"
 #include "cli/terminal.h"
-#include "common/suggest.h"
-#include "common/text.h"
+#include "common/base/suggest.h"
+#include "common/base/text.h"
 
 static int discover_version(struct client *client, const json_t *group, const char *api_version,
                             struct error *error)

@@ -5,7 +5,7 @@
 #include "cli/capacity.h"
 #include "cli/kinds.h"
 #include "cli/terminal.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 const char *listing_accept(const struct listing_form *form)
 {

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "cli/screen.h"
-#include "common/clock.h"
-#include "common/map.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 
 #define REDRAW_DELAY (CLOCK_SECOND / 10)
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 enum {
     LOG_PRINTER_HEAD = 64 * 1024,

@@ -2,8 +2,8 @@
 
 #include "cli/kinds.h"
 #include "cli/terminal.h"
-#include "common/suggest.h"
-#include "common/text.h"
+#include "common/base/suggest.h"
+#include "common/base/text.h"
 
 #define NAME_LIMIT "2000" /* for each kind */
 #define METADATA_ONLY "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io"

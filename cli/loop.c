@@ -3,8 +3,8 @@
 #include <event2/event.h>
 #include <signal.h>
 
-#include "common/memory.h"
-#include "common/timer.h"
+#include "common/base/memory.h"
+#include "common/base/timer.h"
 
 void loop_open(struct loop *loop)
 {

@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/complete.h"
-#include "common/text.h"
+#include "common/base/text.h"
 #include "worker-agent/process/process.h"
 
 int main(int argc, char **argv)

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/suggest.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/suggest.h"
+#include "common/base/text.h"
 
 enum {
     HELP_COLUMN = 30

@@ -5,7 +5,7 @@
  * asks for all its values. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 enum option_type {
     OPTION_TEXT,

@@ -11,8 +11,8 @@
 
 #include "cli/log_printer.h"
 #include "cli/terminal.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 /* Long enough, as a rule, for the news that the pod has ended to follow the end of its stream. */
 #define SHORTEST_PAUSE (2 * CLOCK_SECOND)

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "cli/terminal.h"
-#include "common/job_state.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/job_state.h"
+#include "common/model/marks.h"
 
 json_t *report_find_attempt(const json_t *details, int64_t number)
 {

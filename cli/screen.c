@@ -6,7 +6,7 @@
 
 #include "cli/style.h"
 #include "cli/terminal.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define GO_HOME "\x1B[H"
 #define CLEAR_LINE "\x1B[2K"

@@ -2,7 +2,7 @@
  * none of the terminal's modes, so nothing is left to restore however the program ends. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 /* Start from `SCOPED(screen_release) struct screen screen = {0};`. */
 struct screen {

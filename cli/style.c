@@ -6,7 +6,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 bool style_is_screen(FILE *stream)
 {

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 enum style {
     STYLE_PLAIN,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/terminal.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum {
     COLUMN_GAP = 3

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/style.h"
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 enum {
     TABLE_COLUMN_LIMIT = 32 /* later columns are printed, but not aligned */

@@ -7,7 +7,7 @@
 #include "cli/documents.h"
 #include "cli/kinds.h"
 #include "cli/lookup.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 const struct option_entry targets_selector_options[] = {
     {"selector", 'l', OPTION_TEXT, "SELECTOR", "Choose by labels, such as team=vision,tier!=low"},

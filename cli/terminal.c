@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/text.h"
-#include "common/yaml_writer.h"
+#include "common/base/text.h"
+#include "common/document/yaml_writer.h"
 
 /* Besides C0 and C1, the marks that reorder the text around them. */
 static bool is_control(uint32_t code)

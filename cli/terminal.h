@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/style.h"
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 enum terminal_policy {
     TERMINAL_ONE_LINE, /* escape every control character */

@@ -4,9 +4,9 @@
 
 #include "cli/kinds.h"
 #include "cli/terminal.h"
-#include "common/kube_informer.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/kube/kube_informer.h"
 
 /* The targets of one kind in one namespace share a watch. */
 struct collection {

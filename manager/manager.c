@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/chores.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "manager/api/api.h"
 #include "manager/auth/admin.h"
 #include "manager/timekeeper.h"
@@ -12,6 +13,7 @@
 
 struct manager {
     struct store *store;
+    struct chores *chores;
     struct timekeeper *timekeeper;
     struct objects *objects;
     struct dispatch *dispatch;
@@ -53,8 +55,8 @@ static int open_data(struct manager *manager, struct event_base *loop,
         retention.finished_jobs = CLOCK_NEVER;
     objects_set_retention(manager->objects, &retention);
     if (options->attach.kubeconfig)
-        manager->attach =
-            attach_create(loop, manager->store, manager->objects, &options->attach, error);
+        manager->attach = attach_create(loop, manager->chores, manager->store, manager->objects,
+                                        &options->attach, error);
     if (options->attach.kubeconfig ? !manager->attach
                                    : attach_check_unattached(manager->store, error) < 0)
         return -1;
@@ -92,8 +94,8 @@ static int serve(struct manager *manager, struct event_base *loop,
     SCOPED(serving_release) struct serving serving = {0};
     if (serving_prepare(&wanted, &serving, error) < 0)
         return -1;
-    manager->api = api_create(loop, manager->store, manager->objects, manager->dispatch,
-                              manager->attach, options->request_rate);
+    manager->api = api_create(loop, manager->chores, manager->store, manager->objects,
+                              manager->dispatch, manager->attach, options->request_rate);
     struct http_server_options server = {.listen = options->listen,
                                          .certificate_file = serving.certificate_file,
                                          .key_file = serving.key_file,
@@ -125,6 +127,7 @@ struct manager *manager_start(struct event_base *loop, const struct manager_opti
                               struct error *error)
 {
     struct manager *manager = memory_allocate(sizeof *manager);
+    manager->chores = chores_create(loop);
     if (open_data(manager, loop, options, error) == 0 && serve(manager, loop, options, error) == 0)
         return manager;
     manager_stop(manager);
@@ -144,6 +147,7 @@ void manager_stop(struct manager *manager)
     objects_destroy(manager->objects);
     timekeeper_stop(manager->timekeeper);
     store_close(manager->store);
+    chores_destroy(manager->chores);
     free(manager->url);
     free(manager);
 }

@@ -1,7 +1,7 @@
 /* The manager: its parts, put together on one event loop. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 #include "manager/attach/attach.h"
 
 struct event_base;

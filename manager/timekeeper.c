@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/calendar.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
-#include "common/tree.h"
+#include "common/base/calendar.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/document/tree.h"
 #include "manager/store/store.h"
 
 #define SETTING "clock"

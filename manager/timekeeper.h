@@ -1,7 +1,7 @@
-/* Keeps the manager's steady clock and its calendar (see common/clock.h) across restarts. */
+/* Keeps the manager's steady clock and its calendar (see common/base/clock.h) across restarts. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct event_base;
 struct store;

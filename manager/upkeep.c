@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-#include "common/certificate.h"
-#include "common/checkup.h"
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/kube/certificate.h"
+#include "common/model/checkup.h"
 #include "manager/auth/admin.h"
 #include "manager/store/audit_table.h"
 #include "manager/store/usage_table.h"

@@ -27,5 +27,5 @@ void upkeep_stop(struct upkeep *upkeep);
 
 /* See admin_write_kubeconfig(). Takes a `struct upkeep *`. */
 int upkeep_write_admin(void *context, struct error *error);
-/* Appends findings on the certificates; see common/checkup.h. Takes a `struct upkeep *`. */
+/* Appends findings on the certificates; see common/model/checkup.h. Takes a `struct upkeep *`. */
 void upkeep_check_up(void *context, json_t *findings);

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 
 #include "adapters/adapter.h"
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/kube_client.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/kube/kube_client.h"
 #include "schema/protocol.h"
 #include "worker-agent/log_forwarder.h"
 #include "worker-agent/reporter.h"

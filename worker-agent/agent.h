@@ -3,7 +3,7 @@
  * no job unless told to. Several agents may share a loop. The process must ignore SIGPIPE. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct agent;
 struct backend;

@@ -2,7 +2,7 @@
  * event loop turns. It ignores the manager, since a restart would not bring that back. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct event_base;
 struct health_server;

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/map.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "schema/protocol.h"
 #include "worker-agent/backend/open_files.h"
 

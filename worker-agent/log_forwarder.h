@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 #include "worker-agent/backend/backend.h"
 
 struct log_forwarder;

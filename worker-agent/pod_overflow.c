@@ -1,7 +1,7 @@
 #include "worker-agent/pod_overflow.h"
 
-#include "common/pod_counts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/pod_counts.h"
 
 enum {
     SAMPLE_LIMIT = 1000,

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/abridge.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/model/abridge.h"
 #include "schema/protocol.h"
 #include "worker-agent/pod_overflow.h"
 

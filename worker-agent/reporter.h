@@ -2,7 +2,7 @@
  * state of those things in batches, one request at a time. */
 #pragma once
 
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 #include "worker-agent/backend/backend.h"
 
 struct reporter;

@@ -2,8 +2,8 @@
 
 #include "cli/command.h"
 #include "cli/service.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "worker-agent/health.h"
 #include "worker-agent/kubernetes/kubernetes.h"
 #include "worker-agent/process/process.h"

@@ -4,10 +4,10 @@
 #include "cli/cluster.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "common/file.h"
-#include "common/http_client.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/kube/http_client.h"
+#include "common/kube/names.h"
 
 enum {
     AUTHORITY_LIMIT = 1024 * 1024

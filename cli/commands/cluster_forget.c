@@ -1,7 +1,7 @@
 #include "cli/cluster.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "common/marks.h"
+#include "common/model/marks.h"
 
 static const struct option_entry options[] = {
     {"force", 0, OPTION_SWITCH, NULL, "Forget it even though it is connected and has jobs"},

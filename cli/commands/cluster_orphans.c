@@ -3,7 +3,7 @@
 #include "cli/kinds.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 static json_t *read_clusters(struct client *client, const char *name, struct error *error)
 {

@@ -1,7 +1,7 @@
 /* The scripts only pass the line to cli/complete.c, so they know no command or flag. */
 #include "cli/command.h"
 #include "cli/complete.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* Bash splits words at "=" and ":", so the line is split afresh, and the part of each answer that
  * bash takes for an earlier word is cut off. */

@@ -7,11 +7,11 @@
 #include "cli/report.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
-#include "common/amounts.h"
-#include "common/clock.h"
-#include "common/marks.h"
-#include "common/text.h"
-#include "common/yaml_writer.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/document/yaml_writer.h"
+#include "common/kube/amounts.h"
+#include "common/model/marks.h"
 
 static void add_age(struct table *table, const json_t *time)
 {

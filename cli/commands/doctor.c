@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/kinds.h"
 #include "cli/terminal.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define CHECKUP_PATH "/apis/" FERRY_API_VERSION "/checkup"
 

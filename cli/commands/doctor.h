@@ -1,9 +1,9 @@
 /* The checks of "ferry doctor" that are made from outside the manager. Each appends to an array of
- * findings; see common/checkup.h. */
+ * findings; see common/model/checkup.h. */
 #pragma once
 
 #include "cli/client.h"
-#include "common/checkup.h"
+#include "common/model/checkup.h"
 
 /* Opens the client, and returns whether that worked. */
 bool doctor_check_connection(struct client *client, const struct arguments *arguments,

@@ -2,7 +2,7 @@
 
 #include "cli/commands/doctor.h"
 #include "cli/kinds.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define FIND(findings, level, ...) checkup_add(findings, CHECKUP_ATTACHMENT, level, __VA_ARGS__)
 

@@ -3,7 +3,7 @@
 
 #include "cli/cluster.h"
 #include "cli/commands/doctor.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define FIND(findings, level, ...) checkup_add(findings, CHECKUP_CLUSTERS, level, __VA_ARGS__)
 #define NEW_CREDENTIAL "Give its agent a new credential from `ferry cluster add %s`."

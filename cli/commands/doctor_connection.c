@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "cli/commands/doctor.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* libcurl has one code for every failed check of a certificate, so only its words tell which. */
 static const char *advise_on_certificate(const char *message)

@@ -8,9 +8,9 @@
 #include "cli/lookup.h"
 #include "cli/targets.h"
 #include "cli/terminal.h"
-#include "common/clock.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 
 static const struct option_entry options[] = {
     {"output", 'o', OPTION_CHOICE, "json|yaml|wide|name", "The form of the output"},

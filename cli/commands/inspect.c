@@ -6,9 +6,9 @@
 #include "cli/documents.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
-#include "common/amounts.h"
-#include "common/suggest.h"
-#include "common/text.h"
+#include "common/base/suggest.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 #include "manager/resources/resource.h"
 
 static const struct option_entry options[] = {

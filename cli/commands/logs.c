@@ -5,10 +5,10 @@
 #include "cli/kinds.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
-#include "common/job_state.h"
-#include "common/marks.h"
-#include "common/pod_counts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/job_state.h"
+#include "common/model/marks.h"
+#include "common/model/pod_counts.h"
 
 static const struct option_entry options[] = {
     {"follow", 'f', OPTION_SWITCH, NULL, "Keep printing until the job ends"},

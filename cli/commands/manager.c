@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/service.h"
-#include "common/log.h"
+#include "common/base/log.h"
 
 static int run(const struct arguments *arguments, struct error *error)
 {

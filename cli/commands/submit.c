@@ -6,7 +6,7 @@
 #include "cli/lookup.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum {
     EXPLAINED_JOB_LIMIT = 20

@@ -3,9 +3,9 @@
 #include "cli/documents.h"
 #include "cli/targets.h"
 #include "cli/terminal.h"
-#include "common/job_state.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/job_state.h"
+#include "common/model/marks.h"
 
 static int set_hold(struct client *client, const struct target *job, bool holds,
                     struct error *error)

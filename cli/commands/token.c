@@ -4,8 +4,8 @@
 #include "cli/command.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 static const struct option_entry create_options[] = {
     {"role", 0, OPTION_CHOICE, "admin|submitter|viewer|agent", "What the token may do"},

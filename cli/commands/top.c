@@ -4,8 +4,8 @@
 #include "cli/kinds.h"
 #include "cli/screen.h"
 #include "cli/terminal.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 #define REFRESH_INTERVAL (2 * CLOCK_SECOND)
 

@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 static const struct option_entry options[] = {
     {"by", 0, OPTION_TEXT, "namespace|queue|cluster|flavor",

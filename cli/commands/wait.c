@@ -6,8 +6,8 @@
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/watcher.h"
-#include "common/job_state.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/job_state.h"
 
 #define CONDITION_PREFIX "condition="
 #define IN(state) (1U << (state))

@@ -3,10 +3,10 @@
 #include "cli/command.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
-#include "common/job_state.h"
-#include "common/marks.h"
-#include "common/pod_counts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/job_state.h"
+#include "common/model/marks.h"
+#include "common/model/pod_counts.h"
 
 enum {
     PODS_SHOWN = 20

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "manager/api/cluster_user.h"
 #include "manager/api/handlers.h"
 #include "manager/api/history.h"
@@ -68,12 +68,14 @@ static const struct route {
     {"create", orphans_remove, "orphans", is_worker_cluster},
 };
 
-struct api *api_create(struct event_base *loop, struct store *store, struct objects *objects,
-                       struct dispatch *dispatch, struct attach *attach, int64_t request_rate)
+struct api *api_create(struct event_base *loop, struct chores *chores, struct store *store,
+                       struct objects *objects, struct dispatch *dispatch, struct attach *attach,
+                       int64_t request_rate)
 {
     struct api *api = memory_allocate(sizeof *api);
     struct derived *derived = derived_create(store, dispatch);
     *api = (struct api){.loop = loop,
+                        .chores = chores,
                         .store = store,
                         .objects = objects,
                         .dispatch = dispatch,

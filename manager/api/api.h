@@ -1,6 +1,7 @@
 /* The Kubernetes-compatible API: every request that the manager's server receives starts here. */
 #pragma once
 
+#include "common/base/chores.h"
 #include "manager/attach/attach.h"
 #include "manager/dispatch/dispatch.h"
 #include "manager/http/server.h"
@@ -10,8 +11,9 @@ struct api;
 
 /* The parts must outlive the API. `attach` is NULL unless the manager is attached to a cluster.
  * `request_rate` is as for rate_limit_create(). */
-struct api *api_create(struct event_base *loop, struct store *store, struct objects *objects,
-                       struct dispatch *dispatch, struct attach *attach, int64_t request_rate);
+struct api *api_create(struct event_base *loop, struct chores *chores, struct store *store,
+                       struct objects *objects, struct dispatch *dispatch, struct attach *attach,
+                       int64_t request_rate);
 /* Commits what is pending, answers every request that it still holds, and ends the watches. Call it
  * before http_server_destroy(), and do not run the loop between the two. Accepts NULL. */
 void api_destroy(struct api *api);
@@ -20,7 +22,7 @@ void api_destroy(struct api *api);
 struct api_admin_hook {
     /* The token in admin.kubeconfig has been revoked, so the file must be written again. */
     int (*replace)(void *context, struct error *error);
-    /* Appends findings on the certificates; see common/checkup.h. */
+    /* Appends findings on the certificates; see common/model/checkup.h. */
     void (*check_up)(void *context, json_t *findings);
     void *context;
 };

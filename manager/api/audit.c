@@ -1,5 +1,5 @@
 /* Reading the record of who changed what. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "manager/api/handlers.h"
 #include "manager/store/audit_table.h"
 

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/log.h"
-#include "common/text.h"
-#include "common/yaml_reader.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/document/yaml_reader.h"
 #include "manager/api/protobuf.h"
 #include "manager/auth/tokens.h"
 #include "manager/http/status.h"

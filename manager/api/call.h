@@ -2,8 +2,8 @@
 #pragma once
 
 #include "manager/api/api.h"
-#include "manager/derived/derived.h"
 #include "manager/store/token_table.h"
+#include "manager/views/derived/derived.h"
 
 enum {
     CALL_BODY_LIMIT = 3 * 1024 * 1024 /* as in Kubernetes */
@@ -11,6 +11,7 @@ enum {
 
 struct api {
     struct event_base *loop;
+    struct chores *chores;
     struct store *store;
     struct objects *objects;
     struct dispatch *dispatch;

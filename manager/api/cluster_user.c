@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "manager/api/handlers.h"
 #include "manager/attach/reviewer.h"
 #include "manager/auth/tokens.h"

@@ -1,7 +1,7 @@
 /* Deleting one object, or all that a selector matches. */
 #include <inttypes.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/api/filter.h"
 #include "manager/api/handlers.h"
 #include "manager/api/submit.h"

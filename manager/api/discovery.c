@@ -2,8 +2,8 @@
  * asked for, so a row that is added later shows at once. */
 #include <string.h>
 
-#include "common/text.h"
-#include "common/yaml_reader.h"
+#include "common/base/text.h"
+#include "common/document/yaml_reader.h"
 #include "manager/api/handlers.h"
 #include "schema/files.h"
 

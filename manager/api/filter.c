@@ -1,7 +1,7 @@
 #include "manager/api/filter.h"
 
-#include "common/selector.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
 
 enum {
     STEP_ROWS = 1000,

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/job_state.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/job_state.h"
 #include "manager/api/cluster_user.h"
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"

@@ -1,14 +1,14 @@
 /* Answers with a pod's log: as the worker sends it, or else from the tail that was kept. */
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/log_tail.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/log_tail.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "manager/api/handlers.h"
-#include "manager/derived/derived.h"
 #include "manager/dispatch/pod_logs.h"
 #include "manager/fleet/log_relay.h"
+#include "manager/views/derived/derived.h"
 #include "schema/protocol.h"
 
 #define LOG_MEDIA_TYPE "text/plain; charset=utf-8"

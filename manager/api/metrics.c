@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "manager/api/handlers.h"
 #include "manager/lifecycle/lifecycle.h"
 #include "manager/metrics/exposition.h"

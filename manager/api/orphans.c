@@ -1,4 +1,4 @@
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/api/handlers.h"
 #include "manager/store/audit_table.h"
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/job_state.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/job_state.h"
 #include "manager/api/handlers.h"
 #include "manager/objects/event.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "adapters/adapter.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum wire_type {
     WIRE_VARINT = 0,

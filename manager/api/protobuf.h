@@ -1,7 +1,7 @@
 /* The few request bodies that kubectl sends only as protobuf, and never retries as JSON. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 #define PROTOBUF_MEDIA_TYPE "application/vnd.kubernetes.protobuf"
 

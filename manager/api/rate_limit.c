@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/map.h"
+#include "common/base/clock.h"
+#include "common/base/map.h"
 
 #define BURST_TIME (2 * CLOCK_SECOND)
 #define SWEEP_INTERVAL CLOCK_MINUTE

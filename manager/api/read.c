@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "adapters/served_pods.h"
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/api/handlers.h"
 #include "manager/api/present_event.h"
 #include "manager/api/task.h"

@@ -1,5 +1,5 @@
 /* Questions that callers ask about themselves. Nothing is stored. */
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/api/cluster_user.h"
 #include "manager/api/handlers.h"
 #include "manager/auth/tokens.h"

@@ -1,6 +1,6 @@
 #include "manager/api/submit.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 static int read_dry_run(const char *value, bool *dry_run, struct error *error)
 {

@@ -2,9 +2,9 @@
 
 #include <sys/queue.h>
 
-#include "common/clock.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "manager/http/status.h"
 
 enum {

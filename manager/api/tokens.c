@@ -1,9 +1,9 @@
 /* Issuing, listing and revoking tokens. They are not stored objects, so discovery omits them. */
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/kube/names.h"
 #include "manager/api/handlers.h"
 #include "manager/auth/admin.h"
 #include "manager/auth/tokens.h"

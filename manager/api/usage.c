@@ -1,9 +1,9 @@
 /* GPU-hours and CPU-hours, for `ferry usage`. */
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/kube/names.h"
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"
 #include "manager/store/usage_table.h"

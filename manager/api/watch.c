@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/selector.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
 #include "manager/api/filter.h"
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "adapters/served_pods.h"
-#include "common/clock.h"
-#include "common/patch.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/document/patch.h"
 #include "manager/api/handlers.h"
 #include "manager/api/submit.h"
 

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "manager/attach/state.h"
 
 #define RESTART_DELAY (2 * CLOCK_SECOND)
@@ -157,11 +157,13 @@ static int connect_to_cluster(struct attach *attach, const struct attach_options
     return 0;
 }
 
-struct attach *attach_create(struct event_base *loop, struct store *store, struct objects *objects,
-                             const struct attach_options *options, struct error *error)
+struct attach *attach_create(struct event_base *loop, struct chores *chores, struct store *store,
+                             struct objects *objects, const struct attach_options *options,
+                             struct error *error)
 {
     struct attach *attach = memory_allocate(sizeof *attach);
     *attach = (struct attach){.loop = loop,
+                              .chores = chores,
                               .store = store,
                               .objects = objects,
                               .versions = json_object(),

@@ -2,6 +2,7 @@
  * through the ordinary write path, and what the dispatcher adds to them is written back. */
 #pragma once
 
+#include "common/base/chores.h"
 #include "manager/dispatch/dispatch.h"
 
 struct attach;
@@ -22,8 +23,9 @@ int attach_check_unattached(struct store *store, struct error *error);
 
 /* Checks that the cluster is the one that the data belongs to, and installs the CRDs that it lacks.
  * Runs the loop, so call it before anything is served, and before the dispatcher is made. */
-struct attach *attach_create(struct event_base *loop, struct store *store, struct objects *objects,
-                             const struct attach_options *options, struct error *error);
+struct attach *attach_create(struct event_base *loop, struct chores *chores, struct store *store,
+                             struct objects *objects, const struct attach_options *options,
+                             struct error *error);
 
 /* The host that the manager's certificate must also name, or NULL. */
 const char *attach_webhook_host(const struct attach *attach);
@@ -43,8 +45,8 @@ void attach_destroy(struct attach *attach);
 /* True once everything has been listed. */
 bool attach_is_ready(const struct attach *attach);
 
-/* Appends findings; see common/checkup.h. Returns what a client needs for checks of its own, as a
- * new reference: the webhook's address, and the job kinds that the cluster has and lacks.
+/* Appends findings; see common/model/checkup.h. Returns what a client needs for checks of its own,
+ * as a new reference: the webhook's address, and the job kinds that the cluster has and lacks.
  *
  *   {"webhook": "..", "kinds": [{"apiVersion": "..", "kind": ".."}], "absentKinds": [..]} */
 json_t *attach_check_up(const struct attach *attach, json_t *findings);

@@ -1,7 +1,7 @@
 #include "manager/attach/authors.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 #define NOTE_LIFETIME CLOCK_MINUTE
 

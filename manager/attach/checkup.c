@@ -1,7 +1,7 @@
 /* What is wrong between the manager and its cluster, as far as the watches and the survey know. */
-#include "common/checkup.h"
+#include "common/model/checkup.h"
 #include "adapters/operators.h"
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/attach/state.h"
 
 #define FIND(findings, level, ...) checkup_add(findings, CHECKUP_ATTACHMENT, level, __VA_ARGS__)

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "adapters/operators.h"
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/marks.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/model/marks.h"
 #include "manager/attach/events.h"
 
 enum {

@@ -2,10 +2,10 @@
  * the change back, so that a client reads what it wrote. */
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/marks.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/model/marks.h"
 #include "manager/attach/state.h"
 
 /* After this, the cluster's own answer is given. */

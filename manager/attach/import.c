@@ -2,9 +2,9 @@
  * `suspend` and Ferry's annotations are the store's, and go the other way. */
 #include "adapters/comparison.h"
 #include "adapters/operators.h"
-#include "common/log.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/attach/authors.h"
 #include "manager/attach/events.h"
 

@@ -1,7 +1,7 @@
 /* The record of one upstream object, which the import and the write-back share. */
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/attach/state.h"
 
 char *link_key(const char *namespace, const char *name)

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "adapters/operators.h"
-#include "common/clock.h"
-#include "common/marks.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/model/marks.h"
 #include "manager/attach/state.h"
 
 #define INTERVAL (10 * CLOCK_SECOND)

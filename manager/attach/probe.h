@@ -2,7 +2,7 @@
  * the field drops it without a word, after the webhook has set it. */
 #pragma once
 
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 #include "manager/resources/resource.h"
 
 struct probe;

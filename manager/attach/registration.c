@@ -3,9 +3,9 @@
  * stored configuration can be compared with this one. */
 #include <string.h>
 
-#include "common/crypto.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/attach/state.h"
 
 enum {

@@ -2,10 +2,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/crypto.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/yaml_reader.h"
+#include "common/base/crypto.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/document/yaml_reader.h"
 #include "manager/attach/state.h"
 #include "schema/files.h"
 

@@ -1,10 +1,10 @@
 /* Follows one kind upstream, and works out from each full list what was deleted unseen. */
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "manager/attach/state.h"
 
 #define VERIFICATION_RETRY (5 * CLOCK_SECOND)

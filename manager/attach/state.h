@@ -3,8 +3,8 @@
 
 #include <sys/queue.h>
 
-#include "common/kube_informer.h"
-#include "common/map.h"
+#include "common/base/map.h"
+#include "common/kube/kube_informer.h"
 #include "manager/attach/attach.h"
 #include "manager/attach/probe.h"
 #include "manager/objects/owner.h"
@@ -81,6 +81,7 @@ struct source {
 
 struct attach {
     struct event_base *loop;
+    struct chores *chores;
     struct store *store;
     struct objects *objects;
     struct dispatch *dispatch;

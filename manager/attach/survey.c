@@ -3,10 +3,10 @@
 #include <event2/event.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "manager/attach/state.h"
 
 #define INTERVAL (10 * CLOCK_SECOND)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/auth/tokens.h"
 #include "manager/resources/resource.h"
 #include "schema/protocol.h"

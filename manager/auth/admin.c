@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/kubeconfig.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/kube/kubeconfig.h"
 #include "manager/auth/tokens.h"
 
 #define CONTEXT_NAME "ferry"

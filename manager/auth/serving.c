@@ -7,13 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/address.h"
-#include "common/certificate.h"
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/address.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/kube/certificate.h"
 
 #define AUTHORITY_LIFETIME (20 * 365 * CLOCK_DAY)
 #define CERTIFICATE_LIFETIME (730 * CLOCK_DAY)    /* Apple's systems refuse more than 825 days */

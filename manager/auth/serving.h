@@ -1,9 +1,9 @@
 /* The certificate that the manager serves: its own, or one that it was given. */
 #pragma once
 
-#include "common/crypto.h"
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/crypto.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 struct serving_options {
     const char *data_folder;

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
 
 /* An expired token stays for a while, so that its owner is told what happened to it. */
 #define EXPIRED_KEPT (30 * CLOCK_DAY)

@@ -1,7 +1,7 @@
 /* Bearer tokens. They are random, and only their digests are stored. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 #include "manager/store/token_table.h"
 
 #define ROLE_ADMIN "admin"

@@ -1,9 +1,9 @@
 #include "manager/dispatch/attempt_pods.h"
 
-#include "common/pod_counts.h"
-#include "common/pod_failure.h"
-#include "common/text.h"
-#include "common/worker_warnings.h"
+#include "common/base/text.h"
+#include "common/model/pod_counts.h"
+#include "common/model/pod_failure.h"
+#include "common/model/worker_warnings.h"
 
 static void replace(json_t **slot, json_t *value)
 {

@@ -1,6 +1,6 @@
 #include "manager/dispatch/avoidance.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define LONGEST_BACK_OFF (10 * CLOCK_MINUTE)
 enum {

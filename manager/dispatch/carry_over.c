@@ -2,8 +2,8 @@
 
 #include "adapters/finished_work.h"
 #include "adapters/storage.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/store/work_table.h"

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/dispatch/needs.h"
 #include "manager/dispatch/origin.h"
 #include "manager/dispatch/transition.h"

@@ -1,8 +1,8 @@
 /* Answers questions about one job, and about the set-up. */
 #include "manager/dispatch/details.h"
 
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/kept_logs.h"
 #include "manager/dispatch/pod_view.h"

@@ -1,10 +1,10 @@
 /* Reads the dispatcher's memory from the store, and runs its rounds of work. */
 #include <stdlib.h>
 
-#include "common/crypto.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/crypto.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/job_kinds.h"
 #include "manager/dispatch/orphans.h"

@@ -1,6 +1,6 @@
 #include "manager/dispatch/job_kinds.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/store/attempt_table.h"
 

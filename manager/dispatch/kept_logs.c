@@ -1,8 +1,8 @@
 #include "manager/dispatch/kept_logs.h"
 
-#include "common/crypto.h"
-#include "common/log_tail.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/log_tail.h"
+#include "common/base/text.h"
 #include "manager/dispatch/transition.h"
 #include "manager/store/log_tail_table.h"
 #include "schema/protocol.h"

@@ -1,7 +1,7 @@
 #include "manager/dispatch/needs.h"
 
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/record.h"
 #include "schema/protocol.h"

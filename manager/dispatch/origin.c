@@ -1,7 +1,7 @@
 #include "manager/dispatch/origin.h"
 
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/dispatch/clusters.h"
 
 /* Each returns whether it changed the origin. An empty value removes the annotation. */

@@ -1,6 +1,6 @@
 /* What an admin may see of a cluster's orphans, and do to them. */
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "manager/dispatch/orphans.h"
 
 json_t *dispatch_list_orphans(struct dispatch *dispatch, const char *name)

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "common/log.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/placement.h"
 #include "manager/dispatch/reports.h"

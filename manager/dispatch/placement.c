@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "common/crypto.h"
-#include "common/log.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/dispatch/avoidance.h"
 #include "manager/dispatch/carry_over.h"
 #include "manager/dispatch/clusters.h"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/dispatch/details.h"
 #include "manager/dispatch/kept_logs.h"
 #include "manager/dispatch/transition.h"

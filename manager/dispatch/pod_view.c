@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/pod_counts.h"
-#include "common/pod_failure.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/pod_counts.h"
+#include "common/model/pod_failure.h"
 #include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/start_check.h"
 

@@ -1,6 +1,6 @@
 #include "manager/dispatch/record.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/dispatch/shapes.h"
 #include "manager/dispatch/waiting.h"
 #include "manager/store/work_table.h"

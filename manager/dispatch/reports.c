@@ -1,8 +1,8 @@
 #include "manager/dispatch/reports.h"
 
-#include "common/marks.h"
-#include "common/pod_counts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
+#include "common/model/pod_counts.h"
 #include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/carry_over.h"
 #include "manager/dispatch/clusters.h"

@@ -1,7 +1,7 @@
 #include "manager/dispatch/restore.h"
 
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "manager/store/attempt_table.h"
 #include "manager/store/backup.h"
 

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "adapters/auxiliary.h"
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/needs.h"
 

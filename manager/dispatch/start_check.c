@@ -1,8 +1,8 @@
 #include "manager/dispatch/start_check.h"
 
-#include "common/pod_counts.h"
-#include "common/text.h"
-#include "common/worker_warnings.h"
+#include "common/base/text.h"
+#include "common/model/pod_counts.h"
+#include "common/model/worker_warnings.h"
 
 /* No pod has this name. */
 #define ANY_POD ""

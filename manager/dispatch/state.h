@@ -2,7 +2,7 @@
  * which is what happens at a start and after a failed commit. */
 #pragma once
 
-#include "common/map.h"
+#include "common/base/map.h"
 #include "manager/dispatch/dispatch.h"
 #include "manager/objects/owner.h"
 #include "manager/scheduler/scheduler.h"

@@ -1,7 +1,7 @@
 #include "manager/dispatch/statuses.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "manager/dispatch/orphans.h"
 
 enum {

@@ -1,8 +1,8 @@
 #include "manager/dispatch/summary.h"
 
-#include "common/amounts.h"
-#include "common/job_state.h"
-#include "common/marks.h"
+#include "common/kube/amounts.h"
+#include "common/model/job_state.h"
+#include "common/model/marks.h"
 #include "manager/dispatch/shapes.h"
 
 static void copy_member(json_t *summary, const char *member, const json_t *source, const char *key)

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "common/log.h"
-#include "common/log_tail.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/log.h"
+#include "common/base/log_tail.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "manager/dispatch/attempt_pods.h"
 #include "manager/dispatch/kept_logs.h"
 #include "manager/dispatch/transition.h"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/dispatch/avoidance.h"
 #include "manager/dispatch/carry_over.h"
 #include "manager/dispatch/clusters.h"

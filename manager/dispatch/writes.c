@@ -2,8 +2,8 @@
 
 #include "adapters/comparison.h"
 #include "adapters/submit.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/dispatch/carry_over.h"
 #include "manager/dispatch/clusters.h"
 #include "manager/dispatch/job_kinds.h"

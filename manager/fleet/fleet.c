@@ -1,12 +1,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/abridge.h"
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/model/abridge.h"
 #include "manager/fleet/session.h"
 #include "schema/protocol.h"
 

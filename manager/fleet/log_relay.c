@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/crypto.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
 #include "manager/fleet/session.h"
 
 enum {

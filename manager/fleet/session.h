@@ -1,7 +1,7 @@
 /* Shared by the files of this folder. */
 #pragma once
 
-#include "common/map.h"
+#include "common/base/map.h"
 #include "manager/fleet/fleet.h"
 #include "manager/store/cluster_table.h"
 

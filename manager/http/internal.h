@@ -4,7 +4,7 @@
 #include <openssl/ssl.h>
 #include <sys/queue.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "manager/http/server.h"
 
 struct evbuffer;

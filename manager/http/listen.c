@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/address.h"
-#include "common/text.h"
+#include "common/base/address.h"
+#include "common/base/text.h"
 #include "manager/http/internal.h"
 
 static void set_option(int descriptor, int level, int name, int value)

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "manager/http/internal.h"
 #include "manager/http/status.h"
 #include "manager/metrics/metrics.h"

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "common/log.h"
-#include "common/timer.h"
+#include "common/base/log.h"
+#include "common/base/timer.h"
 #include "manager/http/internal.h"
 
 enum {

@@ -2,8 +2,8 @@
  * it exactly once, now or later, and need not know whether the client is still there. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 struct event_base;
 struct http_server;

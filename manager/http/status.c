@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* Clients print "field: cause" themselves, so the cause must not repeat the field. */
 static const char *cause_of(const struct error *error)

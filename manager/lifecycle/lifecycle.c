@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 /* The worker's operator gets the first chance to enforce a job's own deadline, since it keeps the
  * logs and says more. */

@@ -2,8 +2,8 @@
  * The caller loads the two records, steps them, stores them, and then acts on the effects. */
 #pragma once
 
-#include "common/clock.h"
-#include "common/job_state.h"
+#include "common/base/clock.h"
+#include "common/model/job_state.h"
 
 /* How often a job is run again after its mirror was deleted or changed by someone else. */
 enum {

@@ -1,7 +1,7 @@
 /* Prometheus's text format. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 /* Names and values in turn. */
 #define EXPOSITION_LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})

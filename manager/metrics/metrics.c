@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "common/map.h"
-#include "common/text.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
 #include "manager/metrics/exposition.h"
 
 #define OTHER_SUBJECTS "(other)"

@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 enum {
     METRICS_MOST_SUBJECTS = 2000
@@ -26,7 +26,7 @@ enum metric {
     METRIC_COUNT
 };
 
-/* Monotonic seconds, finer than common/clock.h. */
+/* Monotonic seconds, finer than common/base/clock.h. */
 double metrics_clock(void);
 
 /* Makes a series appear at zero, since Prometheus cannot see the rise that creates one. */

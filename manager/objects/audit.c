@@ -1,6 +1,6 @@
 #include "manager/objects/audit.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/store/audit_table.h"
 
 enum {

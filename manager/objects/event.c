@@ -1,6 +1,6 @@
 #include "manager/objects/event.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "manager/objects/owner.h"
 
 json_t *event_make(const json_t *about, const char *name, const char *type, const char *reason,

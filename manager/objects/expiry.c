@@ -1,6 +1,6 @@
 /* Deletions that the manager carries out by itself, a bounded number at a time. */
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "manager/objects/internal.h"
 #include "manager/store/object_table.h"
 

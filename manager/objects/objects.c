@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
 #include "manager/objects/event.h"
 #include "manager/objects/internal.h"
 #include "manager/store/object_table.h"

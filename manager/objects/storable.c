@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* A table in a watch event wraps an object in four levels, and a list or an order in fewer. Their
  * readers may allow no more than a request's body has. */

@@ -1,7 +1,7 @@
 /* What no stored object may hold, whatever its kind and however it was put together. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 /* `old` is what the object replaces, or NULL. A fault that `old` has too is let pass, so that such
  * an object can still be labelled or held. */

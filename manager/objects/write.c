@@ -1,9 +1,9 @@
 /* The one path by which a user's write reaches the store. */
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
 #include "manager/objects/audit.h"
 #include "manager/objects/internal.h"
 #include "manager/objects/storable.h"

@@ -1,7 +1,7 @@
 #include "manager/resources/adapter_rows.h"
 
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/resources/behavior.h"
 
 struct adapter_row {

@@ -1,5 +1,5 @@
 /* The steps that an object of any kind goes through on its way in and out. */
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/resources/behavior.h"
 #include "manager/resources/job_admission.h"
 

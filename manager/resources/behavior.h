@@ -1,7 +1,7 @@
 /* What a row of the resource table is made of. Private to this folder. */
 #pragma once
 
-#include "common/fields.h"
+#include "common/kube/fields.h"
 #include "manager/resources/columns.h"
 #include "manager/resources/resource.h"
 

@@ -1,7 +1,7 @@
 #include "manager/resources/columns.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 json_t *columns_define(const struct column *columns)
 {

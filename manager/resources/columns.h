@@ -1,7 +1,7 @@
 /* How objects print as rows of a Table. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 enum column_flag {
     COLUMN_WIDE = 1 << 0,   /* shown by -o wide only */

@@ -2,8 +2,8 @@
  * error may quote a value. */
 #include <string.h>
 
-#include "common/crypto.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
 #include "manager/resources/behavior.h"
 #include "manager/resources/rules.h"
 

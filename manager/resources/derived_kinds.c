@@ -1,6 +1,6 @@
 /* Pod and Workload, which are never stored: manager/derived works them out from the jobs. */
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/resources/behavior.h"
 
 static bool is_sidecar(const json_t *container)

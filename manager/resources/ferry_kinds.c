@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "adapters/overrides.h"
-#include "common/amounts.h"
-#include "common/clock.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/model/marks.h"
 #include "manager/resources/behavior.h"
 #include "manager/resources/rules.h"
 

@@ -1,6 +1,6 @@
 /* Kueue's ResourceFlavor, Topology and WorkloadPriorityClass. */
-#include "common/selector.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
 #include "manager/resources/behavior.h"
 #include "manager/resources/rules.h"
 

@@ -4,11 +4,11 @@
 
 #include "adapters/comparison.h"
 #include "adapters/shipped_files.h"
-#include "common/clock.h"
-#include "common/marks.h"
-#include "common/selector.h"
-#include "common/suggest.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/suggest.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
+#include "common/model/marks.h"
 
 #define TOO_LATE "takes effect only if the job is placed again"
 

@@ -1,9 +1,9 @@
 /* Namespace, Event, LimitRange and PriorityClass. */
 #include <ctype.h>
 
-#include "common/amounts.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 #include "manager/resources/behavior.h"
 #include "manager/resources/rules.h"
 

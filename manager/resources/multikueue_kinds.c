@@ -1,6 +1,6 @@
 /* MultiKueue's AdmissionCheck, MultiKueueConfig and MultiKueueCluster. */
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/resources/behavior.h"
 #include "manager/resources/rules.h"
 

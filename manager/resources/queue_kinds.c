@@ -1,6 +1,6 @@
 /* Kueue's ClusterQueue, Cohort and LocalQueue. */
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/resources/behavior.h"
 #include "manager/resources/quota.h"
 #include "manager/resources/rules.h"

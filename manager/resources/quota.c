@@ -1,7 +1,7 @@
 #include "manager/resources/quota.h"
 
-#include "common/amounts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 #include "manager/resources/columns.h"
 #include "manager/resources/rules.h"
 

@@ -1,7 +1,7 @@
 /* The resourceGroups and fairSharing that ClusterQueues and Cohorts have in common. */
 #pragma once
 
-#include "common/fields.h"
+#include "common/kube/fields.h"
 
 extern const struct field quota_group_fields[];
 extern const struct field quota_fair_sharing_fields[];

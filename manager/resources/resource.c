@@ -1,7 +1,7 @@
 /* The table of rows, and looking things up in it. */
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/resources/adapter_rows.h"
 #include "manager/resources/behavior.h"
 

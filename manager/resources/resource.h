@@ -3,7 +3,7 @@
 #pragma once
 
 #include "adapters/adapter.h"
-#include "common/findings.h"
+#include "common/document/findings.h"
 
 struct resource_behavior;
 

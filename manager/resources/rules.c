@@ -1,8 +1,8 @@
 #include "manager/resources/rules.h"
 
-#include "common/selector.h"
-#include "common/suggest.h"
-#include "common/text.h"
+#include "common/base/suggest.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
 
 void rules_default_path(json_t *object, const char *text, const char *const *path)
 {

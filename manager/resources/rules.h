@@ -1,8 +1,8 @@
 /* Small steps that the admission of several kinds is made of. */
 #pragma once
 
-#include "common/findings.h"
-#include "common/tree.h"
+#include "common/document/findings.h"
+#include "common/document/tree.h"
 
 /* Sets the string at the path unless something other than "" is there. */
 #define rules_default(object, text, ...) rules_default_path(object, text, TREE_PATH(__VA_ARGS__))

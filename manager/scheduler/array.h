@@ -1,7 +1,7 @@
 /* A growing array of any type. */
 #pragma once
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 /* A zeroed array is empty, and free(array.items) releases it. The other two macros evaluate
  * `array` more than once. */

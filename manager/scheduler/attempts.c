@@ -1,8 +1,8 @@
 /* What has been placed: its charges, the room that it takes, and its eviction. */
 #include <stdlib.h>
 
-#include "common/amounts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 #include "manager/scheduler/agenda.h"
 
 static void hold_pods(struct booking *booking, const char *node_name, const json_t *requests,

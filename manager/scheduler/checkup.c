@@ -1,9 +1,9 @@
 /* Finds the queues that nothing can serve, and what workers lack for them. */
 
-#include "common/checkup.h"
-#include "common/marks.h"
-#include "common/selector.h"
-#include "common/text.h"
+#include "common/model/checkup.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
+#include "common/model/marks.h"
 #include "manager/scheduler/model.h"
 
 struct checkup {

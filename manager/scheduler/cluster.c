@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/amounts.h"
-#include "common/marks.h"
-#include "common/selector.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/kube/selector.h"
+#include "common/model/marks.h"
 
 #define OS_LABEL "kubernetes.io/os"
 

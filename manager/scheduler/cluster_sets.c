@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/marks.h"
-#include "common/selector.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
+#include "common/model/marks.h"
 #include "manager/scheduler/model.h"
 
 #define DEFAULT_LOST_AFTER (15 * CLOCK_MINUTE)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/scheduler/taints.h"
 
 static struct topology read_topology(struct demand *demand, const json_t *owner)

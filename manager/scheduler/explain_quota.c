@@ -1,7 +1,7 @@
 /* Which quota a job is short of, and who holds it. */
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/scheduler/explain.h"
 
 enum {

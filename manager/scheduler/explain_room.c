@@ -1,7 +1,7 @@
 /* Why one cluster does not take a job. */
 #include <inttypes.h>
 
-#include "common/marks.h"
+#include "common/model/marks.h"
 #include "manager/scheduler/explain.h"
 #include "manager/scheduler/needs.h"
 

@@ -2,7 +2,7 @@
  * something changed, so that a batch of them costs one refresh. */
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/scheduler/agenda.h"
 #include "manager/scheduler/claims.h"
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/selector.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
 
 enum {
     ASSIGNMENT_LIMIT = 256

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 static void put(struct heap *heap, size_t index, struct heap_item *item)
 {

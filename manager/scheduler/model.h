@@ -10,7 +10,7 @@
  *   explain*.c, status.c   what users see */
 #pragma once
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "manager/scheduler/booking.h"
 #include "manager/scheduler/heap.h"
 #include "manager/scheduler/packing.h"

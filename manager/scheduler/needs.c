@@ -1,7 +1,7 @@
 #include "manager/scheduler/needs.h"
 
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 enum {
     NEEDS_IN_REASON = 4

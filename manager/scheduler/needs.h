@@ -1,7 +1,7 @@
 /* Whether a cluster has the objects that a shape's pods refer to. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "manager/scheduler/cluster.h"
 
 /* `shape` is as scheduler.h gives it. */

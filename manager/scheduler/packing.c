@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/selector.h"
+#include "common/kube/selector.h"
 #include "manager/scheduler/taints.h"
 
 struct need {

@@ -2,8 +2,8 @@
  * object for as long as something is charged to it. */
 #include <stdlib.h>
 
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/scheduler/agenda.h"
 
 #define DEFAULT_RESERVE_AFTER (30 * CLOCK_MINUTE)

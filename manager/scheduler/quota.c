@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 static void quota_destroy(void *value)
 {

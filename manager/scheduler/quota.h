@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "common/map.h"
+#include "common/base/map.h"
 #include "manager/scheduler/tally.h"
 
 struct quota {

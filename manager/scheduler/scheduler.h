@@ -25,8 +25,8 @@
  */
 #pragma once
 
-#include "common/clock.h"
-#include "common/tree.h"
+#include "common/base/clock.h"
+#include "common/document/tree.h"
 
 struct scheduler;
 struct scheduler_shape;
@@ -131,7 +131,7 @@ json_t *scheduler_explain_job(struct scheduler *scheduler, const struct schedule
                               int64_t now);
 json_t *scheduler_explain_shape(struct scheduler *scheduler, const json_t *shape, int64_t now);
 
-/* Appends findings on the queues, and on what their clusters lack; see common/checkup.h. */
+/* Appends findings on the queues, and on what their clusters lack; see common/model/checkup.h. */
 void scheduler_check_up(struct scheduler *scheduler, json_t *findings);
 
 /* What the ClusterSet behind a ClusterQueue says about a silent cluster. */

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/selector.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
 #include "manager/scheduler/claims.h"
 #include "manager/scheduler/needs.h"
 #include "manager/scheduler/preemption.h"

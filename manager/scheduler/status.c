@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/scheduler/model.h"
 
 void status_note_change(struct scheduler *scheduler, struct queue *queue, struct local_queue *local)

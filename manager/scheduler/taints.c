@@ -1,8 +1,8 @@
 #include "manager/scheduler/taints.h"
 
-#include "common/names.h"
-#include "common/selector.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/names.h"
+#include "common/kube/selector.h"
 
 static const struct condition_taint {
     const char *key;

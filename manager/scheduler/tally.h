@@ -1,7 +1,7 @@
-/* Sums of amounts (see common/quantity.h). */
+/* Sums of amounts (see common/kube/quantity.h). */
 #pragma once
 
-#include "common/quantity.h"
+#include "common/kube/quantity.h"
 
 /* Wide enough that no sum of amounts wraps, so whatever is added can be taken away again. */
 __extension__ typedef __int128 tally;

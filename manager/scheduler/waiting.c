@@ -1,9 +1,9 @@
 /* Shapes, their lines, and the jobs that wait in them. */
 #include <stdlib.h>
 
-#include "common/marks.h"
-#include "common/selector.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
+#include "common/model/marks.h"
 #include "manager/scheduler/agenda.h"
 #include "manager/scheduler/claims.h"
 #include "manager/scheduler/setbacks.h"

@@ -1,7 +1,7 @@
 /* Attempts. They are rows of their own because they outlive their job. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 #include "manager/lifecycle/lifecycle.h"
 #include "manager/store/store.h"
 

@@ -1,6 +1,6 @@
 #include "manager/store/audit_table.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "manager/store/sql.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The record of who changed what. It has no index, so that a write costs one append. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 #include "manager/store/store.h"
 
 /* In a row, a NULL member is stored as "". In a query, it matches anything. */

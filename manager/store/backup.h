@@ -1,7 +1,7 @@
 /* Copies of a data folder. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* A setting that every copy has. The manager that starts on the copy learns from it that the world
  * has moved on; see manager/dispatch/restore.h. */

@@ -1,6 +1,6 @@
 #include "manager/store/cluster_table.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/store/sql.h"
 
 static int take_cluster(sqlite3_stmt *row, void *context, struct error *error)

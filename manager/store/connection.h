@@ -44,6 +44,8 @@ struct store {
     int64_t paced_until; /* monotonic; each commit moves it on by `pace` */
     struct store_waiters waiters;
     struct store_waiters observers;
+    struct store_waiters durable_observers;
+    int64_t commits;
     void (*before_commit)(void *context);
     void *before_commit_context;
 };

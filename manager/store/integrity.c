@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/store/connection.h"
 #include "manager/store/sql.h"
 

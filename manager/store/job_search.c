@@ -1,8 +1,8 @@
 #include "manager/store/job_search.h"
 
-#include "common/clock.h"
-#include "common/job_state.h"
-#include "common/marks.h"
+#include "common/base/clock.h"
+#include "common/model/job_state.h"
+#include "common/model/marks.h"
 #include "manager/store/sql.h"
 
 enum {

@@ -2,7 +2,7 @@
  * a search reads rows until it has enough, in steps that are bounded in time. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 #include "manager/store/store.h"
 
 /* Everything is borrowed. Members that are NULL do not narrow the search. */

@@ -1,6 +1,6 @@
 #include "manager/store/job_table.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/store/sql.h"
 
 #define COLUMNS "id, state, shape, since, hold, attempts, retries, time_used, avoided, home"

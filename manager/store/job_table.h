@@ -1,8 +1,8 @@
 /* Unfinished jobs, and the shapes that they share. */
 #pragma once
 
-#include "common/names.h"
-#include "common/tree.h"
+#include "common/document/tree.h"
+#include "common/kube/names.h"
 #include "manager/lifecycle/lifecycle.h"
 #include "manager/store/store.h"
 

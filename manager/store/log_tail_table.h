@@ -1,7 +1,7 @@
 /* The ends of failed and stopped pods' logs. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 #include "manager/store/store.h"
 
 struct log_tail_row {

@@ -1,6 +1,6 @@
 /* The database's user_version is the number of migrations that it has had. */
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "manager/store/connection.h"
 #include "manager/store/sql.h"
 #include "schema/files.h"

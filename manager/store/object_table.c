@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/store/sealing.h"
 #include "manager/store/sql.h"
 

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/crypto.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "manager/store/connection.h"
 
 #define SEALED_RESOURCE "secrets"

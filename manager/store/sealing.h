@@ -2,7 +2,7 @@
  * first Secret. For the files of this folder. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "manager/store/object_table.h"
 
 struct sealing;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "manager/store/connection.h"
 
 struct sql_value sql_integer(int64_t value)

@@ -4,7 +4,7 @@
 
 #include <sqlite3.h>
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 #include "manager/store/store.h"
 
 struct sql_value {

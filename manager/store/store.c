@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "manager/metrics/metrics.h"
 #include "manager/store/backup.h"
 #include "manager/store/connection.h"
@@ -113,6 +113,7 @@ int store_commit(struct store *store, struct error *error)
         store->revision = store->durable_revision;
     }
     store->durable_revision = store->revision;
+    store->commits += result == 0;
     store->in_transaction = store->doomed = false;
     timer_stop(store->commit_timer);
 
@@ -120,6 +121,8 @@ int store_commit(struct store *store, struct error *error)
     struct store_waiters waiters = store->waiters;
     store->waiters = (struct store_waiters){0};
     call_waiters(&store->observers, result < 0 ? error : NULL);
+    if (result == 0)
+        call_waiters(&store->durable_observers, NULL);
     call_waiters(&waiters, result < 0 ? error : NULL);
     free(waiters.items);
     store->committing = false;
@@ -151,13 +154,34 @@ void store_before_commit(struct store *store, void (*callback)(void *context), v
     store->before_commit_context = context;
 }
 
-void store_forget(struct store *store, void *context)
+int64_t store_commit_number(const struct store *store)
+{
+    return store->commits + store->in_transaction;
+}
+
+int64_t store_durable_number(const struct store *store)
+{
+    return store->commits;
+}
+
+void store_on_durable(struct store *store, store_callback *callback, void *context)
+{
+    add_waiter(&store->durable_observers, callback, context);
+}
+
+static void forget_waiters(struct store_waiters *list, const void *context)
 {
     size_t kept = 0;
-    for (size_t index = 0; index < store->observers.count; index++)
-        if (store->observers.items[index].context != context)
-            store->observers.items[kept++] = store->observers.items[index];
-    store->observers.count = kept;
+    for (size_t index = 0; index < list->count; index++)
+        if (list->items[index].context != context)
+            list->items[kept++] = list->items[index];
+    list->count = kept;
+}
+
+void store_forget(struct store *store, void *context)
+{
+    forget_waiters(&store->observers, context);
+    forget_waiters(&store->durable_observers, context);
     if (store->before_commit_context == context)
         store->before_commit = NULL;
 }
@@ -299,6 +323,7 @@ void store_close(struct store *store)
     timer_destroy(store->commit_timer);
     free(store->waiters.items);
     free(store->observers.items);
+    free(store->durable_observers.items);
     free(store->path);
     free(store);
 }

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 #define STORE_FILE "ferry.db"
 
@@ -27,13 +27,19 @@ typedef void store_callback(void *context, const struct error *failure);
 
 /* Calls back exactly once: at once if nothing is pending, else after the commit, in order. */
 void store_when_durable(struct store *store, store_callback *callback, void *context);
-/* Calls back at the end of every transaction, before the waiters. After a failure, whatever memory
- * mirrors the database must be read again. */
+/* Commits are numbered from 1, and one that fails gives its number to the next. The first is the
+ * commit that holds, or will hold, all that has been written so far. The second is the last that is
+ * on disk. */
+int64_t store_commit_number(const struct store *store);
+int64_t store_durable_number(const struct store *store);
+/* Calls back whenever store_durable_number() has risen, before the waiters. */
+void store_on_durable(struct store *store, store_callback *callback, void *context);
+/* Calls back at the end of every transaction, which may not be on disk yet. After a failure,
+ * whatever memory mirrors what it wrote must be read again. */
 void store_on_commit(struct store *store, store_callback *callback, void *context);
 /* Calls back just before each commit, so that what follows from the writes can share their sync. */
 void store_before_commit(struct store *store, void (*callback)(void *context), void *context);
-/* Drops the callbacks that store_on_commit() and store_before_commit() were given with `context`.
- */
+/* Drops the callbacks that those three were given with `context`. */
 void store_forget(struct store *store, void *context);
 /* Under sustained load, commits once in this interval, so that more writes share each. A short run
  * of commits is never delayed. The default of 0 suits writers that wait for each reply. */

@@ -1,6 +1,6 @@
 #include "manager/store/token_table.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/store/sql.h"
 
 #define COLUMNS "digest, role, subject, namespaces, created_at, expires_at"

@@ -5,7 +5,7 @@
  * it ran, and any range of whole periods can be summed exactly. */
 #pragma once
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "manager/store/store.h"
 
 /* Midnight in every time zone is the edge of a period. */

@@ -1,7 +1,7 @@
 /* What unfinished jobs have finished, in the form that adapters/finished_work.h gives. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 #include "manager/store/store.h"
 
 #define WORK_ANYWHERE "" /* in place of a cluster's name */

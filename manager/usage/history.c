@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
 #include "manager/usage/units.h"
 
 enum {

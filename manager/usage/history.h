@@ -4,7 +4,7 @@
  * idle queue costs nothing and a busy one a bounded amount. It reads no clock. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 struct history;
 

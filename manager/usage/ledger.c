@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/usage/units.h"
 
 /* What a placement holds of one flavor. */

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/map.h"
-#include "common/text.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
 #include "manager/usage/ledger.h"
 #include "manager/usage/units.h"
 

@@ -1,7 +1,7 @@
 /* GPU-hours and CPU-hours over a range of time, summed in bounded steps. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 #include "manager/store/store.h"
 
 struct statement;

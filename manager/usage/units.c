@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "common/quantity.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/quantity.h"
 
 #define LARGEST_EXACT_INTEGER 9e15
 

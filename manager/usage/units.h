@@ -1,7 +1,7 @@
 /* Resources as people count them: in GPUs, cores and bytes. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 /* True for a whole GPU of any vendor, such as nvidia.com/gpu or amd.com/gpu. */
 bool units_is_gpu(const char *resource);

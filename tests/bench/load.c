@@ -19,11 +19,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/kubeconfig.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/kube/kubeconfig.h"
 
 enum {
     INPUT_LIMIT = 16 * 1024 * 1024,

@@ -1,6 +1,6 @@
 /* Input: [object, patch, patch..]. Each patch is tried in all four ways on the object, and
  * server-side apply, by two managers in turn, carries its result on to the next. */
-#include "common/patch.h"
+#include "common/document/patch.h"
 #include "tests/fuzz/support.h"
 
 static void check_update(const json_t *object, json_t *result)

@@ -1,5 +1,5 @@
 /* Input: a quantity. It is read as text and, if it is one, as a JSON number. */
-#include "common/quantity.h"
+#include "common/kube/quantity.h"
 #include "tests/fuzz/support.h"
 
 static void check(const char *resource, const json_t *value)

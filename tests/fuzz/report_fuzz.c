@@ -10,8 +10,8 @@
 #include <event2/event.h>
 #include <stdlib.h>
 
-#include "common/file.h"
-#include "common/log.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
 #include "manager/dispatch/reports.h"
 #include "tests/fuzz/support.h"
 

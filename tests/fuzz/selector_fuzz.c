@@ -1,6 +1,6 @@
 /* Input: a label or field selector as text, or as JSON a LabelSelector, node selector terms, taints
  * or tolerations. */
-#include "common/selector.h"
+#include "common/kube/selector.h"
 #include "tests/fuzz/support.h"
 
 static void check_text(const char *text, const json_t *node)

@@ -2,8 +2,8 @@
  * that hold for any input; the sanitizers check the rest. */
 #pragma once
 
-#include "common/text.h"
-#include "common/tree.h"
+#include "common/base/text.h"
+#include "common/document/tree.h"
 
 /* Each target defines this, and libFuzzer calls it. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,9 +1,9 @@
 /* Input: a manifest file. Each document that is read must also come back from the writer. */
 #include <string.h>
 
-#include "common/manifest.h"
-#include "common/yaml_reader.h"
-#include "common/yaml_writer.h"
+#include "common/document/manifest.h"
+#include "common/document/yaml_reader.h"
+#include "common/document/yaml_writer.h"
 #include "tests/fuzz/support.h"
 
 static int check_document(void *context, const struct yaml_value *document, struct error *error)

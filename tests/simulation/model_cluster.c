@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/kubeconfig.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/kube/kubeconfig.h"
 #include "tests/simulation/referee.h"
 #include "tests/unit/support.h"
 #include "worker-agent/agent.h"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/kube_client.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/kube_client.h"
 #include "tests/simulation/manager_process.h"
 
 enum {

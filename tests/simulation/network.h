@@ -1,4 +1,4 @@
-/* The network between agents and the manager, behind common/kube_client.h and
+/* The network between agents and the manager, behind common/kube/kube_client.h and
  * manager/http/server.h. Each request has a connection of its own, which keeps its order as TCP
  * does. A request can arrive long after its sender has given up or died. */
 #pragma once

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/map.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "tests/simulation/manager_process.h"
 
 static struct {

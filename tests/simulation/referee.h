@@ -1,7 +1,7 @@
 /* Keeps the truth about each job, from its user and the model clusters, and judges Ferry by it. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 enum {
     REFEREE_QUOTA = 4 /* CPUs */

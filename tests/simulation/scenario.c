@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "common/marks.h"
+#include "common/model/marks.h"
 #include "manager/lifecycle/lifecycle.h"
 #include "tests/simulation/model_cluster.h"
 #include "tests/simulation/users.h"

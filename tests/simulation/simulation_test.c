@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/simulation/scenario.h"
 #include "tests/unit/support.h"
 

@@ -1,7 +1,7 @@
 #include "tests/simulation/users.h"
 
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "tests/simulation/manager_process.h"
 #include "tests/unit/support.h"
 

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/queue.h>
 
-#include "common/buffer.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/buffer.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 
 #define SKEW (400 * CLOCK_DAY)
 #define EPOCH INT64_C(1800000000000)

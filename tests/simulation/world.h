@@ -1,9 +1,9 @@
-/* Virtual time, chance and processes. This replaces the clock, common/timer.h, the source of random
- * bytes and the log, so that a run depends on nothing but its seed. */
+/* Virtual time, chance and processes. This replaces the clock, common/base/timer.h, the source of
+ * random bytes and the log, so that a run depends on nothing but its seed. */
 #pragma once
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 
 /* Declare a function that the linker calls in place of `name`, and the way to the original. */
 #define REPLACES(name) __asm__("__wrap_" #name)

@@ -8,8 +8,8 @@
 
 #include <cmocka.h>
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 /* Parses formatted JSON in which ' stands for ". Returns a new reference, or fails the test. */
 json_t *test_json(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -5,8 +5,8 @@
  * when it is ready to send, so changes coalesce and nothing is held twice. No call blocks. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 struct backend;
 struct backend_log;

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/amounts.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/kube/names.h"
 
 json_t *node_options_split(const char *text)
 {

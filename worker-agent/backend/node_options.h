@@ -2,8 +2,8 @@
  * the flag and quote the item at fault. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 /* The items, trimmed and without the empty ones, as an array of strings. New reference. */
 json_t *node_options_split(const char *text);

@@ -1,8 +1,8 @@
 #include "worker-agent/backend/order.h"
 
-#include "common/clock.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 void order_add_stamp(json_t *origin, const json_t *mirror)
 {

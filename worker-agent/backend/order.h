@@ -1,8 +1,8 @@
 /* Reading orders. A returned json_t is a new reference. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 /* The `origin` member of reports about the order's attempt; with its stamp, for an order to run. */
 json_t *order_origin(const json_t *order);

@@ -1,7 +1,7 @@
 #include "worker-agent/backend/pod_spec.h"
 
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 json_t *pod_spec_report(const json_t *pod)
 {

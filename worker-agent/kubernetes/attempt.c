@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "worker-agent/backend/order.h"
 #include "worker-agent/kubernetes/attempt_calls.h"
 

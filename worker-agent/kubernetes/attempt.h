@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/map.h"
-#include "common/timer.h"
+#include "common/base/map.h"
+#include "common/base/timer.h"
 #include "worker-agent/kubernetes/attempts.h"
 #include "worker-agent/kubernetes/claims.h"
 #include "worker-agent/kubernetes/companions.h"

@@ -1,8 +1,8 @@
 #include "worker-agent/kubernetes/attempt_calls.h"
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 enum {
     FIRST_BACKOFF_MS = 250

@@ -2,10 +2,10 @@
  * only updates the record, so steps are safe to repeat and need no memory of what came before. */
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 #include "worker-agent/kubernetes/attempt_calls.h"
 #include "worker-agent/kubernetes/attempt_start.h"
 #include "worker-agent/kubernetes/pod_report.h"

@@ -1,8 +1,8 @@
 #include "worker-agent/kubernetes/claims.h"
 
 #include "adapters/storage.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 static bool goes_with_job(const json_t *object)
 {

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "adapters/adapter.h"
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 #include "worker-agent/kubernetes/copier.h"
 
 /* Start from zero. */

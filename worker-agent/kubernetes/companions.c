@@ -1,6 +1,6 @@
 #include "worker-agent/kubernetes/companions.h"
 
-#include "common/log.h"
+#include "common/base/log.h"
 #include "worker-agent/kubernetes/claims.h"
 
 /* Takes over the reference. */

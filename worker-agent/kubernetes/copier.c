@@ -1,7 +1,7 @@
 #include "worker-agent/kubernetes/copier.h"
 
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 /* NULL for a kind that is never copied. */
 static const char *plural_of(const char *kind)

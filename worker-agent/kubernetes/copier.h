@@ -5,7 +5,7 @@
  * even if it is up to date: a deletion that is already on its way then fails its precondition. */
 #pragma once
 
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 
 /* Start from zero. */
 struct copier {

@@ -6,10 +6,10 @@
 #include "adapters/comparison.h"
 #include "adapters/pod_template.h"
 #include "adapters/served_pods.h"
-#include "common/amounts.h"
-#include "common/crypto.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/model/marks.h"
 
 /* The most that a webhook's sidecar or default is taken to request. Nobody is charged for it. */
 #define ALLOWANCE_MILLICORES 1000

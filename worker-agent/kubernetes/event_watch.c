@@ -6,13 +6,13 @@
 #include <stdlib.h>
 
 #include "adapters/adapter.h"
-#include "common/clock.h"
-#include "common/kube_informer.h"
-#include "common/log.h"
-#include "common/map.h"
-#include "common/marks.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/kube/kube_informer.h"
+#include "common/model/marks.h"
 
 enum {
     /* Each report costs the manager a commit, so news waits for company, and repeats for longer. */

@@ -2,7 +2,7 @@
  * its pods to the inventory. Nothing else depends on it, so it may lack the right to list them. */
 #pragma once
 
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 #include "worker-agent/kubernetes/inventory.h"
 
 struct event_watch;

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/kube_informer.h"
-#include "common/log.h"
-#include "common/map.h"
-#include "common/marks.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/log.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/kube/kube_informer.h"
+#include "common/model/marks.h"
 #include "schema/protocol.h"
 
 enum {

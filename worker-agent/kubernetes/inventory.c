@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/amounts.h"
-#include "common/map.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/model/marks.h"
 #include "worker-agent/kubernetes/pod_report.h"
 
 /* Pods and nodes arrive in any order, so a node is kept for as long as pods name it. */

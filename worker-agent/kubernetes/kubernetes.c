@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/names.h"
 #include "worker-agent/kubernetes/pod_log.h"
 #include "worker-agent/kubernetes/survey.h"
 

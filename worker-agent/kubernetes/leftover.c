@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 void leftover_read(struct leftover *leftover, const struct adapter *adapter, const json_t *mirror)
 {

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "adapters/lineage.h"
-#include "common/map.h"
-#include "common/marks.h"
-#include "common/pod_failure.h"
-#include "common/text.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
+#include "common/model/pod_failure.h"
 #include "worker-agent/kubernetes/pod_report.h"
 
 struct pod_group {

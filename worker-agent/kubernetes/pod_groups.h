@@ -6,8 +6,8 @@
 
 #include <sys/queue.h>
 
-#include "common/tree.h"
-#include "common/worker_warnings.h"
+#include "common/document/tree.h"
+#include "common/model/worker_warnings.h"
 
 struct pod_groups;
 

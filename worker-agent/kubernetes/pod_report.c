@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "common/amounts.h"
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 #include "worker-agent/backend/pod_spec.h"
 
 static const char *phase_of(const json_t *pod)

@@ -1,7 +1,7 @@
 /* Reads a v1 Pod. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 /* True unless it has ended, or was deleted before it was bound and so can never start. */
 bool pod_is_live(const json_t *pod);

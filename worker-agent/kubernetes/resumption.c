@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "adapters/finished_work.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 #define HELD "preparing"
 #define LET_GO "done"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "adapters/adapter.h"
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 
 /* Start from zero. */
 struct resumption {

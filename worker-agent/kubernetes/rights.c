@@ -1,7 +1,7 @@
 #include "worker-agent/kubernetes/rights.h"
 
 #include "adapters/storage.h"
-#include "common/marks.h"
+#include "common/model/marks.h"
 
 static json_t *make_review(const json_t *mirror, const char *verb, const char *group,
                            const char *resource, const char *subresource)

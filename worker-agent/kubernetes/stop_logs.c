@@ -4,13 +4,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/log.h"
-#include "common/log_tail.h"
-#include "common/map.h"
-#include "common/pod_counts.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/log.h"
+#include "common/base/log_tail.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/model/pod_counts.h"
 #include "schema/protocol.h"
 
 enum {

@@ -2,7 +2,7 @@
  * opens their logs, and keeps the end of each for the attempt's last report. */
 #pragma once
 
-#include "common/kube_client.h"
+#include "common/kube/kube_client.h"
 #include "worker-agent/kubernetes/inventory.h"
 
 /* Shares a bounded number of connections among all attempts. */

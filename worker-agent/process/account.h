@@ -6,8 +6,8 @@
  * account may pass through the folders above that, and can neither list nor change them. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 /* Refuses root's own account, and a caller who is not root. New reference. */
 json_t *account_find(const char *name, struct error *error);

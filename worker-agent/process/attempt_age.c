@@ -1,7 +1,7 @@
 #include "worker-agent/process/attempt_age.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 #define BEGAN "began"
 

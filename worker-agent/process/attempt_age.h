@@ -3,7 +3,7 @@
  * uses any. The start is kept in the attempt's progress. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 /* 0 if it has not begun in this boot. */
 int64_t attempt_age(const json_t *progress);

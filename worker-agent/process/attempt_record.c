@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/file.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/kube/names.h"
 #include "worker-agent/process/journal.h"
 #include "worker-agent/process/pod_folder.h"
 #include "worker-agent/process/state_file.h"

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "worker-agent/process/pod_folder.h"
 #include "worker-agent/process/process.h"
 #include "worker-agent/process/process_table.h"

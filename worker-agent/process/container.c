@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "worker-agent/process/account.h"
 #include "worker-agent/process/plan.h"
 #include "worker-agent/process/pod_folder.h"

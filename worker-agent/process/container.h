@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 #include "worker-agent/process/log_file.h"
 
 struct event;

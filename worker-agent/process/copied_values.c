@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "common/crypto.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
 
 struct source {
     const char *kind;

@@ -13,10 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/crypto.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "worker-agent/process/journal.h"
 #include "worker-agent/process/spawn.h"
 #include "worker-agent/process/state_file.h"

@@ -6,8 +6,8 @@
  *   trash/                                  what is being deleted */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 #define DATA_FOLDER_ORDER "order.json"
 

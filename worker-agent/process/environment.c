@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/amounts.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 #include "worker-agent/backend/node_options.h"
 #include "worker-agent/process/copied_values.h"
 

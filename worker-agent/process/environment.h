@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 /* The few of our own variables that every job gets, and those in the comma-separated `extra`. */
 json_t *environment_inherited(const char *extra, struct error *error);

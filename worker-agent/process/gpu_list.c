@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "worker-agent/backend/node_options.h"
 
 #define UUID_MARK " (UUID: "

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/amounts.h"
-#include "common/log.h"
-#include "common/names.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/kube/amounts.h"
+#include "common/kube/names.h"
 #include "worker-agent/process/gpu_probe.h"
 
 enum {

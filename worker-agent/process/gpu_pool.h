@@ -1,8 +1,8 @@
 /* The GPUs that a worker offers, kept up to date, and which of them pods hold. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 #include "worker-agent/process/gpu_list.h"
 
 struct event_base;

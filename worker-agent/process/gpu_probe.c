@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/buffer.h"
-#include "common/file.h"
-#include "common/timer.h"
+#include "common/base/buffer.h"
+#include "common/base/file.h"
+#include "common/base/timer.h"
 
 /* The shell stays to the end: unlike a program that is stuck in the driver, it can be killed. */
 #define SCRIPT                                                                                     \

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/crypto.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/crypto.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "worker-agent/process/state_file.h"
 
 enum {

@@ -6,8 +6,8 @@
  * When the disk is full the state goes there, with the version of NAME that it follows. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 /* Sets the room aside. Writes then enlarge it as the state grows. */
 int journal_reserve(const char *folder, const char *name, struct error *error);

@@ -12,12 +12,12 @@
 #include <unistd.h>
 
 #include "adapters/shipped_files.h"
-#include "common/amounts.h"
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/kube/amounts.h"
 #include "worker-agent/backend/pod_spec.h"
 #include "worker-agent/process/census.h"
 #include "worker-agent/process/journal.h"

@@ -5,9 +5,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "worker-agent/process/log_file.h"
 #include "worker-agent/process/log_format.h"
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
 #include "worker-agent/backend/order.h"
 #include "worker-agent/process/local_attempt.h"
 #include "worker-agent/process/log_file.h"

@@ -1,7 +1,7 @@
 /* Serves the order `log` from a container's log file. */
 #pragma once
 
-#include "common/map.h"
+#include "common/base/map.h"
 #include "worker-agent/backend/backend.h"
 
 struct event_base;

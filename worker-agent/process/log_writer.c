@@ -9,10 +9,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/quantity.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/kube/quantity.h"
 #include "worker-agent/process/log_file.h"
 #include "worker-agent/process/log_format.h"
 

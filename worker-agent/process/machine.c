@@ -8,11 +8,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "common/amounts.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/kube/names.h"
 #include "worker-agent/backend/node_options.h"
 #include "worker-agent/process/account.h"
 #include "worker-agent/process/environment.h"

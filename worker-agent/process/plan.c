@@ -4,11 +4,11 @@
 #include <sys/param.h>
 
 #include "adapters/shipped_files.h"
-#include "common/amounts.h"
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/kube/names.h"
 #include "worker-agent/process/environment.h"
 #include "worker-agent/process/pod_folder.h"
 

@@ -1,6 +1,6 @@
 #include "worker-agent/process/pod_runs.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* Replaces the container's run with one that remembers the last run to have ended. */
 static json_t *next_run(json_t *state, const char *container)

@@ -1,7 +1,7 @@
 /* Keeps the `runs` in a pod's state, which are as in the agent protocol. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 /* The container waits to start, or to start again. */
 void pod_runs_wait(json_t *state, const char *container, const char *reason);

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/crypto.h"
-#include "common/file.h"
+#include "common/base/crypto.h"
+#include "common/base/file.h"
 
 /* Below both the NodePorts of Kubernetes and the range that Linux gives to outgoing connections. */
 enum {

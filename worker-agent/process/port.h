@@ -5,7 +5,7 @@
  * Both functions return a descriptor that holds the reservation until it is closed. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Picks a port that is neither reserved nor in use. */
 int port_reserve(int *port, struct error *error);

@@ -3,9 +3,9 @@
 #include <event2/event.h>
 #include <stdlib.h>
 
-#include "common/amounts.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 #include "worker-agent/backend/description.h"
 #include "worker-agent/process/account.h"
 #include "worker-agent/process/census.h"

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
 
 /* Calls `visit` for each process but this one, until a call fails. */
 int process_table_each(int (*visit)(void *context, pid_t id, struct error *error), void *context,

@@ -1,8 +1,8 @@
 /* Starting other programs. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 enum {
     SPAWN_DESCRIPTOR_LIMIT = 8

@@ -3,8 +3,8 @@
 #include <dirent.h>
 #include <string.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 
 enum {
     FILE_LIMIT = 64 * 1024 * 1024

@@ -1,8 +1,8 @@
 /* The JSON files in which the process backend keeps its state. Results are new references. */
 #pragma once
 
-#include "common/error.h"
-#include "common/tree.h"
+#include "common/base/error.h"
+#include "common/document/tree.h"
 
 /* A missing file is ERROR_NOT_FOUND, and a damaged one ERROR_BAD_REQUEST. */
 json_t *state_file_read(const char *folder, const char *name, struct error *error);

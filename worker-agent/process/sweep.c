@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "worker-agent/process/pod_folder.h"
 #include "worker-agent/process/process_table.h"
 

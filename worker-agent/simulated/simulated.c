@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "adapters/pod_sets.h"
-#include "common/clock.h"
-#include "common/map.h"
-#include "common/marks.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/clock.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/model/marks.h"
 #include "worker-agent/backend/description.h"
 #include "worker-agent/backend/node_options.h"
 #include "worker-agent/backend/order.h"

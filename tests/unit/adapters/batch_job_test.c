@@ -1,5 +1,5 @@
 /* Job, and through it the rules for pod templates that all kinds share. */
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/unit/adapters/fixtures.h"
 
 static json_t *job_with_resources(int parallelism, const char *resources)

@@ -3,10 +3,10 @@
 
 #include "adapters/comparison.h"
 #include "adapters/submit.h"
-#include "common/amounts.h"
-#include "common/clock.h"
-#include "common/marks.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/model/marks.h"
 #include "tests/unit/adapters/fixtures.h"
 #include "tests/unit/adapters/round_trip.h"
 

@@ -1,8 +1,8 @@
 /* What a next attempt skips, and the claims that outlive an attempt. */
 #include "adapters/finished_work.h"
-#include "adapters/index_set.h"
+#include "adapters/kinds/batch/index_set.h"
 #include "adapters/storage.h"
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/unit/adapters/fixtures.h"
 
 #define SWEEP "'completionMode':'Indexed','completions':4,'parallelism':2," JOB_TEMPLATE

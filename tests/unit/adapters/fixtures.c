@@ -1,8 +1,8 @@
 #include "tests/unit/adapters/fixtures.h"
 
 #include "adapters/auxiliary.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 #define RAY_CLUSTER                                                                                \
     "'headGroupSpec':{'template':" TEMPLATE("head") "},'workerGroupSpecs':[{'groupName':'g','"     \

@@ -1,5 +1,5 @@
-#include "common/clock.h"
-#include "common/marks.h"
+#include "common/base/clock.h"
+#include "common/model/marks.h"
 #include "tests/unit/adapters/fixtures.h"
 
 /* The caller's side of a local run. Pods start at once, and end when a test says so. */

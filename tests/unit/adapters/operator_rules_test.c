@@ -1,7 +1,7 @@
 /* Where Ferry must know what an operator will do with a job. */
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/unit/adapters/fixtures.h"
 
 #define MOUNTING(volumes)                                                                          \

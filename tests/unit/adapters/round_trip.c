@@ -1,7 +1,7 @@
 #include "tests/unit/adapters/round_trip.h"
 
-#include "common/patch.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/document/patch.h"
 #include "tests/unit/support.h"
 
 #define AMOUNTS                                                                                    \

@@ -1,7 +1,7 @@
 /* What a job looks like once a Go program has decoded it into its types and sent it back. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/document/tree.h"
 
 /* Gives each container of a sample, or a TrainJob's trainer, valid settings that such a program
  * spells another way: bare numbers, odd units and empty members. */

@@ -1,4 +1,4 @@
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/unit/adapters/fixtures.h"
 
 #define TARGET "'targetJobs':[{'name':'node'}]"

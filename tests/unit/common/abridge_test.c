@@ -1,9 +1,9 @@
-#include "common/abridge.h"
+#include "common/model/abridge.h"
 #include "tests/unit/support.h"
 
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* "start", then about this many bytes of characters that take three each, then "end". */
 static json_t *long_text(size_t bytes)

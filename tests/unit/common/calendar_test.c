@@ -1,4 +1,4 @@
-#include "common/calendar.h"
+#include "common/base/calendar.h"
 
 #include "tests/unit/support.h"
 

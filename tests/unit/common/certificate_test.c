@@ -1,6 +1,6 @@
-#include "common/certificate.h"
+#include "common/kube/certificate.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/unit/support.h"
 
 #define NOW (20000 * CLOCK_DAY)

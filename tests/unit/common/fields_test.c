@@ -1,5 +1,5 @@
-#include "common/fields.h"
-#include "common/suggest.h"
+#include "common/base/suggest.h"
+#include "common/kube/fields.h"
 #include "tests/unit/support.h"
 
 static const struct field inner[] = {{"name", FIELD_STRING, .flags = FIELD_REQUIRED}, {0}};

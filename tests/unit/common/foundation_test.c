@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/crypto.h"
-#include "common/file.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/file.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
 
 static void error_gains_context_and_keeps_its_field(void **state)
 {

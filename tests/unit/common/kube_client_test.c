@@ -1,4 +1,4 @@
-#include "common/file.h"
+#include "common/base/file.h"
 #include "tests/unit/scripted_server.h"
 
 static struct fixture {

@@ -1,4 +1,4 @@
-#include "common/kube_informer.h"
+#include "common/kube/kube_informer.h"
 #include "tests/unit/scripted_server.h"
 
 static struct fixture {

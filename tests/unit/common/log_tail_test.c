@@ -1,9 +1,9 @@
-#include "common/log_tail.h"
+#include "common/base/log_tail.h"
 
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "tests/unit/support.h"
 
 #define EARLY "2030-01-01T00:00:00.123456789Z "

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "common/file.h"
-#include "common/manifest.h"
-#include "common/text.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/document/manifest.h"
 
 #define HEAD "apiVersion: v1\nkind: "
 

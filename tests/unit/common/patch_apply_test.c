@@ -1,4 +1,4 @@
-#include "common/patch.h"
+#include "common/document/patch.h"
 #include "tests/unit/support.h"
 
 #define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"

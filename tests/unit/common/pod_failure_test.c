@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "common/pod_failure.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/model/pod_failure.h"
 #include "tests/unit/support.h"
 
 #define RUN(code, at) "'runs':{'c':{'exitCode':" #code ",'endedAt':" #at "}},'exitCode':" #code

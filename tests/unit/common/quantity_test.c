@@ -1,4 +1,4 @@
-#include "common/amounts.h"
+#include "common/kube/amounts.h"
 #include "tests/unit/support.h"
 
 static void quantities_are_exact_and_round_up(void **state)

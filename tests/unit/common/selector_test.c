@@ -1,4 +1,4 @@
-#include "common/selector.h"
+#include "common/kube/selector.h"
 #include "tests/unit/support.h"
 
 static void text_selectors_match_labels(void **state)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 static const char *const samples[] = {
     "{\"b\":[1,-2,0,3.5,1e3,true,false,null,{},[]],\"a\":{\"\":\"\",\"c\":\"d\"}}",

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/text.h"
-#include "common/yaml_reader.h"
-#include "common/yaml_writer.h"
+#include "common/base/text.h"
+#include "common/document/yaml_reader.h"
+#include "common/document/yaml_writer.h"
 
 static json_t *read_text(const char *text)
 {

@@ -1,6 +1,6 @@
 #include "manager/api/rate_limit.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "manager/manager.h"
 #include "tests/unit/support.h"
 

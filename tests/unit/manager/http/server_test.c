@@ -8,10 +8,10 @@
 #include <event2/event.h>
 #include <string.h>
 
-#include "common/certificate.h"
-#include "common/file.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/kube/certificate.h"
 #include "tests/unit/support.h"
 
 #define GET(path) "GET " path " HTTP/1.1\r\nHost: x\r\n\r\n"

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "common/text.h"
-#include "common/tree.h"
+#include "common/base/text.h"
+#include "common/document/tree.h"
 #include "manager/lifecycle/lifecycle.h"
 
 #define REPORT(...)                                                                                \

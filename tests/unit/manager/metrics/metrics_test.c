@@ -1,6 +1,6 @@
 #include "tests/unit/support.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "manager/metrics/metrics.h"
 
 static char *written(void)

@@ -2,7 +2,7 @@
 
 #include <event2/event.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "manager/objects/owner.h"
 
 enum {

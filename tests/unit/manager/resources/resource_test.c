@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/marks.h"
+#include "common/base/clock.h"
+#include "common/model/marks.h"
 #include "manager/resources/resource.h"
 #include "tests/unit/support.h"
 

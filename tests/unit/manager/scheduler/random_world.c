@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/unit/manager/scheduler/scenario.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* What the rest of the manager asks of the scheduler after a restart, a refusal or a silence. */
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/unit/manager/scheduler/scenario.h"
 
 static int create(void **state)

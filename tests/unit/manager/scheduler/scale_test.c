@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "tests/unit/manager/scheduler/random_world.h"
 #include "tests/unit/manager/scheduler/scenario.h"
 

@@ -4,8 +4,8 @@
  *   FERRY_SIMULATION_FIRST=123     the first seed, to repeat a failure */
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "tests/unit/manager/scheduler/random_world.h"
 #include "tests/unit/manager/scheduler/scenario.h"
 

@@ -1,5 +1,5 @@
 /* The taints, tolerations, labels and priority classes that Kubernetes has without being asked. */
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/unit/manager/scheduler/scenario.h"
 
 #define QUEUE "queue q f:cpu=99,gpu=99,example.com/nic=99,hugepages-2Mi=99"

@@ -1,6 +1,6 @@
 #include "tests/unit/manager/store_fixture.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "manager/store/audit_table.h"
 
 enum {

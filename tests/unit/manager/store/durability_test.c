@@ -4,9 +4,9 @@
 #include <sqlite3.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "manager/store/object_table.h"
 
 struct fixture {

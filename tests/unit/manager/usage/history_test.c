@@ -1,7 +1,7 @@
 #include "tests/unit/support.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "manager/usage/history.h"
 
 #define START (1000 * CLOCK_DAY)

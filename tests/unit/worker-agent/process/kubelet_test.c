@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "tests/unit/worker-agent/process/rig.h"
 
 #define UNTIL_GO "until [ -e $SCRATCH/go ]; do sleep 0.02; done; "

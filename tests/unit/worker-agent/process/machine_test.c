@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/amounts.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
 #include "tests/unit/worker-agent/process/rig.h"
 #include "worker-agent/process/environment.h"
 #include "worker-agent/process/port.h"

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 #include "tests/unit/worker-agent/process/rig.h"
 
 #define OBEDIENT "trap 'echo saved; exit 0' TERM; pwd >$SCRATCH/work; sleep 600 & wait"

@@ -1,0 +1,345 @@
+/* batch/v1 Job. */
+#include "adapters/kinds/batch/batch_job.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "adapters/comparison.h"
+#include "adapters/finished_work.h"
+#include "adapters/pod_template.h"
+#include "adapters/status.h"
+#include "common/base/text.h"
+
+#define MIN_PARALLELISM "kueue.x-k8s.io/job-min-parallelism"
+#define COMPLETIONS_FOLLOW "kueue.x-k8s.io/job-completions-equal-parallelism"
+
+const struct field batch_job_spec_fields[] = {
+    {"template", FIELD_OBJECT, FIELD_REQUIRED, .members = pod_template_fields},
+    {"parallelism", FIELD_INTEGER, .maximum = POD_LIMIT},
+    {"completions", .type = FIELD_INTEGER},
+    {"completionMode", FIELD_STRING, .choices = FIELD_CHOICES("NonIndexed", "Indexed")},
+    {"activeDeadlineSeconds", FIELD_INTEGER, .minimum = 1},
+    {"backoffLimit", .type = FIELD_INTEGER},
+    {"backoffLimitPerIndex", .type = FIELD_INTEGER},
+    {"maxFailedIndexes", .type = FIELD_INTEGER},
+    {"managedBy", .type = FIELD_STRING},
+    {"manualSelector", .type = FIELD_BOOLEAN},
+    {"podFailurePolicy", .type = FIELD_OBJECT},
+    {"podReplacementPolicy", FIELD_STRING,
+     .choices = FIELD_CHOICES("TerminatingOrFailed", "Failed")},
+    {"selector", .type = FIELD_OBJECT},
+    {"successPolicy", .type = FIELD_OBJECT},
+    {"suspend", .type = FIELD_BOOLEAN},
+    {"ttlSecondsAfterFinished", .type = FIELD_INTEGER},
+    {0},
+};
+
+static bool is_indexed(const json_t *spec)
+{
+    return text_equal(tree_string(spec, "completionMode"), "Indexed");
+}
+
+int batch_job_check_spec(json_t *spec, const char *path, struct findings *findings,
+                         struct error *error)
+{
+    (void)findings;
+    const char *policy = tree_string(spec, "template", "spec", "restartPolicy");
+    SCOPED_FREE char *policy_path = text_format("%s.template.spec.restartPolicy", path);
+    if (text_equal(policy, "Always"))
+        return error_field(error, policy_path, "must be Never or OnFailure");
+    if (tree_get(spec, "podFailurePolicy") && text_equal(policy, "OnFailure"))
+        return error_field(error, policy_path, "must be Never with a podFailurePolicy");
+    return 0;
+}
+
+int64_t batch_job_pod_count(const json_t *spec)
+{
+    int64_t parallelism = pod_sets_read_count(spec, "parallelism", 1);
+    return MIN(parallelism, pod_sets_read_count(spec, "completions", parallelism));
+}
+
+int64_t batch_job_completions(const json_t *spec, bool indexed)
+{
+    bool is_queue = tree_get(spec, "parallelism") && !indexed;
+    return tree_integer(spec, is_queue ? -1 : batch_job_pod_count(spec), "completions");
+}
+
+void batch_job_set_pod_count(json_t *spec, int64_t count)
+{
+    int64_t parallelism = pod_sets_read_count(spec, "parallelism", 1);
+    int64_t completions = pod_sets_read_count(spec, "completions", parallelism);
+    if (completions <= parallelism || completions < count)
+        tree_set(spec, json_integer(count), "completions");
+    tree_set(spec, json_integer(count), "parallelism");
+}
+
+static int check_name(const char *name, const json_t *spec, struct error *error)
+{
+    if (name_check(NAME_DNS_SUBDOMAIN, name, "metadata.name", error) < 0)
+        return -1;
+    if (strlen(name) > NAME_LABEL_LIMIT)
+        return error_field(error, "metadata.name",
+                           "may have at most %d characters, since it becomes a label of the pods",
+                           NAME_LABEL_LIMIT);
+    SCOPED_FREE char *host =
+        text_format("%s-%" PRId64, name, MAX(0, tree_integer(spec, 1, "completions") - 1));
+    const char *fault = is_indexed(spec) ? name_fault(NAME_DNS_LABEL, host) : NULL;
+    return fault ? error_field(error, "metadata.name", "the host name \"%s\" %s", host, fault) : 0;
+}
+
+static bool completions_follow(const json_t *job)
+{
+    return text_equal(tree_string(job, "metadata", "annotations", COMPLETIONS_FOLLOW), "true");
+}
+
+static int check_shrinking(const json_t *job, struct error *error)
+{
+    const json_t *spec = tree_get(job, "spec");
+    const json_t *minimum = tree_get(job, "metadata", "annotations", MIN_PARALLELISM);
+    if (!minimum)
+        return 0;
+    int64_t least;
+    if (!text_to_integer(tree_as_string(minimum), &least) || least < 1 ||
+        least > batch_job_pod_count(spec))
+        return error_field(error, "metadata.annotations",
+                           "%s must be a number from 1 to the job's %" PRId64 " pods",
+                           MIN_PARALLELISM, batch_job_pod_count(spec));
+    /* Otherwise a shrunk job would succeed with most of its work left out. */
+    if (completions_follow(job) &&
+        tree_integer(spec, 1, "completions") != tree_integer(spec, 1, "parallelism"))
+        return error_field(error, "spec.completions", "must equal parallelism when %s is true",
+                           COMPLETIONS_FOLLOW);
+    return 0;
+}
+
+static int validate(const struct adapter *adapter, json_t *job, const char *name,
+                    struct findings *findings, struct error *error)
+{
+    (void)adapter;
+    static const struct field field = {"spec", FIELD_OBJECT, FIELD_REQUIRED | FIELD_EVOLVING,
+                                       batch_job_spec_fields, .check = batch_job_check_spec};
+    if (fields_check_member(job, "", &field, findings, error) < 0 ||
+        pod_template_check_whole(tree_get(job, "spec", "template"), "spec.template", findings,
+                                 error) < 0)
+        return -1;
+    const json_t *spec = tree_get(job, "spec");
+    if (!*tree_string(spec, "template", "spec", "restartPolicy"))
+        return error_field(error, "spec.template.spec.restartPolicy",
+                           "is required: Never or OnFailure");
+    if (is_indexed(spec) && tree_get(spec, "parallelism") && !tree_get(spec, "completions"))
+        return error_field(error, "spec.completions", "is required when completionMode is Indexed");
+    return check_shrinking(job, error) < 0 ? -1 : check_name(name, spec, error);
+}
+
+static void list_pod_sets(const struct adapter *adapter, const json_t *job, struct pod_sets *sets)
+{
+    (void)adapter;
+    const json_t *spec = tree_get(job, "spec");
+    struct pod_set *set = pod_sets_add(sets, "main", tree_get(spec, "template"),
+                                       batch_job_pod_count(spec), "spec.template");
+    int64_t least;
+    if (text_to_integer(tree_string(job, "metadata", "annotations", MIN_PARALLELISM), &least) &&
+        least >= 1 && least < set->count) {
+        set->min_count = least;
+        sets->elastic = true;
+    }
+}
+
+static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, struct error *error)
+{
+    (void)adapter;
+    (void)error;
+    json_t *pod = tree_ensure(job, "spec", "template", "spec");
+    if (!tree_get(pod, "restartPolicy"))
+        tree_set_string(pod, "Never", "restartPolicy");
+    if (nodes == 0)
+        return 0;
+    json_t *spec = tree_get(job, "spec");
+    bool is_work_queue =
+        tree_get(spec, "parallelism") && !tree_get(spec, "completions") && !is_indexed(spec);
+    if (is_work_queue)
+        tree_set(spec, json_integer(nodes), "parallelism");
+    else
+        batch_job_set_pod_count(spec, nodes);
+    return 0;
+}
+
+/* An API server writes these, and refuses a new Job that has another Job's. */
+static void remove_generated_labels(json_t *object)
+{
+    static const char *const labels[] = {"controller-uid", "batch.kubernetes.io/controller-uid",
+                                         "job-name", "batch.kubernetes.io/job-name"};
+    for (size_t index = 0; index < COUNT_OF(labels); index++)
+        tree_remove(object, "metadata", "labels", labels[index]);
+}
+
+void batch_job_write_defaults(json_t *spec)
+{
+    if (!tree_get(spec, "parallelism"))
+        comparison_fill(spec, "{\"parallelism\":1,\"completions\":1}");
+    comparison_fill(spec, tree_get(spec, "backoffLimitPerIndex") ? "{\"backoffLimit\":2147483647}"
+                                                                 : "{\"backoffLimit\":6}");
+    comparison_fill(spec, tree_get(spec, "podFailurePolicy")
+                              ? "{\"podReplacementPolicy\":\"Failed\"}"
+                              : "{\"podReplacementPolicy\":\"TerminatingOrFailed\"}");
+}
+
+static void write_defaults(const struct adapter *adapter, json_t *spec)
+{
+    (void)adapter;
+    batch_job_write_defaults(spec);
+    comparison_fill(spec, "{\"completionMode\":\"NonIndexed\"}");
+    if (tree_is_true(spec, "manualSelector"))
+        return;
+    tree_remove(spec, "selector");
+    remove_generated_labels(tree_get(spec, "template"));
+}
+
+static int finish_mirror(const struct adapter *adapter, const struct mirror_draft *draft,
+                         struct error *error)
+{
+    (void)adapter;
+    (void)error;
+    json_t *spec = tree_get(draft->mirror, "spec");
+    if (!tree_is_true(spec, "manualSelector")) {
+        tree_remove(spec, "selector");
+        remove_generated_labels(draft->mirror);
+        remove_generated_labels(tree_get(spec, "template"));
+    }
+    int64_t count = draft->sets->items[0].count;
+    if (count == batch_job_pod_count(spec))
+        return 0;
+    tree_set(spec, json_integer(count), "parallelism");
+    if (completions_follow(draft->origin))
+        tree_set(spec, json_integer(count), "completions");
+    return 0;
+}
+
+/* `active` also counts pods that are still pending, so it alone does not show a start. */
+static struct adapter_observation observe(const struct adapter *adapter, const json_t *status)
+{
+    (void)adapter;
+    bool has_started = tree_integer(status, tree_integer(status, 0, "active"), "ready") > 0 ||
+                       tree_integer(status, 0, "succeeded") > 0 ||
+                       tree_integer(status, 0, "failed") > 0;
+    return status_observe(status, "Complete", has_started);
+}
+
+/* An API server lets neither total fall. A mirror counts only its own failures, but starts with
+ * the successes of the attempts before it. */
+static void translate_counts(const struct adapter_view *view, json_t *status)
+{
+    const json_t *remote = view->remote;
+    int64_t failed =
+        pod_sets_read_count(view->before, "failed", 0) + pod_sets_read_count(remote, "failed", 0);
+    status_set_count(status, "failed", MAX(failed, tree_integer(status, 0, "failed")));
+    status_set_count(
+        status, "succeeded",
+        MAX(tree_integer(remote, 0, "succeeded"), tree_integer(status, 0, "succeeded")));
+    const json_t *live = job_state_is_finished(view->state) ? NULL : remote;
+    int64_t active = pod_sets_read_count(live, "active", 0);
+    status_set_count(status, "active", active);
+    status_set_count(status, "terminating", tree_integer(live, 0, "terminating"));
+    tree_set(status, json_integer(MIN(active, pod_sets_read_count(live, "ready", 0))), "ready");
+    tree_remove(status, "uncountedTerminatedPods");
+}
+
+/* The end is written in one go, with the condition that must come before it. */
+static void translate_end(const struct status_edit *edit)
+{
+    bool succeeded = edit->view->state == JOB_SUCCEEDED;
+    const char *reason = succeeded ? "CompletionsReached" : "Failed";
+    const char *message = succeeded ? "The job succeeded." : "The job failed.";
+    status_declare(edit, succeeded ? "SuccessCriteriaMet" : "FailureTarget", reason, message);
+    status_declare(edit, succeeded ? "Complete" : "Failed", reason, message);
+    if (!succeeded)
+        return;
+    status_set_time_once(edit, "completionTime");
+    /* The two may come from different clocks. Times in this form sort as text. */
+    json_t *start = tree_get(edit->status, "startTime");
+    if (strcmp(tree_string(edit->status, "completionTime"), tree_as_string(start)) < 0)
+        tree_set(edit->status, json_deep_copy(start), "completionTime");
+}
+
+static void translate(const struct adapter *adapter, const json_t *origin,
+                      const struct adapter_view *view, json_t *status)
+{
+    (void)origin;
+    const struct status_edit edit = {status, view, .update_times = false};
+    enum job_state recorded = observe(adapter, status).state;
+    if (job_state_is_finished(recorded) && recorded != view->state)
+        return;
+    translate_counts(view, status);
+    status_copy_member(&edit, "completedIndexes");
+    status_copy_member(&edit, "failedIndexes");
+    status_set_suspension(&edit, "JobSuspended", "JobResumed");
+    /* The first start time is kept, since it may change only at certain moments. */
+    if (tree_get(view->remote, "startTime") || view->state == JOB_RUNNING ||
+        job_state_is_finished(view->state))
+        status_set_time_once(&edit, "startTime");
+    if (job_state_is_finished(view->state))
+        translate_end(&edit);
+}
+
+static void count_pods(const struct adapter *adapter, const json_t *mirror, enum job_state state,
+                       json_t *status)
+{
+    (void)adapter;
+    const json_t *spec = tree_get(mirror, "spec");
+    int64_t count = batch_job_pod_count(spec);
+    int64_t completions = pod_sets_read_count(spec, "completions", count);
+    if (state == JOB_RUNNING) {
+        status_set_count(status, "active", count);
+        status_set_count(status, "ready", count);
+    } else if (state == JOB_FAILED) {
+        status_set_count(status, "failed", count);
+    } else {
+        status_set_count(status, "succeeded", completions);
+        if (is_indexed(spec) && completions > 0)
+            tree_set(status,
+                     completions > 1 ? json_sprintf("0-%" PRId64, completions - 1)
+                                     : json_string("0"),
+                     "completedIndexes");
+    }
+}
+
+static int local_step(const struct adapter *adapter, const json_t *mirror,
+                      const struct adapter_run *run, json_t *step, struct error *error)
+{
+    const json_t *spec = tree_get(mirror, "spec");
+    json_auto_t *finished = finished_work_of_mirror(mirror);
+    const struct batch_job_play play = {mirror,
+                                        run,
+                                        tree_string(mirror, "metadata", "name"),
+                                        spec,
+                                        .indexed = is_indexed(spec),
+                                        .finished = finished};
+    json_auto_t *counts = json_object();
+    struct local_outcome outcome;
+    if (batch_job_play(&play, step, counts, &outcome, error) < 0)
+        return -1;
+    local_run_report(adapter, mirror, run, &outcome, counts, step);
+    return 0;
+}
+
+static const struct adapter_operations operations = {
+    .validate = validate,
+    .pod_sets = list_pod_sets,
+    .scale = scale,
+    .observe = observe,
+    .translate = translate,
+    .write_defaults = write_defaults,
+    .count_pods = count_pods,
+    .finish_mirror = finish_mirror,
+    .local_step = local_step,
+};
+
+const struct adapter batch_job_adapter = {
+    ADAPTER_KIND("batch", "v1", "Job", "jobs", "job", true),
+    &operations,
+    .suspend = "spec.suspend",
+    .managed_by = "spec.managedBy",
+    .ttl = "spec.ttlSecondsAfterFinished",
+    .deadline = "spec.activeDeadlineSeconds",
+};

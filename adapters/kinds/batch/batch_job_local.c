@@ -1,0 +1,238 @@
+/* Plays the Job controller. Ended pods are never removed, so they are all the state that it needs.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "adapters/kinds/batch/batch_job.h"
+#include "adapters/kinds/batch/index_set.h"
+#include "adapters/pod_template.h"
+#include "adapters/status.h"
+#include "common/base/text.h"
+#include "common/model/marks.h"
+
+enum {
+    DEFAULT_BACKOFF_LIMIT = 6,
+    SUFFIX_LENGTH = 5
+};
+
+struct index_state {
+    bool is_live;
+    bool has_succeeded;
+    bool has_failed; /* for good */
+    int64_t failures;
+};
+
+struct tally {
+    int64_t completions; /* -1 for a work queue, which ends when any pod succeeds */
+    int64_t made;
+    int64_t active;
+    int64_t ready;
+    int64_t succeeded;
+    int64_t failed;  /* those that count towards the backoff limit */
+    int64_t ignored; /* those that a podFailurePolicy excuses */
+    int64_t failed_indexes;
+    int64_t restarts;
+    const json_t *culprit;       /* the last pod that failed or restarted */
+    struct index_state *indexes; /* one for each completion, if the Job is indexed */
+};
+
+/* The action of the first podFailurePolicy rule that matches the pod's exit code. */
+static const char *failure_action(const json_t *spec, const json_t *pod)
+{
+    int64_t code = tree_integer(pod, 0, "exitCode");
+    TREE_EACH_ITEM (rule, tree_get(spec, "podFailurePolicy", "rules")) {
+        const json_t *codes = tree_get(rule, "onExitCodes");
+        bool is_listed = false;
+        TREE_EACH_ITEM (value, tree_get(codes, "values"))
+            is_listed |= tree_as_integer(value, 0) == code;
+        if (codes && code != 0 && is_listed == text_equal(tree_string(codes, "operator"), "In"))
+            return tree_string(rule, "action");
+    }
+    return "Count";
+}
+
+static void count_failure(const struct batch_job_play *play, const json_t *pod,
+                          struct index_state *index, struct tally *tally,
+                          struct local_outcome *outcome)
+{
+    const char *action = failure_action(play->spec, pod);
+    if (text_equal(action, "Ignore")) {
+        tally->ignored++;
+        return;
+    }
+    tally->failed++;
+    tally->culprit = pod;
+    if (text_equal(action, "FailJob"))
+        local_run_fail(outcome, "PodFailurePolicy",
+                       "Pod %s failed with exit code %" PRId64 ", which matches a FailJob rule.",
+                       tree_string(pod, "name"), tree_integer(pod, 0, "exitCode"));
+    if (!tally->indexes || index->has_failed)
+        return;
+    index->has_failed =
+        text_equal(action, "FailIndex") ||
+        ++index->failures > tree_integer(play->spec, INT64_MAX, "backoffLimitPerIndex");
+    tally->failed_indexes += index->has_failed;
+}
+
+static void count_pod(const struct batch_job_play *play, const json_t *pod, struct tally *tally,
+                      struct local_outcome *outcome)
+{
+    const char *name = tree_string(pod, "name");
+    size_t length = strlen(play->name);
+    if (!text_starts_with(name, play->name) || name[length] != '-' ||
+        (play->pod_set && !text_equal(tree_string(pod, "podSet"), play->pod_set)))
+        return;
+    struct index_state unused = {0};
+    int64_t number = strtoll(name + length + 1, NULL, 10);
+    struct index_state *index = tally->indexes && number >= 0 && number < tally->completions
+                                    ? &tally->indexes[number]
+                                    : &unused;
+    tally->made++;
+    if (local_run_pod_is(pod, "Succeeded")) {
+        tally->succeeded++;
+        index->has_succeeded = true;
+    } else if (local_run_pod_is(pod, "Failed")) {
+        count_failure(play, pod, index, tally, outcome);
+    } else {
+        tally->active++;
+        tally->ready += local_run_pod_is(pod, "Running");
+        tally->restarts += pod_sets_read_count(pod, "restarts", 0);
+        if (tree_integer(pod, 0, "restarts") > 0)
+            tally->culprit = pod;
+        index->is_live = true;
+    }
+}
+
+static void judge(const json_t *spec, const struct tally *tally, struct local_outcome *outcome)
+{
+    int64_t limit = tree_integer(
+        spec, tree_get(spec, "backoffLimitPerIndex") ? INT32_MAX : DEFAULT_BACKOFF_LIMIT,
+        "backoffLimit");
+    if (tally->failed > limit || (tally->restarts > 0 && tally->restarts >= limit))
+        local_run_fail(outcome, "BackoffLimitExceeded",
+                       "The job reached its backoff limit of %" PRId64
+                       ": pod %s failed with exit code %" PRId64 ".",
+                       limit, tree_string(tally->culprit, "name"),
+                       tree_integer(tally->culprit, 0, "exitCode"));
+    if (tally->failed_indexes > tree_integer(spec, INT64_MAX, "maxFailedIndexes"))
+        local_run_fail(outcome, "MaxFailedIndexesExceeded", "Too many indexes failed.");
+    if (tally->failed_indexes > 0 && tally->failed_indexes + tally->succeeded >= tally->completions)
+        local_run_fail(outcome, "FailedIndexes", "Some indexes failed.");
+    if (outcome->state == JOB_FAILED)
+        return;
+    int64_t needed = tally->completions < 0 ? 1 : tally->completions;
+    if (tally->succeeded >= needed && tally->active == 0)
+        outcome->state = JOB_SUCCEEDED;
+    else if (tally->made > tally->active - tally->ready)
+        outcome->state = JOB_RUNNING;
+}
+
+/* A name like the controller's random ones. Within an attempt, no two ordinals share a suffix. */
+static char *name_pod(const struct batch_job_play *play, int64_t index, int64_t ordinal)
+{
+    static const char letters[] = "bcdfghjklmnpqrstvwxz2456789";
+    uint64_t number = 0;
+    for (const char *byte = tree_string(play->mirror, "metadata", "labels", LABEL_ATTEMPT); *byte;
+         byte++)
+        number = (number * 31 + (unsigned char)*byte) % UINT32_MAX;
+    number += (uint64_t)ordinal;
+    char suffix[SUFFIX_LENGTH + 1] = "";
+    for (size_t place = SUFFIX_LENGTH; place > 0; place--, number /= sizeof letters - 1)
+        suffix[place - 1] = letters[number % (sizeof letters - 1)];
+    return index < 0 ? text_format("%s-%s", play->name, suffix)
+                     : text_format("%s-%" PRId64 "-%s", play->name, index, suffix);
+}
+
+static void create_pod(const struct batch_job_play *play, int64_t index, int64_t ordinal,
+                       json_t *step)
+{
+    SCOPED_FREE char *name = name_pod(play, index, ordinal);
+    json_t *pod = local_run_create_pod(step, play->mirror, tree_get(play->spec, "template"), name);
+    tree_set_string(pod, play->name, "metadata", "labels", "job-name");
+    tree_set_string(pod, play->name, "metadata", "labels", "batch.kubernetes.io/job-name");
+    if (index < 0)
+        return;
+    tree_set(pod, json_sprintf("%" PRId64, index), "metadata", "labels", BATCH_JOB_INDEX);
+    tree_set(pod, json_sprintf("%" PRId64, index), "metadata", "annotations", BATCH_JOB_INDEX);
+    tree_set(pod, json_sprintf("%s-%" PRId64, play->name, index), "spec", "hostname");
+    EACH_CONTAINER (container, pod)
+        if (!tree_find(tree_get(container, "env"), "name", "JOB_COMPLETION_INDEX"))
+            pod_template_set_variable(container, "JOB_COMPLETION_INDEX", "%" PRId64, index);
+}
+
+static void create_pods(const struct batch_job_play *play, struct tally *tally, json_t *step)
+{
+    int64_t wanted = pod_sets_read_count(play->spec, "parallelism", 1);
+    if (tally->completions >= 0)
+        wanted = MIN(wanted, tally->completions - tally->succeeded - tally->failed_indexes);
+    else if (tally->succeeded > 0)
+        wanted = 0;
+    if (tally->active >= wanted ||
+        !local_run_may_retry(step, play->run, play->name, tally->failed + tally->ignored))
+        return;
+    for (int64_t index = 0;
+         tally->active < wanted && (!tally->indexes || index < tally->completions); index++) {
+        const struct index_state *state = tally->indexes ? &tally->indexes[index] : NULL;
+        if (state && (state->is_live || state->has_succeeded || state->has_failed))
+            continue;
+        create_pod(play, state ? index : -1, tally->made++, step);
+        tally->active++;
+    }
+}
+
+/* NULL if there are none. */
+static json_t *list_indexes(const struct tally *tally, bool failed)
+{
+    SCOPED(index_set_release) struct index_set set = {0};
+    for (int64_t index = 0; tally->indexes && index < tally->completions; index++)
+        if (failed ? tally->indexes[index].has_failed : tally->indexes[index].has_succeeded)
+            index_set_add(&set, index, index);
+    SCOPED_FREE char *text = index_set_format(&set);
+    return tree_new_string(text);
+}
+
+static void count_finished_work(const json_t *status, struct tally *tally)
+{
+    SCOPED(index_set_release) struct index_set set = {0};
+    index_set_add_text(&set, tree_string(status, "completedIndexes"), tally->completions);
+    for (int64_t index = 0; tally->indexes && set.count > 0 && index < tally->completions; index++)
+        tally->indexes[index].has_succeeded = index_set_contains(&set, index);
+    tally->succeeded = pod_sets_read_count(status, "succeeded", 0);
+}
+
+int batch_job_play(const struct batch_job_play *play, json_t *step, json_t *counts,
+                   struct local_outcome *outcome, struct error *error)
+{
+    const json_t *spec = play->spec;
+    *outcome = (struct local_outcome){.state = JOB_PLACED};
+    struct tally tally = {.completions = batch_job_completions(spec, play->indexed)};
+    if (tree_get(spec, "successPolicy"))
+        return error_set(error, ERROR_INVALID,
+                         "a Job with a successPolicy runs only on Kubernetes");
+    if (tally.completions > POD_LIMIT)
+        return error_set(error, ERROR_INVALID,
+                         "a Job with more than %d completions runs only on Kubernetes", POD_LIMIT);
+    SCOPED_FREE struct index_state *indexes =
+        play->indexed ? memory_allocate_array((size_t)tally.completions + 1, sizeof *indexes)
+                      : NULL;
+    tally.indexes = indexes;
+
+    count_finished_work(tree_get(play->finished, play->name), &tally);
+    TREE_EACH_ITEM (pod, play->run->pods)
+        count_pod(play, pod, &tally, outcome);
+    judge(spec, &tally, outcome);
+    local_run_check_deadline(step, play->run, tree_integer(spec, 0, "activeDeadlineSeconds"),
+                             outcome);
+    if (!job_state_is_finished(outcome->state))
+        create_pods(play, &tally, step);
+
+    status_set_count(counts, "active", tally.active);
+    status_set_count(counts, "ready", tally.ready);
+    status_set_count(counts, "succeeded", tally.succeeded);
+    status_set_count(counts, "failed", tally.failed);
+    tree_set(counts, list_indexes(&tally, false), "completedIndexes");
+    tree_set(counts, list_indexes(&tally, true), "failedIndexes");
+    return 0;
+}

@@ -1,0 +1,410 @@
+#include "common/kube/kube_client.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "common/kube/kube_credentials.h"
+
+enum {
+    DEFAULT_TIMEOUT_MS = 30000,
+    THROTTLE_RETRIES = 8,
+    LONGEST_RETRY_SECONDS = 10,
+    BODY_LIMIT = 512 * 1024 * 1024,
+    RECORD_LIMIT = 64 * 1024 * 1024,
+    QUOTED_BODY_LENGTH = 200,
+};
+
+struct kube_call {
+    struct kube_client *client;
+    struct kube_request request; /* only its numbers and callbacks stay valid */
+    char *method, *path, *content_type, *accept;
+    struct buffer body;
+    struct http_call *http;
+    struct timer *timer; /* sends the request, or reports `failure` */
+    struct error *failure;
+    uint64_t credential;
+    int throttled;
+    bool awaits_credential, reauthenticated, was_repeated;
+    bool in_callback, cancelled;
+    struct kube_reply reply;
+    struct buffer partial_line;
+    LIST_ENTRY(kube_call) link;
+};
+
+struct kube_client {
+    struct event_base *loop;
+    struct kubeconfig *config;
+    struct http_client *http;
+    struct kube_credentials *credentials;
+    json_t *(*parse)(const char *bytes, size_t length, struct error *error);
+    LIST_HEAD(, kube_call) calls;
+};
+
+void kube_reply_release(struct kube_reply *reply)
+{
+    json_decref(reply->object);
+    json_decref(reply->warnings);
+    buffer_release(&reply->body);
+    *reply = (struct kube_reply){0};
+}
+
+static void free_call(struct kube_call *call)
+{
+    kube_reply_release(&call->reply);
+    buffer_release(&call->body);
+    buffer_release(&call->partial_line);
+    free(call->method);
+    free(call->path);
+    free(call->content_type);
+    free(call->accept);
+    free(call->failure);
+    free(call);
+}
+
+/* Cuts the call off from its client, which may be gone by the time that the call is freed. */
+static void detach(struct kube_call *call)
+{
+    if (call->cancelled)
+        return;
+    call->cancelled = true;
+    http_call_cancel(call->http);
+    timer_destroy(call->timer);
+    LIST_REMOVE(call, link);
+}
+
+void kube_call_cancel(struct kube_call *call)
+{
+    if (!call)
+        return;
+    detach(call);
+    if (!call->in_callback)
+        free_call(call);
+}
+
+static void complete(struct kube_call *call, const struct error *failure)
+{
+    detach(call);
+    call->in_callback = true;
+    if (call->request.done)
+        call->request.done(call->request.context, &call->reply, failure);
+    free_call(call);
+}
+
+static bool is_success(const struct kube_call *call)
+{
+    return call->reply.code >= 200 && call->reply.code < 300;
+}
+
+static bool is_stream(const struct kube_call *call)
+{
+    return call->request.bytes || call->request.record;
+}
+
+int kube_status_error(const json_t *status, struct error *error)
+{
+    int code = (int)tree_integer(status, 500, "code");
+    const char *reason = tree_string(status, "reason"), *message = tree_string(status, "message");
+    error_record(error, error_kind_from_http(code, reason), "%s", *message ? message : reason);
+    const json_t *cause = json_array_get(tree_get(status, "details", "causes"), 0);
+    text_store(error->field, sizeof error->field, tree_string(cause, "field"));
+    return -1;
+}
+
+static void describe_refusal(const struct kube_reply *reply, struct error *error)
+{
+    if (*tree_string(reply->object, "message")) {
+        kube_status_error(reply->object, error);
+        error->kind = error_kind_from_http(reply->code, tree_string(reply->object, "reason"));
+        return;
+    }
+    char quoted[QUOTED_BODY_LENGTH];
+    text_store(quoted, sizeof quoted, buffer_text(&reply->body));
+    quoted[strcspn(quoted, "\r\n")] = '\0';
+    error_record(error, error_kind_from_http(reply->code, ""), "the server answered %d%s%s",
+                 reply->code, *quoted ? ": " : "", quoted);
+}
+
+/* The header is: 299 - "text", with backslash escapes. */
+static void keep_warning(struct kube_reply *reply, const char *header)
+{
+    const char *quote = strchr(header, '"');
+    if (!quote)
+        return;
+    SCOPED(buffer_release) struct buffer text = {0};
+    for (const char *at = quote + 1; *at && *at != '"'; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        buffer_append(&text, at, 1);
+    }
+    if (!reply->warnings)
+        reply->warnings = json_array();
+    json_array_append_new(reply->warnings, tree_new_string(buffer_text(&text)));
+}
+
+/* Ends a stretch of user callbacks. False if they cancelled the call, which is then freed. */
+static bool survived_callbacks(struct kube_call *call)
+{
+    call->in_callback = false;
+    if (!call->cancelled)
+        return true;
+    free_call(call);
+    return false;
+}
+
+static void response_opened(void *context, struct http_call *http)
+{
+    struct kube_call *call = context;
+    call->reply.code = http_call_code(http);
+    const char *warning;
+    for (size_t index = 0; (warning = http_call_header(http, "Warning", index)); index++)
+        keep_warning(&call->reply, warning);
+    if (is_success(call) && call->request.opened) {
+        call->in_callback = true;
+        call->request.opened(call->request.context);
+        survived_callbacks(call);
+    }
+}
+
+static int deliver_records(struct kube_call *call, const char *bytes, size_t length,
+                           struct error *error)
+{
+    struct buffer *line = &call->partial_line;
+    for (const char *end = bytes + length; bytes < end && !call->cancelled;) {
+        const char *line_end = memchr(bytes, '\n', (size_t)(end - bytes));
+        buffer_append(line, bytes, (size_t)((line_end ? line_end : end) - bytes));
+        if (line->length > RECORD_LIMIT)
+            return error_set(error, ERROR_TOO_LARGE, "the server sent an endless line");
+        if (!line_end)
+            break;
+        bytes = line_end + 1;
+        if (strspn(buffer_text(line), " \t\r") < line->length) {
+            json_auto_t *record = call->client->parse(line->bytes, line->length, error);
+            if (!record)
+                return error_wrap(error, "the server sent a line that cannot be read");
+            call->request.record(call->request.context, record);
+        }
+        buffer_truncate(line, 0);
+    }
+    return 0;
+}
+
+static bool response_data(void *context, const char *bytes, size_t length)
+{
+    struct kube_call *call = context;
+    struct error error;
+    int result = 0;
+    bool go_on = true;
+    call->in_callback = true;
+    if (is_success(call) && call->request.bytes)
+        go_on = call->request.bytes(call->request.context, bytes, length);
+    else if (is_success(call) && call->request.record)
+        result = deliver_records(call, bytes, length, &error);
+    else if (call->reply.body.length + length <= BODY_LIMIT)
+        buffer_append(&call->reply.body, bytes, length);
+    else
+        result = error_set(&error, ERROR_TOO_LARGE, "the server's answer is too large");
+    if (survived_callbacks(call) && result < 0) {
+        call->reply.outcome_unknown = true;
+        complete(call, &error);
+    }
+    return go_on;
+}
+
+/* How long to wait before sending a turned-away request again, or -1 not to. */
+static int64_t retry_delay(struct kube_call *call, const struct http_call *http)
+{
+    if (call->reply.code == 401 && !call->reauthenticated) {
+        call->reauthenticated = true;
+        return kube_credentials_refused(call->client->credentials, call->credential) ? 0 : -1;
+    }
+    const char *header = http_call_header(http, "Retry-After", 0);
+    int64_t seconds;
+    if (call->reply.code != 429 || !header || !text_to_integer(header, &seconds) || seconds < 0 ||
+        ++call->throttled > THROTTLE_RETRIES)
+        return -1;
+    return (seconds < LONGEST_RETRY_SECONDS ? seconds : LONGEST_RETRY_SECONDS) * CLOCK_SECOND;
+}
+
+static void response_done(void *context, struct http_call *http, const struct error *failure)
+{
+    struct kube_call *call = context;
+    struct kube_reply *reply = &call->reply;
+    call->http = NULL;
+    call->was_repeated |= http_call_times_sent(http) > 1;
+    if (failure) {
+        reply->outcome_unknown = call->was_repeated || http_call_times_sent(http) > 0;
+        complete(call, failure);
+        return;
+    }
+    int64_t delay = retry_delay(call, http);
+    if (delay >= 0) {
+        kube_reply_release(reply);
+        timer_start(call->timer, delay);
+        return;
+    }
+    struct error error;
+    if (reply->body.length)
+        reply->object = call->client->parse(reply->body.bytes, reply->body.length, &error);
+    if (is_success(call)) {
+        complete(call, NULL);
+        return;
+    }
+    reply->outcome_unknown = call->was_repeated || reply->code >= 500 || reply->code == 408;
+    describe_refusal(reply, &error);
+    complete(call, &error);
+}
+
+static void send_request(struct kube_call *call)
+{
+    struct kube_client *client = call->client;
+    const char *token = kube_credentials_token(client->credentials);
+    SCOPED_FREE char *authorization = token ? text_format("Authorization: Bearer %s", token) : NULL;
+    const char *headers[4] = {call->accept};
+    size_t count = 1;
+    if (call->content_type)
+        headers[count++] = call->content_type;
+    headers[count] = authorization;
+    int64_t timeout = call->request.timeout;
+    struct http_call_options options = {
+        .method = call->method,
+        .path = call->path,
+        .headers = headers,
+        .body = call->content_type ? buffer_text(&call->body) : NULL,
+        .body_length = call->body.length,
+        .timeout = timeout || is_stream(call) ? timeout : DEFAULT_TIMEOUT_MS,
+        .idle_timeout = call->request.idle_timeout,
+        .context = call,
+        .opened = response_opened,
+        .data = response_data,
+        .done = response_done,
+    };
+    call->credential = kube_credentials_generation(client->credentials);
+    call->http = http_call_start(client->http, &options);
+}
+
+static void fail_soon(struct kube_call *call, const struct error *failure)
+{
+    call->failure = memory_allocate(sizeof *call->failure);
+    *call->failure = *failure;
+    call->reply.outcome_unknown = call->was_repeated;
+    timer_start(call->timer, 0);
+}
+
+static void authenticate_and_send(struct kube_call *call)
+{
+    struct error error;
+    int result = kube_credentials_prepare(call->client->credentials, &error);
+    if (result < 0)
+        fail_soon(call, &error);
+    else if (result == KUBE_CREDENTIALS_PENDING)
+        call->awaits_credential = true;
+    else
+        send_request(call);
+}
+
+static void timer_fired(void *context)
+{
+    struct kube_call *call = context;
+    if (call->failure)
+        complete(call, call->failure);
+    else
+        authenticate_and_send(call);
+}
+
+static void credential_settled(void *context, const struct error *failure)
+{
+    struct kube_client *client = context;
+    struct kube_call *call;
+    LIST_FOREACH (call, &client->calls, link) {
+        if (call->awaits_credential && failure)
+            fail_soon(call, failure);
+        else if (call->awaits_credential)
+            send_request(call);
+        call->awaits_credential = false;
+    }
+}
+
+struct kube_call *kube_call_start(struct kube_client *client, const struct kube_request *request)
+{
+    struct kube_call *call = memory_allocate(sizeof *call);
+    call->client = client;
+    call->request = *request;
+    call->method = text_copy(request->method ? request->method : "GET");
+    call->path = text_copy(request->path);
+    call->accept =
+        text_format("Accept: %s", request->accept ? request->accept : "application/json");
+    if (request->body)
+        tree_append(&call->body, request->body);
+    else if (request->raw_body)
+        buffer_append(&call->body, request->raw_body, request->raw_length);
+    /* A POST always states a length, even of nothing. */
+    if (request->body || request->raw_body || text_equal(call->method, "POST")) {
+        const char *usual = request->raw_body ? "application/octet-stream" : "application/json";
+        call->content_type =
+            text_format("Content-Type: %s", request->content_type ? request->content_type : usual);
+    }
+    call->timer = timer_new(client->loop, timer_fired, call);
+    LIST_INSERT_HEAD(&client->calls, call, link);
+    authenticate_and_send(call);
+    return call;
+}
+
+void kube_call_resume(struct kube_call *call)
+{
+    if (call->http)
+        http_call_resume(call->http);
+}
+
+struct kube_client *kube_client_create(struct event_base *loop, const struct kubeconfig *config,
+                                       struct error *error)
+{
+    struct http_client_options options = {.server = config->server,
+                                          .ca = config->ca,
+                                          .server_name = config->server_name,
+                                          .proxy = config->proxy,
+                                          .insecure = config->insecure};
+    struct http_client *http = http_client_create(loop, &options, error);
+    if (!http)
+        return NULL;
+    struct kube_client *client = memory_allocate(sizeof *client);
+    client->loop = loop;
+    client->http = http;
+    client->parse = tree_parse_foreign;
+    client->config = kubeconfig_copy(config);
+    client->credentials =
+        kube_credentials_create(loop, client->config, http, credential_settled, client);
+    return client;
+}
+
+void kube_client_destroy(struct kube_client *client)
+{
+    if (!client)
+        return;
+    for (struct kube_call *call = LIST_FIRST(&client->calls), *next; call; call = next) {
+        next = LIST_NEXT(call, link);
+        kube_call_cancel(call);
+    }
+    kube_credentials_destroy(client->credentials);
+    http_client_destroy(client->http);
+    kubeconfig_destroy(client->config);
+    free(client);
+}
+
+void kube_client_drop_managed_fields(struct kube_client *client)
+{
+    client->parse = tree_parse_lean;
+}
+
+struct event_base *kube_client_loop(const struct kube_client *client)
+{
+    return client->loop;
+}
+
+const struct kubeconfig *kube_client_config(const struct kube_client *client)
+{
+    return client->config;
+}

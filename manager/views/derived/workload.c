@@ -1,0 +1,147 @@
+/* A Kueue Workload, from the job and its last attempt. */
+#include <ctype.h>
+#include <string.h>
+
+#include "common/base/crypto.h"
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/model/marks.h"
+#include "manager/views/derived/kind.h"
+
+enum {
+    HASH_LENGTH = 5
+};
+
+/* KIND-NAME-HASH, as in Kueue. */
+static char *name_of(const json_t *job)
+{
+    const char *uid = tree_string(job, "metadata", "uid");
+    char digest[CRYPTO_SHA256_SIZE];
+    crypto_sha256_hex(uid, strlen(uid), digest);
+    char *name = text_format("%s-%s-%.*s", tree_string(job, "kind"),
+                             tree_string(job, "metadata", "name"), HASH_LENGTH, digest);
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return name;
+}
+
+static json_t *guess_jobs(const char *name)
+{
+    const char *first = strchr(name, '-');
+    const char *last = strrchr(name, '-');
+    json_t *jobs = json_array();
+    if (first != last)
+        json_array_append_new(jobs, json_stringn(first + 1, (size_t)(last - first - 1)));
+    return jobs;
+}
+
+static json_t *sources(const json_t *reading)
+{
+    if (!reading)
+        return json_object();
+    SCOPED_FREE char *name = name_of(tree_get(reading, "job"));
+    return json_pack("{s{sO sO*}}", name, "job", tree_get(reading, "job"), "attemptState",
+                     tree_get(reading, "attempt", "state"));
+}
+
+static json_t *make_spec(json_t *reading, const json_t *placement)
+{
+    const json_t *metadata = tree_get(reading, "job", "metadata");
+    const char *queue = tree_string(metadata, "labels", LABEL_QUEUE);
+    bool held = text_equal(tree_string(metadata, "annotations", ANNOTATION_HOLD), "true");
+    json_t *spec = json_pack("{ss sb sO* so}", "queueName", *queue ? queue : DEFAULT_QUEUE,
+                             "active", !held, "priority", tree_get(placement, "priority"),
+                             "podSets", json_deep_copy(derived_templates(reading)));
+    TREE_EACH_ITEM (set, tree_get(spec, "podSets"))
+        if (tree_equal(tree_get(set, "minCount"), tree_get(set, "count")))
+            tree_remove(set, "minCount");
+    const char *class = tree_string(metadata, "labels", LABEL_PRIORITY_CLASS);
+    if (*class)
+        tree_set(spec,
+                 json_pack("{ss ss ss}", "group", "kueue.x-k8s.io", "kind", "WorkloadPriorityClass",
+                           "name", class),
+                 "priorityClassRef");
+    int64_t seconds;
+    if (text_to_integer(tree_string(metadata, "labels", LABEL_MAX_EXECUTION_TIME), &seconds))
+        tree_set(spec, json_integer(seconds), "maximumExecutionTimeSeconds");
+    return spec;
+}
+
+static json_t *make_admission(const json_t *placement)
+{
+    json_t *assignments = json_array();
+    TREE_EACH_ITEM (set, tree_get(placement, "podSets")) {
+        json_t *usage = json_object();
+        amounts_add(usage, tree_get(set, "requests"), tree_integer(set, 0, "count"));
+        json_array_append_new(assignments,
+                              json_pack("{ss sO* sO* so}", "name", tree_string(set, "name"),
+                                        "count", tree_get(set, "count"), "flavors",
+                                        tree_get(set, "flavors"), "resourceUsage", usage));
+    }
+    return json_pack("{ss so}", "clusterQueue", tree_string(placement, "clusterQueue"),
+                     "podSetAssignments", assignments);
+}
+
+static void add_condition(json_t *status, const char *type, bool holds, const char *reason,
+                          const char *message, const char *time)
+{
+    json_array_append_new(tree_get(status, "conditions"),
+                          json_pack("{ss ss ss ss ss}", "type", type, "status",
+                                    holds ? "True" : "False", "reason", reason, "message", message,
+                                    "lastTransitionTime", time));
+}
+
+static void describe_placed(json_t *status, const json_t *attempt)
+{
+    const json_t *placement = tree_get(attempt, "placement");
+    const char *time = tree_string(attempt, "placedAt");
+    SCOPED_FREE char *reserved =
+        text_format("Charged to the ClusterQueue %s", tree_string(placement, "clusterQueue"));
+    SCOPED_FREE char *admitted =
+        text_format("Placed on cluster %s", tree_string(attempt, "cluster"));
+    tree_set(status, make_admission(placement), "admission");
+    tree_set_string(status, tree_string(attempt, "cluster"), "clusterName");
+    add_condition(status, "QuotaReserved", true, "QuotaReserved", reserved, time);
+    add_condition(status, "Admitted", true, "Admitted", admitted, time);
+}
+
+static json_t *make_status(const json_t *reading, bool is_placed)
+{
+    const json_t *metadata = tree_get(reading, "job", "metadata");
+    const json_t *attempt = tree_get(reading, "attempt");
+    enum job_state state = job_state_of(tree_get(reading, "job"));
+    const char *message = tree_string(metadata, "annotations", ANNOTATION_MESSAGE);
+    const char *since = tree_get(attempt, "endedAt") ? tree_string(attempt, "endedAt")
+                        : attempt                    ? tree_string(attempt, "placedAt")
+                                                     : tree_string(metadata, "creationTimestamp");
+    json_t *status = json_pack("{s[]}", "conditions");
+    if (is_placed)
+        describe_placed(status, attempt);
+    if (job_state_is_waiting(state))
+        add_condition(status, "QuotaReserved", false, job_state_name(state),
+                      tree_get(reading, "why") ? tree_string(reading, "why") : message, since);
+    if (attempt && (job_state_is_waiting(state) || state == JOB_STOPPING))
+        add_condition(status, "Evicted", true, tree_string(attempt, "reason"),
+                      tree_string(attempt, "message"), since);
+    const char *finished = tree_string(metadata, "annotations", ANNOTATION_FINISHED_AT);
+    if (job_state_is_finished(state))
+        add_condition(status, "Finished", true, job_state_name(state), message,
+                      *finished ? finished : since);
+    return status;
+}
+
+static json_t *build(json_t *reading, const char *name, const json_t *source)
+{
+    const json_t *job = tree_get(source, "job");
+    const char *uid = tree_string(job, "metadata", "uid");
+    bool is_placed = tree_get(reading, "attempt") && !job_state_is_waiting(job_state_of(job));
+    json_t *workload = derived_object_create(job, "kueue.x-k8s.io/v1beta2", "Workload", name, uid);
+    tree_set_string(workload, uid, "metadata", "labels", "kueue.x-k8s.io/job-uid");
+    tree_set(workload,
+             make_spec(reading, is_placed ? tree_get(reading, "attempt", "placement") : NULL),
+             "spec");
+    tree_set(workload, make_status(reading, is_placed), "status");
+    return workload;
+}
+
+const struct derived_kind derived_workload_kind = {sources, build, guess_jobs};
