@@ -14,7 +14,7 @@
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "common/model/job_state.h"
-#include "common/model/pod_counts.h"
+#include "common/model/pod_status.h"
 
 #define POLL_INTERVAL CLOCK_SECOND
 #define PROMPT_POLL (CLOCK_SECOND / 20)
@@ -174,8 +174,10 @@ static struct rank *find_rank(struct follower *follower, int64_t attempt, const 
 /* Pods that outlive a success go on for as long as the attempt is charged. */
 static bool is_late(const json_t *attempt, const json_t *pod)
 {
-    return text_equal(tree_string(attempt, "state"), "Succeeded") &&
-           !tree_get(attempt, "endedAt") && pod_counts_is_under_way(pod);
+    if (!text_equal(tree_string(attempt, "state"), "Succeeded") || tree_get(attempt, "endedAt"))
+        return false;
+    SCOPED(pod_status_release) struct pod_status status = pod_status_decode(pod);
+    return pod_status_is_under_way(&status);
 }
 
 static bool has_late_pod(const json_t *attempt)

@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "common/model/job_state.h"
 #include "common/model/marks.h"
-#include "common/model/pod_counts.h"
+#include "common/model/pod_status.h"
 
 static const struct option_entry options[] = {
     {"follow", 'f', OPTION_SWITCH, NULL, "Keep printing until the job ends"},
@@ -85,14 +85,14 @@ static int print_pods(struct client *client, const struct target *job, const jso
         one.pod = tree_string(pod, "name");
         if (chosen->pod && !text_equal(chosen->pod, one.pod))
             continue;
-        bool is_unstarted =
-            !tree_get(pod, "node") || text_equal(tree_string(pod, "phase"), "Pending");
-        const char *init = chosen->container ? NULL : pod_counts_init_container(pod);
+        SCOPED(pod_status_release) struct pod_status status = pod_status_decode(pod);
+        bool is_unstarted = !status.node || status.phase == POD_PENDING;
+        const char *init = chosen->container ? NULL : pod_status_init_container(&status);
         if (init) {
             terminal_note("%s has got no further than its init container %s", one.pod, init);
             one.container = init;
         }
-        if (is_unstarted && !one.container && !tree_is_true(pod, "logKept")) {
+        if (is_unstarted && !one.container && !status.log_kept) {
             terminal_note("%s has not started", one.pod);
         } else if (rank_log_print(client, job, &one, &error) < 0) {
             terminal_error(&error);

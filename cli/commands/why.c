@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 #include "common/model/job_state.h"
 #include "common/model/marks.h"
-#include "common/model/pod_counts.h"
+#include "common/model/pod_status.h"
 
 enum {
     PODS_SHOWN = 20
@@ -36,26 +36,25 @@ static void print_warnings(const json_t *attempt)
 static void print_troubled_pods(const json_t *attempt)
 {
     size_t count = 0;
-    TREE_EACH_ITEM (pod, tree_get(attempt, "pods")) {
-        const char *phase = tree_string(pod, "phase");
-        const char *message = tree_string(pod, "message");
-        const char *node_problem = tree_string(pod, "nodeProblem");
-        bool waits = text_equal(phase, "Pending") || tree_is_true(pod, "waiting");
-        if ((!*node_problem && !waits) || count++ >= PODS_SHOWN)
+    SCOPED(pod_list_release) struct pod_list pods = pod_list_decode(tree_get(attempt, "pods"));
+    for (size_t index = 0; index < pods.count; index++) {
+        const struct pod_status *pod = &pods.items[index];
+        bool waits = pod->phase == POD_PENDING || pod->waiting;
+        if ((!pod->node_problem && !waits) || count++ >= PODS_SHOWN)
             continue;
-        if (*node_problem)
-            terminal_print("  %s: %s on node %s (%s)", tree_string(pod, "name"),
-                           tree_is_true(pod, "terminating") ? "Terminating" : phase,
-                           tree_string(pod, "node"), node_problem);
-        else if (*message)
-            terminal_print("  %s: %s", tree_string(pod, "name"), message);
-        else if (pod_counts_init_container(pod))
-            terminal_print("  %s: it is at its init container %s", tree_string(pod, "name"),
-                           pod_counts_init_container(pod));
+        if (pod->node_problem)
+            terminal_print("  %s: %s on node %s (%s)", pod->name,
+                           pod->terminating ? "Terminating" : pod_phase_name(pod->phase),
+                           pod->node ? pod->node : "", pod->node_problem);
+        else if (pod->message)
+            terminal_print("  %s: %s", pod->name, pod->message);
+        else if (pod_status_init_container(pod))
+            terminal_print("  %s: it is at its init container %s", pod->name,
+                           pod_status_init_container(pod));
         else
-            terminal_print("  %s: %s", tree_string(pod, "name"),
-                           tree_get(pod, "node") ? "its containers are being started"
-                                                 : "no scheduler has given it a node yet");
+            terminal_print("  %s: %s", pod->name,
+                           pod->node ? "its containers are being started"
+                                     : "no scheduler has given it a node yet");
     }
     if (count > PODS_SHOWN)
         terminal_print("  and %zu more", count - PODS_SHOWN);
@@ -65,9 +64,10 @@ static void print_late_pods(const json_t *attempt)
 {
     SCOPED(buffer_release) struct buffer names = {0};
     size_t count = 0;
-    TREE_EACH_ITEM (pod, tree_get(attempt, "pods"))
-        if (pod_counts_is_under_way(pod) && count++ < PODS_SHOWN)
-            buffer_format(&names, "%s%s", count > 1 ? ", " : "", tree_string(pod, "name"));
+    SCOPED(pod_list_release) struct pod_list pods = pod_list_decode(tree_get(attempt, "pods"));
+    for (size_t index = 0; index < pods.count; index++)
+        if (pod_status_is_under_way(&pods.items[index]) && count++ < PODS_SHOWN)
+            buffer_format(&names, "%s%s", count > 1 ? ", " : "", pods.items[index].name);
     if (count > PODS_SHOWN)
         buffer_format(&names, " and %zu more", count - PODS_SHOWN);
     if (count > 0)

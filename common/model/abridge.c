@@ -13,17 +13,24 @@ static bool is_inside_character(const char *byte)
 }
 
 /* The start of a message says what failed, and the end of a log says why. */
-static json_t *without_middle(const json_t *string)
+static char *without_middle(const char *text)
 {
     const size_t part = (ABRIDGE_TEXT_BYTES - strlen(OMISSION)) / 2;
-    const char *text = json_string_value(string);
     const char *head_end = text + part;
-    const char *tail = text + json_string_length(string) - part;
-    while (is_inside_character(head_end))
+    const char *tail = text + strlen(text) - part;
+    while (head_end > text && is_inside_character(head_end))
         head_end--;
     while (is_inside_character(tail))
         tail++;
-    return json_sprintf("%.*s" OMISSION "%s", (int)(head_end - text), text, tail);
+    return text_format("%.*s" OMISSION "%s", (int)(head_end - text), text, tail);
+}
+
+void abridge_text(char **text)
+{
+    if (!*text || strlen(*text) <= ABRIDGE_TEXT_BYTES)
+        return;
+    SCOPED_FREE char *whole = *text;
+    *text = without_middle(whole);
 }
 
 /* A new reference to a copy with shorter texts, or NULL if none is too long. */
@@ -38,7 +45,8 @@ static json_t *with_short_texts(json_t *value)
     TREE_EACH_MEMBER (key, member, value) {
         bool too_long = json_string_length(member) > ABRIDGE_TEXT_BYTES &&
                         (text_equal(key, "message") || text_equal(key, "reason"));
-        json_t *shorter = too_long ? without_middle(member) : with_short_texts(member);
+        SCOPED_FREE char *text = too_long ? without_middle(json_string_value(member)) : NULL;
+        json_t *shorter = text ? tree_new_string(text) : with_short_texts(member);
         if (shorter)
             json_object_set_new(copy = copy ? copy : json_copy(value), key, shorter);
     }
@@ -86,12 +94,37 @@ static json_t *members_that_fit(const json_t *status)
     return kept;
 }
 
-void abridge_attempt(json_t *attempt)
+/* No less than its size as text, and more than any text may have if it is too deep. */
+static size_t rough_size(const json_t *value, int levels_left)
 {
-    json_auto_t *shorter = with_short_texts(attempt);
-    json_object_update(attempt, shorter);
-    const json_t *status = tree_get(attempt, "status");
-    if (json_is_object(status) &&
-        (tree_depth(status) > ABRIDGE_STATUS_LEVELS || written_size(status) > ABRIDGE_STATUS_BYTES))
-        tree_set(attempt, members_that_fit(status), "status");
+    enum {
+        LONGEST_ESCAPE = 6,
+        LONGEST_SCALAR = 32
+    };
+    if (levels_left == 0)
+        return ABRIDGE_STATUS_BYTES;
+    size_t bytes = LONGEST_SCALAR + LONGEST_ESCAPE * json_string_length(value);
+    TREE_EACH_ITEM (item, value)
+        bytes += rough_size(item, levels_left - 1);
+    TREE_EACH_MEMBER (key, member, value)
+        bytes += LONGEST_ESCAPE * strlen(key) + rough_size(member, levels_left - 1);
+    return bytes;
+}
+
+static void replace(json_t **slot, json_t *value)
+{
+    json_decref(*slot);
+    *slot = value;
+}
+
+void abridge_status(json_t **status)
+{
+    /* Nearly every status is far inside all the bounds, which one pass can tell. */
+    if (!*status || rough_size(*status, ABRIDGE_STATUS_LEVELS) <= ABRIDGE_TEXT_BYTES)
+        return;
+    json_t *shorter = with_short_texts(*status);
+    if (shorter)
+        replace(status, shorter);
+    if (tree_depth(*status) > ABRIDGE_STATUS_LEVELS || written_size(*status) > ABRIDGE_STATUS_BYTES)
+        replace(status, members_that_fit(*status));
 }

@@ -10,7 +10,11 @@ enum {
     ABRIDGE_STATUS_LEVELS = 32
 };
 
-/* Edits an attempt, as the agent protocol reports it, but no tree that the attempt shares. Each
- * `message` and `reason` that is too long loses its middle. The status then loses each member that
- * is too deep, and its largest until it fits. Doing so twice changes nothing more. */
-void abridge_attempt(json_t *attempt);
+/* Doing either of these twice changes nothing more. */
+
+/* A text that is too long loses its middle. `*text` may be NULL, and is freed if it is replaced. */
+void abridge_text(char **text);
+/* Each `message` and `reason` in it is abridged. It then loses each member that is too deep, and
+ * its largest until it fits. `*status` may be NULL. The reference is replaced, and no tree is
+ * edited. */
+void abridge_status(json_t **status);

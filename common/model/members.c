@@ -26,6 +26,23 @@ void member_put_nonzero(json_t *object, const char *key, int64_t number)
         member_put(object, key, json_integer(number));
 }
 
+void member_put_name(json_t *object, const char *key, const char *text)
+{
+    member_put_text(object, key, text ? text : "");
+}
+
+void member_put_filled_text(json_t *object, const char *key, const char *text)
+{
+    if (!text_is_empty(text))
+        member_put_text(object, key, text);
+}
+
+char *member_filled_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text_is_empty(text) ? NULL : text_copy(text);
+}
+
 char *member_text(const json_t *object, const char *key)
 {
     return text_copy(json_string_value(json_object_get(object, key)));

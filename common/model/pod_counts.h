@@ -1,22 +1,41 @@
-/* Reads and sums up pods in the form of the agent protocol. */
+/* An attempt's pods in sum, which stands in for their list when that is too long to send.
+ *
+ * A value owns all that it points to, and starts from {0}. */
 #pragma once
 
-#include "common/document/tree.h"
+#include "common/model/pod_status.h"
 
-/* It has not ended, as far as is known. */
-bool pod_counts_is_live(const json_t *pod);
-/* It is live, and has no node yet. */
-bool pod_counts_is_waiting(const json_t *pod);
-/* It runs, or is starting on its node, and has not been told to end. */
-bool pod_counts_is_under_way(const json_t *pod);
+struct pod_set_count {
+    char *pod_set;
+    int64_t bound;
+    int64_t waiting;
+};
 
-/* True for an init container of a pod whose other containers have started. If it has not
- * succeeded by then, it is a sidecar. */
-bool pod_counts_is_past_init(const json_t *pod, const char *container);
-/* The init container that it has got to, if its main container has never started. Otherwise NULL.
- */
-const char *pod_counts_init_container(const json_t *pod);
+/* Live pods that are alike, on one node. */
+struct pod_group {
+    char *pod_set;
+    char *node;
+    struct requests requests;
+    int64_t count;
+};
 
-/* The members `sets` and `room` of the protocol's `podCounts`. New references. */
-json_t *pod_counts_by_set(const json_t *pods);
-json_t *pod_counts_by_node(const json_t *pods);
+struct pod_counts {
+    bool known; /* false if the agent gave neither a list nor counts */
+    int64_t total;
+    struct pod_set_count *sets;
+    size_t set_count;
+    struct pod_group *groups; /* none if even these were too many */
+    size_t group_count;
+};
+
+struct pod_counts pod_counts_of(const struct pod_list *pods);
+void pod_counts_release(struct pod_counts *counts);
+void pod_counts_drop_groups(struct pod_counts *counts);
+struct pod_counts pod_counts_copy(const struct pod_counts *counts);
+bool pod_counts_equal(const struct pod_counts *left, const struct pod_counts *right);
+/* How many pods of that set have had a node. */
+int64_t pod_counts_bound(const struct pod_counts *counts, const char *pod_set);
+/* As `podCounts` in the agent protocol, and {} if they are not known. The first gives a new
+ * reference. */
+json_t *pod_counts_encode(const struct pod_counts *counts);
+struct pod_counts pod_counts_decode(const json_t *encoded);

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "common/base/text.h"
-#include "common/model/pod_counts.h"
+#include "common/model/members.h"
 
 enum {
     EXIT_TERMINATED = 128 + SIGTERM
@@ -12,17 +12,25 @@ enum {
 
 static const char *const kind_names[] = {"", "toldToEnd", "node", "fault"};
 
-#define STORE(field, text) text_store(field, sizeof(field), text)
+#define STORE(field, text) text_store(field, sizeof(field), text_is_empty(text) ? "" : (text))
 
-static struct pod_failure failure_of(const json_t *pod, enum pod_failure_kind kind,
+static struct pod_failure failure_of(const struct pod_status *pod, enum pod_failure_kind kind,
                                      const char *reason, const char *message)
 {
     struct pod_failure failure = {.kind = kind};
-    STORE(failure.pod, tree_string(pod, "name"));
-    STORE(failure.node, tree_string(pod, "node"));
+    STORE(failure.pod, pod->name);
+    STORE(failure.node, pod->node);
     STORE(failure.reason, reason);
     STORE(failure.message, message);
     return failure;
+}
+
+bool pod_failure_equal(const struct pod_failure *left, const struct pod_failure *right)
+{
+    return left->kind == right->kind && left->exit_code == right->exit_code &&
+           left->at == right->at && text_equal(left->pod, right->pod) &&
+           text_equal(left->node, right->node) && text_equal(left->container, right->container) &&
+           text_equal(left->reason, right->reason) && text_equal(left->message, right->message);
 }
 
 void pod_failure_merge(struct pod_failure *first, const struct pod_failure *other)
@@ -45,74 +53,67 @@ void pod_failure_merge(struct pod_failure *first, const struct pod_failure *othe
         first->at = 0;
 }
 
-/* `end` has the `exitCode`: a run, or the pod itself. */
-static void note_exit(struct pod_failure *first, const json_t *pod, const json_t *end,
-                      const char *container, const char *reason, bool was_told)
+static void note_exit(struct pod_failure *first, const struct pod_status *pod,
+                      const struct container_run *run, const char *container, bool was_told)
 {
-    int64_t code = tree_integer(end, 0, "exitCode");
-    if (code == 0)
+    if (!run || run->exit_code == 0)
         return;
-    was_told |= code == EXIT_TERMINATED;
-    bool explains = !was_told && !tree_is_true(pod, "waiting") &&
-                    code == tree_integer(pod, 0, "exitCode") && !tree_is_true(pod, "terminating");
+    was_told |= run->exit_code == EXIT_TERMINATED;
+    bool explains =
+        !was_told && !pod->waiting && run->exit_code == pod->exit_code && !pod->terminating;
     struct pod_failure failure =
-        failure_of(pod, was_told ? POD_FAILURE_TOLD_TO_END : POD_FAILURE_FAULT, reason,
-                   explains ? tree_string(pod, "message") : "");
+        failure_of(pod, was_told ? POD_FAILURE_TOLD_TO_END : POD_FAILURE_FAULT, run->reason,
+                   explains ? pod->message : NULL);
     STORE(failure.container, container);
-    failure.exit_code = code;
-    failure.at = tree_integer(end, 0, "endedAt");
+    failure.exit_code = run->exit_code;
+    failure.at = run->ended_at;
     pod_failure_merge(first, &failure);
 }
 
-static void note_exits(struct pod_failure *first, const json_t *pod, bool was_told)
+static void note_exits(struct pod_failure *first, const struct pod_status *pod, bool was_told)
 {
-    const json_t *runs = tree_get(pod, "runs");
-    bool has_succeeded = text_equal(tree_string(pod, "phase"), "Succeeded");
-    TREE_EACH_MEMBER (container, run, runs) {
-        const json_t *previous = tree_get(run, "previous");
+    bool has_runs = false;
+    size_t first_init = pod->container_count - pod->init_container_count;
+    /* In the order in which they start, since the first of two failures at one time counts. */
+    for (size_t turn = 0; turn < pod->container_count; turn++) {
+        const struct container_status *container =
+            &pod->containers[(first_init + turn) % pod->container_count];
+        if (!container->run)
+            continue;
+        has_runs = true;
+        const struct container_run *previous = container->run->previous;
         /* A kubelet makes this run up for a container that it has removed. */
-        bool is_made_up = text_equal(tree_string(previous, "reason"), "ContainerStatusUnknown");
-        note_exit(first, pod, previous, container, tree_string(previous, "reason"),
-                  was_told && is_made_up);
-        /* A sidecar that crashes is restarted, so its last end is from being killed with its pod.
-         */
-        if (!has_succeeded && !pod_counts_is_past_init(pod, container))
-            note_exit(first, pod, run, container, tree_string(run, "reason"), was_told);
+        bool is_made_up = previous && text_equal(previous->reason, "ContainerStatusUnknown");
+        note_exit(first, pod, previous, container->name, was_told && is_made_up);
+        if (pod->phase != POD_SUCCEEDED && !pod_status_is_past_init(pod, container))
+            note_exit(first, pod, container->run, container->name, was_told);
     }
-    if (!runs && !has_succeeded)
-        note_exit(first, pod, pod, tree_string(pod, "container"), tree_string(pod, "exitReason"),
-                  was_told);
+    const struct container_run whole = {.exit_code = pod->exit_code, .reason = pod->exit_reason};
+    if (!has_runs && pod->phase != POD_SUCCEEDED)
+        note_exit(first, pod, &whole, pod->container, was_told);
 }
 
-void pod_failure_note(struct pod_failure *first, const json_t *pod)
+void pod_failure_note(struct pod_failure *first, const struct pod_status *pod)
 {
-    if (!*tree_string(pod, "node"))
+    if (!pod || !pod->node)
         return;
-    const char *reason = tree_string(pod, "reason");
-    const char *node_problem = tree_string(pod, "nodeProblem");
-    bool was_told = tree_is_true(pod, "terminating") || text_equal(reason, "Stopped");
-    bool has_failed = text_equal(tree_string(pod, "phase"), "Failed");
-    if (first->kind == POD_FAILURE_NODE && text_equal(first->pod, tree_string(pod, "name")) &&
-        text_equal(first->node, tree_string(pod, "node")) && !*node_problem && !was_told &&
-        !has_failed)
+    bool was_told = pod->terminating || text_equal(pod->reason, "Stopped");
+    bool has_failed = pod->phase == POD_FAILED;
+    if (first->kind == POD_FAILURE_NODE && text_equal(first->pod, pod->name) &&
+        text_equal(first->node, pod->node) && !pod->node_problem && !was_told && !has_failed)
         *first = (struct pod_failure){0};
 
     note_exits(first, pod, was_told);
-    struct pod_failure whole = {0};
-    if (tree_is_true(pod, "disrupted") ||
-        (has_failed && !was_told && tree_integer(pod, 0, "exitCode") == 0))
-        whole = failure_of(pod, POD_FAILURE_FAULT, reason, tree_string(pod, "message"));
-    else if (*node_problem)
-        whole = failure_of(pod, POD_FAILURE_NODE, node_problem, "");
+    struct pod_failure whole;
+    if (pod->disrupted || (has_failed && !was_told && pod->exit_code == 0))
+        whole = failure_of(pod, POD_FAILURE_FAULT, pod->reason, pod->message);
+    else if (pod->node_problem)
+        whole = failure_of(pod, POD_FAILURE_NODE, pod->node_problem, NULL);
     else if (was_told)
-        whole = failure_of(pod, POD_FAILURE_TOLD_TO_END, "", "");
+        whole = failure_of(pod, POD_FAILURE_TOLD_TO_END, NULL, NULL);
+    else
+        return;
     pod_failure_merge(first, &whole);
-}
-
-static void set_text(json_t *encoded, const char *member, const char *text)
-{
-    if (*text)
-        tree_set_string(encoded, text, member);
 }
 
 json_t *pod_failure_encode(const struct pod_failure *failure)
@@ -120,18 +121,20 @@ json_t *pod_failure_encode(const struct pod_failure *failure)
     if (failure->kind == POD_FAILURE_NONE)
         return NULL;
     json_t *encoded = json_pack("{ss}", "type", kind_names[failure->kind]);
-    set_text(encoded, "pod", failure->pod);
-    set_text(encoded, "node", failure->node);
-    set_text(encoded, "container", failure->container);
-    set_text(encoded, "reason", failure->reason);
-    set_text(encoded, "message", failure->message);
-    tree_set(encoded, failure->exit_code ? json_integer(failure->exit_code) : NULL, "exitCode");
-    tree_set(encoded, failure->at ? json_integer(failure->at) : NULL, "at");
+    member_put_filled_text(encoded, "pod", failure->pod);
+    member_put_filled_text(encoded, "node", failure->node);
+    member_put_filled_text(encoded, "container", failure->container);
+    member_put_filled_text(encoded, "reason", failure->reason);
+    member_put_filled_text(encoded, "message", failure->message);
+    member_put_nonzero(encoded, "exitCode", failure->exit_code);
+    member_put_nonzero(encoded, "at", failure->at);
     return encoded;
 }
 
 struct pod_failure pod_failure_decode(const json_t *encoded)
 {
+    if (!encoded)
+        return (struct pod_failure){0};
     struct pod_failure failure = {.exit_code = tree_integer(encoded, 0, "exitCode"),
                                   .at = tree_integer(encoded, 0, "at")};
     for (size_t index = 0; index < COUNT_OF(kind_names); index++)

@@ -2,7 +2,7 @@
  * often deleted or replaced, so both the agent and the manager remember it as they see pods. */
 #pragma once
 
-#include "common/document/tree.h"
+#include "common/model/pod_status.h"
 
 /* From the least to the most telling. */
 enum pod_failure_kind {
@@ -21,8 +21,10 @@ struct pod_failure {
     int64_t at;        /* by the worker's clock; 0 if not known */
 };
 
-/* Takes in a pod, in the form of the agent protocol, or NULL. */
-void pod_failure_note(struct pod_failure *first, const json_t *pod);
+bool pod_failure_equal(const struct pod_failure *left, const struct pod_failure *right);
+
+/* Takes in a pod, or NULL. */
+void pod_failure_note(struct pod_failure *first, const struct pod_status *pod);
 /* Keeps whichever of the two is the first real failure. */
 void pod_failure_merge(struct pod_failure *first, const struct pod_failure *other);
 

@@ -11,6 +11,34 @@ void worker_warnings_release(struct worker_warnings *warnings)
     *warnings = (struct worker_warnings){0};
 }
 
+struct worker_warnings worker_warnings_copy(const struct worker_warnings *warnings)
+{
+    if (warnings->count == 0)
+        return (struct worker_warnings){0};
+    struct worker_warning *items = memory_resize(NULL, warnings->count, sizeof *items);
+    memcpy(items, warnings->items, warnings->count * sizeof *items);
+    return (struct worker_warnings){items, warnings->count};
+}
+
+static bool have_one_subject(const struct worker_warning *left, const struct worker_warning *right)
+{
+    return text_equal(left->kind, right->kind) && text_equal(left->name, right->name) &&
+           text_equal(left->reason, right->reason);
+}
+
+bool worker_warnings_equal(const struct worker_warnings *left, const struct worker_warnings *right)
+{
+    if (left->count != right->count)
+        return false;
+    for (size_t index = 0; index < left->count; index++) {
+        const struct worker_warning *one = &left->items[index], *other = &right->items[index];
+        if (!have_one_subject(one, other) || !text_equal(one->message, other->message) ||
+            one->count != other->count || one->last_at != other->last_at)
+            return false;
+    }
+    return true;
+}
+
 static void remove_at(struct worker_warnings *warnings, size_t index)
 {
     warnings->count--;
@@ -38,8 +66,7 @@ bool worker_warnings_add(struct worker_warnings *warnings, const struct worker_w
     bool is_news = true;
     for (size_t index = 0; index < warnings->count; index++) {
         const struct worker_warning *known = &warnings->items[index];
-        if (!text_equal(known->kind, warning->kind) || !text_equal(known->name, warning->name) ||
-            !text_equal(known->reason, warning->reason))
+        if (!have_one_subject(known, warning))
             continue;
         if (known->last_at > warning->last_at)
             return false;

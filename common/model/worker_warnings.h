@@ -26,6 +26,8 @@ struct worker_warnings {
 };
 
 void worker_warnings_release(struct worker_warnings *warnings);
+struct worker_warnings worker_warnings_copy(const struct worker_warnings *warnings);
+bool worker_warnings_equal(const struct worker_warnings *left, const struct worker_warnings *right);
 
 /* Replaces an older warning with the same object and reason. A full list drops the oldest of its
  * commonest reason, so that a thousand pods with one complaint hide no other. Returns whether the

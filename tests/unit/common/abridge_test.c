@@ -4,6 +4,14 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/model/report.h"
+
+static void abridge_attempt(json_t *attempt)
+{
+    SCOPED(attempt_report_release) struct attempt_report report = attempt_report_decode(attempt);
+    json_auto_t *encoded = attempt_report_encode(&report);
+    json_object_update_existing(attempt, encoded);
+}
 
 /* "start", then about this many bytes of characters that take three each, then "end". */
 static json_t *long_text(size_t bytes)

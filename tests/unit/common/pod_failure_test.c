@@ -13,10 +13,12 @@ static void assert_first(const char *const *pods, const char *expected)
 {
     struct pod_failure first = {0};
     for (; *pods; pods++) {
-        json_auto_t *pod = test_json("{'node':'n',%s}", *pods);
-        pod_failure_note(&first, pod);
+        json_auto_t *encoded = test_json("{'node':'n','containers':['c'],%s}", *pods);
+        SCOPED(pod_status_release) struct pod_status pod = pod_status_decode(encoded);
+        pod_failure_note(&first, &pod);
         json_auto_t *stored = pod_failure_encode(&first);
-        first = pod_failure_decode(stored);
+        struct pod_failure read = pod_failure_decode(stored);
+        assert_true(pod_failure_equal(&first, &read));
     }
     SCOPED_FREE char *text = first.kind ? pod_failure_describe(&first) : text_copy("none");
     assert_string_equal(text, expected);
