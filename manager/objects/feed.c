@@ -3,10 +3,30 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/search_tree.h"
 #include "common/base/text.h"
+#include "manager/store/object_table.h"
+
+/* Shared by the changes that are overlays on it. */
+struct manifest {
+    int64_t id;
+    size_t users;
+    char *text; /* NULL while the store has it, and it is in the feed's `stored` */
+    RB_ENTRY(manifest) link;
+};
+
+static int compare_manifests(const struct manifest *left, const struct manifest *right)
+{
+    return (left->id > right->id) - (left->id < right->id);
+}
+
+RB_HEAD(manifests, manifest);
+SEARCH_TREE_FUNCTIONS(manifests, manifest, link, compare_manifests)
 
 struct entry {
     struct change change;
+    struct manifest *manifest; /* NULL if the change has its text */
+    json_t *labels;            /* NULL until they are asked for */
     size_t size;
     char strings[];
 };
@@ -27,6 +47,11 @@ struct feed {
     int64_t dropped;
     int64_t published;
 
+    struct manifests stored;
+    feed_manifest_reader *read_manifest;
+    void *reader_context;
+    struct buffer *joined; /* the last result of feed_text() */
+
     struct subscriber *subscribers;
     size_t subscriber_count;
     size_t subscriber_capacity;
@@ -37,6 +62,7 @@ struct feed *feed_create(int64_t revision)
     struct feed *feed = memory_allocate(sizeof *feed);
     feed->dropped = feed->published = revision;
     feed->limit = FEED_DEFAULT_BYTES;
+    feed->joined = memory_allocate(sizeof *feed->joined);
     return feed;
 }
 
@@ -45,10 +71,68 @@ void feed_set_limit(struct feed *feed, size_t bytes)
     feed->limit = bytes;
 }
 
+void feed_set_manifest_reader(struct feed *feed, feed_manifest_reader *read, void *context)
+{
+    feed->read_manifest = read;
+    feed->reader_context = context;
+}
+
+static struct manifest *find_manifest(const struct feed *feed, int64_t id)
+{
+    return RB_FIND(manifests, (struct manifests *)&feed->stored, &(struct manifest){.id = id});
+}
+
+static struct manifest *use_manifest(struct feed *feed, int64_t id)
+{
+    struct manifest *manifest = find_manifest(feed, id);
+    if (!manifest) {
+        manifest = memory_allocate(sizeof *manifest);
+        manifest->id = id;
+        RB_INSERT(manifests, &feed->stored, manifest);
+    }
+    manifest->users++;
+    return manifest;
+}
+
+static void drop_manifest(struct feed *feed, struct manifest *manifest)
+{
+    if (!manifest || --manifest->users > 0)
+        return;
+    if (manifest->text)
+        feed->bytes -= strlen(manifest->text);
+    else
+        RB_REMOVE(manifests, &feed->stored, manifest);
+    free(manifest->text);
+    free(manifest);
+}
+
+bool feed_needs_manifest(const struct feed *feed, int64_t id)
+{
+    return find_manifest(feed, id);
+}
+
+void feed_keep_manifest(struct feed *feed, int64_t id, const char *text)
+{
+    struct manifest *manifest = find_manifest(feed, id);
+    RB_REMOVE(manifests, &feed->stored, manifest);
+    manifest->text = text_copy(text);
+    feed->bytes += strlen(text);
+}
+
+static void drop(struct feed *feed, struct entry *entry)
+{
+    feed->bytes -= entry->size;
+    drop_manifest(feed, entry->manifest);
+    json_decref(entry->labels);
+    free(entry);
+}
+
 void feed_destroy(struct feed *feed)
 {
     for (size_t index = feed->first; index < feed->end; index++)
-        free(feed->entries[index]);
+        drop(feed, feed->entries[index]);
+    buffer_release(feed->joined);
+    free(feed->joined);
     free(feed->entries);
     free(feed->subscribers);
     free(feed);
@@ -63,30 +147,32 @@ static const char *keep(char **cursor, const char *text)
     return copy;
 }
 
+static size_t size_of(const char *text)
+{
+    return text ? strlen(text) + 1 : 0;
+}
+
 void feed_add(struct feed *feed, const struct change *change)
 {
-    size_t size = sizeof(struct entry) + strlen(change->namespace) + strlen(change->name) +
-                  change->length + (change->old_labels ? strlen(change->old_labels) : 0) +
-                  (change->old_text ? strlen(change->old_text) : 0) + 5;
+    size_t size = sizeof(struct entry) + size_of(change->namespace) + size_of(change->name) +
+                  change->length + 1 + size_of(change->overlay) + size_of(change->labels) +
+                  size_of(change->old_labels) + size_of(change->old_text);
     struct entry *entry = memory_resize(NULL, 1, size);
-    entry->change = *change;
-    entry->size = size;
+    *entry = (struct entry){.change = *change,
+                            .manifest = change->overlay ? use_manifest(feed, change->id) : NULL,
+                            .size = size};
     char *cursor = entry->strings;
     entry->change.namespace = keep(&cursor, change->namespace);
     entry->change.name = keep(&cursor, change->name);
     entry->change.text = keep(&cursor, change->text);
+    entry->change.overlay = keep(&cursor, change->overlay);
+    entry->change.labels = keep(&cursor, change->labels);
     entry->change.old_labels = keep(&cursor, change->old_labels);
     entry->change.old_text = keep(&cursor, change->old_text);
 
     feed->entries = memory_reserve(feed->entries, &feed->capacity, feed->end + 1, sizeof(void *));
     feed->entries[feed->end++] = entry;
     feed->bytes += size;
-}
-
-static void drop(struct feed *feed, struct entry *entry)
-{
-    feed->bytes -= entry->size;
-    free(entry);
 }
 
 static void trim(struct feed *feed)
@@ -100,21 +186,30 @@ static void trim(struct feed *feed)
     }
 }
 
-void feed_publish(struct feed *feed)
+static int64_t last_added(const struct feed *feed)
 {
-    int64_t latest = feed->dropped + (int64_t)(feed->end - feed->first);
-    if (latest == feed->published)
+    return feed->dropped + (int64_t)(feed->end - feed->first);
+}
+
+void feed_publish_through(struct feed *feed, int64_t revision)
+{
+    if (revision <= feed->published)
         return;
     /* Trimming first keeps this whole batch for the readers that had caught up. */
     trim(feed);
-    feed->published = latest;
+    feed->published = revision;
     for (size_t index = 0; index < feed->subscriber_count; index++)
         feed->subscribers[index].callback(feed->subscribers[index].context);
 }
 
-void feed_discard_unpublished(struct feed *feed)
+void feed_publish(struct feed *feed)
 {
-    while (feed->end > feed->first + (size_t)(feed->published - feed->dropped))
+    feed_publish_through(feed, last_added(feed));
+}
+
+void feed_discard_after(struct feed *feed, int64_t revision)
+{
+    while (last_added(feed) > revision)
         drop(feed, feed->entries[--feed->end]);
 }
 
@@ -133,6 +228,33 @@ const struct change *feed_next(const struct feed *feed, int64_t revision)
     if (revision >= feed->published || revision < feed->dropped)
         return NULL;
     return &feed->entries[feed->first + (size_t)(revision - feed->dropped)]->change;
+}
+
+const char *feed_text(const struct feed *feed, const struct change *change, size_t *length,
+                      struct error *error)
+{
+    const struct manifest *manifest = ((const struct entry *)change)->manifest;
+    *length = change->length;
+    if (!manifest)
+        return change->text;
+    SCOPED(buffer_release) struct buffer stored = {0};
+    if (!manifest->text &&
+        feed->read_manifest(feed->reader_context, manifest->id, &stored, error) < 0)
+        return NULL;
+    const char *base = manifest->text ? manifest->text : buffer_text(&stored);
+    buffer_truncate(feed->joined, 0);
+    if (object_table_join(change->id, base, strlen(base), change->overlay, feed->joined, error) < 0)
+        return NULL;
+    *length = feed->joined->length;
+    return feed->joined->bytes;
+}
+
+const json_t *feed_labels(const struct change *change)
+{
+    struct entry *entry = (struct entry *)change;
+    if (!entry->labels && change->labels)
+        entry->labels = tree_parse_stored(change->labels, strlen(change->labels));
+    return entry->labels;
 }
 
 void feed_subscribe(struct feed *feed, void (*callback)(void *context), void *context)

@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/crypto.h"
 #include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/objects/event.h"
 #include "manager/objects/internal.h"
 #include "manager/store/object_table.h"
@@ -28,12 +29,30 @@ const char *object_namespace(const json_t *body)
 static void follow_commit(void *context, const struct error *failure)
 {
     struct objects *objects = context;
-    if (failure) {
-        feed_discard_unpublished(objects->feed);
-        objects->next_expiry = 0;
-    } else {
-        feed_publish(objects->feed);
-    }
+    if (!failure)
+        return;
+    feed_discard_after(objects->feed, store_revision(objects->store));
+    objects->next_expiry = 0;
+}
+
+static void publish(void *context, const struct error *failure)
+{
+    (void)failure;
+    struct objects *objects = context;
+    feed_publish_through(objects->feed, store_revision(objects->store));
+}
+
+static bool append_row(void *text, const struct object_row *row)
+{
+    buffer_append(text, row->text, row->length);
+    return false;
+}
+
+static int read_manifest(void *context, int64_t id, struct buffer *text, struct error *error)
+{
+    struct objects *objects = context;
+    return object_table_scan(objects->store, &(struct object_filter){.id = id}, append_row, text,
+                             error);
 }
 
 static int add_default_namespace(struct objects *objects, struct error *error)
@@ -54,7 +73,9 @@ struct objects *objects_create(struct store *store, struct error *error)
     objects->store = store;
     objects->retention = (struct retention){CLOCK_NEVER, CLOCK_NEVER, FEED_DEFAULT_BYTES};
     objects->feed = feed_create(store_revision(store));
+    feed_set_manifest_reader(objects->feed, read_manifest, objects);
     store_on_commit(store, follow_commit, objects);
+    store_on_durable(store, publish, objects);
     if (store_revision(store) == 0 && add_default_namespace(objects, error) < 0) {
         objects_destroy(objects);
         return NULL;
@@ -221,25 +242,45 @@ static int insert_row(struct objects *objects, const struct object *object,
     return object_table_insert(objects->store, &row, error);
 }
 
-int objects_record(struct objects *objects, enum change_type type, struct object *object,
-                   const json_t *old, struct error *error)
+/* Gives the object the next resourceVersion, and begins its change. The caller frees `*labels`. */
+static struct change begin_change(struct objects *objects, enum change_type type,
+                                  const struct object *object, char **labels)
 {
     int64_t revision = store_next_revision(objects->store);
     tree_set(object->body, json_sprintf("%lld", (long long)revision), "metadata",
              "resourceVersion");
+    const json_t *present = tree_get(object->body, "metadata", "labels");
+    *labels = present ? tree_dump(present) : NULL;
+    return (struct change){.revision = revision,
+                           .type = type,
+                           .resource = object->resource,
+                           .namespace = object_namespace(object->body),
+                           .name = object_name(object->body),
+                           .id = type == CHANGE_ADDED ? revision : object->id,
+                           .labels = *labels};
+}
+
+int objects_record(struct objects *objects, enum change_type type, struct object *object,
+                   const json_t *old, struct error *error)
+{
+    SCOPED_FREE char *new_labels = NULL;
+    struct change change = begin_change(objects, type, object, &new_labels);
     SCOPED_FREE char *text = tree_dump(object->body);
+    if (feed_needs_manifest(objects->feed, change.id)) {
+        SCOPED(buffer_release) struct buffer replaced = {0};
+        if (type == CHANGE_MODIFIED && read_manifest(objects, change.id, &replaced, error) < 0) {
+            store_abandon(objects->store, error);
+            return -1;
+        }
+        feed_keep_manifest(objects->feed, change.id, replaced.bytes ? replaced.bytes : text);
+    }
     const json_t *labels = tree_get(old, "metadata", "labels");
     SCOPED_FREE char *old_labels = NULL;
     if (old && !tree_equal(labels, tree_get(object->body, "metadata", "labels")))
         old_labels = labels ? tree_dump(labels) : text_copy("{}");
-    struct change change = {.revision = revision,
-                            .type = type,
-                            .resource = object->resource,
-                            .namespace = object_namespace(object->body),
-                            .name = object_name(object->body),
-                            .text = text,
-                            .length = strlen(text),
-                            .old_labels = old_labels};
+    change.text = text;
+    change.length = strlen(text);
+    change.old_labels = old_labels;
     feed_add(objects->feed, &change);
 
     if (type == CHANGE_MODIFIED)
@@ -252,13 +293,48 @@ int objects_record(struct objects *objects, enum change_type type, struct object
                                    error);
     if (type == CHANGE_DELETED)
         return object_table_delete(objects->store, object->id, error);
-    object->id = revision;
+    object->id = change.id;
     return insert_row(objects, object, &change, error);
 }
 
 int objects_put(struct objects *objects, struct object *object, struct error *error)
 {
     return objects_record(objects, CHANGE_MODIFIED, object, NULL, error);
+}
+
+/* It sets every field that the manager owns, so it does not depend on the overlays before it. */
+static json_t *make_overlay(const struct object *origin)
+{
+    static const char *const owned[] = {ANNOTATION_STATE,       ANNOTATION_MESSAGE,
+                                        ANNOTATION_CLUSTER,     ANNOTATION_STALE_SINCE,
+                                        ANNOTATION_FINISHED_AT, ANNOTATION_AWAITED_CLUSTER};
+    const json_t *metadata = tree_get(origin->body, "metadata");
+    json_t *overlay = json_object();
+    tree_set(overlay, json_incref(tree_get(metadata, "resourceVersion")), "metadata",
+             "resourceVersion");
+    json_t *annotations = tree_ensure(overlay, "metadata", "annotations");
+    for (size_t index = 0; index < COUNT_OF(owned); index++) {
+        json_t *value = tree_get(metadata, "annotations", owned[index]);
+        json_object_set_nocheck(annotations, owned[index], value ? value : json_null());
+    }
+    const struct adapter *adapter = origin->resource->adapter;
+    adapter_set_suspended(adapter, overlay, adapter_is_suspended(adapter, origin->body));
+    json_t *status = tree_get(origin->body, "status");
+    json_object_set_nocheck(overlay, "status", status ? status : json_null());
+    return overlay;
+}
+
+int objects_put_state(struct objects *objects, const struct object *origin, enum job_state state,
+                      const char *cluster, struct error *error)
+{
+    SCOPED_FREE char *labels = NULL;
+    struct change change = begin_change(objects, CHANGE_MODIFIED, origin, &labels);
+    json_auto_t *overlay = make_overlay(origin);
+    SCOPED_FREE char *text = tree_dump(overlay);
+    change.overlay = text;
+    feed_add(objects->feed, &change);
+    return object_table_set_state(
+        objects->store, &(struct origin_state_row){origin->id, state, cluster, text}, error);
 }
 
 int objects_add_event(struct objects *objects, const json_t *about, const char *type,

@@ -30,6 +30,12 @@ json_t *objects_list(struct objects *objects, const struct resource *resource,
  * checked, and the hook does not hear of it. */
 int objects_put(struct objects *objects, struct object *object, struct error *error);
 
+/* The same for a job, of which it stores only the status, `suspend` and the annotations that the
+ * manager owns, and so leaves the manifest as it was written. The body may be an outline; see
+ * adapter_outline(). `cluster` may be NULL. */
+int objects_put_state(struct objects *objects, const struct object *origin, enum job_state state,
+                      const char *cluster, struct error *error);
+
 /* `type` is "Normal" or "Warning". The Event expires by itself. */
 int objects_add_event(struct objects *objects, const json_t *about, const char *type,
                       const char *reason, const char *message, struct error *error);

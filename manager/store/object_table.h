@@ -1,7 +1,9 @@
 /* API objects as text, which for Secrets is encrypted on the way in and decrypted on the way out.
- * Only manager/objects uses this. */
+ * A job comes out with its state laid over its manifest. Only manager/objects uses this. */
 #pragma once
 
+#include "common/base/buffer.h"
+#include "common/model/job_state.h"
 #include "manager/store/store.h"
 
 /* When visited, valid during the visit only, and without `subject` and `ended_at`. */
@@ -37,9 +39,23 @@ int object_table_scan(struct store *store, const struct object_filter *filter,
                       struct error *error);
 
 int object_table_insert(struct store *store, const struct object_row *row, struct error *error);
-/* Replaces the text of the row with that ID. */
+/* Replaces the text of the row with that ID, and any overlay on it. */
 int object_table_update(struct store *store, const struct object_row *row, struct error *error);
 int object_table_delete(struct store *store, int64_t id, struct error *error);
+
+/* What the manager says of a job, stored beside its manifest. */
+struct origin_state_row {
+    int64_t id;
+    enum job_state state;
+    const char *cluster; /* may be NULL */
+    const char *overlay; /* a merge patch, but for its status, which is whole */
+};
+
+int object_table_set_state(struct store *store, const struct origin_state_row *row,
+                           struct error *error);
+/* Appends a job's manifest with an overlay laid over it. */
+int object_table_join(int64_t id, const char *manifest, size_t length, const char *overlay,
+                      struct buffer *joined, struct error *error);
 
 int object_table_set_expiry(struct store *store, int64_t id, int64_t expires_at,
                             struct error *error);

@@ -21,7 +21,7 @@ static void only_published_changes_are_seen(void **state)
     assert_null(feed_next(feed, 10));
     feed_publish(feed);
     add(feed, 12, "rolled back");
-    feed_discard_unpublished(feed);
+    feed_discard_after(feed, 11);
     add(feed, 12, "second");
     feed_publish(feed);
     assert_string_equal(feed_next(feed, 10)->text, "kept");
