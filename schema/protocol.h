@@ -13,6 +13,8 @@
  * larger than the second, so that every request stays under the manager's limit of 3 MiB. */
 #define PROTOCOL_BATCH_BYTES (1024 * 1024)
 #define PROTOCOL_ITEM_BYTES (1920 * 1024)
+/* No report has more briefs than this. */
+#define PROTOCOL_BRIEF_ITEMS 2000
 
 /* All the copies in one run order; and the names of one kind in a cluster's `objects`. */
 #define PROTOCOL_COPIES_BYTES (8 * 1024 * 1024)

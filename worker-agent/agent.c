@@ -7,11 +7,13 @@
 #include "common/base/clock.h"
 #include "common/base/crypto.h"
 #include "common/base/log.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "common/kube/kube_client.h"
 #include "schema/protocol.h"
 #include "worker-agent/log_forwarder.h"
+#include "worker-agent/order_stream.h"
 #include "worker-agent/reporter.h"
 
 enum {
@@ -23,10 +25,12 @@ enum {
 /* All that is thrown away when a connection fails. */
 struct session {
     struct kube_client *client; /* NULL between connections */
-    struct kube_call *call;     /* the request for a session, and then its order stream */
+    struct kube_call *call;     /* the request for a session */
+    struct order_stream *orders;
     char *identity;
     char *path;
     struct log_forwarder *logs;
+    bool takes_briefs;
     bool synced;
 };
 
@@ -40,18 +44,25 @@ struct agent {
     struct session session;
     struct timer *connect_timer;
     int64_t retry_delay;
-    json_t *complaints; /* what has been logged since the last good session */
+    struct map *complaints; /* a set: what has been logged since the last good session */
 };
 
 static void close_session(struct agent *agent)
 {
     reporter_close(agent->reporter);
     log_forwarder_destroy(agent->session.logs);
+    order_stream_destroy(agent->session.orders);
     kube_call_cancel(agent->session.call);
     kube_client_destroy(agent->session.client);
     free(agent->session.identity);
     free(agent->session.path);
     agent->session = (struct session){0};
+}
+
+static void forget_complaints(struct agent *agent)
+{
+    map_destroy(agent->complaints, NULL);
+    agent->complaints = map_create();
 }
 
 /* Numbers are left out of the comparison, since a message may say how long something took. */
@@ -61,11 +72,11 @@ static bool is_new_complaint(struct agent *agent, const char *message)
     for (const char *next = message; *next; next++)
         if (isalpha((unsigned char)*next))
             buffer_append(&gist, next, 1);
-    if (json_object_get(agent->complaints, buffer_text(&gist)))
+    if (map_get(agent->complaints, buffer_text(&gist)))
         return false;
-    if (json_object_size(agent->complaints) > 100)
-        json_object_clear(agent->complaints);
-    json_object_set_new(agent->complaints, buffer_text(&gist), json_true());
+    if (map_size(agent->complaints) > 100)
+        forget_complaints(agent);
+    map_put(agent->complaints, buffer_text(&gist), agent);
     return true;
 }
 
@@ -91,7 +102,7 @@ static void on_synced(void *context)
     struct agent *agent = context;
     agent->session.synced = true;
     agent->retry_delay = FIRST_RETRY_MS;
-    json_object_clear(agent->complaints);
+    forget_complaints(agent);
     log_info("connected to %s as cluster %s", kube_client_config(agent->session.client)->server,
              agent->cluster);
 }
@@ -123,53 +134,59 @@ static void learn_kinds(struct agent *agent, const json_t *definitions, bool ope
         reporter_note_cluster(agent->reporter);
 }
 
-static void on_order(void *context, json_t *order)
+static void pass_to_backend(struct agent *agent, const struct order *order,
+                            void (*carry_out)(struct backend *, const struct order *))
+{
+    const struct order_subject *subject = &order->subject;
+    if (!*subject->id)
+        return;
+    log_debug("order: %s %s/%s, attempt %s", order_type_name(order->type), subject->namespace,
+              subject->name, subject->id);
+    reporter_note_order(agent->reporter, order);
+    carry_out(agent->backend, order);
+}
+
+static void on_order(void *context, const json_t *message)
 {
     struct agent *agent = context;
     const struct backend_operations *operations = agent->backend->operations;
-    const char *type = tree_string(order, "type");
-    const char *id = tree_string(order, "id");
-    void (*carry_out)(struct backend *, const json_t *) = NULL;
-    if (text_equal(type, "run"))
-        carry_out = operations->run;
-    else if (text_equal(type, "stop"))
-        carry_out = operations->stop;
-    else if (text_equal(type, "remove"))
-        carry_out = operations->remove;
-    else if (text_equal(type, "kinds"))
-        learn_kinds(agent, tree_get(order, "kinds"), false);
-    else if (text_equal(type, "log"))
-        log_forwarder_start(agent->session.logs, order);
-    else if (text_equal(type, "cancelLog"))
-        log_forwarder_cancel(agent->session.logs, order);
-    if (!carry_out || text_is_empty(id))
+    if (text_equal(tree_string(message, "type"), "kinds"))
+        learn_kinds(agent, tree_get(message, "kinds"), false);
+    struct order order;
+    SCOPED(placement_release) struct placement placement = {0};
+    if (!order_decode(message, &order, &placement))
         return;
-    log_debug("order: %s %s/%s, attempt %s", type, tree_string(order, "namespace"),
-              tree_string(order, "name"), id);
-    reporter_note_order(agent->reporter, id, text_equal(type, "remove"));
-    carry_out(agent->backend, order);
+    switch (order.type) {
+    case ORDER_TYPE_RUN:
+        pass_to_backend(agent, &order, operations->run);
+        break;
+    case ORDER_TYPE_STOP:
+        pass_to_backend(agent, &order, operations->stop);
+        break;
+    case ORDER_TYPE_REMOVE:
+        pass_to_backend(agent, &order, operations->remove);
+        break;
+    case ORDER_TYPE_LOG:
+        log_forwarder_start(agent->session.logs, &order);
+        break;
+    case ORDER_TYPE_CANCEL_LOG:
+        log_forwarder_cancel(agent->session.logs, &order);
+        break;
+    }
 }
 
 static void on_orders_opened(void *context)
 {
     struct agent *agent = context;
-    reporter_open(agent->reporter, agent->session.client, agent->session.path);
+    const struct session *session = &agent->session;
+    reporter_open(agent->reporter, session->client, session->path, session->takes_briefs);
 }
 
-static void fail_session(struct agent *agent, const char *why)
+static void fail_session(void *context, const char *why)
 {
     struct error error;
     error_set(&error, ERROR_UNAVAILABLE, "%s", why);
-    on_failure(agent, &error);
-}
-
-static void on_orders_ended(void *context, const struct kube_reply *reply,
-                            const struct error *failure)
-{
-    (void)reply;
-    struct agent *agent = context;
-    agent->session.call = NULL;
-    fail_session(agent, failure ? failure->message : "the manager ended the session");
+    on_failure(context, &error);
 }
 
 static void on_session_reply(void *context, const struct kube_reply *reply,
@@ -194,15 +211,10 @@ static void on_session_reply(void *context, const struct kube_reply *reply,
     kube_path_segment(&path, id);
     session->path = buffer_take(&path);
     session->logs = log_forwarder_create(agent->backend, session->client, session->path);
-
-    SCOPED_FREE char *orders = text_format("%s/orders", session->path);
-    struct kube_request request = {.path = orders,
-                                   .idle_timeout = PROTOCOL_SILENCE_MS,
-                                   .context = agent,
-                                   .opened = on_orders_opened,
-                                   .record = on_order,
-                                   .done = on_orders_ended};
-    session->call = kube_call_start(session->client, &request);
+    session->takes_briefs = tree_is_true(reply->object, "briefs");
+    session->orders = order_stream_open(
+        session->client, session->path,
+        (struct order_stream_callbacks){agent, on_orders_opened, on_order, fail_session});
 }
 
 static struct kube_client *load_client(const struct agent *agent, struct error *error)
@@ -272,7 +284,7 @@ struct agent *agent_start(struct event_base *loop, const char *kubeconfig, struc
                             .kubeconfig = text_copy(kubeconfig),
                             .connect_timer = timer_new(loop, open_session, agent),
                             .retry_delay = FIRST_RETRY_MS,
-                            .complaints = json_object()};
+                            .complaints = map_create()};
     crypto_random_hex(agent->instance, sizeof agent->instance);
     backend->listener =
         (struct backend_listener){agent, on_cluster_changed, on_node_changed, on_attempt_changed};
@@ -295,7 +307,7 @@ void agent_stop(struct agent *agent)
     agent->backend->operations->destroy(agent->backend);
     reporter_destroy(agent->reporter);
     timer_destroy(agent->connect_timer);
-    json_decref(agent->complaints);
+    map_destroy(agent->complaints, NULL);
     free(agent->kubeconfig);
     free(agent->cluster);
     free(agent);

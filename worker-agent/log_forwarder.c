@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -10,29 +9,23 @@
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "schema/protocol.h"
-#include "worker-agent/backend/open_files.h"
-
-enum {
-    FOLLOWER_LIMIT = 1024,
-    /* Room for logs that are only read to their end, such as those that the manager keeps. */
-    TRANSFER_LIMIT = FOLLOWER_LIMIT + FOLLOWER_LIMIT / 4,
-    /* A transfer takes two files, its source and its connection. As many are left for jobs. */
-    FILES_PER_TRANSFER = 4
-};
+#include "worker-agent/log_shares.h"
 
 struct log_forwarder {
     struct backend *backend;
-    struct kube_client *client;
+    struct kube_client *session_client;
+    struct kube_client *client; /* NULL until the first log */
     char *session_path;
     struct map *transfers; /* by the log's ID */
     /* Saying no takes a connection too, so refusals go one at a time. */
-    json_t *refusals; /* those that wait: the reason, by the log's ID */
+    struct map *refusals; /* those that wait: the reason, by the log's ID */
     struct transfer *refusing;
 };
 
 struct transfer {
     struct log_forwarder *forwarder;
     char *id;
+    struct log_share *share;    /* NULL for a refusal */
     struct backend_log *source; /* NULL once closed, or if it never opened */
     bool paused;
     bool ended;
@@ -54,6 +47,7 @@ static void transfer_destroy(void *value)
     struct transfer *transfer = value;
     close_source(transfer);
     kube_call_cancel(transfer->call);
+    log_share_give_back(transfer->share);
     timer_destroy(transfer->timer);
     buffer_release(&transfer->unsent);
     free(transfer->failure);
@@ -139,13 +133,6 @@ static void send_next(void *context)
     }
 }
 
-static size_t affordable_transfers(bool following)
-{
-    size_t files = open_files_raise((size_t)TRANSFER_LIMIT * FILES_PER_TRANSFER);
-    size_t transfers = MIN(files / FILES_PER_TRANSFER, TRANSFER_LIMIT);
-    return following ? transfers * FOLLOWER_LIMIT / TRANSFER_LIMIT : transfers;
-}
-
 static struct transfer *add_transfer(struct log_forwarder *forwarder, const char *id)
 {
     struct transfer *transfer = memory_allocate(sizeof *transfer);
@@ -158,19 +145,20 @@ static struct transfer *add_transfer(struct log_forwarder *forwarder, const char
 
 static void refuse_next(struct log_forwarder *forwarder)
 {
-    const char *id = tree_first_key(forwarder->refusals);
-    if (!id || forwarder->refusing)
+    struct map_cursor first = map_begin(forwarder->refusals);
+    const char *reason = map_next(&first);
+    if (!reason || forwarder->refusing)
         return;
     struct error error;
-    error_set(&error, ERROR_THROTTLED, "%s", tree_string(forwarder->refusals, id));
-    forwarder->refusing = add_transfer(forwarder, id);
+    error_set(&error, ERROR_THROTTLED, "%s", reason);
+    forwarder->refusing = add_transfer(forwarder, first.key);
     on_end(forwarder->refusing, &error);
-    json_object_del(forwarder->refusals, forwarder->refusing->id);
+    free(map_remove(forwarder->refusals, forwarder->refusing->id));
 }
 
 static void end_transfer(struct log_forwarder *forwarder, const char *id)
 {
-    json_object_del(forwarder->refusals, id);
+    free(map_remove(forwarder->refusals, id));
     struct transfer *transfer = map_remove(forwarder->transfers, id);
     if (transfer == forwarder->refusing)
         forwarder->refusing = NULL;
@@ -179,20 +167,33 @@ static void end_transfer(struct log_forwarder *forwarder, const char *id)
     refuse_next(forwarder);
 }
 
-void log_forwarder_start(struct log_forwarder *forwarder, const json_t *order)
+static int ensure_client(struct log_forwarder *forwarder, struct error *error)
 {
-    const char *id = tree_string(order, "log");
-    if (text_is_empty(id) || map_get(forwarder->transfers, id) || tree_get(forwarder->refusals, id))
+    if (!forwarder->client)
+        forwarder->client =
+            kube_client_create(kube_client_loop(forwarder->session_client),
+                               kube_client_config(forwarder->session_client), error);
+    return forwarder->client ? 0 : -1;
+}
+
+void log_forwarder_start(struct log_forwarder *forwarder, const struct order *order)
+{
+    const char *id = order->log.id;
+    if (text_is_empty(id) || map_get(forwarder->transfers, id) || map_get(forwarder->refusals, id))
         return;
-    size_t limit = affordable_transfers(tree_is_true(order, "follow"));
-    if (map_size(forwarder->transfers) >= limit) {
-        tree_set(forwarder->refusals, json_sprintf("the worker is already sending %zu logs", limit),
-                 id);
+    struct error error;
+    if (ensure_client(forwarder, &error) < 0) {
+        log_warning("sending a log: %s", error.message);
+        return;
+    }
+    struct log_share *share = log_share_take(order->subject.namespace, order->log.follow, &error);
+    if (!share) {
+        map_put(forwarder->refusals, id, text_copy(error.message));
         refuse_next(forwarder);
         return;
     }
     struct transfer *transfer = add_transfer(forwarder, id);
-    struct error error;
+    transfer->share = share;
     struct backend_log_reader reader = {transfer, on_bytes, on_end};
     transfer->source =
         forwarder->backend->operations->open_log(forwarder->backend, order, reader, &error);
@@ -200,9 +201,9 @@ void log_forwarder_start(struct log_forwarder *forwarder, const json_t *order)
         on_end(transfer, &error);
 }
 
-void log_forwarder_cancel(struct log_forwarder *forwarder, const json_t *order)
+void log_forwarder_cancel(struct log_forwarder *forwarder, const struct order *order)
 {
-    end_transfer(forwarder, tree_string(order, "log"));
+    end_transfer(forwarder, order->log.id);
 }
 
 struct log_forwarder *log_forwarder_create(struct backend *backend, struct kube_client *client,
@@ -210,10 +211,10 @@ struct log_forwarder *log_forwarder_create(struct backend *backend, struct kube_
 {
     struct log_forwarder *forwarder = memory_allocate(sizeof *forwarder);
     *forwarder = (struct log_forwarder){.backend = backend,
-                                        .client = client,
+                                        .session_client = client,
                                         .session_path = text_copy(session_path),
                                         .transfers = map_create(),
-                                        .refusals = json_object()};
+                                        .refusals = map_create()};
     return forwarder;
 }
 
@@ -222,7 +223,8 @@ void log_forwarder_destroy(struct log_forwarder *forwarder)
     if (!forwarder)
         return;
     map_destroy(forwarder->transfers, transfer_destroy);
-    json_decref(forwarder->refusals);
+    map_destroy(forwarder->refusals, free);
+    kube_client_destroy(forwarder->client);
     free(forwarder->session_path);
     free(forwarder);
 }

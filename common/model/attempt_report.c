@@ -62,6 +62,15 @@ struct report_origin report_origin_decode(const json_t *encoded)
                                   .placement = member_filled_text(encoded, "placement")};
 }
 
+void report_tail_release(struct report_tail *tail)
+{
+    free(tail->pod);
+    free(tail->pod_set);
+    free(tail->container);
+    buffer_release(&tail->text);
+    *tail = (struct report_tail){0};
+}
+
 void attempt_report_release(struct attempt_report *report)
 {
     free(report->id);
@@ -72,13 +81,8 @@ void attempt_report_release(struct attempt_report *report)
     pod_list_release(&report->pods);
     pod_counts_release(&report->pod_counts);
     worker_warnings_release(&report->warnings);
-    for (size_t index = 0; index < report->tail_count; index++) {
-        struct report_tail *tail = &report->tails[index];
-        free(tail->pod);
-        free(tail->pod_set);
-        free(tail->container);
-        buffer_release(&tail->text);
-    }
+    for (size_t index = 0; index < report->tail_count; index++)
+        report_tail_release(&report->tails[index]);
     free(report->tails);
     *report = (struct attempt_report){0};
 }

@@ -45,6 +45,8 @@ struct report_tail {
     struct buffer text; /* timestamped lines */
 };
 
+void report_tail_release(struct report_tail *tail);
+
 struct attempt_report {
     char *id;
     bool has_origin;

@@ -20,7 +20,7 @@ static void ignore_end(void *context, const struct error *failure)
     (void)context, (void)failure;
 }
 
-static void read_log(struct event_base *loop, struct backend *backend, const json_t *order)
+static void read_log(struct event_base *loop, struct backend *backend, const struct order *order)
 {
     struct error error;
     struct backend_log_reader reader = {.write = ignore_bytes, .end = ignore_end};
@@ -30,22 +30,25 @@ static void read_log(struct event_base *loop, struct backend *backend, const jso
         backend->operations->close_log(log);
 }
 
-static void obey(struct backend *backend, const json_t *order)
+static void obey(struct backend *backend, const struct order *order)
 {
-    const char *type = tree_string(order, "type");
-    const char *id = tree_string(order, "id");
-    if (text_equal(type, "run"))
+    const char *id = order->subject.id;
+    if (order->type == ORDER_TYPE_RUN)
         backend->operations->run(backend, order);
-    else if (text_equal(type, "stop"))
+    else if (order->type == ORDER_TYPE_STOP)
         backend->operations->stop(backend, order);
-    else if (text_equal(type, "remove"))
+    else if (order->type == ORDER_TYPE_REMOVE)
         backend->operations->remove(backend, order);
     else
         return;
-    json_auto_t *report = backend->operations->attempt(backend, id, true);
-    REQUIRE(text_equal(tree_string(report, "id"), id), "every order is answered");
-    REQUIRE(text_equal(type, "run") || tree_is_true(report, "quiet"), tree_dump(report));
-    if (text_equal(type, "remove"))
+    SCOPED(attempt_report_release) struct attempt_report report = {0};
+    REQUIRE(backend->operations->attempt(backend, id, true, &report) && text_equal(report.id, id),
+            "every order is answered");
+    json_auto_t *sent = attempt_report_encode(&report);
+    REQUIRE(order->type == ORDER_TYPE_RUN || report.quiet, tree_dump(sent));
+    SCOPED(attempt_report_release) struct attempt_report received = attempt_report_decode(sent);
+    REQUIRE(received.pods.count == report.pods.count, "the manager reads every pod");
+    if (order->type == ORDER_TYPE_REMOVE)
         backend->operations->forget(backend, id);
 }
 
@@ -61,11 +64,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(backend, error.message);
     backend->listener =
         (struct backend_listener){.node_changed = ignore_name, .attempt_changed = ignore_name};
-    TREE_EACH_ITEM (order, orders) {
-        if (text_equal(tree_string(order, "type"), "log"))
-            read_log(loop, backend, order);
+    TREE_EACH_ITEM (message, orders) {
+        struct order order;
+        SCOPED(placement_release) struct placement placement = {0};
+        if (!order_decode(message, &order, &placement))
+            continue;
+        if (order.type == ORDER_TYPE_LOG)
+            read_log(loop, backend, &order);
         else
-            obey(backend, order);
+            obey(backend, &order);
     }
     backend->operations->announce(backend);
     backend->operations->destroy(backend);

@@ -1,12 +1,13 @@
-/* What the agent asks of a cluster, and how the cluster answers. Orders, nodes and attempt reports
- * have the forms in schema/agent-protocol.md.
+/* What the agent asks of a cluster, and how the cluster answers.
  *
- * A backend owns the state, and tells its listener only what changed. The agent reads the state
- * when it is ready to send, so changes coalesce and nothing is held twice. No call blocks. */
+ * A backend owns the state, and tells its listener what changed. The agent reads the state when it
+ * is ready to send, so changes coalesce and nothing is held twice. It takes what it has not been
+ * told of to be as it was, also from one session to the next. No call blocks. */
 #pragma once
 
 #include "common/base/error.h"
-#include "common/document/tree.h"
+#include "common/model/order.h"
+#include "common/model/report.h"
 
 struct backend;
 struct backend_log;
@@ -17,6 +18,7 @@ struct backend_listener {
     void *context;
     /* The result of `describe` or `identity` has changed. */
     void (*cluster_changed)(void *context);
+    /* These two are also for one that has come or gone. */
     void (*node_changed)(void *context, const char *name);
     void (*attempt_changed)(void *context, const char *id);
 };
@@ -33,28 +35,31 @@ struct backend_log_reader {
 struct backend_operations {
     /* Stable for the life of the cluster. NULL until the backend has seen the whole cluster. */
     const char *(*identity)(struct backend *backend);
-    /* Calls node_changed and attempt_changed for all that exists, for a new session. */
+    /* Calls node_changed and attempt_changed for all that exists, before the first session. */
     void (*announce)(struct backend *backend);
 
     /* Optional. The manager has said which kinds there are, and they have been registered. If
      * `must_look_again`, identity() is NULL until the backend has seen their mirrors too. */
     void (*follow_kinds)(struct backend *backend, bool must_look_again);
 
-    /* The present state, as new references. NULL for a node or attempt that is not known.
-     * `with_origin` asks for the attempt's `origin` member. */
-    json_t *(*describe)(struct backend *backend);
-    json_t *(*node)(struct backend *backend, const char *name);
-    json_t *(*attempt)(struct backend *backend, const char *id, bool with_origin);
+    /* The present state, for the caller to release. For a node or attempt that is not known, the
+     * result is false and the report is left as it was. */
+    struct cluster_report (*describe)(struct backend *backend);
+    bool (*node)(struct backend *backend, const char *name, struct node_report *report);
+    bool (*attempt)(struct backend *backend, const char *id, bool with_origin,
+                    struct attempt_report *report);
+    /* True only if a repeat of the attempt's run order would tell the backend nothing. */
+    bool (*holds_run_order)(struct backend *backend, const char *id);
 
     /* Orders, which may be repeated, and may name an attempt that the backend has never seen. Each
      * leads to attempt_changed, as soon as there is something true to report. */
-    void (*run)(struct backend *backend, const json_t *order);
-    void (*stop)(struct backend *backend, const json_t *order);
-    void (*remove)(struct backend *backend, const json_t *order);
+    void (*run)(struct backend *backend, const struct order *order);
+    void (*stop)(struct backend *backend, const struct order *order);
+    void (*remove)(struct backend *backend, const struct order *order);
     /* The manager has stored that the attempt is absent and quiet, and will not order it run. */
     void (*forget)(struct backend *backend, const char *id);
 
-    struct backend_log *(*open_log)(struct backend *backend, const json_t *order,
+    struct backend_log *(*open_log)(struct backend *backend, const struct order *order,
                                     struct backend_log_reader reader, struct error *error);
     void (*resume_log)(struct backend_log *log);
     void (*close_log)(struct backend_log *log);

@@ -4,52 +4,54 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 
-void order_add_stamp(json_t *origin, const json_t *mirror)
+static void fill_in(char **part, const json_t *marks, const char *key)
+{
+    if (!*part)
+        *part = text_copy(json_string_value(tree_get(marks, key)));
+}
+
+void order_add_stamp(struct report_origin *origin, const json_t *mirror)
 {
     const json_t *labels = tree_get(mirror, "metadata", "labels");
     const json_t *annotations = tree_get(mirror, "metadata", "annotations");
-    const struct {
-        const char *member;
-        json_t *value;
-    } parts[] = {{"uid", tree_get(labels, LABEL_ORIGIN_UID)},
-                 {"manager", tree_get(labels, LABEL_MANAGER)},
-                 {"placement", tree_get(annotations, ANNOTATION_PLACEMENT)}};
-    for (size_t index = 0; index < COUNT_OF(parts); index++)
-        if (!tree_get(origin, parts[index].member))
-            tree_set(origin, json_incref(parts[index].value), parts[index].member);
+    fill_in(&origin->uid, labels, LABEL_ORIGIN_UID);
+    fill_in(&origin->manager, labels, LABEL_MANAGER);
+    fill_in(&origin->placement, annotations, ANNOTATION_PLACEMENT);
     int64_t number;
-    if (!tree_get(origin, "number") &&
+    if (!origin->number &&
         text_to_integer(tree_string(annotations, ANNOTATION_ATTEMPT_NUMBER), &number))
-        tree_set(origin, json_integer(number), "number");
+        origin->number = number;
 }
 
-json_t *order_origin(const json_t *order)
+struct report_origin order_origin(const struct order *order)
 {
-    json_t *origin = json_pack("{sO* sO* sO* sO*}", "apiVersion", tree_get(order, "apiVersion"),
-                               "kind", tree_get(order, "kind"), "namespace",
-                               tree_get(order, "namespace"), "name", tree_get(order, "name"));
-    order_add_stamp(origin, tree_get(order, "mirror"));
+    struct report_origin origin = {.api_version = text_copy(order->subject.api_version),
+                                   .kind = text_copy(order->subject.kind),
+                                   .namespace = text_copy(order->subject.namespace),
+                                   .name = text_copy(order->subject.name)};
+    order_add_stamp(&origin, order->run.mirror);
     return origin;
 }
 
-json_t *order_report_gone(const char *id, const struct error *refusal)
+struct attempt_report order_report_gone(const char *id, const struct error *refusal)
 {
-    json_t *report =
-        json_pack("{ss ss ss sb s[]}", "id", id, "mirror", refusal ? "refused" : "absent", "state",
-                  "Placed", "quiet", 1, "pods");
+    struct attempt_report report = {.id = text_copy(id),
+                                    .mirror = refusal ? PRESENCE_REFUSED : PRESENCE_ABSENT,
+                                    .state = JOB_PLACED,
+                                    .quiet = true,
+                                    .lists_all_pods = true};
     if (refusal) {
-        tree_set_string(report, error_reason(refusal->kind), "reason");
-        tree_set_string(report, refusal->message, "message");
-        tree_set(report, json_boolean(refusal->kind == ERROR_INVALID), "permanent");
+        report.reason = text_copy(error_reason(refusal->kind));
+        report.message = text_copy(refusal->message);
+        report.permanent = refusal->kind == ERROR_INVALID;
     }
     return report;
 }
 
-int64_t order_log_since(const json_t *order)
+int64_t order_log_since(const struct log_request *request)
 {
-    int64_t seconds = tree_integer(order, 0, "sinceSeconds");
-    int64_t instant = tree_integer(order, 0, "sinceTime");
+    int64_t seconds = request->since_seconds;
     if (seconds > 0)
         return seconds < clock_now() / CLOCK_SECOND ? clock_now() - seconds * CLOCK_SECOND : 0;
-    return instant > 0 ? instant : 0;
+    return request->since_time;
 }

@@ -1,7 +1,7 @@
 /* What every backend that has v1 Pods reports of one from its manifest alone. */
 #pragma once
 
-#include "common/document/tree.h"
+#include "common/model/pod_status.h"
 
-/* `name`, `podSet`, `containers` and `initContainers`, as in the agent protocol. New reference. */
-json_t *pod_spec_report(const json_t *pod);
+/* Its name, its pod set and its containers. */
+struct pod_status pod_spec_report(const json_t *pod);

@@ -14,19 +14,19 @@ enum {
     UNHURRIED_MS = 200
 };
 
-struct attempt *attempt_create(struct attempts *set, const char *id, json_t *place)
+struct attempt *attempt_create(struct attempts *set, const struct order_subject *subject)
 {
     struct attempt *attempt = memory_allocate(sizeof *attempt);
     attempt->set = set;
-    attempt->id = text_copy(id);
-    attempt->origin = place;
-    attempt->adapter = adapter_of(place);
-    attempt->namespace = tree_string(place, "namespace");
-    attempt->name = tree_string(place, "name");
+    attempt->id = text_copy(subject->id);
+    attempt->origin = order_origin(&(struct order){.subject = *subject});
+    attempt->adapter = adapter_find(subject->api_version, subject->kind);
     attempt->state = JOB_PLACED;
-    attempt->pods = pod_groups_claim(inventory_groups(set->options.inventory), id, place);
+    attempt->pods =
+        pod_groups_claim(inventory_groups(set->options.inventory), attempt->id, &attempt->origin);
     attempt->timer = timer_new(kube_client_loop(set->options.client), attempt_wake, attempt);
-    map_put(set->by_id, id, attempt);
+    map_put(set->by_id, attempt->id, attempt);
+    TAILQ_INSERT_TAIL(&set->poll.rotation, attempt, poll_link);
     return attempt;
 }
 
@@ -34,6 +34,9 @@ void attempt_destroy(struct attempt *attempt)
 {
     struct attempts *set = attempt->set;
     map_remove(set->by_id, attempt->id);
+    TAILQ_REMOVE(&set->poll.rotation, attempt, poll_link);
+    if (attempt->is_unhurried)
+        TAILQ_REMOVE(&set->unhurried, attempt, unhurried_link);
     if (attempt->queued)
         TAILQ_REMOVE(&set->queue, attempt, link);
     if (attempt->call) {
@@ -43,7 +46,7 @@ void attempt_destroy(struct attempt *attempt)
     }
     pod_groups_release(inventory_groups(set->options.inventory), attempt->id);
     timer_destroy(attempt->timer);
-    json_decref(attempt->origin);
+    report_origin_release(&attempt->origin);
     stop_logs_destroy(attempt->logs);
     claims_release(&attempt->claims);
     resumption_release(&attempt->resumption);
@@ -62,10 +65,12 @@ void attempt_destroy(struct attempt *attempt)
 
 void attempt_notify_unhurried(void *context)
 {
-    const struct attempts *set = context;
-    TREE_EACH_MEMBER (id, value, set->unhurried)
-        set->options.changed(set->options.context, id);
-    json_object_clear(set->unhurried);
+    struct attempts *set = context;
+    for (struct attempt *attempt; (attempt = TAILQ_FIRST(&set->unhurried));) {
+        TAILQ_REMOVE(&set->unhurried, attempt, unhurried_link);
+        attempt->is_unhurried = false;
+        set->options.changed(set->options.context, attempt->id);
+    }
     timer_stop(set->unhurried_timer);
 }
 
@@ -146,12 +151,12 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     bool deleting = tree_get(metadata, "deletionTimestamp") != NULL;
     if (same && is_outdated(attempt, metadata))
         return;
-    if (!same || attempt->mirror != MIRROR_ABSENT) {
+    if (!same || attempt->mirror != PRESENCE_ABSENT) {
         if (!job_state_is_finished(attempt->state)) {
             attempt->closed_at = 0;
             attempt->verified = false;
         }
-        attempt->mirror = MIRROR_PRESENT;
+        attempt->mirror = PRESENCE_PRESENT;
         attempt->call_is_stale = true;
     }
     attempt->existed = attempt->listed = true;
@@ -161,14 +166,16 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     text_replace(&attempt->version, tree_string(metadata, "resourceVersion"));
     free(TAKE(attempt->manifest));
     free(TAKE(attempt->refusal));
-    order_add_stamp(attempt->origin, mirror);
+    order_add_stamp(&attempt->origin, mirror);
     companions_read(&attempt->companions, attempt->adapter, mirror);
     leftover_read(&attempt->leftover, attempt->adapter, mirror);
     resumption_observe(&attempt->resumption, mirror);
     read_progress(attempt, mirror, deleting);
     attempt->disturbance = find_disturbance(attempt, mirror);
     if (attempt->goal == GOAL_RUN && attempt->state == JOB_PLACED && !attempt->disturbance) {
-        tree_set(attempt->set->unhurried, json_true(), attempt->id);
+        if (!attempt->is_unhurried)
+            TAILQ_INSERT_TAIL(&attempt->set->unhurried, attempt, unhurried_link);
+        attempt->is_unhurried = true;
         timer_start_within(attempt->set->unhurried_timer, UNHURRIED_MS);
     } else {
         attempt_notify(attempt);
@@ -176,7 +183,7 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     attempt_wake(attempt);
 }
 
-void attempt_close(struct attempt *attempt, enum mirror_state state)
+void attempt_close(struct attempt *attempt, enum mirror_presence state)
 {
     attempt->mirror = state;
     free(TAKE(attempt->manifest));
@@ -190,34 +197,34 @@ bool attempt_has_live_pods(const struct attempt *attempt)
 {
     const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)
-        if (pod->live)
+        if (pod_status_is_live(&pod->report))
             return true;
     return false;
 }
 
 bool attempt_has_stray_companions(const struct attempt *attempt)
 {
-    return (attempt->mirror == MIRROR_ABSENT || attempt->mirror == MIRROR_REFUSED) &&
+    return (attempt->mirror == PRESENCE_ABSENT || attempt->mirror == PRESENCE_REFUSED) &&
            attempt->goal != GOAL_NONE && companions_remain(&attempt->companions);
 }
 
-static void explain(const struct attempt *attempt, json_t *report)
+static void explain(const struct attempt *attempt, struct attempt_report *report)
 {
     const char *reason = attempt->reason, *message = attempt->message;
-    if (attempt->mirror == MIRROR_REFUSED) {
+    if (attempt->mirror == PRESENCE_REFUSED) {
         enum error_kind kind = attempt->refusal->kind;
         reason = error_reason(kind);
         message = attempt->refusal->message;
         bool denied = attempt_is_denial(attempt->refusal);
         bool invalid =
             kind == ERROR_INVALID || kind == ERROR_BAD_REQUEST || kind == ERROR_TOO_LARGE;
-        tree_set(report, json_boolean(invalid && !denied), "permanent");
-        tree_set(report, denied ? json_true() : NULL, "denied");
-        tree_set(report, attempt->claims.output_is_lost ? json_true() : NULL, "outputLost");
-    } else if (attempt->mirror == MIRROR_PRESENT && attempt->disturbance) {
+        report->permanent = invalid && !denied;
+        report->denied = denied;
+        report->output_lost = attempt->claims.output_is_lost;
+    } else if (attempt->mirror == PRESENCE_PRESENT && attempt->disturbance) {
         reason = "Disturbed";
         message = attempt->disturbance;
-        tree_set(report, json_true(), "disturbed");
+        report->disturbed = true;
     } else if (attempt->trouble && !job_state_is_finished(attempt->state)) {
         reason = "WorkerError";
         message = attempt->trouble;
@@ -225,55 +232,75 @@ static void explain(const struct attempt *attempt, json_t *report)
         reason = "MissingRight";
         message = rights_describe_lack(&attempt->rights);
     }
-    if (!text_is_empty(reason))
-        tree_set_string(report, reason, "reason");
-    if (!text_is_empty(message))
-        tree_set_string(report, message, "message");
+    report->reason = text_is_empty(reason) ? NULL : text_copy(reason);
+    report->message = text_is_empty(message) ? NULL : text_copy(message);
 }
 
 /* The successes that a mirror was given at its start make it look as if it ran. */
-static enum job_state state_to_report(const struct attempt *attempt, const json_t *pods)
+static enum job_state state_to_report(const struct attempt *attempt, const struct pod_list *pods)
 {
     if (attempt->state != JOB_RUNNING || !attempt->resumption.since)
         return attempt->state;
-    TREE_EACH_ITEM (pod, pods)
-        if (!text_equal(tree_string(pod, "phase"), "Pending"))
+    for (size_t index = 0; index < pods->count; index++)
+        if (pods->items[index].phase != POD_PENDING)
             return JOB_RUNNING;
     return JOB_PLACED;
 }
 
-static void add_progress_of_pods(const struct attempt *attempt, json_t *report)
+static void add_progress_of_pods(const struct attempt *attempt, struct attempt_report *report)
 {
-    if (attempt->mirror != MIRROR_PRESENT || attempt->state != JOB_PLACED)
+    if (attempt->mirror != PRESENCE_PRESENT || attempt->state != JOB_PLACED)
         return;
-    json_t *status = adapter_status_from_pods(attempt->adapter, tree_get(report, "status"),
-                                              tree_get(report, "pods"));
+    json_t *status = adapter_status_from_pods(attempt->adapter, report->status, &report->pods);
     if (!status)
         return;
-    tree_set(report, status, "status");
-    if (adapter_observe(attempt->adapter, report).state == JOB_RUNNING)
-        tree_set_string(report, job_state_name(JOB_RUNNING), "state");
+    json_decref(report->status);
+    report->status = status;
+    json_auto_t *mirror = json_pack("{sO}", "status", status);
+    if (adapter_observe(attempt->adapter, mirror).state == JOB_RUNNING)
+        report->state = JOB_RUNNING;
 }
 
-json_t *attempt_report(const struct attempt *attempt, bool with_origin)
+static int compare_ages(const void *left, const void *right)
 {
-    static const char *const mirror_names[] = {"unknown", "present", "absent", "refused"};
-    json_t *pods = json_array();
+    const struct pod_status *one = left, *other = right;
+    if (one->created_at != other->created_at)
+        return one->created_at < other->created_at ? -1 : 1;
+    return strcmp(one->name, other->name);
+}
+
+/* Oldest first, so that the report does not depend on the order in which this agent heard of them.
+ */
+static struct pod_list list_pods(const struct attempt *attempt)
+{
+    struct pod_list pods = {0};
     const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)
-        json_array_append_new(pods, tree_parse_stored(pod->report, strlen(pod->report)));
-    bool quiet = attempt->closed_at && attempt->verified && !attempt_has_live_pods(attempt) &&
-                 !attempt_has_stray_companions(attempt);
-    json_t *report = json_pack(
-        "{ss ss ss sb so}", "id", attempt->id, "mirror", mirror_names[attempt->mirror], "state",
-        job_state_name(state_to_report(attempt, pods)), "quiet", quiet, "pods", pods);
+        pod_list_add(&pods, pod_status_copy(&pod->report));
+    if (pods.count > 1)
+        qsort(pods.items, pods.count, sizeof *pods.items, compare_ages);
+    return pods;
+}
+
+struct attempt_report attempt_describe(const struct attempt *attempt, bool with_origin)
+{
+    struct attempt_report report = {.id = text_copy(attempt->id),
+                                    .mirror = attempt->mirror,
+                                    .quiet = attempt->closed_at && attempt->verified &&
+                                             !attempt_has_live_pods(attempt) &&
+                                             !attempt_has_stray_companions(attempt),
+                                    .lists_all_pods = true,
+                                    .pods = list_pods(attempt),
+                                    .has_origin = with_origin};
+    report.state = state_to_report(attempt, &report.pods);
     if (with_origin)
-        tree_set(report, json_deep_copy(attempt->origin), "origin");
+        report.origin = report_origin_copy(&attempt->origin);
     if (attempt->status)
-        tree_set(report, tree_parse_stored(attempt->status, strlen(attempt->status)), "status");
-    add_progress_of_pods(attempt, report);
-    if (quiet && attempt->logs)
-        tree_set(report, stop_logs_report(attempt->logs), "tails");
-    explain(attempt, report);
+        report.status = tree_parse_stored(attempt->status, strlen(attempt->status));
+    add_progress_of_pods(attempt, &report);
+    if (report.quiet && attempt->logs)
+        stop_logs_report(attempt->logs, &report);
+    explain(attempt, &report);
+    pod_groups_add_findings(inventory_groups(attempt->set->options.inventory), &report);
     return report;
 }

@@ -23,19 +23,11 @@ enum attempt_goal {
     GOAL_REMOVE,
 };
 
-enum mirror_state {
-    MIRROR_UNKNOWN,
-    MIRROR_PRESENT,
-    MIRROR_ABSENT,
-    MIRROR_REFUSED,
-};
-
 struct attempt {
     struct attempts *set;
     char *id;
     const struct adapter *adapter; /* NULL for a kind that this build does not know */
-    json_t *origin;
-    const char *namespace, *name; /* inside `origin` */
+    struct report_origin origin;
     struct member_list *pods;
     enum attempt_goal goal;
     bool spares_success; /* the last order was a stop with `unlessSucceeded` */
@@ -59,7 +51,7 @@ struct attempt {
 
     /* The mirror, as last seen. */
     char *uid, *version;
-    enum mirror_state mirror;
+    enum mirror_presence mirror;
     enum job_state state;
     bool stamped, deleting, listed, has_run;
     char *status; /* JSON */
@@ -85,6 +77,10 @@ struct attempt {
     int64_t backoff, not_before;
     struct timer *timer;
     TAILQ_ENTRY(attempt) link;
+
+    bool is_unhurried;
+    TAILQ_ENTRY(attempt) unhurried_link;
+    TAILQ_ENTRY(attempt) poll_link;
 };
 
 struct attempts {
@@ -93,8 +89,15 @@ struct attempts {
     int64_t started;
     TAILQ_HEAD(, attempt) queue; /* those that may have a step to take */
     struct timer *timer;
-    json_t *unhurried; /* a set of IDs; see attempt_observe() */
+    TAILQ_HEAD(, attempt) unhurried; /* see attempt_observe() */
     struct timer *unhurried_timer;
+    struct {
+        TAILQ_HEAD(, attempt) rotation; /* all, with the next to be looked at first */
+        size_t left;                    /* in this round */
+        struct timer *timer;
+        bool (*is_watched)(void *context, struct mirror_scope place);
+        void *context;
+    } poll;
     struct stop_log_reader *log_reader;
     size_t calls;
     bool paused;
@@ -102,8 +105,7 @@ struct attempts {
 
 /* attempt.c */
 
-/* `place` has apiVersion, kind, namespace and name. Takes over the reference. */
-struct attempt *attempt_create(struct attempts *set, const char *id, json_t *place);
+struct attempt *attempt_create(struct attempts *set, const struct order_subject *subject);
 void attempt_destroy(struct attempt *attempt);
 void attempt_notify(const struct attempt *attempt);
 /* Passes on the news that was in no hurry. The argument is a `struct attempts *`. */
@@ -116,11 +118,11 @@ bool attempt_is_denial(const struct error *failure);
  * merely there is told with the next other news, such as its first pod, or after a moment. */
 void attempt_observe(struct attempt *attempt, const json_t *mirror);
 /* Records that there is no mirror, and that there will be none. */
-void attempt_close(struct attempt *attempt, enum mirror_state state);
+void attempt_close(struct attempt *attempt, enum mirror_presence state);
 bool attempt_has_live_pods(const struct attempt *attempt);
 /* The mirror is gone, or never came, and its companions are not yet. */
 bool attempt_has_stray_companions(const struct attempt *attempt);
-json_t *attempt_report(const struct attempt *attempt, bool with_origin);
+struct attempt_report attempt_describe(const struct attempt *attempt, bool with_origin);
 
 /* attempt_steps.c */
 

@@ -58,7 +58,7 @@ void attempt_retry_later(struct attempt *attempt, const char *action, const char
     SCOPED_FREE char *trouble = text_format("%s: %s", action, cause);
     if (text_equal(trouble, attempt->trouble))
         return;
-    log_warning("%s/%s: %s", attempt->namespace, attempt->name, trouble);
+    log_warning("%s/%s: %s", attempt->origin.namespace, attempt->origin.name, trouble);
     text_replace(&attempt->trouble, trouble);
     attempt_notify(attempt);
 }
@@ -74,5 +74,5 @@ void attempt_note_progress(struct attempt *attempt)
 void attempt_mirror_path(struct buffer *path, const struct attempt *attempt, const char *name)
 {
     const struct adapter_kind *kind = adapter_kind(attempt->adapter);
-    kube_path(path, kind->api_version, kind->plural, attempt->namespace, name);
+    kube_path(path, kind->api_version, kind->plural, attempt->origin.namespace, name);
 }

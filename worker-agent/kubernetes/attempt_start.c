@@ -57,7 +57,7 @@ static void review_answered(void *context, const struct kube_reply *reply,
         return;
     const char *lack = rights_describe_lack(&attempt->rights);
     if (lack)
-        log_warning("%s/%s: %s", attempt->namespace, attempt->name, lack);
+        log_warning("%s/%s: %s", attempt->origin.namespace, attempt->origin.name, lack);
     json_t *manifest = read_manifest(attempt);
     if (!attempt->rights.lacks_claims)
         claims_plan(&attempt->claims, attempt->adapter, manifest);
@@ -131,7 +131,8 @@ static void namesake_read(void *context, const struct kube_reply *reply,
         error_record(attempt_refuse(attempt), ERROR_CONFLICT,
                      "a %s named %s/%s exists on the worker, perhaps of a finished job, and a %s "
                      "would take it for its own",
-                     attempt->namesake->kind, attempt->namespace, attempt->name, kind);
+                     attempt->namesake->kind, attempt->origin.namespace, attempt->origin.name,
+                     kind);
 }
 
 static void copy_answered(void *context, const struct kube_reply *reply,
@@ -166,15 +167,15 @@ static void pass_on_warnings(const struct attempt *attempt, const json_t *texts)
     SCOPED(buffer_release) struct buffer message = {0};
     TREE_EACH_ITEM (text, texts)
         buffer_format(&message, "%s%s", text_index > 0 ? "; " : "", tree_as_string(text));
-    log_warning("%s/%s: the worker says: %s", attempt->namespace, attempt->name,
+    log_warning("%s/%s: the worker says: %s", attempt->origin.namespace, attempt->origin.name,
                 buffer_text(&message));
     struct worker_warning warning = {
         .reason = WORKER_WARNING_ACCEPTED, .count = 1, .last_at = clock_now()};
-    text_store(warning.kind, sizeof warning.kind, tree_string(attempt->origin, "kind"));
-    text_store(warning.name, sizeof warning.name, attempt->name);
+    text_store(warning.kind, sizeof warning.kind, attempt->origin.kind);
+    text_store(warning.name, sizeof warning.name, attempt->origin.name);
     text_store(warning.message, sizeof warning.message, buffer_text(&message));
     worker_warnings_add(pod_groups_warnings(inventory_groups(attempt->set->options.inventory),
-                                            attempt->namespace, attempt->id),
+                                            attempt->origin.namespace, attempt->id),
                         &warning);
 }
 
@@ -183,7 +184,8 @@ static void create_answered(void *context, const struct kube_reply *reply,
 {
     struct attempt *attempt = attempt_end_call(context);
     if (!failure && *tree_string(reply->object, "metadata", "uid")) {
-        log_info("created %s/%s for attempt %s", attempt->namespace, attempt->name, attempt->id);
+        log_info("created %s/%s for attempt %s", attempt->origin.namespace, attempt->origin.name,
+                 attempt->id);
         if (reply->warnings)
             pass_on_warnings(attempt, reply->warnings);
         attempt->create_confirmed = true;
@@ -208,7 +210,7 @@ void attempt_create_mirror(struct attempt *attempt)
     }
     if (attempt->namesake) {
         kube_path(&path, attempt->namesake->api_version, attempt->namesake->plural,
-                  attempt->namespace, attempt->name);
+                  attempt->origin.namespace, attempt->origin.name);
         attempt_start_call(attempt, (struct kube_request){.path = path.bytes}, namesake_read);
         return;
     }
@@ -259,7 +261,7 @@ static void resumption_answered(void *context, const struct kube_reply *reply,
 
 bool attempt_must_resume(const struct attempt *attempt)
 {
-    return attempt->goal == GOAL_RUN && attempt->mirror == MIRROR_PRESENT &&
+    return attempt->goal == GOAL_RUN && attempt->mirror == PRESENCE_PRESENT &&
            !attempt->disturbance && !job_state_is_finished(attempt->state) &&
            resumption_is_due(&attempt->resumption);
 }
@@ -267,9 +269,9 @@ bool attempt_must_resume(const struct attempt *attempt)
 void attempt_resume(struct attempt *attempt)
 {
     SCOPED(buffer_release) struct buffer path = {0};
-    const struct resumption_target target = {attempt->adapter,   attempt->id,
-                                             attempt->namespace, attempt->name,
-                                             attempt->uid,       attempt->set->options.local_queue};
+    const struct resumption_target target = {
+        attempt->adapter,     attempt->id,  attempt->origin.namespace,
+        attempt->origin.name, attempt->uid, attempt->set->options.local_queue};
     attempt_start_call(attempt, resumption_next(&attempt->resumption, &target, &path),
                        resumption_answered);
 }

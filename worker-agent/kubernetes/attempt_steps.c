@@ -12,6 +12,7 @@
 
 enum {
     CALLS_AT_ONCE = 8,
+    STEPS_PER_TURN = 1000,
     /* An operator that has not yet heard of a deletion may still be creating pods. */
     OPERATOR_LAG_MS = 1000,
     /* A finished job's status reaches its origin sooner if the check for pods does not compete. */
@@ -52,20 +53,20 @@ static void found_no_mirror(struct attempt *attempt, const json_t *holder)
         return;
     }
     if (attempt->read_at < attempt_creates_resolve_at(attempt)) {
-        attempt->mirror = MIRROR_UNKNOWN;
+        attempt->mirror = PRESENCE_UNKNOWN;
         attempt_retry_later(attempt, "cannot confirm that the job is not there",
                             "a request to create it may still take effect");
         return;
     }
     if (name_was_held)
         error_record(attempt->refusal, ERROR_ALREADY_EXISTS,
-                     "another %s named %s/%s already exists on the worker",
-                     tree_string(attempt->origin, "kind"), attempt->namespace, attempt->name);
+                     "another %s named %s/%s already exists on the worker", attempt->origin.kind,
+                     attempt->origin.namespace, attempt->origin.name);
     attempt_note_progress(attempt);
     if (attempt->refusal)
-        log_warning("%s/%s was refused: %s", attempt->namespace, attempt->name,
+        log_warning("%s/%s was refused: %s", attempt->origin.namespace, attempt->origin.name,
                     attempt->refusal->message);
-    attempt_close(attempt, attempt->refusal ? MIRROR_REFUSED : MIRROR_ABSENT);
+    attempt_close(attempt, attempt->refusal ? PRESENCE_REFUSED : PRESENCE_ABSENT);
 }
 
 /* A 404 for the whole API group, as from a server that is starting, says nothing of the object. But
@@ -73,7 +74,7 @@ static void found_no_mirror(struct attempt *attempt, const json_t *holder)
 static bool shows_absence(const struct attempt *attempt, const struct kube_reply *reply)
 {
     if (reply->code == 404 &&
-        text_equal(tree_string(reply->object, "details", "name"), attempt->name))
+        text_equal(tree_string(reply->object, "details", "name"), attempt->origin.name))
         return true;
     return (reply->code == 403 || reply->code == 404) && attempt->is_new && !attempt->existed &&
            TAILQ_EMPTY(attempt->pods);
@@ -90,13 +91,13 @@ static void read_answered(void *context, const struct kube_reply *reply,
             text_replace(&attempt->version, NULL); /* versions go back when etcd is restored */
         if (attempt->goal < GOAL_STOP)
             attempt_note_progress(attempt);
-        if (attempt->mirror == MIRROR_ABSENT)
-            attempt->mirror = MIRROR_UNKNOWN;
+        if (attempt->mirror == PRESENCE_ABSENT)
+            attempt->mirror = PRESENCE_UNKNOWN;
         attempt_observe(attempt, reply->object);
     } else if (!metadata && !shows_absence(attempt, reply)) {
         attempt->needs_read = true;
         if (reply->code == 403 || reply->code == 404)
-            attempt->mirror = MIRROR_UNKNOWN;
+            attempt->mirror = PRESENCE_UNKNOWN;
         attempt_retry_later(attempt, "cannot read the job",
                             failure ? failure->message : "the answer is not an object");
     } else if (attempt->call_is_stale) {
@@ -109,7 +110,7 @@ static void read_answered(void *context, const struct kube_reply *reply,
 static void read_mirror(struct attempt *attempt)
 {
     SCOPED(buffer_release) struct buffer path = {0};
-    attempt_mirror_path(&path, attempt, attempt->name);
+    attempt_mirror_path(&path, attempt, attempt->origin.name);
     attempt->needs_read = false;
     attempt->read_at = clock_monotonic();
     attempt_start_call(attempt, (struct kube_request){.path = path.bytes}, read_answered);
@@ -139,7 +140,8 @@ static void delete_answered(void *context, const struct kube_reply *reply,
     struct attempt *attempt = attempt_end_call(context);
     attempt->needs_read = true;
     if (!failure)
-        log_info("deleted %s/%s of attempt %s", attempt->namespace, attempt->name, attempt->id);
+        log_info("deleted %s/%s of attempt %s", attempt->origin.namespace, attempt->origin.name,
+                 attempt->id);
     else if (!is_gone_or_changed(reply))
         attempt_retry_later(attempt, "cannot delete the job", failure->message);
 }
@@ -148,7 +150,7 @@ static void delete_answered(void *context, const struct kube_reply *reply,
 static void delete_mirror(struct attempt *attempt)
 {
     SCOPED(buffer_release) struct buffer path = {0};
-    attempt_mirror_path(&path, attempt, attempt->name);
+    attempt_mirror_path(&path, attempt, attempt->origin.name);
     start_delete(attempt, path.bytes, attempt->uid, attempt->version, delete_answered);
 }
 
@@ -170,14 +172,13 @@ static void delete_next_pod(struct attempt *attempt)
 {
     const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link) {
-        if (!pod->live || pod->deleting)
+        if (!pod_status_is_live(&pod->report) || pod->deleting)
             continue;
-        if (*pod->owner_kind &&
-            !text_equal(pod->owner_kind, tree_string(attempt->origin, "kind")) &&
+        if (*pod->owner_kind && !text_equal(pod->owner_kind, attempt->origin.kind) &&
             !attempt_has_come(attempt, attempt->closed_at + CASCADE_PATIENCE_MS))
             continue;
         SCOPED(buffer_release) struct buffer path = {0};
-        kube_path(&path, "v1", "pods", attempt->namespace, pod->name);
+        kube_path(&path, "v1", "pods", attempt->origin.namespace, pod->report.name);
         text_replace(&attempt->deleted_pod, pod->uid);
         start_delete(attempt, path.bytes, pod->uid, NULL, pod_delete_answered);
         return;
@@ -212,7 +213,7 @@ static void leftover_removal_answered(void *context, const struct kube_reply *re
 static void remove_leftover(struct attempt *attempt)
 {
     SCOPED(buffer_release) struct buffer path = {0};
-    leftover_path(&attempt->leftover, attempt->namespace, &path);
+    leftover_path(&attempt->leftover, attempt->origin.namespace, &path);
     if (attempt->leftover.uid)
         start_delete(attempt, path.bytes, attempt->leftover.uid, NULL, leftover_removal_answered);
     else
@@ -261,7 +262,7 @@ static void list_live_pods(struct attempt *attempt, const char *page)
 {
     SCOPED(buffer_release) struct buffer path = {0};
     SCOPED_FREE char *selector = text_format(LABEL_ATTEMPT "=%s", attempt->id);
-    kube_path(&path, "v1", "pods", attempt->namespace, NULL);
+    kube_path(&path, "v1", "pods", attempt->origin.namespace, NULL);
     kube_path_query(&path, "labelSelector", selector);
     kube_path_query(&path, "fieldSelector", "status.phase!=Succeeded,status.phase!=Failed");
     kube_path_query(&path, "limit", "100");
@@ -275,8 +276,8 @@ static void list_live_pods(struct attempt *attempt, const char *page)
 static void choose_logs(struct attempt *attempt, enum stop_logs_choice choice)
 {
     if (!attempt->logs)
-        attempt->logs =
-            stop_logs_create(attempt->set->log_reader, attempt->namespace, attempt_wake, attempt);
+        attempt->logs = stop_logs_create(attempt->set->log_reader, attempt->origin.namespace,
+                                         attempt_wake, attempt);
     stop_logs_open(attempt->logs, attempt->pods, choice);
 }
 
@@ -291,7 +292,7 @@ void attempt_follow_doomed_pods(struct attempt *attempt)
         stop_logs_destroy(TAKE(attempt->logs));
     const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)
-        if (pod->live && pod->deleting)
+        if (pod_status_is_live(&pod->report) && pod->deleting)
             break;
     if (pod || attempt->logs)
         choose_logs(attempt, STOP_LOGS_DOOMED);
@@ -323,7 +324,7 @@ static bool finish_logs(struct attempt *attempt)
 static bool must_delete(const struct attempt *attempt)
 {
     bool runs_pods = !job_state_is_finished(attempt->state) || attempt->leftover.is_forbidden;
-    return attempt->mirror == MIRROR_PRESENT && attempt->stamped && !attempt->deleting &&
+    return attempt->mirror == PRESENCE_PRESENT && attempt->stamped && !attempt->deleting &&
            (attempt->goal == GOAL_REMOVE || (attempt->goal == GOAL_STOP && runs_pods));
 }
 
@@ -354,7 +355,7 @@ static void step(struct attempt *attempt)
         return;
     if (may_create(attempt) && !attempt->refusal) {
         attempt_create_mirror(attempt);
-    } else if (attempt->needs_read || attempt->mirror == MIRROR_UNKNOWN) {
+    } else if (attempt->needs_read || attempt->mirror == PRESENCE_UNKNOWN) {
         read_mirror(attempt);
     } else if (attempt_must_resume(attempt)) {
         attempt_resume(attempt);
@@ -375,7 +376,12 @@ static void step(struct attempt *attempt)
 void attempt_take_steps(void *context)
 {
     struct attempts *set = context;
-    while (!set->paused && set->calls < CALLS_AT_ONCE && !TAILQ_EMPTY(&set->queue)) {
+    for (size_t steps = 0; !set->paused && set->calls < CALLS_AT_ONCE && !TAILQ_EMPTY(&set->queue);
+         steps++) {
+        if (steps == STEPS_PER_TURN) {
+            timer_start(set->timer, 0);
+            return;
+        }
         struct attempt *attempt = TAILQ_FIRST(&set->queue);
         TAILQ_REMOVE(&set->queue, attempt, link);
         attempt->queued = false;

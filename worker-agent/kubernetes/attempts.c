@@ -15,22 +15,35 @@ enum {
     SUCCESS_PATIENCE_MS = 3000,
     /* No order will come to forget an attempt that no order named, so it goes after this long. */
     UNORDERED_LIFE_MS = 60000,
+    POLLS_PER_TURN = 1000,
 };
 
-static json_t *make_place(const json_t *type, const json_t *names)
+/* The attempt whose stamp a mirror carries, and where that mirror is. It borrows from the mirror.
+ */
+static struct order_subject subject_of(const json_t *mirror)
 {
-    return json_pack("{ss ss ss ss}", "apiVersion", tree_string(type, "apiVersion"), "kind",
-                     tree_string(type, "kind"), "namespace", tree_string(names, "namespace"),
-                     "name", tree_string(names, "name"));
+    const json_t *metadata = tree_get(mirror, "metadata");
+    return (struct order_subject){.id = tree_string(metadata, "labels", LABEL_ATTEMPT),
+                                  .api_version = tree_string(mirror, "apiVersion"),
+                                  .kind = tree_string(mirror, "kind"),
+                                  .namespace = tree_string(metadata, "namespace"),
+                                  .name = tree_string(metadata, "name")};
 }
 
-static bool is_at(const struct attempt *attempt, const json_t *type, const json_t *names)
+static bool is_at(const struct attempt *attempt, const struct order_subject *subject)
 {
-    return text_equal(tree_string(attempt->origin, "apiVersion"),
-                      tree_string(type, "apiVersion")) &&
-           text_equal(tree_string(attempt->origin, "kind"), tree_string(type, "kind")) &&
-           text_equal(attempt->namespace, tree_string(names, "namespace")) &&
-           text_equal(attempt->name, tree_string(names, "name"));
+    const struct report_origin *origin = &attempt->origin;
+    return text_equal(origin->api_version, subject->api_version) &&
+           text_equal(origin->kind, subject->kind) &&
+           text_equal(origin->namespace, subject->namespace) &&
+           text_equal(origin->name, subject->name);
+}
+
+/* For one that the agent has not asked to have forgotten. */
+static void drop_attempt(struct attempt *attempt)
+{
+    attempt_notify(attempt);
+    attempt_destroy(attempt);
 }
 
 /* Its kind may have been defined since it was last looked at. */
@@ -38,25 +51,24 @@ static struct attempt *find_attempt(const struct attempts *attempts, const char 
 {
     struct attempt *attempt = map_get(attempts->by_id, id);
     if (attempt && !attempt->adapter)
-        attempt->adapter = adapter_of(attempt->origin);
+        attempt->adapter = adapter_find(attempt->origin.api_version, attempt->origin.kind);
     return attempt;
 }
 
-static struct attempt *take_order(struct attempts *attempts, const json_t *order,
+static struct attempt *take_order(struct attempts *attempts, const struct order *order,
                                   enum attempt_goal goal)
 {
-    const char *id = tree_string(order, "id");
-    struct attempt *attempt = find_attempt(attempts, id);
+    struct attempt *attempt = find_attempt(attempts, order->subject.id);
     /* What we found was somebody's copy of the mirror, stamp and all. The order knows better. */
-    if (attempt && attempt->goal == GOAL_NONE && !is_at(attempt, order, order))
-        attempt_destroy(TAKE(attempt));
+    if (attempt && attempt->goal == GOAL_NONE && !is_at(attempt, &order->subject))
+        drop_attempt(TAKE(attempt));
     if (!attempt)
-        attempt = attempt_create(attempts, id, make_place(order, order));
+        attempt = attempt_create(attempts, &order->subject);
     if (goal > attempt->goal) {
         attempt->goal = goal;
         attempt->not_before = attempt->backoff = 0;
     }
-    if (attempt->mirror != MIRROR_UNKNOWN || attempt->trouble || !attempt->adapter)
+    if (attempt->mirror != PRESENCE_UNKNOWN || attempt->trouble || !attempt->adapter)
         attempt_notify(attempt);
     attempt_wake(attempt);
     return attempt;
@@ -64,24 +76,23 @@ static struct attempt *take_order(struct attempts *attempts, const json_t *order
 
 /* A refusal for the namespace still leads to a read: an agent with other flags may have created the
  * mirror without living to report it. */
-static void prepare_manifest(struct attempt *attempt, const json_t *order)
+static void prepare_manifest(struct attempt *attempt, const struct order *order)
 {
     struct error error;
-    const json_t *mirror = tree_get(order, "mirror");
+    const json_t *mirror = order->run.mirror;
     const struct attempts_options *options = &attempt->set->options;
-    const json_t *metadata = tree_get(mirror, "metadata");
+    const struct order_subject stamped = subject_of(mirror);
     attempt->is_new = true;
     if (!attempt->adapter) {
         error_record(attempt_refuse(attempt), ERROR_NOT_FOUND,
-                     "the agent does not know the kind %s", tree_string(attempt->origin, "kind"));
-        attempt_close(attempt, MIRROR_REFUSED);
+                     "the agent does not know the kind %s", attempt->origin.kind);
+        attempt_close(attempt, PRESENCE_REFUSED);
     } else if (!tree_contains_string(options->namespaces, "*") &&
-               !tree_contains_string(options->namespaces, attempt->namespace)) {
+               !tree_contains_string(options->namespaces, attempt->origin.namespace)) {
         error_record(attempt_refuse(attempt), ERROR_FORBIDDEN,
                      "the agent may not use the namespace %s; allow it with --namespace",
-                     attempt->namespace);
-    } else if (!is_at(attempt, mirror, metadata) ||
-               !text_equal(tree_string(metadata, "labels", LABEL_ATTEMPT), attempt->id)) {
+                     attempt->origin.namespace);
+    } else if (!is_at(attempt, &stamped) || !text_equal(stamped.id, attempt->id)) {
         error_record(attempt_refuse(attempt), ERROR_INVALID,
                      "the order's mirror lacks its name or its stamp");
     } else if (copier_read(&attempt->copier, order, &error) < 0) {
@@ -91,14 +102,14 @@ static void prepare_manifest(struct attempt *attempt, const json_t *order)
     }
 }
 
-void attempts_run(struct attempts *attempts, const json_t *order)
+void attempts_run(struct attempts *attempts, const struct order *order)
 {
     struct attempt *attempt = take_order(attempts, order, GOAL_RUN);
-    order_add_stamp(attempt->origin, tree_get(order, "mirror"));
-    resumption_read(&attempt->resumption, tree_get(order, "mirror"));
-    if (tree_is_true(order, "created"))
+    order_add_stamp(&attempt->origin, order->run.mirror);
+    resumption_read(&attempt->resumption, order->run.mirror);
+    if (order->run.created)
         attempt->existed = true;
-    if (!attempt->has_run && tree_integer(order, 0, "startedAt") > 0) {
+    if (!attempt->has_run && order->run.started_at > 0) {
         attempt->has_run = true;
         attempt->needs_read |= attempt->state == JOB_PLACED; /* a suspension now means more */
     }
@@ -106,26 +117,35 @@ void attempts_run(struct attempts *attempts, const json_t *order)
         prepare_manifest(attempt, order);
 }
 
+/* The mirror lacks the finished work and the time of the start, so an agent that has restarted
+ * needs the order once. Until the job has run, a repeat may also bring the news that it did. */
+bool attempts_hold_run_order(const struct attempts *attempts, const char *id)
+{
+    const struct attempt *attempt = map_get(attempts->by_id, id);
+    return attempt && attempt->resumption.statuses && attempt->existed &&
+           (attempt->has_run || job_state_is_finished(attempt->state));
+}
+
 static bool has_succeeded_pod(const struct attempt *attempt)
 {
     const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)
-        if (pod->succeeded)
+        if (pod->report.phase == POD_SUCCEEDED)
             return true;
     return false;
 }
 
-void attempts_stop(struct attempts *attempts, const json_t *order)
+void attempts_stop(struct attempts *attempts, const struct order *order)
 {
     struct attempt *attempt = take_order(attempts, order, GOAL_STOP);
-    attempt->spares_success = tree_is_true(order, "unlessSucceeded");
-    if (tree_is_true(order, "tailsKept"))
+    attempt->spares_success = order->stop.unless_succeeded;
+    if (order->stop.tails_kept)
         stop_logs_destroy(TAKE(attempt->logs));
     if (!attempt->stop_after && has_succeeded_pod(attempt))
         attempt->stop_after = clock_monotonic() + SUCCESS_PATIENCE_MS;
 }
 
-void attempts_remove(struct attempts *attempts, const json_t *order)
+void attempts_remove(struct attempts *attempts, const struct order *order)
 {
     struct attempt *attempt = take_order(attempts, order, GOAL_REMOVE);
     companions_add_claims(&attempt->companions, order);
@@ -135,7 +155,7 @@ void attempts_remove(struct attempts *attempts, const json_t *order)
 void attempts_forget(struct attempts *attempts, const char *id)
 {
     struct attempt *attempt = map_get(attempts->by_id, id);
-    if (attempt && attempt->mirror != MIRROR_PRESENT && !attempt_has_live_pods(attempt))
+    if (attempt && attempt->mirror != PRESENCE_PRESENT && !attempt_has_live_pods(attempt))
         attempt_destroy(attempt);
 }
 
@@ -145,21 +165,24 @@ void attempts_announce(struct attempts *attempts)
         attempt_notify(attempt);
 }
 
-json_t *attempts_report(const struct attempts *attempts, const char *id, bool with_origin)
+bool attempts_report(const struct attempts *attempts, const char *id, bool with_origin,
+                     struct attempt_report *report)
 {
     const struct attempt *attempt = map_get(attempts->by_id, id);
-    return attempt ? attempt_report(attempt, with_origin) : NULL;
+    if (attempt)
+        *report = attempt_describe(attempt, with_origin);
+    return attempt != NULL;
 }
 
 static bool is_within(const struct attempt *attempt, struct mirror_scope scope)
 {
     return attempt->adapter == scope.adapter &&
-           (!scope.namespace || text_equal(attempt->namespace, scope.namespace));
+           (!scope.namespace || text_equal(attempt->origin.namespace, scope.namespace));
 }
 
 static void read_again(struct attempt *attempt)
 {
-    if (attempt->mirror != MIRROR_PRESENT)
+    if (attempt->mirror != PRESENCE_PRESENT)
         return;
     attempt->needs_read = true;
     attempt_wake(attempt);
@@ -181,25 +204,23 @@ void attempts_end_list(struct attempts *attempts, struct mirror_scope scope)
 
 void attempts_mirror_seen(struct attempts *attempts, const json_t *mirror)
 {
-    const json_t *metadata = tree_get(mirror, "metadata");
-    const char *id = tree_string(metadata, "labels", LABEL_ATTEMPT);
-    struct attempt *attempt = find_attempt(attempts, id);
-    if (!*id || !(attempt ? attempt->adapter : adapter_of(mirror)))
+    const struct order_subject subject = subject_of(mirror);
+    struct attempt *attempt = find_attempt(attempts, subject.id);
+    if (!*subject.id || !(attempt ? attempt->adapter : adapter_of(mirror)))
         return;
     /* A mirror has no owner, but its children may be jobs too and inherit the stamp. */
-    if (!attempt && json_array_size(tree_get(metadata, "ownerReferences")) == 0)
-        attempt = attempt_create(attempts, id, make_place(mirror, metadata));
-    if (attempt && is_at(attempt, mirror, metadata))
+    if (!attempt && json_array_size(tree_get(mirror, "metadata", "ownerReferences")) == 0)
+        attempt = attempt_create(attempts, &subject);
+    if (attempt && is_at(attempt, &subject))
         attempt_observe(attempt, mirror);
 }
 
 /* It was deleted, or only lost its stamp. A read tells which. */
 void attempts_mirror_left(struct attempts *attempts, const json_t *mirror)
 {
-    const json_t *metadata = tree_get(mirror, "metadata");
-    struct attempt *attempt =
-        map_get(attempts->by_id, tree_string(metadata, "labels", LABEL_ATTEMPT));
-    if (attempt && is_at(attempt, mirror, metadata))
+    const struct order_subject subject = subject_of(mirror);
+    struct attempt *attempt = map_get(attempts->by_id, subject.id);
+    if (attempt && is_at(attempt, &subject))
         read_again(attempt);
 }
 
@@ -211,20 +232,43 @@ void attempts_pods_changed(struct attempts *attempts, const char *id)
     attempt_wake(attempt);
 }
 
+static void poll_attempt(struct attempts *attempts, struct attempt *attempt, int64_t now)
+{
+    struct mirror_scope place = {attempt->adapter, attempt->origin.namespace};
+    bool settled =
+        attempt->stamped && job_state_is_finished(attempt->state) && attempt->goal != GOAL_REMOVE;
+    if (attempt->goal == GOAL_NONE && attempt->mirror == PRESENCE_ABSENT && attempt->verified &&
+        now - attempt->read_at > UNORDERED_LIFE_MS)
+        drop_attempt(attempt);
+    else if (!settled &&
+             (!attempt->stamped || !attempts->poll.is_watched(attempts->poll.context, place)))
+        read_again(attempt);
+}
+
+static void poll_some(void *context)
+{
+    struct attempts *attempts = context;
+    int64_t now = clock_monotonic();
+    for (size_t polls = 0; attempts->poll.left > 0 && polls < POLLS_PER_TURN; polls++) {
+        attempts->poll.left--;
+        struct attempt *attempt = TAILQ_FIRST(&attempts->poll.rotation);
+        if (!attempt)
+            continue;
+        TAILQ_REMOVE(&attempts->poll.rotation, attempt, poll_link);
+        TAILQ_INSERT_TAIL(&attempts->poll.rotation, attempt, poll_link);
+        poll_attempt(attempts, attempt, now);
+    }
+    if (attempts->poll.left > 0)
+        timer_start(attempts->poll.timer, 0);
+}
+
 void attempts_poll(struct attempts *attempts,
                    bool (*is_watched)(void *context, struct mirror_scope place), void *context)
 {
-    int64_t now = clock_monotonic();
-    MAP_EACH (struct attempt, attempt, attempts->by_id) {
-        struct mirror_scope place = {attempt->adapter, attempt->namespace};
-        bool settled = attempt->stamped && job_state_is_finished(attempt->state) &&
-                       attempt->goal != GOAL_REMOVE;
-        if (attempt->goal == GOAL_NONE && attempt->mirror == MIRROR_ABSENT && attempt->verified &&
-            now - attempt->read_at > UNORDERED_LIFE_MS)
-            attempt_destroy(attempt);
-        else if (!settled && (!attempt->stamped || !is_watched(context, place)))
-            read_again(attempt);
-    }
+    attempts->poll.is_watched = is_watched;
+    attempts->poll.context = context;
+    attempts->poll.left = map_size(attempts->by_id);
+    poll_some(attempts);
 }
 
 void attempts_set_paused(struct attempts *attempts, bool paused)
@@ -237,13 +281,15 @@ json_t *attempts_copies_in_use(const struct attempts *attempts)
 {
     json_t *used = json_object();
     MAP_EACH (struct attempt, attempt, attempts->by_id) {
-        const char *text = tree_string(attempt->origin, "placement");
-        if ((attempt->closed_at && !attempt_has_live_pods(attempt)) || !strstr(text, "\"copies\""))
+        const char *stamp = attempt->origin.placement;
+        if ((attempt->closed_at && !attempt_has_live_pods(attempt)) || !stamp ||
+            !strstr(stamp, "\"copies\""))
             continue;
-        json_auto_t *placement = json_loads(text, 0, NULL);
-        TREE_EACH_ITEM (copy, tree_get(placement, "copies"))
-            tree_set(used, json_true(), tree_string(copy, "kind"), attempt->namespace,
-                     tree_string(copy, "name"));
+        json_auto_t *encoded = tree_parse_stored(stamp, strlen(stamp));
+        SCOPED(placement_release) struct placement placement = placement_decode(encoded);
+        for (size_t index = 0; index < placement.copy_count; index++)
+            tree_set(used, json_true(), placement.copies[index].kind, attempt->origin.namespace,
+                     placement.copies[index].name);
     }
     return used;
 }
@@ -254,10 +300,10 @@ const struct member *attempts_find_pod(const struct attempts *attempts, const ch
     const struct attempt *attempt = map_get(attempts->by_id, id);
     if (!attempt)
         return NULL;
-    *namespace = attempt->namespace;
+    *namespace = attempt->origin.namespace;
     const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)
-        if (text_equal(pod->name, name))
+        if (text_equal(pod->report.name, name))
             break;
     return pod;
 }
@@ -271,7 +317,9 @@ struct attempts *attempts_create(const struct attempts_options *options)
     TAILQ_INIT(&attempts->queue);
     attempts->timer = timer_new(kube_client_loop(options->client), attempt_take_steps, attempts);
     attempts->log_reader = stop_log_reader_create(options->client);
-    attempts->unhurried = json_object();
+    TAILQ_INIT(&attempts->poll.rotation);
+    attempts->poll.timer = timer_new(kube_client_loop(options->client), poll_some, attempts);
+    TAILQ_INIT(&attempts->unhurried);
     attempts->unhurried_timer =
         timer_new(kube_client_loop(options->client), attempt_notify_unhurried, attempts);
     return attempts;
@@ -285,6 +333,6 @@ void attempts_destroy(struct attempts *attempts)
     stop_log_reader_destroy(attempts->log_reader);
     timer_destroy(attempts->timer);
     timer_destroy(attempts->unhurried_timer);
-    json_decref(attempts->unhurried);
+    timer_destroy(attempts->poll.timer);
     free(attempts);
 }

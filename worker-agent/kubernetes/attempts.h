@@ -4,6 +4,7 @@
 
 #include "adapters/adapter.h"
 #include "common/kube/kube_client.h"
+#include "common/model/order.h"
 #include "worker-agent/kubernetes/inventory.h"
 
 struct attempts;
@@ -32,12 +33,14 @@ struct attempts *attempts_create(const struct attempts_options *options);
 void attempts_destroy(struct attempts *attempts);
 
 /* As the operations of the same names in backend.h. */
-void attempts_run(struct attempts *attempts, const json_t *order);
-void attempts_stop(struct attempts *attempts, const json_t *order);
-void attempts_remove(struct attempts *attempts, const json_t *order);
+void attempts_run(struct attempts *attempts, const struct order *order);
+void attempts_stop(struct attempts *attempts, const struct order *order);
+void attempts_remove(struct attempts *attempts, const struct order *order);
 void attempts_forget(struct attempts *attempts, const char *id);
 void attempts_announce(struct attempts *attempts);
-json_t *attempts_report(const struct attempts *attempts, const char *id, bool with_origin);
+bool attempts_report(const struct attempts *attempts, const char *id, bool with_origin,
+                     struct attempt_report *report);
+bool attempts_hold_run_order(const struct attempts *attempts, const char *id);
 
 /* News from the watches. */
 void attempts_begin_list(struct attempts *attempts, struct mirror_scope scope);
@@ -46,7 +49,8 @@ void attempts_mirror_seen(struct attempts *attempts, const json_t *mirror);
 void attempts_mirror_left(struct attempts *attempts, const json_t *mirror);
 void attempts_pods_changed(struct attempts *attempts, const char *id);
 
-/* Call this every few seconds. It reads the mirrors that no watch is following. */
+/* Call this every few seconds. It reads the mirrors that no watch is following, and may take
+ * several turns of the loop to find them. */
 void attempts_poll(struct attempts *attempts,
                    bool (*is_watched)(void *context, struct mirror_scope place), void *context);
 /* While paused, no request starts. */

@@ -22,12 +22,11 @@ void companions_read(struct companions *companions, const struct adapter *adapte
     companions->is_read = true;
 }
 
-void companions_add_claims(struct companions *companions, const json_t *order)
+void companions_add_claims(struct companions *companions, const struct order *order)
 {
-    const char *uid = tree_string(order, "claims", "uid");
-    if (*uid)
+    if (order->claims_owner)
         add(companions, json_pack("{ss so}", "plural", "configmaps", "object",
-                                  claims_anchor(tree_string(order, "namespace"), uid)));
+                                  claims_anchor(order->subject.namespace, order->claims_owner)));
 }
 
 void companions_release(struct companions *companions)

@@ -4,6 +4,7 @@
 
 #include "adapters/adapter.h"
 #include "common/kube/kube_client.h"
+#include "common/model/order.h"
 
 /* Start from zero. */
 struct companions {
@@ -17,7 +18,7 @@ struct companions {
 void companions_read(struct companions *companions, const struct adapter *adapter,
                      const json_t *mirror);
 /* Adds the anchor of a remove order's `claims` (see claims.h) to what must go. */
-void companions_add_claims(struct companions *companions, const json_t *order);
+void companions_add_claims(struct companions *companions, const struct order *order);
 void companions_release(struct companions *companions);
 
 bool companions_are_made(const struct companions *companions);

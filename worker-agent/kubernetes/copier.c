@@ -11,16 +11,15 @@ static const char *plural_of(const char *kind)
     return text_equal(kind, "Secret") ? "secrets" : NULL;
 }
 
-int copier_read(struct copier *copier, const json_t *order, struct error *error)
+int copier_read(struct copier *copier, const struct order *order, struct error *error)
 {
-    const json_t *copies = tree_get(order, "copies");
-    if (json_array_size(copies) < json_array_size(tree_get(order, "placement", "copies")))
+    const json_t *copies = order->run.copies;
+    if (json_array_size(copies) < order->run.placement->copy_count)
         return error_set(error, ERROR_NOT_FOUND,
                          "a ConfigMap or Secret that was to go with the job can no longer do so");
     TREE_EACH_ITEM (copy, copies)
         if (!plural_of(tree_string(copy, "kind")) ||
-            !text_equal(tree_string(copy, "metadata", "namespace"),
-                        tree_string(order, "namespace")) ||
+            !text_equal(tree_string(copy, "metadata", "namespace"), order->subject.namespace) ||
             !tree_get(copy, "metadata", "labels", LABEL_COPIED))
             return error_set(error, ERROR_INVALID,
                              "the order has a copy with the wrong kind, namespace or stamp");

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/kube/kube_client.h"
+#include "common/model/order.h"
 
 /* Start from zero. */
 struct copier {
@@ -19,7 +20,7 @@ struct copier {
 };
 
 /* Fails if the run order lacks a copy that its placement names. */
-int copier_read(struct copier *copier, const json_t *order, struct error *error);
+int copier_read(struct copier *copier, const struct order *order, struct error *error);
 void copier_release(struct copier *copier);
 
 bool copier_is_done(const struct copier *copier);

@@ -5,30 +5,30 @@
 
 #include "common/base/map.h"
 #include "common/base/text.h"
-#include "common/kube/amounts.h"
 #include "common/model/marks.h"
+#include "common/model/members.h"
 #include "worker-agent/kubernetes/pod_report.h"
 
 /* Pods and nodes arrive in any order, so a node is kept for as long as pods name it. */
 struct node {
     char *name;
-    char *report;        /* JSON without `free`; NULL while the cluster has no such Node */
+    char *report; /* encoded, which takes the least room; NULL while the cluster has no such Node */
     const char *problem; /* as a pod's `nodeProblem`, or NULL */
     bool listed;
     LIST_HEAD(, pod) pods;
 };
 
 /* Most pods have the same requests as many others, and share one copy. */
-struct shape {
+struct footprint {
     char *key;
-    json_t *requests;
+    struct requests requests;
     size_t users;
 };
 
 /* Kept only if it takes room on a node, or is stamped. */
 struct pod {
-    struct node *node; /* with `shape`: set while it is live and bound */
-    struct shape *shape;
+    struct node *node; /* with `footprint`: set while it is live and bound */
+    struct footprint *footprint;
     struct member *member; /* set if it is stamped */
     int32_t priority;      /* negative for a placeholder, and otherwise 0 */
     bool listed;
@@ -37,9 +37,9 @@ struct pod {
 
 struct inventory {
     struct inventory_listener listener;
-    struct map *nodes;  /* by name */
-    struct map *pods;   /* by UID */
-    struct map *shapes; /* by canonical JSON */
+    struct map *nodes;      /* by name */
+    struct map *pods;       /* by UID */
+    struct map *footprints; /* by canonical JSON */
     struct pod_groups *groups;
 };
 
@@ -87,14 +87,17 @@ static void drop_node_if_unused(struct inventory *inventory, struct node *node)
 static char *describe_node(const json_t *object)
 {
     const json_t *ready = tree_find(tree_get(object, "status", "conditions"), "type", "Ready");
-    json_auto_t *report =
-        json_pack("{ss sO* s[] sb sb s{}}", "name", tree_string(object, "metadata", "name"),
-                  "labels", tree_get(object, "metadata", "labels"), "taints", "ready",
-                  text_equal(tree_string(ready, "status"), "True"), "unschedulable",
-                  tree_is_true(object, "spec", "unschedulable"), "allocatable");
-    json_array_extend(tree_get(report, "taints"), tree_get(object, "spec", "taints"));
-    amounts_add(tree_get(report, "allocatable"), tree_get(object, "status", "allocatable"), 1);
-    return tree_dump_canonical(report);
+    json_t *taints = member_document(tree_get(object, "spec"), "taints", JSON_ARRAY);
+    SCOPED(node_report_release)
+    struct node_report report = {
+        .name = member_name(tree_get(object, "metadata"), "name"),
+        .labels = member_document(tree_get(object, "metadata"), "labels", JSON_OBJECT),
+        .taints = taints ? taints : json_array(),
+        .ready = text_equal(tree_string(ready, "status"), "True"),
+        .unschedulable = tree_is_true(object, "spec", "unschedulable"),
+        .allocatable = requests_decode(tree_get(object, "status", "allocatable"))};
+    json_auto_t *encoded = node_report_encode(&report);
+    return tree_dump_canonical(encoded);
 }
 
 void inventory_put_node(void *context, json_t *object)
@@ -153,62 +156,71 @@ static bool is_claimed(const struct pod *pod)
     return pod->member && pod_groups_is_claimed(pod->member);
 }
 
-json_t *inventory_node_report(const struct inventory *inventory, const char *name)
+/* Stops at zero. A pod also takes one of its node's "pods". */
+static void take_from(struct requests *room, const struct footprint *footprint)
+{
+    for (size_t index = 0; index < room->count; index++) {
+        struct resource_amount *left = &room->items[index];
+        int64_t taken = text_equal(left->resource, "pods")
+                            ? 1
+                            : requests_amount(&footprint->requests, left->resource);
+        left->amount = left->amount > taken ? left->amount - taken : 0;
+    }
+}
+
+bool inventory_node_report(const struct inventory *inventory, const char *name,
+                           struct node_report *report)
 {
     const struct node *node = map_get(inventory->nodes, name);
     if (!node || !node->report)
-        return NULL;
-    json_t *report = memory_require(tree_parse_stored(node->report, strlen(node->report)));
-    json_t *free_room = json_copy(tree_get(report, "allocatable"));
-    json_auto_t *if_preempted = json_copy(free_room);
-    int32_t highest = INT32_MIN;
-    bool has_placeholder = false;
+        return false;
+    json_auto_t *encoded = memory_require(tree_parse_stored(node->report, strlen(node->report)));
+    tree_remove(encoded, "free"); /* so that it starts as all that is allocatable */
+    *report = node_report_decode(encoded);
+    report->free_of_placeholders = requests_copy(&report->allocatable);
     const struct pod *pod;
     LIST_FOREACH (pod, &node->pods, link) {
         if (is_claimed(pod))
             continue;
-        amounts_subtract(free_room, pod->shape->requests);
+        take_from(&report->free, pod->footprint);
         if (pod->priority == 0) {
-            amounts_subtract(if_preempted, pod->shape->requests);
-        } else {
-            has_placeholder = true;
-            highest = pod->priority > highest ? pod->priority : highest;
+            take_from(&report->free_of_placeholders, pod->footprint);
+        } else if (!report->has_placeholders || pod->priority > report->placeholder_priority) {
+            report->has_placeholders = true;
+            report->placeholder_priority = pod->priority;
         }
     }
-    tree_set(report, free_room, "free");
-    if (has_placeholder)
-        tree_set(report, json_pack("{si sO}", "priority", highest, "free", if_preempted),
-                 "placeholders");
-    return report;
+    return true;
 }
 
-static struct shape *acquire_shape(struct inventory *inventory, const json_t *object)
+static struct footprint *acquire_footprint(struct inventory *inventory, const json_t *object)
 {
-    json_auto_t *requests = pod_requests(object);
-    amounts_set(requests, "pods", 1);
-    SCOPED_FREE char *key = tree_dump_canonical(requests);
-    struct shape *shape = map_get(inventory->shapes, key);
-    if (!shape) {
-        shape = memory_allocate(sizeof *shape);
-        *shape = (struct shape){.key = text_copy(key), .requests = json_incref(requests)};
-        map_put(inventory->shapes, key, shape);
+    SCOPED(requests_release) struct requests requests = pod_requests(object);
+    json_auto_t *encoded = requests_encode(&requests);
+    SCOPED_FREE char *key = tree_dump_canonical(encoded);
+    struct footprint *footprint = map_get(inventory->footprints, key);
+    if (!footprint) {
+        footprint = memory_allocate(sizeof *footprint);
+        *footprint =
+            (struct footprint){.key = text_copy(key), .requests = requests_copy(&requests)};
+        map_put(inventory->footprints, key, footprint);
     }
-    shape->users++;
-    return shape;
+    footprint->users++;
+    return footprint;
 }
 
-static void free_shape(void *value)
+static void free_footprint(void *value)
 {
-    struct shape *shape = value;
-    json_decref(shape->requests);
-    free(shape->key);
-    free(shape);
+    struct footprint *footprint = value;
+    requests_release(&footprint->requests);
+    free(footprint->key);
+    free(footprint);
 }
 
-static void release_shape(struct inventory *inventory, struct shape *shape)
+static void release_footprint(struct inventory *inventory, struct footprint *footprint)
 {
-    if (--shape->users == 0)
-        free_shape(map_remove(inventory->shapes, shape->key));
+    if (--footprint->users == 0)
+        free_footprint(map_remove(inventory->footprints, footprint->key));
 }
 
 static void notify_room(const struct inventory *inventory, const struct pod *pod)
@@ -223,19 +235,19 @@ static void leave_node(struct inventory *inventory, struct pod *pod)
         return;
     notify_room(inventory, pod);
     LIST_REMOVE(pod, link);
-    release_shape(inventory, TAKE(pod->shape));
+    release_footprint(inventory, TAKE(pod->footprint));
     drop_node_if_unused(inventory, TAKE(pod->node));
 }
 
 static void take_room(struct inventory *inventory, struct pod *pod, const json_t *object)
 {
-    struct shape *shape = acquire_shape(inventory, object);
-    if (shape == pod->shape) {
-        shape->users--;
+    struct footprint *footprint = acquire_footprint(inventory, object);
+    if (footprint == pod->footprint) {
+        footprint->users--;
         return;
     }
     leave_node(inventory, pod);
-    pod->shape = shape;
+    pod->footprint = footprint;
     /* A job of Ferry's is never a placeholder, even one that no attempt lists. */
     int64_t priority = pod->member ? 0 : tree_integer(object, 0, "spec", "priority");
     pod->priority = priority < 0 && priority >= INT32_MIN ? (int32_t)priority : 0;
@@ -354,7 +366,7 @@ void inventory_destroy(struct inventory *inventory)
 {
     map_destroy(inventory->pods, free);
     map_destroy(inventory->nodes, free_node);
-    map_destroy(inventory->shapes, free_shape);
+    map_destroy(inventory->footprints, free_footprint);
     pod_groups_destroy(inventory->groups);
     free(inventory);
 }

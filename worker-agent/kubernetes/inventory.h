@@ -29,8 +29,9 @@ void inventory_delete_pod(void *context, json_t *object);
 
 /* Calls node_changed for every node. */
 void inventory_announce(struct inventory *inventory);
-/* The node as the agent protocol reports it, or NULL. New reference. */
-json_t *inventory_node_report(const struct inventory *inventory, const char *name);
+/* As the operation `node` in backend.h. */
+bool inventory_node_report(const struct inventory *inventory, const char *name,
+                           struct node_report *report);
 
 struct pod_groups *inventory_groups(const struct inventory *inventory);
 /* The attempt whose stamp the pod with this UID has; "" if it comes from another job; or NULL. */

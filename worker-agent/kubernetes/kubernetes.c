@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/kube/names.h"
+#include "worker-agent/backend/description.h"
 #include "worker-agent/kubernetes/pod_log.h"
 #include "worker-agent/kubernetes/survey.h"
 
@@ -66,46 +67,49 @@ static void follow_kinds(struct backend *backend, bool must_look_again)
     survey_follow_kinds(self(backend)->survey, must_look_again);
 }
 
-static json_t *describe(struct backend *backend)
+static struct cluster_report describe(struct backend *backend)
 {
     const struct kubernetes *cluster = self(backend);
-    json_t *description =
-        json_pack("{ss so so}", "backend", "kubernetes", "kinds", survey_kinds(cluster->survey),
-                  "namespaces", json_copy(cluster->namespaces));
-    tree_set(description, json_true(), "skipsFinishedWork");
-    tree_set(description, survey_objects(cluster->survey), "objects");
-    tree_set_string(description, survey_problem(cluster->survey), "problem");
+    struct cluster_report description = {.backend = text_copy("kubernetes"),
+                                         .objects = survey_objects(cluster->survey),
+                                         .skips_finished_work = true,
+                                         .problem = text_copy(survey_problem(cluster->survey))};
+    survey_add_kinds(cluster->survey, &description);
+    TREE_EACH_ITEM (namespace, cluster->namespaces)
+        description_add_namespace(&description, tree_as_string(namespace));
     if (cluster->local_queue)
-        tree_set(description,
-                 json_sprintf("jobs also wait in this cluster's own LocalQueue %s",
-                              cluster->local_queue),
-                 "notice");
+        description.notice =
+            text_format("jobs also wait in this cluster's own LocalQueue %s", cluster->local_queue);
     return description;
 }
 
-static json_t *report_node(struct backend *backend, const char *name)
+static bool report_node(struct backend *backend, const char *name, struct node_report *report)
 {
-    return inventory_node_report(self(backend)->inventory, name);
+    return inventory_node_report(self(backend)->inventory, name, report);
 }
 
-static json_t *report_attempt(struct backend *backend, const char *id, bool with_origin)
+static bool report_attempt(struct backend *backend, const char *id, bool with_origin,
+                           struct attempt_report *report)
 {
-    json_t *report = attempts_report(self(backend)->attempts, id, with_origin);
-    pod_groups_add_findings(inventory_groups(self(backend)->inventory), id, report);
-    return report;
+    return attempts_report(self(backend)->attempts, id, with_origin, report);
 }
 
-static void run_attempt(struct backend *backend, const json_t *order)
+static bool holds_run_order(struct backend *backend, const char *id)
+{
+    return attempts_hold_run_order(self(backend)->attempts, id);
+}
+
+static void run_attempt(struct backend *backend, const struct order *order)
 {
     attempts_run(self(backend)->attempts, order);
 }
 
-static void stop_attempt(struct backend *backend, const json_t *order)
+static void stop_attempt(struct backend *backend, const struct order *order)
 {
     attempts_stop(self(backend)->attempts, order);
 }
 
-static void remove_attempt(struct backend *backend, const json_t *order)
+static void remove_attempt(struct backend *backend, const struct order *order)
 {
     attempts_remove(self(backend)->attempts, order);
 }
@@ -115,7 +119,7 @@ static void forget_attempt(struct backend *backend, const char *id)
     attempts_forget(self(backend)->attempts, id);
 }
 
-static struct backend_log *open_log(struct backend *backend, const json_t *order,
+static struct backend_log *open_log(struct backend *backend, const struct order *order,
                                     struct backend_log_reader reader, struct error *error)
 {
     return pod_log_open(self(backend)->client, self(backend)->attempts, order, reader, error);
@@ -141,6 +145,7 @@ static const struct backend_operations operations = {
     .describe = describe,
     .node = report_node,
     .attempt = report_attempt,
+    .holds_run_order = holds_run_order,
     .run = run_attempt,
     .stop = stop_attempt,
     .remove = remove_attempt,

@@ -1,20 +1,18 @@
 #include "worker-agent/kubernetes/pod_groups.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "adapters/lineage.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
-#include "common/model/pod_failure.h"
 #include "worker-agent/kubernetes/pod_report.h"
 
-struct pod_group {
+struct stamped_group {
     struct pod_groups *groups;
     char *key;
     char *attempt;
-    const json_t *place; /* set while it is claimed */
+    const struct report_origin *place; /* set while it is claimed */
     struct member_list members;
     struct member_list foreigners;     /* empty while it is not */
     struct pod_failure *first_failure; /* NULL until there is one */
@@ -27,21 +25,21 @@ struct pod_groups {
     struct map *claims; /* the claimed groups, by attempt */
 };
 
-static void notify(const struct pod_group *group)
+static void notify(const struct stamped_group *group)
 {
     const struct pod_groups_listener *listener = &group->groups->listener;
     if (group->place)
         listener->group_changed(listener->context, group->attempt);
 }
 
-static struct pod_group *ensure_group(struct pod_groups *groups, const char *namespace,
-                                      const char *attempt)
+static struct stamped_group *ensure_group(struct pod_groups *groups, const char *namespace,
+                                          const char *attempt)
 {
     SCOPED_FREE char *key = text_format("%s/%s", namespace, attempt);
-    struct pod_group *group = map_get(groups->by_key, key);
+    struct stamped_group *group = map_get(groups->by_key, key);
     if (!group) {
         group = memory_allocate(sizeof *group);
-        *group = (struct pod_group){
+        *group = (struct stamped_group){
             .groups = groups, .key = text_copy(key), .attempt = text_copy(attempt)};
         TAILQ_INIT(&group->members);
         TAILQ_INIT(&group->foreigners);
@@ -53,16 +51,15 @@ static struct pod_group *ensure_group(struct pod_groups *groups, const char *nam
 static void free_member(struct member *member)
 {
     lineage_destroy(member->lineage);
-    free(member->name);
     free(member->uid);
     free(member->owner_kind);
-    free(member->report);
+    pod_status_release(&member->report);
     free(member);
 }
 
 static void free_group(void *value)
 {
-    struct pod_group *group = value;
+    struct stamped_group *group = value;
     TAILQ_CONCAT(&group->members, &group->foreigners, link);
     for (struct member *member = TAILQ_FIRST(&group->members), *next; member; member = next) {
         next = TAILQ_NEXT(member, link);
@@ -75,7 +72,7 @@ static void free_group(void *value)
     free(group);
 }
 
-static void drop_group_if_unused(struct pod_group *group)
+static void drop_group_if_unused(struct stamped_group *group)
 {
     if (!group->place && TAILQ_EMPTY(&group->members))
         free_group(map_remove(group->groups->by_key, group->key));
@@ -86,10 +83,17 @@ static struct member_list *list_of(const struct member *member)
     return member->is_foreign ? &member->group->foreigners : &member->group->members;
 }
 
+static bool is_foreign(const struct lineage *lineage, const struct report_origin *place)
+{
+    json_auto_t *job = report_origin_encode(&(struct report_origin){
+        .api_version = place->api_version, .kind = place->kind, .name = place->name});
+    return lineage_is_foreign(lineage, job);
+}
+
 static void enlist(struct member *member)
 {
-    const json_t *place = member->group->place;
-    member->is_foreign = place && lineage_is_foreign(member->lineage, place);
+    const struct report_origin *place = member->group->place;
+    member->is_foreign = place && is_foreign(member->lineage, place);
     TAILQ_INSERT_TAIL(list_of(member), member, link);
 }
 
@@ -97,7 +101,6 @@ struct member *pod_groups_join(struct pod_groups *groups, const json_t *metadata
 {
     const json_t *labels = tree_get(metadata, "labels");
     struct member *member = memory_allocate(sizeof *member);
-    member->name = text_copy(tree_string(metadata, "name"));
     member->uid = text_copy(tree_string(metadata, "uid"));
     member->group = ensure_group(groups, tree_string(metadata, "namespace"),
                                  tree_string(labels, LABEL_ATTEMPT));
@@ -111,7 +114,7 @@ void pod_groups_leave(struct member *member)
 {
     if (!member)
         return;
-    struct pod_group *group = member->group;
+    struct stamped_group *group = member->group;
     TAILQ_REMOVE(list_of(member), member, link);
     free_member(member);
     notify(group);
@@ -128,7 +131,7 @@ bool pod_groups_is_claimed(const struct member *member)
     return member->group->place && !member->is_foreign;
 }
 
-static void note_failure(struct pod_group *group, const json_t *report)
+static void note_failure(struct stamped_group *group, const struct pod_status *report)
 {
     struct pod_failure first = {0};
     if (group->first_failure)
@@ -140,17 +143,11 @@ static void note_failure(struct pod_group *group, const json_t *report)
         *group->first_failure = first;
 }
 
-/* A dead node's pods keep the status that they last had, so the node's trouble is added. */
-static void set_report(struct member *member, json_t *report, const char *node_problem)
+static void note_change(const struct member *member)
 {
-    tree_set_string(report, node_problem, "nodeProblem");
-    SCOPED_FREE char *text = tree_dump(report);
-    if (text_equal(text, member->report))
-        return;
-    text_replace(&member->report, text);
     if (member->is_foreign)
         return;
-    note_failure(member->group, report);
+    note_failure(member->group, &member->report);
     notify(member->group);
 }
 
@@ -159,39 +156,36 @@ void pod_groups_update(struct member *member, const json_t *pod, const char *nod
     const json_t *metadata = tree_get(pod, "metadata");
     const json_t *owner = json_array_get(tree_get(metadata, "ownerReferences"), 0);
     text_replace(&member->owner_kind, tree_string(owner, "kind"));
-    /* Deleting a pod that has ended does not change how it ended. */
-    if (member->live || !member->report)
-        member->terminating = pod_was_told_to_end(pod);
-    member->live = pod_is_live(pod);
-    member->succeeded = text_equal(tree_string(pod, "status", "phase"), "Succeeded");
     member->deleting |= tree_get(metadata, "deletionTimestamp") != NULL;
-    json_auto_t *report = pod_report(pod, member->terminating);
-    set_report(member, report, node_problem);
+    /* Deleting a pod that has ended does not change how it ended. */
+    bool terminating =
+        pod_status_is_live(&member->report) ? pod_was_told_to_end(pod) : member->report.terminating;
+    SCOPED(pod_status_release) struct pod_status before = member->report;
+    member->report = pod_report(pod, terminating);
+    member->report.node_problem = text_copy(node_problem);
+    if (!pod_status_equal(&before, &member->report))
+        note_change(member);
 }
 
-static json_t *read_report(const struct member *member)
-{
-    return memory_require(tree_parse_stored(member->report, strlen(member->report)));
-}
-
+/* A dead node's pods keep the status that they last had, so the node's trouble is added. */
 void pod_groups_set_node_problem(struct member *member, const char *node_problem)
 {
-    json_auto_t *report = read_report(member);
-    set_report(member, report, node_problem);
+    if (text_equal(node_problem, member->report.node_problem))
+        return;
+    text_replace(&member->report.node_problem, node_problem);
+    note_change(member);
 }
 
-static void find_first_failure(struct pod_group *group)
+static void find_first_failure(struct stamped_group *group)
 {
     free(TAKE(group->first_failure));
     const struct member *member;
-    TAILQ_FOREACH (member, &group->members, link) {
-        json_auto_t *report = read_report(member);
-        note_failure(group, report);
-    }
+    TAILQ_FOREACH (member, &group->members, link)
+        note_failure(group, &member->report);
 }
 
 /* Sets apart the pods that are not of the job at `place`, which is NULL for no job. */
-static void set_place(struct pod_group *group, const json_t *place)
+static void set_place(struct stamped_group *group, const struct report_origin *place)
 {
     const struct pod_groups_listener *listener = &group->groups->listener;
     bool had_foreigners = !TAILQ_EMPTY(&group->foreigners);
@@ -210,9 +204,9 @@ static void set_place(struct pod_group *group, const json_t *place)
 }
 
 struct member_list *pod_groups_claim(struct pod_groups *groups, const char *attempt,
-                                     const json_t *place)
+                                     const struct report_origin *place)
 {
-    struct pod_group *group = ensure_group(groups, tree_string(place, "namespace"), attempt);
+    struct stamped_group *group = ensure_group(groups, place->namespace, attempt);
     map_put(groups->claims, attempt, group);
     set_place(group, place);
     return &group->members;
@@ -220,7 +214,7 @@ struct member_list *pod_groups_claim(struct pod_groups *groups, const char *atte
 
 void pod_groups_release(struct pod_groups *groups, const char *attempt)
 {
-    struct pod_group *group = map_remove(groups->claims, attempt);
+    struct stamped_group *group = map_remove(groups->claims, attempt);
     set_place(group, NULL);
     drop_group_if_unused(group);
 }
@@ -228,38 +222,39 @@ void pod_groups_release(struct pod_groups *groups, const char *attempt)
 bool pod_groups_is_foreign(const struct pod_groups *groups, const json_t *owner,
                            const json_t *labels)
 {
-    const struct pod_group *group = map_get(groups->claims, tree_string(labels, LABEL_ATTEMPT));
+    const struct stamped_group *group = map_get(groups->claims, tree_string(labels, LABEL_ATTEMPT));
     if (!group)
         return false;
     struct lineage *lineage = lineage_read(owner, labels);
-    bool is_foreign = lineage_is_foreign(lineage, group->place);
+    bool result = is_foreign(lineage, group->place);
     lineage_destroy(lineage);
-    return is_foreign;
+    return result;
 }
 
 struct worker_warnings *pod_groups_warnings(struct pod_groups *groups, const char *namespace,
                                             const char *attempt)
 {
     SCOPED_FREE char *key = text_format("%s/%s", namespace, attempt);
-    struct pod_group *group = map_get(groups->by_key, key);
+    struct stamped_group *group = map_get(groups->by_key, key);
     return group && group->place ? &group->warnings : NULL;
 }
 
 void pod_groups_announce(const struct pod_groups *groups, const char *attempt)
 {
-    const struct pod_group *group = map_get(groups->claims, attempt);
+    const struct stamped_group *group = map_get(groups->claims, attempt);
     if (group)
         notify(group);
 }
 
-void pod_groups_add_findings(const struct pod_groups *groups, const char *attempt, json_t *report)
+void pod_groups_add_findings(const struct pod_groups *groups, struct attempt_report *report)
 {
-    const struct pod_group *group = map_get(groups->claims, attempt);
-    if (!group || !report)
+    const struct stamped_group *group = map_get(groups->claims, report->id);
+    if (!group)
         return;
     if (group->first_failure)
-        tree_set(report, pod_failure_encode(group->first_failure), "firstFailure");
-    tree_set(report, worker_warnings_encode(&group->warnings), "warnings");
+        report->first_failure = *group->first_failure;
+    report->warnings = worker_warnings_copy(&group->warnings);
+    report->has_warnings = report->warnings.count > 0;
 }
 
 struct pod_groups *pod_groups_create(struct pod_groups_listener listener)

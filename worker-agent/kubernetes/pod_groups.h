@@ -6,25 +6,21 @@
 
 #include <sys/queue.h>
 
-#include "common/document/tree.h"
-#include "common/model/worker_warnings.h"
+#include "common/model/report.h"
 
 struct pod_groups;
 
 /* A stamped pod. */
 struct member {
-    char *name;
+    struct pod_status report;
     char *uid;
     char *owner_kind; /* "" for none */
-    char *report;     /* JSON, from pod_report() */
-    bool live, succeeded;
-    bool terminating; /* as in the agent protocol */
     bool deleting;    /* the claimant may set this too */
     bool is_foreign;  /* so the claimant does not see it */
     TAILQ_ENTRY(member) link;
 
     /* Private. */
-    struct pod_group *group;
+    struct stamped_group *group;
     struct lineage *lineage; /* as first seen, since a pod that is orphaned is still the job's */
 };
 TAILQ_HEAD(member_list, member);
@@ -49,10 +45,10 @@ void pod_groups_leave(struct member *member);
 const char *pod_groups_stamp(const struct member *member);
 bool pod_groups_is_claimed(const struct member *member);
 
-/* The attempt's pods, now and in future, until they are released. `place` has the apiVersion, kind,
- * namespace and name of its mirror, and is borrowed until then. */
+/* The attempt's pods, now and in future, until they are released. `place` names its mirror, and is
+ * borrowed until then. */
 struct member_list *pod_groups_claim(struct pod_groups *groups, const char *attempt,
-                                     const json_t *place);
+                                     const struct report_origin *place);
 void pod_groups_release(struct pod_groups *groups, const char *attempt);
 
 /* True if an object with these labels and this owner, which may be NULL, has the stamp of a claimed
@@ -64,5 +60,5 @@ struct worker_warnings *pod_groups_warnings(struct pod_groups *groups, const cha
                                             const char *attempt);
 /* Calls group_changed, if the attempt has claimed a group. */
 void pod_groups_announce(const struct pod_groups *groups, const char *attempt);
-/* Sets `firstFailure` and `warnings` in the report of an attempt, which may be NULL. */
-void pod_groups_add_findings(const struct pod_groups *groups, const char *attempt, json_t *report);
+/* Gives the report of an attempt its first failure and its warnings. */
+void pod_groups_add_findings(const struct pod_groups *groups, struct attempt_report *report);

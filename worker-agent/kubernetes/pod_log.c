@@ -23,32 +23,30 @@ static void pass_end(void *context, const struct kube_reply *reply, const struct
     log->reader.end(log->reader.context, failure);
 }
 
-static void add_query(struct buffer *path, const struct member *pod, const json_t *order)
+static void add_query(struct buffer *path, const struct pod_status *pod,
+                      const struct log_request *request)
 {
-    json_auto_t *report = json_loads(pod->report, 0, NULL);
-    const char *container = tree_string(order, "container");
-    if (!*container)
-        container = tree_as_string(json_array_get(tree_get(report, "containers"), 0));
-    kube_path_query(path, "follow", tree_is_true(order, "follow") ? "true" : "false");
+    const char *container = request->container;
+    if (!container && pod->container_count > 0)
+        container = pod->containers[0].name;
+    kube_path_query(path, "follow", request->follow ? "true" : "false");
     kube_path_query(path, "container", container);
-    kube_path_query(path, "timestamps", tree_is_true(order, "timestamps") ? "true" : NULL);
-    kube_path_query(path, "previous", tree_is_true(order, "previous") ? "true" : NULL);
-    if (tree_integer(order, 0, "sinceTime") > 0)
-        kube_path_query(path, "sinceTime", clock_format(tree_integer(order, 0, "sinceTime")).text);
-    if (tree_integer(order, -1, "tailLines") >= 0)
-        buffer_format(path, "&tailLines=%lld", (long long)tree_integer(order, 0, "tailLines"));
-    if (tree_integer(order, 0, "sinceSeconds") > 0)
-        buffer_format(path, "&sinceSeconds=%lld",
-                      (long long)tree_integer(order, 0, "sinceSeconds"));
+    kube_path_query(path, "timestamps", request->timestamps ? "true" : NULL);
+    kube_path_query(path, "previous", request->previous ? "true" : NULL);
+    if (request->since_time > 0)
+        kube_path_query(path, "sinceTime", clock_format(request->since_time).text);
+    if (request->has_tail_lines)
+        buffer_format(path, "&tailLines=%lld", (long long)request->tail_lines);
+    if (request->since_seconds > 0)
+        buffer_format(path, "&sinceSeconds=%lld", (long long)request->since_seconds);
 }
 
 struct backend_log *pod_log_open(struct kube_client *client, const struct attempts *attempts,
-                                 const json_t *order, struct backend_log_reader reader,
+                                 const struct order *order, struct backend_log_reader reader,
                                  struct error *error)
 {
-    const char *namespace, *name = tree_string(order, "pod");
-    const struct member *pod =
-        attempts_find_pod(attempts, tree_string(order, "id"), name, &namespace);
+    const char *namespace, *name = order->log.pod;
+    const struct member *pod = attempts_find_pod(attempts, order->subject.id, name, &namespace);
     if (!pod) {
         error_record(error, ERROR_NOT_FOUND, "the job has no pod \"%s\" on the worker", name);
         return NULL;
@@ -56,12 +54,12 @@ struct backend_log *pod_log_open(struct kube_client *client, const struct attemp
     SCOPED(buffer_release) struct buffer path = {0};
     kube_path(&path, "v1", "pods", namespace, name);
     kube_path_segment(&path, "log");
-    add_query(&path, pod, order);
+    add_query(&path, &pod->report, &order->log);
 
     struct pod_log *log = memory_allocate(sizeof *log);
     struct kube_request request = {.path = path.bytes,
                                    .accept = "application/json, */*",
-                                   .idle_timeout = tree_is_true(order, "follow") ? 0 : CLOCK_MINUTE,
+                                   .idle_timeout = order->log.follow ? 0 : CLOCK_MINUTE,
                                    .context = log,
                                    .bytes = pass_bytes,
                                    .done = pass_end};

@@ -6,7 +6,7 @@
 
 /* Opens only pods that carry the stamp of the order's attempt. */
 struct backend_log *pod_log_open(struct kube_client *client, const struct attempts *attempts,
-                                 const json_t *order, struct backend_log_reader reader,
+                                 const struct order *order, struct backend_log_reader reader,
                                  struct error *error);
 void pod_log_resume(struct backend_log *handle);
 void pod_log_close(struct backend_log *handle);

@@ -6,23 +6,26 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/kube/amounts.h"
+#include "common/model/members.h"
 #include "worker-agent/backend/pod_spec.h"
 
-static const char *phase_of(const json_t *pod)
+static enum pod_phase phase_of(const json_t *pod)
 {
     const char *phase = tree_string(pod, "status", "phase");
-    if (text_equal(phase, "Succeeded") || text_equal(phase, "Failed"))
-        return phase;
+    if (text_equal(phase, "Succeeded"))
+        return POD_SUCCEEDED;
+    if (text_equal(phase, "Failed"))
+        return POD_FAILED;
     if (!*tree_string(pod, "spec", "nodeName"))
-        return tree_get(pod, "metadata", "deletionTimestamp") ? "Failed" : "Pending";
+        return tree_get(pod, "metadata", "deletionTimestamp") ? POD_FAILED : POD_PENDING;
     /* A pod in the phase Unknown may well be running. */
-    return !*phase || text_equal(phase, "Pending") ? "Pending" : "Running";
+    return !*phase || text_equal(phase, "Pending") ? POD_PENDING : POD_RUNNING;
 }
 
 bool pod_is_live(const json_t *pod)
 {
-    const char *phase = phase_of(pod);
-    return text_equal(phase, "Pending") || text_equal(phase, "Running");
+    enum pod_phase phase = phase_of(pod);
+    return phase == POD_PENDING || phase == POD_RUNNING;
 }
 
 /* The condition by which Kubernetes says that it is ending the pod, or NULL. */
@@ -98,17 +101,17 @@ static json_t *effective_spec(const json_t *pod)
     return spec;
 }
 
-json_t *pod_requests(const json_t *pod)
+struct requests pod_requests(const json_t *pod)
 {
     struct error error;
     json_auto_t *spec = effective_spec(pod);
-    json_t *requests = amounts_of_pod(spec, &error);
+    json_auto_t *requests = amounts_of_pod(spec, &error);
     if (requests)
-        return requests;
+        return requests_decode(requests);
     log_warning("the requests of pod %s/%s are not counted: %s",
                 tree_string(pod, "metadata", "namespace"), tree_string(pod, "metadata", "name"),
                 error.message);
-    return json_object();
+    return (struct requests){0};
 }
 
 /* A state of a container, with that container's name. */
@@ -163,75 +166,61 @@ static const json_t *explanation(const json_t *status, const json_t *container_s
     return text_equal(tree_string(scheduled, "status"), "False") ? scheduled : container_state;
 }
 
-static void set_unless_empty(json_t *report, const char *key, const char *text)
-{
-    if (*text)
-        tree_set_string(report, text, key);
-}
-
-static void explain(json_t *report, const json_t *pod, const struct container_summary *summary)
+static void explain(struct pod_status *report, const json_t *status,
+                    const struct container_summary *summary)
 {
     /* When an init container fails for good, the others are left waiting. */
-    bool waits = summary->waiting.state && pod_is_live(pod);
-    struct container_state culprit = waits ? summary->waiting : summary->last_failure;
-    const json_t *why = explanation(tree_get(pod, "status"), culprit.state);
-    set_unless_empty(report, "reason", tree_string(why, "reason"));
-    set_unless_empty(report, "message", tree_string(why, "message"));
-    set_unless_empty(report, "exitReason", tree_string(summary->last_failure.state, "reason"));
-    set_unless_empty(report, "container", culprit.state ? culprit.name : "");
-    tree_set(report, waits ? json_true() : NULL, "waiting");
+    report->waiting = summary->waiting.state && pod_status_is_live(report);
+    struct container_state culprit = report->waiting ? summary->waiting : summary->last_failure;
+    const json_t *why = explanation(status, culprit.state);
+    report->reason = member_filled_text(why, "reason");
+    report->message = member_filled_text(why, "message");
+    report->exit_reason = member_filled_text(summary->last_failure.state, "reason");
+    report->container = text_is_empty(culprit.name) ? NULL : text_copy(culprit.name);
 }
 
-/* NULL if there are none. */
-static json_t *unready_containers(const json_t *status)
-{
-    json_auto_t *names = json_array();
-    TREE_EACH_ITEM (container, tree_get(status, "containerStatuses"))
-        if (!tree_is_true(container, "ready"))
-            json_array_append(names, tree_get(container, "name"));
-    return json_array_size(names) > 0 ? TAKE(names) : NULL;
-}
-
-static void set_time(json_t *report, const char *key, const char *text)
+/* 0 if there is none. */
+static int64_t read_time(const json_t *object, const char *key)
 {
     int64_t instant;
-    if (clock_parse(text, &instant) && instant > 0)
-        tree_set(report, json_integer(instant), key);
+    return clock_parse(tree_string(object, key), &instant) && instant > 0 ? instant : 0;
 }
 
-/* `state` is a container's state or last state, and `id` is for one that names none. */
-static json_t *report_run(const json_t *state, const char *id)
+/* `state` is a container's state or last state. `holder` has the ID for one that names none. */
+static struct container_run *read_run(const json_t *state, const json_t *holder)
 {
     const json_t *end = tree_get(state, "terminated");
-    json_t *run = json_object();
-    if (end || tree_get(state, "running"))
-        set_unless_empty(run, "id", id);
-    set_unless_empty(run, "id", tree_string(end, "containerID"));
-    set_time(run, "startedAt", tree_string(end ? end : tree_get(state, "running"), "startedAt"));
-    set_time(run, "endedAt", tree_string(end, "finishedAt"));
-    set_unless_empty(run, "reason", tree_string(end, "reason"));
-    if (end)
-        tree_set(run, json_integer(tree_integer(end, 0, "exitCode")), "exitCode");
-    else if (!tree_get(state, "running"))
-        tree_set_string(run, tree_string(state, "waiting", "reason"), "waiting");
+    const json_t *started = end ? end : tree_get(state, "running");
+    struct container_run *run = memory_allocate(sizeof *run);
+    if (!started) {
+        run->waiting = text_copy(tree_string(state, "waiting", "reason"));
+        return run;
+    }
+    run->id = member_filled_text(*tree_string(end, "containerID") ? end : holder, "containerID");
+    run->started_at = read_time(started, "startedAt");
+    run->ended_at = read_time(end, "finishedAt");
+    run->reason = member_filled_text(end, "reason");
+    run->has_exit_code = end != NULL;
+    run->exit_code = tree_integer(end, 0, "exitCode");
     return run;
 }
 
-static void add_runs(json_t *report, const json_t *statuses)
+static void add_runs(struct pod_status *report, const json_t *statuses, bool must_be_ready)
 {
     TREE_EACH_ITEM (status, statuses) {
-        if (!*tree_string(status, "name"))
+        struct container_status *container =
+            pod_status_find_container(report, tree_string(status, "name"));
+        if (!container || container->run)
             continue;
-        json_t *run = report_run(tree_get(status, "state"), tree_string(status, "containerID"));
-        if (tree_integer(status, 0, "restartCount") > 0)
-            tree_set(run, json_incref(tree_get(status, "restartCount")), "restarts");
+        container->unready = must_be_ready && !tree_is_true(status, "ready");
+        container->run = read_run(tree_get(status, "state"), status);
+        container->run->restarts = tree_integer(status, 0, "restartCount");
         if (tree_get(status, "lastState", "terminated"))
-            tree_set(run, report_run(tree_get(status, "lastState"), ""), "previous");
-        tree_set(report, run, "runs", tree_string(status, "name"));
+            container->run->previous = read_run(tree_get(status, "lastState"), NULL);
     }
 }
 
-json_t *pod_report(const json_t *pod, bool terminating)
+struct pod_status pod_report(const json_t *pod, bool terminating)
 {
     const json_t *status = tree_get(pod, "status");
     struct container_summary summary = {0};
@@ -242,24 +231,21 @@ json_t *pod_report(const json_t *pod, bool terminating)
     summary.has_ended = summary.last_failure.state != NULL;
     summarize(&summary, tree_get(status, "containerStatuses"));
 
-    json_t *report = pod_spec_report(pod);
-    tree_set_string(report, phase_of(pod), "phase");
-    tree_set(report, json_integer(summary.restarts), "restarts");
-    set_unless_empty(report, "node", tree_string(pod, "spec", "nodeName"));
-    if (pod_is_live(pod))
-        tree_set(report, pod_requests(pod), "requests");
-    if (summary.has_ended)
-        tree_set(report, json_integer(tree_integer(summary.last_failure.state, 0, "exitCode")),
-                 "exitCode");
-    if (text_equal(phase_of(pod), "Running"))
-        tree_set(report, unready_containers(status), "unready");
-    set_time(report, "createdAt", tree_string(pod, "metadata", "creationTimestamp"));
-    tree_set(report, terminating ? json_true() : NULL, "terminating");
-    bool is_disrupted = terminating && (disruption_of(status) || *tree_string(status, "reason"));
-    tree_set(report, is_disrupted ? json_true() : NULL, "disrupted");
-    add_runs(report, tree_get(status, "initContainerStatuses"));
-    add_runs(report, tree_get(status, "containerStatuses"));
-    set_unless_empty(report, "ip", tree_string(status, "podIP"));
-    explain(report, pod, &summary);
+    struct pod_status report = pod_spec_report(pod);
+    report.phase = phase_of(pod);
+    report.node = member_filled_text(tree_get(pod, "spec"), "nodeName");
+    if (pod_status_is_live(&report))
+        report.requests = pod_requests(pod);
+    report.counts_restarts = true;
+    report.restarts = summary.restarts;
+    report.has_exit_code = summary.has_ended;
+    report.exit_code = tree_integer(summary.last_failure.state, 0, "exitCode");
+    report.created_at = read_time(tree_get(pod, "metadata"), "creationTimestamp");
+    report.terminating = terminating;
+    report.disrupted = terminating && (disruption_of(status) || *tree_string(status, "reason"));
+    report.address = member_filled_text(status, "podIP");
+    add_runs(&report, tree_get(status, "initContainerStatuses"), false);
+    add_runs(&report, tree_get(status, "containerStatuses"), report.phase == POD_RUNNING);
+    explain(&report, status, &summary);
     return report;
 }

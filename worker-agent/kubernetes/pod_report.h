@@ -1,7 +1,7 @@
 /* Reads a v1 Pod. */
 #pragma once
 
-#include "common/document/tree.h"
+#include "common/model/pod_status.h"
 
 /* True unless it has ended, or was deleted before it was bound and so can never start. */
 bool pod_is_live(const json_t *pod);
@@ -9,9 +9,9 @@ bool pod_is_live(const json_t *pod);
 /* True if it is being deleted, or was evicted or otherwise ended from outside. */
 bool pod_was_told_to_end(const json_t *pod);
 
-/* What it takes on its node. New reference. */
-json_t *pod_requests(const json_t *pod);
+/* What it takes on its node. The caller releases this, and the next. */
+struct requests pod_requests(const json_t *pod);
 
-/* The pod as the agent protocol reports it. Whether it is `terminating` depends on what came
- * first, its end or its deletion, which the object does not tell. New reference. */
-json_t *pod_report(const json_t *pod, bool terminating);
+/* Whether it is `terminating` depends on what came first, its end or its deletion, which the object
+ * does not tell. */
+struct pod_status pod_report(const json_t *pod, bool terminating);

@@ -1,16 +1,13 @@
 #include "worker-agent/kubernetes/stop_logs.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "common/base/clock.h"
-#include "common/base/crypto.h"
 #include "common/base/log.h"
 #include "common/base/log_tail.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
-#include "common/model/pod_counts.h"
 #include "schema/protocol.h"
 
 enum {
@@ -23,8 +20,7 @@ enum {
 
 struct tail {
     struct stop_logs *logs;
-    json_t *pod; /* the members that go into the report */
-    struct buffer text;
+    struct report_tail read;
     struct kube_call *call;
     bool live, follows, opened, waiting;
     TAILQ_ENTRY(tail) link;
@@ -70,7 +66,7 @@ static size_t bytes_each(const struct stop_logs *logs)
 static bool on_bytes(void *context, const char *bytes, size_t length)
 {
     struct tail *tail = context;
-    log_tail_append(&tail->text, bytes_each(tail->logs), bytes, length);
+    log_tail_append(&tail->read.text, bytes_each(tail->logs), bytes, length);
     return true;
 }
 
@@ -87,8 +83,8 @@ static void on_done(void *context, const struct kube_reply *reply, const struct 
     struct tail *tail = context;
     struct stop_logs *logs = tail->logs;
     if (failure && !tail->opened)
-        log_info("the log of pod %s/%s is not kept: %s", logs->namespace,
-                 tree_string(tail->pod, "name"), failure->message);
+        log_info("the log of pod %s/%s is not kept: %s", logs->namespace, tail->read.pod,
+                 failure->message);
     give_back_connection(tail);
     if (!tail->follows || !tail->opened)
         count_down(logs, &logs->unopened);
@@ -100,9 +96,9 @@ static void start(struct tail *tail)
 {
     struct stop_log_reader *reader = tail->logs->reader;
     SCOPED(buffer_release) struct buffer path = {0};
-    kube_path(&path, "v1", "pods", tail->logs->namespace, tree_string(tail->pod, "name"));
+    kube_path(&path, "v1", "pods", tail->logs->namespace, tail->read.pod);
     kube_path_segment(&path, "log");
-    kube_path_query(&path, "container", tree_string(tail->pod, "container"));
+    kube_path_query(&path, "container", tail->read.container);
     buffer_format(&path, "&timestamps=true&tailLines=%d&follow=%s", LOG_TAIL_LINES,
                   tail->follows ? "true" : "false");
     const struct kube_request request = {.path = path.bytes,
@@ -129,26 +125,34 @@ static void start_waiting(struct stop_log_reader *reader)
 }
 
 /* The main container, or the init container that the pod has got to. NULL if none has started. */
-static const char *choose_container(const json_t *pod)
+static const char *choose_container(const struct pod_status *pod)
 {
-    const char *init = pod_counts_init_container(pod);
-    if (init || text_equal(tree_string(pod, "phase"), "Pending") || !*tree_string(pod, "node"))
+    const char *init = pod_status_init_container(pod);
+    if (init || pod->phase == POD_PENDING || !pod->node || pod->container_count == 0)
         return init;
-    return json_string_value(json_array_get(tree_get(pod, "containers"), 0));
+    return pod->containers[0].name;
+}
+
+/* One with no text yet. */
+static struct report_tail name_tail(const char *pod, const char *pod_set, int64_t created_at,
+                                    const char *container)
+{
+    return (struct report_tail){.pod = text_copy(pod),
+                                .pod_set = text_copy(pod_set),
+                                .created_at = created_at,
+                                .container = text_copy(container)};
 }
 
 static void add_tail(struct stop_logs *logs, const struct member *member)
 {
-    json_auto_t *pod = tree_parse_stored(member->report, strlen(member->report));
+    const struct pod_status *pod = &member->report;
     const char *container = choose_container(pod);
     if (!container || map_size(logs->tails) == PROTOCOL_TAILS)
         return;
     struct tail *tail = memory_allocate(sizeof *tail);
     *tail = (struct tail){.logs = logs,
-                          .pod = json_pack("{ss sO* sO* ss}", "name", member->name, "podSet",
-                                           tree_get(pod, "podSet"), "createdAt",
-                                           tree_get(pod, "createdAt"), "container", container),
-                          .live = member->live,
+                          .read = name_tail(pod->name, pod->pod_set, pod->created_at, container),
+                          .live = pod_status_is_live(pod),
                           .waiting = true};
     map_put(logs->tails, member->uid, tail);
     TAILQ_INSERT_TAIL(&logs->reader->waiting, tail, link);
@@ -158,8 +162,8 @@ static void add_tail(struct stop_logs *logs, const struct member *member)
 
 static bool is_chosen(const struct member *member, enum stop_logs_choice choice)
 {
-    return (member->terminating && member->deleting) || choice == STOP_LOGS_ALL ||
-           (choice == STOP_LOGS_LIVE && member->live);
+    return (member->report.terminating && member->deleting) || choice == STOP_LOGS_ALL ||
+           (choice == STOP_LOGS_LIVE && pod_status_is_live(&member->report));
 }
 
 void stop_logs_open(struct stop_logs *logs, const struct member_list *pods,
@@ -169,7 +173,8 @@ void stop_logs_open(struct stop_logs *logs, const struct member_list *pods,
     for (int live = 1; live >= 0; live--) {
         const struct member *member;
         TAILQ_FOREACH (member, pods, link) {
-            if (member->live != live || tree_is_true(logs->chosen, member->uid))
+            if (pod_status_is_live(&member->report) != live ||
+                tree_is_true(logs->chosen, member->uid))
                 continue;
             tree_set(logs->chosen, json_boolean(is_chosen(member, choice)), member->uid);
             if (is_chosen(member, choice))
@@ -210,8 +215,7 @@ static void free_tail(void *value)
         kube_call_cancel(tail->call);
         give_back_connection(tail);
     }
-    buffer_release(&tail->text);
-    json_decref(tail->pod);
+    report_tail_release(&tail->read);
     free(tail);
 }
 
@@ -236,21 +240,20 @@ bool stop_logs_are_read(const struct stop_logs *logs)
     return logs->unread == 0;
 }
 
-json_t *stop_logs_report(const struct stop_logs *logs)
+void stop_logs_report(const struct stop_logs *logs, struct attempt_report *report)
 {
-    json_t *tails = json_array();
+    report->has_tails = true;
+    report->tails = memory_allocate_array(map_size(logs->tails), sizeof *report->tails);
     MAP_EACH (struct tail, tail, logs->tails) {
         if (!tail->opened)
             continue;
+        const struct report_tail *read = &tail->read;
+        struct report_tail *share = &report->tails[report->tail_count++];
+        *share = name_tail(read->pod, read->pod_set, read->created_at, read->container);
         /* Its share may have shrunk since it was read. */
-        SCOPED(buffer_release) struct buffer share = {0};
-        log_tail_append(&share, bytes_each(logs), buffer_text(&tail->text), tail->text.length);
-        SCOPED_FREE char *text = crypto_base64_encode(buffer_text(&share), share.length);
-        json_t *entry = json_copy(tail->pod);
-        tree_set_string(entry, text, "text");
-        json_array_append_new(tails, entry);
+        log_tail_append(&share->text, bytes_each(logs), buffer_text(&read->text),
+                        read->text.length);
     }
-    return tails;
 }
 
 struct stop_log_reader *stop_log_reader_create(struct kube_client *client)

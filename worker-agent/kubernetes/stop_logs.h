@@ -37,5 +37,5 @@ bool stop_logs_are_open(const struct stop_logs *logs);
 /* Each has come to its end. */
 bool stop_logs_are_read(const struct stop_logs *logs);
 
-/* What has been read so far, as the agent protocol's `tails`. New reference. */
-json_t *stop_logs_report(const struct stop_logs *logs);
+/* Gives the report what has been read so far, as its tails. */
+void stop_logs_report(const struct stop_logs *logs, struct attempt_report *report);

@@ -371,13 +371,11 @@ const char *survey_identity(const struct survey *survey)
     return survey->complete ? survey->identity : NULL;
 }
 
-json_t *survey_kinds(const struct survey *survey)
+void survey_add_kinds(const struct survey *survey, struct cluster_report *description)
 {
-    json_t *kinds = json_array();
     for (size_t index = 0; index < adapter_count(); index++)
         if (is_served(survey, adapter_at(index)))
-            description_add_kind(kinds, adapter_at(index));
-    return kinds;
+            description_add_kind(description, adapter_at(index));
 }
 
 json_t *survey_objects(const struct survey *survey)

@@ -177,16 +177,18 @@ static bool is_assigned(const struct gpu_pool *pool, const char *resource)
     return text_equal(resource, GPU_RESOURCE);
 }
 
-int gpu_pool_check(const struct gpu_pool *pool, const json_t *requests, struct error *error)
+int gpu_pool_check(const struct gpu_pool *pool, const struct requests *requests,
+                   struct error *error)
 {
     json_auto_t *amounts = gpu_pool_amounts(pool);
-    TREE_EACH_MEMBER (resource, unused, requests)
-        if (is_assigned(pool, resource) &&
-            amounts_get(requests, resource) > amounts_get(amounts, resource))
+    for (size_t index = 0; index < requests->count; index++) {
+        const struct resource_amount *wanted = &requests->items[index];
+        int64_t offered = amounts_get(amounts, wanted->resource);
+        if (is_assigned(pool, wanted->resource) && wanted->amount > offered)
             return error_set(error, ERROR_UNAVAILABLE,
                              "a pod asks for %" PRId64 " of %s, and this worker has %" PRId64,
-                             amounts_get(requests, resource), resource,
-                             amounts_get(amounts, resource));
+                             wanted->amount, wanted->resource, offered);
+    }
     return 0;
 }
 
@@ -197,17 +199,19 @@ static bool is_busy(const struct gpu_pool *pool, const struct gpu_device *device
            json_object_get(pool->busy, index);
 }
 
-json_t *gpu_pool_choose(const struct gpu_pool *pool, const json_t *requests, struct error *error)
+json_t *gpu_pool_choose(const struct gpu_pool *pool, const struct requests *requests,
+                        struct error *error)
 {
     if (gpu_pool_check(pool, requests, error) < 0)
         return NULL;
     json_auto_t *chosen = json_object();
-    TREE_EACH_MEMBER (resource, unused, requests) {
+    for (size_t index = 0; index < requests->count; index++) {
+        const char *resource = requests->items[index].resource;
         if (!is_assigned(pool, resource))
             continue;
         json_t *names = json_array();
         json_object_set_new(chosen, resource, names);
-        size_t count = (size_t)amounts_get(requests, resource);
+        size_t count = (size_t)requests->items[index].amount;
         GPU_LIST_EACH (device, &pool->offered)
             if (json_array_size(names) < count && text_equal(device->resource, resource) &&
                 !is_busy(pool, device))

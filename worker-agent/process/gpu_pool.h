@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
-#include "common/document/tree.h"
+#include "common/model/demand.h"
 #include "worker-agent/process/gpu_list.h"
 
 struct event_base;
@@ -28,9 +28,11 @@ json_t *gpu_pool_amounts(const struct gpu_pool *pool);
 char *gpu_pool_product(const struct gpu_pool *pool);
 
 /* ERROR_UNAVAILABLE if a pod's requests are for more than there are. */
-int gpu_pool_check(const struct gpu_pool *pool, const json_t *requests, struct error *error);
+int gpu_pool_check(const struct gpu_pool *pool, const struct requests *requests,
+                   struct error *error);
 /* Devices for those requests that are not busy: {"nvidia.com/gpu": ["name"]}. New reference. */
-json_t *gpu_pool_choose(const struct gpu_pool *pool, const json_t *requests, struct error *error);
+json_t *gpu_pool_choose(const struct gpu_pool *pool, const struct requests *requests,
+                        struct error *error);
 /* `names` is an array of devices' names or GPUs' indexes, or NULL. */
 void gpu_pool_set_busy(struct gpu_pool *pool, const json_t *names, bool busy);
 

@@ -19,8 +19,8 @@ struct local_attempt_host {
 
 /* For an order about an attempt that is not on disk. With `create`, that is an order to run it,
  * which may be refused; otherwise the attempt is absent. */
-struct local_attempt *local_attempt_create(struct local_attempt_host *host, const json_t *order,
-                                           bool create);
+struct local_attempt *local_attempt_create(struct local_attempt_host *host,
+                                           const struct order *order, bool create);
 
 /* Picks up an attempt from its folder. `*loaded` is NULL if a crash cut its creation short. */
 int local_attempt_load(struct local_attempt_host *host, const char *id,
@@ -39,8 +39,8 @@ enum local_attempt_ending {
 void local_attempt_stop(struct local_attempt *attempt, enum local_attempt_ending ending);
 
 bool local_attempt_is_quiet(const struct local_attempt *attempt);
-/* As in the agent protocol. New reference. */
-json_t *local_attempt_report(const struct local_attempt *attempt, bool with_origin);
+/* The caller releases it. */
+struct attempt_report local_attempt_report(const struct local_attempt *attempt, bool with_origin);
 
 /* The key of the pod that now has this name, or NULL. A later pod of that name has another key. */
 const char *local_attempt_pod_key(const struct local_attempt *attempt, const char *name);

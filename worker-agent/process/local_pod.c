@@ -23,7 +23,7 @@
 #include "worker-agent/process/journal.h"
 #include "worker-agent/process/plan.h"
 #include "worker-agent/process/pod_folder.h"
-#include "worker-agent/process/pod_runs.h"
+#include "worker-agent/process/pod_state.h"
 #include "worker-agent/process/spawn.h"
 #include "worker-agent/process/state_file.h"
 #include "worker-agent/process/sweep.h"
@@ -45,10 +45,11 @@ enum pod_stage {
 struct local_pod {
     struct local_pod_owner owner;
     char *folder;
-    json_t *manifest; /* dropped once the pod has ended */
-    json_t *fixed;    /* the part of its report that never changes */
-    json_t *state;    /* NULL until there is one */
-    json_t *gpus;     /* those that it holds, or NULL */
+    json_t *manifest;        /* dropped once the pod has ended */
+    struct pod_status fixed; /* the part of its report that never changes */
+    bool has_state;
+    struct pod_state state;
+    json_t *gpus; /* those that it holds, or NULL */
     enum pod_stage stage;
     int launches;      /* by this agent; none but the last got as far as a container */
     int64_t launch_at; /* monotonic; not before this */
@@ -70,9 +71,14 @@ static int open_in(const struct local_pod *pod, const char *name, int flags)
     return open(path, flags | O_NONBLOCK | O_CLOEXEC, 0600);
 }
 
-static bool has_phase(const struct local_pod *pod, const char *phase)
+static const char *main_container(const struct local_pod *pod)
 {
-    return text_equal(tree_string(pod->state, "phase"), phase);
+    return pod->fixed.container_count > 0 ? pod->fixed.containers[0].name : "";
+}
+
+static char *log_path(const struct local_pod *pod, const char *container)
+{
+    return text_format("%s/%s" POD_LOG_SUFFIX, pod->folder, container);
 }
 
 static int take_lock(const struct local_pod *pod, struct error *error)
@@ -143,14 +149,14 @@ static void mark_ended(struct local_pod *pod)
 }
 
 /* Ends a pod that has no supervisor and no processes. */
-static void end_unsupervised(struct local_pod *pod, const char *phase)
+static void end_unsupervised(struct local_pod *pod, enum pod_phase phase)
 {
-    if (!pod->state)
-        pod->state = json_object();
-    tree_set_string(pod->state, phase, "phase");
-    pod_runs_close(pod->state, tree_get(pod->fixed, "containers"), clock_now());
+    pod->has_state = true;
+    pod->state.status.phase = phase;
+    pod_state_close_runs(&pod->state, &pod->fixed, clock_now());
     struct error error;
-    if (journal_write(pod->folder, POD_STATE, pod->state, &error) < 0)
+    json_auto_t *state = pod_state_encode(&pod->state);
+    if (journal_write(pod->folder, POD_STATE, state, &error) < 0)
         log_warning("pod %s: %s", local_pod_name(pod), error.message);
     mark_ended(pod);
     pod->owner.changed(pod->owner.context);
@@ -159,19 +165,14 @@ static void end_unsupervised(struct local_pod *pod, const char *phase)
 static void fail(struct local_pod *pod, int exit_code, const char *reason, const char *message)
 {
     log_warning("pod %s failed: %s", local_pod_name(pod), message);
-    if (!pod->state)
-        pod->state = json_object();
-    tree_set(pod->state, json_integer(exit_code), "exitCode");
-    tree_set_string(pod->state, reason, "reason");
-    tree_set_string(pod->state, message, "message");
-    end_unsupervised(pod, "Failed");
+    pod_state_set_exit_code(&pod->state, exit_code);
+    pod_state_explain(&pod->state, reason, message);
+    end_unsupervised(pod, POD_FAILED);
 }
 
 static void end_as_unknown(struct local_pod *pod)
 {
-    if (!pod->state)
-        pod->state = json_object();
-    tree_set(pod->state, json_true(), "unknown");
+    pod->state.unknown = true;
     fail(pod, EXIT_KILLED, "OutcomeUnknown",
          "it is not running, and the worker's record of it is deleted, damaged or an old copy");
 }
@@ -180,14 +181,13 @@ static void handle_lost_supervisor(struct local_pod *pod)
 {
     struct error error;
     json_auto_t *plan = state_file_read(pod->folder, POD_PLAN, &error);
-    SCOPED_FREE char *outcome = text_copy(tree_string(pod->state, "outcome"));
     if ((!plan && error.kind == ERROR_INTERNAL) || !census_confirms_loss(pod->folder))
         timer_start(pod->timer, RETRY_MS);
     else if (!sweep_kill(&(struct sweep){.marker = tree_string(plan, "marker")}))
         timer_start(pod->timer, LOOK_AGAIN_MS);
-    else if (!text_is_empty(outcome))
-        end_unsupervised(pod, outcome);
-    else if (pod->owner.doubted || !plan || !pod->state)
+    else if (pod->state.has_outcome)
+        end_unsupervised(pod, pod->state.outcome);
+    else if (pod->owner.doubted || !plan || !pod->has_state)
         end_as_unknown(pod);
     else
         fail(pod, EXIT_KILLED, "SupervisorLost",
@@ -224,38 +224,36 @@ static void handle_unlaunched(struct local_pod *pod)
     pod->stage = POD_UNLAUNCHED;
     hold_gpus(pod, NULL);
     if (pod->stop_wanted) {
-        pod->state = json_pack("{sb ss}", "stopped", 1, "reason", "Stopped");
-        end_unsupervised(pod, "Failed");
+        pod->state.stopped = true;
+        pod_state_explain(&pod->state, "Stopped", NULL);
+        end_unsupervised(pod, POD_FAILED);
     }
 }
 
 /* A supervisor opens the logs before it starts anything, and says why if it gets no further. */
 static bool was_run_by_another_agent(const struct local_pod *pod)
 {
-    const json_t *container = json_array_get(tree_get(pod->fixed, "containers"), 0);
-    SCOPED_FREE char *log =
-        text_format("%s/%s" POD_LOG_SUFFIX, pod->folder, tree_as_string(container));
+    SCOPED_FREE char *log = log_path(pod, main_container(pod));
     SCOPED_FREE char *errors = path_in(pod, POD_ERRORS);
     struct stat found;
-    return pod->launches == 0 && !pod->state && file_exists(log) &&
+    return pod->launches == 0 && !pod->has_state && file_exists(log) &&
            (stat(errors, &found) < 0 || found.st_size == 0);
 }
 
 static int read_state(struct local_pod *pod, bool is_unlocked, struct error *error)
 {
     bool copied = false;
-    json_t *state = journal_read(pod->folder, POD_STATE, &copied, error);
+    json_auto_t *state = journal_read(pod->folder, POD_STATE, &copied, error);
     bool is_lost =
         !state &&
         (error->kind == ERROR_BAD_REQUEST ||
          (error->kind == ERROR_NOT_FOUND && is_unlocked && was_run_by_another_agent(pod)));
-    if (is_lost)
-        state = json_object();
-    if (!state)
+    if (!state && !is_lost)
         return error->kind == ERROR_NOT_FOUND ? 0 : -1;
     pod->owner.doubted |= copied || is_lost;
-    json_decref(pod->state);
-    pod->state = state;
+    pod_state_release(&pod->state);
+    pod->state = pod_state_decode(state);
+    pod->has_state = true;
     return 0;
 }
 
@@ -264,8 +262,8 @@ static void close_runs(struct local_pod *pod)
 {
     SCOPED_FREE char *path = path_in(pod, POD_STATE);
     struct stat found;
-    pod_runs_close(pod->state, tree_get(pod->fixed, "containers"),
-                   stat(path, &found) == 0 ? found.st_mtime * CLOCK_SECOND : clock_now());
+    pod_state_close_runs(&pod->state, &pod->fixed,
+                         stat(path, &found) == 0 ? found.st_mtime * CLOCK_SECOND : clock_now());
 }
 
 static bool send_stop(const struct local_pod *pod)
@@ -292,10 +290,10 @@ void local_pod_refresh(struct local_pod *pod)
         return;
     }
     pod->owner.changed(pod->owner.context);
-    if (has_phase(pod, "Succeeded") || has_phase(pod, "Failed")) {
+    if (!pod_status_is_live(&pod->state.status)) {
         close_runs(pod);
         mark_ended(pod);
-    } else if (lock >= 0 && (pod->state || pod->owner.doubted)) {
+    } else if (lock >= 0 && (pod->has_state || pod->owner.doubted)) {
         handle_lost_supervisor(pod);
     } else if (lock >= 0) {
         handle_unlaunched(pod);
@@ -365,14 +363,13 @@ bool local_pod_launch(struct local_pod *pod, int port_hold)
         return false;
     const struct machine *machine = pod->owner.machine;
     struct error error;
-    json_auto_t *gpus = gpu_pool_choose(machine->gpus, tree_get(pod->fixed, "requests"), &error);
+    json_auto_t *gpus = gpu_pool_choose(machine->gpus, &pod->fixed.requests, &error);
     pod->short_of_gpus = !gpus;
     if (!gpus) {
         text_replace(&pod->shortage, error.message);
         return false;
     }
-    json_auto_t *plan =
-        plan_create(machine, pod->manifest, tree_get(pod->owner.order, "copies"), gpus, &error);
+    json_auto_t *plan = plan_create(machine, pod->manifest, pod->owner.order->copies, gpus, &error);
     if (!plan) {
         fail(pod, PLAN_EXIT_START_ERROR, "StartError", error.message);
         return true;
@@ -393,8 +390,9 @@ bool local_pod_launch(struct local_pod *pod, int port_hold)
 
 void local_pod_empty_logs(const struct local_pod *pod)
 {
-    TREE_EACH_ITEM (container, tree_get(pod->fixed, "containers")) {
-        SCOPED_FREE char *name = text_format("%s" POD_LOG_SUFFIX, tree_as_string(container));
+    for (size_t index = 0; index < pod->fixed.container_count; index++) {
+        SCOPED_FREE char *name =
+            text_format("%s" POD_LOG_SUFFIX, pod->fixed.containers[index].name);
         SCOPED(file_close) int log = open_in(pod, name, O_WRONLY | O_TRUNC);
         if (log < 0)
             log_debug("pod %s: cannot empty %s", local_pod_name(pod), name);
@@ -428,12 +426,13 @@ int local_pod_write(const char *folder, const json_t *manifest, struct error *er
     return state_file_write(folder, POD_MANIFEST, manifest, error);
 }
 
-static json_t *describe_manifest(const json_t *manifest)
+static struct pod_status describe_manifest(const json_t *manifest)
 {
     struct error ignored;
-    json_t *report = pod_spec_report(manifest);
-    tree_set(report, amounts_of_pod(tree_get(manifest, "spec"), &ignored), "requests");
-    tree_set(report, json_incref(tree_get(manifest, "createdAt")), "createdAt");
+    json_auto_t *requests = amounts_of_pod(tree_get(manifest, "spec"), &ignored);
+    struct pod_status report = pod_spec_report(manifest);
+    report.requests = requests_decode(requests);
+    report.created_at = tree_integer(manifest, 0, "createdAt");
     return report;
 }
 
@@ -465,8 +464,8 @@ void local_pod_close(void *value)
     hold_gpus(pod, NULL);
     mark_ended(pod);
     timer_destroy(pod->timer);
-    json_decref(pod->fixed);
-    json_decref(pod->state);
+    pod_status_release(&pod->fixed);
+    pod_state_release(&pod->state);
     free(pod->shortage);
     free(pod->folder);
     free(pod);
@@ -474,7 +473,7 @@ void local_pod_close(void *value)
 
 const char *local_pod_name(const struct local_pod *pod)
 {
-    return tree_string(pod->fixed, "name");
+    return pod->fixed.name;
 }
 
 bool local_pod_needs_launch(const struct local_pod *pod)
@@ -484,7 +483,7 @@ bool local_pod_needs_launch(const struct local_pod *pod)
 
 bool local_pod_has_begun(const struct local_pod *pod)
 {
-    return pod->state != NULL;
+    return pod->has_state;
 }
 
 bool local_pod_is_live(const struct local_pod *pod)
@@ -494,55 +493,39 @@ bool local_pod_is_live(const struct local_pod *pod)
 
 bool local_pod_was_stopped(const struct local_pod *pod)
 {
-    return tree_is_true(pod->state, "stopped");
+    return pod->state.stopped;
 }
 
 bool local_pod_end_is_unknown(const struct local_pod *pod)
 {
-    return tree_is_true(pod->state, "unknown");
+    return pod->state.unknown;
 }
 
 bool local_pod_has_failed(const struct local_pod *pod)
 {
-    return has_phase(pod, "Failed") && !local_pod_end_is_unknown(pod);
+    return pod->state.status.phase == POD_FAILED && !local_pod_end_is_unknown(pod);
 }
 
-json_t *local_pod_report(const struct local_pod *pod)
+struct pod_status local_pod_report(const struct local_pod *pod)
 {
-    json_t *report = json_copy(pod->fixed);
-    tree_set_string(report, "Pending", "phase");
-    const char *members[] = {"phase",   "restarts",  "exitCode", "reason",
-                             "message", "container", "runs"};
-    for (size_t index = 0; index < COUNT_OF(members); index++)
-        if (tree_get(pod->state, members[index]))
-            json_object_set(report, members[index], tree_get(pod->state, members[index]));
-    const char *reason = tree_string(report, "reason");
-    if (text_equal(reason, POD_REASON_BACK_OFF) || text_equal(reason, POD_REASON_SHORTAGE))
-        tree_set(report, json_true(), "waiting");
-    if (local_pod_was_stopped(pod) || local_pod_end_is_unknown(pod))
-        tree_set(report, json_true(), "terminating");
+    struct pod_status report = pod_status_copy(&pod->fixed);
+    if (pod->has_state)
+        pod_state_report(&pod->state, &report);
     /* With no node, the manager may give up on it and place the job elsewhere. */
-    if (pod->shortage && !pod->state) {
-        tree_set_string(report, pod->short_of_gpus ? "Unschedulable" : POD_REASON_SHORTAGE,
-                        "reason");
-        tree_set_string(report, pod->shortage, "message");
+    if (pod->shortage && !pod->has_state) {
+        report.reason = text_copy(pod->short_of_gpus ? "Unschedulable" : POD_REASON_SHORTAGE);
+        report.message = text_copy(pod->shortage);
     } else {
-        tree_set_string(report, tree_string(pod->owner.machine->node, "name"), "node");
+        report.node = text_copy(pod->owner.machine->node.name);
     }
     return report;
 }
 
-static const char *container_or_main(const struct local_pod *pod, const char *container)
-{
-    const json_t *names = tree_get(pod->fixed, "containers");
-    return text_is_empty(container) ? tree_as_string(json_array_get(names, 0)) : container;
-}
-
 char *local_pod_log_path(const struct local_pod *pod, const char *container, struct error *error)
 {
-    container = container_or_main(pod, container);
-    if (tree_contains_string(tree_get(pod->fixed, "containers"), container))
-        return text_format("%s/%s" POD_LOG_SUFFIX, pod->folder, container);
+    container = container ? container : main_container(pod);
+    if (pod_status_find_container(&pod->fixed, container))
+        return log_path(pod, container);
     error_set(error, ERROR_NOT_FOUND, "the pod %s has no container \"%s\"", local_pod_name(pod),
               container);
     return NULL;
@@ -551,5 +534,5 @@ char *local_pod_log_path(const struct local_pod *pod, const char *container, str
 bool local_pod_log_is_complete(const struct local_pod *pod, const char *container)
 {
     return pod->stage == POD_ENDED ||
-           tree_contains_string(tree_get(pod->state, "done"), container_or_main(pod, container));
+           pod_state_is_done(&pod->state, container ? container : main_container(pod));
 }

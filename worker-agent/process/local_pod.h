@@ -1,6 +1,7 @@
 /* The agent's side of one pod: it starts the supervisor at most once, and follows its state. */
 #pragma once
 
+#include "worker-agent/process/attempt_record.h"
 #include "worker-agent/process/machine.h"
 
 struct local_pod;
@@ -8,8 +9,8 @@ struct local_pod;
 struct local_pod_owner {
     struct event_base *loop;
     struct machine *machine;
-    const json_t *order; /* its `copies` are read at the launch */
-    bool doubted;        /* the folder may be out of date, so a missing end proves nothing */
+    const struct kept_order *order; /* its copies are read at the launch */
+    bool doubted; /* the folder may be out of date, so a missing end proves nothing */
     void *context;
     /* The pod's report may have changed. It must only take a note. */
     void (*changed)(void *context);
@@ -48,10 +49,10 @@ bool local_pod_was_stopped(const struct local_pod *pod);
 bool local_pod_end_is_unknown(const struct local_pod *pod);
 /* True if it is known to have failed. */
 bool local_pod_has_failed(const struct local_pod *pod);
-/* As in the agent protocol. New reference. */
-json_t *local_pod_report(const struct local_pod *pod);
+/* The caller releases it. */
+struct pod_status local_pod_report(const struct local_pod *pod);
 
-/* The log of a container, or with "" of the main one, for the caller to free(). */
+/* The log of a container, or with NULL of the main one, for the caller to free(). */
 char *local_pod_log_path(const struct local_pod *pod, const char *container, struct error *error);
 /* True if that log will not grow. */
 bool local_pod_log_is_complete(const struct local_pod *pod, const char *container);

@@ -98,7 +98,7 @@ static json_t *detect_resources(void)
     return resources;
 }
 
-static json_t *describe_node(void)
+static void name_machine(struct machine *machine)
 {
     struct utsname system = {0};
     uname(&system);
@@ -109,24 +109,36 @@ static json_t *describe_node(void)
     const char *architecture = text_equal(system.machine, "x86_64")    ? "amd64"
                                : text_equal(system.machine, "aarch64") ? "arm64"
                                                                        : system.machine;
-    return json_pack("{ss s{ss ss ss} s[] sb sb}", "name", name, "labels", "kubernetes.io/hostname",
-                     name, "kubernetes.io/os", "linux", "kubernetes.io/arch", architecture,
-                     "taints", "ready", 1, "unschedulable", 0);
+    machine->node = (struct node_report){.name = text_copy(name), .taints = json_array()};
+    machine->labels = json_pack("{ss ss ss}", "kubernetes.io/hostname", name, "kubernetes.io/os",
+                                "linux", "kubernetes.io/arch", architecture);
 }
 
 /* Returns whether the node has changed. */
 static bool offer_gpus(struct machine *machine)
 {
-    json_auto_t *before = json_copy(machine->node);
-    json_t *allocatable = json_copy(machine->resources);
+    struct node_report *node = &machine->node;
+    SCOPED(requests_release) struct requests offered_before = node->allocatable;
+    json_auto_t *labels_before = node->labels;
+    json_auto_t *allocatable = json_copy(machine->resources);
     json_object_update_new(allocatable, gpu_pool_amounts(machine->gpus));
-    tree_set(machine->node, allocatable, "allocatable");
-    json_object_set(machine->node, "free", allocatable);
+    node->allocatable = requests_decode(allocatable);
     SCOPED_FREE char *product = gpu_pool_product(machine->gpus);
-    json_t *labels = json_pack("{ss*}", GPU_RESOURCE ".product", product);
-    json_object_update(labels, machine->labels);
-    tree_set(machine->node, labels, "labels");
-    return !tree_equal(before, machine->node);
+    node->labels = json_pack("{ss*}", GPU_RESOURCE ".product", product);
+    json_object_update(node->labels, machine->labels);
+    return !requests_equal(&offered_before, &node->allocatable) ||
+           !tree_equal(labels_before, node->labels);
+}
+
+struct node_report machine_report(const struct machine *machine)
+{
+    const struct node_report *node = &machine->node;
+    return (struct node_report){.name = text_copy(node->name),
+                                .labels = json_incref(node->labels),
+                                .taints = json_incref(node->taints),
+                                .ready = true,
+                                .allocatable = requests_copy(&node->allocatable),
+                                .free = requests_copy(&node->allocatable)};
 }
 
 static void on_gpus_looked_at(void *context)
@@ -153,7 +165,7 @@ static void add_gpus(struct machine *machine, struct event_base *loop,
         gpu_pool_create(loop, (struct gpu_pool_options){selection, options->gpu_interval, machine,
                                                         on_gpus_looked_at});
     offer_gpus(machine);
-    int64_t found = amounts_get(tree_get(machine->node, "allocatable"), GPU_RESOURCE);
+    int64_t found = requests_amount(&machine->node.allocatable, GPU_RESOURCE);
     if (found < selection.most)
         log_warning("--node-resources gives %" PRId64 " GPUs, but the agent can see only %" PRId64,
                     selection.most, found);
@@ -173,9 +185,8 @@ static int read_log_limit(const char *text, int64_t *limit, struct error *error)
 int machine_detect(struct machine *machine, struct event_base *loop,
                    const struct process_options *options, struct error *error)
 {
-    machine->node = describe_node();
+    name_machine(machine);
     machine->resources = detect_resources();
-    machine->labels = json_incref(tree_get(machine->node, "labels"));
     machine->environment = environment_inherited(options->pass_env, error);
     if (!machine->environment ||
         node_options_resources(options->resources, machine->resources, error) < 0 ||
@@ -195,7 +206,7 @@ int machine_detect(struct machine *machine, struct event_base *loop,
 void machine_release(struct machine *machine)
 {
     gpu_pool_destroy(machine->gpus);
-    json_decref(machine->node);
+    node_report_release(&machine->node);
     json_decref(machine->environment);
     json_decref(machine->account);
     json_decref(machine->resources);

@@ -6,10 +6,10 @@
 
 /* Start from zeroes, which are a machine with nothing to offer. */
 struct machine {
-    json_t *node;        /* its report */
-    json_t *environment; /* the variables that every job inherits */
-    json_t *account;     /* whom jobs run as (see account.h), or NULL for the agent's user */
-    int64_t log_limit;   /* in bytes, for each container */
+    struct node_report node; /* its name, labels, taints and allocatable resources */
+    json_t *environment;     /* the variables that every job inherits */
+    json_t *account;         /* whom jobs run as (see account.h), or NULL for the agent's user */
+    int64_t log_limit;       /* in bytes, for each container */
     struct gpu_pool *gpus;
     json_t *resources; /* those of the node, without the GPUs */
     json_t *labels;    /* likewise */
@@ -22,6 +22,9 @@ struct machine {
 int machine_detect(struct machine *machine, struct event_base *loop,
                    const struct process_options *options, struct error *error);
 void machine_release(struct machine *machine);
+
+/* The caller releases it. */
+struct node_report machine_report(const struct machine *machine);
 
 /* Lowers the two amounts to the limits of our control groups, v1 or v2, and of their ancestors.
  * `root` is "", or in tests a folder that stands for /. */

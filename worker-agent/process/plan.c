@@ -186,7 +186,8 @@ json_t *plan_create(const struct machine *machine, const json_t *pod, const json
     crypto_random_uuid(uid);
     json_auto_t *bound = json_deep_copy(pod);
     tree_set_string(bound, uid, "metadata", "uid");
-    tree_set_string(bound, tree_string(machine->node, "name"), "spec", "nodeName");
+    tree_set_string(bound, machine->node.name, "spec", "nodeName");
+    json_auto_t *allocatable = requests_encode(&machine->node.allocatable);
     tree_set_string(bound, PLAN_ADDRESS, "status", "podIP");
 
     const json_t *spec = tree_get(bound, "spec");
@@ -201,10 +202,9 @@ json_t *plan_create(const struct machine *machine, const json_t *pod, const json
     TREE_EACH_MEMBER (resource, names, unused_gpus)
         json_array_extend(tree_get(plan, "gpus"), names);
     tree_set(plan, json_incref(machine->account), "account");
-    struct planner planner = {
-        .machine = machine,
-        .source = {bound, tree_get(machine->node, "allocatable"), copies, EXPANSION_LIMIT},
-        .plan = plan,
-        .gpus = unused_gpus};
+    struct planner planner = {.machine = machine,
+                              .source = {bound, allocatable, copies, EXPANSION_LIMIT},
+                              .plan = plan,
+                              .gpus = unused_gpus};
     return add_containers(&planner, spec, error) < 0 ? NULL : TAKE(plan);
 }

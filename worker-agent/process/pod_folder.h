@@ -12,21 +12,9 @@
 #define POD_CONTROL "control" /* a FIFO: any byte asks the supervisor to stop the pod */
 #define POD_EVENTS "events"   /* a FIFO: a byte for each new state; it ends with the supervisor */
 #define POD_ERRORS "supervisor.err"
-#define POD_WORK "work"       /* the default working directory */
-#define POD_LOG_SUFFIX ".log" /* after a container's name; see log_file.h */
-
-/* A journal, with `phase`, `restarts`, `exitCode`, `reason`, `message`, `container` and `runs` as
- * in a pod report, and:
- *
- *   "outcome": "Failed",   the last phase, known before the last process has gone
- *   "stopped": true,       the agent asked for a stop before there was an outcome
- *   "unknown": true,       the folder is a copy, and how the pod ended is not in it
- *   "done": ["name"]       containers that will write no more
- *
- * The phase becomes Succeeded or Failed only when no process is left. */
-#define POD_STATE "state.json"
-#define POD_REASON_BACK_OFF "CrashLoopBackOff" /* while a container waits to restart */
-#define POD_REASON_SHORTAGE "WorkerShortage"   /* while the machine lacks the means to start it */
+#define POD_WORK "work"        /* the default working directory */
+#define POD_LOG_SUFFIX ".log"  /* after a container's name; see log_file.h */
+#define POD_STATE "state.json" /* a journal; see pod_state.h */
 
 /* Asks a supervisor to check its folder; see homecoming.h. Any other process ignores it. */
 #define POD_HOMECOMING_SIGNAL SIGURG

@@ -35,7 +35,8 @@ static void notify(void *context, const char *id)
 
 static void log_offer(const struct process_backend *self)
 {
-    SCOPED_FREE char *offer = amounts_describe(tree_get(self->host.machine.node, "allocatable"));
+    json_auto_t *allocatable = requests_encode(&self->host.machine.node.allocatable);
+    SCOPED_FREE char *offer = amounts_describe(allocatable);
     log_info("the process worker in %s offers %s", self->host.folder.path, offer);
 }
 
@@ -44,7 +45,7 @@ static void on_machine_changed(void *context)
     const struct process_backend *self = context;
     log_offer(self);
     self->backend.listener.node_changed(self->backend.listener.context,
-                                        tree_string(self->host.machine.node, "name"));
+                                        self->host.machine.node.name);
 }
 
 static const char *identity(struct backend *backend)
@@ -55,58 +56,70 @@ static const char *identity(struct backend *backend)
 static void announce(struct backend *backend)
 {
     const struct process_backend *self = self_of(backend);
-    backend->listener.node_changed(backend->listener.context,
-                                   tree_string(self->host.machine.node, "name"));
+    backend->listener.node_changed(backend->listener.context, self->host.machine.node.name);
     MAP_EACH (struct local_attempt, attempt, self->attempts)
         notify(backend, attempt_cursor.key);
 }
 
-static json_t *describe(struct backend *backend)
+static struct cluster_report describe(struct backend *backend)
 {
     (void)backend;
-    json_t *description = description_create("process", adapter_runs_locally, NOTICE);
+    struct cluster_report description = description_create("process", adapter_runs_locally, NOTICE);
+    description.objects = json_object();
     /* A service account means nothing to a process, so jobs that name one are not kept away. */
     const char *const lacking[] = {"ConfigMap", "Secret", "PersistentVolumeClaim"};
     for (size_t index = 0; index < COUNT_OF(lacking); index++)
-        tree_ensure(description, "objects", lacking[index], "*");
+        tree_ensure(description.objects, lacking[index], "*");
     return description;
 }
 
-static json_t *report_node(struct backend *backend, const char *name)
+static bool report_node(struct backend *backend, const char *name, struct node_report *report)
 {
-    json_t *node = self_of(backend)->host.machine.node;
-    return text_equal(name, tree_string(node, "name")) ? json_copy(node) : NULL;
+    const struct machine *machine = &self_of(backend)->host.machine;
+    if (!text_equal(name, machine->node.name))
+        return false;
+    *report = machine_report(machine);
+    return true;
 }
 
-static json_t *report_attempt(struct backend *backend, const char *id, bool with_origin)
+static bool report_attempt(struct backend *backend, const char *id, bool with_origin,
+                           struct attempt_report *report)
 {
     const struct local_attempt *attempt = map_get(self_of(backend)->attempts, id);
-    return attempt ? local_attempt_report(attempt, with_origin) : NULL;
+    if (attempt)
+        *report = local_attempt_report(attempt, with_origin);
+    return attempt != NULL;
 }
 
-static struct local_attempt *find_or_add(struct backend *backend, const json_t *order, bool create)
+static bool holds_run_order(struct backend *backend, const char *id)
+{
+    return map_get(self_of(backend)->attempts, id) != NULL;
+}
+
+static struct local_attempt *find_or_add(struct backend *backend, const struct order *order,
+                                         bool create)
 {
     struct process_backend *self = self_of(backend);
-    const char *id = tree_string(order, "id");
+    const char *id = order->subject.id;
     if (!map_get(self->attempts, id))
         map_put(self->attempts, id, local_attempt_create(&self->host, order, create));
     notify(backend, id);
     return map_get(self->attempts, id);
 }
 
-static void run_attempt(struct backend *backend, const json_t *order)
+static void run_attempt(struct backend *backend, const struct order *order)
 {
-    find_or_add(backend, order, !tree_is_true(order, "created"));
+    find_or_add(backend, order, !order->run.created);
 }
 
-static void stop_attempt(struct backend *backend, const json_t *order)
+static void stop_attempt(struct backend *backend, const struct order *order)
 {
-    local_attempt_stop(find_or_add(backend, order, false), tree_is_true(order, "unlessSucceeded")
+    local_attempt_stop(find_or_add(backend, order, false), order->stop.unless_succeeded
                                                                ? LOCAL_ATTEMPT_STOP_UNLESS_SUCCEEDED
                                                                : LOCAL_ATTEMPT_STOP);
 }
 
-static void remove_attempt(struct backend *backend, const json_t *order)
+static void remove_attempt(struct backend *backend, const struct order *order)
 {
     local_attempt_stop(find_or_add(backend, order, false), LOCAL_ATTEMPT_REMOVE);
 }
@@ -118,7 +131,7 @@ static void forget_attempt(struct backend *backend, const char *id)
         local_attempt_close(attempt);
 }
 
-static struct backend_log *open_log(struct backend *backend, const json_t *order,
+static struct backend_log *open_log(struct backend *backend, const struct order *order,
                                     struct backend_log_reader reader, struct error *error)
 {
     const struct process_backend *self = self_of(backend);
@@ -140,6 +153,7 @@ static const struct backend_operations operations = {
     .describe = describe,
     .node = report_node,
     .attempt = report_attempt,
+    .holds_run_order = holds_run_order,
     .run = run_attempt,
     .stop = stop_attempt,
     .remove = remove_attempt,

@@ -21,7 +21,7 @@
 #include "worker-agent/process/homecoming.h"
 #include "worker-agent/process/journal.h"
 #include "worker-agent/process/pod_folder.h"
-#include "worker-agent/process/pod_runs.h"
+#include "worker-agent/process/pod_state.h"
 #include "worker-agent/process/process.h"
 #include "worker-agent/process/state_file.h"
 #include "worker-agent/process/sweep.h"
@@ -39,11 +39,11 @@ struct supervisor {
     json_t *plan;
     struct container *containers;
     struct container *end; /* past the last one */
-    json_t *state;
-    json_t *saved_state;
-    int64_t deadline; /* monotonic, as is `kill_at` */
-    bool ending;      /* nothing more will be started */
-    int64_t kill_at;  /* the end of the grace period */
+    struct pod_state state;
+    json_t *saved_state; /* as it is on disk, or NULL */
+    int64_t deadline;    /* monotonic, as is `kill_at` */
+    bool ending;         /* nothing more will be started */
+    int64_t kill_at;     /* the end of the grace period */
 };
 
 static bool has_role(const struct container *container, const char *role)
@@ -56,23 +56,18 @@ static const char *name_of(const struct container *container)
     return tree_string(container->plan, "name");
 }
 
-static void explain(struct supervisor *supervisor, const char *reason, const char *message)
-{
-    tree_set_string(supervisor->state, reason, "reason");
-    tree_set_string(supervisor->state, message, "message");
-}
-
 static void wake_at(struct supervisor *supervisor, int64_t instant)
 {
     if (instant != CLOCK_NEVER)
         timer_start_within(supervisor->timer, instant - clock_monotonic());
 }
 
-static void begin_ending(struct supervisor *supervisor, const char *outcome)
+static void begin_ending(struct supervisor *supervisor, enum pod_phase outcome)
 {
     supervisor->ending = true;
     supervisor->kill_at = clock_monotonic() + tree_integer(supervisor->plan, 0, "grace");
-    tree_set_string(supervisor->state, outcome, "outcome");
+    supervisor->state.has_outcome = true;
+    supervisor->state.outcome = outcome;
 }
 
 /* Returns whether any child is left. Every orphan of the pod becomes our child. */
@@ -103,21 +98,21 @@ static bool should_restart(const struct supervisor *supervisor, const struct con
 /* A code that our own signal caused does not hide an earlier failure. */
 static void record_exit(struct supervisor *supervisor, const struct container *container)
 {
-    bool failed_before = tree_integer(supervisor->state, 0, "exitCode") != 0;
+    bool failed_before = supervisor->state.status.exit_code != 0;
     if (has_role(container, "sidecar") ||
         (failed_before && (container->exit_code == 0 || container->terminated)))
         return;
-    tree_set(supervisor->state, json_integer(container->exit_code), "exitCode");
+    pod_state_set_exit_code(&supervisor->state, container->exit_code);
     if (container->exit_code != 0)
-        json_object_set(supervisor->state, "container", tree_get(container->plan, "name"));
+        text_replace(&supervisor->state.status.container, name_of(container));
     if (container->exit_code != 0 && !supervisor->ending)
-        explain(supervisor, "Error", container->ending);
+        pod_state_explain(&supervisor->state, "Error", container->ending);
 }
 
 static void mark_done(struct supervisor *supervisor, struct container *container)
 {
     container->stage = CONTAINER_DONE;
-    json_array_append(tree_get(supervisor->state, "done"), tree_get(container->plan, "name"));
+    pod_state_mark_done(&supervisor->state, name_of(container));
 }
 
 static void settle(struct supervisor *supervisor, struct container *container, int64_t now)
@@ -127,7 +122,7 @@ static void settle(struct supervisor *supervisor, struct container *container, i
         return;
     }
     record_exit(supervisor, container);
-    pod_runs_end(supervisor->state, name_of(container), container->exit_code, clock_now());
+    pod_state_end_run(&supervisor->state, name_of(container), container->exit_code, clock_now());
     if (!should_restart(supervisor, container)) {
         mark_done(supervisor, container);
         return;
@@ -138,13 +133,13 @@ static void settle(struct supervisor *supervisor, struct container *container, i
         container->back_off = LONGEST_BACK_OFF;
     container->restart_at = now + container->back_off;
     container->stage = CONTAINER_WAITING;
-    json_object_set(supervisor->state, "container", tree_get(container->plan, "name"));
-    explain(supervisor, POD_REASON_BACK_OFF, container->ending);
-    pod_runs_wait(supervisor->state, name_of(container), POD_REASON_BACK_OFF);
+    text_replace(&supervisor->state.status.container, name_of(container));
+    pod_state_explain(&supervisor->state, POD_REASON_BACK_OFF, container->ending);
+    pod_state_wait(&supervisor->state, name_of(container), POD_REASON_BACK_OFF);
 }
 
-/* NULL while the containers have not decided it. */
-static const char *find_outcome(const struct supervisor *supervisor)
+/* POD_RUNNING while the containers have not decided it. */
+static enum pod_phase find_outcome(const struct supervisor *supervisor)
 {
     bool failed = false;
     for (struct container *container = supervisor->containers; container != supervisor->end;
@@ -152,27 +147,28 @@ static const char *find_outcome(const struct supervisor *supervisor)
         if (has_role(container, "sidecar"))
             continue;
         if (container->stage != CONTAINER_DONE)
-            return NULL;
+            return POD_RUNNING;
         failed = failed || container->exit_code != 0;
         if (failed && has_role(container, "init"))
             break;
     }
-    return failed ? "Failed" : "Succeeded";
+    return failed ? POD_FAILED : POD_SUCCEEDED;
 }
 
 static void check_for_end(struct supervisor *supervisor, int64_t now)
 {
-    const char *outcome = find_outcome(supervisor);
-    if (text_equal(outcome, "Succeeded")) {
-        tree_set(supervisor->state, json_integer(0), "exitCode");
-        explain(supervisor, NULL, NULL);
-    } else if (outcome) {
-        tree_set_string(supervisor->state, "Error", "reason");
+    enum pod_phase outcome = find_outcome(supervisor);
+    if (outcome == POD_SUCCEEDED) {
+        pod_state_set_exit_code(&supervisor->state, 0);
+        pod_state_explain(&supervisor->state, NULL, NULL);
+    } else if (outcome == POD_FAILED) {
+        text_replace(&supervisor->state.status.reason, "Error");
     } else if (now >= supervisor->deadline) {
-        outcome = "Failed";
-        explain(supervisor, "DeadlineExceeded", "the pod ran past its activeDeadlineSeconds");
+        outcome = POD_FAILED;
+        pod_state_explain(&supervisor->state, "DeadlineExceeded",
+                          "the pod ran past its activeDeadlineSeconds");
     }
-    if (outcome)
+    if (outcome != POD_RUNNING)
         begin_ending(supervisor, outcome);
     else
         wake_at(supervisor, supervisor->deadline);
@@ -188,25 +184,25 @@ static int prepare_account(const struct supervisor *supervisor, struct error *er
  * it again. What the machine lacks is no failure of the container's, and counts as no restart. */
 static void start_container(struct supervisor *supervisor, struct container *container, int64_t now)
 {
-    json_t *state = supervisor->state;
+    struct pod_status *status = &supervisor->state.status;
     struct error error;
     if (prepare_account(supervisor, &error) < 0 ||
         container_start(container, supervisor->loop, &error) < 0) {
-        explain(supervisor, POD_REASON_SHORTAGE, error.message);
-        pod_runs_wait(state, name_of(container), POD_REASON_SHORTAGE);
+        pod_state_explain(&supervisor->state, POD_REASON_SHORTAGE, error.message);
+        pod_state_wait(&supervisor->state, name_of(container), POD_REASON_SHORTAGE);
         container->restart_at = now + CLOCK_SECOND;
         wake_at(supervisor, container->restart_at);
         return;
     }
-    if (text_equal(tree_string(state, "reason"), POD_REASON_SHORTAGE))
-        explain(supervisor, NULL, NULL);
+    if (text_equal(status->reason, POD_REASON_SHORTAGE))
+        pod_state_explain(&supervisor->state, NULL, NULL);
     if (container->starts > 1) {
-        tree_set(state, json_integer(tree_integer(state, 0, "restarts") + 1), "restarts");
-        tree_set_string(state, "Restarted", "reason");
+        status->restarts++;
+        text_replace(&status->reason, "Restarted");
     }
     if (has_role(container, "main"))
-        tree_set_string(state, "Running", "phase");
-    pod_runs_start(state, name_of(container), container->starts - 1, clock_now());
+        status->phase = POD_RUNNING;
+    pod_state_start_run(&supervisor->state, name_of(container), container->starts - 1, clock_now());
     if (container->stage != CONTAINER_RUNNING)
         wake_at(supervisor, 0);
 }
@@ -257,14 +253,14 @@ static int restore_logs(struct supervisor *supervisor, struct error *error)
     return 0;
 }
 
-static int come_home(struct supervisor *supervisor, struct error *error)
+static int come_home(struct supervisor *supervisor, const json_t *state, struct error *error)
 {
     json_decref(TAKE(supervisor->saved_state));
     event_del(supervisor->control); /* its descriptor becomes another FIFO */
     int result = homecoming_begin(supervisor->homecoming, error);
     if (!supervisor->ending)
         event_add(supervisor->control, NULL);
-    if (result < 0 || journal_write(".", POD_STATE, supervisor->state, error) < 0)
+    if (result < 0 || journal_write(".", POD_STATE, state, error) < 0)
         return -1;
     if (restore_logs(supervisor, error) < 0)
         log_warning("%s", error->message);
@@ -274,14 +270,15 @@ static int come_home(struct supervisor *supervisor, struct error *error)
 
 static int save_state(struct supervisor *supervisor, struct error *error)
 {
-    if (homecoming_is_due(supervisor->homecoming) && come_home(supervisor, error) < 0)
+    json_auto_t *state = pod_state_encode(&supervisor->state);
+    if (homecoming_is_due(supervisor->homecoming) && come_home(supervisor, state, error) < 0)
         return -1;
-    if (tree_equal(supervisor->state, supervisor->saved_state))
+    if (tree_equal(state, supervisor->saved_state))
         return 0;
-    if (journal_write(".", POD_STATE, supervisor->state, error) < 0)
+    if (journal_write(".", POD_STATE, state, error) < 0)
         return -1;
     json_decref(supervisor->saved_state);
-    supervisor->saved_state = json_deep_copy(supervisor->state);
+    supervisor->saved_state = TAKE(state);
     /* A full FIFO already tells the agent to look. */
     if (write(POD_EVENTS_DESCRIPTOR, "", 1) < 0 && errno != EAGAIN)
         log_warning("cannot tell the agent about a change");
@@ -310,7 +307,7 @@ static void advance(void *context)
         finished = false;
     }
     if (finished)
-        json_object_set(supervisor->state, "phase", tree_get(supervisor->state, "outcome"));
+        supervisor->state.status.phase = supervisor->state.outcome;
 
     /* An outcome is never given up on, unless the folder has been deleted for good. */
     struct error error;
@@ -341,13 +338,13 @@ static void on_stop_request(evutil_socket_t descriptor, short what, void *contex
 {
     (void)descriptor, (void)what;
     struct supervisor *supervisor = context;
-    if (text_equal(tree_string(supervisor->state, "phase"), "Running"))
+    if (supervisor->state.status.phase == POD_RUNNING)
         advance(supervisor); /* it may just have ended by itself */
     if (supervisor->ending)
         return;
-    begin_ending(supervisor, "Failed");
-    tree_set(supervisor->state, json_true(), "stopped");
-    tree_set_string(supervisor->state, "Stopped", "reason");
+    begin_ending(supervisor, POD_FAILED);
+    supervisor->state.stopped = true;
+    text_replace(&supervisor->state.status.reason, "Stopped");
     advance(supervisor);
 }
 
@@ -407,11 +404,11 @@ static int load_pod(struct supervisor *supervisor, const char *folder, struct er
     supervisor->containers =
         memory_allocate_array(json_array_size(plans), sizeof *supervisor->containers);
     supervisor->end = supervisor->containers;
-    supervisor->state = json_pack("{ss si s[]}", "phase", "Pending", "restarts", 0, "done");
+    supervisor->state.status.counts_restarts = true;
     TREE_EACH_ITEM (plan, plans) {
         if (container_open(supervisor->end++, supervisor->plan, plan, error) < 0)
             return -1;
-        pod_runs_wait(supervisor->state, tree_string(plan, "name"), "PodInitializing");
+        pod_state_wait(&supervisor->state, tree_string(plan, "name"), "PodInitializing");
     }
     supervisor->homecoming = homecoming_create(folder, error);
     return supervisor->homecoming ? 0 : -1;
@@ -428,7 +425,7 @@ static void supervisor_release(struct supervisor *supervisor)
     homecoming_destroy(supervisor->homecoming);
     free(supervisor->containers);
     json_decref(supervisor->plan);
-    json_decref(supervisor->state);
+    pod_state_release(&supervisor->state);
     json_decref(supervisor->saved_state);
 }
 

@@ -1,5 +1,6 @@
 /* The races between orders, answers and watches. tests/e2e has the ordinary paths. */
 #include "tests/unit/scripted_server.h"
+#include "tests/unit/worker-agent/wire.h"
 #include "worker-agent/kubernetes/attempts.h"
 
 #define JOBS "/apis/batch/v1/namespaces/ml/jobs"
@@ -74,12 +75,21 @@ static json_t *mirror(const char *id, int version, const char *changes)
     return job;
 }
 
-static void order(void (*take)(struct attempts *, const json_t *), const char *id, bool created)
+static void send_order(const char *type, json_t *message)
+{
+    SCOPED(wire_order_release) struct wire_order read = {0};
+    wire_read_order(type, message, &read);
+    (read.order.type == ORDER_TYPE_RUN    ? attempts_run
+     : read.order.type == ORDER_TYPE_STOP ? attempts_stop
+                                          : attempts_remove)(test.attempts, &read.order);
+}
+
+static void order(const char *type, const char *id, bool created)
 {
     json_auto_t *message = json_pack("{ss ss ss ss ss sb so}", "id", id, "apiVersion", "batch/v1",
                                      "kind", "Job", "namespace", "ml", "name", "train", "created",
                                      created, "mirror", mirror(id, 0, "{}"));
-    take(test.attempts, message);
+    send_order(type, message);
 }
 
 static void watch_sees(int version, const char *changes)
@@ -103,7 +113,9 @@ static struct evhttp_request *expect(enum evhttp_cmd_type method, const char *pa
 static const json_t *report(void)
 {
     json_decref(test.report);
-    return test.report = attempts_report(test.attempts, "a", false);
+    SCOPED(attempt_report_release) struct attempt_report typed = {0};
+    bool is_known = attempts_report(test.attempts, "a", false, &typed);
+    return test.report = is_known ? attempt_report_encode(&typed) : NULL;
 }
 
 static bool says(const char *key, const char *value)
@@ -113,7 +125,7 @@ static bool says(const char *key, const char *value)
 
 static void start_running(void)
 {
-    order(attempts_run, "a", false);
+    order("run", "a", false);
     reply_with_mirror(expect(EVHTTP_REQ_POST, JOBS), 1, "{}");
     RUN_UNTIL(&test.server, says("mirror", "present"));
 }
@@ -130,7 +142,7 @@ static void a_success_that_races_with_a_stop_is_kept(void **state)
 {
     (void)state;
     start_running();
-    order(attempts_stop, "a", false);
+    order("stop", "a", false);
     struct evhttp_request *request = expect(EVHTTP_REQ_DELETE, JOBS "/train");
     json_auto_t *options = scripted_body(request);
     assert_json(tree_get(options, "preconditions"), "{'uid':'uid-a','resourceVersion':'1'}");
@@ -155,7 +167,7 @@ static void an_outcome_that_a_deletion_caused_does_not_count(void **state)
 static void a_late_answer_does_not_undo_newer_news(void **state)
 {
     (void)state;
-    order(attempts_run, "a", false);
+    order("run", "a", false);
     struct evhttp_request *create = expect(EVHTTP_REQ_POST, JOBS);
     watch_sees(2, "{'status':{'active':1,'ready':1}}");
     reply_with_mirror(create, 1, "{}");
@@ -167,9 +179,9 @@ static void a_stop_waits_for_a_create_whose_answer_was_lost(void **state)
 {
     (void)state;
     scripted_run_for(&test.server, 2 * CREATE_TIMEOUT_MS); /* rules out an earlier agent's create */
-    order(attempts_run, "a", false);
+    order("run", "a", false);
     struct evhttp_request *create = expect(EVHTTP_REQ_POST, JOBS);
-    order(attempts_stop, "a", false);
+    order("stop", "a", false);
     scripted_hang_up(create);
     scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 404, NOT_FOUND);
     struct evhttp_request *second_look = expect(EVHTTP_REQ_GET, JOBS "/train");
@@ -184,7 +196,7 @@ static void a_stop_waits_for_a_create_whose_answer_was_lost(void **state)
 static void a_repeated_create_finds_its_own_mirror(void **state)
 {
     (void)state;
-    order(attempts_run, "a", false);
+    order("run", "a", false);
     scripted_reply(expect(EVHTTP_REQ_POST, JOBS), 504, "{'message':'slow webhook'}");
     struct evhttp_request *again = expect(EVHTTP_REQ_POST, JOBS);
     assert_contains(tree_string(report(), "message"), "slow webhook");
@@ -197,13 +209,13 @@ static void a_repeated_create_finds_its_own_mirror(void **state)
 static void only_a_404_for_the_object_means_absent(void **state)
 {
     (void)state;
-    order(attempts_run, "a", true);
+    order("run", "a", true);
     scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 404, "404 page not found");
     struct evhttp_request *again = expect(EVHTTP_REQ_GET, JOBS "/train");
     assert_true(says("mirror", "unknown"));
     scripted_reply(again, 404, NOT_FOUND);
     confirm_quiet();
-    order(attempts_run, "a", false);
+    order("run", "a", false);
     scripted_expect_nothing(&test.server);
     assert_true(says("mirror", "absent"));
 }
@@ -213,7 +225,7 @@ static void quiet_waits_for_a_pod_that_the_watch_has_not_shown(void **state)
     (void)state;
     start_running();
     watch_sees(2, COMPLETE);
-    order(attempts_stop, "a", false);
+    order("stop", "a", false);
     scripted_reply(expect(EVHTTP_REQ_GET, "/pods?"), 200,
                    "{'metadata':{'resourceVersion':'1'},'items':[" POD "]}");
     json_auto_t *pod = test_json(POD);
@@ -231,7 +243,7 @@ static void quiet_waits_for_a_pod_that_the_watch_has_not_shown(void **state)
 static void an_invalid_mirror_is_refused_for_good(void **state)
 {
     (void)state;
-    order(attempts_run, "a", false);
+    order("run", "a", false);
     scripted_reply(expect(EVHTTP_REQ_POST, JOBS), 422, "{'message':'spec.x: bad'}");
     scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 404, NOT_FOUND);
     RUN_UNTIL(&test.server, says("mirror", "refused"));
@@ -243,12 +255,12 @@ static void a_namespace_that_is_not_allowed_gets_clean_up_only(void **state)
 {
     (void)state;
     json_array_clear((json_t *)test.options.namespaces);
-    order(attempts_run, "a", false);
+    order("run", "a", false);
     scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 403, "{'message':'forbidden'}");
     RUN_UNTIL(&test.server, says("mirror", "refused"));
     assert_contains(tree_string(report(), "message"), "--namespace");
     attempts_forget(test.attempts, "a");
-    order(attempts_remove, "a", false);
+    order("remove", "a", false);
     reply_with_mirror(expect(EVHTTP_REQ_GET, JOBS "/train"), 1, "{}");
     expect(EVHTTP_REQ_DELETE, JOBS "/train");
 }
@@ -257,9 +269,9 @@ static void a_run_waits_for_a_name_that_is_being_freed(void **state)
 {
     (void)state;
     start_running();
-    order(attempts_remove, "a", false);
+    order("remove", "a", false);
     expect(EVHTTP_REQ_DELETE, JOBS "/train");
-    order(attempts_run, "b", false);
+    order("run", "b", false);
     scripted_reply(expect(EVHTTP_REQ_POST, JOBS), 409, "{'reason':'AlreadyExists','message':'x'}");
     reply_with_mirror(expect(EVHTTP_REQ_GET, JOBS "/train"), 1, "{}");
     expect(EVHTTP_REQ_POST, JOBS);
@@ -273,7 +285,7 @@ static void a_mirror_that_lost_its_stamp_is_left_alone(void **state)
     attempts_mirror_left(test.attempts, last_state);
     reply_with_mirror(expect(EVHTTP_REQ_GET, JOBS "/train"), 2, "{'metadata':{'labels':null}}");
     RUN_UNTIL(&test.server, tree_is_true(report(), "disturbed"));
-    order(attempts_stop, "a", false);
+    order("stop", "a", false);
     scripted_expect_nothing(&test.server);
     assert_false(tree_is_true(report(), "quiet"));
 }
@@ -303,7 +315,7 @@ static void only_some_edits_are_disturbances(void **state)
 static void a_resize_by_a_webhook_is_noticed_before_any_work_is_done(void **state)
 {
     (void)state;
-    order(attempts_run, "a", false);
+    order("run", "a", false);
     reply_with_mirror(expect(EVHTTP_REQ_POST, "/jobs"), 1, "{'spec':{'parallelism':2}}");
     RUN_UNTIL(&test.server, tree_is_true(report(), "disturbed"));
     assert_contains(tree_string(report(), "message"), "number of pods");
@@ -316,7 +328,7 @@ static void finish_ray_job(void)
         "{'id':'a','apiVersion':'ray.io/v1','kind':'RayJob','namespace':'ml','name':'train',"
         "'mirror':{'apiVersion':'ray.io/v1','kind':'RayJob','metadata':{'name':'train','namespace':"
         "'ml','labels':{'ferry.dev/attempt':'a'}},'spec':{'shutdownAfterJobFinishes':true}}}");
-    attempts_run(test.attempts, message);
+    send_order("run", message);
     scripted_reply(expect(EVHTTP_REQ_GET, "/batch/v1/namespaces/ml/jobs/train"), 404, "{}");
     struct evhttp_request *create = expect(EVHTTP_REQ_POST, RAY_JOBS);
     json_auto_t *job = scripted_body(create);
@@ -330,7 +342,7 @@ static void finish_ray_job(void)
     SCOPED_FREE char *text = tree_dump(job);
     scripted_reply(create, 201, text);
     RUN_UNTIL(&test.server, says("state", "Succeeded"));
-    attempts_stop(test.attempts, message);
+    send_order("stop", message);
 }
 
 static void a_finished_ray_job_stays_and_its_cluster_is_deleted(void **state)

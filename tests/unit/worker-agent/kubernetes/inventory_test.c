@@ -1,11 +1,11 @@
-#include <string.h>
-
+#include "common/base/text.h"
 #include "tests/unit/support.h"
 #include "worker-agent/kubernetes/inventory.h"
 #include "worker-agent/kubernetes/pod_report.h"
 
 static struct inventory *inventory;
-static json_t *places; /* which the inventory borrows */
+static struct report_origin places[16]; /* which the inventory borrows */
+static size_t place_count;
 static int node_changes, group_changes;
 
 static void count_node(void *context, const char *name)
@@ -24,7 +24,6 @@ static int set_up(void **state)
 {
     (void)state;
     node_changes = group_changes = 0;
-    places = json_array();
     inventory = inventory_create((struct inventory_listener){NULL, count_node, count_group});
     return 0;
 }
@@ -33,16 +32,37 @@ static int tear_down(void **state)
 {
     (void)state;
     inventory_destroy(inventory);
-    json_decref(places);
+    while (place_count > 0)
+        report_origin_release(&places[--place_count]);
     return 0;
 }
 
-static const json_t *place_of(const char *namespace, const char *name)
+static const struct report_origin *place_of(const char *namespace, const char *name)
 {
-    json_t *place = test_json("{'apiVersion':'batch/v1','kind':'Job','namespace':'%s','name':'%s'}",
-                              namespace, name);
-    json_array_append_new(places, place);
-    return place;
+    json_auto_t *place = test_json(
+        "{'apiVersion':'batch/v1','kind':'Job','namespace':'%s','name':'%s'}", namespace, name);
+    assert_true(place_count < COUNT_OF(places));
+    places[place_count] = report_origin_decode(place);
+    return &places[place_count++];
+}
+
+static json_t *read_node(void)
+{
+    SCOPED(node_report_release) struct node_report node = {0};
+    return inventory_node_report(inventory, "n", &node) ? node_report_encode(&node) : NULL;
+}
+
+static json_t *read_pod(const json_t *object)
+{
+    SCOPED(pod_status_release) struct pod_status pod = pod_report(object, false);
+    return pod_status_encode(&pod);
+}
+
+static struct pod_failure first_failure(void)
+{
+    SCOPED(attempt_report_release) struct attempt_report report = {.id = text_copy("a")};
+    pod_groups_add_findings(inventory_groups(inventory), &report);
+    return report.first_failure;
 }
 
 static void put_node(const char *heartbeat)
@@ -67,7 +87,7 @@ static void put_pod(const char *uid, const char *cpu, const char *phase, const c
 
 static void assert_free(const char *expected)
 {
-    json_auto_t *report = inventory_node_report(inventory, "n");
+    json_auto_t *report = read_node();
     assert_json(tree_get(report, "free"), expected);
 }
 
@@ -75,11 +95,11 @@ static void counts_live_pods_in_whatever_order_they_come(void **state)
 {
     (void)state;
     put_pod("1", "500m", "Running", "");
-    assert_null(inventory_node_report(inventory, "n"));
+    assert_null(read_node());
     put_node("1");
     put_pod("2", "1", "Unknown", "");
     put_pod("3", "1", "Succeeded", "");
-    json_auto_t *report = inventory_node_report(inventory, "n");
+    json_auto_t *report = read_node();
     assert_json(report, "{'name':'n','labels':{'rack':'1'},'taints':[{'key':'gpu'}],'ready':true,"
                         "'unschedulable':false,'allocatable':{'cpu':'4','pods':'10'},"
                         "'free':{'cpu':'2500m','pods':'8'}}");
@@ -141,10 +161,9 @@ static void a_copys_pods_are_not_the_jobs_whichever_is_heard_of_first(void **sta
     put_pod_of("own", "job", running);
     put_pod_of("early", "copy", running);
     put_pod_of("broken", "copy", failed);
-    json_auto_t *findings = json_object();
     pod_groups_claim(inventory_groups(inventory), "a", place_of("ml", "copy"));
-    pod_groups_add_findings(inventory_groups(inventory), "a", findings);
-    assert_string_equal(tree_string(findings, "firstFailure", "pod"), "broken");
+    struct pod_failure failure = first_failure();
+    assert_string_equal(failure.pod, "broken");
     pod_groups_release(inventory_groups(inventory), "a");
 
     struct member_list *pods =
@@ -156,9 +175,7 @@ static void a_copys_pods_are_not_the_jobs_whichever_is_heard_of_first(void **sta
     assert_null(TAILQ_NEXT(TAILQ_FIRST(pods), link));
     assert_string_equal(inventory_attempt_of_pod(inventory, "late"), "");
     assert_free("{'cpu':'4','pods':'9'}");
-    json_object_clear(findings);
-    pod_groups_add_findings(inventory_groups(inventory), "a", findings);
-    assert_null(tree_get(findings, "firstFailure"));
+    assert_int_equal(first_failure().kind, POD_FAILURE_NONE);
 }
 
 static void a_new_list_drops_what_it_lacks(void **state)
@@ -174,7 +191,7 @@ static void a_new_list_drops_what_it_lacks(void **state)
     assert_free("{'cpu':'3','pods':'9'}");
     inventory_begin_nodes(inventory);
     inventory_end_nodes(inventory);
-    assert_null(inventory_node_report(inventory, "n"));
+    assert_null(read_node());
 }
 
 static void a_pod_report_explains_a_crash_loop(void **state)
@@ -187,7 +204,7 @@ static void a_pod_report_explains_a_crash_loop(void **state)
                   "'status':{'phase':'Running','containerStatuses':[{'restartCount':2,"
                   "'state':{'waiting':{'reason':'CrashLoopBackOff'}},"
                   "'lastState':{'terminated':{'exitCode':7}}}]}}");
-    json_auto_t *report = pod_report(pod, false);
+    json_auto_t *report = read_pod(pod);
     assert_json(report, "{'name':'p','podSet':'worker','containers':['train','proxy'],'node':'n',"
                         "'phase':'Running','requests':{},'restarts':2,'exitCode':7,"
                         "'reason':'CrashLoopBackOff','waiting':true}");
@@ -200,7 +217,7 @@ static void a_container_that_waits_its_turn_hides_no_pull_error(void **state)
         "{'spec':{'nodeName':'n'},'status':{'containerStatuses':["
         "{'name':'a','state':{'waiting':{'reason':'ContainerCreating'}}},"
         "{'name':'b','state':{'waiting':{'reason':'ErrImagePull','message':'not found'}}}]}}");
-    json_auto_t *report = pod_report(pod, false);
+    json_auto_t *report = read_pod(pod);
     assert_string_equal(tree_string(report, "reason"), "ErrImagePull");
     assert_string_equal(tree_string(report, "container"), "b");
 }
@@ -216,7 +233,7 @@ static void a_pod_report_has_each_containers_runs(void **state)
                   "'state':{'waiting':{'reason':'CrashLoopBackOff'}},'lastState':{'terminated':{"
                   "'containerID':'cri://1','exitCode':7,'reason':'Error','startedAt':null,"
                   "'finishedAt':'1970-01-01T00:00:09Z'}}}]}}");
-    json_auto_t *report = pod_report(pod, false);
+    json_auto_t *report = read_pod(pod);
     assert_json(tree_get(report, "runs"),
                 "{'a':{'id':'cri://2','startedAt':5000},'b':{'waiting':'CrashLoopBackOff',"
                 "'restarts':1,'previous':{'id':'cri://1','endedAt':9000,'exitCode':7,"
@@ -230,11 +247,8 @@ static bool put_ending_pod(const char *uid, const char *metadata, const char *st
                                  "'ferry.dev/attempt':'%s'}},'spec':{'nodeName':'n'},'status':%s}",
                                  uid, metadata, uid, status);
     inventory_put_pod(inventory, pod);
-    const char *text =
-        TAILQ_FIRST(pod_groups_claim(inventory_groups(inventory), uid, place_of("ml", "job")))
-            ->report;
-    json_auto_t *report = tree_parse_stored(text, strlen(text));
-    return tree_is_true(report, "terminating");
+    return TAILQ_FIRST(pod_groups_claim(inventory_groups(inventory), uid, place_of("ml", "job")))
+        ->report.terminating;
 }
 
 static void only_a_pod_that_was_told_to_end_is_terminating(void **state)
@@ -269,7 +283,7 @@ static void room_is_also_told_without_placeholders(void **state)
     put_stranger("1", ASKS("1") ",'priority':0", "");
     put_stranger("2", ASKS("1") ",'priority':-10", "");
     put_stranger("3", ASKS("2") ",'priority':-5", "");
-    json_auto_t *report = inventory_node_report(inventory, "n");
+    json_auto_t *report = read_node();
     assert_json(tree_get(report, "free"), "{'cpu':'0','pods':'7'}");
     assert_json(tree_get(report, "placeholders"), "{'priority':-5,'free':{'cpu':'3','pods':'9'}}");
 }

@@ -84,7 +84,7 @@ static void fake_nvidia_smi(struct rig *rig, const char *table, const char *list
 
 static json_t *read_node(const struct rig *rig)
 {
-    return rig->backend->operations->node(rig->backend, tree_as_string(rig->node_name));
+    return wire_node(rig->backend, tree_as_string(rig->node_name));
 }
 
 static int64_t count_gpus(const struct rig *rig)

@@ -25,7 +25,7 @@ static json_t *read_node(struct rig *rig)
 {
     rig_close(rig);
     rig_open(rig);
-    return rig->backend->operations->node(rig->backend, tree_as_string(rig->node_name));
+    return wire_node(rig->backend, tree_as_string(rig->node_name));
 }
 
 static void control_groups_lower_the_offer(void **state)
@@ -69,7 +69,9 @@ static void affinity_and_options_set_the_offer(void **state)
     json_auto_t *given = read_node(rig);
     assert_json(tree_get(given, "free"), "{'cpu': '64', 'memory': '1Ti', 'pods': '110'}");
     assert_string_equal(tree_string(given, "labels", "zone"), "a");
-    json_auto_t *description = rig->backend->operations->describe(rig->backend);
+    SCOPED(cluster_report_release)
+    struct cluster_report cluster = rig->backend->operations->describe(rig->backend);
+    json_auto_t *description = cluster_report_encode(&cluster);
     assert_true(tree_contains_string(tree_get(description, "kinds"), "batch/v1/Job"));
     assert_contains(tree_string(description, "notice"), "image is not used");
 }

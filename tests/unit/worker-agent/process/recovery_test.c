@@ -65,7 +65,7 @@ static void an_outcome_reached_with_no_agent_survives_a_stop(void **state)
     SCOPED_FREE char *folder = text_format("%s/attempts/a", rig->data_folder);
     assert_false(file_exists(folder));
     rig->backend->operations->forget(rig->backend, "a");
-    assert_null(rig->backend->operations->attempt(rig->backend, "a", false));
+    assert_null(wire_attempt(rig->backend, "a", false));
 }
 
 static void an_outcome_that_overtakes_a_stop_is_kept(void **state)
@@ -74,7 +74,7 @@ static void an_outcome_that_overtakes_a_stop_is_kept(void **state)
     pid_t supervisor = start_waiting_job(rig, WAITING_JOB);
     struct backend *backend = rig->backend;
     json_auto_t *order = test_json("{'id': 'a'}");
-    backend->operations->stop(backend, order);
+    wire_order(backend, "stop", order);
     rig_write(rig, "go", "");
     /* The agent's loop does not turn, so it has yet to pass the stop on. */
     for (int64_t deadline = rig_deadline(); rig_is_alive(supervisor); usleep(1000))

@@ -114,19 +114,19 @@ void rig_run(struct rig *rig, const char *id, json_t *job)
     json_auto_t *order = make_order(id);
     tree_set(order, json_boolean(!job), "created");
     tree_set(order, job ? job : rig_job(rig_container("main", "true")), "mirror");
-    rig->backend->operations->run(rig->backend, order);
+    wire_order(rig->backend, "run", order);
 }
 
 void rig_stop(struct rig *rig, const char *id)
 {
     json_auto_t *order = make_order(id);
-    rig->backend->operations->stop(rig->backend, order);
+    wire_order(rig->backend, "stop", order);
 }
 
 void rig_remove(struct rig *rig, const char *id)
 {
     json_auto_t *order = make_order(id);
-    rig->backend->operations->remove(rig->backend, order);
+    wire_order(rig->backend, "remove", order);
 }
 
 int64_t rig_deadline(void)
@@ -142,7 +142,7 @@ void rig_turn(struct rig *rig, int64_t deadline, const char *waiting_for)
     event_base_loopexit(rig->loop, &slice);
     event_base_dispatch(rig->loop);
     for (const char *id = tree_first_key(rig->changed); id; id = tree_next_key(rig->changed, id))
-        tree_set(rig->reports, rig->backend->operations->attempt(rig->backend, id, true), id);
+        tree_set(rig->reports, wire_attempt(rig->backend, id, true), id);
     json_object_clear(rig->changed);
 }
 
@@ -221,9 +221,12 @@ void rig_log_open(struct rig *rig, const char *id, const char *options, struct r
     json_auto_t *order = test_json("{%s}", options);
     tree_set_string(order, id, "id");
     tree_set_string(order, tree_string(rig_pod(rig, id), "name"), "pod");
+    SCOPED(wire_order_release) struct wire_order read = {0};
+    wire_read_order("log", order, &read);
     struct error error;
     log->source = rig->backend->operations->open_log(
-        rig->backend, order, (struct backend_log_reader){log, on_log_bytes, on_log_end}, &error);
+        rig->backend, &read.order, (struct backend_log_reader){log, on_log_bytes, on_log_end},
+        &error);
     assert_succeeds(log->source ? 0 : -1, &error);
 }
 

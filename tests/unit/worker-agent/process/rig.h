@@ -2,7 +2,7 @@
  * Jobs, and can use the scratch folder as $SCRATCH. */
 #pragma once
 
-#include "tests/unit/support.h"
+#include "tests/unit/worker-agent/wire.h"
 #include "worker-agent/process/process.h"
 
 struct rig {

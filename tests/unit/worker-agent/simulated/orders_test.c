@@ -1,6 +1,6 @@
 #include <event2/event.h>
 
-#include "tests/unit/support.h"
+#include "tests/unit/worker-agent/wire.h"
 #include "worker-agent/simulated/simulated.h"
 
 static void ignore_change(void *context, const char *id)
@@ -19,8 +19,8 @@ static json_t *run(const char *pod_sets)
     json_auto_t *order = test_json("{'id':'a','mirror':{'apiVersion':'batch/v1','kind':'Job'},"
                                    "'placement':{'podSets':%s}}",
                                    pod_sets);
-    backend->operations->run(backend, order);
-    json_t *report = backend->operations->attempt(backend, "a", false);
+    wire_order(backend, "run", order);
+    json_t *report = wire_attempt(backend, "a", false);
     backend->operations->destroy(backend);
     event_base_free(loop);
     return report;
