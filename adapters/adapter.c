@@ -1,6 +1,5 @@
 /* The functions of adapter.h that do little more than ask the kind. */
 #include "adapters/kind.h"
-#include "adapters/local/local_run.h"
 #include "adapters/paths.h"
 #include "adapters/shipped_files.h"
 #include "common/base/text.h"
@@ -35,8 +34,8 @@ int adapter_validate(const struct adapter *adapter, json_t *job, struct findings
         return -1;
     if (adapter->operations->render)
         return 0;
-    json_auto_t *demand = adapter_demand(adapter, job, NULL, error);
-    return demand ? 0 : -1;
+    SCOPED(demand_release) struct demand demand = {0};
+    return adapter_demand(adapter, job, NULL, &demand, error);
 }
 
 int adapter_check_runnable(const struct adapter *adapter, const json_t *job, struct error *error)
@@ -84,7 +83,7 @@ struct adapter_observation adapter_observe(const struct adapter *adapter, const 
 }
 
 json_t *adapter_status_from_pods(const struct adapter *adapter, const json_t *status,
-                                 const json_t *pods)
+                                 const struct pod_list *pods)
 {
     const struct adapter_operations *operations = adapter->operations;
     return operations->status_from_pods ? operations->status_from_pods(status, pods) : NULL;
@@ -138,33 +137,4 @@ json_t *adapter_simulate_status(const struct adapter *adapter, const json_t *mir
         adapter->operations->translate(adapter, mirror, &view, status);
     }
     return status;
-}
-
-bool adapter_runs_locally(const struct adapter *adapter)
-{
-    return adapter->operations->local_step != NULL;
-}
-
-json_t *adapter_local_step(const struct adapter *adapter, const json_t *mirror,
-                           const struct adapter_run *run, struct error *error)
-{
-    if (!adapter_runs_locally(adapter)) {
-        error_set(error, ERROR_INVALID, "a %s needs its operator, so it runs only on Kubernetes",
-                  adapter->kind.kind);
-        return NULL;
-    }
-    json_auto_t *step =
-        json_pack("{s:o, s:[], s:[]}", "status",
-                  run->status ? json_deep_copy(run->status) : json_object(), "remove", "create");
-    if (job_state_is_finished(adapter->operations->observe(adapter, run->status).state))
-        return TAKE(step);
-    if (adapter->operations->local_step(adapter, mirror, run, step, error) < 0)
-        return NULL;
-    if (job_state_is_finished(
-            adapter->operations->observe(adapter, tree_get(step, "status")).state)) {
-        json_array_clear(tree_get(step, "remove"));
-        json_array_clear(tree_get(step, "create"));
-        tree_remove(step, "wakeAt");
-    }
-    return TAKE(step);
 }

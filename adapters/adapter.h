@@ -1,13 +1,17 @@
 /* All that Ferry knows about job kinds, as pure functions over JSON: no I/O and no clock.
  *
  * Every function but adapter_validate() expects a job that has passed it, or a mirror of one.
- * A returned json_t is a new reference. */
+ * A returned json_t is a new reference. A value that a function fills in is the caller's to
+ * release, and is {0} after a failure. */
 #pragma once
 
 #include "common/base/error.h"
 #include "common/document/findings.h"
 #include "common/document/tree.h"
 #include "common/model/job_state.h"
+#include "common/model/placement.h"
+#include "common/model/pod_status.h"
+#include "common/model/shape.h"
 
 struct adapter;
 
@@ -54,45 +58,47 @@ int adapter_check_runnable(const struct adapter *adapter, const json_t *job, str
 /* What the job asks of a cluster. `related` is an array of the stored objects that bear on the job,
  * such as its namespace's LimitRanges, or NULL.
  *
- *   {"podSets": [{"name": "worker", "count": 4, "minCount": 2,
- *                 "requests": {"cpu": "500m"},              per pod, canonical quantities
- *                 "nodeSelector": {..}, "tolerations": [..],
- *                 "nodeSelectorTerms": [..],                the required node affinity
- *                 "runtimeClass": "gvisor",
- *                 "topology": {"level": "rack", "required": true},
- *                 "podPriorityClass": "x",   where it is not the job's; "" for none
- *                 "neverPreempts": true,     its pods displace none of a worker's own
- *                 "shrinkLimit": 3,       above minCount: the fewest that an elastic job may get
- *                 "startsLater": true}],  its pods are made only once others are ready or done
- *    "topology": {..},       as above, for all pod sets together
- *    "elastic": true,        may be shrunk towards minCount; otherwise it is charged in full
- *    "priorityClass": "x",   the PriorityClass that the spec names
- *    "activeDeadlineSeconds": 60}
- *
- * Members other than podSets, and name, count, minCount and requests, appear only when set. Sums
- * over all pods are known to fit in 64 bits.
- *
  * The error is ERROR_NOT_FOUND if `related` lacks an object that the job names, and otherwise
  * ERROR_INVALID: the job does not agree with one that is there. */
-json_t *adapter_demand(const struct adapter *adapter, const json_t *job, const json_t *related,
-                       struct error *error);
+int adapter_demand(const struct adapter *adapter, const json_t *job, const json_t *related,
+                   struct demand *demand, struct error *error);
 
-/* Which stored objects belong in `related`: [{"apiVersion", "kind", "namespace", "name"}]. There is
- * no namespace for a cluster-wide kind, and no name where all in the namespace are wanted. */
-json_t *adapter_related_keys(const struct adapter *adapter, const json_t *job);
+/* Its texts are constants, or borrowed from the job. */
+struct related_key {
+    const char *api_version;
+    const char *kind;
+    const char *namespace; /* NULL for a cluster-wide kind */
+    const char *name;      /* NULL for all in the namespace */
+};
 
-/* What the job's pods need in their namespace, each once: [{"kind", "name", "optional": true}], of
- * the kinds ConfigMap, Secret, PersistentVolumeClaim and ServiceAccount. One is optional if the
- * pods start without it, or if the job's operator makes it. A mirror needs no `related`. */
-json_t *adapter_references(const struct adapter *adapter, const json_t *job, const json_t *related,
-                           struct error *error);
+enum {
+    ADAPTER_RELATED_KEYS = 3
+};
+
+/* Which stored objects belong in `related`. Returns how many keys it wrote. */
+size_t adapter_related_keys(const struct adapter *adapter, const json_t *job,
+                            struct related_key keys[ADAPTER_RELATED_KEYS]);
+
+/* What the job's pods need in their namespace, each once, of the kinds ConfigMap, Secret,
+ * PersistentVolumeClaim and ServiceAccount. A mirror needs no `related`. */
+int adapter_references(const struct adapter *adapter, const json_t *job, const json_t *related,
+                       struct needs *needs, struct error *error);
 
 /* The same, once a WorkerCluster's overrides have been applied. */
-json_t *adapter_references_with(const struct adapter *adapter, const json_t *job,
-                                const json_t *related, const json_t *overrides,
-                                struct error *error);
+int adapter_references_with(const struct adapter *adapter, const json_t *job, const json_t *related,
+                            const json_t *overrides, struct needs *needs, struct error *error);
 
-/* The field that the dispatcher owns. A kind without one counts as suspended while it waits. */
+/* A small stand-in for the job, on which adapter_of(), adapter_translate_status(),
+ * adapter_is_suspended() and adapter_ttl_seconds() give what they give on the whole. It has the
+ * job's kind, name, namespace, UID, labels, creation time, generation and status, and the
+ * annotations in which the manager shows its state.
+ *
+ * The labels and the status are shared with the job, so replace them rather than edit them. The
+ * rest is the outline's own. An outline is out of date once its JobKind has been redefined. */
+json_t *adapter_outline(const struct adapter *adapter, const json_t *job);
+
+/* The field that the manager owns. A kind without one counts as suspended while it waits. Setting
+ * it in an empty object gives a JSON merge patch that sets it in a job. */
 bool adapter_is_suspended(const struct adapter *adapter, const json_t *job);
 void adapter_set_suspended(const struct adapter *adapter, json_t *job, bool suspended);
 
@@ -112,9 +118,11 @@ struct adapter_stamp {
 };
 
 /* The object to create on the worker: the origin without what belongs to the manager's side, sized,
- * confined and stamped (see marks.h) for this placement, whose form scheduler.h gives. */
+ * confined and stamped (see marks.h) for this placement. A pod set that the placement lacks keeps
+ * its size. The mirror shares with the origin what lies deep in its pods, such as each variable and
+ * volume, so replace such a part rather than edit it. */
 json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, const json_t *related,
-                       const json_t *placement, const struct adapter_stamp *stamp,
+                       const struct placement *placement, const struct adapter_stamp *stamp,
                        struct error *error);
 
 /* What must exist on the worker before the mirror is created, and be deleted with it:
@@ -132,9 +140,9 @@ struct adapter_observation {
 struct adapter_observation adapter_observe(const struct adapter *adapter, const json_t *mirror);
 
 /* For an operator that does not say how its pods are doing: `status`, which may be NULL, with that
- * worked out from the pods' reports (see the agent protocol). NULL if it needs nothing. */
+ * worked out from the pods. NULL if it needs nothing. */
 json_t *adapter_status_from_pods(const struct adapter *adapter, const json_t *status,
-                                 const json_t *pods);
+                                 const struct pod_list *pods);
 
 /* An operator may clean up after a finished mirror by deleting it, and with it an outcome that
  * nobody has read. This edits a mirror, before it is created, so that the operator leaves it alone.
@@ -169,22 +177,30 @@ json_t *adapter_simulate_status(const struct adapter *adapter, const json_t *mir
 
 /* A local run: the adapter plays the kind's operator, and its caller the kubelet. */
 struct adapter_run {
-    const json_t *status; /* from the previous step, or NULL */
-    const json_t *pods;   /* all made and not removed, as in the agent protocol's pod reports */
-    const char *address;  /* where the pods reach one another */
-    int port;             /* free, for their rendezvous */
+    const json_t *status;        /* from the previous step, or NULL */
+    const struct pod_list *pods; /* all that were made and not removed */
+    const char *address;         /* where the pods reach one another */
+    int port;                    /* free, for their rendezvous */
     int64_t started;
     int64_t now;
 };
 
 bool adapter_runs_locally(const struct adapter *adapter);
 
-/* What the operator would do next. Call it at the start and whenever a pod changes.
- *
- *   {"status": {..},     the mirror's status; adapter_observe() reads the outcome from it
- *    "remove": ["name"], ended pods to forget, before any are made
- *    "create": [Pod],    v1 Pods with the name, labels, restartPolicy and env that it would give
- *    "endPods": true,    once the job has succeeded, the operator ends the pods that still run
- *    "wakeAt": 123}      call again at this time even if nothing changed; absent for never */
-json_t *adapter_local_step(const struct adapter *adapter, const json_t *mirror,
-                           const struct adapter_run *run, struct error *error);
+/* What the operator would do next. */
+struct adapter_step {
+    json_t *status; /* the mirror's; adapter_observe() reads the outcome from it */
+    char **remove;  /* the names of ended pods to forget, before any are made */
+    size_t remove_count;
+    json_t **create; /* v1 Pods, with the name, labels, restartPolicy and env that it would give */
+    size_t create_count;
+    bool end_pods;   /* once the job has succeeded, it ends the pods that still run */
+    int64_t wake_at; /* when to take the next step even if nothing changed, or CLOCK_NEVER */
+};
+
+void adapter_step_release(struct adapter_step *step);
+
+/* Call it at the start, and whenever a pod changes. */
+int adapter_local_step(const struct adapter *adapter, const json_t *mirror,
+                       const struct adapter_run *run, struct adapter_step *step,
+                       struct error *error);

@@ -15,7 +15,7 @@ const struct adapter_kind *finished_work_kind(void);
 
 /* A quick test: false if this status and these reported pods show nothing that could count. */
 bool finished_work_may_show(const struct adapter *adapter, const json_t *status,
-                            const json_t *pods);
+                            const struct pod_list *pods);
 
 /* True if the mirror's operator has started it afresh between these two statuses, or the later
  * one may still count the Jobs from before. */
@@ -25,7 +25,8 @@ bool finished_work_was_undone(const struct adapter *adapter, const json_t *statu
 /* `known`, which may be NULL, with what the status and pods add, and without the stages that the
  * mirror is seen to be running again. */
 json_t *finished_work_gather(const struct adapter *adapter, const json_t *mirror,
-                             const json_t *known, const json_t *status, const json_t *pods);
+                             const json_t *known, const json_t *status,
+                             const struct pod_list *pods);
 
 /* True if one stage may read what another wrote, so that the two must see the same storage. */
 bool finished_work_has_stages(const struct adapter *adapter);

@@ -1,8 +1,16 @@
-/* What a job kind supplies, behind adapter.h. Code that all kinds share works on pod sets. */
+/* What a job kind supplies, behind adapter.h. Code that all kinds share works on pod sets.
+ *
+ * Calls point one way. This folder is the framework, and names no kind. kinds/ builds on it,
+ * catalog/ holds what must name several kinds, and local/ plays their operators. */
 #pragma once
 
 #include "adapters/adapter.h"
 #include "adapters/pod_sets.h"
+
+/* A member of a local run's status, for what it must remember. It never reaches the origin. */
+#define LOCAL_RUN_NOTES "localRun"
+
+struct references;
 
 /* A mirror in the making. The templates in `sets` are already confined and stamped, and the counts
  * are those of the placement. */
@@ -40,12 +48,12 @@ struct adapter_operations {
      * bears on what the pod requests and refers to. */
     void (*add_to_pod)(const struct adapter *adapter, const json_t *workload,
                        const struct pod_set *set, json_t *template);
-    /* Appends "Kind/name" for each object that the operator makes for the job of this name, and
-     * that a pod could refer to. */
+    /* Calls references_note_made() for each object that the operator makes for the job of this
+     * name, and that a pod could refer to. */
     void (*made_objects)(const struct adapter *adapter, const json_t *workload, const char *name,
-                         json_t *made);
+                         struct references *references);
     /* See adapter_status_from_pods(). */
-    json_t *(*status_from_pods)(const json_t *status, const json_t *pods);
+    json_t *(*status_from_pods)(const json_t *status, const struct pod_list *pods);
     /* Fills in the counts that an operator would report with all pods in `state`. */
     void (*count_pods)(const struct adapter *adapter, const json_t *mirror, enum job_state state,
                        json_t *status);
@@ -58,7 +66,8 @@ struct adapter_operations {
                          int (*edit)(const struct pod_set *set, const void *context,
                                      struct error *error),
                          const void *context, struct error *error);
-    void (*related_keys)(const json_t *job, json_t *keys);
+    /* Writes at most ADAPTER_RELATED_KEYS - 1, and returns how many. */
+    size_t (*related_keys)(const json_t *job, struct related_key *keys);
     int (*finish_mirror)(const struct adapter *adapter, const struct mirror_draft *draft,
                          struct error *error);
     /* For a kind that runs as a JobSet: its spec in a mirror, as a new reference; and the way to
@@ -70,9 +79,6 @@ struct adapter_operations {
     void (*postpone_cleanup)(json_t *mirror);
     json_t *(*leftover)(const json_t *mirror);
     const struct adapter_kind *(*namesake)(const json_t *mirror);
-    /* Fills in `step`, which has a copy of the last "status" and an empty "remove" and "create". */
-    int (*local_step)(const struct adapter *adapter, const json_t *mirror,
-                      const struct adapter_run *run, json_t *step, struct error *error);
 };
 
 struct adapter {
@@ -96,17 +102,6 @@ struct adapter {
         group "/" version, group, version, kind, plural, singular, built_in                        \
     }
 
-extern const struct adapter pytorch_job_adapter, tf_job_adapter, xgboost_job_adapter,
-    paddle_job_adapter, jax_job_adapter, mpi_job_adapter, batch_job_adapter, job_set_adapter,
-    train_job_adapter, ray_job_adapter, ray_cluster_adapter, deployment_adapter,
-    knative_service_adapter;
-
-/* The object that holds the job's templates, as they are to be charged: completed or rendered, and
- * with the defaults of the LimitRanges in `related`. `job` may be edited, and may be the result.
- * Also lists its pod sets. New reference. */
-json_t *workload_prepare(const struct adapter *adapter, json_t *job, const json_t *related,
-                         struct pod_sets *sets, struct error *error);
-/* The template as the operator makes pods from it, with the same defaults. New reference. */
-json_t *workload_pod_template(const struct adapter *adapter, const json_t *workload,
-                              const struct pod_set *set, const json_t *related,
-                              struct error *error);
+/* For `made_objects`. The format gives the object's name. */
+void references_note_made(struct references *references, const char *kind, const char *format, ...)
+    PRINTF_LIKE(3, 4);

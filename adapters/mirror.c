@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "adapters/kind.h"
 #include "adapters/overrides.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "adapters/shipped_files.h"
+#include "adapters/workload.h"
 #include "common/base/text.h"
 #include "common/kube/amounts.h"
 #include "common/model/marks.h"
@@ -37,7 +37,7 @@ static json_t *copy_marks(const json_t *marks)
     json_t *copy = json_object();
     TREE_EACH_MEMBER (key, value, marks)
         if (!belongs_to_origin(key))
-            json_object_set_new(copy, key, json_deep_copy(value));
+            json_object_set_nocheck(copy, key, value);
     return copy;
 }
 
@@ -50,14 +50,13 @@ static void stamp_labels(json_t *object, const json_t *origin, const struct adap
 }
 
 /* Enough to charge the attempt again. The forecast of nodes is left out if it is long. */
-static json_t *record_placement(const json_t *placement)
+static json_t *record_placement(const struct placement *placement)
 {
-    json_auto_t *record = json_copy((json_t *)placement);
+    json_auto_t *record = placement_encode(placement);
     tree_remove(record, "overrides");
     SCOPED_FREE char *whole = tree_dump(record);
     if (strlen(whole) <= LONGEST_PLACEMENT)
         return json_string(whole);
-    tree_set(record, json_deep_copy(tree_get(record, "podSets")), "podSets");
     TREE_EACH_ITEM (set, tree_get(record, "podSets"))
         tree_remove(set, "nodes");
     SCOPED_FREE char *brief = tree_dump(record);
@@ -79,10 +78,11 @@ static void remove_origin_parts(const struct adapter *adapter, json_t *mirror)
 }
 
 /* Takes the placement's count, which must be one that the job can run with. */
-static int resize(struct pod_set *set, bool elastic, const json_t *placed, struct error *error)
+static int resize(struct pod_set *set, bool elastic, const struct pod_set_placement *placed,
+                  struct error *error)
 {
-    int64_t count = tree_integer(placed, set->count, "count");
-    int64_t least = set->shrink_limit > set->min_count ? set->shrink_limit : set->min_count;
+    int64_t count = placed->count;
+    int64_t least = set->shrink_limit > set->minimum_count ? set->shrink_limit : set->minimum_count;
     if (count > set->count || count < (elastic ? least : set->count))
         return error_set(error, ERROR_INVALID, "pod set %s cannot run with %" PRId64 " pods",
                          set->name, count);
@@ -90,31 +90,40 @@ static int resize(struct pod_set *set, bool elastic, const json_t *placed, struc
     return 0;
 }
 
-static int confine(const struct pod_set *set, const json_t *placement, const json_t *placed,
-                   struct error *error)
+static bool has_toleration(const json_t *spec, const json_t *wanted)
 {
-    if (overrides_apply(set, tree_get(placement, "overrides"), OVERRIDE_ADD, error) < 0)
-        return -1;
-    json_auto_t *spec = json_pack("{s:O*, s:O*}", "nodeSelector", tree_get(placed, "nodeSelector"),
-                                  "tolerations", tree_get(placed, "tolerations"));
-    if (json_object_size(spec) == 0)
-        return 0;
-    /* Last, so that nothing takes the pods off the flavor that was charged. */
-    json_auto_t *flavor = json_pack("[{s:{s:O}}]", "template", "spec", spec);
-    return overrides_apply(set, flavor, OVERRIDE_ADD, error);
+    TREE_EACH_ITEM (toleration, tree_get(spec, "tolerations"))
+        if (json_equal(toleration, wanted))
+            return true;
+    return false;
+}
+
+static void confine(const struct pod_set *set, const struct pod_set_placement *placed)
+{
+    json_t *spec = tree_ensure(set->template, "spec");
+    if (placed->node_selector) {
+        json_t *selector = json_object();
+        json_object_update(selector, tree_get(spec, "nodeSelector"));
+        json_object_update(selector, placed->node_selector);
+        tree_set(spec, selector, "nodeSelector");
+    }
+    TREE_EACH_ITEM (toleration, placed->tolerations)
+        if (!has_toleration(spec, toleration))
+            json_array_append(path_ensure_array(spec, "tolerations"), toleration);
 }
 
 /* A related object may have been edited since the job was sized. */
-static int check_charge(const struct pod_set *set, const json_t *placed, struct error *error)
+static int check_charge(const struct pod_set *set, const struct pod_set_placement *placed,
+                        struct error *error)
 {
     json_auto_t *requests = amounts_of_pod(tree_get(set->template, "spec"), error);
     if (!requests)
         return -1;
-    const json_t *charged = tree_get(placed, "requests");
-    const char *resource = charged ? amounts_shortage(requests, charged) : NULL;
-    if (resource)
-        return error_set(error, ERROR_INVALID, "pod set %s needs more %s than it was charged for",
-                         set->name, resource);
+    TREE_EACH_MEMBER (resource, quantity, requests)
+        if (quantity_amount(resource, quantity) > requests_amount(&placed->requests, resource))
+            return error_set(error, ERROR_INVALID,
+                             "pod set %s needs more %s than it was charged for", set->name,
+                             resource);
     return 0;
 }
 
@@ -144,23 +153,23 @@ static void stamp_pods(const struct pod_set *set, const json_t *origin,
 }
 
 json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, const json_t *related,
-                       const json_t *placement, const struct adapter_stamp *stamp,
+                       const struct placement *placement, const struct adapter_stamp *stamp,
                        struct error *error)
 {
-    json_auto_t *mirror = json_object();
-    TREE_EACH_MEMBER (key, value, origin)
-        if (!text_equal(key, "status"))
-            tree_set(mirror, json_deep_copy(value), key);
+    json_auto_t *mirror = workload_copy_job(adapter, origin);
     struct pod_sets sets;
     json_auto_t *workload = workload_prepare(adapter, mirror, related, &sets, error);
     if (!workload)
         return NULL;
     POD_SETS_EACH (set, &sets) {
-        const json_t *placed = tree_find(tree_get(placement, "podSets"), "name", set->name);
-        if (resize(set, sets.elastic, placed, error) < 0 ||
-            confine(set, placement, placed, error) < 0 ||
-            (json_array_size(related) > 0 && check_charge(set, placed, error) < 0))
+        const struct pod_set_placement *placed = placement_find_pod_set(placement, set->name);
+        if ((placed && resize(set, sets.elastic, placed, error) < 0) ||
+            overrides_apply(set, placement->overrides, OVERRIDE_ADD, error) < 0 ||
+            (placed && json_array_size(related) > 0 && check_charge(set, placed, error) < 0))
             return NULL;
+        /* After the overrides, so that none takes the pods off the flavor that was charged. */
+        if (placed)
+            confine(set, placed);
         shipped_files_mount(origin, set);
         mark_main_container(set);
         stamp_pods(set, origin, stamp);

@@ -1,4 +1,4 @@
-/* The one way in which anything edits a job's pods: TrainJob's overrides, flavors, a
+/* The way in which settings from elsewhere edit a job's pods: TrainJob's overrides, a
  * WorkerCluster's `spec.overrides`, a namespace's defaults and the flags of `ferry submit`.
  * Overrides are a list, applied in order by strategic merge:
  *

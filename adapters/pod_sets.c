@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/base/text.h"
+#include "common/model/members.h"
 
 struct pod_set *pod_sets_add(struct pod_sets *sets, const char *name, json_t *template,
                              int64_t count, const char *path_format, ...)
@@ -12,7 +13,7 @@ struct pod_set *pod_sets_add(struct pod_sets *sets, const char *name, json_t *te
     if (sets->count < COUNT_OF(sets->items))
         sets->count++;
     struct pod_set *set = &sets->items[sets->count - 1];
-    *set = (struct pod_set){.template = template, .count = count, .min_count = count};
+    *set = (struct pod_set){.template = template, .count = count, .minimum_count = count};
     text_store(set->name, sizeof set->name, name);
     for (char *letter = set->name; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
@@ -58,8 +59,7 @@ int64_t pod_sets_total(const struct pod_sets *sets)
 
 int64_t pod_sets_read_count(const json_t *holder, const char *key, int64_t fallback)
 {
-    int64_t count = tree_integer(holder, fallback, key);
-    return count < 0 ? 0 : count > INT32_MAX ? INT32_MAX : count;
+    return member_as_count(json_object_get(holder, key), fallback);
 }
 
 json_t *pod_set_main_container(const struct pod_set *set)

@@ -23,8 +23,8 @@ struct pod_set {
     const char *count_path;     /* where in the holder it is, for a kind that has no fixed place */
     const char *main_container; /* its conventional name, or NULL */
     int64_t count;
-    int64_t min_count;
-    int64_t shrink_limit; /* see adapter_demand() */
+    int64_t minimum_count;
+    int64_t shrink_limit; /* as in struct pod_set_demand */
     bool starts_later;
     bool is_awaited; /* a stage that must end before another starts */
     enum pod_set_part part;

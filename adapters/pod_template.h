@@ -22,6 +22,12 @@ int pod_template_check_resources(json_t *resources, const char *path, struct fin
                             .check = pod_template_check_whole                                      \
     }
 
+/* A copy for editing, which costs little however many variables and volumes there are. Its metadata
+ * and each container's resources and ports are its own throughout. The spec, its containers and the
+ * lists in both are its own too, but their other members and entries are shared: replace those
+ * rather than edit them. New reference. */
+json_t *pod_template_copy(const json_t *template);
+
 /* The init containers, then the others; NULL past the end. */
 json_t *pod_template_container(const json_t *template, size_t index);
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declarator */

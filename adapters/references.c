@@ -1,37 +1,79 @@
 /* The other objects that a job depends on. */
-#include "adapters/kind.h"
+#include <stdlib.h>
+
 #include "adapters/overrides.h"
 #include "adapters/pod_template.h"
+#include "adapters/workload.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 
-json_t *adapter_related_keys(const struct adapter *adapter, const json_t *job)
+struct references {
+    struct map *needs; /* by "kind/name", in the order in which they were first met */
+};
+
+size_t adapter_related_keys(const struct adapter *adapter, const json_t *job,
+                            struct related_key keys[ADAPTER_RELATED_KEYS])
 {
-    json_t *keys = json_pack("[{s:s, s:s, s:s}]", "apiVersion", "v1", "kind", "LimitRange",
-                             "namespace", tree_string(job, "metadata", "namespace"));
-    if (adapter->operations->related_keys)
-        adapter->operations->related_keys(job, keys);
-    return keys;
+    keys[0] = (struct related_key){"v1", "LimitRange",
+                                   .namespace = tree_string(job, "metadata", "namespace")};
+    const struct adapter_operations *operations = adapter->operations;
+    return 1 + (operations->related_keys ? operations->related_keys(job, keys + 1) : 0);
 }
 
-/* `found` holds the references by "kind/name". */
-static void note_name(json_t *found, const char *kind, const char *name, bool optional)
+static void free_need(void *value)
+{
+    struct need *need = value;
+    free(need->kind);
+    free(need->name);
+    free(need);
+}
+
+static void references_release(struct references *references)
+{
+    map_destroy(references->needs, free_need);
+}
+
+static bool is_in_every_namespace(const char *identity)
+{
+    return text_equal(identity, "ServiceAccount/default") ||
+           text_equal(identity, "ConfigMap/kube-root-ca.crt");
+}
+
+static void note_name(struct references *found, const char *kind, const char *name, bool optional)
 {
     if (!*name)
         return;
     SCOPED_FREE char *identity = text_format("%s/%s", kind, name);
-    if (!optional || !json_object_get(found, identity))
-        json_object_set_new(found, identity,
-                            json_pack("{s:s, s:s, s:o*}", "kind", kind, "name", name, "optional",
-                                      optional ? json_true() : NULL));
+    struct need *need = map_get(found->needs, identity);
+    if (need) {
+        need->optional &= optional;
+    } else if (!is_in_every_namespace(identity)) {
+        need = memory_allocate(sizeof *need);
+        *need = (struct need){text_copy(kind), text_copy(name), .optional = optional};
+        map_put(found->needs, identity, need);
+    }
+}
+
+void references_note_made(struct references *references, const char *kind, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    SCOPED_FREE char *name = text_format_list(format, arguments);
+    va_end(arguments);
+    SCOPED_FREE char *identity = text_format("%s/%s", kind, name);
+    struct need *need = map_get(references->needs, identity);
+    if (need)
+        need->optional = true;
 }
 
 /* `source` has the name under `key`. */
-static void note(json_t *found, const char *kind, const json_t *source, const char *key)
+static void note(struct references *found, const char *kind, const json_t *source, const char *key)
 {
-    note_name(found, kind, tree_string(source, key), tree_is_true(source, "optional"));
+    if (source)
+        note_name(found, kind, tree_string(source, key), tree_is_true(source, "optional"));
 }
 
-static void note_volume(json_t *found, const json_t *volume)
+static void note_volume(struct references *found, const json_t *volume)
 {
     note(found, "ConfigMap", tree_get(volume, "configMap"), "name");
     note(found, "Secret", tree_get(volume, "secret"), "secretName");
@@ -46,34 +88,40 @@ static void note_volume(json_t *found, const json_t *volume)
 }
 
 /* A kubelet sets up only the volumes that a container uses, but the scheduler wants every claim. */
-static void note_volumes(json_t *found, const json_t *template)
+static void note_volumes(struct references *found, const json_t *template)
 {
-    json_auto_t *used = json_object();
+    const json_t *volumes = tree_get(template, "spec", "volumes");
+    if (json_array_size(volumes) == 0)
+        return;
+    struct map *mounts = map_create();
     EACH_CONTAINER (container, template)
         for (const char *const *list = TREE_PATH("volumeMounts", "volumeDevices"); *list; list++)
             TREE_EACH_ITEM (mount, tree_get(container, *list))
-                tree_set(used, json_true(), tree_string(mount, "name"));
-    json_auto_t *spare = json_object();
-    TREE_EACH_ITEM (volume, tree_get(template, "spec", "volumes")) {
+                map_put(mounts, tree_string(mount, "name"), mount);
+    SCOPED(references_release) struct references spare = {map_create()};
+    TREE_EACH_ITEM (volume, volumes) {
         note(found, "PersistentVolumeClaim", tree_get(volume, "persistentVolumeClaim"),
              "claimName");
-        note_volume(tree_get(used, tree_string(volume, "name")) ? found : spare, volume);
+        note_volume(map_get(mounts, tree_string(volume, "name")) ? found : &spare, volume);
     }
+    map_destroy(mounts, NULL);
     /* These can still be copied, for a sidecar that a webhook adds. */
-    TREE_EACH_MEMBER (identity, reference, spare)
-        note_name(found, tree_string(reference, "kind"), tree_string(reference, "name"), true);
+    MAP_EACH (struct need, need, spare.needs)
+        note_name(found, need->kind, need->name, true);
 }
 
-static void note_template(json_t *found, const json_t *template)
+static void note_template(struct references *found, const json_t *template)
 {
     const json_t *spec = tree_get(template, "spec");
     note(found, "ServiceAccount", spec,
          *tree_string(spec, "serviceAccountName") ? "serviceAccountName" : "serviceAccount");
     note_volumes(found, template);
     EACH_CONTAINER (container, template) {
-        TREE_EACH_ITEM (variable, tree_get(container, "env")) {
-            note(found, "ConfigMap", tree_get(variable, "valueFrom", "configMapKeyRef"), "name");
-            note(found, "Secret", tree_get(variable, "valueFrom", "secretKeyRef"), "name");
+        const json_t *variables = tree_get(container, "env");
+        TREE_EACH_ITEM (variable, variables) {
+            const json_t *source = tree_get(variable, "valueFrom");
+            note(found, "ConfigMap", tree_get(source, "configMapKeyRef"), "name");
+            note(found, "Secret", tree_get(source, "secretKeyRef"), "name");
         }
         TREE_EACH_ITEM (source, tree_get(container, "envFrom")) {
             note(found, "ConfigMap", tree_get(source, "configMapRef"), "name");
@@ -85,48 +133,48 @@ static void note_template(json_t *found, const json_t *template)
         note_name(found, "Secret", tree_string(secret, "name"), true);
 }
 
-static void excuse_made_objects(json_t *found, const struct adapter *adapter, const json_t *job,
-                                const json_t *workload)
+/* Moves the texts out of `found`. */
+static struct needs take_needs(struct references *found)
 {
-    json_auto_t *made = json_array();
-    if (adapter->operations->made_objects)
-        adapter->operations->made_objects(adapter, workload, tree_string(job, "metadata", "name"),
-                                          made);
-    TREE_EACH_ITEM (identity, made)
-        tree_set(tree_get(found, tree_as_string(identity)), json_true(), "optional");
+    struct needs needs = {0};
+    if (map_size(found->needs) > 0)
+        needs.items = memory_allocate_array(map_size(found->needs), sizeof *needs.items);
+    MAP_EACH (struct need, need, found->needs) {
+        needs.items[needs.count++] = *need;
+        *need = (struct need){0};
+    }
+    return needs;
 }
 
-json_t *adapter_references(const struct adapter *adapter, const json_t *job, const json_t *related,
-                           struct error *error)
+int adapter_references(const struct adapter *adapter, const json_t *job, const json_t *related,
+                       struct needs *needs, struct error *error)
 {
-    return adapter_references_with(adapter, job, related, NULL, error);
+    return adapter_references_with(adapter, job, related, NULL, needs, error);
 }
 
-json_t *adapter_references_with(const struct adapter *adapter, const json_t *job,
-                                const json_t *related, const json_t *overrides, struct error *error)
+int adapter_references_with(const struct adapter *adapter, const json_t *job, const json_t *related,
+                            const json_t *overrides, struct needs *needs, struct error *error)
 {
-    bool is_edited = overrides || adapter->operations->complete || json_array_size(related) > 0;
-    json_auto_t *copy = is_edited ? json_deep_copy(job) : json_incref((json_t *)job);
+    *needs = (struct needs){0};
+    json_auto_t *copy = overrides ? workload_copy_job(adapter, job) : NULL;
     struct pod_sets sets;
-    json_auto_t *workload = workload_prepare(adapter, copy, related, &sets, error);
+    json_auto_t *workload = copy ? workload_prepare(adapter, copy, related, &sets, error)
+                                 : workload_read(adapter, job, related, &sets, error);
     if (!workload)
-        return NULL;
+        return -1;
     POD_SETS_EACH (set, &sets)
         if (overrides_apply(set, overrides, OVERRIDE_ADD, error) < 0)
-            return NULL;
-    json_auto_t *found = json_object();
+            return -1;
+    SCOPED(references_release) struct references found = {map_create()};
     POD_SETS_EACH (set, &sets) {
         json_auto_t *template = workload_pod_template(adapter, workload, set, related, error);
         if (!template)
-            return NULL;
-        note_template(found, template);
+            return -1;
+        note_template(&found, template);
     }
-    excuse_made_objects(found, adapter, job, workload);
-    /* Every namespace has these. */
-    json_object_del(found, "ServiceAccount/default");
-    json_object_del(found, "ConfigMap/kube-root-ca.crt");
-    json_t *references = json_array();
-    TREE_EACH_MEMBER (identity, reference, found)
-        json_array_append(references, reference);
-    return references;
+    if (adapter->operations->made_objects && map_size(found.needs) > 0)
+        adapter->operations->made_objects(adapter, workload, tree_string(job, "metadata", "name"),
+                                          &found);
+    *needs = take_needs(&found);
+    return 0;
 }

@@ -5,7 +5,8 @@
 #include "adapters/adapter.h"
 
 /* The job's pod sets: [{"name", "count", "minCount", "template"}]. `related` is as for
- * adapter_demand(). Empty if the job no longer agrees with it. */
+ * adapter_demand(). Empty if the job does not agree with it. The templates may be the job's own, so
+ * copy one before editing it. */
 json_t *served_pods_templates(const struct adapter *adapter, const json_t *job,
                               const json_t *related);
 

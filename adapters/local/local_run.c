@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "adapters/kind.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -24,21 +23,29 @@ void local_run_fail(struct local_outcome *outcome, const char *reason, const cha
     text_store(outcome->message, sizeof outcome->message, message);
 }
 
-json_t *local_run_create_pod(json_t *step, const json_t *mirror, const json_t *template,
-                             const char *name)
+/* Room for one more. The array doubles whenever its count reaches a power of two. */
+static void *make_room(void *items, size_t count, size_t size)
+{
+    return count & (count - 1) ? items : memory_resize(items, count * 2, size);
+}
+
+json_t *local_run_create_pod(struct adapter_step *step, const json_t *mirror,
+                             const json_t *template, const char *name)
 {
     json_t *pod = json_deep_copy(template);
     tree_set_string(pod, "v1", "apiVersion");
     tree_set_string(pod, "Pod", "kind");
     tree_set_string(pod, name, "metadata", "name");
     tree_set_string(pod, tree_string(mirror, "metadata", "namespace"), "metadata", "namespace");
-    json_array_append_new(tree_get(step, "create"), pod);
+    step->create = make_room(step->create, step->create_count, sizeof(json_t *));
+    step->create[step->create_count++] = pod;
     return pod;
 }
 
-bool local_run_pod_is(const json_t *pod, const char *phase)
+void local_run_remove_pod(struct adapter_step *step, const char *name)
 {
-    return text_equal(tree_string(pod, "phase"), phase);
+    step->remove = make_room(step->remove, step->remove_count, sizeof(char *));
+    step->remove[step->remove_count++] = text_copy(name);
 }
 
 void local_run_count(json_t *counts, const char *key)
@@ -46,14 +53,14 @@ void local_run_count(json_t *counts, const char *key)
     tree_set(counts, json_integer(tree_integer(counts, 0, key) + 1), key);
 }
 
-static void wake_by(json_t *step, int64_t instant)
+static void wake_by(struct adapter_step *step, int64_t instant)
 {
-    if (instant < tree_integer(step, CLOCK_NEVER, "wakeAt"))
-        tree_set(step, json_integer(instant), "wakeAt");
+    if (instant < step->wake_at)
+        step->wake_at = instant;
 }
 
-void local_run_check_deadline(json_t *step, const struct adapter_run *run, int64_t seconds,
-                              struct local_outcome *outcome)
+void local_run_check_deadline(struct adapter_step *step, const struct adapter_run *run,
+                              int64_t seconds, struct local_outcome *outcome)
 {
     if (seconds <= 0 || job_state_is_finished(outcome->state))
         return;
@@ -66,12 +73,12 @@ void local_run_check_deadline(json_t *step, const struct adapter_run *run, int64
                        seconds);
 }
 
-bool local_run_may_retry(json_t *step, const struct adapter_run *run, const char *key,
+bool local_run_may_retry(struct adapter_step *step, const struct adapter_run *run, const char *key,
                          int64_t failures)
 {
     if (failures == 0)
         return true;
-    json_t *note = tree_ensure(step, "status", LOCAL_RUN_NOTES, key);
+    json_t *note = tree_ensure(step->status, LOCAL_RUN_NOTES, key);
     if (failures > tree_integer(note, 0, "failures")) {
         int64_t doublings = failures <= MOST_DOUBLINGS ? failures - 1 : MOST_DOUBLINGS;
         tree_set(note, json_integer(failures), "failures");
@@ -85,14 +92,14 @@ bool local_run_may_retry(json_t *step, const struct adapter_run *run, const char
 
 void local_run_report(const struct adapter *adapter, const json_t *mirror,
                       const struct adapter_run *run, const struct local_outcome *outcome,
-                      json_t *counts, json_t *step)
+                      json_t *counts, struct adapter_step *step)
 {
     const struct adapter_view view = {.state = outcome->state,
                                       .remote = counts,
                                       .reason = outcome->reason,
                                       .message = outcome->message,
                                       .now = run->now};
-    json_t *status = tree_get(step, "status");
+    json_t *status = step->status;
     json_t *notes = json_incref(tree_get(status, LOCAL_RUN_NOTES));
     adapter->operations->translate(adapter, mirror, &view, status);
     tree_set(status, notes, LOCAL_RUN_NOTES);

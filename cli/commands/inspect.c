@@ -78,14 +78,17 @@ static json_t *sorted_copy(const json_t *object)
     return tree_parse_stored(text, strlen(text));
 }
 
-static json_t *summarize(const char *kind, const char *name, const json_t *demand)
+static json_t *summarize(const char *kind, const char *name, const struct demand *demand)
 {
     json_t *sets = json_array();
-    TREE_EACH_ITEM (set, tree_get(demand, "podSets"))
-        json_array_append_new(sets, json_pack("{sOsOsOso}", "name", tree_get(set, "name"), "count",
-                                              tree_get(set, "count"), "minCount",
-                                              tree_get(set, "minCount"), "requests",
-                                              sorted_copy(tree_get(set, "requests"))));
+    for (size_t index = 0; index < demand->pod_set_count; index++) {
+        const struct pod_set_demand *set = &demand->pod_sets[index];
+        json_auto_t *requests = requests_encode(&set->requests);
+        json_array_append_new(sets, json_pack("{sssIsIso}", "name", set->name, "count",
+                                              (json_int_t)set->count, "minCount",
+                                              (json_int_t)set->minimum_count, "requests",
+                                              sorted_copy(requests)));
+    }
     return json_pack("{ssssso}", "kind", kind, "name", name, "podSets", sets);
 }
 
@@ -132,10 +135,10 @@ static int inspect_job(struct inspection *inspection, const struct manifest *man
     if (submit_apply_defaults(adapter_of(job), job, related, error) < 0 ||
         validate(inspection, manifest, job, error) < 0)
         return -1;
-    json_auto_t *demand = adapter_demand(adapter_of(job), job, related, error);
-    if (!demand)
+    SCOPED(demand_release) struct demand demand = {0};
+    if (adapter_demand(adapter_of(job), job, related, &demand, error) < 0)
         return -1;
-    json_auto_t *summary = summarize(tree_string(job, "kind"), name, demand);
+    json_auto_t *summary = summarize(tree_string(job, "kind"), name, &demand);
     print_summary(inspection, summary);
     return 0;
 }

@@ -35,6 +35,9 @@ static void translate(const struct adapter *adapter, json_t *job, enum job_state
     struct adapter_view view = {.state = state, .remote = remote, .before = before, .now = NOW};
     json_t *status = adapter_translate_status(adapter, job, &view);
     fuzz_require_storable(status);
+    json_auto_t *outline = adapter_outline(adapter, job);
+    json_auto_t *outlined = adapter_translate_status(adapter, outline, &view);
+    fuzz_require_equal("an outline gives the job's status", status, outlined);
     tree_set(job, status, "status");
 }
 
@@ -57,41 +60,46 @@ static void check_statuses(const struct adapter *adapter, json_t *job, json_t *m
 }
 
 static void check_local_start(const struct adapter *adapter, const json_t *mirror,
-                              const json_t *demand)
+                              const struct demand *demand)
 {
     int64_t count = 0;
-    TREE_EACH_ITEM (set, tree_get(demand, "podSets"))
-        count += tree_integer(set, 0, "count");
+    for (size_t index = 0; index < demand->pod_set_count; index++)
+        count += demand->pod_sets[index].count;
     if (!adapter_runs_locally(adapter) || count > LOCAL_POD_LIMIT)
         return;
     struct error error;
-    json_auto_t *pods = json_array();
-    struct adapter_run run = {.pods = pods, .address = "127.0.0.1", .port = 1, .now = NOW};
-    json_decref(adapter_local_step(adapter, mirror, &run, &error));
+    const struct pod_list pods = {0};
+    struct adapter_run run = {.pods = &pods, .address = "127.0.0.1", .port = 1, .now = NOW};
+    SCOPED(adapter_step_release) struct adapter_step step = {0};
+    adapter_local_step(adapter, mirror, &run, &step, &error);
 }
 
 static void check_placed(const struct adapter *adapter, json_t *job, const json_t *related,
                          json_t *remote)
 {
     struct error error;
-    json_auto_t *demand = adapter_demand(adapter, job, related, &error);
-    if (!demand)
+    json_auto_t *before = json_deep_copy(job);
+    SCOPED(demand_release) struct demand demand = {0};
+    if (adapter_demand(adapter, job, related, &demand, &error) < 0)
         return;
-    json_auto_t *placement = fuzz_constant("{'cluster':'a','clusterQueue':'q'}");
-    tree_set(placement, json_deep_copy(tree_get(demand, "podSets")), "podSets");
-    TREE_EACH_ITEM (set, tree_get(placement, "podSets")) {
+    json_auto_t *asked = demand_encode(&demand);
+    json_auto_t *granted = json_deep_copy(asked);
+    TREE_EACH_ITEM (set, tree_get(granted, "podSets")) {
         int64_t fewest = tree_integer(set, -1, "minCount");
-        REQUIRE(fewest >= 0 && fewest <= tree_integer(set, -1, "count"), tree_dump(demand));
+        REQUIRE(fewest >= 0 && fewest <= tree_integer(set, -1, "count"), tree_dump(asked));
         tree_set_string(set, "spot", "nodeSelector", "pool");
     }
-    json_decref(adapter_references(adapter, job, related, &error));
+    SCOPED(placement_release) struct placement placement = placement_decode(granted);
+    SCOPED(needs_release) struct needs needs = {0};
+    adapter_references(adapter, job, related, &needs, &error);
     struct adapter_stamp stamp = {"a1", 1, "m1"};
-    json_auto_t *mirror = adapter_mirror(adapter, job, related, placement, &stamp, &error);
+    json_auto_t *mirror = adapter_mirror(adapter, job, related, &placement, &stamp, &error);
+    fuzz_require_equal("sizing and mirroring leave the job as it is", before, job);
     if (!mirror)
         return;
     fuzz_require_storable(mirror);
     json_decref(adapter_companions(adapter, mirror));
-    check_local_start(adapter, mirror, demand);
+    check_local_start(adapter, mirror, &demand);
     check_statuses(adapter, job, mirror, remote);
 }
 
@@ -114,7 +122,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     adapter_set_suspended(adapter, job, true);
     adapter_ttl_seconds(adapter, job);
-    json_decref(adapter_related_keys(adapter, job));
+    struct related_key keys[ADAPTER_RELATED_KEYS];
+    adapter_related_keys(adapter, job, keys);
     json_auto_t *related = valid_related(input);
     json_t *remote = tree_get(input, "remote");
     check_placed(adapter, job, related, json_is_object(remote) ? remote : NULL);

@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "adapters/comparison.h"
-#include "adapters/finished_work.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
 #include "common/base/text.h"
@@ -35,7 +34,7 @@ const struct field batch_job_spec_fields[] = {
     {0},
 };
 
-static bool is_indexed(const json_t *spec)
+bool batch_job_is_indexed(const json_t *spec)
 {
     return text_equal(tree_string(spec, "completionMode"), "Indexed");
 }
@@ -84,7 +83,7 @@ static int check_name(const char *name, const json_t *spec, struct error *error)
                            NAME_LABEL_LIMIT);
     SCOPED_FREE char *host =
         text_format("%s-%" PRId64, name, MAX(0, tree_integer(spec, 1, "completions") - 1));
-    const char *fault = is_indexed(spec) ? name_fault(NAME_DNS_LABEL, host) : NULL;
+    const char *fault = batch_job_is_indexed(spec) ? name_fault(NAME_DNS_LABEL, host) : NULL;
     return fault ? error_field(error, "metadata.name", "the host name \"%s\" %s", host, fault) : 0;
 }
 
@@ -127,7 +126,8 @@ static int validate(const struct adapter *adapter, json_t *job, const char *name
     if (!*tree_string(spec, "template", "spec", "restartPolicy"))
         return error_field(error, "spec.template.spec.restartPolicy",
                            "is required: Never or OnFailure");
-    if (is_indexed(spec) && tree_get(spec, "parallelism") && !tree_get(spec, "completions"))
+    if (batch_job_is_indexed(spec) && tree_get(spec, "parallelism") &&
+        !tree_get(spec, "completions"))
         return error_field(error, "spec.completions", "is required when completionMode is Indexed");
     return check_shrinking(job, error) < 0 ? -1 : check_name(name, spec, error);
 }
@@ -141,7 +141,7 @@ static void list_pod_sets(const struct adapter *adapter, const json_t *job, stru
     int64_t least;
     if (text_to_integer(tree_string(job, "metadata", "annotations", MIN_PARALLELISM), &least) &&
         least >= 1 && least < set->count) {
-        set->min_count = least;
+        set->minimum_count = least;
         sets->elastic = true;
     }
 }
@@ -156,8 +156,8 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
     if (nodes == 0)
         return 0;
     json_t *spec = tree_get(job, "spec");
-    bool is_work_queue =
-        tree_get(spec, "parallelism") && !tree_get(spec, "completions") && !is_indexed(spec);
+    bool is_work_queue = tree_get(spec, "parallelism") && !tree_get(spec, "completions") &&
+                         !batch_job_is_indexed(spec);
     if (is_work_queue)
         tree_set(spec, json_integer(nodes), "parallelism");
     else
@@ -296,31 +296,12 @@ static void count_pods(const struct adapter *adapter, const json_t *mirror, enum
         status_set_count(status, "failed", count);
     } else {
         status_set_count(status, "succeeded", completions);
-        if (is_indexed(spec) && completions > 0)
+        if (batch_job_is_indexed(spec) && completions > 0)
             tree_set(status,
                      completions > 1 ? json_sprintf("0-%" PRId64, completions - 1)
                                      : json_string("0"),
                      "completedIndexes");
     }
-}
-
-static int local_step(const struct adapter *adapter, const json_t *mirror,
-                      const struct adapter_run *run, json_t *step, struct error *error)
-{
-    const json_t *spec = tree_get(mirror, "spec");
-    json_auto_t *finished = finished_work_of_mirror(mirror);
-    const struct batch_job_play play = {mirror,
-                                        run,
-                                        tree_string(mirror, "metadata", "name"),
-                                        spec,
-                                        .indexed = is_indexed(spec),
-                                        .finished = finished};
-    json_auto_t *counts = json_object();
-    struct local_outcome outcome;
-    if (batch_job_play(&play, step, counts, &outcome, error) < 0)
-        return -1;
-    local_run_report(adapter, mirror, run, &outcome, counts, step);
-    return 0;
 }
 
 static const struct adapter_operations operations = {
@@ -332,7 +313,6 @@ static const struct adapter_operations operations = {
     .write_defaults = write_defaults,
     .count_pods = count_pods,
     .finish_mirror = finish_mirror,
-    .local_step = local_step,
 };
 
 const struct adapter batch_job_adapter = {

@@ -7,6 +7,7 @@
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
 #include "common/base/text.h"
+#include "common/model/members.h"
 
 enum {
     LONGEST_PATH = 120
@@ -108,15 +109,6 @@ static int check_identity(const json_t *definition, const json_t *old, struct er
     if (old && (!text_equal(kind, tree_string(old, "spec", "kind")) ||
                 !tree_equal(tree_get(spec, "version"), tree_get(old, "spec", "version"))))
         return error_field(error, "spec", "kind and version cannot be changed");
-    for (size_t index = 0; index < adapter_count(); index++) {
-        const struct adapter *other = adapter_at(index);
-        bool same_plural = text_equal(other->kind.plural, tree_string(spec, "plural"));
-        bool is_itself = same_plural && adapter_definition(other);
-        if (text_equal(other->kind.group, group) && !is_itself &&
-            (same_plural || text_equal(other->kind.kind, kind)))
-            return error_field(error, "spec", "%s.%s is a job kind already", other->kind.plural,
-                               group);
-    }
     return 0;
 }
 
@@ -157,10 +149,9 @@ static void add_pod_set(struct pod_sets *sets, const json_t *rule, const char *n
     if (!template && !tree_get(rule, "forEach"))
         return;
     const char *count_path = json_string_value(tree_get(rule, "count"));
-    json_auto_t *holder = json_pack("{s:O*}", "count", path_get(base, count_path));
     struct pod_set *set =
-        pod_sets_add(sets, name, template, pod_sets_read_count(holder, "count", 1), "%s%s", prefix,
-                     tree_string(rule, "template"));
+        pod_sets_add(sets, name, template, member_as_count(path_get(base, count_path), 1), "%s%s",
+                     prefix, tree_string(rule, "template"));
     set->holder = base;
     set->count_path = count_path;
 }

@@ -3,6 +3,7 @@
 
 #include "adapters/kind.h"
 
+/* Checks a JobKind in itself. The registry checks that its kind is not taken. */
 int custom_kind_validate(json_t *definition, const json_t *old, struct findings *findings,
                          struct error *error);
 

@@ -193,21 +193,21 @@ bool job_set_child_is_indexed(const json_t *spec)
     return !text_equal(tree_string(spec, "completionMode"), "NonIndexed");
 }
 
-void job_set_list_claims(const json_t *spec, const char *name, json_t *made)
+void job_set_list_claims(const json_t *spec, const char *name, struct references *references)
 {
     TREE_EACH_ITEM (policy, tree_get(spec, "volumeClaimPolicies")) {
         TREE_EACH_ITEM (template, tree_get(policy, "templates")) {
             SCOPED_FREE char *claim = job_set_name_claim(name, template);
-            json_array_append_new(made, json_sprintf("PersistentVolumeClaim/%s", claim));
+            references_note_made(references, "PersistentVolumeClaim", "%s", claim);
         }
     }
 }
 
 static void list_made_objects(const struct adapter *adapter, const json_t *job, const char *name,
-                              json_t *made)
+                              struct references *references)
 {
     (void)adapter;
-    job_set_list_claims(tree_get(job, "spec"), name, made);
+    job_set_list_claims(tree_get(job, "spec"), name, references);
 }
 
 /* The nodes are the pods of the largest replicated job that no other waits for. */
@@ -338,12 +338,6 @@ static json_t *read_job_set(const json_t *mirror)
     return json_incref(tree_get(mirror, "spec"));
 }
 
-static int local_step(const struct adapter *adapter, const json_t *mirror,
-                      const struct adapter_run *run, json_t *step, struct error *error)
-{
-    return job_set_play(adapter, mirror, tree_get(mirror, "spec"), run, step, error);
-}
-
 static const struct adapter_operations operations = {
     .validate = validate,
     .pod_sets = list_pod_sets,
@@ -355,7 +349,6 @@ static const struct adapter_operations operations = {
     .count_pods = count_pods,
     .finish_mirror = finish_mirror,
     .read_job_set = read_job_set,
-    .local_step = local_step,
 };
 
 static const struct job_set_dialect own_dialect = {"replicatedJobsStatus", "Completed"};

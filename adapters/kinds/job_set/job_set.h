@@ -1,10 +1,11 @@
-/* The parts of JobSet that TrainJob builds on. */
+/* JobSet, and the parts of it that others build on. */
 #pragma once
 
 #include "adapters/kind.h"
-#include "adapters/local/local_run.h"
 #include "adapters/status.h"
 #include "common/kube/fields.h"
+
+extern const struct adapter job_set_adapter;
 
 /* The `members` and `check` of a JobSetSpec, whose pod templates need not be whole. */
 extern const struct field job_set_spec_fields[];
@@ -25,7 +26,7 @@ char *job_set_name_claim(const char *name, const json_t *template);
 bool job_set_child_is_indexed(const json_t *spec);
 
 /* For `made_objects`: the claims of a JobSet of this name. */
-void job_set_list_claims(const json_t *spec, const char *name, json_t *made);
+void job_set_list_claims(const json_t *spec, const char *name, struct references *references);
 
 /* How the two kinds' statuses differ. It is their adapters' `details`. */
 struct job_set_dialect {
@@ -42,7 +43,3 @@ int64_t job_set_count_succeeded(const struct adapter *adapter, const json_t *sta
 bool job_set_has_failed_job(const struct adapter *adapter, const json_t *status);
 void job_set_count_jobs(const struct adapter *adapter, const json_t *spec, enum job_state state,
                         json_t *status);
-
-/* Plays the JobSet and Job controllers. */
-int job_set_play(const struct adapter *adapter, const json_t *mirror, const json_t *spec,
-                 const struct adapter_run *run, json_t *step, struct error *error);

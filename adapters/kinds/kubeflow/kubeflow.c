@@ -71,7 +71,7 @@ static void set_minimum(const struct kubeflow_kind *kind, const json_t *job, str
     int64_t minimum =
         pod_sets_read_count(tree_get(job, "spec", "runPolicy", "schedulingPolicy"), "minAvailable",
                             pod_sets_read_count(policy, "minReplicas", total));
-    workers->min_count = MIN(workers->count, MAX(0, minimum - others));
+    workers->minimum_count = MIN(workers->count, MAX(0, minimum - others));
     if (!policy)
         return;
     int64_t least = kubeflow_elastic_range(policy, workers->count).least;
@@ -246,12 +246,12 @@ static void write_defaults(const struct adapter *adapter, json_t *spec)
 }
 
 static void list_made_objects(const struct adapter *adapter, const json_t *job, const char *name,
-                              json_t *made)
+                              struct references *references)
 {
     (void)job;
     const struct kubeflow_kind *kind = adapter->details;
     if (kind->made_objects)
-        kind->made_objects(name, made);
+        kind->made_objects(name, references);
 }
 
 /* The operator would start an autoscaler for `metrics`, which could outgrow the charge. */
@@ -320,12 +320,15 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
     return 0;
 }
 
-#define SHARED_OPERATIONS                                                                          \
-    .validate = validate, .pod_sets = list_pod_sets, .scale = scale, .observe = kubeflow_observe,  \
-    .translate = kubeflow_translate, .count_pods = kubeflow_count_pods,                            \
-    .check_runnable = check_runnable, .write_defaults = write_defaults,                            \
-    .made_objects = list_made_objects, .finish_mirror = finish_mirror
-
-const struct adapter_operations kubeflow_operations = {SHARED_OPERATIONS};
-const struct adapter_operations kubeflow_local_operations = {SHARED_OPERATIONS,
-                                                             .local_step = kubeflow_local_step};
+const struct adapter_operations kubeflow_operations = {
+    .validate = validate,
+    .pod_sets = list_pod_sets,
+    .scale = scale,
+    .observe = kubeflow_observe,
+    .translate = kubeflow_translate,
+    .count_pods = kubeflow_count_pods,
+    .check_runnable = check_runnable,
+    .write_defaults = write_defaults,
+    .made_objects = list_made_objects,
+    .finish_mirror = finish_mirror,
+};

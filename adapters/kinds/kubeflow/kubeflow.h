@@ -4,14 +4,8 @@
 #include "adapters/kind.h"
 #include "common/kube/fields.h"
 
-/* Where one pod of a local run stands among the others. */
-struct kubeflow_rank {
-    const json_t *job;
-    const struct adapter_run *run;
-    bool has_leader;
-    int64_t rank; /* counting through the roles in their order */
-    int64_t total;
-};
+extern const struct adapter pytorch_job_adapter, tf_job_adapter, xgboost_job_adapter,
+    paddle_job_adapter, jax_job_adapter, mpi_job_adapter;
 
 struct kubeflow_kind {
     const char *specs;        /* the member of `spec` that holds the roles */
@@ -31,10 +25,9 @@ struct kubeflow_kind {
     /* These may be NULL. */
     int (*check_runnable)(const json_t *spec, struct error *error);
     void (*finish_mirror)(json_t *spec);
-    void (*made_objects)(const char *name, json_t *made);
+    void (*made_objects)(const char *name, struct references *references);
     int (*validate)(json_t *spec, const struct pod_sets *sets, struct findings *findings,
                     struct error *error);
-    void (*set_environment)(const struct kubeflow_rank *rank, json_t *container);
 };
 
 #define KUBEFLOW_WORKER "Worker"
@@ -42,9 +35,7 @@ struct kubeflow_kind {
 extern const struct field kubeflow_run_policy_fields[];
 extern const struct field kubeflow_replica_fields[];
 
-/* For kinds without and with a local run. */
 extern const struct adapter_operations kubeflow_operations;
-extern const struct adapter_operations kubeflow_local_operations;
 
 /* The node counts that an elastic job's rendezvous accepts, once the operator has filled gaps. */
 struct kubeflow_range {
@@ -61,5 +52,3 @@ void kubeflow_translate(const struct adapter *adapter, const json_t *origin,
                         const struct adapter_view *view, json_t *status);
 void kubeflow_count_pods(const struct adapter *adapter, const json_t *mirror, enum job_state state,
                          json_t *status);
-int kubeflow_local_step(const struct adapter *adapter, const json_t *mirror,
-                        const struct adapter_run *run, json_t *step, struct error *error);

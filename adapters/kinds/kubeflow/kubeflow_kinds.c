@@ -2,8 +2,6 @@
 #include <inttypes.h>
 
 #include "adapters/kinds/kubeflow/kubeflow.h"
-#include "adapters/pod_template.h"
-#include "adapters/torchrun.h"
 #include "common/base/text.h"
 
 #define ROLES_AND_POLICY(specs)                                                                    \
@@ -13,10 +11,10 @@
         "runPolicy", FIELD_OBJECT, .members = kubeflow_run_policy_fields                           \
     }
 
-#define KUBEFLOW_ADAPTER(version, kind, singular, kind_operations, row, ...)                       \
+#define KUBEFLOW_ADAPTER(version, kind, singular, row, ...)                                        \
     {                                                                                              \
         ADAPTER_KIND("kubeflow.org", version, kind, singular "s", singular, false),                \
-            &(kind_operations), &(row),                                                            \
+            &kubeflow_operations, &(row),                                                          \
             .suspend = "spec.runPolicy.suspend", .managed_by = "spec.runPolicy.managedBy",         \
             .ttl = "spec.runPolicy.ttlSecondsAfterFinished",                                       \
             .deadline = "spec.runPolicy.activeDeadlineSeconds",                                    \
@@ -84,68 +82,6 @@ static int validate_pytorch(json_t *spec, const struct pod_sets *sets, struct fi
     return 0;
 }
 
-static void set_rendezvous(const struct kubeflow_rank *rank, const json_t *policy,
-                           json_t *container)
-{
-    struct kubeflow_range range = kubeflow_elastic_range(policy, rank->total - rank->has_leader);
-    const char *backend = tree_string(policy, "rdzvBackend");
-    pod_template_set_variable(container, "PET_NNODES", "%" PRId64 ":%" PRId64, range.least,
-                              range.most);
-    pod_template_set_variable(container, "PET_RDZV_BACKEND", "%s", *backend ? backend : "c10d");
-    /* Any backend but c10d is a server of its own, which is where the job says. */
-    if (*backend && !text_equal(backend, "c10d") && *tree_string(policy, "rdzvHost"))
-        pod_template_set_variable(container, "PET_RDZV_ENDPOINT", "%s:%" PRId64,
-                                  tree_string(policy, "rdzvHost"),
-                                  tree_integer(policy, rank->run->port, "rdzvPort"));
-    else
-        pod_template_set_variable(container, "PET_RDZV_ENDPOINT", "%s:%d", rank->run->address,
-                                  rank->run->port);
-    if (tree_get(policy, "maxRestarts"))
-        pod_template_set_variable(container, "PET_MAX_RESTARTS", "%" PRId64,
-                                  tree_integer(policy, 0, "maxRestarts"));
-    if (tree_get(policy, "rdzvId"))
-        pod_template_set_variable(container, "PET_RDZV_ID", "%s", tree_string(policy, "rdzvId"));
-    SCOPED(buffer_release) struct buffer settings = {0};
-    TREE_EACH_ITEM (setting, tree_get(policy, "rdzvConf"))
-        buffer_format(&settings, "%s%s=%s", setting_index ? "," : "", tree_string(setting, "key"),
-                      tree_string(setting, "value"));
-    if (settings.length)
-        pod_template_set_variable(container, "PET_RDZV_CONF", "%s", buffer_text(&settings));
-    if (tree_is_true(policy, "standalone"))
-        pod_template_set_variable(container, "PET_STANDALONE", "%s", "");
-}
-
-static void set_master(const struct kubeflow_rank *rank, int64_t world_size, json_t *container)
-{
-    pod_template_set_variable(container, "MASTER_ADDR", "%s", rank->run->address);
-    pod_template_set_variable(container, "MASTER_PORT", "%d", rank->run->port);
-    pod_template_set_variable(container, "WORLD_SIZE", "%" PRId64, world_size);
-    pod_template_set_variable(container, "RANK", "%" PRId64, rank->rank);
-}
-
-static void set_pytorch_environment(const struct kubeflow_rank *rank, json_t *container)
-{
-    const json_t *policy = tree_get(rank->job, "spec", "elasticPolicy");
-    const char *per_node = tree_string(rank->job, "spec", "nprocPerNode");
-    if (rank->has_leader) {
-        int64_t processes;
-        if (!text_to_integer(per_node, &processes) || processes < 1 || processes > INT32_MAX)
-            processes = 1;
-        set_master(rank, rank->total * processes, container);
-        pod_template_set_variable(container, "PET_MASTER_ADDR", "%s", rank->run->address);
-        pod_template_set_variable(container, "PET_MASTER_PORT", "%d", rank->run->port);
-        pod_template_set_variable(container, "PET_NODE_RANK", "%" PRId64, rank->rank);
-    }
-    const json_t *elastic_processes = tree_get(policy, "nProcPerNode");
-    torchrun_set_processes(elastic_processes ? elastic_processes
-                                             : tree_get(rank->job, "spec", "nprocPerNode"),
-                           container);
-    if (policy)
-        set_rendezvous(rank, policy, container);
-    else
-        pod_template_set_variable(container, "PET_NNODES", "%" PRId64, rank->total);
-}
-
 static const struct kubeflow_kind pytorch = {
     .specs = "pytorchReplicaSpecs",
     .roles = master_and_workers,
@@ -158,10 +94,9 @@ static const struct kubeflow_kind pytorch = {
     .shrinks = true,
     .validate = validate_pytorch,
     .restart_policy = "OnFailure",
-    .set_environment = set_pytorch_environment,
 };
 const struct adapter pytorch_job_adapter =
-    KUBEFLOW_ADAPTER("v1", "PyTorchJob", "pytorchjob", kubeflow_local_operations, pytorch);
+    KUBEFLOW_ADAPTER("v1", "PyTorchJob", "pytorchjob", pytorch);
 
 /* TFJob */
 
@@ -193,17 +128,12 @@ static const struct kubeflow_kind tensorflow = {
     .port = 2222,
     .validate = validate_tensorflow,
 };
-const struct adapter tf_job_adapter = KUBEFLOW_ADAPTER("v1", "TFJob", "tfjob", kubeflow_operations,
-                                                       tensorflow, .serving_pod_set = "ps");
+const struct adapter tf_job_adapter =
+    KUBEFLOW_ADAPTER("v1", "TFJob", "tfjob", tensorflow, .serving_pod_set = "ps");
 
 /* XGBoostJob */
 
 static const struct field xgboost_fields[] = {ROLES_AND_POLICY("xgbReplicaSpecs"), {0}};
-
-static void set_xgboost_environment(const struct kubeflow_rank *rank, json_t *container)
-{
-    set_master(rank, rank->total, container);
-}
 
 static const struct kubeflow_kind xgboost = {
     .specs = "xgbReplicaSpecs",
@@ -215,10 +145,9 @@ static const struct kubeflow_kind xgboost = {
     .port_name = "xgboostjob-port",
     .port = 9999,
     .restart_policy = "Never",
-    .set_environment = set_xgboost_environment,
 };
 const struct adapter xgboost_job_adapter =
-    KUBEFLOW_ADAPTER("v1", "XGBoostJob", "xgboostjob", kubeflow_local_operations, xgboost);
+    KUBEFLOW_ADAPTER("v1", "XGBoostJob", "xgboostjob", xgboost);
 
 /* PaddleJob */
 
@@ -239,20 +168,11 @@ static const struct kubeflow_kind paddle = {
     .port_name = "master",
     .port = 36543,
 };
-const struct adapter paddle_job_adapter =
-    KUBEFLOW_ADAPTER("v1", "PaddleJob", "paddlejob", kubeflow_operations, paddle);
+const struct adapter paddle_job_adapter = KUBEFLOW_ADAPTER("v1", "PaddleJob", "paddlejob", paddle);
 
 /* JAXJob */
 
 static const struct field jax_fields[] = {ROLES_AND_POLICY("jaxReplicaSpecs"), {0}};
-
-static void set_jax_environment(const struct kubeflow_rank *rank, json_t *container)
-{
-    pod_template_set_variable(container, "COORDINATOR_ADDRESS", "%s", rank->run->address);
-    pod_template_set_variable(container, "COORDINATOR_PORT", "%d", rank->run->port);
-    pod_template_set_variable(container, "NUM_PROCESSES", "%" PRId64, rank->total);
-    pod_template_set_variable(container, "PROCESS_ID", "%" PRId64, rank->rank);
-}
 
 static const struct kubeflow_kind jax = {
     .specs = "jaxReplicaSpecs",
@@ -262,10 +182,8 @@ static const struct kubeflow_kind jax = {
     .port_name = "jaxjob-port",
     .port = 6666,
     .restart_policy = "Never",
-    .set_environment = set_jax_environment,
 };
-const struct adapter jax_job_adapter =
-    KUBEFLOW_ADAPTER("v1", "JAXJob", "jaxjob", kubeflow_local_operations, jax);
+const struct adapter jax_job_adapter = KUBEFLOW_ADAPTER("v1", "JAXJob", "jaxjob", jax);
 
 /* MPIJob */
 
@@ -312,10 +230,10 @@ static void finish_mpi_mirror(json_t *spec)
             tree_set_string(replica, "OnFailure", "restartPolicy");
 }
 
-static void list_mpi_objects(const char *name, json_t *made)
+static void list_mpi_objects(const char *name, struct references *references)
 {
-    json_array_append_new(made, json_sprintf("Secret/%s-ssh", name));
-    json_array_append_new(made, json_sprintf("ConfigMap/%s-config", name));
+    references_note_made(references, "Secret", "%s-ssh", name);
+    references_note_made(references, "ConfigMap", "%s-config", name);
 }
 
 static const struct kubeflow_kind mpi = {
@@ -332,5 +250,5 @@ static const struct kubeflow_kind mpi = {
     .finish_mirror = finish_mpi_mirror,
     .made_objects = list_mpi_objects,
 };
-const struct adapter mpi_job_adapter = KUBEFLOW_ADAPTER(
-    "v2beta1", "MPIJob", "mpijob", kubeflow_operations, mpi, .serving_pod_set = "worker");
+const struct adapter mpi_job_adapter =
+    KUBEFLOW_ADAPTER("v2beta1", "MPIJob", "mpijob", mpi, .serving_pod_set = "worker");

@@ -1,9 +1,11 @@
-/* RayCluster, and RayJob, which embeds one. An adapter's `details` is the path of the cluster. */
+/* An adapter's `details` is the path of the cluster. */
+#include "adapters/kinds/ray/ray.h"
+
 #include <string.h>
 #include <sys/param.h>
 
 #include "adapters/comparison.h"
-#include "adapters/kind.h"
+#include "adapters/kinds/batch/batch_job.h"
 #include "adapters/kinds/ray/ray_pods.h"
 #include "adapters/kinds/ray/ray_status.h"
 #include "adapters/paths.h"

@@ -87,23 +87,23 @@ static char *shorten(const char *name)
 }
 
 void ray_list_made_objects(const struct adapter *adapter, const json_t *cluster, const char *name,
-                           json_t *made)
+                           struct references *references)
 {
     const json_t *spec = path_get(cluster, adapter->details);
     SCOPED_FREE char *own = shorten(name);
     /* An account that the head names is the user's to create. */
     if (tree_is_true(spec, "enableInTreeAutoscaling") &&
         !*tree_string(spec, "headGroupSpec", "template", "spec", "serviceAccountName"))
-        json_array_append_new(made, json_sprintf("ServiceAccount/%s", own));
+        references_note_made(references, "ServiceAccount", "%s", own);
     if (uses_token(spec) && !*tree_string(spec, "authOptions", "secretName") &&
         !tree_is_true(spec, "authOptions", "enableK8sTokenAuth"))
-        json_array_append_new(made, json_sprintf("Secret/%s", own));
+        references_note_made(references, "Secret", "%s", own);
     if (tree_is_true(spec, "tlsOptions", "enabled")) {
-        json_array_append_new(made, json_sprintf("Secret/ray-head-secret-%s", name));
-        json_array_append_new(made, json_sprintf("Secret/ray-worker-secret-%s", name));
+        references_note_made(references, "Secret", "ray-head-secret-%s", name);
+        references_note_made(references, "Secret", "ray-worker-secret-%s", name);
     }
     const json_t *store = tree_get(spec, "gcsFaultToleranceOptions");
     if (text_equal(tree_string(store, "backend"), "rocksdb") &&
         !*tree_string(store, "storage", "claimName"))
-        json_array_append_new(made, json_sprintf("PersistentVolumeClaim/%s-gcs-pvc", name));
+        references_note_made(references, "PersistentVolumeClaim", "%s-gcs-pvc", name);
 }

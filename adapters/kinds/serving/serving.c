@@ -1,10 +1,10 @@
-/* Deployment and Knative Service, which serve until they are deleted. An adapter's `details` is the
- * condition that says so. */
+/* An adapter's `details` is the condition that says that it is serving. */
+#include "adapters/kinds/serving/serving.h"
+
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "adapters/comparison.h"
-#include "adapters/kind.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
 #include "common/base/text.h"
@@ -239,7 +239,7 @@ static void list_service_pods(const struct adapter *adapter, const json_t *job,
         pod_sets_add(sets, "main", tree_get(job, "spec", "template"),
                      MAX(MAX(1, least), read_scale(job, max_scale)), "spec.template");
     set->main_container = KNATIVE_CONTAINER;
-    set->min_count = MAX(1, least);
+    set->minimum_count = MAX(1, least);
     /* It may have no pod until a request comes. */
     set->starts_later = least <= 0;
 }

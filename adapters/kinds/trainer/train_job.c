@@ -2,15 +2,14 @@
  * worker runs what was charged, whichever runtimes and generation of Trainer it has. */
 #include "adapters/kinds/trainer/train_job.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "adapters/comparison.h"
-#include "adapters/kinds/batch/batch_job.h"
 #include "adapters/kinds/job_set/job_set.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
-#include "adapters/torchrun.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
 
@@ -22,17 +21,15 @@ enum {
     ATTEMPT_PART = 36,
 };
 
-static void related_keys(const json_t *job, json_t *keys)
+static size_t related_keys(const json_t *job, struct related_key *keys)
 {
     const char *kind = train_job_runtime_kind(job);
     const char *namespace = tree_string(job, "metadata", "namespace");
-    json_array_append_new(keys,
-                          json_pack("{s:s, s:s, s:s*, s:s}", "apiVersion",
-                                    train_job_adapter.kind.api_version, "kind", kind, "namespace",
-                                    text_equal(kind, "TrainingRuntime") ? namespace : NULL, "name",
-                                    tree_string(job, "spec", "runtimeRef", "name")));
-    json_array_append_new(keys, json_pack("{s:s, s:s, s:s}", "apiVersion", "ferry.dev/v1", "kind",
-                                          "JobDefaults", "namespace", namespace));
+    keys[0] = (struct related_key){train_job_adapter.kind.api_version, kind,
+                                   text_equal(kind, "TrainingRuntime") ? namespace : NULL,
+                                   tree_string(job, "spec", "runtimeRef", "name")};
+    keys[1] = (struct related_key){"ferry.dev/v1", "JobDefaults", .namespace = namespace};
+    return 2;
 }
 
 static void write_defaults(const struct adapter *adapter, json_t *spec)
@@ -47,17 +44,17 @@ static void write_defaults(const struct adapter *adapter, json_t *spec)
 }
 
 static void list_made_objects(const struct adapter *adapter, const json_t *runtime,
-                              const char *name, json_t *made)
+                              const char *name, struct references *references)
 {
     (void)adapter;
-    job_set_list_claims(tree_get(runtime, "spec", "template", "spec"), name, made);
+    job_set_list_claims(tree_get(runtime, "spec", "template", "spec"), name, references);
     if (tree_get(runtime, "spec", "mlPolicy", "mpi")) {
-        json_array_append_new(made, json_sprintf("Secret/%s-mpi-ssh-auth", name));
-        json_array_append_new(made, json_sprintf("ConfigMap/%s-mpi-hostfile", name));
+        references_note_made(references, "Secret", "%s-mpi-ssh-auth", name);
+        references_note_made(references, "ConfigMap", "%s-mpi-hostfile", name);
     }
     if (tree_get(runtime, "spec", "mlPolicy", "flux")) {
-        json_array_append_new(made, json_sprintf("Secret/%s-flux-curve", name));
-        json_array_append_new(made, json_sprintf("ConfigMap/%s-flux-entrypoint", name));
+        references_note_made(references, "Secret", "%s-flux-curve", name);
+        references_note_made(references, "ConfigMap", "%s-flux-entrypoint", name);
     }
 }
 
@@ -191,25 +188,42 @@ static void companions(const json_t *mirror, json_t *list)
             list, json_pack("{s:s, s:o}", "plural", "trainingruntimes", "object", runtime));
 }
 
-/* Trainer 2.0 writes no jobsStatus. Each pod set is counted as one Job, as a runtime's steps are.
- */
-static json_t *status_from_pods(const json_t *status, const json_t *pods)
+struct pod_set_progress {
+    bool waits;
+    bool runs;
+    bool has_succeeded;
+};
+
+static void note_progress(struct map *by_pod_set, const struct pod_status *pod)
 {
-    if (json_array_size(tree_get(status, "jobsStatus")) > 0 || json_array_size(pods) == 0)
-        return NULL;
-    json_auto_t *phases = json_object();
-    TREE_EACH_ITEM (pod, pods)
-        tree_set(phases, json_true(), tree_string(pod, "podSet"),
-                 tree_is_true(pod, "terminating") ? "Terminating" : tree_string(pod, "phase"));
-    json_t *completed = json_is_object(status) ? json_deep_copy(status) : json_object();
-    TREE_EACH_MEMBER (name, seen, phases) {
-        bool waits = tree_get(seen, "Pending"), runs = tree_get(seen, "Running");
-        bool succeeded = json_object_size(seen) == 1 && tree_get(seen, "Succeeded");
-        json_array_append_new(path_ensure_array(completed, "jobsStatus"),
-                              json_pack("{s:s, s:i, s:i, s:i, s:i, s:i}", "name", name, "active",
-                                        waits || runs, "ready", runs && !waits, "succeeded",
-                                        succeeded, "failed", 0, "suspended", 0));
+    const char *name = pod->pod_set ? pod->pod_set : "";
+    struct pod_set_progress *progress = map_get(by_pod_set, name);
+    if (!progress) {
+        progress = memory_allocate(sizeof *progress);
+        progress->has_succeeded = true;
+        map_put(by_pod_set, name, progress);
     }
+    progress->waits |= !pod->terminating && pod->phase == POD_PENDING;
+    progress->runs |= !pod->terminating && pod->phase == POD_RUNNING;
+    progress->has_succeeded &= !pod->terminating && pod->phase == POD_SUCCEEDED;
+}
+
+/* Trainer 2.0 writes no jobsStatus. Each pod set counts as one Job, as a runtime's steps do. */
+static json_t *status_from_pods(const json_t *status, const struct pod_list *pods)
+{
+    if (json_array_size(tree_get(status, "jobsStatus")) > 0 || pods->count == 0)
+        return NULL;
+    struct map *by_pod_set = map_create();
+    for (size_t index = 0; index < pods->count; index++)
+        note_progress(by_pod_set, &pods->items[index]);
+    json_t *completed = json_is_object(status) ? json_deep_copy(status) : json_object();
+    MAP_EACH (struct pod_set_progress, set, by_pod_set)
+        json_array_append_new(path_ensure_array(completed, "jobsStatus"),
+                              json_pack("{s:s, s:i, s:i, s:i, s:i, s:i}", "name", set_cursor.key,
+                                        "active", set->waits || set->runs, "ready",
+                                        set->runs && !set->waits, "succeeded", set->has_succeeded,
+                                        "failed", 0, "suspended", 0));
+    map_destroy(by_pod_set, free);
     return completed;
 }
 
@@ -245,45 +259,6 @@ static void count_pods(const struct adapter *adapter, const json_t *mirror, enum
     job_set_count_jobs(adapter, spec, state, status);
 }
 
-static void set_torch_environment(const json_t *mirror, const json_t *torch,
-                                  const struct pod_set *set, const struct adapter_run *run,
-                                  json_t *pod)
-{
-    json_t *container = tree_find(tree_get(pod, "spec", "containers"), "name", TRAINER_CONTAINER);
-    if (!container || !text_equal(tree_string(pod, "metadata", "labels", LABEL_POD_SET), set->name))
-        return;
-    const json_t *processes = tree_get(mirror, "spec", "trainer", "numProcPerNode");
-    torchrun_set_processes(processes ? processes : tree_get(torch, "numProcPerNode"), container);
-    pod_template_set_variable(container, "PET_NNODES", "%" PRId64, set->count);
-    pod_template_set_variable(container, "PET_NODE_RANK", "%s",
-                              tree_string(pod, "metadata", "annotations", BATCH_JOB_INDEX));
-    pod_template_set_variable(container, "PET_MASTER_ADDR", "%s", run->address);
-    pod_template_set_variable(container, "PET_MASTER_PORT", "%d", run->port);
-}
-
-static int local_step(const struct adapter *adapter, const json_t *mirror,
-                      const struct adapter_run *run, json_t *step, struct error *error)
-{
-    json_auto_t *runtime = train_runtime_render(mirror, NULL, error);
-    if (!runtime)
-        return -1;
-    const json_t *policy = tree_get(runtime, "spec", "mlPolicy");
-    TREE_EACH_MEMBER (framework, unused, policy)
-        if (!text_equal(framework, "numNodes") && !text_equal(framework, "torch"))
-            return error_set(error, ERROR_INVALID,
-                             "a runtime with mlPolicy.%s runs only on Kubernetes", framework);
-    if (job_set_play(adapter, mirror, tree_get(runtime, "spec", "template", "spec"), run, step,
-                     error) < 0)
-        return -1;
-    struct pod_sets sets = {0};
-    train_runtime_list_pod_sets(adapter, runtime, &sets);
-    const struct pod_set *nodes = train_runtime_find_step(&sets, "trainer");
-    if (nodes && tree_get(policy, "torch") && tree_get(mirror, "spec", "trainer"))
-        TREE_EACH_ITEM (pod, tree_get(step, "create"))
-            set_torch_environment(mirror, tree_get(policy, "torch"), nodes, run, pod);
-    return 0;
-}
-
 static const struct adapter_kind *job_set_kind(const json_t *mirror)
 {
     (void)mirror;
@@ -308,7 +283,6 @@ static const struct adapter_operations operations = {
     .write_job_set = write_job_set,
     .companions = companions,
     .namesake = job_set_kind,
-    .local_step = local_step,
 };
 
 static const struct job_set_dialect dialect = {"jobsStatus", "Complete"};

@@ -10,6 +10,8 @@
 /* On a mirror: its rendered runtime, as JSON, so that the mirror is complete in itself. */
 #define ANNOTATION_RUNTIME "ferry.dev/runtime"
 
+extern const struct adapter train_job_adapter;
+
 int train_job_validate(const struct adapter *adapter, json_t *job, const char *name,
                        struct findings *findings, struct error *error);
 int train_runtime_validate(json_t *runtime, const json_t *old, struct findings *findings,

@@ -88,9 +88,9 @@ static void limits_fill_requests_before_namespace_defaults(void **state)
     fixture_refuse(job_with_resources(1, "{'requests':{'memory':'3Gi'}}"), related,
                    "above its limit");
 
-    json_auto_t *stale = test_json("{'podSets':[{'name':'main','requests':{'cpu':'3'}}]}");
+    const char *stale = "{'podSets':[{'name':'main','requests':{'cpu':'3'}}]}";
     struct error error;
-    assert_null(adapter_mirror(adapter_of(job), job, related, stale, &fixture_stamp, &error));
+    assert_null(fixture_try_mirror(job, related, stale, &error));
     assert_contains(error.message, "more memory than it was charged for");
 }
 

@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "adapters/comparison.h"
+#include "adapters/kind.h"
 #include "adapters/submit.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/document/patch.h"
 #include "common/kube/amounts.h"
 #include "common/model/marks.h"
 #include "tests/unit/adapters/fixtures.h"
@@ -77,7 +79,9 @@ static void check_mirror(const struct adapter *adapter, json_t *job, const json_
         tree_set_string(set, "cheap", "nodeSelector", "flavor");
         tree_set(set, test_json("[{'key':'flavor'}]"), "tolerations");
     }
-    SCOPED_FREE char *text = tree_dump(placement);
+    SCOPED(placement_release) struct placement placed = placement_decode(placement);
+    json_auto_t *encoded = placement_encode(&placed);
+    SCOPED_FREE char *text = tree_dump(encoded);
     json_auto_t *mirror = fixture_mirror(job, related, text);
     assert_true(json_equal(job, before));
     assert_false(adapter_is_suspended(adapter, mirror));
@@ -214,6 +218,147 @@ static void a_status_follows_the_verdict_through_an_eviction(void **state)
     for_every_kind(check_life);
 }
 
+static void check_stands_in(const struct adapter *adapter, const json_t *outline, const json_t *job)
+{
+    assert_ptr_equal(adapter_of(outline), adapter);
+    assert_int_equal(adapter_is_suspended(adapter, outline), adapter_is_suspended(adapter, job));
+    assert_int_equal(adapter_ttl_seconds(adapter, outline), adapter_ttl_seconds(adapter, job));
+    assert_true(tree_equal(tree_get(outline, "status"), tree_get(job, "status")));
+}
+
+static void show_view(json_t *origin, struct adapter_view view)
+{
+    fixture_translate(origin, view);
+    adapter_set_suspended(adapter_of(origin), origin, job_state_is_waiting(view.state));
+    tree_set_string(origin, job_state_name(view.state), "metadata", "annotations",
+                    ANNOTATION_STATE);
+}
+
+static void check_outline(const struct adapter *adapter, json_t *job, const json_t *related)
+{
+    json_auto_t *metadata = test_json(
+        "{'name':'train','namespace':'ml','uid':'u1','labels':{'team':'a'},'generation':4,"
+        "'creationTimestamp':'2026-01-01T00:00:00Z','annotations':{'" ANNOTATION_STATE
+        "':'Held','" ANNOTATION_MESSAGE "':'m','" ANNOTATION_CLUSTER
+        "':'c','" ANNOTATION_STALE_SINCE "':'s','" ANNOTATION_FINISHED_AT "':'f'}}");
+    tree_set(job, json_deep_copy(metadata), "metadata");
+    tree_set_string(job, "bulk", "metadata", "annotations", "note");
+    path_set(job, adapter->ttl, json_integer(60));
+    adapter_set_suspended(adapter, job, true);
+    json_auto_t *first = adapter_outline(adapter, job);
+    assert_true(json_equal(tree_get(first, "metadata"), metadata));
+    assert_in_range(json_dumpb(first, NULL, 0, JSON_COMPACT), 1, 500);
+    assert_int_equal(adapter_ttl_seconds(adapter, first), adapter->ttl ? 60 : -1);
+
+    json_auto_t *mirror = fixture_mirror(job, related, "{}");
+    /* A life that starts in each state, with a mirror's status and without. */
+    const enum job_state states[] = {JOB_PENDING,  JOB_HELD,      JOB_PLACED, JOB_RUNNING,
+                                     JOB_STOPPING, JOB_SUCCEEDED, JOB_FAILED};
+    for (size_t turn = 0; turn < 2 * COUNT_OF(states); turn++) {
+        json_auto_t *whole = json_deep_copy(job);
+        for (size_t step = 0; step < COUNT_OF(states); step++) {
+            enum job_state state = states[(turn + step) % COUNT_OF(states)];
+            json_auto_t *remote = adapter_simulate_status(
+                adapter, mirror, job_state_is_finished(state) ? state : JOB_RUNNING, 0, CLOCK_HOUR);
+            json_auto_t *before = json_deep_copy(whole);
+            const struct adapter_view view = {state, turn < COUNT_OF(states) ? remote : NULL,
+                                              tree_get(before, "status"),
+                                              .now = (int64_t)step * CLOCK_DAY};
+            json_auto_t *outline = adapter_outline(adapter, whole);
+            check_stands_in(adapter, outline, whole);
+            show_view(outline, view);
+            assert_true(json_equal(whole, before));
+            show_view(whole, view);
+            check_stands_in(adapter, outline, whole);
+        }
+    }
+}
+
+static void an_outline_stands_in_for_its_job_and_leaves_it_alone(void **state)
+{
+    (void)state;
+    for_every_kind(check_outline);
+}
+
+static void check_suspension_patch(const struct adapter *adapter, json_t *job,
+                                   const json_t *related)
+{
+    (void)related;
+    const bool values[] = {false, true, true, false};
+    for (size_t index = 0; index < COUNT_OF(values); index++) {
+        json_auto_t *patch = json_object();
+        adapter_set_suspended(adapter, patch, values[index]);
+        json_auto_t *patched = patch_merge(job, patch);
+        adapter_set_suspended(adapter, job, values[index]);
+        assert_true(json_equal(patched, job));
+        assert_int_equal(adapter_is_suspended(adapter, patched), values[index] && adapter->suspend);
+    }
+}
+
+static void suspending_an_empty_object_gives_a_merge_patch(void **state)
+{
+    (void)state;
+    for_every_kind(check_suspension_patch);
+}
+
+/* Gives every pod of the job something in each place that a mirror edits. */
+static void furnish_pods(json_t *value)
+{
+    TREE_EACH_ITEM (item, value)
+        furnish_pods(item);
+    TREE_EACH_MEMBER (key, member, value)
+        furnish_pods(member);
+    TREE_EACH_ITEM (container, tree_get(value, "containers")) {
+        json_auto_t *more = test_json(
+            "{'env':[{'name':'A','value':'1'},{'name':'" VARIABLE_ATTEMPT "'}],"
+            "'ports':[{'containerPort':80}],'volumeMounts':[{'name':'v','mountPath':'/v'}]}");
+        json_object_update(container, more);
+        tree_set(container, json_integer(1), "resources", "requests", "nvidia.com/gpu");
+        json_auto_t *spec = test_json(
+            "{'nodeSelector':{'a':'b'},'tolerations':[{'key':'k'}],'volumes':[{'name':'v'}]}");
+        json_object_update(value, spec);
+    }
+}
+
+static void check_job_is_left_alone(const struct adapter *adapter, json_t *job,
+                                    const json_t *runtimes)
+{
+    furnish_pods(job);
+    json_auto_t *files = test_json("{'train.py':'text'}");
+    struct error error;
+    assert_succeeds(
+        submit_apply_flags(adapter, job, &(struct submit_flags){.files = files}, &error), &error);
+    json_auto_t *related = json_deep_copy(runtimes);
+    json_array_append_new(related, test_json("{'kind':'LimitRange','spec':{'limits':[{'type':'"
+                                             "Container','default':{'memory':'1Gi'}}]}}"));
+    json_auto_t *related_before = json_deep_copy(related);
+    json_auto_t *before = json_deep_copy(job);
+
+    json_auto_t *placement = fixture_demand(job, related);
+    TREE_EACH_ITEM (set, tree_get(placement, "podSets")) {
+        tree_set(set, test_json("{'flavor':'cheap'}"), "nodeSelector");
+        tree_set(set, test_json("[{'key':'flavor'}]"), "tolerations");
+    }
+    json_auto_t *overrides =
+        test_json("[{'imageRegistry':'example.com'},{'template':{'spec':{'nodeSelector':{'a':'c'},"
+                  "'volumes':[{'name':'v','emptyDir':{}}],'containers':[{'name':'*','env':[{'name':"
+                  "'A','value':'2'}]}]}}}]");
+    json_decref(fixture_references(job, related, overrides));
+    for (int overridden = 0; overridden < 2; overridden++) {
+        tree_set(placement, overridden ? json_incref(overrides) : NULL, "overrides");
+        SCOPED_FREE char *text = tree_dump(placement);
+        json_decref(fixture_mirror(job, related, text));
+    }
+    assert_true(json_equal(job, before));
+    assert_true(json_equal(related, related_before));
+}
+
+static void what_a_mirror_shares_with_its_job_is_never_edited(void **state)
+{
+    (void)state;
+    for_every_kind(check_job_is_left_alone);
+}
+
 static void check_flags(const struct adapter *adapter, json_t *job, const json_t *related)
 {
     json_auto_t *command = test_json("['run-me','now']");
@@ -286,6 +431,9 @@ int main(void)
         cmocka_unit_test(a_mirror_is_stamped_confined_and_as_large_as_the_charge),
         cmocka_unit_test(an_awkward_job_and_its_mirror_survive_a_typed_round_trip),
         cmocka_unit_test(a_status_follows_the_verdict_through_an_eviction),
+        cmocka_unit_test(an_outline_stands_in_for_its_job_and_leaves_it_alone),
+        cmocka_unit_test(suspending_an_empty_object_gives_a_merge_patch),
+        cmocka_unit_test(what_a_mirror_shares_with_its_job_is_never_edited),
         cmocka_unit_test(submit_flags_work_for_any_kind),
         cmocka_unit_test(a_damaged_spec_is_refused_or_still_works),
     };

@@ -11,7 +11,8 @@
 #define STAGES "'replicatedJobs':[" STAGE("a", "") "," STAGE("b", AFTER("a", "Complete")) "]"
 #define POD(name, set, phase)                                                                      \
     "{'name':'train-" name "-xxxxx','podSet':'" set "','phase':'" phase "'"
-#define DONE(name, set) POD(name, set, "Succeeded") ",'runs':{}}"
+#define DONE(name, set)                                                                            \
+    POD(name, set, "Succeeded") ",'containers':['c'],'runs':{'c':{'exitCode':0}}}"
 #define WHOLE "{'completions':4,'succeeded':4,'completedIndexes':'0-3'}"
 #define FIRST "{'completions':4,'succeeded':1,'completedIndexes':'0'}"
 
@@ -25,8 +26,9 @@ static void check_gathered(const json_t *mirror, const char *known, const char *
                            const char *pods, const char *expected)
 {
     json_auto_t *input = test_json("[%s,%s,[%s]]", known, status, pods);
+    SCOPED(pod_list_release) struct pod_list list = pod_list_decode(json_array_get(input, 2));
     json_auto_t *work = finished_work_gather(adapter_of(mirror), mirror, json_array_get(input, 0),
-                                             json_array_get(input, 1), json_array_get(input, 2));
+                                             json_array_get(input, 1), &list);
     assert_json(work, expected);
 }
 
@@ -58,8 +60,11 @@ static void a_job_counts_its_status_and_pods_that_ended_by_themselves(void **sta
     json_auto_t *mirror = mirror_of("Job", "{" SWEEP "}");
     check_gathered(mirror, "{'train':" FIRST "}", "{'completedIndexes':'3'}", DONE("1", "main"),
                    "{'train':{'completions':4,'succeeded':3,'completedIndexes':'0-1,3'}}");
-    check_gathered(mirror, "{}", "{}",
-                   POD("1", "main", "Succeeded") ",'runs':{},'terminating':true}", "{}");
+    check_gathered(
+        mirror, "{}", "{}",
+        POD("1", "main",
+            "Succeeded") ",'containers':['c'],'runs':{'c':{'exitCode':0}},'terminating':true}",
+        "{}");
     check_gathered(mirror, "{}", "{}", POD("1", "main", "Succeeded") "}", "{}");
 }
 
@@ -114,7 +119,8 @@ static void a_train_job_skips_its_initializer_but_no_single_rank(void **state)
     json_auto_t *runtimes = fixture_runtimes(true);
     json_auto_t *mirror = fixture_mirror(job, runtimes, "{}");
     json_auto_t *pods = test_json("[" DONE("data-0-0", "data") "," DONE("node-0-1", "node") "]");
-    json_auto_t *work = finished_work_gather(adapter_of(job), mirror, NULL, NULL, pods);
+    SCOPED(pod_list_release) struct pod_list list = pod_list_decode(pods);
+    json_auto_t *work = finished_work_gather(adapter_of(job), mirror, NULL, NULL, &list);
     assert_int_equal(json_object_size(work), 2);
     check_gathered(mirror, "{}", "{'jobsStatus':[{'name':'node','succeeded':1}]}", "", "{}");
     assert_int_equal(finished_work_skip(adapter_of(job), mirror, work), 1);

@@ -103,8 +103,9 @@ json_t *fixture_definition(void)
 void fixture_refuse(json_t *job, const json_t *related, const char *expected)
 {
     struct error error = {0};
+    struct demand demand;
     if (adapter_validate(adapter_of(job), job, NULL, &error) == 0)
-        assert_null(adapter_demand(adapter_of(job), job, related, &error));
+        assert_int_equal(adapter_demand(adapter_of(job), job, related, &demand, &error), -1);
     assert_contains(error.message, expected);
     json_decref(job);
 }
@@ -112,9 +113,18 @@ void fixture_refuse(json_t *job, const json_t *related, const char *expected)
 json_t *fixture_demand(const json_t *job, const json_t *related)
 {
     struct error error;
-    json_t *demand = adapter_demand(adapter_of(job), job, related, &error);
-    assert_succeeds(demand ? 0 : -1, &error);
-    return demand;
+    SCOPED(demand_release) struct demand demand = {0};
+    assert_succeeds(adapter_demand(adapter_of(job), job, related, &demand, &error), &error);
+    return demand_encode(&demand);
+}
+
+json_t *fixture_references(const json_t *job, const json_t *related, const json_t *overrides)
+{
+    struct error error;
+    SCOPED(needs_release) struct needs needs = {0};
+    assert_succeeds(
+        adapter_references_with(adapter_of(job), job, related, overrides, &needs, &error), &error);
+    return needs_encode(&needs);
 }
 
 void fixture_check_sizes(const json_t *job, const json_t *related, const char *expected)
@@ -127,11 +137,29 @@ void fixture_check_sizes(const json_t *job, const json_t *related, const char *e
     assert_string_equal(buffer_text(&text), expected);
 }
 
+json_t *fixture_try_mirror(const json_t *job, const json_t *related, const char *placement,
+                           struct error *error)
+{
+    json_auto_t *before = json_deep_copy(job);
+    json_auto_t *encoded = test_json("%s", placement);
+    TREE_EACH_ITEM (set, tree_get(encoded, "podSets")) {
+        json_auto_t *demand = fixture_demand(job, related);
+        const json_t *asked =
+            tree_find(tree_get(demand, "podSets"), "name", tree_string(set, "name"));
+        for (const char *const *key = TREE_PATH("count", "requests"); *key; key++)
+            if (!tree_get(set, *key))
+                tree_set(set, json_incref(tree_get(asked, *key)), *key);
+    }
+    SCOPED(placement_release) struct placement placed = placement_decode(encoded);
+    json_t *mirror = adapter_mirror(adapter_of(job), job, related, &placed, &fixture_stamp, error);
+    assert_true(json_equal(job, before));
+    return mirror;
+}
+
 json_t *fixture_mirror(const json_t *job, const json_t *related, const char *placement)
 {
-    json_auto_t *placed = test_json("%s", placement);
     struct error error;
-    json_t *mirror = adapter_mirror(adapter_of(job), job, related, placed, &fixture_stamp, &error);
+    json_t *mirror = fixture_try_mirror(job, related, placement, &error);
     assert_succeeds(mirror ? 0 : -1, &error);
     return mirror;
 }

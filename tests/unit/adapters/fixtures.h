@@ -30,12 +30,18 @@ json_t *fixture_definition(void);
 /* Checks that validation, or else sizing, refuses the job with this in its message. Drops `job`. */
 void fixture_refuse(json_t *job, const json_t *related, const char *expected);
 
+/* Both in their encoded forms. `overrides` may be NULL. */
 json_t *fixture_demand(const json_t *job, const json_t *related);
+json_t *fixture_references(const json_t *job, const json_t *related, const json_t *overrides);
 /* Checks the demand against text such as "master 1/1 worker 2/4": each set's minimum and count. */
 void fixture_check_sizes(const json_t *job, const json_t *related, const char *expected);
 
 extern const struct adapter_stamp fixture_stamp;
+/* `placement` is an encoded one, in which a pod set may leave its count and requests to the demand.
+ * The job must come out unchanged. The second gives NULL where the first fails the test. */
 json_t *fixture_mirror(const json_t *job, const json_t *related, const char *placement);
+json_t *fixture_try_mirror(const json_t *job, const json_t *related, const char *placement,
+                           struct error *error);
 /* The containers[0] of the template at this path. Borrowed. */
 json_t *fixture_container(const json_t *object, const char *template_path);
 /* The value of a variable in a container, or NULL. Borrowed. */

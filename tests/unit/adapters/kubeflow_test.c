@@ -1,5 +1,7 @@
 #include "tests/unit/adapters/fixtures.h"
 
+#include "common/base/text.h"
+
 #define MASTER ROLE("Master", 1, "pytorch")
 #define WORKERS ROLE("Worker", 4, "pytorch")
 #define BOTH "'pytorchReplicaSpecs':{" MASTER "," WORKERS "}"
@@ -65,10 +67,10 @@ static void each_role_has_its_own_minimum(void **state)
 
 static bool can_run_with(const json_t *job, int workers)
 {
-    json_auto_t *placement = test_json("{'podSets':[{'name':'worker','count':%d}]}", workers);
+    SCOPED_FREE char *placement =
+        text_format("{'podSets':[{'name':'worker','count':%d}]}", workers);
     struct error error;
-    json_auto_t *mirror =
-        adapter_mirror(adapter_of(job), job, NULL, placement, &fixture_stamp, &error);
+    json_auto_t *mirror = fixture_try_mirror(job, NULL, placement, &error);
     return mirror != NULL;
 }
 

@@ -1,4 +1,5 @@
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/model/marks.h"
 #include "tests/unit/adapters/fixtures.h"
 
@@ -19,16 +20,18 @@ static void kubelet_release(struct kubelet *kubelet)
 static enum job_state step_once(struct kubelet *kubelet)
 {
     const struct adapter *adapter = adapter_of(kubelet->mirror);
+    SCOPED(pod_list_release) struct pod_list pods = pod_list_decode(kubelet->pods);
     const struct adapter_run run = {
-        tree_get(kubelet->mirror, "status"), kubelet->pods, "10.0.0.1", 1234, 0, kubelet->now};
+        tree_get(kubelet->mirror, "status"), &pods, "10.0.0.1", 1234, 0, kubelet->now};
     struct error error;
-    json_auto_t *next = adapter_local_step(adapter, kubelet->mirror, &run, &error);
-    assert_succeeds(next ? 0 : -1, &error);
-    for (size_t index = json_array_size(kubelet->pods); index > 0; index--)
-        if (tree_contains_string(tree_get(next, "remove"),
-                                 tree_string(json_array_get(kubelet->pods, index - 1), "name")))
-            json_array_remove(kubelet->pods, index - 1);
-    TREE_EACH_ITEM (pod, tree_get(next, "create")) {
+    SCOPED(adapter_step_release) struct adapter_step next = {0};
+    assert_succeeds(adapter_local_step(adapter, kubelet->mirror, &run, &next, &error), &error);
+    for (size_t index = pods.count; index > 0; index--)
+        for (size_t removed = 0; removed < next.remove_count; removed++)
+            if (text_equal(next.remove[removed], pods.items[index - 1].name))
+                json_array_remove(kubelet->pods, index - 1);
+    for (size_t index = 0; index < next.create_count; index++) {
+        json_t *pod = next.create[index];
         const char *name = tree_string(pod, "metadata", "name");
         assert_null(tree_find(kubelet->pods, "name", name));
         json_array_append_new(
@@ -36,8 +39,8 @@ static enum job_state step_once(struct kubelet *kubelet)
             json_pack("{s:s, s:s, s:s, s:O}", "name", name, "phase", "Running", "podSet",
                       tree_string(pod, "metadata", "labels", LABEL_POD_SET), "pod", pod));
     }
-    tree_set(kubelet->mirror, json_incref(tree_get(next, "status")), "status");
-    kubelet->wake_at = tree_integer(next, CLOCK_NEVER, "wakeAt");
+    tree_set(kubelet->mirror, json_incref(next.status), "status");
+    kubelet->wake_at = next.wake_at;
     return adapter_observe(adapter, kubelet->mirror).state;
 }
 

@@ -17,9 +17,7 @@
 
 static void check_required(const json_t *job, const json_t *related, const char *expected)
 {
-    struct error error;
-    json_auto_t *references = adapter_references(adapter_of(job), job, related, &error);
-    assert_succeeds(references ? 0 : -1, &error);
+    json_auto_t *references = fixture_references(job, related, NULL);
     SCOPED(buffer_release) struct buffer names = {0};
     TREE_EACH_ITEM (reference, references)
         if (!tree_is_true(reference, "optional"))
@@ -180,13 +178,14 @@ static void pods_tell_of_a_train_job_without_job_counts(void **state)
     (void)state;
     json_auto_t *job = fixture_sample("TrainJob");
     const struct adapter *adapter = adapter_of(job);
-    json_auto_t *pods =
+    json_auto_t *reported =
         test_json("[{'podSet':'node','phase':'Running'},{'podSet':'node','phase':'Pending'}]");
-    tree_set(job, adapter_status_from_pods(adapter, NULL, pods), "status");
+    SCOPED(pod_list_release) struct pod_list pods = pod_list_decode(reported);
+    tree_set(job, adapter_status_from_pods(adapter, NULL, &pods), "status");
     assert_int_equal(adapter_observe(adapter, job).state, JOB_PLACED);
-    assert_null(adapter_status_from_pods(adapter, tree_get(job, "status"), pods));
-    tree_set_string(json_array_get(pods, 1), "Running", "phase");
-    tree_set(job, adapter_status_from_pods(adapter, NULL, pods), "status");
+    assert_null(adapter_status_from_pods(adapter, tree_get(job, "status"), &pods));
+    pods.items[1].phase = POD_RUNNING;
+    tree_set(job, adapter_status_from_pods(adapter, NULL, &pods), "status");
     assert_int_equal(adapter_observe(adapter, job).state, JOB_RUNNING);
 }
 

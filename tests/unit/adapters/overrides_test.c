@@ -180,13 +180,12 @@ static void each_reference_is_listed_once(void **state)
                "'s','optional':true}},"
                "{'name':'b','projected':{'sources':[{'configMap':{'name':'m','optional':true}}]}}],"
                "'containers':[{'name':'c','image':'i','envFrom':[{'secretRef':{'name':'s'}}]}]}}}");
-    struct error error;
-    json_auto_t *references = adapter_references(adapter_of(job), job, NULL, &error);
+    json_auto_t *references = fixture_references(job, NULL, NULL);
     assert_json(references,
                 "[{'kind':'Secret','name':'s'},{'kind':'ConfigMap','name':'m','optional':true},"
                 "{'kind':'Secret','name':'pull','optional':true}]");
     json_auto_t *overrides = test_json("[{'template':{'spec':{'serviceAccountName':'local'}}}]");
-    json_auto_t *there = adapter_references_with(adapter_of(job), job, NULL, overrides, &error);
+    json_auto_t *there = fixture_references(job, NULL, overrides);
     assert_json(tree_find(there, "kind", "ServiceAccount"),
                 "{'kind':'ServiceAccount','name':'local'}");
 }

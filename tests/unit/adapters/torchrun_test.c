@@ -1,4 +1,4 @@
-#include "adapters/torchrun.h"
+#include "adapters/kinds/kubeflow/torchrun.h"
 
 #include "adapters/submit.h"
 #include "tests/unit/adapters/fixtures.h"

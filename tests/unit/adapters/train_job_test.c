@@ -57,7 +57,7 @@ static void all_three_generations_render_alike(void **state)
             "name':'node','image':'i',"
             "'resources':{'requests':{'cpu':1}},'volumeMounts':[{'name':'v','mountPath':'/"
             "v'}],'env':[{'name':'FERRY_ATTEMPT','value':'2'}]}]}");
-        json_auto_t *references = adapter_references(adapter_of(job), mirror, NULL, &error);
+        json_auto_t *references = fixture_references(mirror, NULL, NULL);
         assert_json(references, "[{'kind':'ServiceAccount','name':'robot'},{'kind':'"
                                 "PersistentVolumeClaim','name':'data'}]");
     }
@@ -94,12 +94,17 @@ static void a_missing_runtime_is_told_apart(void **state)
     (void)state;
     json_auto_t *job = fixture_sample("TrainJob");
     struct error error;
-    assert_null(adapter_demand(adapter_of(job), job, NULL, &error));
+    struct demand demand;
+    assert_int_equal(adapter_demand(adapter_of(job), job, NULL, &demand, &error), -1);
     assert_int_equal(error.kind, ERROR_NOT_FOUND);
-    json_auto_t *keys = adapter_related_keys(adapter_of(job), job);
-    assert_json(tree_find(keys, "name", "torch"),
-                "{'apiVersion':'trainer.kubeflow.org/"
-                "v1alpha1','kind':'ClusterTrainingRuntime','name':'torch'}");
+    struct related_key keys[ADAPTER_RELATED_KEYS];
+    assert_int_equal(adapter_related_keys(adapter_of(job), job, keys), 3);
+    assert_string_equal(keys[1].api_version, "trainer.kubeflow.org/v1alpha1");
+    assert_string_equal(keys[1].kind, "ClusterTrainingRuntime");
+    assert_null(keys[1].namespace);
+    assert_string_equal(keys[1].name, "torch");
+    assert_string_equal(keys[2].namespace, "ml");
+    assert_null(keys[2].name);
 }
 
 static void the_trainer_outranks_the_runtime(void **state)

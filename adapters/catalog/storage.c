@@ -4,6 +4,7 @@
 #include "adapters/kinds/job_set/job_set.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
+#include "adapters/workload.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
 
@@ -35,10 +36,9 @@ bool storage_is_used(const struct adapter *adapter, const json_t *mirror)
 {
     if (storage_has_claims(adapter, mirror))
         return true;
-    json_auto_t *copy = json_deep_copy(mirror);
     struct pod_sets sets;
     struct error ignored;
-    json_auto_t *workload = workload_prepare(adapter, copy, NULL, &sets, &ignored);
+    json_auto_t *workload = workload_read(adapter, mirror, NULL, &sets, &ignored);
     if (!workload)
         return false;
     POD_SETS_EACH (set, &sets)

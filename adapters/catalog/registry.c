@@ -1,9 +1,15 @@
-/* Which kinds are jobs. */
+#include "adapters/catalog/registry.h"
+
 #include <ctype.h>
 #include <sys/queue.h>
 
-#include "adapters/kind.h"
+#include "adapters/kinds/batch/batch_job.h"
 #include "adapters/kinds/custom/custom_kind.h"
+#include "adapters/kinds/job_set/job_set.h"
+#include "adapters/kinds/kubeflow/kubeflow.h"
+#include "adapters/kinds/ray/ray.h"
+#include "adapters/kinds/serving/serving.h"
+#include "adapters/kinds/trainer/train_job.h"
 #include "common/base/text.h"
 
 static const struct adapter *const compiled[] = {
@@ -63,6 +69,25 @@ const json_t *adapter_definition(const struct adapter *adapter)
     return adapter->operations == &custom_kind_operations ? adapter->details : NULL;
 }
 
+int registry_validate_definition(json_t *definition, const json_t *old, struct findings *findings,
+                                 struct error *error)
+{
+    if (custom_kind_validate(definition, old, findings, error) < 0)
+        return -1;
+    const json_t *spec = tree_get(definition, "spec");
+    const char *group = tree_string(spec, "group");
+    for (size_t index = 0; index < adapter_count(); index++) {
+        const struct adapter *other = adapter_at(index);
+        bool same_plural = text_equal(other->kind.plural, tree_string(spec, "plural"));
+        bool is_itself = same_plural && adapter_definition(other);
+        if (text_equal(other->kind.group, group) && !is_itself &&
+            (same_plural || text_equal(other->kind.kind, tree_string(spec, "kind"))))
+            return error_field(error, "spec", "%s.%s is a job kind already", other->kind.plural,
+                               group);
+    }
+    return 0;
+}
+
 static struct defined *find_or_add(const json_t *spec)
 {
     const char *group = tree_string(spec, "group");
@@ -96,7 +121,7 @@ const struct adapter *adapter_register(const json_t *definition, struct error *e
     const char *name = tree_string(definition, "metadata", "name");
     json_auto_t *copy = json_pack("{s:{s:s}, s:o*}", "metadata", "name", name, "spec",
                                   json_deep_copy(tree_get(definition, "spec")));
-    if (custom_kind_validate(copy, NULL, NULL, error) < 0) {
+    if (registry_validate_definition(copy, NULL, NULL, error) < 0) {
         error_wrap(error, "JobKind %s", name);
         return NULL;
     }

@@ -7,10 +7,10 @@
 #include "adapters/kinds/batch/batch_job.h"
 #include "adapters/kinds/batch/index_set.h"
 #include "adapters/kinds/job_set/job_set.h"
+#include "adapters/kinds/trainer/train_job.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
-#include "common/model/pod_counts.h"
 
 /* One batch Job of a mirror. */
 struct part {
@@ -42,8 +42,7 @@ static void parts_release(struct parts *parts)
 /* A work queue is left out: one success ends it, whatever its other pods were still doing. */
 static void add_part(struct parts *parts, const char *name, const json_t *stage, const json_t *spec)
 {
-    bool indexed = stage ? job_set_child_is_indexed(spec)
-                         : text_equal(tree_string(spec, "completionMode"), "Indexed");
+    bool indexed = stage ? job_set_child_is_indexed(spec) : batch_job_is_indexed(spec);
     int64_t completions = batch_job_completions(spec, indexed);
     if (completions <= 0 || map_get(parts->by_name, name))
         return;
@@ -126,9 +125,10 @@ static void take_mirror_status(const struct adapter *adapter, const struct parts
 
 /* The indexed child Job of a pod called JOB-INDEX-SUFFIX, or NULL. A Job that is the mirror itself
  * needs no name, which is as well, since its pods' names may have only the start of it. */
-static struct part *find_index(const struct parts *parts, const json_t *pod, int64_t *index)
+static struct part *find_index(const struct parts *parts, const struct pod_status *pod,
+                               int64_t *index)
 {
-    SCOPED_FREE char *name = text_copy(tree_string(pod, "name"));
+    SCOPED_FREE char *name = text_copy(pod->name ? pod->name : "");
     char *dash = NULL;
     for (int cut = 0; cut < 2; cut++) {
         dash = strrchr(name, '-');
@@ -138,29 +138,32 @@ static struct part *find_index(const struct parts *parts, const json_t *pod, int
     }
     struct map_cursor first = map_begin(parts->by_name);
     struct part *part = parts->job_set ? map_get(parts->by_name, name) : map_next(&first);
-    bool found =
-        part && part->indexed && text_to_integer(dash + 1, index) && *index >= 0 &&
-        *index < part->completions &&
-        (!part->stage || text_equal(tree_string(part->stage, "name"), tree_string(pod, "podSet")));
+    bool found = part && part->indexed && text_to_integer(dash + 1, index) && *index >= 0 &&
+                 *index < part->completions &&
+                 (!part->stage || text_equal(tree_string(part->stage, "name"), pod->pod_set));
     return found ? part : NULL;
 }
 
 /* A pod that was told to end may exit with 0 long before its work is done. An agent that does not
  * report `runs` does not say which those are. */
-static bool has_done_its_work(const json_t *pod)
+static bool has_done_its_work(const struct pod_status *pod)
 {
-    return local_run_pod_is(pod, "Succeeded") && tree_get(pod, "runs") &&
-           !tree_is_true(pod, "terminating");
+    if (pod->phase != POD_SUCCEEDED || pod->terminating)
+        return false;
+    for (size_t index = 0; index < pod->container_count; index++)
+        if (pod->containers[index].run)
+            return true;
+    return false;
 }
 
 /* The part whose finished work this live pod is doing again, or NULL. */
-static struct part *find_redone(const struct parts *parts, const json_t *pod)
+static struct part *find_redone(const struct parts *parts, const struct pod_status *pod)
 {
     int64_t index;
     struct part *part = find_index(parts, pod, &index);
     if (part)
         return index_set_contains(&part->indexes, index) ? part : NULL;
-    const char *name = tree_string(pod, "name");
+    const char *name = pod->name ? pod->name : "";
     const char *suffix = strrchr(name, '-');
     SCOPED_FREE char *job = text_copy_part(name, suffix ? (size_t)(suffix - name) : 0);
     part = map_get(parts->by_name, job);
@@ -168,11 +171,12 @@ static struct part *find_redone(const struct parts *parts, const json_t *pod)
 }
 
 /* What is being done again is not finished, and neither is what was built on it. */
-static void forget_redone(const struct parts *parts, const json_t *pods)
+static void forget_redone(const struct parts *parts, const struct pod_list *pods)
 {
     json_auto_t *redone = json_object();
-    TREE_EACH_ITEM (pod, pods) {
-        bool is_working = pod_counts_is_live(pod) && !tree_is_true(pod, "terminating");
+    for (size_t index = 0; index < pods->count; index++) {
+        const struct pod_status *pod = &pods->items[index];
+        bool is_working = pod_status_is_live(pod) && !pod->terminating;
         struct part *part = is_working ? find_redone(parts, pod) : NULL;
         if (!part)
             continue;
@@ -214,12 +218,13 @@ bool finished_work_has_stages(const struct adapter *adapter)
     return adapter->operations->read_job_set != NULL;
 }
 
-bool finished_work_may_show(const struct adapter *adapter, const json_t *status, const json_t *pods)
+bool finished_work_may_show(const struct adapter *adapter, const json_t *status,
+                            const struct pod_list *pods)
 {
     if (adapter != &batch_job_adapter && !finished_work_has_stages(adapter))
         return false;
-    TREE_EACH_ITEM (pod, pods)
-        if (has_done_its_work(pod))
+    for (size_t index = 0; index < pods->count; index++)
+        if (has_done_its_work(&pods->items[index]))
             return true;
     return finished_work_has_stages(adapter) ? job_set_count_succeeded(adapter, status, NULL) > 0
                                              : tree_integer(status, 0, "succeeded") > 0;
@@ -235,7 +240,7 @@ bool finished_work_was_undone(const struct adapter *adapter, const json_t *statu
 }
 
 json_t *finished_work_gather(const struct adapter *adapter, const json_t *mirror,
-                             const json_t *known, const json_t *status, const json_t *pods)
+                             const json_t *known, const json_t *status, const struct pod_list *pods)
 {
     SCOPED(parts_release) struct parts parts = list_parts(adapter, mirror);
     take_work(&parts, known);
@@ -243,7 +248,9 @@ json_t *finished_work_gather(const struct adapter *adapter, const json_t *mirror
         forget_redone(&parts, pods);
     take_mirror_status(adapter, &parts, status);
     /* The pods from before a restart linger, and cannot be told from the others. */
-    TREE_EACH_ITEM (pod, tree_integer(status, 0, "restarts") > 0 ? NULL : pods) {
+    size_t count = tree_integer(status, 0, "restarts") > 0 ? 0 : pods->count;
+    for (size_t place = 0; place < count; place++) {
+        const struct pod_status *pod = &pods->items[place];
         int64_t index;
         struct part *part = has_done_its_work(pod) ? find_index(&parts, pod, &index) : NULL;
         if (part)

@@ -4,6 +4,7 @@
 #include "adapters/finished_work.h"
 #include "adapters/kinds/batch/batch_job.h"
 #include "adapters/kinds/job_set/job_set.h"
+#include "adapters/local/controllers.h"
 #include "adapters/paths.h"
 #include "common/base/text.h"
 
@@ -13,7 +14,7 @@ struct play {
     const json_t *mirror;
     const json_t *spec;
     const struct adapter_run *run;
-    json_t *step;
+    struct adapter_step *step;
     json_t *counts; /* an entry for each replicated job so far */
     const json_t *finished;
     struct local_outcome outcome;
@@ -31,8 +32,10 @@ static bool has_reached(const struct play *play, const char *name, const char *s
 
 static bool may_start(const struct play *play, const json_t *job)
 {
-    if (tree_find(play->run->pods, "podSet", tree_string(job, "name")))
-        return true;
+    const struct pod_list *pods = play->run->pods;
+    for (size_t index = 0; index < pods->count; index++)
+        if (text_equal(pods->items[index].pod_set, tree_string(job, "name")))
+            return true;
     TREE_EACH_ITEM (dependency, tree_get(job, "dependsOn"))
         if (!has_reached(play, tree_string(dependency, "name"), tree_string(dependency, "status")))
             return false;
@@ -59,7 +62,7 @@ static int64_t start_of_job(const struct play *play, const char *name, const jso
 {
     if (!tree_get(spec, "activeDeadlineSeconds"))
         return play->run->started;
-    json_t *note = tree_ensure(play->step, "status", LOCAL_RUN_NOTES, name);
+    json_t *note = tree_ensure(play->step->status, LOCAL_RUN_NOTES, name);
     /* Counted from the run's start, which follows a step of the clock. Release 0.1.0 noted a date.
      */
     int64_t start = tree_integer(note, play->run->now, "startedAt");
@@ -83,14 +86,13 @@ static int play_job(struct play *play, const json_t *job, int64_t index, json_t 
                                          tree_string(job, "name"),
                                          .finished = play->finished,
                                          .indexed = job_set_child_is_indexed(spec)};
-    const json_t *created = tree_get(play->step, "create");
-    size_t first = json_array_size(created);
+    size_t first = play->step->create_count;
     json_auto_t *pods = json_object();
     struct local_outcome outcome;
     if (batch_job_play(&child, play->step, pods, &outcome, error) < 0)
         return -1;
-    for (size_t next = first; next < json_array_size(created); next++)
-        finish_pod(play, job, index, json_array_get(created, next));
+    for (size_t next = first; next < play->step->create_count; next++)
+        finish_pod(play, job, index, play->step->create[next]);
 
     if (outcome.state == JOB_FAILED)
         local_run_fail(&play->outcome, "FailedJobs", "Job %s failed. %s", name, outcome.message);
@@ -122,7 +124,7 @@ static bool has_succeeded(const struct play *play)
 }
 
 int job_set_play(const struct adapter *adapter, const json_t *mirror, const json_t *spec,
-                 const struct adapter_run *run, json_t *step, struct error *error)
+                 const struct adapter_run *run, struct adapter_step *step, struct error *error)
 {
     const struct job_set_dialect *dialect = adapter->details;
     json_auto_t *status = json_object();
@@ -148,7 +150,14 @@ int job_set_play(const struct adapter *adapter, const json_t *mirror, const json
         play.outcome.state = JOB_SUCCEEDED;
     local_run_check_deadline(step, run, tree_as_integer(path_get(mirror, adapter->deadline), 0),
                              &play.outcome);
-    tree_set(step, json_true(), "endPods");
+    step->end_pods = true;
     local_run_report(adapter, mirror, run, &play.outcome, status, step);
     return 0;
+}
+
+int job_set_controller_step(const struct adapter *adapter, const json_t *mirror,
+                            const struct adapter_run *run, struct adapter_step *step,
+                            struct error *error)
+{
+    return job_set_play(adapter, mirror, tree_get(mirror, "spec"), run, step, error);
 }

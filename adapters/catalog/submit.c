@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "adapters/kind.h"
+#include "adapters/kinds/kubeflow/kubeflow.h"
+#include "adapters/kinds/kubeflow/torchrun.h"
 #include "adapters/overrides.h"
 #include "adapters/paths.h"
 #include "adapters/shipped_files.h"
-#include "adapters/torchrun.h"
 #include "common/base/text.h"
 #include "common/kube/quantity.h"
 #include "common/model/marks.h"

@@ -1,6 +1,10 @@
 #include "adapters/operators.h"
 
-#include "adapters/kind.h"
+#include "adapters/kinds/batch/batch_job.h"
+#include "adapters/kinds/job_set/job_set.h"
+#include "adapters/kinds/kubeflow/kubeflow.h"
+#include "adapters/kinds/ray/ray.h"
+#include "adapters/kinds/trainer/train_job.h"
 
 #define TRAINING_OPERATOR "the CRD of Training Operator 1.9 or later"
 #define KUBERAY "the CRD of KubeRay 1.3 or later"

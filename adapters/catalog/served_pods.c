@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "adapters/kind.h"
 #include "adapters/kinds/batch/batch_job.h"
+#include "adapters/kinds/ray/ray.h"
+#include "adapters/workload.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
 
@@ -20,17 +21,16 @@ json_t *served_pods_templates(const struct adapter *adapter, const json_t *job,
                               const json_t *related)
 {
     json_t *templates = json_array();
-    json_auto_t *copy = json_deep_copy(job);
     struct pod_sets sets;
     struct error ignored;
-    json_auto_t *workload = workload_prepare(adapter, copy, related, &sets, &ignored);
+    json_auto_t *workload = workload_read(adapter, job, related, &sets, &ignored);
     if (!workload)
         return templates;
     POD_SETS_EACH (set, &sets)
         json_array_append_new(templates,
                               json_pack("{ss sI sI sO*}", "name", set->name, "count",
                                         (json_int_t)set->count, "minCount",
-                                        (json_int_t)set->min_count, "template", set->template));
+                                        (json_int_t)set->minimum_count, "template", set->template));
     return templates;
 }
 

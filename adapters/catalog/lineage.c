@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "adapters/kind.h"
+#include "adapters/kinds/ray/ray.h"
+#include "adapters/kinds/serving/serving.h"
 #include "adapters/served_pods.h"
 #include "common/base/text.h"
 

@@ -1,6 +1,6 @@
 #include "adapters/auxiliary.h"
 
-#include "adapters/kinds/custom/custom_kind.h"
+#include "adapters/catalog/registry.h"
 #include "adapters/kinds/trainer/train_job.h"
 #include "adapters/overrides.h"
 #include "common/base/text.h"
@@ -32,7 +32,7 @@ static const struct auxiliary_kind kinds[] = {
     {ADAPTER_KIND("ferry.dev", "v1", "JobDefaults", "jobdefaults", "jobdefaults", false), true,
      validate_defaults},
     {ADAPTER_KIND("ferry.dev", "v1", "JobKind", "jobkinds", "jobkind", false), false,
-     custom_kind_validate},
+     registry_validate_definition},
 };
 
 const struct auxiliary_kind *auxiliary_kind_at(size_t index)

@@ -2,9 +2,11 @@
 #include <inttypes.h>
 
 #include "adapters/kinds/kubeflow/kubeflow.h"
-#include "adapters/local/local_run.h"
+#include "adapters/local/controllers.h"
+#include "adapters/local/training_environment.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 
 #define LABEL_PREFIX "training.kubeflow.org/"
@@ -16,9 +18,9 @@ enum {
 struct play {
     const struct adapter *adapter;
     const struct kubeflow_kind *kind;
-    struct kubeflow_rank next; /* of the pod being looked at */
-    json_t *step;
-    json_t *pods; /* the reports, by name */
+    struct training_rank next; /* of the pod being looked at */
+    struct adapter_step *step;
+    struct map *pods; /* by name */
     json_t *counts;
     int64_t backoff_limit; /* -1 for none */
     int64_t restarts;
@@ -51,16 +53,16 @@ static void create_pod(struct play *play, const struct pod_set *set, int64_t ind
                     "restartPolicy");
     TREE_EACH_ITEM (container, tree_get(pod, "spec", "containers")) {
         pod_template_set_variable(container, "PYTHONUNBUFFERED", "1");
-        play->kind->set_environment(&play->next, container);
+        training_environment_of(play->adapter)(&play->next, container);
     }
 }
 
 static void handle_failure(struct play *play, const struct pod_set *set, int64_t index,
-                           const json_t *pod)
+                           const struct pod_status *pod)
 {
-    const char *name = tree_string(pod, "name");
+    const char *name = pod->name;
     const char *policy = restart_policy(play, set);
-    int64_t code = tree_integer(pod, -1, "exitCode");
+    int64_t code = pod->has_exit_code ? pod->exit_code : -1;
     bool is_fatal = text_equal(policy, "Never") || play->backoff_limit == 0 ||
                     (text_equal(policy, "ExitCode") && code >= 0 && code < FIRST_SIGNAL_EXIT_CODE);
     if (is_fatal && code >= 0) {
@@ -68,9 +70,9 @@ static void handle_failure(struct play *play, const struct pod_set *set, int64_t
                        code);
     } else if (is_fatal) {
         local_run_fail(&play->outcome, NULL, "Pod %s failed. %s", name,
-                       tree_string(pod, "message"));
+                       pod->message ? pod->message : "");
     } else if (local_run_may_retry(play->step, play->next.run, "pause", play->replacements + 1)) {
-        json_array_append_new(tree_get(play->step, "remove"), json_string(name));
+        local_run_remove_pod(play->step, name);
         create_pod(play, set, index, name);
     }
     play->is_restarting = true;
@@ -82,23 +84,23 @@ static void play_role(struct play *play, const struct pod_set *set)
     json_t *counts = tree_ensure(play->counts, "replicaStatuses", kubeflow_role(play->kind, set));
     for (int64_t index = 0; index < set->count; index++, play->next.rank++) {
         SCOPED_FREE char *name = text_format("%s-%s-%" PRId64, job_name, set->name, index);
-        const json_t *pod = json_object_get(play->pods, name);
+        const struct pod_status *pod = map_get(play->pods, name);
         if (!pod) {
             create_pod(play, set, index, name);
-        } else if (local_run_pod_is(pod, "Succeeded")) {
+        } else if (pod->phase == POD_SUCCEEDED) {
             local_run_count(counts, "succeeded");
-        } else if (local_run_pod_is(pod, "Failed")) {
+        } else if (pod->phase == POD_FAILED) {
             local_run_count(counts, "failed");
             handle_failure(play, set, index, pod);
-        } else if (local_run_pod_is(pod, "Running")) {
+        } else if (pod->phase == POD_RUNNING) {
             local_run_count(counts, "active");
-            int64_t restarts = pod_sets_read_count(pod, "restarts", 0);
+            int64_t restarts = pod->restarts;
             play->restarts += restarts;
             if (restarts > 0 && play->backoff_limit >= 0 && play->restarts >= play->backoff_limit)
                 local_run_fail(&play->outcome, NULL,
                                "The job reached its backoff limit of %" PRId64
                                ": pod %s failed with exit code %" PRId64 ".",
-                               play->backoff_limit, name, tree_integer(pod, 0, "exitCode"));
+                               play->backoff_limit, name, pod->exit_code);
         }
     }
 }
@@ -117,16 +119,17 @@ static void judge(struct play *play, const struct pod_set *first, bool is_elasti
         play->outcome.state = JOB_RUNNING;
 }
 
-int kubeflow_local_step(const struct adapter *adapter, const json_t *mirror,
-                        const struct adapter_run *run, json_t *step, struct error *error)
+int training_operator_step(const struct adapter *adapter, const json_t *mirror,
+                           const struct adapter_run *run, struct adapter_step *step,
+                           struct error *error)
 {
     (void)error;
     const struct kubeflow_kind *kind = adapter->details;
     struct pod_sets sets = {0};
     adapter->operations->pod_sets(adapter, mirror, &sets);
-    json_auto_t *pods = json_object();
-    TREE_EACH_ITEM (pod, run->pods)
-        json_object_set(pods, tree_string(pod, "name"), pod);
+    struct map *pods = map_create();
+    for (size_t index = 0; index < run->pods->count; index++)
+        map_put(pods, run->pods->items[index].name, &run->pods->items[index]);
     json_auto_t *counts = json_object();
     struct play play = {
         adapter,
@@ -142,18 +145,19 @@ int kubeflow_local_step(const struct adapter *adapter, const json_t *mirror,
     };
     POD_SETS_EACH (set, &sets)
         play_role(&play, set);
+    map_destroy(pods, NULL);
     judge(&play, sets.items, sets.elastic);
     local_run_check_deadline(step, run, tree_as_integer(path_get(mirror, adapter->deadline), 0),
                              &play.outcome);
-    if (json_array_size(tree_get(step, "remove")) > 0)
-        tree_set(step, json_integer(play.replacements + 1), "status", LOCAL_RUN_NOTES,
+    if (step->remove_count > 0)
+        tree_set(step->status, json_integer(play.replacements + 1), LOCAL_RUN_NOTES,
                  "replacements");
     if (play.is_restarting)
         tree_set(counts, json_pack("[{s:s, s:s}]", "type", "Restarting", "status", "True"),
                  "conditions");
     const char *cleaning = tree_string(mirror, "spec", "runPolicy", "cleanPodPolicy");
     if (text_equal(cleaning, "Running") || text_equal(cleaning, "All"))
-        tree_set(step, json_true(), "endPods");
+        step->end_pods = true;
     local_run_report(adapter, mirror, run, &play.outcome, counts, step);
     return 0;
 }

@@ -5,8 +5,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "adapters/finished_work.h"
 #include "adapters/kinds/batch/batch_job.h"
 #include "adapters/kinds/batch/index_set.h"
+#include "adapters/local/controllers.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
 #include "common/base/text.h"
@@ -34,14 +36,14 @@ struct tally {
     int64_t ignored; /* those that a podFailurePolicy excuses */
     int64_t failed_indexes;
     int64_t restarts;
-    const json_t *culprit;       /* the last pod that failed or restarted */
-    struct index_state *indexes; /* one for each completion, if the Job is indexed */
+    const struct pod_status *culprit; /* the last pod that failed or restarted */
+    struct index_state *indexes;      /* one for each completion, if the Job is indexed */
 };
 
 /* The action of the first podFailurePolicy rule that matches the pod's exit code. */
-static const char *failure_action(const json_t *spec, const json_t *pod)
+static const char *failure_action(const json_t *spec, const struct pod_status *pod)
 {
-    int64_t code = tree_integer(pod, 0, "exitCode");
+    int64_t code = pod->exit_code;
     TREE_EACH_ITEM (rule, tree_get(spec, "podFailurePolicy", "rules")) {
         const json_t *codes = tree_get(rule, "onExitCodes");
         bool is_listed = false;
@@ -53,7 +55,7 @@ static const char *failure_action(const json_t *spec, const json_t *pod)
     return "Count";
 }
 
-static void count_failure(const struct batch_job_play *play, const json_t *pod,
+static void count_failure(const struct batch_job_play *play, const struct pod_status *pod,
                           struct index_state *index, struct tally *tally,
                           struct local_outcome *outcome)
 {
@@ -67,7 +69,7 @@ static void count_failure(const struct batch_job_play *play, const json_t *pod,
     if (text_equal(action, "FailJob"))
         local_run_fail(outcome, "PodFailurePolicy",
                        "Pod %s failed with exit code %" PRId64 ", which matches a FailJob rule.",
-                       tree_string(pod, "name"), tree_integer(pod, 0, "exitCode"));
+                       pod->name, pod->exit_code);
     if (!tally->indexes || index->has_failed)
         return;
     index->has_failed =
@@ -76,13 +78,13 @@ static void count_failure(const struct batch_job_play *play, const json_t *pod,
     tally->failed_indexes += index->has_failed;
 }
 
-static void count_pod(const struct batch_job_play *play, const json_t *pod, struct tally *tally,
-                      struct local_outcome *outcome)
+static void count_pod(const struct batch_job_play *play, const struct pod_status *pod,
+                      struct tally *tally, struct local_outcome *outcome)
 {
-    const char *name = tree_string(pod, "name");
+    const char *name = pod->name;
     size_t length = strlen(play->name);
     if (!text_starts_with(name, play->name) || name[length] != '-' ||
-        (play->pod_set && !text_equal(tree_string(pod, "podSet"), play->pod_set)))
+        (play->pod_set && !text_equal(pod->pod_set, play->pod_set)))
         return;
     struct index_state unused = {0};
     int64_t number = strtoll(name + length + 1, NULL, 10);
@@ -90,16 +92,16 @@ static void count_pod(const struct batch_job_play *play, const json_t *pod, stru
                                     ? &tally->indexes[number]
                                     : &unused;
     tally->made++;
-    if (local_run_pod_is(pod, "Succeeded")) {
+    if (pod->phase == POD_SUCCEEDED) {
         tally->succeeded++;
         index->has_succeeded = true;
-    } else if (local_run_pod_is(pod, "Failed")) {
+    } else if (pod->phase == POD_FAILED) {
         count_failure(play, pod, index, tally, outcome);
     } else {
         tally->active++;
-        tally->ready += local_run_pod_is(pod, "Running");
-        tally->restarts += pod_sets_read_count(pod, "restarts", 0);
-        if (tree_integer(pod, 0, "restarts") > 0)
+        tally->ready += pod->phase == POD_RUNNING;
+        tally->restarts += pod->restarts;
+        if (pod->restarts > 0)
             tally->culprit = pod;
         index->is_live = true;
     }
@@ -110,12 +112,12 @@ static void judge(const json_t *spec, const struct tally *tally, struct local_ou
     int64_t limit = tree_integer(
         spec, tree_get(spec, "backoffLimitPerIndex") ? INT32_MAX : DEFAULT_BACKOFF_LIMIT,
         "backoffLimit");
-    if (tally->failed > limit || (tally->restarts > 0 && tally->restarts >= limit))
+    if (tally->culprit &&
+        (tally->failed > limit || (tally->restarts > 0 && tally->restarts >= limit)))
         local_run_fail(outcome, "BackoffLimitExceeded",
                        "The job reached its backoff limit of %" PRId64
                        ": pod %s failed with exit code %" PRId64 ".",
-                       limit, tree_string(tally->culprit, "name"),
-                       tree_integer(tally->culprit, 0, "exitCode"));
+                       limit, tally->culprit->name, tally->culprit->exit_code);
     if (tally->failed_indexes > tree_integer(spec, INT64_MAX, "maxFailedIndexes"))
         local_run_fail(outcome, "MaxFailedIndexesExceeded", "Too many indexes failed.");
     if (tally->failed_indexes > 0 && tally->failed_indexes + tally->succeeded >= tally->completions)
@@ -146,7 +148,7 @@ static char *name_pod(const struct batch_job_play *play, int64_t index, int64_t 
 }
 
 static void create_pod(const struct batch_job_play *play, int64_t index, int64_t ordinal,
-                       json_t *step)
+                       struct adapter_step *step)
 {
     SCOPED_FREE char *name = name_pod(play, index, ordinal);
     json_t *pod = local_run_create_pod(step, play->mirror, tree_get(play->spec, "template"), name);
@@ -162,7 +164,8 @@ static void create_pod(const struct batch_job_play *play, int64_t index, int64_t
             pod_template_set_variable(container, "JOB_COMPLETION_INDEX", "%" PRId64, index);
 }
 
-static void create_pods(const struct batch_job_play *play, struct tally *tally, json_t *step)
+static void create_pods(const struct batch_job_play *play, struct tally *tally,
+                        struct adapter_step *step)
 {
     int64_t wanted = pod_sets_read_count(play->spec, "parallelism", 1);
     if (tally->completions >= 0)
@@ -202,7 +205,7 @@ static void count_finished_work(const json_t *status, struct tally *tally)
     tally->succeeded = pod_sets_read_count(status, "succeeded", 0);
 }
 
-int batch_job_play(const struct batch_job_play *play, json_t *step, json_t *counts,
+int batch_job_play(const struct batch_job_play *play, struct adapter_step *step, json_t *counts,
                    struct local_outcome *outcome, struct error *error)
 {
     const json_t *spec = play->spec;
@@ -220,8 +223,8 @@ int batch_job_play(const struct batch_job_play *play, json_t *step, json_t *coun
     tally.indexes = indexes;
 
     count_finished_work(tree_get(play->finished, play->name), &tally);
-    TREE_EACH_ITEM (pod, play->run->pods)
-        count_pod(play, pod, &tally, outcome);
+    for (size_t index = 0; index < play->run->pods->count; index++)
+        count_pod(play, &play->run->pods->items[index], &tally, outcome);
     judge(spec, &tally, outcome);
     local_run_check_deadline(step, play->run, tree_integer(spec, 0, "activeDeadlineSeconds"),
                              outcome);
@@ -234,5 +237,25 @@ int batch_job_play(const struct batch_job_play *play, json_t *step, json_t *coun
     status_set_count(counts, "failed", tally.failed);
     tree_set(counts, list_indexes(&tally, false), "completedIndexes");
     tree_set(counts, list_indexes(&tally, true), "failedIndexes");
+    return 0;
+}
+
+int job_controller_step(const struct adapter *adapter, const json_t *mirror,
+                        const struct adapter_run *run, struct adapter_step *step,
+                        struct error *error)
+{
+    const json_t *spec = tree_get(mirror, "spec");
+    json_auto_t *finished = finished_work_of_mirror(mirror);
+    const struct batch_job_play play = {mirror,
+                                        run,
+                                        tree_string(mirror, "metadata", "name"),
+                                        spec,
+                                        .indexed = batch_job_is_indexed(spec),
+                                        .finished = finished};
+    json_auto_t *counts = json_object();
+    struct local_outcome outcome;
+    if (batch_job_play(&play, step, counts, &outcome, error) < 0)
+        return -1;
+    local_run_report(adapter, mirror, run, &outcome, counts, step);
     return 0;
 }
