@@ -16,9 +16,11 @@ static int check_resource(const char *resource, const json_t *value, const char 
                           struct error *error)
 {
     static const char *const standard[] = {"cpu", "memory", "ephemeral-storage", NULL};
-    const char *nearest = suggest_nearest(resource, standard);
-    if (!strchr(resource, '/') && !text_starts_with(resource, "hugepages-") &&
-        !text_equal(nearest, resource)) {
+    bool is_known = strchr(resource, '/') || text_starts_with(resource, "hugepages-");
+    for (const char *const *name = standard; *name && !is_known; name++)
+        is_known = text_equal(*name, resource);
+    if (!is_known) {
+        const char *nearest = suggest_nearest(resource, standard);
         if (strcasestr(resource, "gpu"))
             nearest = "nvidia.com/gpu";
         return error_field(error, path, "\"%s\" is not a resource (%s%s%s)", resource,

@@ -137,8 +137,9 @@ static void note_template(struct references *found, const json_t *template)
 static struct needs take_needs(struct references *found)
 {
     struct needs needs = {0};
-    if (map_size(found->needs) > 0)
-        needs.items = memory_allocate_array(map_size(found->needs), sizeof *needs.items);
+    if (map_size(found->needs) == 0)
+        return needs;
+    needs.items = memory_allocate_array(map_size(found->needs), sizeof *needs.items);
     MAP_EACH (struct need, need, found->needs) {
         needs.items[needs.count++] = *need;
         *need = (struct need){0};

@@ -104,13 +104,21 @@ static void list_pod_sets(const struct adapter *adapter, const json_t *job, stru
         set_minimum(kind, job, sets, workers);
 }
 
+static bool is_role(const struct kubeflow_kind *kind, const char *name)
+{
+    const char *const *role = kind->roles;
+    while (*role && !text_equal(*role, name))
+        role++;
+    return *role != NULL;
+}
+
 static int check_role_names(const struct kubeflow_kind *kind, const json_t *specs, const char *path,
                             struct error *error)
 {
     TREE_EACH_MEMBER (role, unused, specs) {
-        const char *nearest = suggest_nearest(role, kind->roles);
-        if (text_equal(nearest, role))
+        if (is_role(kind, role))
             continue;
+        const char *nearest = suggest_nearest(role, kind->roles);
         SCOPED(buffer_release) struct buffer list = {0};
         for (const char *const *known = kind->roles; *known; known++)
             buffer_format(&list, "%s%s", list.length ? ", " : "", *known);
