@@ -3,9 +3,12 @@
 import contextlib
 import json
 import queue
+import re
+import resource
 import threading
 import time
 import urllib.request
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -44,15 +47,17 @@ class Handler(BaseHTTPRequestHandler):
         if self.path.endswith("/sessions"):
             manager.end_session()
             manager.sessions.append(json.loads(body))
-            return self.answer(200, {"session": str(len(manager.sessions)), "cluster": "test"})
+            session = {"session": str(len(manager.sessions)), "cluster": "test"}
+            return self.answer(200, session | ({"briefs": True} if manager.takes_briefs else {}))
+        reply = {}
         if "/logs/" in self.path:
             manager.log_parts.append((self.path.rpartition("/")[2], body))
             manager.log_gate.wait()
         else:
             manager.sizes.append(len(body))
-            manager.reports.append(json.loads(body))
+            reply = manager.take_report(json.loads(body))
             manager.report_gate.wait()
-        return self.answer(200, {})
+        return self.answer(200, reply)
 
 
 class ScriptedManager(ThreadingHTTPServer):
@@ -63,11 +68,20 @@ class ScriptedManager(ThreadingHTTPServer):
         self.ferry = ferry
         self.token = "first"
         self.refusals = 0
+        self.takes_briefs = False
+        self.digests = {}
         self.sessions, self.reports, self.sizes, self.log_parts = [], [], [], []
         self.orders = queue.Queue()
         self.report_gate, self.log_gate = threading.Event(), threading.Event()
         self.open_gates()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def take_report(self, report):
+        self.digests |= {attempt["id"]: attempt["digest"] for attempt in report.get("attempts", [])}
+        briefs = report.get("briefs", [])
+        wanted = [brief["id"] for brief in briefs if self.digests.get(brief["id"]) != brief["digest"]]
+        self.reports.append(report)
+        return {"wanted": wanted} if briefs else {}
 
     def open_gates(self):
         self.report_gate.set()
@@ -111,6 +125,9 @@ class ScriptedManager(ThreadingHTTPServer):
 
     def attempts(self):
         return {a["id"]: a for report in self.reports for a in report.get("attempts", [])}
+
+    def briefs(self):
+        return {b["id"]: b for report in self.reports for b in report.get("briefs", [])}
 
     def wait_for(self, attempt, **members):
         def matching():
@@ -190,7 +207,71 @@ def test_a_new_session_gets_the_whole_state_less_what_was_removed(manager):
     manager.wait_for_sync(2)
     assert manager.sessions[0] == manager.sessions[1]
     assert set(manager.attempts()) == {"kept", "typo"}
+    assert not manager.briefs()
     assert manager.wait_for("kept", state="Running")["origin"]["name"] == "kept"
+
+
+def test_a_new_session_sends_in_whole_only_what_the_manager_wants_or_is_gone(manager):
+    manager.takes_briefs = True
+    manager.start_agent()
+    for name in ("same", "lost", "old"):
+        manager.run(name, batch_job(name, seconds=600))
+    manager.run("typo", batch_job("typo", seconds="soon"))
+    manager.wait_for("typo", mirror="refused")
+    before = dict(manager.digests)
+    assert all(re.fullmatch("[0-9a-f]{16}", digest) for digest in before.values())
+    del manager.digests["lost"]
+    manager.digests["old"] = "0" * 16
+
+    manager.end_session()
+    manager.wait_for_sync(2)
+    assert manager.briefs() == {
+        name: {"id": name, "digest": before[name], "holdsRun": True}
+        for name in ("same", "lost", "old")
+    }
+    origins = {name: report["origin"]["name"] for name, report in manager.attempts().items()}
+    assert origins == {"lost": "lost", "old": "old", "typo": "typo"}
+    assert manager.digests == before
+    assert not any(report.get("synced") and report.get("briefs") for report in manager.reports)
+
+
+def test_a_restarted_process_agent_has_the_same_digests(manager, ferry):
+    manager.takes_briefs = True
+    agent = manager.start_agent("--data-dir", ferry.directory / "worker", backend="process")
+    manager.run("ended", batch_job("ended", command=["true"]))
+    manager.run("running", batch_job("running", command=["sleep", "600"]))
+    manager.wait_for("ended", state="Succeeded", quiet=True)
+    manager.wait_for("running", state="Running")
+    before = dict(manager.digests)
+    agent.restart()
+    manager.wait_for_sync(2)
+    assert {name: brief["digest"] for name, brief in manager.briefs().items()} == before
+    assert not manager.attempts()
+
+
+def test_one_namespace_cannot_take_all_the_logs_or_the_files(manager, ferry):
+    flags = ["--data-dir", ferry.directory / "worker"]
+    agent = manager.start_agent(*flags, backend="process")
+    resource.prlimit(agent.pid, resource.RLIMIT_NOFILE, (200, 200))
+    pods = {}
+    for name in ("greedy", "modest"):
+        job = batch_job(name, command=["sh", "-c", "echo hello; exec sleep 600"])
+        manager.run(name, job, namespace=name)
+        pods[name] = manager.wait_for(name, state="Running")["pods"][0]["name"]
+
+    def follow(name, log):
+        manager.order("log", name, namespace=name, log=log, pod=pods[name], follow=True)
+
+    for index in range(500):
+        follow("greedy", f"greedy-{index}")
+    follow("modest", "modest")
+    manager.run("next", batch_job("next", command=["true"]))
+    manager.wait_for("next", state="Succeeded")
+    wait_until(lambda: len(manager.log_parts) == 501)
+    assert ("modest", b"hello\n") in manager.log_parts
+    share = b"the worker is already sending 32 logs for the namespace greedy, which is its share"
+    assert Counter(body for _, body in manager.log_parts) == {b"hello\n": 33, share: 468}
+    assert len(manager.sessions) == 1
 
 
 def test_a_restarted_simulation_resumes_its_jobs(manager):

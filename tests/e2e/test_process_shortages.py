@@ -82,8 +82,8 @@ def test_log_followers_leave_files_for_jobs(manager, start_agent, folder):
         manager.wait_for_state(other, "Succeeded")
         assert log(manager, other) == "100\n"
         refused = [response.read() for response in responses if response.status != 200]
-        assert len(refused) == 150 - 24
-        assert all(b"already sending 24 logs" in text for text in refused)
+        assert len(refused) == 150 - 20
+        assert all(b"already sending 20 logs" in text for text in refused)
     (folder / "go").touch()
     manager.wait_for_state(job, "Succeeded")
 

@@ -13,7 +13,7 @@ struct backend;
 struct backend_log;
 
 /* The callbacks only take notes, so a backend may call them at any time, also from within an
- * operation. */
+ * order. Reading its state is no change, and must call none. */
 struct backend_listener {
     void *context;
     /* The result of `describe` or `identity` has changed. */

@@ -24,7 +24,7 @@ enum stage {
 };
 
 /* Its pods are numbered from 0. They fill the forecast, and the rest take the nodes in turn. */
-struct pod_set {
+struct placed_set {
     char *name;
     int64_t count;
     struct requests requests;
@@ -38,7 +38,7 @@ struct simulated_attempt {
     struct report_origin origin;
     enum stage stage;
     struct error *refusal;
-    struct pod_set *pod_sets;
+    struct placed_set *pod_sets;
     size_t pod_set_count;
     int64_t started_at;
     int64_t duration;
@@ -66,7 +66,7 @@ void simulated_attempt_remove(struct simulated_attempt *attempt)
     attempt->stage = STAGE_ABSENT;
     drop_future(attempt);
     for (size_t index = 0; index < attempt->pod_set_count; index++) {
-        struct pod_set *set = &attempt->pod_sets[index];
+        struct placed_set *set = &attempt->pod_sets[index];
         for (size_t share = 0; share < set->forecast_count; share++)
             free(set->forecast[share].node);
         free(set->forecast);
@@ -133,11 +133,11 @@ static void keep_pod_sets(struct simulated_attempt *attempt, const struct placem
         for (size_t share = 0; share < placed->node_count; share++)
             forecast[share] = (struct node_share){text_copy(placed->nodes[share].node),
                                                   placed->nodes[share].pods};
-        attempt->pod_sets[index] = (struct pod_set){.name = text_copy(placed->name),
-                                                    .count = count_pods(placed),
-                                                    .requests = requests_copy(&placed->requests),
-                                                    .forecast = forecast,
-                                                    .forecast_count = placed->node_count};
+        attempt->pod_sets[index] = (struct placed_set){.name = text_copy(placed->name),
+                                                       .count = count_pods(placed),
+                                                       .requests = requests_copy(&placed->requests),
+                                                       .forecast = forecast,
+                                                       .forecast_count = placed->node_count};
     }
 }
 
@@ -207,14 +207,14 @@ struct simulated_attempt *simulated_attempt_create(const struct simulated_host *
     return attempt;
 }
 
-static char *name_pod(const struct simulated_attempt *attempt, const struct pod_set *set,
+static char *name_pod(const struct simulated_attempt *attempt, const struct placed_set *set,
                       int64_t number)
 {
     return text_format("%s-%s-%" PRId64, attempt->origin.name, set->name, number);
 }
 
 /* Takes over `node`. */
-static void add_pod(const struct simulated_attempt *attempt, const struct pod_set *set,
+static void add_pod(const struct simulated_attempt *attempt, const struct placed_set *set,
                     int64_t number, char *node, struct pod_list *pods)
 {
     struct pod_status *pod =
@@ -235,7 +235,7 @@ static void add_pod(const struct simulated_attempt *attempt, const struct pod_se
     }
 }
 
-static void add_pods(const struct simulated_attempt *attempt, const struct pod_set *set,
+static void add_pods(const struct simulated_attempt *attempt, const struct placed_set *set,
                      struct pod_list *pods)
 {
     int64_t number = 0;
@@ -281,7 +281,7 @@ bool simulated_attempt_has_pod(const struct simulated_attempt *attempt, const ch
     if (!dash || !text_to_integer(dash + 1, &number))
         return false;
     for (size_t index = 0; index < attempt->pod_set_count; index++) {
-        const struct pod_set *set = &attempt->pod_sets[index];
+        const struct placed_set *set = &attempt->pod_sets[index];
         SCOPED_FREE char *own = name_pod(attempt, set, number);
         if (number < set->count && text_equal(own, name))
             return true;

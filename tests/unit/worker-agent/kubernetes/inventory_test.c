@@ -130,7 +130,7 @@ static void a_stamped_pod_counts_once(void **state)
     assert_free("{'cpu':'3','pods':'9'}");
     struct member_list *pods =
         pod_groups_claim(inventory_groups(inventory), "a", place_of("ml", "job"));
-    assert_true(TAILQ_FIRST(pods)->live);
+    assert_true(pod_status_is_live(&TAILQ_FIRST(pods)->report));
     assert_free("{'cpu':'4','pods':'10'}");
     put_pod("1", "1", "Running", "");
     assert_true(TAILQ_EMPTY(pods));
@@ -171,7 +171,7 @@ static void a_copys_pods_are_not_the_jobs_whichever_is_heard_of_first(void **sta
     put_pod_of("late", "copy", running);
     put_pod_of("early", "", failed);
     put_pod_of("own", "", running);
-    assert_string_equal(TAILQ_FIRST(pods)->name, "own");
+    assert_string_equal(TAILQ_FIRST(pods)->report.name, "own");
     assert_null(TAILQ_NEXT(TAILQ_FIRST(pods), link));
     assert_string_equal(inventory_attempt_of_pod(inventory, "late"), "");
     assert_free("{'cpu':'4','pods':'9'}");
@@ -225,14 +225,14 @@ static void a_container_that_waits_its_turn_hides_no_pull_error(void **state)
 static void a_pod_report_has_each_containers_runs(void **state)
 {
     (void)state;
-    json_auto_t *pod =
-        test_json("{'spec':{'nodeName':'n'},'status':{'phase':'Running','containerStatuses':["
-                  "{'name':'a','containerID':'cri://"
-                  "2','state':{'running':{'startedAt':'1970-01-01T00:00:05Z'}}},"
-                  "{'name':'b','containerID':'cri://1','restartCount':1,"
-                  "'state':{'waiting':{'reason':'CrashLoopBackOff'}},'lastState':{'terminated':{"
-                  "'containerID':'cri://1','exitCode':7,'reason':'Error','startedAt':null,"
-                  "'finishedAt':'1970-01-01T00:00:09Z'}}}]}}");
+    json_auto_t *pod = test_json(
+        "{'spec':{'nodeName':'n','containers':[{'name':'a'},{'name':'b'}]},"
+        "'status':{'phase':'Running','containerStatuses':[{'name':'a',"
+        "'containerID':'cri://2','state':{'running':{'startedAt':'1970-01-01T00:00:05Z'}}},"
+        "{'name':'b','containerID':'cri://1','restartCount':1,"
+        "'state':{'waiting':{'reason':'CrashLoopBackOff'}},'lastState':{'terminated':{"
+        "'containerID':'cri://1','exitCode':7,'reason':'Error','startedAt':null,"
+        "'finishedAt':'1970-01-01T00:00:09Z'}}}]}}");
     json_auto_t *report = read_pod(pod);
     assert_json(tree_get(report, "runs"),
                 "{'a':{'id':'cri://2','startedAt':5000},'b':{'waiting':'CrashLoopBackOff',"
