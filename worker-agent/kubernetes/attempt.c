@@ -46,6 +46,7 @@ void attempt_destroy(struct attempt *attempt)
     }
     pod_groups_release(inventory_groups(set->options.inventory), attempt->id);
     timer_destroy(attempt->timer);
+    copy_index_remove(set->copies, attempt->copies);
     report_origin_release(&attempt->origin);
     stop_logs_destroy(attempt->logs);
     claims_release(&attempt->claims);
@@ -61,6 +62,14 @@ void attempt_destroy(struct attempt *attempt)
     for (size_t index = 0; index < COUNT_OF(owned); index++)
         free(owned[index]);
     free(attempt);
+}
+
+void attempt_read_stamp(struct attempt *attempt, const json_t *mirror)
+{
+    bool had_placement = attempt->origin.placement != NULL;
+    order_add_stamp(&attempt->origin, mirror);
+    if (!had_placement)
+        attempt->copies = copy_index_add(attempt->set->copies, &attempt->origin, attempt);
 }
 
 void attempt_notify_unhurried(void *context)
@@ -166,7 +175,7 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     text_replace(&attempt->version, tree_string(metadata, "resourceVersion"));
     free(TAKE(attempt->manifest));
     free(TAKE(attempt->refusal));
-    order_add_stamp(&attempt->origin, mirror);
+    attempt_read_stamp(attempt, mirror);
     companions_read(&attempt->companions, attempt->adapter, mirror);
     leftover_read(&attempt->leftover, attempt->adapter, mirror);
     resumption_observe(&attempt->resumption, mirror);

@@ -10,6 +10,7 @@
 #include "worker-agent/kubernetes/claims.h"
 #include "worker-agent/kubernetes/companions.h"
 #include "worker-agent/kubernetes/copier.h"
+#include "worker-agent/kubernetes/copy_index.h"
 #include "worker-agent/kubernetes/drift.h"
 #include "worker-agent/kubernetes/leftover.h"
 #include "worker-agent/kubernetes/resumption.h"
@@ -28,6 +29,7 @@ struct attempt {
     char *id;
     const struct adapter *adapter; /* NULL for a kind that this build does not know */
     struct report_origin origin;
+    struct copy_uses *copies; /* those that its stamp names, or NULL */
     struct member_list *pods;
     enum attempt_goal goal;
     bool spares_success; /* the last order was a stop with `unlessSucceeded` */
@@ -86,6 +88,7 @@ struct attempt {
 struct attempts {
     struct attempts_options options;
     struct map *by_id;
+    struct copy_index *copies;
     int64_t started;
     TAILQ_HEAD(, attempt) queue; /* those that may have a step to take */
     struct timer *timer;
@@ -107,6 +110,8 @@ struct attempts {
 
 struct attempt *attempt_create(struct attempts *set, const struct order_subject *subject);
 void attempt_destroy(struct attempt *attempt);
+/* Takes in those parts of a mirror's stamp that the attempt lacks. */
+void attempt_read_stamp(struct attempt *attempt, const json_t *mirror);
 void attempt_notify(const struct attempt *attempt);
 /* Passes on the news that was in no hurry. The argument is a `struct attempts *`. */
 void attempt_notify_unhurried(void *context);

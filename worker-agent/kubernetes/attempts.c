@@ -1,12 +1,10 @@
 #include "worker-agent/kubernetes/attempts.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
-#include "worker-agent/backend/order.h"
 #include "worker-agent/kubernetes/attempt_calls.h"
 #include "worker-agent/kubernetes/attempt_start.h"
 
@@ -105,7 +103,7 @@ static void prepare_manifest(struct attempt *attempt, const struct order *order)
 void attempts_run(struct attempts *attempts, const struct order *order)
 {
     struct attempt *attempt = take_order(attempts, order, GOAL_RUN);
-    order_add_stamp(&attempt->origin, order->run.mirror);
+    attempt_read_stamp(attempt, order->run.mirror);
     resumption_read(&attempt->resumption, order->run.mirror);
     if (order->run.created)
         attempt->existed = true;
@@ -277,21 +275,16 @@ void attempts_set_paused(struct attempts *attempts, bool paused)
     timer_start_within(attempts->timer, 0);
 }
 
-json_t *attempts_copies_in_use(const struct attempts *attempts)
+static bool may_read_copies(const void *value)
 {
-    json_t *used = json_object();
-    MAP_EACH (struct attempt, attempt, attempts->by_id) {
-        const char *stamp = attempt->origin.placement;
-        if ((attempt->closed_at && !attempt_has_live_pods(attempt)) || !stamp ||
-            !strstr(stamp, "\"copies\""))
-            continue;
-        json_auto_t *encoded = tree_parse_stored(stamp, strlen(stamp));
-        SCOPED(placement_release) struct placement placement = placement_decode(encoded);
-        for (size_t index = 0; index < placement.copy_count; index++)
-            tree_set(used, json_true(), placement.copies[index].kind, attempt->origin.namespace,
-                     placement.copies[index].name);
-    }
-    return used;
+    const struct attempt *attempt = value;
+    return !attempt->closed_at || attempt_has_live_pods(attempt);
+}
+
+bool attempts_use_copy(const struct attempts *attempts, const char *kind, const char *namespace,
+                       const char *name)
+{
+    return copy_index_has_user(attempts->copies, kind, namespace, name, may_read_copies);
 }
 
 const struct member *attempts_find_pod(const struct attempts *attempts, const char *id,
@@ -313,6 +306,7 @@ struct attempts *attempts_create(const struct attempts_options *options)
     struct attempts *attempts = memory_allocate(sizeof *attempts);
     attempts->options = *options;
     attempts->by_id = map_create();
+    attempts->copies = copy_index_create();
     attempts->started = clock_monotonic();
     TAILQ_INIT(&attempts->queue);
     attempts->timer = timer_new(kube_client_loop(options->client), attempt_take_steps, attempts);
@@ -330,6 +324,7 @@ void attempts_destroy(struct attempts *attempts)
     MAP_EACH (struct attempt, attempt, attempts->by_id)
         attempt_destroy(attempt);
     map_destroy(attempts->by_id, NULL);
+    copy_index_destroy(attempts->copies);
     stop_log_reader_destroy(attempts->log_reader);
     timer_destroy(attempts->timer);
     timer_destroy(attempts->unhurried_timer);

@@ -56,9 +56,9 @@ void attempts_poll(struct attempts *attempts,
 /* While paused, no request starts. */
 void attempts_set_paused(struct attempts *attempts, bool paused);
 
-/* The copies that an attempt's pods may yet read: {kind: {namespace: {name: true}}}. New reference.
- */
-json_t *attempts_copies_in_use(const struct attempts *attempts);
+/* True if some attempt's pods may yet read this copy. */
+bool attempts_use_copy(const struct attempts *attempts, const char *kind, const char *namespace,
+                       const char *name);
 
 /* NULL unless the attempt has a pod of this name. */
 const struct member *attempts_find_pod(const struct attempts *attempts, const char *id,

@@ -231,23 +231,19 @@ static void delete_copy(const struct shelf *shelf, const char *namespace, const 
     map_put(holdings->deletions, deletion->key, deletion);
 }
 
-static void sweep_shelf(const struct shelf *shelf, const json_t *used)
+static void sweep_shelf(const struct shelf *shelf, const struct attempts *attempts)
 {
     TREE_EACH_MEMBER (namespace, copies, shelf->copies)
         TREE_EACH_MEMBER (name, preconditions, copies)
-            if (!tree_get(used, shelf->kind->kind, namespace, name))
+            if (!attempts_use_copy(attempts, shelf->kind->kind, namespace, name))
                 delete_copy(shelf, namespace, name, preconditions);
 }
 
 void holdings_sweep(struct holdings *holdings, const struct attempts *attempts)
 {
-    json_auto_t *used = NULL;
     const struct shelf *shelf;
-    LIST_FOREACH (shelf, &holdings->shelves, link) {
-        if (!used && json_object_size(shelf->copies) > 0)
-            used = attempts_copies_in_use(attempts);
-        sweep_shelf(shelf, used);
-    }
+    LIST_FOREACH (shelf, &holdings->shelves, link)
+        sweep_shelf(shelf, attempts);
 }
 
 struct holdings *holdings_create(const struct holdings_options *options)

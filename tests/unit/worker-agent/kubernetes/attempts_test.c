@@ -164,6 +164,41 @@ static void an_outcome_that_a_deletion_caused_does_not_count(void **state)
     assert_true(tree_is_true(report(), "disturbed"));
 }
 
+static void a_repeat_of_the_run_order_is_needed_until_the_job_has_run(void **state)
+{
+    (void)state;
+    watch_sees(1, "{}");
+    order("run", "a", true);
+    assert_false(attempts_hold_run_order(test.attempts, "a"));
+    watch_sees(2, "{'status':{'active':1,'ready':1}}");
+    assert_true(attempts_hold_run_order(test.attempts, "a"));
+
+    attempts_destroy(test.attempts);
+    test.attempts = attempts_create(&test.options);
+    watch_sees(2, "{'status':{'active':1,'ready':1}}");
+    assert_false(attempts_hold_run_order(test.attempts, "a"));
+    order("run", "a", true);
+    assert_true(attempts_hold_run_order(test.attempts, "a"));
+}
+
+static void pods_are_listed_by_age_in_whatever_order_they_come(void **state)
+{
+    (void)state;
+    watch_sees(1, "{}");
+    const char *const arrivals[][2] = {{"c", "1"}, {"a", "2"}, {"b", "1"}};
+    for (size_t index = 0; index < COUNT_OF(arrivals); index++) {
+        json_auto_t *pod =
+            test_json("{'metadata':{'name':'%s','uid':'%zu','namespace':'ml','creationTimestamp':"
+                      "'2030-01-01T00:00:0%sZ','labels':{'ferry.dev/attempt':'a'}}}",
+                      arrivals[index][0], index, arrivals[index][1]);
+        inventory_put_pod(test.options.inventory, pod);
+    }
+    const json_t *pods = tree_get(report(), "pods");
+    const char *const expected[] = {"b", "c", "a"};
+    for (size_t index = 0; index < COUNT_OF(expected); index++)
+        assert_string_equal(tree_string(json_array_get(pods, index), "name"), expected[index]);
+}
+
 static void a_late_answer_does_not_undo_newer_news(void **state)
 {
     (void)state;
@@ -384,6 +419,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_success_that_races_with_a_stop_is_kept),
         TEST(an_outcome_that_a_deletion_caused_does_not_count),
+        TEST(a_repeat_of_the_run_order_is_needed_until_the_job_has_run),
+        TEST(pods_are_listed_by_age_in_whatever_order_they_come),
         TEST(a_late_answer_does_not_undo_newer_news),
         TEST(a_stop_waits_for_a_create_whose_answer_was_lost),
         TEST(a_repeated_create_finds_its_own_mirror),
