@@ -72,6 +72,12 @@ void attempt_read_stamp(struct attempt *attempt, const json_t *mirror)
         attempt->copies = copy_index_add(attempt->set->copies, &attempt->origin, attempt);
 }
 
+void attempt_note_existence(struct attempt *attempt, int64_t date)
+{
+    if (date > 0 && (!attempt->existed_at || date < attempt->existed_at))
+        attempt->existed_at = date;
+}
+
 void attempt_notify_unhurried(void *context)
 {
     struct attempts *set = context;
@@ -169,6 +175,9 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
         attempt->call_is_stale = true;
     }
     attempt->existed = attempt->listed = true;
+    int64_t created_at;
+    if (clock_parse(tree_string(metadata, "creationTimestamp"), &created_at))
+        attempt_note_existence(attempt, created_at);
     attempt->deleting = deleting;
     attempt->stamped = text_equal(tree_string(metadata, "labels", LABEL_ATTEMPT), attempt->id);
     text_replace(&attempt->uid, tree_string(metadata, "uid"));

@@ -39,6 +39,7 @@ struct attempt {
     char *manifest;                      /* JSON, for as long as it may be created */
     bool is_new;                         /* the manager has never heard of a mirror */
     bool existed;                        /* so it is never created again */
+    int64_t existed_at;                  /* the earliest date at which it is known to have; or 0 */
     bool create_confirmed;               /* one of our creates was answered with success */
     int lost_creates;                    /* sent, with no clear answer */
     int64_t lost_until;                  /* when the last of those can no longer take effect */
@@ -112,6 +113,8 @@ struct attempt *attempt_create(struct attempts *set, const struct order_subject 
 void attempt_destroy(struct attempt *attempt);
 /* Takes in those parts of a mirror's stamp that the attempt lacks. */
 void attempt_read_stamp(struct attempt *attempt, const json_t *mirror);
+/* Notes that the mirror existed at this date. Does nothing for 0. */
+void attempt_note_existence(struct attempt *attempt, int64_t date);
 void attempt_notify(const struct attempt *attempt);
 /* Passes on the news that was in no hurry. The argument is a `struct attempts *`. */
 void attempt_notify_unhurried(void *context);

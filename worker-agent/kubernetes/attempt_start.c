@@ -71,13 +71,34 @@ static int64_t create_lifetime(const struct attempts *set)
     return set->options.create_timeout + set->options.create_timeout / 3;
 }
 
+/* An agent sends no create once it has seen the mirror. A second lifetime allows for the time that
+ * it may have taken to see it, and for clocks that differ. */
+static bool is_past_all_creates(const struct attempts *set, int64_t existed_at)
+{
+    return existed_at > 0 && existed_at < clock_now() - 2 * create_lifetime(set);
+}
+
+/* A mirror or a pod accounts for only one of an earlier agent's creates, so it rules out the others
+ * only by its age. */
+static bool may_inherit_create(const struct attempt *attempt)
+{
+    if (!attempt->existed && TAILQ_EMPTY(attempt->pods))
+        return !attempt->refusal;
+    if (attempt->create_confirmed || is_past_all_creates(attempt->set, attempt->existed_at))
+        return false;
+    const struct member *pod;
+    TAILQ_FOREACH (pod, attempt->pods, link)
+        if (is_past_all_creates(attempt->set, pod->report.created_at))
+            return false;
+    return true;
+}
+
 int64_t attempt_creates_resolve_at(const struct attempt *attempt)
 {
     int explained = attempt->uid && !attempt->create_confirmed ? 1 : 0;
     if (attempt->lost_creates > explained)
         return attempt->lost_until;
-    bool inherited = !attempt->existed && !attempt->refusal && TAILQ_EMPTY(attempt->pods);
-    return inherited ? attempt->set->started + create_lifetime(attempt->set) : 0;
+    return may_inherit_create(attempt) ? attempt->set->started + create_lifetime(attempt->set) : 0;
 }
 
 static bool is_refusal(const struct kube_reply *reply, const struct error *failure)

@@ -107,6 +107,7 @@ void attempts_run(struct attempts *attempts, const struct order *order)
     resumption_read(&attempt->resumption, order->run.mirror);
     if (order->run.created)
         attempt->existed = true;
+    attempt_note_existence(attempt, order->run.started_at);
     if (!attempt->has_run && order->run.started_at > 0) {
         attempt->has_run = true;
         attempt->needs_read |= attempt->state == JOB_PLACED; /* a suspension now means more */

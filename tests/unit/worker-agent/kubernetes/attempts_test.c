@@ -228,6 +228,38 @@ static void a_stop_waits_for_a_create_whose_answer_was_lost(void **state)
     assert_true(says("mirror", "absent"));
 }
 
+/* A new agent finds a mirror of this age, and deletes it. */
+static void stop_inherited_mirror(int64_t age)
+{
+    attempts_destroy(test.attempts);
+    test.options.create_timeout = CLOCK_HOUR;
+    test.attempts = attempts_create(&test.options);
+    SCOPED_FREE char *changes = text_format("{'metadata':{'creationTimestamp':'%s'}}",
+                                            clock_format(clock_now() - age).text);
+    watch_sees(1, changes);
+    order("stop", "a", false);
+    scripted_reply(expect(EVHTTP_REQ_DELETE, JOBS "/train"), 200, "{}");
+    scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 404, NOT_FOUND);
+}
+
+static void a_stop_waits_for_an_earlier_agents_second_create(void **state)
+{
+    (void)state;
+    stop_inherited_mirror(CLOCK_SECOND);
+    struct evhttp_request *second_look = expect(EVHTTP_REQ_GET, JOBS "/train");
+    assert_true(says("mirror", "unknown"));
+    assert_false(tree_is_true(report(), "quiet"));
+    reply_with_mirror(second_look, 2, "{'metadata':{'uid':'late'}}");
+    expect(EVHTTP_REQ_DELETE, JOBS "/train");
+}
+
+static void a_stop_of_an_old_mirror_waits_for_no_create(void **state)
+{
+    (void)state;
+    stop_inherited_mirror(CLOCK_DAY);
+    confirm_quiet();
+}
+
 static void a_repeated_create_finds_its_own_mirror(void **state)
 {
     (void)state;
@@ -244,6 +276,7 @@ static void a_repeated_create_finds_its_own_mirror(void **state)
 static void only_a_404_for_the_object_means_absent(void **state)
 {
     (void)state;
+    scripted_run_for(&test.server, 2 * CREATE_TIMEOUT_MS); /* rules out an earlier agent's create */
     order("run", "a", true);
     scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 404, "404 page not found");
     struct evhttp_request *again = expect(EVHTTP_REQ_GET, JOBS "/train");
@@ -423,6 +456,8 @@ int main(void)
         TEST(pods_are_listed_by_age_in_whatever_order_they_come),
         TEST(a_late_answer_does_not_undo_newer_news),
         TEST(a_stop_waits_for_a_create_whose_answer_was_lost),
+        TEST(a_stop_waits_for_an_earlier_agents_second_create),
+        TEST(a_stop_of_an_old_mirror_waits_for_no_create),
         TEST(a_repeated_create_finds_its_own_mirror),
         TEST(only_a_404_for_the_object_means_absent),
         TEST(quiet_waits_for_a_pod_that_the_watch_has_not_shown),
