@@ -97,7 +97,7 @@ void agenda_list(struct scheduler *scheduler, struct line *line)
 {
     const struct scheduler_job *job = line_first_job(line);
     agenda_unlist(scheduler, line);
-    if (!job || line->shape->problem)
+    if (!job || line->gate || line->shape->problem)
         return;
     line->order = (struct heap_item){.rank = line->shape->priority, .key = job->order.key};
     /* Its room is spoken for, so a StrictFIFO queue would be stuck if a newcomer could block it. */

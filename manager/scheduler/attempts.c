@@ -10,7 +10,7 @@ static void hold_pods(struct booking *booking, const char *node_name, const json
 {
     if (pods <= 0)
         return;
-    struct node *node = cluster_node(booking->cluster, node_name);
+    struct node *node = capacity_node(booking->cluster, node_name);
     booking_hold(booking, node, "pods", pods);
     TREE_EACH_MEMBER (resource, quantity, requests)
         if (!text_equal(resource, "pods"))
@@ -90,8 +90,15 @@ static bool same_room(const struct booking *left, const struct booking *right)
 }
 
 void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_attempt *attempt,
-                                const json_t *pods)
+                                const struct pod_group *groups, size_t count)
 {
+    json_auto_t *pods = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(pods,
+                              json_pack("{s:s*,s:s*,s:s,s:o,s:I}", "podSet", groups[i].pod_set,
+                                        "node", groups[i].node, "phase", "Running", "requests",
+                                        requests_encode(&groups[i].requests), "alike",
+                                        (json_int_t)groups[i].count));
     struct booking next = {.cluster = attempt->booking.cluster};
     book_room(&next, attempt->forecast, pods);
     if (same_room(&next, &attempt->booking)) {
@@ -147,7 +154,7 @@ static void follow_class(const struct scheduler *scheduler, struct scheduler_att
 
 void attempts_follow_classes(struct scheduler *scheduler)
 {
-    MAP_EACH (struct cluster, cluster, scheduler->clusters) {
+    MAP_EACH (struct capacity, cluster, scheduler->clusters) {
         struct scheduler_attempt *attempt;
         LIST_FOREACH (attempt, &cluster->attempts, link)
             if (attempt->queue)
@@ -178,7 +185,7 @@ static void charge_queue(struct scheduler *scheduler, struct scheduler_attempt *
 /* Why the attempt must be drained, for the caller to free; or NULL. */
 static char *drain_cause(const struct scheduler *scheduler, const struct scheduler_attempt *attempt)
 {
-    const struct cluster *cluster = attempt->booking.cluster;
+    const struct capacity *cluster = attempt->booking.cluster;
     if (!attempt->queue)
         return NULL;
     if (tree_is_true(cluster->object, "spec", "drain"))
@@ -192,12 +199,13 @@ static char *drain_cause(const struct scheduler *scheduler, const struct schedul
 }
 
 struct scheduler_attempt *scheduler_attempt_add(struct scheduler *scheduler,
-                                                const json_t *placement, int64_t job_id,
+                                                const struct placement *source, int64_t job_id,
                                                 int64_t placed_at)
 {
+    json_auto_t *placement = placement_encode(source);
     facts_refresh(scheduler);
     struct scheduler_attempt *attempt = memory_allocate(sizeof(*attempt));
-    struct cluster *cluster = facts_cluster(scheduler, tree_string(placement, "cluster"));
+    struct capacity *cluster = facts_cluster(scheduler, tree_string(placement, "cluster"));
     attempt->booking.cluster = cluster;
     attempt->job_id = job_id;
     attempt->placed_at = placed_at;
@@ -283,7 +291,7 @@ bool attempts_next_eviction(struct scheduler *scheduler, struct scheduler_decisi
 void attempts_drain(struct scheduler *scheduler)
 {
     scheduler->drain_due = false;
-    MAP_EACH (struct cluster, cluster, scheduler->clusters) {
+    MAP_EACH (struct capacity, cluster, scheduler->clusters) {
         for (struct scheduler_attempt *attempt = LIST_FIRST(&cluster->attempts), *next; attempt;
              attempt = next) {
             next = LIST_NEXT(attempt, link);
@@ -296,7 +304,7 @@ void attempts_drain(struct scheduler *scheduler)
 
 void attempts_release(struct scheduler *scheduler)
 {
-    MAP_EACH (struct cluster, cluster, scheduler->clusters) {
+    MAP_EACH (struct capacity, cluster, scheduler->clusters) {
         struct scheduler_attempt *lists[] = {LIST_FIRST(&cluster->attempts),
                                              LIST_FIRST(&cluster->stopping)};
         for (size_t i = 0; i < COUNT_OF(lists); i++) {

@@ -11,7 +11,7 @@ void charges_add(charge_list *charges, struct quota *quota, tally amount)
         }
     }
     if (amount > 0)
-        ARRAY_ADD(*charges, (struct charge){quota, amount});
+        ARRAY_ADD(*charges, (struct quota_charge){quota, amount});
 }
 
 void charges_use(const charge_list *charges, int sign)
@@ -51,8 +51,8 @@ static void set_applied(struct booking *booking, bool applied)
     booking->applied = applied;
     charges_use(&booking->charges, applied ? 1 : -1);
     ARRAY_EACH (holding, booking->holdings)
-        cluster_add_room(booking->cluster, holding->column, ROOM_NOW, holding->node->slot,
-                         applied ? -holding->amount : holding->amount);
+        capacity_add_room(booking->cluster, holding->column, ROOM_NOW, holding->node->slot,
+                          applied ? -holding->amount : holding->amount);
 }
 
 void booking_apply(struct booking *booking)
@@ -69,7 +69,7 @@ void booking_hold(struct booking *booking, struct node *node, const char *resour
 {
     node->holdings++;
     ARRAY_ADD(booking->holdings,
-              (struct holding){node, cluster_column(booking->cluster, resource), amount});
+              (struct holding){node, capacity_column(booking->cluster, resource), amount});
 }
 
 bool booking_has_room(const struct booking *booking, enum room_view view)
@@ -93,7 +93,7 @@ void booking_release(struct booking *booking)
     booking_lift(booking);
     ARRAY_EACH (holding, booking->holdings) {
         holding->node->holdings--;
-        cluster_drop_unused(booking->cluster, holding->node);
+        capacity_drop_unused(booking->cluster, holding->node);
     }
     free(booking->holdings.items);
     free(booking->charges.items);

@@ -5,13 +5,13 @@
 #include "manager/scheduler/cluster.h"
 #include "manager/scheduler/quota.h"
 
-struct charge {
+struct quota_charge {
     struct quota *quota;
     tally amount;
 };
 
 /* At most one charge for each quota. */
-typedef ARRAY(struct charge) charge_list;
+typedef ARRAY(struct quota_charge) charge_list;
 
 struct holding {
     struct node *node;
@@ -20,7 +20,7 @@ struct holding {
 };
 
 struct booking {
-    struct cluster *cluster;
+    struct capacity *cluster;
     charge_list charges;
     ARRAY(struct holding) holdings;
     bool applied;

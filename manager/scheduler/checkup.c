@@ -24,7 +24,7 @@ static bool is_first_mention(struct checkup *checkup, const char *place, const c
     return is_first;
 }
 
-static bool takes_jobs(const struct cluster *cluster)
+static bool takes_jobs(const struct capacity *cluster)
 {
     return cluster->online && !cluster->cordoned;
 }
@@ -44,7 +44,7 @@ static bool is_served(const struct queue *queue)
 
 /* The set of resources on the cluster's nodes of that flavor, with those that an autoscaler could
  * add. It is empty if there is no such node. */
-static json_t *offer_of(struct checkup *checkup, const struct cluster *cluster,
+static json_t *offer_of(struct checkup *checkup, const struct capacity *cluster,
                         const json_t *flavor)
 {
     const char *name = tree_string(flavor, "metadata", "name");
@@ -188,8 +188,8 @@ static void check_namespace(struct checkup *checkup, const struct local_queue *l
     const char *namespace = local->namespace;
     bool is_allowed = false;
     ARRAY_EACH (member, set->members) {
-        const struct cluster *cluster = *member;
-        if (!takes_jobs(cluster) || !cluster_allows_namespace(cluster, namespace))
+        const struct capacity *cluster = *member;
+        if (!takes_jobs(cluster) || !capacity_allows_namespace(cluster, namespace))
             continue;
         is_allowed = true;
         const json_t *existing = tree_get(cluster->description, "objects", "Namespace", "");

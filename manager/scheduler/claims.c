@@ -82,7 +82,7 @@ void claims_drop_reservations(struct scheduler *scheduler)
             claims_drop(scheduler, queue->reservation->line);
 }
 
-void claims_drop_on_cluster(struct scheduler *scheduler, const struct cluster *cluster)
+void claims_drop_on_cluster(struct scheduler *scheduler, const struct capacity *cluster)
 {
     MAP_EACH (struct scheduler_shape, shape, scheduler->shapes) {
         struct line *line;
@@ -111,7 +111,7 @@ bool claims_still_stands(struct search *search)
 
 static bool nodes_still_suit(struct search *search, const struct claim *claim)
 {
-    const struct cluster *cluster = claim->booking.cluster;
+    const struct capacity *cluster = claim->booking.cluster;
     const struct confinement *confinements = flavors_confinements(&search->flavors);
     ARRAY_EACH (spot, claim->packing.spots)
         if (packing_judge_node(cluster, cluster->slots.items[spot->slot],

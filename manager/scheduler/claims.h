@@ -16,7 +16,7 @@ struct line *claims_make(struct search *search, struct scheduler_job *job);
 /* These do nothing where there is no claim. */
 void claims_drop(struct scheduler *scheduler, struct line *line);
 void claims_drop_reservations(struct scheduler *scheduler);
-void claims_drop_on_cluster(struct scheduler *scheduler, const struct cluster *cluster);
+void claims_drop_on_cluster(struct scheduler *scheduler, const struct capacity *cluster);
 
 /* Whether the claim of the search's line can still come true by waiting. */
 bool claims_still_stands(struct search *search);

@@ -29,7 +29,7 @@ static void level_destroy(void *domains)
     map_destroy(domains, domain_destroy);
 }
 
-static void drop_caches(struct cluster *cluster)
+static void drop_caches(struct capacity *cluster)
 {
     map_destroy(TAKE(cluster->verdicts), free);
     map_destroy(TAKE(cluster->levels), level_destroy);
@@ -44,18 +44,18 @@ static void node_destroy(void *value)
     free(node);
 }
 
-struct cluster *cluster_create(const char *name)
+struct capacity *capacity_create(const char *name)
 {
-    struct cluster *cluster = memory_allocate(sizeof(*cluster));
+    struct capacity *cluster = memory_allocate(sizeof(*cluster));
     cluster->name = text_copy(name);
     cluster->nodes = map_create();
     cluster->taint_keys = json_object();
     return cluster;
 }
 
-void cluster_destroy(void *cluster)
+void capacity_destroy(void *cluster)
 {
-    struct cluster *self = cluster;
+    struct capacity *self = cluster;
     drop_caches(self);
     map_destroy(self->nodes, node_destroy);
     ARRAY_EACH (column, self->columns) {
@@ -77,7 +77,7 @@ void cluster_destroy(void *cluster)
     free(self);
 }
 
-void cluster_set_object(struct cluster *cluster, const json_t *object)
+void capacity_set_object(struct capacity *cluster, const json_t *object)
 {
     if (tree_equal(cluster->object, object))
         return;
@@ -108,7 +108,7 @@ static void column_extend(struct column *column, size_t from, size_t to)
     extend(&column->placeholders, from, to);
 }
 
-struct column *cluster_find_column(const struct cluster *cluster, const char *resource)
+struct column *capacity_find_column(const struct capacity *cluster, const char *resource)
 {
     ARRAY_EACH (column, cluster->columns)
         if (strcmp((*column)->resource, resource) == 0)
@@ -116,9 +116,9 @@ struct column *cluster_find_column(const struct cluster *cluster, const char *re
     return NULL;
 }
 
-struct column *cluster_column(struct cluster *cluster, const char *resource)
+struct column *capacity_column(struct capacity *cluster, const char *resource)
 {
-    struct column *column = cluster_find_column(cluster, resource);
+    struct column *column = capacity_find_column(cluster, resource);
     if (!column) {
         column = memory_allocate(sizeof(*column));
         column->resource = text_copy(resource);
@@ -128,8 +128,8 @@ struct column *cluster_column(struct cluster *cluster, const char *resource)
     return column;
 }
 
-void cluster_add_room(struct cluster *cluster, struct column *column, enum room_view view,
-                      uint32_t slot, tally amount)
+void capacity_add_room(struct capacity *cluster, struct column *column, enum room_view view,
+                       uint32_t slot, tally amount)
 {
     tally *room = &column->room[view][slot];
     if (cluster->states.items[slot] == NODE_READY)
@@ -139,7 +139,7 @@ void cluster_add_room(struct cluster *cluster, struct column *column, enum room_
 
 /* Nodes */
 
-static void set_state(struct cluster *cluster, const struct node *node, enum node_state state)
+static void set_state(struct capacity *cluster, const struct node *node, enum node_state state)
 {
     uint8_t *current = &cluster->states.items[node->slot];
     int sign = (state == NODE_READY) - (*current == NODE_READY);
@@ -151,7 +151,7 @@ static void set_state(struct cluster *cluster, const struct node *node, enum nod
     *current = (uint8_t)state;
 }
 
-static uint32_t take_slot(struct cluster *cluster)
+static uint32_t take_slot(struct capacity *cluster)
 {
     if (cluster->vacant.count)
         return cluster->vacant.items[--cluster->vacant.count];
@@ -167,13 +167,13 @@ static uint32_t take_slot(struct cluster *cluster)
     return (uint32_t)cluster->slots.count - 1;
 }
 
-bool cluster_allows_namespace(const struct cluster *cluster, const char *namespace)
+bool capacity_allows_namespace(const struct capacity *cluster, const char *namespace)
 {
     const json_t *allowed = tree_get(cluster->description, "namespaces");
     return tree_contains_string(allowed, "*") || tree_contains_string(allowed, namespace);
 }
 
-struct node *cluster_node(struct cluster *cluster, const char *name)
+struct node *capacity_node(struct capacity *cluster, const char *name)
 {
     struct node *node = map_get(cluster->nodes, name);
     if (node)
@@ -187,7 +187,7 @@ struct node *cluster_node(struct cluster *cluster, const char *name)
     return node;
 }
 
-void cluster_drop_unused(struct cluster *cluster, struct node *node)
+void capacity_drop_unused(struct capacity *cluster, struct node *node)
 {
     if (node->holdings || cluster->states.items[node->slot] != NODE_ABSENT)
         return;
@@ -204,7 +204,7 @@ static int64_t reported_amount(const json_t *amounts, const char *resource)
     return amounts_get(amounts, resource);
 }
 
-static enum cluster_change set_room(struct cluster *cluster, struct node *node,
+static enum cluster_change set_room(struct capacity *cluster, struct node *node,
                                     const json_t *report)
 {
     const json_t *allocatable = tree_get(report, "allocatable");
@@ -215,9 +215,9 @@ static enum cluster_change set_room(struct cluster *cluster, struct node *node,
     bool resized = false;
     bool gained = priority < node->placeholder_priority && if_preempted;
     node->placeholder_priority = priority;
-    cluster_column(cluster, "pods");
+    capacity_column(cluster, "pods");
     TREE_EACH_MEMBER (resource, amount, allocatable)
-        cluster_column(cluster, resource);
+        capacity_column(cluster, resource);
     ARRAY_EACH (each, cluster->columns) {
         struct column *column = *each;
         tally size = reported_amount(allocatable, column->resource);
@@ -228,9 +228,9 @@ static enum cluster_change set_room(struct cluster *cluster, struct node *node,
         tally gain = usable - column->room[ROOM_DRAINED][node->slot];
         gained = gained || usable - vacant < column->placeholders[node->slot];
         column->placeholders[node->slot] = usable - vacant;
-        cluster_add_room(cluster, column, ROOM_EMPTY, node->slot, growth);
-        cluster_add_room(cluster, column, ROOM_DRAINED, node->slot, gain);
-        cluster_add_room(cluster, column, ROOM_NOW, node->slot, gain);
+        capacity_add_room(cluster, column, ROOM_EMPTY, node->slot, growth);
+        capacity_add_room(cluster, column, ROOM_DRAINED, node->slot, gain);
+        capacity_add_room(cluster, column, ROOM_NOW, node->slot, gain);
         resized = resized || growth != 0;
         gained = gained || gain > 0;
     }
@@ -247,7 +247,7 @@ static bool replace(json_t **slot, const json_t *value)
 }
 
 /* `report` is a node report or an autoscaling shape. */
-static enum cluster_change update_node(struct cluster *cluster, struct node *node,
+static enum cluster_change update_node(struct capacity *cluster, struct node *node,
                                        const json_t *report, enum node_state state)
 {
     enum cluster_change change = set_room(cluster, node, report);
@@ -263,25 +263,25 @@ static enum cluster_change update_node(struct cluster *cluster, struct node *nod
     return CLUSTER_NEW_LAYOUT;
 }
 
-enum cluster_change cluster_set_node(struct cluster *cluster, const json_t *report)
+enum cluster_change capacity_set_node(struct capacity *cluster, const json_t *report)
 {
-    struct node *node = cluster_node(cluster, tree_string(report, "name"));
+    struct node *node = capacity_node(cluster, tree_string(report, "name"));
     bool ready = tree_is_true(report, "ready") && !tree_is_true(report, "unschedulable");
     node->current = true;
     return update_node(cluster, node, report, ready ? NODE_READY : NODE_DOWN);
 }
 
-void cluster_remove_node(struct cluster *cluster, const char *name)
+void capacity_remove_node(struct capacity *cluster, const char *name)
 {
     struct node *node = map_get(cluster->nodes, name);
     if (node) {
         update_node(cluster, node, NULL, NODE_ABSENT);
-        cluster_drop_unused(cluster, node);
+        capacity_drop_unused(cluster, node);
     }
 }
 
 /* A node counts against a shape's limit if it has the shape's labels. */
-static int64_t growth_left(const struct cluster *cluster, const json_t *shape)
+static int64_t growth_left(const struct capacity *cluster, const json_t *shape)
 {
     int64_t left = tree_integer(shape, 0, "maxNodes");
     MAP_EACH (struct node, node, cluster->nodes)
@@ -300,7 +300,7 @@ static json_t *describe_new_node(const json_t *shape)
     return node;
 }
 
-void cluster_refresh_growth(struct cluster *cluster)
+void capacity_refresh_growth(struct capacity *cluster)
 {
     const json_t *shapes = tree_get(cluster->object, "spec", "autoscaling");
     if (!cluster->growth_stale || (!shapes && !cluster->state_counts[NODE_GROWABLE])) {
@@ -316,20 +316,20 @@ void cluster_refresh_growth(struct cluster *cluster)
         for (int64_t i = 0; i < left; i++) {
             /* No real node has a slash in its name. */
             SCOPED_FREE char *name = text_format("%s/%" PRId64, tree_string(shape, "name"), i);
-            struct node *node = cluster_node(cluster, name);
+            struct node *node = capacity_node(cluster, name);
             node->growth = node->current = true;
             update_node(cluster, node, report, NODE_GROWABLE);
         }
     }
     MAP_EACH (struct node, node, cluster->nodes)
         if (node->growth && !node->current)
-            cluster_remove_node(cluster, node->name);
+            capacity_remove_node(cluster, node->name);
     cluster->growth_stale = false;
 }
 
 /* Caches */
 
-uint8_t *cluster_verdicts(struct cluster *cluster, const char *key)
+uint8_t *capacity_verdicts(struct capacity *cluster, const char *key)
 {
     if (!cluster->verdicts)
         cluster->verdicts = map_create();
@@ -341,7 +341,7 @@ uint8_t *cluster_verdicts(struct cluster *cluster, const char *key)
     return verdicts;
 }
 
-struct map *cluster_domains(struct cluster *cluster, const char *label)
+struct map *capacity_domains(struct capacity *cluster, const char *label)
 {
     if (!cluster->levels)
         cluster->levels = map_create();
@@ -364,7 +364,7 @@ struct map *cluster_domains(struct cluster *cluster, const char *label)
     return domains;
 }
 
-void cluster_trim_caches(struct cluster *cluster)
+void capacity_trim_caches(struct capacity *cluster)
 {
     if (map_size(cluster->verdicts) + map_size(cluster->levels) > CACHE_LIMIT)
         drop_caches(cluster);

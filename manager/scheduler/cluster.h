@@ -50,7 +50,7 @@ struct domain {
     ARRAY(uint32_t) slots;
 };
 
-struct cluster {
+struct capacity {
     char *name;
     json_t *object;      /* its WorkerCluster, or NULL */
     json_t *labels;      /* of that object, with its name among them */
@@ -83,32 +83,32 @@ enum cluster_change {
     CLUSTER_NEW_LAYOUT
 };
 
-struct cluster *cluster_create(const char *name);
-void cluster_destroy(void *cluster);
+struct capacity *capacity_create(const char *name);
+void capacity_destroy(void *cluster);
 
 /* `object` may be NULL. */
-void cluster_set_object(struct cluster *cluster, const json_t *object);
-enum cluster_change cluster_set_node(struct cluster *cluster, const json_t *report);
-void cluster_remove_node(struct cluster *cluster, const char *name);
+void capacity_set_object(struct capacity *cluster, const json_t *object);
+enum cluster_change capacity_set_node(struct capacity *cluster, const json_t *report);
+void capacity_remove_node(struct capacity *cluster, const char *name);
 /* Brings the growable nodes in line with the declared limits and the nodes that exist. */
-void cluster_refresh_growth(struct cluster *cluster);
+void capacity_refresh_growth(struct capacity *cluster);
 
 /* True if the cluster's agent takes jobs in that namespace. */
-bool cluster_allows_namespace(const struct cluster *cluster, const char *namespace);
+bool capacity_allows_namespace(const struct capacity *cluster, const char *namespace);
 
-/* The node of that name, made absent if it is not known. cluster_drop_unused() undoes that. */
-struct node *cluster_node(struct cluster *cluster, const char *name);
-void cluster_drop_unused(struct cluster *cluster, struct node *node);
+/* The node of that name, made absent if it is not known. capacity_drop_unused() undoes that. */
+struct node *capacity_node(struct capacity *cluster, const char *name);
+void capacity_drop_unused(struct capacity *cluster, struct node *node);
 
 /* NULL if no node ever had the resource. */
-struct column *cluster_find_column(const struct cluster *cluster, const char *resource);
-struct column *cluster_column(struct cluster *cluster, const char *resource);
-void cluster_add_room(struct cluster *cluster, struct column *column, enum room_view view,
-                      uint32_t slot, tally amount);
+struct column *capacity_find_column(const struct capacity *cluster, const char *resource);
+struct column *capacity_column(struct capacity *cluster, const char *resource);
+void capacity_add_room(struct capacity *cluster, struct column *column, enum room_view view,
+                       uint32_t slot, tally amount);
 
 /* A byte for each slot, zero at first, in which callers note which nodes suit the pods that `key`
- * describes. Valid until the nodes change or cluster_trim_caches() is called. */
-uint8_t *cluster_verdicts(struct cluster *cluster, const char *key);
+ * describes. Valid until the nodes change or capacity_trim_caches() is called. */
+uint8_t *capacity_verdicts(struct capacity *cluster, const char *key);
 /* From each value of the label to its struct domain. Valid for as long. */
-struct map *cluster_domains(struct cluster *cluster, const char *label);
-void cluster_trim_caches(struct cluster *cluster);
+struct map *capacity_domains(struct capacity *cluster, const char *label);
+void capacity_trim_caches(struct capacity *cluster);

@@ -20,13 +20,14 @@ static void set_destroy(void *value)
 
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp((*(struct cluster *const *)left)->name, (*(struct cluster *const *)right)->name);
+    return strcmp((*(struct capacity *const *)left)->name,
+                  (*(struct capacity *const *)right)->name);
 }
 
 static void select_members(const struct scheduler *scheduler, struct cluster_set *set,
                            const json_t *selector)
 {
-    MAP_EACH (struct cluster, cluster, scheduler->clusters)
+    MAP_EACH (struct capacity, cluster, scheduler->clusters)
         if (cluster->object && selector_matches(selector, cluster->labels))
             ARRAY_ADD(set->members, cluster);
     if (set->members.count)
@@ -37,7 +38,7 @@ static void list_members(const struct scheduler *scheduler, struct cluster_set *
                          const json_t *names)
 {
     TREE_EACH_ITEM (name, names) {
-        struct cluster *cluster = map_get(scheduler->clusters, tree_as_string(name));
+        struct capacity *cluster = map_get(scheduler->clusters, tree_as_string(name));
         if (cluster && cluster->object)
             ARRAY_ADD(set->members, cluster);
         else

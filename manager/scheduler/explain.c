@@ -209,12 +209,12 @@ static void explain_wait(struct search *search, json_t *answer)
 static void explain_fit(struct search *search, json_t *answer)
 {
     const struct plan *plan = &search->plan;
-    const struct demand *demand = &search->shape->demand;
+    const struct gang *demand = &search->shape->demand;
     struct buffer text = {0};
     int64_t pods = 0;
     int64_t full = 0;
     for (size_t i = 0; i < demand->count; i++) {
-        pods += demand_pods(demand, i, plan->size);
+        pods += gang_pods(demand, i, plan->size);
         full += demand->pod_sets[i].count;
     }
     buffer_format(&text, "fits on cluster %s", plan->cluster->name);
@@ -281,17 +281,38 @@ static json_t *explain(struct scheduler *scheduler, const struct line *line, int
     return answer;
 }
 
+static json_t *explain_gate(const char *gate)
+{
+    json_t *answer = answer_create();
+    conclude(answer, "Never", text_copy(gate));
+    return answer;
+}
+
 json_t *scheduler_explain_job(struct scheduler *scheduler, const struct scheduler_job *job,
                               int64_t now)
 {
     facts_refresh(scheduler);
+    if (job->line->gate)
+        return explain_gate(job->line->gate);
     return explain(scheduler, job->line, job->order.key, now);
 }
 
-json_t *scheduler_explain_shape(struct scheduler *scheduler, const json_t *shape, int64_t now)
+json_t *scheduler_explain_shape(struct scheduler *scheduler, const struct shape *shape,
+                                const char *gate, int64_t now)
 {
+    if (gate)
+        return explain_gate(gate);
     struct scheduler_shape *held = scheduler_shape_create(scheduler, shape);
     json_t *answer = explain(scheduler, &held->common, INT64_MAX, now);
     scheduler_shape_release(scheduler, held);
     return answer;
+}
+
+bool scheduler_shape_is_hopeless(struct scheduler *scheduler, const struct shape *shape,
+                                 const char *gate, int64_t now, char **summary)
+{
+    json_auto_t *answer = scheduler_explain_shape(scheduler, shape, gate, now);
+    bool never = text_equal(tree_string(answer, "verdict"), "Never");
+    *summary = never ? text_copy(tree_string(answer, "summary")) : NULL;
+    return never;
 }

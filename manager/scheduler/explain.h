@@ -11,7 +11,7 @@ enum prospect {
 
 /* Appends what the cluster means for the search's selected flavors, as a phrase whose subject is
  * the job or the cluster: "needs 4 nodes with 8 nvidia.com/gpu free; 3 have". */
-enum prospect explain_cluster(struct search *search, struct cluster *cluster,
+enum prospect explain_cluster(struct search *search, struct capacity *cluster,
                               struct buffer *reason);
 
 /* Adds a sentence to `details` for each of the selected flavors' quotas that is short, and for who

@@ -72,7 +72,7 @@ static void describe_holders(const struct search *search, const struct quota *qu
     free(holders.items);
 }
 
-static void describe_shortage(const struct charge *charge, bool never, json_t *details)
+static void describe_shortage(const struct quota_charge *charge, bool never, json_t *details)
 {
     const struct quota *quota = charge->quota;
     const char *resource = quota->resource;

@@ -5,7 +5,7 @@
 #include "manager/scheduler/explain.h"
 #include "manager/scheduler/needs.h"
 
-static void describe_obstacle(const struct search *search, const struct cluster *cluster,
+static void describe_obstacle(const struct search *search, const struct capacity *cluster,
                               enum obstacle obstacle, struct buffer *reason)
 {
     const struct avoidance *avoidance = line_avoidance(search->line, cluster, search->now);
@@ -23,7 +23,7 @@ static void describe_obstacle(const struct search *search, const struct cluster 
                       tree_string(shape, "namespace"));
         break;
     case OBSTACLE_NEEDS:
-        cluster_describe_unmet_needs(cluster, shape, reason);
+        capacity_describe_unmet_needs(cluster, shape, reason);
         break;
     case OBSTACLE_PRIORITY_CLASS:
         buffer_format(
@@ -63,10 +63,10 @@ struct survey {
     bool shares_nodes;              /* some node could hold two of the pods */
 };
 
-static void survey_nodes(struct survey *survey, struct cluster *cluster, const struct pod_set *set,
+static void survey_nodes(struct survey *survey, struct capacity *cluster, const struct pod_set *set,
                          const struct confinement *confinement, bool *suitable)
 {
-    uint8_t *verdicts = cluster_verdicts(cluster, buffer_text(&confinement->key));
+    uint8_t *verdicts = capacity_verdicts(cluster, buffer_text(&confinement->key));
     for (size_t slot = 0; slot < cluster->slots.count; slot++) {
         const struct node *node = cluster->slots.items[slot];
         enum node_state state = cluster->states.items[slot];
@@ -87,14 +87,14 @@ static void survey_nodes(struct survey *survey, struct cluster *cluster, const s
 }
 
 /* The scarcest resource is the one that, taken alone, leaves room for the fewest pods. */
-static void survey_room(struct survey *survey, const struct cluster *cluster,
+static void survey_room(struct survey *survey, const struct capacity *cluster,
                         const struct pod_set *set, enum room_view view, const bool *suitable)
 {
     tally fewest = 0;
     int32_t outranks = packing_outranks(cluster, set, view);
     for (size_t i = 0; i < set->request_count; i++) {
         const struct request *request = &set->requests[i];
-        const struct column *column = cluster_find_column(cluster, request->resource);
+        const struct column *column = capacity_find_column(cluster, request->resource);
         tally pods = 0;
         tally largest = 0;
         for (size_t slot = 0; column && slot < cluster->slots.count; slot++) {
@@ -144,11 +144,11 @@ static void list_exclusions(const struct survey *survey, struct buffer *reason)
 static void describe_numbers(const struct survey *survey, const struct search *search,
                              const struct packing *packing, bool never, struct buffer *reason)
 {
-    const struct demand *demand = &search->shape->demand;
+    const struct gang *demand = &search->shape->demand;
     const struct topology *topology = &demand->pod_sets[packing->short_pod_set].topology;
     const char *resource = survey->scarcest->resource;
     struct quantity_text each = quantity_format(resource, survey->scarcest->amount);
-    int64_t pods = demand_pods(demand, packing->short_pod_set, 0);
+    int64_t pods = gang_pods(demand, packing->short_pod_set, 0);
     int64_t found = packing->short_found;
     const char *plural = pods == 1 ? "" : "s";
     if (survey->largest < survey->scarcest->amount) {
@@ -173,11 +173,11 @@ static void describe_numbers(const struct survey *survey, const struct search *s
         buffer_format(reason, "; %" PRId64 " ha%s", found, found == 1 ? "s" : "ve");
 }
 
-static void describe_shortfall(struct search *search, struct cluster *cluster,
+static void describe_shortfall(struct search *search, struct capacity *cluster,
                                const struct packing *packing, enum room_view view,
                                struct buffer *reason)
 {
-    const struct demand *demand = &search->shape->demand;
+    const struct gang *demand = &search->shape->demand;
     const struct pod_set *set = &demand->pod_sets[packing->short_pod_set];
     SCOPED_FREE bool *suitable = memory_allocate_array(cluster->slots.count + 1, sizeof(bool));
     struct survey survey = {0};
@@ -197,7 +197,8 @@ static void describe_shortfall(struct search *search, struct cluster *cluster,
     list_exclusions(&survey, reason);
 }
 
-enum prospect explain_cluster(struct search *search, struct cluster *cluster, struct buffer *reason)
+enum prospect explain_cluster(struct search *search, struct capacity *cluster,
+                              struct buffer *reason)
 {
     enum obstacle obstacle = search_obstacle(search, cluster);
     if (obstacle <= OBSTACLE_OFFLINE) {

@@ -138,11 +138,11 @@ void scheduler_set_fair_sharing(struct scheduler *scheduler, bool enabled)
 
 /* Reports */
 
-struct cluster *facts_cluster(struct scheduler *scheduler, const char *name)
+struct capacity *facts_cluster(struct scheduler *scheduler, const char *name)
 {
-    struct cluster *cluster = map_get(scheduler->clusters, name);
+    struct capacity *cluster = map_get(scheduler->clusters, name);
     if (!cluster) {
-        cluster = cluster_create(name);
+        cluster = capacity_create(name);
         map_put(scheduler->clusters, name, cluster);
     }
     cluster->status_changed = true;
@@ -150,9 +150,10 @@ struct cluster *facts_cluster(struct scheduler *scheduler, const char *name)
 }
 
 void scheduler_describe_cluster(struct scheduler *scheduler, const char *cluster,
-                                const json_t *description)
+                                const struct cluster_report *report)
 {
-    struct cluster *described = facts_cluster(scheduler, cluster);
+    json_auto_t *description = cluster_report_encode(report);
+    struct capacity *described = facts_cluster(scheduler, cluster);
     if (tree_equal(described->description, description))
         return;
     if (!tree_equal(tree_get(described->description, "objects", "RuntimeClass"),
@@ -165,7 +166,7 @@ void scheduler_describe_cluster(struct scheduler *scheduler, const char *cluster
 
 void scheduler_set_online(struct scheduler *scheduler, const char *cluster, bool online)
 {
-    struct cluster *reported = facts_cluster(scheduler, cluster);
+    struct capacity *reported = facts_cluster(scheduler, cluster);
     if (!online)
         MAP_EACH (struct node, node, reported->nodes)
             node->current = false;
@@ -174,9 +175,11 @@ void scheduler_set_online(struct scheduler *scheduler, const char *cluster, bool
     reported->online = online;
 }
 
-void scheduler_set_node(struct scheduler *scheduler, const char *cluster, const json_t *node)
+void scheduler_set_node(struct scheduler *scheduler, const char *cluster,
+                        const struct node_report *report)
 {
-    enum cluster_change change = cluster_set_node(facts_cluster(scheduler, cluster), node);
+    json_auto_t *node = node_report_encode(report);
+    enum cluster_change change = capacity_set_node(facts_cluster(scheduler, cluster), node);
     if (change == CLUSTER_NEW_LAYOUT)
         scheduler->layout_changed = true;
     else if (change == CLUSTER_MORE_ROOM)
@@ -185,7 +188,7 @@ void scheduler_set_node(struct scheduler *scheduler, const char *cluster, const 
 
 void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, const char *node)
 {
-    cluster_remove_node(facts_cluster(scheduler, cluster), node);
+    capacity_remove_node(facts_cluster(scheduler, cluster), node);
     scheduler->layout_changed = true;
 }
 
@@ -194,6 +197,11 @@ void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster)
     MAP_EACH (struct node, node, facts_cluster(scheduler, cluster)->nodes)
         if (!node->current && !node->growth)
             scheduler_remove_node(scheduler, cluster, node->name);
+}
+
+void scheduler_touch_status(struct scheduler *scheduler, const char *cluster)
+{
+    json_array_append_new(scheduler->touched, json_pack("[i,s]", KIND_WORKER_CLUSTER, cluster));
 }
 
 /* Refreshing */
@@ -238,13 +246,13 @@ static void refresh_clusters(struct scheduler *scheduler)
 {
     MAP_EACH (json_t, object, scheduler->objects[KIND_WORKER_CLUSTER])
         facts_cluster(scheduler, object_cursor.key);
-    MAP_EACH (struct cluster, cluster, scheduler->clusters) {
+    MAP_EACH (struct capacity, cluster, scheduler->clusters) {
         const json_t *object = facts_get(scheduler, KIND_WORKER_CLUSTER, cluster->name);
         bool deleted = cluster->object && !object;
-        cluster_set_object(cluster, object);
+        capacity_set_object(cluster, object);
         if (deleted && !cluster->online && !cluster->attempt_count) {
             claims_drop_on_cluster(scheduler, cluster);
-            cluster_destroy(map_remove(scheduler->clusters, cluster->name));
+            capacity_destroy(map_remove(scheduler->clusters, cluster->name));
         }
     }
 }
@@ -270,7 +278,7 @@ static void rebuild(struct scheduler *scheduler)
     attempts_follow_classes(scheduler);
     MAP_EACH (struct scheduler_shape, shape, scheduler->shapes)
         waiting_route(scheduler, shape);
-    MAP_EACH (struct cluster, cluster, scheduler->clusters)
+    MAP_EACH (struct capacity, cluster, scheduler->clusters)
         map_destroy(TAKE(cluster->verdicts), free); /* flavors may have changed */
     scheduler->configuration_changed = false;
     scheduler->configuration++;
@@ -286,8 +294,8 @@ void facts_refresh(struct scheduler *scheduler)
     if (scheduler->layout_changed) {
         scheduler->layout_changed = false;
         scheduler->layout++;
-        MAP_EACH (struct cluster, cluster, scheduler->clusters)
-            cluster_refresh_growth(cluster);
+        MAP_EACH (struct capacity, cluster, scheduler->clusters)
+            capacity_refresh_growth(cluster);
         agenda_wake_all(scheduler);
     }
 }
@@ -295,7 +303,7 @@ void facts_refresh(struct scheduler *scheduler)
 void facts_release(struct scheduler *scheduler)
 {
     map_destroy(scheduler->local_queues, local_queue_destroy);
-    map_destroy(scheduler->clusters, cluster_destroy);
+    map_destroy(scheduler->clusters, capacity_destroy);
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         MAP_EACH (json_t, object, scheduler->objects[kind])
             json_decref(object);

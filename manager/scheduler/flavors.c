@@ -41,7 +41,7 @@ static bool draws_on(const struct pod_set *set, const struct resource_group *gro
 
 static void add_choice(struct flavors *flavors, size_t pod_set, const struct resource_group *group)
 {
-    struct flavor_choice choice = {.pod_set = pod_set, .group = group};
+    struct group_choice choice = {.pod_set = pod_set, .group = group};
     ARRAY_EACH (flavor, group->flavors) {
         SCOPED_FREE char *objection =
             flavors_objection(&flavors->shape->demand.pod_sets[pod_set], flavor->object);
@@ -100,7 +100,7 @@ void flavors_release(struct flavors *flavors)
 static void choose_freely(struct flavors *flavors, size_t assignment)
 {
     for (size_t i = flavors->choices.count; i-- > 0;) {
-        struct flavor_choice *choice = &flavors->choices.items[i];
+        struct group_choice *choice = &flavors->choices.items[i];
         choice->chosen = choice->options.items[assignment % choice->options.count];
         assignment /= choice->options.count;
     }
@@ -127,7 +127,7 @@ static void choose_together(struct flavors *flavors, size_t assignment)
 }
 
 /* NULL if the choice's group does not cover the resource. */
-static struct quota *chosen_quota(const struct flavor_choice *choice, const char *resource)
+static struct quota *chosen_quota(const struct group_choice *choice, const char *resource)
 {
     TREE_EACH_ITEM (name, choice->group->resources)
         if (text_equal(json_string_value(name), resource))
@@ -137,7 +137,7 @@ static struct quota *chosen_quota(const struct flavor_choice *choice, const char
 
 void flavors_select(struct flavors *flavors, size_t assignment, int64_t size)
 {
-    const struct demand *demand = &flavors->shape->demand;
+    const struct gang *demand = &flavors->shape->demand;
     if (flavors->tied)
         choose_together(flavors, assignment);
     else
@@ -146,7 +146,7 @@ void flavors_select(struct flavors *flavors, size_t assignment, int64_t size)
     flavors->charges.count = 0;
     ARRAY_EACH (choice, flavors->choices) {
         const struct pod_set *set = &demand->pod_sets[choice->pod_set];
-        tally pods = demand_charged_pods(demand, choice->pod_set, size);
+        tally pods = gang_charged_pods(demand, choice->pod_set, size);
         for (size_t i = 0; i < set->request_count; i++) {
             struct quota *quota = chosen_quota(choice, set->requests[i].resource);
             if (quota)
@@ -157,7 +157,7 @@ void flavors_select(struct flavors *flavors, size_t assignment, int64_t size)
 
 const struct confinement *flavors_confinements(struct flavors *flavors)
 {
-    const struct demand *demand = &flavors->shape->demand;
+    const struct gang *demand = &flavors->shape->demand;
     if (flavors->confined)
         return flavors->confinements;
     if (!flavors->confinements)

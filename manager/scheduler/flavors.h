@@ -4,7 +4,7 @@
 
 #include "manager/scheduler/model.h"
 
-struct flavor_choice {
+struct group_choice {
     size_t pod_set;
     const struct resource_group *group;
     ARRAY(const struct group_flavor *) options;
@@ -13,7 +13,7 @@ struct flavor_choice {
 
 struct flavors {
     const struct scheduler_shape *shape;
-    ARRAY(struct flavor_choice) choices;
+    ARRAY(struct group_choice) choices;
     size_t assignments; /* 0 if some pod set can use no flavor */
     bool tied;          /* too many to try, so pod sets go through a group's flavors together */
 

@@ -42,8 +42,8 @@ struct cluster_set {
     char *title; /* for messages: "ClusterSet training" */
     enum strategy strategy;
     struct scheduler_loss_policy loss;
-    ARRAY(struct cluster *) members; /* those that have a WorkerCluster */
-    json_t *missing;                 /* the names of the rest */
+    ARRAY(struct capacity *) members; /* those that have a WorkerCluster */
+    json_t *missing;                  /* the names of the rest */
 };
 
 struct group_flavor {
@@ -148,6 +148,7 @@ struct line {
     struct heap paused;
     struct queue *listed_in; /* NULL while it is on no agenda */
     ARRAY(struct avoidance) avoidances;
+    char *gate; /* why it is never tried, or NULL */
     char *home; /* the cluster that it prefers, or NULL */
     struct claim *claim;
     struct setbacks setbacks;
@@ -158,7 +159,7 @@ struct line {
 struct scheduler_shape {
     char *key;
     json_t *source;
-    struct demand demand;
+    struct gang demand;
     json_t *cluster_selector; /* NULL for none */
     size_t references;
     struct local_queue *local;
@@ -266,7 +267,7 @@ const char *facts_priority_class(const json_t *owner, enum object_kind *kind);
 bool facts_priority(const struct scheduler *scheduler, enum object_kind kind, const char *name,
                     int32_t *priority);
 /* Each makes what is missing. It lives until a refresh finds it unused. */
-struct cluster *facts_cluster(struct scheduler *scheduler, const char *name);
+struct capacity *facts_cluster(struct scheduler *scheduler, const char *name);
 struct local_queue *facts_use_local_queue(struct scheduler *scheduler, const char *namespace,
                                           const char *name);
 /* Brings all that is derived up to date with the objects and nodes. */
@@ -302,7 +303,7 @@ void waiting_route(struct scheduler *scheduler, struct scheduler_shape *shape);
 /* The first job that is not paused, or NULL. */
 struct scheduler_job *line_first_job(const struct line *line);
 /* The line's reason for keeping off a cluster at that time, or NULL. */
-const struct avoidance *line_avoidance(const struct line *line, const struct cluster *cluster,
+const struct avoidance *line_avoidance(const struct line *line, const struct capacity *cluster,
                                        int64_t now);
 /* Gives the job a line of its own if it has none. */
 struct line *waiting_isolate(struct scheduler *scheduler, struct scheduler_job *job);

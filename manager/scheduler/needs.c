@@ -8,7 +8,7 @@ enum {
 };
 
 /* What a cluster has not reported on is left for its pods to find out. */
-static bool is_met(const struct cluster *cluster, const json_t *shape, const json_t *need)
+static bool is_met(const struct capacity *cluster, const json_t *shape, const json_t *need)
 {
     const json_t *namespaces = tree_get(cluster->description, "objects", tree_string(need, "kind"));
     const json_t *names = tree_get(namespaces, tree_string(shape, "namespace"));
@@ -20,7 +20,7 @@ static bool is_met(const struct cluster *cluster, const json_t *shape, const jso
     return has_its_own || tree_is_true(need, "optional");
 }
 
-bool cluster_meets_needs(const struct cluster *cluster, const json_t *shape)
+bool capacity_meets_needs(const struct capacity *cluster, const json_t *shape)
 {
     TREE_EACH_ITEM (need, tree_get(shape, "needs"))
         if (!is_met(cluster, shape, need))
@@ -40,8 +40,8 @@ static void describe_need(const json_t *shape, const json_t *need, struct buffer
         buffer_append_text(reason, " (one labelled " LABEL_COPY "=true would go with the job)");
 }
 
-void cluster_describe_unmet_needs(const struct cluster *cluster, const json_t *shape,
-                                  struct buffer *reason)
+void capacity_describe_unmet_needs(const struct capacity *cluster, const json_t *shape,
+                                   struct buffer *reason)
 {
     size_t unmet = 0;
     TREE_EACH_ITEM (need, tree_get(shape, "needs")) {

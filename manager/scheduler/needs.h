@@ -5,6 +5,6 @@
 #include "manager/scheduler/cluster.h"
 
 /* `shape` is as scheduler.h gives it. */
-bool cluster_meets_needs(const struct cluster *cluster, const json_t *shape);
-void cluster_describe_unmet_needs(const struct cluster *cluster, const json_t *shape,
-                                  struct buffer *reason);
+bool capacity_meets_needs(const struct capacity *cluster, const json_t *shape);
+void capacity_describe_unmet_needs(const struct capacity *cluster, const json_t *shape,
+                                   struct buffer *reason);

@@ -7,7 +7,7 @@
 #include "common/kube/selector.h"
 #include "manager/scheduler/taints.h"
 
-struct need {
+struct draw {
     tally *room;
     const tally *placeholders;
     int64_t amount;
@@ -15,7 +15,7 @@ struct need {
 
 /* One pod set, resolved against the cluster. */
 struct member {
-    struct need *needs;
+    struct draw *needs;
     uint8_t *verdicts;
     int64_t pods;
     int32_t outranks; /* from packing_outranks() */
@@ -23,7 +23,7 @@ struct member {
 
 struct packer {
     struct packing *packing;
-    struct cluster *cluster;
+    struct capacity *cluster;
     const struct packing_request *request;
     struct member *members;
     size_t *order;           /* of the members */
@@ -43,13 +43,13 @@ static const json_t *override_for(const json_t *override, const struct pod_set *
 }
 
 /* The node selector and tolerations that the cluster adds for the set's RuntimeClass, or NULL. */
-static const json_t *runtime_class_of(const struct cluster *cluster, const struct pod_set *set)
+static const json_t *runtime_class_of(const struct capacity *cluster, const struct pod_set *set)
 {
     return tree_get(cluster->description, "objects", "RuntimeClass", "",
                     tree_string(set->source, "runtimeClass"));
 }
 
-static enum taints_hindrance judge_taints(const struct cluster *cluster, const struct node *node,
+static enum taints_hindrance judge_taints(const struct capacity *cluster, const struct node *node,
                                           const struct pod_set *set,
                                           const struct confinement *confinement)
 {
@@ -80,7 +80,7 @@ static bool matches_selector(const json_t *overrides, const struct node *node,
     return selector_has_labels(merged, node->labels);
 }
 
-enum node_verdict packing_judge_node(const struct cluster *cluster, const struct node *node,
+enum node_verdict packing_judge_node(const struct capacity *cluster, const struct node *node,
                                      const struct pod_set *set,
                                      const struct confinement *confinement)
 {
@@ -100,7 +100,7 @@ enum node_verdict packing_judge_node(const struct cluster *cluster, const struct
     return verdicts[judge_taints(cluster, node, set, confinement)];
 }
 
-int32_t packing_outranks(const struct cluster *cluster, const struct pod_set *set,
+int32_t packing_outranks(const struct capacity *cluster, const struct pod_set *set,
                          enum room_view view)
 {
     if (view == ROOM_EMPTY)
@@ -114,7 +114,7 @@ int32_t packing_outranks(const struct cluster *cluster, const struct pod_set *se
     return set->outranks;
 }
 
-bool packing_placeholders_stay(const struct cluster *cluster, uint32_t slot, int32_t outranks)
+bool packing_placeholders_stay(const struct capacity *cluster, uint32_t slot, int32_t outranks)
 {
     const struct node *node = outranks < 0 ? cluster->slots.items[slot] : NULL;
     return node && node->placeholder_priority >= outranks;
@@ -137,7 +137,7 @@ static bool node_suits(struct packer *packer, size_t index, uint32_t slot)
 
 static void shift_room(const struct packer *packer, const struct spot *spot, int sign)
 {
-    const struct need *need = packer->members[spot->pod_set].needs;
+    const struct draw *need = packer->members[spot->pod_set].needs;
     for (; need->amount; need++)
         need->room[spot->slot] += (tally)sign * need->amount * spot->pods;
 }
@@ -149,7 +149,7 @@ static void undo_spots(struct packer *packer, size_t kept)
         shift_room(packer, &packing->spots.items[--packing->spots.count], 1);
 }
 
-static tally usable_room(const struct need *need, uint32_t slot, bool placeholders_stay)
+static tally usable_room(const struct draw *need, uint32_t slot, bool placeholders_stay)
 {
     return need->room[slot] - (placeholders_stay ? need->placeholders[slot] : 0);
 }
@@ -159,10 +159,10 @@ static int64_t pods_that_fit(const struct packer *packer, size_t index, uint32_t
 {
     const struct member *member = &packer->members[index];
     bool stay = packing_placeholders_stay(packer->cluster, slot, member->outranks);
-    for (const struct need *need = member->needs; need->amount; need++)
+    for (const struct draw *need = member->needs; need->amount; need++)
         if (usable_room(need, slot, stay) < need->amount)
             return 0;
-    for (const struct need *need = member->needs; need->amount; need++)
+    for (const struct draw *need = member->needs; need->amount; need++)
         wanted = (int64_t)tally_min(wanted, (int64_t)usable_room(need, slot, stay) / need->amount);
     return wanted;
 }
@@ -222,7 +222,7 @@ static bool fill_pod_set(struct packer *packer, size_t index, const struct domai
     if (packer->members[index].pods == 0)
         return true;
     if (binds(packer, topology)) {
-        MAP_EACH (struct domain, domain, cluster_domains(packer->cluster, topology->level))
+        MAP_EACH (struct domain, domain, capacity_domains(packer->cluster, topology->level))
             if (fill_domain(packer, index, domain, &found))
                 return true;
     } else if (fill_domain(packer, index, outer, &found)) {
@@ -256,7 +256,7 @@ static bool fill_gang(struct packer *packer, const struct domain *domain)
     return count == 0;
 }
 
-static double busyness(const struct cluster *cluster, uint32_t slot)
+static double busyness(const struct capacity *cluster, uint32_t slot)
 {
     double most = 0;
     ARRAY_EACH (each, cluster->columns) {
@@ -297,7 +297,7 @@ static bool fill_cluster(struct packer *packer)
     const struct topology *topology = &packer->request->demand->topology;
     if (!binds(packer, topology))
         return packer->request->emptiest_first ? fill_emptiest(packer) : fill_gang(packer, NULL);
-    MAP_EACH (struct domain, domain, cluster_domains(packer->cluster, topology->level)) {
+    MAP_EACH (struct domain, domain, capacity_domains(packer->cluster, topology->level)) {
         packer->outer_value = domain_cursor.key;
         if (fill_gang(packer, domain))
             return true;
@@ -306,35 +306,35 @@ static bool fill_cluster(struct packer *packer)
 }
 
 /* False if the cluster's totals already rule the pod set out. */
-static bool resolve_member(struct packer *packer, size_t index, struct need *needs)
+static bool resolve_member(struct packer *packer, size_t index, struct draw *needs)
 {
     const struct packing_request *request = packer->request;
     const struct pod_set *set = &request->demand->pod_sets[index];
     struct member *member = &packer->members[index];
     bool totals_bind = packer->states == 1U << NODE_READY && !request->diagnose;
-    *member = (struct member){needs, NULL, demand_pods(request->demand, index, request->size),
+    *member = (struct member){needs, NULL, gang_pods(request->demand, index, request->size),
                               packing_outranks(packer->cluster, set, request->view)};
     for (size_t i = 0; member->pods > 0 && i < set->request_count; i++) {
         const struct column *column =
-            cluster_find_column(packer->cluster, set->requests[i].resource);
+            capacity_find_column(packer->cluster, set->requests[i].resource);
         int64_t amount = set->requests[i].amount;
         if (!column || (totals_bind && column->total[request->view] < (tally)amount * member->pods))
             return false;
-        needs[i] = (struct need){column->room[request->view], column->placeholders, amount};
+        needs[i] = (struct draw){column->room[request->view], column->placeholders, amount};
     }
     member->verdicts =
-        cluster_verdicts(packer->cluster, buffer_text(&request->confinements[index].key));
+        capacity_verdicts(packer->cluster, buffer_text(&request->confinements[index].key));
     return true;
 }
 
-bool packing_find(struct packing *packing, struct cluster *cluster,
+bool packing_find(struct packing *packing, struct capacity *cluster,
                   const struct packing_request *request, int64_t *work)
 {
-    const struct demand *demand = request->demand;
+    const struct gang *demand = request->demand;
     size_t need_count = 1;
     for (size_t i = 0; i < demand->count; i++)
         need_count += demand->pod_sets[i].request_count + 1;
-    SCOPED_FREE struct need *needs = memory_allocate_array(need_count, sizeof(*needs));
+    SCOPED_FREE struct draw *needs = memory_allocate_array(need_count, sizeof(*needs));
     SCOPED_FREE struct member *members = memory_allocate_array(demand->count + 1, sizeof(*members));
     SCOPED_FREE size_t *order = memory_allocate_array(demand->count + 1, sizeof(*order));
     struct packer packer = {packing, cluster, request, members, order, .states = 1U << NODE_READY};
@@ -343,7 +343,7 @@ bool packing_find(struct packing *packing, struct cluster *cluster,
     if (request->grow && cluster->state_counts[NODE_GROWABLE])
         packer.states |= 1U << NODE_GROWABLE;
 
-    cluster_trim_caches(cluster);
+    capacity_trim_caches(cluster);
     packing->spots.count = 0;
     packing->prefer = request->prefer;
     packing->short_pod_set = 0;

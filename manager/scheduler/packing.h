@@ -2,16 +2,16 @@
 #pragma once
 
 #include "manager/scheduler/cluster.h"
-#include "manager/scheduler/demand.h"
+#include "manager/scheduler/gang.h"
 
 /* What a choice of flavors adds to one pod set. */
 struct confinement {
     ARRAY(const json_t *) flavors; /* ResourceFlavor objects */
-    struct buffer key;             /* see cluster_verdicts() */
+    struct buffer key;             /* see capacity_verdicts() */
 };
 
 struct packing_request {
-    const struct demand *demand;
+    const struct gang *demand;
     const struct confinement *confinements; /* one for each pod set */
     int64_t size;
     enum room_view view;
@@ -38,7 +38,7 @@ struct packing {
 };
 
 /* Changes no room. Adds the number of nodes that it looked at to `*work`. */
-bool packing_find(struct packing *packing, struct cluster *cluster,
+bool packing_find(struct packing *packing, struct capacity *cluster,
                   const struct packing_request *request, int64_t *work);
 void packing_release(struct packing *packing);
 
@@ -52,13 +52,13 @@ enum node_verdict {
 };
 
 /* Whether a pod may run on the node at all, with the cluster's overrides applied. */
-enum node_verdict packing_judge_node(const struct cluster *cluster, const struct node *node,
+enum node_verdict packing_judge_node(const struct capacity *cluster, const struct node *node,
                                      const struct pod_set *set,
                                      const struct confinement *confinement);
 
 /* The priority below which placeholders give way to the set's pods on this cluster, whose overrides
  * may change it. For ROOM_EMPTY, which has none, it is above them all. */
-int32_t packing_outranks(const struct cluster *cluster, const struct pod_set *set,
+int32_t packing_outranks(const struct capacity *cluster, const struct pod_set *set,
                          enum room_view view);
 /* True if the room that placeholders take on this node is not to be had by such pods. */
-bool packing_placeholders_stay(const struct cluster *cluster, uint32_t slot, int32_t outranks);
+bool packing_placeholders_stay(const struct capacity *cluster, uint32_t slot, int32_t outranks);

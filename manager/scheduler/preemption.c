@@ -28,7 +28,7 @@ static void hunt_release(struct hunt *hunt)
 size_t preemption_lift_stopping(struct search *search)
 {
     size_t count = 0;
-    MAP_EACH (struct cluster, cluster, search->scheduler->clusters) {
+    MAP_EACH (struct capacity, cluster, search->scheduler->clusters) {
         struct scheduler_attempt *attempt;
         if (!cluster->online)
             continue;

@@ -150,11 +150,13 @@ static json_t *take_turn(struct scheduler *scheduler, struct line *line, bool ma
 static void place(struct scheduler *scheduler, struct scheduler_job *job, json_t *placement,
                   struct scheduler_decision *decision)
 {
+    struct placement placed = placement_decode(placement);
+    json_decref(placement);
     *decision = (struct scheduler_decision){
         .type = SCHEDULER_PLACE,
         .job_id = job->order.key,
-        .attempt = scheduler_attempt_add(scheduler, placement, job->order.key, scheduler->now),
-        .placement = placement};
+        .attempt = scheduler_attempt_add(scheduler, &placed, job->order.key, scheduler->now),
+        .placement = placed};
     decision->attempt->setbacks = job->line->setbacks;
     scheduler_job_remove(scheduler, job);
 }

@@ -1,32 +1,11 @@
 /* Decides which waiting job runs where. It does no I/O and reads no clock: facts and the time go
- * in, decisions come out. JSON arguments are borrowed, and a returned json_t is a new reference.
- *
- * A shape is all that matters about a waiting job but its age. It is an adapter's demand (see
- * adapter.h) with these members added:
- *
- *   "kind": "batch/v1/Job", "namespace": "ml", "queue": "the LocalQueue",
- *   "workloadPriorityClass": "x",   optional; outranks "priorityClass"
- *   "clusterSelector": "a=b",       optional
- *   "needs": [{"kind", "name"..}],  optional: adapter_references(), where an entry may also have
- *                                   "copied": true, and "except": {"a cluster": true}
- *   "blocked": "a sentence"         optional: the job cannot be sized, and waits with this reason
- *
- * A placement is one decision, complete enough to charge an attempt again after a restart:
- *
- *   {"cluster": "a", "clusterQueue": "team", "namespace": "ml", "queue": "default", "priority": 0,
- *    "workloadPriorityClass": "x", "priorityClass": "y",       optional: as in the shape
- *    "overrides": [..],                                        optional: the WorkerCluster's
- *    "copies": [{"kind": "Secret", "name": "x"}],              optional: added by the dispatcher
- *    "podSets": [{"name": "worker", "count": 4, "minCount": 2, "requests": {"cpu": "1"},
- *                 "flavors": {"cpu": "spot"},
- *                 "startsLater": true,                       optional: as in the demand
- *                 "nodeSelector": {..}, "tolerations": [..],   optional: to add to the pods
- *                 "nodes": {"node-1": 3, "node-2": 1}}]}       the forecast; may be missing
- */
+ * in, decisions come out. Arguments are borrowed, and a returned json_t is a new reference. */
 #pragma once
 
 #include "common/base/clock.h"
-#include "common/document/tree.h"
+#include "common/model/placement.h"
+#include "common/model/report.h"
+#include "common/model/shape.h"
 
 struct scheduler;
 struct scheduler_shape;
@@ -45,18 +24,20 @@ void scheduler_remove_object(struct scheduler *scheduler, const json_t *object);
 /* Kueue's weighted fair sharing, for every cohort. Off at first. */
 void scheduler_set_fair_sharing(struct scheduler *scheduler, bool enabled);
 
-/* What agents report, in the forms of schema/agent-protocol.md. `description` is a report's
- * `cluster` member. Jobs go only to a cluster that is online and has a WorkerCluster. */
+/* What agents report. Jobs go only to a cluster that is online and has a WorkerCluster. */
 void scheduler_describe_cluster(struct scheduler *scheduler, const char *cluster,
-                                const json_t *description);
+                                const struct cluster_report *description);
 void scheduler_set_online(struct scheduler *scheduler, const char *cluster, bool online);
-void scheduler_set_node(struct scheduler *scheduler, const char *cluster, const json_t *node);
+void scheduler_set_node(struct scheduler *scheduler, const char *cluster,
+                        const struct node_report *node);
 void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, const char *node);
 /* Drops the nodes that were not set since the cluster last went offline. */
 void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster);
 
-/* The caller holds a shape until it releases it, which it may do while jobs still use it. */
-struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler, const json_t *shape);
+/* The caller holds a shape until it releases it, which it may do while jobs still use it. Jobs that
+ * are alike should share one, so that a try of the first stands for all. */
+struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler,
+                                               const struct shape *shape);
 void scheduler_shape_release(struct scheduler *scheduler, struct scheduler_shape *shape);
 
 /* Adds a waiting job. IDs are positive and rise with age: a lower one was submitted earlier.
@@ -64,6 +45,9 @@ void scheduler_shape_release(struct scheduler *scheduler, struct scheduler_shape
 struct scheduler_job *scheduler_job_add(struct scheduler *scheduler, struct scheduler_shape *shape,
                                         int64_t id, int64_t since);
 void scheduler_job_remove(struct scheduler *scheduler, struct scheduler_job *job);
+/* The job counts as waiting but is never tried, and its verdict is "Never" with `reason` as the
+ * summary. To lift a gate, remove the job and add it again. */
+void scheduler_job_gate(struct scheduler *scheduler, struct scheduler_job *job, const char *reason);
 /* No time ends such an avoidance, but it does not make the job hopeless. */
 #define SCHEDULER_UNTIL_ASKED (CLOCK_NEVER - 1)
 /* Keeps the job off a cluster until a time, which may be CLOCK_NEVER or SCHEDULER_UNTIL_ASKED.
@@ -79,18 +63,17 @@ bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct schedul
 void scheduler_pause_through(struct scheduler *scheduler, int64_t id);
 
 /* Charges an attempt that the scheduler did not just decide on: one that was stored or found. It
- * may name queues, flavors, clusters and nodes that are not known. A placement with only "cluster"
+ * may name queues, flavors, clusters and nodes that are not known. A placement with no ClusterQueue
  * is an orphan: its pods take room but no quota, and it is never evicted. */
 struct scheduler_attempt *scheduler_attempt_add(struct scheduler *scheduler,
-                                                const json_t *placement, int64_t job_id,
+                                                const struct placement *placement, int64_t job_id,
                                                 int64_t placed_at);
 /* An opaque pointer that comes back in evictions. */
 void scheduler_attempt_set_owner(struct scheduler_attempt *attempt, void *owner);
-/* The attempt's reported pods. It counts once: its live bound pods where they are, and the rest of
- * its reservation where its pods last were, or were forecast. An item with
- * `"alike": 3` stands for three pods. */
+/* The attempt's live, bound pods. It counts once: those pods where they are, and the rest where its
+ * pods last were, or were forecast. */
 void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_attempt *attempt,
-                                const json_t *pods);
+                                const struct pod_group *groups, size_t count);
 /* It has ended or was told to stop, so its quota and room will come free without an eviction. */
 void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct scheduler_attempt *attempt);
 /* Its cluster refused it, or its pods found no nodes. If it preempted in order to start, its job
@@ -110,9 +93,9 @@ struct scheduler_decision {
     int64_t job_id;
     /* A new attempt, already charged; or the one to evict, already marked as stopping. */
     struct scheduler_attempt *attempt;
-    void *owner;       /* of the attempt to evict */
-    json_t *placement; /* of the new attempt; the caller owns it */
-    char message[256]; /* why the attempt is evicted */
+    void *owner;                /* of the attempt to evict */
+    struct placement placement; /* of the new attempt; the caller releases it */
+    char message[256];          /* why the attempt is evicted */
 };
 
 /* Makes the next decision, with bounded work. False when there is none for now: call again after
@@ -129,7 +112,12 @@ int64_t scheduler_wake_time(const struct scheduler *scheduler);
  *    "placement": {..}}                                   with "Fits" */
 json_t *scheduler_explain_job(struct scheduler *scheduler, const struct scheduler_job *job,
                               int64_t now);
-json_t *scheduler_explain_shape(struct scheduler *scheduler, const json_t *shape, int64_t now);
+json_t *scheduler_explain_shape(struct scheduler *scheduler, const struct shape *shape,
+                                const char *gate, int64_t now);
+/* True exactly when that verdict would be "Never", and then the caller frees `*summary`, which is
+ * otherwise NULL. Cheap enough for every submit. In both, `gate` may be NULL. */
+bool scheduler_shape_is_hopeless(struct scheduler *scheduler, const struct shape *shape,
+                                 const char *gate, int64_t now, char **summary);
 
 /* Appends findings on the queues, and on what their clusters lack; see common/model/checkup.h. */
 void scheduler_check_up(struct scheduler *scheduler, json_t *findings);
@@ -145,9 +133,12 @@ struct scheduler_loss_policy scheduler_loss_policy(struct scheduler *scheduler,
 /* Calls `visit` with the live status of each queue, cohort, cluster and set whose status may have
  * changed since the last call, or that was set since then. `namespace` is "" for cluster-wide
  * kinds. Conditions have type, status, reason and message; the caller adds the times. `visit` may
- * change `status`, and must not call the scheduler. */
-void scheduler_collect_statuses(struct scheduler *scheduler,
+ * change `status`, and must not call the scheduler. It is called at most `limit` times, and the
+ * result is true if more are due. */
+bool scheduler_collect_statuses(struct scheduler *scheduler, size_t limit,
                                 void (*visit)(void *context, const char *kind,
                                               const char *namespace, const char *name,
                                               json_t *status),
                                 void *context);
+/* Has that WorkerCluster's status offered again. */
+void scheduler_touch_status(struct scheduler *scheduler, const char *cluster);

@@ -78,7 +78,7 @@ void search_end(struct search *search)
 
 /* Clusters */
 
-enum obstacle search_obstacle(const struct search *search, const struct cluster *cluster)
+enum obstacle search_obstacle(const struct search *search, const struct capacity *cluster)
 {
     const struct scheduler_shape *shape = search->shape;
     const struct avoidance *avoidance = line_avoidance(search->line, cluster, search->now);
@@ -89,9 +89,9 @@ enum obstacle search_obstacle(const struct search *search, const struct cluster 
     if (!tree_contains_string(tree_get(cluster->description, "kinds"),
                               tree_string(shape->source, "kind")))
         return OBSTACLE_KIND;
-    if (!cluster_allows_namespace(cluster, shape->local->namespace))
+    if (!capacity_allows_namespace(cluster, shape->local->namespace))
         return OBSTACLE_NAMESPACE;
-    if (!cluster_meets_needs(cluster, shape->source))
+    if (!capacity_meets_needs(cluster, shape->source))
         return OBSTACLE_NEEDS;
     if (shape->workers_class &&
         !tree_get(cluster->description, "objects", "PriorityClass", "", shape->workers_class))
@@ -106,13 +106,13 @@ enum obstacle search_obstacle(const struct search *search, const struct cluster 
 }
 
 /* The used fraction of the scarcest resource that the job asks for. */
-static double load_of(const struct cluster *cluster, const struct demand *demand)
+static double load_of(const struct capacity *cluster, const struct gang *demand)
 {
     double load = 0;
     for (size_t i = 0; i < demand->count; i++) {
         const struct pod_set *set = &demand->pod_sets[i];
         for (size_t r = 0; r < set->request_count; r++) {
-            const struct column *column = cluster_find_column(cluster, set->requests[r].resource);
+            const struct column *column = capacity_find_column(cluster, set->requests[r].resource);
             if (column && column->total[ROOM_EMPTY] > 0)
                 load = fmax(load, 1 - (double)column->total[ROOM_NOW] /
                                           (double)column->total[ROOM_EMPTY]);
@@ -162,7 +162,7 @@ struct packing_request search_request(struct search *search, int64_t size, enum 
                                     .grow = true};
 }
 
-static bool pack_on(struct search *search, struct plan *plan, struct cluster *cluster,
+static bool pack_on(struct search *search, struct plan *plan, struct capacity *cluster,
                     const struct packing_request *request)
 {
     plan->cluster = cluster;
@@ -366,7 +366,7 @@ static void pin(json_t *placed, const struct plan *plan, const struct topology *
 /* Not every cluster adds these itself. They go only where they have a use, since some kinds'
  * operators refuse a template that has tolerations. */
 static void add_implied_tolerations(json_t *placed, const struct pod_set *set,
-                                    const struct cluster *cluster)
+                                    const struct capacity *cluster)
 {
     TREE_EACH_ITEM (toleration, set->implied_tolerations) {
         if (!tree_get(cluster->taint_keys, tree_string(toleration, "key")))
@@ -380,14 +380,13 @@ static void add_implied_tolerations(json_t *placed, const struct pod_set *set,
 static json_t *place_pod_set(const struct search *search, size_t index)
 {
     const struct plan *plan = &search->plan;
-    const struct demand *demand = &search->shape->demand;
+    const struct gang *demand = &search->shape->demand;
     const struct pod_set *set = &demand->pod_sets[index];
     json_t *requests = tree_get(set->source, "requests");
-    json_t *placed =
-        json_pack("{s:s,s:I,s:I,s:o}", "name", set->name, "count",
-                  (json_int_t)demand_charged_pods(demand, index, plan->size), "minCount",
-                  (json_int_t)tree_integer(set->source, set->count, "minCount"), "requests",
-                  requests ? json_copy(requests) : json_object());
+    json_t *placed = json_pack("{s:s,s:I,s:I,s:o}", "name", set->name, "count",
+                               (json_int_t)gang_charged_pods(demand, index, plan->size), "minCount",
+                               (json_int_t)tree_integer(set->source, set->count, "minCount"),
+                               "requests", requests ? json_copy(requests) : json_object());
     tree_set(placed, json_copy(tree_get(set->source, "startsLater")), "startsLater");
     flavors_describe(&search->flavors, index, placed);
     add_implied_tolerations(placed, set, plan->cluster);
@@ -409,7 +408,7 @@ static json_t *place_pod_set(const struct search *search, size_t index)
 json_t *search_placement(const struct search *search)
 {
     const struct scheduler_shape *shape = search->shape;
-    const struct cluster *cluster = search->plan.cluster;
+    const struct capacity *cluster = search->plan.cluster;
     json_t *pod_sets = json_array();
     for (size_t i = 0; i < shape->demand.count; i++)
         json_array_append_new(pod_sets, place_pod_set(search, i));

@@ -9,7 +9,7 @@ typedef ARRAY(struct scheduler_attempt *) attempt_list;
 struct plan {
     size_t assignment;
     int64_t size;
-    struct cluster *cluster;
+    struct capacity *cluster;
     struct packing packing;
     bool borrows;
     bool lacks_quota; /* only from search_find_eventually() */
@@ -18,7 +18,7 @@ struct plan {
 };
 
 struct target {
-    struct cluster *cluster;
+    struct capacity *cluster;
     double load;
     size_t position;
 };
@@ -74,7 +74,7 @@ json_t *search_placement(const struct search *search);
 
 /* For preemption.c, claims.c and explanations. */
 
-enum obstacle search_obstacle(const struct search *search, const struct cluster *cluster);
+enum obstacle search_obstacle(const struct search *search, const struct capacity *cluster);
 /* Fills in the clusters without an obstacle, in the order of the set's strategy. */
 void search_list_targets(struct search *search);
 /* For the selected flavors. */

@@ -118,7 +118,7 @@ static json_t *local_queue_status(const struct scheduler *scheduler, struct loca
 
 /* Clusters */
 
-static void add_room(json_t *status, const char *member, const struct cluster *cluster,
+static void add_room(json_t *status, const char *member, const struct capacity *cluster,
                      enum room_view view)
 {
     json_t *amounts = tree_ensure(status, member);
@@ -131,7 +131,7 @@ static void add_room(json_t *status, const char *member, const struct cluster *c
 }
 
 static json_t *connection_condition(const char *type, const char *name,
-                                    const struct cluster *cluster)
+                                    const struct capacity *cluster)
 {
     if (!cluster || !cluster->object) {
         SCOPED_FREE char *message =
@@ -152,7 +152,7 @@ static json_t *connection_condition(const char *type, const char *name,
     return with_condition(type, false, "Disconnected", message);
 }
 
-static json_t *worker_cluster_status(const struct cluster *cluster)
+static json_t *worker_cluster_status(const struct capacity *cluster)
 {
     static const char *const described[] = {"backend", "kinds", "namespaces"};
     json_t *status = connection_condition("Ready", cluster->name, cluster);
@@ -269,7 +269,7 @@ static void mark_queues_due(struct scheduler *scheduler, json_t **due)
 static void mark_clusters_due(struct scheduler *scheduler, json_t **due)
 {
     bool any = false;
-    MAP_EACH (struct cluster, cluster, scheduler->clusters) {
+    MAP_EACH (struct capacity, cluster, scheduler->clusters) {
         if (!cluster->status_changed)
             continue;
         any = true;
@@ -283,7 +283,7 @@ static void mark_clusters_due(struct scheduler *scheduler, json_t **due)
     }
 }
 
-void scheduler_collect_statuses(struct scheduler *scheduler,
+bool scheduler_collect_statuses(struct scheduler *scheduler, size_t limit,
                                 void (*visit)(void *context, const char *kind,
                                               const char *namespace, const char *name,
                                               json_t *status),
@@ -306,12 +306,18 @@ void scheduler_collect_statuses(struct scheduler *scheduler,
 
     for (enum object_kind kind = 0; kind < KIND_COUNT; kind++) {
         TREE_EACH_MEMBER (key, mark, due[kind]) {
+            if (limit == 0) {
+                json_array_append_new(scheduler->touched, json_pack("[i,s]", (int)kind, key));
+                continue;
+            }
             const json_t *metadata = tree_get(facts_get(scheduler, kind, key), "metadata");
             json_auto_t *status = metadata ? status_of(scheduler, kind, key) : NULL;
+            limit -= status != NULL;
             if (status)
                 visit(context, facts_kind_name(kind), tree_string(metadata, "namespace"),
                       tree_string(metadata, "name"), status);
         }
         json_decref(due[kind]);
     }
+    return json_array_size(scheduler->touched) > 0;
 }

@@ -1,7 +1,7 @@
 /* The taints and tolerations that Kubernetes adds by itself. */
 #pragma once
 
-#include "manager/scheduler/demand.h"
+#include "manager/scheduler/gang.h"
 
 /* What the admission plugin ExtendedResourceToleration gives the set's pods: a toleration of the
  * NoSchedule taint that is named after each extended resource that they ask for. New reference. */

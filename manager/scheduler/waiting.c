@@ -118,8 +118,6 @@ void waiting_route(struct scheduler *scheduler, struct scheduler_shape *shape)
             preempting_priority(scheduler, shape->source, &shape->demand.pod_sets[i]);
     free(shape->problem);
     shape->problem = find_priority(scheduler, shape);
-    if (tree_get(shape->source, "blocked"))
-        text_replace(&shape->problem, tree_string(shape->source, "blocked"));
     shape->held = false;
     if (!shape->problem)
         shape->problem = find_problem(scheduler, shape, local);
@@ -144,7 +142,7 @@ struct scheduler_job *line_first_job(const struct line *line)
     return job_of(heap_first(&line->jobs));
 }
 
-const struct avoidance *line_avoidance(const struct line *line, const struct cluster *cluster,
+const struct avoidance *line_avoidance(const struct line *line, const struct capacity *cluster,
                                        int64_t now)
 {
     ARRAY_EACH (avoidance, line->avoidances)
@@ -163,6 +161,7 @@ static void line_release(struct scheduler *scheduler, struct line *line)
     }
     free(line->avoidances.items);
     free(line->home);
+    free(line->gate);
     heap_release(&line->jobs);
     heap_release(&line->paused);
     LIST_REMOVE(line, link);
@@ -232,9 +231,11 @@ void scheduler_pause_through(struct scheduler *scheduler, int64_t id)
 
 /* Shapes */
 
-struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler, const json_t *shape)
+struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler,
+                                               const struct shape *source)
 {
     facts_refresh(scheduler);
+    json_auto_t *shape = shape_encode(source);
     SCOPED_FREE char *key = tree_dump_canonical(shape);
     struct scheduler_shape *known = map_get(scheduler->shapes, key);
     if (known) {
@@ -246,7 +247,7 @@ struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler, cons
     created->key = text_copy(key);
     created->source = json_deep_copy(shape);
     created->references = 1;
-    demand_read(&created->demand, created->source);
+    gang_read(&created->demand, created->source);
     if (*tree_string(shape, "clusterSelector"))
         created->cluster_selector =
             selector_parse(tree_string(shape, "clusterSelector"), &reported_when_routed);
@@ -272,7 +273,7 @@ static void shape_destroy(struct scheduler *scheduler, struct scheduler_shape *s
     }
     map_remove(scheduler->shapes, shape->key);
     shape->local->shapes--;
-    demand_release(&shape->demand);
+    gang_release(&shape->demand);
     json_decref(shape->cluster_selector);
     json_decref(shape->source);
     free(shape->problem);
@@ -344,6 +345,14 @@ void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
     text_replace(&line->avoidances.items[index].reason, reason ? reason : "it was withdrawn");
     line->avoidances.items[index].until = until;
     line->possible_in = 0;
+    agenda_list(scheduler, line);
+}
+
+void scheduler_job_gate(struct scheduler *scheduler, struct scheduler_job *job, const char *reason)
+{
+    struct line *line = waiting_isolate(scheduler, job);
+    text_replace(&line->gate, reason);
+    claims_drop(scheduler, line);
     agenda_list(scheduler, line);
 }
 

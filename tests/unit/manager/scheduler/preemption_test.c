@@ -8,6 +8,10 @@
 #define PREEMPT_IN_VAIN "> 2!1", "stopped 1", "> 2@a", "refused 2", "avoid 2 a 5", "> 1@a", "wait 5"
 #define ANY "'reclaimWithinCohort':'Any'"
 
+#define ROLLBACK                                                                                   \
+    "cluster a 1 cpu=2", "queue q f:cpu=2 'preemption':{'withinClusterQueue':'LowerPriority'}",    \
+        "job q 0 1 cpu=2", "> 1@a", "job q 5 1 cpu=2", "> 2!1"
+
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
 static const struct scenario scenarios[] = {
     {"nothing is preempted by default",
@@ -64,6 +68,15 @@ static const struct scenario scenarios[] = {
      {ROOMY, "queue q f:cpu=2" POLICY(LOWER) ",'queueingStrategy':'StrictFIFO'", "job q 9 1 cpu=1",
       "job q 0 1 cpu=1", "run", "job q 1 1 cpu=1", "> 3!2", "job q 5 1 cpu=2", ">", "end 2",
       "> 3@a"}},
+    {"a victim that was spared is chosen again, and nobody else takes its place",
+     {ROLLBACK, "spare 1", "job q 0 1 cpu=1", "> 2!1", "stopped 1", "> 2@a"}},
+    {"a claim stands while its stopping victim is added again",
+     {ROLLBACK, "spare 1", "stopping 1", ">", "why 2 are held for it", "stopped 1", "> 2@a"}},
+    {"a preemptor that is added again takes no more victims",
+     {ROLLBACK, "again 2", ">", "why 2 are held for it", "stopped 1", "> 2@a"}},
+    {"a preemptor whose placement is undone is placed again",
+     {ROLLBACK, "stopped 1", "> 2@a", "stopped 2", "> 2@a", "status ClusterQueue q 'total':'2'"}},
+    {"a gate gives up a claim", {ROLLBACK, "gate 2 held", "stopped 1", "> 1@a"}},
     {"policies that chase one another are made to pause",
      {ROOMY,
       "queue a f:cpu=1" POLICY(ANY "," LOWER),

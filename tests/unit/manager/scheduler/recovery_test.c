@@ -19,7 +19,7 @@ static void check_forecast(struct scheduler *scheduler, int pods, const char *am
                            const char *verdict, const char *summary)
 {
     json_auto_t *shape = scenario_shape("q", 0, pods, amounts);
-    json_auto_t *answer = scheduler_explain_shape(scheduler, shape, 0);
+    json_auto_t *answer = scenario_explain_shape(scheduler, shape, 0);
     assert_string_equal(tree_string(answer, "verdict"), verdict);
     assert_contains(tree_string(answer, "summary"), summary);
 }
@@ -30,7 +30,7 @@ static void a_stored_attempt_is_charged_before_anything_is_known(void **state)
         test_json("{'cluster':'a','clusterQueue':'q','namespace':'ml','queue':'q','podSets':"
                   "[{'name':'main','count':2,'requests':{'cpu':'2'},'flavors':{'cpu':'f'},"
                   "'nodes':{'n0':2}}]}");
-    struct scheduler_attempt *attempt = scheduler_attempt_add(*state, placement, 1, 0);
+    struct scheduler_attempt *attempt = scenario_add_attempt(*state, placement, 1);
     scenario_configure(*state, "queue q f:cpu=6");
     scenario_configure(*state, "cluster a 1 cpu=5");
     check_forecast(*state, 1, "cpu=3", "NotNow", "has 2 of 6 free");
@@ -47,10 +47,10 @@ static void a_stored_attempt_follows_a_class_that_was_raised(void **state)
                        "queue q f:cpu=1 'preemption':{'withinClusterQueue':'LowerPriority'}");
     scenario_configure(*state, "cluster a 1 cpu=9");
     scenario_configure(*state, "set WorkloadPriorityClass p1 'value':1");
-    json_auto_t *before = scheduler_explain_shape(*state, source, 0);
+    json_auto_t *before = scenario_explain_shape(*state, source, 0);
     scenario_configure(*state, "set WorkloadPriorityClass p1 'value':2");
-    scheduler_attempt_add(*state, tree_get(before, "placement"), 1, 0);
-    json_auto_t *after = scheduler_explain_shape(*state, source, 0);
+    scenario_add_attempt(*state, tree_get(before, "placement"), 1);
+    json_auto_t *after = scenario_explain_shape(*state, source, 0);
     assert_contains(tree_string(after, "summary"), "has 0 of 1 free");
 }
 
@@ -61,7 +61,7 @@ static void an_orphan_takes_room_and_is_never_evicted(void **state)
     struct scheduler_decision decision;
     scenario_configure(*state, "queue q f:cpu=1");
     scenario_configure(*state, "cluster a 1 cpu=4");
-    scheduler_attempt_set_pods(*state, scheduler_attempt_add(*state, placement, 0, 0), pods);
+    scenario_set_pods(*state, scenario_add_attempt(*state, placement, 0), pods);
     check_forecast(*state, 1, "cpu=1", "NotNow", "no cluster can take it now");
     scenario_configure(*state, "node a n1 cpu=1");
     check_forecast(*state, 1, "cpu=1", "Fits", "cluster a");
@@ -86,9 +86,9 @@ static void the_agent_must_serve_the_namespace(void **state)
     json_auto_t *any = test_json("{'kinds':['test/v1/Task'],'namespaces':['*']}");
     scenario_configure(*state, "queue q f:cpu=9");
     scenario_configure(*state, "cluster a 1 cpu=1");
-    scheduler_describe_cluster(*state, "a", other);
+    scenario_describe_cluster(*state, "a", other);
     check_forecast(*state, 1, "cpu=1", "Never", "does not serve namespace ml");
-    scheduler_describe_cluster(*state, "a", any);
+    scenario_describe_cluster(*state, "a", any);
     check_forecast(*state, 1, "cpu=1", "Fits", "cluster a");
 }
 
@@ -97,7 +97,7 @@ static void a_job_is_hopeless_once_every_cluster_has_refused_it(void **state)
     json_auto_t *source = scenario_shape("q", 0, 1, "cpu=1");
     scenario_configure(*state, "queue q f:cpu=9");
     struct scheduler_job *job =
-        scheduler_job_add(*state, scheduler_shape_create(*state, source), 1, 0);
+        scheduler_job_add(*state, scenario_create_shape(*state, source), 1, 0);
     assert_false(scheduler_job_is_hopeless(*state, job));
     scenario_configure(*state, "cluster a 1 cpu=1");
     scenario_configure(*state, "cluster b 1 cpu=1");

@@ -42,14 +42,14 @@ static void add_cluster(struct scheduler *scheduler, int index, int nodes, const
     scenario_configure(scheduler, "cluster %s 0 -", name);
     for (int i = 0; i < nodes; i++) {
         tree_set(node, json_sprintf("n%d", i), "name");
-        scheduler_set_node(scheduler, name, node);
+        scenario_set_node(scheduler, name, node);
     }
 }
 
 /* Takes over `source`. */
 static struct scheduler_job *submit(struct scheduler *scheduler, json_t *source, int64_t id)
 {
-    struct scheduler_shape *shape = scheduler_shape_create(scheduler, source);
+    struct scheduler_shape *shape = scenario_create_shape(scheduler, source);
     struct scheduler_job *job = scheduler_job_add(scheduler, shape, id, 0);
     scheduler_shape_release(scheduler, shape);
     json_decref(source);
@@ -61,7 +61,8 @@ static bool decide(struct scheduler *scheduler, int64_t now, struct scheduler_de
 {
     while (scheduler_wake_time(scheduler) <= now) {
         if (scheduler_decide(scheduler, now, decision)) {
-            json_decref(TAKE(decision->placement));
+            placement_release(&decision->placement);
+            decision->placement = (struct placement){0};
             return true;
         }
     }
@@ -142,7 +143,7 @@ static void many_jobs_of_one_shape_keep_their_order(void **state)
     scenario_configure(*state, "queue q f:cpu=1");
     add_cluster(*state, 0, 1, "cpu=1");
     json_auto_t *source = scenario_shape("q", 0, 1, "cpu=1");
-    struct scheduler_shape *shape = scheduler_shape_create(*state, source);
+    struct scheduler_shape *shape = scenario_create_shape(*state, source);
     struct scheduler_job *last = NULL;
     for (int id = 1; id <= count; id++)
         last = scheduler_job_add(*state, shape, id, 0);

@@ -68,6 +68,63 @@ json_t *scenario_shape(const char *queue, int priority, int pods, const char *am
     return shape;
 }
 
+/* From encoded forms */
+
+struct scheduler_shape *scenario_create_shape(struct scheduler *scheduler, const json_t *shape)
+{
+    SCOPED(shape_release) struct shape decoded = shape_decode(shape);
+    return scheduler_shape_create(scheduler, &decoded);
+}
+
+json_t *scenario_explain_shape(struct scheduler *scheduler, const json_t *shape, int64_t now)
+{
+    SCOPED(shape_release) struct shape decoded = shape_decode(shape);
+    SCOPED_FREE char *summary = NULL;
+    bool hopeless = scheduler_shape_is_hopeless(scheduler, &decoded, NULL, now, &summary);
+    json_t *answer = scheduler_explain_shape(scheduler, &decoded, NULL, now);
+    assert_int_equal(hopeless, text_equal(tree_string(answer, "verdict"), "Never"));
+    if (hopeless)
+        assert_string_equal(summary, tree_string(answer, "summary"));
+    return answer;
+}
+
+struct scheduler_attempt *scenario_add_attempt(struct scheduler *scheduler, const json_t *placement,
+                                               int64_t job_id)
+{
+    SCOPED(placement_release) struct placement decoded = placement_decode(placement);
+    return scheduler_attempt_add(scheduler, &decoded, job_id, 0);
+}
+
+void scenario_set_pods(struct scheduler *scheduler, struct scheduler_attempt *attempt,
+                       const json_t *pods)
+{
+    SCOPED_FREE struct pod_group *groups =
+        memory_allocate_array(json_array_size(pods) + 1, sizeof(*groups));
+    size_t count = 0;
+    TREE_EACH_ITEM (pod, pods)
+        if (!text_equal(tree_string(pod, "phase"), "Failed"))
+            groups[count++] = (struct pod_group){(char *)tree_string(pod, "podSet"),
+                                                 (char *)tree_string(pod, "node"),
+                                                 requests_decode(tree_get(pod, "requests")), 1};
+    scheduler_attempt_set_pods(scheduler, attempt, groups, count);
+    while (count > 0)
+        requests_release(&groups[--count].requests);
+}
+
+void scenario_set_node(struct scheduler *scheduler, const char *cluster, const json_t *node)
+{
+    SCOPED(node_report_release) struct node_report decoded = node_report_decode(node);
+    scheduler_set_node(scheduler, cluster, &decoded);
+}
+
+void scenario_describe_cluster(struct scheduler *scheduler, const char *cluster,
+                               const json_t *description)
+{
+    SCOPED(cluster_report_release)
+    struct cluster_report decoded = cluster_report_decode(description);
+    scheduler_describe_cluster(scheduler, cluster, &decoded);
+}
+
 /* Configuration */
 
 /* Takes over `object`. */
@@ -89,7 +146,7 @@ static void set_node(struct stage *stage, const char *cluster, const char *name,
     tree_set(node, scenario_amounts(amounts), "allocatable");
     tree_set(node, scenario_amounts(amounts), "free");
     json_object_update(node, more);
-    scheduler_set_node(stage->scheduler, cluster, node);
+    scenario_set_node(stage->scheduler, cluster, node);
 }
 
 static void step_cluster(struct stage *stage, char *rest)
@@ -100,7 +157,7 @@ static void step_cluster(struct stage *stage, char *rest)
     json_auto_t *description =
         test_json("{'backend':'simulated','kinds':['test/v1/Task'],'namespaces':['ml']}");
     set_object(stage, "WorkerCluster", name, json_pack("{s:o}", "spec", members(rest)));
-    scheduler_describe_cluster(stage->scheduler, name, description);
+    scenario_describe_cluster(stage->scheduler, name, description);
     for (int i = 0; i < nodes; i++) {
         SCOPED_FREE char *node = text_format("n%d", i);
         set_node(stage, name, node, amounts, NULL);
@@ -216,10 +273,11 @@ static void submit(struct stage *stage, int times, char *rest)
     json_object_update(shape, more);
     SCOPED_FREE char *class = text_format("p%d", priority);
     set_object(stage, "WorkloadPriorityClass", class, test_json("{'value':%d}", priority));
+    struct scheduler_shape *shared = scenario_create_shape(stage->scheduler, shape);
     while (times-- > 0) {
         assert_true(stage->job_count + 1 < JOB_LIMIT);
         struct job *job = &stage->jobs[++stage->job_count];
-        job->shape = scheduler_shape_create(stage->scheduler, shape);
+        job->shape = shared;
         enqueue(stage, job);
     }
 }
@@ -267,7 +325,7 @@ static void step_pods(struct stage *stage, char *rest)
 {
     struct job *job = named_job(stage, &rest);
     json_auto_t *pods = test_json("[%s]", rest ? rest : "");
-    scheduler_attempt_set_pods(stage->scheduler, job->attempt, pods);
+    scenario_set_pods(stage->scheduler, job->attempt, pods);
 }
 
 static void step_avoid(struct stage *stage, char *rest)
@@ -285,6 +343,27 @@ static void step_prefer(struct stage *stage, char *rest)
     scheduler_job_prefer(stage->scheduler, job->waiting, rest);
 }
 
+static void step_gate(struct stage *stage, char *rest)
+{
+    struct job *job = named_job(stage, &rest);
+    scheduler_job_gate(stage->scheduler, job->waiting, rest);
+}
+
+static void step_spare(struct stage *stage, char *rest)
+{
+    struct job *job = named_job(stage, &rest);
+    scheduler_attempt_remove(stage->scheduler, job->attempt);
+    job->attempt = scenario_add_attempt(stage->scheduler, job->placement, job - stage->jobs);
+    scheduler_attempt_set_owner(job->attempt, job);
+}
+
+static void step_again(struct stage *stage, char *rest)
+{
+    struct job *job = named_job(stage, &rest);
+    scheduler_job_remove(stage->scheduler, job->waiting);
+    enqueue(stage, job);
+}
+
 /* Checks */
 
 static void record(struct stage *stage, struct scheduler_decision *decision, struct buffer *log)
@@ -300,7 +379,9 @@ static void record(struct stage *stage, struct scheduler_decision *decision, str
         return;
     }
     json_decref(job->placement);
-    *job = (struct job){job->shape, NULL, decision->attempt, decision->placement};
+    *job =
+        (struct job){job->shape, NULL, decision->attempt, placement_encode(&decision->placement)};
+    placement_release(&decision->placement);
     scheduler_attempt_set_owner(job->attempt, job);
     buffer_format(log, "@%s", tree_string(job->placement, "cluster"));
 }
@@ -353,7 +434,8 @@ static void step_status(struct stage *stage, char *rest)
 {
     const char *kind = word(&rest);
     const char *name = word(&rest);
-    scheduler_collect_statuses(stage->scheduler, keep_status, stage->statuses);
+    while (scheduler_collect_statuses(stage->scheduler, 2, keep_status, stage->statuses))
+        continue;
     check_contains(tree_get(stage->statuses, kind, name), rest);
 }
 
@@ -369,6 +451,7 @@ static void take_step(struct stage *stage, const char *step)
         {"end", step_end},         {"stopped", step_stopped},   {"pods", step_pods},
         {"avoid", step_avoid},     {"prefer", step_prefer},     {"placed", step_placed},
         {"why", step_why},         {"status", step_status},     {"refused", step_false_start},
+        {"gate", step_gate},       {"spare", step_spare},       {"again", step_again},
     };
     SCOPED_FREE char *copy = text_copy(step);
     char *rest = copy;

@@ -16,7 +16,9 @@
  *   stopped JOB...                      its attempt is gone, and it waits again
  *   refused JOB                         the same, after a false start
  *   stopping JOB, pods JOB PODS, avoid JOB CLUSTER SECONDS|never, pause JOB, wait SECONDS
- *   prefer JOB CLUSTER
+ *   prefer JOB CLUSTER, gate JOB REASON
+ *   spare JOB                           its attempt is removed and added again, as after a rollback
+ *   again JOB                           the same for a waiting job
  *   > DECISIONS                         all that is decided now: "1@a" places job 1 on cluster a,
  *                                       "2!1" preempts job 1 for job 2, and "!1" drains job 1
  *   run                                 the same, without checking
@@ -43,5 +45,16 @@ int scenario_run_all(const struct scenario *scenarios, size_t count);
 /* For tests that drive the scheduler themselves. Each json_t is a new reference. */
 json_t *scenario_amounts(const char *text);
 json_t *scenario_shape(const char *queue, int priority, int pods, const char *amounts);
+/* These take values in their encoded forms, which they borrow. */
+struct scheduler_shape *scenario_create_shape(struct scheduler *scheduler, const json_t *shape);
+/* Also checks that scheduler_shape_is_hopeless() agrees. */
+json_t *scenario_explain_shape(struct scheduler *scheduler, const json_t *shape, int64_t now);
+struct scheduler_attempt *scenario_add_attempt(struct scheduler *scheduler, const json_t *placement,
+                                               int64_t job_id);
+void scenario_set_pods(struct scheduler *scheduler, struct scheduler_attempt *attempt,
+                       const json_t *pods);
+void scenario_set_node(struct scheduler *scheduler, const char *cluster, const json_t *node);
+void scenario_describe_cluster(struct scheduler *scheduler, const char *cluster,
+                               const json_t *description);
 /* Takes the steps from `cluster` to `fair`. */
 void scenario_configure(struct scheduler *scheduler, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -45,7 +45,7 @@ static void note(struct simulation *simulation, const char *fault)
 static void enqueue(struct simulation *simulation, int id)
 {
     json_auto_t *source = world_shape(&simulation->world.jobs[id]);
-    struct scheduler_shape *shape = scheduler_shape_create(simulation->scheduler, source);
+    struct scheduler_shape *shape = scenario_create_shape(simulation->scheduler, source);
     simulation->world.jobs[id].state = WORLD_WAITING;
     simulation->waiting[id] =
         scheduler_job_add(simulation->scheduler, shape, id, simulation->world.now);
@@ -87,8 +87,9 @@ static void carry_out(struct simulation *simulation, struct scheduler_decision *
         note(simulation, "a job was placed twice");
     job->state = WORLD_RUNNING;
     job->placed_at = simulation->world.now;
-    world_read_placement(job, decision->placement);
-    json_decref(decision->placement);
+    json_auto_t *placement = placement_encode(&decision->placement);
+    world_read_placement(job, placement);
+    placement_release(&decision->placement);
     simulation->attempts[id] = decision->attempt;
     scheduler_attempt_set_owner(decision->attempt, job);
     simulation->totals->placements++;
@@ -205,7 +206,7 @@ static void recreate_something(struct simulation *simulation)
     const char *kind = kinds[random_below(seed, COUNT_OF(kinds))];
     scenario_configure(simulation->scheduler, "remove %s %d", kind, random_below(seed, ACCOUNTS));
     scheduler_remove_node(simulation->scheduler, "0", "1");
-    scheduler_collect_statuses(simulation->scheduler, check_status, simulation);
+    scheduler_collect_statuses(simulation->scheduler, SIZE_MAX, check_status, simulation);
     world_tell_all(&simulation->world, simulation->scheduler);
 }
 

@@ -27,7 +27,7 @@ struct pod_set {
     char *constraints;           /* all that decides which nodes suit it, as a cache key */
 };
 
-struct demand {
+struct gang {
     struct pod_set *pod_sets;
     size_t count;
     struct topology topology;
@@ -36,9 +36,9 @@ struct demand {
     int64_t full_size; /* sizes run from 0, every pod set at its minimum, up to this */
 };
 
-void demand_read(struct demand *demand, const json_t *shape);
-void demand_release(struct demand *demand);
+void gang_read(struct gang *demand, const json_t *shape);
+void gang_release(struct gang *demand);
 
 /* How many pods of one set need room at a size, and how many are charged to quota. */
-int64_t demand_pods(const struct demand *demand, size_t pod_set, int64_t size);
-int64_t demand_charged_pods(const struct demand *demand, size_t pod_set, int64_t size);
+int64_t gang_pods(const struct gang *demand, size_t pod_set, int64_t size);
+int64_t gang_charged_pods(const struct gang *demand, size_t pod_set, int64_t size);

@@ -1,11 +1,11 @@
-#include "manager/scheduler/demand.h"
+#include "manager/scheduler/gang.h"
 
 #include <stdlib.h>
 
 #include "common/base/text.h"
 #include "manager/scheduler/taints.h"
 
-static struct topology read_topology(struct demand *demand, const json_t *owner)
+static struct topology read_topology(struct gang *demand, const json_t *owner)
 {
     const char *level = tree_string(owner, "topology", "level");
     struct topology topology = {*level ? level : NULL, tree_is_true(owner, "topology", "required")};
@@ -35,11 +35,11 @@ static char *describe_constraints(const struct pod_set *set)
     return tree_dump_canonical(key);
 }
 
-void demand_read(struct demand *demand, const json_t *shape)
+void gang_read(struct gang *demand, const json_t *shape)
 {
     const json_t *sources = tree_get(shape, "podSets");
-    *demand = (struct demand){.count = json_array_size(sources),
-                              .elastic = tree_is_true(shape, "elastic")};
+    *demand =
+        (struct gang){.count = json_array_size(sources), .elastic = tree_is_true(shape, "elastic")};
     demand->pod_sets = memory_allocate_array(demand->count + 1, sizeof(struct pod_set));
     demand->topology = read_topology(demand, shape);
     TREE_EACH_ITEM (source, sources) {
@@ -60,7 +60,7 @@ void demand_read(struct demand *demand, const json_t *shape)
     }
 }
 
-void demand_release(struct demand *demand)
+void gang_release(struct gang *demand)
 {
     for (size_t i = 0; i < demand->count; i++) {
         free(demand->pod_sets[i].requests);
@@ -70,7 +70,7 @@ void demand_release(struct demand *demand)
     free(demand->pod_sets);
 }
 
-int64_t demand_pods(const struct demand *demand, size_t pod_set, int64_t size)
+int64_t gang_pods(const struct gang *demand, size_t pod_set, int64_t size)
 {
     const struct pod_set *set = &demand->pod_sets[pod_set];
     if (size >= demand->full_size)
@@ -78,7 +78,7 @@ int64_t demand_pods(const struct demand *demand, size_t pod_set, int64_t size)
     return set->minimum + (int64_t)((tally)(set->count - set->minimum) * size / demand->full_size);
 }
 
-int64_t demand_charged_pods(const struct demand *demand, size_t pod_set, int64_t size)
+int64_t gang_charged_pods(const struct gang *demand, size_t pod_set, int64_t size)
 {
-    return demand_pods(demand, pod_set, demand->elastic ? size : demand->full_size);
+    return gang_pods(demand, pod_set, demand->elastic ? size : demand->full_size);
 }
