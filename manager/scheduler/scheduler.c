@@ -1,192 +1,499 @@
-/* The decision loop: take the next line from the agenda, search, and act on the outcome. */
+/* Joins the scheduler's parts: it hands each call to the part concerned, and tells the parts above
+ * that one what follows. A folder may use only those listed with it:
+ *
+ *   support        arrays, sums and rankings
+ *   shapes         shapes packed small, and gangs       support
+ *   quota          Kueue's arithmetic                   support
+ *   nodes          room, and fitting pods into it       support, shapes
+ *   configuration  queues, sets and priorities          all of the above
+ *   charges        attempts and claims                  all of the above
+ *   order          which waiting job is tried next      all of the above
+ *   fit            the search for one job               all of the above but order
+ *   explanation    what users see                       all of the above */
+#include "manager/scheduler/scheduler.h"
+
 #include <stdlib.h>
 
-#include "manager/scheduler/agenda.h"
-#include "manager/scheduler/claims.h"
-#include "manager/scheduler/preemption.h"
-#include "manager/scheduler/setbacks.h"
+#include "common/base/text.h"
+#include "common/kube/selector.h"
+#include "manager/scheduler/explanation/checkup.h"
+#include "manager/scheduler/explanation/explain.h"
+#include "manager/scheduler/explanation/status.h"
+#include "manager/scheduler/support/work.h"
+#include "manager/scheduler/turn.h"
 
-enum {
-    DECISION_WORK = 300000, /* after this much, the rest waits for the next call */
-    CLAIM_LIMIT = 256,      /* preemptors of one queue that may wait for victims at a time */
+/* NOLINTNEXTLINE(misc-redundant-expression) */
+_Static_assert(SCHEDULER_UNTIL_ASKED == AVOIDANCE_LASTS, "the two name one time");
+
+struct scheduler {
+    struct configuration *configuration;
+    struct ledger *ledger;
+    struct claims *claims;
+    struct setback_records *setbacks;
+    struct agenda *agenda;
+    struct routes *routes;
+    struct lines *lines;
+    struct search_grounds grounds;
+    int64_t work;
+    int64_t now;
+    uint64_t layout;
+    bool layout_changed;
+    bool has_swept_nodes; /* that have yet to be tidied */
 };
 
 struct scheduler *scheduler_create(void)
 {
-    struct scheduler *scheduler = memory_allocate(sizeof(*scheduler));
-    for (int kind = 0; kind < KIND_COUNT; kind++)
-        scheduler->objects[kind] = map_create();
-    scheduler->clusters = map_create();
-    scheduler->queues = map_create();
-    scheduler->local_queues = map_create();
-    scheduler->shapes = map_create();
-    scheduler->setbacks = map_create();
-    scheduler->touched = json_array();
-    scheduler->configuration_changed = true;
-    TAILQ_INIT(&scheduler->evictions);
-    return scheduler;
+    struct scheduler *self = memory_allocate(sizeof(*self));
+    self->configuration = configuration_create();
+    self->ledger = ledger_create(self->configuration, &self->work);
+    self->claims = claims_create(self->configuration);
+    self->setbacks = setback_records_create();
+    self->agenda = agenda_create(self->configuration, &self->work);
+    self->routes = routes_create(self->configuration, self->agenda, &self->work);
+    self->lines = lines_create(self->routes, self->agenda, self->claims, &self->work);
+    self->grounds =
+        (struct search_grounds){self->configuration, self->ledger, self->claims, &self->work};
+    return self;
 }
 
 void scheduler_destroy(struct scheduler *scheduler)
 {
     if (!scheduler)
         return;
-    waiting_release(scheduler);
-    attempts_release(scheduler);
-    queues_release(scheduler);
-    cluster_sets_release(scheduler);
-    facts_release(scheduler);
-    heap_release(&scheduler->turns);
-    heap_release(&scheduler->borrowers);
-    heap_release(&scheduler->timers);
-    map_destroy(scheduler->setbacks, free);
-    json_decref(scheduler->touched);
+    lines_destroy(scheduler->lines);
+    routes_destroy(scheduler->routes);
+    agenda_destroy(scheduler->agenda);
+    setback_records_destroy(scheduler->setbacks);
+    claims_destroy(scheduler->claims);
+    ledger_destroy(scheduler->ledger);
+    configuration_destroy(scheduler->configuration);
     free(scheduler);
 }
 
-/* One try of one line's first job. */
-struct turn {
-    struct search search;
-    struct scheduler_job *job;
-    int64_t work_before;
-};
-
-static int64_t work_done(const struct turn *turn)
+int64_t scheduler_work(const struct scheduler *scheduler)
 {
-    return turn->search.scheduler->work - turn->work_before;
+    return scheduler->work;
 }
 
-static void keep_waiting(struct turn *turn)
+/* Following changes */
+
+static bool is_any(const struct scheduler *scheduler, struct claim *claim)
 {
-    struct search *search = &turn->search;
-    struct line *line = turn->job->line;
-    search_restore(search);
-    agenda_set_alarm(search->scheduler, search->queue, search->retry_at);
-    agenda_failed(search->scheduler, line, search->lacked_room || line->claim, work_done(turn));
+    (void)scheduler;
+    (void)claim;
+    return true;
 }
 
-static void preempt(struct turn *turn)
+static bool loses_cluster(const struct scheduler *scheduler, struct claim *claim)
 {
-    struct search *search = &turn->search;
-    struct line *line = claims_make(search, turn->job);
-    agenda_list(search->scheduler, line);
-    ARRAY_EACH (victim, search->plan.victims) {
-        line->setbacks.has_preempted = true;
-        setbacks_note_victim(search->scheduler, *victim);
-        attempts_evict(search->scheduler, *victim, search->job_id,
-                       preemption_message(search, *victim));
+    return configuration_will_forget(scheduler->configuration, claim_booking(claim)->cluster);
+}
+
+static bool has_lost_queue(const struct scheduler *scheduler, struct claim *claim)
+{
+    (void)scheduler;
+    const struct routing *routing = route_routing(lines_job_route(claim_terms(claim)->owner));
+    return routing->problem || routing->queue != claim_terms(claim)->queue;
+}
+
+static void drop_claims(struct scheduler *scheduler, bool preempting,
+                        bool (*must_go)(const struct scheduler *scheduler, struct claim *claim))
+{
+    for (struct claim *claim = claims_first(scheduler->claims, preempting), *next; claim;
+         claim = next) {
+        next = claim_next(claim);
+        if (must_go(scheduler, claim))
+            lines_drop_claim(scheduler->lines, claim_terms(claim)->owner);
     }
-    keep_waiting(turn);
 }
 
-static void reserve_if_due(struct turn *turn)
+/* A first slice of what follows is done at once. That is all of it in most installations. */
+static void rebuild(struct scheduler *scheduler)
 {
-    struct search *search = &turn->search;
-    tally due = (tally)turn->job->since + search->queue->rules.reserve_after;
-    if (due > search->now)
-        search->retry_at = (int64_t)tally_min(search->retry_at, due);
-    else if (claims_may_reserve(search) && search_find_eventually(search, ROOM_DRAINED))
-        claims_make(search, turn->job);
+    struct configuration_edits edits = configuration_edits(scheduler->configuration);
+    int64_t limit = scheduler->work + WORK_SLICE / 2;
+    drop_claims(scheduler, false, is_any);
+    drop_claims(scheduler, true, loses_cluster);
+    configuration_rebuild(scheduler->configuration);
+    routes_invalidate(scheduler->routes, edits.fit);
+    drop_claims(scheduler, true, has_lost_queue);
+    ledger_begin_review(scheduler->ledger, edits.priorities);
+    routes_update(scheduler->routes, limit);
+    ledger_follow_classes(scheduler->ledger, limit);
+    scheduler->layout_changed = true;
 }
 
-/* A job that is backing off from a cluster keeps its place in the queue meanwhile. */
-static bool could_ever_fit(struct turn *turn)
+/* Must come before anything reads what is derived from the objects and nodes. */
+static void refresh(struct scheduler *scheduler)
 {
-    struct search *search = &turn->search;
-    struct line *line = turn->job->line;
-    if (line->possible_in == search->scheduler->layout)
-        return true;
-    if (search_find_eventually(search, ROOM_EMPTY)) {
-        line->possible_in = search->scheduler->layout;
-        return true;
-    }
-    ARRAY_EACH (avoidance, line->avoidances)
-        if (avoidance->until > search->now && avoidance->until < SCHEDULER_UNTIL_ASKED)
-            return true;
-    return false;
-}
-
-static void give_up_turn(struct turn *turn)
-{
-    if (!could_ever_fit(turn)) {
-        agenda_set_dormant(turn->search.scheduler, turn->job->line, work_done(turn));
+    if (configuration_edits(scheduler->configuration).any)
+        rebuild(scheduler);
+    if (!scheduler->layout_changed)
         return;
-    }
-    reserve_if_due(turn);
-    keep_waiting(turn);
+    scheduler->layout_changed = false;
+    scheduler->layout++;
+    MAP_EACH (struct capacity, cluster, configuration_clusters(scheduler->configuration))
+        capacity_refresh_growth(cluster, &scheduler->work);
+    agenda_wake_all(scheduler->agenda);
 }
 
-/* Gives the placement of the line's first job, or does whatever else is to be done for it. */
-static json_t *take_turn(struct scheduler *scheduler, struct line *line, bool may_borrow)
+/* Configuration and reports */
+
+void scheduler_set_object(struct scheduler *scheduler, const json_t *object)
 {
-    struct turn turn = {.job = line_first_job(line), .work_before = scheduler->work};
-    struct search *search = &turn.search;
-    json_t *placement = NULL;
-    search_begin(search, scheduler, line, turn.job->order.key, scheduler->now);
-    bool awaits_victims = line->claim && line->claim->preempting;
-    if (!search_find(search, search->queue->claim_count < CLAIM_LIMIT)) {
-        if (!line->claim) {
-            give_up_turn(&turn);
-        } else if (!claims_still_stands(search)) {
-            search_restore(search);
-            claims_drop(scheduler, line);
-            agenda_list(scheduler, line);
-        } else if (claims_redeem(search)) {
-            placement = search_placement(search);
-        } else {
-            keep_waiting(&turn);
+    configuration_set_object(scheduler->configuration, object);
+}
+
+void scheduler_remove_object(struct scheduler *scheduler, const json_t *object)
+{
+    configuration_remove_object(scheduler->configuration, object);
+}
+
+void scheduler_set_fair_sharing(struct scheduler *scheduler, bool enabled)
+{
+    configuration_set_fair_sharing(scheduler->configuration, enabled);
+}
+
+static struct capacity *touch(struct scheduler *scheduler, const char *cluster)
+{
+    return configuration_touch_cluster(scheduler->configuration, cluster);
+}
+
+void scheduler_describe_cluster(struct scheduler *scheduler, const char *cluster,
+                                const struct cluster_report *description)
+{
+    if (capacity_describe(touch(scheduler, cluster), description))
+        scheduler->layout_changed = true;
+}
+
+void scheduler_set_online(struct scheduler *scheduler, const char *cluster, bool online)
+{
+    struct capacity *capacity = touch(scheduler, cluster);
+    if (capacity_facts(capacity)->online != online)
+        scheduler->layout_changed = true;
+    capacity_set_online(capacity, online);
+}
+
+void scheduler_set_node(struct scheduler *scheduler, const char *cluster,
+                        const struct node_report *node)
+{
+    enum capacity_change change = capacity_set_node(touch(scheduler, cluster), node);
+    if (change == CAPACITY_NEW_LAYOUT)
+        scheduler->layout_changed = true;
+    else if (change == CAPACITY_MORE_ROOM)
+        agenda_note_freed_room(scheduler->agenda);
+}
+
+void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, const char *node)
+{
+    capacity_remove_node(touch(scheduler, cluster), node);
+    scheduler->layout_changed = true;
+}
+
+void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster)
+{
+    if (capacity_sweep_nodes(touch(scheduler, cluster)) > 0)
+        scheduler->layout_changed = scheduler->has_swept_nodes = true;
+}
+
+/* Waiting jobs */
+
+struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler,
+                                               const struct shape *shape)
+{
+    refresh(scheduler);
+    return lines_add_shape(scheduler->lines, shape);
+}
+
+void scheduler_shape_release(struct scheduler *scheduler, struct scheduler_shape *shape)
+{
+    if (shape)
+        lines_release_shape(scheduler->lines, shape);
+}
+
+struct scheduler_job *scheduler_job_add(struct scheduler *scheduler, struct scheduler_shape *shape,
+                                        int64_t id, int64_t since)
+{
+    struct scheduler_job *job = lines_add_job(scheduler->lines, shape, id, since);
+    struct setbacks setbacks = setback_records_take(scheduler->setbacks, id);
+    if (setbacks.count)
+        lines_set_setbacks(scheduler->lines, job, setbacks);
+    return job;
+}
+
+void scheduler_job_remove(struct scheduler *scheduler, struct scheduler_job *job)
+{
+    lines_remove_job(scheduler->lines, job);
+}
+
+void scheduler_job_gate(struct scheduler *scheduler, struct scheduler_job *job, const char *reason)
+{
+    lines_gate(scheduler->lines, job, reason);
+}
+
+void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
+                         const char *cluster, int64_t until, const char *reason)
+{
+    lines_avoid(scheduler->lines, job, cluster, until, reason ? reason : "it was withdrawn");
+}
+
+void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job,
+                          const char *cluster)
+{
+    lines_prefer(scheduler->lines, job, cluster);
+}
+
+bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct scheduler_job *job)
+{
+    refresh(scheduler);
+    const struct preferences *preferences = &lines_job_circumstances(job)->preferences;
+    const struct queue *queue = route_routing(lines_job_route(job))->queue;
+    const struct cluster_set *set = queue ? queue_rules(queue)->set : NULL;
+    if (!set || preferences->avoidances.count == 0)
+        return false;
+    SCOPED(shape_release) struct shape shape = lines_job_shape(scheduler->lines, job);
+    struct error reported_by_routing;
+    json_auto_t *selector = selector_parse(shape.cluster_selector, &reported_by_routing);
+    size_t refusals = 0;
+    ARRAY_EACH (member, set->members) {
+        if (selector && !selector_matches(selector, capacity_facts(*member)->labels))
+            continue;
+        if (!preferences_find(preferences, capacity_name(*member), SCHEDULER_UNTIL_ASKED))
+            return false;
+        refusals++;
+    }
+    return refusals > 0;
+}
+
+void scheduler_pause_through(struct scheduler *scheduler, int64_t id)
+{
+    lines_pause_through(scheduler->lines, id);
+}
+
+/* Attempts */
+
+static struct scheduler_attempt *charge(struct scheduler *scheduler,
+                                        const struct placement *placement, int64_t job_id,
+                                        int64_t placed_at, struct setbacks setbacks)
+{
+    struct scheduler_attempt *attempt =
+        ledger_add(scheduler->ledger, placement, job_id, placed_at, setbacks);
+    const struct queue *queue = ledger_entry(attempt)->queue;
+    if (!queue || !account_parent(queue_account(queue)))
+        return attempt;
+    /* Once a queue borrows, the rest of its cohort may be able to preempt any of its jobs. */
+    ARRAY_EACH (each, ledger_booking(attempt)->charges) {
+        if (quota_is_borrowing(each->quota)) {
+            agenda_wake_tree(scheduler->agenda, queue);
+            break;
         }
-    } else if (search->plan.borrows && !may_borrow && !awaits_victims) {
-        agenda_defer_borrower(scheduler, line);
-    } else if (search->plan.waits) {
-        preempt(&turn);
-    } else {
-        placement = search_placement(search);
     }
-    search_end(search);
-    return placement;
+    return attempt;
 }
 
-static void place(struct scheduler *scheduler, struct scheduler_job *job, json_t *placement,
-                  struct scheduler_decision *decision)
+struct scheduler_attempt *scheduler_attempt_add(struct scheduler *scheduler,
+                                                const struct placement *placement, int64_t job_id,
+                                                int64_t placed_at)
 {
-    struct placement placed = placement_decode(placement);
-    json_decref(placement);
+    refresh(scheduler);
+    return charge(scheduler, placement, job_id, placed_at, (struct setbacks){0});
+}
+
+void scheduler_attempt_set_owner(struct scheduler_attempt *attempt, void *owner)
+{
+    ledger_set_owner(attempt, owner);
+}
+
+void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_attempt *attempt,
+                                const struct pod_group *groups, size_t count)
+{
+    if (ledger_set_pods(scheduler->ledger, attempt, groups, count))
+        agenda_note_freed_room(scheduler->agenda);
+}
+
+void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct scheduler_attempt *attempt)
+{
+    ledger_set_stopping(scheduler->ledger, attempt);
+}
+
+void scheduler_attempt_note_false_start(struct scheduler *scheduler,
+                                        const struct scheduler_attempt *attempt, int64_t now)
+{
+    const struct ledger_entry *entry = ledger_entry(attempt);
+    setback_records_put(scheduler->setbacks, entry->job_id, entry->setbacks, true, now);
+}
+
+void scheduler_attempt_remove(struct scheduler *scheduler, struct scheduler_attempt *attempt)
+{
+    if (ledger_entry(attempt)->queue)
+        agenda_wake_tree(scheduler->agenda, ledger_entry(attempt)->queue);
+    agenda_note_freed_room(scheduler->agenda);
+    ledger_remove(scheduler->ledger, attempt);
+}
+
+/* Deciding */
+
+static bool is_caught_up(const struct scheduler *scheduler)
+{
+    return routes_are_current(scheduler->routes) && ledger_is_reviewed(scheduler->ledger) &&
+           !scheduler->has_swept_nodes;
+}
+
+/* Goes on with what earlier changes left over. No job is tried until all of it is done. */
+static void catch_up(struct scheduler *scheduler, int64_t limit)
+{
+    routes_update(scheduler->routes, limit);
+    ledger_follow_classes(scheduler->ledger, limit);
+    ledger_drain(scheduler->ledger, limit);
+    if (!scheduler->has_swept_nodes)
+        return;
+    scheduler->has_swept_nodes = false;
+    MAP_EACH (struct capacity, cluster, configuration_clusters(scheduler->configuration))
+        if (!capacity_tidy(cluster, &scheduler->work, limit))
+            scheduler->has_swept_nodes = true;
+}
+
+static bool take_eviction(struct scheduler *scheduler, struct scheduler_decision *decision)
+{
+    if (!ledger_has_evictions(scheduler->ledger))
+        return false;
+    struct ledger_eviction eviction = ledger_take_eviction(scheduler->ledger);
+    *decision = (struct scheduler_decision){.type = eviction.preemptor ? SCHEDULER_PREEMPT
+                                                                       : SCHEDULER_DRAIN,
+                                            .job_id = eviction.preemptor,
+                                            .attempt = eviction.attempt,
+                                            .owner = eviction.owner};
+    text_store(decision->message, sizeof(decision->message), eviction.message);
+    free(eviction.message);
+    return true;
+}
+
+static bool try_job(struct scheduler *scheduler, struct scheduler_job *job, bool may_borrow,
+                    struct scheduler_decision *decision)
+{
+    struct turn_context context = {&scheduler->grounds, scheduler->lines, scheduler->setbacks,
+                                   scheduler->layout, scheduler->now};
+    struct placement placement;
+    if (!turn_take(&context, job, may_borrow, &placement))
+        return take_eviction(scheduler, decision);
     *decision = (struct scheduler_decision){
         .type = SCHEDULER_PLACE,
-        .job_id = job->order.key,
-        .attempt = scheduler_attempt_add(scheduler, &placed, job->order.key, scheduler->now),
-        .placement = placed};
-    decision->attempt->setbacks = job->line->setbacks;
-    scheduler_job_remove(scheduler, job);
+        .job_id = lines_job_id(job),
+        .attempt = charge(scheduler, &placement, lines_job_id(job), scheduler->now,
+                          lines_job_circumstances(job)->setbacks),
+        .placement = placement};
+    lines_remove_job(scheduler->lines, job);
+    return true;
 }
 
 bool scheduler_decide(struct scheduler *scheduler, int64_t now, struct scheduler_decision *decision)
 {
+    int64_t limit = scheduler->work + WORK_SLICE;
     scheduler->now = now;
-    scheduler->work = 0;
-    facts_refresh(scheduler);
-    if (scheduler->drain_due)
-        attempts_drain(scheduler);
-    while (!attempts_next_eviction(scheduler, decision)) {
+    agenda_set_time(scheduler->agenda, now);
+    refresh(scheduler);
+    if (!ledger_has_evictions(scheduler->ledger))
+        catch_up(scheduler, limit);
+    if (take_eviction(scheduler, decision))
+        return true;
+    while (is_caught_up(scheduler) && scheduler->work < limit) {
         bool may_borrow;
-        struct line *line =
-            scheduler->work < DECISION_WORK ? agenda_next(scheduler, &may_borrow) : NULL;
-        if (!line)
-            return false;
-        json_t *placement = take_turn(scheduler, line, may_borrow);
-        if (placement) {
-            place(scheduler, line_first_job(line), placement, decision);
+        struct scheduler_job *job = lines_next(scheduler->lines, &may_borrow, limit);
+        if (!job)
             break;
-        }
+        if (try_job(scheduler, job, may_borrow, decision))
+            return true;
     }
-    return true;
+    return false;
 }
 
 int64_t scheduler_wake_time(const struct scheduler *scheduler)
 {
-    if (scheduler->configuration_changed || scheduler->layout_changed || scheduler->drain_due ||
-        !TAILQ_EMPTY(&scheduler->evictions))
+    if (configuration_edits(scheduler->configuration).any || scheduler->layout_changed ||
+        !is_caught_up(scheduler) || ledger_has_evictions(scheduler->ledger))
         return scheduler->now;
-    return agenda_wake_time(scheduler);
+    return agenda_wake_time(scheduler->agenda);
+}
+
+/* What users see */
+
+static struct explain_context begin_explaining(struct scheduler *scheduler, int64_t now)
+{
+    refresh(scheduler);
+    return (struct explain_context){&scheduler->grounds, scheduler->lines,
+                                    routes_paused_through(scheduler->routes), now};
+}
+
+static struct search_subject newcomer(const struct shape *shape, const struct routing *routing)
+{
+    static const struct preferences none;
+    return (struct search_subject){shape, routing, INT64_MAX, .preferences = &none};
+}
+
+json_t *scheduler_explain_job(struct scheduler *scheduler, const struct scheduler_job *job,
+                              int64_t now)
+{
+    if (lines_job_circumstances(job)->gate)
+        return explain_gate(lines_job_circumstances(job)->gate);
+    struct explain_context context = begin_explaining(scheduler, now);
+    SCOPED(shape_release) struct shape shape = lines_job_shape(scheduler->lines, job);
+    struct search_subject subject = turn_subject(job, &shape);
+    return explain_subject(&context, &subject);
+}
+
+json_t *scheduler_explain_shape(struct scheduler *scheduler, const struct shape *shape,
+                                const char *gate, int64_t now)
+{
+    if (gate)
+        return explain_gate(gate);
+    struct explain_context context = begin_explaining(scheduler, now);
+    SCOPED(routing_release) struct routing routing = routing_find(scheduler->configuration, shape);
+    struct search_subject subject = newcomer(shape, &routing);
+    return explain_subject(&context, &subject);
+}
+
+bool scheduler_shape_is_hopeless(struct scheduler *scheduler, const struct shape *shape,
+                                 const char *gate, int64_t now, char **summary)
+{
+    *summary = text_copy(gate);
+    if (gate)
+        return true;
+    struct explain_context context = begin_explaining(scheduler, now);
+    SCOPED(routing_release) struct routing routing = routing_find(scheduler->configuration, shape);
+    struct search_subject subject = newcomer(shape, &routing);
+    *summary = explain_hopelessness(&context, &subject);
+    return *summary != NULL;
+}
+
+void scheduler_check_up(struct scheduler *scheduler, json_t *findings)
+{
+    refresh(scheduler);
+    explain_check_up(scheduler->configuration, scheduler->routes, findings);
+}
+
+struct scheduler_loss_policy scheduler_loss_policy(struct scheduler *scheduler,
+                                                   const char *cluster_queue)
+{
+    refresh(scheduler);
+    const struct queue *queue =
+        queues_find(configuration_queues(scheduler->configuration), cluster_queue);
+    const struct cluster_set *set = queue ? queue_rules(queue)->set : NULL;
+    if (!set)
+        set = cluster_sets_fleet(configuration_sets(scheduler->configuration));
+    return (struct scheduler_loss_policy){set->requeue_lost, set->lost_after};
+}
+
+bool scheduler_collect_statuses(struct scheduler *scheduler, size_t limit,
+                                void (*visit)(void *context, const char *kind,
+                                              const char *namespace, const char *name,
+                                              json_t *status),
+                                void *context)
+{
+    refresh(scheduler);
+    return explain_statuses(scheduler->configuration, limit, visit, context);
+}
+
+void scheduler_touch_status(struct scheduler *scheduler, const char *cluster)
+{
+    due_statuses_add(configuration_due(scheduler->configuration), KIND_WORKER_CLUSTER, cluster);
 }

@@ -59,7 +59,8 @@ void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job
                           const char *cluster);
 /* True if the job's cluster set has members, and the job avoids each of them for ever. */
 bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct scheduler_job *job);
-/* Passes over jobs with an ID up to this one, until it is set back to 0. */
+/* Passes over jobs with an ID up to this one, until it is set back to 0. Begin a pause before any
+ * job with a higher ID is added, or else that call looks at every shape. */
 void scheduler_pause_through(struct scheduler *scheduler, int64_t id);
 
 /* Charges an attempt that the scheduler did not just decide on: one that was stored or found. It
@@ -104,6 +105,9 @@ bool scheduler_decide(struct scheduler *scheduler, int64_t now,
                       struct scheduler_decision *decision);
 /* CLOCK_NEVER if only a change can lead to a decision. */
 int64_t scheduler_wake_time(const struct scheduler *scheduler);
+
+/* All the work done so far, in units of a few nanoseconds. It is what bounds each call. */
+int64_t scheduler_work(const struct scheduler *scheduler);
 
 /* Why a waiting job waits, or what would happen to a new job of this shape. Changes nothing.
  *

@@ -1,0 +1,21 @@
+/* The quota and room that one attempt or claim takes. A search lifts bookings to ask what would
+ * fit without them, and applies them again before it returns. */
+#pragma once
+
+#include "manager/scheduler/nodes/holdings.h"
+#include "manager/scheduler/quota/charge_list.h"
+
+/* Change it only while it is lifted. */
+struct booking {
+    struct capacity *cluster;
+    charge_list charges;
+    holding_list holdings;
+    bool applied;
+    bool stopping; /* it takes no room in ROOM_STOPPED */
+};
+
+/* Each does nothing if the booking is already in that state. */
+void booking_apply(struct booking *booking);
+void booking_lift(struct booking *booking);
+/* Lifts the booking and frees its lists. */
+void booking_release(struct booking *booking);

@@ -1,0 +1,38 @@
+/* LocalQueues, and what is counted in each. One exists while it has an object or is in use. */
+#pragma once
+
+#include "manager/scheduler/configuration/queues.h"
+
+struct local_queues;
+struct local_queue;
+
+struct local_queues *local_queues_create(const struct settings *settings, struct queues *queues,
+                                         struct due_statuses *due);
+/* Every use must have ended. */
+void local_queues_destroy(struct local_queues *locals);
+/* Reads the objects afresh, and moves the counts of waiting jobs to the right ClusterQueues. */
+void local_queues_rebuild(struct local_queues *locals);
+
+/* Of struct local_queue, by "namespace/name": those that have an object. */
+const struct map *local_queues_defined(const struct local_queues *locals);
+
+/* Makes it if it is missing. Each use ends with local_queue_let_go(). */
+struct local_queue *local_queues_use(struct local_queues *locals, const char *namespace,
+                                     const char *name);
+void local_queue_let_go(struct local_queue *local);
+
+struct local_queue_facts {
+    char *key;            /* "namespace/name" */
+    const json_t *object; /* NULL if there is none, and then so is `queue` */
+    struct queue *queue;
+    bool held;
+    bool draining;
+    struct job_counts counts;
+    struct account *usage; /* only its quotas' usage has a meaning */
+};
+
+const struct local_queue_facts *local_queue_facts(const struct local_queue *local);
+const char *local_queue_name(const struct local_queue *local);
+/* Waiting jobs count in its ClusterQueue as well. Attempts do not, since they stay with the
+ * ClusterQueue that admitted them. */
+void local_queue_count(struct local_queue *local, int64_t waiting, int64_t attempts);

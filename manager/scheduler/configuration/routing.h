@@ -1,0 +1,22 @@
+/* What the configuration makes of a shape: its ClusterQueue, its priority, and whether it may be
+ * tried at all. That depends on so little of the shape that most shapes share the answer. */
+#pragma once
+
+#include "common/model/shape.h"
+#include "manager/scheduler/configuration/configuration.h"
+
+struct routing {
+    struct queue *queue; /* NULL if its LocalQueue is missing */
+    int32_t priority;
+    bool needs_workers_class; /* the manager lacks its PriorityClass, so its cluster must have it */
+    char *problem;            /* why it is not tried, or NULL */
+    bool held;                /* the problem is only a stop policy */
+};
+
+struct routing routing_find(const struct configuration *configuration, const struct shape *shape);
+void routing_release(struct routing *routing);
+
+/* A shape with only the kind and what routing_find() reads, for the caller to release. */
+struct shape routing_outline(const struct shape *shape);
+/* Appends bytes that are equal for two shapes only if their outlines are. */
+void routing_key(const struct shape *shape, struct buffer *key);

@@ -1,0 +1,196 @@
+#include "manager/scheduler/fit/planning.h"
+
+#include "common/base/text.h"
+#include "manager/scheduler/fit/preemption.h"
+
+static bool pack_on(struct search *search, struct plan *plan, struct capacity *cluster,
+                    const struct packing_request *request)
+{
+    plan->cluster = cluster;
+    return packing_find(&plan->packing, cluster, request, search->grounds.work);
+}
+
+/* Room that exists comes before room that must be grown, unless the set is Ordered. */
+static bool pack_on_best(struct search *search, struct plan *plan, struct packing_request request)
+{
+    bool ordered = search->rules->set->strategy == STRATEGY_ORDERED;
+    request.grow = ordered;
+    ARRAY_EACH (target, search->targets)
+        if (pack_on(search, plan, target->cluster, &request))
+            return true;
+    request.grow = true;
+    ARRAY_EACH (target, search->targets)
+        if (!ordered && capacity_facts(target->cluster)->nodes[NODE_GROWABLE] &&
+            pack_on(search, plan, target->cluster, &request))
+            return true;
+    return false;
+}
+
+/* Flavors and sizes */
+
+static bool fit_assignment(struct search *search, struct plan *plan, size_t assignment,
+                           int64_t size)
+{
+    flavors_select(search->flavors, assignment, size);
+    *search->grounds.work += 20;
+    plan->assignment = assignment;
+    plan->size = size;
+    if (!charge_list_fits(search->charges))
+        return false;
+    plan->borrows = charge_list_borrows(search->charges);
+    search_list_targets(search);
+    struct packing_request request = search_request(search, size, ROOM_NOW);
+    request.prefer = search->gang.prefers_topology;
+    if (pack_on_best(search, plan, request))
+        return true;
+    if (request.prefer) {
+        request.prefer = false;
+        if (pack_on_best(search, plan, request))
+            return true;
+    }
+    search->lacked_room = true;
+    return false;
+}
+
+/* Among the assignments from `first` up to `limit`. Leaves the plan alone if there is none. */
+static bool fit_size(struct search *search, int64_t size, size_t first, size_t limit)
+{
+    SCOPED(plan_release) struct plan trial = {0};
+    bool found = false;
+    for (size_t assignment = first; assignment < limit; assignment++) {
+        if (!fit_assignment(search, &trial, assignment, size) || (found && trial.borrows))
+            continue;
+        found = true;
+        plan_move(&search->plan, &trial);
+        if (!search->plan.borrows || !search->rules->search_past_borrowing)
+            break;
+    }
+    return found;
+}
+
+static bool fit_largest(struct search *search, size_t first, size_t limit)
+{
+    int64_t fits = 0;
+    int64_t fails = search->gang.full_size;
+    if (fit_size(search, fails, first, limit))
+        return true;
+    if (fails == 0 || !fit_size(search, 0, first, limit))
+        return false;
+    while (fails - fits > 1) {
+        int64_t middle = fits + (fails - fits) / 2;
+        if (fit_size(search, middle, first, limit))
+            fits = middle;
+        else
+            fails = middle;
+    }
+    return true;
+}
+
+/* A job's home comes before any flavor or size that only another cluster could give it. */
+static bool fit_at_home(struct search *search)
+{
+    if (!search->subject.preferences->home)
+        return false;
+    search_list_targets(search);
+    size_t count = search->targets.count;
+    if (count == 0 || !text_equal(capacity_name(search->targets.items[0].cluster),
+                                  search->subject.preferences->home))
+        return false;
+    search->targets.count = 1;
+    bool found = fit_largest(search, 0, flavors_count_assignments(search->flavors));
+    search->targets.count = count;
+    return found;
+}
+
+static bool is_paused(struct search *search, const struct plan *plan)
+{
+    int64_t end = setbacks_end_of_pause(&search->subject.setbacks, plan->borrows);
+    if (end <= search->now)
+        return false;
+    search->paused_until = end;
+    search->retry_at = (int64_t)tally_min(search->retry_at, end);
+    return true;
+}
+
+/* The first of `limit` assignments that preemption could serve without borrowing, else the first
+ * that it could serve at all. With `whenCanPreempt: MayStopSearch`, simply the first. */
+static bool preempt_best(struct search *search, struct plan *best, size_t limit)
+{
+    bool found = false;
+    for (size_t assignment = 0; assignment < limit; assignment++) {
+        SCOPED(plan_release) struct plan trial = {.assignment = assignment};
+        flavors_select(search->flavors, assignment, 0);
+        if (search->plan.cluster && fit_assignment(search, &trial, assignment, 0))
+            continue;
+        if (!preemption_plan(search, &trial) || (found && trial.borrows) ||
+            is_paused(search, &trial))
+            continue;
+        found = true;
+        plan_move(best, &trial);
+        if (!best->borrows || search->rules->stop_at_preemption)
+            break;
+    }
+    return found;
+}
+
+/* Weighs preemption against the plan that fits, if there is one, by the queue's fungibility. */
+static bool consider_preemption(struct search *search, bool fits)
+{
+    const struct queue_rules *rules = search->rules;
+    SCOPED(plan_release) struct plan preempting = {0};
+    if (!fits) {
+        if (!preempt_best(search, &preempting, flavors_count_assignments(search->flavors)))
+            return false;
+    } else if (rules->stop_at_preemption) {
+        if (!preempt_best(search, &preempting, search->plan.assignment) ||
+            fit_largest(search, 0, preempting.assignment + 1))
+            return true;
+    } else if (!rules->prefer_preemption || !search->plan.borrows ||
+               !preempt_best(search, &preempting, flavors_count_assignments(search->flavors)) ||
+               preempting.borrows) {
+        return true;
+    }
+    plan_move(&search->plan, &preempting);
+    return true;
+}
+
+bool plan_find(struct search *search, bool may_preempt)
+{
+    const struct claim *claim = search->subject.claim;
+    size_t count = flavors_count_assignments(search->flavors);
+    bool found;
+    if (claim_is_preempting(claim)) {
+        /* It takes no more victims, and keeps to the flavors for which it took the first. */
+        size_t assignment = claim_terms(claim)->assignment;
+        found = assignment < count && fit_largest(search, assignment, assignment + 1);
+    } else if (fit_at_home(search)) {
+        found = true;
+    } else {
+        found = fit_largest(search, 0, count);
+        if (may_preempt && queue_rules_may_preempt(search->rules))
+            found = consider_preemption(search, found);
+    }
+    if (found)
+        flavors_select(search->flavors, search->plan.assignment, search->plan.size);
+    return found;
+}
+
+bool plan_find_eventually(struct search *search, enum room_view view)
+{
+    struct plan *plan = &search->plan;
+    plan_release(plan);
+    search_list_targets(search);
+    for (; plan->assignment < flavors_count_assignments(search->flavors); plan->assignment++) {
+        flavors_select(search->flavors, plan->assignment, 0);
+        if (!charge_list_is_possible(search->charges))
+            continue;
+        plan->borrows = charge_list_borrows(search->charges);
+        struct packing_request request = search_request(search, 0, view);
+        plan->lacks_quota = !charge_list_fits(search->charges);
+        request.emptiest_first = view == ROOM_DRAINED && !plan->lacks_quota;
+        ARRAY_EACH (target, search->targets)
+            if (pack_on(search, plan, target->cluster, &request))
+                return true;
+    }
+    return false;
+}

@@ -1,0 +1,10 @@
+/* Finding a job's flavors, size, cluster and nodes, and any victims. Each call fills in
+ * `search->plan` and selects its flavors if it returns true. */
+#pragma once
+
+#include "manager/scheduler/fit/search.h"
+
+/* A way to start now or, failing that, by preempting. */
+bool plan_find(struct search *search, bool may_preempt);
+/* A way to start once other attempts have ended (ROOM_DRAINED), or on empty nodes (ROOM_EMPTY). */
+bool plan_find_eventually(struct search *search, enum room_view view);

@@ -1,0 +1,103 @@
+/* One look at where a job could go. This is the state that the look works with; planning.h has the
+ * questions that can be put. A search changes nothing that outlasts search_end(). */
+#pragma once
+
+#include "manager/scheduler/charges/claims.h"
+#include "manager/scheduler/charges/ledger.h"
+#include "manager/scheduler/configuration/routing.h"
+#include "manager/scheduler/fit/flavors.h"
+#include "manager/scheduler/shapes/preferences.h"
+
+struct search_grounds {
+    struct configuration *configuration;
+    struct ledger *ledger;
+    struct claims *claims;
+    int64_t *work;
+};
+
+/* The job. All is borrowed, and its routing must have no problem. */
+struct search_subject {
+    const struct shape *shape;
+    const struct routing *routing;
+    int64_t job_id;
+    const struct preferences *preferences;
+    struct setbacks setbacks;
+    struct claim *claim; /* or NULL */
+};
+
+typedef ARRAY(struct scheduler_attempt *) attempt_list;
+
+struct plan {
+    size_t assignment;
+    int64_t size;
+    struct capacity *cluster;
+    struct packing packing;
+    bool borrows;
+    bool lacks_quota; /* only from plan_find_eventually() */
+    bool waits;       /* for its victims, and for attempts that are stopping already */
+    attempt_list victims;
+};
+
+struct target {
+    struct capacity *cluster;
+    double load;
+    size_t position;
+};
+
+struct search {
+    struct search_grounds grounds;
+    struct search_subject subject;
+    int64_t now;
+    struct queue *queue;
+    const struct queue_rules *rules;
+    int32_t priority;
+    struct gang gang;
+    json_t *cluster_selector; /* NULL for none */
+    struct flavors *flavors;
+    const charge_list *charges;   /* of the selected flavors */
+    ARRAY(struct target) targets; /* see search_list_targets() */
+    bool targets_listed;
+    ARRAY(struct booking *) lifted;
+    bool lacked_room;     /* some assignment had the quota */
+    int64_t retry_at;     /* when the passing of time alone could change the outcome */
+    int64_t paused_until; /* set if only its setbacks kept it from preempting */
+    bool met_protected;   /* a minimum run time ruled a victim out */
+    struct plan plan;
+};
+
+/* What keeps a job off a cluster, whatever room it has. Those before OBSTACLE_OFFLINE are lasting.
+ */
+enum obstacle {
+    OBSTACLE_SELECTOR,
+    OBSTACLE_KIND,
+    OBSTACLE_NAMESPACE,
+    OBSTACLE_NEEDS,
+    OBSTACLE_PRIORITY_CLASS,
+    OBSTACLE_REFUSED,
+    OBSTACLE_OFFLINE,
+    OBSTACLE_CORDONED,
+    OBSTACLE_BACKOFF,
+    OBSTACLE_NONE,
+};
+
+/* Lifts the claims that yield to this job. */
+void search_begin(struct search *search, const struct search_grounds *grounds,
+                  const struct search_subject *subject, int64_t now);
+void search_end(struct search *search);
+
+enum obstacle search_obstacle(const struct search *search, const struct capacity *cluster);
+/* Fills in the clusters without an obstacle, in the order of the set's strategy. */
+void search_list_targets(struct search *search);
+/* For the selected flavors. */
+struct packing_request search_request(struct search *search, int64_t size, enum room_view view);
+
+/* Lifts a booking until search_restore_to() is given an earlier `search->lifted.count`. */
+void search_lift(struct search *search, struct booking *booking);
+void search_restore_to(struct search *search, size_t count);
+void search_lift_reservations(struct search *search);
+/* Whether the job is ahead of a reservation's, by priority and age. */
+bool search_outranks(const struct search *search, const struct claim *reservation);
+
+void plan_release(struct plan *plan);
+/* Releases `to`, and leaves `from` empty. */
+void plan_move(struct plan *to, struct plan *from);

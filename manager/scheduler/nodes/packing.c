@@ -1,0 +1,349 @@
+#include "manager/scheduler/nodes/packing.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "manager/scheduler/nodes/node_table.h"
+
+/* What a pod takes from one column. */
+struct draw {
+    tally *room;
+    const tally *placeholders;
+    int64_t amount;
+};
+
+/* One pod set, resolved against the cluster. */
+struct member {
+    struct draw *draws;
+    struct slot_mask suiting;
+    int64_t pods;
+    int32_t outranks; /* from suitability_outranks() */
+};
+
+struct packer {
+    struct packing *packing;
+    struct capacity *cluster;
+    const struct packing_request *request;
+    struct member *members;
+    size_t *order;           /* of the members */
+    unsigned states;         /* a bit for each usable enum node_state */
+    const char *outer_value; /* of the domain that the whole gang is being tried in */
+    int64_t work;
+};
+
+bool packing_placeholders_stay(const struct capacity *cluster, uint32_t slot, int32_t outranks)
+{
+    const struct worker_node *node = outranks < 0 ? cluster->slots.items[slot] : NULL;
+    return node && node->placeholder_priority >= outranks;
+}
+
+/* Filling nodes. Room is taken while a gang is being packed, and always given back. */
+
+static void shift_room(const struct packer *packer, const struct spot *spot, int sign)
+{
+    const struct draw *draw = packer->members[spot->pod_set].draws;
+    for (; draw->amount; draw++)
+        draw->room[spot->slot] += (tally)sign * draw->amount * spot->pods;
+}
+
+static void undo_spots(struct packer *packer, size_t kept)
+{
+    struct packing *packing = packer->packing;
+    while (packing->spots.count > kept)
+        shift_room(packer, &packing->spots.items[--packing->spots.count], 1);
+}
+
+static tally usable_room(const struct draw *draw, uint32_t slot, bool placeholders_stay)
+{
+    return draw->room[slot] - (placeholders_stay ? draw->placeholders[slot] : 0);
+}
+
+static int64_t pods_that_fit(const struct packer *packer, size_t index, uint32_t slot,
+                             int64_t wanted)
+{
+    const struct member *member = &packer->members[index];
+    bool stay = packing_placeholders_stay(packer->cluster, slot, member->outranks);
+    for (const struct draw *draw = member->draws; draw->amount; draw++)
+        if (usable_room(draw, slot, stay) < draw->amount)
+            return 0;
+    for (const struct draw *draw = member->draws; draw->amount; draw++)
+        wanted = (int64_t)tally_min(wanted, (int64_t)usable_room(draw, slot, stay) / draw->amount);
+    return wanted;
+}
+
+/* Puts pods on the domain's nodes, or on any if it is NULL, and gives the number left over. */
+static int64_t fill_nodes(struct packer *packer, size_t index, const struct domain *domain,
+                          unsigned states, int64_t left)
+{
+    const uint8_t *node_states = packer->cluster->states.items;
+    size_t count = domain ? domain->slots.count : packer->cluster->slots.count;
+    struct slot_mask suiting = packer->members[index].suiting;
+    size_t i = 0;
+    for (; i < count && left > 0; i++) {
+        uint32_t slot = domain ? domain->slots.items[i] : (uint32_t)i;
+        if (!slot_mask_has(suiting, slot) || !(states >> node_states[slot] & 1))
+            continue;
+        int64_t pods = pods_that_fit(packer, index, slot, left);
+        if (pods == 0)
+            continue;
+        if (packer->outer_value &&
+            strcmp(packer->outer_value, tree_string(packer->cluster->slots.items[slot]->labels,
+                                                    packer->request->gang->topology->level)) != 0)
+            continue;
+        struct spot spot = {slot, (uint32_t)index, pods};
+        ARRAY_ADD(packer->packing->spots, spot);
+        shift_room(packer, &spot, -1);
+        left -= pods;
+    }
+    packer->work += 5 + (int64_t)i;
+    return left;
+}
+
+static bool fill_domain(struct packer *packer, size_t index, const struct domain *domain,
+                        int64_t *most_found)
+{
+    const unsigned growable = 1U << NODE_GROWABLE;
+    size_t kept = packer->packing->spots.count;
+    int64_t pods = packer->members[index].pods;
+    int64_t left = fill_nodes(packer, index, domain, packer->states & ~growable, pods);
+    if (packer->states & growable)
+        left = fill_nodes(packer, index, domain, growable, left);
+    if (left == 0)
+        return true;
+    *most_found = (int64_t)tally_max(*most_found, pods - left);
+    undo_spots(packer, kept);
+    return false;
+}
+
+static bool binds(const struct packer *packer, const struct topology_request *topology)
+{
+    return topology->level && (topology->required || packer->request->prefer);
+}
+
+static bool fill_pod_set(struct packer *packer, size_t index, const struct domain *outer)
+{
+    const struct topology_request *topology =
+        &packer->request->gang->pod_sets[index].source->topology;
+    struct packing *packing = packer->packing;
+    int64_t found = 0;
+    if (packer->members[index].pods == 0)
+        return true;
+    if (binds(packer, topology)) {
+        MAP_EACH (struct domain, domain,
+                  node_table_domains(packer->cluster, topology->level, &packer->work))
+            if (fill_domain(packer, index, domain, &found))
+                return true;
+    } else if (fill_domain(packer, index, outer, &found)) {
+        return true;
+    }
+    if (packing->short_found < 0 ||
+        (packing->short_pod_set == index && found > packing->short_found)) {
+        packing->short_pod_set = index;
+        packing->short_found = found;
+    }
+    return false;
+}
+
+/* A pod set that fails goes first next time, since an easier one may have taken its nodes. */
+static bool fill_gang(struct packer *packer, const struct domain *domain)
+{
+    size_t count = packer->request->gang->count;
+    for (size_t round = 0; round < count; round++) {
+        size_t done = 0;
+        while (done < count && fill_pod_set(packer, packer->order[done], domain))
+            done++;
+        if (done == count)
+            return true;
+        undo_spots(packer, 0);
+        if (done == 0)
+            return false;
+        size_t failed = packer->order[done];
+        memmove(packer->order + 1, packer->order, done * sizeof(size_t));
+        packer->order[0] = failed;
+    }
+    return count == 0;
+}
+
+static double busyness(const struct capacity *cluster, uint32_t slot)
+{
+    double most = 0;
+    ARRAY_EACH (each, cluster->columns) {
+        tally *const *room = (*each)->room;
+        if (room[ROOM_EMPTY][slot] > 0)
+            most = fmax(most, (double)(room[ROOM_DRAINED][slot] - room[ROOM_NOW][slot]) /
+                                  (double)room[ROOM_EMPTY][slot]);
+    }
+    return most;
+}
+
+static int compare_busyness(const void *left, const void *right, void *context)
+{
+    const double *busy = context;
+    uint32_t first = *(const uint32_t *)left;
+    uint32_t second = *(const uint32_t *)right;
+    if (busy[first] != busy[second])
+        return busy[first] < busy[second] ? -1 : 1;
+    return (first > second) - (first < second);
+}
+
+static bool fill_emptiest(struct packer *packer)
+{
+    size_t count = packer->cluster->slots.count;
+    SCOPED_FREE double *busy = memory_allocate_array(count + 1, sizeof(double));
+    SCOPED_FREE uint32_t *slots = memory_allocate_array(count + 1, sizeof(uint32_t));
+    for (uint32_t slot = 0; slot < count; slot++) {
+        slots[slot] = slot;
+        busy[slot] = busyness(packer->cluster, slot);
+    }
+    qsort_r(slots, count, sizeof(uint32_t), compare_busyness, busy);
+    packer->work += 20 * (int64_t)count;
+    return fill_gang(packer, &(struct domain){{slots, count, count}});
+}
+
+static bool fill_cluster(struct packer *packer)
+{
+    const struct topology_request *topology = packer->request->gang->topology;
+    if (!binds(packer, topology))
+        return packer->request->emptiest_first ? fill_emptiest(packer) : fill_gang(packer, NULL);
+    MAP_EACH (struct domain, domain,
+              node_table_domains(packer->cluster, topology->level, &packer->work)) {
+        packer->outer_value = domain_cursor.key;
+        if (fill_gang(packer, domain))
+            return true;
+    }
+    return false;
+}
+
+/* False if the cluster's totals already rule the pod set out. */
+static bool resolve_member(struct packer *packer, size_t index, struct draw *draws)
+{
+    const struct packing_request *request = packer->request;
+    const struct pod_set *set = &request->gang->pod_sets[index];
+    struct member *member = &packer->members[index];
+    bool totals_bind = packer->states == 1U << NODE_READY && !request->diagnose;
+    *member = (struct member){draws,
+                              {0},
+                              gang_pods(request->gang, index, request->size),
+                              suitability_outranks(packer->cluster, set, request->view)};
+    for (size_t i = 0; member->pods > 0 && i < set->request_count; i++) {
+        const struct column *column =
+            node_table_find_column(packer->cluster, set->requests[i].resource);
+        int64_t amount = set->requests[i].amount;
+        if (!column || (totals_bind && column->total[request->view] < (tally)amount * member->pods))
+            return false;
+        draws[i] = (struct draw){column->room[request->view], column->placeholders, amount};
+    }
+    member->suiting =
+        *suitability_mask(request->suitabilities[index], packer->cluster, request->use_down_nodes);
+    return true;
+}
+
+bool packing_find(struct packing *packing, struct capacity *cluster,
+                  const struct packing_request *request, int64_t *work)
+{
+    const struct gang *gang = request->gang;
+    size_t draw_count = 1;
+    for (size_t i = 0; i < gang->count; i++)
+        draw_count += gang->pod_sets[i].request_count + 1;
+    SCOPED_FREE struct draw *draws = memory_allocate_array(draw_count, sizeof(*draws));
+    SCOPED_FREE struct member *members = memory_allocate_array(gang->count + 1, sizeof(*members));
+    SCOPED_FREE size_t *order = memory_allocate_array(gang->count + 1, sizeof(*order));
+    struct packer packer = {packing, cluster, request, members, order, .states = 1U << NODE_READY};
+    if (request->use_down_nodes)
+        packer.states |= 1U << NODE_DOWN;
+    if (request->grow && cluster->facts.nodes[NODE_GROWABLE])
+        packer.states |= 1U << NODE_GROWABLE;
+
+    packing->spots.count = 0;
+    packing->prefer = request->prefer;
+    packing->short_pod_set = 0;
+    packing->short_found = -1;
+    *work += 50;
+    for (size_t i = 0, used = 0; i < gang->count; i++) {
+        order[i] = i;
+        if (!resolve_member(&packer, i, draws + used)) {
+            packing->short_pod_set = i;
+            packing->short_found = 0;
+            return false;
+        }
+        used += gang->pod_sets[i].request_count + 1;
+    }
+    bool fits = fill_cluster(&packer);
+    ARRAY_EACH (spot, packing->spots)
+        shift_room(&packer, spot, 1);
+    packing->short_found = (int64_t)tally_max(0, packing->short_found);
+    *work += packer.work;
+    return fits;
+}
+
+void packing_release(struct packing *packing)
+{
+    free(packing->spots.items);
+    *packing = (struct packing){0};
+}
+
+static int compare_spots(const void *left, const void *right)
+{
+    uint32_t first = ((const struct spot *)left)->slot;
+    uint32_t second = ((const struct spot *)right)->slot;
+    return (first > second) - (first < second);
+}
+
+void packing_copy(struct packing *to, const struct packing *from)
+{
+    to->spots.count = 0;
+    ARRAY_EACH (spot, from->spots)
+        ARRAY_ADD(to->spots, *spot);
+    if (to->spots.count > 1)
+        qsort(to->spots.items, to->spots.count, sizeof(struct spot), compare_spots);
+}
+
+bool packing_meets(const struct packing *copy, const holding_list *holdings)
+{
+    ARRAY_EACH (holding, *holdings)
+        if (copy->spots.count && bsearch(&(struct spot){.slot = holding->slot}, copy->spots.items,
+                                         copy->spots.count, sizeof(struct spot), compare_spots))
+            return true;
+    return false;
+}
+
+bool packing_may_fit(struct capacity *cluster, const struct packing_request *request, int64_t *work)
+{
+    SCOPED(packing_release) struct packing packing = {0};
+    for (size_t i = 0; i < request->gang->count; i++) {
+        struct gang alone = *request->gang;
+        struct packing_request part = *request;
+        alone.pod_sets += i;
+        alone.count = 1;
+        part.gang = &alone;
+        part.suitabilities += i;
+        if (!packing_find(&packing, cluster, &part, work))
+            return false;
+    }
+    return true;
+}
+
+static bool has_room_for_one(const struct capacity *cluster, const struct pod_set *set,
+                             uint32_t slot)
+{
+    for (size_t i = 0; i < set->request_count; i++) {
+        const struct column *column = node_table_find_column(cluster, set->requests[i].resource);
+        if (!column || column->room[ROOM_NOW][slot] < set->requests[i].amount)
+            return false;
+    }
+    return true;
+}
+
+bool packing_could_use(const struct capacity *cluster, const struct gang *gang,
+                       const holding_list *holdings)
+{
+    ARRAY_EACH (holding, *holdings) {
+        if (holding > holdings->items && holding[-1].slot == holding->slot)
+            continue;
+        for (size_t i = 0; i < gang->count; i++)
+            if (has_room_for_one(cluster, &gang->pod_sets[i], holding->slot))
+                return true;
+    }
+    return false;
+}

@@ -1,0 +1,57 @@
+/* Fitting a gang onto one cluster's nodes: first fit, in the order that the nodes were reported. */
+#pragma once
+
+#include "manager/scheduler/nodes/holdings.h"
+#include "manager/scheduler/nodes/suitability.h"
+
+struct packing_request {
+    const struct gang *gang;
+    struct suitability *const *suitabilities; /* one for each pod set */
+    int64_t size;
+    enum room_view view;
+    bool grow;           /* may use the nodes that an autoscaler could add */
+    bool use_down_nodes; /* to learn whether it could fit some day */
+    bool prefer;         /* treat a preferred topology as required */
+    bool emptiest_first;
+    bool diagnose; /* fill in the shortfall, at some cost in time */
+};
+
+struct spot {
+    uint32_t slot;
+    uint32_t pod_set;
+    int64_t pods;
+};
+
+typedef ARRAY(struct spot) spot_list;
+
+/* Start from zero. One may be used for many calls. */
+struct packing {
+    spot_list spots;
+    bool prefer; /* as in the request that gave these spots */
+    /* After a failure: the pod set that found too little room, and the most pods that it found. */
+    size_t short_pod_set;
+    int64_t short_found;
+};
+
+/* Changes no room. Adds the number of nodes that it looked at to `*work`. */
+bool packing_find(struct packing *packing, struct capacity *cluster,
+                  const struct packing_request *request, int64_t *work);
+void packing_release(struct packing *packing);
+
+/* Copies the spots, in the order of their slots. */
+void packing_copy(struct packing *to, const struct packing *from);
+/* Whether such a copy has a spot on one of the nodes of these holdings. */
+bool packing_meets(const struct packing *copy, const holding_list *holdings);
+
+/* False if one of the pod sets finds too little room even with no other beside it. Unlike a failure
+ * of packing_find(), that proves that the gang cannot fit into any part of that room. */
+bool packing_may_fit(struct capacity *cluster, const struct packing_request *request,
+                     int64_t *work);
+
+/* False if none of the nodes of these holdings has room now for even one of the gang's pods. */
+bool packing_could_use(const struct capacity *cluster, const struct gang *gang,
+                       const holding_list *holdings);
+
+/* True if the room that placeholders take on this node is not to be had by pods that outrank only
+ * what is below `outranks`; see suitability_outranks(). */
+bool packing_placeholders_stay(const struct capacity *cluster, uint32_t slot, int32_t outranks);

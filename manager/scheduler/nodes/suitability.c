@@ -1,0 +1,243 @@
+#include "manager/scheduler/nodes/suitability.h"
+
+#include <stdlib.h>
+
+#include "manager/scheduler/nodes/affinity.h"
+#include "manager/scheduler/nodes/taints.h"
+
+enum {
+    CLUSTER_WORK = 150,
+    TAINT_WORK = 30, /* for each pair of taint and toleration */
+};
+
+struct cluster_verdicts {
+    const struct capacity *cluster;
+    struct slot_mask selected; /* by the selectors and the affinity */
+    bool follows_flavors;      /* the rest is up to date */
+    struct slot_mask flavored;
+    struct slot_mask ailing;
+    struct slot_mask tainted;
+    struct slot_mask suiting[2]; /* without the ailing, and with them */
+};
+
+struct suitability {
+    const struct pod_set *set;
+    int64_t *work;
+    struct affinity *affinity;
+    json_t *implied_tolerations;
+    ARRAY(const json_t *) flavors;
+    ARRAY(struct cluster_verdicts *) clusters;
+};
+
+struct suitability *suitability_create(const struct pod_set *set, int64_t *work)
+{
+    struct suitability *suitability = memory_allocate(sizeof(*suitability));
+    suitability->set = set;
+    suitability->work = work;
+    return suitability;
+}
+
+static void forget_flavors(struct cluster_verdicts *verdicts)
+{
+    free(TAKE(verdicts->flavored.words));
+    free(TAKE(verdicts->ailing.words));
+    free(TAKE(verdicts->tainted.words));
+    free(TAKE(verdicts->suiting[0].words));
+    free(TAKE(verdicts->suiting[1].words));
+    verdicts->follows_flavors = false;
+}
+
+void suitability_destroy(struct suitability *suitability)
+{
+    ARRAY_EACH (verdicts, suitability->clusters) {
+        forget_flavors(*verdicts);
+        free((*verdicts)->selected.words);
+        free(*verdicts);
+    }
+    affinity_destroy(suitability->affinity);
+    json_decref(suitability->implied_tolerations);
+    free(suitability->clusters.items);
+    free(suitability->flavors.items);
+    free(suitability);
+}
+
+void suitability_clear_flavors(struct suitability *suitability)
+{
+    suitability->flavors.count = 0;
+    ARRAY_EACH (verdicts, suitability->clusters)
+        forget_flavors(*verdicts);
+}
+
+void suitability_add_flavor(struct suitability *suitability, const json_t *flavor)
+{
+    ARRAY_ADD(suitability->flavors, flavor);
+}
+
+/* What the cluster adds to the pods */
+
+static const json_t *overrides_of(const struct capacity *cluster)
+{
+    return tree_get(cluster->facts.object, "spec", "overrides");
+}
+
+static const json_t *override_for(const json_t *override, const struct pod_set *set)
+{
+    const json_t *targets = tree_get(override, "podSets");
+    if (json_array_size(targets) && !tree_contains_string(targets, set->source->name))
+        return NULL;
+    return tree_get(override, "template", "spec");
+}
+
+/* The node selector and tolerations of the set's RuntimeClass, or NULL. */
+static const json_t *runtime_class_of(const struct capacity *cluster, const struct pod_set *set)
+{
+    const char *name = set->source->runtime_class;
+    return name ? tree_get(cluster->facts.description.objects, "RuntimeClass", "", name) : NULL;
+}
+
+int32_t suitability_outranks(const struct capacity *cluster, const struct pod_set *set,
+                             enum room_view view)
+{
+    if (view == ROOM_EMPTY)
+        return 0;
+    TREE_EACH_ITEM (override, overrides_of(cluster)) {
+        const json_t *spec = override_for(override, set);
+        if (tree_get(spec, "priorityClassName") || tree_get(spec, "preemptionPolicy") ||
+            tree_get(spec, "schedulerName"))
+            return INT32_MIN;
+    }
+    return set->outranks;
+}
+
+/* Labels */
+
+static json_t *merge_selector(const struct capacity *cluster, const struct pod_set *set)
+{
+    if (!overrides_of(cluster))
+        return json_incref(set->source->node_selector);
+    json_t *merged = json_object();
+    json_object_update(merged, set->source->node_selector);
+    TREE_EACH_ITEM (override, overrides_of(cluster)) {
+        TREE_EACH_MEMBER (key, value, tree_get(override_for(override, set), "nodeSelector"))
+            tree_set(merged, json_is_null(value) ? NULL : json_incref(value), key);
+    }
+    return merged;
+}
+
+static struct slot_mask select_nodes(struct suitability *suitability,
+                                     const struct capacity *cluster)
+{
+    const struct pod_set *set = suitability->set;
+    struct slot_mask mask = slot_mask_create(cluster->slots.count, true);
+    json_auto_t *selector = merge_selector(cluster, set);
+    node_table_keep_labelled(cluster, selector, mask);
+    node_table_keep_labelled(cluster, tree_get(runtime_class_of(cluster, set), "nodeSelector"),
+                             mask);
+    *suitability->work += (int64_t)(json_object_size(selector) * (20 + mask.count / 2));
+    if (!set->source->node_selector_terms)
+        return mask;
+    if (!suitability->affinity)
+        suitability->affinity =
+            affinity_create(set->source->node_selector_terms, suitability->work);
+    affinity_keep_matching(suitability->affinity, cluster, mask, suitability->work);
+    return mask;
+}
+
+/* Taints, which are judged once for all the nodes that have the same */
+
+struct taint_test {
+    const struct cluster_verdicts *verdicts;
+    const json_t *tolerations;
+    int64_t *work;
+};
+
+static const struct slot_mask *judge_taints(void *context, uint32_t slot)
+{
+    const struct taint_test *test = context;
+    const json_t *taints = test->verdicts->cluster->slots.items[slot]->taints;
+    *test->work +=
+        (int64_t)(TAINT_WORK * json_array_size(taints) * (json_array_size(test->tolerations) + 1));
+    enum taints_hindrance hindrance = taints_judge(taints, test->tolerations);
+    if (hindrance == TAINTS_NONE)
+        return NULL;
+    return hindrance == TAINTS_PASSING ? &test->verdicts->ailing : &test->verdicts->tainted;
+}
+
+static void mark_tainted(struct suitability *suitability, const struct cluster_verdicts *verdicts)
+{
+    const struct capacity *cluster = verdicts->cluster;
+    const struct pod_set *set = suitability->set;
+    if (slot_index_is_empty(cluster->taints))
+        return;
+    if (!suitability->implied_tolerations)
+        suitability->implied_tolerations = taints_implied_tolerations(set);
+    json_auto_t *tolerations = json_copy(suitability->implied_tolerations);
+    json_array_extend(tolerations, set->source->tolerations);
+    json_array_extend(tolerations, tree_get(runtime_class_of(cluster, set), "tolerations"));
+    TREE_EACH_ITEM (override, overrides_of(cluster))
+        json_array_extend(tolerations, tree_get(override_for(override, set), "tolerations"));
+    ARRAY_EACH (flavor, suitability->flavors)
+        json_array_extend(tolerations, tree_get(*flavor, "spec", "tolerations"));
+    slot_index_sort_out(cluster->taints, judge_taints,
+                        &(struct taint_test){verdicts, tolerations, suitability->work});
+}
+
+/* Verdicts */
+
+static void follow_flavors(struct suitability *suitability, struct cluster_verdicts *verdicts)
+{
+    size_t slots = verdicts->cluster->slots.count;
+    verdicts->flavored = slot_mask_create(slots, true);
+    verdicts->ailing = slot_mask_create(slots, false);
+    verdicts->tainted = slot_mask_create(slots, false);
+    ARRAY_EACH (flavor, suitability->flavors)
+        node_table_keep_labelled(verdicts->cluster, tree_get(*flavor, "spec", "nodeLabels"),
+                                 verdicts->flavored);
+    mark_tainted(suitability, verdicts);
+    for (size_t i = 0; i < COUNT_OF(verdicts->suiting); i++) {
+        verdicts->suiting[i] = slot_mask_create(slots, true);
+        slot_mask_keep(verdicts->suiting[i], verdicts->selected, true);
+        slot_mask_keep(verdicts->suiting[i], verdicts->flavored, true);
+        slot_mask_keep(verdicts->suiting[i], verdicts->tainted, false);
+    }
+    slot_mask_keep(verdicts->suiting[0], verdicts->ailing, false);
+    verdicts->follows_flavors = true;
+    *suitability->work += CLUSTER_WORK + 2 * (int64_t)verdicts->flavored.count;
+}
+
+static const struct cluster_verdicts *verdicts_on(struct suitability *suitability,
+                                                  const struct capacity *cluster)
+{
+    struct cluster_verdicts *verdicts = NULL;
+    for (size_t i = suitability->clusters.count; !verdicts && i-- > 0;)
+        if (suitability->clusters.items[i]->cluster == cluster)
+            verdicts = suitability->clusters.items[i];
+    if (!verdicts) {
+        verdicts = memory_allocate(sizeof(*verdicts));
+        verdicts->cluster = cluster;
+        verdicts->selected = select_nodes(suitability, cluster);
+        ARRAY_ADD(suitability->clusters, verdicts);
+    }
+    if (!verdicts->follows_flavors)
+        follow_flavors(suitability, verdicts);
+    return verdicts;
+}
+
+enum node_verdict suitability_judge(struct suitability *suitability, const struct capacity *cluster,
+                                    uint32_t slot)
+{
+    const struct cluster_verdicts *verdicts = verdicts_on(suitability, cluster);
+    if (!slot_mask_has(verdicts->flavored, slot))
+        return NODE_WRONG_FLAVOR;
+    if (!slot_mask_has(verdicts->selected, slot))
+        return NODE_WRONG_LABELS;
+    if (slot_mask_has(verdicts->tainted, slot))
+        return NODE_TAINTED;
+    return slot_mask_has(verdicts->ailing, slot) ? NODE_AILING : NODE_SUITS;
+}
+
+const struct slot_mask *suitability_mask(struct suitability *suitability,
+                                         const struct capacity *cluster, bool with_ailing)
+{
+    return &verdicts_on(suitability, cluster)->suiting[with_ailing];
+}

@@ -1,0 +1,34 @@
+/* Which nodes may run one pod set's pods at all, with its flavors and each cluster's overrides. It
+ * remembers what it found, so it must not outlive a change of nodes or configuration. */
+#pragma once
+
+#include "manager/scheduler/nodes/capacity.h"
+#include "manager/scheduler/shapes/gang.h"
+
+struct suitability;
+
+enum node_verdict {
+    NODE_SUITS,
+    NODE_AILING, /* it will suit once the taints of its condition have gone */
+    NODE_WRONG_FLAVOR,
+    NODE_WRONG_LABELS,
+    NODE_TAINTED
+};
+
+struct suitability *suitability_create(const struct pod_set *set, int64_t *work);
+void suitability_destroy(struct suitability *suitability);
+
+/* A flavor is a ResourceFlavor object, which is borrowed. */
+void suitability_clear_flavors(struct suitability *suitability);
+void suitability_add_flavor(struct suitability *suitability, const json_t *flavor);
+
+enum node_verdict suitability_judge(struct suitability *suitability, const struct capacity *cluster,
+                                    uint32_t slot);
+/* The nodes that suit, which may include the ailing. Valid until the flavors change. */
+const struct slot_mask *suitability_mask(struct suitability *suitability,
+                                         const struct capacity *cluster, bool with_ailing);
+
+/* The priority below which placeholders give way to the set's pods on this cluster, whose overrides
+ * may change it. For ROOM_EMPTY, which has none, it is above them all. */
+int32_t suitability_outranks(const struct capacity *cluster, const struct pod_set *set,
+                             enum room_view view);

@@ -1,0 +1,47 @@
+#include "manager/scheduler/quota/charge_list.h"
+
+void charge_list_add(charge_list *charges, struct quota *quota, tally amount)
+{
+    ARRAY_EACH (charge, *charges) {
+        if (charge->quota != quota)
+            continue;
+        charge->amount += amount;
+        if (charge->amount == 0)
+            *charge = charges->items[--charges->count];
+        return;
+    }
+    if (amount > 0)
+        ARRAY_ADD(*charges, (struct quota_charge){quota, amount});
+}
+
+void charge_list_use(const charge_list *charges, int sign)
+{
+    ARRAY_EACH (charge, *charges)
+        quota_use(charge->quota, sign * charge->amount);
+}
+
+bool charge_list_fits(const charge_list *charges)
+{
+    ARRAY_EACH (charge, *charges)
+        if (charge->amount > quota_available(charge->quota))
+            return false;
+    return true;
+}
+
+bool charge_list_is_possible(const charge_list *charges)
+{
+    ARRAY_EACH (charge, *charges)
+        if (charge->amount > quota_potential(charge->quota))
+            return false;
+    return true;
+}
+
+bool charge_list_borrows(const charge_list *charges)
+{
+    ARRAY_EACH (charge, *charges) {
+        const struct quota_figures *figures = quota_figures(charge->quota);
+        if (figures->usage + charge->amount > figures->nominal)
+            return true;
+    }
+    return false;
+}

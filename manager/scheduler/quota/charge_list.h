@@ -1,0 +1,23 @@
+/* Amounts of several quotas, which are used and given back together. */
+#pragma once
+
+#include "manager/scheduler/quota/quota.h"
+#include "manager/scheduler/support/array.h"
+
+struct quota_charge {
+    struct quota *quota;
+    tally amount;
+};
+
+/* At most one charge for each quota, and none of zero. */
+typedef ARRAY(struct quota_charge) charge_list;
+
+/* A negative amount takes back what was added. */
+void charge_list_add(charge_list *charges, struct quota *quota, tally amount);
+/* A negative sign gives back. */
+void charge_list_use(const charge_list *charges, int sign);
+bool charge_list_fits(const charge_list *charges);
+/* Whether they would fit if nothing else ran. */
+bool charge_list_is_possible(const charge_list *charges);
+/* Whether using them would take their queue past its nominal quota. */
+bool charge_list_borrows(const charge_list *charges);

@@ -1,0 +1,305 @@
+#include "manager/scheduler/quota/quota.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "common/base/text.h"
+#include "manager/scheduler/support/array.h"
+
+struct quota {
+    struct quota_figures figures;
+    struct account *account;
+    struct quota *parent;
+    int64_t borrowing_limit; /* negative for none */
+    int64_t lending_limit;
+    tally subtree; /* nominal, plus all that the children lend */
+};
+
+struct account {
+    char *name;
+    void *owner;
+    double weight;
+    ARRAY(struct quota *) quotas;
+    struct account *parent;
+    SLIST_HEAD(, account) children;
+    SLIST_ENTRY(account) sibling;
+};
+
+const struct quota_figures *quota_figures(const struct quota *quota)
+{
+    return &quota->figures;
+}
+
+void quota_count_claimed(struct quota *quota, tally amount)
+{
+    quota->figures.claimed += amount;
+}
+
+/* The part that is never lent. */
+static tally kept(const struct quota *quota)
+{
+    return quota->lending_limit < 0 ? 0 : tally_max(0, quota->subtree - quota->lending_limit);
+}
+
+static tally used_from_parent(const struct quota *quota)
+{
+    return tally_max(0, quota->figures.usage - kept(quota));
+}
+
+void quota_use(struct quota *quota, tally amount)
+{
+    for (; quota && amount; quota = quota->parent) {
+        tally before = used_from_parent(quota);
+        quota->figures.usage += amount;
+        amount = used_from_parent(quota) - before;
+    }
+}
+
+tally quota_available(const struct quota *quota)
+{
+    if (!quota->parent)
+        return tally_max(0, quota->subtree - quota->figures.usage);
+    tally available =
+        tally_max(0, kept(quota) - quota->figures.usage) + quota_available(quota->parent);
+    if (quota->borrowing_limit < 0)
+        return available;
+    tally allowed = quota->subtree + quota->borrowing_limit - quota->figures.usage;
+    return tally_max(0, tally_min(available, allowed));
+}
+
+tally quota_potential(const struct quota *quota)
+{
+    if (!quota->parent)
+        return quota->subtree;
+    tally potential = kept(quota) + quota_potential(quota->parent);
+    if (quota->borrowing_limit < 0)
+        return potential;
+    return tally_min(potential, quota->subtree + quota->borrowing_limit);
+}
+
+bool quota_is_borrowing(const struct quota *quota)
+{
+    return quota->parent && quota->figures.usage > quota->subtree;
+}
+
+bool quota_is_borrowed_by(const struct quota *quota, const struct account *ancestor)
+{
+    while (quota->account != ancestor)
+        quota = quota->parent;
+    return quota_is_borrowing(quota);
+}
+
+bool quota_borrows_against(const struct quota *quota, const struct quota *wanted)
+{
+    for (; quota_is_borrowing(quota); quota = quota->parent)
+        for (const struct quota *above = wanted->parent; above; above = above->parent)
+            if (above == quota->parent)
+                return true;
+    return false;
+}
+
+/* Accounts */
+
+struct quota *account_quota_at(const struct account *account, size_t index)
+{
+    return index < account->quotas.count ? account->quotas.items[index] : NULL;
+}
+
+struct quota *account_find_quota(const struct account *account, const char *flavor,
+                                 const char *resource)
+{
+    ARRAY_EACH (quota, account->quotas)
+        if (strcmp((*quota)->figures.resource, resource) == 0 &&
+            strcmp((*quota)->figures.flavor, flavor) == 0)
+            return *quota;
+    return NULL;
+}
+
+struct quota *account_quota(struct account *account, const char *flavor, const char *resource)
+{
+    struct quota *quota = account_find_quota(account, flavor, resource);
+    if (quota)
+        return quota;
+    quota = memory_allocate(sizeof(*quota));
+    *quota = (struct quota){.figures = {text_copy(flavor), text_copy(resource)},
+                            .account = account,
+                            .borrowing_limit = -1,
+                            .lending_limit = -1};
+    if (account->parent)
+        quota->parent = account_quota(account->parent, flavor, resource);
+    ARRAY_ADD(account->quotas, quota);
+    return quota;
+}
+
+struct account *account_create(const char *name, void *owner)
+{
+    struct account *account = memory_allocate(sizeof(*account));
+    *account = (struct account){.name = text_copy(name), .owner = owner, .weight = 1};
+    return account;
+}
+
+void account_destroy(void *account)
+{
+    struct account *self = account;
+    ARRAY_EACH (quota, self->quotas) {
+        free((*quota)->figures.flavor);
+        free((*quota)->figures.resource);
+        free(*quota);
+    }
+    free(self->quotas.items);
+    free(self->name);
+    free(self);
+}
+
+const char *account_name(const struct account *account)
+{
+    return account->name;
+}
+
+void *account_owner(const struct account *account)
+{
+    return account->owner;
+}
+
+double account_weight(const struct account *account)
+{
+    return account->weight;
+}
+
+struct account *account_parent(const struct account *account)
+{
+    return account->parent;
+}
+
+struct account *account_first_child(const struct account *account)
+{
+    return SLIST_FIRST(&account->children);
+}
+
+struct account *account_next_sibling(const struct account *account)
+{
+    return SLIST_NEXT(account, sibling);
+}
+
+static int64_t read_limit(const json_t *entry, const char *member)
+{
+    const json_t *limit = tree_get(entry, member);
+    return limit && !json_is_null(limit) ? quantity_amount(tree_string(entry, "name"), limit) : -1;
+}
+
+static void read_flavor(struct account *account, const json_t *flavor)
+{
+    TREE_EACH_ITEM (entry, tree_get(flavor, "resources")) {
+        const char *resource = tree_string(entry, "name");
+        struct quota *quota = account_quota(account, tree_string(flavor, "name"), resource);
+        quota->figures.defined = true;
+        quota->figures.nominal = quantity_amount(resource, tree_get(entry, "nominalQuota"));
+        quota->borrowing_limit = read_limit(entry, "borrowingLimit");
+        quota->lending_limit = read_limit(entry, "lendingLimit");
+    }
+}
+
+static double read_weight(const json_t *weight)
+{
+    quantity_exact billionths;
+    struct error ignored;
+    if (!weight || quantity_parse_exact(weight, &billionths, &ignored) < 0)
+        return 1;
+    return (double)billionths / 1e9;
+}
+
+void account_configure(struct account *account, const json_t *spec)
+{
+    account->parent = NULL;
+    SLIST_INIT(&account->children);
+    account->weight = read_weight(tree_get(spec, "fairSharing", "weight"));
+    ACCOUNT_EACH_QUOTA(quota, account)
+    {
+        quota->parent = NULL;
+        quota->figures.defined = false;
+        quota->figures.nominal = 0;
+        quota->borrowing_limit = quota->lending_limit = -1;
+    }
+    TREE_EACH_ITEM (group, tree_get(spec, "resourceGroups"))
+        TREE_EACH_ITEM (flavor, tree_get(group, "flavors"))
+            read_flavor(account, flavor);
+}
+
+bool account_attach(struct account *account, struct account *parent)
+{
+    if (account_contains(account, parent))
+        return false;
+    account->parent = parent;
+    SLIST_INSERT_HEAD(&parent->children, account, sibling);
+    return true;
+}
+
+void account_total(struct account *root)
+{
+    ACCOUNT_EACH_QUOTA(quota, root)
+    {
+        quota->subtree = quota->figures.nominal;
+        if (!root->owner)
+            quota->figures.usage = 0;
+    }
+    struct account *child;
+    SLIST_FOREACH (child, &root->children, sibling) {
+        account_total(child);
+        ACCOUNT_EACH_QUOTA(quota, child)
+        {
+            quota->parent = account_quota(root, quota->figures.flavor, quota->figures.resource);
+            quota->parent->subtree += quota->subtree - kept(quota);
+            quota->parent->figures.usage += used_from_parent(quota);
+        }
+    }
+}
+
+struct account *account_root(struct account *account)
+{
+    while (account->parent)
+        account = account->parent;
+    return account;
+}
+
+bool account_contains(const struct account *ancestor, const struct account *account)
+{
+    while (account && account != ancestor)
+        account = account->parent;
+    return account != NULL;
+}
+
+struct account *account_branch(struct account *account, const struct account *other)
+{
+    while (account->parent && !account_contains(account->parent, other))
+        account = account->parent;
+    return account;
+}
+
+/* Over all flavors of one resource. */
+static double borrowed_fraction(const struct account *account, const char *resource)
+{
+    tally borrowed = 0;
+    tally lendable = 0;
+    ACCOUNT_EACH_QUOTA(quota, account)
+    if (text_equal(quota->figures.resource, resource))
+        borrowed += tally_max(0, quota->figures.usage - quota->subtree);
+    ACCOUNT_EACH_QUOTA(quota, account->parent)
+    if (text_equal(quota->figures.resource, resource))
+        lendable += quota_potential(quota);
+    return lendable > 0 ? (double)borrowed / (double)lendable : 0;
+}
+
+double account_share(const struct account *account)
+{
+    double dominant = 0;
+    if (!account->parent)
+        return 0;
+    ACCOUNT_EACH_QUOTA(quota, account)
+    if (quota_is_borrowing(quota))
+        dominant = fmax(dominant, borrowed_fraction(account, quota->figures.resource));
+    if (dominant == 0)
+        return 0;
+    return account->weight > 0 ? dominant / account->weight : INFINITY;
+}

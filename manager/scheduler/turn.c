@@ -1,0 +1,151 @@
+#include "manager/scheduler/turn.h"
+
+#include "manager/scheduler/fit/claiming.h"
+#include "manager/scheduler/fit/placing.h"
+#include "manager/scheduler/fit/planning.h"
+#include "manager/scheduler/fit/preemption.h"
+
+enum {
+    CLAIM_LIMIT = 256 /* preemptors of one queue that may wait for victims at a time */
+};
+
+struct turn {
+    const struct turn_context *context;
+    struct scheduler_job *job;
+    struct search search;
+    int64_t work_before;
+};
+
+struct search_subject turn_subject(const struct scheduler_job *job, const struct shape *shape)
+{
+    const struct circumstances *own = lines_job_circumstances(job);
+    return (struct search_subject){.shape = shape,
+                                   .routing = route_routing(lines_job_route(job)),
+                                   .job_id = lines_job_id(job),
+                                   .preferences = &own->preferences,
+                                   .setbacks = own->setbacks,
+                                   .claim = own->claim};
+}
+
+static int64_t work_done(const struct turn *turn)
+{
+    return *turn->search.grounds.work - turn->work_before;
+}
+
+static void keep_waiting(const struct turn *turn)
+{
+    const struct search *search = &turn->search;
+    bool has_claim = lines_job_circumstances(turn->job)->claim != NULL;
+    lines_fail(turn->job, &(struct failed_try){.lacked_room = search->lacked_room || has_claim,
+                                               .retry_at = search->retry_at,
+                                               .work = work_done(turn)});
+}
+
+/* This may free claims that the search had lifted, so it puts them back first. */
+static void claim_plan(struct turn *turn)
+{
+    struct booking booking;
+    struct claim_terms terms = claiming_draft(&turn->search, &booking);
+    search_restore_to(&turn->search, 0);
+    lines_claim(turn->context->lines, turn->job, terms, booking);
+}
+
+static void preempt(struct turn *turn)
+{
+    struct search *search = &turn->search;
+    struct setbacks setbacks = search->subject.setbacks;
+    claim_plan(turn);
+    ARRAY_EACH (victim, search->plan.victims) {
+        const struct ledger_entry *entry = ledger_entry(*victim);
+        /* Within one queue, priority and age already rule out a cycle. */
+        bool set_back = account_parent(queue_account(entry->queue)) != NULL;
+        setback_records_put(turn->context->setbacks, entry->job_id, entry->setbacks, set_back,
+                            search->now);
+        ledger_evict(search->grounds.ledger, *victim, search->subject.job_id,
+                     preemption_message(search, *victim));
+        setbacks.has_preempted = true;
+    }
+    lines_set_setbacks(turn->context->lines, turn->job, setbacks);
+    keep_waiting(turn);
+}
+
+static void reserve_if_due(struct turn *turn)
+{
+    struct search *search = &turn->search;
+    tally due = (tally)lines_job_since(turn->job) + search->rules->reserve_after;
+    if (due > search->now)
+        search->retry_at = (int64_t)tally_min(search->retry_at, due);
+    else if (claiming_may_reserve(search) && plan_find_eventually(search, ROOM_DRAINED))
+        claim_plan(turn);
+}
+
+/* A job that is backing off from a cluster keeps its place in the queue meanwhile. */
+static bool could_ever_fit(struct turn *turn)
+{
+    struct search *search = &turn->search;
+    uint64_t *possible_in = lines_job_possible_in(turn->job);
+    if (*possible_in != turn->context->layout && plan_find_eventually(search, ROOM_EMPTY))
+        *possible_in = turn->context->layout;
+    return *possible_in == turn->context->layout ||
+           preferences_next_end(search->subject.preferences, search->now) != CLOCK_NEVER;
+}
+
+static void give_up(struct turn *turn)
+{
+    if (could_ever_fit(turn)) {
+        reserve_if_due(turn);
+        keep_waiting(turn);
+    } else {
+        lines_fail(turn->job, &(struct failed_try){.dormant = true,
+                                                   .retry_at = CLOCK_NEVER,
+                                                   .work = work_done(turn)});
+    }
+}
+
+/* For a job that found no way to start but has a claim. True if that is now its plan. */
+static bool fall_back_on_claim(struct turn *turn)
+{
+    if (!claiming_still_stands(&turn->search)) {
+        search_restore_to(&turn->search, 0);
+        lines_drop_claim(turn->context->lines, turn->job);
+        lines_renew(turn->job);
+        return false;
+    }
+    if (claiming_redeem(&turn->search))
+        return true;
+    keep_waiting(turn);
+    return false;
+}
+
+static bool can_start(struct turn *turn, bool may_borrow)
+{
+    struct search *search = &turn->search;
+    const struct claim *claim = search->subject.claim;
+    size_t preemptors = claims_count_preemptors(search->grounds.claims, search->queue);
+    if (!plan_find(search, preemptors < CLAIM_LIMIT)) {
+        if (claim)
+            return fall_back_on_claim(turn);
+        give_up(turn);
+    } else if (search->plan.borrows && !may_borrow && !claim_is_preempting(claim)) {
+        agenda_defer_borrower(route_agenda(lines_job_route(turn->job)));
+    } else if (search->plan.waits) {
+        preempt(turn);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+bool turn_take(const struct turn_context *context, struct scheduler_job *job, bool may_borrow,
+               struct placement *placement)
+{
+    struct turn turn = {context, job, .work_before = *context->grounds->work};
+    SCOPED(shape_release) struct shape shape = lines_job_shape(context->lines, job);
+    struct search_subject subject = turn_subject(job, &shape);
+    search_begin(&turn.search, context->grounds, &subject, context->now);
+    bool starts = can_start(&turn, may_borrow);
+    if (starts)
+        *placement = plan_placement(&turn.search);
+    search_end(&turn.search);
+    return starts;
+}
