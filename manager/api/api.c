@@ -6,12 +6,15 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "manager/api/cluster_user.h"
 #include "manager/api/handlers.h"
 #include "manager/api/history.h"
 #include "manager/api/rate_limit.h"
+#include "manager/api/request_queue.h"
 #include "manager/api/task.h"
+#include "manager/api/watch_index.h"
 #include "manager/attach/reviewer.h"
 #include "manager/auth/tokens.h"
 #include "schema/protocol.h"
@@ -73,7 +76,7 @@ struct api *api_create(struct event_base *loop, struct chores *chores, struct st
                        int64_t request_rate)
 {
     struct api *api = memory_allocate(sizeof *api);
-    struct derived *derived = derived_create(store, dispatch);
+    struct derived *derived = derived_create(loop, chores, store, dispatch);
     *api = (struct api){.loop = loop,
                         .chores = chores,
                         .store = store,
@@ -82,7 +85,11 @@ struct api *api_create(struct event_base *loop, struct chores *chores, struct st
                         .attach = attach,
                         .derived = derived,
                         .rate_limit = rate_limit_create(request_rate),
-                        .tasks = tasks_create(objects_feed(objects), derived_feed(derived)),
+                        .request_queue = request_queue_create(loop, chores),
+                        .log_shares = map_create(),
+                        .tasks = tasks_create(),
+                        .stored_watches = watch_index_create(chores, (struct series){.stored = objects_feed(objects)}),
+                        .derived_watches = watch_index_create(chores, (struct series){.derived = derived}),
                         .recorder = history_recorder_create(objects),
                         .reviewer = attach ? reviewer_create(attach) : NULL};
     return api;
@@ -101,7 +108,11 @@ void api_destroy(struct api *api)
     if (store_commit(api->store, &error) < 0)
         log_error("%s", error.message);
     reviewer_destroy(api->reviewer);
+    request_queue_destroy(api->request_queue);
     tasks_destroy(api->tasks);
+    watch_index_destroy(api->stored_watches);
+    watch_index_destroy(api->derived_watches);
+    logs_destroy_shares(api->log_shares);
     derived_destroy(api->derived);
     history_recorder_destroy(api->recorder);
     rate_limit_destroy(api->rate_limit);
@@ -284,21 +295,9 @@ static int route_resource(struct call *call, const char *verb, struct error *err
     return path_exists ? refuse_method(call, error) : refuse_path(error);
 }
 
-/* For a call whose caller may do what it asks. */
 static int route(struct call *call, struct error *error)
 {
     const char *verb = verb_of(call);
-    /* Ignoring `kubectl --as` would do with full rights what was meant to be tried with fewer. */
-    if (http_header(call->request, "Impersonate-User"))
-        return error_set(error, ERROR_FORBIDDEN, "forbidden: impersonation is not supported");
-    if (text_starts_with(http_path(call->request), PROTOCOL_PREFIX)) {
-        fleet_handle(dispatch_fleet(call->api->dispatch), call->caller.subject, call->request);
-        return 0;
-    }
-    /* An attached cluster's users have no token ID here, and count by name. */
-    const char *holder = *call->caller.id ? call->caller.id : call->caller.subject;
-    if (rate_limit_take(call->api->rate_limit, holder, clock_monotonic(), error) < 0)
-        return -1;
     if (call->has_long_path)
         return refuse_path(error);
     if (call->plural)
@@ -309,10 +308,73 @@ static int route(struct call *call, struct error *error)
                                                               : discovery_serve(call, error);
 }
 
-static void proceed(struct call *call)
+static void serve(struct call *call)
 {
     struct error error;
     if (route(call, &error) < 0)
+        call_reply_error(call, &error);
+}
+
+static void serve_queued(void *context, const struct error *refusal)
+{
+    SCOPED_FREE struct call *call = context;
+    struct error error;
+    /* A token of Ferry's may have been revoked while the request waited. */
+    if (!refusal && !call->cluster_user &&
+        tokens_identify(call->api->store, bearer_token(call->request), &call->caller, &error) < 0)
+        refusal = &error;
+    if (refusal)
+        http_reply_error(call->request, refusal);
+    else
+        serve(call);
+    json_decref(call->cluster_user);
+}
+
+static int serve_in_turn(struct call *call, struct error *error)
+{
+    struct request_queue *queue = call->api->request_queue;
+    const struct request_lane lane = {call->caller.subject,
+                                      !text_equal(http_method(call->request), "GET")};
+    if (request_queue_begin(queue, lane)) {
+        serve(call);
+        request_queue_end(queue);
+        return 0;
+    }
+    struct call *queued = memory_allocate(sizeof *queued);
+    *queued = *call;
+    if (request_queue_add(queue, lane, http_body_length(call->request), serve_queued, queued,
+                          error) < 0) {
+        free(queued);
+        return -1;
+    }
+    json_incref(queued->cluster_user);
+    return 0;
+}
+
+/* Agents are held to none of the users' limits. */
+static int apply_limits(struct call *call, struct error *error)
+{
+    /* Ignoring `kubectl --as` would do with full rights what was meant to be tried with fewer. */
+    if (http_header(call->request, "Impersonate-User"))
+        return error_set(error, ERROR_FORBIDDEN, "forbidden: impersonation is not supported");
+    if (text_starts_with(http_path(call->request), PROTOCOL_PREFIX)) {
+        http_count_essential(call->request);
+        fleet_handle(dispatch_fleet(call->api->dispatch), call->caller.subject, call->request);
+        return 0;
+    }
+    /* An attached cluster's users have no token ID here, and count by name. */
+    const char *holder = *call->caller.id ? call->caller.id : call->caller.subject;
+    if (rate_limit_take(call->api->rate_limit, holder, clock_monotonic(), error) < 0 ||
+        http_count_connections(call->request, call->caller.subject, 1, error) < 0)
+        return -1;
+    return serve_in_turn(call, error);
+}
+
+/* For a call whose caller may do what it asks. */
+static void proceed(struct call *call)
+{
+    struct error error;
+    if (apply_limits(call, &error) < 0)
         call_reply_error(call, &error);
 }
 
@@ -324,6 +386,9 @@ static int admit(struct call *call, struct error *error)
     bool is_foreign = !text_is_empty(token) && !text_starts_with(token, TOKEN_PREFIX);
     /* An agent is never a cluster's user, whatever rights that user has. */
     if (is_foreign && call->api->attach && !text_starts_with(access.path, PROTOCOL_PREFIX)) {
+        /* Until the cluster has named the user, the token stands for them. */
+        if (http_count_connections(call->request, token, 1, error) < 0)
+            return -1;
         cluster_user_admit(call, token, &access, proceed);
         return 0;
     }

@@ -17,7 +17,11 @@ struct api {
     struct dispatch *dispatch;
     struct attach *attach; /* NULL when not attached */
     struct derived *derived;
+    struct request_queue *request_queue;
     struct tasks *tasks;
+    struct watch_index *stored_watches;
+    struct watch_index *derived_watches;
+    struct map *log_shares; /* by cluster */
     struct rate_limit *rate_limit;
     struct history_recorder *recorder;
     struct reviewer *reviewer; /* NULL when not attached */

@@ -6,9 +6,11 @@
 #include "manager/api/handlers.h"
 #include "manager/api/submit.h"
 #include "manager/api/task.h"
+#include "manager/metrics/metrics.h"
 
 enum {
-    STEP_DELETIONS = 100
+    /* Each batch is chosen and deleted in one step, so that nothing changes in between. */
+    BATCH_DELETIONS = 4
 };
 
 struct sweep {
@@ -59,13 +61,11 @@ static void collect_name(void *names, const struct objects_row *row, json_t *obj
     json_array_append_new(names, tree_new_string(row->name));
 }
 
-static enum task_progress sweep_step(void *state, const struct call *call, struct task_step *step,
-                                     struct error *error)
+static int delete_batch(struct sweep *sweep, const struct call *call, struct error *error)
 {
-    struct sweep *sweep = state;
     json_auto_t *names = json_array();
-    if (filter_walk(&sweep->filter, call->api, STEP_DELETIONS, collect_name, names, error) < 0)
-        return TASK_FAILED;
+    if (filter_walk(&sweep->filter, call->api, BATCH_DELETIONS, collect_name, names, error) < 0)
+        return -1;
     TREE_EACH_ITEM (name, names) {
         json_auto_t *object =
             submit_write(call, WRITE_DELETE, tree_as_string(name), sweep->options, error);
@@ -74,6 +74,18 @@ static enum task_progress sweep_step(void *state, const struct call *call, struc
                               tree_as_string(name), sweep->deleted);
         sweep->deleted++;
     }
+    return 0;
+}
+
+static enum task_progress sweep_step(void *state, const struct call *call, struct task_step *step,
+                                     struct error *error)
+{
+    struct sweep *sweep = state;
+    double deadline = metrics_clock() + TASK_STEP_SECONDS;
+    do {
+        if (delete_batch(sweep, call, error) < 0)
+            return TASK_FAILED;
+    } while (!sweep->filter.exhausted && metrics_clock() < deadline);
     if (!sweep->filter.exhausted)
         return TASK_MORE;
     json_auto_t *status = success(call);

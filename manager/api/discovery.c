@@ -218,8 +218,6 @@ static json_t *find_document(const struct call *call)
     json_auto_t *groups = served_versions();
     const char *first = http_segment(call->request, 0);
     const char *second = http_segment(call->request, 1);
-    if (text_equal(first, "version") && !second)
-        return version_document();
     if (text_equal(first, "openapi") && text_equal(second, "v3"))
         return find_openapi(call->request, groups);
     if (text_equal(first, "apis") && !second)
@@ -242,6 +240,12 @@ int discovery_serve(const struct call *call, struct error *error)
     /* No bytes are a valid protobuf document, which kubectl needs in order to accept a List. */
     if (text_equal(http_path(call->request), "/openapi/v2")) {
         http_reply(call->request, 200, "application/octet-stream", "", 0);
+        return 0;
+    }
+    /* It tells nothing that is stored, so it waits for no commit. */
+    if (text_equal(http_segment(call->request, 0), "version") && !http_segment(call->request, 1)) {
+        json_auto_t *version = version_document();
+        http_reply_json(call->request, 200, version);
         return 0;
     }
     json_auto_t *document = find_document(call);

@@ -1,7 +1,11 @@
 #include "manager/api/filter.h"
 
+#include <string.h>
+
 #include "common/base/text.h"
 #include "common/kube/selector.h"
+#include "manager/api/task.h"
+#include "manager/metrics/metrics.h"
 
 enum {
     STEP_ROWS = 1000,
@@ -39,6 +43,7 @@ struct walk {
     int64_t wanted;
     size_t rows;
     size_t bytes;
+    double deadline; /* counted from the first row, so that slow set-up cannot stop all progress */
     struct buffer namespace;
     struct buffer name;
     bool stopped;
@@ -65,17 +70,28 @@ static int read_fields(struct filter *filter, const char *text, struct error *er
     filter->fields = selector_parse_fields(text, error);
     if (!filter->fields)
         return -1;
-    TREE_EACH_ITEM (term, filter->fields)
-        if (check_field(filter->resource, tree_string(term, "path"), error) < 0)
+    TREE_EACH_ITEM (term, filter->fields) {
+        const char *path = tree_string(term, "path");
+        if (check_field(filter->resource, path, error) < 0)
             return -1;
-    /* The store can narrow by key, which spares parsing each object. */
-    size_t terms_on_key = 0;
-    if (!filter->name && (filter->name = filter_field(filter, "metadata.name")))
-        terms_on_key++;
-    if (!filter->namespace && (filter->namespace = filter_field(filter, "metadata.namespace")))
-        terms_on_key++;
-    filter->needs_content |= json_array_size(filter->fields) > terms_on_key;
+        json_t **part =
+            text_starts_with(path, "metadata.") ? &filter->key_fields : &filter->content_fields;
+        *part = *part ? *part : json_array();
+        json_array_append(*part, term);
+    }
+    /* The store can narrow by these. */
+    if (!filter->name)
+        filter->name = filter_field(filter, "metadata.name");
+    if (!filter->namespace)
+        filter->namespace = filter_field(filter, "metadata.namespace");
     return 0;
+}
+
+int filter_parse(struct filter *filter, const char *labels, const char *fields, struct error *error)
+{
+    if (!text_is_empty(labels) && !(filter->labels = selector_parse(labels, error)))
+        return -1;
+    return text_is_empty(fields) ? 0 : read_fields(filter, fields, error);
 }
 
 int filter_read(struct filter *filter, const struct call *call, struct error *error)
@@ -83,19 +99,11 @@ int filter_read(struct filter *filter, const struct call *call, struct error *er
     filter->resource = call->resource;
     filter->namespace = call->namespace;
     filter->name = call->name;
-    filter->needs_content = call->resource->derived;
     if (call->resource->derived)
         filter->interest =
             derived_interest_hold(call->api->derived, call->resource, call->namespace);
-    const char *labels = http_query(call->request, "labelSelector");
-    if (!text_is_empty(labels)) {
-        filter->labels = selector_parse(labels, error);
-        if (!filter->labels)
-            return -1;
-        filter->needs_content = true;
-    }
-    const char *fields = http_query(call->request, "fieldSelector");
-    return text_is_empty(fields) ? 0 : read_fields(filter, fields, error);
+    return filter_parse(filter, http_query(call->request, "labelSelector"),
+                        http_query(call->request, "fieldSelector"), error);
 }
 
 void filter_release(struct filter *filter)
@@ -103,6 +111,8 @@ void filter_release(struct filter *filter)
     derived_interest_drop(filter->interest);
     json_decref(filter->labels);
     json_decref(filter->fields);
+    json_decref(filter->key_fields);
+    json_decref(filter->content_fields);
     free(filter->after_namespace);
     free(filter->after_name);
     *filter = (struct filter){0};
@@ -117,25 +127,79 @@ const char *filter_field(const struct filter *filter, const char *path)
     return NULL;
 }
 
-bool filter_matches_key(const struct filter *filter, const char *namespace, const char *name)
+const char *filter_content_path(const struct resource *resource, size_t place)
 {
-    return (!filter->namespace || text_equal(filter->namespace, namespace)) &&
-           (!filter->name || filter->resource->derived || text_equal(filter->name, name));
+    for (size_t index = 0; index < COUNT_OF(selectable); index++)
+        if (text_equal(selectable[index].resource_key, resource->key) && place-- == 0)
+            return selectable[index].path;
+    return NULL;
+}
+
+const char *filter_content_value(const json_t *object, const char *path)
+{
+    const char *dot;
+    for (; (dot = strchr(path, '.')); path = dot + 1)
+        object = json_object_getn(object, path, (size_t)(dot - path));
+    return tree_string(object, path);
+}
+
+static bool matches_key(const struct filter *filter, const char *namespace, const char *name)
+{
+    if ((filter->namespace && !text_equal(filter->namespace, namespace)) ||
+        (filter->name && !text_equal(filter->name, name)))
+        return false;
+    TREE_EACH_ITEM (term, filter->key_fields) {
+        const char *value = text_equal(tree_string(term, "path"), "metadata.name") ? name : namespace;
+        if (text_equal(value, tree_string(term, "value")) !=
+            text_equal(tree_string(term, "operator"), "="))
+            return false;
+    }
+    return true;
+}
+
+static bool matches_content(const struct filter *filter, const json_t *object)
+{
+    return selector_matches_fields(filter->content_fields, object) &&
+           (!filter->labels ||
+            selector_matches(filter->labels, tree_get(object, "metadata", "labels")));
 }
 
 bool filter_matches(const struct filter *filter, const json_t *object)
 {
-    return (!filter->name || text_equal(filter->name, tree_string(object, "metadata", "name"))) &&
-           selector_matches_fields(filter->fields, object) &&
-           (!filter->labels ||
-            selector_matches(filter->labels, tree_get(object, "metadata", "labels")));
+    return matches_key(filter, tree_string(object, "metadata", "namespace"),
+                       tree_string(object, "metadata", "name")) &&
+           matches_content(filter, object);
+}
+
+static bool matches_change(const struct filter *filter, struct series_change *change, bool before)
+{
+    return (!filter->labels ||
+            selector_matches(filter->labels, series_change_labels(change, before))) &&
+           (!filter->content_fields ||
+            selector_matches_fields(filter->content_fields, series_change_fields(change, before)));
+}
+
+const char *filter_event_type(const struct filter *filter, struct series_change *change)
+{
+    static const char *const types[] = {
+        [CHANGE_ADDED] = "ADDED", [CHANGE_MODIFIED] = "MODIFIED", [CHANGE_DELETED] = "DELETED"};
+    if (change->resource != filter->resource || !matches_key(filter, change->namespace, change->name))
+        return NULL;
+    bool matches = matches_change(filter, change, false);
+    if (!change->may_differ || matches == matches_change(filter, change, true))
+        return matches ? types[change->type] : NULL;
+    return matches ? "ADDED" : "DELETED";
 }
 
 /* False if the walk is to stop before this row. */
 static bool reach(struct walk *walk, const char *namespace, const char *name, size_t bytes)
 {
     /* Stopping only on seeing one more row is how the walk knows that there is more. */
-    walk->stopped = walk->wanted == 0 || walk->rows >= STEP_ROWS || walk->bytes >= STEP_BYTES;
+    double now = metrics_clock();
+    if (walk->rows == 0)
+        walk->deadline = now + TASK_STEP_SECONDS;
+    walk->stopped = walk->wanted == 0 || walk->rows >= STEP_ROWS || walk->bytes >= STEP_BYTES ||
+                    now > walk->deadline;
     if (walk->stopped)
         return false;
     walk->rows++;
@@ -165,11 +229,13 @@ static bool visit_row(void *context, const struct objects_row *row)
     struct walk *walk = context;
     if (!reach(walk, row->namespace, row->name, row->length))
         return false;
+    if (walk->filter->key_fields && !matches_key(walk->filter, row->namespace, row->name))
+        return true;
     json_auto_t *object = NULL;
-    if (walk->filter->needs_content) {
+    if (walk->filter->labels || walk->filter->content_fields) {
         object = tree_parse_stored(row->text, row->length);
         walk->failed = !object;
-        if (!object || !filter_matches(walk->filter, object))
+        if (!object || !matches_content(walk->filter, object))
             return !walk->failed;
     }
     walk->wanted--;
@@ -238,13 +304,23 @@ int filter_walk(struct filter *filter, struct api *api, int64_t most, filter_vis
     return result;
 }
 
-int64_t filter_revision(const struct filter *filter, struct api *api)
+struct series filter_series(const struct filter *filter, struct api *api)
 {
-    return filter->resource->derived ? feed_revision(derived_feed(api->derived))
+    return filter->resource->derived ? (struct series){.derived = api->derived}
+                                     : (struct series){.stored = objects_feed(api->objects)};
+}
+
+int64_t filter_mark(const struct filter *filter, struct api *api)
+{
+    return filter->resource->derived ? derived_mark_edits(api->derived)
                                      : objects_revision(api->objects);
 }
 
-const struct feed *filter_feed(const struct filter *filter, struct api *api)
+bool filter_catch_up(struct filter *filter, struct api *api, int64_t *revision,
+                     void (*callback)(void *context), void *context)
 {
-    return filter->resource->derived ? derived_feed(api->derived) : objects_feed(api->objects);
+    if (filter->interest && !derived_interest_catch_up(filter->interest, callback, context))
+        return false;
+    *revision = filter->interest ? derived_revision(api->derived) : objects_revision(api->objects);
+    return true;
 }

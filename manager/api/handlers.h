@@ -57,6 +57,8 @@ call_handler subresource_details;
 #define POD_KEY "pods"
 call_handler logs_of_job;
 call_handler logs_of_pod;
+/* Frees api->log_shares. Logs that are being read may end later. */
+void logs_destroy_shares(struct map *shares);
 
 /* orphans.c */
 call_handler orphans_read;

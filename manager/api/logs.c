@@ -3,11 +3,13 @@
 
 #include "common/base/clock.h"
 #include "common/base/log_tail.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "manager/api/handlers.h"
 #include "manager/dispatch/pod_logs.h"
 #include "manager/fleet/log_relay.h"
+#include "manager/http/shares.h"
 #include "manager/views/derived/derived.h"
 #include "schema/protocol.h"
 
@@ -18,12 +20,16 @@
 #define FOLLOW_PATIENCE (3 * CLOCK_SECOND)
 #define PATIENCE (30 * CLOCK_SECOND)
 
+/* Of the 1,024 that the relay allows a cluster, this leaves 64 for the manager's own fetches. */
+static const struct share_limits cluster_limits = {.common = 640, .reserve = 320, .few = 64};
+
 struct reading {
     struct http_request *request;
     struct pod_log_source source;
     struct log_tail_selection selection;
     bool follow;
     int64_t bytes_left;
+    struct share *share; /* of the cluster's logs */
     struct log_relay *relay;
     struct timer *timer;
     bool streaming;
@@ -35,6 +41,7 @@ static void destroy(void *context)
 {
     struct reading *reading = context;
     log_relay_close(reading->relay);
+    share_give_back(reading->share, 1);
     timer_destroy(reading->timer);
     pod_log_source_release(&reading->source);
     free(reading);
@@ -157,6 +164,33 @@ static int read_options(struct reading *reading, const struct call *call, struct
                : error_set(error, ERROR_BAD_REQUEST, "limitBytes: must be at least 1");
 }
 
+static void destroy_shares(void *shares)
+{
+    shares_destroy(shares);
+}
+
+void logs_destroy_shares(struct map *shares)
+{
+    map_destroy(shares, destroy_shares);
+}
+
+static int take_share(struct reading *reading, const struct call *call, struct error *error)
+{
+    const char *cluster = reading->source.cluster;
+    struct shares *shares = map_get(call->api->log_shares, cluster);
+    if (!shares) {
+        shares = shares_create(cluster_limits);
+        map_put(call->api->log_shares, cluster, shares);
+    }
+    reading->share = shares_take(shares, call->caller.subject, 1);
+    if (!reading->share)
+        return error_set(error, ERROR_THROTTLED,
+                         "this user is already reading their share of the logs of cluster %s",
+                         cluster);
+    /* The agent sends the log over a connection of its own. */
+    return http_count_connections(call->request, call->caller.subject, 2, error);
+}
+
 /* sinceSeconds is passed on as it came, so that the worker's own clock applies. */
 static void ask_worker(struct reading *reading, const struct call *call)
 {
@@ -174,9 +208,10 @@ static void ask_worker(struct reading *reading, const struct call *call)
     struct error error;
     timer_start(reading->timer,
                 reading->follow && !reading->source.tail ? FOLLOW_PATIENCE : PATIENCE);
-    reading->relay =
-        log_relay_open(dispatch_fleet(call->api->dispatch), reading->source.cluster, order,
-                       (struct log_relay_reader){reading, on_bytes, on_end}, &error);
+    if (take_share(reading, call, &error) == 0)
+        reading->relay =
+            log_relay_open(dispatch_fleet(call->api->dispatch), reading->source.cluster, order,
+                           (struct log_relay_reader){reading, on_bytes, on_end}, &error);
     if (!reading->relay)
         on_end(reading, &error);
 }

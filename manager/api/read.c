@@ -15,6 +15,7 @@
 struct listing {
     struct filter filter;
     struct view view;
+    int64_t wanted_revision;
     int64_t revision;
     int64_t limit;
     int64_t count;
@@ -72,12 +73,15 @@ static int resume(struct listing *listing, const char *token, struct error *erro
 static int read_position(struct listing *listing, const struct call *call, struct error *error)
 {
     const char *token = http_query(call->request, "continue");
-    if (!text_is_empty(token))
-        return resume(listing, token, error);
-    listing->revision = filter_revision(&listing->filter, call->api);
-    int64_t wanted = 0;
-    if (call_query_count(call, "resourceVersion", &wanted, error) < 0)
-        return -1;
+    return text_is_empty(token)
+               ? call_query_count(call, "resourceVersion", &listing->wanted_revision, error)
+               : resume(listing, token, error);
+}
+
+static int check_revision(const struct listing *listing, const struct call *call,
+                          struct error *error)
+{
+    int64_t wanted = listing->wanted_revision;
     bool exact = text_equal(http_query(call->request, "resourceVersionMatch"), "Exact");
     if (wanted > listing->revision || (exact && wanted != listing->revision))
         return error_set(error, ERROR_EXPIRED,
@@ -105,6 +109,12 @@ static enum task_progress list_step(void *state, const struct call *call, struct
     struct listing *listing = state;
     struct filter *filter = &listing->filter;
     listing->output = &step->output;
+    if (!listing->started && !filter->after_name) {
+        if (!filter_catch_up(filter, call->api, &listing->revision, task_wake, step->task))
+            return TASK_IDLE;
+        if (check_revision(listing, call, error) < 0)
+            return TASK_FAILED;
+    }
     if (!listing->started) {
         listing->started = true;
         view_write_list_start(&listing->view, &step->output);

@@ -5,22 +5,23 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "manager/http/shares.h"
 #include "manager/http/status.h"
 
 enum {
-    WATCH_LIMIT = 1000,
-    OTHER_TASK_LIMIT = 400,
-    /* Past either limit there is this much more room, but only for users who hold few places. */
-    RESERVE = 200,
-    RESERVE_PER_USER = 20,
     BACKLOG_LIMIT = 128 * 1024,
+    /* Until a task has this much to send, it need not wait for its steps to become durable. */
+    SMALL_OUTPUT = 64 * 1024,
 };
+
+static const struct share_limits watch_limits = {.common = 1000, .reserve = 200, .few = 20};
+static const struct share_limits other_limits = {.common = 400, .reserve = 200, .few = 20};
 
 enum task_wait {
     WAIT_TURN,
     WAIT_COMMIT,
     WAIT_CLIENT,
-    WAIT_FEED,
+    WAIT_WAKE,
 };
 
 struct task {
@@ -28,9 +29,12 @@ struct task {
     struct call call; /* its request is NULL once the client has gone */
     const struct task_kind *kind;
     void *state;
+    struct share *share;
+    struct chore *chore;
     struct timer *timer;
     enum task_wait wait;
-    bool feed_moved; /* since the last step began */
+    size_t unconfirmed; /* steps that are not yet known to be durable */
+    bool was_woken;     /* since the last step began */
     bool streaming;
     enum task_progress progress;
     struct task_step step;
@@ -38,23 +42,17 @@ struct task {
 };
 
 struct tasks {
-    struct feed *stored;
-    struct feed *derived;
     LIST_HEAD(, task) all;
-    size_t watches;
-    size_t others;
+    struct shares *watches;
+    struct shares *others;
 };
-
-static size_t *counter(struct tasks *tasks, const struct task_kind *kind)
-{
-    return kind->is_watch ? &tasks->watches : &tasks->others;
-}
 
 static void destroy(struct task *task)
 {
     LIST_REMOVE(task, link);
-    --*counter(task->call.api->tasks, task->kind);
+    share_give_back(task->share, 1);
     task->kind->destroy(task->state);
+    chore_destroy(task->chore);
     timer_destroy(task->timer);
     buffer_release(&task->step.output);
     free(task);
@@ -63,7 +61,15 @@ static void destroy(struct task *task)
 static void run_soon(struct task *task)
 {
     task->wait = WAIT_TURN;
-    timer_start(task->timer, 0);
+    chore_wake(task->chore);
+}
+
+void task_wake(void *task)
+{
+    struct task *woken = task;
+    woken->was_woken = true;
+    if (woken->wait == WAIT_WAKE)
+        run_soon(woken);
 }
 
 static void on_drained(void *context)
@@ -77,8 +83,10 @@ static void on_closed(void *context)
 {
     struct task *task = context;
     task->call.request = NULL;
-    if (task->wait != WAIT_COMMIT)
+    if (task->unconfirmed == 0)
         destroy(task);
+    else
+        task->wait = WAIT_COMMIT;
 }
 
 static void start_stream(struct task *task)
@@ -113,24 +121,24 @@ static void schedule(struct task *task)
 {
     if (task->streaming && http_stream_backlog(task->call.request) > BACKLOG_LIMIT) {
         task->wait = WAIT_CLIENT;
-    } else if (task->progress == TASK_MORE || task->feed_moved) {
+    } else if (task->progress == TASK_MORE || task->was_woken) {
         run_soon(task);
     } else {
-        task->wait = WAIT_FEED;
-        timer_start(task->timer, task->step.wake_at - clock_monotonic());
+        task->wait = WAIT_WAKE;
+        if (task->step.wake_at != CLOCK_NEVER)
+            timer_start(task->timer, task->step.wake_at - clock_monotonic());
     }
 }
 
-static void deliver(void *context, const struct error *failure)
+static void deliver(struct task *task)
 {
-    struct task *task = context;
     struct http_request *request = task->call.request;
     struct buffer *output = &task->step.output;
     bool done = task->progress == TASK_DONE;
     if (!request) {
         destroy(task);
-    } else if (failure || task->progress == TASK_FAILED) {
-        fail(task, failure ? failure : &task->error);
+    } else if (task->progress == TASK_FAILED) {
+        fail(task, &task->error);
     } else if (done && !task->streaming && !task->kind->is_watch) {
         http_reply(request, 200, "application/json", output->bytes, output->length);
         destroy(task);
@@ -149,83 +157,87 @@ static void deliver(void *context, const struct error *failure)
     }
 }
 
+static void confirm_step(void *context, const struct error *failure)
+{
+    struct task *task = context;
+    if (failure) {
+        task->error = *failure;
+        task->progress = TASK_FAILED;
+        task->wait = WAIT_COMMIT;
+    }
+    if (--task->unconfirmed == 0 && task->wait == WAIT_COMMIT)
+        deliver(task);
+}
+
+/* A watch's client is told at once that the watch has begun. */
+static bool may_run_ahead(const struct task *task)
+{
+    return task->progress == TASK_MORE && !task->step.durable &&
+           task->step.output.length < SMALL_OUTPUT && (task->streaming || !task->kind->is_watch);
+}
+
 static void run(void *context)
 {
     struct task *task = context;
-    task->feed_moved = false;
+    if (task->wait != WAIT_TURN)
+        return; /* since it was woken, a commit has failed or the client has gone */
+    task->was_woken = false;
     task->step.durable = false;
+    task->step.wake_at = CLOCK_NEVER;
     task->progress = task->kind->step(task->state, &task->call, &task->step, &task->error);
-    task->wait = WAIT_COMMIT;
-    if (task->step.durable)
-        deliver(task, NULL);
+    if (may_run_ahead(task))
+        run_soon(task);
     else
-        store_when_durable(task->call.api->store, deliver, task);
-}
-
-static void on_feed(void *context)
-{
-    struct tasks *tasks = context;
-    struct task *task;
-    LIST_FOREACH (task, &tasks->all, link) {
-        task->feed_moved = true;
-        if (task->wait == WAIT_FEED)
-            run_soon(task);
-    }
-}
-
-static bool has_room(const struct call *call, const struct task_kind *kind, size_t limit)
-{
-    struct tasks *tasks = call->api->tasks;
-    if (*counter(tasks, kind) < limit)
-        return true;
-    size_t held = 0;
-    const struct task *task;
-    LIST_FOREACH (task, &tasks->all, link)
-        held += task->kind->is_watch == kind->is_watch &&
-                text_equal(task->call.caller.subject, call->caller.subject);
-    return held < RESERVE_PER_USER && *counter(tasks, kind) < limit + RESERVE;
+        task->wait = WAIT_COMMIT;
+    task->unconfirmed++;
+    if (task->step.durable)
+        confirm_step(task, NULL);
+    else
+        store_when_durable(task->call.api->store, confirm_step, task);
 }
 
 int task_start(const struct call *call, const struct task_kind *kind, void *state,
                struct error *error)
 {
     struct tasks *tasks = call->api->tasks;
-    size_t limit = kind->is_watch ? WATCH_LIMIT : OTHER_TASK_LIMIT;
-    if (!has_room(call, kind, limit)) {
+    const char *user = call->caller.subject;
+    struct share *share = shares_take(kind->is_watch ? tasks->watches : tasks->others, user, 1);
+    if (!share) {
         kind->destroy(state);
         return error_set(error, ERROR_THROTTLED, "the limit of %zu %s at once has been reached",
-                         limit, kind->is_watch ? "watches" : "requests on whole collections");
+                         kind->is_watch ? watch_limits.common : other_limits.common,
+                         kind->is_watch ? "watches" : "requests on whole collections");
     }
     struct task *task = memory_allocate(sizeof *task);
     task->call = *call;
     task->kind = kind;
     task->state = state;
-    task->timer = timer_new(call->api->loop, run, task);
+    task->share = share;
+    task->chore = chore_create(call->api->chores, user, run, task);
+    task->timer = timer_new(call->api->loop, task_wake, task);
+    task->step.task = task;
     LIST_INSERT_HEAD(&tasks->all, task, link);
-    ++*counter(tasks, kind);
-    run(task);
+    run_soon(task);
     return 0;
 }
 
-struct tasks *tasks_create(struct feed *stored, struct feed *derived)
+struct tasks *tasks_create(void)
 {
     struct tasks *tasks = memory_allocate(sizeof *tasks);
-    tasks->stored = stored;
-    tasks->derived = derived;
-    feed_subscribe(stored, on_feed, tasks);
-    feed_subscribe(derived, on_feed, tasks);
+    tasks->watches = shares_create(watch_limits);
+    tasks->others = shares_create(other_limits);
     return tasks;
 }
 
 void tasks_destroy(struct tasks *tasks)
 {
-    feed_unsubscribe(tasks->stored, tasks);
-    feed_unsubscribe(tasks->derived, tasks);
     struct error stopping;
     error_record(&stopping, ERROR_UNAVAILABLE, "the manager is stopping");
     for (struct task *task = LIST_FIRST(&tasks->all), *next; task; task = next) {
         next = LIST_NEXT(task, link);
         fail(task, &stopping);
     }
+    shares_destroy(tasks->watches);
+    shares_destroy(tasks->others);
     free(tasks);
 }

@@ -1,37 +1,46 @@
-/* A watch is a cursor into the feed, so one that falls behind costs no memory. If asked, it first
- * walks the existing objects. */
+/* A watch is a cursor into a series of changes, so one that falls behind holds none of them itself.
+ * If asked, it first walks the existing objects. Once it has caught up, it sleeps in the index. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/kube/selector.h"
 #include "manager/api/filter.h"
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"
 #include "manager/api/view.h"
+#include "manager/api/watch_index.h"
+#include "manager/metrics/metrics.h"
 
 /* Under the minute after which many proxies drop a silent stream. */
 #define BOOKMARK_INTERVAL (30 * CLOCK_SECOND)
 #define LONGEST_TIMEOUT_SECONDS (365 * CLOCK_DAY / CLOCK_SECOND)
 
 enum {
-    STEP_CHANGES = 10000,
     STEP_BYTES = 256 * 1024
 };
 
-/* Objects up to this key, and past the stretch before, were sent as they stood at `revision`. */
+/* Objects up to this key, and past the stretch before, were sent as they stood at `mark`. */
 struct stretch {
     char *namespace; /* NULL for the end of the collection */
     char *name;
-    int64_t revision;
+    int64_t mark;
+};
+
+enum stage {
+    STAGE_WALKING,
+    STAGE_WALKED, /* it has yet to learn up to which revision changes may have been walked */
+    STAGE_FOLLOWING
 };
 
 struct watch {
     struct filter filter;
     struct view view;
     int64_t revision; /* all up to here has been dealt with */
-    bool walking;
+    struct task *task;
+    struct watch_entry *entry;
+    enum stage stage;
+    int64_t walked_through; /* no change after this revision was seen by the walk */
     struct stretch *stretches;
     size_t stretch_count;
     size_t stretch_capacity;
@@ -70,19 +79,19 @@ static enum task_progress walk(struct watch *watch, struct api *api, struct erro
     struct filter *filter = &watch->filter;
     if (filter_walk(filter, api, INT64_MAX, write_existing, watch, error) < 0)
         return TASK_FAILED;
-    watch->walking = !filter->exhausted;
+    watch->stage = filter->exhausted ? STAGE_WALKED : STAGE_WALKING;
     watch->stretches = memory_reserve(watch->stretches, &watch->stretch_capacity,
                                       watch->stretch_count + 1, sizeof *watch->stretches);
     watch->stretches[watch->stretch_count++] = (struct stretch){
-        .namespace = watch->walking ? text_copy(filter->after_namespace) : NULL,
-        .name = watch->walking ? text_copy(filter->after_name) : NULL,
-        .revision = filter_revision(filter, api),
+        .namespace = filter->exhausted ? NULL : text_copy(filter->after_namespace),
+        .name = filter->exhausted ? NULL : text_copy(filter->after_name),
+        .mark = filter_mark(filter, api),
     };
     return TASK_MORE;
 }
 
 /* Replaying a change that the walk has already shown would take its object back in time. */
-static bool was_walked(const struct watch *watch, const struct change *change)
+static bool was_walked(const struct watch *watch, struct series_change *change)
 {
     if (!watch->stretch_count)
         return false;
@@ -91,12 +100,12 @@ static bool was_walked(const struct watch *watch, const struct change *change)
         size_t middle = low + (high - low) / 2;
         const struct stretch *stretch = &watch->stretches[middle];
         int order = strcmp(change->namespace, stretch->namespace);
-        if ((order ? order : strcmp(change->name, stretch->name)) <= 0)
+        if ((order ? order : strcmp(series_change_key(change), stretch->name)) <= 0)
             high = middle;
         else
             low = middle + 1;
     }
-    return change->revision <= watch->stretches[low].revision;
+    return change->mark <= watch->stretches[low].mark;
 }
 
 static void forget_stretches(struct watch *watch)
@@ -108,82 +117,88 @@ static void forget_stretches(struct watch *watch)
     watch->stretch_count = 0;
 }
 
-/* An object that comes to match is added, and one that ceases to is deleted. NULL if the client
- * should hear nothing. */
-static const char *event_type(const struct filter *filter, const struct change *change,
-                              const json_t *object)
+static int relay(struct watch *watch, struct series_change *change, struct error *error)
 {
-    static const char *const types[] = {
-        [CHANGE_ADDED] = "ADDED", [CHANGE_MODIFIED] = "MODIFIED", [CHANGE_DELETED] = "DELETED"};
-    bool matches = !filter->needs_content || filter_matches(filter, object);
-    bool matched = matches;
-    if (change->old_text) {
-        json_auto_t *old = tree_parse_stored(change->old_text, strlen(change->old_text));
-        matched = filter_matches(filter, old);
-    } else if (filter->labels && change->old_labels) {
-        json_auto_t *labels = tree_parse_stored(change->old_labels, strlen(change->old_labels));
-        matched = selector_matches(filter->labels, labels) &&
-                  selector_matches_fields(filter->fields, object);
-    }
-    if (matches == matched)
-        return matches ? types[change->type] : NULL;
-    return matches ? "ADDED" : "DELETED";
-}
-
-/* Returns how many bytes it had to look at. */
-static size_t relay(struct watch *watch, const struct change *change)
-{
-    const struct filter *filter = &watch->filter;
-    if (change->resource != filter->resource ||
-        !filter_matches_key(filter, change->namespace, change->name) || was_walked(watch, change))
+    const char *type = filter_event_type(&watch->filter, change);
+    if (!type || was_walked(watch, change))
         return 0;
-    json_auto_t *object =
-        filter->needs_content ? tree_parse_stored(change->text, change->length) : NULL;
-    const char *type = event_type(filter, change, object);
-    if (type)
-        write_event(watch, type, (struct view_source){change->text, change->length, object});
-    return change->length;
+    struct view_source source = {0};
+    int found = series_change_object(change, &source.text, &source.length, &source.object, error);
+    if (found > 0)
+        write_event(watch, type, source);
+    return found < 0 ? -1 : 0;
 }
 
-/* True once the watch has caught up. */
-static bool follow(struct watch *watch, const struct feed *feed)
+/* Returns 1 once the watch has caught up. */
+static int follow(struct watch *watch, struct series series, struct error *error)
 {
-    size_t bytes = 0;
-    for (size_t count = 0; count < STEP_CHANGES && bytes < STEP_BYTES; count++) {
-        const struct change *change = feed_next(feed, watch->revision);
-        if (!change) {
-            watch->revision = feed_revision(feed);
-            return true;
-        }
-        bytes += relay(watch, change);
-        watch->revision = change->revision;
-    }
-    return false;
+    double deadline = metrics_clock() + TASK_STEP_SECONDS;
+    do {
+        SCOPED(series_change_release) struct series_change change = {0};
+        if (!series_next(series, watch->revision, &change))
+            return 1;
+        if (relay(watch, &change, error) < 0)
+            return -1;
+        watch->revision = change.revision;
+    } while (watch->output->length < STEP_BYTES && metrics_clock() < deadline);
+    return 0;
+}
+
+static void keep_after(const struct watch *watch, int64_t revision)
+{
+    if (watch->filter.interest)
+        derived_interest_keep(watch->filter.interest, revision);
+}
+
+static void on_wake(void *context, int64_t revision)
+{
+    struct watch *watch = context;
+    watch->revision = revision;
+    keep_after(watch, revision);
+    task_wake(watch->task);
+}
+
+static int check_reach(const struct watch *watch, struct series series, struct error *error)
+{
+    const struct derived_interest *interest = watch->filter.interest;
+    /* A version from the future means that the manager was restored; listing again is the cure. */
+    if (watch->revision <= series_revision(series) && series_reaches(series, watch->revision) &&
+        (!interest || watch->revision >= derived_interest_since(interest)))
+        return 0;
+    return error_set(error, ERROR_EXPIRED, "too old resource version: %" PRId64 " (%" PRId64 ")",
+                     watch->revision, series_revision(series));
 }
 
 static enum task_progress watch_step(void *state, const struct call *call, struct task_step *step,
                                      struct error *error)
 {
     struct watch *watch = state;
+    watch->task = step->task;
     watch->output = &step->output;
-    if (watch->walking)
+    if (watch->stage == STAGE_WALKING)
         return walk(watch, call->api, error);
-
-    const struct feed *feed = filter_feed(&watch->filter, call->api);
-    /* A version from the future means that the manager was restored; listing again is the cure. */
-    if (watch->revision > feed_revision(feed) || !feed_reaches(feed, watch->revision) ||
-        (watch->filter.interest &&
-         watch->revision < derived_interest_since(watch->filter.interest)))
-        return error_set(error, ERROR_EXPIRED,
-                         "too old resource version: %" PRId64 " (%" PRId64 ")", watch->revision,
-                         feed_revision(feed));
-    step->durable = true;
-    bool caught_up = follow(watch, feed);
-    if (watch->stretch_count) {
-        if (!caught_up && watch->revision < watch->stretches[watch->stretch_count - 1].revision)
-            return TASK_MORE;
-        forget_stretches(watch);
+    if (watch->stage == STAGE_WALKED &&
+        !filter_catch_up(&watch->filter, call->api, &watch->walked_through, task_wake, step->task))
+        return TASK_IDLE;
+    /* Once this step is durable, so is `walked_through`, and the series has reached it. */
+    if (watch->stage == STAGE_WALKED) {
+        watch->stage = STAGE_FOLLOWING;
+        task_wake(step->task);
+        return TASK_IDLE;
     }
+
+    watch_entry_wake(watch->entry);
+    const struct series series = filter_series(&watch->filter, call->api);
+    step->durable = true;
+    int caught_up = check_reach(watch, series, error) < 0 ? -1 : follow(watch, series, error);
+    if (caught_up < 0)
+        return TASK_FAILED;
+    keep_after(watch, caught_up ? INT64_MAX : watch->revision);
+    if (watch->revision < watch->walked_through)
+        return TASK_MORE;
+    forget_stretches(watch);
+    if (caught_up)
+        watch_entry_sleep(watch->entry);
     int64_t now = clock_monotonic();
     bool ending = now >= watch->ends_at;
     if (watch->owes_initial_end || (watch->bookmarks && (ending || now >= watch->bookmark_at)))
@@ -207,17 +222,19 @@ static int read_options(struct watch *watch, const struct call *call, struct err
     watch->bookmarks = http_query_flag(request, "allowWatchBookmarks");
     watch->bookmark_at = now + BOOKMARK_INTERVAL;
     watch->owes_initial_end = http_query_flag(request, "sendInitialEvents");
-    watch->walking =
+    bool walks =
         watch->owes_initial_end ||
         (watch->revision == 0 && text_is_empty(http_query(request, "sendInitialEvents")));
-    if (watch->walking || watch->revision == 0)
-        watch->revision = feed_revision(filter_feed(&watch->filter, call->api));
+    watch->stage = walks ? STAGE_WALKING : STAGE_FOLLOWING;
+    if (walks || watch->revision == 0)
+        watch->revision = series_revision(filter_series(&watch->filter, call->api));
     return 0;
 }
 
 static void destroy_watch(void *state)
 {
     struct watch *watch = state;
+    watch_entry_remove(watch->entry);
     forget_stretches(watch);
     free(watch->stretches);
     filter_release(&watch->filter);
@@ -233,5 +250,9 @@ int watch_start(const struct call *call, struct error *error)
         destroy_watch(watch);
         return -1;
     }
+    struct watch_index *index =
+        call->resource->derived ? call->api->derived_watches : call->api->stored_watches;
+    watch->entry = watch_index_add(index, &watch->filter, on_wake, watch);
+    keep_after(watch, watch->revision);
     return task_start(call, &kind, watch, error);
 }

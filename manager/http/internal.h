@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "manager/http/server.h"
+#include "manager/http/shares.h"
 
 struct evbuffer;
 struct evhttp_request;
@@ -14,6 +15,8 @@ enum {
     HTTP_BODY_LIMIT = 16 * 1024 * 1024,
     HTTP_HEADER_LIMIT = 64 * 1024,
     HTTP_CONNECTION_LIMIT = 4096,
+    /* Each brings a TLS handshake, which takes about half a millisecond. */
+    HTTP_ACCEPTS_PER_TURN = 8,
     /* Bodies are read before their senders are known, so all unfinished requests share a cap. */
     HTTP_UNFINISHED_LIMIT = 128 * 1024 * 1024,
 };
@@ -46,6 +49,8 @@ struct http_server {
     struct evconnlistener *listener;
     SSL_CTX *tls;
     struct timer *sweep;
+    struct timer *next_turn;
+    size_t accepted; /* in this turn of the loop */
     void (*handle)(void *context, struct http_request *request);
     void *context;
     int port;
@@ -54,6 +59,7 @@ struct http_server {
     TAILQ_HEAD(, http_connection) by_age;
     size_t connection_count;
     size_t connection_limit;
+    struct shares *shares; /* of the connections whose requests are being answered */
     size_t unfinished;
     LIST_HEAD(, http_request) orphans; /* streams that began after their clients had gone */
 };

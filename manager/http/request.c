@@ -23,6 +23,8 @@ struct http_request {
     json_t *segments;
     json_t *query;
     double arrived; /* by metrics_clock() */
+    struct share *share;
+    size_t counted; /* the connections that it takes of that */
     bool streaming;
     bool orphaned;
     struct http_stream_listener listener;
@@ -40,6 +42,7 @@ static void release(struct http_request *request)
     }
     if (request->orphaned)
         LIST_REMOVE(request, orphan_link);
+    share_give_back(request->share, request->counted);
     json_decref(request->segments);
     json_decref(request->query);
     free(request);
@@ -143,6 +146,24 @@ void http_request_begin(struct http_connection *connection, struct evhttp_reques
         request->server->handle(request->server->context, request);
 }
 
+int http_count_connections(struct http_request *request, const char *user, size_t count,
+                           struct error *error)
+{
+    share_give_back(request->share, request->counted);
+    request->share = shares_take(request->server->shares, user, count);
+    request->counted = count;
+    return request->share ? 0
+                          : error_set(error, ERROR_THROTTLED,
+                                      "this user has too many requests and streams open at once");
+}
+
+void http_count_essential(struct http_request *request)
+{
+    share_give_back(request->share, request->counted);
+    request->share = shares_insist(request->server->shares, "", 1);
+    request->counted = 1;
+}
+
 void http_lease(struct http_request *request, const char *holder, int64_t until)
 {
     struct http_connection *connection = request->connection;
@@ -213,6 +234,11 @@ const char *http_body(struct http_request *request, size_t *length)
     struct evbuffer *body = evhttp_request_get_input_buffer(request->raw);
     *length = evbuffer_get_length(body);
     return *length ? memory_require(evbuffer_pullup(body, -1)) : "";
+}
+
+size_t http_body_length(const struct http_request *request)
+{
+    return evbuffer_get_length(evhttp_request_get_input_buffer(request->raw));
 }
 
 void http_add_header(struct http_request *request, const char *name, const char *value)

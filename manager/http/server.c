@@ -62,6 +62,13 @@ static void sweep(void *context)
     http_close_orphans(server);
 }
 
+static void resume_accepting(void *context)
+{
+    struct http_server *server = context;
+    server->accepted = 0;
+    evconnlistener_enable(server->listener);
+}
+
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {
     struct http_connection *connection = context;
@@ -99,13 +106,15 @@ static struct bufferevent *on_accept(struct event_base *loop, void *context)
     bufferevent_setwatermark(connection->socket, EV_READ, 0, HTTP_BODY_LIMIT + HTTP_HEADER_LIMIT);
     evbuffer_add_cb(bufferevent_get_input(connection->socket), on_input, connection);
     evbuffer_add_cb(bufferevent_get_output(connection->socket), on_output, connection);
-    if (++server->connection_count > server->connection_limit) {
-        if (!http_make_room(server))
-            connection->deadline = 0;
-        /* What was cut keeps its descriptor until the loop turns, so accept no more till then. */
-        evconnlistener_disable(server->listener);
+    bool is_full = ++server->connection_count > server->connection_limit;
+    if (is_full && !http_make_room(server)) {
+        connection->deadline = 0;
         timer_start(server->sweep, 0);
     }
+    /* What was cut keeps its descriptor until the loop turns, so accept no more till then. */
+    if (++server->accepted >= HTTP_ACCEPTS_PER_TURN || is_full)
+        evconnlistener_disable(server->listener);
+    timer_start(server->next_turn, 0);
     TAILQ_INSERT_TAIL(&server->by_age, connection, age_link);
     return connection->socket;
 }
@@ -145,6 +154,13 @@ static size_t affordable_connections(void)
     return allowed > 2 * SPARE_DESCRIPTORS ? allowed - SPARE_DESCRIPTORS : allowed / 2;
 }
 
+/* An eighth is in no share. Those connections, and any that are idle, make way for newcomers. */
+static struct shares *share_connections(size_t limit)
+{
+    return shares_create(
+        (struct share_limits){.common = limit * 5 / 8, .reserve = limit / 4, .few = 256});
+}
+
 static struct evhttp *create_http(struct event_base *loop, struct http_server *server)
 {
     struct evhttp *http = memory_require(evhttp_new(loop));
@@ -180,11 +196,13 @@ struct http_server *http_server_create(struct event_base *loop,
     server->handle = options->handle;
     server->context = options->context;
     server->connection_limit = affordable_connections();
+    server->shares = share_connections(server->connection_limit);
     server->http = create_http(loop, server);
     server->listener = memory_require(evconnlistener_new(
         loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, descriptor));
     evconnlistener_set_error_cb(server->listener, on_accept_error);
     memory_require(evhttp_bind_listener(server->http, server->listener));
+    server->next_turn = timer_new(loop, resume_accepting, server);
     server->sweep = timer_new(loop, sweep, server);
     timer_start(server->sweep, CLOCK_SECOND);
     return server;
@@ -200,6 +218,8 @@ void http_server_destroy(struct http_server *server)
     LIST_FOREACH (connection, &server->connections, link)
         connection->server = NULL;
     timer_destroy(server->sweep);
+    timer_destroy(server->next_turn);
+    shares_destroy(server->shares);
     SSL_CTX_free(server->tls);
     free(server);
 }

@@ -39,6 +39,17 @@ const char *http_header(const struct http_request *request, const char *name);
 bool http_query_flag(const struct http_request *request, const char *name);
 const char *http_body(struct http_request *request, size_t *length);
 
+/* Without joining the body's pieces, as http_body() must. */
+size_t http_body_length(const struct http_request *request);
+
+/* Counts the request as `count` of the user's connections until it is answered, in place of what it
+ * counted as before. A user who has had their share gets ERROR_THROTTLED. All shares together leave
+ * some connections free, so that a newcomer always gets in. */
+int http_count_connections(struct http_request *request, const char *user, size_t count,
+                           struct error *error);
+/* Counts the request as one connection, and never refuses it. */
+void http_count_essential(struct http_request *request);
+
 /* Ties the request to a credential, named by `holder`. If the request is still open at `until`
  * (by the wall clock), its connection is cut, which its handler sees as the client leaving. */
 void http_lease(struct http_request *request, const char *holder, int64_t until);

@@ -7,8 +7,10 @@
 #include "common/kube/names.h"
 #include "common/model/marks.h"
 #include "common/model/pod_counts.h"
+#include "manager/views/derived/derived.h"
 #include "manager/views/derived/kind.h"
-#include "manager/views/derived/pod_status.h"
+#include "manager/views/derived/parts.h"
+#include "manager/views/derived/served_status.h"
 
 enum {
     DEFAULT_GRACE_SECONDS = 30
@@ -45,24 +47,34 @@ static bool is_shown(const json_t *attempt, const json_t *report)
            !tree_is_true(report, "gone");
 }
 
-static json_t *sources(const json_t *reading)
+static size_t list(struct basis *basis, const json_t *pods, struct source *sources)
 {
-    const json_t *attempt = tree_get(reading, "attempt");
-    const json_t *metadata = tree_get(reading, "job", "metadata");
-    json_t *found = json_object();
-    TREE_EACH_ITEM (report, tree_get(attempt, "pods")) {
-        if (!is_shown(attempt, report))
-            continue;
-        SCOPED_FREE char *name =
-            served_name(tree_string(metadata, "name"), tree_string(report, "name"));
-        bool live = pod_counts_is_live(report);
-        json_object_set_new(
-            found, name,
-            json_pack("{sO sO sO*}", "report", report, "attempt", tree_get(attempt, "id"),
-                      "staleSince",
-                      live ? tree_get(metadata, "annotations", ANNOTATION_STALE_SINCE) : NULL));
-    }
-    return found;
+    const char *job = tree_string(basis->job, "metadata", "name");
+    size_t count = 0;
+    TREE_EACH_ITEM (report, pods)
+        if (is_shown(basis->attempt, report))
+            sources[count++] = (struct source){
+                .basis = basis, .name = served_name(job, tree_string(report, "name")), .pod = report};
+    return count;
+}
+
+/* NULL unless the pod's status may be out of date. */
+static json_t *stale_since(const struct source *source)
+{
+    return pod_counts_is_live(source->pod)
+               ? tree_get(source->basis->job, "metadata", "annotations", ANNOTATION_STALE_SINCE)
+               : NULL;
+}
+
+static bool is_same_object(const struct source *left, const struct source *right)
+{
+    return tree_equal(tree_get(left->basis->attempt, "id"), tree_get(right->basis->attempt, "id")) &&
+           tree_integer(left->pod, 0, "createdAt") == tree_integer(right->pod, 0, "createdAt");
+}
+
+static bool is_unchanged(const struct source *left, const struct source *right)
+{
+    return tree_equal(left->pod, right->pod) && tree_equal(stale_since(left), stale_since(right));
 }
 
 static bool has_container(const json_t *spec, const char *name)
@@ -83,11 +95,11 @@ static void add_unlisted_containers(json_t *spec, const json_t *report)
     TREE_EACH_ITEM (name, is_related ? names : NULL) {
         if (has_container(spec, tree_as_string(name)))
             continue;
-        const char *list = name_index < regular ? "containers" : "initContainers";
-        if (!json_is_array(tree_get(spec, list)))
-            tree_set(spec, json_array(), list);
-        json_array_append_new(tree_get(spec, list),
-                              json_pack("{ss}", "name", tree_as_string(name)));
+        const char *member = name_index < regular ? "containers" : "initContainers";
+        json_t *longer = json_array(); /* the list itself is the template's */
+        json_array_extend(longer, tree_get(spec, member));
+        json_array_append_new(longer, json_pack("{ss}", "name", tree_as_string(name)));
+        tree_set(spec, longer, member);
     }
     /* kubectl crashes on a pod that has none. */
     if (json_array_size(tree_get(spec, "containers")) == 0)
@@ -96,35 +108,44 @@ static void add_unlisted_containers(json_t *spec, const json_t *report)
 
 static json_t *make_spec(const json_t *template, const json_t *report)
 {
-    const json_t *given = tree_get(template, "spec");
-    json_t *spec = json_is_object(given) ? json_deep_copy(given) : json_object();
+    json_t *given = tree_get(template, "spec");
+    json_t *spec = json_is_object(given) ? json_copy(given) : json_object();
     add_unlisted_containers(spec, report);
     tree_set_string(spec, json_string_value(tree_get(report, "node")), "nodeName");
     return spec;
 }
 
-static void add_labels(json_t *labels, const json_t *reading, const json_t *template,
-                       const json_t *report)
+static const json_t *template_of(const struct source *source)
 {
-    const json_t *job = tree_get(reading, "job");
-    const char *set = tree_string(report, "podSet");
-    json_object_update_missing(labels, tree_get(template, "metadata", "labels"));
-    served_pods_label(adapter_of(job), job, set, tree_string(report, "name"), labels);
+    return tree_get(
+        tree_find(basis_templates(source->basis), "name", tree_string(source->pod, "podSet")),
+        "template");
+}
+
+static json_t *make_labels(const struct source *source)
+{
+    const json_t *job = source->basis->job;
+    const json_t *attempt = source->basis->attempt;
+    const char *set = tree_string(source->pod, "podSet");
+    json_t *labels = derived_labels_create(job);
+    json_object_update_missing(labels, tree_get(template_of(source), "metadata", "labels"));
+    served_pods_label(adapter_of(job), job, set, tree_string(source->pod, "name"), labels);
     tree_set_string(labels, tree_string(job, "metadata", "uid"), LABEL_ORIGIN_UID);
-    tree_set_string(labels, tree_string(reading, "attempt", "id"), LABEL_ATTEMPT);
-    tree_set_string(labels, tree_string(reading, "attempt", "cluster"), LABEL_CLUSTER);
+    tree_set_string(labels, tree_string(attempt, "id"), LABEL_ATTEMPT);
+    tree_set_string(labels, tree_string(attempt, "cluster"), LABEL_CLUSTER);
     tree_set_string(labels, set, LABEL_POD_SET);
+    return labels;
 }
 
 static void add_annotations(json_t *pod, const json_t *attempt, const json_t *template,
-                            const json_t *source)
+                            const struct source *source)
 {
-    const char *remote_name = tree_string(source, "report", "name");
+    const char *remote_name = tree_string(source->pod, "name");
     json_t *annotations = tree_ensure(pod, "metadata", "annotations");
     json_object_update(annotations, tree_get(template, "metadata", "annotations"));
     tree_set(annotations, json_sprintf("%lld", (long long)tree_integer(attempt, 0, "number")),
              ANNOTATION_ATTEMPT_NUMBER);
-    tree_set(annotations, json_incref(tree_get(source, "staleSince")), ANNOTATION_STALE_SINCE);
+    tree_set(annotations, json_incref(stale_since(source)), ANNOTATION_STALE_SINCE);
     tree_set_string(annotations,
                     text_equal(remote_name, tree_string(pod, "metadata", "name")) ? NULL
                                                                                   : remote_name,
@@ -144,26 +165,36 @@ static void add_deletion(json_t *pod, const json_t *report)
              "metadata", "deletionGracePeriodSeconds");
 }
 
-static json_t *build(json_t *reading, const char *name, const json_t *source)
+static json_t *build(const struct source *source)
 {
-    const json_t *attempt = tree_get(reading, "attempt");
-    const json_t *report = tree_get(source, "report");
-    const json_t *template = tree_get(
-        tree_find(derived_templates(reading), "name", tree_string(report, "podSet")), "template");
+    const char *name = source->name;
+    const json_t *attempt = source->basis->attempt;
+    const json_t *report = source->pod;
+    const json_t *template = template_of(source);
     int64_t created = tree_integer(report, 0, "createdAt");
     SCOPED_FREE char *seed =
         text_format("%s/%s/%lld", tree_string(attempt, "id"), name, (long long)created);
-    json_t *pod = derived_object_create(tree_get(reading, "job"), "v1", "Pod", name, seed);
+    json_t *pod = derived_object_create(source->basis->job, "v1", "Pod", name, seed);
     tree_set_string(pod,
                     created > 0 ? clock_format(created).text : tree_string(attempt, "placedAt"),
                     "metadata", "creationTimestamp");
-    add_labels(tree_get(pod, "metadata", "labels"), reading, template, report);
+    tree_set(pod, make_labels(source), "metadata", "labels");
     add_annotations(pod, attempt, template, source);
     tree_set(pod, make_spec(template, report), "spec");
     if (pod_counts_is_live(report) && tree_is_true(report, "terminating"))
         add_deletion(pod, report);
-    tree_set(pod, pod_status_create(pod, report), "status");
+    tree_set(pod, served_status_create(pod, report), "status");
     return pod;
 }
 
-const struct derived_kind derived_pod_kind = {sources, build, guess_jobs};
+static json_t *outline(const struct source *source)
+{
+    json_t *pod = json_object();
+    tree_set(pod, make_labels(source), "metadata", "labels");
+    tree_set_string(pod, json_string_value(tree_get(source->pod, "node")), "spec", "nodeName");
+    tree_set(pod, served_status_outline(source->pod), "status");
+    return pod;
+}
+
+const struct derived_kind derived_pod_kind = {
+    DERIVED_PODS, list, is_same_object, is_unchanged, build, outline, guess_jobs};

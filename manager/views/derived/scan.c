@@ -1,17 +1,19 @@
-/* Finds derived objects by way of their jobs. The store orders jobs within each kind, so a scan
- * merges the kinds, a batch of names at a time. */
+/* The store orders jobs within each kind, so a scan merges the kinds, a batch of names at a time. */
+#include "manager/views/derived/scan.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "adapters/served_pods.h"
 #include "common/base/text.h"
+#include "common/model/job_state.h"
 #include "common/model/marks.h"
-#include "manager/objects/owner.h"
 #include "manager/store/job_keys.h"
-#include "manager/views/derived/kind.h"
+#include "manager/views/derived/parts.h"
+#include "manager/views/derived/reader.h"
 
 enum {
-    BATCH = 256
+    BATCH = 64
 };
 
 struct candidate {
@@ -31,10 +33,12 @@ struct batch {
 };
 
 struct scan {
-    struct derived *derived;
+    struct store *store;
+    struct reader *reader;
+    int64_t revision;
     const struct derived_query *query;
     const struct derived_kind *kind;
-    bool (*visit)(void *context, const struct derived_row *row);
+    derived_visitor *visit;
     void *context;
     char *namespace; /* with `key`: the last row */
     char *key;
@@ -66,33 +70,48 @@ static int compare_with_last(const struct scan *scan, const char *namespace, con
 static void give_row(struct scan *scan, const char *namespace, const char *key, json_t *object)
 {
     if (object)
-        derived_set_revision(object, feed_revision(scan->derived->feed));
+        derived_set_revision(object, scan->revision);
     scan->stopped = !scan->visit(scan->context, &(struct derived_row){namespace, key, object});
     json_decref(object);
     text_replace(&scan->namespace, namespace);
     text_replace(&scan->key, key);
 }
 
-static void give_object(struct scan *scan, const struct candidate *job, json_t *reading,
-                        const char *name)
+static struct job_address address_of(const struct candidate *job)
 {
-    const json_t *source = tree_get(reading, "sources", name);
-    SCOPED_FREE char *key = derived_key(job->resource, job->name, name);
-    if (source && !scan->stopped && compare_with_last(scan, job->namespace, key) > 0)
-        give_row(scan, job->namespace, key, scan->kind->build(reading, name, source));
+    return (struct job_address){job->resource, job->namespace, job->name};
 }
 
-static void give_objects(struct scan *scan, const struct candidate *job, json_t *reading)
+static void give_object(struct scan *scan, const struct candidate *job, const struct source *source)
 {
-    if (!tree_get(reading, "sources"))
-        tree_set(reading, scan->kind->sources(reading), "sources");
+    SCOPED_FREE char *key = derived_key(job->resource, job->name, source->name);
+    if (compare_with_last(scan, job->namespace, key) > 0)
+        give_row(scan, job->namespace, key, scan->kind->build(source));
+}
+
+/* NULL if the job has no object of the name that the query asks for. */
+static const struct source *find_named(const struct scan *scan, struct reading *reading)
+{
+    const struct sources sources = reading_sources(reading, scan->kind);
+    size_t place = sources_seek(sources, scan->query->name);
+    return place < sources.count && text_equal(sources.items[place].name, scan->query->name)
+               ? &sources.items[place]
+               : NULL;
+}
+
+/* Starts at the name `from`. */
+static void give_objects(struct scan *scan, const struct candidate *job, struct reading *reading,
+                         const char *from)
+{
     if (scan->query->name) {
-        give_object(scan, job, reading, scan->query->name);
+        const struct source *source = find_named(scan, reading);
+        if (source)
+            give_object(scan, job, source);
         return;
     }
-    SCOPED_FREE const char **names = tree_sorted_keys(tree_get(reading, "sources"));
-    for (size_t index = 0; names[index] && !scan->stopped; index++)
-        give_object(scan, job, reading, names[index]);
+    const struct sources sources = reading_sources(reading, scan->kind);
+    for (size_t place = sources_seek(sources, from); place < sources.count && !scan->stopped; place++)
+        give_object(scan, job, &sources.items[place]);
 }
 
 /* NULL unless the query is about the jobs of one name. */
@@ -111,16 +130,6 @@ static bool is_worth_reading(const struct scan *scan, const struct candidate *jo
             served_pods_may_have(job->resource->adapter, job->name, scan->query->labels));
 }
 
-static json_t *read_job(const struct scan *scan, const struct candidate *job, bool is_begun,
-                        struct error *error)
-{
-    struct derived *derived = scan->derived;
-    if (is_begun && scan->kind == &derived_pod_kind &&
-        derived_is_reading_of(derived->half_scanned, job->resource, job->namespace, job->name))
-        return TAKE(derived->half_scanned);
-    return dispatch_read_job(derived->dispatch, job->resource, job->namespace, job->name, error);
-}
-
 static int give_job(struct scan *scan, const struct candidate *job, struct error *error)
 {
     SCOPED_FREE char *start = derived_key(job->resource, job->name, "");
@@ -129,16 +138,17 @@ static int give_job(struct scan *scan, const struct candidate *job, struct error
     if (!is_begun && compare_with_last(scan, job->namespace, start) < 0)
         return 0;
     if (is_worth_reading(scan, job)) {
-        json_auto_t *reading = read_job(scan, job, is_begun, error);
-        if (!reading)
-            return error->kind == ERROR_NOT_FOUND ? 0 : -1;
-        give_objects(scan, job, reading);
-        if (scan->stopped && scan->kind == &derived_pod_kind) {
-            json_decref(scan->derived->half_scanned);
-            scan->derived->half_scanned = TAKE(reading);
-        }
+        /* A large job takes many steps and pages, which need not each read all of its pods. */
+        bool has_pods = scan->kind == &derived_pod_kind;
+        SCOPED(reading_release) struct reading *reading =
+            is_begun && has_pods ? reader_take(scan->reader, address_of(job)) : NULL;
+        if (!reading && reader_read(scan->reader, address_of(job), &reading, error) < 0)
+            return -1;
+        give_objects(scan, job, reading, is_begun ? scan->key + strlen(start) : "");
+        if (has_pods && (scan->stopped || is_begun))
+            reader_remember(scan->reader, address_of(job), reading);
     }
-    if (compare_with_last(scan, job->namespace, start) > 0)
+    if (!scan->stopped && compare_with_last(scan, job->namespace, start) > 0)
         give_row(scan, job->namespace, start, NULL);
     return 0;
 }
@@ -178,7 +188,7 @@ static int give_batch(struct scan *scan, struct error *error)
     for (size_t index = 0; (batch.resource = resource_at(index)); index++) {
         batch.taken = 0;
         if (batch.resource->adapter &&
-            job_keys_scan(scan->derived->store, batch.resource->key, namespace,
+            job_keys_scan(scan->store, batch.resource->key, namespace,
                           query->namespace && wanted_job(query) ? wanted_job(query) : name,
                           take_key, &batch, error) < 0)
             return -1;
@@ -192,14 +202,12 @@ static int give_batch(struct scan *scan, struct error *error)
 }
 
 /* Explaining a wait takes a search of the clusters, so only an object asked for by name has it. */
-static void add_why(const struct scan *scan, const struct candidate *job, json_t *reading)
+static void give_explained(struct scan *scan, const struct candidate *job, struct source source)
 {
-    if (job_state_of(tree_get(reading, "job")) != JOB_PENDING)
-        return;
-    struct error ignored;
-    json_auto_t *details = dispatch_describe_job(scan->derived->dispatch, job->resource,
-                                                 job->namespace, job->name, &ignored);
-    tree_set(reading, json_incref(tree_get(details, "why", "summary")), "why");
+    bool is_pending = job_state_of(source.basis->job) == JOB_PENDING;
+    SCOPED_FREE char *why = is_pending ? reader_explain(scan->reader, address_of(job)) : NULL;
+    source.why = why;
+    give_object(scan, job, &source);
 }
 
 /* Two jobs can have pods of one name. Then the likeliest job's is the one. */
@@ -211,27 +219,27 @@ static int give_named(struct scan *scan, struct error *error)
         for (size_t index = 0; (job.resource = resource_at(index)); index++) {
             if (!job.resource->adapter)
                 continue;
-            json_auto_t *reading = dispatch_read_job(scan->derived->dispatch, job.resource,
-                                                     job.namespace, job.name, error);
-            if (!reading && error->kind != ERROR_NOT_FOUND)
+            SCOPED(reading_release) struct reading *reading = NULL;
+            if (reader_read(scan->reader, address_of(&job), &reading, error) < 0)
                 return -1;
-            json_auto_t *sources = scan->kind->sources(reading);
-            if (!tree_get(sources, scan->query->name))
+            const struct source *source = find_named(scan, reading);
+            if (!source)
                 continue;
-            add_why(scan, &job, reading);
-            give_objects(scan, &job, reading);
+            give_explained(scan, &job, *source);
             return 0;
         }
     }
     return 0;
 }
 
-int derived_scan(struct derived *derived, const struct derived_query *query,
-                 bool (*visit)(void *context, const struct derived_row *row), void *context,
-                 struct error *error)
+int scan_jobs(struct store *store, struct reader *reader, int64_t revision,
+              const struct derived_query *query, derived_visitor *visit, void *context,
+              struct error *error)
 {
     SCOPED(release_scan)
-    struct scan scan = {.derived = derived,
+    struct scan scan = {.store = store,
+                        .reader = reader,
+                        .revision = revision,
                         .query = query,
                         .kind = derived_kind_of(query->resource),
                         .visit = visit,
@@ -246,20 +254,4 @@ int derived_scan(struct derived *derived, const struct derived_query *query,
     while ((more = give_batch(&scan, error)) > 0)
         continue;
     return more;
-}
-
-static bool take_object(void *object, const struct derived_row *row)
-{
-    *(json_t **)object = json_incref(row->object);
-    return false;
-}
-
-json_t *derived_get(struct derived *derived, const struct resource *resource, const char *namespace,
-                    const char *name, struct error *error)
-{
-    const struct derived_query query = {.resource = resource, .namespace = namespace, .name = name};
-    json_t *object = NULL;
-    if (derived_scan(derived, &query, take_object, &object, error) == 0 && !object)
-        objects_not_found(resource, name, error);
-    return object;
 }

@@ -5,8 +5,10 @@
 #include "common/base/crypto.h"
 #include "common/base/text.h"
 #include "common/kube/amounts.h"
+#include "common/model/job_state.h"
 #include "common/model/marks.h"
 #include "manager/views/derived/kind.h"
+#include "manager/views/derived/parts.h"
 
 enum {
     HASH_LENGTH = 5
@@ -35,23 +37,38 @@ static json_t *guess_jobs(const char *name)
     return jobs;
 }
 
-static json_t *sources(const json_t *reading)
+static size_t list(struct basis *basis, const json_t *pods, struct source *sources)
 {
-    if (!reading)
-        return json_object();
-    SCOPED_FREE char *name = name_of(tree_get(reading, "job"));
-    return json_pack("{s{sO sO*}}", name, "job", tree_get(reading, "job"), "attemptState",
-                     tree_get(reading, "attempt", "state"));
+    (void)pods;
+    sources[0] = (struct source){.basis = basis, .name = name_of(basis->job)};
+    return 1;
 }
 
-static json_t *make_spec(json_t *reading, const json_t *placement)
+static const char *job_uid(const struct source *source)
 {
-    const json_t *metadata = tree_get(reading, "job", "metadata");
+    return tree_string(source->basis->job, "metadata", "uid");
+}
+
+static bool is_same_object(const struct source *left, const struct source *right)
+{
+    return text_equal(job_uid(left), job_uid(right));
+}
+
+static bool is_unchanged(const struct source *left, const struct source *right)
+{
+    return tree_equal(tree_get(left->basis->attempt, "state"),
+                      tree_get(right->basis->attempt, "state")) &&
+           tree_equal(left->basis->job, right->basis->job);
+}
+
+static json_t *make_spec(struct basis *basis, const json_t *placement)
+{
+    const json_t *metadata = tree_get(basis->job, "metadata");
     const char *queue = tree_string(metadata, "labels", LABEL_QUEUE);
     bool held = text_equal(tree_string(metadata, "annotations", ANNOTATION_HOLD), "true");
     json_t *spec = json_pack("{ss sb sO* so}", "queueName", *queue ? queue : DEFAULT_QUEUE,
                              "active", !held, "priority", tree_get(placement, "priority"),
-                             "podSets", json_deep_copy(derived_templates(reading)));
+                             "podSets", json_deep_copy(basis_templates(basis)));
     TREE_EACH_ITEM (set, tree_get(spec, "podSets"))
         if (tree_equal(tree_get(set, "minCount"), tree_get(set, "count")))
             tree_remove(set, "minCount");
@@ -105,11 +122,11 @@ static void describe_placed(json_t *status, const json_t *attempt)
     add_condition(status, "Admitted", true, "Admitted", admitted, time);
 }
 
-static json_t *make_status(const json_t *reading, bool is_placed)
+static json_t *make_status(const struct source *source, bool is_placed)
 {
-    const json_t *metadata = tree_get(reading, "job", "metadata");
-    const json_t *attempt = tree_get(reading, "attempt");
-    enum job_state state = job_state_of(tree_get(reading, "job"));
+    const json_t *metadata = tree_get(source->basis->job, "metadata");
+    const json_t *attempt = source->basis->attempt;
+    enum job_state state = job_state_of(source->basis->job);
     const char *message = tree_string(metadata, "annotations", ANNOTATION_MESSAGE);
     const char *since = tree_get(attempt, "endedAt") ? tree_string(attempt, "endedAt")
                         : attempt                    ? tree_string(attempt, "placedAt")
@@ -119,7 +136,7 @@ static json_t *make_status(const json_t *reading, bool is_placed)
         describe_placed(status, attempt);
     if (job_state_is_waiting(state))
         add_condition(status, "QuotaReserved", false, job_state_name(state),
-                      tree_get(reading, "why") ? tree_string(reading, "why") : message, since);
+                      source->why ? source->why : message, since);
     if (attempt && (job_state_is_waiting(state) || state == JOB_STOPPING))
         add_condition(status, "Evicted", true, tree_string(attempt, "reason"),
                       tree_string(attempt, "message"), since);
@@ -130,18 +147,30 @@ static json_t *make_status(const json_t *reading, bool is_placed)
     return status;
 }
 
-static json_t *build(json_t *reading, const char *name, const json_t *source)
+static json_t *make_labels(const struct source *source)
 {
-    const json_t *job = tree_get(source, "job");
-    const char *uid = tree_string(job, "metadata", "uid");
-    bool is_placed = tree_get(reading, "attempt") && !job_state_is_waiting(job_state_of(job));
-    json_t *workload = derived_object_create(job, "kueue.x-k8s.io/v1beta2", "Workload", name, uid);
-    tree_set_string(workload, uid, "metadata", "labels", "kueue.x-k8s.io/job-uid");
-    tree_set(workload,
-             make_spec(reading, is_placed ? tree_get(reading, "attempt", "placement") : NULL),
+    json_t *labels = derived_labels_create(source->basis->job);
+    tree_set_string(labels, job_uid(source), "kueue.x-k8s.io/job-uid");
+    return labels;
+}
+
+static json_t *build(const struct source *source)
+{
+    struct basis *basis = source->basis;
+    bool is_placed = basis->attempt && !job_state_is_waiting(job_state_of(basis->job));
+    json_t *workload = derived_object_create(basis->job, "kueue.x-k8s.io/v1beta2", "Workload",
+                                             source->name, job_uid(source));
+    tree_set(workload, make_labels(source), "metadata", "labels");
+    tree_set(workload, make_spec(basis, is_placed ? tree_get(basis->attempt, "placement") : NULL),
              "spec");
-    tree_set(workload, make_status(reading, is_placed), "status");
+    tree_set(workload, make_status(source, is_placed), "status");
     return workload;
 }
 
-const struct derived_kind derived_workload_kind = {sources, build, guess_jobs};
+static json_t *outline(const struct source *source)
+{
+    return json_pack("{s{so}}", "metadata", "labels", make_labels(source));
+}
+
+const struct derived_kind derived_workload_kind = {
+    DERIVED_WORKLOADS, list, is_same_object, is_unchanged, build, outline, guess_jobs};

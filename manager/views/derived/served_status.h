@@ -5,4 +5,6 @@
 
 /* `pod` has its metadata and spec. `report` is one of the pods in a job's details. New reference.
  */
-json_t *pod_status_create(const json_t *pod, const json_t *report);
+json_t *served_status_create(const json_t *pod, const json_t *report);
+/* Only the members that a field selector can ask about. New reference. */
+json_t *served_status_outline(const json_t *report);

@@ -1,4 +1,4 @@
-#include "manager/views/derived/pod_status.h"
+#include "manager/views/derived/served_status.h"
 
 #include "common/base/text.h"
 #include "common/model/pod_counts.h"
@@ -65,12 +65,18 @@ static const char *pod_reason(const json_t *report)
     return has_failed && *reason && !is_containers ? reason : NULL;
 }
 
-json_t *pod_status_create(const json_t *pod, const json_t *report)
+json_t *served_status_outline(const json_t *report)
 {
     json_t *status = json_pack("{ss}", "phase", text_or(tree_string(report, "phase"), "Pending"));
+    tree_set_string(status, json_string_value(tree_get(report, "ip")), "podIP");
+    return status;
+}
+
+json_t *served_status_create(const json_t *pod, const json_t *report)
+{
+    json_t *status = served_status_outline(report);
     tree_set_string(status, pod_reason(report), "reason");
     tree_set(status, make_message(pod, report), "message");
-    tree_set_string(status, json_string_value(tree_get(report, "ip")), "podIP");
     if (*tree_string(report, "node")) {
         tree_set_string(status, tree_string(pod, "metadata", "creationTimestamp"), "startTime");
         tree_set(status, container_status_list(pod, report, true), "initContainerStatuses");

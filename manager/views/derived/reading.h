@@ -1,0 +1,27 @@
+/* A job as it was read at one moment, with the sources of its objects. */
+#pragma once
+
+#include "manager/views/derived/kind.h"
+
+struct reading;
+
+/* In order of name. They belong to the reading. */
+struct sources {
+    const struct source *items;
+    size_t count;
+};
+
+/* `form` is a job as dispatch_read_job() gives it. */
+struct reading *reading_create(const struct resource *resource, const json_t *form);
+
+/* In all of these, NULL stands for a job that does not exist. */
+struct reading *reading_hold(struct reading *reading);
+void reading_drop(struct reading *reading);
+/* For SCOPED. */
+void reading_release(struct reading **variable);
+/* About how much memory it takes. */
+size_t reading_bytes(const struct reading *reading);
+struct sources reading_sources(struct reading *reading, const struct derived_kind *kind);
+
+/* The place of the first source whose name is not less than this. */
+size_t sources_seek(struct sources sources, const char *name);
