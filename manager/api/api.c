@@ -77,21 +77,23 @@ struct api *api_create(struct event_base *loop, struct chores *chores, struct st
 {
     struct api *api = memory_allocate(sizeof *api);
     struct derived *derived = derived_create(loop, chores, store, dispatch);
-    *api = (struct api){.loop = loop,
-                        .chores = chores,
-                        .store = store,
-                        .objects = objects,
-                        .dispatch = dispatch,
-                        .attach = attach,
-                        .derived = derived,
-                        .rate_limit = rate_limit_create(request_rate),
-                        .request_queue = request_queue_create(loop, chores),
-                        .log_shares = map_create(),
-                        .tasks = tasks_create(),
-                        .stored_watches = watch_index_create(chores, (struct series){.stored = objects_feed(objects)}),
-                        .derived_watches = watch_index_create(chores, (struct series){.derived = derived}),
-                        .recorder = history_recorder_create(objects),
-                        .reviewer = attach ? reviewer_create(attach) : NULL};
+    *api = (struct api){
+        .loop = loop,
+        .chores = chores,
+        .store = store,
+        .objects = objects,
+        .dispatch = dispatch,
+        .attach = attach,
+        .derived = derived,
+        .rate_limit = rate_limit_create(request_rate),
+        .request_queue = request_queue_create(loop, chores),
+        .log_shares = map_create(),
+        .tasks = tasks_create(),
+        .stored_watches =
+            watch_index_create(chores, (struct series){.stored = objects_feed(objects)}),
+        .derived_watches = watch_index_create(chores, (struct series){.derived = derived}),
+        .recorder = history_recorder_create(objects),
+        .reviewer = attach ? reviewer_create(attach) : NULL};
     return api;
 }
 

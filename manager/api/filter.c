@@ -137,10 +137,10 @@ const char *filter_content_path(const struct resource *resource, size_t place)
 
 const char *filter_content_value(const json_t *object, const char *path)
 {
-    const char *dot;
-    for (; (dot = strchr(path, '.')); path = dot + 1)
-        object = json_object_getn(object, path, (size_t)(dot - path));
-    return tree_string(object, path);
+    SCOPED_FREE char *keys = text_copy(path);
+    for (char *rest = keys; rest && object;)
+        object = json_object_get(object, strsep(&rest, "."));
+    return tree_as_string(object);
 }
 
 static bool matches_key(const struct filter *filter, const char *namespace, const char *name)
@@ -149,7 +149,8 @@ static bool matches_key(const struct filter *filter, const char *namespace, cons
         (filter->name && !text_equal(filter->name, name)))
         return false;
     TREE_EACH_ITEM (term, filter->key_fields) {
-        const char *value = text_equal(tree_string(term, "path"), "metadata.name") ? name : namespace;
+        const char *value =
+            text_equal(tree_string(term, "path"), "metadata.name") ? name : namespace;
         if (text_equal(value, tree_string(term, "value")) !=
             text_equal(tree_string(term, "operator"), "="))
             return false;
@@ -183,7 +184,8 @@ const char *filter_event_type(const struct filter *filter, struct series_change 
 {
     static const char *const types[] = {
         [CHANGE_ADDED] = "ADDED", [CHANGE_MODIFIED] = "MODIFIED", [CHANGE_DELETED] = "DELETED"};
-    if (change->resource != filter->resource || !matches_key(filter, change->namespace, change->name))
+    if (change->resource != filter->resource ||
+        !matches_key(filter, change->namespace, change->name))
         return NULL;
     bool matches = matches_change(filter, change, false);
     if (!change->may_differ || matches == matches_change(filter, change, true))

@@ -25,13 +25,15 @@ struct filter {
 /* Reads the path, labelSelector and fieldSelector. Release the filter even if this fails. */
 int filter_read(struct filter *filter, const struct call *call, struct error *error);
 /* The selectors alone, for a filter that has its resource. Either may be NULL. */
-int filter_parse(struct filter *filter, const char *labels, const char *fields, struct error *error);
+int filter_parse(struct filter *filter, const char *labels, const char *fields,
+                 struct error *error);
 void filter_release(struct filter *filter);
 
 /* The value that the field selector demands at `path`, or NULL. */
 const char *filter_field(const struct filter *filter, const char *path);
 
-/* The paths that a kind can be selected by, apart from its name and namespace; NULL past the last. */
+/* The paths that a kind can be selected by, apart from its name and namespace; NULL past the last.
+ */
 const char *filter_content_path(const struct resource *resource, size_t place);
 /* "" if the object has no text there. */
 const char *filter_content_value(const json_t *object, const char *path);
@@ -54,6 +56,7 @@ struct series filter_series(const struct filter *filter, struct api *api);
 /* A walk that goes on now has seen the changes whose `mark` is at most this, and no others. */
 int64_t filter_mark(const struct filter *filter, struct api *api);
 /* Gives a revision up to which all changes are ones that a walk would see, and after which none was
- * made before the first call. If that must wait, returns false, and calls back when to ask again. */
+ * made before the first call. If that must wait, returns false, and calls back when to ask again.
+ */
 bool filter_catch_up(struct filter *filter, struct api *api, int64_t *revision,
                      void (*callback)(void *context), void *context);

@@ -1,4 +1,5 @@
-/* One way to read either series of changes: that of stored objects, or that of Pods and Workloads. */
+/* One way to read either series of changes: that of stored objects, or that of Pods and Workloads.
+ */
 #pragma once
 
 #include "manager/views/derived/derived.h"
@@ -9,8 +10,9 @@ struct series {
     struct derived *derived;
 };
 
-/* A change as it is being looked at. Whatever takes work is done only when it is asked for. All that
- * it gives is valid until it is released, which must be before control returns to the event loop. */
+/* A change as it is being looked at. Whatever takes work is done only when it is asked for. All
+ * that it gives is valid until it is released, which must be before control returns to the event
+ * loop. */
 struct series_change {
     int64_t revision;
     int64_t mark; /* see filter_mark() */

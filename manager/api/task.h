@@ -1,8 +1,9 @@
 /* Requests that take many turns of the event loop: lists, watches and mass deletions.
  *
- * A task is a chore of its user's. Each step leaves any bytes to send in `output`. They are sent once
- * all that the step read or wrote is durable, and the task goes on when the client has taken most of
- * them. So a task never blocks the loop, never leaks an uncommitted write, and costs bounded memory. */
+ * A task is a chore of its user's. Each step leaves any bytes to send in `output`. They are sent
+ * once all that the step read or wrote is durable, and the task goes on when the client has taken
+ * most of them. So a task never blocks the loop, never leaks an uncommitted write, and costs
+ * bounded memory. */
 #pragma once
 
 #include "manager/api/call.h"

@@ -187,7 +187,7 @@ static enum task_progress watch_step(void *state, const struct call *call, struc
         return TASK_IDLE;
     }
 
-    watch_entry_wake(watch->entry);
+    watch_entry_rouse(watch->entry, &watch->revision);
     const struct series series = filter_series(&watch->filter, call->api);
     step->durable = true;
     int caught_up = check_reach(watch, series, error) < 0 ? -1 : follow(watch, series, error);
@@ -222,9 +222,8 @@ static int read_options(struct watch *watch, const struct call *call, struct err
     watch->bookmarks = http_query_flag(request, "allowWatchBookmarks");
     watch->bookmark_at = now + BOOKMARK_INTERVAL;
     watch->owes_initial_end = http_query_flag(request, "sendInitialEvents");
-    bool walks =
-        watch->owes_initial_end ||
-        (watch->revision == 0 && text_is_empty(http_query(request, "sendInitialEvents")));
+    bool walks = watch->owes_initial_end ||
+                 (watch->revision == 0 && text_is_empty(http_query(request, "sendInitialEvents")));
     watch->stage = walks ? STAGE_WALKING : STAGE_FOLLOWING;
     if (walks || watch->revision == 0)
         watch->revision = series_revision(filter_series(&watch->filter, call->api));

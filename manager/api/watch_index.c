@@ -91,15 +91,14 @@ static struct feature choose_feature(const struct filter *filter)
     const char *path;
     for (size_t place = 0; (path = filter_content_path(filter->resource, place)); place++)
         if (filter_field(filter, path))
-            prefer(&best,
-                   (struct feature){HEADING_FIELD_VALUE, path, filter_field(filter, path)});
+            prefer(&best, (struct feature){HEADING_FIELD_VALUE, path, filter_field(filter, path)});
     TREE_EACH_ITEM (term, tree_get(filter->labels, "matchExpressions")) {
         const char *key = tree_string(term, "key");
         const char *relation = tree_string(term, "operator");
         const json_t *values = tree_get(term, "values");
         if (text_equal(relation, "In") && json_array_size(values) == 1)
             prefer(&best, (struct feature){HEADING_LABEL_VALUE, key,
-                                                    tree_as_string(json_array_get(values, 0))});
+                                           tree_as_string(json_array_get(values, 0))});
         else if (!text_equal(relation, "NotIn") && !text_equal(relation, "DoesNotExist"))
             prefer(&best, (struct feature){HEADING_LABEL, key, ""});
     }
@@ -113,13 +112,20 @@ static void stop_sleeping(struct watch_entry *entry)
     LIST_REMOVE(entry, link);
 }
 
-void watch_entry_wake(struct watch_entry *entry)
+void watch_entry_rouse(struct watch_entry *entry, int64_t *revision)
 {
     if (!entry->is_asleep)
         return;
     stop_sleeping(entry);
     int64_t passed = entry->index->revision;
-    entry->wake(entry->context, passed > entry->revision ? passed : entry->revision);
+    *revision = passed > entry->revision ? passed : entry->revision;
+}
+
+static void wake_entry(struct watch_entry *entry)
+{
+    int64_t revision = 0;
+    watch_entry_rouse(entry, &revision);
+    entry->wake(entry->context, revision);
 }
 
 void watch_entry_sleep(struct watch_entry *entry)
@@ -147,7 +153,7 @@ static void test_group(const struct lookup *lookup, struct feature feature)
         lookup->index->tests++;
         if (entry->revision < lookup->change->revision &&
             filter_event_type(entry->filter, lookup->change))
-            watch_entry_wake(entry);
+            wake_entry(entry);
     }
 }
 
@@ -158,8 +164,7 @@ static void test_by_content(const struct lookup *lookup, bool before)
     if (sleepers[HEADING_LABEL_VALUE] > 0 || sleepers[HEADING_LABEL] > 0) {
         const json_t *labels = series_change_labels(change, before);
         TREE_EACH_MEMBER (key, value, labels) {
-            test_group(lookup,
-                       (struct feature){HEADING_LABEL_VALUE, key, tree_as_string(value)});
+            test_group(lookup, (struct feature){HEADING_LABEL_VALUE, key, tree_as_string(value)});
             test_group(lookup, (struct feature){HEADING_LABEL, key, ""});
         }
     }
@@ -191,7 +196,7 @@ static void wake_all(struct watch_index *index)
     MAP_EACH (struct section, section, index->sections)
         MAP_EACH (struct group, group, section->groups)
             while (!LIST_EMPTY(&group->sleepers))
-                watch_entry_wake(LIST_FIRST(&group->sleepers));
+                wake_entry(LIST_FIRST(&group->sleepers));
 }
 
 /* The first step follows the changes at once. Only a long run of them leaves work to the chore. */

@@ -25,8 +25,8 @@ void watch_entry_remove(struct watch_entry *entry);
 
 /* For a watch that has read the whole series. */
 void watch_entry_sleep(struct watch_entry *entry);
-/* Wakes it now, if it sleeps. */
-void watch_entry_wake(struct watch_entry *entry);
+/* If it sleeps, wakes it with no callback, and gives the revision that the callback would. */
+void watch_entry_rouse(struct watch_entry *entry, int64_t *revision);
 
 /* How often a change has been put to a watch's filter. */
 int64_t watch_index_tests(const struct watch_index *index);

@@ -1,8 +1,8 @@
 /* A limited number of places, such as connections or watches, that no user can use up for others.
  *
  * The common places go to whoever asks first. Once they are taken, there is a reserve for users who
- * hold few: fewer than `few`, and fewer than a quarter of what is left of it. So each user who takes
- * all that they can leaves most of the reserve for the next. */
+ * hold few: fewer than `few`, and fewer than a quarter of what is left of it. So each user who
+ * takes all that they can leaves most of the reserve for the next. */
 #pragma once
 
 #include <stddef.h>

@@ -2,16 +2,20 @@
 
 import contextlib
 import json
+import os
 import re
 import resource
+import signal
 import socket
+import ssl
 from pathlib import Path
 
 import pytest
 
-from harness import batch_job, namespace, url, wait_until
+from harness import batch_job, default_queues, namespace, url, wait_until
 
 JOBS = url("Job")
+TOKENS = "/apis/ferry.dev/v1/tokens"
 MIB = 1024 * 1024
 YAML = {"Content-Type": "application/yaml"}
 # Without this, ASan holds on to 256 MiB of freed memory, which would hide what is in use.
@@ -59,11 +63,9 @@ def is_closed(client):
         return "did not complete" not in str(error) and not isinstance(error, BlockingIOError)
 
 
-def other_user(manager, name):
-    body = {"name": name, "role": "viewer"}
-    return manager.api.with_token(
-        manager.api.call("POST", "/apis/ferry.dev/v1/tokens", body)["token"]
-    )
+def other_user(manager, name, role="viewer", **members):
+    body = {"name": name, "role": role, **members}
+    return manager.api.with_token(manager.api.call("POST", TOKENS, body)["token"])
 
 
 def agent_session(manager, name):
@@ -192,3 +194,132 @@ def test_the_request_rate_is_per_token_and_spares_agents_and_health_checks(ferry
         assert manager.api.request("GET", "/healthz").status == 200
     # The command waits as it is told to, and tries again.
     assert "default" in manager.ferry("get", "namespaces").stdout
+
+
+def request_text(api, method, path, body=""):
+    head = f"{method} {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {api.token}\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
+
+
+def status_of(client):
+    return int(client.recv(65536).split()[1])
+
+
+def send_all(manager, stack, requests):
+    """Each on a connection of its own, and all while the manager cannot read them."""
+    clients = [stack.enter_context(connect(manager)) for _ in requests]
+    os.kill(manager.pid, signal.SIGSTOP)
+    try:
+        for client, request in zip(clients, requests, strict=True):
+            client.sendall(request)
+    finally:
+        os.kill(manager.pid, signal.SIGCONT)
+    return clients
+
+
+def test_one_users_flood_of_submits_does_not_go_before_anothers(ferry):
+    manager = start(ferry)
+    other = other_user(manager, "other", role="submitter", namespaces=["default"])
+    flood = [
+        request_text(manager.api, "POST", JOBS, json.dumps(batch_job(f"flood-{index}")))
+        for index in range(500)
+    ]
+    last = request_text(other, "POST", JOBS, json.dumps(batch_job("last")))
+    with contextlib.ExitStack() as stack:
+        clients = send_all(manager, stack, [*flood, last])
+        assert {status_of(client) for client in clients} == {201}
+    jobs = sorted(manager.api.list("Job"), key=lambda job: int(job["metadata"]["resourceVersion"]))
+    assert [job["metadata"]["name"] for job in jobs].index("last") < 250
+
+
+def test_a_request_that_waited_is_refused_if_its_token_was_revoked_meanwhile(ferry):
+    manager = start(ferry)
+    body = {"name": "leaver", "role": "submitter", "namespaces": ["default"]}
+    token = manager.api.call("POST", TOKENS, body)
+    leaver = manager.api.with_token(token["token"])
+    flood = [
+        request_text(leaver, "POST", JOBS, json.dumps(batch_job(f"flood-{index}")))
+        for index in range(500)
+    ]
+    with contextlib.ExitStack() as stack:
+        revocation = request_text(manager.api, "DELETE", f"{TOKENS}/{token['id']}")
+        assert status_of(send_all(manager, stack, [*flood, revocation])[-1]) == 200
+        created = len(manager.api.list("Job"))
+        manager.api.create(batch_job("later"))
+        assert len(manager.api.list("Job")) == created + 1 < 500
+
+
+def test_one_users_many_lists_do_not_go_before_anothers(ferry):
+    manager = start(ferry)
+    viewer = other_user(manager, "viewer")
+    env = {f"NAME_{index}": "value" for index in range(300)}
+    manager.api.create_all(batch_job(f"job-{index}", env=env) for index in range(20))
+    path = JOBS + "?labelSelector=app%3Dnone"
+    lists = [request_text(manager.api, "GET", path)] * 200 + [request_text(viewer, "GET", path)]
+    with contextlib.ExitStack() as stack:
+        *greedy, modest = send_all(manager, stack, lists)
+        assert status_of(modest) == 200
+        os.kill(manager.pid, signal.SIGSTOP)
+        answered = [client for client in greedy if has_reply(client)]
+        os.kill(manager.pid, signal.SIGCONT)
+        assert len(answered) < 200
+        assert {status_of(client) for client in greedy if client not in answered} == {200}
+
+
+def has_reply(client):
+    client.setblocking(False)
+    try:
+        return bool(client.recv(1))
+    except ssl.SSLWantReadError:
+        return False
+    finally:
+        client.settimeout(120)
+
+
+def follow_until_refused(manager, stack, api, job):
+    """How many followers were let in. They ask together, since a silent log is slow to start."""
+    request = request_text(api, "GET", f"{url(job)}/log?follow=true&pod=followed-main-0")
+    admitted = 0
+    while True:
+        statuses = [status_of(client) for client in send_all(manager, stack, [request] * 100)]
+        admitted += statuses.count(200)
+        if statuses.count(200) < 100:
+            assert set(statuses) <= {200, 429}
+            return admitted
+
+
+def followed_job(manager):
+    manager.api.create_all(default_queues())
+    manager.simulated_agent("east")
+    return manager.wait_for_state(manager.api.create(batch_job("followed", seconds=3600)), "Running")
+
+
+def test_each_user_gets_a_share_of_a_clusters_logs(ferry):
+    manager = start(ferry)
+    job = followed_job(manager)
+    users = [manager.api, *(other_user(manager, f"user-{index}") for index in range(3))]
+    with contextlib.ExitStack() as stack:
+        shares = [follow_until_refused(manager, stack, user, job) for user in users]
+    assert shares == [640, 64, 52, 41]
+    path = f"{url(job)}/log?pod=followed-main-0"
+    wait_until(lambda: manager.api.request("GET", path).status == 200)
+
+
+def test_a_user_who_takes_every_connection_they_can_shuts_nobody_out(ferry):
+    manager = start(ferry)
+    manager.command = ["prlimit", "--nofile=384:384", *manager.command]
+    manager.restart()
+    job = followed_job(manager)
+    viewer = other_user(manager, "viewer")
+    report = agent_session(manager, "west")
+    watch = request_text(manager.api, "GET", url("Namespace") + "?watch=true")
+    with contextlib.ExitStack() as stack:
+        assert 0 < follow_until_refused(manager, stack, manager.api, job) < 100
+        for _ in range(400):
+            client = stack.enter_context(connect(manager))
+            client.sendall(watch)
+            assert status_of(client) in (200, 429)
+        assert manager.api.request("GET", "/healthz").status == 200
+        assert viewer.list("Namespace")
+        assert viewer.request("GET", f"{url(job)}/log?pod=followed-main-0").status == 200
+        assert report({}) == 200

@@ -350,3 +350,50 @@ def test_tails_are_fetched_after_an_outage_and_are_bounded(ferry):
     (culprit,) = (name for name in kept() if name.startswith("gang-17-"))
     assert manager.kubectl("logs", culprit).stdout == "x" * 32 * 1024
     assert len(kept()) == 16
+
+
+def test_a_fast_watcher_sees_the_whole_of_a_large_gang(ferry):
+    """As text, these changes would fill the history many times over."""
+    manager = ferry.manager()
+    manager.api.create_all(default_queues(cpu=4000, memory="100Ti"))
+    manager.simulated_agent("east", nodes=40, resources="cpu=100,memory=10Ti")
+    version = manager.api.get("Pod")["metadata"]["resourceVersion"]
+    with manager.api.watch("Pod", resourceVersion=version) as events:
+        job = manager.api.create(batch_job("gang", pods=4000, seconds=HOUR, env={"A": "x" * 8000}))
+        present = set()
+        while len(present) < 4000:
+            event = next(events)
+            assert event["type"] in ("ADDED", "MODIFIED"), event
+            present.add(event["object"]["metadata"]["name"])
+        manager.api.delete(job)
+        while present:
+            event = next(events)
+            assert event["type"] in ("MODIFIED", "DELETED"), event
+            if event["type"] == "DELETED":
+                present.remove(event["object"]["metadata"]["name"])
+
+
+def test_a_watch_that_begins_amid_a_gangs_changes_repeats_none_of_them(ferry):
+    manager = ferry.manager()
+    manager.api.create_all(default_queues(cpu=4000, memory="100Ti"))
+    manager.simulated_agent("east", nodes=40, resources="cpu=100,memory=10Ti")
+    with manager.api.watch("Pod"):
+        start(manager, batch_job("gang", pods=2000, seconds=HOUR))
+        with manager.api.watch("Pod") as walked:
+            listed = manager.api.get("Pod", limit=1)["metadata"]["resourceVersion"]
+            assert len({next(walked)["object"]["metadata"]["name"] for _ in range(2000)}) == 2000
+            start(manager, batch_job("next", seconds=HOUR))
+            assert next(walked)["object"]["metadata"]["name"] == "next-main-0"
+        with manager.api.watch("Pod", resourceVersion=listed) as following:
+            assert next(following)["object"]["metadata"]["name"] == "next-main-0"
+
+
+def test_a_watch_follows_a_pod_out_of_its_field_selector(manager):
+    query = {"labelSelector": "job-name", "fieldSelector": "status.phase=Running"}
+    manager.api.create_all([namespace("fields"), local_queue(namespace="fields")])
+    with manager.api.watch("Pod", "fields", **query) as events:
+        job = start(manager, simulated(batch_job, "selected", namespace="fields"))
+        assert next(events)["type"] == "ADDED"
+        hold(manager, job)
+        left = next(event for event in events if event["type"] == "DELETED")
+    assert left["object"]["status"]["phase"] != "Running"

@@ -65,6 +65,7 @@ void basis_drop(struct basis *basis)
 const json_t *basis_templates(struct basis *basis)
 {
     if (!basis->templates)
-        basis->templates = served_pods_templates(adapter_of(basis->job), basis->job, basis->related);
+        basis->templates =
+            served_pods_templates(adapter_of(basis->job), basis->job, basis->related);
     return basis->templates;
 }

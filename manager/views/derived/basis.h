@@ -1,5 +1,5 @@
-/* What all of a job's Pods and its Workload are built from: the job as it was at one moment, without
- * its pods. It never changes, so whoever wants it later keeps a reference. */
+/* What all of a job's Pods and its Workload are built from: the job as it was at one moment,
+ * without its pods. It never changes, so whoever wants it later keeps a reference. */
 #pragma once
 
 #include "manager/resources/resource.h"

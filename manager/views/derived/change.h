@@ -15,8 +15,8 @@ struct derived_change {
 
 /* The key of the object's row. The caller frees it. */
 char *derived_change_key(const struct derived_change *change);
-/* The object's labels and selectable fields, as a new reference. `before` asks for them as they were
- * before a modification. */
+/* The object's labels and selectable fields, as a new reference. `before` asks for them as they
+ * were before a modification. */
 json_t *derived_change_outline(const struct derived_change *change, bool before);
 /* The object as a new reference, or NULL if it turns out to be just as it was. */
 json_t *derived_change_object(const struct derived_change *change);

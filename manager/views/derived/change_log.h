@@ -1,5 +1,5 @@
-/* The recent changes to Pods and Workloads, in order of revision. Its memory is bounded, but it keeps
- * more for a reader who is still catching up. */
+/* The recent changes to Pods and Workloads, in order of revision. Its memory is bounded, but it
+ * keeps more for a reader who is still catching up. */
 #pragma once
 
 #include "common/base/chores.h"

@@ -27,8 +27,8 @@ int derived_scan(struct derived *derived, const struct derived_query *query, der
 
 /* The changes, as in manager/objects/feed.h. They cost work on every job's path, so there are only
  * those that someone has an interest in. They trail what a scan sees, since they are worked out in
- * steps once their jobs' edits are durable. A change is valid until the next call of a function here
- * that is not const, or until control returns to the event loop. */
+ * steps once their jobs' edits are durable. A change is valid until the next call of a function
+ * here that is not const, or until control returns to the event loop. */
 int64_t derived_revision(const struct derived *derived);
 bool derived_reaches(const struct derived *derived, int64_t revision);
 const struct derived_change *derived_next_change(const struct derived *derived, int64_t revision);
@@ -48,8 +48,8 @@ void derived_interest_drop(struct derived_interest *interest);
 int64_t derived_interest_since(const struct derived_interest *interest);
 /* Asks to keep the changes after `revision`, as far as memory allows. INT64_MAX asks for none. */
 void derived_interest_keep(struct derived_interest *interest, int64_t revision);
-/* True once the changes include all that a scan could see at the first call. If they do not yet, the
- * callback says when to ask again. */
+/* True once the changes include all that a scan could see at the first call. If they do not yet,
+ * the callback says when to ask again. */
 bool derived_interest_catch_up(struct derived_interest *interest, void (*callback)(void *context),
                                void *context);
 

@@ -1,12 +1,12 @@
 /* Turns edits of jobs into changes to their Pods and Workloads.
  *
  * An edit is what one transaction does to one job of interest. The job is read before it, and again
- * before the next edit or when the edit's turn comes. Once the edit is durable, a chore compares the
- * two readings, a few objects at a time. Each namespace has its own chore, so that one's large job
- * does not hold up another's changes.
+ * before the next edit or when the edit's turn comes. Once the edit is durable, a chore compares
+ * the two readings, a few objects at a time. Each namespace has its own chore, so that one's large
+ * job does not hold up another's changes.
  *
- * If a change is missed, the log is cut, and its readers must list again. That follows a failed read,
- * a failed transaction, or more edits than memory allows. */
+ * If a change is missed, the log is cut, and its readers must list again. That follows a failed
+ * read, a failed transaction, or more edits than memory allows. */
 #pragma once
 
 #include "manager/store/store.h"

@@ -23,8 +23,8 @@ struct derived_kind {
     /* Fills in the sources of the job's objects, and says how many. There is room for one more than
      * there are `pods`. The names are the caller's to free, and the rest is borrowed. */
     size_t (*list)(struct basis *basis, const json_t *pods, struct source *sources);
-    /* For two sources of one name: whether their objects have the same UID; and, if so, whether they
-     * are sure to be equal. */
+    /* For two sources of one name: whether their objects have the same UID; and, if so, whether
+     * they are sure to be equal. */
     bool (*is_same_object)(const struct source *left, const struct source *right);
     bool (*is_unchanged)(const struct source *left, const struct source *right);
     json_t *(*build)(const struct source *source);

@@ -45,8 +45,8 @@ json_t *derived_object_create(const json_t *job, const char *api_version, const 
                               "kind", tree_string(job, "kind"), "name", tree_string(origin, "name"),
                               "uid", tree_string(origin, "uid"), "controller", 1);
     json_t *metadata =
-        json_pack("{ss ss so ss s[o]}", "name", name, "namespace",
-                  tree_string(origin, "namespace"), "uid", make_uid(seed), "creationTimestamp",
+        json_pack("{ss ss so ss s[o]}", "name", name, "namespace", tree_string(origin, "namespace"),
+                  "uid", make_uid(seed), "creationTimestamp",
                   tree_string(origin, "creationTimestamp"), "ownerReferences", owner);
     return json_pack("{ss ss so}", "apiVersion", api_version, "kind", kind, "metadata", metadata);
 }

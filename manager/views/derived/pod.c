@@ -53,8 +53,10 @@ static size_t list(struct basis *basis, const json_t *pods, struct source *sourc
     size_t count = 0;
     TREE_EACH_ITEM (report, pods)
         if (is_shown(basis->attempt, report))
-            sources[count++] = (struct source){
-                .basis = basis, .name = served_name(job, tree_string(report, "name")), .pod = report};
+            sources[count++] =
+                (struct source){.basis = basis,
+                                .name = served_name(job, tree_string(report, "name")),
+                                .pod = report};
     return count;
 }
 
@@ -68,7 +70,8 @@ static json_t *stale_since(const struct source *source)
 
 static bool is_same_object(const struct source *left, const struct source *right)
 {
-    return tree_equal(tree_get(left->basis->attempt, "id"), tree_get(right->basis->attempt, "id")) &&
+    return tree_equal(tree_get(left->basis->attempt, "id"),
+                      tree_get(right->basis->attempt, "id")) &&
            tree_integer(left->pod, 0, "createdAt") == tree_integer(right->pod, 0, "createdAt");
 }
 
@@ -196,5 +199,5 @@ static json_t *outline(const struct source *source)
     return pod;
 }
 
-const struct derived_kind derived_pod_kind = {
-    DERIVED_PODS, list, is_same_object, is_unchanged, build, outline, guess_jobs};
+const struct derived_kind derived_pod_kind = {DERIVED_PODS, list,    is_same_object, is_unchanged,
+                                              build,        outline, guess_jobs};

@@ -18,8 +18,8 @@ struct reading *reading_create(const struct resource *resource, const json_t *fo
     reading->basis = basis_create(resource, form);
     reading->pods = json_incref(tree_get(form, "attempt", "pods"));
     /* A job's pods are much alike. */
-    reading->bytes = reading->basis->bytes + json_array_size(reading->pods) *
-                                                 basis_weigh(json_array_get(reading->pods, 0));
+    reading->bytes = reading->basis->bytes +
+                     json_array_size(reading->pods) * basis_weigh(json_array_get(reading->pods, 0));
     reading->references = 1;
     return reading;
 }

@@ -1,4 +1,5 @@
-/* The store orders jobs within each kind, so a scan merges the kinds, a batch of names at a time. */
+/* The store orders jobs within each kind, so a scan merges the kinds, a batch of names at a time.
+ */
 #include "manager/views/derived/scan.h"
 
 #include <stdlib.h>
@@ -110,7 +111,8 @@ static void give_objects(struct scan *scan, const struct candidate *job, struct 
         return;
     }
     const struct sources sources = reading_sources(reading, scan->kind);
-    for (size_t place = sources_seek(sources, from); place < sources.count && !scan->stopped; place++)
+    for (size_t place = sources_seek(sources, from); place < sources.count && !scan->stopped;
+         place++)
         give_object(scan, job, &sources.items[place]);
 }
 
@@ -140,7 +142,8 @@ static int give_job(struct scan *scan, const struct candidate *job, struct error
     if (is_worth_reading(scan, job)) {
         /* A large job takes many steps and pages, which need not each read all of its pods. */
         bool has_pods = scan->kind == &derived_pod_kind;
-        SCOPED(reading_release) struct reading *reading =
+        SCOPED(reading_release)
+        struct reading *reading =
             is_begun && has_pods ? reader_take(scan->reader, address_of(job)) : NULL;
         if (!reading && reader_read(scan->reader, address_of(job), &reading, error) < 0)
             return -1;

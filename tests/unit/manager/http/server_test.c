@@ -6,6 +6,7 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
+#include <netinet/in.h>
 #include <string.h>
 
 #include "common/base/file.h"
@@ -284,6 +285,44 @@ static void what_was_sent_behind_a_request_still_counts(void **state)
     http_reply(request, 200, "text/plain", "served", 6);
 }
 
+static void a_turn_accepts_only_a_few_connections(void **state)
+{
+    struct fixture *fixture = *state;
+    const struct sockaddr_in address = {.sin_family = AF_INET,
+                                        .sin_port = htons((uint16_t)fixture->server->port),
+                                        .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int sockets[5 * HTTP_ACCEPTS_PER_TURN];
+    for (size_t index = 0; index < COUNT_OF(sockets); index++) {
+        sockets[index] = socket(AF_INET, SOCK_STREAM, 0);
+        assert_int_equal(connect(sockets[index], (const struct sockaddr *)&address, sizeof address),
+                         0);
+    }
+    for (size_t before; (before = fixture->server->connection_count) < COUNT_OF(sockets);) {
+        event_base_loop(fixture->loop, EVLOOP_ONCE);
+        assert_in_range(fixture->server->connection_count - before, 0, HTTP_ACCEPTS_PER_TURN);
+    }
+    for (size_t index = 0; index < COUNT_OF(sockets); index++)
+        file_close(&sockets[index]);
+}
+
+static void a_users_connections_count_until_the_request_is_answered(void **state)
+{
+    struct fixture *fixture = *state;
+    const size_t common = fixture->server->connection_limit * 5 / 8;
+    struct error error;
+    dial(fixture, 0, GET("/"));
+    struct http_request *first = take_request(fixture);
+    assert_succeeds(http_count_connections(first, "ann", common, &error), &error);
+    dial(fixture, 1, GET("/"));
+    struct http_request *second = take_request(fixture);
+    assert_int_equal(http_count_connections(second, "ann", 1, &error), -1);
+    assert_int_equal(error.kind, ERROR_THROTTLED);
+    assert_succeeds(http_count_connections(second, "bob", 1, &error), &error);
+    http_reply(first, 200, "text/plain", "", 0);
+    assert_succeeds(http_count_connections(second, "ann", common, &error), &error);
+    http_reply(second, 200, "text/plain", "", 0);
+}
+
 int main(void)
 {
 #define WITH_SERVER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -298,6 +337,8 @@ int main(void)
         WITH_SERVER(the_connection_that_has_waited_longest_makes_room),
         WITH_SERVER(the_oldest_unfinished_request_goes_when_the_allowance_is_used_up),
         WITH_SERVER(what_was_sent_behind_a_request_still_counts),
+        WITH_SERVER(a_turn_accepts_only_a_few_connections),
+        WITH_SERVER(a_users_connections_count_until_the_request_is_answered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
