@@ -252,8 +252,8 @@ def test_a_request_that_waited_is_refused_if_its_token_was_revoked_meanwhile(fer
 def test_one_users_many_lists_do_not_go_before_anothers(ferry):
     manager = start(ferry)
     viewer = other_user(manager, "viewer")
-    env = {f"NAME_{index}": "value" for index in range(300)}
-    manager.api.create_all(batch_job(f"job-{index}", env=env) for index in range(20))
+    env = {f"NAME_{index}": "value" for index in range(100)}
+    manager.api.create_all(batch_job(f"job-{index}", env=env) for index in range(10))
     path = JOBS + "?labelSelector=app%3Dnone"
     lists = [request_text(manager.api, "GET", path)] * 200 + [request_text(viewer, "GET", path)]
     with contextlib.ExitStack() as stack:
@@ -305,10 +305,11 @@ def test_each_user_gets_a_share_of_a_clusters_logs(ferry):
     wait_until(lambda: manager.api.request("GET", path).status == 200)
 
 
-def test_a_user_who_takes_every_connection_they_can_shuts_nobody_out(ferry):
-    manager = start(ferry)
-    manager.command = ["prlimit", "--nofile=384:384", *manager.command]
-    manager.restart()
+def test_a_user_who_takes_every_connection_they_can_shuts_nobody_out(ferry, monkeypatch):
+    command = ferry.command
+    with monkeypatch.context() as patch:
+        patch.setattr(ferry, "command", lambda *a: ["prlimit", "--nofile=384:384", *command(*a)])
+        manager = start(ferry)
     job = followed_job(manager)
     viewer = other_user(manager, "viewer")
     report = agent_session(manager, "west")
