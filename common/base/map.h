@@ -1,5 +1,6 @@
-/* A hash table from strings to pointers, iterated in order of insertion. It copies the keys and
- * does not own the values, which are never NULL. */
+/* A table from strings to pointers, iterated in order of insertion. It copies the keys and does not
+ * own the values, which are never NULL. A lookup, an insertion or a removal takes logarithmic time
+ * at worst, whatever the keys. A NULL map stays empty, and a NULL key is never stored or found. */
 #pragma once
 
 #include <stddef.h>
@@ -7,7 +8,6 @@
 struct map;
 
 struct map_cursor {
-    struct map *map;
     void *next;
     const char *key;
 };
@@ -17,6 +17,7 @@ struct map *map_create(void);
 void map_destroy(struct map *map, void (*release)(void *value));
 
 void *map_get(const struct map *map, const char *key);
+/* A key that is already there keeps its place in the order. */
 void map_put(struct map *map, const char *key, void *value);
 /* Returns the value that was there, or NULL. */
 void *map_remove(struct map *map, const char *key);

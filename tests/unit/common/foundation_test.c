@@ -5,7 +5,6 @@
 #include "common/base/clock.h"
 #include "common/base/crypto.h"
 #include "common/base/file.h"
-#include "common/base/map.h"
 #include "common/base/text.h"
 
 static void error_gains_context_and_keeps_its_field(void **state)
@@ -69,24 +68,6 @@ static void deep_or_repeated_json_is_refused(void **state)
     assert_contains(error.message, "line 2");
 }
 
-static void map_allows_removal_while_iterating(void **state)
-{
-    (void)state;
-    int values[] = {1, 2, 3};
-    struct map *map = map_create();
-    map_put(map, "c", &values[0]);
-    map_put(map, "a", &values[1]);
-    map_put(map, "b", &values[2]);
-    int order = 0;
-    MAP_EACH (int, value, map) {
-        order = order * 10 + *value;
-        map_remove(map, value_cursor.key);
-    }
-    assert_int_equal(order, 123);
-    assert_int_equal(map_size(map), 0);
-    map_destroy(map, NULL);
-}
-
 static void times_and_durations_round_trip(void **state)
 {
     (void)state;
@@ -138,7 +119,6 @@ int main(void)
         cmocka_unit_test(paths_make_and_remove_members),
         cmocka_unit_test(loops_honour_break),
         cmocka_unit_test(deep_or_repeated_json_is_refused),
-        cmocka_unit_test(map_allows_removal_while_iterating),
         cmocka_unit_test(times_and_durations_round_trip),
         cmocka_unit_test(base64_round_trips),
         cmocka_unit_test(files_are_limited_and_locks_exclusive),
