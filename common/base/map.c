@@ -2,13 +2,13 @@
  * has to be rebuilt as it grows, and no choice of keys can make it deep. */
 #include "common/base/map.h"
 
-#include <bsd/sys/tree.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 
 #include "common/base/memory.h"
+#include "common/base/search_tree.h"
 
 struct entry {
     RB_ENTRY(entry) branches;
@@ -52,8 +52,7 @@ static int compare(const struct entry *left, const struct entry *right)
     return compare_key(left->hash, left->key, right);
 }
 
-/* NOLINTNEXTLINE: the library's code */
-RB_GENERATE_INTERNAL(entry_tree, entry, branches, compare, __attribute__((unused)) static)
+SEARCH_TREE_FUNCTIONS(entry_tree, entry, branches, compare)
 
 /* RB_FIND would need the key to be copied into an entry. */
 static struct entry *find(const struct map *map, const char *key)

@@ -3,19 +3,25 @@
 
 #include <sqlite3.h>
 
-#include "manager/store/store.h"
+#include "manager/store/sql.h"
 
 #define STORE_LOCK_FILE "manager.lock"
 
-struct store_waiter {
+struct store_observer {
     store_callback *callback;
     void *context;
 };
 
-struct store_waiters {
-    struct store_waiter *items;
+struct store_observers {
+    struct store_observer *items;
     size_t count;
     size_t capacity;
+};
+
+struct store_commit {
+    int64_t number;
+    int64_t revision;
+    double began; /* when the first of the commits that share its sync did, by metrics_clock() */
 };
 
 struct store_statement {
@@ -37,22 +43,41 @@ struct store {
     bool doomed;
     struct error failure; /* why it is doomed */
     int64_t revision;
-    int64_t durable_revision;
+    size_t weight;
+    struct replay *replay; /* of a transaction that will have to make way for a reset of the log */
 
     struct timer *commit_timer;
     int64_t pace;
     int64_t paced_until; /* monotonic; each commit moves it on by `pace` */
-    struct store_waiters waiters;
-    struct store_waiters observers;
-    struct store_waiters durable_observers;
-    int64_t commits;
+
+    /* The latest commit that has been made, that a sync has been started for, and that is on disk.
+     */
+    struct store_commit committed;
+    struct store_commit syncing;
+    struct store_commit durable;
+    struct wal_sync *wal;
+    struct disk_thread *sync_thread;
+    struct checkpoints *checkpoints;
+
+    struct waiters *waiters;
+    struct store_observers commit_observers;
+    struct store_observers durable_observers;
     void (*before_commit)(void *context);
     void *before_commit_context;
 };
 
+/* Readies an open database for transactions. The second undoes that, even if it failed. */
+int store_start_commits(struct store *store, struct event_base *loop, struct error *error);
+void store_stop_commits(struct store *store);
+
 /* Opens a transaction if none is open. Fails if the open one is doomed. */
 int store_begin(struct store *store, struct error *error);
+/* For each statement that changes the open transaction. `bytes` is the size of its values. */
+void store_note_write(struct store *store, const char *text, const struct sql_value *values,
+                      size_t bytes);
 
+/* Describes the database's latest failure, and returns -1. */
+int sql_error(const struct store *store, struct error *error);
 /* Runs statements that take no values. */
 int sql_execute(struct store *store, const char *text, struct error *error);
 void sql_finalize_all(struct store *store);

@@ -31,7 +31,7 @@ struct sql_value sql_json(const json_t *value)
     return (struct sql_value){value ? SQL_JSON : SQL_NULL, 0, value};
 }
 
-static int database_error(const struct store *store, struct error *error)
+int sql_error(const struct store *store, struct error *error)
 {
     int code = sqlite3_errcode(store->database);
     const char *message = sqlite3_errmsg(store->database);
@@ -50,7 +50,7 @@ static int database_error(const struct store *store, struct error *error)
 int sql_execute(struct store *store, const char *text, struct error *error)
 {
     if (sqlite3_exec(store->database, text, NULL, NULL, NULL) != SQLITE_OK)
-        return database_error(store, error);
+        return sql_error(store, error);
     return 0;
 }
 
@@ -80,7 +80,17 @@ void sql_finalize_all(struct store *store)
     store->statement_count = store->statement_capacity = 0;
 }
 
-static int bind_value(sqlite3_stmt *statement, int position, const struct sql_value *value)
+static int bind_text(sqlite3_stmt *statement, int position, const char *text,
+                     sqlite3_destructor_type release, size_t *bytes)
+{
+    size_t length = strlen(text);
+    *bytes += length;
+    return sqlite3_bind_text64(statement, position, text, length, release, SQLITE_UTF8);
+}
+
+/* Adds the value's size to `bytes`. */
+static int bind_value(sqlite3_stmt *statement, int position, const struct sql_value *value,
+                      size_t *bytes)
 {
     switch (value->type) {
     case SQL_INTEGER:
@@ -88,9 +98,9 @@ static int bind_value(sqlite3_stmt *statement, int position, const struct sql_va
     case SQL_REAL:
         return sqlite3_bind_double(statement, position, *(const double *)value->pointer);
     case SQL_TEXT:
-        return sqlite3_bind_text(statement, position, value->pointer, -1, SQLITE_STATIC);
+        return bind_text(statement, position, value->pointer, SQLITE_STATIC, bytes);
     case SQL_JSON:
-        return sqlite3_bind_text(statement, position, tree_dump(value->pointer), -1, free);
+        return bind_text(statement, position, tree_dump(value->pointer), free, bytes);
     default:
         return sqlite3_bind_null(statement, position);
     }
@@ -104,19 +114,38 @@ static void finish(sqlite3_stmt **statement)
     sqlite3_clear_bindings(*statement);
 }
 
+/* SQLite counts a savepoint as read-only too. */
+static bool is_query(sqlite3_stmt *statement)
+{
+    return sqlite3_stmt_readonly(statement) && sqlite3_column_count(statement) > 0;
+}
+
+/* Even a read can fail in a way that makes SQLite roll back. Later writes would then each commit
+ * alone. */
+static int fail_step(struct store *store, struct error *error)
+{
+    sql_error(store, error);
+    if (store->in_transaction && sqlite3_get_autocommit(store->database))
+        store_abandon(store, error);
+    return -1;
+}
+
 int sql_read(struct store *store, const char *text, const struct sql_value *values,
              sql_visitor *visit, void *context, struct error *error)
 {
     SCOPED(finish) sqlite3_stmt *statement = prepare(store, text);
     if (!statement)
-        return database_error(store, error);
+        return sql_error(store, error);
+    size_t bytes = 0;
     for (int index = 0; values && values[index].type != SQL_END; index++)
-        if (bind_value(statement, index + 1, &values[index]) != SQLITE_OK)
-            return database_error(store, error);
+        if (bind_value(statement, index + 1, &values[index], &bytes) != SQLITE_OK)
+            return sql_error(store, error);
+    if (!sqlite3_get_autocommit(store->database) && !is_query(statement))
+        store_note_write(store, text, values, bytes);
     for (int rows = 0;; rows++) {
         int code = sqlite3_step(statement);
         if (code != SQLITE_ROW)
-            return code == SQLITE_DONE ? rows : database_error(store, error);
+            return code == SQLITE_DONE ? rows : fail_step(store, error);
         int verdict = visit ? visit(statement, context, error) : 0;
         if (verdict != 0)
             return verdict < 0 ? -1 : rows + 1;

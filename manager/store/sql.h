@@ -29,7 +29,8 @@ struct sql_value sql_time(int64_t value);
 struct sql_value sql_text(const char *text);
 struct sql_value sql_json(const json_t *value);
 
-/* Runs a statement in the open transaction, beginning one if need be. `values` may be NULL. */
+/* Runs a statement in the open transaction, beginning one if need be. `values` may be NULL. The
+ * store may roll it back and run it again, so it must not use random numbers or the time. */
 int sql_write(struct store *store, const char *text, const struct sql_value *values,
               struct error *error);
 

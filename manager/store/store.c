@@ -1,34 +1,39 @@
 #include "manager/store/store.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "common/base/clock.h"
-#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "manager/metrics/metrics.h"
-#include "manager/store/backup.h"
+#include "manager/store/checkpoints.h"
 #include "manager/store/connection.h"
-#include "manager/store/sealing.h"
+#include "manager/store/disk_thread.h"
+#include "manager/store/replay.h"
 #include "manager/store/sql.h"
+#include "manager/store/waiters.h"
+#include "manager/store/wal_file.h"
+#include "manager/store/wal_sync.h"
 
 enum {
-    BUSY_TIMEOUT = 2000, /* for an outside reader or writer, such as the sqlite3 shell */
-    UNPACED_COMMITS = 10
+    UNPACED_COMMITS = 10,
+    /* A transaction's weight is about the bytes that its commit will write. One that is large takes
+     * a millisecond or two to commit, and waits for neither the pace nor a sync. One that is too
+     * large stops the loop until a checkpoint lets it commit: the writers have outrun the disk. */
+    STATEMENT_WEIGHT = 2048,
+    LARGE_WEIGHT = 1024 * 1024,
+    TOO_LARGE_WEIGHT = 8 * 1024 * 1024
 };
 
-static void add_waiter(struct store_waiters *list, store_callback *callback, void *context)
+static void add_observer(struct store_observers *list, store_callback *callback, void *context)
 {
     list->items =
         memory_reserve(list->items, &list->capacity, list->count + 1, sizeof *list->items);
-    list->items[list->count++] = (struct store_waiter){callback, context};
+    list->items[list->count++] = (struct store_observer){callback, context};
 }
 
-static void call_waiters(const struct store_waiters *list, const struct error *failure)
+static void call_observers(const struct store_observers *list, const struct error *failure)
 {
     for (size_t index = 0; index < list->count; index++)
         list->items[index].callback(list->items[index].context, failure);
@@ -60,6 +65,17 @@ static int64_t next_commit_delay(struct store *store)
     return store->paced_until > now ? store->paced_until - now : 0;
 }
 
+static int begin_in_database(struct store *store, struct error *error)
+{
+    return sql_read(store, "BEGIN IMMEDIATE", NULL, NULL, NULL, error) < 0 ? -1 : 0;
+}
+
+static void roll_back(struct store *store)
+{
+    if (!sqlite3_get_autocommit(store->database))
+        sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
+}
+
 int store_begin(struct store *store, struct error *error)
 {
     if (store_check(store, error) < 0)
@@ -68,10 +84,23 @@ int store_begin(struct store *store, struct error *error)
         return 0;
     store->in_transaction = true;
     timer_start(store->commit_timer, next_commit_delay(store));
-    if (sql_read(store, "BEGIN IMMEDIATE", NULL, NULL, NULL, error) >= 0)
-        return 0;
-    store_abandon(store, error);
-    return -1;
+    if (begin_in_database(store, error) < 0) {
+        store_abandon(store, error);
+        return -1;
+    }
+    if (checkpoints_will_reset(store->checkpoints))
+        store->replay = replay_create();
+    return 0;
+}
+
+void store_note_write(struct store *store, const char *text, const struct sql_value *values,
+                      size_t bytes)
+{
+    if (store->replay)
+        replay_add(store->replay, text, values);
+    store->weight += STATEMENT_WEIGHT + bytes;
+    if (store->weight >= LARGE_WEIGHT)
+        timer_start_within(store->commit_timer, 0);
 }
 
 void store_abandon(struct store *store, const struct error *cause)
@@ -83,69 +112,170 @@ void store_abandon(struct store *store, const struct error *cause)
     timer_start(store->commit_timer, 0);
 }
 
+/* The timer has stopped in an open transaction only if it found that the commit had to wait. */
+static void retry_commit(struct store *store)
+{
+    if (store->in_transaction && !timer_is_running(store->commit_timer))
+        timer_start(store->commit_timer, 0);
+}
+
+static void run_sync(void *context)
+{
+    wal_sync_run(((struct store *)context)->wal);
+}
+
+static void end_sync(void *context);
+
+static bool is_syncing(const struct store *store)
+{
+    return store->syncing.number > store->durable.number;
+}
+
+static void start_sync_if_due(struct store *store)
+{
+    if (is_syncing(store) || store->committed.number == store->durable.number)
+        return;
+    store->syncing = store->committed;
+    disk_thread_start(store->sync_thread, run_sync, end_sync, store);
+}
+
+static void end_sync(void *context)
+{
+    struct store *store = context;
+    wal_sync_check(store->wal);
+    store->durable = store->syncing;
+    metrics_observe(METRIC_COMMIT_SECONDS, NULL, NULL, metrics_clock() - store->durable.began);
+    start_sync_if_due(store);
+    retry_commit(store);
+    call_observers(&store->durable_observers, NULL);
+    waiters_release(store->waiters, store->durable.number);
+}
+
+/* SQLite resets its log only between transactions, and only if the last one has been synced and
+ * copied. A busy store never has so long a gap, so it makes one. */
+static void step_aside_for_reset(struct store *store)
+{
+    struct replay *replay = TAKE(store->replay);
+    size_t weight = store->weight;
+    roll_back(store);
+    checkpoints_advance(store->checkpoints);
+    struct error error;
+    if (!store->doomed &&
+        (begin_in_database(store, &error) < 0 || replay_run(replay, store, &error) < 0))
+        store_abandon(store, &error);
+    store->weight = weight;
+    replay_destroy(replay);
+}
+
+static void follow_checkpoints(void *context)
+{
+    struct store *store = context;
+    if (!store->in_transaction)
+        checkpoints_advance(store->checkpoints);
+    else if (checkpoints_will_reset(store->checkpoints))
+        step_aside_for_reset(store);
+    retry_commit(store);
+}
+
 static int write_out(struct store *store, struct error *error)
 {
-    if (store_begin(store, error) < 0)
+    if (store_check(store, error) < 0)
         return -1;
-    if (store->revision != store->durable_revision &&
+    if (store->revision != store->committed.revision &&
         sql_write(store, "REPLACE INTO settings VALUES ('revision', ?)",
                   SQL_VALUES(sql_integer(store->revision)), error) < 0)
         return -1;
-    return sql_read(store, "COMMIT", NULL, NULL, NULL, error) < 0 ? -1 : 0;
+    return wal_file_commit(store->database) == SQLITE_OK ? 0 : sql_error(store, error);
 }
 
-int store_commit(struct store *store, struct error *error)
+static void note_commit(struct store *store, double began)
 {
-    if (!store->in_transaction || store->committing)
-        return 0;
+    if (store->committed.number == store->syncing.number)
+        store->committed.began = began;
+    store->committed.number++;
+    store->committed.revision = store->revision;
+    start_sync_if_due(store);
+}
+
+static void note_failure(struct store *store, struct error *error)
+{
+    metrics_count(METRIC_COMMIT_FAILURES, NULL, NULL);
+    error_wrap(error, "the change was not stored");
+    log_error("%s", error->message);
+    roll_back(store);
+    store->revision = store->committed.revision;
+    waiters_fail(store->waiters, store->committed.number + 1, error);
+}
+
+static int end_transaction(struct store *store, struct error *error)
+{
     store->committing = true;
+    if (!store->doomed)
+        checkpoints_wait(store->checkpoints);
     if (store->before_commit && !store->doomed)
         store->before_commit(store->before_commit_context);
     double began = metrics_clock();
     int result = write_out(store, error);
-    metrics_observe(METRIC_COMMIT_SECONDS, NULL, NULL, metrics_clock() - began);
-    if (result < 0) {
-        metrics_count(METRIC_COMMIT_FAILURES, NULL, NULL);
-        error_wrap(error, "the change was not stored");
-        log_error("%s", error->message);
-        if (!sqlite3_get_autocommit(store->database))
-            sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
-        store->revision = store->durable_revision;
-    }
-    store->durable_revision = store->revision;
-    store->commits += result == 0;
+    if (result == 0)
+        note_commit(store, began);
+    else
+        note_failure(store, error);
     store->in_transaction = store->doomed = false;
+    store->weight = 0;
+    replay_destroy(TAKE(store->replay));
     timer_stop(store->commit_timer);
+    checkpoints_advance(store->checkpoints);
 
     /* The callbacks may begin the next transaction and wait for that. */
-    struct store_waiters waiters = store->waiters;
-    store->waiters = (struct store_waiters){0};
-    call_waiters(&store->observers, result < 0 ? error : NULL);
-    if (result == 0)
-        call_waiters(&store->durable_observers, NULL);
-    call_waiters(&waiters, result < 0 ? error : NULL);
-    free(waiters.items);
+    call_observers(&store->commit_observers, result < 0 ? error : NULL);
     store->committing = false;
+    if (result < 0)
+        waiters_release(store->waiters, store->durable.number);
     return result;
 }
 
-static void commit_when_idle(void *store)
+static bool should_gather_more(const struct store *store)
 {
+    if (store->doomed)
+        return false;
+    if (checkpoints_hold_commits(store->checkpoints))
+        return store->weight < TOO_LARGE_WEIGHT;
+    return is_syncing(store) && store->weight < LARGE_WEIGHT;
+}
+
+static void commit_when_idle(void *context)
+{
+    struct store *store = context;
     struct error error;
-    store_commit(store, &error);
+    if (!should_gather_more(store))
+        end_transaction(store, &error);
+}
+
+int store_commit(struct store *store, struct error *error)
+{
+    if (store->committing)
+        return error_set(error, ERROR_INTERNAL, "a commit cannot be made from within another");
+    int64_t awaited = store_commit_number(store);
+    int result = store->in_transaction ? end_transaction(store, error) : 0;
+    if (result < 0)
+        awaited--;
+    while (store->durable.number < awaited)
+        disk_thread_wait(store->sync_thread);
+    return result;
 }
 
 void store_when_durable(struct store *store, store_callback *callback, void *context)
 {
-    if (store->in_transaction)
-        add_waiter(&store->waiters, callback, context);
+    int64_t commit = store_commit_number(store);
+    if (commit > store->durable.number)
+        waiters_add(store->waiters, commit, callback, context);
     else
         callback(context, NULL);
 }
 
 void store_on_commit(struct store *store, store_callback *callback, void *context)
 {
-    add_waiter(&store->observers, callback, context);
+    add_observer(&store->commit_observers, callback, context);
 }
 
 void store_before_commit(struct store *store, void (*callback)(void *context), void *context)
@@ -156,20 +286,20 @@ void store_before_commit(struct store *store, void (*callback)(void *context), v
 
 int64_t store_commit_number(const struct store *store)
 {
-    return store->commits + store->in_transaction;
+    return store->committed.number + store->in_transaction;
 }
 
 int64_t store_durable_number(const struct store *store)
 {
-    return store->commits;
+    return store->durable.number;
 }
 
 void store_on_durable(struct store *store, store_callback *callback, void *context)
 {
-    add_waiter(&store->durable_observers, callback, context);
+    add_observer(&store->durable_observers, callback, context);
 }
 
-static void forget_waiters(struct store_waiters *list, const void *context)
+static void forget_observers(struct store_observers *list, const void *context)
 {
     size_t kept = 0;
     for (size_t index = 0; index < list->count; index++)
@@ -180,10 +310,15 @@ static void forget_waiters(struct store_waiters *list, const void *context)
 
 void store_forget(struct store *store, void *context)
 {
-    forget_waiters(&store->observers, context);
-    forget_waiters(&store->durable_observers, context);
+    forget_observers(&store->commit_observers, context);
+    forget_observers(&store->durable_observers, context);
     if (store->before_commit_context == context)
         store->before_commit = NULL;
+}
+
+int64_t store_durable_revision(const struct store *store)
+{
+    return store->durable.revision;
 }
 
 int64_t store_revision(const struct store *store)
@@ -217,113 +352,36 @@ int store_set_setting(struct store *store, const char *name, const char *value, 
                      SQL_VALUES(sql_text(name), sql_text(value)), error);
 }
 
-static int lock_folder(struct store *store, const char *folder, struct error *error)
+int store_start_commits(struct store *store, struct event_base *loop, struct error *error)
 {
-    SCOPED_FREE char *path = text_format("%s/" STORE_LOCK_FILE, folder);
-    if (file_make_folder(folder, error) < 0)
-        return -1;
-    store->lock = file_lock(path, error);
-    if (store->lock < 0 && error->kind == ERROR_CONFLICT)
-        error_set(error, ERROR_CONFLICT, "another manager is already running on %s", folder);
-    return store->lock < 0 ? -1 : 0;
-}
-
-static int connect_to(struct store *store, const char *path, struct error *error)
-{
-    /* SQLite gives its other files the mode of this one. */
-    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (descriptor < 0)
-        return error_system(error, "%s", path);
-    file_close(&descriptor);
-    if (sqlite3_open_v2(path, &store->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                        NULL) != SQLITE_OK)
-        return error_set(error, ERROR_INTERNAL, "%s: %s", path, sqlite3_errmsg(store->database));
-    sqlite3_busy_timeout(store->database, BUSY_TIMEOUT);
-    if (store_migrate(store, error) == 0)
-        return 0;
-    /* A database that is refused stays as it was found, log and all. */
-    sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    return -1;
-}
-
-/* A new database is made under another name, so one that is empty under its own name is known to
- * have been damaged. */
-static int create_database(struct store *store, struct error *error)
-{
-    SCOPED_FREE char *draft = text_format("%s.new", store->path);
-    if (connect_to(store, draft, error) < 0)
-        return -1;
-    sql_finalize_all(store);
-    sqlite3_close(TAKE(store->database));
-    return rename(draft, store->path) < 0 ? error_system(error, "%s", store->path) : 0;
-}
-
-/* Clients may hold resourceVersions from after the backup. With a leap to the time in microseconds,
- * which no manager counts as fast as, none of those comes to mean something else. */
-static int leap_if_restored(struct store *store, struct error *error)
-{
-    SCOPED_FREE char *stage = NULL;
-    if (store_get_setting(store, BACKUP_SETTING, &stage, error) < 0)
-        return -1;
-    int64_t microseconds = clock_now() * 1000;
-    if (!text_equal(stage, BACKUP_SETTING_FRESH) || store->revision >= microseconds)
-        return 0;
-    store->revision = microseconds;
-    return store_begin(store, error) < 0 ? -1 : store_commit(store, error);
-}
-
-static int open_database(struct store *store, struct error *error)
-{
-    SCOPED_FREE char *log = text_format("%s-wal", store->path);
-    struct stat found;
-    bool exists = stat(store->path, &found) == 0;
-    if (exists ? found.st_size == 0 : file_exists(log))
-        return error_set(error, ERROR_INTERNAL, "%s is damaged (%s); restore it from a backup",
-                         store->path, exists ? "the file is empty" : "only its log is left");
-    if ((!exists && create_database(store, error) < 0) ||
-        connect_to(store, store->path, error) < 0 ||
-        sql_execute(store, "PRAGMA cache_size = -2048; PRAGMA wal_autocheckpoint = 4000", error) <
-            0)
-        return -1;
     if (sql_read_integer(store, "SELECT value FROM settings WHERE name = 'revision'", NULL,
                          &store->revision, error) < 0)
         return -1;
     store->revision = store->revision == CLOCK_NEVER ? 0 : store->revision;
-    store->durable_revision = store->revision;
-    /* The log grows for as long as a backup reads, and this gives the space back. */
-    if (sql_execute(store, "PRAGMA journal_size_limit = 67108864", error) < 0)
+    store->committed.revision = store->durable.revision = store->revision;
+    if (!(store->wal = wal_sync_open(store->database, error)) ||
+        !(store->sync_thread = disk_thread_create(loop, DISK_THREAD_SYNC, error)) ||
+        !(store->checkpoints =
+              checkpoints_open(loop, store->database, follow_checkpoints, store, error)))
         return -1;
-    return leap_if_restored(store, error);
-}
-
-struct store *store_open(struct event_base *loop, const char *folder, struct error *error)
-{
-    /* Its statistics take a lock for each allocation. This has no effect once SQLite is in use. */
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    struct store *store = memory_allocate(sizeof *store);
-    store->lock = -1;
-    store->path = text_format("%s/" STORE_FILE, folder);
     store->commit_timer = timer_new(loop, commit_when_idle, store);
-    if (lock_folder(store, folder, error) == 0 && open_database(store, error) == 0 &&
-        sealing_open(store, folder, error) == 0)
-        return store;
-    store_close(store);
-    return NULL;
+    store->waiters = waiters_create();
+    return 0;
 }
 
-void store_close(struct store *store)
+void store_stop_commits(struct store *store)
 {
-    if (!store)
-        return;
-    commit_when_idle(store);
-    sql_finalize_all(store);
-    sqlite3_close(store->database);
-    sealing_destroy(store->sealing);
-    file_close(&store->lock);
+    struct error error;
+    /* A waiter may commit again. */
+    do
+        store_commit(store, &error);
+    while (is_syncing(store));
+    checkpoints_close(store->checkpoints);
+    disk_thread_destroy(store->sync_thread);
+    wal_sync_close(store->wal);
     timer_destroy(store->commit_timer);
-    free(store->waiters.items);
-    free(store->observers.items);
+    waiters_destroy(store->waiters);
+    replay_destroy(store->replay);
+    free(store->commit_observers.items);
     free(store->durable_observers.items);
-    free(store->path);
-    free(store);
 }

@@ -1,13 +1,19 @@
 #include "tests/unit/support.h"
 
 #include <event2/event.h>
+#include <fcntl.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "manager/store/object_table.h"
+
+#define COUNT_OBJECTS "SELECT count(*) FROM objects"
 
 struct fixture {
     struct event_base *loop;
@@ -77,12 +83,14 @@ static void a_pace_delays_a_long_run_of_commits_and_no_short_one(void **state)
     for (int index = 0; index < 15; index++) {
         assert_succeeds(insert(fixture, (char[]){(char)('a' + index), '\0'}), &fixture->error);
         event_base_loop(fixture->loop, EVLOOP_NONBLOCK);
+        while (store_durable_number(fixture->store) < query_outside(fixture, COUNT_OBJECTS))
+            event_base_loop(fixture->loop, EVLOOP_ONCE);
     }
     store_when_durable(fixture->store, count_call, fixture);
-    assert_int_equal(query_outside(fixture, "SELECT count(*) FROM objects"), 10);
+    assert_int_equal(query_outside(fixture, COUNT_OBJECTS), 10);
     assert_int_equal(fixture->calls, 0);
     assert_succeeds(store_commit(fixture->store, &fixture->error), &fixture->error);
-    assert_int_equal(query_outside(fixture, "SELECT count(*) FROM objects"), 15);
+    assert_int_equal(query_outside(fixture, COUNT_OBJECTS), 15);
     assert_int_equal(fixture->calls, 1);
 }
 
@@ -94,11 +102,12 @@ static void waiters_hear_only_after_one_shared_commit(void **state)
     store_when_durable(fixture->store, count_call, fixture);
     assert_succeeds(insert(fixture, "b"), &fixture->error);
     assert_int_equal(fixture->calls, 0);
-    assert_int_equal(query_outside(fixture, "SELECT count(*) FROM objects"), 0);
+    assert_int_equal(query_outside(fixture, COUNT_OBJECTS), 0);
 
-    event_base_loop(fixture->loop, EVLOOP_ONCE);
+    event_base_dispatch(fixture->loop);
+    assert_int_equal(store_durable_number(fixture->store), 1);
     assert_int_equal(fixture->calls, 2);
-    assert_int_equal(query_outside(fixture, "SELECT count(*) FROM objects"), 2);
+    assert_int_equal(query_outside(fixture, COUNT_OBJECTS), 2);
 }
 
 static void one_failed_write_undoes_the_transaction(void **state)
@@ -114,7 +123,7 @@ static void one_failed_write_undoes_the_transaction(void **state)
 
     assert_succeeds(insert(fixture, "c"), &fixture->error);
     assert_succeeds(store_commit(fixture->store, &fixture->error), &fixture->error);
-    assert_int_equal(query_outside(fixture, "SELECT count(*) FROM objects"), 1);
+    assert_int_equal(query_outside(fixture, COUNT_OBJECTS), 1);
 }
 
 static void the_revision_survives_a_restart(void **state)
@@ -125,6 +134,38 @@ static void the_revision_survives_a_restart(void **state)
     store_close(fixture->store);
     fixture->store = store_open(fixture->loop, fixture->folder, &fixture->error);
     assert_int_equal(store_revision(fixture->store), 2);
+}
+
+/* The log's header counts its resets. */
+static int count_resets(const struct fixture *fixture)
+{
+    SCOPED_FREE char *path = text_format("%s-wal", fixture->path);
+    SCOPED(file_close) int descriptor = open(path, O_RDONLY);
+    unsigned char header[16] = {0};
+    assert_true(read(descriptor, header, sizeof header) >= 0);
+    return header[15];
+}
+
+static void the_threads_reset_the_log_though_writes_never_pause(void **state)
+{
+    struct fixture *fixture = *state;
+    static char name[12000];
+    memset(name, 'x', sizeof name - 1);
+    int written = 0;
+    for (int wanted = count_resets(fixture) + 3; count_resets(fixture) < wanted;) {
+        assert_in_range(written, 0, 50000);
+        name[snprintf(name, sizeof name, "%06d", written)] = 'x';
+        assert_succeeds(insert(fixture, name), &fixture->error);
+        store_when_durable(fixture->store, count_call, fixture);
+        written++;
+        do
+            event_base_loop(fixture->loop, EVLOOP_ONCE);
+        while (written - fixture->calls > 50);
+    }
+    assert_succeeds(store_commit(fixture->store, &fixture->error), &fixture->error);
+    assert_int_equal(fixture->calls, written);
+    assert_int_equal(fixture->failures, 0);
+    assert_int_equal(query_outside(fixture, COUNT_OBJECTS), written);
 }
 
 static void assert_refused(struct fixture *fixture, const char *words)
@@ -170,6 +211,7 @@ int main(void)
         TEST(a_pace_delays_a_long_run_of_commits_and_no_short_one),
         TEST(one_failed_write_undoes_the_transaction),
         TEST(the_revision_survives_a_restart),
+        TEST(the_threads_reset_the_log_though_writes_never_pause),
         TEST(a_second_manager_is_refused),
         TEST(newer_data_is_refused_and_left_alone),
         TEST(a_damaged_or_foreign_file_is_refused),
