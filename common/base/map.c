@@ -61,6 +61,10 @@ static struct entry *find(const struct map *map, const char *key)
         return NULL;
     uint64_t hash = hash_of(key);
     struct entry *entry = RB_ROOT(&map->tree);
+    /* Indexing spares the processor a branch that it cannot predict. */
+    while (entry && entry->hash != hash)
+        entry = (struct entry *[]){RB_LEFT(entry, branches),
+                                   RB_RIGHT(entry, branches)}[hash > entry->hash];
     for (int side; entry && (side = compare_key(hash, key, entry)) != 0;)
         entry = side < 0 ? RB_LEFT(entry, branches) : RB_RIGHT(entry, branches);
     return entry;

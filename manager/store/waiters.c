@@ -60,8 +60,9 @@ void waiters_fail(struct waiters *waiters, int64_t commit, const struct error *f
 
 void waiters_release(struct waiters *waiters, int64_t durable)
 {
-    for (struct waiter *waiter;
-         (waiter = TAILQ_FIRST(&waiters->line)) && waiter->commit <= durable;) {
+    struct waiter *waiter;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that a removal moves the head */
+    while ((waiter = TAILQ_FIRST(&waiters->line)) && waiter->commit <= durable) {
         TAILQ_REMOVE(&waiters->line, waiter, link);
         waiter->callback(waiter->context, waiter->failure);
         free_waiter(waiter);

@@ -414,8 +414,6 @@ static void a_busy_log_is_reset_safely_with_no_sync_on_the_loop(void **state)
             keep_busy();
             assert_a_cut_loses_nothing_acknowledged();
             run_work(&world.checkpoint);
-            /* The first of these follows a whole checkpoint, when SQLite would reset by itself. */
-            keep_busy();
             keep_busy();
             disk_thread_wait(&world.checkpoint);
             turn();
@@ -426,6 +424,19 @@ static void a_busy_log_is_reset_safely_with_no_sync_on_the_loop(void **state)
     assert_int_equal(last_record_after_cut(SURVIVORS_NONE), world.written);
     assert_int_equal(world.syncs_on_loop, 0);
     assert_in_range(size_of(&world.wal), 0, 20 * MIB);
+}
+
+/* This is when SQLite would reset the log by itself, and sync the new header. */
+static void a_commit_just_after_a_whole_checkpoint_makes_no_sync(void **state)
+{
+    (void)state;
+    keep_busy_until_a_checkpoint();
+    assert_succeeds(store_commit(world.store, &world.error), &world.error);
+    run_work(&world.checkpoint);
+    write_record();
+    assert_succeeds(store_commit(world.store, &world.error), &world.error);
+    assert_int_equal(world.syncs_on_loop, 0);
+    assert_a_cut_loses_nothing_acknowledged();
 }
 
 static void keep_busy_until_commits_are_held(void)
@@ -588,6 +599,7 @@ int main(void)
         TEST(a_large_transaction_commits_during_a_sync_but_is_not_covered_by_it),
         TEST(a_full_disk_fails_one_commit_and_its_waiters_keep_their_place),
         TEST(a_busy_log_is_reset_safely_with_no_sync_on_the_loop),
+        TEST(a_commit_just_after_a_whole_checkpoint_makes_no_sync),
         TEST(a_transaction_that_outgrows_memory_during_a_reset_syncs_for_itself),
         TEST(writers_that_outrun_a_checkpoint_wait_for_it),
         TEST(a_doomed_transaction_is_not_made_again_after_a_reset),
