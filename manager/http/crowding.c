@@ -33,6 +33,7 @@ void http_cut(struct http_connection *connection)
     connection->is_cut = true;
     connection->deadline = CLOCK_NEVER;
     set_unfinished(connection, 0);
+    http_handshake_allow(connection);
     shutdown(SSL_get_fd(connection->session), SHUT_RDWR);
 }
 

@@ -15,8 +15,7 @@ enum {
     HTTP_BODY_LIMIT = 16 * 1024 * 1024,
     HTTP_HEADER_LIMIT = 64 * 1024,
     HTTP_CONNECTION_LIMIT = 4096,
-    /* Each brings a TLS handshake, which takes about half a millisecond. */
-    HTTP_ACCEPTS_PER_TURN = 8,
+    HTTP_HANDSHAKES_PER_TURN = 4,
     /* Bodies are read before their senders are known, so all unfinished requests share a cap. */
     HTTP_UNFINISHED_LIMIT = 128 * 1024 * 1024,
 };
@@ -28,10 +27,15 @@ enum {
 /* For the reader of a stream to take any of what waits for it. */
 #define HTTP_STALL_TIME (60 * CLOCK_SECOND)
 
+TAILQ_HEAD(http_line, http_connection);
+
 /* Lives exactly as long as its TLS session, which libevent frees a little after the connection. */
 struct http_connection {
     LIST_ENTRY(http_connection) link;
     TAILQ_ENTRY(http_connection) age_link;
+    TAILQ_ENTRY(http_connection) line_link;
+    struct http_line *line;     /* the one that it is in, or NULL */
+    struct event *first_word;   /* set while its handshake is held back */
     struct http_server *server; /* NULL once that is destroyed */
     SSL *session;
     struct bufferevent *socket;
@@ -50,7 +54,9 @@ struct http_server {
     SSL_CTX *tls;
     struct timer *sweep;
     struct timer *next_turn;
-    size_t accepted; /* in this turn of the loop */
+    struct http_line accepted; /* in this turn of the loop */
+    size_t accepted_count;
+    struct http_line speaking; /* those whose handshakes wait for their turn */
     void (*handle)(void *context, struct http_request *request);
     void *context;
     int port;
@@ -77,6 +83,13 @@ bool http_make_room(struct http_server *server);
  * unfinished requests while all of them together are over HTTP_UNFINISHED_LIMIT. */
 void http_note_input(struct http_connection *connection, struct evbuffer *input, size_t added);
 void http_note_request(struct http_connection *connection, struct evbuffer *input);
+
+/* For a connection that has just been accepted. */
+void http_handshake_expect(struct http_connection *connection);
+/* Takes the connection out of any line, and lets libevent read it. */
+void http_handshake_allow(struct http_connection *connection);
+/* The callback of the server's `next_turn`. It also resumes accepting. */
+void http_handshakes_take_turn(void *context);
 
 /* A non-blocking socket that listens on HOST:PORT, or -1. */
 int http_listen(const char *address, int *port, struct error *error);

@@ -24,6 +24,7 @@ static void leave_server(struct http_connection *connection)
     struct http_server *server = connection->server;
     if (!server)
         return;
+    http_handshake_allow(connection);
     LIST_REMOVE(connection, link);
     TAILQ_REMOVE(&server->by_age, connection, age_link);
     server->connection_count--;
@@ -60,13 +61,6 @@ static void sweep(void *context)
     evconnlistener_enable(server->listener);
     timer_start(server->sweep, CLOCK_SECOND);
     http_close_orphans(server);
-}
-
-static void resume_accepting(void *context)
-{
-    struct http_server *server = context;
-    server->accepted = 0;
-    evconnlistener_enable(server->listener);
 }
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
@@ -112,9 +106,9 @@ static struct bufferevent *on_accept(struct event_base *loop, void *context)
         timer_start(server->sweep, 0);
     }
     /* What was cut keeps its descriptor until the loop turns, so accept no more till then. */
-    if (++server->accepted >= HTTP_ACCEPTS_PER_TURN || is_full)
+    if (is_full)
         evconnlistener_disable(server->listener);
-    timer_start(server->next_turn, 0);
+    http_handshake_expect(connection);
     TAILQ_INSERT_TAIL(&server->by_age, connection, age_link);
     return connection->socket;
 }
@@ -191,6 +185,8 @@ struct http_server *http_server_create(struct event_base *loop,
 
     struct http_server *server = memory_allocate(sizeof *server);
     TAILQ_INIT(&server->by_age);
+    TAILQ_INIT(&server->accepted);
+    TAILQ_INIT(&server->speaking);
     server->tls = tls;
     server->port = port;
     server->handle = options->handle;
@@ -202,7 +198,7 @@ struct http_server *http_server_create(struct event_base *loop,
         loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, descriptor));
     evconnlistener_set_error_cb(server->listener, on_accept_error);
     memory_require(evhttp_bind_listener(server->http, server->listener));
-    server->next_turn = timer_new(loop, resume_accepting, server);
+    server->next_turn = timer_new(loop, http_handshakes_take_turn, server);
     server->sweep = timer_new(loop, sweep, server);
     timer_start(server->sweep, CLOCK_SECOND);
     return server;
@@ -212,9 +208,11 @@ void http_server_destroy(struct http_server *server)
 {
     if (!server)
         return;
+    struct http_connection *connection;
+    LIST_FOREACH (connection, &server->connections, link)
+        http_handshake_allow(connection);
     evhttp_free(server->http);
     http_close_orphans(server);
-    struct http_connection *connection;
     LIST_FOREACH (connection, &server->connections, link)
         connection->server = NULL;
     timer_destroy(server->sweep);

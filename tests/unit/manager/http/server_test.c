@@ -285,24 +285,49 @@ static void what_was_sent_behind_a_request_still_counts(void **state)
     http_reply(request, 200, "text/plain", "served", 6);
 }
 
-static void a_turn_accepts_only_a_few_connections(void **state)
+static size_t count_greeted(const struct fixture *fixture)
+{
+    size_t count = 0;
+    const struct http_connection *connection;
+    LIST_FOREACH (connection, &fixture->server->connections, link)
+        count += BIO_number_written(SSL_get_wbio(connection->session)) > 0;
+    return count;
+}
+
+static void say_hello(SSL **clients, size_t count)
+{
+    for (size_t index = 0; index < count; index++)
+        assert_int_equal(SSL_get_error(clients[index], SSL_connect(clients[index])),
+                         SSL_ERROR_WANT_READ);
+}
+
+static void a_turn_has_few_handshakes_whenever_the_clients_speak(void **state)
 {
     struct fixture *fixture = *state;
     const struct sockaddr_in address = {.sin_family = AF_INET,
                                         .sin_port = htons((uint16_t)fixture->server->port),
                                         .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int sockets[5 * HTTP_ACCEPTS_PER_TURN];
-    for (size_t index = 0; index < COUNT_OF(sockets); index++) {
-        sockets[index] = socket(AF_INET, SOCK_STREAM, 0);
-        assert_int_equal(connect(sockets[index], (const struct sockaddr *)&address, sizeof address),
-                         0);
+    SSL *clients[20 * HTTP_HANDSHAKES_PER_TURN];
+    const size_t half = COUNT_OF(clients) / 2;
+    for (size_t index = 0; index < COUNT_OF(clients); index++) {
+        int descriptor = socket(AF_INET, SOCK_STREAM, 0);
+        assert_int_equal(connect(descriptor, (const struct sockaddr *)&address, sizeof address), 0);
+        evutil_make_socket_nonblocking(descriptor);
+        clients[index] = SSL_new(fixture->tls);
+        BIO *wire = BIO_new_socket(descriptor, BIO_CLOSE);
+        SSL_set_bio(clients[index], wire, wire);
     }
-    for (size_t before; (before = fixture->server->connection_count) < COUNT_OF(sockets);) {
-        event_base_loop(fixture->loop, EVLOOP_ONCE);
-        assert_in_range(fixture->server->connection_count - before, 0, HTTP_ACCEPTS_PER_TURN);
+    /* The first half stay silent until long after they were accepted. */
+    for (size_t round = 1; round <= 2; round++) {
+        say_hello(round == 1 ? clients + half : clients, half);
+        for (size_t before; (before = count_greeted(fixture)) < round * half;) {
+            event_base_loop(fixture->loop, EVLOOP_ONCE);
+            assert_in_range(count_greeted(fixture) - before, 0, 2 * HTTP_HANDSHAKES_PER_TURN);
+        }
     }
-    for (size_t index = 0; index < COUNT_OF(sockets); index++)
-        file_close(&sockets[index]);
+    for (size_t index = 0; index < COUNT_OF(clients); index++)
+        SSL_free(clients[index]);
+    RUN_UNTIL(fixture, fixture->server->connection_count == 0);
 }
 
 static void a_users_connections_count_until_the_request_is_answered(void **state)
@@ -337,7 +362,7 @@ int main(void)
         WITH_SERVER(the_connection_that_has_waited_longest_makes_room),
         WITH_SERVER(the_oldest_unfinished_request_goes_when_the_allowance_is_used_up),
         WITH_SERVER(what_was_sent_behind_a_request_still_counts),
-        WITH_SERVER(a_turn_accepts_only_a_few_connections),
+        WITH_SERVER(a_turn_has_few_handshakes_whenever_the_clients_speak),
         WITH_SERVER(a_users_connections_count_until_the_request_is_answered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
