@@ -317,19 +317,30 @@ static void serve(struct call *call)
         call_reply_error(call, &error);
 }
 
+struct queued_call {
+    struct call call;
+    int64_t revocations; /* when it was queued */
+};
+
+/* A token of Ferry's may have ended while the request waited. */
+static int check_token_again(struct queued_call *queued, struct error *error)
+{
+    struct call *call = &queued->call;
+    if (call->cluster_user ||
+        (queued->revocations == call->api->revocations && call->caller.expires_at > clock_now()))
+        return 0;
+    return tokens_identify(call->api->store, bearer_token(call->request), &call->caller, error);
+}
+
 static void serve_queued(void *context, const struct error *refusal)
 {
-    SCOPED_FREE struct call *call = context;
+    SCOPED_FREE struct queued_call *queued = context;
     struct error error;
-    /* A token of Ferry's may have been revoked while the request waited. */
-    if (!refusal && !call->cluster_user &&
-        tokens_identify(call->api->store, bearer_token(call->request), &call->caller, &error) < 0)
-        refusal = &error;
-    if (refusal)
-        http_reply_error(call->request, refusal);
+    if (refusal || check_token_again(queued, &error) < 0)
+        http_reply_error(queued->call.request, refusal ? refusal : &error);
     else
-        serve(call);
-    json_decref(call->cluster_user);
+        serve(&queued->call);
+    json_decref(queued->call.cluster_user);
 }
 
 static int serve_in_turn(struct call *call, struct error *error)
@@ -342,14 +353,14 @@ static int serve_in_turn(struct call *call, struct error *error)
         request_queue_end(queue);
         return 0;
     }
-    struct call *queued = memory_allocate(sizeof *queued);
-    *queued = *call;
+    struct queued_call *queued = memory_allocate(sizeof *queued);
+    *queued = (struct queued_call){*call, call->api->revocations};
     if (request_queue_add(queue, lane, http_body_length(call->request), serve_queued, queued,
                           error) < 0) {
         free(queued);
         return -1;
     }
-    json_incref(queued->cluster_user);
+    json_incref(call->cluster_user);
     return 0;
 }
 

@@ -26,6 +26,7 @@ struct api {
     struct history_recorder *recorder;
     struct reviewer *reviewer; /* NULL when not attached */
     struct api_admin_hook admin_hook;
+    int64_t revocations; /* of tokens, so far */
 };
 
 /* A plain value. Its strings belong to the request, so a copy is good until that is answered. */

@@ -207,6 +207,7 @@ int token_revoke(const struct call *call, struct error *error)
         token_table_take(api->store, call->name, &token, error) < 0 ||
         record(call, "delete", &token, error) < 0)
         return -1;
+    call->api->revocations++;
     bool is_own = text_equal(token.role, ROLE_ADMIN) && text_equal(token.subject, ADMIN_USER);
     if (is_own && api->admin_hook.replace(api->admin_hook.context, error) < 0) {
         http_end_leases(call->request, token.id);

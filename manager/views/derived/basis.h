@@ -15,11 +15,16 @@ char *job_address_text(struct job_address address);
 
 struct basis {
     const struct resource *resource; /* the job's */
-    json_t *job;
+    json_t *job;                     /* once it is packed, its spec has no objects or arrays */
+    json_t *attempt;                 /* the last, or NULL */
+    size_t bytes;                    /* about how much memory it takes, once it is packed */
+
+    /* The rest is private. */
     json_t *related;
-    json_t *attempt;   /* the last, or NULL */
-    json_t *templates; /* see basis_templates() */
-    size_t bytes;      /* about how much memory it takes */
+    json_t *templates;
+    json_t *template_labels; /* by pod set */
+    json_t *packed;          /* a string with the text of {"job", "related"}, or NULL */
+    size_t pod_count;
     size_t references;
 };
 
@@ -29,8 +34,15 @@ struct basis *basis_create(const struct resource *resource, const json_t *form);
 struct basis *basis_hold(struct basis *basis);
 void basis_drop(struct basis *basis);
 
-/* As served_pods_templates(), worked out on first use. */
-const json_t *basis_templates(struct basis *basis);
+/* Turns the bulk of it into text. That suits one that is to be kept: many trees that live for long
+ * take several times the memory, and slow down every other allocation. `earlier` is a
+ * packed basis of the same job, with which it may share that text, or NULL. */
+void basis_pack(struct basis *basis, const struct basis *earlier);
+
+/* As served_pods_templates(). New reference. */
+json_t *basis_templates(struct basis *basis);
+/* The labels in a pod set's template, or NULL. */
+json_t *basis_template_labels(struct basis *basis, const char *pod_set);
 
 /* About how much memory a tree takes. Accepts NULL. */
 size_t basis_weigh(const json_t *tree);

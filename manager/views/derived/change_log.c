@@ -10,7 +10,7 @@
 #define STEP_SECONDS 0.001
 
 enum {
-    USUAL_BYTES = 32 * 1024 * 1024,
+    USUAL_BYTES = 16 * 1024 * 1024,
     MOST_BYTES = 256 * 1024 * 1024, /* whatever the pins ask */
     RING_START = 256
 };

@@ -17,7 +17,8 @@ struct change_log *change_log_create(struct chores *chores, int64_t revision);
 /* Every pin must have been destroyed. */
 void change_log_destroy(struct change_log *log);
 
-/* `old` is NULL for an addition, and `new` for a deletion. Both are copied. */
+/* `old` is NULL for an addition, and `new` for a deletion. Both are copied, and their bases
+ * must be packed. */
 void change_log_add(struct change_log *log, const struct resource *resource, int64_t edit,
                     const struct source *old, const struct source *new);
 /* Tells the listener of what has been added. */

@@ -118,20 +118,13 @@ static json_t *make_spec(const json_t *template, const json_t *report)
     return spec;
 }
 
-static const json_t *template_of(const struct source *source)
-{
-    return tree_get(
-        tree_find(basis_templates(source->basis), "name", tree_string(source->pod, "podSet")),
-        "template");
-}
-
 static json_t *make_labels(const struct source *source)
 {
     const json_t *job = source->basis->job;
     const json_t *attempt = source->basis->attempt;
     const char *set = tree_string(source->pod, "podSet");
     json_t *labels = derived_labels_create(job);
-    json_object_update_missing(labels, tree_get(template_of(source), "metadata", "labels"));
+    json_object_update_missing(labels, basis_template_labels(source->basis, set));
     served_pods_label(adapter_of(job), job, set, tree_string(source->pod, "name"), labels);
     tree_set_string(labels, tree_string(job, "metadata", "uid"), LABEL_ORIGIN_UID);
     tree_set_string(labels, tree_string(attempt, "id"), LABEL_ATTEMPT);
@@ -173,7 +166,9 @@ static json_t *build(const struct source *source)
     const char *name = source->name;
     const json_t *attempt = source->basis->attempt;
     const json_t *report = source->pod;
-    const json_t *template = template_of(source);
+    json_auto_t *templates = basis_templates(source->basis);
+    const json_t *template =
+        tree_get(tree_find(templates, "name", tree_string(report, "podSet")), "template");
     int64_t created = tree_integer(report, 0, "createdAt");
     SCOPED_FREE char *seed =
         text_format("%s/%s/%lld", tree_string(attempt, "id"), name, (long long)created);

@@ -65,6 +65,7 @@ void reader_remember(struct reader *reader, struct job_address job, struct readi
     if (!reading)
         return;
     SCOPED_FREE char *key = job_address_text(job);
+    reading_pack(reading, NULL);
     size_t bytes = reading_bytes(reading_hold(reading));
     reading_drop(take(reader, key));
     shrink_to(reader, bytes < REMEMBERED_BYTES ? REMEMBERED_BYTES - bytes : 0);

@@ -17,9 +17,6 @@ struct reading *reading_create(const struct resource *resource, const json_t *fo
     struct reading *reading = memory_allocate(sizeof *reading);
     reading->basis = basis_create(resource, form);
     reading->pods = json_incref(tree_get(form, "attempt", "pods"));
-    /* A job's pods are much alike. */
-    reading->bytes = reading->basis->bytes +
-                     json_array_size(reading->pods) * basis_weigh(json_array_get(reading->pods, 0));
     reading->references = 1;
     return reading;
 }
@@ -48,6 +45,16 @@ void reading_drop(struct reading *reading)
 void reading_release(struct reading **variable)
 {
     reading_drop(TAKE(*variable));
+}
+
+void reading_pack(struct reading *reading, const struct reading *earlier)
+{
+    if (!reading)
+        return;
+    basis_pack(reading->basis, earlier ? earlier->basis : NULL);
+    /* A job's pods are much alike. */
+    reading->bytes = reading->basis->bytes +
+                     json_array_size(reading->pods) * basis_weigh(json_array_get(reading->pods, 0));
 }
 
 size_t reading_bytes(const struct reading *reading)

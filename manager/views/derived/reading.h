@@ -19,7 +19,9 @@ struct reading *reading_hold(struct reading *reading);
 void reading_drop(struct reading *reading);
 /* For SCOPED. */
 void reading_release(struct reading **variable);
-/* About how much memory it takes. */
+/* For one that is to be kept; see basis_pack(). */
+void reading_pack(struct reading *reading, const struct reading *earlier);
+/* About how much memory it takes, once it is packed. */
 size_t reading_bytes(const struct reading *reading);
 struct sources reading_sources(struct reading *reading, const struct derived_kind *kind);
 

@@ -66,9 +66,10 @@ static json_t *make_spec(struct basis *basis, const json_t *placement)
     const json_t *metadata = tree_get(basis->job, "metadata");
     const char *queue = tree_string(metadata, "labels", LABEL_QUEUE);
     bool held = text_equal(tree_string(metadata, "annotations", ANNOTATION_HOLD), "true");
+    json_auto_t *templates = basis_templates(basis);
     json_t *spec = json_pack("{ss sb sO* so}", "queueName", *queue ? queue : DEFAULT_QUEUE,
                              "active", !held, "priority", tree_get(placement, "priority"),
-                             "podSets", json_deep_copy(basis_templates(basis)));
+                             "podSets", json_deep_copy(templates));
     TREE_EACH_ITEM (set, tree_get(spec, "podSets"))
         if (tree_equal(tree_get(set, "minCount"), tree_get(set, "count")))
             tree_remove(set, "minCount");
