@@ -7,7 +7,7 @@ source tests/setup.sh
 
 step "Building in $build"
 configure
-cmake --build "$build" --parallel "$(nproc)" | { grep -v '^\[' || true; }
+compile "$build"
 
 step "Checking for test tools"
 install_tools

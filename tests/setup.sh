@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by run.sh and lint.sh, from the project's root: their tools and their build folder.
+# Sourced by the test scripts, from the project's root: their tools and their builds.
 source deploy/packages.sh
 
 build='build-test'
@@ -7,10 +7,40 @@ tools=${FERRY_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/ferry/tools}
 
 step() { printf '\n==> %s (at %d s)\n' "$*" "$SECONDS"; }
 
+# Paths are made relative, so that every checkout and build folder shares the one cache.
+export CCACHE_DIR=${CCACHE_DIR:-$tools-ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+
+# These only save time, so a machine that cannot get one builds without it.
+install_accelerators() {
+  local pair
+  for pair in ccache=ccache ninja=ninja-build mold=mold; do
+    have "${pair%=*}" || install_packages "${pair#*=}" ||
+      echo "NOTICE: building without ${pair%=*}." >&2
+  done
+}
+
+# generate SOURCE FOLDER [OPTION...]: runs CMake, with the accelerators that work with $CC.
+generate() {
+  local launcher='' linker='' generator='Unix Makefiles'
+  install_build_dependencies
+  install_accelerators
+  ! have ccache || launcher=ccache
+  ! have ninja || generator=Ninja
+  ! "${CC:-cc}" -fuse-ld=mold -Wl,--version &>/dev/null || linker=-fuse-ld=mold
+  # Unlike -G, the variable leaves an existing folder with the generator that it has.
+  CMAKE_GENERATOR=$generator cmake -S "$1" -B "$2" --log-level=WARNING \
+    -DCMAKE_C_COMPILER_LAUNCHER="$launcher" -DCMAKE_EXE_LINKER_FLAGS="$linker" "${@:3}"
+}
+
+# compile FOLDER [TARGET...]: prints only what is more than progress.
+compile() {
+  cmake --build "$1" --parallel "$(nproc)" ${2:+--target "${@:2}"} | { grep -v '^\[' || true; }
+}
+
 configure() {
   install_build_dependencies
   install_libraries cmocka=libcmocka-dev
-  cmake -S . -B "$build" --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
+  generate . "$build" -DCMAKE_BUILD_TYPE=Debug \
     -DFERRY_TESTS=ON -DFERRY_SANITIZE=ON -DFERRY_WERROR=ON
 }
 
@@ -58,26 +88,32 @@ unpack_prometheus() {
   done
 }
 
-# Builds each release from git history, once, into $tools-releases/COMMIT: its source, and `ferry`.
+# build_release COMMIT PROGRAM BUILD_TYPE: from git history, once, into $tools-releases/COMMIT, which
+# then has its source and the binary PROGRAM.
+build_release() {
+  local folder=$tools-releases/$1 scratch=$tools-releases/$1/build-$2
+  [[ ! -x $folder/$2 ]] || return 0
+  echo "Building $folder/$2"
+  rm -rf "$scratch"
+  mkdir -p "$folder"
+  git archive "$1" | tar -x -C "$folder"
+  generate "$folder" "$scratch" -DCMAKE_BUILD_TYPE="$3" >/dev/null
+  compile "$scratch" ferry
+  mv "$scratch/ferry" "$folder/$2"
+  rm -r "$scratch"
+}
+
+# For the tests of upgrades, which need no optimisation.
 build_releases() {
-  local version commit folder
-  while read -r version commit _; do
-    folder=$tools-releases/$commit
-    [[ ! -x $folder/ferry ]] || continue
-    if ! git cat-file -e "$commit^{commit}" 2>/dev/null; then
+  local version commit
+  while read -r -u 3 version commit _; do
+    if [[ -x $tools-releases/$commit/ferry ]] || git cat-file -e "$commit^{commit}" 2>/dev/null; then
+      build_release "$commit" ferry None
+    else
       echo "NOTICE: git history here lacks release $version ($commit), so the upgrade from it" \
         "cannot be tested. In a shallow clone, run: git fetch --unshallow" >&2
-      continue
     fi
-    echo "Building release $version in $folder"
-    rm -rf "$folder"
-    mkdir -p "$folder"
-    git archive "$commit" | tar -x -C "$folder"
-    cmake -S "$folder" -B "$folder/build" --log-level=WARNING -DCMAKE_BUILD_TYPE=None >/dev/null
-    cmake --build "$folder/build" --target ferry --parallel "$(nproc)" >/dev/null
-    mv "$folder/build/ferry" "$folder/ferry"
-    rm -r "$folder/build"
-  done < <(grep '^[^#]' tests/releases.txt)
+  done 3< <(grep '^[^#]' tests/releases.txt)
 }
 
 # Ubuntu has Chromium only as a snap, so there the browser's tests run only if it is here already.

@@ -2,9 +2,10 @@
  *
  *   load KUBECONFIG CONNECTIONS < streams.json
  *
- * The input is [{"path": "..", "body": {..}, "count": 10, "intervalMs": 0}]. Each "@N@" in a body
- * becomes the number of the request, and each "@M@" that number modulo the stream's "modulus". It
- * prints one line of JSON, and exits with 1 unless every answer was 201. */
+ * The input is [{"requests": [{"path": "..", "body": {..}}], "count": 10, "intervalMs": 0}]. A
+ * stream takes its requests in turn. Each "@N@" in a body becomes the number of the request,
+ * counted from the stream's "first", and each "@M@" that number modulo its "modulus", plus its
+ * "offset". The program prints one line of JSON, and exits with 1 unless every answer was 201. */
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
@@ -27,15 +28,23 @@
 
 enum {
     INPUT_LIMIT = 16 * 1024 * 1024,
+    ROOM_FOR_NUMBERS = 256,
     TIMEOUT_SECONDS = 300
 };
 
-struct stream {
+struct pattern {
     const char *path;
     char *body;
+};
+
+struct stream {
+    struct pattern *patterns;
+    size_t pattern_count;
     int64_t count;
     int64_t interval;
+    int64_t first;
     int64_t modulus;
+    int64_t offset;
     int64_t sent;
 };
 
@@ -75,17 +84,19 @@ static void answered(struct evhttp_request *request, void *context)
         send_next(client);
 }
 
-static void write_body(struct evbuffer *output, const struct stream *stream)
+static void write_body(struct evbuffer *output, const char *body, const struct stream *stream)
 {
-    const char *rest = stream->body;
-    for (const char *mark; (mark = strchr(rest, '@')) && mark[1] && mark[2] == '@';
-         rest = mark + 3) {
-        evbuffer_add(output, rest, (size_t)(mark - rest));
+    int64_t number = stream->first + stream->sent;
+    /* Each piece of a buffer would be a TLS record and a system call of its own. */
+    evbuffer_expand(output, strlen(body) + ROOM_FOR_NUMBERS);
+    for (const char *mark; (mark = strchr(body, '@')) && mark[1] && mark[2] == '@';
+         body = mark + 3) {
+        evbuffer_add(output, body, (size_t)(mark - body));
         evbuffer_add_printf(
             output, "%lld",
-            (long long)(mark[1] == 'M' ? stream->sent % stream->modulus : stream->sent));
+            (long long)(mark[1] == 'M' ? number % stream->modulus + stream->offset : number));
     }
-    evbuffer_add(output, rest, strlen(rest));
+    evbuffer_add(output, body, strlen(body));
 }
 
 static void send_next(void *context)
@@ -110,9 +121,11 @@ static void send_next(void *context)
     evhttp_add_header(headers, "Host", "localhost");
     evhttp_add_header(headers, "Authorization", load->authorization);
     evhttp_add_header(headers, "Content-Type", "application/json");
-    write_body(evhttp_request_get_output_buffer(request), next);
+    const struct pattern *pattern =
+        &next->patterns[(size_t)(next->first + next->sent) % next->pattern_count];
+    write_body(evhttp_request_get_output_buffer(request), pattern->body, next);
     next->sent++;
-    evhttp_make_request(client->connection, request, EVHTTP_REQ_POST, next->path);
+    evhttp_make_request(client->connection, request, EVHTTP_REQ_POST, pattern->path);
 }
 
 /* Headers and body leave as two records, and the second must not wait for the first's ACK. */
@@ -139,17 +152,35 @@ static SSL_CTX *trust(const char *authority)
     return tls;
 }
 
+static struct stream read_stream(const json_t *input)
+{
+    const json_t *requests = tree_get(input, "requests");
+    struct stream stream = {
+        .patterns = memory_allocate_array(json_array_size(requests), sizeof *stream.patterns),
+        .count = tree_integer(input, 1, "count"),
+        .interval = tree_integer(input, 0, "intervalMs"),
+        .first = tree_integer(input, 0, "first"),
+        .modulus = tree_integer(input, INT64_MAX, "modulus"),
+        .offset = tree_integer(input, 0, "offset")};
+    TREE_EACH_ITEM (request, requests)
+        stream.patterns[stream.pattern_count++] =
+            (struct pattern){tree_string(request, "path"), tree_dump(tree_get(request, "body"))};
+    return stream;
+}
+
+static void release_stream(struct stream *stream)
+{
+    for (size_t index = 0; index < stream->pattern_count; index++)
+        free(stream->patterns[index].body);
+    free(stream->patterns);
+}
+
 static void read_streams(struct load *load, const json_t *input)
 {
     load->streams = memory_allocate_array(json_array_size(input), sizeof *load->streams);
     TREE_EACH_ITEM (item, input) {
-        load->streams[load->stream_count++] =
-            (struct stream){.path = tree_string(item, "path"),
-                            .body = tree_dump(tree_get(item, "body")),
-                            .count = tree_integer(item, 1, "count"),
-                            .interval = tree_integer(item, 0, "intervalMs"),
-                            .modulus = tree_integer(item, 1, "modulus")};
-        load->total += tree_integer(item, 1, "count");
+        load->streams[load->stream_count] = read_stream(item);
+        load->total += load->streams[load->stream_count++].count;
     }
 }
 
@@ -207,7 +238,7 @@ int main(int count, char **arguments)
            (long long)(load.answered - load.failed),
            (double)(clock_monotonic() - load.started) / 1000, (double)clock() / CLOCKS_PER_SEC);
     for (size_t index = 0; index < load.stream_count; index++)
-        free(load.streams[index].body);
+        release_stream(&load.streams[index]);
     free(load.streams);
     free(load.authorization);
     event_base_free(load.loop);

@@ -1,40 +1,36 @@
-"""What the benchmarks share: the load generator, and readings of processes."""
+"""Readings of processes, of a manager's metrics and of its database."""
 
 import contextlib
-import json
-import os
+import ctypes
+import re
 import sqlite3
 import statistics
-import subprocess
 import time
 from pathlib import Path
 
-from harness import ferry_binary, url, wait_until
-
 HOUR = 3600
-
-
-def stream(item, count, **options):
-    """`count` copies of an object whose name holds @N@; see load.c."""
-    return {"path": url(item, collection=True), "body": item, "count": count, **options}
-
-
-def load(kubeconfig, *streams, connections=64):
-    command = [ferry_binary().parent / "tests/bench/bench_load", kubeconfig, str(connections)]
-    result = subprocess.run(
-        command, input=json.dumps(streams).encode(), stdout=subprocess.PIPE, check=True
-    )
-    return json.loads(result.stdout)
+IDLE_SHARE = 0.1
+LIBC = ctypes.CDLL(None)
 
 
 def cpu_seconds(*daemons):
-    fields = (Path(f"/proc/{d.pid}/stat").read_text().rsplit(")", 1)[1].split() for d in daemons)
-    return sum(int(f[11]) + int(f[12]) for f in fields) / os.sysconf("SC_CLK_TCK")
+    """Of all their threads, by the kernel's exact clock and not by its ticks."""
+
+    def read(daemon):
+        clock = ctypes.c_int()
+        assert LIBC.clock_getcpuclockid(daemon.pid, ctypes.byref(clock)) == 0, daemon.log_tail()
+        return time.clock_gettime(clock.value)
+
+    return sum(map(read, daemons))
 
 
 def peak_mib(daemon):
     lines = Path(f"/proc/{daemon.pid}/status").read_text().splitlines()
     return round(next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024, 1)
+
+
+def folder_mib(folder):
+    return sum(path.stat().st_size for path in folder.iterdir()) >> 20
 
 
 def seconds_taken(action):
@@ -47,16 +43,60 @@ def median_ms(action, times=21):
     return round(1000 * statistics.median(seconds_taken(action) for _ in range(times)), 1)
 
 
+def happens(condition, timeout, pause=0.02):
+    """Unlike the tests' wait_until, this never asks less often, since the wait is being timed."""
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(pause)
+    return True
+
+
+def until(condition, what, timeout=900, pause=0.02):
+    assert happens(condition, timeout, pause), f"waited {timeout} s for {what}"
+
+
+def falls_idle(daemon, timeout):
+    """Work that goes in slices outlasts the request that began it, and only the CPU shows that."""
+
+    def idle():
+        before = cpu_seconds(daemon)
+        time.sleep(1)
+        return cpu_seconds(daemon) - before < IDLE_SHARE
+
+    return happens(idle, timeout, pause=0)
+
+
+def metric(manager, name, label=""):
+    """The sum of the series whose labels hold the text `label`."""
+    page = manager.api.request("GET", "/metrics").text
+    rows = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", page, re.MULTILINE)
+    return round(sum(float(value) for labels, value in rows if label in labels))
+
+
+def waiting(manager):
+    return metric(manager, "ferry_queue_waiting_jobs")
+
+
+def started(manager):
+    return metric(manager, "ferry_cluster_start_seconds_count")
+
+
+def succeeded(manager):
+    return metric(manager, "ferry_queue_finished_jobs_total", 'result="Succeeded"')
+
+
+def stopped(manager):
+    return metric(manager, "ferry_cluster_stopped_attempts_total")
+
+
+def ready_clusters(manager):
+    return metric(manager, "ferry_cluster_ready")
+
+
 def stored(manager, query, *values):
-    """Reads the manager's database, to check what a run left without loading the manager."""
+    """Reads the manager's database, for what its API does not show."""
     address = f"file:{manager.data_dir}/ferry.db?mode=ro"
     with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
         return database.execute(query, values).fetchall()
-
-
-def wait_until_unfinished(manager, count):
-    """Until only `count` jobs, the oldest, are unfinished."""
-    newest = "SELECT id FROM jobs ORDER BY id LIMIT 1 OFFSET ?"
-    rows = stored(manager, newest, count - 1) if count else [(0,)]
-    later = "SELECT 1 FROM jobs WHERE id > ? LIMIT 1"
-    wait_until(lambda: not stored(manager, later, rows[0][0]), timeout=HOUR)

@@ -1,86 +1,168 @@
 """Benchmarks against real API servers."""
 
+import functools
 import json
+import os
 import re
 import sys
 import time
 
+import manifests
+import round_trip
 from attached import start_agent, start_manager, wait_for_webhook
-from harness import SHARED, batch_job, default_queues, local_queue, node, pod, wait_until
+from builds import RELEASE, TODAY, on_each_build, on_today, ratio, sized
+from fleet import FEW_SHAPES, PLENTY
+from generator import load, stream
+from harness import (
+    SHARED,
+    Api,
+    Manager,
+    batch_job,
+    default_queues,
+    local_queue,
+    node,
+    pod,
+    wait_until,
+)
 from harness.processes import Daemon
-from measure import HOUR, cpu_seconds, load, peak_mib, stream
+from measure import HOUR, cpu_seconds, peak_mib, until
+from probe import probing
 
 WRITES = re.compile(
     r'^apiserver_request_total\{(.*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*)\} (\S+)$', re.M
 )
 IDLE_SECONDS = 30
+FORWARDER = "forwarder"
+WITHOUT_SHARED = {"not_run": f"this needs the round-trip and forwarder tools in {SHARED}"}
 
 
-def writes(clusters):
+def writes(clusters, label=""):
     """As the API servers count them, without their own housekeeping of leases."""
     pages = (cluster.api.request("GET", "/metrics").text for cluster in clusters)
     rows = (row for page in pages for row in WRITES.findall(page))
-    return sum(float(count) for labels, count in rows if 'resource="leases"' not in labels)
+    return sum(float(n) for labels, n in rows if label in labels and '="leases"' not in labels)
 
 
-def round_trip(clusters, daemons, *flags):
+def quiet_cluster(ferry):
+    cluster = ferry.cluster()
+    cluster.plane.halt("collector")
+    return cluster
+
+
+def start_forwarder(ferry, clusters):
+    command = [sys.executable, SHARED / "tools/forwarder", *(c.kubeconfig for c in clusters)]
+    return [Daemon(ferry.sandbox, FORWARDER, command).start()]
+
+
+def start_ferry(ferry, clusters):
     home, *workers = clusters
-    command = [sys.executable, SHARED / "tools/round-trip", "--manager", home.kubeconfig, *flags]
+    manager = start_manager(ferry, home)
+    queues = [*default_queues(**PLENTY), local_queue(round_trip.QUEUE, "default")]
+    home.api.create_all([*queues, *manifests.priority_classes()])
+    daemons = [manager]
+    for number, worker in enumerate(workers):
+        room = {"cpu": 50_000, "memory": "500Ti", "gpu": 50_000, "pods": 50_000}
+        worker.add_node("node", labels=manifests.node_labels(number), **room)
+        daemons.append(start_agent(manager, f"worker-{number}", worker))
+    wait_for_webhook(home, batch_job("probe", queue=round_trip.QUEUE))
+    return daemons
+
+
+def drive(clusters, daemons, *flags):
+    home, *workers = clusters
+    command = [sys.executable, round_trip.__file__, "--manager", home.kubeconfig, *flags]
     command += [word for worker in workers for word in ("--worker", worker.kubeconfig)]
     command += [word for daemon in daemons for word in ("--pid", daemon.pid)]
-    before = writes(clusters)
-    result = json.loads(home.sandbox.run(*command, timeout=HOUR).stdout)
+    before, paths = writes(clusters), {"PYTHONPATH": os.pathsep.join(sys.path)}
+    result = json.loads(home.sandbox.run(*command, env=paths, timeout=HOUR).stdout)
     return result | {"writes_per_job": round((writes(clusters) - before) / result["jobs"], 2)}
 
 
-def both_loads(clusters, daemons, scale):
-    paced = round_trip(clusters, daemons, "--jobs", max(int(30 * scale), 3), "--gap", 1)
-    return {"paced": paced, "burst": round_trip(clusters, daemons, "--jobs", int(1000 * scale))}
+def contestants(bench, measurement):
+    """Functions that run measurement(clusters, daemons, scale) on three emptied API servers."""
 
+    def run(start, ferry, scale):
+        clusters = [quiet_cluster(ferry) for _ in range(3)]
+        return measurement(clusters, start(ferry, clusters), scale)
 
-def attached(ferry, scale):
-    """A forwarder that only copies, and then Ferry, on the same three API servers."""
-    if not SHARED.is_dir():
-        return {"not_run": f"this needs the round-trip and forwarder tools in {SHARED}"}
-    clusters = home, *workers = [ferry.cluster() for _ in range(3)]
-    for cluster in clusters:
-        cluster.plane.halt("collector")
-    command = [sys.executable, SHARED / "tools/forwarder", *(c.kubeconfig for c in clusters)]
-    forwarder = Daemon(ferry.sandbox, "forwarder", command).start()
-    floor = both_loads(clusters, [forwarder], scale)
-    forwarder.kill()
-    for cluster in clusters:
-        cluster.api.delete("PyTorchJob")
+    def contestant(build, start):
+        return functools.partial(bench.run, build, functools.partial(run, start))
 
-    manager = start_manager(ferry, home)
-    home.api.create_all(
-        [*default_queues(cpu=100_000, memory="1Pi"), local_queue("user-queue", "default")]
-    )
-    daemons = [manager]
-    for number, worker in enumerate(workers):
-        worker.add_node("node", cpu=50_000, memory="500Ti", pods=50_000)
-        daemons.append(start_agent(manager, f"worker-{number}", worker))
-    wait_for_webhook(home, batch_job("probe", queue="user-queue"))
-    result = {"floor": floor, "ferry": both_loads(clusters, daemons, scale)}
-
-    before, cpu = writes(clusters), cpu_seconds(*daemons)
-    time.sleep(IDLE_SECONDS)
-    percent = 100 * (cpu_seconds(*daemons) - cpu) / IDLE_SECONDS
-    return result | {
-        "idle": {"cpu_percent": round(percent, 2), "writes": writes(clusters) - before}
+    return {FORWARDER: contestant(TODAY, start_forwarder)} | {
+        build: contestant(build, start_ferry) for build in bench.builds
     }
 
 
+def attached(bench):
+    """A burst of 500 jobs, through a forwarder that only copies and through each build."""
+    if not SHARED.is_dir():
+        return WITHOUT_SHARED
+
+    def burst(clusters, daemons, scale):
+        return drive(clusters, daemons, "--jobs", sized(500, scale))
+
+    results = bench.alternate(contestants(bench, burst))
+    keys = {"rate": "jobs_per_s", "cpu": "dispatcher_cpu_ms_per_job"}
+    return {
+        f"{build}_against_the_forwarder": {
+            name: ratio(results, build, FORWARDER, key) for name, key in keys.items()
+        }
+        for build in (TODAY, RELEASE)
+    } | results
+
+
+def attached_paced(bench):
+    """One job a second, and then none."""
+    if not SHARED.is_dir():
+        return WITHOUT_SHARED
+
+    def paced(clusters, daemons, scale):
+        result = drive(clusters, daemons, "--jobs", max(sized(30, scale), 3), "--gap", 1)
+        before, cpu, seconds = writes(clusters), cpu_seconds(*daemons), sized(IDLE_SECONDS, scale)
+        time.sleep(seconds)
+        percent = round(100 * (cpu_seconds(*daemons) - cpu) / seconds, 2)
+        return result | {"idle_cpu_percent": percent, "idle_writes": writes(clusters) - before}
+
+    return {name: run() for name, run in contestants(bench, paced).items() if name != RELEASE}
+
+
+class ListeningManager(Manager):
+    """Its start() returns before it has read its cluster, so that the reading can be probed."""
+
+    def is_ready(self):
+        self.check_alive()
+        self.api = self.kubeconfig.exists() and Api.from_kubeconfig(self.kubeconfig)
+        return self.api
+
+
+@on_each_build
+def others_jobs(ferry, scale):
+    """Attaching to a cluster with 3,000 of Kueue's jobs, each of which may draw a warning."""
+    home, count = quiet_cluster(ferry), sized(3000, scale)
+    options = {"kinds": ["PyTorchJob"], "sizes": manifests.BACKLOG_SIZES, "shapes": FEW_SHAPES}
+    load(home.kubeconfig, manifests.jobs("kueue-", count, **options), connections=8)
+    events = functools.partial(writes, [home], 'resource="events"')
+    before = events()
+    manager = ListeningManager(ferry, ["--attach", home.chart_kubeconfig("manager")]).start()
+    with probing(manager) as result:
+        until(manager.api.is_ready, "the manager to read its cluster")
+    return result | {
+        "jobs": count,
+        "events_posted": events() - before,
+        "manager_peak_mib": peak_mib(manager),
+    }
+
+
+@on_today
 def agent_memory(ferry, scale):
-    nodes, pods = int(5000 * scale), int(20_000 * scale)
-    cluster = ferry.cluster()
-    cluster.plane.halt("collector")
+    nodes, pods = sized(5000, scale), sized(20_000, scale)
+    cluster = quiet_cluster(ferry)
     labels = {f"example.test/label-{number}": "value" for number in range(10)}
-    load(cluster.kubeconfig, stream(node("node-@N@", labels=labels, cpu=64, gpu=8), nodes))
+    load(cluster.kubeconfig, stream([node("node-@N@", labels=labels, cpu=64, gpu=8)], nodes))
     busy = pod(
         "pod-@N@", nodeName="node-@M@", cpu=1, memory="1Gi", env={f"V{n}": n for n in range(10)}
     )
-    load(cluster.kubeconfig, stream(busy, pods, modulus=nodes))
+    load(cluster.kubeconfig, stream([busy], pods, modulus=nodes))
     agent = ferry.manager().kubernetes_agent("large", cluster)
     free = str(64 * nodes - pods)
     wait_until(lambda: agent.worker_cluster()["status"]["free"]["cpu"] == free)

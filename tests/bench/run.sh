@@ -1,12 +1,21 @@
 #!/usr/bin/env bash
-# Builds with optimisation and runs the benchmarks: all of them, or those that are named.
+# Builds today's Ferry and the first release with the same optimisation, and runs the benchmarks.
+#   tests/bench/run.sh [NAME...] [--scale FRACTION] [--rounds N] [--only today|release]
+# With --help it lists the names.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 source tests/setup.sh
 
-install_build_dependencies
-install_libraries cmocka=libcmocka-dev
-install_tools
-cmake -S . -B build-bench --log-level=WARNING -DFERRY_TESTS=ON >&2
-cmake --build build-bench --parallel "$(nproc)" --target ferry bench_load scheduler_scale >&2
-FERRY_BINARY=$PWD/build-bench/ferry PYTHONPATH=tests/e2e "$python" tests/bench/bench.py "$@"
+build='build-bench'
+optimisation=RelWithDebInfo
+release=$(awk '/^[^#]/ { print $2; exit }' tests/releases.txt)
+{
+  install_build_dependencies
+  install_libraries cmocka=libcmocka-dev
+  install_tools
+  generate . "$build" -DCMAKE_BUILD_TYPE="$optimisation" -DFERRY_TESTS=ON
+  compile "$build" ferry bench_load scheduler_scale
+  build_release "$release" ferry-optimised "$optimisation"
+} >&2
+FERRY_BINARY=$PWD/$build/ferry PYTHONPATH=tests/e2e exec "$python" tests/bench/bench.py \
+  --release "$tools-releases/$release/ferry-optimised" "$@"

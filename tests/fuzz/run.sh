@@ -20,9 +20,8 @@ if ! echo 'int LLVMFuzzerTestOneInput() { return 0; }' |
   clang -x c -fsanitize=address,fuzzer -o /dev/null - 2>/dev/null; then
   install_packages "libclang-rt-$(clang -dumpversion | cut -d . -f 1)-dev"
 fi
-cmake -S . -B "$build" --log-level=WARNING -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None \
-  -DFERRY_FUZZ=ON -DFERRY_SANITIZE=ON
-cmake --build "$build" --parallel "$(nproc)" --target fuzzers | { grep -v '^\[' || true; }
+CC=clang generate . "$build" -DCMAKE_BUILD_TYPE=None -DFERRY_FUZZ=ON -DFERRY_SANITIZE=ON
+compile "$build" fuzzers
 
 # One target makes a database for each input, which is far quicker in memory.
 TMPDIR=$(mktemp -d -p /dev/shm 2>/dev/null || mktemp -d)
