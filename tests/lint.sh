@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing and runs the linters: all of them, or those that are named.
+# Installs what is missing and runs the linters side by side: all of them, or those that are named.
 #   tests/lint.sh [format] [shell] [ruff] [mypy] [javascript] [boundaries] [tidy]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -9,19 +9,6 @@ source tests/setup.sh
 sources() {
   find . \( -path './build*' -o -path './.*' ! -path './.ci*' \) -prune -o \
     -type f -name "$1" -printf '%P\0' | sort -z
-}
-
-# Each LLVM release formats and warns differently, so use the project's own where it can be had.
-install_clang_tools() {
-  llvm=-14
-  have "clang-format$llvm" "clang-tidy$llvm" && return
-  if have apt-get && refresh_package_lists && apt-cache show "clang-tidy$llvm" &>/dev/null; then
-    install_packages "clang-format$llvm" "clang-tidy$llvm"
-  else
-    echo "WARNING: LLVM 14 is not to be had here; another release may find other faults." >&2
-    llvm=''
-    install_programs clang-format clang-tidy
-  fi
 }
 
 lint_format() { sources '*.[ch]' | xargs -0 "clang-format$llvm" --dry-run -Werror; }
@@ -52,14 +39,11 @@ lint_javascript() (
 
 lint_mypy() { sources '*.py' | grep -zEv '^tests/(e2e|bench)/' | xargs -0 mypy; }
 
-lint_boundaries() { "$python" tests/boundaries.py; }
+# Calls are read from the object files, which the tests then need not compile.
+lint_boundaries() { compile "$build" ferry && "$python" tests/boundaries.py --build "$build"; }
 
-# A file's findings are printed in one piece, and only if there are any.
 lint_tidy() {
-  # shellcheck disable=SC2016  # The inner shell expands these.
-  sources '*.c' | xargs -0 -n 1 -P "$(nproc)" sh -c \
-    'found=$("$@" 2>&1) || { printf "%s\n" "$found"; exit 1; }' sh \
-    "clang-tidy$llvm" --quiet -p "$build"
+  sources '*.c' | xargs -0 "$python" tests/tidy.py "clang-tidy$llvm" "$build" "$tools-tidy"
 }
 
 linters=("$@")
@@ -74,10 +58,20 @@ install_clang_tools
 install_programs shellcheck
 install_tools
 
+logs=$(mktemp -d)
+trap 'rm -rf "$logs"' EXIT
+declare -A processes
+for linter in "${linters[@]}"; do
+  # A background command ignores Ctrl-C unless it is told otherwise.
+  (trap - INT && "lint_$linter" || exit) &>"$logs/$linter" &
+  processes[$linter]=$!
+done
+
 failed=()
 for linter in "${linters[@]}"; do
   step "Linting: $linter"
-  "lint_$linter" || failed+=("$linter")
+  wait "${processes[$linter]}" || failed+=("$linter")
+  cat "$logs/$linter"
 done
 if ((${#failed[@]})); then
   echo "FAILED linters: ${failed[*]}" >&2

@@ -12,6 +12,7 @@ compile "$build"
 step "Checking for test tools"
 install_tools
 install_browser
+install_clang_tools
 build_releases
 
 failed=()

@@ -116,6 +116,20 @@ build_releases() {
   done 3< <(grep '^[^#]' tests/releases.txt)
 }
 
+# Each LLVM release formats and warns differently, so use the project's own where it can be had.
+# Sets $llvm to the suffix of the programs' names.
+install_clang_tools() {
+  llvm=-14
+  have "clang-format$llvm" "clang-tidy$llvm" && return
+  if have apt-get && refresh_package_lists && apt-cache show "clang-tidy$llvm" &>/dev/null; then
+    install_packages "clang-format$llvm" "clang-tidy$llvm"
+  else
+    echo "WARNING: LLVM 14 is not to be had here; another release may find other faults." >&2
+    llvm=''
+    install_programs clang-format clang-tidy
+  fi
+}
+
 # Ubuntu has Chromium only as a snap, so there the browser's tests run only if it is here already.
 install_browser() {
   have chromium chromedriver || grep -qsi ubuntu /etc/os-release ||

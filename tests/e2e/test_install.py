@@ -1,5 +1,6 @@
 """The quick start, `cmake --install` and the .deb, from one optimised build of a copied tree."""
 
+import os
 import re
 import shlex
 import shutil
@@ -13,6 +14,18 @@ from harness.processes import Sandbox
 
 BUILD_TIMEOUT = 1200
 pytestmark = pytest.mark.timeout(BUILD_TIMEOUT + 300)
+
+
+def compiler_cache(checkout):
+    """The environment in which the quick start compiles through the cache of tests/setup.sh."""
+    if "CCACHE_DIR" not in os.environ or not shutil.which("ccache"):
+        return {}
+    return {
+        "CMAKE_C_COMPILER_LAUNCHER": "ccache",
+        "CCACHE_DIR": os.environ["CCACHE_DIR"],
+        "CCACHE_BASEDIR": checkout,
+        "CCACHE_NOHASHDIR": 1,
+    }
 
 
 @pytest.fixture(scope="module")
@@ -30,9 +43,8 @@ def built(tmp_path_factory):
     scratch = sandbox.directory / "tmp"
     scratch.mkdir()
     try:
-        quickstart = sandbox.run(
-            checkout / "deploy/quickstart.sh", env={"TMPDIR": scratch}, timeout=BUILD_TIMEOUT
-        )
+        env = {"TMPDIR": scratch} | compiler_cache(checkout)
+        quickstart = sandbox.run(checkout / "deploy/quickstart.sh", env=env, timeout=BUILD_TIMEOUT)
         left_behind = [*sandbox.processes(), *scratch.iterdir()]
         prefix, unpacked = sandbox.directory / "prefix", sandbox.directory / "unpacked"
         sandbox.run("cmake", "--install", checkout / "build", "--prefix", prefix)
