@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -78,6 +79,8 @@ def parse_arguments():
 
 def main():
     arguments = parse_arguments()
+    # The daemons have sessions of their own, so only the clean-up ends them.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     binaries = {TODAY: ferry_binary(), RELEASE: arguments.release.resolve()}
     builds = [arguments.only] if arguments.only else list(binaries)
     failed = False

@@ -22,6 +22,7 @@ class Fleet:
     def __init__(self, ferry, *flags, clusters=4, nodes=500):
         self.manager = ferry.manager("--request-rate", 0, *flags)
         self.api = self.manager.api
+        self.backlog = 0
         self.names = (f"single-{number}" for number in itertools.count())
         self.api.create_all(
             [*default_queues(**PLENTY), *manifests.priority_classes(), manifests.runtime()]
@@ -53,11 +54,15 @@ class Fleet:
         self.api.create_all([cluster_queue("full", **PLENTY | {"cpu": 64}), local_queue("full")])
         self.wait_until_running(self.add_single(queue="full", pods=64, cpu=1))
 
-    def add_waiting(self, count, **options):
-        expected = waiting(self.manager) + count
-        result = self.submit("waiting-", count, **BACKLOG, **options)
-        until(lambda: waiting(self.manager) == expected, "the jobs to be counted", pause=0.2)
+    def add_waiting(self, count, prefix="waiting-", **options):
+        """No job asks for what an earlier one did, unless `shapes` bounds them."""
+        result = self.submit(prefix, count, first=self.backlog, **BACKLOG, **options)
+        self.backlog += count
         return result
+
+    def check_backlog(self):
+        """The manager's gauge trails the queue by a moment."""
+        until(lambda: waiting(self.manager) == self.backlog, f"{self.backlog} to wait", 120, 0.2)
 
     def add_single(self, **options):
         """A small job that runs for a day. Options are those of batch_job()."""

@@ -8,7 +8,7 @@ import time
 from builds import RELEASE, TODAY, sized
 from fleet import BACKLOG_KINDS, FEW_SHAPES, Fleet
 from harness import annotation, state, url
-from measure import folder_mib, metric, peak_mib, ready_clusters, stopped, until, waiting
+from measure import folder_mib, metric, peak_mib, ready_clusters, stopped, until
 
 COPIES = 20
 
@@ -44,6 +44,7 @@ def multiply_backlog(fleet):
             database.execute(COPY_OBJECTS, values)
             database.execute(COPY_JOBS, values)
         database.execute("UPDATE settings SET value = ? WHERE name = 'revision'", [COPIES * last])
+    fleet.backlog *= COPIES
     fleet.launch_manager()
     until(fleet.is_serving, "the release to open its folder")
 
@@ -68,8 +69,9 @@ def census(fleet, paths):
     """The release's agents stay up throughout, and must find their jobs unharmed."""
     manager = fleet.manager
     until(lambda: ready_clusters(manager) == len(fleet.agents), "the agents", pause=0.2)
+    fleet.check_backlog()
     assert stopped(manager) == metric(manager, "ferry_cluster_orphans") == 0
-    return waiting(manager), metric(manager, "ferry_queue_running_jobs"), read_sample(fleet, paths)
+    return metric(manager, "ferry_queue_running_jobs"), read_sample(fleet, paths)
 
 
 def migrate(fleet):
@@ -113,13 +115,12 @@ def migration(bench):
         fleet.add_running(running, kinds=["Job"], shapes=FEW_SHAPES)
         fleet.add_waiting(written, shapes=FEW_SHAPES)
         multiply_backlog(fleet)
-        count, paths = written * COPIES, sample_paths(written, running)
+        paths = sample_paths(written, running)
         before = census(fleet, paths)
-        assert before[0] == count
         fleet.manager.stop()
         folder, copy = fleet.manager.data_dir, ferry.directory / "copy"
         shutil.copytree(folder, copy)
-        result = {"waiting": count, "folder_mib": folder_mib(folder)}
+        result = {"waiting": fleet.backlog, "folder_mib": folder_mib(folder)}
 
         ferry.binary = bench.binaries[TODAY]
         result["whole"] = migrate(fleet)

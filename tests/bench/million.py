@@ -19,7 +19,6 @@ from measure import (
     ready_clusters,
     stopped,
     until,
-    waiting,
 )
 from probe import probing
 from stalls_by_backlog import edit_runtime, fill_with_differing
@@ -88,11 +87,10 @@ def start_running(fleet, count):
     return result | {"jobs": count, "manager_peak_mib": peak_mib(fleet.manager)}
 
 
-def check_unharmed(fleet, waiting_count, running_count):
-    manager = fleet.manager
-    assert stopped(manager) == 0
-    assert waiting(manager) == waiting_count
-    assert metric(manager, "ferry_queue_running_jobs") >= running_count
+def check_unharmed(fleet, running):
+    fleet.check_backlog()
+    assert stopped(fleet.manager) == 0
+    assert metric(fleet.manager, "ferry_queue_running_jobs") >= running
 
 
 def start_fleet(ferry, running):
@@ -111,16 +109,15 @@ def million(ferry, scale):
         results[name] = result
 
     note("waiting", fill_with_differing(fleet, sized(1_000_000, scale), scale))
-    count = results["waiting"]["waiting"]
     [job] = fleet.api.list("Job", limit=1, labelSelector="team")
     note("reading", read_one(fleet, url(job)))
     note("running", start_running(fleet, running))
     for step in (reconnect_agents, edit_runtime):
         note(step.__name__, step(fleet))
-        check_unharmed(fleet, count, running)
+        check_unharmed(fleet, running)
     note("manager_peak_mib", peak_mib(fleet.manager))
     note("restart", restart(fleet))
-    check_unharmed(fleet, count, running)
+    check_unharmed(fleet, running)
     return results | {"folder_mib": folder_mib(fleet.manager.data_dir)}
 
 
@@ -131,7 +128,7 @@ def restart_alone(ferry, scale):
     fleet = start_fleet(ferry, running)
     fleet.add_running(running, sizes=manifests.BACKLOG_SIZES)
     result = restart(fleet)
-    check_unharmed(fleet, 0, running)
+    check_unharmed(fleet, running)
     return result
 
 

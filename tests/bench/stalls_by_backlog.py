@@ -6,7 +6,7 @@ import time
 
 import manifests
 from builds import on_each_build, sized
-from fleet import BACKLOG, FEW_SHAPES, Fleet, user
+from fleet import FEW_SHAPES, Fleet, user
 from harness import batch_job, url
 from harness.objects import build
 from measure import cpu_seconds, happens, peak_mib, ready_clusters, stopped, until, waiting
@@ -57,6 +57,7 @@ def fill_disk(fleet):
         resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
         assert min(statuses) >= 500, f"the full disk gave {statuses}"
         until(lambda: fleet.api.request("POST", url("Job"), job).status == 201, "a write to work")
+    fleet.backlog += 1
     return result
 
 
@@ -66,29 +67,31 @@ def edits(ferry, scale):
     fleet, count = Fleet(ferry), sized(50_000, scale)
     fleet.add_full_queue()
     fleet.add_waiting(count, shapes=FEW_SHAPES)
+    fleet.check_backlog()
     loads = relabel_config_map, add_limit_range, edit_runtime, edit_overrides, fill_disk
     results = {each.__name__: each(fleet) for each in loads}
-    assert waiting(fleet.manager) == count + 1
+    fleet.check_backlog()
     return {"waiting": count, **results}
 
 
-def submit_cost_ms(fleet, prefix, first, scale):
+def submit_cost_ms(fleet, prefix, scale):
     """The manager's CPU for a job of a new shape that has to wait. They come one at a time."""
     count, cpu = max(sized(1000, scale), manifests.PATTERNS), cpu_seconds(fleet.manager)
-    fleet.submit(prefix, count, connections=1, first=first, **BACKLOG)
+    fleet.add_waiting(count, prefix, connections=1)
     return round(1000 * (cpu_seconds(fleet.manager) - cpu) / count, 3)
 
 
 def fill_with_differing(fleet, count, scale):
     """Fills the full queue with jobs that all differ, and compares a submit before and after."""
     fleet.add_full_queue()
-    with_none = submit_cost_ms(fleet, "early-", 0, scale)
-    early, memory = waiting(fleet.manager), peak_mib(fleet.manager)
+    with_none = submit_cost_ms(fleet, "early-", scale)
+    memory = peak_mib(fleet.manager)
     with probing(fleet.manager) as filling:
-        seconds = fleet.add_waiting(count, first=early)["seconds"]
-    with_all = submit_cost_ms(fleet, "late-", early + count, scale)
+        seconds = fleet.add_waiting(count)["seconds"]
+    with_all = submit_cost_ms(fleet, "late-", scale)
+    fleet.check_backlog()
     return {
-        "waiting": waiting(fleet.manager),
+        "waiting": fleet.backlog,
         "manager_peak_mib": peak_mib(fleet.manager),
         "bytes_per_job": round((peak_mib(fleet.manager) - memory) * 2**20 / count),
         "submit_cpu_ms": {"with_none": with_none, "with_all": with_all},
