@@ -131,17 +131,23 @@ def find_objects(root: Path, build: Path) -> dict[str, Path]:
     return objects
 
 
-def read_calls(objects: dict[str, Path]) -> Iterator[Use]:
-    """By the linker's symbols, so it does not matter which header declared a function."""
+def read_calls(objects: dict[str, Path], faults: list[str]) -> Iterator[Use]:
+    """By the linker's symbols, so it does not matter which header declared a function.
+
+    Where two libraries define one name, the linker may silently take either, so that is a fault.
+    """
     sources = {str(file): path for path, file in objects.items()}
     command = ["nm", "--extern-only", "--portability", "--print-file-name", *sources]
-    homes, wanted = {}, []
+    homes: dict[str, str] = {}
+    wanted = []
     for line in subprocess.check_output(command, text=True).splitlines():
         file, _, entry = line.rpartition(": ")
         symbol, kind = entry.split()[:2]
         if kind in "Uvw":
             wanted.append((sources[file], symbol))
-        else:
+        elif symbol in homes:
+            faults.append(f"{sources[file]}: {symbol} is also defined in {homes[symbol]}")
+        elif not symbol.startswith("_"):  # such names are the compiler's and the sanitizers'
             homes[symbol] = sources[file]
     for path, symbol in wanted:
         if home := homes.get(symbol):
@@ -190,7 +196,7 @@ def main() -> int:
         faults.append(f"{folder}: this folder has no row in {TABLE_FILE}")
     uses = list(read_includes(sources, faults))
     if arguments.build:
-        uses += read_calls(find_objects(root, arguments.build.resolve()))
+        uses += read_calls(find_objects(root, arguments.build.resolve()), faults)
     uses = [use for use in uses if use.user != use.used]
 
     if arguments.list:

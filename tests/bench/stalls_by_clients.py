@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from builds import on_each_build, sized
 from fleet import FEW_SHAPES, Fleet, user
 from harness import batch_job, url
-from measure import happens, ready_clusters
+from measure import happens
 from probe import probing
 
 FAILURES = (OSError, http.client.HTTPException)
@@ -30,13 +30,14 @@ def answers(api, path):
 
 @on_each_build
 def log_followers(ferry, scale):
-    """One submitter follows a log 4,095 times. Then others come, and the agent connects anew."""
+    """One submitter follows a log 4,095 times. Then others come, and another cluster's agent."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    fleet = Fleet(ferry, clusters=1)
-    manager, [agent] = fleet.manager, fleet.agents
+    fleet = Fleet(ferry, clusters=2)
+    manager, [busy, late] = fleet.manager, fleet.agents
     greedy, tenant = user(manager, "greedy"), user(manager, "tenant")
-    job = fleet.add_single()
+    late.kill()
+    job, late_job = fleet.add_single_on(busy), fleet.add_single_on(late)
     fleet.wait_until_running(job)
     log = f"{url(job)}/log"
     with probing(manager, patience=10) as result, contextlib.ExitStack() as followers:
@@ -46,15 +47,14 @@ def log_followers(ferry, scale):
         result["health_check_served"] = answers(tenant.with_token(None), "/healthz")
         result["other_tenant_served"] = answers(tenant, url(job))
         result["other_tenant_gets_log"] = answers(tenant, log)
-        agent.restart()
-        result["agent_gets_in"] = happens(lambda: runs_a_new_job(fleet), 15)
+        late.start()
+        result["agent_gets_in"] = happens(lambda: is_seen_running(fleet, late_job), 15, pause=0.2)
     return result
 
 
-def runs_a_new_job(fleet):
+def is_seen_running(fleet, job):
     try:
-        job = ready_clusters(fleet.manager) and fleet.add_single()
-        return job and happens(lambda: fleet.is_running(job), 2)
+        return fleet.is_running(job)
     except FAILURES:
         return False
 

@@ -132,3 +132,10 @@ def test_a_callback_is_no_call(ferry):
         "manager/store/store.c": "void save(void (*done)(void)) { done(); }",
     }
     assert find_faults_in_build(ferry, files) == []
+
+
+def test_a_name_has_one_home(ferry):
+    files = {"manager/jobs/a.c": "void save(void) {}", "worker-agent/a.c": "void save(void) {}"}
+    assert find_faults_in_build(ferry, files) == [
+        "worker-agent/a.c: save is also defined in manager/jobs/a.c"
+    ]
