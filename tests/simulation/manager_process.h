@@ -1,11 +1,14 @@
-/* The real store, write path and dispatcher on a real database, as a process that can crash.
+/* The whole real manager on a real database, as a process that can crash. Only its HTTP server, its
+ * certificate and its clock are replaced.
  *
  * From the instant of a crash nothing more is stored and nothing more leaves. The process then
  * unwinds unheard, is destroyed, and starts again after a while. */
 #pragma once
 
-#include "manager/dispatch/dispatch.h"
-#include "tests/simulation/world.h"
+#include "tests/simulation/world/request.h"
+#include "tests/simulation/world/world.h"
+
+#define MANAGER_PROCESS_HOST "manager"
 
 enum commit_fate {
     COMMIT_SUCCEEDS,
@@ -15,19 +18,26 @@ enum commit_fate {
     COMMIT_FATES
 };
 
-/* The database is in the working directory. `decide` is asked about each commit. */
-void manager_process_begin(enum commit_fate (*decide)(void));
+struct manager_process_options {
+    const char *attach; /* a kubeconfig, or NULL */
+    int64_t keep_mirrors;
+    enum commit_fate (*decide)(void); /* asked about each commit */
+    void (*started)(void);
+    void (*crashed)(void);
+};
+
+void manager_process_begin(const struct manager_process_options *options);
 void manager_process_end(void);
-/* Call between steps of the world, to clear up after a crash. */
-void manager_process_reap(void);
+/* Call between steps of the world. It clears up after a crash, and starts the manager when that is
+ * due, which may take steps of its own. */
+void manager_process_tend(void);
 
-bool manager_process_is_alive(void);
 struct event_base *manager_process_loop(void);
+/* Sends it with the admin's token. */
+void manager_process_request(struct request request);
 
-/* The rest need a live manager. Objects are in the namespace "default" if their kind has one, and
- * a returned one is a new reference. */
-void manager_process_serve(const char *cluster, struct http_request *request);
-json_t *manager_process_get(const char *kind, const char *name);
-json_t *manager_process_write(enum write_verb verb, const char *kind, const char *name,
-                              json_t *object, struct error *error);
-void manager_process_when_durable(store_callback *callback, void *context);
+/* The rest are for between steps. */
+void manager_process_back_up(void);
+/* Each kills the manager. It starts again on the backup, or on an empty folder. */
+void manager_process_restore(void);
+void manager_process_lose_data(void);

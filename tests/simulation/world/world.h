@@ -1,5 +1,5 @@
-/* Virtual time, chance and processes. This replaces the clock, common/base/timer.h, the source of
- * random bytes and the log, so that a run depends on nothing but its seed. */
+/* Virtual time, chance and processes. This replaces common/base/timer.h, the event loop and the
+ * source of random bytes, so that a run depends on nothing but its seed. */
 #pragma once
 
 #include "common/base/clock.h"
@@ -12,6 +12,7 @@
 /* A process, which is all that the product's opaque event loop stands for here. */
 struct event_base {
     int64_t frozen_until;
+    bool crashed; /* its code may still unwind, but nothing leaves it */
 };
 
 void world_begin(uint64_t seed);
@@ -28,10 +29,7 @@ int64_t world_elapsed(void);
 int64_t world_between(int64_t low, int64_t high);
 bool world_chance(int percent);
 
-/* Zeroed memory, and a copy of some text, that last until world_end(). */
+/* Zeroed memory, and text, that last until world_end(). */
 void *world_allocate(size_t size);
 char *world_text(const char *bytes, size_t length);
-
-/* Adds a line to the account of the run, which the next world_begin() clears. */
-void world_note(const char *format, ...) PRINTF_LIKE(1, 2);
-const char *world_account(void);
+char *world_format(const char *format, ...) PRINTF_LIKE(1, 2);

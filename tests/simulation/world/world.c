@@ -1,16 +1,11 @@
-#include "tests/simulation/world.h"
+#include "tests/simulation/world/world.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 
-#include "common/base/buffer.h"
-#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
-
-#define SKEW (400 * CLOCK_DAY)
-#define EPOCH INT64_C(1800000000000)
 
 struct timer {
     TAILQ_ENTRY(timer) link;
@@ -23,11 +18,10 @@ struct timer {
 static struct {
     uint64_t random;
     int64_t now;
-    TAILQ_HEAD(, timer) running; /* in the order of starting, which breaks ties */
+    TAILQ_HEAD(, timer) running; /* by due time, and then in the order of starting */
     void **blocks;
     size_t block_count;
     size_t block_capacity;
-    struct buffer account;
 } world;
 
 void world_begin(uint64_t seed)
@@ -35,7 +29,6 @@ void world_begin(uint64_t seed)
     world.random = seed;
     world.now = 0;
     TAILQ_INIT(&world.running);
-    buffer_release(&world.account);
 }
 
 void world_end(void)
@@ -44,16 +37,30 @@ void world_end(void)
         free(world.blocks[--world.block_count]);
 }
 
-void *world_allocate(size_t size)
+static void *keep(void *block)
 {
     world.blocks = memory_reserve(world.blocks, &world.block_capacity, world.block_count + 1,
                                   sizeof *world.blocks);
-    return world.blocks[world.block_count++] = memory_allocate(size);
+    return world.blocks[world.block_count++] = block;
+}
+
+void *world_allocate(size_t size)
+{
+    return keep(memory_allocate(size));
 }
 
 char *world_text(const char *bytes, size_t length)
 {
     return memcpy(world_allocate(length + 1), bytes, length);
+}
+
+char *world_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_format_list(format, arguments);
+    va_end(arguments);
+    return keep(text);
 }
 
 /* A linear congruential generator, of which only the high bits are any good. */
@@ -81,67 +88,6 @@ int64_t world_elapsed(void)
     return world.now;
 }
 
-int64_t virtual_now(void) REPLACES(clock_now);
-int64_t virtual_now(void)
-{
-    return EPOCH + world.now;
-}
-
-/* It is far from the date, so that taking one for the other does not go unseen. */
-int64_t virtual_steady(void) REPLACES(clock_steady);
-int64_t virtual_steady(void)
-{
-    return virtual_now() - SKEW;
-}
-
-int64_t virtual_date_of(int64_t instant) REPLACES(clock_date_of);
-int64_t virtual_date_of(int64_t instant)
-{
-    return instant + SKEW;
-}
-
-int64_t virtual_instant_of(int64_t date) REPLACES(clock_instant_of);
-int64_t virtual_instant_of(int64_t date)
-{
-    return date - SKEW;
-}
-
-int64_t virtual_monotonic(void) REPLACES(clock_monotonic);
-int64_t virtual_monotonic(void)
-{
-    return CLOCK_DAY + world.now;
-}
-
-static void note_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
-static void note_list(const char *format, va_list arguments)
-{
-    SCOPED_FREE char *line = text_format_list(format, arguments);
-    buffer_format(&world.account, "%7lld %s\n", (long long)world.now, line);
-}
-
-void world_note(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    note_list(format, arguments);
-    va_end(arguments);
-}
-
-void note_log(enum log_level level, const char *format, ...) REPLACES(log_write) PRINTF_LIKE(2, 3);
-void note_log(enum log_level level, const char *format, ...)
-{
-    (void)level;
-    va_list arguments;
-    va_start(arguments, format);
-    note_list(format, arguments);
-    va_end(arguments);
-}
-
-const char *world_account(void)
-{
-    return buffer_text(&world.account);
-}
-
 struct timer *timer_new(struct event_base *loop, void (*callback)(void *context), void *context)
 {
     struct timer *timer = memory_allocate(sizeof *timer);
@@ -167,7 +113,13 @@ void timer_start(struct timer *timer, int64_t delay)
 {
     timer_stop(timer);
     timer->due = due_after(delay);
-    TAILQ_INSERT_TAIL(&world.running, timer, link);
+    struct timer *later = TAILQ_FIRST(&world.running);
+    while (later && later->due <= timer->due)
+        later = TAILQ_NEXT(later, link);
+    if (later)
+        TAILQ_INSERT_BEFORE(later, timer, link);
+    else
+        TAILQ_INSERT_TAIL(&world.running, timer, link);
 }
 
 void timer_start_within(struct timer *timer, int64_t delay)
@@ -191,16 +143,7 @@ bool timer_is_running(const struct timer *timer)
 void world_after(struct event_base *process, int64_t delay, void (*callback)(void *context),
                  void *context)
 {
-    struct timer *timer = world_allocate(sizeof *timer);
-    *timer = (struct timer){
-        .process = process, .callback = callback, .context = context, .due = CLOCK_NEVER};
-    timer_start(timer, delay);
-}
-
-static int64_t firing_time(const struct timer *timer)
-{
-    int64_t thaw = timer->process ? timer->process->frozen_until : 0;
-    return thaw > timer->due ? thaw : timer->due;
+    timer_start(keep(timer_new(process, callback, context)), delay);
 }
 
 bool world_step(void)
@@ -208,12 +151,26 @@ bool world_step(void)
     struct timer *first = TAILQ_FIRST(&world.running);
     if (!first)
         return false;
-    struct timer *timer;
-    TAILQ_FOREACH (timer, &world.running, link)
-        if (firing_time(timer) < firing_time(first))
-            first = timer;
-    world.now = firing_time(first);
+    world.now = first->due;
+    if (first->process && first->process->frozen_until > world.now) {
+        timer_start(first, first->process->frozen_until - world.now);
+        return true;
+    }
     timer_stop(first);
     first->callback(first->context);
     return true;
+}
+
+/* While one process waits in its loop, the whole world goes on. */
+int turn_loop(struct event_base *loop, int flags) REPLACES(event_base_loop);
+int turn_loop(struct event_base *loop, int flags)
+{
+    (void)flags;
+    return !loop->crashed && world_step() ? 0 : -1;
+}
+
+int is_interrupted(struct event_base *loop) REPLACES(event_base_got_break);
+int is_interrupted(struct event_base *loop)
+{
+    return loop->crashed;
 }

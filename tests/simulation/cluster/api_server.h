@@ -1,0 +1,20 @@
+/* A model kube-apiserver on the simulated network. It serves the built-in kinds that Ferry reads,
+ * PyTorchJobs, and the kinds of any CRD that it is given. It lets every client do everything. */
+#pragma once
+
+#include "tests/simulation/cluster/storage.h"
+
+struct api_server;
+
+struct api_server *api_server_create(const char *name);
+void api_server_destroy(struct api_server *server);
+struct storage *api_server_storage(struct api_server *server);
+/* The path of a kubeconfig for it, in the working directory. */
+const char *api_server_kubeconfig(const struct api_server *server);
+
+/* How often, in percent, the creation of a job is lost, late or refused. */
+void api_server_set_create_trouble(struct api_server *server, int percent);
+/* Drops every watch. With `expire`, none can be resumed from before now. */
+void api_server_break_watches(struct api_server *server, bool expire);
+void api_server_lag_watches(struct api_server *server, int64_t duration);
+void api_server_go_down(struct api_server *server, int64_t duration);

@@ -1,0 +1,222 @@
+#include "tests/simulation/referee/observer.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+#include "common/model/marks.h"
+#include "tests/simulation/manager_process.h"
+#include "tests/simulation/referee/outcomes.h"
+#include "tests/simulation/referee/stops.h"
+#include "tests/simulation/world/request.h"
+#include "tests/unit/support.h"
+
+#define RETRY_DELAY 50
+
+/* A look at a job's details, which lasts until it is answered. */
+struct inquiry {
+    struct job *job;
+    int64_t decided_since;
+    json_t *answer;
+    struct inquiry *next;
+};
+
+static struct {
+    int open_watches;
+    int unanswered;
+    struct inquiry *answered;
+    bool is_busy[PLAN_QUEUES];
+} observer;
+
+/* Details */
+
+static bool is_stopped(const json_t *attempt)
+{
+    return text_starts_with(tree_string(attempt, "state"), "Stop");
+}
+
+static struct attempt *record_of(const struct job *job, const json_t *attempt)
+{
+    return records_attempt(tree_string(attempt, "id"), job->name,
+                           plan_find_cluster(tree_string(attempt, "cluster")));
+}
+
+/* A stop is judged by all the jobs, so not while any of them is being asked about. */
+static void judge_stops(void *context)
+{
+    (void)context;
+    for (; observer.answered && !observer.unanswered; observer.answered = observer.answered->next) {
+        struct inquiry *inquiry = observer.answered;
+        json_auto_t *details = TAKE(inquiry->answer);
+        TREE_EACH_ITEM (attempt, tree_get(details, "attempts"))
+            if (is_stopped(attempt))
+                stops_recorded(record_of(inquiry->job, attempt), tree_string(attempt, "reason"),
+                               tree_string(attempt, "message"), inquiry->decided_since);
+    }
+}
+
+static void inquire(void *context);
+
+static void on_details(void *context, int code, json_t *details)
+{
+    struct inquiry *inquiry = context;
+    if (code != 200 && code != 404) {
+        world_after(NULL, RETRY_DELAY, inquire, inquiry);
+        return;
+    }
+    TREE_EACH_ITEM (shown, tree_get(details, "attempts")) {
+        struct attempt *attempt = record_of(inquiry->job, shown);
+        attempt->shown_stopped = is_stopped(shown);
+        if (attempt->since > inquiry->decided_since)
+            attempt->since = inquiry->decided_since;
+    }
+    inquiry->answer = json_incref(details);
+    struct inquiry **last = &observer.answered;
+    while (*last)
+        last = &(*last)->next;
+    *last = inquiry;
+    observer.unanswered--;
+    world_after(NULL, 1, judge_stops, NULL);
+}
+
+static void inquire(void *context)
+{
+    const struct inquiry *inquiry = context;
+    manager_process_request(
+        (struct request){.path = world_format("%s/details", records_path_of(inquiry->job)),
+                         .context = context,
+                         .done = on_details});
+}
+
+/* Watches */
+
+static const char *edit_of(const json_t *object)
+{
+    return tree_string(object, "metadata", "annotations", RECORDS_EDIT);
+}
+
+static void see_job(const json_t *object, bool is_gone)
+{
+    struct job *job = map_get(records.jobs, tree_string(object, "metadata", "name"));
+    const char *state = tree_string(object, "metadata", "annotations", ANNOTATION_STATE);
+    records_edit_shown(&job->hold, edit_of(object));
+    outcomes_shown(job, is_gone ? NULL : state, tree_string(object, "metadata", "uid"));
+    if (is_gone)
+        return;
+    struct inquiry *inquiry = world_allocate(sizeof *inquiry);
+    *inquiry = (struct inquiry){.job = job, .decided_since = records_decided_since()};
+    observer.unanswered++;
+    inquire(inquiry);
+}
+
+static void see_queue(const json_t *object)
+{
+    const json_t *flavor = json_array_get(tree_get(object, "status", "flavorsUsage"), 0);
+    const json_t *cpu = tree_find(tree_get(flavor, "resources"), "name", "cpu");
+    for (int index = 0; index < PLAN_QUEUES; index++)
+        if (text_equal(tree_string(object, "metadata", "name"), plan_queues[index].name)) {
+            records_edit_shown(&records.queue_drains[index], edit_of(object));
+            observer.is_busy[index] = !text_equal(tree_string(cpu, "total"), "0");
+        }
+}
+
+static void see(const char *kind, const json_t *object, bool is_gone)
+{
+    int cluster = plan_find_cluster(tree_string(object, "metadata", "name"));
+    if (text_starts_with(kind, "WorkerCluster"))
+        records_edit_shown(&records.clusters[cluster].drain, edit_of(object));
+    else if (text_starts_with(kind, "ClusterQueue"))
+        see_queue(object);
+    else
+        see_job(object, is_gone);
+}
+
+static void on_event(void *context, json_t *event)
+{
+    (void)context;
+    const char *type = tree_string(event, "type");
+    const json_t *object = tree_get(event, "object");
+    assert_string_not_equal(type, "ERROR");
+    if (!text_equal(type, "BOOKMARK"))
+        see(tree_string(object, "kind"), object, text_equal(type, "DELETED"));
+}
+
+/* A job that the manager had, and has not now, was deleted while nobody watched. */
+static void note_missing_jobs(const char *path, const json_t *items)
+{
+    MAP_EACH (struct job, job, records.jobs) {
+        bool is_listed = !text_equal(path, records_collection_of(job));
+        TREE_EACH_ITEM (item, items)
+            is_listed |= text_equal(tree_string(item, "metadata", "name"), job->name);
+        if (job->shown && !is_listed)
+            outcomes_shown(job, NULL, job->uid);
+    }
+}
+
+static void list(void *path);
+
+static void on_watch_ended(void *path, int code, json_t *body)
+{
+    (void)body;
+    observer.open_watches--;
+    if (code == 200)
+        list(path);
+}
+
+static void on_listed(void *path, int code, json_t *body)
+{
+    if (code && code != 200)
+        world_after(NULL, RETRY_DELAY, list, path);
+    if (code != 200)
+        return;
+    note_missing_jobs(path, tree_get(body, "items"));
+    TREE_EACH_ITEM (item, tree_get(body, "items"))
+        see(tree_string(body, "kind"), item, false);
+    observer.open_watches++;
+    manager_process_request(
+        (struct request){.path = world_format("%s?watch=true&resourceVersion=%s", (char *)path,
+                                              tree_string(body, "metadata", "resourceVersion")),
+                         .context = path,
+                         .line = on_event,
+                         .done = on_watch_ended});
+}
+
+static void list(void *path)
+{
+    manager_process_request((struct request){.path = path, .context = path, .done = on_listed});
+}
+
+static const char *const collections[] = {
+    "/apis/ferry.dev/v1/workerclusters", "/apis/kueue.x-k8s.io/v1beta2/clusterqueues",
+    "/apis/batch/v1/namespaces/default/jobs",
+    "/apis/kubeflow.org/v1/namespaces/default/pytorchjobs"};
+
+void observer_begin(void)
+{
+    memset(&observer, 0, sizeof observer);
+}
+
+void observer_end(void)
+{
+    for (; observer.answered; observer.answered = observer.answered->next)
+        json_decref(observer.answered->answer);
+}
+
+void observer_connect(void)
+{
+    for (size_t index = 0; index < COUNT_OF(collections); index++)
+        list((void *)collections[index]);
+}
+
+bool observer_is_current(void)
+{
+    return observer.open_watches >= (int)COUNT_OF(collections) && !observer.unanswered &&
+           !observer.answered;
+}
+
+const char *observer_find_busy_queue(void)
+{
+    for (int index = 0; index < PLAN_QUEUES; index++)
+        if (observer.is_busy[index])
+            return plan_queues[index].name;
+    return NULL;
+}

@@ -1,0 +1,14 @@
+/* Follows the manager through its API, as any client can: it watches the jobs, queues and clusters,
+ * and reads a job's details whenever the job changes. */
+#pragma once
+
+#include <stdbool.h>
+
+void observer_begin(void);
+void observer_end(void);
+/* Call it whenever the manager has started. */
+void observer_connect(void);
+/* True if the manager is up, and has answered all that it was asked. */
+bool observer_is_current(void);
+/* The name of a queue whose status shows quota in use, or NULL. */
+const char *observer_find_busy_queue(void);

@@ -1,0 +1,26 @@
+/* The rules that a run can break. */
+#pragma once
+
+#include <stdbool.h>
+
+#define VERDICT_LOST "an accepted job was lost"
+#define VERDICT_FALSE_OUTCOME "a job was given an outcome that it did not have"
+#define VERDICT_RERUN "a finished job or attempt ran again"
+#define VERDICT_TWO_COPIES "two copies ran at once"
+#define VERDICT_OLD_COPY "a lost cluster's copy was not stopped on its return"
+#define VERDICT_QUOTA "quota was exceeded"
+#define VERDICT_QUOTA_LEAKED "quota was not returned"
+#define VERDICT_NO_CAUSE "a run was stopped without a cause"
+#define VERDICT_WRONG_REASON "the recorded reason for a stop did not hold"
+#define VERDICT_NO_REASON "no reason was recorded for a stop"
+#define VERDICT_NO_PREEMPTOR "a preemption named no job that was waiting"
+#define VERDICT_FORBIDDEN_PREEMPTION "a job preempted one that it may not"
+#define VERDICT_NEEDLESS_PREEMPTION "a job preempted although it fitted"
+#define VERDICT_LATE_PODS "the pods that outlived a success were ended early"
+#define VERDICT_WRITE_BACK "the attached cluster was not told a job's outcome"
+#define VERDICT_STUCK "things did not come to rest"
+
+void verdict_begin(void);
+void verdict_require(bool truth, const char *rule, const char *subject);
+/* The first broken rule, followed by its subject, or NULL. Valid until the next run. */
+const char *verdict_text(void);

@@ -1,0 +1,108 @@
+#include "tests/simulation/referee/wire.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+#include "common/model/marks.h"
+#include "schema/protocol.h"
+#include "tests/simulation/referee/records.h"
+#include "tests/simulation/worker.h"
+#include "tests/simulation/world/account.h"
+#include "tests/simulation/world/network.h"
+
+static struct contact {
+    int64_t last;
+    const char *synced_session;
+    bool has_problem;
+} contacts[PLAN_CLUSTERS];
+
+void wire_note_silences(void)
+{
+    for (int index = 0; index < PLAN_CLUSTERS; index++) {
+        if (world_elapsed() - contacts[index].last < PLAN_LOST_AFTER)
+            continue;
+        records.clusters[index].lost_until = world_elapsed();
+        MAP_EACH (struct attempt, attempt, records.attempts)
+            attempt->may_be_written_off |= attempt->cluster == index && records.requeues &&
+                                           plan_queues[attempt->job->queue].may_requeue &&
+                                           attempt->released_at == CLOCK_NEVER;
+    }
+}
+
+/* New reference. */
+static json_t *body_of(struct http_request *request)
+{
+    size_t length = 0;
+    const char *bytes = http_body(request, &length);
+    return tree_parse_stored(bytes, length);
+}
+
+/* A cluster is in touch while its agent has told all, and can see it. */
+static void note_accepted_report(struct http_request *request, struct contact *contact)
+{
+    json_auto_t *report = body_of(request);
+    const char *session = http_segment(request, 3);
+    wire_note_silences();
+    if (tree_is_true(report, "synced"))
+        contact->synced_session = session;
+    if (tree_get(report, "cluster"))
+        contact->has_problem = tree_get(report, "cluster", "problem") != NULL;
+    if (text_equal(session, contact->synced_session) && !contact->has_problem &&
+        network_arrival_of(request) > contact->last)
+        contact->last = network_arrival_of(request);
+    TREE_EACH_ITEM (item, tree_get(report, "attempts")) {
+        struct attempt *attempt = map_get(records.attempts, tree_string(item, "id"));
+        if (attempt && tree_is_true(item, "quiet") && attempt->released_at == CLOCK_NEVER)
+            attempt->released_at = world_elapsed();
+    }
+}
+
+static void note_order(int cluster, const char *line)
+{
+    json_auto_t *order = tree_parse_stored(line, strlen(line));
+    if (!tree_get(order, "id") || !tree_get(order, "name"))
+        return;
+    struct attempt *attempt =
+        records_attempt(tree_string(order, "id"), tree_string(order, "name"), cluster);
+    account_note("to %s: %s %s of %s", plan_clusters[cluster].name, tree_string(order, "type"),
+                 attempt->id, attempt->job->name);
+    if (text_equal(tree_string(order, "type"), "remove") &&
+        attempt->removal_ordered_at == CLOCK_NEVER)
+        attempt->removal_ordered_at = world_elapsed();
+}
+
+/* An attempt that is in its own way is not refused. */
+static void note_refusal(struct http_request *request, int cluster, int code)
+{
+    json_auto_t *mirror = body_of(request);
+    struct attempt *attempt =
+        map_get(records.attempts, tree_string(mirror, "metadata", "labels", LABEL_ATTEMPT));
+    if (attempt && attempt->cluster == cluster)
+        attempt->was_refused |= code == 403 || !attempt->has_mirror;
+}
+
+static const char *overhear(struct http_request *request, enum network_message message, int code,
+                            const char *text)
+{
+    int cluster = worker_of_agent(network_client_of(request));
+    if (cluster < 0)
+        return text;
+    const char *path = http_path(request);
+    if (!text_starts_with(path, PROTOCOL_PREFIX)) {
+        if (code == 403 || code == 409)
+            note_refusal(request, cluster, code);
+    } else if (message == NETWORK_LINE) {
+        note_order(cluster, text);
+    } else if (message == NETWORK_REQUEST) {
+        account_note("from %s: %s %.900s", plan_clusters[cluster].name, path, text);
+    } else if (code == 200 && text_ends_with(path, "/reports")) {
+        note_accepted_report(request, &contacts[cluster]);
+    }
+    return text;
+}
+
+void wire_begin(void)
+{
+    memset(contacts, 0, sizeof contacts);
+    network_add_tap(overhear);
+}

@@ -1,0 +1,188 @@
+#include "tests/simulation/storm.h"
+
+#include "common/base/text.h"
+#include "common/model/marks.h"
+#include "tests/simulation/referee/records.h"
+#include "tests/simulation/worker.h"
+#include "tests/simulation/world/account.h"
+#include "tests/simulation/world/network.h"
+
+#define LONGEST_FAULT (45 * CLOCK_SECOND) /* past lostAfter, and the pause after a start */
+
+enum {
+    MOST_INTERFERENCES = 3 /* with one job; Ferry would give it up at the sixth */
+};
+
+static struct {
+    bool is_raging;
+    struct api_server *attached;
+    int commit_trouble; /* percent */
+    int64_t last_fault_ends;
+} storm;
+
+static void note_end(int64_t duration)
+{
+    if (world_elapsed() + duration > storm.last_fault_ends)
+        storm.last_fault_ends = world_elapsed() + duration;
+}
+
+static void freeze(struct event_base *process, int64_t duration)
+{
+    if (world_elapsed() + duration > process->frozen_until)
+        process->frozen_until = world_elapsed() + duration;
+}
+
+static void freeze_manager(int cluster, int64_t duration)
+{
+    (void)cluster;
+    freeze(manager_process_loop(), duration);
+    records_note_delay(manager_process_loop()->frozen_until);
+}
+
+static void freeze_agent(int cluster, int64_t duration)
+{
+    freeze(worker_agent(cluster), duration);
+}
+
+static void cut_from_manager(int cluster, int64_t duration)
+{
+    network_cut(worker_agent(cluster), MANAGER_PROCESS_HOST, duration);
+}
+
+static void cut_from_cluster(int cluster, int64_t duration)
+{
+    network_cut(worker_agent(cluster), plan_clusters[cluster].name, duration);
+}
+
+static struct api_server *choose_server(int cluster)
+{
+    return storm.attached && world_chance(50) ? storm.attached : worker_server(cluster);
+}
+
+static void stop_server(int cluster, int64_t duration)
+{
+    api_server_go_down(choose_server(cluster), duration);
+}
+
+static void break_watches(int cluster, int64_t duration)
+{
+    (void)duration;
+    api_server_break_watches(choose_server(cluster), world_chance(60));
+}
+
+static void lag_watches(int cluster, int64_t duration)
+{
+    api_server_lag_watches(choose_server(cluster), duration);
+}
+
+static void stall_scheduler(int cluster, int64_t duration)
+{
+    duration += world_chance(25) ? PLAN_START_TIMEOUT : 0;
+    worker_stall_scheduler(cluster, duration);
+    note_end(duration);
+}
+
+/* Only a mirror that the manager has seen: Ferry cannot tell any other from one never created. */
+static void meddle_with_mirror(int cluster, int64_t duration)
+{
+    (void)duration;
+    struct storage *storage = api_server_storage(worker_server(cluster));
+    MAP_EACH (struct attempt, attempt, records.attempts) {
+        struct job *job = attempt->job;
+        if (attempt->cluster != cluster || !attempt->has_mirror || attempt->outcome ||
+            !text_equal(job->shown, "Running") || job->interferences == MOST_INTERFERENCES)
+            continue;
+        job->interferences++;
+        const char *plural = job->pods > 1 ? "pytorchjobs" : "jobs";
+        const json_t *mirror = storage_get(storage, plural, job->name);
+        if (world_chance(60)) {
+            attempt->was_deleted_by_another = true;
+            storage_delete(storage, plural, mirror);
+            return;
+        }
+        attempt->was_suspended_by_another = true;
+        json_t *changed = json_deep_copy(mirror);
+        json_t *spec = tree_get(changed, "spec");
+        tree_set(job->pods > 1 ? tree_ensure(spec, "runPolicy") : spec, json_true(), "suspend");
+        storage_put(storage, plural, changed);
+        return;
+    }
+}
+
+static const struct fault {
+    const char *name;
+    int weight;
+    void (*strike)(int cluster, int64_t duration);
+} faults[] = {{"frozen managers", 2, freeze_manager},
+              {"frozen agents", 2, freeze_agent},
+              {"agent restarts", 5, worker_crash_agent},
+              {"agents cut off from the manager", 3, cut_from_manager},
+              {"agents cut off from their cluster", 1, cut_from_cluster},
+              {"API servers down", 2, stop_server},
+              {"broken watches", 3, break_watches},
+              {"lagging watches", 2, lag_watches},
+              {"stalled schedulers", 1, stall_scheduler},
+              {"tries at meddling with a mirror", 5, meddle_with_mirror}};
+
+static const struct fault *choose_fault(void)
+{
+    int total = 0;
+    for (size_t index = 0; index < COUNT_OF(faults); index++)
+        total += faults[index].weight;
+    const struct fault *fault = faults;
+    for (int64_t lot = world_between(1, total); lot > fault->weight; fault++)
+        lot -= fault->weight;
+    return fault;
+}
+
+static void strike(void *context)
+{
+    if (!storm.is_raging)
+        return;
+    const struct fault *fault = choose_fault();
+    int cluster = (int)world_between(0, PLAN_CLUSTERS - 1);
+    int64_t duration = world_between(1, world_chance(70) ? 4 * CLOCK_SECOND : LONGEST_FAULT);
+    account_note("FAULT: %s (%s) for %lld ms", fault->name, plan_clusters[cluster].name,
+                 (long long)duration);
+    account_count(fault->name);
+    note_end(duration);
+    fault->strike(cluster, duration);
+    world_after(NULL, world_between(1, 12 * CLOCK_SECOND), strike, context);
+}
+
+/* Some storms are mild in each way, so that work gets far enough to meet the other faults. */
+static int choose_trouble(int most)
+{
+    return world_chance(30) ? 0 : (int)world_between(1, most);
+}
+
+static void set_create_trouble(int percent)
+{
+    for (int cluster = 0; cluster < PLAN_CLUSTERS; cluster++)
+        api_server_set_create_trouble(worker_server(cluster), percent);
+}
+
+void storm_start(struct api_server *attached)
+{
+    storm = (__typeof__(storm)){.is_raging = true, .attached = attached};
+    storm.commit_trouble = choose_trouble(attached ? 3 : 8);
+    network_set_trouble(choose_trouble(attached ? 2 : 4));
+    set_create_trouble(choose_trouble(60));
+    world_after(NULL, world_between(1, 5 * CLOCK_SECOND), strike, NULL);
+}
+
+int64_t storm_stop(void)
+{
+    storm.is_raging = false;
+    network_set_trouble(0);
+    set_create_trouble(0);
+    note_end(0);
+    return storm.last_fault_ends;
+}
+
+enum commit_fate storm_decide_commit(void)
+{
+    return storm.is_raging && world_chance(storm.commit_trouble)
+               ? (enum commit_fate)world_between(COMMIT_FAILS, COMMIT_FATES - 1)
+               : COMMIT_SUCCEEDS;
+}

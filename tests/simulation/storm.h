@@ -1,0 +1,11 @@
+/* Faults of every kind, by chance. */
+#pragma once
+
+#include "tests/simulation/cluster/api_server.h"
+#include "tests/simulation/manager_process.h"
+
+/* `attached` may be NULL. */
+void storm_start(struct api_server *attached);
+/* Starts no more faults. Returns when the last of those under way will be over. */
+int64_t storm_stop(void);
+enum commit_fate storm_decide_commit(void);

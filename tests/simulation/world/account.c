@@ -1,0 +1,69 @@
+#include "tests/simulation/world/account.h"
+
+#include "common/base/buffer.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/document/tree.h"
+#include "tests/simulation/world/world.h"
+
+static struct {
+    bool is_kept;
+    struct buffer text;
+    json_t *totals;
+} account;
+
+void account_begin(bool keep)
+{
+    account.is_kept = keep;
+    buffer_release(&account.text);
+}
+
+static void note_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
+static void note_list(const char *format, va_list arguments)
+{
+    if (!account.is_kept)
+        return;
+    SCOPED_FREE char *line = text_format_list(format, arguments);
+    buffer_format(&account.text, "%7lld %s\n", (long long)world_elapsed(), line);
+}
+
+void account_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    note_list(format, arguments);
+    va_end(arguments);
+}
+
+void note_log(enum log_level level, const char *format, ...) REPLACES(log_write) PRINTF_LIKE(2, 3);
+void note_log(enum log_level level, const char *format, ...)
+{
+    if (level == LOG_LEVEL_DEBUG)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    note_list(format, arguments);
+    va_end(arguments);
+}
+
+const char *account_text(void)
+{
+    return buffer_text(&account.text);
+}
+
+void account_count(const char *what)
+{
+    if (!account.totals)
+        account.totals = json_object();
+    tree_set(account.totals, json_integer(account_total(what) + 1), what);
+}
+
+int account_total(const char *what)
+{
+    return (int)tree_integer(account.totals, 0, what);
+}
+
+void account_clear_totals(void)
+{
+    json_decref(TAKE(account.totals));
+}
