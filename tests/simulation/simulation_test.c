@@ -12,5 +12,5 @@ int main(int count, char **a)
         if (o.verdict) printf("weather %s seed %d: %s\n", a[1], seed, o.verdict);
         fflush(stdout);
     }
-    printf("cpu %.2f commits %d\n", clock() / 1e6, account_total("commits"));
+    printf("cpu %.2f commits %d\n", clock() / 1e6, account_count_of("commits"));
 }

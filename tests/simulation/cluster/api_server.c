@@ -192,9 +192,8 @@ static void furnish(struct storage *storage)
 struct api_server *api_server_create(const char *name)
 {
     struct api_server *server = world_allocate(sizeof *server);
-    /* What holds a write up for longer than this is the server itself, which has a time limit. */
     *server = (struct api_server){.host = {.name = name,
-                                           .longest_delay = 4 * CLOCK_SECOND,
+                                           .longest_delay = API_SERVER_LONGEST_DELAY,
                                            .handle = handle,
                                            .context = server},
                                   .kubeconfig = world_format("%s.kubeconfig", name),

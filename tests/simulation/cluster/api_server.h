@@ -2,7 +2,11 @@
  * PyTorchJobs, and the kinds of any CRD that it is given. It lets every client do everything. */
 #pragma once
 
+#include "common/base/clock.h"
 #include "tests/simulation/cluster/storage.h"
+
+/* Of a message to or from it. What holds a write up for longer is the server itself. */
+#define API_SERVER_LONGEST_DELAY (4 * CLOCK_SECOND)
 
 struct api_server;
 

@@ -67,7 +67,8 @@ struct attempt *records_attempt(const char *id, const char *job, int cluster)
                                 .since = records_decided_since(),
                                 .created_at = CLOCK_NEVER,
                                 .bound_at = CLOCK_NEVER,
-                                .finished_at = CLOCK_NEVER,
+                                .removed_at = CLOCK_NEVER,
+.finished_at = CLOCK_NEVER,
                                 .removal_ordered_at = CLOCK_NEVER,
                                 .released_at = CLOCK_NEVER};
     assert_true(attempt->job && cluster >= 0);
@@ -150,7 +151,6 @@ void records_note_data_loss(bool is_restore)
             continue;
         job->may_be_forgotten = job->submitted_at != CLOCK_NEVER && job->accepted_at >= kept_until;
         job->outcome = NULL;
-        job->deleted = false;
     }
     for (int index = 0; is_restore && index < PLAN_CLUSTERS; index++)
         lift(&records.clusters[index].drain);

@@ -36,7 +36,6 @@ struct job {
     struct demand_to_stop hold;
     int64_t resumed_at;
     bool deleting;
-    bool deleted;
 
     /* Written by whoever meddles with its mirrors. */
     int interferences;
@@ -60,6 +59,8 @@ struct attempt {
     bool has_mirror;
     int64_t created_at; /* CLOCK_NEVER until then, as are the other times */
     int64_t bound_at;   /* all of its pods had nodes */
+    int64_t removed_at;
+    int64_t create_arrived_at; /* the last request to create it; 0 until then */
     int bound_pods;
     int live_pods;
     const char *outcome;

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/model/marks.h"
+#include "tests/simulation/cluster/api_server.h"
 #include "tests/simulation/cluster/validation.h"
 #include "tests/simulation/referee/stops.h"
 #include "tests/simulation/referee/verdict.h"
@@ -58,14 +59,24 @@ static void check_start(const struct attempt *started)
     check_quota(started);
 }
 
+/* Nobody can call back a create that was under way when the mirror was deleted. The attempt must
+ * stay charged until that is over, which the checks of copies and quota see to. */
+static bool is_late_repeat(const struct attempt *attempt)
+{
+    return attempt->create_arrived_at <= attempt->removed_at + API_SERVER_LONGEST_DELAY &&
+           (!attempt->outcome || attempt->job->deleting);
+}
+
 static void see_mirror(struct attempt *attempt, const struct storage_change *change)
 {
     const char *name = attempt->job->name;
     if (!change->before) {
         account_note("%s is created as %s", name, attempt->id);
         account_count(attempt->job->pods > 1 ? "runs of gangs" : "runs of single pods");
-        verdict_require(attempt->created_at == CLOCK_NEVER, VERDICT_RERUN, name);
-        attempt->created_at = world_elapsed();
+        if (attempt->created_at == CLOCK_NEVER)
+            attempt->created_at = world_elapsed();
+        else
+            verdict_require(is_late_repeat(attempt), VERDICT_RERUN, name);
         attempt->has_mirror = true;
         check_start(attempt);
     } else if (change->is_removal) {
@@ -73,6 +84,7 @@ static void see_mirror(struct attempt *attempt, const struct storage_change *cha
         if (change->by_client)
             stops_carried_out(attempt);
         attempt->has_mirror = false;
+        attempt->removed_at = world_elapsed();
     } else if (!attempt->outcome && validation_outcome(change->after)) {
         attempt->outcome = validation_outcome(change->after);
         attempt->finished_at = world_elapsed();

@@ -136,6 +136,9 @@ static bool may_have_been_preempted(const struct attempt *attempt)
 
 static void check_late_pods(const struct attempt *attempt)
 {
+    /* Only ranks that have a node are waited for, and that news takes a moment. */
+    if (attempt->bound_at > attempt->finished_at - CLOCK_SECOND)
+        return;
     wire_note_silences();
     account_count("late pods ended");
     /* An order from before the success is not meant for a job that has succeeded. */

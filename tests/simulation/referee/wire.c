@@ -71,14 +71,16 @@ static void note_order(int cluster, const char *line)
         attempt->removal_ordered_at = world_elapsed();
 }
 
-/* An attempt that is in its own way is not refused. */
-static void note_refusal(struct http_request *request, int cluster, int code)
+static void note_create(struct http_request *request, enum network_message message, int code)
 {
     json_auto_t *mirror = body_of(request);
     struct attempt *attempt =
         map_get(records.attempts, tree_string(mirror, "metadata", "labels", LABEL_ATTEMPT));
-    if (attempt && attempt->cluster == cluster)
-        attempt->was_refused |= code == 403 || !attempt->has_mirror;
+    if (!attempt)
+        return;
+    if (message == NETWORK_REQUEST)
+        attempt->create_arrived_at = world_elapsed();
+    attempt->was_refused |= code == 403 || (code == 409 && !attempt->has_mirror);
 }
 
 static const char *overhear(struct http_request *request, enum network_message message, int code,
@@ -89,8 +91,8 @@ static const char *overhear(struct http_request *request, enum network_message m
         return text;
     const char *path = http_path(request);
     if (!text_starts_with(path, PROTOCOL_PREFIX)) {
-        if (code == 403 || code == 409)
-            note_refusal(request, cluster, code);
+        if (text_equal(http_method(request), "POST"))
+            note_create(request, message, code);
     } else if (message == NETWORK_LINE) {
         note_order(cluster, text);
     } else if (message == NETWORK_REQUEST) {

@@ -9,7 +9,7 @@
 static struct {
     bool is_kept;
     struct buffer text;
-    json_t *totals;
+    json_t *counts;
 } account;
 
 void account_begin(bool keep)
@@ -53,17 +53,17 @@ const char *account_text(void)
 
 void account_count(const char *what)
 {
-    if (!account.totals)
-        account.totals = json_object();
-    tree_set(account.totals, json_integer(account_total(what) + 1), what);
+    if (!account.counts)
+        account.counts = json_object();
+    tree_set(account.counts, json_integer(account_count_of(what) + 1), what);
 }
 
-int account_total(const char *what)
+int account_count_of(const char *what)
 {
-    return (int)tree_integer(account.totals, 0, what);
+    return (int)tree_integer(account.counts, 0, what);
 }
 
-void account_clear_totals(void)
+void account_clear_counts(void)
 {
-    json_decref(TAKE(account.totals));
+    json_decref(TAKE(account.counts));
 }

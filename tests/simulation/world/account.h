@@ -12,5 +12,5 @@ const char *account_text(void);
 
 /* Counts an occurrence, so that a test can tell that its runs reached it. */
 void account_count(const char *what);
-int account_total(const char *what);
-void account_clear_totals(void);
+int account_count_of(const char *what);
+void account_clear_counts(void);
