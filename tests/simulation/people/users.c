@@ -5,6 +5,7 @@
 #include "tests/simulation/people/errand.h"
 #include "tests/simulation/people/manifests.h"
 #include "tests/simulation/referee/verdict.h"
+#include "tests/simulation/world/account.h"
 #include "tests/simulation/world/world.h"
 
 enum action {
@@ -105,6 +106,9 @@ static struct user *add_user(struct job *job, bool holds, bool deletes)
 
 void users_add(struct job *job, int64_t delay, bool holds, bool deletes)
 {
+    account_note("%s: queue %s, priority %d, %d pods of %d CPUs, for %lld ms with a limit of %lld",
+                 job->name, plan_queues[job->queue].name, job->priority, job->pods, job->cpu_each,
+                 (long long)job->duration, (long long)job->time_limit);
     act(add_user(job, holds, deletes), SUBMIT, delay);
 }
 

@@ -62,9 +62,11 @@ static bool failed_to_start(const struct attempt *attempt)
 static bool ran_out_of_time(const struct attempt *attempt)
 {
     int64_t used = world_elapsed() - attempt->created_at;
-    MAP_EACH (struct attempt, other, records.attempts)
-        if (other != attempt && other->job == attempt->job && other->created_at != CLOCK_NEVER)
-            used += (other->reason ? other->reason_at : world_elapsed()) - other->created_at;
+    MAP_EACH (struct attempt, other, records.attempts) {
+        int64_t end = other->reason ? other->reason_at : world_elapsed();
+        if (other != attempt && other->job == attempt->job && other->created_at < end)
+            used += end - other->created_at;
+    }
     return attempt->job->time_limit && used >= attempt->job->time_limit;
 }
 
