@@ -1,4 +1,4 @@
-# The program's own timer, HTTP server and HTTP client functions keep the libraries' from being
+# The program's own timer, disk thread, HTTP server and HTTP client keep the libraries' from being
 # linked. A "multiple definition" error means that the product has begun to use one that they lack.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(simulation ${sources})
@@ -9,7 +9,7 @@ foreach(function
         clock_date_of clock_instant_of clock_date_before
         log_write # world/account.c
         serving_prepare serving_refresh timekeeper_start timekeeper_stop # manager_process.c
-        )
+        store_when_durable syncs_frames_on_disk lifecycle_step http_query) # sabotage.c
   target_link_options(simulation PRIVATE "LINKER:--wrap=${function}")
 endforeach()
 add_test(NAME simulation COMMAND simulation)

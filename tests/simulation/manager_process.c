@@ -13,6 +13,7 @@
 #include "manager/timekeeper.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/network.h"
+#include "tests/simulation/world/syncs.h"
 #include "tests/unit/support.h"
 
 #define DATA_FOLDER "data"
@@ -27,6 +28,7 @@ static struct {
     struct manager *manager;
     bool is_due;
     bool is_copying;
+    bool has_lost_power;
 } process;
 
 /* In place of the HTTP server, TLS and the keeping of the clock */
@@ -98,6 +100,20 @@ static void crash(void)
     process.options.crashed();
 }
 
+void manager_process_cut_power(void)
+{
+    if (!process.manager)
+        return;
+    process.has_lost_power = true;
+    crash();
+}
+
+static void cut_power(void *context)
+{
+    (void)context;
+    manager_process_cut_power();
+}
+
 /* A result other than 0 makes SQLite roll back. */
 static int on_commit(void *context)
 {
@@ -106,11 +122,13 @@ static int on_commit(void *context)
         return process.loop.crashed && !process.is_copying;
     enum commit_fate fate = process.options.decide();
     const char *const words[] = {"commits", "failed commits", "crashes before a commit",
-                                 "crashes after a commit"};
+                                 "crashes after a commit", "power cuts during a sync"};
     account_note("(%s)", words[fate]);
     account_count(words[fate]);
     if (fate == COMMIT_CRASH_BEFORE || fate == COMMIT_CRASH_AFTER)
         crash();
+    if (fate == COMMIT_POWER_CUT)
+        world_after(NULL, 1, cut_power, NULL);
     return fate == COMMIT_FAILS || fate == COMMIT_CRASH_BEFORE;
 }
 
@@ -177,6 +195,7 @@ void manager_process_begin(const struct manager_process_options *options)
     process.host = (struct network_host){
         .name = MANAGER_PROCESS_HOST, .process = &process.loop, .longest_delay = 40 * CLOCK_SECOND};
     network_add_host(&process.host);
+    syncs_begin(DATA_FOLDER);
     sqlite3_auto_extension((void (*)(void))on_connection);
     start();
 }
@@ -192,7 +211,12 @@ void manager_process_end(void)
 void manager_process_tend(void)
 {
     if (process.loop.crashed) {
+        if (process.has_lost_power)
+            syncs_save_remains(syncs_frames_on_disk());
         manager_process_end();
+        if (process.has_lost_power)
+            syncs_put_back_remains();
+        process.has_lost_power = false;
         start_later();
     } else if (process.is_due) {
         start();

@@ -15,6 +15,7 @@ enum commit_fate {
     COMMIT_FAILS,
     COMMIT_CRASH_BEFORE,
     COMMIT_CRASH_AFTER,
+    COMMIT_POWER_CUT, /* before its sync has ended */
     COMMIT_FATES
 };
 
@@ -35,6 +36,9 @@ void manager_process_tend(void);
 struct event_base *manager_process_loop(void);
 /* Sends it with the admin's token. */
 void manager_process_request(struct request request);
+
+/* A crash that also loses what has not been synced. */
+void manager_process_cut_power(void);
 
 /* The rest are for between steps. */
 void manager_process_back_up(void);

@@ -1,2 +1,120 @@
 #include "tests/simulation/sabotage.h"
-void sabotage_begin(enum sabotage chosen) { (void)chosen; }
+
+#include <string.h>
+
+#include "common/base/text.h"
+#include "manager/lifecycle/lifecycle.h"
+#include "manager/store/store.h"
+#include "tests/simulation/world/network.h"
+#include "tests/simulation/world/syncs.h"
+#include "tests/unit/support.h"
+
+static enum sabotage sabotage;
+static enum stop_cause pretended_cause;
+
+/* The store */
+
+__typeof__(store_when_durable) when_durable REPLACES(store_when_durable), real_when_durable
+    ORIGINAL(store_when_durable);
+void when_durable(struct store *store, store_callback *callback, void *context)
+{
+    if (sabotage == SABOTAGE_ACT_BEFORE_COMMIT)
+        callback(context, NULL);
+    else
+        real_when_durable(store, callback, context);
+}
+
+__typeof__(syncs_frames_on_disk) frames_on_disk REPLACES(syncs_frames_on_disk), real_frames_on_disk
+    ORIGINAL(syncs_frames_on_disk);
+int64_t frames_on_disk(void)
+{
+    return sabotage == SABOTAGE_SKIP_SYNCS ? real_frames_on_disk() / 2 : real_frames_on_disk();
+}
+
+/* The lifecycle */
+
+static void bend_report(const struct lifecycle_attempt *attempt, struct lifecycle_event *event)
+{
+    if (sabotage == SABOTAGE_FREE_BEFORE_QUIET && attempt->charged)
+        event->report.quiet = true;
+    if (sabotage == SABOTAGE_KEEP_DELETED_CHARGED && attempt->cause == CAUSE_DELETED)
+        event->report.quiet = false;
+    if (sabotage == SABOTAGE_STOP_ON_A_PRETEXT && event->report.progress == JOB_RUNNING)
+        *event = (struct lifecycle_event){
+            .type = EVENT_EVICT, .now = event->now, .cause = pretended_cause};
+}
+
+__typeof__(lifecycle_step) step REPLACES(lifecycle_step), real_step ORIGINAL(lifecycle_step);
+struct lifecycle_effects step(struct lifecycle_job *job, struct lifecycle_attempt *attempt,
+                              const struct lifecycle_event *event)
+{
+    struct lifecycle_event changed = *event;
+    if (attempt && event->type == EVENT_REPORT)
+        bend_report(attempt, &changed);
+    struct lifecycle_effects effects = real_step(job, attempt, &changed);
+    if (sabotage == SABOTAGE_CALL_A_HOLD_A_DRAIN && attempt && attempt->cause == CAUSE_HELD)
+        attempt->cause = CAUSE_DRAINED;
+    return effects;
+}
+
+/* The wire */
+
+__typeof__(http_query) query REPLACES(http_query), real_query ORIGINAL(http_query);
+const char *query(const struct http_request *request, const char *name)
+{
+    bool is_hidden = sabotage == SABOTAGE_CREATE_WITHOUT_TIMEOUT && text_equal(name, "timeout");
+    return is_hidden ? NULL : real_query(request, name);
+}
+
+/* In messages whose path ends so, one text becomes another, or with NULL the message is dropped. */
+static const struct rewrite {
+    enum sabotage sabotage;
+    const char *path_end;
+    const char *from;
+    const char *to;
+} rewrites[] = {
+    {SABOTAGE_IGNORE_CREATED, "/orders", "\"created\":true", "\"created\":false"},
+    {SABOTAGE_DROP_RUNS, "/orders", "\"type\":\"run\"", NULL},
+    {SABOTAGE_DROP_REMOVALS, "/orders", "\"type\":\"remove\"", NULL},
+    {SABOTAGE_REPORT_FAILURE_AS_SUCCESS, "/reports", "\"state\":\"Failed\"",
+     "\"state\":\"Succeeded\""},
+    {SABOTAGE_ADOPT_NOTHING, "/reports", "\"manager\":\"", "\"manager\":\"another-"},
+    {SABOTAGE_DROP_WRITE_BACK, "/status", "\"completionTime\"", NULL},
+    {SABOTAGE_HIDE_STOPS, "/details", "\"state\":\"Stop", "\"state\":\"Runn"},
+    {SABOTAGE_NAME_ANOTHER_PREEMPTOR, "/details", "(for default/job-2)", "(for default/job-1)"},
+    {SABOTAGE_INVERT_PRIORITIES, "/workloadpriorityclasses", "\"value\":", "\"value\":-"},
+    {SABOTAGE_LOWER_QUOTA, "/clusterqueues", "\"nominalQuota\":\"3\"", "\"nominalQuota\":\"2\""},
+    {SABOTAGE_RAISE_QUOTA, "/clusterqueues", "\"nominalQuota\":\"", "\"nominalQuota\":\"1"},
+    {SABOTAGE_ALWAYS_REQUEUE, "/clustersets", "\"Wait\"", "\"Requeue\""},
+    {SABOTAGE_LOSE_CLUSTERS_EARLY, "/clustersets", "\"15s\"", "\"1s\""},
+    {SABOTAGE_SHORTEN_FINISH_TIMEOUT, "/workerclusters", "\"10s\"", "\"1s\""},
+};
+
+static const char *replace_all(const char *text, const char *from, const char *to)
+{
+    SCOPED(buffer_release) struct buffer result = {0};
+    for (const char *found; (found = strstr(text, from)); text = found + strlen(from))
+        buffer_format(&result, "%.*s%s", (int)(found - text), text, to);
+    return world_format("%s%s", buffer_text(&result), text);
+}
+
+static const char *tamper(struct http_request *request, enum network_message message, int code,
+                          const char *text)
+{
+    (void)code;
+    if (sabotage == SABOTAGE_FORGE_STOPS && message == NETWORK_LINE &&
+        strstr(text, "\"created\":true"))
+        return replace_all(text, "\"type\":\"run\"", "\"type\":\"stop\"");
+    for (const struct rewrite *next = rewrites; next < rewrites + COUNT_OF(rewrites); next++)
+        if (next->sabotage == sabotage && text_ends_with(http_path(request), next->path_end) &&
+            strstr(text, next->from))
+            return next->to ? replace_all(text, next->from, next->to) : NULL;
+    return text;
+}
+
+void sabotage_begin(enum sabotage chosen, const char *pretext)
+{
+    sabotage = chosen;
+    assert_true(!pretext || lifecycle_cause_parse(pretext, &pretended_cause));
+    network_add_tap(tamper);
+}

@@ -15,12 +15,12 @@
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/disk.h"
 #include "tests/simulation/world/network.h"
+#include "tests/unit/support.h"
 
 #define ATTACHED_HOST "origins"
 #define STORM_LENGTH (STORIES_LENGTH + 40 * CLOCK_SECOND)
-/* From the end of the last fault: for a silent watch, a back-off and a grace period. */
-#define RECOVERY (2 * CLOCK_MINUTE)
-#define PATIENCE (15 * CLOCK_MINUTE)
+#define CALM_PATIENCE (3 * CLOCK_MINUTE)
+#define STORM_PATIENCE (15 * CLOCK_MINUTE) /* past the longest that a job keeps off a cluster */
 
 enum {
     STEP_LIMIT = 100000 /* for a loop in which no time passes */
@@ -44,14 +44,12 @@ static enum commit_fate decide_commit(void)
 
 static void on_manager_crashed(void)
 {
-    records_note_delay(CLOCK_NEVER);
+    records_note_manager(true);
 }
 
 static void on_manager_started(void)
 {
-    records_note_delay(manager_process_loop()->frozen_until > world_elapsed()
-                           ? manager_process_loop()->frozen_until
-                           : world_elapsed());
+    records_note_manager(false);
     observer_connect();
 }
 
@@ -60,7 +58,8 @@ static void run_for(int64_t duration)
     int64_t end = world_elapsed() + duration;
     for (int steps = 0; !verdict_text() && world_elapsed() < end; steps++) {
         int64_t before = world_elapsed();
-        verdict_require(steps < STEP_LIMIT && world_step(), VERDICT_STUCK, "time stands still");
+        if (steps == STEP_LIMIT || !world_step())
+            fail_msg("time stands still, with seed %llu", (unsigned long long)run.scenario.seed);
         manager_process_tend();
         if (world_elapsed() > before)
             steps = 0;
@@ -84,11 +83,10 @@ static const char *find_unrest(const char **subject)
 static void come_to_rest(int64_t calm_from)
 {
     const char *subject = NULL;
-    while (!verdict_text() && find_unrest(&subject) && world_elapsed() < calm_from + PATIENCE) {
+    int64_t end = calm_from + (run.scenario.is_calm ? CALM_PATIENCE : STORM_PATIENCE);
+    while (!verdict_text() && find_unrest(&subject) && world_elapsed() < end) {
         if (records.was_restored && !errand_is_any_open())
             users_tidy_up();
-        if (world_elapsed() > calm_from + RECOVERY)
-            outcomes_check_old_copies();
         run_for(CLOCK_SECOND);
     }
     const char *broken = find_unrest(&subject);
@@ -97,7 +95,7 @@ static void come_to_rest(int64_t calm_from)
 
 static void lose_data(void)
 {
-    bool is_restore = run.scenario.weather == WEATHER_RESTORE;
+    bool is_restore = run.scenario.setup == SETUP_RESTORE;
     account_note("FAULT: the manager %s", is_restore ? "is restored" : "loses its data");
     account_count(is_restore ? "restores" : "losses of an attached manager's data");
     if (is_restore) {
@@ -111,50 +109,50 @@ static void lose_data(void)
 
 static void weather_storm(void)
 {
-    enum weather weather = run.scenario.weather;
+    enum setup setup = run.scenario.setup;
     int64_t end = world_elapsed() + STORM_LENGTH;
     stories_tell_at_random();
     storm_start(run.attached);
     run_for(world_between(1, STORIES_LENGTH));
-    if (weather == WEATHER_RESTORE) {
+    if (setup == SETUP_RESTORE) {
         account_note("a backup is taken");
         manager_process_back_up();
         records.backup_at = world_elapsed();
     }
     run_for(world_between(1, end - world_elapsed()));
-    if (weather == WEATHER_RESTORE || weather == WEATHER_DATA_LOSS)
+    if (setup == SETUP_RESTORE || setup == SETUP_DATA_LOSS)
         lose_data();
     run_for(end - world_elapsed());
     account_note("the storm is over");
-    if (weather == WEATHER_RESTORE)
+    if (setup == SETUP_RESTORE)
         admin_open_all();
 }
 
 static void begin(void)
 {
     const struct scenario *scenario = &run.scenario;
-    bool requeues = scenario->weather == WEATHER_REQUEUE;
+    bool requeues = scenario->setup == SETUP_REQUEUE;
     disk_begin();
-    world_begin(scenario->seed * WEATHERS + scenario->weather);
+    world_begin(scenario->seed * SETUPS + scenario->setup);
     account_begin(scenario->keeps_account);
     network_begin();
-    verdict_begin();
+    verdict_begin(scenario->only_rule);
     records_begin(requeues);
     observer_begin();
-    sabotage_begin(scenario->sabotage);
+    sabotage_begin(scenario->sabotage, scenario->pretext);
     wire_begin();
     for (int cluster = 0; cluster < PLAN_CLUSTERS; cluster++) {
         worker_begin(cluster);
         runs_watch(api_server_storage(worker_server(cluster)), cluster);
     }
-    if (scenario->weather >= WEATHER_ATTACHED) {
+    if (scenario->setup >= SETUP_ATTACHED) {
         run.attached = api_server_create(ATTACHED_HOST);
         outcomes_watch_origins(api_server_storage(run.attached));
     }
     errand_begin(run.attached ? network_url(ATTACHED_HOST) : NULL);
     manager_process_begin(&(struct manager_process_options){
         .attach = run.attached ? api_server_kubeconfig(run.attached) : NULL,
-        .keep_mirrors = scenario->weather == WEATHER_CALM ? CLOCK_SECOND : 20 * CLOCK_SECOND,
+        .keep_mirrors = scenario->is_calm ? CLOCK_SECOND : 20 * CLOCK_SECOND,
         .decide = decide_commit,
         .started = on_manager_started,
         .crashed = on_manager_crashed});
@@ -182,7 +180,7 @@ struct outcome scenario_run(struct scenario scenario)
     run = (__typeof__(run)){.scenario = scenario};
     begin();
     run.counts_commits = true;
-    if (scenario.weather == WEATHER_CALM) {
+    if (scenario.is_calm) {
         stories_tell_set_piece();
         come_to_rest(world_elapsed());
     } else {

@@ -4,29 +4,31 @@
 #include "tests/simulation/manager_process.h"
 #include "tests/simulation/sabotage.h"
 
-enum weather {
-    WEATHER_CALM, /* the set piece */
-    WEATHER_STORM,
-    WEATHER_REQUEUE,   /* a storm, with onClusterLost: Requeue for two of the queues */
-    WEATHER_RESTORE,   /* a storm, with a backup and later a restore */
-    WEATHER_ATTACHED,  /* a storm, with an attached manager */
-    WEATHER_DATA_LOSS, /* the same, and the manager loses its data */
-    WEATHERS
+enum setup {
+    SETUP_PLAIN,
+    SETUP_REQUEUE,   /* two of the queues have onClusterLost: Requeue */
+    SETUP_RESTORE,   /* a backup is taken during the storm, and later restored */
+    SETUP_ATTACHED,  /* the manager is attached to a third model cluster */
+    SETUP_DATA_LOSS, /* the same, and it loses its data during the storm */
+    SETUPS
 };
 
 struct scenario {
     uint64_t seed;
-    enum weather weather;
+    enum setup setup;
+    bool is_calm; /* the set piece, in place of random jobs in a storm */
     /* With a number, counted from 1, that one commit meets this fate. */
     int commit;
     enum commit_fate fate;
     enum sabotage sabotage;
+    const char *pretext;   /* see sabotage_begin() */
+    const char *only_rule; /* see verdict_begin() */
     bool keeps_account;
 };
 
 struct outcome {
     const char *verdict; /* NULL if every rule held; valid until the next run */
-    int commits;         /* while people acted */
+    int commits;         /* since Ferry was set up */
 };
 
 struct outcome scenario_run(struct scenario scenario);

@@ -1,16 +1,220 @@
+/* The seeded simulation; see docs/simulation.md.
+ *
+ *   SIMULATION_SEEDS=N   how many storms of each kind to run
+ *   SIMULATION_SEED=N    the first seed; with it, a failure also prints the account of its run */
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
+
+#include "common/base/text.h"
+#include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/scenario.h"
 #include "tests/simulation/world/account.h"
 #include "tests/unit/support.h"
-int main(int count, char **a)
+
+enum {
+    QUICK_SEEDS = 5,
+    THOROUGH_SEEDS = 100, /* enough to reach what is rare */
+    SABOTAGE_SEEDS = 200
+};
+
+static int64_t setting(const char *name, int64_t fallback)
 {
-    for (int seed = atoi(a[2]); seed <= atoi(a[3]); seed++) {
-        struct outcome o = scenario_run((struct scenario){.seed = seed, .weather = atoi(a[1]), .keeps_account = count > 4});
-        if (count > 4) fputs(account_text(), stdout);
-        if (o.verdict) printf("weather %s seed %d: %s\n", a[1], seed, o.verdict);
-        fflush(stdout);
+    int64_t value = fallback;
+    const char *text = getenv(name);
+    if (text && (!text_to_integer(text, &value) || value < 1))
+        fail_msg("%s must be a positive number", name);
+    return value;
+}
+
+static bool is_sound(struct scenario scenario)
+{
+    scenario.keeps_account = getenv("SIMULATION_SEED") != NULL;
+    const char *verdict = scenario_run(scenario).verdict;
+    if (verdict) {
+        fputs(account_text(), stderr);
+        print_error("SIMULATION_SEED=%llu: %s\n", (unsigned long long)scenario.seed, verdict);
     }
-    printf("cpu %.2f commits %d\n", clock() / 1e6, account_count_of("commits"));
+    return !verdict;
+}
+
+static void a_seed_decides_the_whole_run(void **state)
+{
+    (void)state;
+    struct scenario scenario = {.seed = 1, .setup = SETUP_DATA_LOSS, .keeps_account = true};
+    scenario_run(scenario);
+    SCOPED_FREE char *first = text_copy(account_text());
+    scenario_run((struct scenario){.seed = 2, .is_calm = true, .keeps_account = true});
+    scenario_run(scenario);
+    const char *again = account_text();
+    size_t same = 0;
+    while (first[same] && first[same] == again[same])
+        same++;
+    assert_true(same > 0);
+    if (first[same] != again[same])
+        fail_msg("the runs part at \"%.200s\" and \"%.200s\"", first + same, again + same);
+}
+
+static void a_crash_at_any_commit_breaks_no_rule(void **state)
+{
+    (void)state;
+    struct scenario scenario = {.seed = 1, .is_calm = true};
+    account_clear_counts();
+    struct outcome calm = scenario_run(scenario);
+    assert_null(calm.verdict);
+    assert_true(account_count_of("stops: Held") && account_count_of("stops: Deleted") &&
+                account_count_of("stops: Preempted"));
+    for (scenario.commit = 1; scenario.commit <= calm.commits; scenario.commit++)
+        for (scenario.fate = COMMIT_CRASH_BEFORE; scenario.fate <= COMMIT_CRASH_AFTER;
+             scenario.fate++)
+            if (!is_sound(scenario))
+                fail_msg("with fate %d at commit %d", scenario.fate, scenario.commit);
+    assert_int_equal(account_count_of("crashes before a commit"), calm.commits);
+    assert_int_equal(account_count_of("crashes after a commit"), calm.commits);
+    print_message("crashed before and after each of %d commits\n", calm.commits);
+}
+
+static void require_reached(const char *const *occurrences)
+{
+    for (; *occurrences; occurrences++)
+        if (!account_count_of(*occurrences))
+            fail_msg("the storms had no %s", *occurrences);
+}
+
+static void run_storms(enum setup setup, const char *const *common, const char *const *rare)
+{
+    int64_t first = setting("SIMULATION_SEED", 1);
+    int64_t seeds = setting("SIMULATION_SEEDS", QUICK_SEEDS);
+    int failures = 0;
+    account_clear_counts();
+    for (int64_t seed = first; seed < first + seeds; seed++)
+        failures += !is_sound((struct scenario){.seed = (uint64_t)seed, .setup = setup});
+    if (seeds > QUICK_SEEDS)
+        account_print_counts();
+    assert_int_equal(failures, 0);
+    if (seeds >= QUICK_SEEDS)
+        require_reached(common);
+    if (seeds >= THOROUGH_SEEDS)
+        require_reached(rare);
+}
+
+static void storms_on_their_own(void **state)
+{
+    (void)state;
+    run_storms(SETUP_PLAIN,
+               TREE_PATH("runs of gangs", "starts that borrowed", "stops: Preempted",
+                         "dropped messages", "repeated requests", "delayed messages",
+                         "failed commits", "crashes before a commit", "crashes after a commit",
+                         "power cuts that lost commits", "agent restarts", "expired watches",
+                         "creates whose reply was lost", "creates that landed late",
+                         "creates that never arrived"),
+               TREE_PATH("stops: Held", "stops: Deleted", "stops: Drained", "stops: Refused",
+                         "stops: Vanished", "stops: Disturbed", "stops: StartTimeout",
+                         "stops: DeadlineExceeded", "preemptions across queues", "late pods ended"));
+}
+
+static void storms_with_requeue(void **state)
+{
+    (void)state;
+    run_storms(SETUP_REQUEUE, TREE_PATH("stops: ClusterLost"),
+               TREE_PATH("second copies under Requeue"));
+}
+
+static void storms_with_a_restore(void **state)
+{
+    (void)state;
+    run_storms(SETUP_RESTORE, TREE_PATH("restores"), TREE_PATH("stops: Restored"));
+}
+
+static void storms_when_attached(void **state)
+{
+    (void)state;
+    run_storms(SETUP_ATTACHED, TREE_PATH("outcomes written back"), TREE_PATH("stops: Drained"));
+}
+
+static void storms_with_data_loss(void **state)
+{
+    (void)state;
+    run_storms(SETUP_DATA_LOSS, TREE_PATH("losses of an attached manager's data"),
+               TREE_PATH("outcomes written back"));
+}
+
+static void expect_verdict(const char *rule, struct scenario scenario)
+{
+    scenario.only_rule = rule;
+    for (scenario.seed = 1; scenario.seed <= SABOTAGE_SEEDS; scenario.seed++) {
+        const char *verdict = scenario_run(scenario).verdict;
+        if (verdict) {
+            print_message("seed %d: %.90s\n", (int)scenario.seed, verdict);
+            return;
+        }
+    }
+    fail_msg("no seed showed that %s, with sabotage %d", rule, scenario.sabotage);
+}
+
+static void broken_rules_are_noticed(void **state)
+{
+    (void)state;
+    const struct {
+        const char *rule;
+        struct scenario scenario;
+    } cases[] = {
+        {VERDICT_LOST, {.sabotage = SABOTAGE_ACT_BEFORE_COMMIT}},
+        {VERDICT_LOST, {.sabotage = SABOTAGE_SKIP_SYNCS}},
+        {VERDICT_FALSE_OUTCOME, {.sabotage = SABOTAGE_REPORT_FAILURE_AS_SUCCESS}},
+        {VERDICT_RERUN, {.sabotage = SABOTAGE_IGNORE_CREATED}},
+        {VERDICT_RERUN, {.sabotage = SABOTAGE_ADOPT_NOTHING, .setup = SETUP_RESTORE}},
+        {VERDICT_TWO_COPIES, {.sabotage = SABOTAGE_FREE_BEFORE_QUIET}},
+        {VERDICT_TWO_COPIES, {.sabotage = SABOTAGE_ALWAYS_REQUEUE}},
+        {VERDICT_TWO_COPIES, {.sabotage = SABOTAGE_CREATE_WITHOUT_TIMEOUT}},
+        {VERDICT_TWO_COPIES, {.sabotage = SABOTAGE_ADOPT_NOTHING, .setup = SETUP_DATA_LOSS}},
+        {VERDICT_OLD_COPY, {.sabotage = SABOTAGE_DROP_REMOVALS, .setup = SETUP_REQUEUE}},
+        {VERDICT_QUOTA, {.sabotage = SABOTAGE_RAISE_QUOTA, .is_calm = true}},
+        {VERDICT_QUOTA, {.sabotage = SABOTAGE_FREE_BEFORE_QUIET, .is_calm = true}},
+        {VERDICT_QUOTA_LEAKED, {.sabotage = SABOTAGE_KEEP_DELETED_CHARGED, .is_calm = true}},
+        {VERDICT_NO_CAUSE, {.sabotage = SABOTAGE_FORGE_STOPS}},
+        {VERDICT_NO_REASON, {.sabotage = SABOTAGE_HIDE_STOPS, .is_calm = true}},
+        {VERDICT_WRONG_REASON, {.sabotage = SABOTAGE_CALL_A_HOLD_A_DRAIN, .is_calm = true}},
+        {VERDICT_WRONG_REASON, {.sabotage = SABOTAGE_LOSE_CLUSTERS_EARLY, .setup = SETUP_REQUEUE}},
+        {VERDICT_NO_PREEMPTOR, {.sabotage = SABOTAGE_NAME_ANOTHER_PREEMPTOR, .is_calm = true}},
+        {VERDICT_FORBIDDEN_PREEMPTION, {.sabotage = SABOTAGE_INVERT_PRIORITIES}},
+        {VERDICT_NEEDLESS_PREEMPTION, {.sabotage = SABOTAGE_LOWER_QUOTA}},
+        {VERDICT_LATE_PODS, {.sabotage = SABOTAGE_SHORTEN_FINISH_TIMEOUT}},
+        {VERDICT_WRITE_BACK,
+         {.sabotage = SABOTAGE_DROP_WRITE_BACK, .setup = SETUP_ATTACHED, .is_calm = true}},
+        {VERDICT_STUCK, {.sabotage = SABOTAGE_DROP_RUNS, .is_calm = true}},
+    };
+    for (size_t index = 0; index < COUNT_OF(cases); index++)
+        expect_verdict(cases[index].rule, cases[index].scenario);
+}
+
+static void no_reason_serves_as_a_pretext(void **state)
+{
+    (void)state;
+    struct scenario scenario = {.sabotage = SABOTAGE_STOP_ON_A_PRETEXT, .is_calm = true};
+    for (const char *const *reason =
+             TREE_PATH("Held", "Deleted", "Drained", "ClusterLost", "Refused", "Vanished",
+                       "Disturbed", "Restored", "StartTimeout", "DeadlineExceeded", "Preempted");
+         *reason; reason++) {
+        scenario.pretext = *reason;
+        expect_verdict(text_equal(*reason, "Preempted") ? VERDICT_NO_PREEMPTOR : VERDICT_WRONG_REASON,
+                       scenario);
+    }
+}
+
+int main(int count, char **arguments)
+{
+    if (count > 1)
+        cmocka_set_test_filter(arguments[1]);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_seed_decides_the_whole_run),
+        cmocka_unit_test(a_crash_at_any_commit_breaks_no_rule),
+        cmocka_unit_test(storms_on_their_own),
+        cmocka_unit_test(storms_with_requeue),
+        cmocka_unit_test(storms_with_a_restore),
+        cmocka_unit_test(storms_when_attached),
+        cmocka_unit_test(storms_with_data_loss),
+        cmocka_unit_test(broken_rules_are_noticed),
+        cmocka_unit_test(no_reason_serves_as_a_pretext),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -59,9 +59,13 @@ static struct job *add_job(int queue, int priority, int pods, int64_t duration)
 
 void stories_tell_set_piece(void)
 {
-    users_add(add_job(QUEUE_BLUE, 0, 1, CLOCK_HOUR), 100, true, true);
-    users_add(add_job(QUEUE_SOLO, 0, 3, 3 * CLOCK_SECOND), 100, false, false);
-    users_add(add_job(QUEUE_SOLO, 1, 1, 100), 2 * CLOCK_SECOND, false, false);
+    struct job *held = add_job(QUEUE_BLUE, 0, 1, CLOCK_HOUR);
+    struct job *gang = add_job(QUEUE_SOLO, 0, 2, 3 * CLOCK_SECOND);
+    struct job *urgent = add_job(QUEUE_SOLO, 1, 1, 100);
+    urgent->cpu_each = 2;
+    users_add(held, 100, true, true);
+    users_add(gang, 100, false, false);
+    users_add(urgent, 2 * CLOCK_SECOND, false, false);
 }
 
 void stories_fill_every_queue(void)

@@ -6,6 +6,7 @@
 #include "tests/simulation/worker.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/network.h"
+#include "tests/simulation/world/syncs.h"
 
 #define LONGEST_FAULT (45 * CLOCK_SECOND) /* past lostAfter, and the pause after a start */
 
@@ -37,6 +38,19 @@ static void freeze_manager(int cluster, int64_t duration)
     (void)cluster;
     freeze(manager_process_loop(), duration);
     records_note_delay(manager_process_loop()->frozen_until);
+}
+
+static void slow_down_disk(int cluster, int64_t duration)
+{
+    (void)cluster;
+    syncs_slow_down(duration);
+    records_note_delay(world_elapsed() + duration + SYNCS_SLOWEST);
+}
+
+static void cut_power(int cluster, int64_t duration)
+{
+    (void)cluster, (void)duration;
+    manager_process_cut_power();
 }
 
 static void freeze_agent(int cluster, int64_t duration)
@@ -114,6 +128,8 @@ static const struct fault {
     int weight;
     void (*strike)(int cluster, int64_t duration);
 } faults[] = {{"frozen managers", 2, freeze_manager},
+{"slow disks", 2, slow_down_disk},
+{"power cuts at any moment", 1, cut_power},
               {"frozen agents", 2, freeze_agent},
               {"agent restarts", 5, worker_crash_agent},
               {"agents cut off from the manager", 3, cut_from_manager},

@@ -65,7 +65,6 @@ static void on_details(void *context, int code, json_t *details)
     }
     TREE_EACH_ITEM (shown, tree_get(details, "attempts")) {
         struct attempt *attempt = record_of(inquiry->job, shown);
-        attempt->shown_stopped = is_stopped(shown);
         if (attempt->since > inquiry->decided_since)
             attempt->since = inquiry->decided_since;
     }

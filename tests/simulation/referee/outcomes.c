@@ -62,14 +62,6 @@ void outcomes_watch_origins(struct storage *storage)
     storage_subscribe(storage, see_origin, NULL);
 }
 
-void outcomes_check_old_copies(void)
-{
-    MAP_EACH (struct attempt, attempt, records.attempts)
-        verdict_require(!attempt->may_be_written_off || !attempt->shown_stopped ||
-                            attempt->may_be_unknown || !records_is_live(attempt),
-                        VERDICT_OLD_COPY, attempt->job->name);
-}
-
 static const char *find_unrest_of(const struct job *job, struct storage *origins)
 {
     if (!job->shown)

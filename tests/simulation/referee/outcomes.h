@@ -9,8 +9,6 @@ void outcomes_shown(struct job *job, const char *state, const char *uid);
 /* Watches what is written back to the origins on an attached cluster. */
 void outcomes_watch_origins(struct storage *storage);
 
-/* Call it once every cluster has been back for long enough. */
-void outcomes_check_old_copies(void);
 /* What is not at rest yet, as a broken rule and its subject, or NULL. `origins` is an attached
  * cluster's storage, or NULL. */
 const char *outcomes_find_unrest(struct storage *origins, const char **subject);

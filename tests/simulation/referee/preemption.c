@@ -65,8 +65,8 @@ const char *preemption_judge(const struct attempt *victim, const struct job *pre
     if (!preemptor || !may_have_waited(preemptor, decided_since))
         return VERDICT_NO_PREEMPTOR;
     struct usage usage = count_charges(victim->cluster, decided_since);
+    add_other_preemptors(&usage, preemptor, decided_since);
     if (!may_preempt(preemptor, victim->job, &usage))
         return VERDICT_FORBIDDEN_PREEMPTION;
-    add_other_preemptors(&usage, preemptor, decided_since);
     return surely_fits(preemptor, victim->cluster, &usage) ? VERDICT_NEEDLESS_PREEMPTION : NULL;
 }

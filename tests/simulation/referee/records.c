@@ -110,15 +110,21 @@ bool records_was_demanded(const struct demand_to_stop *demand, int64_t since)
 
 static bool is_unclear(void)
 {
-    return world_elapsed() - USUAL_DELAY <= records.unclear_until;
+    return records.manager_is_down || world_elapsed() - USUAL_DELAY <= records.unclear_until;
 }
 
 void records_note_delay(int64_t until)
 {
     if (!is_unclear())
         records.unclear_from = world_elapsed();
-    if (until > records.unclear_until || records.unclear_until == CLOCK_NEVER)
+    if (until > records.unclear_until)
         records.unclear_until = until;
+}
+
+void records_note_manager(bool is_down)
+{
+    records_note_delay(world_elapsed());
+    records.manager_is_down = is_down;
 }
 
 int64_t records_decided_since(void)

@@ -71,13 +71,13 @@ struct attempt {
     bool was_suspended_by_another;
 
     /* Between the manager and the agent. */
+    bool was_ordered_to_stop;
     int64_t removal_ordered_at;
     int64_t released_at;      /* the manager acknowledged that it is quiet */
     bool may_be_written_off;  /* its cluster was lost under Requeue */
     bool may_be_unknown;      /* the manager has lost data that it was in */
     const char *reason;       /* that the manager recorded for its stop */
     int64_t reason_at;
-    bool shown_stopped;
 };
 
 struct records {
@@ -92,6 +92,7 @@ struct records {
     int64_t backup_at;
     int64_t data_lost_at; /* by a restore or otherwise; LONG_AGO if never */
     bool was_restored;
+    bool manager_is_down;
     int64_t unclear_from;
     int64_t unclear_until;
 };
@@ -116,8 +117,9 @@ const char *records_edit(struct demand_to_stop *demand, bool asks_to_stop);
 void records_edit_shown(struct demand_to_stop *demand, const char *number);
 bool records_was_demanded(const struct demand_to_stop *demand, int64_t since);
 
-/* The manager cannot show what it has decided until this time: it is frozen, say, or down. */
+/* The manager cannot show what it has decided until this time: it is frozen, say. */
 void records_note_delay(int64_t until);
+void records_note_manager(bool is_down);
 /* The earliest time at which the manager can have decided what it shows now. */
 int64_t records_decided_since(void);
 

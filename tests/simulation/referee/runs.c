@@ -40,6 +40,13 @@ static bool is_forgotten_run(const struct attempt *finished)
            (!job->placed_in_backup || job->resumed_at > records.data_lost_at);
 }
 
+/* A job that waits for its cluster after the manager lost its data says how to overrule that. */
+static bool was_given_up_by_user(const struct attempt *attempt)
+{
+    return attempt->may_be_unknown && !records.was_restored &&
+           records_was_demanded(&attempt->job->hold, records.data_lost_at);
+}
+
 static void check_against(const struct attempt *started, const struct attempt *other)
 {
     if (started->may_be_written_off || other->may_be_written_off) {
@@ -47,6 +54,8 @@ static void check_against(const struct attempt *started, const struct attempt *o
             account_count("second copies under Requeue");
         return;
     }
+    if (was_given_up_by_user(other))
+        return;
     verdict_require(!records_is_live(other), VERDICT_TWO_COPIES, started->job->name);
     verdict_require(!other->outcome || is_forgotten_run(other), VERDICT_RERUN, started->job->name);
 }

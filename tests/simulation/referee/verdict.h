@@ -20,7 +20,8 @@
 #define VERDICT_WRITE_BACK "the attached cluster was not told a job's outcome"
 #define VERDICT_STUCK "things did not come to rest"
 
-void verdict_begin(void);
+/* With `only_rule`, the run goes on whichever others are broken. */
+void verdict_begin(const char *only_rule);
 void verdict_require(bool truth, const char *rule, const char *subject);
 /* The first broken rule, followed by its subject, or NULL. Valid until the next run. */
 const char *verdict_text(void);

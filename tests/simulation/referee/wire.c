@@ -6,6 +6,7 @@
 #include "common/model/marks.h"
 #include "schema/protocol.h"
 #include "tests/simulation/referee/records.h"
+#include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/worker.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/network.h"
@@ -13,6 +14,7 @@
 static struct contact {
     int64_t last;
     const char *synced_session;
+    int64_t synced_at;
     bool has_problem;
 } contacts[PLAN_CLUSTERS];
 
@@ -37,14 +39,29 @@ static json_t *body_of(struct http_request *request)
     return tree_parse_stored(bytes, length);
 }
 
+/* A report that comes a heartbeat after the session was synced leaves the manager no excuse. That
+ * the agent then obeys shows in the clusters coming to rest. */
+static void check_old_copies(int cluster)
+{
+    const struct contact *contact = &contacts[cluster];
+    int64_t long_before = contact->last - PROTOCOL_HEARTBEAT_MS;
+    MAP_EACH (struct attempt, attempt, records.attempts)
+        if (attempt->cluster == cluster && text_equal(attempt->reason, "ClusterLost") &&
+            attempt->reason_at < long_before && contact->synced_at < long_before)
+            verdict_require(attempt->was_ordered_to_stop || !records_is_live(attempt),
+                            VERDICT_OLD_COPY, attempt->job->name);
+}
+
 /* A cluster is in touch while its agent has told all, and can see it. */
 static void note_accepted_report(struct http_request *request, struct contact *contact)
 {
     json_auto_t *report = body_of(request);
     const char *session = http_segment(request, 3);
     wire_note_silences();
-    if (tree_is_true(report, "synced"))
+    if (tree_is_true(report, "synced")) {
         contact->synced_session = session;
+        contact->synced_at = world_elapsed();
+    }
     if (tree_get(report, "cluster"))
         contact->has_problem = tree_get(report, "cluster", "problem") != NULL;
     if (text_equal(session, contact->synced_session) && !contact->has_problem &&
@@ -66,6 +83,7 @@ static void note_order(int cluster, const char *line)
         records_attempt(tree_string(order, "id"), tree_string(order, "name"), cluster);
     account_note("to %s: %s %s of %s", plan_clusters[cluster].name, tree_string(order, "type"),
                  attempt->id, attempt->job->name);
+    attempt->was_ordered_to_stop |= !text_equal(tree_string(order, "type"), "run");
     if (text_equal(tree_string(order, "type"), "remove") &&
         attempt->removal_ordered_at == CLOCK_NEVER)
         attempt->removal_ordered_at = world_elapsed();
@@ -99,6 +117,7 @@ static const char *overhear(struct http_request *request, enum network_message m
         account_note("from %s: %s %.900s", plan_clusters[cluster].name, path, text);
     } else if (code == 200 && text_ends_with(path, "/reports")) {
         note_accepted_report(request, &contacts[cluster]);
+        check_old_copies(cluster);
     }
     return text;
 }

@@ -1,4 +1,5 @@
-/* Listens to the network, for what the manager has been told and has ordered. */
+/* Listens to the network, for what the manager has been told and has ordered. It keeps the rule
+ * that a lost cluster's copies are told to stop when it returns. */
 #pragma once
 
 void wire_begin(void);

@@ -1,5 +1,7 @@
 #include "tests/simulation/world/account.h"
 
+#include <stdio.h>
+
 #include "common/base/buffer.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -61,6 +63,13 @@ void account_count(const char *what)
 int account_count_of(const char *what)
 {
     return (int)tree_integer(account.counts, 0, what);
+}
+
+void account_print_counts(void)
+{
+    SCOPED_FREE const char **names = tree_sorted_keys(account.counts);
+    for (const char **name = names; *name; name++)
+        printf("%10d %s\n", account_count_of(*name), *name);
 }
 
 void account_clear_counts(void)

@@ -13,4 +13,5 @@ const char *account_text(void);
 /* Counts an occurrence, so that a test can tell that its runs reached it. */
 void account_count(const char *what);
 int account_count_of(const char *what);
+void account_print_counts(void);
 void account_clear_counts(void);
