@@ -51,6 +51,8 @@ struct lifecycle_effects step(struct lifecycle_job *job, struct lifecycle_attemp
     struct lifecycle_event changed = *event;
     if (attempt && event->type == EVENT_REPORT)
         bend_report(attempt, &changed);
+    if (sabotage == SABOTAGE_REQUEUE_THE_DOUBTED && job && event->type == EVENT_REPORT)
+        job->hold = false;
     struct lifecycle_effects effects = real_step(job, attempt, &changed);
     if (sabotage == SABOTAGE_CALL_A_HOLD_A_DRAIN && attempt && attempt->cause == CAUSE_HELD)
         attempt->cause = CAUSE_DRAINED;

@@ -12,6 +12,7 @@ enum sabotage {
     SABOTAGE_FREE_BEFORE_QUIET,
     SABOTAGE_KEEP_DELETED_CHARGED,
     SABOTAGE_CALL_A_HOLD_A_DRAIN,
+    SABOTAGE_REQUEUE_THE_DOUBTED,
     SABOTAGE_STOP_ON_A_PRETEXT,
 
     /* Between the manager and the agents. */

@@ -9,16 +9,16 @@
 #include "tests/simulation/referee/stops.h"
 #include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/referee/wire.h"
-#include "tests/simulation/stories.h"
 #include "tests/simulation/storm.h"
 #include "tests/simulation/worker.h"
+#include "tests/simulation/workload.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/disk.h"
 #include "tests/simulation/world/network.h"
 #include "tests/unit/support.h"
 
 #define ATTACHED_HOST "origins"
-#define STORM_LENGTH (STORIES_LENGTH + 40 * CLOCK_SECOND)
+#define STORM_LENGTH (WORKLOAD_LENGTH + 40 * CLOCK_SECOND)
 #define CALM_PATIENCE (3 * CLOCK_MINUTE)
 #define STORM_PATIENCE (15 * CLOCK_MINUTE) /* past the longest that a job keeps off a cluster */
 
@@ -53,7 +53,7 @@ static void on_manager_started(void)
     observer_connect();
 }
 
-static void run_for(int64_t duration)
+void scenario_pass_time(int64_t duration)
 {
     int64_t end = world_elapsed() + duration;
     for (int steps = 0; !verdict_text() && world_elapsed() < end; steps++) {
@@ -83,17 +83,24 @@ static const char *find_unrest(const char **subject)
 static void come_to_rest(int64_t calm_from)
 {
     const char *subject = NULL;
-    int64_t end = calm_from + (run.scenario.is_calm ? CALM_PATIENCE : STORM_PATIENCE);
+    int64_t end = calm_from + (run.scenario.set_piece ? CALM_PATIENCE : STORM_PATIENCE);
     while (!verdict_text() && find_unrest(&subject) && world_elapsed() < end) {
         if (records.was_restored && !errand_is_any_open())
             users_tidy_up();
-        run_for(CLOCK_SECOND);
+        scenario_pass_time(CLOCK_SECOND);
     }
     const char *broken = find_unrest(&subject);
     verdict_require(!broken, broken, subject);
 }
 
-static void lose_data(void)
+void scenario_back_up(void)
+{
+    account_note("a backup is taken");
+    manager_process_back_up();
+    records.backup_at = world_elapsed();
+}
+
+void scenario_lose_data(void)
 {
     bool is_restore = run.scenario.setup == SETUP_RESTORE;
     account_note("FAULT: the manager %s", is_restore ? "is restored" : "loses its data");
@@ -111,18 +118,15 @@ static void weather_storm(void)
 {
     enum setup setup = run.scenario.setup;
     int64_t end = world_elapsed() + STORM_LENGTH;
-    stories_tell_at_random();
+    workload_add_at_random();
     storm_start(run.attached);
-    run_for(world_between(1, STORIES_LENGTH));
-    if (setup == SETUP_RESTORE) {
-        account_note("a backup is taken");
-        manager_process_back_up();
-        records.backup_at = world_elapsed();
-    }
-    run_for(world_between(1, end - world_elapsed()));
+    scenario_pass_time(world_between(1, WORKLOAD_LENGTH));
+    if (setup == SETUP_RESTORE)
+        scenario_back_up();
+    scenario_pass_time(world_between(1, end - world_elapsed()));
     if (setup == SETUP_RESTORE || setup == SETUP_DATA_LOSS)
-        lose_data();
-    run_for(end - world_elapsed());
+        scenario_lose_data();
+    scenario_pass_time(end - world_elapsed());
     account_note("the storm is over");
     if (setup == SETUP_RESTORE)
         admin_open_all();
@@ -152,14 +156,14 @@ static void begin(void)
     errand_begin(run.attached ? network_url(ATTACHED_HOST) : NULL);
     manager_process_begin(&(struct manager_process_options){
         .attach = run.attached ? api_server_kubeconfig(run.attached) : NULL,
-        .keep_mirrors = scenario->is_calm ? CLOCK_SECOND : 20 * CLOCK_SECOND,
+        .keep_mirrors = scenario->set_piece ? CLOCK_SECOND : 20 * CLOCK_SECOND,
         .decide = decide_commit,
         .started = on_manager_started,
         .crashed = on_manager_crashed});
     admin_configure(requeues);
     admin_connect_clusters();
     come_to_rest(0);
-    run_for(CLOCK_SECOND); /* for the agents to connect */
+    scenario_pass_time(CLOCK_SECOND); /* for the agents to connect */
 }
 
 static void end(void)
@@ -180,14 +184,14 @@ struct outcome scenario_run(struct scenario scenario)
     run = (__typeof__(run)){.scenario = scenario};
     begin();
     run.counts_commits = true;
-    if (scenario.is_calm) {
-        stories_tell_set_piece();
+    if (scenario.set_piece) {
+        scenario.set_piece();
         come_to_rest(world_elapsed());
     } else {
         weather_storm();
         come_to_rest(storm_stop());
         /* This shows that no quota has leaked, whatever a status says. */
-        stories_fill_every_queue();
+        workload_fill_every_queue();
         come_to_rest(world_elapsed());
     }
     stops_check_all_recorded();

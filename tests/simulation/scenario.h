@@ -16,7 +16,7 @@ enum setup {
 struct scenario {
     uint64_t seed;
     enum setup setup;
-    bool is_calm; /* the set piece, in place of random jobs in a storm */
+    void (*set_piece)(void); /* NULL for random jobs in a storm */
     /* With a number, counted from 1, that one commit meets this fate. */
     int commit;
     enum commit_fate fate;
@@ -32,3 +32,9 @@ struct outcome {
 };
 
 struct outcome scenario_run(struct scenario scenario);
+
+/* For set pieces. */
+void scenario_pass_time(int64_t duration);
+void scenario_back_up(void);
+/* The manager is killed, and starts again on the backup, or if it is attached on nothing. */
+void scenario_lose_data(void);

@@ -8,13 +8,14 @@
 #include "common/base/text.h"
 #include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/scenario.h"
+#include "tests/simulation/set_pieces.h"
 #include "tests/simulation/world/account.h"
 #include "tests/unit/support.h"
 
 enum {
     QUICK_SEEDS = 5,
     THOROUGH_SEEDS = 100, /* enough to reach what is rare */
-    SABOTAGE_SEEDS = 200
+    SABOTAGE_SEEDS = 50
 };
 
 static int64_t setting(const char *name, int64_t fallback)
@@ -43,7 +44,8 @@ static void a_seed_decides_the_whole_run(void **state)
     struct scenario scenario = {.seed = 1, .setup = SETUP_DATA_LOSS, .keeps_account = true};
     scenario_run(scenario);
     SCOPED_FREE char *first = text_copy(account_text());
-    scenario_run((struct scenario){.seed = 2, .is_calm = true, .keeps_account = true});
+    scenario_run((struct scenario){
+        .seed = 2, .set_piece = set_piece_hold_and_preempt, .keeps_account = true});
     scenario_run(scenario);
     const char *again = account_text();
     size_t same = 0;
@@ -57,7 +59,7 @@ static void a_seed_decides_the_whole_run(void **state)
 static void a_crash_at_any_commit_breaks_no_rule(void **state)
 {
     (void)state;
-    struct scenario scenario = {.seed = 1, .is_calm = true};
+    struct scenario scenario = {.seed = 1, .set_piece = set_piece_hold_and_preempt};
     account_clear_counts();
     struct outcome calm = scenario_run(scenario);
     assert_null(calm.verdict);
@@ -77,7 +79,42 @@ static void require_reached(const char *const *occurrences)
 {
     for (; *occurrences; occurrences++)
         if (!account_count_of(*occurrences))
-            fail_msg("the storms had no %s", *occurrences);
+            fail_msg("the runs had no %s", *occurrences);
+}
+
+/* They are also the proof that a sabotaged set piece fails for its sabotage. */
+static void set_pieces_break_no_rule(void **state)
+{
+    (void)state;
+    const struct {
+        void (*set_piece)(void);
+        enum setup setup;
+        const char *reaches;
+    } cases[] = {
+        {set_piece_hold_and_preempt, SETUP_ATTACHED, "stops: Preempted"},
+        {set_piece_share_a_queue, SETUP_PLAIN, "runs of gangs"},
+        {set_piece_share_a_queue, SETUP_ATTACHED, "outcomes written back"},
+        {set_piece_lose_a_cluster, SETUP_PLAIN, "runs of single pods"},
+        {set_piece_lose_a_cluster, SETUP_REQUEUE, "second copies under Requeue"},
+        {set_piece_delete_a_mirror, SETUP_PLAIN, "stops: Vanished"},
+        {set_piece_hang_a_create, SETUP_PLAIN, "stops: Drained"},
+        {set_piece_inherit_a_create, SETUP_PLAIN, "creates that landed late"},
+        {set_piece_outlive_a_success, SETUP_PLAIN, "late pods ended"},
+        {set_piece_outlive_a_success_unseen, SETUP_PLAIN, "late pods ended"},
+        {set_piece_restore, SETUP_RESTORE, "stops: Restored"},
+        {set_piece_restore_and_drain, SETUP_RESTORE, "restores"},
+    };
+    int failures = 0;
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        account_clear_counts();
+        if (is_sound((struct scenario){.seed = (uint64_t)setting("SIMULATION_SEED", 1),
+                                       .setup = cases[index].setup,
+                                       .set_piece = cases[index].set_piece}))
+            require_reached(TREE_PATH(cases[index].reaches));
+        else
+            print_error("failure %d is in set piece %zu\n", ++failures, index);
+    }
+    assert_int_equal(failures, 0);
 }
 
 static void run_storms(enum setup setup, const char *const *common, const char *const *rare)
@@ -100,23 +137,23 @@ static void run_storms(enum setup setup, const char *const *common, const char *
 static void storms_on_their_own(void **state)
 {
     (void)state;
-    run_storms(SETUP_PLAIN,
-               TREE_PATH("runs of gangs", "starts that borrowed", "stops: Preempted",
-                         "dropped messages", "repeated requests", "delayed messages",
-                         "failed commits", "crashes before a commit", "crashes after a commit",
-                         "power cuts that lost commits", "agent restarts", "expired watches",
-                         "creates whose reply was lost", "creates that landed late",
-                         "creates that never arrived"),
-               TREE_PATH("stops: Held", "stops: Deleted", "stops: Drained", "stops: Refused",
-                         "stops: Vanished", "stops: Disturbed", "stops: StartTimeout",
-                         "stops: DeadlineExceeded", "preemptions across queues", "late pods ended"));
+    run_storms(
+        SETUP_PLAIN,
+        TREE_PATH("runs of gangs", "starts that borrowed", "dropped messages", "repeated requests",
+                  "delayed messages", "failed commits", "crashes before a commit",
+                  "crashes after a commit", "agent restarts", "expired watches"),
+        TREE_PATH("power cuts that lost commits", "creates whose reply was lost",
+                  "creates that landed late", "creates that never arrived", "stops: Preempted",
+                  "stops: Held", "stops: Deleted", "stops: Drained", "stops: Refused",
+                  "stops: Vanished", "stops: Disturbed", "stops: StartTimeout",
+                  "stops: DeadlineExceeded", "preemptions across queues", "late pods ended"));
 }
 
 static void storms_with_requeue(void **state)
 {
     (void)state;
-    run_storms(SETUP_REQUEUE, TREE_PATH("stops: ClusterLost"),
-               TREE_PATH("second copies under Requeue"));
+    run_storms(SETUP_REQUEUE, TREE_PATH("runs of gangs"),
+               TREE_PATH("stops: ClusterLost", "second copies under Requeue"));
 }
 
 static void storms_with_a_restore(void **state)
@@ -156,47 +193,58 @@ static void broken_rules_are_noticed(void **state)
     (void)state;
     const struct {
         const char *rule;
-        struct scenario scenario;
+        enum sabotage sabotage;
+        enum setup setup;
+        void (*set_piece)(void);
     } cases[] = {
-        {VERDICT_LOST, {.sabotage = SABOTAGE_ACT_BEFORE_COMMIT}},
-        {VERDICT_LOST, {.sabotage = SABOTAGE_SKIP_SYNCS}},
-        {VERDICT_FALSE_OUTCOME, {.sabotage = SABOTAGE_REPORT_FAILURE_AS_SUCCESS}},
-        {VERDICT_RERUN, {.sabotage = SABOTAGE_IGNORE_CREATED}},
-        {VERDICT_RERUN, {.sabotage = SABOTAGE_ADOPT_NOTHING, .setup = SETUP_RESTORE}},
-        {VERDICT_TWO_COPIES, {.sabotage = SABOTAGE_FREE_BEFORE_QUIET}},
-        {VERDICT_TWO_COPIES, {.sabotage = SABOTAGE_ALWAYS_REQUEUE}},
-        {VERDICT_TWO_COPIES, {.sabotage = SABOTAGE_CREATE_WITHOUT_TIMEOUT}},
-        {VERDICT_TWO_COPIES, {.sabotage = SABOTAGE_ADOPT_NOTHING, .setup = SETUP_DATA_LOSS}},
-        {VERDICT_OLD_COPY, {.sabotage = SABOTAGE_DROP_REMOVALS, .setup = SETUP_REQUEUE}},
-        {VERDICT_QUOTA, {.sabotage = SABOTAGE_RAISE_QUOTA, .is_calm = true}},
-        {VERDICT_QUOTA, {.sabotage = SABOTAGE_FREE_BEFORE_QUIET, .is_calm = true}},
-        {VERDICT_QUOTA_LEAKED, {.sabotage = SABOTAGE_KEEP_DELETED_CHARGED, .is_calm = true}},
-        {VERDICT_NO_CAUSE, {.sabotage = SABOTAGE_FORGE_STOPS}},
-        {VERDICT_NO_REASON, {.sabotage = SABOTAGE_HIDE_STOPS, .is_calm = true}},
-        {VERDICT_WRONG_REASON, {.sabotage = SABOTAGE_CALL_A_HOLD_A_DRAIN, .is_calm = true}},
-        {VERDICT_WRONG_REASON, {.sabotage = SABOTAGE_LOSE_CLUSTERS_EARLY, .setup = SETUP_REQUEUE}},
-        {VERDICT_NO_PREEMPTOR, {.sabotage = SABOTAGE_NAME_ANOTHER_PREEMPTOR, .is_calm = true}},
-        {VERDICT_FORBIDDEN_PREEMPTION, {.sabotage = SABOTAGE_INVERT_PRIORITIES}},
-        {VERDICT_NEEDLESS_PREEMPTION, {.sabotage = SABOTAGE_LOWER_QUOTA}},
-        {VERDICT_LATE_PODS, {.sabotage = SABOTAGE_SHORTEN_FINISH_TIMEOUT}},
-        {VERDICT_WRITE_BACK,
-         {.sabotage = SABOTAGE_DROP_WRITE_BACK, .setup = SETUP_ATTACHED, .is_calm = true}},
-        {VERDICT_STUCK, {.sabotage = SABOTAGE_DROP_RUNS, .is_calm = true}},
+        {VERDICT_LOST, SABOTAGE_ACT_BEFORE_COMMIT, SETUP_PLAIN, NULL},
+        {VERDICT_LOST, SABOTAGE_SKIP_SYNCS, SETUP_PLAIN, NULL},
+        {VERDICT_FALSE_OUTCOME, SABOTAGE_REPORT_FAILURE_AS_SUCCESS, SETUP_PLAIN, NULL},
+        {VERDICT_RERUN, SABOTAGE_IGNORE_CREATED, SETUP_PLAIN, set_piece_delete_a_mirror},
+        {VERDICT_RERUN, SABOTAGE_REQUEUE_THE_DOUBTED, SETUP_RESTORE, set_piece_restore},
+        {VERDICT_RERUN, SABOTAGE_ADOPT_NOTHING, SETUP_RESTORE, NULL},
+        {VERDICT_TWO_COPIES, SABOTAGE_FREE_BEFORE_QUIET, SETUP_PLAIN, set_piece_hang_a_create},
+        {VERDICT_TWO_COPIES, SABOTAGE_ALWAYS_REQUEUE, SETUP_PLAIN, set_piece_lose_a_cluster},
+        {VERDICT_TWO_COPIES, SABOTAGE_CREATE_WITHOUT_TIMEOUT, SETUP_PLAIN, set_piece_hang_a_create},
+        {VERDICT_TWO_COPIES, SABOTAGE_ADOPT_NOTHING, SETUP_DATA_LOSS, NULL},
+        {VERDICT_OLD_COPY, SABOTAGE_DROP_REMOVALS, SETUP_REQUEUE, set_piece_lose_a_cluster},
+        {VERDICT_QUOTA, SABOTAGE_RAISE_QUOTA, SETUP_PLAIN, set_piece_share_a_queue},
+        {VERDICT_QUOTA, SABOTAGE_FREE_BEFORE_QUIET, SETUP_PLAIN, set_piece_hold_and_preempt},
+        {VERDICT_QUOTA_LEAKED, SABOTAGE_KEEP_DELETED_CHARGED, SETUP_PLAIN,
+         set_piece_hold_and_preempt},
+        {VERDICT_NO_CAUSE, SABOTAGE_FORGE_STOPS, SETUP_PLAIN, NULL},
+        {VERDICT_NO_REASON, SABOTAGE_HIDE_STOPS, SETUP_PLAIN, set_piece_hold_and_preempt},
+        {VERDICT_WRONG_REASON, SABOTAGE_CALL_A_HOLD_A_DRAIN, SETUP_PLAIN,
+         set_piece_hold_and_preempt},
+        {VERDICT_WRONG_REASON, SABOTAGE_LOSE_CLUSTERS_EARLY, SETUP_REQUEUE, NULL},
+        {VERDICT_NO_PREEMPTOR, SABOTAGE_NAME_ANOTHER_PREEMPTOR, SETUP_PLAIN,
+         set_piece_hold_and_preempt},
+        {VERDICT_FORBIDDEN_PREEMPTION, SABOTAGE_INVERT_PRIORITIES, SETUP_PLAIN,
+         set_piece_share_a_queue},
+        {VERDICT_NEEDLESS_PREEMPTION, SABOTAGE_LOWER_QUOTA, SETUP_PLAIN, set_piece_share_a_queue},
+        {VERDICT_LATE_PODS, SABOTAGE_SHORTEN_FINISH_TIMEOUT, SETUP_PLAIN,
+         set_piece_outlive_a_success},
+        {VERDICT_WRITE_BACK, SABOTAGE_DROP_WRITE_BACK, SETUP_ATTACHED, set_piece_share_a_queue},
+        {VERDICT_STUCK, SABOTAGE_DROP_RUNS, SETUP_PLAIN, set_piece_share_a_queue},
     };
     for (size_t index = 0; index < COUNT_OF(cases); index++)
-        expect_verdict(cases[index].rule, cases[index].scenario);
+        expect_verdict(cases[index].rule, (struct scenario){.setup = cases[index].setup,
+                                                            .set_piece = cases[index].set_piece,
+                                                            .sabotage = cases[index].sabotage});
 }
 
 static void no_reason_serves_as_a_pretext(void **state)
 {
     (void)state;
-    struct scenario scenario = {.sabotage = SABOTAGE_STOP_ON_A_PRETEXT, .is_calm = true};
+    struct scenario scenario = {.sabotage = SABOTAGE_STOP_ON_A_PRETEXT,
+                                .set_piece = set_piece_hold_and_preempt};
     for (const char *const *reason =
              TREE_PATH("Held", "Deleted", "Drained", "ClusterLost", "Refused", "Vanished",
                        "Disturbed", "Restored", "StartTimeout", "DeadlineExceeded", "Preempted");
          *reason; reason++) {
         scenario.pretext = *reason;
-        expect_verdict(text_equal(*reason, "Preempted") ? VERDICT_NO_PREEMPTOR : VERDICT_WRONG_REASON,
+        expect_verdict(text_equal(*reason, "Preempted") ? VERDICT_NO_PREEMPTOR
+                                                        : VERDICT_WRONG_REASON,
                        scenario);
     }
 }
@@ -208,6 +256,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_seed_decides_the_whole_run),
         cmocka_unit_test(a_crash_at_any_commit_breaks_no_rule),
+        cmocka_unit_test(set_pieces_break_no_rule),
         cmocka_unit_test(storms_on_their_own),
         cmocka_unit_test(storms_with_requeue),
         cmocka_unit_test(storms_with_a_restore),

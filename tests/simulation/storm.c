@@ -86,7 +86,9 @@ static void break_watches(int cluster, int64_t duration)
 
 static void lag_watches(int cluster, int64_t duration)
 {
-    api_server_lag_watches(choose_server(cluster), duration);
+    const char *const resources[] = {NULL, "pods", "jobs", "pytorchjobs"};
+    const char *plural = resources[world_between(0, COUNT_OF(resources) - 1)];
+    api_server_lag_watches(choose_server(cluster), plural, duration);
 }
 
 static void stall_scheduler(int cluster, int64_t duration)
@@ -128,8 +130,8 @@ static const struct fault {
     int weight;
     void (*strike)(int cluster, int64_t duration);
 } faults[] = {{"frozen managers", 2, freeze_manager},
-{"slow disks", 2, slow_down_disk},
-{"power cuts at any moment", 1, cut_power},
+              {"slow disks", 2, slow_down_disk},
+              {"power cuts at any moment", 1, cut_power},
               {"frozen agents", 2, freeze_agent},
               {"agent restarts", 5, worker_crash_agent},
               {"agents cut off from the manager", 3, cut_from_manager},

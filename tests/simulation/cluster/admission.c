@@ -64,14 +64,13 @@ static void call(const json_t *webhook, const char *plural, const json_t *before
                  struct review *review)
 {
     const char *version = tree_string(object, "apiVersion");
-    json_auto_t *question =
-        test_json("{'apiVersion': 'admission.k8s.io/v1', 'kind': 'AdmissionReview', 'request': {"
-                  " 'uid': 'review', 'operation': '%s', 'name': '%s', 'namespace': '%s',"
-                  " 'resource': {'group': '%.*s', 'resource': '%s'},"
-                  " 'userInfo': {'username': 'someone'}}}",
-                  before ? "UPDATE" : "CREATE", storage_name_of(object),
-                  tree_string(object, "metadata", "namespace"), (int)strcspn(version, "/"), version,
-                  plural);
+    json_auto_t *question = test_json(
+        "{'apiVersion': 'admission.k8s.io/v1', 'kind': 'AdmissionReview', 'request': {"
+        " 'uid': 'review', 'operation': '%s', 'name': '%s', 'namespace': '%s',"
+        " 'resource': {'group': '%.*s', 'resource': '%s'},"
+        " 'userInfo': {'username': 'someone'}}}",
+        before ? "UPDATE" : "CREATE", storage_name_of(object),
+        tree_string(object, "metadata", "namespace"), (int)strcspn(version, "/"), version, plural);
     tree_set(question, json_incref(object), "request", "object");
     tree_set(question, before ? json_deep_copy(before) : json_null(), "request", "oldObject");
     SCOPED_FREE char *text = tree_dump(object);

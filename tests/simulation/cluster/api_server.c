@@ -20,6 +20,7 @@ struct api_server {
     struct watches *watches;
     json_t *kinds; /* by API version and plural */
     int create_trouble;
+    int64_t next_create_hangs;
 };
 
 static void serve_definition(void *context, const struct storage_change *change)
@@ -63,16 +64,13 @@ static void give_up(void *target)
 }
 
 /* The server works on a write until the request's time is up, whether or not its client waits. */
-static void create_slowly(struct target *target)
+static void create_slowly(struct target *target, int64_t delay)
 {
     const char *given = http_query(target->request, "timeout");
     int64_t timeout = DEFAULT_REQUEST_TIMEOUT;
     assert_true(!given || clock_parse_duration(given, &timeout));
-    int64_t delay = world_between(100, world_chance(70) ? 14 * CLOCK_SECOND : SLOWEST_WRITE);
     world_after(NULL, delay < timeout ? delay : timeout, delay < timeout ? create_late : give_up,
                 target);
-    if (world_chance(70))
-        network_drop_client(target->request);
 }
 
 static void create_badly(struct target *target)
@@ -91,18 +89,25 @@ static void create_badly(struct target *target)
         writes_refuse(target, 403, "Forbidden", "exceeded quota");
         break;
     default:
-        create_slowly(target);
+        if (world_chance(70))
+            network_drop_client(target->request);
+        create_slowly(target,
+                      world_between(100, world_chance(70) ? 14 * CLOCK_SECOND : SLOWEST_WRITE));
     }
 }
 
 /* Routing */
 
-static void serve_creation(const struct api_server *server, struct target *target)
+static void serve_creation(struct api_server *server, struct target *target)
 {
     if (text_ends_with(target->plural, "reviews")) {
         json_auto_t *answer =
             test_json("{'status': {'allowed': true, 'userInfo': {'username': 'ferry'}}}");
         http_reply_json(target->request, 201, answer);
+    } else if (text_ends_with(target->plural, "jobs") && server->next_create_hangs) {
+        network_drop_client(target->request);
+        create_slowly(target, server->next_create_hangs);
+        server->next_create_hangs = 0;
     } else if (text_ends_with(target->plural, "jobs") && world_chance(server->create_trouble)) {
         create_badly(target);
     } else {
@@ -177,16 +182,16 @@ static json_t *built_in_kinds(void)
 static void furnish(struct storage *storage)
 {
     for (const char *const *name = TREE_PATH("default", "kube-system"); *name; name++)
-        storage_put(storage, "namespaces",
-                    test_json("{'apiVersion': 'v1', 'kind': 'Namespace', 'metadata': {'name': '%s'},"
-                              " 'status': {'phase': 'Active'}}",
-                              *name));
-    storage_put(
-        storage, "customresourcedefinitions",
-        test_json("{'metadata': {'name': 'pytorchjobs.kubeflow.org'}, 'spec': {"
-                  " 'group': 'kubeflow.org', 'preserveUnknownFields': true,"
-                  " 'names': {'plural': 'pytorchjobs', 'kind': 'PyTorchJob'},"
-                  " 'versions': [{'name': 'v1', 'served': true}]}}"));
+        storage_put(
+            storage, "namespaces",
+            test_json("{'apiVersion': 'v1', 'kind': 'Namespace', 'metadata': {'name': '%s'},"
+                      " 'status': {'phase': 'Active'}}",
+                      *name));
+    storage_put(storage, "customresourcedefinitions",
+                test_json("{'metadata': {'name': 'pytorchjobs.kubeflow.org'}, 'spec': {"
+                          " 'group': 'kubeflow.org', 'preserveUnknownFields': true,"
+                          " 'names': {'plural': 'pytorchjobs', 'kind': 'PyTorchJob'},"
+                          " 'versions': [{'name': 'v1', 'served': true}]}}"));
 }
 
 struct api_server *api_server_create(const char *name)
@@ -229,6 +234,11 @@ void api_server_set_create_trouble(struct api_server *server, int percent)
     server->create_trouble = percent;
 }
 
+void api_server_hang_next_create(struct api_server *server, int64_t duration)
+{
+    server->next_create_hangs = duration;
+}
+
 void api_server_break_watches(struct api_server *server, bool expire)
 {
     if (expire)
@@ -236,9 +246,9 @@ void api_server_break_watches(struct api_server *server, bool expire)
     network_close_streams(&server->host);
 }
 
-void api_server_lag_watches(struct api_server *server, int64_t duration)
+void api_server_lag_watches(struct api_server *server, const char *plural, int64_t duration)
 {
-    watches_lag(server->watches, duration);
+    watches_lag(server->watches, plural, duration);
 }
 
 static void come_up(void *context)

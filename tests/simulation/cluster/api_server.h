@@ -18,7 +18,10 @@ const char *api_server_kubeconfig(const struct api_server *server);
 
 /* How often, in percent, the creation of a job is lost, late or refused. */
 void api_server_set_create_trouble(struct api_server *server, int percent);
+/* The next such creation loses its client at once, and takes this long if it is given the time. */
+void api_server_hang_next_create(struct api_server *server, int64_t duration);
 /* Drops every watch. With `expire`, none can be resumed from before now. */
 void api_server_break_watches(struct api_server *server, bool expire);
-void api_server_lag_watches(struct api_server *server, int64_t duration);
+/* See watches_lag(). */
+void api_server_lag_watches(struct api_server *server, const char *plural, int64_t duration);
 void api_server_go_down(struct api_server *server, int64_t duration);

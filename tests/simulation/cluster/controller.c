@@ -32,8 +32,8 @@ struct controller *controller_start(struct storage *storage, int64_t longest_lag
                                     void (*reconcile)(struct storage *storage))
 {
     struct controller *controller = world_allocate(sizeof *controller);
-    *controller = (struct controller){
-        .storage = storage, .longest_lag = longest_lag, .reconcile = reconcile};
+    *controller =
+        (struct controller){.storage = storage, .longest_lag = longest_lag, .reconcile = reconcile};
     storage_subscribe(storage, on_change, controller);
     return controller;
 }

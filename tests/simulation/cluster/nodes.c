@@ -108,11 +108,12 @@ static void on_change(void *storage, const struct storage_change *change)
 void nodes_start(struct storage *storage, int count, int cpu_each)
 {
     for (int index = 0; index < count; index++)
-        storage_put(storage, "nodes",
-                    test_json("{'apiVersion': 'v1', 'kind': 'Node', 'metadata': {'name': 'node-%d'},"
-                              " 'status': {'allocatable': {'cpu': '%d', 'pods': '110'},"
-                              "            'conditions': [{'type': 'Ready', 'status': 'True'}]}}",
-                              index, cpu_each));
+        storage_put(
+            storage, "nodes",
+            test_json("{'apiVersion': 'v1', 'kind': 'Node', 'metadata': {'name': 'node-%d'},"
+                      " 'status': {'allocatable': {'cpu': '%d', 'pods': '110'},"
+                      "            'conditions': [{'type': 'Ready', 'status': 'True'}]}}",
+                      index, cpu_each));
     storage_subscribe(storage, on_change, storage);
 }
 

@@ -54,7 +54,8 @@ static void keep_pod(struct creation wanted, bool is_suspended, struct census *c
     if (!pod && !is_suspended) {
         struct creation *creation = world_allocate(sizeof *creation);
         *creation = wanted;
-        world_after(NULL, world_between(1, world_chance(80) ? 10 : CACHE_LAG), create_pod, creation);
+        world_after(NULL, world_between(1, world_chance(80) ? 10 : CACHE_LAG), create_pod,
+                    creation);
     }
     if (!text_equal(tree_string(owner_of(pod), "uid"), storage_uid_of(wanted.job)))
         return;

@@ -22,6 +22,7 @@ struct watches {
     struct storage *storage;
     struct watch *first;
     int64_t compacted;
+    const char *lagging;
     int64_t lags_until;
 };
 
@@ -40,20 +41,30 @@ static void send_event(const struct watch *watch, const char *type, const json_t
     http_stream_write(watch->request, line.bytes, line.length);
 }
 
+static bool lags(const struct watch *watch)
+{
+    const struct watches *watches = watch->watches;
+    return world_elapsed() < watches->lags_until &&
+           (!watches->lagging || text_equal(watches->lagging, watch->plural));
+}
+
 static void catch_up(void *context)
 {
     struct watches *watches = context;
-    if (world_elapsed() < watches->lags_until)
-        return;
     for (struct watch *watch = watches->first; watch; watch = watch->next)
-        while (watch->sent < storage_version(watches->storage)) {
-            const struct storage_change *change = storage_change_at(watches->storage, ++watch->sent);
+        while (!lags(watch) && watch->sent < storage_version(watches->storage)) {
+            const struct storage_change *change =
+                storage_change_at(watches->storage, ++watch->sent);
             if (!text_equal(change->plural, watch->plural))
                 continue;
             bool was_in = matches(watch, change->before);
             bool is_in = !change->is_removal && matches(watch, change->after);
             if (was_in || is_in)
-                send_event(watch, !is_in ? "DELETED" : was_in ? "MODIFIED" : "ADDED", change->after);
+                send_event(watch,
+                           !is_in   ? "DELETED"
+                           : was_in ? "MODIFIED"
+                                    : "ADDED",
+                           change->after);
         }
 }
 
@@ -180,8 +191,9 @@ void watches_compact(struct watches *watches)
     watches->compacted = storage_version(watches->storage);
 }
 
-void watches_lag(struct watches *watches, int64_t duration)
+void watches_lag(struct watches *watches, const char *plural, int64_t duration)
 {
+    watches->lagging = plural;
     watches->lags_until = world_elapsed() + duration;
     world_after(NULL, duration, catch_up, watches);
 }

@@ -15,5 +15,6 @@ void watches_serve(struct watches *watches, struct http_request *request, const 
 
 /* Forgets the history so far. A watch that resumes from within it is told that it has expired. */
 void watches_compact(struct watches *watches);
-/* Holds back every event for this long, as a watch cache that has fallen behind does. */
-void watches_lag(struct watches *watches, int64_t duration);
+/* Holds back the events of one resource, or with NULL of all, as a watch cache that has fallen
+ * behind does. */
+void watches_lag(struct watches *watches, const char *plural, int64_t duration);

@@ -11,9 +11,9 @@
 static json_t *make_failure(const struct target *target, int code, const char *reason,
                             const char *message)
 {
-    return json_pack("{ss ss ss si ss ss s{ss* ss}}", "apiVersion", "v1", "kind", "Status", "status",
-                     "Failure", "code", code, "reason", reason, "message", message, "details",
-                     "name", target->name, "kind", target->plural);
+    return json_pack("{ss ss ss si ss ss s{ss* ss}}", "apiVersion", "v1", "kind", "Status",
+                     "status", "Failure", "code", code, "reason", reason, "message", message,
+                     "details", "name", target->name, "kind", target->plural);
 }
 
 void writes_refuse(const struct target *target, int code, const char *reason, const char *message)

@@ -70,13 +70,12 @@ static json_t *make_patch(void *context)
 {
     const struct pause *pause = context;
     bool drains = pause->is_paused && pause->drains;
-    json_t *patch =
-        pause->is_queue
-            ? json_pack("{s{ss}}", "spec", "stopPolicy",
-                        drains             ? "HoldAndDrain"
-                        : pause->is_paused ? "Hold"
-                                           : "None")
-            : json_pack("{s{sb sb}}", "spec", "drain", drains, "unschedulable", pause->is_paused);
+    json_t *patch = pause->is_queue ? json_pack("{s{ss}}", "spec", "stopPolicy",
+                                                drains             ? "HoldAndDrain"
+                                                : pause->is_paused ? "Hold"
+                                                                   : "None")
+                                    : json_pack("{s{sb sb}}", "spec", "drain", drains,
+                                                "unschedulable", pause->is_paused);
     tree_set_string(patch, records_edit(pause->drain, drains), "metadata", "annotations",
                     RECORDS_EDIT);
     return patch;

@@ -68,17 +68,16 @@ static void add_queue(json_t *list, const struct plan_queue *plan)
     json_t *queue = add(list, KUEUE, "clusterqueues", "ClusterQueue", plan->name);
     tree_set_string(queue, plan->may_requeue ? "eager" : "patient", "metadata", "annotations",
                     ANNOTATION_CLUSTER_SET);
-    tree_set(queue,
-             test_json("{'namespaceSelector': {},"
-                       " 'preemption': {'withinClusterQueue': '%s', 'reclaimWithinCohort': '%s'},"
-                       " 'resourceGroups': [{'coveredResources': ['cpu'], 'flavors': ["
-                       "  {'name': 'any', 'resources': [{'name': 'cpu', 'nominalQuota': '%d'%s}]}]}]}",
-                       plan->preempts_lower ? "LowerPriority" : "Never", reclaims[plan->reclaim],
-                       plan->quota,
-                       plan->in_cohort
-                           ? world_format(", 'borrowingLimit': '%d'", plan->borrowing_limit)
-                           : ""),
-             "spec");
+    tree_set(
+        queue,
+        test_json(
+            "{'namespaceSelector': {},"
+            " 'preemption': {'withinClusterQueue': '%s', 'reclaimWithinCohort': '%s'},"
+            " 'resourceGroups': [{'coveredResources': ['cpu'], 'flavors': ["
+            "  {'name': 'any', 'resources': [{'name': 'cpu', 'nominalQuota': '%d'%s}]}]}]}",
+            plan->preempts_lower ? "LowerPriority" : "Never", reclaims[plan->reclaim], plan->quota,
+            plan->in_cohort ? world_format(", 'borrowingLimit': '%d'", plan->borrowing_limit) : ""),
+        "spec");
     tree_set_string(queue, plan->in_cohort ? "shared" : NULL, "spec", "cohortName");
     tree_set_string(add(list, KUEUE, "namespaces/default/localqueues", "LocalQueue", plan->name),
                     plan->name, "spec", "clusterQueue");

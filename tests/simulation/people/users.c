@@ -20,8 +20,7 @@ struct user {
     struct errand errand;
     struct job *job;
     enum action action;
-    bool holds;
-    bool deletes;
+    struct habits habits;
 };
 
 static void act(struct user *user, enum action action, int64_t delay);
@@ -53,12 +52,13 @@ static json_t *prepare(void *context)
 
 static void move_on(struct user *user)
 {
-    int64_t delay = world_between(0, world_chance(20) ? 10 : 8 * CLOCK_SECOND);
-    if (user->action < HOLD && user->holds)
+    int64_t delay = user->habits.pace ? user->habits.pace
+                                      : world_between(0, world_chance(20) ? 10 : 8 * CLOCK_SECOND);
+    if (user->action < HOLD && user->habits.holds)
         act(user, HOLD, delay);
     else if (user->action == HOLD)
         act(user, RESUME, delay);
-    else if (user->action < DELETE && user->deletes)
+    else if (user->action < DELETE && user->habits.deletes)
         act(user, DELETE, delay);
 }
 
@@ -97,24 +97,24 @@ static void act(struct user *user, enum action action, int64_t delay)
     errand_start(&user->errand, delay);
 }
 
-static struct user *add_user(struct job *job, bool holds, bool deletes)
+static struct user *add_user(struct job *job, struct habits habits)
 {
     struct user *user = world_allocate(sizeof *user);
-    *user = (struct user){.job = job, .holds = holds, .deletes = deletes};
+    *user = (struct user){.job = job, .habits = habits};
     return user;
 }
 
-void users_add(struct job *job, int64_t delay, bool holds, bool deletes)
+void users_add(struct job *job, int64_t delay, struct habits habits)
 {
     account_note("%s: queue %s, priority %d, %d pods of %d CPUs, for %lld ms with a limit of %lld",
                  job->name, plan_queues[job->queue].name, job->priority, job->pods, job->cpu_each,
                  (long long)job->duration, (long long)job->time_limit);
-    act(add_user(job, holds, deletes), SUBMIT, delay);
+    act(add_user(job, habits), SUBMIT, delay);
 }
 
 void users_tidy_up(void)
 {
     MAP_EACH (struct job, job, records.jobs)
         if (job->shown && (job->deleting || text_equal(job->shown, "Held")))
-            act(add_user(job, false, false), job->deleting ? DELETE : RESUME, 0);
+            act(add_user(job, (struct habits){0}), job->deleting ? DELETE : RESUME, 0);
 }

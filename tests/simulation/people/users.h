@@ -3,7 +3,14 @@
 
 #include "tests/simulation/referee/records.h"
 
-/* The job is submitted after `delay`, and may then be held and resumed, and then deleted. */
-void users_add(struct job *job, int64_t delay, bool holds, bool deletes);
+/* What a user does after submitting, in this order. */
+struct habits {
+    bool holds; /* and then resumes */
+    bool deletes;
+    int64_t pace; /* the time between those; 0 leaves it to chance */
+};
+
+/* The job is submitted after `delay`. */
+void users_add(struct job *job, int64_t delay, struct habits habits);
 /* After a restore: they resume the jobs that are Held, and delete again those that came back. */
 void users_tidy_up(void);

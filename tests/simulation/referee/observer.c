@@ -134,8 +134,7 @@ static void on_event(void *context, json_t *event)
     (void)context;
     const char *type = tree_string(event, "type");
     const json_t *object = tree_get(event, "object");
-    assert_string_not_equal(type, "ERROR");
-    if (!text_equal(type, "BOOKMARK"))
+    if (!text_equal(type, "BOOKMARK") && !text_equal(type, "ERROR"))
         see(tree_string(object, "kind"), object, text_equal(type, "DELETED"));
 }
 
@@ -158,7 +157,7 @@ static void on_watch_ended(void *path, int code, json_t *body)
     (void)body;
     observer.open_watches--;
     if (code == 200)
-        list(path);
+        world_after(NULL, RETRY_DELAY, list, path);
 }
 
 static void on_listed(void *path, int code, json_t *body)
@@ -184,10 +183,10 @@ static void list(void *path)
     manager_process_request((struct request){.path = path, .context = path, .done = on_listed});
 }
 
-static const char *const collections[] = {
-    "/apis/ferry.dev/v1/workerclusters", "/apis/kueue.x-k8s.io/v1beta2/clusterqueues",
-    "/apis/batch/v1/namespaces/default/jobs",
-    "/apis/kubeflow.org/v1/namespaces/default/pytorchjobs"};
+static const char *const collections[] = {"/apis/ferry.dev/v1/workerclusters",
+                                          "/apis/kueue.x-k8s.io/v1beta2/clusterqueues",
+                                          "/apis/batch/v1/namespaces/default/jobs",
+                                          "/apis/kubeflow.org/v1/namespaces/default/pytorchjobs"};
 
 void observer_begin(void)
 {

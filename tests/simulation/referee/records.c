@@ -68,7 +68,7 @@ struct attempt *records_attempt(const char *id, const char *job, int cluster)
                                 .created_at = CLOCK_NEVER,
                                 .bound_at = CLOCK_NEVER,
                                 .removed_at = CLOCK_NEVER,
-.finished_at = CLOCK_NEVER,
+                                .finished_at = CLOCK_NEVER,
                                 .removal_ordered_at = CLOCK_NEVER,
                                 .released_at = CLOCK_NEVER};
     assert_true(attempt->job && cluster >= 0);

@@ -21,7 +21,8 @@ static void check_quota(const struct attempt *started)
     int used[PLAN_QUEUES] = {0};
     MAP_EACH (struct attempt, attempt, records.attempts) {
         const struct job *job = attempt->job;
-        bool is_whole = (attempt->has_mirror && !attempt->outcome) || attempt->live_pods > job->pods;
+        bool is_whole =
+            (attempt->has_mirror && !attempt->outcome) || attempt->live_pods > job->pods;
         int pods = is_whole ? job->pods : attempt->live_pods;
         used[job->queue] += takes_quota(attempt) ? pods * job->cpu_each : 0;
     }

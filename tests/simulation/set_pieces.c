@@ -1,0 +1,112 @@
+#include "tests/simulation/set_pieces.h"
+
+#include "tests/simulation/people/admin.h"
+#include "tests/simulation/people/users.h"
+#include "tests/simulation/scenario.h"
+#include "tests/simulation/worker.h"
+#include "tests/simulation/world/network.h"
+
+enum {
+    EAST,
+    WEST
+};
+
+static struct job *add_job(int queue, int priority, int pods, int64_t duration)
+{
+    struct job *job = records_add_job();
+    job->queue = queue;
+    job->priority = priority;
+    job->pods = pods;
+    job->duration = duration;
+    return job;
+}
+
+static void submit(struct job *job, int64_t delay)
+{
+    users_add(job, delay, (struct habits){0});
+}
+
+/* Returns once it has had time to start. */
+static void run_in_the_east(struct job *job)
+{
+    admin_pause_cluster(WEST, false, 0, CLOCK_SECOND);
+    submit(job, 100);
+    scenario_pass_time(3 * CLOCK_SECOND);
+}
+
+void set_piece_hold_and_preempt(void)
+{
+    users_add(add_job(QUEUE_BLUE, 0, 1, CLOCK_HOUR), 100,
+              (struct habits){.holds = true, .deletes = true, .pace = 4 * CLOCK_SECOND});
+    submit(add_job(QUEUE_SOLO, 0, 2, 3 * CLOCK_SECOND), 100);
+    struct job *urgent = add_job(QUEUE_SOLO, 1, 1, 100);
+    urgent->cpu_each = 2;
+    submit(urgent, 2 * CLOCK_SECOND);
+}
+
+void set_piece_share_a_queue(void)
+{
+    submit(add_job(QUEUE_SOLO, 1, 2, 8 * CLOCK_SECOND), 0);
+    submit(add_job(QUEUE_SOLO, 2, 1, 5 * CLOCK_SECOND), 2 * CLOCK_SECOND);
+    submit(add_job(QUEUE_SOLO, 0, 3, 100), 4 * CLOCK_SECOND);
+}
+
+void set_piece_lose_a_cluster(void)
+{
+    run_in_the_east(add_job(QUEUE_RED, 0, 1, 100 * CLOCK_SECOND));
+    network_cut(worker_agent(EAST), MANAGER_PROCESS_HOST, 3 * PLAN_LOST_AFTER);
+}
+
+void set_piece_delete_a_mirror(void)
+{
+    struct job *job = add_job(QUEUE_RED, 0, 1, 5 * CLOCK_SECOND);
+    run_in_the_east(job);
+    worker_crash_agent(EAST, 2 * API_SERVER_LONGEST_DELAY);
+    struct storage *storage = api_server_storage(worker_server(EAST));
+    storage_delete(storage, "jobs", storage_get(storage, "jobs", job->name));
+    MAP_EACH (struct attempt, attempt, records.attempts)
+        attempt->was_deleted_by_another = true;
+}
+
+void set_piece_hang_a_create(void)
+{
+    api_server_hang_next_create(worker_server(EAST), 35 * CLOCK_SECOND);
+    run_in_the_east(add_job(QUEUE_RED, 0, 1, 30 * CLOCK_SECOND));
+    admin_pause_cluster(EAST, true, 0, 30 * CLOCK_SECOND);
+}
+
+void set_piece_inherit_a_create(void)
+{
+    api_server_hang_next_create(worker_server(EAST), 14 * CLOCK_SECOND);
+    run_in_the_east(add_job(QUEUE_RED, 0, 1, 30 * CLOCK_SECOND));
+    worker_crash_agent(EAST, 100);
+    admin_pause_cluster(EAST, true, 0, 30 * CLOCK_SECOND);
+}
+
+void set_piece_outlive_a_success(void)
+{
+    struct job *gang = add_job(QUEUE_RED, 0, 2, 4 * CLOCK_SECOND);
+    gang->worker_overtime = 2 * PLAN_FINISH_TIMEOUT;
+    run_in_the_east(gang);
+}
+
+void set_piece_outlive_a_success_unseen(void)
+{
+    api_server_lag_watches(worker_server(EAST), "pods", 7 * CLOCK_SECOND);
+    set_piece_outlive_a_success();
+}
+
+void set_piece_restore(void)
+{
+    run_in_the_east(add_job(QUEUE_RED, 0, 1, 4 * CLOCK_SECOND));
+    scenario_back_up();
+    scenario_pass_time(6 * CLOCK_SECOND);
+    scenario_lose_data();
+}
+
+void set_piece_restore_and_drain(void)
+{
+    set_piece_restore();
+    network_cut(worker_agent(EAST), MANAGER_PROCESS_HOST, 25 * CLOCK_SECOND);
+    admin_pause_cluster(EAST, true, 0, CLOCK_SECOND);
+}
