@@ -24,14 +24,16 @@ struct kube_call {
     char *method, *path, *content_type, *accept;
     struct buffer body;
     struct http_call *http;
-    struct timer *timer; /* sends the request, or reports `failure` */
+    struct timer *timer; /* sends the request, reports `failure`, or delivers more records */
     struct error *failure;
     uint64_t credential;
     int throttled;
     bool awaits_credential, reauthenticated, was_repeated;
     bool in_callback, cancelled;
     struct kube_reply reply;
-    struct buffer partial_line;
+    struct buffer lines; /* of a stream of records: what has arrived and is not delivered */
+    size_t searched;     /* so much of that is known to hold no line's end */
+    bool is_behind;      /* whole lines wait, so the transfer is paused */
     LIST_ENTRY(kube_call) link;
 };
 
@@ -56,7 +58,7 @@ static void free_call(struct kube_call *call)
 {
     kube_reply_release(&call->reply);
     buffer_release(&call->body);
-    buffer_release(&call->partial_line);
+    buffer_release(&call->lines);
     free(call->method);
     free(call->path);
     free(call->content_type);
@@ -169,27 +171,57 @@ static void response_opened(void *context, struct http_call *http)
     }
 }
 
-static int deliver_records(struct kube_call *call, const char *bytes, size_t length,
-                           struct error *error)
+/* Delivers a turn's share of the whole lines, and sets the timer if more of them wait. */
+static int deliver_records(struct kube_call *call, struct error *error)
 {
-    struct buffer *line = &call->partial_line;
-    for (const char *end = bytes + length; bytes < end && !call->cancelled;) {
-        const char *line_end = memchr(bytes, '\n', (size_t)(end - bytes));
-        buffer_append(line, bytes, (size_t)((line_end ? line_end : end) - bytes));
-        if (line->length > RECORD_LIMIT)
+    struct buffer *lines = &call->lines;
+    size_t start = 0;
+    call->is_behind = false;
+    for (int count = 0; !call->cancelled; count++) {
+        const char *end =
+            memchr(lines->bytes + call->searched, '\n', lines->length - call->searched);
+        call->searched = end ? (size_t)(end - lines->bytes) : lines->length;
+        size_t length = call->searched - start;
+        if (length > RECORD_LIMIT)
             return error_set(error, ERROR_TOO_LARGE, "the server sent an endless line");
-        if (!line_end)
+        call->is_behind = end && count == KUBE_RECORDS_PER_TURN;
+        if (!end || call->is_behind)
             break;
-        bytes = line_end + 1;
-        if (strspn(buffer_text(line), " \t\r") < line->length) {
-            json_auto_t *record = call->client->parse(line->bytes, line->length, error);
-            if (!record)
-                return error_wrap(error, "the server sent a line that cannot be read");
-            call->request.record(call->request.context, record);
-        }
-        buffer_truncate(line, 0);
+        const char *line = lines->bytes + start;
+        start = ++call->searched;
+        if (strspn(line, " \t\r") == length)
+            continue;
+        json_auto_t *record = call->client->parse(line, length, error);
+        if (!record)
+            return error_wrap(error, "the server sent a line that cannot be read");
+        call->request.record(call->request.context, record);
     }
+    if (start > 0)
+        buffer_consume(lines, start);
+    call->searched -= start;
+    if (call->is_behind)
+        timer_start(call->timer, 0);
     return 0;
+}
+
+/* Ends a stretch of deliveries. False if the call is gone. */
+static bool survived_delivery(struct kube_call *call, int result, const struct error *error)
+{
+    if (!survived_callbacks(call))
+        return false;
+    if (result == 0)
+        return true;
+    call->reply.outcome_unknown = true;
+    complete(call, error);
+    return false;
+}
+
+static void catch_up(struct kube_call *call)
+{
+    struct error error;
+    call->in_callback = true;
+    if (survived_delivery(call, deliver_records(call, &error), &error) && !call->is_behind)
+        http_call_resume(call->http);
 }
 
 static bool response_data(void *context, const char *bytes, size_t length)
@@ -199,19 +231,18 @@ static bool response_data(void *context, const char *bytes, size_t length)
     int result = 0;
     bool go_on = true;
     call->in_callback = true;
-    if (is_success(call) && call->request.bytes)
+    if (is_success(call) && call->request.bytes) {
         go_on = call->request.bytes(call->request.context, bytes, length);
-    else if (is_success(call) && call->request.record)
-        result = deliver_records(call, bytes, length, &error);
-    else if (call->reply.body.length + length <= BODY_LIMIT)
+    } else if (is_success(call) && call->request.record) {
+        buffer_append(&call->lines, bytes, length);
+        result = deliver_records(call, &error);
+        go_on = !call->is_behind;
+    } else if (call->reply.body.length + length <= BODY_LIMIT) {
         buffer_append(&call->reply.body, bytes, length);
-    else
+    } else {
         result = error_set(&error, ERROR_TOO_LARGE, "the server's answer is too large");
-    if (survived_callbacks(call) && result < 0) {
-        call->reply.outcome_unknown = true;
-        complete(call, &error);
     }
-    return go_on;
+    return survived_delivery(call, result, &error) && go_on;
 }
 
 /* How long to wait before sending a turned-away request again, or -1 not to. */
@@ -311,6 +342,8 @@ static void timer_fired(void *context)
     struct kube_call *call = context;
     if (call->failure)
         complete(call, call->failure);
+    else if (call->is_behind)
+        catch_up(call);
     else
         authenticate_and_send(call);
 }

@@ -25,6 +25,11 @@ void kube_client_drop_managed_fields(struct kube_client *client);
 struct event_base *kube_client_loop(const struct kube_client *client);
 const struct kubeconfig *kube_client_config(const struct kube_client *client);
 
+enum {
+    /* A stream that is far ahead of its reader must not keep the loop from its other work. */
+    KUBE_RECORDS_PER_TURN = 16
+};
+
 struct kube_reply {
     int code;           /* 0 if no response came */
     json_t *object;     /* the body if it is JSON, also a failure's Status; otherwise NULL */

@@ -30,6 +30,8 @@ struct kube_informer {
     struct timer *timer; /* the next request; or, while a watch opens, the end of our patience */
     char *version;       /* where a watch resumes; NULL when a list is needed */
     char *next_page;
+    json_t *page;  /* the one being passed on, or NULL */
+    size_t passed; /* of its items */
     int page_items;
     int64_t backoff;
     int64_t watch_opened; /* monotonic, or 0 */
@@ -43,6 +45,7 @@ static void free_informer(struct kube_informer *informer)
     free(informer->path);
     free(informer->version);
     free(informer->next_page);
+    json_decref(informer->page);
     free(informer);
 }
 
@@ -121,29 +124,47 @@ static void fail(struct kube_informer *informer, const struct error *failure)
     }
 }
 
-static void pass_page(struct kube_informer *informer, const json_t *page)
+/* A callback may ask for another list, which drops the page. */
+static void pass_items(struct kube_informer *informer)
 {
-    if (!informer->next_page) {
-        set_state(informer, KUBE_INFORMER_LISTING);
-        notify(informer, informer->options.list_begin);
-    }
+    json_auto_t *page = json_incref(informer->page);
+    const json_t *items = tree_get(page, "items");
     const char *list_kind = tree_string(page, "kind");
     size_t suffix = text_ends_with(list_kind, "List") ? strlen("List") : 0;
     SCOPED_FREE char *kind = text_copy_part(list_kind, strlen(list_kind) - suffix);
-    TREE_EACH_ITEM (item, tree_get(page, "items")) {
+    for (int count = 0; informer->page && count < KUBE_RECORDS_PER_TURN &&
+                        informer->passed < json_array_size(items);
+         count++) {
+        json_t *item = json_array_get(items, informer->passed++);
         if (!*tree_string(item, "kind")) {
             tree_set_string(item, kind, "kind");
             tree_set_string(item, tree_string(page, "apiVersion"), "apiVersion");
         }
         pass_object(informer, informer->options.item, item);
     }
+    if (!informer->page)
+        return;
+    continue_after(informer, 0);
+    if (informer->passed < json_array_size(items))
+        return;
+    json_decref(TAKE(informer->page));
     const char *next_page = tree_string(page, "metadata", "continue");
     text_replace(&informer->next_page, *next_page ? next_page : NULL);
     if (!*next_page) {
         text_replace(&informer->version, tree_string(page, "metadata", "resourceVersion"));
         notify(informer, informer->options.list_end);
     }
-    continue_after(informer, 0);
+}
+
+static void begin_page(struct kube_informer *informer, json_t *page)
+{
+    informer->page = json_incref(page);
+    informer->passed = 0;
+    if (!informer->next_page) {
+        set_state(informer, KUBE_INFORMER_LISTING);
+        notify(informer, informer->options.list_begin);
+    }
+    pass_items(informer);
 }
 
 static void page_done(void *context, const struct kube_reply *reply, const struct error *failure)
@@ -160,7 +181,7 @@ static void page_done(void *context, const struct kube_reply *reply, const struc
         fail(informer, failure ? failure : &unreadable);
     } else {
         informer->page_items = items * 2 < MOST_PAGE_ITEMS ? items * 2 : MOST_PAGE_ITEMS;
-        pass_page(informer, reply->object);
+        begin_page(informer, reply->object);
     }
     leave(informer);
 }
@@ -255,7 +276,9 @@ static void timer_fired(void *context)
 {
     static const struct error silence = {ERROR_TIMEOUT, "", "the server does not answer"};
     struct kube_informer *informer = context;
-    if (informer->call)
+    if (informer->page)
+        pass_items(informer);
+    else if (informer->call)
         fail(informer, &silence);
     else
         send_next(informer);
@@ -284,6 +307,15 @@ void kube_informer_destroy(struct kube_informer *informer)
     informer->destroyed = true;
     if (!informer->in_callback)
         free_informer(informer);
+}
+
+void kube_informer_relist(struct kube_informer *informer, int64_t delay)
+{
+    json_decref(TAKE(informer->page));
+    text_replace(&informer->version, NULL);
+    text_replace(&informer->next_page, NULL);
+    informer->state = KUBE_INFORMER_LISTING;
+    continue_after(informer, delay);
 }
 
 enum kube_informer_state kube_informer_state(const struct kube_informer *informer)

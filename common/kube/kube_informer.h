@@ -1,6 +1,6 @@
 /* Follows one collection: a paged list, then a watch, and another list whenever the watch cannot
  * resume. It retries for ever, with back-off. It keeps no objects, so its user can keep as little
- * of each as it needs. */
+ * of each as it needs. One turn of the loop passes on at most KUBE_RECORDS_PER_TURN of them. */
 #pragma once
 
 #include "common/kube/kube_client.h"
@@ -39,6 +39,10 @@ struct kube_informer *kube_informer_create(struct kube_client *client,
                                            const struct kube_informer_options *options);
 /* Accepts NULL. */
 void kube_informer_destroy(struct kube_informer *informer);
+
+/* Drops the list or watch that is under way, and starts another list after `delay` milliseconds.
+ * The state becomes KUBE_INFORMER_LISTING, with no callback. */
+void kube_informer_relist(struct kube_informer *informer, int64_t delay);
 
 enum kube_informer_state kube_informer_state(const struct kube_informer *informer);
 /* Why it is KUBE_INFORMER_FAILING; otherwise NULL. */

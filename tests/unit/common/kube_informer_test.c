@@ -6,6 +6,7 @@ static struct fixture {
     struct kube_client *client;
     struct kube_informer *informer;
     struct buffer trace;
+    int items;
 } test;
 
 static void list_begun(void *context)
@@ -22,6 +23,7 @@ static void item_seen(void *context, json_t *object)
 {
     const char *name = tree_string(object, "metadata", "name");
     buffer_format(context, "+%s:%s", tree_string(object, "kind"), name);
+    test.items++;
     if (text_equal(name, "last"))
         kube_informer_destroy(TAKE(test.informer));
 }
@@ -95,6 +97,65 @@ static void pages_then_watches_and_resumes_from_a_bookmark(void **state)
     assert_string_equal(buffer_text(&test.trace), "[+Job:a+Job:b]-a");
 }
 
+enum {
+    MANY = 10 * KUBE_RECORDS_PER_TURN
+};
+
+/* Turns the loop until so many more items have come, of which no turn may bring more than a share.
+ */
+static void await_many_items(void)
+{
+    int64_t limit = clock_monotonic() + CLOCK_MINUTE;
+    for (int wanted = test.items + MANY; test.items < wanted;) {
+        int before = test.items;
+        event_base_loop(test.server.loop, EVLOOP_ONCE);
+        assert_in_range(test.items - before, 0, KUBE_RECORDS_PER_TURN);
+        assert_true(clock_monotonic() < limit);
+    }
+}
+
+static void a_long_page_and_a_flood_of_changes_come_in_order_over_many_turns(void **state)
+{
+    (void)state;
+    SCOPED(buffer_release) struct buffer page = {0};
+    SCOPED(buffer_release) struct buffer changes = {0};
+    SCOPED(buffer_release) struct buffer trace = {0};
+    buffer_append_text(
+        &page, "{'apiVersion':'v1','kind':'JobList','metadata':{'resourceVersion':'5'},'items':[");
+    for (int number = 0; number < MANY; number++) {
+        buffer_format(&page, "{'metadata':{'name':'%d'}}%s", number,
+                      number + 1 < MANY ? "," : "]}");
+        buffer_format(&changes,
+                      "{'type':'ADDED','object':{'kind':'Job','metadata':{'name':'%d','"
+                      "resourceVersion':'%d'}}}\n",
+                      number, 1000 + number);
+        buffer_format(&trace, "+Job:%d", number);
+    }
+    scripted_reply(expect("limit="), 200, page.bytes);
+    await_many_items();
+    struct evhttp_request *watch = serve_watch("watch=true");
+    scripted_send(watch, changes.bytes);
+    evhttp_send_reply_end(watch);
+    await_many_items();
+    SCOPED_FREE char *resumed = text_format("resourceVersion=%d&", 1000 + MANY - 1);
+    expect(resumed);
+    SCOPED_FREE char *expected = text_format("[%s]%s", trace.bytes, trace.bytes);
+    assert_string_equal(buffer_text(&test.trace), expected);
+}
+
+static void lists_again_when_asked(void **state)
+{
+    (void)state;
+    serve_page("limit=", "a", "");
+    struct evhttp_request *watch = serve_watch("watch=true");
+    kube_informer_relist(test.informer, 0);
+    evhttp_send_reply_end(watch);
+    assert_int_equal(kube_informer_state(test.informer), KUBE_INFORMER_LISTING);
+    serve_page("limit=", "b", "");
+    expect("watch=true");
+    assert_string_equal(buffer_text(&test.trace), "[+Job:a][+Job:b]");
+}
+
 static void lists_again_after_an_error_in_the_stream(void **state)
 {
     (void)state;
@@ -165,6 +226,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(pages_then_watches_and_resumes_from_a_bookmark),
         TEST(lists_again_after_an_error_in_the_stream),
+        TEST(lists_again_when_asked),
+        TEST(a_long_page_and_a_flood_of_changes_come_in_order_over_many_turns),
         TEST(a_list_that_expires_part_way_does_not_end),
         TEST(waits_for_an_absent_group_and_through_faults),
         TEST(a_page_that_does_not_end_is_asked_for_again_in_smaller_parts),
