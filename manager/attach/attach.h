@@ -1,11 +1,19 @@
 /* Makes a real Kubernetes cluster the place where jobs and queues live. Its objects enter the store
- * through the ordinary write path, and what the dispatcher adds to them is written back. */
+ * through the ordinary write path, and what the manager adds to them is written back.
+ *
+ *   webhook.h   admits a change before the cluster stores it
+ *   sources.h   watches each kind; import.h and intake.h bring its objects into the store
+ *   export.h    writes statuses back
+ *   forward.h   passes on the writes that clients make to the built-in API
+ *   survey.h    looks for Kueue, and keeps the webhook registered */
 #pragma once
 
 #include "common/base/chores.h"
+#include "manager/attach/forward.h"
 #include "manager/dispatch/dispatch.h"
 
 struct attach;
+struct upstream;
 
 #define ATTACH_IN_CLUSTER "in-cluster"
 
@@ -39,6 +47,9 @@ int attach_start(struct attach *attach, struct dispatch *dispatch, const char *u
 /* For when the manager's certificate gets another CA. The next check registers it. */
 void attach_set_authority(struct attach *attach, const char *authority);
 
+/* The way to the cluster, for reviewer.h. */
+struct upstream *attach_upstream(const struct attach *attach);
+
 /* Answers the requests that it still holds. No transaction may be open. Accepts NULL. */
 void attach_destroy(struct attach *attach);
 
@@ -56,16 +67,6 @@ bool attach_serve_webhook(struct attach *attach, struct http_request *request);
 
 /* True if objects of this kind live in the cluster, so that writes to them must be forwarded. */
 bool attach_holds(const struct resource *resource);
-
-struct attach_write {
-    const struct resource *resource;
-    const char *version;
-    const char *namespace; /* "" for a cluster-wide kind */
-    const char *name;      /* NULL for a creation */
-    const char *content_type;
-    json_t *body;     /* may be NULL; it is edited */
-    const char *user; /* for the audit record */
-};
 
 /* Makes a client's write on the cluster, with the method and query of its request, and answers once
  * the store shows the result. On failure the request is left to the caller. */

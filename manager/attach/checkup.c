@@ -1,17 +1,17 @@
-/* What is wrong between the manager and its cluster, as far as the watches and the survey know. */
-#include "common/model/checkup.h"
+#include "manager/attach/checkup.h"
+
 #include "adapters/operators.h"
 #include "common/base/text.h"
-#include "manager/attach/state.h"
+#include "common/model/checkup.h"
 
 #define FIND(findings, level, ...) checkup_add(findings, CHECKUP_ATTACHMENT, level, __VA_ARGS__)
 #define GRANT_RIGHTS "Give %s the rights that the manager's chart gives."
 
-static void check_managed_by(const struct source *source, json_t *findings)
+static void check_managed_by(const struct resource *resource, const struct probe *probe,
+                             json_t *findings)
 {
-    const struct resource *resource = source->resource;
-    const struct error *failure = probe_failure(source->probe);
-    if (probe_verdict(source->probe) == PROBE_DROPPED)
+    const struct error *failure = probe_failure(probe);
+    if (probe_verdict(probe) == PROBE_DROPPED)
         checkup_fix(FIND(findings, CHECKUP_FAULT,
                          "the cluster drops %s from every %s, so Ferry refuses that kind",
                          operators_managed_by_path(resource->adapter), resource->kind),
@@ -27,58 +27,63 @@ static void check_managed_by(const struct source *source, json_t *findings)
 }
 
 /* Returns the failure of its watch, unless that is a refusal, which it reports itself. */
-static const struct error *check_source(const struct source *source, json_t *findings,
-                                        json_t *facts)
+static const struct error *check_kind(const struct upstream *upstream,
+                                      const struct sources *sources,
+                                      const struct resource *resource, json_t *findings,
+                                      json_t *facts)
 {
-    const struct resource *resource = source->resource;
-    const struct error *failure = kube_informer_failure(source->informer);
-    enum kube_informer_state state = kube_informer_state(source->informer);
+    const struct kube_informer *informer = sources_informer(sources, resource);
+    if (!informer)
+        return NULL;
+    const struct error *failure = kube_informer_failure(informer);
+    enum kube_informer_state state = kube_informer_state(informer);
     if (failure && failure->kind != ERROR_FORBIDDEN)
         return failure;
-    if (failure && !import_is_optional(resource))
+    if (failure && !upstream_is_optional(resource))
         checkup_fix(FIND(findings, resource->adapter ? CHECKUP_WARNING : CHECKUP_FAULT,
                          "the manager may not watch %s", resource->key),
-                    GRANT_RIGHTS, source->attach->user);
-    /* The manager notes a version for just those kinds whose CRDs it installs. */
-    if (state == KUBE_INFORMER_ABSENT && tree_get(source->attach->versions, resource->key))
+                    GRANT_RIGHTS, upstream_user(upstream));
+    if (state == KUBE_INFORMER_ABSENT && upstream_needs_definition(upstream, resource))
         checkup_fix(FIND(findings, CHECKUP_FAULT, "the CRD %s is missing", resource->key),
                     "Restart the manager, which installs it, and apply its objects again.");
     if (state == KUBE_INFORMER_CURRENT)
-        check_managed_by(source, findings);
+        check_managed_by(resource, sources_probe(sources, resource), findings);
     if (resource->adapter && (state == KUBE_INFORMER_ABSENT || state == KUBE_INFORMER_CURRENT))
         json_array_append_new(
             tree_get(facts, state == KUBE_INFORMER_ABSENT ? "absentKinds" : "kinds"),
-            json_pack("{ss ss}", "apiVersion", source->api_version, "kind", resource->kind));
+            json_pack("{ss ss}", "apiVersion", adapter_kind(resource->adapter)->api_version, "kind",
+                      resource->kind));
     return NULL;
 }
 
-json_t *attach_check_up(const struct attach *attach, json_t *findings)
+json_t *checkup_attachment(const struct upstream *upstream, const struct sources *sources,
+                           const struct upstream_survey *survey, const char *webhook,
+                           json_t *findings)
 {
-    const char *server = kube_client_config(attach->client)->server;
-    json_t *facts = json_pack("{ss s[] s[]}", "webhook",
-                              attach->webhook_service ? attach->webhook_host : attach->webhook_url,
-                              "kinds", "absentKinds");
+    const char *server = kube_client_config(upstream_client(upstream))->server;
+    json_t *facts = json_pack("{ss s[] s[]}", "webhook", webhook, "kinds", "absentKinds");
     size_t before = json_array_size(findings);
-    const struct error *failure = survey_failure(attach);
-    MAP_EACH (struct source, source, attach->sources) {
-        const struct error *outage = check_source(source, findings, facts);
+    const struct error *failure = upstream_survey_failure(survey);
+    for (size_t index = 0; index < resource_count(); index++) {
+        const struct error *outage =
+            check_kind(upstream, sources, resource_at(index), findings, facts);
         failure = failure ? failure : outage;
     }
-    if (attach->foreign)
+    if (upstream_is_foreign(upstream))
         checkup_fix(FIND(findings, CHECKUP_FAULT, "another cluster now answers at %s", server),
                     "Restart the manager with --attach naming its own cluster.");
-    if (attach->conflict)
-        checkup_fix(FIND(findings, CHECKUP_FAULT, "%s", attach->conflict),
+    if (upstream_survey_conflict(survey))
+        checkup_fix(FIND(findings, CHECKUP_FAULT, "%s", upstream_survey_conflict(survey)),
                     "Uninstall Kueue but for its CRDs. The manager goes on by itself.");
     if (failure && failure->kind == ERROR_FORBIDDEN)
         checkup_fix(FIND(findings, CHECKUP_FAULT, "%s", failure->message), GRANT_RIGHTS,
-                    attach->user);
+                    upstream_user(upstream));
     else if (failure)
         checkup_fix(
             FIND(findings, CHECKUP_FAULT, "the manager has lost its cluster: %s", failure->message),
             "Check that API server, and the credential given with --attach. Jobs go on.");
     if (json_array_size(findings) == before)
         FIND(findings, CHECKUP_OK, "the manager %s %s",
-             attach_is_ready(attach) ? "is in step with" : "is still reading", server);
+             sources_are_ready(sources) ? "is in step with" : "is still reading", server);
     return facts;
 }

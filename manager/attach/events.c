@@ -1,9 +1,9 @@
 #include "manager/attach/events.h"
 
 #include "common/base/clock.h"
-#include "common/base/log.h"
 #include "common/base/text.h"
 #include "manager/objects/event.h"
+#include "manager/objects/owner.h"
 
 enum {
     MOST_QUEUED = 8
@@ -18,112 +18,103 @@ static bool is_warning(const json_t *event)
     return text_equal(tree_string(event, "type"), "Warning");
 }
 
-/* The same words about the same object get the same name, so a restart does not repeat them. */
-static json_t *make_event(const json_t *about, const char *type, const char *reason,
-                          const char *message)
+struct digest upstream_events_digest(const json_t *about, const char *reason, const char *message)
 {
     json_auto_t *essence = json_pack("[s s o]", tree_string(about, "metadata", "uid"), reason,
                                      tree_new_string(message));
-    SCOPED_FREE char *name = text_format("%.200s.%s", object_name(about), digest_of(essence).text);
+    return digest_of(essence);
+}
+
+json_t *upstream_events_make(const json_t *about, const char *type, const char *reason,
+                             const char *message)
+{
+    SCOPED_FREE char *name = text_format("%.200s.%s", object_name(about),
+                                         upstream_events_digest(about, reason, message).text);
     return event_make(about, name, type, reason, message);
 }
 
-static void queue(struct link *link, json_t *event, int64_t delay)
+void upstream_events_release(struct upstream_events *events)
+{
+    json_decref(events->waiting);
+    *events = (struct upstream_events){0};
+}
+
+static void queue(struct upstream_events *events, json_t *event, int64_t delay)
 {
     int64_t due = clock_monotonic() + delay;
-    if (!link->events)
-        link->events = json_array();
-    if (json_array_size(link->events) == 0 || due < link->events_at)
-        link->events_at = due;
-    if (json_array_size(link->events) == MOST_QUEUED)
-        json_array_remove(link->events, 0);
-    json_array_append(link->events, event);
+    if (!events->waiting)
+        events->waiting = json_array();
+    if (json_array_size(events->waiting) == 0 || due < events->send_at)
+        events->send_at = due;
+    if (json_array_size(events->waiting) == MOST_QUEUED)
+        json_array_remove(events->waiting, 0);
+    json_array_append(events->waiting, event);
 }
 
-static void keep_only_warnings(struct link *link)
+static void keep_only_warnings(struct upstream_events *events)
 {
-    for (size_t index = json_array_size(link->events); index-- > 0;)
-        if (!is_warning(json_array_get(link->events, index)))
-            json_array_remove(link->events, index);
-    if (json_array_size(link->events) == 0)
-        json_decref(TAKE(link->events));
+    for (size_t index = json_array_size(events->waiting); index-- > 0;)
+        if (!is_warning(json_array_get(events->waiting, index)))
+            json_array_remove(events->waiting, index);
+    if (json_array_size(events->waiting) == 0)
+        json_decref(TAKE(events->waiting));
 }
 
-struct link *events_collect(struct attach *attach, const struct change *change)
+static bool has_reason(const json_t *event, enum job_state state)
+{
+    return text_equal(tree_string(event, "reason"), job_state_name(state));
+}
+
+json_t *upstream_events_read_change(const struct change *change)
 {
     json_auto_t *event =
         change->type == CHANGE_ADDED ? tree_parse_stored(change->text, change->length) : NULL;
-    const char *reason = tree_string(event, "reason");
-    bool ends = !is_warning(event) && text_equal(reason, job_state_name(JOB_SUCCEEDED));
-    if (!is_warning(event) && !ends && !text_equal(reason, job_state_name(JOB_PLACED)))
-        return NULL;
-    const json_t *subject = tree_get(event, "involvedObject");
-    const struct resource *resource =
-        resource_by_kind(tree_string(subject, "apiVersion"), tree_string(subject, "kind"));
-    struct link *link =
-        resource && resource->adapter
-            ? link_find(attach, resource, change->namespace, tree_string(subject, "name"))
-            : NULL;
-    if (!link || !text_equal(link->uid, tree_string(subject, "uid")) ||
-        !text_equal(tree_string(event, "source", "component"), "ferry"))
-        return NULL;
-    /* The link's next turn would do this too, but in a burst that is a long way off. */
-    if (ends) {
-        keep_only_warnings(link);
-        return NULL;
+    bool matters =
+        is_warning(event) || has_reason(event, JOB_PLACED) || has_reason(event, JOB_SUCCEEDED);
+    return matters && text_equal(tree_string(event, "source", "component"), "ferry") ? TAKE(event)
+                                                                                     : NULL;
+}
+
+bool upstream_events_note(struct upstream_events *events, json_t *event)
+{
+    /* The job's next turn would do this too, but in a burst that is a long way off. */
+    if (!is_warning(event) && has_reason(event, JOB_SUCCEEDED)) {
+        keep_only_warnings(events);
+        return false;
     }
-    tree_set(event, json_pack("{ss ss}", "name", change->name, "namespace", change->namespace),
+    tree_set(event,
+             json_pack("{ss ss}", "name", object_name(event), "namespace", object_namespace(event)),
              "metadata");
-    queue(link, event, is_warning(event) ? 0 : PLACED_DELAY);
-    return link;
+    queue(events, event, is_warning(event) ? 0 : PLACED_DELAY);
+    return true;
 }
 
-void events_review(struct link *link, const json_t *job)
+void upstream_events_review(struct upstream_events *events, enum job_state state)
 {
-    enum job_state state = job_state_of(job);
     if (state != JOB_PENDING)
-        link->explain_at = CLOCK_NEVER;
-    else if (!link->explain_at)
-        link->explain_at = clock_monotonic() + EXPLAIN_DELAY;
+        events->explain_at = CLOCK_NEVER;
+    else if (!events->explain_at)
+        events->explain_at = clock_monotonic() + EXPLAIN_DELAY;
     if (job_state_is_finished(state))
-        keep_only_warnings(link);
+        keep_only_warnings(events);
 }
 
-void events_explain(struct link *link, const json_t *job)
+void upstream_events_explain(struct upstream_events *events, const json_t *job, const char *why)
 {
-    link->explain_at = CLOCK_NEVER;
-    struct error error;
-    json_auto_t *details =
-        dispatch_describe_job(link->source->attach->dispatch, link->source->resource,
-                              link->namespace, link->name, &error);
-    const char *summary = tree_string(details, "why", "summary");
-    json_auto_t *event = *summary ? make_event(job, "Normal", "Waiting", summary) : NULL;
+    events->explain_at = CLOCK_NEVER;
+    json_auto_t *event = why ? upstream_events_make(job, "Normal", "Waiting", why) : NULL;
     if (event)
-        queue(link, event, 0);
+        queue(events, event, 0);
 }
 
-json_t *events_take(struct link *link, struct buffer *path)
+int64_t upstream_events_due_time(const struct upstream_events *events)
 {
-    json_t *event = json_incref(json_array_get(link->events, 0));
-    json_array_remove(link->events, 0);
-    kube_path(path, "v1", "events", link->namespace, NULL);
+    return json_array_size(events->waiting) > 0 ? events->send_at : CLOCK_NEVER;
+}
+
+json_t *upstream_events_take(struct upstream_events *events)
+{
+    json_t *event = json_incref(json_array_get(events->waiting, 0));
+    json_array_remove(events->waiting, 0);
     return event;
-}
-
-static void warned(void *context, const struct kube_reply *reply, const struct error *failure)
-{
-    (void)context, (void)reply;
-    if (failure && failure->kind != ERROR_ALREADY_EXISTS)
-        log_debug("sending an Event: %s", failure->message);
-}
-
-void events_warn(struct attach *attach, const json_t *object, const char *reason,
-                 const char *message)
-{
-    json_auto_t *event = make_event(object, "Warning", reason, message);
-    SCOPED(buffer_release) struct buffer path = {0};
-    kube_path(&path, "v1", "events", object_namespace(event), NULL);
-    kube_call_start(attach->client,
-                    &(struct kube_request){
-                        .method = "POST", .path = path.bytes, .body = event, .done = warned});
 }

@@ -1,19 +1,25 @@
-/* Passes writes to the built-in API on to the cluster. The reply waits until the watch has brought
- * the change back, so that a client reads what it wrote. */
+#include "manager/attach/forward.h"
+
 #include <stdlib.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "common/model/marks.h"
-#include "manager/attach/state.h"
+#include "manager/attach/sources.h"
 
 /* After this, the cluster's own answer is given. */
 #define IMPORT_PATIENCE (5 * CLOCK_SECOND)
 
+struct forwarder {
+    struct forwarder_options options;
+    LIST_HEAD(, forward) forwards;
+};
+
 struct forward {
     LIST_ENTRY(forward) others;
-    struct attach *attach;
+    const struct forwarder_options *options;
+    struct forwarded_write authorship; /* its user is NULL for a dry run */
     const struct resource *resource;
     const char *version; /* these two belong to the request */
     const char *namespace;
@@ -43,25 +49,26 @@ static void finish(void *context)
 {
     struct forward *forward = context;
     LIST_REMOVE(forward, others);
+    authors_remove_forwarded(&forward->authorship);
     timer_destroy(forward->patience);
-    store_when_durable(forward->attach->store, answer_client, forward);
+    store_when_durable(forward->options->store, answer_client, forward);
 }
 
 static void finish_if_imported(struct forward *forward)
 {
-    struct attach *attach = forward->attach;
-    const struct link *link =
-        link_find(attach, forward->resource, forward->namespace, forward->name);
+    const struct forwarder_options *options = forward->options;
+    struct import_progress progress =
+        sources_progress(options->sources, forward->resource, forward->namespace, forward->name);
     if (text_equal(http_method(forward->request), "DELETE")) {
-        if (!link || tree_get(forward->answer, "metadata", "deletionTimestamp"))
+        if (!progress.is_known || tree_get(forward->answer, "metadata", "deletionTimestamp"))
             finish(forward);
         return;
     }
-    if (!link || link->version < version_of(forward->answer))
+    if (!progress.is_known || progress.imported < upstream_revision_of(forward->answer))
         return;
     struct error error;
     json_t *stored =
-        objects_get(attach->objects, forward->resource, forward->namespace, forward->name, &error);
+        objects_get(options->objects, forward->resource, forward->namespace, forward->name, &error);
     if (stored) {
         resource_convert(forward->resource, stored, forward->version);
         json_decref(forward->answer);
@@ -70,36 +77,15 @@ static void finish_if_imported(struct forward *forward)
     finish(forward);
 }
 
-void forward_check_waiting(struct attach *attach)
+void forwarder_note_import(struct forwarder *forwarder, const struct resource *resource,
+                           const char *namespace, const char *name)
 {
-    for (struct forward *next = LIST_FIRST(&attach->forwards), *forward; (forward = next);) {
+    for (struct forward *next = LIST_FIRST(&forwarder->forwards), *forward; (forward = next);) {
         next = LIST_NEXT(forward, others);
-        if (!forward->call)
+        if (!forward->call && forward->resource == resource && text_equal(forward->name, name) &&
+            text_equal(forward->namespace, namespace))
             finish_if_imported(forward);
     }
-}
-
-static bool may_have_made(const struct forward *forward, const struct write_request *write)
-{
-    if (forward->resource != write->resource || !text_equal(forward->namespace, write->namespace) ||
-        http_query(forward->request, "dryRun") ||
-        text_equal(http_method(forward->request), "DELETE") != (write->verb == WRITE_DELETE))
-        return false;
-    if (forward->name)
-        return text_equal(forward->name, write->name);
-    const char *member = *tree_string(forward->metadata, "name") ? "name" : "generateName";
-    return write->verb == WRITE_CREATE &&
-           text_equal(tree_string(forward->metadata, member),
-                      tree_string(write->object, "metadata", member));
-}
-
-void forward_add_authors(const struct attach *attach, const struct write_request *write,
-                         json_t *users)
-{
-    const struct forward *forward;
-    LIST_FOREACH (forward, &attach->forwards, others)
-        if (may_have_made(forward, write))
-            tree_set(users, json_true(), forward->user);
 }
 
 static void fail(struct forward *forward, const struct error *failure)
@@ -134,16 +120,25 @@ static void forwarded(void *context, const struct kube_reply *reply, const struc
         return;
     }
     if (!forward->name)
-        forward->name = text_copy(object_name(forward->answer));
+        forward->authorship.name = forward->name = text_copy(object_name(forward->answer));
     timer_start(forward->patience, IMPORT_PATIENCE);
     finish_if_imported(forward);
 }
 
-void forward_end_all(struct attach *attach)
+struct forwarder *forwarder_create(const struct forwarder_options *options)
 {
+    struct forwarder *forwarder = memory_allocate(sizeof *forwarder);
+    forwarder->options = *options;
+    return forwarder;
+}
+
+void forwarder_destroy(struct forwarder *forwarder)
+{
+    if (!forwarder)
+        return;
     struct error error;
     error_set(&error, ERROR_TIMEOUT, "the manager stopped before it had an answer");
-    for (struct forward *next = LIST_FIRST(&attach->forwards), *forward; (forward = next);) {
+    for (struct forward *next = LIST_FIRST(&forwarder->forwards), *forward; (forward = next);) {
         next = LIST_NEXT(forward, others);
         kube_call_cancel(forward->call);
         if (forward->call)
@@ -151,85 +146,96 @@ void forward_end_all(struct attach *attach)
         else
             finish(forward);
     }
+    free(forwarder);
 }
 
 /* A client's resourceVersion is the store's, which the cluster does not know. */
-static int translate_version(struct attach *attach, const struct attach_write *write,
-                             const struct link *link, struct error *error)
+static int translate_version(const struct forwarder_options *options,
+                             const struct attach_write *write, struct import_progress progress,
+                             struct error *error)
 {
     json_t *holder = tree_get(write->body, "metadata");
     holder =
         tree_get(write->body, "preconditions") ? tree_get(write->body, "preconditions") : holder;
     const char *given = tree_string(holder, "resourceVersion");
-    if (!*given || !link)
+    if (!*given || !progress.is_known)
         return 0;
     json_auto_t *stored =
-        objects_get(attach->objects, write->resource, write->namespace, write->name, error);
+        objects_get(options->objects, write->resource, write->namespace, write->name, error);
     if (!stored)
         return -1;
     if (!text_equal(given, tree_string(stored, "metadata", "resourceVersion")))
         return objects_modified(write->resource, write->name, error);
-    int64_t version = link->shown_version > link->version ? link->shown_version : link->version;
-    tree_set(holder, json_sprintf("%lld", (long long)version), "resourceVersion");
+    tree_set(holder, json_sprintf("%lld", (long long)progress.latest), "resourceVersion");
     return 0;
 }
 
-static int prepare(struct attach *attach, const struct attach_write *write,
+static int prepare(const struct forwarder_options *options, const struct attach_write *write,
                    const struct http_request *request, struct error *error)
 {
-    if (!attach_is_ready(attach) || attach->foreign)
+    if (!sources_are_ready(options->sources) || upstream_is_foreign(options->upstream))
         return error_set(error, ERROR_UNAVAILABLE,
                          "the manager is not in step with its cluster yet");
-    if (!attach_holds(write->resource))
+    if (!upstream_holds(write->resource))
         return error_set(error, ERROR_FORBIDDEN,
                          "an attached manager cannot take a %s, because that "
                          "kind has no managedBy field",
                          write->resource->kind);
-    if (text_equal(http_query(request, "fieldManager"), ATTACH_FIELD_MANAGER))
+    if (text_equal(http_query(request, "fieldManager"), UPSTREAM_FIELD_MANAGER))
         return error_set(error, ERROR_FORBIDDEN, "fieldManager: that name is reserved");
     bool may_create =
         !write->name || text_equal(write->content_type, "application/apply-patch+yaml");
-    const struct link *link =
-        write->name ? link_find(attach, write->resource, write->namespace, write->name) : NULL;
+    struct import_progress progress = {0};
+    if (write->name)
+        progress =
+            sources_progress(options->sources, write->resource, write->namespace, write->name);
     /* The cluster's other objects are none of this API's business. */
-    if (!link && !may_create)
+    if (!progress.is_known && !may_create)
         return objects_not_found(write->resource, write->name, error);
     /* Without the mark, a job with no queue label would run on the cluster itself. */
     if (may_create && write->resource->adapter)
         tree_set_string(write->body, "true", "metadata", "labels", LABEL_MANAGED);
-    return translate_version(attach, write, link, error);
+    return translate_version(options, write, progress, error);
 }
 
-int attach_forward(struct attach *attach, const struct attach_write *write,
-                   struct http_request *request, struct error *error)
+int forwarder_start(struct forwarder *forwarder, const struct attach_write *write,
+                    struct http_request *request, struct error *error)
 {
-    if (prepare(attach, write, request, error) < 0)
+    const struct forwarder_options *options = &forwarder->options;
+    if (prepare(options, write, request, error) < 0)
         return -1;
-    const char *group = write->resource->group;
-    SCOPED_FREE char *api_version = text_format("%s%s%s", group, *group ? "/" : "", write->version);
     SCOPED(buffer_release) struct buffer path = {0};
-    kube_path(&path, api_version, write->resource->plural, write->namespace, write->name);
-    const char *const options[] = {"dryRun", "fieldManager", "fieldValidation", "force"};
-    for (size_t index = 0; index < COUNT_OF(options); index++)
-        kube_path_query(&path, options[index], http_query(request, options[index]));
+    upstream_path(&path, write->resource, write->version, write->namespace, write->name);
+    const char *const passed_on[] = {"dryRun", "fieldManager", "fieldValidation", "force"};
+    for (size_t index = 0; index < COUNT_OF(passed_on); index++)
+        kube_path_query(&path, passed_on[index], http_query(request, passed_on[index]));
 
     struct forward *forward = memory_allocate(sizeof *forward);
-    *forward = (struct forward){.attach = attach,
-                                .resource = write->resource,
-                                .version = write->version,
-                                .namespace = write->namespace,
-                                .name = text_copy(write->name),
-                                .user = text_copy(write->user),
-                                .metadata = json_incref(tree_get(write->body, "metadata")),
-                                .request = request,
-                                .patience = timer_new(attach->loop, finish, forward)};
-    LIST_INSERT_HEAD(&attach->forwards, forward, others);
-    forward->call =
-        kube_call_start(attach->client, &(struct kube_request){.method = http_method(request),
-                                                               .path = path.bytes,
-                                                               .body = write->body,
-                                                               .content_type = write->content_type,
-                                                               .context = forward,
-                                                               .done = forwarded});
+    *forward =
+        (struct forward){.options = options,
+                         .resource = write->resource,
+                         .version = write->version,
+                         .namespace = write->namespace,
+                         .name = text_copy(write->name),
+                         .user = text_copy(write->user),
+                         .metadata = json_incref(tree_get(write->body, "metadata")),
+                         .request = request,
+                         .patience = timer_new(upstream_loop(options->upstream), finish, forward)};
+    forward->authorship =
+        (struct forwarded_write){write->resource,
+                                 write->namespace,
+                                 forward->name,
+                                 forward->metadata,
+                                 .is_deletion = text_equal(http_method(request), "DELETE"),
+                                 .user = http_query(request, "dryRun") ? NULL : forward->user};
+    authors_add_forwarded(options->authors, &forward->authorship);
+    LIST_INSERT_HEAD(&forwarder->forwards, forward, others);
+    forward->call = kube_call_start(upstream_client(options->upstream),
+                                    &(struct kube_request){.method = http_method(request),
+                                                           .path = path.bytes,
+                                                           .body = write->body,
+                                                           .content_type = write->content_type,
+                                                           .context = forward,
+                                                           .done = forwarded});
     return 0;
 }

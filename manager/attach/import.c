@@ -1,302 +1,427 @@
-/* Brings an upstream object into the store. Users own its metadata and spec there; the status,
- * `suspend` and Ferry's annotations are the store's, and go the other way. */
-#include "adapters/comparison.h"
+#include "manager/attach/import.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
 #include "adapters/operators.h"
-#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
-#include "manager/attach/authors.h"
-#include "manager/attach/events.h"
+#include "manager/attach/digest.h"
+#include "manager/attach/job_facts.h"
 
-bool import_is_optional(const struct resource *resource)
+enum {
+    ROWS_PER_STEP = 16,
+    WRITES_PER_STEP = 4,
+    LINKS_PER_STEP = 256
+};
+
+/* One upstream object that has been taken. */
+struct link {
+    char *key; /* see upstream_key() */
+    char *uid;
+    int64_t revision;      /* the newest resourceVersion that has been imported */
+    struct digest content; /* what users own of it, as last imported */
+    int64_t list;          /* the number of the list during or after which it was last seen */
+    TAILQ_ENTRY(link) by_age;
+    struct write_back *write_back;
+};
+
+struct importer {
+    struct importer_options options;
+    struct map *links;               /* by key */
+    TAILQ_HEAD(, link) links_by_age; /* in order of `list` */
+    int64_t list;                    /* how many have begun */
+    int64_t first_good_list;         /* the store may lack what was taken before this one */
+    bool is_settled;
+    bool is_list_unconfirmed;
+    bool has_uncommitted_work;
+    struct map
+        *replacements; /* by key: listed objects that await the sweep to replace stored ones */
+
+    struct chore *sweep;
+    enum {
+        SWEEP_NONE,
+        SWEEP_STORE, /* deleting the stored objects that the list lacked */
+        SWEEP_LINKS, /* dropping their links */
+        SWEEP_REPLACEMENTS,
+    } stage;
+    char *swept_namespace; /* the last stored object that has been looked at; NULL for none */
+    char *swept_name;
+};
+
+static void free_link(void *value)
 {
-    return text_equal(resource->key, "configmaps") || text_equal(resource->key, "secrets");
+    struct link *link = value;
+    write_back_destroy(link->write_back);
+    free(link->key);
+    free(link->uid);
+    free(link);
 }
 
-const char *import_selector(const struct resource *resource)
+static void drop_link(struct importer *importer, const char *key)
 {
-    return import_is_optional(resource) ? LABEL_COPY "=true" : NULL;
+    struct link *link = map_remove(importer->links, key);
+    if (!link)
+        return;
+    TAILQ_REMOVE(&importer->links_by_age, link, by_age);
+    free_link(link);
 }
 
-void import_strip(const struct resource *resource, json_t *object)
+static const char *uid_of(const json_t *object)
 {
-    const char *const members[] = {"managedFields", "resourceVersion", "finalizers"};
-    for (size_t index = 0; index < COUNT_OF(members); index++)
-        tree_remove(object, "metadata", members[index]);
-    if (resource->has_status)
-        tree_remove(object, "status");
-    /* CRDs without a conversion webhook pass either version's fields off as the other's, and the
-     * oldest version is the one that accepts both. */
-    for (const char *const *version = resource->versions; version[1]; version++)
-        tree_set(object, json_sprintf("%s/%s", resource->group, version[1]), "apiVersion");
+    return tree_string(object, "metadata", "uid");
 }
 
-/* After a start, the store has an owner before its kind has been listed and it has a link. */
-static bool holds_job(struct attach *attach, const struct resource *resource, const char *namespace,
-                      const char *name, const char *uid)
+static struct link *add_link(struct importer *importer, const char *key, const json_t *object)
 {
-    const struct link *link = link_find(attach, resource, namespace, name);
-    if (link)
-        return text_equal(link->uid, uid);
-    struct error ignored;
-    json_auto_t *stored = objects_get(attach->objects, resource, namespace, name, &ignored);
-    return stored && text_equal(tree_string(stored, "metadata", "uid"), uid);
+    struct link *link = memory_allocate(sizeof *link);
+    *link = (struct link){text_copy(key), text_copy(uid_of(object)),
+                          .write_back = write_back_create(importer->options.export_kind, object)};
+    map_put(importer->links, key, link);
+    TAILQ_INSERT_TAIL(&importer->links_by_age, link, by_age);
+    return link;
 }
 
-bool import_is_child(struct attach *attach, const json_t *object)
+/* NULL also for one that cannot be trusted, because a commit has failed since it was made. */
+static struct link *find_link(const struct importer *importer, const char *key)
 {
-    TREE_EACH_ITEM (owner, tree_get(object, "metadata", "ownerReferences")) {
-        const struct resource *resource =
-            resource_by_kind(tree_string(owner, "apiVersion"), tree_string(owner, "kind"));
-        if (resource && resource->adapter && tree_is_true(owner, "controller") &&
-            holds_job(attach, resource, object_namespace(object), tree_string(owner, "name"),
-                      tree_string(owner, "uid")))
-            return true;
-    }
-    return false;
+    struct link *link = map_get(importer->links, key);
+    return link && link->list >= importer->first_good_list ? link : NULL;
 }
 
-static bool is_finished(const struct resource *resource, const json_t *job)
+static void release_object(void *object)
 {
-    return job_state_is_finished(adapter_observe(resource->adapter, job).state);
+    json_decref(object);
 }
 
-static void say_why_not_taken(struct source *source, const json_t *job)
+/* `stored` gets the kind even if nothing is found. */
+static int find_stored(struct importer *importer, const char *namespace, const char *name,
+                       struct object *stored, struct error *error)
 {
-    const struct adapter *adapter = source->resource->adapter;
+    importer->has_uncommitted_work = true;
+    const struct importer_options *options = &importer->options;
+    int found =
+        objects_find(options->intake.objects, options->resource, namespace, name, stored, error);
+    stored->resource = options->resource;
+    return found;
+}
+
+/* Deletes the stored object if it has this UID, or any if that is NULL. */
+static int delete_object(struct importer *importer, const char *namespace, const char *name,
+                         const char *uid, struct error *error)
+{
+    SCOPED_FREE char *key = upstream_key(namespace, name);
+    const struct link *link = map_get(importer->links, key);
+    if (link && (!uid || text_equal(link->uid, uid)))
+        drop_link(importer, key);
+    json_decref(map_remove(importer->replacements, key));
+    SCOPED(object_release) struct object stored = {0};
+    if (find_stored(importer, namespace, name, &stored, error) < 0)
+        return -1;
+    if (stored.body && (!uid || text_equal(uid_of(stored.body), uid)) &&
+        intake_delete(&importer->options.intake, &stored, error) < 0)
+        return -1;
+    importer->options.took(importer->options.context, namespace, name);
+    return 0;
+}
+
+static bool is_finished(const struct importer *importer, const json_t *job)
+{
+    return job_state_is_finished(adapter_observe(importer->options.resource->adapter, job).state);
+}
+
+static void say_why_not_taken(const struct importer *importer, const json_t *job)
+{
+    const struct importer_options *options = &importer->options;
+    const struct adapter *adapter = options->resource->adapter;
     if (!tree_get(job, "metadata", "labels", LABEL_MANAGED)) {
-        events_warn(source->attach, job, "NotDispatched",
-                    "Ferry does not dispatch this job, because it did not pass Ferry's webhook "
-                    "with its queue label when it was created");
+        warnings_add(options->intake.warnings, job, WARNING_NOT_DISPATCHED,
+                     "Ferry does not dispatch this job, because it did not pass Ferry's webhook "
+                     "with its queue label when it was created");
         return;
     }
     SCOPED_FREE char *message = text_format(
         "Ferry does not dispatch this job, because the cluster has not stored " MANAGED_BY
         " as its %s. For that it needs %s. Then delete the job, and submit it again",
         operators_managed_by_path(adapter), operators_managed_by_needs(adapter));
-    events_warn(source->attach, job, "NotDispatched", message);
-    probe_repeat(source->probe);
+    if (warnings_add(options->intake.warnings, job, WARNING_NOT_DISPATCHED, message))
+        options->lacks_managed_by(options->context);
 }
 
 /* Without managedBy the cluster's own operator runs the job, so the mark alone is not enough. */
-static bool should_take(struct source *source, const json_t *job)
+static bool should_take(const struct importer *importer, const json_t *job)
 {
     const json_t *labels = tree_get(job, "metadata", "labels");
-    bool marked = tree_get(labels, LABEL_MANAGED) &&
-                  text_equal(adapter_managed_by(source->resource->adapter, job), MANAGED_BY);
-    if ((!marked && !tree_get(labels, LABEL_QUEUE)) || import_is_child(source->attach, job))
+    bool marked =
+        tree_get(labels, LABEL_MANAGED) &&
+        text_equal(adapter_managed_by(importer->options.resource->adapter, job), MANAGED_BY);
+    if ((!marked && !tree_get(labels, LABEL_QUEUE)) ||
+        intake_is_child(importer->options.intake.objects, job))
         return false;
-    const char *uid = tree_string(job, "metadata", "uid");
-    if (!marked && !is_finished(source->resource, job) && !tree_get(source->warned, uid)) {
-        tree_set(source->warned, json_true(), uid);
-        say_why_not_taken(source, job);
-    }
+    if (!marked && !is_finished(importer, job))
+        say_why_not_taken(importer, job);
     return marked;
 }
 
-static int store_write(struct source *source, enum write_verb verb, const char *namespace,
-                       const char *name, json_t *object, const json_t *upstream,
-                       struct error *error)
-{
-    struct write_request request = {.verb = verb,
-                                    .resource = source->resource,
-                                    .namespace = namespace,
-                                    .name = name,
-                                    .object = object,
-                                    .imported = upstream ? upstream : json_null()};
-    SCOPED_FREE char *author = authors_find(source->attach, &request);
-    request.user = author;
-    json_auto_t *result = objects_write(source->attach->objects, &request, NULL, error);
-    if (result && text_equal(source->resource->kind, "JobKind"))
-        survey_hasten(source->attach);
-    return result ? 0 : -1;
-}
-
-/* An object that Ferry refuses is the object's fault. Anything else is the store's. */
-static bool is_refusal(const struct error *error)
-{
-    return error->kind != ERROR_INTERNAL && error->kind != ERROR_UNAVAILABLE;
-}
-
-/* A cluster that was deleted while it had jobs keeps them, and takes no more. */
-static int keep_cordoned(struct source *source, const json_t *stored, struct error *error)
-{
-    log_warning("keeping %s %s, which was deleted on the attached cluster: %s",
-                source->resource->kind, object_name(stored), error->message);
-    json_auto_t *copy = json_deep_copy(stored);
-    tree_set(copy, json_true(), "spec", "unschedulable");
-    return store_write(source, WRITE_UPDATE, "", object_name(stored), copy, stored, error);
-}
-
-int import_deletion(struct source *source, const char *namespace, const char *name, const char *uid,
-                    struct error *error)
-{
-    SCOPED_FREE char *key = link_key(namespace, name);
-    const struct link *link = map_get(source->links, key);
-    if (link && (!uid || text_equal(link->uid, uid)))
-        link_destroy(map_remove(source->links, key));
-    if (uid)
-        tree_remove(source->warned, uid);
-    SCOPED(object_release) struct object stored = {0};
-    int found =
-        objects_find(source->attach->objects, source->resource, namespace, name, &stored, error);
-    if (found <= 0 || (uid && !text_equal(tree_string(stored.body, "metadata", "uid"), uid)))
-        return found < 0 ? -1 : 0;
-    if (store_write(source, WRITE_DELETE, namespace, name, NULL, NULL, error) == 0)
-        return 0;
-    if (!is_refusal(error))
-        return -1;
-    return text_equal(source->resource->kind, "WorkerCluster")
-               ? keep_cordoned(source, stored.body, error)
-               : 0;
-}
-
-/* What users own of the object, so that the echo of a write-back is known for no change. */
-static json_t *user_content(const struct resource *resource, const json_t *object)
-{
-    json_t *content = json_deep_copy(object);
-    import_strip(resource, content);
-    if (resource->adapter) {
-        adapter_set_suspended(resource->adapter, content, true);
-        tree_remove(content, "metadata", "generation");
-        tree_remove(content, "metadata", "annotations", ANNOTATION_CLUSTER);
-        tree_remove(content, "metadata", "annotations", ANNOTATION_STALE_SINCE);
-        tree_ensure(content, "metadata", "annotations");
-    }
-    return content;
-}
-
-/* An edit that crossed with a placement waits until the job does. The rest of it, such as a hold,
- * counts at once. Returns true if something was held back. */
-static bool keep_placed_spec(json_t *content, const json_t *stored, const struct adapter *adapter)
-{
-    if (job_state_is_waiting(job_state_of(stored)))
-        return false;
-    adapter_set_suspended(adapter, content, adapter_is_suspended(adapter, stored));
-    bool differs = !comparison_same_spec(adapter, content, stored);
-    tree_set(content, json_deep_copy(tree_get(stored, "spec")), "spec");
-    const char *const labels[] = {LABEL_QUEUE, LABEL_MAX_EXECUTION_TIME};
-    for (size_t index = 0; index < COUNT_OF(labels); index++) {
-        json_t *value = tree_get(stored, "metadata", "labels", labels[index]);
-        differs |= !tree_equal(value, tree_get(content, "metadata", "labels", labels[index]));
-        tree_set(content, json_incref(value), "metadata", "labels", labels[index]);
-    }
-    return differs;
-}
-
-static bool same_uid(const json_t *left, const json_t *right)
-{
-    return text_equal(tree_string(left, "metadata", "uid"), tree_string(right, "metadata", "uid"));
-}
-
-static bool would_be_valid(const struct source *source, const json_t *content)
-{
-    json_auto_t *copy = json_deep_copy(content);
-    struct error ignored;
-    return resource_admit(source->resource, copy, NULL, NULL, &ignored) == 0;
-}
-
-/* Configuration that was made again unseen counts as an edit where it can, so that a cluster's jobs
- * outlive it. But making it again is also how a field that is immutable gets changed. */
-static int create_or_update(struct link *link, json_t *content, const json_t *upstream,
-                            const json_t *stored, struct error *error)
-{
-    struct source *source = link->source;
-    const char *namespace = link->namespace;
-    json_auto_t *anew = stored && !same_uid(stored, upstream) ? json_deep_copy(content) : NULL;
-    if (store_write(source, stored ? WRITE_UPDATE : WRITE_CREATE, namespace, link->name, content,
-                    upstream, error) == 0)
-        return 0;
-    if (!anew || !is_refusal(error) || !would_be_valid(source, anew) ||
-        store_write(source, WRITE_DELETE, namespace, link->name, NULL, NULL, error) < 0)
-        return -1;
-    return store_write(source, WRITE_CREATE, namespace, link->name, anew, upstream, error);
-}
-
-static int write_content(struct link *link, json_t *content, const json_t *upstream,
-                         const json_t *stored, struct error *error)
-{
-    struct source *source = link->source;
-    const struct adapter *adapter = source->resource->adapter;
-    if (stored && adapter && keep_placed_spec(content, stored, adapter))
-        link->content = digest_of(NULL);
-    if (create_or_update(link, content, upstream, stored, error) == 0)
-        return 0;
-    if (!is_refusal(error))
-        return -1;
-    SCOPED_FREE char *message = text_format(
-        "Ferry %s: %s", stored ? "keeps the previous version" : "cannot use this", error->message);
-    log_warning("%s %s: %s", source->resource->kind, link->name, message);
-    events_warn(source->attach, upstream, "Invalid", message);
-    return 0;
-}
-
 /* True if the stored job is not this one, or is from a backup taken before this one finished. */
-static bool is_outdated(const struct source *source, const json_t *stored, const json_t *object)
+static bool is_outdated(const struct importer *importer, const struct object *stored,
+                        const json_t *object)
 {
-    if (!stored || !source->resource->adapter)
+    if (!stored->body || !stored->resource->adapter)
         return false;
-    if (!same_uid(stored, object))
+    if (!text_equal(uid_of(stored->body), uid_of(object)))
         return true;
-    return !source->settled && is_finished(source->resource, object) &&
-           !job_state_is_finished(job_state_of(stored));
+    return !importer->is_settled && is_finished(importer, object) &&
+           !job_state_is_finished(job_facts_of(importer->options.intake.dispatch, stored).state);
 }
 
-/* Makes the link for an object that has none, or leaves `*link` NULL if it is not to be imported.
- */
-static int begin_link(struct source *source, const char *key, json_t *object, struct link **link,
-                      struct error *error)
+/* For an object that has no link. Returns 1 if it is to have one, and leaves in `stored` what it is
+ * to be written over. */
+static int admit(struct importer *importer, const char *key, json_t *object, struct object *stored,
+                 struct error *error)
 {
+    json_decref(map_remove(importer->replacements, key));
+    if (find_stored(importer, object_namespace(object), object_name(object), stored, error) < 0)
+        return -1;
+    bool same = stored->body && text_equal(uid_of(stored->body), uid_of(object));
+    bool outdated = is_outdated(importer, stored, object);
+    if (importer->is_list_unconfirmed && stored->body && (outdated || !same)) {
+        map_put(importer->replacements, key, json_incref(object));
+        return 0;
+    }
+    drop_link(importer, key);
+    if (outdated &&
+        (intake_delete(&importer->options.intake, stored, error) < 0 ||
+         find_stored(importer, object_namespace(object), object_name(object), stored, error) < 0))
+        return -1;
+    return same || !stored->resource->adapter || should_take(importer, object);
+}
+
+static int take_object(struct importer *importer, json_t *object, struct error *error)
+{
+    const struct importer_options *options = &importer->options;
     const char *namespace = object_namespace(object);
     const char *name = object_name(object);
+    if (tree_get(object, "metadata", "deletionTimestamp") &&
+        !text_equal(options->resource->key, "namespaces"))
+        return delete_object(importer, namespace, name, uid_of(object), error);
+
+    SCOPED_FREE char *key = upstream_key(namespace, name);
     SCOPED(object_release) struct object stored = {0};
-    if (objects_find(source->attach->objects, source->resource, namespace, name, &stored, error) <
-        0)
-        return -1;
-    bool same = same_uid(stored.body, object);
-    bool outdated = is_outdated(source, stored.body, object);
-    if (source->verifying && stored.body && (outdated || !same)) {
-        tree_set(source->replacements, json_incref(object), key);
-        return 0;
+    struct link *link = find_link(importer, key);
+    bool is_new = !link || !text_equal(link->uid, uid_of(object));
+    if (is_new) {
+        int admitted = admit(importer, key, object, &stored, error);
+        if (admitted <= 0)
+            return admitted;
+        link = add_link(importer, key, object);
     }
-    if (outdated && import_deletion(source, namespace, name, NULL, error) < 0)
-        return -1;
-    link_destroy(map_remove(source->links, key));
-    if (same || !source->resource->adapter || should_take(source, object))
-        *link = link_create(source, key, object);
+    link->list = importer->list;
+    TAILQ_REMOVE(&importer->links_by_age, link, by_age);
+    TAILQ_INSERT_TAIL(&importer->links_by_age, link, by_age);
+    int64_t replaced = link->revision;
+    link->revision = upstream_revision_of(object);
+
+    json_auto_t *content = intake_content(options->resource, object);
+    struct digest digest = digest_of(content);
+    if (!digest_equal(digest, link->content)) {
+        if (!is_new && find_stored(importer, namespace, name, &stored, error) < 0)
+            return -1;
+        int result = intake_write(&options->intake, object, replaced, &stored, error);
+        if (result < 0)
+            return -1;
+        link->content = result == INTAKE_HELD_BACK ? (struct digest){0} : digest;
+    }
+    write_back_observe(link->write_back, object);
+    options->took(options->context, namespace, name);
     return 0;
 }
 
-int import_object(struct source *source, json_t *object, struct error *error)
+static void abandon(struct importer *importer, const struct error *error)
 {
-    const char *uid = tree_string(object, "metadata", "uid");
-    const char *namespace = object_namespace(object);
-    if (tree_get(object, "metadata", "deletionTimestamp") &&
-        !text_equal(source->resource->key, "namespaces"))
-        return import_deletion(source, namespace, object_name(object), uid, error);
+    importer->has_uncommitted_work = true;
+    store_abandon(importer->options.store, error);
+}
 
-    SCOPED_FREE char *key = link_key(namespace, object_name(object));
-    struct link *link = map_get(source->links, key);
-    if (link && !text_equal(link->uid, uid))
-        link = NULL;
-    if (!link && begin_link(source, key, object, &link, error) < 0)
+void importer_take(struct importer *importer, json_t *object)
+{
+    struct error error;
+    if (take_object(importer, object, &error) < 0)
+        abandon(importer, &error);
+}
+
+void importer_take_deletion(struct importer *importer, const json_t *object)
+{
+    struct error error;
+    if (delete_object(importer, object_namespace(object), object_name(object), uid_of(object),
+                      &error) < 0)
+        abandon(importer, &error);
+}
+
+/* A scan that stops after a few rows, or at one that the list lacked. */
+struct scan {
+    const struct importer *importer;
+    int rows;
+    bool is_missing;
+    char *namespace; /* of the last row */
+    char *name;
+};
+
+static bool look_at_row(void *context, const struct objects_row *row)
+{
+    struct scan *scan = context;
+    const struct importer *importer = scan->importer;
+    text_replace(&scan->namespace, row->namespace);
+    text_replace(&scan->name, row->name);
+    SCOPED_FREE char *key = upstream_key(row->namespace, row->name);
+    const struct link *link = map_get(importer->links, key);
+    scan->is_missing =
+        (!link || link->list != importer->list) && !map_get(importer->replacements, key);
+    return ++scan->rows < ROWS_PER_STEP && !scan->is_missing;
+}
+
+static int sweep_store(struct importer *importer, struct error *error)
+{
+    const struct objects_query query = {importer->options.resource,
+                                        .after_namespace = importer->swept_namespace,
+                                        .after_name = importer->swept_name};
+    struct scan scan = {.importer = importer};
+    int result = objects_scan(importer->options.intake.objects, &query, look_at_row, &scan, error);
+    free(importer->swept_namespace);
+    free(importer->swept_name);
+    importer->swept_namespace = scan.namespace;
+    importer->swept_name = scan.name;
+    if (result < 0)
         return -1;
-    if (!link)
-        return 0;
-    link->listed = source->lists;
-    link->previous_version = link->version;
-    link->version = version_of(object);
+    if (scan.rows == 0)
+        importer->stage = SWEEP_LINKS;
+    return scan.is_missing ? delete_object(importer, scan.namespace, scan.name, NULL, error) : 0;
+}
 
-    json_auto_t *content = user_content(source->resource, object);
-    struct digest digest = digest_of(content);
-    if (!digest_equal(digest, link->content)) {
-        link->content = digest;
-        SCOPED(object_release) struct object stored = {0};
-        if (objects_find(source->attach->objects, source->resource, namespace, link->name, &stored,
-                         error) < 0 ||
-            write_content(link, content, object, stored.body, error) < 0)
+/* These are of objects that the store never had, such as invalid ones, or that are being replaced.
+ */
+static void sweep_links(struct importer *importer)
+{
+    struct link *link = TAILQ_FIRST(&importer->links_by_age);
+    for (int count = 0; link && link->list != importer->list; count++) {
+        if (count == LINKS_PER_STEP)
+            return;
+        struct link *next = TAILQ_NEXT(link, by_age);
+        drop_link(importer, link->key);
+        link = next;
+    }
+    importer->stage = SWEEP_REPLACEMENTS;
+}
+
+static int sweep_replacements(struct importer *importer, struct error *error)
+{
+    for (int count = 0; count < WRITES_PER_STEP; count++) {
+        struct map_cursor first = map_begin(importer->replacements);
+        if (!map_next(&first)) {
+            importer->stage = SWEEP_NONE;
+            importer_settle(importer);
+            return 0;
+        }
+        json_auto_t *object = map_remove(importer->replacements, first.key);
+        if (take_object(importer, object, error) < 0)
             return -1;
     }
-    export_observe(link, object);
     return 0;
+}
+
+static void sweep_some(void *context)
+{
+    struct importer *importer = context;
+    struct error error;
+    int result = 0;
+    if (importer->stage == SWEEP_STORE)
+        result = sweep_store(importer, &error);
+    else if (importer->stage == SWEEP_LINKS)
+        sweep_links(importer);
+    else if (importer->stage == SWEEP_REPLACEMENTS)
+        result = sweep_replacements(importer, &error);
+    if (result < 0) {
+        importer->stage = SWEEP_NONE;
+        abandon(importer, &error);
+    }
+    if (importer->stage != SWEEP_NONE)
+        chore_wake(importer->sweep);
+}
+
+void importer_begin_list(struct importer *importer)
+{
+    map_destroy(importer->replacements, release_object);
+    importer->replacements = map_create();
+    importer->list++;
+    importer->is_list_unconfirmed = true;
+    importer->stage = SWEEP_NONE;
+}
+
+void importer_sweep(struct importer *importer)
+{
+    importer->is_list_unconfirmed = false;
+    importer->stage = SWEEP_STORE;
+    free(TAKE(importer->swept_namespace));
+    free(TAKE(importer->swept_name));
+    chore_wake(importer->sweep);
+}
+
+void importer_settle(struct importer *importer)
+{
+    if (importer->is_settled)
+        return;
+    importer->is_settled = true;
+    importer->options.settled(importer->options.context);
+}
+
+bool importer_is_settled(const struct importer *importer)
+{
+    return importer->is_settled;
+}
+
+/* What was imported in a lost transaction will not be sent again unless it is listed again. */
+static void follow_commit(void *context, const struct error *failure)
+{
+    struct importer *importer = context;
+    bool has_lost_work = failure && importer->has_uncommitted_work;
+    importer->has_uncommitted_work = false;
+    if (!has_lost_work)
+        return;
+    importer->first_good_list = importer->list + 1;
+    importer->stage = SWEEP_NONE;
+    importer->is_settled = false;
+    importer->options.needs_list(importer->options.context);
+}
+
+struct importer *importer_create(const struct importer_options *options)
+{
+    struct importer *importer = memory_allocate(sizeof *importer);
+    *importer = (struct importer){
+        *options, map_create(), .replacements = map_create(),
+        .sweep = chore_create(options->chores, CHORE_OWNER_SYSTEM, sweep_some, importer)};
+    TAILQ_INIT(&importer->links_by_age);
+    store_on_commit(options->store, follow_commit, importer);
+    return importer;
+}
+
+void importer_destroy(struct importer *importer)
+{
+    store_forget(importer->options.store, importer);
+    chore_destroy(importer->sweep);
+    map_destroy(importer->links, free_link);
+    map_destroy(importer->replacements, release_object);
+    free(importer->swept_namespace);
+    free(importer->swept_name);
+    free(importer);
+}
+
+struct import_progress importer_progress(const struct importer *importer, const char *namespace,
+                                         const char *name)
+{
+    SCOPED_FREE char *key = upstream_key(namespace, name);
+    const struct link *link = find_link(importer, key);
+    if (!link)
+        return (struct import_progress){0};
+    return (struct import_progress){true, link->revision,
+                                    MAX(link->revision, write_back_revision(link->write_back))};
 }

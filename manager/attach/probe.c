@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "common/model/marks.h"
-#include "manager/attach/state.h"
+#include "manager/attach/upstream.h"
 
 #define INTERVAL (10 * CLOCK_SECOND)
 #define PATIENCE (10 * CLOCK_SECOND)
@@ -149,7 +149,7 @@ static void offer_job(struct probe *probe)
     SCOPED(buffer_release) struct buffer path = {0};
     kube_path(&path, kind->api_version, kind->plural, "default", NULL);
     kube_path_query(&path, "dryRun", "All");
-    kube_path_query(&path, "fieldManager", ATTACH_FIELD_MANAGER);
+    kube_path_query(&path, "fieldManager", UPSTREAM_FIELD_MANAGER);
     ask(probe, (struct kube_request){
                    .method = "POST", .path = path.bytes, .body = job, .done = offer_answered});
 }

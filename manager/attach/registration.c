@@ -1,34 +1,140 @@
-/* Which requests the API server sends to the webhook. Those about jobs fail closed, so each is
+/* Requests about jobs fail closed, so each webhook is
  * scoped to jobs that are Ferry's or are meant to be. Every default is spelt out, so that the
  * stored configuration can be compared with this one. */
+#include "manager/attach/registration.h"
+
+#include <event2/http.h>
+#include <openssl/crypto.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/crypto.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
-#include "manager/attach/state.h"
 
 enum {
     TIMEOUT_SECONDS = 10,
     SERVICE_PORT = 443
 };
 
-static json_t *client_config(const struct attach *attach)
+struct registration {
+    char *url;
+    char *service; /* in place of `url` */
+    char *host;
+    char *path;
+    char *authority;
+};
+
+static int read_url(struct registration *registration, const char *url, struct error *error)
+{
+    struct evhttp_uri *parts = evhttp_uri_parse(url);
+    bool valid = parts && text_equal(evhttp_uri_get_scheme(parts), "https") &&
+                 !text_is_empty(evhttp_uri_get_host(parts)) && !evhttp_uri_get_query(parts) &&
+                 !evhttp_uri_get_fragment(parts) && !evhttp_uri_get_userinfo(parts);
+    if (valid) {
+        const char *host = evhttp_uri_get_host(parts);
+        registration->host =
+            *host == '[' ? text_copy_part(host + 1, strlen(host) - 2) : text_copy(host);
+        registration->url = text_copy_part(url, strlen(url) - text_ends_with(url, "/"));
+    }
+    if (parts)
+        evhttp_uri_free(parts);
+    return valid ? 0
+                 : error_set(error, ERROR_INVALID,
+                             "--webhook-url: \"%s\" is not of the form https://HOST[:PORT]", url);
+}
+
+static int read_address(struct registration *registration, const char *url, const char *service,
+                        struct error *error)
+{
+    if (service && url)
+        return error_set(error, ERROR_INVALID, "give --webhook-url or --webhook-service, not both");
+    if (!service)
+        return url ? read_url(registration, url, error) : 0;
+    const char *slash = strchr(service, '/');
+    if (!slash || slash == service || !slash[1] || strchr(slash + 1, '/'))
+        return error_set(error, ERROR_INVALID,
+                         "--webhook-service: \"%s\" is not of the form NAMESPACE/NAME", service);
+    registration->service = text_copy(service);
+    registration->host = text_format("%s.%.*s.svc", slash + 1, (int)(slash - service), service);
+    return 0;
+}
+
+struct registration *registration_create(const char *url, const char *service, struct error *error)
+{
+    struct registration *registration = memory_allocate(sizeof *registration);
+    if (read_address(registration, url, service, error) == 0)
+        return registration;
+    registration_destroy(registration);
+    return NULL;
+}
+
+void registration_destroy(struct registration *registration)
+{
+    if (!registration)
+        return;
+    free(registration->url);
+    free(registration->service);
+    free(registration->host);
+    free(registration->path);
+    free(registration->authority);
+    free(registration);
+}
+
+void registration_set_secret(struct registration *registration, const char *secret)
+{
+    free(registration->path);
+    registration->path = text_format("/webhook/%s", secret);
+}
+
+void registration_set_fallback(struct registration *registration, const char *url)
+{
+    if (registration->url || registration->service)
+        return;
+    log_info("the cluster will call the webhook at %s; if it cannot, give --webhook-url", url);
+    registration->url = text_copy(url);
+}
+
+void registration_set_authority(struct registration *registration, const char *authority)
+{
+    text_replace(&registration->authority, authority);
+}
+
+const char *registration_host(const struct registration *registration)
+{
+    return registration->host;
+}
+
+const char *registration_address(const struct registration *registration)
+{
+    return registration->service ? registration->host : registration->url;
+}
+
+/* A proxy in front may have kept a prefix. */
+bool registration_is_path(const struct registration *registration, const char *path)
+{
+    size_t length = strlen(registration->path);
+    return strlen(path) >= length &&
+           CRYPTO_memcmp(path + strlen(path) - length, registration->path, length) == 0;
+}
+
+static json_t *client_config(const struct registration *registration)
 {
     json_t *config = json_object();
-    const char *service = attach->webhook_service;
+    const char *service = registration->service;
     if (service) {
         const char *slash = strchr(service, '/');
         tree_set(config,
                  json_pack("{ss% ss ss si}", "namespace", service, (size_t)(slash - service),
-                           "name", slash + 1, "path", attach->webhook_path, "port", SERVICE_PORT),
+                           "name", slash + 1, "path", registration->path, "port", SERVICE_PORT),
                  "service");
     } else {
-        tree_set(config, json_sprintf("%s%s", attach->webhook_url, attach->webhook_path), "url");
+        tree_set(config, json_sprintf("%s%s", registration->url, registration->path), "url");
     }
-    if (attach->authority) {
+    if (registration->authority) {
         SCOPED_FREE char *bundle =
-            crypto_base64_encode(attach->authority, strlen(attach->authority));
+            crypto_base64_encode(registration->authority, strlen(registration->authority));
         tree_set_string(config, bundle, "caBundle");
     }
     return config;
@@ -41,7 +147,7 @@ static bool is_job(const struct resource *resource)
 
 static bool is_dispatchable(const struct resource *resource)
 {
-    return resource->adapter && attach_holds(resource);
+    return resource->adapter && upstream_holds(resource);
 }
 
 static bool is_configuration(const struct resource *resource)
@@ -50,8 +156,8 @@ static bool is_configuration(const struct resource *resource)
                                   text_equal(resource->group, "kueue.x-k8s.io"));
 }
 
-static json_t *rules(const struct attach *attach, bool (*covers)(const struct resource *resource),
-                     bool updates)
+static json_t *rules(const struct upstream *upstream,
+                     bool (*covers)(const struct resource *resource), bool updates)
 {
     json_t *list = json_array();
     for (size_t index = 0; index < resource_count(); index++) {
@@ -65,21 +171,21 @@ static json_t *rules(const struct attach *attach, bool (*covers)(const struct re
             json_array_append_new(operations, json_string("DELETE"));
         json_array_append_new(list, json_pack("{so s[s] s[s] s[s] ss}", "operations", operations,
                                               "apiGroups", resource->group, "apiVersions",
-                                              attach_version(attach, resource), "resources",
+                                              upstream_version(upstream, resource), "resources",
                                               resource->plural, "scope", "*"));
     }
     return list;
 }
 
 /* Takes over the reference to `rule_list`. */
-static json_t *add_webhook(const struct attach *attach, json_t *webhooks, const char *name,
-                           json_t *rule_list)
+static json_t *add_webhook(const struct registration *registration, json_t *webhooks,
+                           const char *name, json_t *rule_list)
 {
     json_t *webhook =
         json_pack("{ss so so ss ss s{} s{} ss si s[s] ss}", "name", name, "clientConfig",
-                  client_config(attach), "rules", rule_list, "failurePolicy", "Fail", "matchPolicy",
-                  "Equivalent", "namespaceSelector", "objectSelector", "sideEffects", "None",
-                  "timeoutSeconds", TIMEOUT_SECONDS, "admissionReviewVersions", "v1",
+                  client_config(registration), "rules", rule_list, "failurePolicy", "Fail",
+                  "matchPolicy", "Equivalent", "namespaceSelector", "objectSelector", "sideEffects",
+                  "None", "timeoutSeconds", TIMEOUT_SECONDS, "admissionReviewVersions", "v1",
                   "reinvocationPolicy", "Never");
     json_array_append_new(webhooks, webhook);
     return webhook;
@@ -96,42 +202,43 @@ static void require_label(json_t *webhook, const char *key, bool present)
 }
 
 /* Write-backs need no round trip, and the clean-up of a deleted job must not wait for Ferry. */
-static json_t *update_conditions(const struct attach *attach)
+static json_t *update_conditions(const struct upstream *upstream)
 {
-    json_auto_t *user = json_string(attach->user);
+    json_auto_t *user = json_string(upstream_user(upstream));
     SCOPED_FREE char *literal = tree_dump(user);
     return json_pack(
         "[{ss so} {ss ss}]", "name", "not-a-write-back", "expression",
         json_sprintf("!(request.userInfo.username == %s && has(request.options.fieldManager) && "
-                     "request.options.fieldManager == \"" ATTACH_FIELD_MANAGER "\")",
+                     "request.options.fieldManager == \"" UPSTREAM_FIELD_MANAGER "\")",
                      literal),
         "name", "not-being-deleted", "expression",
         "request.operation == \"CREATE\" || !has(oldObject.metadata.deletionTimestamp)");
 }
 
-json_t *registration_webhooks(const struct attach *attach)
+json_t *registration_webhooks(const struct registration *registration,
+                              const struct upstream *upstream)
 {
     json_t *webhooks = json_array();
 
-    json_t *marked =
-        add_webhook(attach, webhooks, "marked.ferry.dev", rules(attach, is_dispatchable, true));
+    json_t *marked = add_webhook(registration, webhooks, "marked.ferry.dev",
+                                 rules(upstream, is_dispatchable, true));
     require_label(marked, LABEL_MANAGED, true);
-    tree_set(marked, update_conditions(attach), "matchConditions");
+    tree_set(marked, update_conditions(upstream), "matchConditions");
 
     json_t *queued =
-        add_webhook(attach, webhooks, "queued.ferry.dev", rules(attach, is_job, false));
+        add_webhook(registration, webhooks, "queued.ferry.dev", rules(upstream, is_job, false));
     require_label(queued, LABEL_MANAGED, false);
     require_label(queued, LABEL_QUEUE, true);
 
-    json_t *opted_in =
-        add_webhook(attach, webhooks, "opted-in.ferry.dev", rules(attach, is_dispatchable, false));
+    json_t *opted_in = add_webhook(registration, webhooks, "opted-in.ferry.dev",
+                                   rules(upstream, is_dispatchable, false));
     require_label(opted_in, LABEL_MANAGED, false);
     require_label(opted_in, LABEL_QUEUE, false);
     tree_set_string(opted_in, "true", "namespaceSelector", "matchLabels", LABEL_MANAGED);
 
     /* This one only checks and warns, and the import checks again, so it may be skipped. */
-    json_t *configuration = add_webhook(attach, webhooks, "configuration.ferry.dev",
-                                        rules(attach, is_configuration, true));
+    json_t *configuration = add_webhook(registration, webhooks, "configuration.ferry.dev",
+                                        rules(upstream, is_configuration, true));
     tree_set_string(configuration, "Ignore", "failurePolicy");
     return webhooks;
 }

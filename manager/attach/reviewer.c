@@ -2,12 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 
 #include "common/base/clock.h"
 #include "common/base/crypto.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "manager/attach/state.h"
+#include "manager/attach/upstream.h"
 
 #define CONSENT_LIFETIME (5 * CLOCK_SECOND)
 #define REFUSAL_LIFETIME (2 * CLOCK_SECOND) /* also of a failure to ask */
@@ -48,7 +49,7 @@ struct answer {
 
 /* Both maps are by the digest of the question, so no token is kept. */
 struct reviewer {
-    struct attach *attach;
+    struct upstream *upstream;
     struct map *questions;
     struct map *answers;
 };
@@ -56,7 +57,7 @@ struct reviewer {
 struct reviewer *reviewer_create(struct attach *attach)
 {
     struct reviewer *reviewer = memory_allocate(sizeof *reviewer);
-    *reviewer = (struct reviewer){attach, map_create(), map_create()};
+    *reviewer = (struct reviewer){attach_upstream(attach), map_create(), map_create()};
     return reviewer;
 }
 
@@ -129,7 +130,7 @@ static struct question *open_question(struct reviewer *reviewer, enum review_kin
                                          .timeout = PATIENCE,
                                          .context = question,
                                          .done = on_reply};
-    question->call = kube_call_start(reviewer->attach->client, &request);
+    question->call = kube_call_start(upstream_client(reviewer->upstream), &request);
     map_put(reviewer->questions, key, question);
     return question;
 }
@@ -144,7 +145,7 @@ void reviewer_ask(struct reviewer *reviewer, enum review_kind kind, const json_t
     crypto_sha256_hex(text, strlen(text), key);
 
     /* The users of another cluster at the same address are not ours. */
-    if (reviewer->attach->foreign) {
+    if (upstream_is_foreign(reviewer->upstream)) {
         tell(callback, context, NULL);
         return;
     }

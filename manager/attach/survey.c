@@ -1,5 +1,5 @@
-/* Every few seconds: is Kueue running here, and is the webhook registered as it should be? It only
- * reads, unless the registration is wrong. */
+#include "manager/attach/survey.h"
+
 #include <event2/event.h>
 #include <stdlib.h>
 
@@ -7,7 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
-#include "manager/attach/state.h"
+#include "manager/objects/owner.h"
 
 #define INTERVAL (10 * CLOCK_SECOND)
 #define CONFIGURATIONS "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
@@ -18,7 +18,11 @@
 /* Allows for clocks that differ. */
 #define LEASE_SLACK (30 * CLOCK_SECOND)
 
-struct survey {
+struct upstream_survey {
+    struct upstream_survey_options options;
+    struct kube_client *client;
+    bool has_started; /* the first round went well */
+    char *conflict;
     struct timer *timer;
     struct kube_call *call;
     char *evidence; /* of Kueue, in this round */
@@ -26,11 +30,10 @@ struct survey {
     struct error failure;
 };
 
-static void finish(struct attach *attach, const struct error *failure, const char *doing)
+static void finish(struct upstream_survey *survey, const struct error *failure, const char *doing)
 {
-    struct survey *survey = attach->survey;
     survey->call = NULL;
-    if (failure && !survey->failed && map_size(attach->sources) > 0)
+    if (failure && !survey->failed && survey->has_started)
         log_warning("%s: %s", doing, failure->message);
     survey->failed = failure != NULL;
     if (failure) {
@@ -48,11 +51,12 @@ static void registered(void *context, const struct kube_reply *reply, const stru
     finish(context, failure, "registering the webhook");
 }
 
-static void keep_registered(struct attach *attach, const json_t *present)
+static void keep_registered(struct upstream_survey *survey, const json_t *present)
 {
-    json_auto_t *webhooks = registration_webhooks(attach);
+    json_auto_t *webhooks =
+        registration_webhooks(survey->options.registration, survey->options.upstream);
     if (json_equal(webhooks, tree_get(present, "webhooks"))) {
-        finish(attach, NULL, "");
+        finish(survey, NULL, "");
         return;
     }
     json_auto_t *wanted =
@@ -61,17 +65,17 @@ static void keep_registered(struct attach *attach, const json_t *present)
                   present ? json_incref(tree_get(present, "metadata"))
                           : json_pack("{ss}", "name", CONFIGURATION_NAME),
                   "webhooks", webhooks);
-    attach->survey->call =
-        kube_call_start(attach->client, &(struct kube_request){.method = present ? "PUT" : "POST",
+    survey->call =
+        kube_call_start(survey->client, &(struct kube_request){.method = present ? "PUT" : "POST",
                                                                .path = present ? CONFIGURATIONS
                                                                            "/" CONFIGURATION_NAME
                                                                                : CONFIGURATIONS,
                                                                .body = wanted,
-                                                               .context = attach,
+                                                               .context = survey,
                                                                .done = registered});
 }
 
-static void note_conflict(struct attach *attach, const char *evidence)
+static void note_conflict(struct upstream_survey *survey, const char *evidence)
 {
     SCOPED_FREE char *conflict =
         evidence
@@ -80,13 +84,14 @@ static void note_conflict(struct attach *attach, const char *evidence)
                           "keep its CRDs",
                           evidence)
             : NULL;
-    if (text_equal(conflict, attach->conflict))
+    if (text_equal(conflict, survey->conflict))
         return;
-    if (map_size(attach->sources) > 0)
-        log_write(conflict ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO, "%s",
-                  conflict ? conflict : "Kueue has gone; placing jobs again");
-    text_replace(&attach->conflict, conflict);
-    attach_update_gate(attach);
+    text_replace(&survey->conflict, conflict);
+    if (!survey->has_started)
+        return;
+    log_write(conflict ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO, "%s",
+              conflict ? conflict : "Kueue has gone; placing jobs again");
+    survey->options.conflict_changed(survey->options.context);
 }
 
 static bool is_kueues(const json_t *configuration)
@@ -101,10 +106,9 @@ static bool is_kueues(const json_t *configuration)
 static void listed_webhooks(void *context, const struct kube_reply *reply,
                             const struct error *failure)
 {
-    struct attach *attach = context;
-    struct survey *survey = attach->survey;
+    struct upstream_survey *survey = context;
     if (failure) {
-        finish(attach, failure, "listing the cluster's webhooks");
+        finish(survey, failure, "listing the cluster's webhooks");
         return;
     }
     const json_t *ours = NULL;
@@ -114,20 +118,19 @@ static void listed_webhooks(void *context, const struct kube_reply *reply,
         else if (!survey->evidence && is_kueues(item))
             survey->evidence = text_format("MutatingWebhookConfiguration %s", object_name(item));
     }
-    note_conflict(attach, survey->evidence);
-    if (attach->conflict || attach->foreign)
-        finish(attach, NULL, "");
+    note_conflict(survey, survey->evidence);
+    if (survey->conflict || upstream_is_foreign(survey->options.upstream))
+        finish(survey, NULL, "");
     else
-        keep_registered(attach, ours);
+        keep_registered(survey, ours);
 }
 
 static void listed_leases(void *context, const struct kube_reply *reply,
                           const struct error *failure)
 {
-    struct attach *attach = context;
-    struct survey *survey = attach->survey;
+    struct upstream_survey *survey = context;
     if (failure) {
-        finish(attach, failure, "looking for Kueue");
+        finish(survey, failure, "looking for Kueue");
         return;
     }
     free(TAKE(survey->evidence));
@@ -140,56 +143,69 @@ static void listed_leases(void *context, const struct kube_reply *reply,
             survey->evidence = text_format("Lease %s/" KUEUE_LEASE, object_namespace(lease));
     }
     survey->call = kube_call_start(
-        attach->client,
-        &(struct kube_request){.path = CONFIGURATIONS, .context = attach, .done = listed_webhooks});
+        survey->client,
+        &(struct kube_request){.path = CONFIGURATIONS, .context = survey, .done = listed_webhooks});
 }
 
 static void begin_round(void *context)
 {
-    struct attach *attach = context;
-    if (map_size(attach->sources) > 0)
-        attach_add_sources(attach);
-    attach->survey->call = kube_call_start(
-        attach->client,
-        &(struct kube_request){.path = KUEUE_LEASES, .context = attach, .done = listed_leases});
+    struct upstream_survey *survey = context;
+    if (survey->has_started)
+        survey->options.round_begins(survey->options.context);
+    survey->call = kube_call_start(
+        survey->client,
+        &(struct kube_request){.path = KUEUE_LEASES, .context = survey, .done = listed_leases});
 }
 
-int survey_start(struct attach *attach, struct error *error)
+struct upstream_survey *upstream_survey_create(const struct upstream_survey_options *options)
 {
-    struct survey *survey = attach->survey = memory_allocate(sizeof *survey);
-    survey->timer = timer_new(attach->loop, begin_round, attach);
-    begin_round(attach);
-    while (survey->call)
-        if (event_base_loop(attach->loop, EVLOOP_ONCE) < 0 || event_base_got_break(attach->loop))
-            return error_set(error, ERROR_UNAVAILABLE, "interrupted");
-    if (attach->conflict)
-        return error_set(error, ERROR_CONFLICT, "%s", attach->conflict);
-    if (survey->failed) {
-        *error = survey->failure;
-        return -1;
-    }
-    attach_add_sources(attach);
-    return 0;
+    struct upstream_survey *survey = memory_allocate(sizeof *survey);
+    *survey = (struct upstream_survey){
+        *options, upstream_client(options->upstream),
+        .timer = timer_new(upstream_loop(options->upstream), begin_round, survey)};
+    return survey;
 }
 
-void survey_hasten(struct attach *attach)
+void upstream_survey_destroy(struct upstream_survey *survey)
 {
-    kube_call_cancel(TAKE(attach->survey->call));
-    timer_start(attach->survey->timer, 0);
-}
-
-const struct error *survey_failure(const struct attach *attach)
-{
-    return attach->survey && attach->survey->failed ? &attach->survey->failure : NULL;
-}
-
-void survey_stop(struct attach *attach)
-{
-    struct survey *survey = TAKE(attach->survey);
     if (!survey)
         return;
     kube_call_cancel(survey->call);
     timer_destroy(survey->timer);
     free(survey->evidence);
+    free(survey->conflict);
     free(survey);
+}
+
+int upstream_survey_start(struct upstream_survey *survey, struct error *error)
+{
+    struct event_base *loop = upstream_loop(survey->options.upstream);
+    begin_round(survey);
+    while (survey->call)
+        if (event_base_loop(loop, EVLOOP_ONCE) < 0 || event_base_got_break(loop))
+            return error_set(error, ERROR_UNAVAILABLE, "interrupted");
+    if (survey->conflict)
+        return error_set(error, ERROR_CONFLICT, "%s", survey->conflict);
+    if (survey->failed) {
+        *error = survey->failure;
+        return -1;
+    }
+    survey->has_started = true;
+    return 0;
+}
+
+void upstream_survey_hasten(struct upstream_survey *survey)
+{
+    kube_call_cancel(TAKE(survey->call));
+    timer_start(survey->timer, 0);
+}
+
+const char *upstream_survey_conflict(const struct upstream_survey *survey)
+{
+    return survey->conflict;
+}
+
+const struct error *upstream_survey_failure(const struct upstream_survey *survey)
+{
+    return survey->failed ? &survey->failure : NULL;
 }

@@ -1,6 +1,5 @@
-/* Answers the API server's AdmissionReviews with the rules that the built-in API applies. Nothing
- * is stored here: an admitted object arrives later, through its watch. */
-#include <openssl/crypto.h>
+#include "manager/attach/webhook.h"
+
 #include <string.h>
 
 #include "adapters/operators.h"
@@ -8,10 +7,10 @@
 #include "common/base/crypto.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
-#include "manager/attach/authors.h"
+#include "manager/attach/job_facts.h"
 
 struct review {
-    struct attach *attach;
+    const struct webhook *webhook;
     const struct resource *resource;
     const json_t *request;
     const json_t *given;
@@ -31,7 +30,7 @@ static json_t *working_copy(const struct review *review, const json_t *object)
         tree_set_string(copy, tree_string(review->request, "namespace"), "metadata", "namespace");
     if (!review->old)
         tree_set_string(copy, clock_format(clock_now()).text, "metadata", "creationTimestamp");
-    import_strip(review->resource, copy);
+    upstream_strip(review->resource, copy);
     return copy;
 }
 
@@ -95,28 +94,29 @@ static json_t *old_with_state(const struct review *review, struct error *error)
 {
     json_auto_t *old = working_copy(review, review->old);
     SCOPED(object_release) struct object stored = {0};
-    if (objects_find(review->attach->objects, review->resource, object_namespace(old),
+    if (objects_find(review->webhook->objects, review->resource, object_namespace(old),
                      object_name(old), &stored, error) < 0)
         return NULL;
     bool same = text_equal(tree_string(stored.body, "metadata", "uid"),
                            tree_string(old, "metadata", "uid"));
-    tree_set_string(old, job_state_name(job_state_of(same ? stored.body : NULL)), "metadata",
-                    "annotations", ANNOTATION_STATE);
+    enum job_state state =
+        stored.body && same ? job_facts_of(review->webhook->dispatch, &stored).state : JOB_PENDING;
+    tree_set_string(old, job_state_name(state), "metadata", "annotations", ANNOTATION_STATE);
     return TAKE(old);
 }
 
 static int check_takeable(const struct review *review, struct error *error)
 {
-    if (!attach_holds(review->resource))
+    if (!upstream_holds(review->resource))
         return error_set(error, ERROR_FORBIDDEN,
                          "a %s has no managedBy field, so this cluster would run it as well as the "
                          "worker; remove the label " LABEL_QUEUE
                          " to run it here, or submit it to a "
                          "manager that is not attached",
                          review->resource->kind);
-    const struct source *source = map_get(review->attach->sources, review->resource->key);
+    const struct probe *probe = sources_probe(review->webhook->sources, review->resource);
     const struct adapter *adapter = review->resource->adapter;
-    if (!review->old && source && probe_verdict(source->probe) == PROBE_DROPPED)
+    if (!review->old && probe_verdict(probe) == PROBE_DROPPED)
         return error_set(
             error, ERROR_FORBIDDEN,
             "this cluster drops %s from every %s, so it would run the job as well as the "
@@ -128,15 +128,16 @@ static int check_takeable(const struct review *review, struct error *error)
             error, "metadata.labels[" LABEL_MANAGED "]",
             "this job was created outside Ferry, and cannot be handed over; delete it "
             "and submit it again");
-    if (!review->old && review->attach->conflict)
-        return error_set(error, ERROR_CONFLICT, "%s", review->attach->conflict);
+    const char *conflict = upstream_survey_conflict(review->webhook->survey);
+    if (!review->old && conflict)
+        return error_set(error, ERROR_CONFLICT, "%s", conflict);
     return 0;
 }
 
 static int review_job(struct review *review, struct error *error)
 {
     json_auto_t *job = working_copy(review, review->given);
-    if (!review->old && import_is_child(review->attach, job)) {
+    if (!review->old && intake_is_child(review->webhook->objects, job)) {
         tree_remove(job, "metadata", "labels", LABEL_MANAGED);
         patch_job(review, job);
         return 0;
@@ -148,7 +149,7 @@ static int review_job(struct review *review, struct error *error)
         return -1;
     tree_set_string(job, "true", "metadata", "labels", LABEL_MANAGED);
     adapter_set_managed_by(review->resource->adapter, job, MANAGED_BY);
-    if (objects_review(review->attach->objects, review->resource, job, old, &review->findings,
+    if (objects_review(review->webhook->objects, review->resource, job, old, &review->findings,
                        error) < 0)
         return -1;
     patch_job(review, job);
@@ -158,7 +159,7 @@ static int review_job(struct review *review, struct error *error)
 static int review_configuration(struct review *review, struct error *error)
 {
     if (!json_is_object(review->given))
-        return objects_review(review->attach->objects, review->resource, NULL, review->old,
+        return objects_review(review->webhook->objects, review->resource, NULL, review->old,
                               &review->findings, error);
     if (tree_get(review->given, "metadata", "deletionTimestamp"))
         return 0;
@@ -167,8 +168,8 @@ static int review_configuration(struct review *review, struct error *error)
     struct error ignored;
     if (old && resource_admit(review->resource, old, NULL, NULL, &ignored) < 0)
         json_decref(TAKE(old));
-    return objects_review(review->attach->objects, review->resource, object, old, &review->findings,
-                          error);
+    return objects_review(review->webhook->objects, review->resource, object, old,
+                          &review->findings, error);
 }
 
 static int decide(struct review *review, struct error *error)
@@ -192,7 +193,7 @@ static json_t *respond(struct review *review)
     struct error error;
     bool allowed = decide(review, &error) == 0;
     if (allowed)
-        authors_note(review->attach, review->resource, review->request);
+        authors_note(review->webhook->authors, review->resource, review->request);
     json_t *response = json_pack("{ss sb s[]}", "uid", tree_string(review->request, "uid"),
                                  "allowed", allowed, "warnings");
     json_array_extend(tree_get(response, "warnings"), review->findings.warnings);
@@ -212,31 +213,21 @@ static json_t *respond(struct review *review)
     return response;
 }
 
-/* A proxy in front may have kept a prefix. */
-static bool is_webhook_path(const struct attach *attach, const char *path)
+void webhook_serve(const struct webhook *webhook, struct http_request *request)
 {
-    size_t length = strlen(attach->webhook_path);
-    return strlen(path) >= length &&
-           CRYPTO_memcmp(path + strlen(path) - length, attach->webhook_path, length) == 0;
-}
-
-bool attach_serve_webhook(struct attach *attach, struct http_request *request)
-{
-    if (!is_webhook_path(attach, http_path(request)))
-        return false;
     size_t length = 0;
     const char *bytes = http_body(request, &length);
     struct error error;
     json_auto_t *body = tree_parse_lean(bytes, length, &error);
     if (!body) {
         http_reply_error(request, &error);
-        return true;
+        return;
     }
     json_auto_t *patch = json_array();
-    struct review review = {.attach = attach, .request = tree_get(body, "request"), .patch = patch};
+    struct review review = {
+        .webhook = webhook, .request = tree_get(body, "request"), .patch = patch};
     json_auto_t *reply = json_pack("{ss ss so}", "apiVersion", "admission.k8s.io/v1", "kind",
                                    "AdmissionReview", "response", respond(&review));
     findings_release(&review.findings);
     http_reply_json(request, 200, reply);
-    return true;
 }

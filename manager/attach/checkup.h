@@ -1,0 +1,10 @@
+/* What is wrong between the manager and its cluster, as far as the watches and the survey know. */
+#pragma once
+
+#include "manager/attach/sources.h"
+#include "manager/attach/survey.h"
+
+/* See attach_check_up(). `webhook` is the address at which the cluster calls the manager. */
+json_t *checkup_attachment(const struct upstream *upstream, const struct sources *sources,
+                           const struct upstream_survey *survey, const char *webhook,
+                           json_t *findings);
