@@ -14,14 +14,19 @@ struct api {
     struct chores *chores;
     struct store *store;
     struct objects *objects;
-    struct dispatch *dispatch;
+    struct core *core;
     struct attach *attach; /* NULL when not attached */
     struct derived *derived;
+    struct request_queue *request_queue;
     struct tasks *tasks;
+    struct watch_index *stored_watches;
+    struct watch_index *derived_watches;
+    struct map *log_shares; /* by cluster */
     struct rate_limit *rate_limit;
     struct history_recorder *recorder;
     struct reviewer *reviewer; /* NULL when not attached */
     struct api_admin_hook admin_hook;
+    int64_t revocations; /* of tokens, so far */
 };
 
 /* A plain value. Its strings belong to the request, so a copy is good until that is answered. */

@@ -9,8 +9,8 @@
 #include "manager/api/cluster_user.h"
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"
-#include "manager/dispatch/summary.h"
 #include "manager/store/job_search.h"
+#include "manager/views/summary.h"
 
 enum {
     USUAL_PAGE = 50,
@@ -23,7 +23,7 @@ struct page {
     json_t *namespaces;
     json_t *states;
     char *name_part;
-    struct dispatch *dispatch;
+    struct jobs *jobs;
     int64_t limit;
     json_t *items;
 };
@@ -47,7 +47,7 @@ static bool is_full(const struct page *page)
 static int add_job(void *context, const json_t *job, struct error *error)
 {
     struct page *page = context;
-    json_t *summary = dispatch_summarize_job(page->dispatch, job, error);
+    json_t *summary = summary_of_job(page->jobs, job, error);
     if (!summary)
         return -1;
     json_array_append_new(page->items, summary);
@@ -133,7 +133,7 @@ static int start_search(const struct call *call, json_t *resources, struct error
     struct page *page = memory_allocate(sizeof *page);
     *page = (struct page){.resources = json_incref(resources),
                           .namespaces = call_visible_namespaces(call),
-                          .dispatch = call->api->dispatch,
+                          .jobs = call->api->core->jobs,
                           .items = json_array()};
     if (read_query(page, call, error) == 0)
         return task_start(call, &kind, page, error);

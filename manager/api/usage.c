@@ -7,17 +7,18 @@
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"
 #include "manager/store/usage_table.h"
-#include "manager/usage/statement.h"
+#include "manager/views/usage_query.h"
 
 #define DEFAULT_RANGE (30 * CLOCK_DAY)
 
 static enum task_progress step_statement(void *state, const struct call *call,
                                          struct task_step *step, struct error *error)
 {
-    int more = statement_step(state, call->api->store, clock_now(), error);
+    (void)call;
+    int more = usage_query_step(state, error);
     if (more != 0)
         return more < 0 ? TASK_FAILED : TASK_MORE;
-    json_auto_t *reply = statement_describe(state);
+    json_auto_t *reply = usage_query_describe(state);
     tree_append(&step->output, reply);
     buffer_append_text(&step->output, "\n");
     return TASK_DONE;
@@ -25,7 +26,7 @@ static enum task_progress step_statement(void *state, const struct call *call,
 
 static void destroy_statement(void *state)
 {
-    statement_destroy(state);
+    usage_query_destroy(state);
 }
 
 /* A date, or a time. The 30th of February is refused, where timegm() would move it to March. */
@@ -71,6 +72,6 @@ int usage_serve(const struct call *call, struct error *error)
     query.since = end > DEFAULT_RANGE ? (end - DEFAULT_RANGE) / USAGE_PERIOD * USAGE_PERIOD : 0;
     if (read_time(call, "since", &query.since, error) < 0)
         return -1;
-    struct statement *statement = statement_create(&query, error);
+    struct usage_query *statement = usage_query_create(call->api->core->jobs, &query, error);
     return statement ? task_start(call, &kind, statement, error) : -1;
 }

@@ -1,11 +1,19 @@
 /* Makes a real Kubernetes cluster the place where jobs and queues live. Its objects enter the store
- * through the ordinary write path, and what the dispatcher adds to them is written back. */
+ * through the ordinary write path, and what the manager adds to them is written back.
+ *
+ *   webhook.h   admits a change before the cluster stores it
+ *   sources.h   watches each kind; import.h and intake.h bring its objects into the store
+ *   export.h    writes statuses back
+ *   forward.h   passes on the writes that clients make to the built-in API
+ *   survey.h    looks for Kueue, and keeps the webhook registered */
 #pragma once
 
 #include "common/base/chores.h"
-#include "manager/dispatch/dispatch.h"
+#include "manager/attach/forward.h"
+#include "manager/jobs/jobs.h"
 
 struct attach;
+struct upstream;
 
 #define ATTACH_IN_CLUSTER "in-cluster"
 
@@ -22,7 +30,7 @@ struct attach_options {
 int attach_check_unattached(struct store *store, struct error *error);
 
 /* Checks that the cluster is the one that the data belongs to, and installs the CRDs that it lacks.
- * Runs the loop, so call it before anything is served, and before the dispatcher is made. */
+ * Runs the loop, so call it before anything is served, and before the jobs are read. */
 struct attach *attach_create(struct event_base *loop, struct chores *chores, struct store *store,
                              struct objects *objects, const struct attach_options *options,
                              struct error *error);
@@ -33,11 +41,14 @@ const char *attach_webhook_host(const struct attach *attach);
 /* Registers the webhook and starts watching. Runs the loop, and fails if Kueue is live on the
  * cluster. `authority` is the PEM that signs the manager's certificate, or NULL for a public one.
  */
-int attach_start(struct attach *attach, struct dispatch *dispatch, const char *url,
-                 const char *authority, struct error *error);
+int attach_start(struct attach *attach, struct jobs *jobs, const char *url, const char *authority,
+                 struct error *error);
 
 /* For when the manager's certificate gets another CA. The next check registers it. */
 void attach_set_authority(struct attach *attach, const char *authority);
+
+/* The way to the cluster, for reviewer.h. */
+struct upstream *attach_upstream(const struct attach *attach);
 
 /* Answers the requests that it still holds. No transaction may be open. Accepts NULL. */
 void attach_destroy(struct attach *attach);
@@ -56,16 +67,6 @@ bool attach_serve_webhook(struct attach *attach, struct http_request *request);
 
 /* True if objects of this kind live in the cluster, so that writes to them must be forwarded. */
 bool attach_holds(const struct resource *resource);
-
-struct attach_write {
-    const struct resource *resource;
-    const char *version;
-    const char *namespace; /* "" for a cluster-wide kind */
-    const char *name;      /* NULL for a creation */
-    const char *content_type;
-    json_t *body;     /* may be NULL; it is edited */
-    const char *user; /* for the audit record */
-};
 
 /* Makes a client's write on the cluster, with the method and query of its request, and answers once
  * the store shows the result. On failure the request is left to the caller. */

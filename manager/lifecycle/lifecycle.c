@@ -345,6 +345,25 @@ bool lifecycle_spares_success(const struct lifecycle_attempt *attempt)
            lifecycle_was_stopped_too_late(attempt);
 }
 
+bool lifecycle_job_equal(const struct lifecycle_job *left, const struct lifecycle_job *right)
+{
+    return left->state == right->state && left->hold == right->hold &&
+           left->attempts == right->attempts && left->retries == right->retries &&
+           left->time_used == right->time_used && left->since == right->since;
+}
+
+bool lifecycle_attempt_equal(const struct lifecycle_attempt *left,
+                             const struct lifecycle_attempt *right)
+{
+    return left->order == right->order && left->progress == right->progress &&
+           left->cause == right->cause && left->created == right->created &&
+           left->charged == right->charged && left->start_timeout == right->start_timeout &&
+           left->active_limit == right->active_limit && left->placed_at == right->placed_at &&
+           left->started_at == right->started_at && left->ended_at == right->ended_at &&
+           left->start_deadline == right->start_deadline &&
+           left->end_deadline == right->end_deadline && left->remove_at == right->remove_at;
+}
+
 bool lifecycle_is_ending(const struct lifecycle_attempt *attempt)
 {
     return attempt->order != ORDER_RUN || job_state_is_finished(attempt->progress);

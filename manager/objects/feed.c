@@ -156,7 +156,7 @@ void feed_add(struct feed *feed, const struct change *change)
 {
     size_t size = sizeof(struct entry) + size_of(change->namespace) + size_of(change->name) +
                   change->length + 1 + size_of(change->overlay) + size_of(change->labels) +
-                  size_of(change->old_labels) + size_of(change->old_text);
+                  size_of(change->old_labels);
     struct entry *entry = memory_resize(NULL, 1, size);
     *entry = (struct entry){.change = *change,
                             .manifest = change->overlay ? use_manifest(feed, change->id) : NULL,
@@ -168,7 +168,6 @@ void feed_add(struct feed *feed, const struct change *change)
     entry->change.overlay = keep(&cursor, change->overlay);
     entry->change.labels = keep(&cursor, change->labels);
     entry->change.old_labels = keep(&cursor, change->old_labels);
-    entry->change.old_text = keep(&cursor, change->old_text);
 
     feed->entries = memory_reserve(feed->entries, &feed->capacity, feed->end + 1, sizeof(void *));
     feed->entries[feed->end++] = entry;
@@ -226,6 +225,13 @@ bool feed_reaches(const struct feed *feed, int64_t revision)
 const struct change *feed_next(const struct feed *feed, int64_t revision)
 {
     if (revision >= feed->published || revision < feed->dropped)
+        return NULL;
+    return &feed->entries[feed->first + (size_t)(revision - feed->dropped)]->change;
+}
+
+const struct change *feed_next_unpublished(const struct feed *feed, int64_t revision)
+{
+    if (revision >= last_added(feed))
         return NULL;
     return &feed->entries[feed->first + (size_t)(revision - feed->dropped)]->change;
 }

@@ -19,6 +19,10 @@ int objects_find(struct objects *objects, const struct resource *resource, const
                  const char *name, struct object *object, struct error *error);
 int objects_find_id(struct objects *objects, int64_t id, struct object *object,
                     struct error *error);
+int objects_exists(struct objects *objects, int64_t id, struct error *error);
+/* As objects_find(), but a missing object is ERROR_NOT_FOUND. */
+int objects_require(struct objects *objects, const struct resource *resource, const char *namespace,
+                    const char *name, struct object *object, struct error *error);
 /* ERROR_NOT_FOUND and ERROR_CONFLICT, in Kubernetes' wording. */
 int objects_not_found(const struct resource *resource, const char *name, struct error *error);
 int objects_modified(const struct resource *resource, const char *name, struct error *error);
@@ -56,17 +60,31 @@ struct write {
     struct findings *findings;
     const json_t *old;    /* NULL on creation */
     struct object object; /* on deletion, the body is `old` */
-    json_t *note;         /* for the hook to pass from `check` to `stored`; the write owns it */
+    /* For one hook to pass from `check` to `stored`. The write frees it. */
+    void *note;
+    void (*free_note)(void *note);
 };
 
+/* Any callback may be NULL. Hooks are called in the order in which they were added. */
 struct write_hook {
     void *context;
     /* May fill gaps in a user's object before it is validated. */
     int (*prepare)(void *context, struct write *write, struct error *error);
-    /* May refuse the write, and changes nothing else. Also called for dry runs. */
+    /* May refuse or correct the valid object, before it is compared with the old. */
+    int (*admit)(void *context, struct write *write, struct error *error);
+    /* May refuse the write, and changes nothing else. Also called for dry runs and reviews. */
     int (*check)(void *context, struct write *write, struct error *error);
     /* Acts on the write in its transaction, which a failure dooms. */
     int (*stored)(void *context, struct write *write, struct error *error);
+    /* A write of an object that is no job or Event has been rolled back. This is the object as it
+     * is stored, or if it does not exist, as it was written. It must not write. */
+    int (*undone)(void *context, const struct object *object, bool exists, struct error *error);
 };
 
-void objects_set_hook(struct objects *objects, struct write_hook hook);
+void objects_add_hook(struct objects *objects, struct write_hook hook);
+/* Drops the hooks that have this context. */
+void objects_remove_hooks(struct objects *objects, const void *context);
+
+/* For when what a failed transaction wrote cannot be read back, so that memory and the database
+ * disagree. It logs the cause and ends the process, which leaves every job running. */
+_Noreturn void objects_give_up(const struct error *cause);

@@ -17,7 +17,28 @@ enum {
 static void write_release(struct write *write)
 {
     object_release(&write->object);
-    json_decref(write->note);
+    if (write->note)
+        write->free_note(write->note);
+}
+
+enum hook_stage {
+    HOOK_PREPARE,
+    HOOK_ADMIT,
+    HOOK_CHECK,
+    HOOK_STORED
+};
+
+static int call_hooks(struct objects *objects, enum hook_stage stage, struct write *write,
+                      struct error *error)
+{
+    for (size_t index = 0; index < objects->hook_count; index++) {
+        const struct write_hook *hook = &objects->hooks[index];
+        int (*const callbacks[])(void *, struct write *, struct error *) = {
+            hook->prepare, hook->admit, hook->check, hook->stored};
+        if (callbacks[stage] && callbacks[stage](hook->context, write, error) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int check_kind(const struct write_request *request, struct error *error)
@@ -155,14 +176,15 @@ static int check_findings(const struct write *write, struct error *error)
 
 static int validate(struct objects *objects, struct write *write, struct error *error)
 {
-    if (objects->hook.prepare && !write->request->imported &&
-        objects->hook.prepare(objects->hook.context, write, error) < 0)
+    if (!write->request->imported && call_hooks(objects, HOOK_PREPARE, write, error) < 0)
         return -1;
     if (storable_check(write->object.body, write->old, error) < 0)
         return -1;
     struct error invalid;
     int admitted = resource_admit(write->request->resource, write->object.body, write->old,
                                   write->findings, &invalid);
+    if (admitted == 0)
+        admitted = call_hooks(objects, HOOK_ADMIT, write, &invalid);
     /* A misspelt field is often why a required one is missing, so it is named too. */
     if (check_findings(write, error) < 0)
         return admitted < 0 ? error_wrap(error, "%s", invalid.message) : -1;
@@ -195,22 +217,31 @@ static int admit(struct objects *objects, struct write *write, struct error *err
     return 0;
 }
 
-static int consult_hook(struct objects *objects, struct write *write, struct error *error)
+/* The ID of the stored object that `old` is a copy of, or 0. */
+static int find_stored(struct objects *objects, const struct resource *resource, const json_t *old,
+                       int64_t *id, struct error *error)
 {
-    return objects->hook.check ? objects->hook.check(objects->hook.context, write, error) : 0;
+    SCOPED(object_release) struct object stored = {0};
+    if (objects_find(objects, resource, object_namespace(old), object_name(old), &stored, error) <
+        0)
+        return -1;
+    if (tree_equal(tree_get(stored.body, "metadata", "uid"), tree_get(old, "metadata", "uid")))
+        *id = stored.id;
+    return 0;
 }
 
 int objects_review(struct objects *objects, const struct resource *resource, json_t *object,
                    const json_t *old, struct findings *findings, struct error *error)
 {
-    struct write_request request = {.verb = old ? WRITE_UPDATE : WRITE_CREATE,
-                                    .resource = resource};
+    struct write_request request = {
+        .verb = old ? WRITE_UPDATE : WRITE_CREATE, .resource = resource, .dry_run = true};
     request.verb = object ? request.verb : WRITE_DELETE;
     SCOPED(write_release)
-    struct write write = {&request, findings, old, {0, resource, json_incref(object)}, NULL};
-    if (object && validate(objects, &write, error) < 0)
+    struct write write = {&request, findings, old, .object = {0, resource, json_incref(object)}};
+    if ((old && find_stored(objects, resource, old, &write.object.id, error) < 0) ||
+        (object && validate(objects, &write, error) < 0))
         return -1;
-    return consult_hook(objects, &write, error);
+    return call_hooks(objects, HOOK_CHECK, &write, error);
 }
 
 static bool deletes_namespace(const struct write_request *request)
@@ -248,7 +279,7 @@ static int carry_out(struct objects *objects, struct write *write, struct error 
         return 0;
     if (stays < 0 ||
         objects_record(objects, types[request->verb], &write->object, write->old, error) < 0 ||
-        (objects->hook.stored && objects->hook.stored(objects->hook.context, write, error) < 0)) {
+        call_hooks(objects, HOOK_STORED, write, error) < 0) {
         store_abandon(objects->store, error);
         return -1;
     }
@@ -265,10 +296,9 @@ static int locate(struct objects *objects, const struct write_request *request, 
     if (request->verb == WRITE_CREATE)
         return check_namespace(objects, request, error) < 0 ? -1
                                                             : claim_name(objects, request, error);
-    int found =
-        objects_find(objects, request->resource, request->namespace, request->name, old, error);
-    if (found <= 0)
-        return found < 0 ? -1 : objects_not_found(request->resource, request->name, error);
+    if (objects_require(objects, request->resource, request->namespace, request->name, old, error) <
+        0)
+        return -1;
     if (deletes_namespace(request) && text_equal(request->name, "default"))
         return error_set(error, ERROR_FORBIDDEN, "the namespace \"default\" may not be deleted");
     return request->imported ? 0 : check_preconditions(request, old->body, error);
@@ -292,9 +322,14 @@ json_t *objects_write(struct objects *objects, const struct write_request *reque
         return NULL;
     if (!deleting && json_equal(write.object.body, old.body))
         return TAKE(old.body);
-    if (consult_hook(objects, &write, error) < 0)
+    if (call_hooks(objects, HOOK_CHECK, &write, error) < 0)
         return NULL;
+    int64_t revision = store_revision(objects->store);
     if (!request->dry_run && carry_out(objects, &write, error) < 0)
+        return NULL;
+    /* What followed from an edit, such as a hold, may have changed the object again. */
+    if (request->verb == WRITE_UPDATE && store_revision(objects->store) > revision + 1 &&
+        objects_find_id(objects, old.id, &write.object, error) < 0)
         return NULL;
     return TAKE(write.object.body);
 }

@@ -151,9 +151,9 @@ static void restore_owned(const struct adapter *adapter, json_t *job, const json
 }
 
 /* Someone who raises a job's priority to protect it must not think that that has worked. */
-static void warn_of_late_edits(const json_t *job, const json_t *old, struct findings *findings)
+static void warn_of_late_edits(const json_t *job, const json_t *old, enum job_state state,
+                               struct findings *findings)
 {
-    enum job_state state = job_state_of(old);
     if (state != JOB_PLACED && state != JOB_RUNNING)
         return;
     if (!text_equal(label(job, LABEL_PRIORITY_CLASS), label(old, LABEL_PRIORITY_CLASS)))
@@ -166,9 +166,8 @@ static void warn_of_late_edits(const json_t *job, const json_t *old, struct find
 
 /* Another spelling of a placed job's spec is no edit, so the one that was placed stays. */
 static int check_unchanged(const struct adapter *adapter, json_t *job, const json_t *old,
-                           struct error *error)
+                           enum job_state state, struct error *error)
 {
-    enum job_state state = job_state_of(old);
     if (job_state_is_waiting(state))
         return 0;
     const char *advice = job_state_is_finished(state)
@@ -202,8 +201,14 @@ int job_admit(const struct resource *resource, json_t *job, const json_t *old,
         return 0;
     }
     restore_owned(resource->adapter, job, old, findings);
-    warn_of_late_edits(job, old, findings);
-    return check_unchanged(resource->adapter, job, old, error);
+    return 0;
+}
+
+int job_admit_edit(const struct adapter *adapter, json_t *job, const json_t *old,
+                   enum job_state state, struct findings *findings, struct error *error)
+{
+    warn_of_late_edits(job, old, state, findings);
+    return check_unchanged(adapter, job, old, state, error);
 }
 
 void job_admit_history(const struct resource *resource, json_t *job, const json_t *upstream)

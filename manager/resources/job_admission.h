@@ -3,7 +3,7 @@
 
 #include "manager/resources/resource.h"
 
-/* Validates through the adapter, undoes edits to what the dispatcher owns, and refuses edits to a
+/* Validates through the adapter, undoes edits to what the manager owns, and refuses edits to a
  * job that has been placed. Arguments are as for resource_admit(). */
 int job_admit(const struct resource *resource, json_t *job, const json_t *old,
               struct findings *findings, struct error *error);
@@ -12,3 +12,8 @@ int job_admit(const struct resource *resource, json_t *job, const json_t *old,
  * the store has none for it. If it has finished it stays so, and if it was placed it is not placed
  * again before its cluster has been heard from. */
 void job_admit_history(const struct resource *resource, json_t *job, const json_t *upstream);
+
+/* The rules for an edit that depend on the state of the job, for one that job_admit() has passed.
+ */
+int job_admit_edit(const struct adapter *adapter, json_t *job, const json_t *old,
+                   enum job_state state, struct findings *findings, struct error *error);

@@ -1,7 +1,8 @@
 /* Attempts. They are rows of their own because they outlive their job. */
 #pragma once
 
-#include "common/document/tree.h"
+#include "common/model/placement.h"
+#include "common/model/report.h"
 #include "manager/lifecycle/lifecycle.h"
 #include "manager/store/store.h"
 
@@ -9,10 +10,17 @@ enum {
     ATTEMPT_ID_SIZE = 25
 };
 
+/* How many pods of a set succeeded and were deleted while the gang was still forming. */
+struct collected_pods {
+    char *pod_set;
+    int64_t count;
+};
+
 /* The row owns all that it points to. Start from {0}. */
 struct attempt_row {
     char id[ATTEMPT_ID_SIZE];
     int64_t job_id;
+    int64_t origin_id;
     int64_t number;
     char *api_version;
     char *kind;
@@ -20,50 +28,67 @@ struct attempt_row {
     char *name;
     char *cluster;
     struct lifecycle_attempt life;
-    char *reason;
+    char *reason; /* both are "" when there is nothing to say */
     char *message;
-    json_t *placement;
-    json_t *pods;
-    /* Each may be NULL. The migration that adds their columns describes them. */
-    json_t *pod_counts;
-    json_t *pods_collected;
-    json_t *first_failure;
-    json_t *warnings;
-    /* Dropped from the database once the attempt is not charged: */
-    json_t *status;
-    json_t *status_before;
+    struct placement placement;
+    int64_t stale_since; /* while its cluster is lost, the date of its last word; or CLOCK_NEVER */
+
+    struct pod_list pods;
+    bool pods_omitted; /* the list is not whole, and `pod_counts` has what is known of the rest */
+    struct pod_counts pod_counts;
+    struct collected_pods *collected;
+    size_t collected_count;
+    struct pod_failure *first_failure; /* or NULL */
+    struct worker_warnings warnings;
+    /* Of the last report, while a repeat of that could change nothing. Otherwise "". */
+    char report_digest[REPORT_DIGEST_SIZE];
+
+    /* Operators' documents as text, or NULL. They are stored only while the attempt is charged. */
+    char *status;        /* the mirror's */
+    char *status_before; /* the origin's, when the attempt began */
 };
 
 void attempt_row_release(struct attempt_row *row);
 
-/* `payload` is JSON: what a run order carries, and is read only to send that again. */
-int attempt_table_insert(struct store *store, const struct attempt_row *row, const char *payload,
-                         struct error *error);
+int attempt_table_insert(struct store *store, const struct attempt_row *row, struct error *error);
 int attempt_table_update(struct store *store, const struct attempt_row *row, struct error *error);
 /* Takes every charged attempt's mirror to have existed, so that none is created again. */
 int attempt_table_mark_created(struct store *store, struct error *error);
 /* Deletes the job's attempts that their clusters have removed. */
 int attempt_table_delete_removed(struct store *store, int64_t job_id, struct error *error);
 
-/* Each returns 1 if found and 0 if not. */
+/* Each returns 1 if found and 0 if not. A negative `number` means the job's last. */
 int attempt_table_find(struct store *store, const char *id, struct attempt_row *row,
                        struct error *error);
 int attempt_table_find_number(struct store *store, int64_t job_id, int64_t number,
                               struct attempt_row *row, struct error *error);
-/* Appends the payload, if there is one. */
-int attempt_table_read_payload(struct store *store, const char *id, struct buffer *payload,
-                               struct error *error);
 
-/* Visits the charged attempts, with only their namespace, cluster and placement, and of their life
- * when they were placed, their progress and their cause. `visit` must not write. */
-int attempt_table_scan_charged(struct store *store,
-                               void (*visit)(void *context, const struct attempt_row *row),
-                               void *context, struct error *error);
+/* Visits those that are charged or have yet to be removed. The visit may take over the row, leaving
+ * {0}. It must not write. */
+int attempt_table_scan_owed(struct store *store,
+                            int (*visit)(void *context, struct attempt_row *row,
+                                         struct error *error),
+                            void *context, struct error *error);
 
-/* Each gives a new array of IDs, oldest first. */
-json_t *attempt_table_of_job(struct store *store, int64_t job_id, struct error *error);
-/* Those that are charged or have yet to be removed; a NULL `cluster` means every one. */
-json_t *attempt_table_owed(struct store *store, const char *cluster, struct error *error);
-json_t *attempt_table_due(struct store *store, int64_t now, int64_t limit, struct error *error);
+/* Start from `SCOPED(attempt_ids_release) struct attempt_ids ids = {0};`. */
+struct attempt_ids {
+    char (*items)[ATTEMPT_ID_SIZE];
+    size_t count;
+    size_t capacity;
+};
 
+void attempt_ids_release(struct attempt_ids *ids);
+/* Each appends IDs: in order of number, or of the time that is due. */
+int attempt_table_of_job(struct store *store, int64_t job_id, struct attempt_ids *ids,
+                         struct error *error);
+int attempt_table_due(struct store *store, int64_t now, int64_t limit, struct attempt_ids *ids,
+                      struct error *error);
 int attempt_table_first_due(struct store *store, int64_t *due_at, struct error *error);
+
+/* What the run order of a job's charged attempt carries; see run_payload_encode(). */
+int payload_table_save(struct store *store, int64_t job_id, const char *payload,
+                       struct error *error);
+int payload_table_delete(struct store *store, int64_t job_id, struct error *error);
+/* Appends it. A missing one is an error. */
+int payload_table_read(struct store *store, int64_t job_id, struct buffer *payload,
+                       struct error *error);

@@ -114,6 +114,12 @@ int object_table_scan(struct store *store, const struct object_filter *filter,
     return run_scan(store, &(struct scan){store, filter, visit, context}, error) < 0 ? -1 : 0;
 }
 
+int object_table_has(struct store *store, int64_t id, struct error *error)
+{
+    return sql_read(store, "SELECT 1 FROM objects WHERE id = ?", SQL_VALUES(sql_integer(id)), NULL,
+                    NULL, error);
+}
+
 /* The text to store. If that is not the row's own, it is also left in `sealed` to be freed. */
 static const char *stored_text(struct store *store, const struct object_row *row, char **sealed,
                                struct error *error)

@@ -5,7 +5,7 @@
 
 #include "common/base/map.h"
 #include "common/base/text.h"
-#include "manager/usage/ledger.h"
+#include "manager/usage/metering.h"
 #include "manager/usage/units.h"
 
 enum {
@@ -168,10 +168,13 @@ static void add_row(void *context, const struct usage_row *row)
     sums[SUM_PREEMPTED_CPU] += row->preempted ? cpu : 0;
 }
 
-static void add_attempt(void *context, const struct attempt_row *attempt)
+static int check_size(const struct statement *statement, struct error *error)
 {
-    struct statement *statement = context;
-    ledger_measure(attempt, statement->now, add_row, statement);
+    if (map_size(statement->items) <= MOST_ITEMS)
+        return 0;
+    return error_set(error, ERROR_BAD_REQUEST,
+                     "by: there would be more than %d rows; group by less, or narrow the range",
+                     MOST_ITEMS);
 }
 
 int statement_step(struct statement *statement, struct store *store, int64_t now,
@@ -179,15 +182,16 @@ int statement_step(struct statement *statement, struct store *store, int64_t now
 {
     statement->now = now;
     int more = usage_table_scan(store, &statement->next_period, add_row, statement, error);
-    /* In the same step as the newest rows, or an attempt could end in between and be missed. */
-    if (more == 0 && (attempt_table_scan_charged(store, add_attempt, statement, error) < 0 ||
-                      usage_table_complete_since(store, &statement->complete_since, error) < 0))
+    if (more == 0 && usage_table_complete_since(store, &statement->complete_since, error) < 0)
         return -1;
-    if (more >= 0 && map_size(statement->items) > MOST_ITEMS)
-        return error_set(error, ERROR_BAD_REQUEST,
-                         "by: there would be more than %d rows; group by less, or narrow the range",
-                         MOST_ITEMS);
-    return more;
+    return more >= 0 && check_size(statement, error) < 0 ? -1 : more;
+}
+
+int statement_add_running(struct statement *statement, const struct attempt_row *attempt,
+                          struct error *error)
+{
+    metering_measure(attempt, statement->now, add_row, statement);
+    return check_size(statement, error);
 }
 
 static int compare_items(const void *left, const void *right)

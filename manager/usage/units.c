@@ -12,10 +12,14 @@ bool units_is_gpu(const char *resource)
     return text_ends_with(resource, "/gpu");
 }
 
+double units_of_amount(const char *resource, int64_t amount)
+{
+    return text_equal(resource, "cpu") ? (double)amount / 1000 : (double)amount;
+}
+
 double units_whole(const char *resource, const json_t *quantity)
 {
-    double amount = (double)quantity_amount(resource, quantity);
-    return text_equal(resource, "cpu") ? amount / 1000 : amount;
+    return units_of_amount(resource, quantity_amount(resource, quantity));
 }
 
 json_t *units_number(double value)

@@ -1,4 +1,4 @@
-/* Input: an array of steps for a new manager's dispatcher, over a real database. A step is
+/* Input: an array of steps for a new manager's job core, over a real database. A step is
  *
  *   an object with a kind   which a user creates
  *   "disconnect"            the agent of cluster "a" goes away
@@ -12,7 +12,8 @@
 
 #include "common/base/file.h"
 #include "common/base/log.h"
-#include "manager/dispatch/reports.h"
+#include "manager/clusters/intake.h"
+#include "manager/core/core.h"
 #include "tests/fuzz/support.h"
 
 #define CLUSTER "a"
@@ -21,8 +22,8 @@ struct world {
     struct event_base *loop;
     struct store *store;
     struct objects *objects;
-    struct dispatch *dispatch;
-    bool synced;
+    struct chores *chores;
+    struct core *core;
 };
 
 static void require_commit(void *context, const struct error *failure)
@@ -31,12 +32,13 @@ static void require_commit(void *context, const struct error *failure)
     REQUIRE(!failure, failure->message);
 }
 
-static void start_dispatch(struct world *world)
+static void start_core(struct world *world)
 {
     struct error error;
-    struct dispatch_options options = {0};
-    world->dispatch = dispatch_create(world->loop, world->store, world->objects, &options, &error);
-    REQUIRE(world->dispatch, error.message);
+    struct jobs_options options = {0};
+    world->core =
+        core_create(world->loop, world->chores, world->store, world->objects, &options, &error);
+    REQUIRE(world->core, error.message);
 }
 
 static void settle(struct world *world)
@@ -64,21 +66,29 @@ static void create(struct world *world, json_t *object)
     REQUIRE(stored || error.kind != ERROR_INTERNAL, error.message);
 }
 
+/* New reference; NULL if there is none. */
+static json_t *name_owed_attempt(const struct world *world, int64_t position)
+{
+    const struct attempt_index *attempts = jobs_attempts(world->core->jobs);
+    const struct attempt *attempt = attempt_index_next_owed(attempts, CLUSTER, "");
+    for (; attempt && position > 0; position--)
+        attempt = attempt_index_next_owed(attempts, CLUSTER, attempt->row.id);
+    return attempt ? json_string(attempt->row.id) : NULL;
+}
+
 static void report(struct world *world, json_t *message)
 {
+    for (const char *const *list = TREE_PATH("attempts", "briefs"); *list; list++)
+        TREE_EACH_ITEM (attempt, tree_get(message, *list))
+            if (json_is_integer(tree_get(attempt, "id")))
+                tree_set(attempt, name_owed_attempt(world, tree_integer(attempt, 0, "id")), "id");
+    struct intake *intake = intake_create(world->core->clusters, CLUSTER, NULL, message);
     struct error error;
-    json_auto_t *owed = attempt_table_owed(world->store, CLUSTER, &error);
-    TREE_EACH_ITEM (attempt, tree_get(message, "attempts"))
-        if (json_is_integer(tree_get(attempt, "id")))
-            tree_set(attempt,
-                     json_incref(json_array_get(owed, (size_t)tree_integer(attempt, 0, "id"))),
-                     "id");
-    struct fleet_listener listener = reports_listener(world->dispatch);
-    REQUIRE(listener.report(listener.context, CLUSTER, message, &error) == 0, error.message);
-    if (world->synced || !tree_is_true(message, "synced"))
-        return;
-    world->synced = true;
-    REQUIRE(listener.synced(listener.context, CLUSTER, &error) == 0, error.message);
+    int more = 1;
+    while (more > 0)
+        more = intake_step(intake, &error);
+    REQUIRE(more == 0, error.message);
+    intake_destroy(intake);
 }
 
 static void take_step(struct world *world, json_t *step)
@@ -88,8 +98,8 @@ static void take_step(struct world *world, json_t *step)
     } else if (json_is_object(step)) {
         report(world, step);
     } else if (text_equal(tree_as_string(step), "disconnect")) {
-        world->synced = false;
-        reports_listener(world->dispatch).disconnected(world->dispatch, CLUSTER);
+        struct clusters *clusters = world->core->clusters;
+        intake_note_disconnection(clusters, clusters_find(clusters, CLUSTER));
     }
     settle(world);
 }
@@ -98,24 +108,26 @@ static void play(const char *folder, const json_t *steps)
 {
     struct error error;
     struct world world = {.loop = memory_require(event_base_new())};
+    world.chores = chores_create(world.loop);
     world.store = store_open(world.loop, folder, &error);
     REQUIRE(world.store, error.message);
     store_on_commit(world.store, require_commit, NULL);
     world.objects = objects_create(world.store, &error);
     REQUIRE(world.objects, error.message);
-    start_dispatch(&world);
+    start_core(&world);
     json_auto_t *cluster = fuzz_constant(
         "{'apiVersion':'ferry.dev/v1','kind':'WorkerCluster','metadata':{'name':'" CLUSTER "'}}");
     take_step(&world, cluster);
     TREE_EACH_ITEM (step, steps)
         take_step(&world, step);
 
-    dispatch_destroy(world.dispatch);
-    start_dispatch(&world);
+    core_destroy(world.core);
+    start_core(&world);
     settle(&world);
-    dispatch_destroy(world.dispatch);
+    core_destroy(world.core);
     objects_destroy(world.objects);
     store_close(world.store);
+    chores_destroy(world.chores);
     event_base_free(world.loop);
 }
 

@@ -10,6 +10,7 @@
 #include "worker-agent/kubernetes/claims.h"
 #include "worker-agent/kubernetes/companions.h"
 #include "worker-agent/kubernetes/copier.h"
+#include "worker-agent/kubernetes/copy_index.h"
 #include "worker-agent/kubernetes/drift.h"
 #include "worker-agent/kubernetes/leftover.h"
 #include "worker-agent/kubernetes/resumption.h"
@@ -23,19 +24,12 @@ enum attempt_goal {
     GOAL_REMOVE,
 };
 
-enum mirror_state {
-    MIRROR_UNKNOWN,
-    MIRROR_PRESENT,
-    MIRROR_ABSENT,
-    MIRROR_REFUSED,
-};
-
 struct attempt {
     struct attempts *set;
     char *id;
     const struct adapter *adapter; /* NULL for a kind that this build does not know */
-    json_t *origin;
-    const char *namespace, *name; /* inside `origin` */
+    struct report_origin origin;
+    struct copy_uses *copies; /* those that its stamp names, or NULL */
     struct member_list *pods;
     enum attempt_goal goal;
     bool spares_success; /* the last order was a stop with `unlessSucceeded` */
@@ -45,6 +39,7 @@ struct attempt {
     char *manifest;                      /* JSON, for as long as it may be created */
     bool is_new;                         /* the manager has never heard of a mirror */
     bool existed;                        /* so it is never created again */
+    int64_t existed_at;                  /* the earliest date at which it is known to have; or 0 */
     bool create_confirmed;               /* one of our creates was answered with success */
     int lost_creates;                    /* sent, with no clear answer */
     int64_t lost_until;                  /* when the last of those can no longer take effect */
@@ -59,7 +54,7 @@ struct attempt {
 
     /* The mirror, as last seen. */
     char *uid, *version;
-    enum mirror_state mirror;
+    enum mirror_presence mirror;
     enum job_state state;
     bool stamped, deleting, listed, has_run;
     char *status; /* JSON */
@@ -85,16 +80,28 @@ struct attempt {
     int64_t backoff, not_before;
     struct timer *timer;
     TAILQ_ENTRY(attempt) link;
+
+    bool is_unhurried;
+    TAILQ_ENTRY(attempt) unhurried_link;
+    TAILQ_ENTRY(attempt) poll_link;
 };
 
 struct attempts {
     struct attempts_options options;
     struct map *by_id;
+    struct copy_index *copies;
     int64_t started;
     TAILQ_HEAD(, attempt) queue; /* those that may have a step to take */
     struct timer *timer;
-    json_t *unhurried; /* a set of IDs; see attempt_observe() */
+    TAILQ_HEAD(, attempt) unhurried; /* see attempt_observe() */
     struct timer *unhurried_timer;
+    struct {
+        TAILQ_HEAD(, attempt) rotation; /* all, with the next to be looked at first */
+        size_t left;                    /* in this round */
+        struct timer *timer;
+        bool (*is_watched)(void *context, struct mirror_scope place);
+        void *context;
+    } poll;
     struct stop_log_reader *log_reader;
     size_t calls;
     bool paused;
@@ -102,9 +109,12 @@ struct attempts {
 
 /* attempt.c */
 
-/* `place` has apiVersion, kind, namespace and name. Takes over the reference. */
-struct attempt *attempt_create(struct attempts *set, const char *id, json_t *place);
+struct attempt *attempt_create(struct attempts *set, const struct order_subject *subject);
 void attempt_destroy(struct attempt *attempt);
+/* Takes in those parts of a mirror's stamp that the attempt lacks. */
+void attempt_read_stamp(struct attempt *attempt, const json_t *mirror);
+/* Notes that the mirror existed at this date. Does nothing for 0. */
+void attempt_note_existence(struct attempt *attempt, int64_t date);
 void attempt_notify(const struct attempt *attempt);
 /* Passes on the news that was in no hurry. The argument is a `struct attempts *`. */
 void attempt_notify_unhurried(void *context);
@@ -116,11 +126,11 @@ bool attempt_is_denial(const struct error *failure);
  * merely there is told with the next other news, such as its first pod, or after a moment. */
 void attempt_observe(struct attempt *attempt, const json_t *mirror);
 /* Records that there is no mirror, and that there will be none. */
-void attempt_close(struct attempt *attempt, enum mirror_state state);
+void attempt_close(struct attempt *attempt, enum mirror_presence state);
 bool attempt_has_live_pods(const struct attempt *attempt);
 /* The mirror is gone, or never came, and its companions are not yet. */
 bool attempt_has_stray_companions(const struct attempt *attempt);
-json_t *attempt_report(const struct attempt *attempt, bool with_origin);
+struct attempt_report attempt_describe(const struct attempt *attempt, bool with_origin);
 
 /* attempt_steps.c */
 

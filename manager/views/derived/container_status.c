@@ -4,7 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/model/pod_counts.h"
+#include "manager/views/derived/served_status.h"
 
 enum {
     /* With the reason ContainerStatusUnknown, a kubelet's word for an end that it did not see. */
@@ -59,7 +59,7 @@ static json_t *infer_run(const json_t *report, bool is_culprit, bool is_init)
         run = json_object();
     if (run && is_culprit)
         tree_set(run, json_integer(tree_integer(report, 0, "restarts")), "restarts");
-    if (run && has_failed && pod_counts_is_live(report))
+    if (run && has_failed && served_status_is_live(report))
         tree_set(run, failed_run(report), "previous");
     return run;
 }
@@ -164,7 +164,7 @@ json_t *container_status_list(const json_t *pod, const json_t *report, bool is_i
                                                     : infer_run(report, is_culprit, is_init);
         if (!run)
             continue;
-        json_auto_t *shown = pod_counts_is_live(report) ? json_incref(run) : end_run(run);
+        json_auto_t *shown = served_status_is_live(report) ? json_incref(run) : end_run(run);
         json_array_append_new(statuses, make_status(&subject, container, shown));
     }
     return statuses;

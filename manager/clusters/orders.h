@@ -1,0 +1,27 @@
+/* Gives one session its attempts' standing orders, no faster than the agent reads them.
+ *
+ * What waits is only a list of attempts, whose orders are written as there is room. Stops and
+ * removals go before all runs, so that an agent knows when a name is about to come free. New runs
+ * go before those that are only repeated. */
+#pragma once
+
+#include "manager/clusters/outbox.h"
+#include "manager/jobs/jobs.h"
+
+struct orders;
+
+/* The name and the outbox are borrowed. */
+struct orders *orders_create(struct jobs *jobs, const char *cluster, struct outbox *outbox);
+void orders_destroy(struct orders *orders);
+
+/* The agent needs no repeat of this attempt's run order. */
+void orders_note_held(struct orders *orders, const char *id);
+/* The session is synced, so the standing orders are due. Until then, none is given. */
+void orders_begin(struct orders *orders);
+/* The attempt's standing order is new. `payload` may be NULL, and is then read if it is needed. */
+int orders_give(struct orders *orders, const struct attempt *attempt, const char *payload,
+                struct error *error);
+
+/* True if orders_step() would do something. */
+bool orders_have_work(const struct orders *orders);
+int orders_step(struct orders *orders, struct error *error);

@@ -1,0 +1,18 @@
+/* Makes a mirror that the manager had no record of its job's attempt, so that the job is not run a
+ * second time. */
+#pragma once
+
+#include "manager/jobs/jobs.h"
+
+/* Finds the origin that a mirror was made from. Returns 1 if it is stored and 0 if not. */
+int adoption_find_origin(struct jobs *jobs, const struct report_origin *stamp,
+                         struct object *origin, struct error *error);
+
+/* The origin's job must be waiting. Returns 0 if no attempt can be made of the mirror, and then the
+ * job goes on waiting with the reason. The report's pods may be taken over. */
+int adoption_adopt(struct jobs *jobs, int64_t origin_id, const char *cluster,
+                   struct attempt_report *report, struct error *error);
+
+/* Tells the owner of a placed job that a cluster has another copy of it. */
+int adoption_warn(struct jobs *jobs, const struct object *origin, const char *cluster,
+                  struct error *error);

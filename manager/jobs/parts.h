@@ -1,0 +1,27 @@
+/* The parts of `struct jobs`, for the files of this folder. Each is private to the file of its
+ * name.
+ */
+#pragma once
+
+#include "common/base/map.h"
+#include "manager/jobs/jobs.h"
+
+struct jobs {
+    struct store *store;
+    struct objects *objects;
+    struct scheduler *scheduler;
+    struct jobs_options options;
+    char *manager_id;
+    char *standstill;
+    struct map *clusters; /* struct cluster_facts, by name */
+
+    struct shapes *shapes;
+    struct roster *roster;
+    struct attempt_index *attempts;
+    struct loader *loader;
+    struct manifests *manifests;
+    struct reviews *reviews;
+    struct deadlines *deadlines;
+    struct stream *stream;
+    struct rounds *rounds;
+};

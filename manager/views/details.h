@@ -1,0 +1,27 @@
+/* Answers questions about one job. Each json_t that is returned is a new reference, and a job that
+ * does not exist is ERROR_NOT_FOUND. */
+#pragma once
+
+#include "manager/jobs/jobs.h"
+
+/* A stored job's state and history:
+ *
+ *   {"state": "Running", "message": "..", "demand": {..},
+ *    "why": {..},                      while Pending; see scheduler_explain_job()
+ *    "attempts": [{"id": "..", "number": 1, "cluster": "a", "state": "Running", "reason": "..",
+ *                  "message": "..", "placedAt": "RFC 3339", "startedAt": "..", "endedAt": "..",
+ *                  "notice": "..", "placement": {..}, "pods": [..]}]}
+ *
+ * Attempts are oldest first. One's state is Placed, Running, Stopping, Succeeded, Failed or
+ * Stopped. It has "removed": true once its mirror has been ordered away. docs/api.md describes the
+ * pods. */
+json_t *details_describe_job(struct jobs *jobs, const struct resource *resource,
+                             const char *namespace, const char *name, struct error *error);
+
+/* What a job's Pods and Workload follow from: {"job": {..}, "related": [..], "attempt": {..}}. The
+ * attempt is its last, if it has any, in the form given above. */
+json_t *details_read_job(struct jobs *jobs, const struct resource *resource, const char *namespace,
+                         const char *name, struct error *error);
+
+/* What would happen to an admitted job if it were submitted; see scheduler_explain_shape(). */
+json_t *details_forecast(struct jobs *jobs, const json_t *manifest, struct error *error);
