@@ -49,28 +49,28 @@ void report_tail_release(struct report_tail *tail);
 
 struct attempt_report {
     char *id;
-    bool has_origin;
     struct report_origin origin;
     enum mirror_presence mirror;
     enum job_state state; /* JOB_PLACED, JOB_RUNNING, JOB_SUCCEEDED or JOB_FAILED */
-    bool quiet;
     char *reason;
     char *message;
+    json_t *status;               /* the mirror's, which its operator wrote; or NULL */
+    struct pod_list pods;         /* all of them, or a sample that goes with the counts */
+    struct pod_counts pod_counts; /* known only in place of a whole list */
+    struct pod_failure first_failure;
+    struct worker_warnings warnings;
+    struct report_tail *tails;
+    size_t tail_count;
+    bool has_origin;
+    bool lists_all_pods;
+    bool has_warnings;
+    bool has_tails;
+    bool quiet;
     bool permanent;
     bool denied;
     bool output_lost;
     bool disturbed;
     bool lost;
-    json_t *status; /* the mirror's, which its operator wrote; or NULL */
-    bool lists_all_pods;
-    struct pod_list pods;         /* all of them, or a sample that goes with the counts */
-    struct pod_counts pod_counts; /* known only in place of a whole list */
-    struct pod_failure first_failure;
-    bool has_warnings;
-    struct worker_warnings warnings;
-    bool has_tails;
-    struct report_tail *tails;
-    size_t tail_count;
     /* The agent's name for all of the above but the origin, or "" if it gave none. */
     char digest[REPORT_DIGEST_SIZE];
 };

@@ -79,7 +79,9 @@ class ScriptedManager(ThreadingHTTPServer):
     def take_report(self, report):
         self.digests |= {attempt["id"]: attempt["digest"] for attempt in report.get("attempts", [])}
         briefs = report.get("briefs", [])
-        wanted = [brief["id"] for brief in briefs if self.digests.get(brief["id"]) != brief["digest"]]
+        wanted = [
+            brief["id"] for brief in briefs if self.digests.get(brief["id"]) != brief["digest"]
+        ]
         self.reports.append(report)
         return {"wanted": wanted} if briefs else {}
 

@@ -39,10 +39,10 @@ struct attempt {
     char *manifest;                      /* JSON, for as long as it may be created */
     bool is_new;                         /* the manager has never heard of a mirror */
     bool existed;                        /* so it is never created again */
-    int64_t existed_at;                  /* the earliest date at which it is known to have; or 0 */
     bool create_confirmed;               /* one of our creates was answered with success */
     int lost_creates;                    /* sent, with no clear answer */
     int64_t lost_until;                  /* when the last of those can no longer take effect */
+    int64_t existed_at;                  /* the earliest date at which there was a mirror; or 0 */
     struct error *refusal;               /* stands once a read has shown that there is no mirror */
     int denials;                         /* of creates that were tried again */
     const struct adapter_kind *namesake; /* see adapter_namesake(); NULL once none was found */
@@ -73,6 +73,7 @@ struct attempt {
     /* Requests, one at a time. */
     struct kube_call *call;
     bool needs_read, queued;
+    bool is_unhurried;  /* it is on that list */
     bool call_is_stale; /* news came after the call started */
     int64_t read_at;    /* when the last read started */
     char *deleted_pod;  /* the UID that the call deletes */
@@ -81,7 +82,6 @@ struct attempt {
     struct timer *timer;
     TAILQ_ENTRY(attempt) link;
 
-    bool is_unhurried;
     TAILQ_ENTRY(attempt) unhurried_link;
     TAILQ_ENTRY(attempt) poll_link;
 };
