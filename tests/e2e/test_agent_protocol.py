@@ -1,4 +1,4 @@
-"""The agent's side of schema/agent-protocol.md, against a scripted manager on loopback."""
+"""The agent's side of schema/agent-protocol.md, against a scripted manager or the real one."""
 
 import contextlib
 import json
@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from harness import batch_job, free_port, stays, wait_until
+from harness import batch_job, default_queues, free_port, state, stays, wait_until
 
 MEBIBYTE = 1024 * 1024
 
@@ -341,3 +341,40 @@ def test_a_log_goes_no_faster_than_it_is_read(manager, ferry):
     assert whole
     assert max(len(body) for _, body in manager.log_parts) == 256 * 1024
     assert [path for path, _ in manager.log_parts].count("dropped") == 1
+
+
+def run_orders(agent, name):
+    return agent.log().count(f"order: run default/{name},")
+
+
+def test_a_returning_manager_learns_what_changed_and_repeats_no_run_order(ferry):
+    manager = ferry.manager()
+    manager.api.create_all(default_queues())
+    agent = manager.process_agent("lab", "--node-resources", "cpu=8", "--log-level", "debug")
+    finish = ferry.directory / "finish"
+    script = f"until [ -e {finish} ]; do sleep 0.05; done"
+    steady = manager.api.create(batch_job("steady", command=["sleep", "600"]))
+    ending = manager.api.create(batch_job("ending", command=["sh", "-c", script]))
+    for job in (steady, ending):
+        manager.wait_for_state(job, "Running")
+
+    manager.stop()
+    finish.touch()
+    agent.wait_for_log("job default/ending: Succeeded")
+    manager.start()
+    manager.wait_for_state(ending, "Succeeded")
+    agent.restart()
+    manager.wait_for_state(manager.api.create(batch_job("later", command=["true"])), "Succeeded")
+    assert state(manager.api.get(steady)) == "Running"
+    assert [run_orders(agent, name) for name in ("steady", "ending")] == [1, 1]
+
+
+def test_an_attempt_that_has_no_brief_gets_its_run_order_again(ferry):
+    manager = ferry.manager()
+    manager.api.create_all(default_queues())
+    agent = manager.simulated_agent("lab", "--log-level", "debug")
+    job = manager.api.create(batch_job("long", seconds=600))
+    manager.wait_for_state(job, "Running")
+    agent.restart()  # a simulated cluster keeps nothing
+    wait_until(lambda: run_orders(agent, "long") == 2)
+    assert state(manager.api.get(job)) == "Running"
