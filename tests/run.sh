@@ -7,11 +7,12 @@ source tests/setup.sh
 
 step "Building in $build"
 configure
-cmake --build "$build" --parallel "$(nproc)" | { grep -v '^\[' || true; }
+compile "$build"
 
 step "Checking for test tools"
 install_tools
 install_browser
+install_clang_tools
 build_releases
 
 failed=()

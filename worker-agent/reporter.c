@@ -6,16 +6,16 @@
 #include "common/base/timer.h"
 #include "schema/protocol.h"
 #include "worker-agent/attempt_text.h"
-#include "worker-agent/ledger.h"
+#include "worker-agent/checklist.h"
 
-/* The request that is under way. An attempt leaves the ledger only as a request is written or
+/* The request that is under way. An attempt leaves the checklist only as a request is written or
  * answered, and never while it is on one of these lists. */
 struct request {
     struct kube_call *call;
     bool syncs;
-    struct ledger_entry *briefed[PROTOCOL_BRIEF_ITEMS];
+    struct checklist_entry *briefed[PROTOCOL_BRIEF_ITEMS];
     size_t briefed_count;
-    struct ledger_entry *gone[PROTOCOL_BATCH_ITEMS]; /* to be forgotten once that is stored */
+    struct checklist_entry *gone[PROTOCOL_BATCH_ITEMS]; /* to be forgotten once that is stored */
     size_t gone_count;
 };
 
@@ -23,8 +23,8 @@ struct reporter {
     struct backend *backend;
     struct reporter_callbacks callbacks;
     struct timer *timer;
-    struct ledger *nodes;
-    struct ledger *attempts;
+    struct checklist *nodes;
+    struct checklist *attempts;
     bool has_announced;
 
     struct kube_client *client; /* NULL while no session is open */
@@ -37,8 +37,8 @@ struct reporter {
 
 static bool has_news(const struct reporter *reporter)
 {
-    return !reporter->synced || reporter->cluster_changed || ledger_has_due(reporter->nodes) ||
-           ledger_has_due(reporter->attempts);
+    return !reporter->synced || reporter->cluster_changed || checklist_has_due(reporter->nodes) ||
+           checklist_has_due(reporter->attempts);
 }
 
 /* Writing a request */
@@ -64,19 +64,21 @@ static void append_item(struct buffer *body, json_t *item)
 
 /* What has changed takes turns with what is unvisited, so that it neither waits for a whole sync
  * nor holds that up for ever. */
-static struct ledger_entry *take_next(struct ledger *ledger, size_t taken, bool with_unvisited)
+static struct checklist_entry *take_next(struct checklist *checklist, size_t taken,
+                                         bool with_unvisited)
 {
-    struct ledger_entry *entry = with_unvisited && taken % 2 ? ledger_take_unvisited(ledger) : NULL;
+    struct checklist_entry *entry =
+        with_unvisited && taken % 2 ? checklist_take_unvisited(checklist) : NULL;
     if (!entry)
-        entry = ledger_take_due(ledger);
-    return entry || !with_unvisited ? entry : ledger_take_unvisited(ledger);
+        entry = checklist_take_due(checklist);
+    return entry || !with_unvisited ? entry : checklist_take_unvisited(checklist);
 }
 
 static void append_nodes(struct reporter *reporter, struct buffer *body)
 {
     json_auto_t *removed = json_array();
     buffer_append_text(body, "\"nodes\":[");
-    struct ledger_entry *entry;
+    struct checklist_entry *entry;
     for (size_t taken = 0;
          has_room(taken, body) && (entry = take_next(reporter->nodes, taken, true)); taken++) {
         SCOPED(node_report_release) struct node_report node = {0};
@@ -84,7 +86,7 @@ static void append_nodes(struct reporter *reporter, struct buffer *body)
             append_item(body, node_report_encode(&node));
         } else {
             json_array_append_new(removed, tree_new_string(entry->name));
-            ledger_remove(reporter->nodes, entry);
+            checklist_remove(reporter->nodes, entry);
         }
     }
     buffer_append_text(body, "],\"removedNodes\":");
@@ -92,23 +94,23 @@ static void append_nodes(struct reporter *reporter, struct buffer *body)
 }
 
 /* If the backend does not know the attempt, the result is false and the entry is freed. */
-static bool read_attempt(struct reporter *reporter, struct ledger_entry *entry, bool with_origin,
+static bool read_attempt(struct reporter *reporter, struct checklist_entry *entry, bool with_origin,
                          struct attempt_report *report)
 {
     if (reporter->backend->operations->attempt(reporter->backend, entry->name, with_origin, report))
         return true;
-    ledger_remove(reporter->attempts, entry);
+    checklist_remove(reporter->attempts, entry);
     return false;
 }
 
-static void remember(struct ledger_entry *entry, const struct attempt_report *report)
+static void remember(struct checklist_entry *entry, const struct attempt_report *report)
 {
     text_store(entry->digest, sizeof entry->digest, report->digest);
     entry->is_gone =
         report->quiet && (report->mirror == PRESENCE_ABSENT || report->mirror == PRESENCE_REFUSED);
 }
 
-static void append_attempt(struct reporter *reporter, struct ledger_entry *entry,
+static void append_attempt(struct reporter *reporter, struct checklist_entry *entry,
                            struct buffer *body)
 {
     SCOPED(attempt_report_release) struct attempt_report report = {0};
@@ -129,7 +131,7 @@ static void append_attempt(struct reporter *reporter, struct ledger_entry *entry
 static void append_attempts(struct reporter *reporter, struct buffer *body)
 {
     buffer_append_text(body, ",\"attempts\":[");
-    struct ledger_entry *entry;
+    struct checklist_entry *entry;
     for (size_t taken = 0; has_room(taken, body) &&
                            (entry = take_next(reporter->attempts, taken, !reporter->takes_briefs));
          taken++)
@@ -138,7 +140,7 @@ static void append_attempts(struct reporter *reporter, struct buffer *body)
 }
 
 /* False as read_attempt(). Adds the bytes that went into the digest to `work`. */
-static bool ensure_digest(struct reporter *reporter, struct ledger_entry *entry, size_t *work)
+static bool ensure_digest(struct reporter *reporter, struct checklist_entry *entry, size_t *work)
 {
     if (*entry->digest)
         return true;
@@ -150,7 +152,8 @@ static bool ensure_digest(struct reporter *reporter, struct ledger_entry *entry,
     return true;
 }
 
-static void append_brief(struct reporter *reporter, struct ledger_entry *entry, struct buffer *body)
+static void append_brief(struct reporter *reporter, struct checklist_entry *entry,
+                         struct buffer *body)
 {
     struct request *request = &reporter->request;
     if (request->briefed_count == 0)
@@ -171,15 +174,15 @@ static void append_briefs(struct reporter *reporter, struct buffer *body)
     /* Beside an attempt of the greatest size, briefs could take a request past its limit. */
     if (start >= PROTOCOL_ITEM_BYTES)
         return;
-    struct ledger_entry *entry;
+    struct checklist_entry *entry;
     for (size_t taken = 0;
          taken < PROTOCOL_BRIEF_ITEMS && work + body->length - start < PROTOCOL_BATCH_BYTES &&
-         (entry = ledger_take_unvisited(reporter->attempts));
+         (entry = checklist_take_unvisited(reporter->attempts));
          taken++) {
         if (!ensure_digest(reporter, entry, &work))
             continue;
         if (entry->is_gone)
-            ledger_require(reporter->attempts, entry);
+            checklist_require(reporter->attempts, entry);
         else
             append_brief(reporter, entry, body);
     }
@@ -203,8 +206,8 @@ static void append_news(struct reporter *reporter, struct buffer *body)
     if (reporter->takes_briefs)
         append_briefs(reporter, body);
     reporter->request.syncs = !reporter->synced && reporter->request.briefed_count == 0 &&
-                              ledger_is_synced(reporter->nodes) &&
-                              ledger_is_synced(reporter->attempts);
+                              checklist_is_synced(reporter->nodes) &&
+                              checklist_is_synced(reporter->attempts);
     if (reporter->request.syncs)
         buffer_append_text(body, ",\"synced\":true");
 }
@@ -215,24 +218,24 @@ static void append_news(struct reporter *reporter, struct buffer *body)
 static void take_wanted(struct reporter *reporter, const json_t *wanted)
 {
     TREE_EACH_ITEM (id, wanted) {
-        if (!ledger_find(reporter->attempts, tree_as_string(id)))
+        if (!checklist_find(reporter->attempts, tree_as_string(id)))
             continue;
-        struct ledger_entry *entry = ledger_ensure(reporter->attempts, tree_as_string(id));
+        struct checklist_entry *entry = checklist_ensure(reporter->attempts, tree_as_string(id));
         entry->session.is_wanted = true;
-        ledger_require(reporter->attempts, entry);
+        checklist_require(reporter->attempts, entry);
     }
     for (size_t index = 0; index < reporter->request.briefed_count; index++) {
-        struct ledger_entry *entry = reporter->request.briefed[index];
+        struct checklist_entry *entry = reporter->request.briefed[index];
         if (!json_is_array(wanted))
-            ledger_require(reporter->attempts, entry);
+            checklist_require(reporter->attempts, entry);
         else if (!entry->session.is_wanted)
             entry->session.is_known = true;
     }
 }
 
-static void forget(struct reporter *reporter, struct ledger_entry *entry)
+static void forget(struct reporter *reporter, struct checklist_entry *entry)
 {
-    if (ledger_is_due(reporter->attempts, entry))
+    if (checklist_is_due(reporter->attempts, entry))
         return; /* a repeated order awaits its answer */
     if (!reporter->synced && entry->session.is_ordered)
         return; /* so does a standing order that overtook this reply */
@@ -301,19 +304,19 @@ void reporter_note_cluster(struct reporter *reporter)
 
 void reporter_note_node(struct reporter *reporter, const char *name)
 {
-    ledger_note_change(reporter->nodes, name);
+    checklist_note_change(reporter->nodes, name);
     send_soon(reporter);
 }
 
 void reporter_note_attempt(struct reporter *reporter, const char *id)
 {
-    ledger_note_change(reporter->attempts, id);
+    checklist_note_change(reporter->attempts, id);
     send_soon(reporter);
 }
 
 void reporter_note_order(struct reporter *reporter, const struct order *order)
 {
-    struct ledger_entry *entry = ledger_ensure(reporter->attempts, order->subject.id);
+    struct checklist_entry *entry = checklist_ensure(reporter->attempts, order->subject.id);
     entry->session.is_ordered = entry->session.is_known = true;
     entry->is_removed |= order->type == ORDER_TYPE_REMOVE;
 }
@@ -328,8 +331,8 @@ void reporter_open(struct reporter *reporter, struct kube_client *client, const 
     reporter->path = text_format("%s/reports", session_path);
     reporter->takes_briefs = takes_briefs;
     reporter->synced = false;
-    ledger_begin_session(reporter->nodes);
-    ledger_begin_session(reporter->attempts);
+    checklist_begin_session(reporter->nodes);
+    checklist_begin_session(reporter->attempts);
     reporter_note_cluster(reporter);
 }
 
@@ -348,8 +351,8 @@ struct reporter *reporter_create(struct event_base *loop, struct backend *backen
     reporter->backend = backend;
     reporter->callbacks = callbacks;
     reporter->timer = timer_new(loop, send_report, reporter);
-    reporter->nodes = ledger_create();
-    reporter->attempts = ledger_create();
+    reporter->nodes = checklist_create();
+    reporter->attempts = checklist_create();
     return reporter;
 }
 
@@ -357,7 +360,7 @@ void reporter_destroy(struct reporter *reporter)
 {
     reporter_close(reporter);
     timer_destroy(reporter->timer);
-    ledger_destroy(reporter->nodes);
-    ledger_destroy(reporter->attempts);
+    checklist_destroy(reporter->nodes);
+    checklist_destroy(reporter->attempts);
     free(reporter);
 }

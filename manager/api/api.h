@@ -3,7 +3,7 @@
 
 #include "common/base/chores.h"
 #include "manager/attach/attach.h"
-#include "manager/dispatch/dispatch.h"
+#include "manager/core/core.h"
 #include "manager/http/server.h"
 #include "manager/objects/objects.h"
 
@@ -12,7 +12,7 @@ struct api;
 /* The parts must outlive the API. `attach` is NULL unless the manager is attached to a cluster.
  * `request_rate` is as for rate_limit_create(). */
 struct api *api_create(struct event_base *loop, struct chores *chores, struct store *store,
-                       struct objects *objects, struct dispatch *dispatch, struct attach *attach,
+                       struct objects *objects, struct core *core, struct attach *attach,
                        int64_t request_rate);
 /* Commits what is pending, answers every request that it still holds, and ends the watches. Call it
  * before http_server_destroy(), and do not run the loop between the two. Accepts NULL. */

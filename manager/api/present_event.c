@@ -6,6 +6,7 @@
 #include "common/model/job_state.h"
 #include "manager/api/handlers.h"
 #include "manager/objects/event.h"
+#include "manager/views/details.h"
 
 /* With a `pod`, only those about it. */
 static void add_worker_warnings(json_t *events, const json_t *about, const json_t *attempt,
@@ -35,13 +36,13 @@ static void add_job_events(json_t *events, struct api *api, const struct resourc
                            const char *namespace, const char *name)
 {
     struct error ignored;
-    json_auto_t *reading = dispatch_read_job(api->dispatch, resource, namespace, name, &ignored);
+    json_auto_t *reading = details_read_job(api->core->jobs, resource, namespace, name, &ignored);
     const json_t *job = tree_get(reading, "job");
     add_worker_warnings(events, job, tree_get(reading, "attempt"), NULL);
     if (!job || job_state_of(job) != JOB_PENDING)
         return;
     json_auto_t *details =
-        dispatch_describe_job(api->dispatch, resource, namespace, name, &ignored);
+        details_describe_job(api->core->jobs, resource, namespace, name, &ignored);
     const char *why = tree_string(details, "why", "summary");
     SCOPED_FREE char *event_name = text_format("%s.waiting", name);
     if (*why)
@@ -56,8 +57,8 @@ static void add_pod_events(json_t *events, struct api *api, const char *namespac
     if (!pod)
         return;
     const json_t *owner = derived_owner(pod);
-    json_auto_t *reading = dispatch_read_job(
-        api->dispatch,
+    json_auto_t *reading = details_read_job(
+        api->core->jobs,
         resource_by_kind(tree_string(owner, "apiVersion"), tree_string(owner, "kind")), namespace,
         tree_string(owner, "name"), &ignored);
     add_worker_warnings(events, pod, tree_get(reading, "attempt"), derived_remote_name(pod));

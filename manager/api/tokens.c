@@ -168,7 +168,7 @@ int token_create_for_cluster(const struct call *call, struct error *error)
         if (token_table_delete(call->api->store, ROLE_AGENT, call->name, error) < 0 ||
             record(call, "deletecollection", &row, error) < 0)
             return -1;
-        fleet_disconnect(dispatch_fleet(call->api->dispatch), call->name, "its token was revoked");
+        clusters_disconnect(call->api->core->clusters, call->name, "its token was revoked");
     }
     return issue(call, &row, 200, error);
 }
@@ -207,6 +207,7 @@ int token_revoke(const struct call *call, struct error *error)
         token_table_take(api->store, call->name, &token, error) < 0 ||
         record(call, "delete", &token, error) < 0)
         return -1;
+    call->api->revocations++;
     bool is_own = text_equal(token.role, ROLE_ADMIN) && text_equal(token.subject, ADMIN_USER);
     if (is_own && api->admin_hook.replace(api->admin_hook.context, error) < 0) {
         http_end_leases(call->request, token.id);

@@ -6,7 +6,8 @@
 struct objects {
     struct store *store;
     struct feed *feed;
-    struct write_hook hook;
+    struct write_hook *hooks;
+    size_t hook_count;
     struct retention retention;
     int64_t next_expiry;
 };

@@ -85,13 +85,13 @@ struct write_request {
     const json_t *imported;
 };
 
-/* Validates and stores a write, and lets the dispatcher act on it in the same transaction. Returns
+/* Validates and stores a write, and lets the hooks act on it in the same transaction. Returns
  * the object as it now stands, or last stood, as a new reference. A write that changes nothing
  * keeps the resourceVersion. A refused write changes nothing. */
 json_t *objects_write(struct objects *objects, const struct write_request *request,
                       struct findings *findings, struct error *error);
 
 /* Validates, fills in and checks an object as a write over `old` (NULL for a creation) would, but
- * without looking for either in the store. A NULL `object` stands for a deletion. */
+ * takes both as they are given. A NULL `object` stands for a deletion. */
 int objects_review(struct objects *objects, const struct resource *resource, json_t *object,
                    const json_t *old, struct findings *findings, struct error *error);

@@ -4,7 +4,7 @@
 #include "common/base/error.h"
 
 /* A setting that every copy has. The manager that starts on the copy learns from it that the world
- * has moved on; see manager/dispatch/restore.h. */
+ * has moved on; see manager/recovery/restore.h. */
 #define BACKUP_SETTING "restored"
 #define BACKUP_SETTING_FRESH "fresh"
 

@@ -9,12 +9,12 @@ enum {
 
 int log_tail_table_save(struct store *store, const struct log_tail_row *row, struct error *error)
 {
+    json_auto_t *report = pod_status_encode(row->pod);
     return sql_write(store,
                      "REPLACE INTO log_tails (job_id, attempt, pod, report, text) "
                      "SELECT id, ?, ?, ?, ? FROM objects WHERE id = ?",
-                     SQL_VALUES(sql_text(row->attempt), sql_text(tree_string(row->report, "name")),
-                                sql_json(row->report), sql_text(row->text),
-                                sql_integer(row->job_id)),
+                     SQL_VALUES(sql_text(row->attempt), sql_text(row->pod->name), sql_json(report),
+                                sql_text(row->text), sql_integer(row->job_id)),
                      error);
 }
 
@@ -37,23 +37,21 @@ int log_tail_table_delete(struct store *store, int64_t job_id, struct error *err
 
 static int take_pod(sqlite3_stmt *row, void *pods, struct error *error)
 {
-    json_t *report = NULL;
+    json_auto_t *report = NULL;
     if (sql_column_json(row, 0, &report, error) < 0)
         return -1;
-    tree_set(report, sqlite3_column_int(row, 1) ? json_true() : NULL, "logKept");
-    json_array_append_new(pods, report);
+    pod_list_add(pods, pod_status_decode(report))->log_kept = sqlite3_column_int(row, 1);
     return 0;
 }
 
-json_t *log_tail_table_pods(struct store *store, int64_t job_id, const char *attempt,
-                            struct error *error)
+int log_tail_table_pods(struct store *store, int64_t job_id, const char *attempt,
+                        struct pod_list *pods, struct error *error)
 {
-    json_auto_t *pods = json_array();
     int rows = sql_read(store,
                         "SELECT report, typeof(text) = 'text' FROM log_tails "
                         "WHERE job_id = ? AND attempt = ? ORDER BY id",
                         SQL_VALUES(sql_integer(job_id), sql_text(attempt)), take_pod, pods, error);
-    return rows < 0 ? NULL : TAKE(pods);
+    return rows < 0 ? -1 : 0;
 }
 
 int log_tail_table_read(struct store *store, int64_t job_id, const char *attempt, const char *pod,

@@ -6,6 +6,7 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
+#include <netinet/in.h>
 #include <string.h>
 
 #include "common/base/file.h"
@@ -284,6 +285,69 @@ static void what_was_sent_behind_a_request_still_counts(void **state)
     http_reply(request, 200, "text/plain", "served", 6);
 }
 
+static size_t count_greeted(const struct fixture *fixture)
+{
+    size_t count = 0;
+    const struct http_connection *connection;
+    LIST_FOREACH (connection, &fixture->server->connections, link)
+        count += BIO_number_written(SSL_get_wbio(connection->session)) > 0;
+    return count;
+}
+
+static void say_hello(SSL **clients, size_t count)
+{
+    for (size_t index = 0; index < count; index++)
+        assert_int_equal(SSL_get_error(clients[index], SSL_connect(clients[index])),
+                         SSL_ERROR_WANT_READ);
+}
+
+static void a_turn_has_few_handshakes_whenever_the_clients_speak(void **state)
+{
+    struct fixture *fixture = *state;
+    const struct sockaddr_in address = {.sin_family = AF_INET,
+                                        .sin_port = htons((uint16_t)fixture->server->port),
+                                        .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    SSL *clients[20 * HTTP_HANDSHAKES_PER_TURN];
+    const size_t half = COUNT_OF(clients) / 2;
+    for (size_t index = 0; index < COUNT_OF(clients); index++) {
+        int descriptor = socket(AF_INET, SOCK_STREAM, 0);
+        assert_int_equal(connect(descriptor, (const struct sockaddr *)&address, sizeof address), 0);
+        evutil_make_socket_nonblocking(descriptor);
+        clients[index] = SSL_new(fixture->tls);
+        BIO *wire = BIO_new_socket(descriptor, BIO_CLOSE);
+        SSL_set_bio(clients[index], wire, wire);
+    }
+    /* The first half stay silent until long after they were accepted. */
+    for (size_t round = 1; round <= 2; round++) {
+        say_hello(round == 1 ? clients + half : clients, half);
+        for (size_t before; (before = count_greeted(fixture)) < round * half;) {
+            event_base_loop(fixture->loop, EVLOOP_ONCE);
+            assert_in_range(count_greeted(fixture) - before, 0, 2 * HTTP_HANDSHAKES_PER_TURN);
+        }
+    }
+    for (size_t index = 0; index < COUNT_OF(clients); index++)
+        SSL_free(clients[index]);
+    RUN_UNTIL(fixture, fixture->server->connection_count == 0);
+}
+
+static void a_users_connections_count_until_the_request_is_answered(void **state)
+{
+    struct fixture *fixture = *state;
+    const size_t common = fixture->server->connection_limit * 5 / 8;
+    struct error error;
+    dial(fixture, 0, GET("/"));
+    struct http_request *first = take_request(fixture);
+    assert_succeeds(http_count_connections(first, "ann", common, &error), &error);
+    dial(fixture, 1, GET("/"));
+    struct http_request *second = take_request(fixture);
+    assert_int_equal(http_count_connections(second, "ann", 1, &error), -1);
+    assert_int_equal(error.kind, ERROR_THROTTLED);
+    assert_succeeds(http_count_connections(second, "bob", 1, &error), &error);
+    http_reply(first, 200, "text/plain", "", 0);
+    assert_succeeds(http_count_connections(second, "ann", common, &error), &error);
+    http_reply(second, 200, "text/plain", "", 0);
+}
+
 int main(void)
 {
 #define WITH_SERVER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -298,6 +362,8 @@ int main(void)
         WITH_SERVER(the_connection_that_has_waited_longest_makes_room),
         WITH_SERVER(the_oldest_unfinished_request_goes_when_the_allowance_is_used_up),
         WITH_SERVER(what_was_sent_behind_a_request_still_counts),
+        WITH_SERVER(a_turn_has_few_handshakes_whenever_the_clients_speak),
+        WITH_SERVER(a_users_connections_count_until_the_request_is_answered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -71,7 +71,7 @@ static struct lifecycle_event event_named(const char *name)
     return vocabulary[0].event;
 }
 
-/* Passes the records as the dispatcher would. A timer fires when it is due. */
+/* Passes the records as manager/jobs would. A timer fires when it is due. */
 static struct lifecycle_effects step(struct world *world, struct lifecycle_event event)
 {
     bool for_job =

@@ -1,0 +1,79 @@
+#include "manager/jobs/configuration.h"
+
+#include "common/base/text.h"
+#include "manager/jobs/job_kinds.h"
+#include "manager/jobs/needs.h"
+#include "manager/jobs/parts.h"
+#include "manager/jobs/reviews.h"
+#include "manager/jobs/sizing.h"
+
+static bool is_for_scheduler(const struct resource *resource)
+{
+    return !resource->adapter && (*resource->group || text_equal(resource->key, "namespaces"));
+}
+
+static int check(void *context, struct write *write, struct error *error)
+{
+    return job_kinds_cover(write->object.resource) ? job_kinds_check(context, write, error) : 0;
+}
+
+/* A gated job may be waiting for its copies to shrink. */
+static int follow_needed_object(struct jobs *jobs, const struct write *write, struct error *error)
+{
+    bool was_copied = needs_is_copyable(write->old);
+    bool is_copied = write->request->verb != WRITE_DELETE && needs_is_copyable(write->object.body);
+    unsigned reasons =
+        (was_copied != is_copied ? REVIEW_NEEDS : 0) | (was_copied || is_copied ? REVIEW_GATED : 0);
+    return reviews_request(jobs->reviews, object_namespace(write->object.body), reasons, error);
+}
+
+static int stored(void *context, struct write *write, struct error *error)
+{
+    struct jobs *jobs = context;
+    const struct object *object = &write->object;
+    rounds_wake(jobs->rounds);
+    if (object->resource->adapter)
+        return 0;
+    if (job_kinds_cover(object->resource))
+        return job_kinds_load(jobs->objects, error);
+    if (needs_cover(object->resource))
+        return follow_needed_object(jobs, write, error);
+    if (sizing_depends_on(object->body))
+        return reviews_request(jobs->reviews, object_namespace(object->body), REVIEW_ALL, error);
+    if (is_for_scheduler(object->resource))
+        (write->request->verb == WRITE_DELETE ? scheduler_remove_object : scheduler_set_object)(
+            jobs->scheduler, object->body);
+    return 0;
+}
+
+static int undone(void *context, const struct object *object, bool exists, struct error *error)
+{
+    struct jobs *jobs = context;
+    if (job_kinds_cover(object->resource))
+        return job_kinds_load(jobs->objects, error);
+    if (is_for_scheduler(object->resource))
+        (exists ? scheduler_set_object : scheduler_remove_object)(jobs->scheduler, object->body);
+    return 0;
+}
+
+struct write_hook configuration_hook(struct jobs *jobs)
+{
+    return (struct write_hook){jobs, .check = check, .stored = stored, .undone = undone};
+}
+
+int configuration_load(struct jobs *jobs, struct error *error)
+{
+    if (job_kinds_load(jobs->objects, error) < 0)
+        return -1;
+    for (size_t index = 0; index < resource_count(); index++) {
+        const struct resource *resource = resource_at(index);
+        if (!is_for_scheduler(resource))
+            continue;
+        json_auto_t *objects = objects_list(jobs->objects, resource, NULL, error);
+        if (!objects)
+            return -1;
+        TREE_EACH_ITEM (object, objects)
+            scheduler_set_object(jobs->scheduler, object);
+    }
+    return 0;
+}

@@ -1,0 +1,24 @@
+#include "manager/jobs/job.h"
+
+#include "common/base/text.h"
+
+char *job_describe_gate(const struct job_row *job, const struct cluster_facts *awaited)
+{
+    if (!job->awaited_cluster || (awaited && awaited->heard))
+        return text_copy(job->gate);
+    return text_format(
+        "it was placed on cluster %s before the manager lost its data, and may still be "
+        "running there; connect that cluster, or if it is gone, suspend and resume the job",
+        job->awaited_cluster);
+}
+
+bool attempt_is_owed(const struct attempt_row *attempt)
+{
+    return attempt->life.charged || attempt->life.order == ORDER_REMOVE;
+}
+
+struct order_subject attempt_order_subject(const struct attempt_row *attempt)
+{
+    return (struct order_subject){attempt->id, attempt->api_version, attempt->kind,
+                                  attempt->namespace, attempt->name};
+}

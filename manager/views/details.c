@@ -1,0 +1,116 @@
+#include "manager/views/details.h"
+
+#include "common/base/text.h"
+#include "common/model/marks.h"
+#include "manager/jobs/kept_logs.h"
+#include "manager/jobs/sizing.h"
+#include "manager/views/pod_view.h"
+
+static const char *attempt_state(const struct lifecycle_attempt *life)
+{
+    if (job_state_is_finished(life->progress) || life->order == ORDER_RUN)
+        return job_state_name(life->progress);
+    return life->charged ? job_state_name(JOB_STOPPING) : "Stopped";
+}
+
+static void set_time(json_t *object, const char *member, int64_t instant)
+{
+    if (instant != CLOCK_NEVER)
+        tree_set_string(object, clock_format(clock_date_of(instant)).text, member);
+}
+
+static json_t *describe_attempt(struct jobs *jobs, const struct attempt_row *attempt,
+                                struct error *error)
+{
+    SCOPED(pod_list_release) struct pod_list pods = {0};
+    if (kept_logs_list_pods(jobs_store(jobs), attempt, &pods, error) < 0)
+        return NULL;
+    const struct cluster_facts *cluster = jobs_cluster(jobs, attempt->cluster);
+    const char *notice = cluster->description.notice;
+    json_t *placement = placement_encode(&attempt->placement);
+    /* It is on the steady clock, which means nothing outside the manager. */
+    tree_remove(placement, "expectedEnd");
+    json_t *result =
+        json_pack("{ss sI ss ss ss ss ss so}", "id", attempt->id, "number",
+                  (json_int_t)attempt->number, "cluster", attempt->cluster, "state",
+                  attempt_state(&attempt->life), "reason", attempt->reason, "message",
+                  attempt->message, "notice", notice ? notice : "", "placement", placement);
+    pod_view_describe(result, attempt, &pods);
+    tree_set(result, attempt->life.order >= ORDER_REMOVE ? json_true() : NULL, "removed");
+    tree_set(result, attempt->life.charged && !cluster->online ? json_true() : NULL,
+             "disconnected");
+    set_time(result, "placedAt", attempt->life.placed_at);
+    set_time(result, "startedAt", attempt->life.started_at);
+    set_time(result, "endedAt", attempt->life.ended_at);
+    return result;
+}
+
+static json_t *describe_demand(struct jobs *jobs, const struct object *origin, struct error *error)
+{
+    SCOPED(sizing_release) struct sizing sizing = {0};
+    SCOPED(job_row_release) struct job_row job = {0};
+    if (sizing_work_out(jobs, origin->body, &sizing, error) < 0 ||
+        job_table_find(jobs_store(jobs), origin->id, &job, error) < 0)
+        return NULL;
+    json_t *demand = shape_encode(&sizing.shape);
+    text_replace(&job.gate, sizing.gate);
+    const struct cluster_facts *awaited =
+        jobs_cluster(jobs, job.awaited_cluster ? job.awaited_cluster : "");
+    SCOPED_FREE char *gate = job_describe_gate(&job, awaited);
+    tree_set_string(demand, gate, "blocked");
+    tree_set_string(demand, awaited->heard ? NULL : job.awaited_cluster, "awaits");
+    return demand;
+}
+
+json_t *details_describe_job(struct jobs *jobs, const struct resource *resource,
+                             const char *namespace, const char *name, struct error *error)
+{
+    SCOPED(object_release) struct object origin = {0};
+    SCOPED(attempt_ids_release) struct attempt_ids ids = {0};
+    if (objects_require(jobs_objects(jobs), resource, namespace, name, &origin, error) < 0 ||
+        attempt_table_of_job(jobs_store(jobs), origin.id, &ids, error) < 0)
+        return NULL;
+    json_t *demand = describe_demand(jobs, &origin, error);
+    if (!demand)
+        return NULL;
+    json_auto_t *result =
+        json_pack("{ss ss so s[]}", "state", job_state_name(job_state_of(origin.body)), "message",
+                  tree_string(origin.body, "metadata", "annotations", ANNOTATION_MESSAGE), "demand",
+                  demand, "attempts");
+    tree_set(result, jobs_explain(jobs, origin.id), "why");
+    for (size_t index = 0; index < ids.count; index++) {
+        SCOPED(attempt_index_close) struct attempt *attempt = NULL;
+        if (attempt_index_open(jobs_attempts(jobs), ids.items[index], &attempt, error) < 0)
+            return NULL;
+        json_t *described = describe_attempt(jobs, &attempt->row, error);
+        if (!described)
+            return NULL;
+        json_array_append_new(tree_get(result, "attempts"), described);
+    }
+    return TAKE(result);
+}
+
+/* It reads the store and not memory, which is ahead while a change is being prepared. */
+json_t *details_read_job(struct jobs *jobs, const struct resource *resource, const char *namespace,
+                         const char *name, struct error *error)
+{
+    SCOPED(object_release) struct object origin = {0};
+    SCOPED(attempt_row_release) struct attempt_row attempt = {0};
+    if (objects_require(jobs_objects(jobs), resource, namespace, name, &origin, error) < 0)
+        return NULL;
+    int found = attempt_table_find_number(jobs_store(jobs), origin.id, -1, &attempt, error);
+    json_auto_t *related = found < 0 ? NULL : sizing_related_objects(jobs, origin.body, error);
+    json_auto_t *described = related && found ? describe_attempt(jobs, &attempt, error) : NULL;
+    if (!related || (found && !described))
+        return NULL;
+    return json_pack("{sO sO sO*}", "job", origin.body, "related", related, "attempt", described);
+}
+
+json_t *details_forecast(struct jobs *jobs, const json_t *manifest, struct error *error)
+{
+    SCOPED(sizing_release) struct sizing sizing = {0};
+    if (sizing_work_out(jobs, manifest, &sizing, error) < 0)
+        return NULL;
+    return scheduler_explain_shape(jobs_scheduler(jobs), &sizing.shape, sizing.gate,
+                                   clock_steady());
+}
