@@ -5,6 +5,7 @@ import json
 import queue
 import re
 import resource
+import signal
 import threading
 import time
 import urllib.request
@@ -378,3 +379,20 @@ def test_an_attempt_that_has_no_brief_gets_its_run_order_again(ferry):
     agent.restart()  # a simulated cluster keeps nothing
     wait_until(lambda: run_orders(agent, "long") == 2)
     assert state(manager.api.get(job)) == "Running"
+
+
+def test_an_agent_that_stops_reading_gets_every_order_once_it_reads_again(ferry):
+    manager = ferry.manager()
+    manager.api.create_all(default_queues(cpu="1000"))
+    agent = manager.simulated_agent("lab", "--log-level", "debug", resources="cpu=1000")
+    names = [f"large-{index}" for index in range(60)]
+    agent.send_signal(signal.SIGSTOP)
+    # Together they are more than a connection's buffers hold.
+    jobs = [
+        manager.api.create(batch_job(name, seconds=600, command=["echo", *["x" * 1000] * 200]))
+        for name in names
+    ]
+    agent.send_signal(signal.SIGCONT)
+    for job in jobs:
+        manager.wait_for_state(job, "Running")
+    assert sorted(re.findall(r"order: run default/(\S+),", agent.log())) == sorted(names)
