@@ -68,6 +68,11 @@ static struct span span_of(const char *text)
     return (struct span){text, text + strlen(text)};
 }
 
+static bool has_name(const struct member *member, const char *name)
+{
+    return spans_equal((struct span){member->key.start + 1, member->key.end - 1}, span_of(name));
+}
+
 static void append_span(struct buffer *result, struct span span)
 {
     buffer_append(result, span.start, length_of(span));
@@ -88,8 +93,7 @@ static bool merge_member(struct span old, const struct member *change, const cha
     if (spans_equal(change->value, span_of("null")))
         return true;
     begin_member(result, change->key);
-    struct span name = {change->key.start + 1, change->key.end - 1};
-    if (is_object(change->value) && !(whole && spans_equal(name, span_of(whole))))
+    if (is_object(change->value) && !(whole && has_name(change, whole)))
         return merge(is_object(old) ? old : span_of("{}"), change->value, NULL, result);
     append_span(result, change->value);
     return true;
@@ -132,4 +136,16 @@ bool overlay_apply(const char *base, size_t base_length, const char *overlay, co
     struct span base_span = {base, base + base_length};
     return is_object(base_span) && is_object(span_of(overlay)) &&
            merge(base_span, span_of(overlay), whole, result);
+}
+
+const char *overlay_find_member(const char *text, size_t length, const char *key,
+                                size_t *value_length)
+{
+    struct span rest = {text, text + length};
+    for (struct member member; take_member(&rest, &member);)
+        if (has_name(&member, key)) {
+            *value_length = length_of(member.value);
+            return member.value.start;
+        }
+    return NULL;
 }

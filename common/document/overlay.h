@@ -1,4 +1,4 @@
-/* Merges one JSON object into another as text, so that a large one is copied and never parsed. */
+/* Edits and reads a JSON object as text, so that a large one is copied and never parsed. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,3 +10,8 @@
  * not, or if an object in the overlay has more than 16 members; `result` is then of no use. */
 bool overlay_apply(const char *base, size_t base_length, const char *overlay, const char *whole,
                    struct buffer *result);
+
+/* The text of a top-level member's value, which lies within `text`; or NULL. The key needs no
+ * escapes. */
+const char *overlay_find_member(const char *text, size_t length, const char *key,
+                                size_t *value_length);

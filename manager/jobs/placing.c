@@ -69,7 +69,7 @@ static char *make_payload(const struct placing *placing, struct placement *place
     struct jobs *jobs = placing->jobs;
     json_auto_t *related = sizing_related_objects(jobs, origin->body, error);
     bool may_have_copies =
-        !placing->adopted && (roster_shape(job)->has_needs || placement->overrides);
+        !placing->adopted && (roster_shape(job)->has_copies || placement->overrides);
     if (!related ||
         (may_have_copies && needs_choose_copies(jobs, origin->body, related, placement, error) < 0))
         return NULL;

@@ -80,6 +80,8 @@ static struct shared_shape *use_new(struct shapes *shapes, const char *digest,
                                       .has_needs = shape->needs.count > 0},
                             .users = 1,
                             .of_kind = map_get(shapes->kinds, kind)};
+    for (size_t index = 0; index < shape->needs.count; index++)
+        entry->shape.has_copies |= shape->needs.items[index].copied;
     memcpy(entry->namespace, namespace, strlen(namespace) + 1);
     text_store(entry->shape.digest, sizeof entry->shape.digest, digest);
     if (!entry->of_kind) {

@@ -13,6 +13,7 @@ struct shared_shape {
     int64_t active_seconds; /* how long an attempt may run, or -1 */
     char digest[SHAPE_DIGEST_SIZE];
     bool has_needs;
+    bool has_copies; /* among those */
 };
 
 struct shapes *shapes_create(struct store *store, struct scheduler *scheduler);

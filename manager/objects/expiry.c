@@ -1,42 +1,65 @@
 /* Deletions that the manager carries out by itself, a bounded number at a time. */
+#include <stdlib.h>
+
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "manager/objects/internal.h"
 #include "manager/store/object_table.h"
 
+/* A batch is bounded by the bytes that it deletes, and the smallest object counts as a kibibyte. */
 enum {
-    BATCH = 256
+    BATCH_BYTES = 256 * 1024,
+    LEAST_BYTES = 1024,
+    STEP_BYTES = BATCH_BYTES / 4
 };
 
-static int delete_object(struct objects *objects, const struct resource *resource,
-                         const char *namespace, const char *name, struct error *error)
+struct doomed {
+    int64_t id;
+    const struct resource *resource;
+    char *text;
+};
+
+struct batch {
+    struct doomed *items;
+    size_t count;
+    size_t capacity;
+    int64_t *bytes_left;
+};
+
+static void release_batch(struct batch *batch)
 {
-    struct write_request request = {
-        .verb = WRITE_DELETE, .resource = resource, .namespace = namespace, .name = name};
-    json_auto_t *deleted = objects_write(objects, &request, NULL, error);
-    return deleted ? 0 : -1;
+    for (size_t index = 0; index < batch->count; index++)
+        free(batch->items[index].text);
+    free(batch->items);
 }
 
-static bool take_row(void *rows, const struct object_row *row)
+static bool take_row(void *context, const struct object_row *row)
 {
-    json_array_append_new(rows, json_pack("[sss]", row->resource, row->namespace, row->name));
-    return json_array_size(rows) < BATCH;
+    struct batch *batch = context;
+    batch->items =
+        memory_reserve(batch->items, &batch->capacity, batch->count + 1, sizeof *batch->items);
+    batch->items[batch->count++] = (struct doomed){row->id, resource_by_key(row->resource),
+                                                   text_copy_part(row->text, row->length)};
+    *batch->bytes_left -= row->length > LEAST_BYTES ? (int64_t)row->length : LEAST_BYTES;
+    return *batch->bytes_left > 0;
 }
 
-/* Returns how many it found. One may have gone with a namespace that came before it. */
+/* One may have gone with a namespace that came before it. */
 static int delete_batch(struct objects *objects, const struct object_filter *filter,
-                        struct error *error)
+                        int64_t *bytes_left, struct error *error)
 {
-    json_auto_t *rows = json_array();
-    if (object_table_scan(objects->store, filter, take_row, rows, error) < 0)
+    SCOPED(release_batch) struct batch batch = {0};
+    batch.bytes_left = bytes_left;
+    if (object_table_scan(objects->store, filter, take_row, &batch, error) < 0)
         return -1;
-    TREE_EACH_ITEM (row, rows)
-        if (delete_object(objects, resource_by_key(tree_as_string(json_array_get(row, 0))),
-                          tree_as_string(json_array_get(row, 1)),
-                          tree_as_string(json_array_get(row, 2)), error) < 0 &&
-            error->kind != ERROR_NOT_FOUND)
+    for (size_t index = 0; index < batch.count; index++) {
+        const struct doomed *doomed = &batch.items[index];
+        int exists = objects_exists(objects, doomed->id, error);
+        if (exists < 0 || (exists && write_delete_stored(objects, doomed->id, doomed->resource,
+                                                         doomed->text, error) < 0))
             return -1;
-    return (int)json_array_size(rows);
+    }
+    return 0;
 }
 
 /* Queues go first, so that no job is placed in the room that another has left. What jobs refer to
@@ -50,18 +73,16 @@ static int turn_of(const struct resource *resource)
 
 int expiry_empty_namespace(struct objects *objects, const char *namespace, struct error *error)
 {
-    int deleted = 0;
+    int64_t bytes_left = BATCH_BYTES;
     for (int turn = 0; turn <= 2; turn++)
         for (size_t index = 0; index < resource_count(); index++) {
             const struct resource *resource = resource_at(index);
             if (!resource->namespaced || turn_of(resource) != turn)
                 continue;
             struct object_filter filter = {.resource = resource->key, .namespace = namespace};
-            int count = delete_batch(objects, &filter, error);
-            if (count < 0)
+            if (delete_batch(objects, &filter, &bytes_left, error) < 0)
                 return -1;
-            deleted += count;
-            if (deleted >= BATCH)
+            if (bytes_left <= 0)
                 return 1;
         }
     return 0;
@@ -97,7 +118,7 @@ static int apply_retention(struct objects *objects, bool events, int64_t now, st
     int64_t period = events ? objects->retention.events : objects->retention.finished_jobs;
     struct object_filter filter = {.ended_by = now - period, .events = events};
     int64_t oldest = CLOCK_NEVER;
-    if ((period < now && delete_batch(objects, &filter, error) < 0) ||
+    if ((period < now && delete_batch(objects, &filter, &(int64_t){STEP_BYTES}, error) < 0) ||
         object_table_first_ended(objects->store, events, &oldest, error) < 0)
         return -1;
     expiry_note(objects, oldest, period);
@@ -108,7 +129,8 @@ int objects_expire(struct objects *objects, int64_t now, struct error *error)
 {
     if (now < objects->next_expiry)
         return 0;
-    if (delete_batch(objects, &(struct object_filter){.expired_by = now}, error) < 0 ||
+    if (delete_batch(objects, &(struct object_filter){.expired_by = now}, &(int64_t){STEP_BYTES},
+                     error) < 0 ||
         object_table_first_expiry(objects->store, &objects->next_expiry, error) < 0 ||
         apply_retention(objects, false, now, error) < 0)
         return -1;

@@ -315,12 +315,24 @@ static struct change begin_change(struct objects *objects, enum change_type type
                            .labels = *labels};
 }
 
+static char *revise_text(const struct change *change, const char *stored, struct error *error)
+{
+    SCOPED_FREE char *overlay =
+        text_format("{\"metadata\":{\"resourceVersion\":\"%lld\"}}", (long long)change->revision);
+    SCOPED(buffer_release) struct buffer text = {0};
+    return object_table_join(change->id, stored, strlen(stored), overlay, &text, error) < 0
+               ? NULL
+               : buffer_take(&text);
+}
+
 int objects_record(struct objects *objects, enum change_type type, struct object *object,
-                   const json_t *old, struct error *error)
+                   const json_t *old, const char *stored, struct error *error)
 {
     SCOPED_FREE char *new_labels = NULL;
     struct change change = begin_change(objects, type, object, &new_labels);
-    SCOPED_FREE char *text = tree_dump(object->body);
+    SCOPED_FREE char *text = stored ? revise_text(&change, stored, error) : tree_dump(object->body);
+    if (!text)
+        return -1;
     if (feed_needs_manifest(objects->feed, change.id)) {
         SCOPED(buffer_release) struct buffer replaced = {0};
         if (type == CHANGE_MODIFIED && read_manifest(objects, change.id, &replaced, error) < 0) {
@@ -354,7 +366,7 @@ int objects_record(struct objects *objects, enum change_type type, struct object
 
 int objects_put(struct objects *objects, struct object *object, struct error *error)
 {
-    return objects_record(objects, CHANGE_MODIFIED, object, NULL, error);
+    return objects_record(objects, CHANGE_MODIFIED, object, NULL, NULL, error);
 }
 
 /* It sets every field that the manager owns, so it does not depend on the overlays before it. */
@@ -406,5 +418,5 @@ int objects_add_event(struct objects *objects, const json_t *about, const char *
     int found =
         objects_find(objects, event.resource, object_namespace(event.body), name, &taken, error);
     return found != 0 ? (found < 0 ? -1 : 0)
-                      : objects_record(objects, CHANGE_ADDED, &event, NULL, error);
+                      : objects_record(objects, CHANGE_ADDED, &event, NULL, NULL, error);
 }

@@ -58,8 +58,9 @@ int64_t objects_next_expiry(const struct objects *objects);
 struct write {
     const struct write_request *request;
     struct findings *findings;
-    const json_t *old;    /* NULL on creation */
-    struct object object; /* on deletion, the body is `old` */
+    const json_t *old; /* NULL on creation */
+    struct object
+        object; /* on deletion, the body is `old`, which may lack all but its type and metadata */
     /* For one hook to pass from `check` to `stored`. The write frees it. */
     void *note;
     void (*free_note)(void *note);

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/crypto.h"
 #include "common/base/text.h"
+#include "common/document/overlay.h"
 #include "manager/objects/audit.h"
 #include "manager/objects/internal.h"
 #include "manager/objects/storable.h"
@@ -178,7 +179,7 @@ static int validate(struct objects *objects, struct write *write, struct error *
 {
     if (!write->request->imported && call_hooks(objects, HOOK_PREPARE, write, error) < 0)
         return -1;
-    if (storable_check(write->object.body, write->old, error) < 0)
+    if (storable_check(write->object.body, write->old, OBJECTS_SIZE_LIMIT, error) < 0)
         return -1;
     struct error invalid;
     int admitted = resource_admit(write->request->resource, write->object.body, write->old,
@@ -201,10 +202,6 @@ static int admit(struct objects *objects, struct write *write, struct error *err
     const json_t *old = write->old;
     /* This drops the status, which the writer cannot make smaller. */
     restore_system_fields(write);
-    SCOPED_FREE char *text = tree_dump(object);
-    if (strlen(text) > OBJECTS_SIZE_LIMIT)
-        return error_set(error, ERROR_TOO_LARGE, "the object is larger than the limit of %d bytes",
-                         OBJECTS_SIZE_LIMIT);
     if (validate(objects, write, error) < 0)
         return -1;
     if (!old && imported && resource->adapter)
@@ -266,7 +263,8 @@ static int drain_namespace(struct objects *objects, struct object *namespace, st
     return 1;
 }
 
-static int carry_out(struct objects *objects, struct write *write, struct error *error)
+static int carry_out(struct objects *objects, struct write *write, const char *stored,
+                     struct error *error)
 {
     const struct write_request *request = write->request;
     const enum change_type types[] = {[WRITE_CREATE] = CHANGE_ADDED,
@@ -278,12 +276,47 @@ static int carry_out(struct objects *objects, struct write *write, struct error 
     if (stays > 0)
         return 0;
     if (stays < 0 ||
-        objects_record(objects, types[request->verb], &write->object, write->old, error) < 0 ||
+        objects_record(objects, types[request->verb], &write->object, write->old, stored, error) <
+            0 ||
         call_hooks(objects, HOOK_STORED, write, error) < 0) {
         store_abandon(objects->store, error);
         return -1;
     }
     return 0;
+}
+
+/* Its type and metadata, as a new reference. NULL if the text is damaged. */
+static json_t *parse_head(const char *text)
+{
+    json_auto_t *head = json_object();
+    for (const char *const *key = TREE_PATH("apiVersion", "kind", "metadata"); *key; key++) {
+        size_t length = 0;
+        const char *value = overlay_find_member(text, strlen(text), *key, &length);
+        if (!value || json_object_set_new_nocheck(head, *key, tree_parse_stored(value, length)) < 0)
+            return NULL;
+    }
+    return TAKE(head);
+}
+
+int write_delete_stored(struct objects *objects, int64_t id, const struct resource *resource,
+                        const char *text, struct error *error)
+{
+    /* A namespace may stay, and be written again. */
+    bool needs_all = resource && text_equal(resource->key, "namespaces");
+    json_auto_t *body = needs_all ? tree_parse_stored(text, strlen(text)) : parse_head(text);
+    if (!resource || !body)
+        return error_set(error, ERROR_INTERNAL, "the database is damaged: cannot read object %lld",
+                         (long long)id);
+    const struct write_request request = {.verb = WRITE_DELETE,
+                                          .resource = resource,
+                                          .namespace = object_namespace(body),
+                                          .name = object_name(body)};
+    SCOPED(findings_release) struct findings unwanted = {0};
+    SCOPED(write_release)
+    struct write write = {&request, &unwanted, body, .object = {id, resource, json_incref(body)}};
+    if (call_hooks(objects, HOOK_CHECK, &write, error) < 0)
+        return -1;
+    return carry_out(objects, &write, needs_all ? NULL : text, error);
 }
 
 /* Finds what the write replaces, and checks that it may. */
@@ -325,7 +358,7 @@ json_t *objects_write(struct objects *objects, const struct write_request *reque
     if (call_hooks(objects, HOOK_CHECK, &write, error) < 0)
         return NULL;
     int64_t revision = store_revision(objects->store);
-    if (!request->dry_run && carry_out(objects, &write, error) < 0)
+    if (!request->dry_run && carry_out(objects, &write, NULL, error) < 0)
         return NULL;
     /* What followed from an edit, such as a hold, may have changed the object again. */
     if (request->verb == WRITE_UPDATE && store_revision(objects->store) > revision + 1 &&

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/search_tree.h"
+#include "manager/jobs/job_kinds.h"
 
 struct entry {
     int64_t origin_id;
@@ -24,7 +25,8 @@ struct outlines {
     struct store *store;
     struct objects *objects;
     struct entries entries;
-    int64_t era; /* rises with each failed commit, which may have outdated any entry */
+    int64_t
+        era; /* rises with each failed commit or edit of a JobKind, which may outdate any entry */
 };
 
 static struct entry *find_entry(struct outlines *outlines, int64_t origin_id)
@@ -88,16 +90,26 @@ static void follow_commit(void *context, const struct error *failure)
     outlines->era += failure != NULL;
 }
 
+static int follow_write(void *context, struct write *write, struct error *error)
+{
+    (void)error;
+    struct outlines *outlines = context;
+    outlines->era += job_kinds_cover(write->object.resource);
+    return 0;
+}
+
 struct outlines *outlines_create(struct store *store, struct objects *objects)
 {
     struct outlines *outlines = memory_allocate(sizeof *outlines);
     *outlines = (struct outlines){store, .objects = objects};
     store_on_commit(store, follow_commit, outlines);
+    objects_add_hook(objects, (struct write_hook){outlines, .stored = follow_write});
     return outlines;
 }
 
 void outlines_destroy(struct outlines *outlines)
 {
+    objects_remove_hooks(outlines->objects, outlines);
     store_forget(outlines->store, outlines);
     while (!RB_EMPTY(&outlines->entries))
         outlines_forget(outlines, RB_ROOT(&outlines->entries)->origin_id);

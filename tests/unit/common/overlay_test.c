@@ -48,12 +48,23 @@ static void a_text_that_is_cut_off_is_refused(void **state)
     }
 }
 
+static void only_top_level_members_are_found(void **state)
+{
+    (void)state;
+    const char text[] = "{\"a\":{\"b\":1},\"c\":[2]}";
+    size_t length = 0;
+    assert_memory_equal(overlay_find_member(text, strlen(text), "c", &length), "[2]", 3);
+    assert_int_equal(length, 3);
+    assert_null(overlay_find_member(text, strlen(text), "b", &length));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(members_are_replaced_added_and_removed_in_place),
         cmocka_unit_test(the_whole_member_is_not_merged),
         cmocka_unit_test(strings_are_only_text),
+        cmocka_unit_test(only_top_level_members_are_found),
         cmocka_unit_test(a_text_that_is_cut_off_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
