@@ -30,7 +30,7 @@ struct attach_options {
 int attach_check_unattached(struct store *store, struct error *error);
 
 /* Checks that the cluster is the one that the data belongs to, and installs the CRDs that it lacks.
- * Runs the loop, so call it before anything is served, and before the dispatcher is made. */
+ * Runs the loop, so call it before anything is served, and before the job core is made. */
 struct attach *attach_create(struct event_base *loop, struct chores *chores, struct store *store,
                              struct objects *objects, const struct attach_options *options,
                              struct error *error);

@@ -79,7 +79,7 @@ struct write_back {
     struct digest sending; /* what the request in flight sets */
     int64_t settle_at;     /* monotonic: when a status that can wait is written; 0 if none waits */
     int64_t retry_at;      /* monotonic */
-    int failures;
+    unsigned failures;
     struct upstream_events events;
 };
 
@@ -177,8 +177,9 @@ static bool note_shown(struct write_back *write_back, const json_t *object)
 
 static void back_off(struct write_back *write_back)
 {
-    int doublings = write_back->failures < LONGEST_BACK_OFF_DOUBLINGS ? write_back->failures
-                                                                      : LONGEST_BACK_OFF_DOUBLINGS;
+    unsigned doublings = write_back->failures < LONGEST_BACK_OFF_DOUBLINGS
+                             ? write_back->failures
+                             : LONGEST_BACK_OFF_DOUBLINGS;
     write_back->retry_at = clock_monotonic() + (FIRST_BACK_OFF << doublings);
     write_back->failures++;
 }

@@ -98,7 +98,6 @@ static void release_object(void *object)
 static int find_stored(struct importer *importer, const char *namespace, const char *name,
                        struct object *stored, struct error *error)
 {
-    importer->has_uncommitted_work = true;
     const struct importer_options *options = &importer->options;
     int found =
         objects_find(options->intake.objects, options->resource, namespace, name, stored, error);
@@ -237,25 +236,36 @@ static int take_object(struct importer *importer, json_t *object, struct error *
     return 0;
 }
 
-static void abandon(struct importer *importer, const struct error *error)
+static int64_t stored_revision(const struct importer *importer)
 {
-    importer->has_uncommitted_work = true;
+    return objects_revision(importer->options.intake.objects);
+}
+
+/* Ends a piece of work that began when the store was at `revision`. */
+static void end_work(struct importer *importer, int64_t revision, int result,
+                     const struct error *error)
+{
+    importer->has_uncommitted_work |= result < 0 || stored_revision(importer) != revision;
+    if (result == 0)
+        return;
+    importer->stage = SWEEP_NONE;
     store_abandon(importer->options.store, error);
 }
 
 void importer_take(struct importer *importer, json_t *object)
 {
     struct error error;
-    if (take_object(importer, object, &error) < 0)
-        abandon(importer, &error);
+    int64_t revision = stored_revision(importer);
+    end_work(importer, revision, take_object(importer, object, &error), &error);
 }
 
 void importer_take_deletion(struct importer *importer, const json_t *object)
 {
     struct error error;
-    if (delete_object(importer, object_namespace(object), object_name(object), uid_of(object),
-                      &error) < 0)
-        abandon(importer, &error);
+    int64_t revision = stored_revision(importer);
+    int result = delete_object(importer, object_namespace(object), object_name(object),
+                               uid_of(object), &error);
+    end_work(importer, revision, result, &error);
 }
 
 /* A scan that stops after a few rows, or at one that the list lacked. */
@@ -333,6 +343,7 @@ static void sweep_some(void *context)
 {
     struct importer *importer = context;
     struct error error;
+    int64_t revision = stored_revision(importer);
     int result = 0;
     if (importer->stage == SWEEP_STORE)
         result = sweep_store(importer, &error);
@@ -340,10 +351,7 @@ static void sweep_some(void *context)
         sweep_links(importer);
     else if (importer->stage == SWEEP_REPLACEMENTS)
         result = sweep_replacements(importer, &error);
-    if (result < 0) {
-        importer->stage = SWEEP_NONE;
-        abandon(importer, &error);
-    }
+    end_work(importer, revision, result, &error);
     if (importer->stage != SWEEP_NONE)
         chore_wake(importer->sweep);
 }

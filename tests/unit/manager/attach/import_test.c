@@ -217,6 +217,10 @@ static void only_lost_imports_are_listed_again(void **state)
     take_queue(1, "b");
     sweep();
     commit();
+    start_importer(QUEUES);
+    take_queue(0, "a");
+    take_queue(1, "b");
+    sweep();
     fail_commit();
     assert_int_equal(test.lists_needed, 0);
 
