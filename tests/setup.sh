@@ -29,7 +29,8 @@ generate() {
   ! "${CC:-cc}" -fuse-ld=mold -Wl,--version &>/dev/null || linker=-fuse-ld=mold
   # Unlike -G, the variable leaves an existing folder with the generator that it has.
   CMAKE_GENERATOR=$generator cmake -S "$1" -B "$2" --log-level=WARNING \
-    -DCMAKE_C_COMPILER_LAUNCHER="$launcher" -DCMAKE_EXE_LINKER_FLAGS="$linker" "${@:3}"
+    -DCMAKE_C_COMPILER_LAUNCHER="$launcher" -DCMAKE_EXE_LINKER_FLAGS="$linker${LDFLAGS:+ $LDFLAGS}" \
+    "${@:3}"
 }
 
 # compile FOLDER [TARGET...]: prints only what is more than progress.

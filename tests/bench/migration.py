@@ -8,7 +8,16 @@ import time
 from builds import RELEASE, TODAY, sized
 from fleet import BACKLOG_KINDS, FEW_SHAPES, Fleet
 from harness import annotation, state, url
-from measure import folder_mib, metric, peak_mib, ready_clusters, stopped, until
+from measure import (
+    cpu_seconds,
+    falls_idle,
+    folder_mib,
+    metric,
+    peak_mib,
+    ready_clusters,
+    stopped,
+    until,
+)
 
 COPIES = 20
 
@@ -83,10 +92,13 @@ def migrate(fleet):
 
     fleet.launch_manager()
     until(serving, "the migration", pause=0.1)
+    seconds = time.monotonic() - start
+    assert falls_idle(fleet.manager, 300)
     return {
-        "seconds": round(time.monotonic() - start, 1),
+        "seconds": round(seconds, 1),
+        "cpu_s_until_idle": round(cpu_seconds(fleet.manager), 1),
         "manager_peak_mib": peak_mib(fleet.manager),
-        "folder_peak_mib": max(sizes),
+        "folder_peak_mib": max(*sizes, folder_mib(folder)),
     }
 
 

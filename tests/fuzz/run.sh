@@ -21,7 +21,7 @@ if ! echo 'int LLVMFuzzerTestOneInput() { return 0; }' |
   install_packages "libclang-rt-$(clang -dumpversion | cut -d . -f 1)-dev"
 fi
 CC=clang generate . "$build" -DCMAKE_BUILD_TYPE=None -DFERRY_FUZZ=ON -DFERRY_SANITIZE=ON
-compile "$build" fuzzers
+compile "$build" "${targets[@]/#/fuzz_}"
 
 # One target makes a database for each input, which is far quicker in memory.
 TMPDIR=$(mktemp -d -p /dev/shm 2>/dev/null || mktemp -d)
