@@ -192,8 +192,11 @@ void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, con
 
 void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster)
 {
-    if (capacity_sweep_nodes(touch(scheduler, cluster)) > 0)
-        scheduler->layout_changed = scheduler->has_swept_nodes = true;
+    struct capacity *capacity = touch(scheduler, cluster);
+    if (capacity_sweep_nodes(capacity))
+        scheduler->layout_changed = true;
+    if (!capacity_tidy(capacity, &scheduler->work, scheduler->work + WORK_SLICE))
+        scheduler->has_swept_nodes = true;
 }
 
 /* Waiting jobs */
@@ -263,6 +266,11 @@ bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct schedul
         refusals++;
     }
     return refusals > 0;
+}
+
+bool scheduler_job_preempts(const struct scheduler_job *job)
+{
+    return claim_is_preempting(lines_job_circumstances(job)->claim);
 }
 
 void scheduler_pause_through(struct scheduler *scheduler, int64_t id)

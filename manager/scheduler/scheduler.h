@@ -59,6 +59,9 @@ void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job
                           const char *cluster);
 /* True if the job's cluster set has members, and the job avoids each of them for ever. */
 bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct scheduler_job *job);
+/* True while the job has a claim that waits for victims. That begins before their evictions are
+ * given out, and only a change to the job, its queue or its cluster ends it before they all are. */
+bool scheduler_job_preempts(const struct scheduler_job *job);
 /* Passes over jobs with an ID up to this one, until it is set back to 0. Begin a pause before any
  * job with a higher ID is added, or else that call looks at every shape. */
 void scheduler_pause_through(struct scheduler *scheduler, int64_t id);

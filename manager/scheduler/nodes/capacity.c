@@ -127,29 +127,31 @@ void capacity_remove_node(struct capacity *cluster, const char *name)
     }
 }
 
-size_t capacity_sweep_nodes(struct capacity *cluster)
+bool capacity_sweep_nodes(struct capacity *cluster)
 {
     size_t before = cluster->swept.count;
-    for (size_t slot = cluster->slots.count; slot-- > 0;) {
-        struct worker_node *node = cluster->slots.items[slot];
-        if (cluster->states.items[slot] == NODE_ABSENT || node->current || node->growth)
+    MAP_EACH (struct worker_node, node, cluster->nodes) {
+        if (cluster->states.items[node->slot] == NODE_ABSENT || node->current || node->growth)
             continue;
         node->swept = cluster->growth_stale = true;
         node_table_set_state(cluster, node, NODE_ABSENT);
         ARRAY_ADD(cluster->swept, node->slot);
     }
-    return cluster->swept.count - before;
+    return cluster->swept.count > before;
 }
 
 bool capacity_tidy(struct capacity *cluster, int64_t *work, int64_t limit)
 {
-    for (; cluster->swept.count > 0 && *work < limit; *work += TIDY_WORK) {
+    for (; cluster->tidied < cluster->swept.count && *work < limit; *work += TIDY_WORK) {
         const struct worker_node *node =
-            cluster->slots.items[cluster->swept.items[--cluster->swept.count]];
+            cluster->slots.items[cluster->swept.items[cluster->tidied++]];
         if (node && node->swept)
             capacity_remove_node(cluster, node->name);
     }
-    return cluster->swept.count == 0;
+    if (cluster->tidied < cluster->swept.count)
+        return false;
+    cluster->tidied = cluster->swept.count = 0;
+    return true;
 }
 
 const char *capacity_node_name(const struct capacity *cluster, uint32_t slot)

@@ -60,9 +60,9 @@ void capacity_count_attempt(struct capacity *cluster, int change);
 
 enum capacity_change capacity_set_node(struct capacity *cluster, const struct node_report *report);
 void capacity_remove_node(struct capacity *cluster, const char *name);
-/* Takes out of use the nodes that were not set since the cluster last went offline, and gives their
- * number. capacity_tidy() frees them. */
-size_t capacity_sweep_nodes(struct capacity *cluster);
+/* Takes out of use the nodes that were not set since the cluster last went offline. False if there
+ * are none. capacity_tidy() frees them. */
+bool capacity_sweep_nodes(struct capacity *cluster);
 /* Frees swept nodes until `*work` reaches `limit`. True once none is left. */
 bool capacity_tidy(struct capacity *cluster, int64_t *work, int64_t limit);
 /* Brings the growable nodes in line with the declared limits and the nodes that exist. */

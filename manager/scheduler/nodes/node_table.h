@@ -41,7 +41,8 @@ struct capacity {
     ARRAY(struct worker_node *) slots; /* NULL where vacant */
     ARRAY(uint8_t) states;             /* an enum node_state for each slot */
     ARRAY(uint32_t) vacant;
-    ARRAY(uint32_t) swept; /* the next to be tidied is the last */
+    ARRAY(uint32_t) swept;
+    size_t tidied; /* how many of those have been freed */
     ARRAY(struct column *) columns;
     size_t column_length;
 

@@ -1,25 +1,11 @@
 /* Large fleets and queues. The tests check outcomes and only print times. FERRY_SCALE=full runs
  * them at the sizes that the documentation quotes, which is worth doing in an optimised build. */
 #include <stdlib.h>
-#include <time.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "tests/unit/manager/scheduler/random_world.h"
 #include "tests/unit/manager/scheduler/scenario.h"
-
-static int scaled(int quick, int full)
-{
-    return text_equal(getenv("FERRY_SCALE"), "full") ? full : quick;
-}
-
-/* Processor time, so that a busy machine matters less. */
-static double milliseconds(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
-}
 
 static int create(void **state)
 {
@@ -77,8 +63,8 @@ static int compare_times(const void *left, const void *right)
 
 static void a_large_fleet_stays_four_fifths_full(void **state)
 {
-    int clusters = scaled(5, 100);
-    int samples = scaled(100, 5000);
+    int clusters = scenario_scaled(5, 100);
+    int samples = scenario_scaled(100, 5000);
     struct scheduler_decision decision;
     struct running {
         struct scheduler_attempt *attempt;
@@ -101,10 +87,10 @@ static void a_large_fleet_stays_four_fifths_full(void **state)
         SCOPED_FREE char *amounts =
             text_format("cpu=%d,memory=%dGi,gpu=%d", 4 * gpus, 32 * gpus, gpus);
         struct scheduler_job *job = submit(*state, scenario_shape("q", 0, pods, amounts), id);
-        double start = milliseconds();
+        double start = scenario_milliseconds();
         bool fits = decide(*state, 0, &decision);
         if (full || measured) {
-            times[measured++] = milliseconds() - start;
+            times[measured++] = scenario_milliseconds() - start;
             placed += fits;
         }
         if (fits) {
@@ -126,19 +112,19 @@ static void a_large_fleet_stays_four_fifths_full(void **state)
                   times[samples - 1]);
     assert_true(placed > samples / 2);
 
-    double start = milliseconds();
+    double start = scenario_milliseconds();
     struct scheduler_job *job = submit(*state, scenario_shape("q", 0, 990, "gpu=8"), INT32_MAX);
     assert_false(decide(*state, 0, &decision));
-    double tried = milliseconds();
+    double tried = scenario_milliseconds();
     json_auto_t *answer = scheduler_explain_job(*state, job, 0);
     print_message("a job that fits nowhere: %.2f ms; its explanation: %.2f ms\n", tried - start,
-                  milliseconds() - tried);
+                  scenario_milliseconds() - tried);
     assert_string_equal(tree_string(answer, "verdict"), "NotNow");
 }
 
 static void many_jobs_of_one_shape_keep_their_order(void **state)
 {
-    int count = scaled(20000, 1000000);
+    int count = scenario_scaled(20000, 1000000);
     struct scheduler_decision decision;
     scenario_configure(*state, "queue q f:cpu=1");
     add_cluster(*state, 0, 1, "cpu=1");
@@ -147,10 +133,10 @@ static void many_jobs_of_one_shape_keep_their_order(void **state)
     struct scheduler_job *last = NULL;
     for (int id = 1; id <= count; id++)
         last = scheduler_job_add(*state, shape, id, 0);
-    double start = milliseconds();
+    double start = scenario_milliseconds();
     json_auto_t *answer = scheduler_explain_job(*state, last, 0);
     print_message("%d waiting: the last one's explanation took %.2f ms\n", count,
-                  milliseconds() - start);
+                  scenario_milliseconds() - start);
     SCOPED_FREE char *place = text_format("number %d in", count);
     assert_contains(tree_as_string(json_array_get(tree_get(answer, "details"), 0)), place);
     for (int id = 1; id <= 1000; id++) {
@@ -170,12 +156,12 @@ static void submit_distinct(struct scheduler *scheduler, int count, int cpus)
 
 static void distinct_shapes_keep_their_order(void **state)
 {
-    int count = scaled(500, 100000);
+    int count = scenario_scaled(500, 100000);
     struct scheduler_decision decision;
     scenario_configure(*state, "queue q f:cpu=1,memory=1Ti");
     add_cluster(*state, 0, 1, "cpu=1,memory=1Ti");
     submit_distinct(*state, count, 1);
-    double start = milliseconds();
+    double start = scenario_milliseconds();
     for (int id = 1; id <= count; id++) {
         assert_true(decide(*state, id, &decision));
         assert_int_equal(decision.job_id, id);
@@ -184,7 +170,7 @@ static void distinct_shapes_keep_their_order(void **state)
         scheduler_attempt_remove(*state, attempt);
     }
     print_message("%d shapes, one at a time: %.3f ms each\n", count,
-                  (milliseconds() - start) / count);
+                  (scenario_milliseconds() - start) / count);
 }
 
 static void a_job_behind_many_blocked_shapes_is_reached(void **state)
@@ -224,16 +210,14 @@ static const struct job_class {
 
 struct timed_job {
     const struct job_class *class;
-    int queue;
+    struct scheduler_shape *shape;
     struct scheduler_attempt *attempt;
     int64_t ends;
 };
 
 static void submit_timed(struct scheduler *scheduler, struct timed_job *jobs, int64_t id)
 {
-    const struct job_class *class = jobs[id].class;
-    SCOPED_FREE char *queue = text_format("q%d", jobs[id].queue);
-    submit(scheduler, scenario_shape(queue, class->priority, 1, class->amounts), id);
+    scheduler_job_add(scheduler, jobs[id].shape, id, 0);
 }
 
 static void run_tick(struct scheduler *scheduler, struct timed_job *jobs, int64_t now)
@@ -264,7 +248,14 @@ static void a_busy_cohort_wastes_little_quota(void **state)
                            "queue q%d f:cpu=20/100 'cohortName':'c','preemption':"
                            "{'reclaimWithinCohort':'Any','withinClusterQueue':'LowerPriority'}",
                            queue);
-    double start = milliseconds();
+    struct scheduler_shape *shapes[COHORT_QUEUES * COUNT_OF(classes)];
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        const struct job_class *class = &classes[i / COHORT_QUEUES];
+        SCOPED_FREE char *queue = text_format("q%zu", i % COHORT_QUEUES);
+        json_auto_t *source = scenario_shape(queue, class->priority, 1, class->amounts);
+        shapes[i] = scenario_create_shape(*state, source);
+    }
+    double start = scenario_milliseconds();
     int64_t now = 0;
     for (int submitted = 0, finished = 0; finished < COHORT_JOBS; now += TICK) {
         assert_true(now <= 85 * CLOCK_SECOND);
@@ -277,14 +268,14 @@ static void a_busy_cohort_wastes_little_quota(void **state)
         for (size_t i = 0; i < COHORT_QUEUES * COUNT_OF(classes); i++) {
             const struct job_class *class = &classes[i / COHORT_QUEUES];
             if (now % class->interval == 0 && now / class->interval < class->count) {
-                jobs[++submitted] = (struct timed_job){class, .queue = (int)(i % COHORT_QUEUES)};
+                jobs[++submitted] = (struct timed_job){class, .shape = shapes[i]};
                 submit_timed(*state, jobs, submitted);
             }
         }
         run_tick(*state, jobs, now);
     }
     print_message("done after %.1f s of made-up time, in %.0f ms\n", (double)(now - TICK) / 1e3,
-                  milliseconds() - start);
+                  scenario_milliseconds() - start);
 }
 
 int main(void)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -66,6 +67,18 @@ json_t *scenario_shape(const char *queue, int priority, int pods, const char *am
     if (priority)
         tree_set(shape, json_sprintf("p%d", priority), "workloadPriorityClass");
     return shape;
+}
+
+int scenario_scaled(int quick, int full)
+{
+    return text_equal(getenv("FERRY_SCALE"), "full") ? full : quick;
+}
+
+double scenario_milliseconds(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
 }
 
 /* From encoded forms */
@@ -347,6 +360,7 @@ static void step_gate(struct stage *stage, char *rest)
 {
     struct job *job = named_job(stage, &rest);
     scheduler_job_gate(stage->scheduler, job->waiting, rest);
+    assert_false(scheduler_job_preempts(job->waiting));
 }
 
 static void step_spare(struct stage *stage, char *rest)
@@ -375,6 +389,7 @@ static void record(struct stage *stage, struct scheduler_decision *decision, str
     if (decision->type != SCHEDULER_PLACE) {
         assert_int_equal(decision->type == SCHEDULER_DRAIN, decision->job_id == 0);
         assert_true(decision->message[0]);
+        assert_true(decision->type == SCHEDULER_DRAIN || scheduler_job_preempts(job->waiting));
         buffer_format(log, "!%td", (struct job *)decision->owner - stage->jobs);
         return;
     }

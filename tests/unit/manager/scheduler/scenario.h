@@ -45,6 +45,10 @@ int scenario_run_all(const struct scenario *scenarios, size_t count);
 /* For tests that drive the scheduler themselves. Each json_t is a new reference. */
 json_t *scenario_amounts(const char *text);
 json_t *scenario_shape(const char *queue, int priority, int pods, const char *amounts);
+/* A size, which is `full` with FERRY_SCALE=full. */
+int scenario_scaled(int quick, int full);
+/* Processor time, so that a busy machine matters less. */
+double scenario_milliseconds(void);
 /* These take values in their encoded forms, which they borrow. */
 struct scheduler_shape *scenario_create_shape(struct scheduler *scheduler, const json_t *shape);
 /* Also checks that scheduler_shape_is_hopeless() agrees. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "tests/unit/manager/scheduler/random_world.h"
 #include "tests/unit/manager/scheduler/scenario.h"
@@ -25,6 +26,7 @@ struct simulation {
     uint64_t seed;
     struct world world;
     struct scheduler *scheduler;
+    struct map *shapes; /* so that jobs that are alike share one */
     struct scheduler_job *waiting[JOBS];
     struct scheduler_attempt *attempts[JOBS];
     int submitted;
@@ -45,11 +47,15 @@ static void note(struct simulation *simulation, const char *fault)
 static void enqueue(struct simulation *simulation, int id)
 {
     json_auto_t *source = world_shape(&simulation->world.jobs[id]);
-    struct scheduler_shape *shape = scenario_create_shape(simulation->scheduler, source);
+    SCOPED_FREE char *key = tree_dump(source);
+    struct scheduler_shape *shape = map_get(simulation->shapes, key);
+    if (!shape) {
+        shape = scenario_create_shape(simulation->scheduler, source);
+        map_put(simulation->shapes, key, shape);
+    }
     simulation->world.jobs[id].state = WORLD_WAITING;
     simulation->waiting[id] =
         scheduler_job_add(simulation->scheduler, shape, id, simulation->world.now);
-    scheduler_shape_release(simulation->scheduler, shape);
 }
 
 static void judge_victims(struct simulation *simulation)
@@ -236,6 +242,7 @@ static const char *simulate(uint64_t seed, void (*distort)(struct world *), stru
 {
     struct simulation simulation = {
         .seed = seed, .scheduler = scheduler_create(), .calm = true, .totals = totals};
+    simulation.shapes = map_create();
     random_world(&simulation.seed, &simulation.world);
     struct world told = simulation.world;
     if (distort)
@@ -247,6 +254,7 @@ static const char *simulate(uint64_t seed, void (*distort)(struct world *), stru
         come_to_rest(&simulation);
     while (!simulation.fault && end_all(&simulation, WORLD_RUNNING) > 0);
     scheduler_destroy(simulation.scheduler);
+    map_destroy(simulation.shapes, NULL);
     return simulation.fault;
 }
 
