@@ -27,7 +27,7 @@ _Static_assert(SCHEDULER_UNTIL_ASKED == AVOIDANCE_LASTS, "the two name one time"
 
 struct scheduler {
     struct configuration *configuration;
-    struct ledger *ledger;
+    struct admitted *admitted;
     struct claims *claims;
     struct setback_records *setbacks;
     struct agenda *agenda;
@@ -45,14 +45,14 @@ struct scheduler *scheduler_create(void)
 {
     struct scheduler *self = memory_allocate(sizeof(*self));
     self->configuration = configuration_create();
-    self->ledger = ledger_create(self->configuration, &self->work);
+    self->admitted = admitted_create(self->configuration, &self->work);
     self->claims = claims_create(self->configuration);
     self->setbacks = setback_records_create();
     self->agenda = agenda_create(self->configuration, &self->work);
     self->routes = routes_create(self->configuration, self->agenda, &self->work);
     self->lines = lines_create(self->routes, self->agenda, self->claims, &self->work);
     self->grounds =
-        (struct search_grounds){self->configuration, self->ledger, self->claims, &self->work};
+        (struct search_grounds){self->configuration, self->admitted, self->claims, &self->work};
     return self;
 }
 
@@ -65,7 +65,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     agenda_destroy(scheduler->agenda);
     setback_records_destroy(scheduler->setbacks);
     claims_destroy(scheduler->claims);
-    ledger_destroy(scheduler->ledger);
+    admitted_destroy(scheduler->admitted);
     configuration_destroy(scheduler->configuration);
     free(scheduler);
 }
@@ -117,9 +117,9 @@ static void rebuild(struct scheduler *scheduler)
     configuration_rebuild(scheduler->configuration);
     routes_invalidate(scheduler->routes, edits.fit);
     drop_claims(scheduler, true, has_lost_queue);
-    ledger_begin_review(scheduler->ledger, edits.priorities);
+    admitted_begin_review(scheduler->admitted, edits.priorities);
     routes_update(scheduler->routes, limit);
-    ledger_follow_classes(scheduler->ledger, limit);
+    admitted_follow_classes(scheduler->admitted, limit);
     scheduler->layout_changed = true;
 }
 
@@ -285,12 +285,12 @@ static struct scheduler_attempt *charge(struct scheduler *scheduler,
                                         int64_t placed_at, struct setbacks setbacks)
 {
     struct scheduler_attempt *attempt =
-        ledger_add(scheduler->ledger, placement, job_id, placed_at, setbacks);
-    const struct queue *queue = ledger_entry(attempt)->queue;
+        admitted_add(scheduler->admitted, placement, job_id, placed_at, setbacks);
+    const struct queue *queue = admitted_entry(attempt)->queue;
     if (!queue || !account_parent(queue_account(queue)))
         return attempt;
     /* Once a queue borrows, the rest of its cohort may be able to preempt any of its jobs. */
-    ARRAY_EACH (each, ledger_booking(attempt)->charges) {
+    ARRAY_EACH (each, admitted_booking(attempt)->charges) {
         if (quota_is_borrowing(each->quota)) {
             agenda_wake_tree(scheduler->agenda, queue);
             break;
@@ -309,41 +309,41 @@ struct scheduler_attempt *scheduler_attempt_add(struct scheduler *scheduler,
 
 void scheduler_attempt_set_owner(struct scheduler_attempt *attempt, void *owner)
 {
-    ledger_set_owner(attempt, owner);
+    admitted_set_owner(attempt, owner);
 }
 
 void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_attempt *attempt,
                                 const struct pod_group *groups, size_t count)
 {
-    if (ledger_set_pods(scheduler->ledger, attempt, groups, count))
+    if (admitted_set_pods(scheduler->admitted, attempt, groups, count))
         agenda_note_freed_room(scheduler->agenda);
 }
 
 void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct scheduler_attempt *attempt)
 {
-    ledger_set_stopping(scheduler->ledger, attempt);
+    admitted_set_stopping(scheduler->admitted, attempt);
 }
 
 void scheduler_attempt_note_false_start(struct scheduler *scheduler,
                                         const struct scheduler_attempt *attempt, int64_t now)
 {
-    const struct ledger_entry *entry = ledger_entry(attempt);
+    const struct admitted_entry *entry = admitted_entry(attempt);
     setback_records_put(scheduler->setbacks, entry->job_id, entry->setbacks, true, now);
 }
 
 void scheduler_attempt_remove(struct scheduler *scheduler, struct scheduler_attempt *attempt)
 {
-    if (ledger_entry(attempt)->queue)
-        agenda_wake_tree(scheduler->agenda, ledger_entry(attempt)->queue);
+    if (admitted_entry(attempt)->queue)
+        agenda_wake_tree(scheduler->agenda, admitted_entry(attempt)->queue);
     agenda_note_freed_room(scheduler->agenda);
-    ledger_remove(scheduler->ledger, attempt);
+    admitted_remove(scheduler->admitted, attempt);
 }
 
 /* Deciding */
 
 static bool is_caught_up(const struct scheduler *scheduler)
 {
-    return routes_are_current(scheduler->routes) && ledger_is_reviewed(scheduler->ledger) &&
+    return routes_are_current(scheduler->routes) && admitted_is_reviewed(scheduler->admitted) &&
            !scheduler->has_swept_nodes;
 }
 
@@ -351,8 +351,8 @@ static bool is_caught_up(const struct scheduler *scheduler)
 static void catch_up(struct scheduler *scheduler, int64_t limit)
 {
     routes_update(scheduler->routes, limit);
-    ledger_follow_classes(scheduler->ledger, limit);
-    ledger_drain(scheduler->ledger, limit);
+    admitted_follow_classes(scheduler->admitted, limit);
+    admitted_drain(scheduler->admitted, limit);
     if (!scheduler->has_swept_nodes)
         return;
     scheduler->has_swept_nodes = false;
@@ -363,9 +363,9 @@ static void catch_up(struct scheduler *scheduler, int64_t limit)
 
 static bool take_eviction(struct scheduler *scheduler, struct scheduler_decision *decision)
 {
-    if (!ledger_has_evictions(scheduler->ledger))
+    if (!admitted_has_evictions(scheduler->admitted))
         return false;
-    struct ledger_eviction eviction = ledger_take_eviction(scheduler->ledger);
+    struct admitted_eviction eviction = admitted_take_eviction(scheduler->admitted);
     *decision = (struct scheduler_decision){.type = eviction.preemptor ? SCHEDULER_PREEMPT
                                                                        : SCHEDULER_DRAIN,
                                             .job_id = eviction.preemptor,
@@ -400,7 +400,7 @@ bool scheduler_decide(struct scheduler *scheduler, int64_t now, struct scheduler
     scheduler->now = now;
     agenda_set_time(scheduler->agenda, now);
     refresh(scheduler);
-    if (!ledger_has_evictions(scheduler->ledger))
+    if (!admitted_has_evictions(scheduler->admitted))
         catch_up(scheduler, limit);
     if (take_eviction(scheduler, decision))
         return true;
@@ -418,7 +418,7 @@ bool scheduler_decide(struct scheduler *scheduler, int64_t now, struct scheduler
 int64_t scheduler_wake_time(const struct scheduler *scheduler)
 {
     if (configuration_edits(scheduler->configuration).any || scheduler->layout_changed ||
-        !is_caught_up(scheduler) || ledger_has_evictions(scheduler->ledger))
+        !is_caught_up(scheduler) || admitted_has_evictions(scheduler->admitted))
         return scheduler->now;
     return agenda_wake_time(scheduler->agenda);
 }

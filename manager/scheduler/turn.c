@@ -56,13 +56,13 @@ static void preempt(struct turn *turn)
     struct setbacks setbacks = search->subject.setbacks;
     claim_plan(turn);
     ARRAY_EACH (victim, search->plan.victims) {
-        const struct ledger_entry *entry = ledger_entry(*victim);
+        const struct admitted_entry *entry = admitted_entry(*victim);
         /* Within one queue, priority and age already rule out a cycle. */
         bool set_back = account_parent(queue_account(entry->queue)) != NULL;
         setback_records_put(turn->context->setbacks, entry->job_id, entry->setbacks, set_back,
                             search->now);
-        ledger_evict(search->grounds.ledger, *victim, search->subject.job_id,
-                     preemption_message(search, *victim));
+        admitted_evict(search->grounds.admitted, *victim, search->subject.job_id,
+                       preemption_message(search, *victim));
         setbacks.has_preempted = true;
     }
     lines_set_setbacks(turn->context->lines, turn->job, setbacks);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "common/base/text.h"
+
 struct configuration {
     struct settings *settings;
     struct due_statuses *due;
@@ -12,6 +14,8 @@ struct configuration {
     struct configuration_edits edits;
     uint64_t version;
     bool fair_sharing;
+    struct map *drains; /* a set, of "kind name" */
+    bool began_drain;
 };
 
 struct configuration *configuration_create(void)
@@ -33,6 +37,7 @@ void configuration_destroy(struct configuration *configuration)
     cluster_sets_destroy(configuration->sets);
     map_destroy(configuration->clusters, capacity_destroy);
     due_statuses_destroy(configuration->due);
+    map_destroy(configuration->drains, NULL);
     settings_destroy(configuration->settings);
     free(configuration);
 }
@@ -81,6 +86,31 @@ bool configuration_will_forget(const struct configuration *configuration,
            !settings_get(configuration->settings, KIND_WORKER_CLUSTER, facts->name);
 }
 
+static void note_drain(struct configuration *configuration, const struct map *before,
+                       enum object_kind kind, const char *name)
+{
+    SCOPED_FREE char *key = text_format("%s %s", settings_kind_name(kind), name);
+    map_put(configuration->drains, key, configuration);
+    configuration->began_drain = configuration->began_drain || !map_get(before, key);
+}
+
+static void list_drains(struct configuration *configuration)
+{
+    struct map *before = configuration->drains;
+    configuration->drains = map_create();
+    configuration->began_drain = false;
+    MAP_EACH (struct capacity, cluster, configuration->clusters)
+        if (capacity_facts(cluster)->draining)
+            note_drain(configuration, before, KIND_WORKER_CLUSTER, capacity_name(cluster));
+    MAP_EACH (struct queue, queue, queues_all(configuration->queues))
+        if (queue_rules(queue)->draining)
+            note_drain(configuration, before, KIND_CLUSTER_QUEUE, queue_name(queue));
+    MAP_EACH (struct local_queue, local, local_queues_defined(configuration->locals))
+        if (local_queue_facts(local)->draining)
+            note_drain(configuration, before, KIND_LOCAL_QUEUE, local_queue_facts(local)->key);
+    map_destroy(before, NULL);
+}
+
 void configuration_rebuild(struct configuration *configuration)
 {
     const struct settings *settings = configuration->settings;
@@ -97,6 +127,7 @@ void configuration_rebuild(struct configuration *configuration)
     configuration->sets = cluster_sets_create(settings, configuration->clusters);
     queues_rebuild(configuration->queues, configuration->sets);
     local_queues_rebuild(configuration->locals);
+    list_drains(configuration);
     due_statuses_add_all(configuration->due);
     configuration->edits = (struct configuration_edits){0};
     configuration->version++;
@@ -112,16 +143,9 @@ bool configuration_is_fair(const struct configuration *configuration)
     return configuration->fair_sharing;
 }
 
-bool configuration_has_drain(const struct configuration *configuration)
+bool configuration_began_drain(const struct configuration *configuration)
 {
-    bool drains = false;
-    MAP_EACH (struct capacity, cluster, configuration->clusters)
-        drains = drains || capacity_facts(cluster)->draining;
-    MAP_EACH (struct queue, queue, queues_all(configuration->queues))
-        drains = drains || queue_rules(queue)->draining;
-    MAP_EACH (struct local_queue, local, local_queues_defined(configuration->locals))
-        drains = drains || local_queue_facts(local)->draining;
-    return drains;
+    return configuration->began_drain;
 }
 
 struct settings *configuration_settings(const struct configuration *configuration)

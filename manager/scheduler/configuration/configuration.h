@@ -31,8 +31,8 @@ void configuration_rebuild(struct configuration *configuration);
 /* Counts the rebuilds. */
 uint64_t configuration_version(const struct configuration *configuration);
 bool configuration_is_fair(const struct configuration *configuration);
-/* Whether any cluster or queue is being drained. */
-bool configuration_has_drain(const struct configuration *configuration);
+/* Whether the last rebuild found a cluster or queue draining that was not before. */
+bool configuration_began_drain(const struct configuration *configuration);
 
 struct settings *configuration_settings(const struct configuration *configuration);
 struct queues *configuration_queues(const struct configuration *configuration);

@@ -38,9 +38,9 @@ bool candidates_donor_is_liable(const struct candidates *candidates, const struc
 
 bool candidates_is_liable(const struct candidates *candidates, struct scheduler_attempt *attempt)
 {
-    if (ledger_entry(attempt)->queue == candidates->search->queue)
+    if (admitted_entry(attempt)->queue == candidates->search->queue)
         return true;
-    ARRAY_EACH (charge, ledger_booking(attempt)->charges)
+    ARRAY_EACH (charge, admitted_booking(attempt)->charges)
         if (is_contested(candidates, charge->quota))
             return true;
     return false;
@@ -120,10 +120,10 @@ void candidates_release(struct candidates *candidates)
 static bool policy_allows(const struct search *search, const struct donor *donor,
                           struct scheduler_attempt *attempt)
 {
-    const struct ledger_entry *entry = ledger_entry(attempt);
+    const struct admitted_entry *entry = admitted_entry(attempt);
     if (donor->queue == search->queue)
         return entry->priority != search->priority || entry->job_id >= search->subject.job_id;
-    ARRAY_EACH (charge, ledger_booking(attempt)->charges)
+    ARRAY_EACH (charge, admitted_booking(attempt)->charges)
         ARRAY_EACH (quota, donor->borrowed)
             if (charge->quota == *quota)
                 return true;
@@ -132,10 +132,10 @@ static bool policy_allows(const struct search *search, const struct donor *donor
 
 static bool is_protected(struct search *search, struct scheduler_attempt *attempt)
 {
-    const struct ledger_entry *entry = ledger_entry(attempt);
+    const struct admitted_entry *entry = admitted_entry(attempt);
     int64_t minimum_run = queue_rules(entry->queue)->minimum_run;
     tally until = (tally)entry->placed_at + minimum_run;
-    if (ledger_booking(attempt)->stopping || minimum_run <= 0 || until <= search->now)
+    if (admitted_booking(attempt)->stopping || minimum_run <= 0 || until <= search->now)
         return false;
     search->met_protected = true;
     search->retry_at = (int64_t)tally_min(search->retry_at, until);
@@ -148,8 +148,8 @@ static struct scheduler_attempt *first_from(const struct candidates *candidates,
                                             struct scheduler_attempt *attempt)
 {
     struct search *search = candidates->search;
-    for (; attempt && ledger_entry(attempt)->priority <= donor->ceiling;
-         attempt = ledger_next_in_group(attempt)) {
+    for (; attempt && admitted_entry(attempt)->priority <= donor->ceiling;
+         attempt = admitted_next_in_group(attempt)) {
         *search->grounds.work += CANDIDATE_WORK;
         if (policy_allows(search, donor, attempt) && !is_protected(search, attempt))
             return attempt;
@@ -160,23 +160,23 @@ static struct scheduler_attempt *first_from(const struct candidates *candidates,
 struct scheduler_attempt *candidates_first(const struct candidates *candidates,
                                            const struct donor *donor, struct capacity *cluster)
 {
-    struct ledger *ledger = candidates->search->grounds.ledger;
-    return first_from(candidates, donor, ledger_first_running(ledger, donor->queue, cluster));
+    struct admitted *admitted = candidates->search->grounds.admitted;
+    return first_from(candidates, donor, admitted_first_running(admitted, donor->queue, cluster));
 }
 
 struct scheduler_attempt *candidates_next(const struct candidates *candidates,
                                           const struct donor *donor,
                                           struct scheduler_attempt *previous)
 {
-    return first_from(candidates, donor, ledger_next_in_group(previous));
+    return first_from(candidates, donor, admitted_next_in_group(previous));
 }
 
 bool candidates_exist(const struct candidates *candidates)
 {
-    struct ledger *ledger = candidates->search->grounds.ledger;
+    struct admitted *admitted = candidates->search->grounds.admitted;
     ARRAY_EACH (donor, candidates->donors)
         for (struct scheduler_attempt *first = NULL;
-             (first = ledger_next_group(ledger, donor->queue, first));)
+             (first = admitted_next_group(admitted, donor->queue, first));)
             if (first_from(candidates, donor, first))
                 return true;
     return false;

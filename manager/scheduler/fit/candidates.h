@@ -1,4 +1,4 @@
-/* Which attempts a job may preempt. They are read from the ledger as they are needed, so that
+/* Which attempts a job may preempt. They are read in order as they are needed, so that
  * taking one victim costs the same however many attempts run. */
 #pragma once
 
@@ -25,8 +25,8 @@ void candidates_release(struct candidates *candidates);
 
 /* Whether there is one on any cluster. An attempt counts here even if it is stopping. */
 bool candidates_exist(const struct candidates *candidates);
-/* A donor's candidates on one cluster, in the order of ledger_compare(); NULL past the last. Where
- * a minimum run time rules one out, that is noted in the search. */
+/* A donor's candidates on one cluster, in the order of admitted_compare(); NULL past the last.
+ * Where a minimum run time rules one out, that is noted in the search. */
 struct scheduler_attempt *candidates_first(const struct candidates *candidates,
                                            const struct donor *donor, struct capacity *cluster);
 struct scheduler_attempt *candidates_next(const struct candidates *candidates,

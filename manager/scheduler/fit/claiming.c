@@ -45,8 +45,8 @@ bool claiming_still_stands(struct search *search)
     if (!terms->preempting)
         return terms->quota_only != charge_list_fits(&booking->charges) &&
                holdings_fit(&booking->holdings, booking->cluster, ROOM_DRAINED);
-    bool stands = ledger_lift_stopping(search->grounds.ledger) > 0 && is_free(booking);
-    ledger_restore_stopping(search->grounds.ledger);
+    bool stands = admitted_lift_stopping(search->grounds.admitted) > 0 && is_free(booking);
+    admitted_restore_stopping(search->grounds.admitted);
     return stands;
 }
 

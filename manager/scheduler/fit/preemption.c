@@ -11,7 +11,7 @@ static int64_t dearest_victim(const struct plan *plan)
 {
     int64_t highest = INT64_MIN;
     ARRAY_EACH (victim, plan->victims)
-        highest = (int64_t)tally_max(highest, ledger_entry(*victim)->priority);
+        highest = (int64_t)tally_max(highest, admitted_entry(*victim)->priority);
     return highest;
 }
 
@@ -98,13 +98,13 @@ static bool could_evict(struct search *search)
 
 bool preemption_plan(struct search *search, struct plan *plan)
 {
-    struct ledger *ledger = search->grounds.ledger;
+    struct admitted *admitted = search->grounds.admitted;
     if (!charge_list_is_possible(search->charges))
         return false;
     search_list_targets(search);
-    bool stops_suffice = ledger_lift_stopping(ledger) > 0 && fits_without_victims(search, plan);
+    bool stops_suffice = admitted_lift_stopping(admitted) > 0 && fits_without_victims(search, plan);
     bool found = !stops_suffice && plan_evictions(search, plan);
-    ledger_restore_stopping(ledger);
+    admitted_restore_stopping(admitted);
     /* A job that could evict nobody just waits its turn, and holds nothing. */
     plan->waits = found || (stops_suffice && could_evict(search));
     return plan->waits;
@@ -112,7 +112,7 @@ bool preemption_plan(struct search *search, struct plan *plan)
 
 char *preemption_message(const struct search *search, const struct scheduler_attempt *victim)
 {
-    const struct ledger_entry *entry = ledger_entry(victim);
+    const struct admitted_entry *entry = admitted_entry(victim);
     bool is_fair = configuration_is_fair(search->grounds.configuration);
     if (entry->queue == search->queue)
         return text_format("preempted by %s job of priority %d in ClusterQueue %s",

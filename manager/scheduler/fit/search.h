@@ -2,15 +2,15 @@
  * questions that can be put. A search changes nothing that outlasts search_end(). */
 #pragma once
 
+#include "manager/scheduler/charges/admitted.h"
 #include "manager/scheduler/charges/claims.h"
-#include "manager/scheduler/charges/ledger.h"
 #include "manager/scheduler/configuration/routing.h"
 #include "manager/scheduler/fit/flavors.h"
 #include "manager/scheduler/shapes/preferences.h"
 
 struct search_grounds {
     struct configuration *configuration;
-    struct ledger *ledger;
+    struct admitted *admitted;
     struct claims *claims;
     int64_t *work;
 };

@@ -21,7 +21,8 @@ struct choice {
     struct search *search;
     struct plan *plan;
     ARRAY(struct supply) supplies;
-    bool room_is_short; /* a packing has failed, and nothing taken since could change that */
+    bool room_is_short;  /* a packing has failed, and nothing taken since could change that */
+    uint32_t first_slot; /* see struct packing_request */
 };
 
 static bool quota_suffices(const struct choice *choice)
@@ -37,6 +38,7 @@ static bool job_fits(struct choice *choice)
     if (choice->room_is_short || !quota_suffices(choice))
         return false;
     struct packing_request request = search_request(search, 0, ROOM_NOW);
+    request.first_slot = choice->first_slot;
     if (packing_find(&choice->plan->packing, choice->plan->cluster, &request, search->grounds.work))
         return true;
     search->lacked_room = true;
@@ -53,7 +55,7 @@ static bool job_fits_yet(struct choice *choice)
 
 static void take(struct choice *choice, struct scheduler_attempt *victim)
 {
-    struct booking *booking = ledger_booking(victim);
+    struct booking *booking = admitted_booking(victim);
     booking_lift(booking);
     *choice->search->grounds.work += 40 + 10 * (int64_t)booking->holdings.count;
     ARRAY_ADD(choice->plan->victims, victim);
@@ -72,11 +74,11 @@ static struct scheduler_attempt *advance(const struct choice *choice, struct sup
 /* By their next candidates: other queues' go before those of the job's own. */
 static int compare_supplies(const void *left, const void *right, void *own_queue)
 {
-    const struct ledger_entry *first = ledger_entry(((const struct supply *)left)->next);
-    const struct ledger_entry *second = ledger_entry(((const struct supply *)right)->next);
+    const struct admitted_entry *first = admitted_entry(((const struct supply *)left)->next);
+    const struct admitted_entry *second = admitted_entry(((const struct supply *)right)->next);
     if ((first->queue == own_queue) != (second->queue == own_queue))
         return first->queue == own_queue ? 1 : -1;
-    return ledger_compare(first, second);
+    return admitted_compare(first, second);
 }
 
 /* In order */
@@ -172,7 +174,7 @@ static bool take_from_richest(struct choice *choice, bool gently)
             continue;
         }
         struct scheduler_attempt *candidate = advance(choice, supply);
-        const struct booking *booking = ledger_booking(candidate);
+        const struct booking *booking = admitted_booking(candidate);
         if (!booking->applied || !candidates_is_liable(choice->candidates, candidate) ||
             (gently && !supply->entitled && !stays_ahead(supply, booking)))
             continue;
@@ -194,14 +196,15 @@ static bool take_fairly(struct choice *choice)
 
 /* Putting back */
 
-/* Whether the job fits now that a victim has been put back. `known` has spots that fitted before.
- * If one pod set fits anywhere then first fit finds room for it, so while those spots are clear of
- * the victim there is no need to pack again. */
+/* Whether the job fits now that a victim has been put back. `known` is the last packing that
+ * succeeded. Room only shrinks from here on, so first fit would pass over the same nodes again, and
+ * would find the same spots unless the victim is on one. Once pod sets have had to change places,
+ * even a failure on the way bears on the outcome, and there is no such shortcut. */
 static bool fits_without(struct choice *choice, const struct booking *spared, struct packing *known)
 {
-    bool is_simple = choice->search->gang.count == 1;
-    if (is_simple && !packing_meets(known, &spared->holdings))
+    if (!known->reordered && !packing_meets(known, &spared->holdings))
         return quota_suffices(choice);
+    choice->first_slot = known->spots.count ? known->spots.items[0].slot : 0;
     if (!job_fits(choice))
         return false;
     packing_copy(known, &choice->plan->packing);
@@ -214,7 +217,7 @@ static bool spare_some(struct choice *choice, struct packing *known)
     attempt_list *victims = &choice->plan->victims;
     size_t before = victims->count;
     for (size_t i = victims->count; i-- > 0;) {
-        struct booking *booking = ledger_booking(victims->items[i]);
+        struct booking *booking = admitted_booking(victims->items[i]);
         booking_apply(booking);
         *choice->search->grounds.work += 20 + 10 * (int64_t)booking->holdings.count;
         if (!fits_without(choice, booking, known))
@@ -222,7 +225,7 @@ static bool spare_some(struct choice *choice, struct packing *known)
     }
     victims->count = 0;
     for (size_t i = 0; i < before; i++)
-        if (!ledger_booking(victims->items[i])->applied)
+        if (!admitted_booking(victims->items[i])->applied)
             victims->items[victims->count++] = victims->items[i];
     return victims->count < before;
 }
@@ -258,7 +261,7 @@ bool victims_choose(const struct candidates *candidates, struct plan *plan)
     bool found = choice.supplies.count > 0 && choose_among_supplies(&choice);
     plan->borrows = charge_list_borrows(choice.search->charges);
     ARRAY_EACH (victim, plan->victims)
-        booking_apply(ledger_booking(*victim));
+        booking_apply(admitted_booking(*victim));
     free(choice.supplies.items);
     return found;
 }

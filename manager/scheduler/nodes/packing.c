@@ -79,7 +79,8 @@ static int64_t fill_nodes(struct packer *packer, size_t index, const struct doma
     const uint8_t *node_states = packer->cluster->states.items;
     size_t count = domain ? domain->slots.count : packer->cluster->slots.count;
     struct slot_mask suiting = packer->members[index].suiting;
-    size_t i = 0;
+    size_t start = domain || states >> NODE_GROWABLE ? 0 : packer->request->first_slot;
+    size_t i = start;
     for (; i < count && left > 0; i++) {
         uint32_t slot = domain ? domain->slots.items[i] : (uint32_t)i;
         if (!slot_mask_has(suiting, slot) || !(states >> node_states[slot] & 1))
@@ -96,7 +97,7 @@ static int64_t fill_nodes(struct packer *packer, size_t index, const struct doma
         shift_room(packer, &spot, -1);
         left -= pods;
     }
-    packer->work += 5 + (int64_t)i;
+    packer->work += 5 + (int64_t)(i - start);
     return left;
 }
 
@@ -161,6 +162,7 @@ static bool fill_gang(struct packer *packer, const struct domain *domain)
         size_t failed = packer->order[done];
         memmove(packer->order + 1, packer->order, done * sizeof(size_t));
         packer->order[0] = failed;
+        packer->packing->reordered = true;
     }
     return count == 0;
 }
@@ -257,6 +259,7 @@ bool packing_find(struct packing *packing, struct capacity *cluster,
 
     packing->spots.count = 0;
     packing->prefer = request->prefer;
+    packing->reordered = false;
     packing->short_pod_set = 0;
     packing->short_found = -1;
     *work += 50;
@@ -293,6 +296,7 @@ static int compare_spots(const void *left, const void *right)
 void packing_copy(struct packing *to, const struct packing *from)
 {
     to->spots.count = 0;
+    to->reordered = from->reordered;
     ARRAY_EACH (spot, from->spots)
         ARRAY_ADD(to->spots, *spot);
     if (to->spots.count > 1)

@@ -13,7 +13,8 @@ struct packing_request {
     bool use_down_nodes; /* to learn whether it could fit some day */
     bool prefer;         /* treat a preferred topology as required */
     bool emptiest_first;
-    bool diagnose; /* fill in the shortfall, at some cost in time */
+    uint32_t first_slot; /* a hint: a search of the whole cluster finds no room before this one */
+    bool diagnose;       /* fill in the shortfall, at some cost in time */
 };
 
 struct spot {
@@ -27,7 +28,8 @@ typedef ARRAY(struct spot) spot_list;
 /* Start from zero. One may be used for many calls. */
 struct packing {
     spot_list spots;
-    bool prefer; /* as in the request that gave these spots */
+    bool prefer;    /* as in the request that gave these spots */
+    bool reordered; /* the pod sets did not fit in their own order */
     /* After a failure: the pod set that found too little room, and the most pods that it found. */
     size_t short_pod_set;
     int64_t short_found;
@@ -38,7 +40,7 @@ bool packing_find(struct packing *packing, struct capacity *cluster,
                   const struct packing_request *request, int64_t *work);
 void packing_release(struct packing *packing);
 
-/* Copies the spots, in the order of their slots. */
+/* The copy has its spots in the order of their slots. */
 void packing_copy(struct packing *to, const struct packing *from);
 /* Whether such a copy has a spot on one of the nodes of these holdings. */
 bool packing_meets(const struct packing *copy, const holding_list *holdings);

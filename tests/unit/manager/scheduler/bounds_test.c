@@ -281,6 +281,9 @@ static void no_change_holds_up_a_call(void **state)
         assert_int_equal(decision.type, SCHEDULER_DRAIN);
     assert_int_equal(drained, nodes * ATTEMPTS_PER_NODE);
     check_calls(bench, "a drain", CALL_LIMIT);
+    scenario_configure(bench->scheduler, "set Namespace third");
+    settle(bench);
+    check_calls(bench, "an edit during a drain", WORK_SLICE / 4);
 
     scenario_configure(bench->scheduler, "offline a");
     scenario_configure(bench->scheduler, "cluster a 0 -");
@@ -356,12 +359,15 @@ static void preempting_costs_little_however_many_run(void **state)
 
     /* The attempts on any one node are far apart in the order, so nearly all are looked at. */
     int victims = 0;
-    bench->shape.demand.pod_sets[0].requests.items[0].amount *= ATTEMPTS_PER_NODE;
-    submit(bench);
+    json_auto_t *gang = scenario_shape("q", 2, 1, "cpu=10");
+    json_array_append_new(tree_get(gang, "podSets"),
+                          test_json("{'name':'second','count':1,'requests':{'cpu':10}}"));
+    scheduler_job_add(bench->scheduler, scenario_create_shape(bench->scheduler, gang),
+                      ++bench->last_id, 0);
     while (decide(bench, &decision))
         victims++;
     assert_int_equal(victims, ATTEMPTS_PER_NODE);
-    check_calls(bench, "clearing a whole node", (int64_t)400 * nodes * ATTEMPTS_PER_NODE);
+    check_calls(bench, "clearing a whole node", (int64_t)150 * nodes * ATTEMPTS_PER_NODE);
 }
 
 static void affinity_terms_do_not_multiply_with_nodes(void **state)

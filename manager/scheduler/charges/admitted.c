@@ -1,4 +1,4 @@
-#include "manager/scheduler/charges/ledger.h"
+#include "manager/scheduler/charges/admitted.h"
 
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -16,7 +16,7 @@ enum {
 
 struct scheduler_attempt {
     RB_ENTRY(scheduler_attempt) order_link; /* unless it is an orphan */
-    struct ledger_entry entry;
+    struct admitted_entry entry;
     struct booking booking;
     struct local_queue *local;
     struct forecast *forecast;
@@ -38,7 +38,7 @@ struct stopping_sum {
     size_t count;
 };
 
-struct ledger {
+struct admitted {
     struct configuration *configuration;
     int64_t *work;
     RB_HEAD(attempt_tree, scheduler_attempt) order;
@@ -52,7 +52,7 @@ struct ledger {
 
 /* The order of preemption */
 
-int ledger_compare(const struct ledger_entry *left, const struct ledger_entry *right)
+int admitted_compare(const struct admitted_entry *left, const struct admitted_entry *right)
 {
     if (left->priority != right->priority)
         return ORDER(left->priority, right->priority);
@@ -76,48 +76,48 @@ static int compare_attempts(const struct scheduler_attempt *left,
 {
     int order = compare_groups(left, right);
     if (order == 0)
-        order = ledger_compare(&left->entry, &right->entry);
+        order = admitted_compare(&left->entry, &right->entry);
     return order ? order : ORDER((uintptr_t)left, (uintptr_t)right);
 }
 
 SEARCH_TREE_FUNCTIONS(attempt_tree, scheduler_attempt, order_link, compare_attempts)
 
 /* These come before and after every real entry. */
-static const struct ledger_entry first_entry = {
+static const struct admitted_entry first_entry = {
     .priority = INT32_MIN, .placed_at = INT64_MAX, .job_id = INT64_MAX};
-static const struct ledger_entry last_entry = {
+static const struct admitted_entry last_entry = {
     .priority = INT32_MAX, .placed_at = INT64_MIN, .job_id = INT64_MIN};
 
-static struct scheduler_attempt *seek(struct ledger *ledger, struct queue *queue,
+static struct scheduler_attempt *seek(struct admitted *admitted, struct queue *queue,
                                       struct scheduler_attempt *probe)
 {
     probe->entry.queue = queue;
-    *ledger->work += VISIT_WORK;
-    struct scheduler_attempt *found = RB_NFIND(attempt_tree, &ledger->order, probe);
+    *admitted->work += VISIT_WORK;
+    struct scheduler_attempt *found = RB_NFIND(attempt_tree, &admitted->order, probe);
     return found && found->entry.queue == queue ? found : NULL;
 }
 
-struct scheduler_attempt *ledger_first_running(struct ledger *ledger, struct queue *queue,
-                                               struct capacity *cluster)
+struct scheduler_attempt *admitted_first_running(struct admitted *admitted, struct queue *queue,
+                                                 struct capacity *cluster)
 {
     struct scheduler_attempt probe = {.entry = first_entry, .booking.cluster = cluster};
-    struct scheduler_attempt *found = seek(ledger, queue, &probe);
+    struct scheduler_attempt *found = seek(admitted, queue, &probe);
     return found && compare_groups(found, &probe) == 0 ? found : NULL;
 }
 
-struct scheduler_attempt *ledger_next_in_group(struct scheduler_attempt *attempt)
+struct scheduler_attempt *admitted_next_in_group(struct scheduler_attempt *attempt)
 {
     struct scheduler_attempt *next = RB_NEXT(attempt_tree, NULL, attempt);
     return next && compare_groups(next, attempt) == 0 ? next : NULL;
 }
 
-struct scheduler_attempt *ledger_next_group(struct ledger *ledger, struct queue *queue,
-                                            const struct scheduler_attempt *previous)
+struct scheduler_attempt *admitted_next_group(struct admitted *admitted, struct queue *queue,
+                                              const struct scheduler_attempt *previous)
 {
     struct scheduler_attempt probe = {.entry = last_entry};
     if (previous)
         probe.booking = previous->booking;
-    return seek(ledger, queue, &probe);
+    return seek(admitted, queue, &probe);
 }
 
 /* Attempts that are stopping */
@@ -129,106 +129,106 @@ static void sum_destroy(void *value)
     free(sum);
 }
 
-static void count_stopping(struct ledger *ledger, const struct booking *booking, int sign)
+static void count_stopping(struct admitted *admitted, const struct booking *booking, int sign)
 {
     const char *name = capacity_name(booking->cluster);
-    struct stopping_sum *sum = map_get(ledger->stopping, name);
+    struct stopping_sum *sum = map_get(admitted->stopping, name);
     if (!sum) {
         sum = memory_allocate(sizeof(*sum));
         sum->cluster = booking->cluster;
-        map_put(ledger->stopping, name, sum);
+        map_put(admitted->stopping, name, sum);
     }
     ARRAY_EACH (charge, booking->charges)
         charge_list_add(&sum->charges, charge->quota, sign * charge->amount);
     sum->count += (size_t)sign;
     if (sum->count == 0)
-        sum_destroy(map_remove(ledger->stopping, name));
+        sum_destroy(map_remove(admitted->stopping, name));
 }
 
-static size_t shift_stopping(struct ledger *ledger, int sign)
+static size_t shift_stopping(struct admitted *admitted, int sign)
 {
     size_t count = 0;
-    MAP_EACH (struct stopping_sum, sum, ledger->stopping) {
+    MAP_EACH (struct stopping_sum, sum, admitted->stopping) {
         if (!capacity_facts(sum->cluster)->online)
             continue;
         charge_list_use(&sum->charges, sign);
         capacity_swap_views(sum->cluster);
         count += sum->count;
-        *ledger->work += VISIT_WORK + 5 * (int64_t)sum->charges.count;
+        *admitted->work += VISIT_WORK + 5 * (int64_t)sum->charges.count;
     }
     return count;
 }
 
-size_t ledger_lift_stopping(struct ledger *ledger)
+size_t admitted_lift_stopping(struct admitted *admitted)
 {
-    return shift_stopping(ledger, -1);
+    return shift_stopping(admitted, -1);
 }
 
-void ledger_restore_stopping(struct ledger *ledger)
+void admitted_restore_stopping(struct admitted *admitted)
 {
-    shift_stopping(ledger, 1);
+    shift_stopping(admitted, 1);
 }
 
-static void cancel_eviction(struct ledger *ledger, struct scheduler_attempt *attempt)
+static void cancel_eviction(struct admitted *admitted, struct scheduler_attempt *attempt)
 {
     if (attempt->eviction)
-        TAILQ_REMOVE(&ledger->evictions, attempt, eviction_link);
+        TAILQ_REMOVE(&admitted->evictions, attempt, eviction_link);
     free(TAKE(attempt->eviction));
 }
 
-void ledger_set_stopping(struct ledger *ledger, struct scheduler_attempt *attempt)
+void admitted_set_stopping(struct admitted *admitted, struct scheduler_attempt *attempt)
 {
-    cancel_eviction(ledger, attempt);
+    cancel_eviction(admitted, attempt);
     if (attempt->booking.stopping)
         return;
     if (attempt->entry.queue)
-        RB_REMOVE(attempt_tree, &ledger->order, attempt);
+        RB_REMOVE(attempt_tree, &admitted->order, attempt);
     booking_lift(&attempt->booking);
     attempt->booking.stopping = true;
     booking_apply(&attempt->booking);
     if (attempt->entry.queue)
-        RB_INSERT(attempt_tree, &ledger->order, attempt);
-    count_stopping(ledger, &attempt->booking, 1);
-    *ledger->work += CHANGE_WORK + 10 * (int64_t)attempt->booking.holdings.count;
+        RB_INSERT(attempt_tree, &admitted->order, attempt);
+    count_stopping(admitted, &attempt->booking, 1);
+    *admitted->work += CHANGE_WORK + 10 * (int64_t)attempt->booking.holdings.count;
 }
 
-void ledger_evict(struct ledger *ledger, struct scheduler_attempt *attempt, int64_t preemptor,
-                  char *message)
+void admitted_evict(struct admitted *admitted, struct scheduler_attempt *attempt, int64_t preemptor,
+                    char *message)
 {
-    ledger_set_stopping(ledger, attempt);
+    admitted_set_stopping(admitted, attempt);
     attempt->eviction = message;
     attempt->preemptor = preemptor;
-    TAILQ_INSERT_TAIL(&ledger->evictions, attempt, eviction_link);
+    TAILQ_INSERT_TAIL(&admitted->evictions, attempt, eviction_link);
 }
 
-bool ledger_has_evictions(const struct ledger *ledger)
+bool admitted_has_evictions(const struct admitted *admitted)
 {
-    return !TAILQ_EMPTY(&ledger->evictions);
+    return !TAILQ_EMPTY(&admitted->evictions);
 }
 
-struct ledger_eviction ledger_take_eviction(struct ledger *ledger)
+struct admitted_eviction admitted_take_eviction(struct admitted *admitted)
 {
-    struct scheduler_attempt *attempt = TAILQ_FIRST(&ledger->evictions);
-    TAILQ_REMOVE(&ledger->evictions, attempt, eviction_link);
-    return (struct ledger_eviction){attempt, attempt->owner, attempt->preemptor,
-                                    TAKE(attempt->eviction)};
+    struct scheduler_attempt *attempt = TAILQ_FIRST(&admitted->evictions);
+    TAILQ_REMOVE(&admitted->evictions, attempt, eviction_link);
+    return (struct admitted_eviction){attempt, attempt->owner, attempt->preemptor,
+                                      TAKE(attempt->eviction)};
 }
 
 /* Reviews */
 
 /* Waiting jobs follow their class. If attempts did not, raising it would have the jobs of one class
  * preempt one another. An attempt's priority does not fall, since no edit may cost it its place. */
-static void follow_class(struct ledger *ledger, struct scheduler_attempt *attempt)
+static void follow_class(struct admitted *admitted, struct scheduler_attempt *attempt)
 {
     struct priority_class class = {attempt->class_kind, attempt->class_name};
     int32_t priority;
-    if (!settings_priority(configuration_settings(ledger->configuration), class, &priority) ||
+    if (!settings_priority(configuration_settings(admitted->configuration), class, &priority) ||
         priority <= attempt->entry.priority)
         return;
-    RB_REMOVE(attempt_tree, &ledger->order, attempt);
+    RB_REMOVE(attempt_tree, &admitted->order, attempt);
     attempt->entry.priority = priority;
-    RB_INSERT(attempt_tree, &ledger->order, attempt);
-    *ledger->work += CHANGE_WORK;
+    RB_INSERT(attempt_tree, &admitted->order, attempt);
+    *admitted->work += CHANGE_WORK;
 }
 
 /* Why the attempt must be drained, for the caller to free; or NULL. */
@@ -245,48 +245,48 @@ static char *drain_cause(const struct scheduler_attempt *attempt)
     return NULL;
 }
 
-void ledger_begin_review(struct ledger *ledger, bool priorities_changed)
+void admitted_begin_review(struct admitted *admitted, bool priorities_changed)
 {
     if (priorities_changed)
-        ledger->next_to_follow = LIST_FIRST(&ledger->all);
-    ledger->next_to_drain =
-        configuration_has_drain(ledger->configuration) ? LIST_FIRST(&ledger->all) : NULL;
+        admitted->next_to_follow = LIST_FIRST(&admitted->all);
+    if (configuration_began_drain(admitted->configuration))
+        admitted->next_to_drain = LIST_FIRST(&admitted->all);
 }
 
 /* Passes over orphans and those that are stopping. NULL at the end, or at the limit. */
-static struct scheduler_attempt *review_next(struct ledger *ledger,
+static struct scheduler_attempt *review_next(struct admitted *admitted,
                                              struct scheduler_attempt **cursor, int64_t limit)
 {
-    while (*cursor && *ledger->work < limit) {
+    while (*cursor && *admitted->work < limit) {
         struct scheduler_attempt *attempt = *cursor;
         *cursor = LIST_NEXT(attempt, link);
-        *ledger->work += VISIT_WORK;
+        *admitted->work += VISIT_WORK;
         if (attempt->entry.queue && !attempt->booking.stopping)
             return attempt;
     }
     return NULL;
 }
 
-void ledger_follow_classes(struct ledger *ledger, int64_t limit)
+void admitted_follow_classes(struct admitted *admitted, int64_t limit)
 {
     struct scheduler_attempt *attempt;
-    while ((attempt = review_next(ledger, &ledger->next_to_follow, limit)))
-        follow_class(ledger, attempt);
+    while ((attempt = review_next(admitted, &admitted->next_to_follow, limit)))
+        follow_class(admitted, attempt);
 }
 
-void ledger_drain(struct ledger *ledger, int64_t limit)
+void admitted_drain(struct admitted *admitted, int64_t limit)
 {
     struct scheduler_attempt *attempt;
-    while ((attempt = review_next(ledger, &ledger->next_to_drain, limit))) {
+    while ((attempt = review_next(admitted, &admitted->next_to_drain, limit))) {
         char *cause = drain_cause(attempt);
         if (cause)
-            ledger_evict(ledger, attempt, 0, cause);
+            admitted_evict(admitted, attempt, 0, cause);
     }
 }
 
-bool ledger_is_reviewed(const struct ledger *ledger)
+bool admitted_is_reviewed(const struct admitted *admitted)
 {
-    return !ledger->next_to_follow && !ledger->next_to_drain;
+    return !admitted->next_to_follow && !admitted->next_to_drain;
 }
 
 /* Attempts */
@@ -314,53 +314,54 @@ static void count_in_queues(const struct scheduler_attempt *attempt, int sign)
     queue_count(attempt->entry.queue, 0, sign);
 }
 
-static void charge_queue(struct ledger *ledger, struct scheduler_attempt *attempt,
+static void charge_queue(struct admitted *admitted, struct scheduler_attempt *attempt,
                          const struct placement *placement)
 {
     struct priority_class class =
         settings_choose_class(placement->workload_priority_class, placement->priority_class);
     attempt->entry.queue =
-        queues_use(configuration_queues(ledger->configuration), placement->cluster_queue);
-    attempt->local = local_queues_use(configuration_local_queues(ledger->configuration),
+        queues_use(configuration_queues(admitted->configuration), placement->cluster_queue);
+    attempt->local = local_queues_use(configuration_local_queues(admitted->configuration),
                                       placement->namespace, placement->queue);
     attempt->class_kind = class.kind;
     attempt->class_name = text_copy(class.name);
     for (size_t i = 0; i < placement->pod_set_count; i++)
         charge_pod_set(attempt, &placement->pod_sets[i]);
     ARRAY_TRIM(attempt->booking.charges);
-    RB_INSERT(attempt_tree, &ledger->order, attempt);
-    follow_class(ledger, attempt);
+    RB_INSERT(attempt_tree, &admitted->order, attempt);
+    follow_class(admitted, attempt);
     count_in_queues(attempt, 1);
     SCOPED_FREE char *cause = drain_cause(attempt);
     if (cause)
-        ledger->next_to_drain = attempt;
+        admitted->next_to_drain = attempt;
 }
 
-struct scheduler_attempt *ledger_add(struct ledger *ledger, const struct placement *placement,
-                                     int64_t job_id, int64_t placed_at, struct setbacks setbacks)
+struct scheduler_attempt *admitted_add(struct admitted *admitted, const struct placement *placement,
+                                       int64_t job_id, int64_t placed_at, struct setbacks setbacks)
 {
     struct scheduler_attempt *attempt = memory_allocate(sizeof(*attempt));
     struct capacity *cluster = configuration_touch_cluster(
-        ledger->configuration, placement->cluster ? placement->cluster : "");
-    attempt->entry = (struct ledger_entry){NULL, placement->priority, job_id, placed_at, setbacks};
+        admitted->configuration, placement->cluster ? placement->cluster : "");
+    attempt->entry =
+        (struct admitted_entry){NULL, placement->priority, job_id, placed_at, setbacks};
     attempt->booking.cluster = cluster;
     attempt->forecast = forecast_create(placement);
-    LIST_INSERT_HEAD(&ledger->all, attempt, link);
+    LIST_INSERT_HEAD(&admitted->all, attempt, link);
     capacity_count_attempt(cluster, 1);
     if (placement->cluster_queue)
-        charge_queue(ledger, attempt, placement);
+        charge_queue(admitted, attempt, placement);
     attempt->booking.holdings = forecast_follow(attempt->forecast, cluster, NULL, 0);
     booking_apply(&attempt->booking);
-    *ledger->work += CHANGE_WORK + 10 * (int64_t)attempt->booking.holdings.count;
+    *admitted->work += CHANGE_WORK + 10 * (int64_t)attempt->booking.holdings.count;
     return attempt;
 }
 
-bool ledger_set_pods(struct ledger *ledger, struct scheduler_attempt *attempt,
-                     const struct pod_group *groups, size_t count)
+bool admitted_set_pods(struct admitted *admitted, struct scheduler_attempt *attempt,
+                       const struct pod_group *groups, size_t count)
 {
     struct booking *booking = &attempt->booking;
     holding_list next = forecast_follow(attempt->forecast, booking->cluster, groups, count);
-    *ledger->work += VISIT_WORK + 10 * (int64_t)next.count;
+    *admitted->work += VISIT_WORK + 10 * (int64_t)next.count;
     if (holdings_equal(&next, &booking->holdings)) {
         holdings_release(&next, booking->cluster);
         return false;
@@ -369,67 +370,67 @@ bool ledger_set_pods(struct ledger *ledger, struct scheduler_attempt *attempt,
     holdings_release(&booking->holdings, booking->cluster);
     booking->holdings = next;
     booking_apply(booking);
-    configuration_touch_cluster(ledger->configuration, capacity_name(booking->cluster));
+    configuration_touch_cluster(admitted->configuration, capacity_name(booking->cluster));
     return true;
 }
 
-void ledger_remove(struct ledger *ledger, struct scheduler_attempt *attempt)
+void admitted_remove(struct admitted *admitted, struct scheduler_attempt *attempt)
 {
     struct capacity *cluster = attempt->booking.cluster;
-    cancel_eviction(ledger, attempt);
+    cancel_eviction(admitted, attempt);
     if (attempt->booking.stopping)
-        count_stopping(ledger, &attempt->booking, -1);
+        count_stopping(admitted, &attempt->booking, -1);
     if (attempt->entry.queue) {
-        RB_REMOVE(attempt_tree, &ledger->order, attempt);
+        RB_REMOVE(attempt_tree, &admitted->order, attempt);
         count_in_queues(attempt, -1);
         local_queue_let_go(attempt->local);
         queue_let_go(attempt->entry.queue);
     }
-    if (ledger->next_to_follow == attempt)
-        ledger->next_to_follow = LIST_NEXT(attempt, link);
-    if (ledger->next_to_drain == attempt)
-        ledger->next_to_drain = LIST_NEXT(attempt, link);
+    if (admitted->next_to_follow == attempt)
+        admitted->next_to_follow = LIST_NEXT(attempt, link);
+    if (admitted->next_to_drain == attempt)
+        admitted->next_to_drain = LIST_NEXT(attempt, link);
     LIST_REMOVE(attempt, link);
     capacity_count_attempt(cluster, -1);
-    configuration_touch_cluster(ledger->configuration, capacity_name(cluster));
+    configuration_touch_cluster(admitted->configuration, capacity_name(cluster));
     booking_release(&attempt->booking);
     forecast_destroy(attempt->forecast);
     free(attempt->class_name);
     free(attempt);
 }
 
-void ledger_set_owner(struct scheduler_attempt *attempt, void *owner)
+void admitted_set_owner(struct scheduler_attempt *attempt, void *owner)
 {
     attempt->owner = owner;
 }
 
-const struct ledger_entry *ledger_entry(const struct scheduler_attempt *attempt)
+const struct admitted_entry *admitted_entry(const struct scheduler_attempt *attempt)
 {
     return &attempt->entry;
 }
 
-struct booking *ledger_booking(struct scheduler_attempt *attempt)
+struct booking *admitted_booking(struct scheduler_attempt *attempt)
 {
     return &attempt->booking;
 }
 
-struct ledger *ledger_create(struct configuration *configuration, int64_t *work)
+struct admitted *admitted_create(struct configuration *configuration, int64_t *work)
 {
-    struct ledger *ledger = memory_allocate(sizeof(*ledger));
-    ledger->configuration = configuration;
-    ledger->work = work;
-    ledger->stopping = map_create();
-    TAILQ_INIT(&ledger->evictions);
-    return ledger;
+    struct admitted *admitted = memory_allocate(sizeof(*admitted));
+    admitted->configuration = configuration;
+    admitted->work = work;
+    admitted->stopping = map_create();
+    TAILQ_INIT(&admitted->evictions);
+    return admitted;
 }
 
-void ledger_destroy(struct ledger *ledger)
+void admitted_destroy(struct admitted *admitted)
 {
-    for (struct scheduler_attempt *attempt = LIST_FIRST(&ledger->all), *next; attempt;
+    for (struct scheduler_attempt *attempt = LIST_FIRST(&admitted->all), *next; attempt;
          attempt = next) {
         next = LIST_NEXT(attempt, link);
-        ledger_remove(ledger, attempt);
+        admitted_remove(admitted, attempt);
     }
-    map_destroy(ledger->stopping, NULL);
-    free(ledger);
+    map_destroy(admitted->stopping, NULL);
+    free(admitted);
 }
