@@ -5,8 +5,6 @@
  * `moves` has four bits for each stage: the stage that it leads to, XOR itself. */
 #include "manager/scheduler/support/ranking.h"
 
-/* NOLINTBEGIN(misc-no-recursion): the depth is logarithmic */
-
 enum {
     STAGE_COUNT = 8
 };
@@ -232,5 +230,3 @@ size_t ranking_count_before(const struct ranking *ranking, const struct ranking_
     }
     return count;
 }
-
-/* NOLINTEND(misc-no-recursion) */
