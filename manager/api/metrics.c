@@ -1,12 +1,16 @@
-/* /metrics. Its gauges are read from stored statuses when it is asked for. */
+/* /metrics. Its gauges are read from stored statuses when it is asked for, a few objects at a
+ * time. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
+#include "manager/api/filter.h"
 #include "manager/api/handlers.h"
+#include "manager/api/task.h"
 #include "manager/lifecycle/lifecycle.h"
 #include "manager/metrics/exposition.h"
 #include "manager/metrics/metrics.h"
@@ -14,7 +18,8 @@
 #include "manager/usage/units.h"
 
 enum {
-    MOST_RESOURCES = 32 /* of one cluster, whose nodes may advertise any number */
+    MOST_RESOURCES = 32, /* of one cluster, whose nodes may advertise any number */
+    MOST_GAUGES = 8      /* of one kind */
 };
 
 /* A figure that each object of a kind has. */
@@ -116,6 +121,10 @@ static const struct gauge cluster_gauges[] = {
     {0},
 };
 
+_Static_assert(COUNT_OF(queue_gauges) <= MOST_GAUGES + 1 &&
+                   COUNT_OF(cluster_gauges) <= MOST_GAUGES + 1,
+               "a scrape has a buffer for each gauge");
+
 static void declare_queue(const char *name)
 {
     metrics_declare(METRIC_WAIT_SECONDS, name, NULL);
@@ -141,30 +150,70 @@ static const struct subject {
     {"WorkerCluster", "cluster", cluster_gauges, declare_cluster},
 };
 
-static bool is_named(void *names, const char *name)
+struct scrape {
+    struct api *api;
+    struct buffer text;
+    const struct subject *subject; /* the rest is about this one */
+    struct filter filter;
+    struct map *names;
+    struct buffer samples[MOST_GAUGES]; /* a gauge's must all stand together */
+};
+
+static void end_walk(struct scrape *scrape)
 {
-    return json_object_get(names, name);
+    filter_release(&scrape->filter);
+    map_destroy(TAKE(scrape->names), NULL);
+    for (size_t index = 0; index < MOST_GAUGES; index++)
+        buffer_release(&scrape->samples[index]);
 }
 
-/* Also makes the counters follow the objects, so that those of a deleted one go away. */
-static int write_subject(struct buffer *out, const struct api *api, const struct subject *subject,
-                         struct error *error)
+static void add_samples(void *context, const struct objects_row *row, json_t *parsed)
 {
-    json_auto_t *objects =
-        objects_list(api->objects, resource_by_kind(NULL, subject->kind), NULL, error);
-    if (!objects)
-        return -1;
-    json_auto_t *names = json_object();
-    TREE_EACH_ITEM (object, objects)
-        tree_set(names, json_true(), object_name(object));
-    metrics_retain(subject->label, is_named, names);
-    TREE_EACH_ITEM (object, objects)
-        subject->declare(object_name(object));
-    for (const struct gauge *gauge = subject->gauges; gauge->name; gauge++) {
-        exposition_family(out, gauge->name, "gauge", gauge->help);
-        TREE_EACH_ITEM (object, objects)
-            gauge->write(out, gauge, subject->label, object);
+    (void)parsed;
+    struct scrape *scrape = context;
+    const struct subject *subject = scrape->subject;
+    json_auto_t *object = tree_parse_stored(row->text, row->length);
+    map_put(scrape->names, row->name, scrape);
+    subject->declare(row->name);
+    for (size_t index = 0; object && subject->gauges[index].name; index++) {
+        const struct gauge *gauge = &subject->gauges[index];
+        gauge->write(&scrape->samples[index], gauge, subject->label, object);
     }
+}
+
+/* An object may have been created behind the walk. */
+static bool exists(void *context, const char *name)
+{
+    const struct scrape *scrape = context;
+    if (map_get(scrape->names, name))
+        return true;
+    struct error ignored;
+    json_auto_t *object =
+        objects_get(scrape->api->objects, scrape->filter.resource, "", name, &ignored);
+    return object != NULL;
+}
+
+/* Takes one step. It also makes the counters follow the objects, so that those of a deleted one go
+ * away. */
+static int walk_subject(struct scrape *scrape, struct error *error)
+{
+    const struct subject *subject = scrape->subject;
+    if (!scrape->names) {
+        scrape->names = map_create();
+        scrape->filter.resource = resource_by_kind(NULL, subject->kind);
+    }
+    if (filter_walk(&scrape->filter, scrape->api, INT64_MAX, add_samples, scrape, error) < 0)
+        return -1;
+    if (!scrape->filter.exhausted)
+        return 0;
+    metrics_retain(subject->label, exists, scrape);
+    for (size_t index = 0; subject->gauges[index].name; index++) {
+        const struct gauge *gauge = &subject->gauges[index];
+        exposition_family(&scrape->text, gauge->name, "gauge", gauge->help);
+        buffer_append_text(&scrape->text, buffer_text(&scrape->samples[index]));
+    }
+    end_walk(scrape);
+    scrape->subject++;
     return 0;
 }
 
@@ -205,35 +254,36 @@ static void write_manager(struct buffer *out, const struct api *api)
     write_resident_memory(out);
 }
 
-struct scrape {
-    struct http_request *request;
-    struct buffer text;
-};
-
-/* A failed commit does not fail the scrape, which is how that failure comes to be seen. */
-static void send_scrape(void *context, const struct error *failure)
+static enum task_progress scrape_step(void *state, const struct call *call, struct task_step *step,
+                                      struct error *error)
 {
-    (void)failure;
-    struct scrape *scrape = context;
-    http_reply(scrape->request, 200, "text/plain; version=0.0.4; charset=utf-8", scrape->text.bytes,
-               scrape->text.length);
+    struct scrape *scrape = state;
+    if (scrape->subject < subjects + COUNT_OF(subjects))
+        return walk_subject(scrape, error) < 0 ? TASK_FAILED : TASK_MORE;
+    write_manager(&step->output, call->api);
+    buffer_append(&step->output, scrape->text.bytes, scrape->text.length);
+    metrics_declare(METRIC_COMMIT_SECONDS, NULL, NULL);
+    metrics_declare(METRIC_COMMIT_FAILURES, NULL, NULL);
+    metrics_write(&step->output);
+    return TASK_DONE;
+}
+
+static void destroy_scrape(void *state)
+{
+    struct scrape *scrape = state;
+    end_walk(scrape);
     buffer_release(&scrape->text);
     free(scrape);
 }
 
 int metrics_serve(const struct call *call, struct error *error)
 {
-    SCOPED(buffer_release) struct buffer text = {0};
-    write_manager(&text, call->api);
-    for (size_t index = 0; index < COUNT_OF(subjects); index++)
-        if (write_subject(&text, call->api, &subjects[index], error) < 0)
-            return -1;
-    metrics_declare(METRIC_COMMIT_SECONDS, NULL, NULL);
-    metrics_declare(METRIC_COMMIT_FAILURES, NULL, NULL);
-    metrics_write(&text);
+    /* A failed commit does not fail the scrape, which is how that failure comes to be seen. */
+    static const struct task_kind kind = {.step = scrape_step,
+                                          .destroy = destroy_scrape,
+                                          .media_type = "text/plain; version=0.0.4; charset=utf-8",
+                                          .ignores_failed_commits = true};
     struct scrape *scrape = memory_allocate(sizeof *scrape);
-    *scrape = (struct scrape){call->request, text};
-    text = (struct buffer){0};
-    store_when_durable(call->api->store, send_scrape, scrape);
-    return 0;
+    *scrape = (struct scrape){.api = call->api, .subject = subjects};
+    return task_start(call, &kind, scrape, error);
 }

@@ -89,12 +89,17 @@ static void on_closed(void *context)
         task->wait = WAIT_COMMIT;
 }
 
+static const char *media_type(const struct task *task)
+{
+    return task->kind->media_type ? task->kind->media_type : "application/json";
+}
+
 static void start_stream(struct task *task)
 {
     if (task->streaming)
         return;
     task->streaming = true;
-    http_stream_start(task->call.request, "application/json",
+    http_stream_start(task->call.request, media_type(task),
                       (struct http_stream_listener){task, on_drained, on_closed});
 }
 
@@ -140,7 +145,7 @@ static void deliver(struct task *task)
     } else if (task->progress == TASK_FAILED) {
         fail(task, &task->error);
     } else if (done && !task->streaming && !task->kind->is_watch) {
-        http_reply(request, 200, "application/json", output->bytes, output->length);
+        http_reply(request, 200, media_type(task), output->bytes, output->length);
         destroy(task);
     } else {
         if (output->length || task->kind->is_watch) {
@@ -160,7 +165,7 @@ static void deliver(struct task *task)
 static void confirm_step(void *context, const struct error *failure)
 {
     struct task *task = context;
-    if (failure) {
+    if (failure && !task->kind->ignores_failed_commits) {
         task->error = *failure;
         task->progress = TASK_FAILED;
         task->wait = WAIT_COMMIT;

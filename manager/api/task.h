@@ -34,6 +34,9 @@ struct task_kind {
     void (*destroy)(void *state);
     /* Its reply is a stream from the start, reports errors as events, and may end at any time. */
     bool is_watch;
+    const char *media_type; /* of the reply; NULL for JSON */
+    /* It is answered even if a commit that it saw has failed. */
+    bool ignores_failed_commits;
 };
 
 struct tasks *tasks_create(void);

@@ -1,6 +1,7 @@
 """The limits in docs/limits.md: clear refusals, bounded memory, and service for everyone else."""
 
 import contextlib
+import http.client
 import json
 import os
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import batch_job, default_queues, namespace, url, wait_until
+from harness import batch_job, cluster_queue, default_queues, namespace, url, wait_until
 
 JOBS = url("Job")
 TOKENS = "/apis/ferry.dev/v1/tokens"
@@ -291,7 +292,9 @@ def follow_until_refused(manager, stack, api, job):
 def followed_job(manager):
     manager.api.create_all(default_queues())
     manager.simulated_agent("east")
-    return manager.wait_for_state(manager.api.create(batch_job("followed", seconds=3600)), "Running")
+    return manager.wait_for_state(
+        manager.api.create(batch_job("followed", seconds=3600)), "Running"
+    )
 
 
 def test_each_user_gets_a_share_of_a_clusters_logs(ferry):
@@ -324,3 +327,25 @@ def test_a_user_who_takes_every_connection_they_can_shuts_nobody_out(ferry, monk
         assert viewer.list("Namespace")
         assert viewer.request("GET", f"{url(job)}/log?pod=followed-main-0").status == 200
         assert report({}) == 200
+
+
+def test_a_scrape_of_many_queues_goes_in_steps_and_keeps_each_family_whole(ferry):
+    manager = start(ferry)
+    manager.api.create_all(cluster_queue(f"queue-{index:03}") for index in range(400))
+    viewer = other_user(manager, "viewer")
+    lines = viewer.request("GET", "/metrics").text.splitlines()
+    first = lines.index("# TYPE ferry_queue_waiting_jobs gauge") + 1
+    expected = [f'ferry_queue_waiting_jobs{{queue="queue-{index:03}"}} 0' for index in range(400)]
+    assert lines[first : first + 400] == expected
+
+    # The last queue is deleted just after the scrape begins, and long before it gets that far.
+    deletion = request_text(manager.api, "DELETE", url(cluster_queue("queue-399")))
+    with contextlib.ExitStack() as stack:
+        scrape = request_text(viewer, "GET", "/metrics")
+        scraper, deleter = send_all(manager, stack, [scrape, deletion])
+        assert status_of(deleter) == 200
+        reply = http.client.HTTPResponse(scraper)
+        reply.begin()
+        text = reply.read().decode()
+    assert "queue-398" in text
+    assert "queue-399" not in text
