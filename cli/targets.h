@@ -41,5 +41,5 @@ const char *target_name(const struct target *target);
 const char *target_namespace(const struct target *target);
 const char *target_uid(const struct target *target);
 
-/* A job's state, attempts and pods; see dispatch_describe_job(). New reference. */
+/* A job's state, attempts and pods; see details_describe_job(). New reference. */
 json_t *target_details(struct client *client, const struct target *target, struct error *error);

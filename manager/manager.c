@@ -16,7 +16,7 @@ struct manager {
     struct chores *chores;
     struct timekeeper *timekeeper;
     struct objects *objects;
-    struct dispatch *dispatch;
+    struct core *core;
     struct attach *attach;
     struct api *api;
     struct http_server *server;
@@ -60,11 +60,12 @@ static int open_data(struct manager *manager, struct event_base *loop,
     if (options->attach.kubeconfig ? !manager->attach
                                    : attach_check_unattached(manager->store, error) < 0)
         return -1;
-    struct dispatch_options dispatch = {.keep_mirrors = options->keep_mirrors,
-                                        .fair_sharing = options->fair_sharing,
-                                        .attached = manager->attach != NULL};
-    manager->dispatch = dispatch_create(loop, manager->store, manager->objects, &dispatch, error);
-    return manager->dispatch ? 0 : -1;
+    struct jobs_options jobs = {.keep_mirrors = options->keep_mirrors,
+                                .fair_sharing = options->fair_sharing,
+                                .attached = manager->attach != NULL};
+    manager->core =
+        core_create(loop, manager->chores, manager->store, manager->objects, &jobs, error);
+    return manager->core ? 0 : -1;
 }
 
 /* The names given, and the one by which an attached cluster calls. The caller frees the array. */
@@ -95,7 +96,7 @@ static int serve(struct manager *manager, struct event_base *loop,
     if (serving_prepare(&wanted, &serving, error) < 0)
         return -1;
     manager->api = api_create(loop, manager->chores, manager->store, manager->objects,
-                              manager->dispatch, manager->attach, options->request_rate);
+                              manager->core, manager->attach, options->request_rate);
     struct http_server_options server = {.listen = options->listen,
                                          .certificate_file = serving.certificate_file,
                                          .key_file = serving.key_file,
@@ -118,7 +119,7 @@ static int serve(struct manager *manager, struct event_base *loop,
     api_set_admin_hook(manager->api, (struct api_admin_hook){upkeep_write_admin, upkeep_check_up,
                                                              manager->upkeep});
     if (manager->attach &&
-        attach_start(manager->attach, manager->dispatch, manager->url, authority, error) < 0)
+        attach_start(manager->attach, manager->core->jobs, manager->url, authority, error) < 0)
         return -1;
     return upkeep_write_admin(manager->upkeep, error);
 }
@@ -141,7 +142,7 @@ void manager_stop(struct manager *manager)
     upkeep_stop(manager->upkeep);
     api_destroy(manager->api);
     attach_destroy(manager->attach);
-    dispatch_destroy(manager->dispatch);
+    core_destroy(manager->core);
     if (manager->server)
         http_server_destroy(manager->server);
     objects_destroy(manager->objects);

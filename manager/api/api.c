@@ -72,17 +72,17 @@ static const struct route {
 };
 
 struct api *api_create(struct event_base *loop, struct chores *chores, struct store *store,
-                       struct objects *objects, struct dispatch *dispatch, struct attach *attach,
+                       struct objects *objects, struct core *core, struct attach *attach,
                        int64_t request_rate)
 {
     struct api *api = memory_allocate(sizeof *api);
-    struct derived *derived = derived_create(loop, chores, store, dispatch);
+    struct derived *derived = derived_create(loop, chores, store, core->jobs);
     *api = (struct api){
         .loop = loop,
         .chores = chores,
         .store = store,
         .objects = objects,
-        .dispatch = dispatch,
+        .core = core,
         .attach = attach,
         .derived = derived,
         .rate_limit = rate_limit_create(request_rate),
@@ -372,7 +372,7 @@ static int apply_limits(struct call *call, struct error *error)
         return error_set(error, ERROR_FORBIDDEN, "forbidden: impersonation is not supported");
     if (text_starts_with(http_path(call->request), PROTOCOL_PREFIX)) {
         http_count_essential(call->request);
-        fleet_handle(dispatch_fleet(call->api->dispatch), call->caller.subject, call->request);
+        clusters_serve_agent(call->api->core->clusters, call->caller.subject, call->request);
         return 0;
     }
     /* An attached cluster's users have no token ID here, and count by name. */

@@ -14,7 +14,7 @@ struct api {
     struct chores *chores;
     struct store *store;
     struct objects *objects;
-    struct dispatch *dispatch;
+    struct core *core;
     struct attach *attach; /* NULL when not attached */
     struct derived *derived;
     struct request_queue *request_queue;

@@ -7,9 +7,8 @@
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "manager/api/handlers.h"
-#include "manager/dispatch/pod_logs.h"
-#include "manager/fleet/log_relay.h"
 #include "manager/http/shares.h"
+#include "manager/streams/pod_logs.h"
 #include "manager/views/derived/derived.h"
 #include "schema/protocol.h"
 
@@ -130,7 +129,7 @@ static void on_timer(void *context)
     }
     struct error error;
     error_record(&error, ERROR_UNAVAILABLE, "cluster %s: its agent did not send the log in time",
-                 reading->source.cluster);
+                 reading->source.address.cluster);
     log_relay_close(reading->relay);
     on_end(reading, &error);
 }
@@ -176,7 +175,7 @@ void logs_destroy_shares(struct map *shares)
 
 static int take_share(struct reading *reading, const struct call *call, struct error *error)
 {
-    const char *cluster = reading->source.cluster;
+    const char *cluster = reading->source.address.cluster;
     struct shares *shares = map_get(call->api->log_shares, cluster);
     if (!shares) {
         shares = shares_create(cluster_limits);
@@ -194,34 +193,36 @@ static int take_share(struct reading *reading, const struct call *call, struct e
 /* sinceSeconds is passed on as it came, so that the worker's own clock applies. */
 static void ask_worker(struct reading *reading, const struct call *call)
 {
-    json_t *order = reading->source.order;
+    const struct log_address *address = &reading->source.address;
     const struct log_tail_selection *selection = &reading->selection;
-    int64_t seconds = 0;
-    if (text_to_integer(http_query(call->request, "sinceSeconds"), &seconds) && seconds > 0)
-        tree_set(order, json_integer(seconds), "sinceSeconds");
-    else if (selection->since > 0)
-        tree_set(order, json_integer(selection->since), "sinceTime");
-    tree_set(order, selection->lines < 0 ? NULL : json_integer(selection->lines), "tailLines");
-    tree_set(order, json_boolean(reading->follow), "follow");
-    tree_set(order, json_boolean(selection->timestamps), "timestamps");
+    struct log_request log = {.pod = address->pod,
+                              .container = address->container,
+                              .follow = reading->follow,
+                              .timestamps = selection->timestamps,
+                              .previous = http_query_flag(call->request, "previous"),
+                              .has_tail_lines = selection->lines >= 0,
+                              .tail_lines = selection->lines};
+    if (!text_to_integer(http_query(call->request, "sinceSeconds"), &log.since_seconds) ||
+        log.since_seconds == 0)
+        log.since_time = selection->since > 0 ? selection->since : 0;
 
     struct error error;
     timer_start(reading->timer,
                 reading->follow && !reading->source.tail ? FOLLOW_PATIENCE : PATIENCE);
     if (take_share(reading, call, &error) == 0)
         reading->relay =
-            log_relay_open(dispatch_fleet(call->api->dispatch), reading->source.cluster, order,
+            log_relay_open(call->api->core->log_relays, address->cluster, &address->attempt, &log,
                            (struct log_relay_reader){reading, on_bytes, on_end}, &error);
     if (!reading->relay)
         on_end(reading, &error);
 }
 
-static int serve(const struct call *call, struct pod_log_address address, struct error *error)
+static int serve(const struct call *call, struct pod_log_query query, struct error *error)
 {
     const char *container = http_query(call->request, "container");
-    address.namespace = call_namespace(call);
-    address.container = text_is_empty(container) ? NULL : container;
-    address.previous = http_query_flag(call->request, "previous");
+    query.namespace = call_namespace(call);
+    query.container = text_is_empty(container) ? NULL : container;
+    query.previous = http_query_flag(call->request, "previous");
     struct reading *reading = memory_allocate(sizeof *reading);
     *reading = (struct reading){.request = call->request,
                                 .selection.lines = -1,
@@ -229,11 +230,11 @@ static int serve(const struct call *call, struct pod_log_address address, struct
                                 .timer = timer_new(call->api->loop, on_timer, reading),
                                 .store = call->api->store};
     if (read_options(reading, call, error) < 0 ||
-        pod_logs_find(call->api->dispatch, &address, &reading->source, error) < 0) {
+        pod_logs_find(call->api->core->jobs, &query, &reading->source, error) < 0) {
         destroy(reading);
         return -1;
     }
-    if (reading->source.order)
+    if (reading->source.is_on_worker)
         ask_worker(reading, call);
     else
         store_when_durable(reading->store, send_tail, reading);
@@ -242,13 +243,13 @@ static int serve(const struct call *call, struct pod_log_address address, struct
 
 int logs_of_job(const struct call *call, struct error *error)
 {
-    struct pod_log_address address = {.resource = call->resource,
-                                      .name = call->name,
-                                      .attempt = -1,
-                                      .pod = http_query(call->request, "pod")};
-    if (call_query_count(call, "attempt", &address.attempt, error) < 0)
+    struct pod_log_query query = {.resource = call->resource,
+                                  .name = call->name,
+                                  .attempt = -1,
+                                  .pod = http_query(call->request, "pod")};
+    if (call_query_count(call, "attempt", &query.attempt, error) < 0)
         return -1;
-    return serve(call, address, error);
+    return serve(call, query, error);
 }
 
 int logs_of_pod(const struct call *call, struct error *error)
@@ -257,10 +258,10 @@ int logs_of_pod(const struct call *call, struct error *error)
     if (!pod)
         return -1;
     const json_t *job = derived_owner(pod);
-    const struct pod_log_address address = {
+    const struct pod_log_query query = {
         .resource = resource_by_kind(tree_string(job, "apiVersion"), tree_string(job, "kind")),
         .name = tree_string(job, "name"),
         .attempt = -1,
         .pod = derived_remote_name(pod)};
-    return serve(call, address, error);
+    return serve(call, query, error);
 }

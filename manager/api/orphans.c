@@ -1,5 +1,6 @@
 #include "common/base/text.h"
 #include "manager/api/handlers.h"
+#include "manager/recovery/orphan_removal.h"
 #include "manager/store/audit_table.h"
 
 int orphans_read(const struct call *call, struct error *error)
@@ -7,8 +8,8 @@ int orphans_read(const struct call *call, struct error *error)
     json_auto_t *cluster = call_fetch(call, error);
     if (!cluster)
         return -1;
-    json_auto_t *reply =
-        json_pack("{so}", "orphans", dispatch_list_orphans(call->api->dispatch, call->name));
+    json_auto_t *reply = json_pack(
+        "{so}", "orphans", orphans_describe(call->api->core->orphans, call->name, SIZE_MAX));
     call_reply(call, 200, reply);
     return 0;
 }
@@ -19,8 +20,11 @@ int orphans_remove(const struct call *call, struct error *error)
         return error_set(error, ERROR_BAD_REQUEST, "dryRun: GET lists orphans and removes none");
     json_auto_t *cluster = call_fetch(call, error);
     json_auto_t *request = cluster ? call_read_json(call, error) : NULL;
-    if (!request || dispatch_remove_orphans(call->api->dispatch, cluster, request,
-                                            call->caller.subject, error) < 0)
+    const struct core *core = call->api->core;
+    const struct orphan_removal removal = {core->jobs,          core->clusters, core->restore,
+                                           core->orphans,       cluster,        request,
+                                           call->caller.subject};
+    if (!request || orphan_removal_order(&removal, error) < 0)
         return -1;
     SCOPED_FREE char *detail =
         text_format("%zu of them", json_array_size(tree_get(request, "attempts")));

@@ -168,7 +168,7 @@ int token_create_for_cluster(const struct call *call, struct error *error)
         if (token_table_delete(call->api->store, ROLE_AGENT, call->name, error) < 0 ||
             record(call, "deletecollection", &row, error) < 0)
             return -1;
-        fleet_disconnect(dispatch_fleet(call->api->dispatch), call->name, "its token was revoked");
+        clusters_disconnect(call->api->core->clusters, call->name, "its token was revoked");
     }
     return issue(call, &row, 200, error);
 }

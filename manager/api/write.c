@@ -7,6 +7,7 @@
 #include "common/document/patch.h"
 #include "manager/api/handlers.h"
 #include "manager/api/submit.h"
+#include "manager/views/details.h"
 
 #define JSON_PATCH "application/json-patch+json"
 #define MERGE_PATCH "application/merge-patch+json"
@@ -47,7 +48,7 @@ static int settle_type(const struct call *call, json_t *object, struct error *er
 
 static int reply_with_forecast(const struct call *call, const json_t *job, struct error *error)
 {
-    json_auto_t *forecast = dispatch_forecast(call->api->dispatch, job, error);
+    json_auto_t *forecast = details_forecast(call->api->core->jobs, job, error);
     if (!forecast)
         return -1;
     call_reply(call, 200, forecast);

@@ -134,6 +134,10 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
                                         struct lifecycle_attempt *attempt,
                                         const struct lifecycle_event *event);
 
+bool lifecycle_job_equal(const struct lifecycle_job *left, const struct lifecycle_job *right);
+bool lifecycle_attempt_equal(const struct lifecycle_attempt *left,
+                             const struct lifecycle_attempt *right);
+
 /* True if the attempt's quota and room will come free without an eviction. */
 bool lifecycle_is_ending(const struct lifecycle_attempt *attempt);
 

@@ -30,7 +30,6 @@ struct change {
     const char *overlay;    /* in place of `text`: what to lay over the job's manifest */
     const char *labels;     /* JSON, or NULL for none; see feed_labels() */
     const char *old_labels; /* JSON, if this modification changed the labels; otherwise NULL */
-    const char *old_text;   /* in its place for a derived kind: the whole object as it was */
 };
 
 /* The last durable revision. */
@@ -61,6 +60,8 @@ void feed_set_limit(struct feed *feed, size_t bytes);
 void feed_add(struct feed *feed, const struct change *change);
 void feed_publish(struct feed *feed);
 void feed_publish_through(struct feed *feed, int64_t revision);
+/* As feed_next(), but for a change that has not been published. */
+const struct change *feed_next_unpublished(const struct feed *feed, int64_t revision);
 /* Drops the unpublished changes that come after this revision. */
 void feed_discard_after(struct feed *feed, int64_t revision);
 

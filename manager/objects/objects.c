@@ -1,9 +1,11 @@
 /* Reading objects, and recording changes that have been decided. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/clock.h"
 #include "common/base/crypto.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "manager/objects/event.h"
@@ -26,12 +28,43 @@ const char *object_namespace(const json_t *body)
     return tree_string(body, "metadata", "namespace");
 }
 
+void objects_give_up(const struct error *cause)
+{
+    log_error("the manager cannot read its database after a failed write, so it stops: %s",
+              cause->message);
+    _exit(EXIT_FAILURE);
+}
+
+static int undo(struct objects *objects, const struct change *change, struct error *error)
+{
+    if (change->resource->adapter || text_equal(change->resource->key, "events"))
+        return 0;
+    SCOPED(object_release) struct object object = {0};
+    int exists =
+        objects_find(objects, change->resource, change->namespace, change->name, &object, error);
+    if (exists == 0)
+        object =
+            (struct object){0, change->resource, tree_parse_stored(change->text, change->length)};
+    for (size_t index = 0; exists >= 0 && index < objects->hook_count; index++) {
+        const struct write_hook *hook = &objects->hooks[index];
+        if (hook->undone && hook->undone(hook->context, &object, exists, error) < 0)
+            return -1;
+    }
+    return exists < 0 ? -1 : 0;
+}
+
 static void follow_commit(void *context, const struct error *failure)
 {
     struct objects *objects = context;
     if (!failure)
         return;
-    feed_discard_after(objects->feed, store_revision(objects->store));
+    int64_t revision = store_revision(objects->store);
+    struct error error;
+    for (const struct change *change = feed_next_unpublished(objects->feed, revision); change;
+         change = feed_next_unpublished(objects->feed, change->revision))
+        if (undo(objects, change, &error) < 0)
+            objects_give_up(&error);
+    feed_discard_after(objects->feed, revision);
     objects->next_expiry = 0;
 }
 
@@ -39,7 +72,7 @@ static void publish(void *context, const struct error *failure)
 {
     (void)failure;
     struct objects *objects = context;
-    feed_publish_through(objects->feed, store_revision(objects->store));
+    feed_publish_through(objects->feed, store_durable_revision(objects->store));
 }
 
 static bool append_row(void *text, const struct object_row *row)
@@ -89,6 +122,7 @@ void objects_destroy(struct objects *objects)
         return;
     store_forget(objects->store, objects);
     feed_destroy(objects->feed);
+    free(objects->hooks);
     free(objects);
 }
 
@@ -102,9 +136,19 @@ int64_t objects_revision(const struct objects *objects)
     return store_revision(objects->store);
 }
 
-void objects_set_hook(struct objects *objects, struct write_hook hook)
+void objects_add_hook(struct objects *objects, struct write_hook hook)
 {
-    objects->hook = hook;
+    objects->hooks = memory_resize(objects->hooks, objects->hook_count + 1, sizeof hook);
+    objects->hooks[objects->hook_count++] = hook;
+}
+
+void objects_remove_hooks(struct objects *objects, const void *context)
+{
+    size_t kept = 0;
+    for (size_t index = 0; index < objects->hook_count; index++)
+        if (objects->hooks[index].context != context)
+            objects->hooks[kept++] = objects->hooks[index];
+    objects->hook_count = kept;
 }
 
 /* Each row becomes an element of `bodies`; the ID and resource are those of the last. */
@@ -161,6 +205,11 @@ int objects_find_id(struct objects *objects, int64_t id, struct object *object, 
     return find(objects, &(struct object_filter){.id = id}, object, error);
 }
 
+int objects_exists(struct objects *objects, int64_t id, struct error *error)
+{
+    return object_table_has(objects->store, id, error);
+}
+
 json_t *objects_list(struct objects *objects, const struct resource *resource,
                      const char *namespace, struct error *error)
 {
@@ -183,12 +232,18 @@ int objects_modified(const struct resource *resource, const char *name, struct e
                      resource->key, name);
 }
 
+int objects_require(struct objects *objects, const struct resource *resource, const char *namespace,
+                    const char *name, struct object *object, struct error *error)
+{
+    int found = objects_find(objects, resource, namespace, name, object, error);
+    return found == 0 ? objects_not_found(resource, name, error) : found < 0 ? -1 : 0;
+}
+
 json_t *objects_get(struct objects *objects, const struct resource *resource, const char *namespace,
                     const char *name, struct error *error)
 {
     struct object object = {0};
-    if (objects_find(objects, resource, namespace, name, &object, error) == 0)
-        objects_not_found(resource, name, error);
+    objects_require(objects, resource, namespace, name, &object, error);
     return object.body;
 }
 

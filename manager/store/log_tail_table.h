@@ -1,14 +1,14 @@
 /* The ends of failed and stopped pods' logs. */
 #pragma once
 
-#include "common/document/tree.h"
+#include "common/model/pod_status.h"
 #include "manager/store/store.h"
 
 struct log_tail_row {
     int64_t job_id;
     const char *attempt;
-    const json_t *report; /* the pod, as in the agent protocol */
-    const char *text;     /* NULL records that the worker could not give it */
+    const struct pod_status *pod;
+    const char *text; /* NULL records that the worker could not give it */
 };
 
 /* Replaces the row of an earlier pod of that name. It stores nothing if the job has been deleted.
@@ -18,10 +18,9 @@ int log_tail_table_save(struct store *store, const struct log_tail_row *row, str
 int log_tail_table_prune(struct store *store, int64_t job_id, struct error *error);
 int log_tail_table_delete(struct store *store, int64_t job_id, struct error *error);
 
-/* The reports in the attempt's rows, oldest first, as a new array. Those that have a text gain
- * "logKept": true. */
-json_t *log_tail_table_pods(struct store *store, int64_t job_id, const char *attempt,
-                            struct error *error);
+/* Appends the pods in the attempt's rows, oldest first. Those that have a text are `log_kept`. */
+int log_tail_table_pods(struct store *store, int64_t job_id, const char *attempt,
+                        struct pod_list *pods, struct error *error);
 /* Appends the text, if there is one. */
 int log_tail_table_read(struct store *store, int64_t job_id, const char *attempt, const char *pod,
                         struct buffer *text, struct error *error);

@@ -1,8 +1,7 @@
 /* GPU-hours and CPU-hours over a range of time, summed in bounded steps. */
 #pragma once
 
-#include "common/document/tree.h"
-#include "manager/store/store.h"
+#include "manager/store/attempt_table.h"
 
 struct statement;
 
@@ -19,10 +18,13 @@ struct statement_query {
 struct statement *statement_create(const struct statement_query *query, struct error *error);
 void statement_destroy(struct statement *statement);
 
-/* Returns 1 if there is more to do. Attempts may start and end between steps, and each counts once.
- */
+/* Counts attempts that have ended, also those that end between steps. Returns 1 if there is more to
+ * do. */
 int statement_step(struct statement *statement, struct store *store, int64_t now,
                    struct error *error);
+/* Counts one that was running at the last of those steps. */
+int statement_add_running(struct statement *statement, const struct attempt_row *attempt,
+                          struct error *error);
 
 /* After the last step, a new reference to:
  *

@@ -1,18 +1,21 @@
 /* The seeded simulation; see docs/simulation.md.
  *
- *   SIMULATION_SEEDS=N   how many storms to run
+ *   SIMULATION_SEEDS=N   how many storms of each kind to run
  *   SIMULATION_SEED=N    the first seed; with it, a failure also prints the account of its run */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/scenario.h"
+#include "tests/simulation/set_pieces.h"
+#include "tests/simulation/world/account.h"
 #include "tests/unit/support.h"
 
 enum {
-    STORM_JOBS = 10,
-    QUICK_SEEDS = 20,
-    SABOTAGE_SEEDS = 200
+    QUICK_SEEDS = 5,
+    THOROUGH_SEEDS = 100, /* enough to reach what is rare */
+    SABOTAGE_SEEDS = 50
 };
 
 static int64_t setting(const char *name, int64_t fallback)
@@ -24,34 +27,31 @@ static int64_t setting(const char *name, int64_t fallback)
     return value;
 }
 
-static struct scenario storm(int64_t seed)
+static bool is_sound(struct scenario scenario)
 {
-    return (struct scenario){.seed = (uint64_t)seed, .jobs = STORM_JOBS, .stormy = true};
-}
-
-static struct outcome run_soundly(struct scenario scenario)
-{
-    struct outcome outcome = scenario_run(scenario);
-    if (outcome.verdict && getenv("SIMULATION_SEED"))
-        fputs(world_account(), stderr);
-    if (outcome.verdict)
-        fail_msg("%s; for the account, run with SIMULATION_SEED=%llu", outcome.verdict,
-                 (unsigned long long)(scenario.stormy ? scenario.seed : 1));
-    return outcome;
+    scenario.keeps_account = getenv("SIMULATION_SEED") != NULL;
+    const char *verdict = scenario_run(scenario).verdict;
+    if (verdict) {
+        fputs(account_text(), stderr);
+        print_error("SIMULATION_SEED=%llu: %s\n", (unsigned long long)scenario.seed, verdict);
+    }
+    return !verdict;
 }
 
 static void a_seed_decides_the_whole_run(void **state)
 {
     (void)state;
-    scenario_run(storm(1));
-    SCOPED_FREE char *first = text_copy(world_account());
-    scenario_run(storm(2));
-    assert_false(text_equal(world_account(), first));
-    scenario_run(storm(1));
-    const char *again = world_account();
+    struct scenario scenario = {.seed = 1, .setup = SETUP_DATA_LOSS, .keeps_account = true};
+    scenario_run(scenario);
+    SCOPED_FREE char *first = text_copy(account_text());
+    scenario_run((struct scenario){
+        .seed = 2, .set_piece = set_piece_hold_and_preempt, .keeps_account = true});
+    scenario_run(scenario);
+    const char *again = account_text();
     size_t same = 0;
     while (first[same] && first[same] == again[same])
         same++;
+    assert_true(same > 0);
     if (first[same] != again[same])
         fail_msg("the runs part at \"%.200s\" and \"%.200s\"", first + same, again + same);
 }
@@ -59,70 +59,194 @@ static void a_seed_decides_the_whole_run(void **state)
 static void a_crash_at_any_commit_breaks_no_rule(void **state)
 {
     (void)state;
-    struct scenario scenario = {.seed = 1};
-    struct outcome calm = run_soundly(scenario);
-    assert_true(calm.referee.holds && calm.referee.deletions && calm.referee.preemptions);
+    struct scenario scenario = {.seed = 1, .set_piece = set_piece_hold_and_preempt};
+    account_clear_counts();
+    struct outcome calm = scenario_run(scenario);
+    assert_null(calm.verdict);
+    assert_true(account_count_of("stops: Held") && account_count_of("stops: Deleted") &&
+                account_count_of("stops: Preempted"));
     for (scenario.commit = 1; scenario.commit <= calm.commits; scenario.commit++)
-        for (scenario.fate = COMMIT_CRASH_BEFORE; scenario.fate < COMMIT_FATES; scenario.fate++)
-            assert_int_equal(run_soundly(scenario).fates[scenario.fate], 1);
+        for (scenario.fate = COMMIT_CRASH_BEFORE; scenario.fate <= COMMIT_CRASH_AFTER;
+             scenario.fate++)
+            if (!is_sound(scenario))
+                fail_msg("with fate %d at commit %d", scenario.fate, scenario.commit);
+    assert_int_equal(account_count_of("crashes before a commit"), calm.commits);
+    assert_int_equal(account_count_of("crashes after a commit"), calm.commits);
     print_message("crashed before and after each of %d commits\n", calm.commits);
 }
 
-static void storms_break_no_rule(void **state)
+static void require_reached(const char *const *occurrences)
 {
-    (void)state;
-    int64_t first = setting("SIMULATION_SEED", 1);
-    int64_t seeds = setting("SIMULATION_SEEDS", QUICK_SEEDS);
-    const char *const names[] = {
-        "runs",           "stops for a hold",        "stops for a deletion",  "preemptions",
-        "lost mirrors",   "dropped messages",        "repeated messages",     "delayed messages",
-        "failed commits", "crashes before a commit", "crashes after a commit"};
-    int64_t totals[COUNT_OF(names)] = {0};
-    for (int64_t seed = first; seed < first + seeds; seed++) {
-        struct outcome outcome = run_soundly(storm(seed));
-        const int counts[COUNT_OF(names)] = {outcome.referee.runs,
-                                             outcome.referee.holds,
-                                             outcome.referee.deletions,
-                                             outcome.referee.preemptions,
-                                             outcome.lost_mirrors,
-                                             outcome.network.dropped,
-                                             outcome.network.repeated,
-                                             outcome.network.delayed,
-                                             outcome.fates[COMMIT_FAILS],
-                                             outcome.fates[COMMIT_CRASH_BEFORE],
-                                             outcome.fates[COMMIT_CRASH_AFTER]};
-        for (size_t index = 0; index < COUNT_OF(names); index++)
-            totals[index] += counts[index];
-    }
-    for (size_t index = 0; index < COUNT_OF(names); index++) {
-        print_message("%10lld %s\n", (long long)totals[index], names[index]);
-        assert_true(totals[index] > 0 || seeds < QUICK_SEEDS);
-    }
+    for (; *occurrences; occurrences++)
+        if (!account_count_of(*occurrences))
+            fail_msg("the runs had no %s", *occurrences);
 }
 
-static void expect_verdict(enum sabotage sabotage, const char *expected)
+/* They are also the proof that a sabotaged set piece fails for its sabotage. */
+static void set_pieces_break_no_rule(void **state)
 {
-    for (int64_t seed = 1; seed <= SABOTAGE_SEEDS; seed++) {
-        struct scenario scenario = storm(seed);
-        scenario.sabotage = sabotage;
+    (void)state;
+    const struct {
+        void (*set_piece)(void);
+        enum setup setup;
+        const char *reaches;
+    } cases[] = {
+        {set_piece_hold_and_preempt, SETUP_ATTACHED, "stops: Preempted"},
+        {set_piece_share_a_queue, SETUP_PLAIN, "runs of gangs"},
+        {set_piece_share_a_queue, SETUP_ATTACHED, "outcomes written back"},
+        {set_piece_lose_a_cluster, SETUP_PLAIN, "runs of single pods"},
+        {set_piece_lose_a_cluster, SETUP_REQUEUE, "second copies under Requeue"},
+        {set_piece_delete_a_mirror, SETUP_PLAIN, "stops: Vanished"},
+        {set_piece_hang_a_create, SETUP_PLAIN, "stops: Drained"},
+        {set_piece_inherit_a_create, SETUP_PLAIN, "creates that landed late"},
+        {set_piece_outlive_a_success, SETUP_PLAIN, "late pods ended"},
+        {set_piece_outlive_a_success_unseen, SETUP_PLAIN, "late pods ended"},
+        {set_piece_restore, SETUP_RESTORE, "stops: Restored"},
+        {set_piece_restore_and_drain, SETUP_RESTORE, "restores"},
+    };
+    int failures = 0;
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        account_clear_counts();
+        if (is_sound((struct scenario){.seed = (uint64_t)setting("SIMULATION_SEED", 1),
+                                       .setup = cases[index].setup,
+                                       .set_piece = cases[index].set_piece}))
+            require_reached(TREE_PATH(cases[index].reaches));
+        else
+            print_error("failure %d is in set piece %zu\n", ++failures, index);
+    }
+    assert_int_equal(failures, 0);
+}
+
+static void run_storms(enum setup setup, const char *const *common, const char *const *rare)
+{
+    int64_t first = setting("SIMULATION_SEED", 1);
+    int64_t seeds = setting("SIMULATION_SEEDS", QUICK_SEEDS);
+    int failures = 0;
+    account_clear_counts();
+    for (int64_t seed = first; seed < first + seeds; seed++)
+        failures += !is_sound((struct scenario){.seed = (uint64_t)seed, .setup = setup});
+    if (seeds > QUICK_SEEDS)
+        account_print_counts();
+    assert_int_equal(failures, 0);
+    if (seeds >= QUICK_SEEDS)
+        require_reached(common);
+    if (seeds >= THOROUGH_SEEDS)
+        require_reached(rare);
+}
+
+static void storms_on_their_own(void **state)
+{
+    (void)state;
+    run_storms(
+        SETUP_PLAIN,
+        TREE_PATH("runs of gangs", "starts that borrowed", "dropped messages", "repeated requests",
+                  "delayed messages", "failed commits", "crashes before a commit",
+                  "crashes after a commit", "agent restarts", "expired watches"),
+        TREE_PATH("power cuts that lost commits", "creates whose reply was lost",
+                  "creates that landed late", "creates that never arrived", "stops: Preempted",
+                  "stops: Held", "stops: Deleted", "stops: Drained", "stops: Refused",
+                  "stops: Vanished", "stops: Disturbed", "stops: StartTimeout",
+                  "stops: DeadlineExceeded", "preemptions across queues", "late pods ended"));
+}
+
+static void storms_with_requeue(void **state)
+{
+    (void)state;
+    run_storms(SETUP_REQUEUE, TREE_PATH("runs of gangs"),
+               TREE_PATH("stops: ClusterLost", "second copies under Requeue"));
+}
+
+static void storms_with_a_restore(void **state)
+{
+    (void)state;
+    run_storms(SETUP_RESTORE, TREE_PATH("restores"), TREE_PATH("stops: Restored"));
+}
+
+static void storms_when_attached(void **state)
+{
+    (void)state;
+    run_storms(SETUP_ATTACHED, TREE_PATH("outcomes written back"), TREE_PATH("stops: Drained"));
+}
+
+static void storms_with_data_loss(void **state)
+{
+    (void)state;
+    run_storms(SETUP_DATA_LOSS, TREE_PATH("losses of an attached manager's data"),
+               TREE_PATH("outcomes written back"));
+}
+
+static void expect_verdict(const char *rule, struct scenario scenario)
+{
+    scenario.only_rule = rule;
+    for (scenario.seed = 1; scenario.seed <= SABOTAGE_SEEDS; scenario.seed++) {
         const char *verdict = scenario_run(scenario).verdict;
-        if (text_starts_with(verdict, expected)) {
-            print_message("seed %lld: %s\n", (long long)seed, verdict);
+        if (verdict) {
+            print_message("seed %d: %.90s\n", (int)scenario.seed, verdict);
             return;
         }
     }
-    fail_msg("no seed showed that %s", expected);
+    fail_msg("no seed showed that %s, with sabotage %d", rule, scenario.sabotage);
 }
 
 static void broken_rules_are_noticed(void **state)
 {
     (void)state;
-    expect_verdict(SABOTAGE_ORDER_BEFORE_COMMIT, VERDICT_TWO_COPIES);
-    expect_verdict(SABOTAGE_REPLY_BEFORE_COMMIT, VERDICT_LOST);
-    expect_verdict(SABOTAGE_IGNORE_CREATED, VERDICT_RERUN);
-    expect_verdict(SABOTAGE_FREE_BEFORE_QUIET, VERDICT_QUOTA);
-    expect_verdict(SABOTAGE_STOP_ON_RECONNECTION, VERDICT_NO_CAUSE);
-    expect_verdict(SABOTAGE_KEEP_DELETED_CHARGED, VERDICT_QUOTA);
+    const struct {
+        const char *rule;
+        enum sabotage sabotage;
+        enum setup setup;
+        void (*set_piece)(void);
+    } cases[] = {
+        {VERDICT_LOST, SABOTAGE_ACT_BEFORE_COMMIT, SETUP_PLAIN, NULL},
+        {VERDICT_LOST, SABOTAGE_SKIP_SYNCS, SETUP_PLAIN, NULL},
+        {VERDICT_FALSE_OUTCOME, SABOTAGE_REPORT_FAILURE_AS_SUCCESS, SETUP_PLAIN, NULL},
+        {VERDICT_RERUN, SABOTAGE_IGNORE_CREATED, SETUP_PLAIN, set_piece_delete_a_mirror},
+        {VERDICT_RERUN, SABOTAGE_REQUEUE_THE_DOUBTED, SETUP_RESTORE, set_piece_restore},
+        {VERDICT_RERUN, SABOTAGE_ADOPT_NOTHING, SETUP_RESTORE, NULL},
+        {VERDICT_TWO_COPIES, SABOTAGE_FREE_BEFORE_QUIET, SETUP_PLAIN, set_piece_hang_a_create},
+        {VERDICT_TWO_COPIES, SABOTAGE_ALWAYS_REQUEUE, SETUP_PLAIN, set_piece_lose_a_cluster},
+        {VERDICT_TWO_COPIES, SABOTAGE_CREATE_WITHOUT_TIMEOUT, SETUP_PLAIN, set_piece_hang_a_create},
+        {VERDICT_TWO_COPIES, SABOTAGE_ADOPT_NOTHING, SETUP_DATA_LOSS, NULL},
+        {VERDICT_OLD_COPY, SABOTAGE_DROP_REMOVALS, SETUP_REQUEUE, set_piece_lose_a_cluster},
+        {VERDICT_QUOTA, SABOTAGE_RAISE_QUOTA, SETUP_PLAIN, set_piece_share_a_queue},
+        {VERDICT_QUOTA, SABOTAGE_FREE_BEFORE_QUIET, SETUP_PLAIN, set_piece_hold_and_preempt},
+        {VERDICT_QUOTA_LEAKED, SABOTAGE_KEEP_DELETED_CHARGED, SETUP_PLAIN,
+         set_piece_hold_and_preempt},
+        {VERDICT_NO_CAUSE, SABOTAGE_FORGE_STOPS, SETUP_PLAIN, NULL},
+        {VERDICT_NO_REASON, SABOTAGE_HIDE_STOPS, SETUP_PLAIN, set_piece_hold_and_preempt},
+        {VERDICT_WRONG_REASON, SABOTAGE_CALL_A_HOLD_A_DRAIN, SETUP_PLAIN,
+         set_piece_hold_and_preempt},
+        {VERDICT_WRONG_REASON, SABOTAGE_LOSE_CLUSTERS_EARLY, SETUP_REQUEUE, NULL},
+        {VERDICT_NO_PREEMPTOR, SABOTAGE_NAME_ANOTHER_PREEMPTOR, SETUP_PLAIN,
+         set_piece_hold_and_preempt},
+        {VERDICT_FORBIDDEN_PREEMPTION, SABOTAGE_INVERT_PRIORITIES, SETUP_PLAIN,
+         set_piece_share_a_queue},
+        {VERDICT_NEEDLESS_PREEMPTION, SABOTAGE_LOWER_QUOTA, SETUP_PLAIN, set_piece_share_a_queue},
+        {VERDICT_LATE_PODS, SABOTAGE_SHORTEN_FINISH_TIMEOUT, SETUP_PLAIN,
+         set_piece_outlive_a_success},
+        {VERDICT_WRITE_BACK, SABOTAGE_DROP_WRITE_BACK, SETUP_ATTACHED, set_piece_share_a_queue},
+        {VERDICT_STUCK, SABOTAGE_DROP_RUNS, SETUP_PLAIN, set_piece_share_a_queue},
+    };
+    for (size_t index = 0; index < COUNT_OF(cases); index++)
+        expect_verdict(cases[index].rule, (struct scenario){.setup = cases[index].setup,
+                                                            .set_piece = cases[index].set_piece,
+                                                            .sabotage = cases[index].sabotage});
+}
+
+static void no_reason_serves_as_a_pretext(void **state)
+{
+    (void)state;
+    struct scenario scenario = {.sabotage = SABOTAGE_STOP_ON_A_PRETEXT,
+                                .set_piece = set_piece_hold_and_preempt};
+    for (const char *const *reason =
+             TREE_PATH("Held", "Deleted", "Drained", "ClusterLost", "Refused", "Vanished",
+                       "Disturbed", "Restored", "StartTimeout", "DeadlineExceeded", "Preempted");
+         *reason; reason++) {
+        scenario.pretext = *reason;
+        expect_verdict(text_equal(*reason, "Preempted") ? VERDICT_NO_PREEMPTOR
+                                                        : VERDICT_WRONG_REASON,
+                       scenario);
+    }
 }
 
 int main(int count, char **arguments)
@@ -132,8 +256,14 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_seed_decides_the_whole_run),
         cmocka_unit_test(a_crash_at_any_commit_breaks_no_rule),
-        cmocka_unit_test(storms_break_no_rule),
+        cmocka_unit_test(set_pieces_break_no_rule),
+        cmocka_unit_test(storms_on_their_own),
+        cmocka_unit_test(storms_with_requeue),
+        cmocka_unit_test(storms_with_a_restore),
+        cmocka_unit_test(storms_when_attached),
+        cmocka_unit_test(storms_with_data_loss),
         cmocka_unit_test(broken_rules_are_noticed),
+        cmocka_unit_test(no_reason_serves_as_a_pretext),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,7 +28,7 @@ struct basis {
     size_t references;
 };
 
-/* `form` is a job as dispatch_read_job() gives it. */
+/* `form` is a job as details_read_job() gives it. */
 struct basis *basis_create(const struct resource *resource, const json_t *form);
 /* Both accept NULL. */
 struct basis *basis_hold(struct basis *basis);

@@ -6,10 +6,11 @@
 #include "common/base/clock.h"
 #include "manager/objects/owner.h"
 #include "manager/views/derived/edits.h"
+#include "manager/views/details.h"
 
 struct derived {
     struct store *store;
-    struct dispatch *dispatch;
+    struct jobs *jobs;
     struct reader *reader;
     struct change_log *log;
     struct interests *interests;
@@ -24,14 +25,14 @@ struct derived_interest {
     struct edits_wait *wait;
 };
 
-static json_t *read_job(void *dispatch, struct job_address job, struct error *error)
+static json_t *read_job(void *jobs, struct job_address job, struct error *error)
 {
-    return dispatch_read_job(dispatch, job.resource, job.namespace, job.name, error);
+    return details_read_job(jobs, job.resource, job.namespace, job.name, error);
 }
 
-static json_t *describe_job(void *dispatch, struct job_address job, struct error *error)
+static json_t *describe_job(void *jobs, struct job_address job, struct error *error)
 {
-    return dispatch_describe_job(dispatch, job.resource, job.namespace, job.name, error);
+    return details_describe_job(jobs, job.resource, job.namespace, job.name, error);
 }
 
 static void note_job(void *context, const struct resource *resource, const char *namespace,
@@ -49,24 +50,24 @@ static void free_memory(void *context)
 }
 
 struct derived *derived_create(struct event_base *loop, struct chores *chores, struct store *store,
-                               struct dispatch *dispatch)
+                               struct jobs *jobs)
 {
     struct derived *derived = memory_allocate(sizeof *derived);
     derived->store = store;
-    derived->dispatch = dispatch;
-    derived->reader = reader_create((struct job_access){dispatch, read_job, describe_job});
+    derived->jobs = jobs;
+    derived->reader = reader_create((struct job_access){jobs, read_job, describe_job});
     /* Counting from the time in microseconds makes every revision of an earlier run too old. */
     derived->log = change_log_create(chores, clock_now() * 1000);
     derived->interests = interests_create(loop, derived->log, free_memory, derived);
     derived->edits = edits_create((struct edits_parts){loop, chores, store, derived->reader,
                                                        derived->interests, derived->log});
-    dispatch_set_observer(dispatch, (struct dispatch_observer){derived, note_job});
+    stream_subscribe(jobs_stream(jobs), (struct stream_subscriber){derived, .prepare = note_job});
     return derived;
 }
 
 void derived_destroy(struct derived *derived)
 {
-    dispatch_set_observer(derived->dispatch, (struct dispatch_observer){0});
+    stream_unsubscribe(jobs_stream(derived->jobs), derived);
     edits_destroy(derived->edits);
     interests_destroy(derived->interests);
     change_log_destroy(derived->log);

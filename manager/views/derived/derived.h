@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/base/chores.h"
-#include "manager/dispatch/dispatch.h"
+#include "manager/jobs/jobs.h"
 #include "manager/views/derived/change.h"
 #include "manager/views/derived/scan.h"
 
@@ -14,7 +14,7 @@ struct derived_interest;
 
 /* The parts must outlive it. */
 struct derived *derived_create(struct event_base *loop, struct chores *chores, struct store *store,
-                               struct dispatch *dispatch);
+                               struct jobs *jobs);
 /* The store must have nothing pending, and every interest must have been dropped. */
 void derived_destroy(struct derived *derived);
 

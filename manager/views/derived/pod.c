@@ -6,7 +6,6 @@
 #include "common/base/text.h"
 #include "common/kube/names.h"
 #include "common/model/marks.h"
-#include "common/model/pod_counts.h"
 #include "manager/views/derived/derived.h"
 #include "manager/views/derived/kind.h"
 #include "manager/views/derived/parts.h"
@@ -63,7 +62,7 @@ static size_t list(struct basis *basis, const json_t *pods, struct source *sourc
 /* NULL unless the pod's status may be out of date. */
 static json_t *stale_since(const struct source *source)
 {
-    return pod_counts_is_live(source->pod)
+    return served_status_is_live(source->pod)
                ? tree_get(source->basis->job, "metadata", "annotations", ANNOTATION_STALE_SINCE)
                : NULL;
 }
@@ -179,7 +178,7 @@ static json_t *build(const struct source *source)
     tree_set(pod, make_labels(source), "metadata", "labels");
     add_annotations(pod, attempt, template, source);
     tree_set(pod, make_spec(template, report), "spec");
-    if (pod_counts_is_live(report) && tree_is_true(report, "terminating"))
+    if (served_status_is_live(report) && tree_is_true(report, "terminating"))
         add_deletion(pod, report);
     tree_set(pod, served_status_create(pod, report), "status");
     return pod;

@@ -9,9 +9,9 @@ struct reader;
 /* Each gives a new reference. */
 struct job_access {
     void *context;
-    /* As dispatch_read_job(). */
+    /* As details_read_job(). */
     json_t *(*read)(void *context, struct job_address job, struct error *error);
-    /* As dispatch_describe_job(). */
+    /* As details_describe_job(). */
     json_t *(*describe)(void *context, struct job_address job, struct error *error);
 };
 

@@ -11,7 +11,7 @@ struct sources {
     size_t count;
 };
 
-/* `form` is a job as dispatch_read_job() gives it. */
+/* `form` is a job as details_read_job() gives it. */
 struct reading *reading_create(const struct resource *resource, const json_t *form);
 
 /* In all of these, NULL stands for a job that does not exist. */

@@ -1,10 +1,10 @@
 #include "manager/views/derived/served_status.h"
 
 #include "common/base/text.h"
-#include "common/model/pod_counts.h"
 #include "manager/objects/event.h"
 #include "manager/views/derived/container_status.h"
 #include "manager/views/derived/derived.h"
+#include "manager/views/derived/served_status.h"
 
 static bool has_phase(const json_t *report, const char *phase)
 {
@@ -49,7 +49,7 @@ static json_t *make_message(const json_t *pod, const json_t *report)
         return *message ? json_string(message) : NULL;
     return json_sprintf(
         "container %s %s with code %lld (%s)%s%s", container_status_culprit(pod, report),
-        pod_counts_is_live(report) ? "last exited" : "exited", (long long)exit_code(report),
+        served_status_is_live(report) ? "last exited" : "exited", (long long)exit_code(report),
         container_status_exit_reason(report), *message ? ": " : "", message);
 }
 
@@ -110,4 +110,10 @@ json_t *derived_pod_warning(const json_t *pod)
         return NULL;
     SCOPED_FREE char *name = text_format("%s.warning", tree_string(pod, "metadata", "name"));
     return event_make(pod, name, "Warning", warning_reason(status), tree_string(status, "message"));
+}
+
+bool served_status_is_live(const json_t *report)
+{
+    const char *phase = tree_string(report, "phase");
+    return !text_equal(phase, "Succeeded") && !text_equal(phase, "Failed");
 }

@@ -8,3 +8,5 @@
 json_t *served_status_create(const json_t *pod, const json_t *report);
 /* Only the members that a field selector can ask about. New reference. */
 json_t *served_status_outline(const json_t *report);
+
+bool served_status_is_live(const json_t *report);

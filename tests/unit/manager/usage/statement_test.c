@@ -3,21 +3,22 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "manager/usage/ledger.h"
+#include "manager/usage/metering.h"
 #include "manager/usage/statement.h"
 
 #define START (20000 * CLOCK_DAY)
 
-static json_t *placement; /* 8 GPUs and 2.5 cores */
+static struct placement placement; /* 8 GPUs and 2.5 cores */
 
 static int make_placement(void **state)
 {
     (void)state;
-    placement = test_json(
+    json_auto_t *encoded = test_json(
         "{'clusterQueue': 'team', 'podSets': ["
         "{'count': 1, 'requests': {'cpu': '500m', 'memory': '1Gi'}, 'flavors': {'cpu': 'plain'}}, "
         "{'count': 2, 'requests': {'cpu': '1', 'amd.com/gpu': '4'}, "
         "'flavors': {'cpu': 'plain', 'amd.com/gpu': 'fast'}}]}");
+    placement = placement_decode(encoded);
     return 0;
 }
 
@@ -39,19 +40,28 @@ static struct attempt_row attempt_of(int64_t start, int64_t end)
 
 static void record(struct fixture *fixture, struct attempt_row attempt)
 {
-    assert_succeeds(ledger_record(fixture->store, &attempt, &fixture->error), &fixture->error);
+    assert_succeeds(metering_record(fixture->store, &attempt, &fixture->error), &fixture->error);
 }
 
-/* Destroys the statement. */
-static json_t *finish(struct fixture *fixture, struct statement *statement, int64_t now)
+/* Destroys the statement. `running` may be NULL. */
+static json_t *finish_with(struct fixture *fixture, struct statement *statement, int64_t now,
+                           const struct attempt_row *running)
 {
     int more = 1;
     while (more > 0)
         more = statement_step(statement, fixture->store, now, &fixture->error);
     assert_succeeds(more, &fixture->error);
+    if (running)
+        assert_succeeds(statement_add_running(statement, running, &fixture->error),
+                        &fixture->error);
     json_t *reply = statement_describe(statement);
     statement_destroy(statement);
     return reply;
+}
+
+static json_t *finish(struct fixture *fixture, struct statement *statement, int64_t now)
+{
+    return finish_with(fixture, statement, now, NULL);
 }
 
 static struct statement *begin(struct fixture *fixture, const char *by, int64_t since,
@@ -82,8 +92,6 @@ static void every_range_is_exact_to_the_millisecond(void **state)
         for (size_t start = 0; start < COUNT_OF(moments); start++)
             record(fixture, attempt_of(START + moments[start], START + moments[end]));
     struct attempt_row running = attempt_of(START + period + 3, CLOCK_NEVER);
-    assert_succeeds(attempt_table_insert(fixture->store, &running, "{}", &fixture->error),
-                    &fixture->error);
 
     for (int64_t since = -period; since < 8 * period; since += period) {
         for (int64_t until = since + period; until <= 8 * period; until += period) {
@@ -92,7 +100,8 @@ static void every_range_is_exact_to_the_millisecond(void **state)
                 for (size_t start = 0; start < end; start++)
                     expected += MAX(0, MIN(moments[end], until) - MAX(moments[start], since));
             json_auto_t *reply =
-                finish(fixture, begin(fixture, "queue", START + since, START + until), START + now);
+                finish_with(fixture, begin(fixture, "queue", START + since, START + until),
+                            START + now, &running);
             assert_held_for(reply, expected);
         }
     }
@@ -131,16 +140,10 @@ static void an_attempt_that_ends_between_steps_counts_once(void **state)
 {
     struct fixture *fixture = *state;
     int64_t now = record_many(fixture);
-    struct attempt_row attempt = attempt_of(START, CLOCK_NEVER);
-    assert_succeeds(attempt_table_insert(fixture->store, &attempt, "{}", &fixture->error),
-                    &fixture->error);
     struct statement *statement = begin(fixture, "namespace", START, CLOCK_NEVER);
     assert_int_equal(statement_step(statement, fixture->store, now, &fixture->error), 1);
 
-    attempt = attempt_of(START, now);
-    assert_succeeds(attempt_table_update(fixture->store, &attempt, &fixture->error),
-                    &fixture->error);
-    record(fixture, attempt);
+    record(fixture, attempt_of(START, now));
     json_auto_t *reply = finish(fixture, statement, now + CLOCK_HOUR);
     assert_held_for(reply, MANY * (CLOCK_HOUR + CLOCK_MINUTE));
 }

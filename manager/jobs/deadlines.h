@@ -1,0 +1,9 @@
+/* Gives each attempt whose time has come its EVENT_TIMER, a few at a time. */
+#pragma once
+
+#include "manager/jobs/jobs.h"
+
+struct deadlines;
+
+struct deadlines *deadlines_create(struct jobs *jobs);
+void deadlines_destroy(struct deadlines *deadlines);

@@ -1,0 +1,173 @@
+#include "manager/jobs/reports.h"
+
+#include <stdlib.h>
+
+#include "common/base/text.h"
+#include "manager/jobs/attempt_pods.h"
+#include "manager/jobs/carry_over.h"
+#include "manager/jobs/kept_logs.h"
+#include "manager/jobs/loader.h"
+#include "manager/jobs/parts.h"
+#include "manager/jobs/start_check.h"
+#include "manager/jobs/transition.h"
+
+enum mirror_state reports_read_mirror(const struct attempt_report *report)
+{
+    switch (report->mirror) {
+    case PRESENCE_PRESENT:
+        return report->quiet && !job_state_is_finished(report->state) ? MIRROR_STOPPED
+                                                                      : MIRROR_PRESENT;
+    case PRESENCE_ABSENT:
+        return MIRROR_ABSENT;
+    case PRESENCE_REFUSED:
+        return MIRROR_REFUSED;
+    default:
+        return MIRROR_UNKNOWN;
+    }
+}
+
+/* One that seems to lack a node counts, since the agent may see pods later than it sees their job.
+ * A report that is too large to list its pods may hide such a pod. */
+static bool has_working_pod(const struct attempt_row *attempt, const struct attempt_report *report)
+{
+    const struct adapter *adapter = adapter_find(attempt->api_version, attempt->kind);
+    for (size_t index = 0; index < report->pods.count; index++) {
+        const struct pod_status *pod = &report->pods.items[index];
+        if (pod_status_is_live(pod) && !pod->terminating &&
+            (!adapter || adapter_pod_set_ends(adapter, pod->pod_set)))
+            return true;
+    }
+    return !report->lists_all_pods;
+}
+
+/* A backup's attempt that has gone may have finished and been cleaned up. So its job is held, until
+ * it turns up elsewhere or someone resumes it. */
+static int settle_doubt(struct jobs *jobs, struct attempt *attempt, struct transition *transition,
+                        struct error *error)
+{
+    enum mirror_state mirror = transition->event.report.mirror;
+    if (attempt->doubted && mirror == MIRROR_PRESENT) {
+        attempt->doubted = false;
+        attempt_index_refile(attempt);
+    }
+    transition->event.report.doubted = attempt->doubted;
+    if (!attempt->doubted || (mirror != MIRROR_ABSENT && mirror != MIRROR_STOPPED) ||
+        !attempt->job || attempt->was_stopping || jobs->options.attached)
+        return 0;
+    attempt->job->row.life.hold = true;
+    transition->news |= NEWS_OF_JOB;
+    return transition_edit_hold(jobs, attempt->job, true, error);
+}
+
+static unsigned take_status(struct attempt_row *attempt, const struct attempt_report *report)
+{
+    SCOPED_FREE char *status = report->status ? tree_dump(report->status) : NULL;
+    if (!status || text_equal(status, attempt->status))
+        return 0;
+    free(attempt->status);
+    attempt->status = TAKE(status);
+    return NEWS_OF_STATUS;
+}
+
+/* Some reports call for more than a change to the attempt, so they must be heard in every session:
+ * logs are to be fetched or acknowledged, or pods take room that no charge accounts for. */
+static unsigned take_digest(struct attempt_row *attempt, const struct attempt_report *report)
+{
+    bool is_final = !report->has_tails && (attempt->life.charged || report->quiet);
+    for (size_t index = 0; index < report->pods.count; index++)
+        is_final &= !kept_logs_wants(&report->pods.items[index]);
+    const char *digest = is_final ? report->digest : "";
+    if (text_equal(digest, attempt->report_digest))
+        return 0;
+    text_store(attempt->report_digest, sizeof attempt->report_digest, digest);
+    return NEWS_OF_ATTEMPT;
+}
+
+bool reports_is_known(const struct attempt *attempt, const char *digest)
+{
+    const struct attempt_row *row = &attempt->row;
+    return *digest && text_equal(digest, row->report_digest) &&
+           (row->life.charged ? !attempt->doubted : row->life.order == ORDER_STOP);
+}
+
+/* What only a charged attempt learns, apart from its pods. */
+static int take_outcome(struct jobs *jobs, struct attempt *attempt,
+                        const struct attempt_report *report, struct transition *transition,
+                        struct error *error)
+{
+    if (kept_logs_take_report(jobs, &attempt->row, report, error) < 0)
+        return -1;
+    int has_new_home = attempt->job ? carry_over_note(jobs, attempt, report, error) : 0;
+    if (has_new_home < 0)
+        return -1;
+    transition->news |= (has_new_home ? NEWS_OF_JOB : 0) | take_status(&attempt->row, report);
+    return settle_doubt(jobs, attempt, transition, error);
+}
+
+static struct transition read_report(const struct jobs *jobs, const struct attempt_row *attempt,
+                                     const struct attempt_report *report)
+{
+    bool has_late_pods = report->state == JOB_SUCCEEDED || attempt->life.progress == JOB_SUCCEEDED;
+    has_late_pods = has_late_pods && has_working_pod(attempt, report);
+    return (struct transition){
+        .event = {.type = EVENT_REPORT,
+                  .report = {.mirror = reports_read_mirror(report),
+                             .progress = report->state,
+                             .quiet = report->quiet,
+                             /* The fault may lie in the cluster's overrides, and one slip there
+                              * must not fail every job. */
+                             .permanent = report->permanent &&
+                                          json_array_size(attempt->placement.overrides) == 0,
+                             .disturbed = report->disturbed,
+                             .lost = report->lost,
+                             .keep = jobs->options.keep_mirrors,
+                             .finish_timeout =
+                                 has_late_pods
+                                     ? jobs_cluster(jobs, attempt->cluster)->finish_timeout
+                                     : 0}},
+        .denied = report->denied,
+        .reason = report->reason,
+        .message = report->message};
+}
+
+int reports_apply(struct jobs *jobs, struct attempt *attempt, struct attempt_report *report,
+                  struct error *error)
+{
+    struct attempt_row *row = &attempt->row;
+    struct transition transition = read_report(jobs, row, report);
+    transition.news = take_digest(row, report);
+    if (row->life.charged && take_outcome(jobs, attempt, report, &transition, error) < 0) {
+        loader_note(jobs->loader, row->job_id, attempt);
+        return -1;
+    }
+    SCOPED(start_check_release) struct awaited_pods awaited = start_check_awaited(row);
+    if (attempt_pods_take(row, report)) {
+        transition.news |= NEWS_OF_ATTEMPT;
+        if (row->life.charged)
+            attempt_index_charge_pods(attempt);
+        rounds_wake(jobs->rounds);
+    }
+    transition.event.report.bound = start_check_is_bound(row, false);
+    transition.event.report.waits_anew = start_check_is_new_wait(row, &awaited);
+    return transition_apply(jobs, attempt->job, attempt, &transition, error);
+}
+
+int reports_write_off(struct jobs *jobs, struct attempt *attempt, const char *why,
+                      struct error *error)
+{
+    const struct transition transition = {.event.type = EVENT_WRITE_OFF, .message = why};
+    return transition_apply(jobs, attempt->job, attempt, &transition, error);
+}
+
+int reports_set_stale(struct jobs *jobs, struct attempt *attempt, int64_t since,
+                      struct error *error)
+{
+    struct job_change change = stream_change_of_attempt(attempt);
+    change.type = JOB_STALENESS;
+    loader_note(jobs->loader, attempt->row.job_id, attempt);
+    stream_prepare(jobs->stream, &change);
+    attempt->row.stale_since = since;
+    if (attempt_table_update(jobs->store, &attempt->row, error) < 0)
+        return -1;
+    return stream_record(jobs->stream, &change, error);
+}

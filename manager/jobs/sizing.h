@@ -1,0 +1,31 @@
+/* Works out a job's shape from its manifest and from the stored objects that bear on it. */
+#pragma once
+
+#include "common/model/shape.h"
+#include "manager/jobs/jobs.h"
+
+/* Start from `SCOPED(sizing_release) struct sizing sizing = {0};`. */
+struct sizing {
+    struct shape shape;
+    /* Why the job cannot be sized, in which case its demand is empty; or NULL. */
+    char *gate;
+    struct error fault; /* the same, while there is a gate */
+};
+
+/* It fails only if the store does. */
+int sizing_work_out(struct jobs *jobs, const json_t *manifest, struct sizing *sizing,
+                    struct error *error);
+void sizing_release(struct sizing *sizing);
+
+/* The stored objects that bear on the job, for the adapters. New reference. */
+json_t *sizing_related_objects(struct jobs *jobs, const json_t *manifest, struct error *error);
+
+/* The rest is for this folder. */
+
+/* True if a change to such an object can change a job's demand. */
+bool sizing_depends_on(const json_t *object);
+/* Gives an open job the shape and the gate. Returns 1 if either is new, and then the caller saves
+ * the job. */
+int sizing_apply(struct job *job, const struct sizing *sizing, struct error *error);
+/* Sizes the job again, and saves it and returns 1 if that changes it. */
+int sizing_refresh(struct jobs *jobs, struct job *job, const json_t *manifest, struct error *error);
