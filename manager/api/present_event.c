@@ -9,25 +9,26 @@
 #include "manager/views/details.h"
 
 /* With a `pod`, only those about it. */
-static void add_worker_warnings(json_t *events, const json_t *about, const json_t *attempt,
-                                const char *pod)
+static void add_worker_warnings(json_t *events, const json_t *about,
+                                const struct attempt_row *attempt, const char *pod)
 {
-    TREE_EACH_ITEM (warning, tree_get(attempt, "warnings")) {
-        const char *kind = tree_string(warning, "kind");
-        const char *name = tree_string(warning, "name");
-        const char *time = tree_string(warning, "lastAt");
+    for (size_t index = 0; index < attempt->warnings.count; index++) {
+        const struct worker_warning *warning = &attempt->warnings.items[index];
+        const char *kind = warning->kind;
+        const char *name = warning->name;
+        const struct clock_text last_at = clock_format(warning->last_at);
+        const char *time = last_at.text;
         if (pod && (!text_equal(kind, "Pod") || !text_equal(name, pod) ||
                     strcmp(time, tree_string(about, "metadata", "creationTimestamp")) < 0))
             continue;
         SCOPED_FREE char *event_name =
-            text_format("%s.worker-%zu", tree_string(about, "metadata", "name"), warning_index);
-        SCOPED_FREE char *named =
-            text_format("%s %s: %s", kind, name, tree_string(warning, "message"));
-        json_t *event = event_make(about, event_name, "Warning", tree_string(warning, "reason"),
-                                   pod ? tree_string(warning, "message") : named);
+            text_format("%s.worker-%zu", tree_string(about, "metadata", "name"), index);
+        SCOPED_FREE char *named = text_format("%s %s: %s", kind, name, warning->message);
+        json_t *event = event_make(about, event_name, "Warning", warning->reason,
+                                   pod ? warning->message : named);
         tree_set_string(event, time, "firstTimestamp");
         tree_set_string(event, time, "lastTimestamp");
-        tree_set_string(event, tree_string(attempt, "cluster"), "source", "host");
+        tree_set_string(event, attempt->cluster, "source", "host");
         json_array_append_new(events, event);
     }
 }
@@ -36,10 +37,12 @@ static void add_job_events(json_t *events, struct api *api, const struct resourc
                            const char *namespace, const char *name)
 {
     struct error ignored;
-    json_auto_t *reading = details_read_job(api->core->jobs, resource, namespace, name, &ignored);
-    const json_t *job = tree_get(reading, "job");
-    add_worker_warnings(events, job, tree_get(reading, "attempt"), NULL);
-    if (!job || job_state_of(job) != JOB_PENDING)
+    SCOPED(job_reading_release) struct job_reading reading = {0};
+    if (details_read_job(api->core->jobs, resource, namespace, name, &reading, &ignored) < 0)
+        return;
+    const json_t *job = reading.job;
+    add_worker_warnings(events, job, &reading.attempt, NULL);
+    if (job_state_of(job) != JOB_PENDING)
         return;
     json_auto_t *details =
         details_describe_job(api->core->jobs, resource, namespace, name, &ignored);
@@ -57,11 +60,12 @@ static void add_pod_events(json_t *events, struct api *api, const char *namespac
     if (!pod)
         return;
     const json_t *owner = derived_owner(pod);
-    json_auto_t *reading = details_read_job(
-        api->core->jobs,
-        resource_by_kind(tree_string(owner, "apiVersion"), tree_string(owner, "kind")), namespace,
-        tree_string(owner, "name"), &ignored);
-    add_worker_warnings(events, pod, tree_get(reading, "attempt"), derived_remote_name(pod));
+    SCOPED(job_reading_release) struct job_reading reading = {0};
+    if (details_read_job(
+            api->core->jobs,
+            resource_by_kind(tree_string(owner, "apiVersion"), tree_string(owner, "kind")),
+            namespace, tree_string(owner, "name"), &reading, &ignored) == 0)
+        add_worker_warnings(events, pod, &reading.attempt, derived_remote_name(pod));
     json_auto_t *trouble = derived_pod_warning(pod);
     if (trouble && !tree_find(events, "message", tree_string(trouble, "message")))
         json_array_append(events, trouble);

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "common/base/map.h"
+#include "common/base/search_tree.h"
 #include "common/base/text.h"
 #include "manager/jobs/adoption.h"
 #include "manager/jobs/reports.h"
@@ -19,6 +20,7 @@ TAILQ_HEAD(line, entry);
 struct entry {
     struct orphan orphan;
     const struct cluster *cluster;
+    RB_ENTRY(entry) order_link;
     struct scheduler_attempt *charge; /* its room */
     int64_t session_number;           /* of the last session that reported it */
     bool has_warned;                  /* its job's owner */
@@ -30,13 +32,23 @@ struct entry {
     TAILQ_ENTRY(entry) line_link;
 };
 
+static int compare_entries(const struct entry *left, const struct entry *right)
+{
+    int order = strcmp(left->cluster->facts.name, right->cluster->facts.name);
+    return order ? order : strcmp(left->orphan.id, right->orphan.id);
+}
+
+RB_HEAD(ordered_entries, entry);
+SEARCH_TREE_FUNCTIONS(ordered_entries, entry, order_link, compare_entries)
+
 struct orphans {
     struct jobs *jobs;
     struct restore *restore;
-    struct map *by_cluster; /* for each, a map of its entries by ID */
-    struct map *by_origin;  /* the namesakes that are adoptable, by "namespace/name" */
-    struct line due;        /* whose jobs may be waiting */
-    struct line adopted;    /* in the open transaction, and orphans again if that fails */
+    struct map *by_cluster;         /* for each, a map of its entries by ID */
+    struct map *by_origin;          /* the namesakes that are adoptable, by "namespace/name" */
+    struct ordered_entries ordered; /* those of `by_cluster`, for a walk that can pause */
+    struct line due;                /* whose jobs may be waiting */
+    struct line adopted;            /* in the open transaction, and orphans again if that fails */
 };
 
 static const char *or_empty(const char *text)
@@ -108,6 +120,7 @@ static void enter(struct orphans *orphans, struct entry *entry)
     if (!map_get(orphans->by_cluster, name))
         map_put(orphans->by_cluster, name, map_create());
     map_put(map_get(orphans->by_cluster, name), entry->orphan.id, entry);
+    RB_INSERT(ordered_entries, &orphans->ordered, entry);
     entry->charge = scheduler_attempt_add(jobs_scheduler(orphans->jobs),
                                           &(struct placement){.cluster = name}, 0, 0);
 }
@@ -116,6 +129,7 @@ static void leave(struct orphans *orphans, struct entry *entry)
 {
     const char *name = entry->cluster->facts.name;
     map_remove(map_get(orphans->by_cluster, name), entry->orphan.id);
+    RB_REMOVE(ordered_entries, &orphans->ordered, entry);
     scheduler_attempt_remove(jobs_scheduler(orphans->jobs), TAKE(entry->charge));
     scheduler_touch_status(jobs_scheduler(orphans->jobs), name);
 }
@@ -298,15 +312,19 @@ size_t orphans_count(const struct orphans *orphans, const char *cluster)
     return entries ? map_size(entries) : 0;
 }
 
-json_t *orphans_describe(const struct orphans *orphans, const char *cluster, size_t limit)
+json_t *orphans_describe(struct orphans *orphans, const char *cluster, const char *after,
+                         size_t limit)
 {
     json_t *list = json_array();
-    if (orphans_count(orphans, cluster) == 0)
-        return list;
-    MAP_EACH (struct orphan, orphan, map_get(orphans->by_cluster, cluster)) {
+    const struct cluster place = {.facts.name = (char *)cluster};
+    struct entry start = {.orphan.id = (char *)after, .cluster = &place};
+    for (struct entry *entry = RB_NFIND(ordered_entries, &orphans->ordered, &start);
+         entry && text_equal(entry->cluster->facts.name, cluster) && json_array_size(list) < limit;
+         entry = RB_NEXT(ordered_entries, &orphans->ordered, entry)) {
+        const struct orphan *orphan = &entry->orphan;
         const struct report_origin *origin = &orphan->origin;
-        if (json_array_size(list) == limit)
-            return list;
+        if (text_equal(orphan->id, after))
+            continue;
         json_array_append_new(
             list, json_pack("{ss ss ss ss ss ss sb}", "attempt", orphan->id, "kind",
                             or_empty(origin->kind), "namespace", or_empty(origin->namespace),

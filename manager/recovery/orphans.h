@@ -24,8 +24,10 @@ size_t orphans_count(const struct orphans *orphans, const char *cluster);
 /* NULL if there is none. */
 const struct orphan *orphans_find(const struct orphans *orphans, const char *cluster,
                                   const char *id);
-/* At most `limit` of them, as a new array of {"attempt", "kind", "namespace", "name", "state",
- * "manager", "foreign"}. The last says that `manager` is another. */
-json_t *orphans_describe(const struct orphans *orphans, const char *cluster, size_t limit);
+/* At most `limit` of those whose IDs come after `after`, which may be "", in order. They come as a
+ * new array of {"attempt", "kind", "namespace", "name", "state", "manager", "foreign"}. The last
+ * says that `manager` is another. */
+json_t *orphans_describe(struct orphans *orphans, const char *cluster, const char *after,
+                         size_t limit);
 /* It is about to be removed, and so must not be adopted. */
 void orphans_renounce(struct orphans *orphans, const struct orphan *orphan);

@@ -90,20 +90,36 @@ json_t *details_describe_job(struct jobs *jobs, const struct resource *resource,
     return TAKE(result);
 }
 
+void job_reading_release(struct job_reading *reading)
+{
+    json_decref(reading->job);
+    json_decref(reading->related);
+    attempt_row_release(&reading->attempt);
+    *reading = (struct job_reading){0};
+}
+
 /* It reads the store and not memory, which is ahead while a change is being prepared. */
-json_t *details_read_job(struct jobs *jobs, const struct resource *resource, const char *namespace,
-                         const char *name, struct error *error)
+int details_read_job(struct jobs *jobs, const struct resource *resource, const char *namespace,
+                     const char *name, struct job_reading *reading, struct error *error)
 {
     SCOPED(object_release) struct object origin = {0};
-    SCOPED(attempt_row_release) struct attempt_row attempt = {0};
     if (objects_require(jobs_objects(jobs), resource, namespace, name, &origin, error) < 0)
-        return NULL;
-    int found = attempt_table_find_number(jobs_store(jobs), origin.id, -1, &attempt, error);
-    json_auto_t *related = found < 0 ? NULL : sizing_related_objects(jobs, origin.body, error);
-    json_auto_t *described = related && found ? describe_attempt(jobs, &attempt, error) : NULL;
-    if (!related || (found && !described))
-        return NULL;
-    return json_pack("{sO sO sO*}", "job", origin.body, "related", related, "attempt", described);
+        return -1;
+    reading->job = json_incref(origin.body);
+    reading->related = sizing_related_objects(jobs, origin.body, error);
+    if (!reading->related)
+        return -1;
+    struct attempt_row *attempt = &reading->attempt;
+    int found = attempt_table_find_number(jobs_store(jobs), origin.id, -1, attempt, error);
+    reading->has_attempt = found > 0;
+    if (found <= 0)
+        return found;
+    struct pod_list pods = {0};
+    int result = kept_logs_list_pods(jobs_store(jobs), attempt, &pods, error);
+    pod_list_release(&attempt->pods);
+    attempt->pods = pods;
+    pod_view_correct(&attempt->life, &attempt->pods);
+    return result;
 }
 
 json_t *details_forecast(struct jobs *jobs, const json_t *manifest, struct error *error)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "manager/jobs/jobs.h"
+#include "manager/store/attempt_table.h"
 
 /* A stored job's state and history:
  *
@@ -18,10 +19,18 @@
 json_t *details_describe_job(struct jobs *jobs, const struct resource *resource,
                              const char *namespace, const char *name, struct error *error);
 
-/* What a job's Pods and Workload follow from: {"job": {..}, "related": [..], "attempt": {..}}. The
- * attempt is its last, if it has any, in the form given above. */
-json_t *details_read_job(struct jobs *jobs, const struct resource *resource, const char *namespace,
-                         const char *name, struct error *error);
+/* What a job's Pods and Workload follow from. It owns all that it points to. Start from {0}. */
+struct job_reading {
+    json_t *job;
+    json_t *related; /* as for adapter_demand() */
+    bool has_attempt;
+    struct attempt_row attempt; /* the last; its `pods` are as users are shown them */
+};
+
+void job_reading_release(struct job_reading *reading);
+/* Release the reading even if this fails. */
+int details_read_job(struct jobs *jobs, const struct resource *resource, const char *namespace,
+                     const char *name, struct job_reading *reading, struct error *error);
 
 /* What would happen to an admitted job if it were submitted; see scheduler_explain_shape(). */
 json_t *details_forecast(struct jobs *jobs, const json_t *manifest, struct error *error);

@@ -6,7 +6,7 @@
 #include "manager/jobs/attempt_pods.h"
 #include "manager/jobs/start_check.h"
 
-static const char *state_of(const struct pod_status *pod)
+const char *pod_view_state(const struct pod_status *pod)
 {
     if (!pod_status_is_live(pod))
         return pod->terminating && !pod->disrupted ? "Stopped" : pod_phase_name(pod->phase);
@@ -34,6 +34,12 @@ static void correct_pod(const struct lifecycle_attempt *life, struct pod_status 
         pod->seen_at = clock_date_of(life->ended_at);
 }
 
+void pod_view_correct(const struct lifecycle_attempt *life, struct pod_list *pods)
+{
+    for (size_t index = 0; index < pods->count; index++)
+        correct_pod(life, &pods->items[index]);
+}
+
 static bool has_started_since(const struct pod_status *pod, int64_t instant)
 {
     bool has_started = false;
@@ -58,7 +64,7 @@ static bool is_resolved(const struct attempt_row *attempt, const struct worker_w
         return !attempt->pods_omitted;
     if (text_equal(warning->reason, "FailedScheduling"))
         return pod->node;
-    return text_equal(state_of(pod), "Succeeded") || pod->created_at > warning->last_at ||
+    return text_equal(pod_view_state(pod), "Succeeded") || pod->created_at > warning->last_at ||
            has_started_since(pod, warning->last_at);
 }
 
@@ -97,12 +103,12 @@ static json_t *view_failure(const struct attempt_row *attempt)
 void pod_view_describe(json_t *description, const struct attempt_row *attempt,
                        struct pod_list *pods)
 {
+    pod_view_correct(&attempt->life, pods);
     json_t *views = json_array();
     for (size_t index = 0; index < pods->count; index++) {
         struct pod_status *pod = &pods->items[index];
-        correct_pod(&attempt->life, pod);
         json_t *view = pod_status_encode(pod);
-        tree_set_string(view, state_of(pod), "state");
+        tree_set_string(view, pod_view_state(pod), "state");
         json_array_append_new(views, view);
     }
     tree_set(description, views, "pods");

@@ -43,7 +43,8 @@ static void add_contact(const struct statuses *statuses, const char *name, json_
     size_t count = orphans_count(statuses->orphans, name);
     if (count > 0) {
         tree_set(status, json_integer((json_int_t)count), "orphanCount");
-        tree_set(status, orphans_describe(statuses->orphans, name, MOST_ORPHANS_SHOWN), "orphans");
+        tree_set(status, orphans_describe(statuses->orphans, name, "", MOST_ORPHANS_SHOWN),
+                 "orphans");
     }
 }
 

@@ -349,3 +349,18 @@ def test_a_scrape_of_many_queues_goes_in_steps_and_keeps_each_family_whole(ferry
         text = reply.read().decode()
     assert "queue-398" in text
     assert "queue-399" not in text
+
+
+def test_a_clusters_many_orphans_are_each_listed_once(ferry):
+    manager = start(ferry)
+    identifiers = {"east": [f"{number:024x}" for number in range(1200)], "west": ["f" * 24]}
+    origin = {"apiVersion": "batch/v1", "kind": "Job", "namespace": "default", "manager": "other"}
+    for cluster, listed in identifiers.items():
+        attempts = [
+            {"id": each, "mirror": "present", "state": "Running", "origin": origin | {"name": each}}
+            for each in listed
+        ]
+        assert agent_session(manager, cluster)({"attempts": attempts}) == 200
+    for cluster, listed in identifiers.items():
+        reply = manager.api.call("GET", url("WorkerCluster", cluster) + "/orphans")
+        assert [orphan["attempt"] for orphan in reply["orphans"]] == listed

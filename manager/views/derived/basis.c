@@ -7,7 +7,8 @@
 
 enum {
     /* A packed job with this many pods keeps its templates, so as not to parse them for each. */
-    MANY_PODS = 8
+    MANY_PODS = 8,
+    POD_SET_BYTES = 512 /* in a placement, roughly */
 };
 
 /* What jansson allocates, roughly. */
@@ -22,29 +23,52 @@ char *job_address_text(struct job_address address)
     return text_format("%s/%s/%s", address.resource->key, address.namespace, address.name);
 }
 
-size_t basis_weigh(const json_t *tree)
+static size_t weigh(const json_t *tree)
 {
     if (!json_is_object(tree) && !json_is_array(tree))
         return tree ? SCALAR_BYTES + json_string_length(tree) : 0;
     size_t bytes = CONTAINER_BYTES;
     TREE_EACH_ITEM (item, tree)
-        bytes += basis_weigh(item);
+        bytes += weigh(item);
     TREE_EACH_MEMBER (key, value, tree)
-        bytes += MEMBER_BYTES + basis_weigh(value);
+        bytes += MEMBER_BYTES + weigh(value);
     return bytes;
 }
 
-struct basis *basis_create(const struct resource *resource, const json_t *form)
+static void drop_unshown(struct attempt_row *attempt)
 {
+    worker_warnings_release(&attempt->warnings);
+    free(TAKE(attempt->status));
+    free(TAKE(attempt->status_before));
+    for (size_t index = 0; index < attempt->placement.pod_set_count; index++) {
+        struct pod_set_placement *set = &attempt->placement.pod_sets[index];
+        while (set->node_count > 0)
+            free(set->nodes[--set->node_count].node);
+        free(TAKE(set->nodes));
+    }
+}
+
+struct basis *basis_create(const struct resource *resource, struct job_reading *reading,
+                           struct pod_list *pods)
+{
+    *pods = reading->attempt.pods;
     struct basis *basis = memory_allocate(sizeof *basis);
     *basis = (struct basis){.resource = resource,
-                            .job = json_incref(tree_get(form, "job")),
-                            .related = json_incref(tree_get(form, "related")),
-                            .attempt = json_copy(tree_get(form, "attempt")),
-                            .pod_count = json_array_size(tree_get(form, "attempt", "pods")),
+                            .job = reading->job,
+                            .related = reading->related,
+                            .has_attempt = reading->has_attempt,
+                            .attempt = reading->attempt,
+                            .pod_count = pods->count,
                             .references = 1};
-    json_object_del(basis->attempt, "pods");
+    *reading = (struct job_reading){0};
+    basis->attempt.pods = (struct pod_list){0};
+    drop_unshown(&basis->attempt);
     return basis;
+}
+
+struct clock_text basis_format_time(int64_t instant)
+{
+    return instant == CLOCK_NEVER ? (struct clock_text){""} : clock_format(clock_date_of(instant));
 }
 
 struct basis *basis_hold(struct basis *basis)
@@ -60,7 +84,7 @@ void basis_drop(struct basis *basis)
         return;
     json_decref(basis->job);
     json_decref(basis->related);
-    json_decref(basis->attempt);
+    attempt_row_release(&basis->attempt);
     json_decref(basis->templates);
     json_decref(basis->template_labels);
     json_decref(basis->packed);
@@ -117,8 +141,7 @@ static json_t *without_bulk(json_t *job)
 /* Templates do not change within one attempt at one generation of the job. */
 static bool has_same_templates(const struct basis *left, const struct basis *right)
 {
-    return left->attempt &&
-           tree_equal(tree_get(left->attempt, "id"), tree_get(right->attempt, "id")) &&
+    return left->has_attempt && text_equal(left->attempt.id, right->attempt.id) &&
            tree_equal(tree_get(left->job, "metadata", "generation"),
                       tree_get(right->job, "metadata", "generation"));
 }
@@ -144,6 +167,6 @@ void basis_pack(struct basis *basis, const struct basis *earlier)
     json_decref(TAKE(basis->related));
     json_decref(basis->job);
     basis->job = without_bulk(tree_get(whole, "job"));
-    basis->bytes = basis_weigh(basis->packed) + basis_weigh(basis->job) +
-                   basis_weigh(basis->attempt) + basis_weigh(basis->templates);
+    basis->bytes = POD_SET_BYTES * basis->attempt.placement.pod_set_count + weigh(basis->packed) +
+                   weigh(basis->job) + sizeof *basis + weigh(basis->templates);
 }

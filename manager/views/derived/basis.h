@@ -2,7 +2,8 @@
  * without its pods. It never changes, so whoever wants it later keeps a reference. */
 #pragma once
 
-#include "manager/resources/resource.h"
+#include "common/base/clock.h"
+#include "manager/views/details.h"
 
 struct job_address {
     const struct resource *resource;
@@ -16,8 +17,10 @@ char *job_address_text(struct job_address address);
 struct basis {
     const struct resource *resource; /* the job's */
     json_t *job;                     /* once it is packed, its spec has no objects or arrays */
-    json_t *attempt;                 /* the last, or NULL */
-    size_t bytes;                    /* about how much memory it takes, once it is packed */
+    bool has_attempt;
+    /* The last, without its pods, warnings, statuses and the nodes of its placement. */
+    struct attempt_row attempt;
+    size_t bytes; /* about how much memory it takes, once it is packed */
 
     /* The rest is private. */
     json_t *related;
@@ -28,8 +31,9 @@ struct basis {
     size_t references;
 };
 
-/* `form` is a job as details_read_job() gives it. */
-struct basis *basis_create(const struct resource *resource, const json_t *form);
+/* Takes over what the reading owns, and leaves it {0}. The pods go to `pods`. */
+struct basis *basis_create(const struct resource *resource, struct job_reading *reading,
+                           struct pod_list *pods);
 /* Both accept NULL. */
 struct basis *basis_hold(struct basis *basis);
 void basis_drop(struct basis *basis);
@@ -39,10 +43,10 @@ void basis_drop(struct basis *basis);
  * packed basis of the same job, with which it may share that text, or NULL. */
 void basis_pack(struct basis *basis, const struct basis *earlier);
 
+/* An instant of the attempt's, as a date. */
+struct clock_text basis_format_time(int64_t instant);
+
 /* As served_pods_templates(). New reference. */
 json_t *basis_templates(struct basis *basis);
 /* The labels in a pod set's template, or NULL. */
 json_t *basis_template_labels(struct basis *basis, const char *pod_set);
-
-/* About how much memory a tree takes. Accepts NULL. */
-size_t basis_weigh(const json_t *tree);

@@ -55,16 +55,21 @@ static struct entry **slot_of(const struct change_log *log, int64_t revision)
 
 static struct source copy_source(const struct source *source)
 {
-    return (struct source){.basis = basis_hold(source->basis),
-                           .name = text_copy(source->name),
-                           .pod = json_incref(source->pod)};
+    struct source copy = {.basis = basis_hold(source->basis), .name = text_copy(source->name)};
+    if (source->pod) {
+        copy.pod = memory_allocate(sizeof *copy.pod);
+        *copy.pod = pod_status_copy(source->pod);
+    }
+    return copy;
 }
 
 static void release_source(struct source *source)
 {
     basis_drop(source->basis);
     free(source->name);
-    json_decref(source->pod);
+    if (source->pod)
+        pod_status_release(source->pod);
+    free(source->pod);
 }
 
 static void free_oldest(struct change_log *log)
@@ -144,7 +149,7 @@ static size_t weigh(const struct change_log *log, const struct source *source)
     const struct entry *last = log->latest > log->freed ? *slot_of(log, log->latest) : NULL;
     bool is_counted =
         last && (last->shown.basis == source->basis || last->old.basis == source->basis);
-    return basis_weigh(source->pod) + (is_counted ? 0 : source->basis->bytes);
+    return source_pod_bytes(source->pod) + (is_counted ? 0 : source->basis->bytes);
 }
 
 void change_log_add(struct change_log *log, const struct resource *resource, int64_t edit,

@@ -1,15 +1,19 @@
 /* What Pods and Workloads each provide. */
 #pragma once
 
+#include "common/model/pod_status.h"
 #include "manager/views/derived/basis.h"
 
 /* All that one object is built from. */
 struct source {
     struct basis *basis;
     char *name;
-    json_t *pod;     /* what its worker reports; NULL for a Workload */
-    const char *why; /* a waiting job's explanation, if that has been worked out */
+    struct pod_status *pod; /* NULL for a Workload */
+    const char *why;        /* a waiting job's explanation, if that has been worked out */
 };
+
+/* About how much memory a source's pod takes. Accepts NULL. */
+size_t source_pod_bytes(const struct pod_status *pod);
 
 enum derived_kind_number {
     DERIVED_PODS,
@@ -22,7 +26,7 @@ struct derived_kind {
     enum derived_kind_number number;
     /* Fills in the sources of the job's objects, and says how many. There is room for one more than
      * there are `pods`. The names are the caller's to free, and the rest is borrowed. */
-    size_t (*list)(struct basis *basis, const json_t *pods, struct source *sources);
+    size_t (*list)(struct basis *basis, const struct pod_list *pods, struct source *sources);
     /* For two sources of one name: whether their objects have the same UID; and, if so, whether
      * they are sure to be equal. */
     bool (*is_same_object)(const struct source *left, const struct source *right);

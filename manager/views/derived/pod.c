@@ -38,45 +38,43 @@ const char *derived_remote_name(const json_t *pod)
 }
 
 /* An attempt's record keeps its last pods for the job's history, even once they are gone. */
-static bool is_shown(const json_t *attempt, const json_t *report)
+static bool is_shown(const struct pod_status *report, bool is_removed)
 {
-    if (tree_is_true(report, "logKept"))
-        return true;
-    return *tree_string(report, "name") && !tree_is_true(attempt, "removed") &&
-           !tree_is_true(report, "gone");
+    return report->log_kept || (*report->name && !is_removed && !report->gone);
 }
 
-static size_t list(struct basis *basis, const json_t *pods, struct source *sources)
+static size_t list(struct basis *basis, const struct pod_list *pods, struct source *sources)
 {
     const char *job = tree_string(basis->job, "metadata", "name");
+    bool is_removed = basis->attempt.life.order >= ORDER_REMOVE;
     size_t count = 0;
-    TREE_EACH_ITEM (report, pods)
-        if (is_shown(basis->attempt, report))
-            sources[count++] =
-                (struct source){.basis = basis,
-                                .name = served_name(job, tree_string(report, "name")),
-                                .pod = report};
+    for (size_t index = 0; index < pods->count; index++) {
+        struct pod_status *report = &pods->items[index];
+        if (is_shown(report, is_removed))
+            sources[count++] = (struct source){
+                .basis = basis, .name = served_name(job, report->name), .pod = report};
+    }
     return count;
 }
 
 /* NULL unless the pod's status may be out of date. */
 static json_t *stale_since(const struct source *source)
 {
-    return served_status_is_live(source->pod)
+    return pod_status_is_live(source->pod)
                ? tree_get(source->basis->job, "metadata", "annotations", ANNOTATION_STALE_SINCE)
                : NULL;
 }
 
 static bool is_same_object(const struct source *left, const struct source *right)
 {
-    return tree_equal(tree_get(left->basis->attempt, "id"),
-                      tree_get(right->basis->attempt, "id")) &&
-           tree_integer(left->pod, 0, "createdAt") == tree_integer(right->pod, 0, "createdAt");
+    return text_equal(left->basis->attempt.id, right->basis->attempt.id) &&
+           left->pod->created_at == right->pod->created_at;
 }
 
 static bool is_unchanged(const struct source *left, const struct source *right)
 {
-    return tree_equal(left->pod, right->pod) && tree_equal(stale_since(left), stale_since(right));
+    return pod_status_equal(left->pod, right->pod) &&
+           tree_equal(stale_since(left), stale_since(right));
 }
 
 static bool has_container(const json_t *spec, const char *name)
@@ -87,20 +85,20 @@ static bool has_container(const json_t *spec, const char *name)
 
 /* Operators and webhooks add containers, of which only the names are known. A simulated worker
  * makes its one name up. */
-static void add_unlisted_containers(json_t *spec, const json_t *report)
+static void add_unlisted_containers(json_t *spec, const struct pod_status *report)
 {
-    const json_t *names = tree_get(report, "containers");
     bool is_related = json_array_size(tree_get(spec, "containers")) == 0;
-    TREE_EACH_ITEM (name, names)
-        is_related |= has_container(spec, tree_as_string(name));
-    size_t regular = json_array_size(names) - (size_t)tree_integer(report, 0, "initContainers");
-    TREE_EACH_ITEM (name, is_related ? names : NULL) {
-        if (has_container(spec, tree_as_string(name)))
+    for (size_t index = 0; index < report->container_count; index++)
+        is_related |= has_container(spec, report->containers[index].name);
+    size_t regular = report->container_count - report->init_container_count;
+    for (size_t index = 0; is_related && index < report->container_count; index++) {
+        const char *name = report->containers[index].name;
+        if (has_container(spec, name))
             continue;
-        const char *member = name_index < regular ? "containers" : "initContainers";
+        const char *member = index < regular ? "containers" : "initContainers";
         json_t *longer = json_array(); /* the list itself is the template's */
         json_array_extend(longer, tree_get(spec, member));
-        json_array_append_new(longer, json_pack("{ss}", "name", tree_as_string(name)));
+        json_array_append_new(longer, json_pack("{ss}", "name", name));
         tree_set(spec, longer, member);
     }
     /* kubectl crashes on a pod that has none. */
@@ -108,37 +106,37 @@ static void add_unlisted_containers(json_t *spec, const json_t *report)
         tree_set(spec, json_pack("[{ss}]", "name", "main"), "containers");
 }
 
-static json_t *make_spec(const json_t *template, const json_t *report)
+static json_t *make_spec(const json_t *template, const struct pod_status *report)
 {
     json_t *given = tree_get(template, "spec");
     json_t *spec = json_is_object(given) ? json_copy(given) : json_object();
     add_unlisted_containers(spec, report);
-    tree_set_string(spec, json_string_value(tree_get(report, "node")), "nodeName");
+    tree_set_string(spec, report->node, "nodeName");
     return spec;
 }
 
 static json_t *make_labels(const struct source *source)
 {
     const json_t *job = source->basis->job;
-    const json_t *attempt = source->basis->attempt;
-    const char *set = tree_string(source->pod, "podSet");
+    const struct attempt_row *attempt = &source->basis->attempt;
+    const char *set = source->pod->pod_set;
     json_t *labels = derived_labels_create(job);
     json_object_update_missing(labels, basis_template_labels(source->basis, set));
-    served_pods_label(adapter_of(job), job, set, tree_string(source->pod, "name"), labels);
+    served_pods_label(adapter_of(job), job, set, source->pod->name, labels);
     tree_set_string(labels, tree_string(job, "metadata", "uid"), LABEL_ORIGIN_UID);
-    tree_set_string(labels, tree_string(attempt, "id"), LABEL_ATTEMPT);
-    tree_set_string(labels, tree_string(attempt, "cluster"), LABEL_CLUSTER);
+    tree_set_string(labels, attempt->id, LABEL_ATTEMPT);
+    tree_set_string(labels, attempt->cluster, LABEL_CLUSTER);
     tree_set_string(labels, set, LABEL_POD_SET);
     return labels;
 }
 
-static void add_annotations(json_t *pod, const json_t *attempt, const json_t *template,
+static void add_annotations(json_t *pod, const struct attempt_row *attempt, const json_t *template,
                             const struct source *source)
 {
-    const char *remote_name = tree_string(source->pod, "name");
+    const char *remote_name = source->pod->name;
     json_t *annotations = tree_ensure(pod, "metadata", "annotations");
     json_object_update(annotations, tree_get(template, "metadata", "annotations"));
-    tree_set(annotations, json_sprintf("%lld", (long long)tree_integer(attempt, 0, "number")),
+    tree_set(annotations, json_sprintf("%lld", (long long)attempt->number),
              ANNOTATION_ATTEMPT_NUMBER);
     tree_set(annotations, json_incref(stale_since(source)), ANNOTATION_STALE_SINCE);
     tree_set_string(annotations,
@@ -148,9 +146,9 @@ static void add_annotations(json_t *pod, const json_t *attempt, const json_t *te
 }
 
 /* Clients take a pod for terminating only if it has these. */
-static void add_deletion(json_t *pod, const json_t *report)
+static void add_deletion(json_t *pod, const struct pod_status *report)
 {
-    int64_t seen = tree_integer(report, 0, "seenAt");
+    int64_t seen = report->seen_at;
     tree_set_string(
         pod, seen > 0 ? clock_format(seen).text : tree_string(pod, "metadata", "creationTimestamp"),
         "metadata", "deletionTimestamp");
@@ -163,22 +161,21 @@ static void add_deletion(json_t *pod, const json_t *report)
 static json_t *build(const struct source *source)
 {
     const char *name = source->name;
-    const json_t *attempt = source->basis->attempt;
-    const json_t *report = source->pod;
+    const struct attempt_row *attempt = &source->basis->attempt;
+    const struct pod_status *report = source->pod;
     json_auto_t *templates = basis_templates(source->basis);
-    const json_t *template =
-        tree_get(tree_find(templates, "name", tree_string(report, "podSet")), "template");
-    int64_t created = tree_integer(report, 0, "createdAt");
-    SCOPED_FREE char *seed =
-        text_format("%s/%s/%lld", tree_string(attempt, "id"), name, (long long)created);
+    const json_t *template = tree_get(tree_find(templates, "name", report->pod_set), "template");
+    int64_t created = report->created_at;
+    SCOPED_FREE char *seed = text_format("%s/%s/%lld", attempt->id, name, (long long)created);
     json_t *pod = derived_object_create(source->basis->job, "v1", "Pod", name, seed);
     tree_set_string(pod,
-                    created > 0 ? clock_format(created).text : tree_string(attempt, "placedAt"),
+                    created > 0 ? clock_format(created).text
+                                : basis_format_time(attempt->life.placed_at).text,
                     "metadata", "creationTimestamp");
     tree_set(pod, make_labels(source), "metadata", "labels");
     add_annotations(pod, attempt, template, source);
     tree_set(pod, make_spec(template, report), "spec");
-    if (served_status_is_live(report) && tree_is_true(report, "terminating"))
+    if (pod_status_is_live(report) && report->terminating)
         add_deletion(pod, report);
     tree_set(pod, served_status_create(pod, report), "status");
     return pod;
@@ -188,7 +185,7 @@ static json_t *outline(const struct source *source)
 {
     json_t *pod = json_object();
     tree_set(pod, make_labels(source), "metadata", "labels");
-    tree_set_string(pod, json_string_value(tree_get(source->pod, "node")), "spec", "nodeName");
+    tree_set_string(pod, source->pod->node, "spec", "nodeName");
     tree_set(pod, served_status_outline(source->pod), "status");
     return pod;
 }

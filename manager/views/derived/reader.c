@@ -32,9 +32,10 @@ void reader_destroy(struct reader *reader)
 int reader_read(struct reader *reader, struct job_address job, struct reading **reading,
                 struct error *error)
 {
-    json_auto_t *form = reader->access.read(reader->access.context, job, error);
-    *reading = form ? reading_create(job.resource, form) : NULL;
-    return form || error->kind == ERROR_NOT_FOUND ? 0 : -1;
+    SCOPED(job_reading_release) struct job_reading read = {0};
+    int result = reader->access.read(reader->access.context, job, &read, error);
+    *reading = result == 0 ? reading_create(job.resource, &read) : NULL;
+    return result == 0 || error->kind == ERROR_NOT_FOUND ? 0 : -1;
 }
 
 char *reader_explain(struct reader *reader, struct job_address job)

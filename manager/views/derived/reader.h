@@ -6,11 +6,11 @@
 
 struct reader;
 
-/* Each gives a new reference. */
 struct job_access {
     void *context;
     /* As details_read_job(). */
-    json_t *(*read)(void *context, struct job_address job, struct error *error);
+    int (*read)(void *context, struct job_address job, struct job_reading *read,
+                struct error *error);
     /* As details_describe_job(). */
     json_t *(*describe)(void *context, struct job_address job, struct error *error);
 };

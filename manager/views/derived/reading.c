@@ -5,18 +5,17 @@
 
 struct reading {
     struct basis *basis;
-    json_t *pods;
+    struct pod_list pods;
     struct source *sources[DERIVED_KINDS]; /* each is listed on first use */
     size_t counts[DERIVED_KINDS];
     size_t bytes;
     size_t references;
 };
 
-struct reading *reading_create(const struct resource *resource, const json_t *form)
+struct reading *reading_create(const struct resource *resource, struct job_reading *read)
 {
     struct reading *reading = memory_allocate(sizeof *reading);
-    reading->basis = basis_create(resource, form);
-    reading->pods = json_incref(tree_get(form, "attempt", "pods"));
+    reading->basis = basis_create(resource, read, &reading->pods);
     reading->references = 1;
     return reading;
 }
@@ -38,7 +37,7 @@ void reading_drop(struct reading *reading)
         free(reading->sources[kind]);
     }
     basis_drop(reading->basis);
-    json_decref(reading->pods);
+    pod_list_release(&reading->pods);
     free(reading);
 }
 
@@ -49,12 +48,12 @@ void reading_release(struct reading **variable)
 
 void reading_pack(struct reading *reading, const struct reading *earlier)
 {
-    if (!reading)
+    if (!reading || reading->bytes > 0)
         return;
     basis_pack(reading->basis, earlier ? earlier->basis : NULL);
-    /* A job's pods are much alike. */
-    reading->bytes = reading->basis->bytes +
-                     json_array_size(reading->pods) * basis_weigh(json_array_get(reading->pods, 0));
+    reading->bytes = reading->basis->bytes;
+    for (size_t index = 0; index < reading->pods.count; index++)
+        reading->bytes += source_pod_bytes(&reading->pods.items[index]);
 }
 
 size_t reading_bytes(const struct reading *reading)
@@ -85,11 +84,10 @@ struct sources reading_sources(struct reading *reading, const struct derived_kin
     if (!reading)
         return (struct sources){0};
     if (!reading->sources[kind->number]) {
-        struct source *sources =
-            memory_allocate_array(json_array_size(reading->pods) + 1, sizeof *sources);
+        struct source *sources = memory_allocate_array(reading->pods.count + 1, sizeof *sources);
         reading->sources[kind->number] = sources;
         reading->counts[kind->number] =
-            sort_sources(sources, kind->list(reading->basis, reading->pods, sources));
+            sort_sources(sources, kind->list(reading->basis, &reading->pods, sources));
     }
     return (struct sources){reading->sources[kind->number], reading->counts[kind->number]};
 }

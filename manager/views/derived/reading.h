@@ -11,8 +11,8 @@ struct sources {
     size_t count;
 };
 
-/* `form` is a job as details_read_job() gives it. */
-struct reading *reading_create(const struct resource *resource, const json_t *form);
+/* Takes over what `read` owns, and leaves it {0}. */
+struct reading *reading_create(const struct resource *resource, struct job_reading *read);
 
 /* In all of these, NULL stands for a job that does not exist. */
 struct reading *reading_hold(struct reading *reading);

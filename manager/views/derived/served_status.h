@@ -1,12 +1,9 @@
-/* Turns what a worker reports of a pod into the status of a v1 Pod. */
+/* Turns what is known of a pod into the status of a v1 Pod. Each gives a new reference. */
 #pragma once
 
-#include "common/document/tree.h"
+#include "common/model/pod_status.h"
 
-/* `pod` has its metadata and spec. `report` is one of the pods in a job's details. New reference.
- */
-json_t *served_status_create(const json_t *pod, const json_t *report);
-/* Only the members that a field selector can ask about. New reference. */
-json_t *served_status_outline(const json_t *report);
-
-bool served_status_is_live(const json_t *report);
+/* `pod` has its metadata and spec. */
+json_t *served_status_create(const json_t *pod, const struct pod_status *report);
+/* Only the members that a field selector can ask about. */
+json_t *served_status_outline(const struct pod_status *report);

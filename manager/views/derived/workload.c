@@ -37,7 +37,7 @@ static json_t *guess_jobs(const char *name)
     return jobs;
 }
 
-static size_t list(struct basis *basis, const json_t *pods, struct source *sources)
+static size_t list(struct basis *basis, const struct pod_list *pods, struct source *sources)
 {
     (void)pods;
     sources[0] = (struct source){.basis = basis, .name = name_of(basis->job)};
@@ -56,20 +56,22 @@ static bool is_same_object(const struct source *left, const struct source *right
 
 static bool is_unchanged(const struct source *left, const struct source *right)
 {
-    return tree_equal(tree_get(left->basis->attempt, "state"),
-                      tree_get(right->basis->attempt, "state")) &&
-           tree_equal(left->basis->job, right->basis->job);
+    const struct lifecycle_attempt *one = &left->basis->attempt.life;
+    const struct lifecycle_attempt *other = &right->basis->attempt.life;
+    return one->progress == other->progress && one->order == other->order &&
+           one->charged == other->charged && tree_equal(left->basis->job, right->basis->job);
 }
 
-static json_t *make_spec(struct basis *basis, const json_t *placement)
+static json_t *make_spec(struct basis *basis, bool is_placed)
 {
     const json_t *metadata = tree_get(basis->job, "metadata");
     const char *queue = tree_string(metadata, "labels", LABEL_QUEUE);
     bool held = text_equal(tree_string(metadata, "annotations", ANNOTATION_HOLD), "true");
     json_auto_t *templates = basis_templates(basis);
-    json_t *spec = json_pack("{ss sb sO* so}", "queueName", *queue ? queue : DEFAULT_QUEUE,
-                             "active", !held, "priority", tree_get(placement, "priority"),
-                             "podSets", json_deep_copy(templates));
+    json_t *spec =
+        json_pack("{ss sb so* so}", "queueName", *queue ? queue : DEFAULT_QUEUE, "active", !held,
+                  "priority", is_placed ? json_integer(basis->attempt.placement.priority) : NULL,
+                  "podSets", json_deep_copy(templates));
     TREE_EACH_ITEM (set, tree_get(spec, "podSets"))
         if (tree_equal(tree_get(set, "minCount"), tree_get(set, "count")))
             tree_remove(set, "minCount");
@@ -85,19 +87,30 @@ static json_t *make_spec(struct basis *basis, const json_t *placement)
     return spec;
 }
 
-static json_t *make_admission(const json_t *placement)
+static json_t *make_assignment(const struct pod_set_placement *set)
+{
+    json_t *flavors = json_object();
+    for (size_t index = 0; index < set->flavor_count; index++)
+        tree_set_string(flavors, set->flavors[index].flavor, set->flavors[index].resource);
+    json_auto_t *requests = requests_encode(&set->requests);
+    json_t *usage = json_object();
+    amounts_add(usage, requests, set->count);
+    return json_pack("{ss sI so so}", "name", set->name, "count", (json_int_t)set->count, "flavors",
+                     flavors, "resourceUsage", usage);
+}
+
+static const char *cluster_queue_of(const struct placement *placement)
+{
+    return placement->cluster_queue ? placement->cluster_queue : "";
+}
+
+static json_t *make_admission(const struct placement *placement)
 {
     json_t *assignments = json_array();
-    TREE_EACH_ITEM (set, tree_get(placement, "podSets")) {
-        json_t *usage = json_object();
-        amounts_add(usage, tree_get(set, "requests"), tree_integer(set, 0, "count"));
-        json_array_append_new(assignments,
-                              json_pack("{ss sO* sO* so}", "name", tree_string(set, "name"),
-                                        "count", tree_get(set, "count"), "flavors",
-                                        tree_get(set, "flavors"), "resourceUsage", usage));
-    }
-    return json_pack("{ss so}", "clusterQueue", tree_string(placement, "clusterQueue"),
-                     "podSetAssignments", assignments);
+    for (size_t index = 0; index < placement->pod_set_count; index++)
+        json_array_append_new(assignments, make_assignment(&placement->pod_sets[index]));
+    return json_pack("{ss so}", "clusterQueue", cluster_queue_of(placement), "podSetAssignments",
+                     assignments);
 }
 
 static void add_condition(json_t *status, const char *type, bool holds, const char *reason,
@@ -109,38 +122,38 @@ static void add_condition(json_t *status, const char *type, bool holds, const ch
                                     "lastTransitionTime", time));
 }
 
-static void describe_placed(json_t *status, const json_t *attempt)
+static void describe_placed(json_t *status, const struct basis *basis)
 {
-    const json_t *placement = tree_get(attempt, "placement");
-    const char *time = tree_string(attempt, "placedAt");
+    const struct attempt_row *attempt = &basis->attempt;
+    const struct placement *placement = &basis->attempt.placement;
+    const struct clock_text time = basis_format_time(attempt->life.placed_at);
     SCOPED_FREE char *reserved =
-        text_format("Charged to the ClusterQueue %s", tree_string(placement, "clusterQueue"));
-    SCOPED_FREE char *admitted =
-        text_format("Placed on cluster %s", tree_string(attempt, "cluster"));
+        text_format("Charged to the ClusterQueue %s", cluster_queue_of(placement));
+    SCOPED_FREE char *admitted = text_format("Placed on cluster %s", attempt->cluster);
     tree_set(status, make_admission(placement), "admission");
-    tree_set_string(status, tree_string(attempt, "cluster"), "clusterName");
-    add_condition(status, "QuotaReserved", true, "QuotaReserved", reserved, time);
-    add_condition(status, "Admitted", true, "Admitted", admitted, time);
+    tree_set_string(status, attempt->cluster, "clusterName");
+    add_condition(status, "QuotaReserved", true, "QuotaReserved", reserved, time.text);
+    add_condition(status, "Admitted", true, "Admitted", admitted, time.text);
 }
 
 static json_t *make_status(const struct source *source, bool is_placed)
 {
     const json_t *metadata = tree_get(source->basis->job, "metadata");
-    const json_t *attempt = source->basis->attempt;
+    const struct attempt_row *attempt = source->basis->has_attempt ? &source->basis->attempt : NULL;
     enum job_state state = job_state_of(source->basis->job);
     const char *message = tree_string(metadata, "annotations", ANNOTATION_MESSAGE);
-    const char *since = tree_get(attempt, "endedAt") ? tree_string(attempt, "endedAt")
-                        : attempt                    ? tree_string(attempt, "placedAt")
-                                                     : tree_string(metadata, "creationTimestamp");
+    const struct lifecycle_attempt *life = &source->basis->attempt.life;
+    const struct clock_text last_step =
+        basis_format_time(life->ended_at != CLOCK_NEVER ? life->ended_at : life->placed_at);
+    const char *since = attempt ? last_step.text : tree_string(metadata, "creationTimestamp");
     json_t *status = json_pack("{s[]}", "conditions");
     if (is_placed)
-        describe_placed(status, attempt);
+        describe_placed(status, source->basis);
     if (job_state_is_waiting(state))
         add_condition(status, "QuotaReserved", false, job_state_name(state),
                       source->why ? source->why : message, since);
     if (attempt && (job_state_is_waiting(state) || state == JOB_STOPPING))
-        add_condition(status, "Evicted", true, tree_string(attempt, "reason"),
-                      tree_string(attempt, "message"), since);
+        add_condition(status, "Evicted", true, attempt->reason, attempt->message, since);
     const char *finished = tree_string(metadata, "annotations", ANNOTATION_FINISHED_AT);
     if (job_state_is_finished(state))
         add_condition(status, "Finished", true, job_state_name(state), message,
@@ -158,12 +171,11 @@ static json_t *make_labels(const struct source *source)
 static json_t *build(const struct source *source)
 {
     struct basis *basis = source->basis;
-    bool is_placed = basis->attempt && !job_state_is_waiting(job_state_of(basis->job));
+    bool is_placed = basis->has_attempt && !job_state_is_waiting(job_state_of(basis->job));
     json_t *workload = derived_object_create(basis->job, "kueue.x-k8s.io/v1beta2", "Workload",
                                              source->name, job_uid(source));
     tree_set(workload, make_labels(source), "metadata", "labels");
-    tree_set(workload, make_spec(basis, is_placed ? tree_get(basis->attempt, "placement") : NULL),
-             "spec");
+    tree_set(workload, make_spec(basis, is_placed), "spec");
     tree_set(workload, make_status(source, is_placed), "status");
     return workload;
 }

@@ -11,18 +11,27 @@ enum {
 static struct fixture *fixture;
 static struct edits_parts parts;
 static struct edits *edits;
-static json_t *jobs; /* each namespace's one job, as it is read */
+static json_t *jobs; /* the pods of each namespace's one job */
 static size_t reads;
 static int64_t start;
 static int64_t heard;
 static int64_t largest_batch;
 
-static json_t *read_job(void *context, struct job_address job, struct error *error)
+static int read_job(void *context, struct job_address job, struct job_reading *read,
+                    struct error *error)
 {
     (void)context;
     reads++;
-    error_record(error, ERROR_NOT_FOUND, "no such job");
-    return json_incref(tree_get(jobs, job.namespace));
+    const json_t *pods = tree_get(jobs, job.namespace);
+    if (!pods)
+        return error_set(error, ERROR_NOT_FOUND, "no such job");
+    *read = (struct job_reading){
+        .job = test_json("{'apiVersion': 'batch/v1', 'kind': 'Job', 'metadata': "
+                         "{'name': 'job', 'namespace': '%s'}}",
+                         job.namespace),
+        .has_attempt = true,
+        .attempt = {.id = "x", .cluster = text_copy("east"), .pods = pod_list_decode(pods)}};
+    return 0;
 }
 
 static void ignore(void *context)
@@ -84,11 +93,7 @@ static void write_job(const char *namespace, size_t pod_count, const char *phase
     for (size_t index = 0; index < pod_count; index++)
         json_array_append_new(
             pods, test_json("{'name': 'job-%zu', 'podSet': 'main', 'phase': '%s'}", index, phase));
-    json_t *form = test_json("{'job': {'apiVersion': 'batch/v1', 'kind': 'Job', 'metadata': "
-                             "{'name': 'job', 'namespace': '%s'}}, 'attempt': {'id': 'x'}}",
-                             namespace);
-    tree_set(form, pods, "attempt", "pods");
-    tree_set(jobs, form, namespace);
+    tree_set(jobs, pods, namespace);
     assert_succeeds(store_set_setting(parts.store, "x", phase, &fixture->error), &fixture->error);
 }
 
