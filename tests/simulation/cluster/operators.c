@@ -28,10 +28,18 @@ static const json_t *owner_of(const json_t *pod)
     return json_array_get(tree_get(pod, "metadata", "ownerReferences"), 0);
 }
 
+/* Of a job, or of a reference to one. */
+static const char *plural_of(const json_t *job)
+{
+    return text_equal(tree_string(job, "kind"), "Job") ? "jobs" : "pytorchjobs";
+}
+
 static void create_pod(void *context)
 {
     const struct creation *creation = context;
-    if (storage_get(creation->storage, "pods", creation->name))
+    /* An operator does not record an outcome while its own creates are under way. */
+    const json_t *job = storage_refresh(creation->storage, plural_of(creation->job), creation->job);
+    if (storage_get(creation->storage, "pods", creation->name) || validation_outcome(job))
         return;
     json_t *pod = json_deep_copy(creation->template);
     json_object_update_new(
@@ -178,8 +186,7 @@ void operators_collect_garbage(struct storage *storage)
 {
     MAP_EACH (json_t, pod, storage_objects(storage, "pods")) {
         const json_t *owner = owner_of(pod);
-        const char *plural = text_equal(tree_string(owner, "kind"), "Job") ? "jobs" : "pytorchjobs";
-        const json_t *job = storage_get(storage, plural, tree_string(owner, "name"));
+        const json_t *job = storage_get(storage, plural_of(owner), tree_string(owner, "name"));
         if (!text_equal(storage_uid_of(job), tree_string(owner, "uid")))
             storage_delete(storage, "pods", pod);
     }

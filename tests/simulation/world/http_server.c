@@ -80,6 +80,24 @@ const char *http_body(struct http_request *request, size_t *length)
     return request->body;
 }
 
+size_t http_body_length(const struct http_request *request)
+{
+    return strlen(request->body);
+}
+
+/* Connections never run short here. */
+int http_count_connections(struct http_request *request, const char *user, size_t count,
+                           struct error *error)
+{
+    (void)request, (void)user, (void)count, (void)error;
+    return 0;
+}
+
+void http_count_essential(struct http_request *request)
+{
+    (void)request;
+}
+
 /* No token expires or is revoked here. */
 void http_lease(struct http_request *request, const char *holder, int64_t until)
 {
