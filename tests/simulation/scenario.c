@@ -114,6 +114,17 @@ void scenario_lose_data(void)
     records_note_data_loss(is_restore);
 }
 
+/* Ferry gives an order before it writes the placement back, so a job that is caught between the two
+ * can run twice. */
+static void lose_data_once_written_back(int64_t end)
+{
+    struct storage *origins = api_server_storage(run.attached);
+    while (!verdict_text() && world_elapsed() < end && !outcomes_are_written_back(origins))
+        scenario_pass_time(100);
+    if (outcomes_are_written_back(origins))
+        scenario_lose_data();
+}
+
 static void weather_storm(void)
 {
     enum setup setup = run.scenario.setup;
@@ -124,8 +135,10 @@ static void weather_storm(void)
     if (setup == SETUP_RESTORE)
         scenario_back_up();
     scenario_pass_time(world_between(1, end - world_elapsed()));
-    if (setup == SETUP_RESTORE || setup == SETUP_DATA_LOSS)
+    if (setup == SETUP_RESTORE)
         scenario_lose_data();
+    if (setup == SETUP_DATA_LOSS)
+        lose_data_once_written_back(end);
     scenario_pass_time(end - world_elapsed());
     account_note("the storm is over");
     if (setup == SETUP_RESTORE)

@@ -34,6 +34,15 @@ static void run_in_the_east(struct job *job)
     scenario_pass_time(3 * CLOCK_SECOND);
 }
 
+/* Of the only job, in the east. */
+static void delete_mirror(const struct job *job)
+{
+    struct storage *storage = api_server_storage(worker_server(EAST));
+    storage_delete(storage, "jobs", storage_get(storage, "jobs", job->name));
+    MAP_EACH (struct attempt, attempt, records.attempts)
+        attempt->was_deleted_by_another = true;
+}
+
 void set_piece_hold_and_preempt(void)
 {
     users_add(add_job(QUEUE_BLUE, 0, 1, CLOCK_HOUR), 100,
@@ -62,10 +71,7 @@ void set_piece_delete_a_mirror(void)
     struct job *job = add_job(QUEUE_RED, 0, 1, 5 * CLOCK_SECOND);
     run_in_the_east(job);
     worker_crash_agent(EAST, 2 * API_SERVER_LONGEST_DELAY);
-    struct storage *storage = api_server_storage(worker_server(EAST));
-    storage_delete(storage, "jobs", storage_get(storage, "jobs", job->name));
-    MAP_EACH (struct attempt, attempt, records.attempts)
-        attempt->was_deleted_by_another = true;
+    delete_mirror(job);
 }
 
 void set_piece_hang_a_create(void)
@@ -81,6 +87,16 @@ void set_piece_inherit_a_create(void)
     run_in_the_east(add_job(QUEUE_RED, 0, 1, 30 * CLOCK_SECOND));
     worker_crash_agent(EAST, 100);
     admin_pause_cluster(EAST, true, 0, 30 * CLOCK_SECOND);
+}
+
+void set_piece_refuse_an_inherited_create(void)
+{
+    api_server_hang_next_create(worker_server(EAST), 14 * CLOCK_SECOND);
+    admin_pause_cluster(WEST, false, 0, CLOCK_SECOND);
+    submit(add_job(QUEUE_RED, 0, 1, 20 * CLOCK_SECOND), 100);
+    scenario_pass_time(200);
+    worker_crash_agent(EAST, 100);
+    api_server_refuse_next_create(worker_server(EAST));
 }
 
 void set_piece_outlive_a_success(void)
@@ -109,4 +125,16 @@ void set_piece_restore_and_drain(void)
     set_piece_restore();
     network_cut(worker_agent(EAST), MANAGER_PROCESS_HOST, 25 * CLOCK_SECOND);
     admin_pause_cluster(EAST, true, 0, CLOCK_SECOND);
+}
+
+void set_piece_restart_during_a_restore(void)
+{
+    scenario_back_up();
+    network_cut(worker_agent(WEST), MANAGER_PROCESS_HOST, 90 * CLOCK_SECOND);
+    scenario_lose_data();
+    scenario_pass_time(50 * CLOCK_SECOND);
+    struct job *job = add_job(QUEUE_RED, 0, 1, 5 * CLOCK_SECOND);
+    run_in_the_east(job);
+    manager_process_cut_power();
+    delete_mirror(job);
 }

@@ -103,6 +103,8 @@ static void set_pieces_break_no_rule(void **state)
         {set_piece_outlive_a_success_unseen, SETUP_PLAIN, "late pods ended"},
         {set_piece_restore, SETUP_RESTORE, "stops: Restored"},
         {set_piece_restore_and_drain, SETUP_RESTORE, "restores"},
+        {set_piece_restart_during_a_restore, SETUP_RESTORE, "stops: Vanished"},
+        {set_piece_refuse_an_inherited_create, SETUP_PLAIN, "creates that landed late"},
     };
     int failures = 0;
     for (size_t index = 0; index < COUNT_OF(cases); index++) {

@@ -21,6 +21,7 @@ struct api_server {
     json_t *kinds; /* by API version and plural */
     int create_trouble;
     int64_t next_create_hangs;
+    bool refuses_next_create;
 };
 
 static void serve_definition(void *context, const struct storage_change *change)
@@ -58,6 +59,11 @@ static void create_late(void *target)
     writes_create(target);
 }
 
+static void refuse(const struct target *target)
+{
+    writes_refuse(target, 403, "Forbidden", "exceeded quota");
+}
+
 static void give_up(void *target)
 {
     writes_refuse(target, 504, "Timeout", "request did not complete within the allotted timeout");
@@ -86,13 +92,29 @@ static void create_badly(struct target *target)
         network_drop_client(target->request);
         break;
     case 2:
-        writes_refuse(target, 403, "Forbidden", "exceeded quota");
+        refuse(target);
         break;
     default:
         if (world_chance(70))
             network_drop_client(target->request);
         create_slowly(target,
                       world_between(100, world_chance(70) ? 14 * CLOCK_SECOND : SLOWEST_WRITE));
+    }
+}
+
+static void create_job(struct api_server *server, struct target *target)
+{
+    if (server->refuses_next_create) {
+        server->refuses_next_create = false;
+        refuse(target);
+    } else if (server->next_create_hangs) {
+        network_drop_client(target->request);
+        create_slowly(target, server->next_create_hangs);
+        server->next_create_hangs = 0;
+    } else if (world_chance(server->create_trouble)) {
+        create_badly(target);
+    } else {
+        writes_create(target);
     }
 }
 
@@ -104,14 +126,10 @@ static void serve_creation(struct api_server *server, struct target *target)
         json_auto_t *answer =
             test_json("{'status': {'allowed': true, 'userInfo': {'username': 'ferry'}}}");
         http_reply_json(target->request, 201, answer);
-    } else if (text_ends_with(target->plural, "jobs") && server->next_create_hangs) {
-        network_drop_client(target->request);
-        create_slowly(target, server->next_create_hangs);
-        server->next_create_hangs = 0;
-    } else if (text_ends_with(target->plural, "jobs") && world_chance(server->create_trouble)) {
-        create_badly(target);
-    } else {
+    } else if (!text_ends_with(target->plural, "jobs")) {
         writes_create(target);
+    } else {
+        create_job(server, target);
     }
 }
 
@@ -237,6 +255,11 @@ void api_server_set_create_trouble(struct api_server *server, int percent)
 void api_server_hang_next_create(struct api_server *server, int64_t duration)
 {
     server->next_create_hangs = duration;
+}
+
+void api_server_refuse_next_create(struct api_server *server)
+{
+    server->refuses_next_create = true;
 }
 
 void api_server_break_watches(struct api_server *server, bool expire)

@@ -20,6 +20,7 @@ const char *api_server_kubeconfig(const struct api_server *server);
 void api_server_set_create_trouble(struct api_server *server, int percent);
 /* The next such creation loses its client at once, and takes this long if it is given the time. */
 void api_server_hang_next_create(struct api_server *server, int64_t duration);
+void api_server_refuse_next_create(struct api_server *server);
 /* Drops every watch. With `expire`, none can be resumed from before now. */
 void api_server_break_watches(struct api_server *server, bool expire);
 /* See watches_lag(). */

@@ -67,6 +67,11 @@ static void on_details(void *context, int code, json_t *details)
         struct attempt *attempt = record_of(inquiry->job, shown);
         if (attempt->since > inquiry->decided_since)
             attempt->since = inquiry->decided_since;
+        /* A backup may hold an attempt that was never shown, and whose order never left. */
+        int64_t placed_at = 0;
+        assert_true(clock_parse(tree_string(shown, "placedAt"), &placed_at));
+        attempt->predates_data_loss |=
+            placed_at - clock_now() + world_elapsed() <= records.data_lost_at;
     }
     inquiry->answer = json_incref(details);
     struct inquiry **last = &observer.answered;

@@ -1,6 +1,7 @@
 #include "tests/simulation/referee/outcomes.h"
 
 #include "common/base/text.h"
+#include "common/model/marks.h"
 #include "tests/simulation/cluster/validation.h"
 #include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/world/account.h"
@@ -62,16 +63,33 @@ void outcomes_watch_origins(struct storage *storage)
     storage_subscribe(storage, see_origin, NULL);
 }
 
+static const json_t *origin_of(const struct job *job, struct storage *origins)
+{
+    return storage_get(origins, job->pods > 1 ? "pytorchjobs" : "jobs", job->name);
+}
+
+bool outcomes_are_written_back(struct storage *origins)
+{
+    MAP_EACH (struct attempt, attempt, records.attempts) {
+        const json_t *origin = origin_of(attempt->job, origins);
+        bool matters = attempt->released_at == CLOCK_NEVER || attempt->outcome;
+        if (matters && origin && !validation_outcome(origin) &&
+            !text_equal(tree_string(origin, "metadata", "annotations", ANNOTATION_CLUSTER),
+                        plan_clusters[attempt->cluster].name))
+            return false;
+    }
+    return true;
+}
+
 static const char *find_unrest_of(const struct job *job, struct storage *origins)
 {
     if (!job->shown)
         return job->deleting || job->may_be_forgotten ? NULL : VERDICT_LOST;
     if (job->deleting || !text_equal(job->shown, job->outcome))
         return VERDICT_STUCK;
-    const json_t *origin =
-        origins ? storage_get(origins, job->pods > 1 ? "pytorchjobs" : "jobs", job->name) : NULL;
-    return origins && !text_equal(validation_outcome(origin), job->outcome) ? VERDICT_WRITE_BACK
-                                                                            : NULL;
+    if (origins && !text_equal(validation_outcome(origin_of(job, origins)), job->outcome))
+        return VERDICT_WRITE_BACK;
+    return NULL;
 }
 
 const char *outcomes_find_unrest(struct storage *origins, const char **subject)

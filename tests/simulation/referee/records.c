@@ -146,6 +146,7 @@ void records_note_data_loss(bool is_restore)
     records.was_restored = is_restore;
     int64_t kept_until = is_restore ? records.backup_at : LONG_AGO;
     MAP_EACH (struct attempt, attempt, records.attempts) {
+        attempt->predates_data_loss = true;
         attempt->may_be_unknown |= !is_restore || attempt->created_at >= kept_until;
         if (attempt->released_at >= kept_until)
             attempt->released_at = CLOCK_NEVER;

@@ -76,7 +76,8 @@ struct attempt {
     int64_t released_at;     /* the manager acknowledged that it is quiet */
     bool may_be_written_off; /* its cluster was lost under Requeue */
     bool may_be_unknown;     /* the manager has lost data that it was in */
-    const char *reason;      /* that the manager recorded for its stop */
+    bool predates_data_loss;
+    const char *reason; /* that the manager recorded for its stop */
     int64_t reason_at;
 };
 

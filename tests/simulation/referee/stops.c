@@ -48,9 +48,9 @@ static bool was_disturbed(const struct attempt *attempt)
     return attempt->was_suspended_by_another;
 }
 
-static bool is_only_in_backup(const struct attempt *attempt)
+static bool ended_unrecorded(const struct attempt *attempt)
 {
-    return records.was_restored && attempt->since <= records.backup_at && !attempt->has_mirror;
+    return attempt->predates_data_loss && !attempt->has_mirror;
 }
 
 static bool failed_to_start(const struct attempt *attempt)
@@ -81,7 +81,7 @@ static const struct cause {
               {"Refused", was_refused},
               {"Vanished", has_vanished},
               {"Disturbed", was_disturbed},
-              {"Restored", is_only_in_backup},
+              {"Restored", ended_unrecorded},
               {"StartTimeout", failed_to_start},
               {"DeadlineExceeded", ran_out_of_time}};
 
