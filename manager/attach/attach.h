@@ -30,7 +30,7 @@ struct attach_options {
 int attach_check_unattached(struct store *store, struct error *error);
 
 /* Checks that the cluster is the one that the data belongs to, and installs the CRDs that it lacks.
- * Runs the loop, so call it before anything is served, and before the jobs are read. */
+ * Runs the loop, so call it before anything is served, and before the job core is made. */
 struct attach *attach_create(struct event_base *loop, struct chores *chores, struct store *store,
                              struct objects *objects, const struct attach_options *options,
                              struct error *error);
@@ -41,8 +41,8 @@ const char *attach_webhook_host(const struct attach *attach);
 /* Registers the webhook and starts watching. Runs the loop, and fails if Kueue is live on the
  * cluster. `authority` is the PEM that signs the manager's certificate, or NULL for a public one.
  */
-int attach_start(struct attach *attach, struct jobs *jobs, const char *url, const char *authority,
-                 struct error *error);
+int attach_start(struct attach *attach, struct jobs *jobs, const char *url,
+                 const char *authority, struct error *error);
 
 /* For when the manager's certificate gets another CA. The next check registers it. */
 void attach_set_authority(struct attach *attach, const char *authority);
