@@ -116,7 +116,7 @@ void set_piece_restore(void)
 {
     run_in_the_east(add_job(QUEUE_RED, 0, 1, 4 * CLOCK_SECOND));
     scenario_back_up();
-    scenario_pass_time(6 * CLOCK_SECOND);
+    scenario_pass_time(25 * CLOCK_SECOND);
     scenario_lose_data();
 }
 
