@@ -1,12 +1,9 @@
 ferry_library(cli . ferry_manager ferry_worker-agent ferry_dashboard)
-get_target_property(sources ferry_cli SOURCES)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-set_target_properties(ferry_cli PROPERTIES SOURCES "${sources}")
-
 file(GLOB commands CONFIGURE_DEPENDS commands/*.c commands/*.h)
+list(FILTER commands EXCLUDE REGEX "/main\\.c$")
 target_sources(ferry_cli PRIVATE ${commands})
 
-add_executable(ferry main.c)
+add_executable(ferry commands/main.c)
 target_link_libraries(ferry PRIVATE ferry_cli)
 set_target_properties(ferry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS ferry)

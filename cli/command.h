@@ -1,4 +1,4 @@
-/* The commands of `ferry`. Each has a file in commands/, and a row in command.c. */
+/* The commands of `ferry`. Each has a file in commands/, and a row in commands/command.c. */
 #pragma once
 
 #include "cli/options.h"

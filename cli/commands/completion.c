@@ -1,6 +1,6 @@
 /* The scripts only pass the line to cli/complete.c, so they know no command or flag. */
 #include "cli/command.h"
-#include "cli/complete.h"
+#include "cli/commands/complete.h"
 #include "common/base/text.h"
 
 /* Bash splits words at "=" and ":", so the line is split afresh, and the part of each answer that

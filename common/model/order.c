@@ -63,6 +63,7 @@ void order_encode(const struct order *order, struct buffer *line)
     switch (order->type) {
     case ORDER_TYPE_RUN:
         member_put(encoded, "created", json_boolean(order->run.created));
+        member_put_flag(encoded, "repeated", order->run.repeated);
         member_put_nonzero(encoded, "startedAt", order->run.started_at);
         member_put(encoded, "copies", json_incref((json_t *)order->run.copies));
         if (!order->run.payload)
@@ -136,6 +137,7 @@ bool order_decode(const json_t *encoded, struct order *order, struct placement *
         order->run.placement = placement;
         order->run.mirror = tree_get(encoded, "mirror");
         order->run.created = tree_is_true(encoded, "created");
+        order->run.repeated = tree_is_true(encoded, "repeated");
         order->run.started_at = tree_integer(encoded, 0, "startedAt");
         order->run.copies = tree_get(encoded, "copies");
         break;

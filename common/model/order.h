@@ -46,6 +46,7 @@ struct order {
         const json_t *mirror;
         const struct placement *placement;
         bool created;
+        bool repeated;        /* an earlier session may have had it */
         int64_t started_at;   /* a date; 0 if it has not started */
         const json_t *copies; /* ConfigMaps and Secrets, or NULL */
     } run;

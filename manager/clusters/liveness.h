@@ -1,5 +1,5 @@
 /* What a cluster's silence, return or removal means for its attempts. A sweep goes through them a
- * few at a time, and marks each as stale or fresh, or writes it off. */
+ * few at a time, and marks each as stale or fresh, or writes it off. Private to this folder. */
 #pragma once
 
 #include "manager/clusters/clusters.h"

@@ -57,7 +57,7 @@ void orders_note_held(struct orders *orders, const char *id)
 }
 
 static int write_run(struct orders *orders, const struct attempt_row *attempt, const char *payload,
-                     struct error *error)
+                     bool repeated, struct error *error)
 {
     const struct lifecycle_attempt *life = &attempt->life;
     bool has_copies = !life->created && attempt->placement.copy_count > 0;
@@ -72,6 +72,7 @@ static int write_run(struct orders *orders, const struct attempt_row *attempt, c
         .subject = attempt_order_subject(attempt),
         .run = {.payload = payload ? payload : stored.bytes,
                 .created = life->created,
+                .repeated = repeated,
                 .started_at = life->started_at == CLOCK_NEVER ? 0 : clock_date_of(life->started_at),
                 .copies = copies}};
     outbox_add(orders->outbox, &order);
@@ -105,8 +106,10 @@ static void leave_lines(struct orders *orders, const char *id)
 static int write_order(struct orders *orders, const struct attempt_row *attempt,
                        const char *payload, struct error *error)
 {
+    bool repeated = map_get(orders->lines[LINE_REPEATED_RUNS], attempt->id) &&
+                    !map_get(orders->lines[LINE_NEW_RUNS], attempt->id);
     leave_lines(orders, attempt->id);
-    return attempt->life.order == ORDER_RUN ? write_run(orders, attempt, payload, error)
+    return attempt->life.order == ORDER_RUN ? write_run(orders, attempt, payload, repeated, error)
                                             : write_ending(orders, attempt, error);
 }
 

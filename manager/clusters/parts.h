@@ -1,4 +1,5 @@
-/* The parts of `struct clusters`, for the files of this folder. */
+/* Private to this folder: the parts of `struct clusters`, each opaque outside the file of its name.
+ */
 #pragma once
 
 #include "common/base/map.h"

@@ -1,5 +1,5 @@
 /* The manager's end of the agent protocol (schema/agent-protocol.md): sessions, and the requests
- * that belong to them. Its public functions are declared in clusters.h. */
+ * that belong to them. Its public functions are declared in clusters.h. Private to this folder. */
 #pragma once
 
 #include "manager/clusters/clusters.h"

@@ -1,5 +1,6 @@
 /* Keeps a waiting job off a cluster that has turned it away: for longer with each repeat, and after
- * too many denials until its user asks again. The caller saves the job afterwards. */
+ * too many denials until its user asks again. The caller saves the job afterwards. Private to this
+ * folder. */
 #pragma once
 
 #include "manager/store/job_table.h"

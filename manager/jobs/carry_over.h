@@ -1,5 +1,5 @@
 /* What one attempt of a job leaves to the next: the indexes and stages that it finished, and the
- * cluster that has its volumes. */
+ * cluster that has its volumes. Private to this folder. */
 #pragma once
 
 #include "manager/jobs/jobs.h"

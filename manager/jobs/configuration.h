@@ -1,4 +1,5 @@
-/* What writes of everything but jobs mean for the scheduler and for the jobs' shapes. */
+/* What writes of everything but jobs mean for the scheduler and for the jobs' shapes. Private to
+ * this folder. */
 #pragma once
 
 #include "manager/jobs/jobs.h"

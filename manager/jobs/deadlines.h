@@ -1,4 +1,5 @@
-/* Gives each attempt whose time has come its EVENT_TIMER, a few at a time. */
+/* Gives each attempt whose time has come its EVENT_TIMER, a few at a time. Private to this folder.
+ */
 #pragma once
 
 #include "manager/jobs/jobs.h"

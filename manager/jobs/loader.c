@@ -9,14 +9,14 @@ struct note {
     int64_t job_id;
     char attempt[ATTEMPT_ID_SIZE]; /* "" for none */
     bool doubted;
-    bool was_stopping;
+    bool was_running;
 };
 
 struct loader {
     struct store *store;
     struct roster *roster;
     struct attempt_index *attempts;
-    bool doubts;
+    int64_t restored_at;
     struct note *notes; /* of the open transaction, oldest first */
     size_t count;
     size_t capacity;
@@ -45,7 +45,7 @@ static int enter_attempt(const struct loader *loader, struct attempt_row *row,
 {
     SCOPED(attempt_index_close) struct attempt *attempt = attempt_index_add(loader->attempts, row);
     attempt->doubted = note->doubted;
-    attempt->was_stopping = note->was_stopping;
+    attempt->was_running = note->was_running;
     attempt_index_refile(attempt);
     if (!attempt->row.life.charged)
         return 0;
@@ -56,10 +56,10 @@ static int enter_attempt(const struct loader *loader, struct attempt_row *row,
 static int load_attempt(void *context, struct attempt_row *row, struct error *error)
 {
     const struct loader *loader = context;
-    return enter_attempt(
-        loader, row,
-        &(struct note){.doubted = loader->doubts, .was_stopping = row->life.order != ORDER_RUN},
-        error);
+    return enter_attempt(loader, row,
+                         &(struct note){.doubted = row->life.placed_at <= loader->restored_at,
+                                        .was_running = row->life.order == ORDER_RUN},
+                         error);
 }
 
 int loader_load_all(struct loader *loader, struct error *error)
@@ -119,7 +119,7 @@ void loader_note(struct loader *loader, int64_t job_id, const struct attempt *at
     /* A past attempt changes nothing of its job, which may have another by now. */
     *note = (struct note){.job_id = !attempt || attempt->job ? job_id : 0,
                           .doubted = attempt && attempt->doubted,
-                          .was_stopping = attempt && attempt->was_stopping};
+                          .was_running = attempt && attempt->was_running};
     text_store(note->attempt, sizeof note->attempt, attempt ? attempt->row.id : "");
 }
 
@@ -129,10 +129,10 @@ void loader_cancel_note(struct loader *loader)
 }
 
 struct loader *loader_create(struct store *store, struct roster *roster,
-                             struct attempt_index *attempts, bool doubts)
+                             struct attempt_index *attempts, int64_t restored_at)
 {
     struct loader *loader = memory_allocate(sizeof *loader);
-    *loader = (struct loader){store, roster, attempts, .doubts = doubts};
+    *loader = (struct loader){store, roster, attempts, .restored_at = restored_at};
     store_on_commit(store, follow_commit, loader);
     return loader;
 }

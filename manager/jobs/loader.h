@@ -1,5 +1,5 @@
 /* Reads jobs and attempts from the store: all of them at a start, and after a failed commit only
- * those that it had changed. */
+ * those that it had changed. Private to this folder. */
 #pragma once
 
 #include "manager/jobs/attempt_index.h"
@@ -7,9 +7,9 @@
 
 struct loader;
 
-/* With `doubts`, the attempts that it reads at the start are doubted. */
+/* See jobs_create() for `restored_at`. */
 struct loader *loader_create(struct store *store, struct roster *roster,
-                             struct attempt_index *attempts, bool doubts);
+                             struct attempt_index *attempts, int64_t restored_at);
 void loader_destroy(struct loader *loader);
 
 int loader_load_all(struct loader *loader, struct error *error);

@@ -1,5 +1,5 @@
 /* Reads jobs' manifests. Those submitted in the open transaction are still at hand, since most jobs
- * that can start at once are placed before it commits. */
+ * that can start at once are placed before it commits. Private to this folder. */
 #pragma once
 
 #include "manager/jobs/stream.h"

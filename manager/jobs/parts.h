@@ -1,6 +1,4 @@
-/* The parts of `struct jobs`, for the files of this folder. Each is private to the file of its
- * name.
- */
+/* Private to this folder: the parts of `struct jobs`, each opaque outside the file of its name. */
 #pragma once
 
 #include "common/base/map.h"

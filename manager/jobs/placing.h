@@ -1,4 +1,4 @@
-/* Carries out the scheduler's decisions. */
+/* Carries out the scheduler's decisions. Private to this folder. */
 #pragma once
 
 #include "manager/jobs/jobs.h"

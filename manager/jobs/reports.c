@@ -26,22 +26,27 @@ enum mirror_state reports_read_mirror(const struct attempt_report *report)
     }
 }
 
-/* One that seems to lack a node counts, since the agent may see pods later than it sees their job.
- * A report that is too large to list its pods may hide such a pod. */
-static bool has_working_pod(const struct attempt_row *attempt, const struct attempt_report *report)
+/* The agent may see pods later than it sees their job. So one that seems to lack a node counts, and
+ * so does a report that is not quiet but shows no live pod. One that is too large to list its pods
+ * may hide any. */
+static bool may_have_working_pod(const struct attempt_row *attempt,
+                                 const struct attempt_report *report)
 {
     const struct adapter *adapter = adapter_find(attempt->api_version, attempt->kind);
+    bool has_live_pod = false;
     for (size_t index = 0; index < report->pods.count; index++) {
         const struct pod_status *pod = &report->pods.items[index];
-        if (pod_status_is_live(pod) && !pod->terminating &&
-            (!adapter || adapter_pod_set_ends(adapter, pod->pod_set)))
+        if (!pod_status_is_live(pod))
+            continue;
+        has_live_pod = true;
+        if (!pod->terminating && (!adapter || adapter_pod_set_ends(adapter, pod->pod_set)))
             return true;
     }
-    return !report->lists_all_pods;
+    return !report->lists_all_pods || !has_live_pod;
 }
 
-/* A backup's attempt that has gone may have finished and been cleaned up. So its job is held, until
- * it turns up elsewhere or someone resumes it. */
+/* A backup's running attempt that has gone may have finished and been cleaned up. So its job is
+ * held, until it turns up elsewhere or someone resumes it. */
 static int settle_doubt(struct jobs *jobs, struct attempt *attempt, struct transition *transition,
                         struct error *error)
 {
@@ -52,7 +57,7 @@ static int settle_doubt(struct jobs *jobs, struct attempt *attempt, struct trans
     }
     transition->event.report.doubted = attempt->doubted;
     if (!attempt->doubted || (mirror != MIRROR_ABSENT && mirror != MIRROR_STOPPED) ||
-        !attempt->job || attempt->was_stopping || jobs->options.attached)
+        !attempt->job || !attempt->was_running || jobs->options.attached)
         return 0;
     attempt->job->row.life.hold = true;
     transition->news |= NEWS_OF_JOB;
@@ -108,7 +113,7 @@ static struct transition read_report(const struct jobs *jobs, const struct attem
                                      const struct attempt_report *report)
 {
     bool has_late_pods = report->state == JOB_SUCCEEDED || attempt->life.progress == JOB_SUCCEEDED;
-    has_late_pods = has_late_pods && has_working_pod(attempt, report);
+    has_late_pods = has_late_pods && may_have_working_pod(attempt, report);
     return (struct transition){
         .event = {.type = EVENT_REPORT,
                   .report = {.mirror = reports_read_mirror(report),

@@ -1,5 +1,6 @@
 /* Sizes jobs again after an edit that bears on them, a few at a time. A review survives a restart.
- * Placed jobs are included, because their shape counts again if they are evicted. */
+ * Placed jobs are included, because their shape counts again if they are evicted. Private to this
+ * folder. */
 #pragma once
 
 #include "manager/jobs/jobs.h"

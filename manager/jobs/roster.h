@@ -1,7 +1,7 @@
 /* The unfinished jobs, and their places in the scheduler's queues.
  *
  * A placed job is in memory whole. There may be millions of waiting ones, so each of those is a
- * small entry, and its row is read only while someone has the job open. */
+ * small entry, and its row is read only while someone has the job open. Private to this folder. */
 #pragma once
 
 #include "common/base/map.h"

@@ -1,4 +1,5 @@
-/* Shapes, each stored once and shared by the unfinished jobs that have it. */
+/* Shapes, each stored once and shared by the unfinished jobs that have it. Private to this folder.
+ */
 #pragma once
 
 #include "manager/scheduler/scheduler.h"

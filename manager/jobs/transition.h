@@ -1,5 +1,5 @@
 /* The one way in which a job or an attempt moves on: step the lifecycle, store the result, bring
- * the scheduler into line, and put the change on the stream. */
+ * the scheduler into line, and put the change on the stream. Private to this folder. */
 #pragma once
 
 #include "manager/jobs/jobs.h"

@@ -1,4 +1,4 @@
-/* What users' writes of jobs mean for them. */
+/* What users' writes of jobs mean for them. Private to this folder. */
 #pragma once
 
 #include "manager/jobs/jobs.h"

@@ -246,11 +246,6 @@ void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job
     lines_prefer(scheduler->lines, job, cluster);
 }
 
-bool scheduler_job_preempts(const struct scheduler_job *job)
-{
-    return claim_is_preempting(lines_job_circumstances(job)->claim);
-}
-
 bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct scheduler_job *job)
 {
     refresh(scheduler);

@@ -57,8 +57,6 @@ void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
 /* The job goes to this cluster whenever it can start there, and otherwise wherever else it can. */
 void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job,
                           const char *cluster);
-/* True while quota and room are held for it, until its victims have stopped. */
-bool scheduler_job_preempts(const struct scheduler_job *job);
 /* True if the job's cluster set has members, and the job avoids each of them for ever. */
 bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct scheduler_job *job);
 /* True while the job has a claim that waits for victims. That begins before their evictions are

@@ -7,7 +7,7 @@
 #include "manager/store/sql.h"
 
 enum {
-    STEP_MS = 3,
+    STEP_MS = 2,
     ROWS_BETWEEN_CLOCKS = 16
 };
 
@@ -15,7 +15,7 @@ enum {
 /* Until the manager has said more of a job, its manifest has its state. */
 #define STATE(column, key)                                                                         \
     "CASE WHEN overlay IS NULL THEN " MARK("annotations", key) " ELSE origin_states." column " EN" \
-                                                                                             "D"
+                                                               "D"
 #define JOBS "objects LEFT JOIN origin_states USING (id)"
 #define LISTED_IN(parameter) " IN (SELECT value FROM json_each(" parameter "))"
 

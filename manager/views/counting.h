@@ -1,4 +1,4 @@
-/* Counts what happens to jobs and attempts, for the metrics. */
+/* Counts what happens to jobs and attempts, for the metrics. Private to this folder. */
 #pragma once
 
 #include "manager/jobs/stream.h"

@@ -1,4 +1,4 @@
-/* The Events that tell a job's owner what has happened to it. */
+/* The Events that tell a job's owner what has happened to it. Private to this folder. */
 #pragma once
 
 #include "manager/jobs/jobs.h"

@@ -1,5 +1,5 @@
 /* The outline (see adapter_outline()) of each placed job's origin, so that its status and Events
- * can be written without reading its manifest. */
+ * can be written without reading its manifest. Private to this folder. */
 #pragma once
 
 #include "manager/jobs/stream.h"

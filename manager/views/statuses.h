@@ -1,4 +1,5 @@
-/* Writes the live counts and capacity onto queues, clusters and sets, a few times a second. */
+/* Writes the live counts and capacity onto queues, clusters and sets, a few times a second. Private
+ * to this folder. */
 #pragma once
 
 #include "manager/recovery/orphans.h"

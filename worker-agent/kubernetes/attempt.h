@@ -38,6 +38,7 @@ struct attempt {
     /* Creating the mirror. */
     char *manifest;                      /* JSON, for as long as it may be created */
     bool is_new;                         /* the manager has never heard of a mirror */
+    bool is_inherited;                   /* an earlier agent may have had the order first */
     bool existed;                        /* so it is never created again */
     bool create_confirmed;               /* one of our creates was answered with success */
     int lost_creates;                    /* sent, with no clear answer */

@@ -79,12 +79,13 @@ static bool is_past_all_creates(const struct attempts *set, int64_t existed_at)
 }
 
 /* A mirror or a pod accounts for only one of an earlier agent's creates, so it rules out the others
- * only by its age. */
+ * only by its age. What became of this agent's own create says nothing of them. */
 static bool may_inherit_create(const struct attempt *attempt)
 {
     if (!attempt->existed && TAILQ_EMPTY(attempt->pods))
-        return !attempt->refusal;
-    if (attempt->create_confirmed || is_past_all_creates(attempt->set, attempt->existed_at))
+        return !attempt->refusal || attempt->is_inherited;
+    if ((attempt->create_confirmed && !attempt->is_inherited) ||
+        is_past_all_creates(attempt->set, attempt->existed_at))
         return false;
     const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)

@@ -105,6 +105,7 @@ void attempts_run(struct attempts *attempts, const struct order *order)
     struct attempt *attempt = take_order(attempts, order, GOAL_RUN);
     attempt_read_stamp(attempt, order->run.mirror);
     resumption_read(&attempt->resumption, order->run.mirror);
+    attempt->is_inherited |= order->run.repeated && !attempt->is_new;
     if (order->run.created)
         attempt->existed = true;
     attempt_note_existence(attempt, order->run.started_at);

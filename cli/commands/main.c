@@ -1,7 +1,7 @@
 #include <signal.h>
 
 #include "cli/command.h"
-#include "cli/complete.h"
+#include "cli/commands/complete.h"
 #include "common/base/text.h"
 #include "worker-agent/process/process.h"
 

@@ -1,4 +1,4 @@
-#include "cli/complete.h"
+#include "cli/commands/complete.h"
 
 #include <string.h>
 
