@@ -38,7 +38,8 @@ static void add_job_events(json_t *events, struct api *api, const struct resourc
 {
     struct error ignored;
     SCOPED(job_reading_release) struct job_reading reading = {0};
-    if (details_read_job(api->core->jobs, resource, namespace, name, &reading, &ignored) < 0)
+    if (details_read_job(api->core->jobs, resource, namespace, name, READING_AT_REST, &reading,
+                         &ignored) < 0)
         return;
     const json_t *job = reading.job;
     add_worker_warnings(events, job, &reading.attempt, NULL);
@@ -64,7 +65,7 @@ static void add_pod_events(json_t *events, struct api *api, const char *namespac
     if (details_read_job(
             api->core->jobs,
             resource_by_kind(tree_string(owner, "apiVersion"), tree_string(owner, "kind")),
-            namespace, tree_string(owner, "name"), &reading, &ignored) == 0)
+            namespace, tree_string(owner, "name"), READING_AT_REST, &reading, &ignored) == 0)
         add_worker_warnings(events, pod, &reading.attempt, derived_remote_name(pod));
     json_auto_t *trouble = derived_pod_warning(pod);
     if (trouble && !tree_find(events, "message", tree_string(trouble, "message")))

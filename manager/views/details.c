@@ -98,9 +98,49 @@ void job_reading_release(struct job_reading *reading)
     *reading = (struct job_reading){0};
 }
 
-/* It reads the store and not memory, which is ahead while a change is being prepared. */
+static int show_attempt(struct jobs *jobs, const struct attempt_row *row,
+                        struct job_reading *reading, struct error *error)
+{
+    struct attempt_row *shown = &reading->attempt;
+    reading->has_attempt = true;
+    *shown = (struct attempt_row){.number = row->number,
+                                  .cluster = text_copy(row->cluster),
+                                  .life = row->life,
+                                  .reason = text_copy(row->reason),
+                                  .message = text_copy(row->message),
+                                  .placement = placement_copy(&row->placement),
+                                  .warnings = worker_warnings_copy(&row->warnings)};
+    text_store(shown->id, sizeof shown->id, row->id);
+    if (kept_logs_list_pods(jobs_store(jobs), row, &shown->pods, error) < 0)
+        return -1;
+    pod_view_correct(&row->life, &shown->pods);
+    return 0;
+}
+
+static int read_stored_attempt(struct jobs *jobs, int64_t job_id, struct job_reading *reading,
+                               struct error *error)
+{
+    SCOPED(attempt_row_release) struct attempt_row row = {0};
+    int found = attempt_table_find_number(jobs_store(jobs), job_id, -1, &row, error);
+    return found <= 0 ? found : show_attempt(jobs, &row, reading, error);
+}
+
+static int read_present_attempt(struct jobs *jobs, int64_t job_id, struct job_reading *reading,
+                                struct error *error)
+{
+    SCOPED(attempt_ids_release) struct attempt_ids ids = {0};
+    if (attempt_table_of_job(jobs_store(jobs), job_id, &ids, error) < 0)
+        return -1;
+    SCOPED(attempt_index_close) struct attempt *attempt = NULL;
+    if (ids.count > 0 &&
+        attempt_index_open(jobs_attempts(jobs), ids.items[ids.count - 1], &attempt, error) < 0)
+        return -1;
+    return attempt ? show_attempt(jobs, &attempt->row, reading, error) : 0;
+}
+
 int details_read_job(struct jobs *jobs, const struct resource *resource, const char *namespace,
-                     const char *name, struct job_reading *reading, struct error *error)
+                     const char *name, enum reading_moment moment, struct job_reading *reading,
+                     struct error *error)
 {
     SCOPED(object_release) struct object origin = {0};
     if (objects_require(jobs_objects(jobs), resource, namespace, name, &origin, error) < 0)
@@ -109,17 +149,8 @@ int details_read_job(struct jobs *jobs, const struct resource *resource, const c
     reading->related = sizing_related_objects(jobs, origin.body, error);
     if (!reading->related)
         return -1;
-    struct attempt_row *attempt = &reading->attempt;
-    int found = attempt_table_find_number(jobs_store(jobs), origin.id, -1, attempt, error);
-    reading->has_attempt = found > 0;
-    if (found <= 0)
-        return found;
-    struct pod_list pods = {0};
-    int result = kept_logs_list_pods(jobs_store(jobs), attempt, &pods, error);
-    pod_list_release(&attempt->pods);
-    attempt->pods = pods;
-    pod_view_correct(&attempt->life, &attempt->pods);
-    return result;
+    return moment == READING_AT_REST ? read_present_attempt(jobs, origin.id, reading, error)
+                                     : read_stored_attempt(jobs, origin.id, reading, error);
 }
 
 json_t *details_forecast(struct jobs *jobs, const json_t *manifest, struct error *error)

@@ -28,9 +28,19 @@ struct job_reading {
 };
 
 void job_reading_release(struct job_reading *reading);
-/* Release the reading even if this fails. */
+
+enum reading_moment {
+    READING_AT_REST,
+    /* Within the stream's `prepare`, when memory is ahead of the store. Reading a large attempt
+     * from the store takes several times as long. */
+    READING_BEFORE_CHANGE
+};
+
+/* Release the reading even if this fails. Of the attempt, it has only the ID, number, cluster,
+ * life, reason, message, placement, pods and warnings. */
 int details_read_job(struct jobs *jobs, const struct resource *resource, const char *namespace,
-                     const char *name, struct job_reading *reading, struct error *error);
+                     const char *name, enum reading_moment moment, struct job_reading *reading,
+                     struct error *error);
 
 /* What would happen to an admitted job if it were submitted; see scheduler_explain_shape(). */
 json_t *details_forecast(struct jobs *jobs, const json_t *manifest, struct error *error);

@@ -38,8 +38,6 @@ static size_t weigh(const json_t *tree)
 static void drop_unshown(struct attempt_row *attempt)
 {
     worker_warnings_release(&attempt->warnings);
-    free(TAKE(attempt->status));
-    free(TAKE(attempt->status_before));
     for (size_t index = 0; index < attempt->placement.pod_set_count; index++) {
         struct pod_set_placement *set = &attempt->placement.pod_sets[index];
         while (set->node_count > 0)

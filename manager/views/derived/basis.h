@@ -18,7 +18,7 @@ struct basis {
     const struct resource *resource; /* the job's */
     json_t *job;                     /* once it is packed, its spec has no objects or arrays */
     bool has_attempt;
-    /* The last, without its pods, warnings, statuses and the nodes of its placement. */
+    /* The last, without its pods, warnings and the nodes of its placement. */
     struct attempt_row attempt;
     size_t bytes; /* about how much memory it takes, once it is packed */
 

@@ -25,10 +25,10 @@ struct derived_interest {
     struct edits_wait *wait;
 };
 
-static int read_job(void *jobs, struct job_address job, struct job_reading *read,
-                    struct error *error)
+static int read_job(void *jobs, struct job_address job, enum reading_moment moment,
+                    struct job_reading *read, struct error *error)
 {
-    return details_read_job(jobs, job.resource, job.namespace, job.name, read, error);
+    return details_read_job(jobs, job.resource, job.namespace, job.name, moment, read, error);
 }
 
 static json_t *describe_job(void *jobs, struct job_address job, struct error *error)

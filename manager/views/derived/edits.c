@@ -82,11 +82,11 @@ static void give_up(struct edits *edits)
 }
 
 /* `last` is the job's last edit, or NULL. */
-static int read_job(struct edits *edits, struct job_address job, const struct edit *last,
-                    struct reading **reading)
+static int read_job(struct edits *edits, struct job_address job, enum reading_moment moment,
+                    const struct edit *last, struct reading **reading)
 {
     struct error error;
-    if (reader_read(edits->parts.reader, job, reading, &error) == 0) {
+    if (reader_read(edits->parts.reader, job, moment, reading, &error) == 0) {
         reading_pack(*reading, last ? last->before : NULL);
         return 0;
     }
@@ -148,7 +148,7 @@ static bool advance(struct line *line, struct edit *edit)
     if (edit->address) {
         /* Any later write would have been noted, so the job is still as this edit left it. */
         SCOPED(reading_release) struct reading *after = NULL;
-        if (read_job(edits, address_of(line, edit), edit, &after) < 0)
+        if (read_job(edits, address_of(line, edit), READING_AT_REST, edit, &after) < 0)
             return true;
         set_after(edits, edit, after);
         reader_remember(edits->parts.reader, address_of(line, edit), after);
@@ -278,7 +278,7 @@ void edits_note(struct edits *edits, struct job_address job)
         give_up(edits);
         return;
     }
-    if (!now && read_job(edits, job, previous, &now) < 0)
+    if (!now && read_job(edits, job, READING_BEFORE_CHANGE, previous, &now) < 0)
         return;
     if (previous)
         set_after(edits, previous, now);

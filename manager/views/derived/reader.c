@@ -29,11 +29,11 @@ void reader_destroy(struct reader *reader)
     free(reader);
 }
 
-int reader_read(struct reader *reader, struct job_address job, struct reading **reading,
-                struct error *error)
+int reader_read(struct reader *reader, struct job_address job, enum reading_moment moment,
+                struct reading **reading, struct error *error)
 {
     SCOPED(job_reading_release) struct job_reading read = {0};
-    int result = reader->access.read(reader->access.context, job, &read, error);
+    int result = reader->access.read(reader->access.context, job, moment, &read, error);
     *reading = result == 0 ? reading_create(job.resource, &read) : NULL;
     return result == 0 || error->kind == ERROR_NOT_FOUND ? 0 : -1;
 }

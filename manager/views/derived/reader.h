@@ -9,8 +9,8 @@ struct reader;
 struct job_access {
     void *context;
     /* As details_read_job(). */
-    int (*read)(void *context, struct job_address job, struct job_reading *read,
-                struct error *error);
+    int (*read)(void *context, struct job_address job, enum reading_moment moment,
+                struct job_reading *read, struct error *error);
     /* As details_describe_job(). */
     json_t *(*describe)(void *context, struct job_address job, struct error *error);
 };
@@ -19,8 +19,8 @@ struct reader *reader_create(struct job_access access);
 void reader_destroy(struct reader *reader);
 
 /* Reads the job afresh. Gives NULL in `reading` if there is no such job. */
-int reader_read(struct reader *reader, struct job_address job, struct reading **reading,
-                struct error *error);
+int reader_read(struct reader *reader, struct job_address job, enum reading_moment moment,
+                struct reading **reading, struct error *error);
 /* Why the job waits, for the caller to free, or NULL. It takes a search of the clusters. */
 char *reader_explain(struct reader *reader, struct job_address job);
 

@@ -145,7 +145,8 @@ static int give_job(struct scan *scan, const struct candidate *job, struct error
         SCOPED(reading_release)
         struct reading *reading =
             is_begun && has_pods ? reader_take(scan->reader, address_of(job)) : NULL;
-        if (!reading && reader_read(scan->reader, address_of(job), &reading, error) < 0)
+        if (!reading &&
+            reader_read(scan->reader, address_of(job), READING_AT_REST, &reading, error) < 0)
             return -1;
         give_objects(scan, job, reading, is_begun ? scan->key + strlen(start) : "");
         if (has_pods && (scan->stopped || is_begun))
@@ -223,7 +224,7 @@ static int give_named(struct scan *scan, struct error *error)
             if (!job.resource->adapter)
                 continue;
             SCOPED(reading_release) struct reading *reading = NULL;
-            if (reader_read(scan->reader, address_of(&job), &reading, error) < 0)
+            if (reader_read(scan->reader, address_of(&job), READING_AT_REST, &reading, error) < 0)
                 return -1;
             const struct source *source = find_named(scan, reading);
             if (!source)

@@ -13,14 +13,16 @@ static struct edits_parts parts;
 static struct edits *edits;
 static json_t *jobs; /* the pods of each namespace's one job */
 static size_t reads;
+static bool is_noting;
 static int64_t start;
 static int64_t heard;
 static int64_t largest_batch;
 
-static int read_job(void *context, struct job_address job, struct job_reading *read,
-                    struct error *error)
+static int read_job(void *context, struct job_address job, enum reading_moment moment,
+                    struct job_reading *read, struct error *error)
 {
     (void)context;
+    assert_int_equal(moment == READING_BEFORE_CHANGE, is_noting);
     reads++;
     const json_t *pods = tree_get(jobs, job.namespace);
     if (!pods)
@@ -83,7 +85,9 @@ static int tear_down_edits(void **state)
 
 static void note(const char *namespace)
 {
+    is_noting = true;
     edits_note(edits, (struct job_address){resource_by_kind("batch/v1", "Job"), namespace, "job"});
+    is_noting = false;
 }
 
 static void write_job(const char *namespace, size_t pod_count, const char *phase)
