@@ -8,7 +8,8 @@ foreach(function
         clock_now clock_steady clock_monotonic # world/clocks.c
         clock_date_of clock_instant_of clock_date_before
         log_write # world/account.c
-        serving_prepare serving_refresh timekeeper_start timekeeper_stop # manager_process.c
+        serving_prepare serving_refresh # deployment/manager_process.c
+        timekeeper_start timekeeper_stop
         store_when_durable syncs_frames_on_disk lifecycle_step http_query) # sabotage.c
   target_link_options(simulation PRIVATE "LINKER:--wrap=${function}")
 endforeach()

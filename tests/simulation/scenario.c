@@ -1,5 +1,6 @@
 #include "tests/simulation/scenario.h"
 
+#include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/people/admin.h"
 #include "tests/simulation/people/errand.h"
 #include "tests/simulation/people/users.h"
@@ -10,7 +11,6 @@
 #include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/referee/wire.h"
 #include "tests/simulation/storm.h"
-#include "tests/simulation/worker.h"
 #include "tests/simulation/workload.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/disk.h"

@@ -1,7 +1,7 @@
 /* One run: people and faults for a while, then calm until all has come to rest. */
 #pragma once
 
-#include "tests/simulation/manager_process.h"
+#include "tests/simulation/deployment/manager_process.h"
 #include "tests/simulation/sabotage.h"
 
 enum setup {

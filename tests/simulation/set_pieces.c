@@ -1,9 +1,9 @@
 #include "tests/simulation/set_pieces.h"
 
+#include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/people/admin.h"
 #include "tests/simulation/people/users.h"
 #include "tests/simulation/scenario.h"
-#include "tests/simulation/worker.h"
 #include "tests/simulation/world/network.h"
 
 enum {

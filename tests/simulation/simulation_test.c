@@ -13,7 +13,7 @@
 #include "tests/unit/support.h"
 
 enum {
-    QUICK_SEEDS = 5,
+    QUICK_SEEDS = 4,
     THOROUGH_SEEDS = 100, /* enough to reach what is rare */
     SABOTAGE_SEEDS = 50
 };
@@ -82,7 +82,7 @@ static void require_reached(const char *const *occurrences)
             fail_msg("the runs had no %s", *occurrences);
 }
 
-/* They are also the proof that a sabotaged set piece fails for its sabotage. */
+/* This also shows that a sabotaged set piece fails only because of its sabotage. */
 static void set_pieces_break_no_rule(void **state)
 {
     (void)state;

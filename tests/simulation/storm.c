@@ -2,8 +2,8 @@
 
 #include "common/base/text.h"
 #include "common/model/marks.h"
+#include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/referee/records.h"
-#include "tests/simulation/worker.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/network.h"
 #include "tests/simulation/world/syncs.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tests/simulation/cluster/api_server.h"
-#include "tests/simulation/manager_process.h"
+#include "tests/simulation/deployment/manager_process.h"
 
 /* `attached` may be NULL. */
 void storm_start(struct api_server *attached);

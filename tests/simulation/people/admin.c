@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/people/errand.h"
 #include "tests/simulation/people/manifests.h"
-#include "tests/simulation/worker.h"
 #include "tests/unit/support.h"
 
 #define CLUSTERS "/apis/ferry.dev/v1/workerclusters"

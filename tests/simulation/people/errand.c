@@ -1,6 +1,6 @@
 #include "tests/simulation/people/errand.h"
 
-#include "tests/simulation/manager_process.h"
+#include "tests/simulation/deployment/manager_process.h"
 #include "tests/simulation/world/account.h"
 
 static struct {

@@ -4,7 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/model/marks.h"
-#include "tests/simulation/manager_process.h"
+#include "tests/simulation/deployment/manager_process.h"
 #include "tests/simulation/referee/outcomes.h"
 #include "tests/simulation/referee/stops.h"
 #include "tests/simulation/world/request.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/map.h"
-#include "tests/simulation/plan.h"
+#include "tests/simulation/deployment/plan.h"
 
 #define LONG_AGO INT64_MIN
 

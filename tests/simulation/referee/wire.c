@@ -5,9 +5,9 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "schema/protocol.h"
+#include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/referee/records.h"
 #include "tests/simulation/referee/verdict.h"
-#include "tests/simulation/worker.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/network.h"
 

@@ -1,4 +1,4 @@
-#include "tests/simulation/plan.h"
+#include "tests/simulation/deployment/plan.h"
 
 #include "common/base/text.h"
 

@@ -1,10 +1,10 @@
-#include "tests/simulation/worker.h"
+#include "tests/simulation/deployment/worker.h"
 
 #include "tests/simulation/cluster/controller.h"
 #include "tests/simulation/cluster/nodes.h"
 #include "tests/simulation/cluster/operators.h"
-#include "tests/simulation/manager_process.h"
-#include "tests/simulation/plan.h"
+#include "tests/simulation/deployment/manager_process.h"
+#include "tests/simulation/deployment/plan.h"
 #include "tests/simulation/world/disk.h"
 #include "tests/simulation/world/network.h"
 #include "tests/unit/support.h"

@@ -1,4 +1,4 @@
-#include "tests/simulation/manager_process.h"
+#include "tests/simulation/deployment/manager_process.h"
 
 #include <sqlite3.h>
 #include <string.h>
@@ -158,7 +158,8 @@ static void read_token(void)
     SCOPED(kubeconfig_release) struct kubeconfig *config = kubeconfig_load(&options, &error);
     if (!config)
         fail_msg("%s", error.message);
-    process.token = world_format("%s", config->token);
+    else
+        process.token = world_format("%s", config->token);
 }
 
 /* An attached manager does not start while it cannot reach its cluster. */
