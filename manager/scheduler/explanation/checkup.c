@@ -109,9 +109,9 @@ static void check_group(struct checkup *checkup, const struct queue *queue,
 
 static bool has_quota(const struct queue *queue)
 {
-    ACCOUNT_EACH_QUOTA(quota, queue_account(queue))
-    if (quota_figures(quota)->defined && quota_potential(quota) > 0)
-        return true;
+    ACCOUNT_EACH_QUOTA (quota, queue_account(queue))
+        if (quota_figures(quota)->defined && quota_potential(quota) > 0)
+            return true;
     return false;
 }
 

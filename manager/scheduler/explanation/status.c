@@ -62,8 +62,7 @@ static json_t *cluster_queue_status(const struct configuration *configuration,
                                    : with_condition("Active", true, "Ready", "It admits jobs");
     json_t *flavors = json_array();
     const struct account *account = queue_account(queue);
-    ACCOUNT_EACH_QUOTA(each, account)
-    {
+    ACCOUNT_EACH_QUOTA (each, account) {
         const struct quota_figures *quota = quota_figures(each);
         tally used = quota->usage - quota->claimed;
         tally borrowed = account_parent(account) ? used - quota->nominal : 0;
@@ -98,8 +97,7 @@ static json_t *local_queue_status(const struct local_queue_facts *local)
 {
     json_t *status = local_queue_condition(local);
     json_t *flavors = json_array();
-    ACCOUNT_EACH_QUOTA(each, queue_account(local->queue))
-    {
+    ACCOUNT_EACH_QUOTA (each, queue_account(local->queue)) {
         const struct quota_figures *quota = quota_figures(each);
         const struct quota *own = account_find_quota(local->usage, quota->flavor, quota->resource);
         tally used = own ? quota_figures(own)->usage : 0;

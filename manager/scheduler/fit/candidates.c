@@ -75,9 +75,9 @@ static struct donor assess_queue(const struct candidates *candidates, struct que
     if (queue == search->queue) {
         donor.ceiling = own_ceiling(search);
     } else if (search->rules->reclaim != PREEMPT_NEVER) {
-        ACCOUNT_EACH_QUOTA(quota, queue_account(queue))
-        if (is_contested(candidates, quota))
-            ARRAY_ADD(donor.borrowed, quota);
+        ACCOUNT_EACH_QUOTA (quota, queue_account(queue))
+            if (is_contested(candidates, quota))
+                ARRAY_ADD(donor.borrowed, quota);
         if (donor.borrowed.count)
             donor.ceiling = cohort_ceiling(candidates, queue);
     }
@@ -86,8 +86,8 @@ static struct donor assess_queue(const struct candidates *candidates, struct que
 
 static void find_donors(struct candidates *candidates, const struct account *account)
 {
-    ACCOUNT_EACH_CHILD(child, account)
-    find_donors(candidates, child);
+    ACCOUNT_EACH_CHILD (child, account)
+        find_donors(candidates, child);
     if (!account_owner(account))
         return;
     struct donor donor = assess_queue(candidates, account_owner(account));

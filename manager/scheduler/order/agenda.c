@@ -196,8 +196,8 @@ static void wake_below(struct agenda *agenda, const struct account *account)
     struct agenda_queue *part = part_of(agenda, account);
     if (part)
         wake(part);
-    ACCOUNT_EACH_CHILD(child, account)
-    wake_below(agenda, child);
+    ACCOUNT_EACH_CHILD (child, account)
+        wake_below(agenda, child);
 }
 
 void agenda_wake_tree(struct agenda *agenda, const struct queue *queue)
@@ -264,8 +264,7 @@ static struct agenda_queue *fairest_borrower(const struct agenda *agenda,
     if (best)
         return ranking_is_listed(&best->turn) ? best : NULL;
     double lowest = 0;
-    ACCOUNT_EACH_CHILD(child, account)
-    {
+    ACCOUNT_EACH_CHILD (child, account) {
         struct agenda_queue *part = fairest_borrower(agenda, child);
         if (!part)
             continue;

@@ -110,10 +110,10 @@ struct quota *account_quota_at(const struct account *account, size_t index)
 struct quota *account_find_quota(const struct account *account, const char *flavor,
                                  const char *resource)
 {
-    ARRAY_EACH (quota, account->quotas)
-        if (strcmp((*quota)->figures.resource, resource) == 0 &&
-            strcmp((*quota)->figures.flavor, flavor) == 0)
-            return *quota;
+    ACCOUNT_EACH_QUOTA (quota, account)
+        if (strcmp(quota->figures.resource, resource) == 0 &&
+            strcmp(quota->figures.flavor, flavor) == 0)
+            return quota;
     return NULL;
 }
 
@@ -123,10 +123,11 @@ struct quota *account_quota(struct account *account, const char *flavor, const c
     if (quota)
         return quota;
     quota = memory_allocate(sizeof(*quota));
-    *quota = (struct quota){.figures = {text_copy(flavor), text_copy(resource)},
-                            .account = account,
-                            .borrowing_limit = -1,
-                            .lending_limit = -1};
+    *quota =
+        (struct quota){.figures = {.flavor = text_copy(flavor), .resource = text_copy(resource)},
+                       .account = account,
+                       .borrowing_limit = -1,
+                       .lending_limit = -1};
     if (account->parent)
         quota->parent = account_quota(account->parent, flavor, resource);
     ARRAY_ADD(account->quotas, quota);
@@ -215,8 +216,7 @@ void account_configure(struct account *account, const json_t *spec)
     account->parent = NULL;
     SLIST_INIT(&account->children);
     account->weight = read_weight(tree_get(spec, "fairSharing", "weight"));
-    ACCOUNT_EACH_QUOTA(quota, account)
-    {
+    ACCOUNT_EACH_QUOTA (quota, account) {
         quota->parent = NULL;
         quota->figures.defined = false;
         quota->figures.nominal = 0;
@@ -238,8 +238,7 @@ bool account_attach(struct account *account, struct account *parent)
 
 void account_total(struct account *root)
 {
-    ACCOUNT_EACH_QUOTA(quota, root)
-    {
+    ACCOUNT_EACH_QUOTA (quota, root) {
         quota->subtree = quota->figures.nominal;
         if (!root->owner)
             quota->figures.usage = 0;
@@ -247,8 +246,7 @@ void account_total(struct account *root)
     struct account *child;
     SLIST_FOREACH (child, &root->children, sibling) {
         account_total(child);
-        ACCOUNT_EACH_QUOTA(quota, child)
-        {
+        ACCOUNT_EACH_QUOTA (quota, child) {
             quota->parent = account_quota(root, quota->figures.flavor, quota->figures.resource);
             quota->parent->subtree += quota->subtree - kept(quota);
             quota->parent->figures.usage += used_from_parent(quota);
@@ -282,12 +280,12 @@ static double borrowed_fraction(const struct account *account, const char *resou
 {
     tally borrowed = 0;
     tally lendable = 0;
-    ACCOUNT_EACH_QUOTA(quota, account)
-    if (text_equal(quota->figures.resource, resource))
-        borrowed += tally_max(0, quota->figures.usage - quota->subtree);
-    ACCOUNT_EACH_QUOTA(quota, account->parent)
-    if (text_equal(quota->figures.resource, resource))
-        lendable += quota_potential(quota);
+    ACCOUNT_EACH_QUOTA (quota, account)
+        if (text_equal(quota->figures.resource, resource))
+            borrowed += tally_max(0, quota->figures.usage - quota->subtree);
+    ACCOUNT_EACH_QUOTA (quota, account->parent)
+        if (text_equal(quota->figures.resource, resource))
+            lendable += quota_potential(quota);
     return lendable > 0 ? (double)borrowed / (double)lendable : 0;
 }
 
@@ -296,9 +294,9 @@ double account_share(const struct account *account)
     double dominant = 0;
     if (!account->parent)
         return 0;
-    ACCOUNT_EACH_QUOTA(quota, account)
-    if (quota_is_borrowing(quota))
-        dominant = fmax(dominant, borrowed_fraction(account, quota->figures.resource));
+    ACCOUNT_EACH_QUOTA (quota, account)
+        if (quota_is_borrowing(quota))
+            dominant = fmax(dominant, borrowed_fraction(account, quota->figures.resource));
     if (dominant == 0)
         return 0;
     return account->weight > 0 ? dominant / account->weight : INFINITY;
