@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/model/marks.h"
+#include "manager/resources/job_admission.h"
 #include "manager/resources/resource.h"
 #include "tests/unit/support.h"
 
@@ -267,15 +268,17 @@ static void an_edit_that_comes_too_late_for_a_job_draws_a_warning(void **state)
         admitted(make("Job", SPEC("'template':{'spec':{'restartPolicy':'Never',"
                                   "'containers':[{'name':'main','image':'train'}]}}")),
                  NULL);
-    for (const char *const *phase = TREE_PATH("Pending", "Running"); *phase; phase++) {
-        tree_set_string(old, *phase, "metadata", "annotations", ANNOTATION_STATE);
+    for (int is_running = 0; is_running <= 1; is_running++) {
         json_auto_t *job = json_deep_copy(old);
         tree_set_string(job, "high", "metadata", "labels", LABEL_PRIORITY_CLASS);
         tree_set_string(job, "a=b", "metadata", "annotations", ANNOTATION_CLUSTER_SELECTOR);
         SCOPED(findings_release) struct findings findings = {0};
         struct error error;
         assert_succeeds(resource_admit(row_of(job), job, old, &findings, &error), &error);
-        assert_int_equal(json_array_size(findings.warnings), strcmp(*phase, "Running") ? 0 : 2);
+        assert_succeeds(job_admit_edit(adapter_of(job), job, old,
+                                       is_running ? JOB_RUNNING : JOB_PENDING, &findings, &error),
+                        &error);
+        assert_int_equal(json_array_size(findings.warnings), is_running ? 2 : 0);
     }
 }
 
