@@ -26,3 +26,10 @@ if(NOT CMAKE_CROSSCOMPILING)
   install(FILES ${made}/_ferry DESTINATION share/zsh/vendor-completions)
   install(FILES ${made}/ferry.fish DESTINATION share/fish/vendor_completions.d)
 endif()
+
+# Most of the manager's work is on trees of small blocks, which jemalloc serves faster and keeps
+# closer together. A sanitizer brings its own allocator.
+if(NOT FERRY_SANITIZE)
+  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(ferry PRIVATE PkgConfig::jemalloc)
+endif()

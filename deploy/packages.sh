@@ -59,5 +59,5 @@ install_build_dependencies() {
   [[ -f /usr/include/stdio.h ]] || install_packages libc6-dev
   install_libraries libcurl=libcurl4-openssl-dev libevent_openssl=libevent-dev \
     jansson=libjansson-dev sqlite3=libsqlite3-dev openssl=libssl-dev yaml-0.1=libyaml-dev \
-    libbsd=libbsd-dev
+    libbsd=libbsd-dev jemalloc=libjemalloc-dev
 }

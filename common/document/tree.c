@@ -3,13 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/recycler.h"
 #include "common/base/text.h"
+
+static void *allocate(size_t size)
+{
+    return memory_require(malloc(size));
+}
 
 /* Here, because every program that uses trees links this file. */
 __attribute__((constructor)) static void install_allocator(void)
 {
-    json_set_alloc_funcs(recycler_allocate, recycler_free);
+    json_set_alloc_funcs(allocate, free);
 }
 
 json_t *tree_get_path(const json_t *root, const char *const *path)

@@ -102,15 +102,15 @@ static int save_attempt(struct jobs *jobs, struct attempt *attempt, const struct
         return attempt_table_insert(jobs->store, row, error) < 0
                    ? -1
                    : payload_table_save(jobs->store, row->job_id, change->payload, error);
-    if (attempt_table_update(jobs->store, row, error) < 0 ||
-        (change->step.effects.release && payload_table_delete(jobs->store, row->job_id, error) < 0))
+    if (change->step.effects.release && payload_table_delete(jobs->store, row->job_id, error) < 0)
         return -1;
-    if (row->life.order != ORDER_NONE)
-        return 0;
-    int has_origin = objects_exists(jobs->objects, row->origin_id, error);
-    if (has_origin != 0)
-        return has_origin < 0 ? -1 : 0;
-    return attempt_table_delete_removed(jobs->store, row->job_id, error);
+    /* One that has been removed stays only as its origin's history. */
+    int stays =
+        row->life.order == ORDER_NONE ? objects_exists(jobs->objects, row->origin_id, error) : 1;
+    if (stays < 0)
+        return -1;
+    return stays ? attempt_table_update(jobs->store, row, error)
+                 : attempt_table_delete(jobs->store, row->id, error);
 }
 
 static int save_job(struct jobs *jobs, struct job *job, const struct job_change *change,

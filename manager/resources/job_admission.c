@@ -112,11 +112,23 @@ static void drop_marks_of(json_t *holder)
  * an object with another attempt's stamp for part of that attempt. */
 static void drop_nested_marks(json_t *value)
 {
-    drop_marks_of(value);
-    TREE_EACH_MEMBER (key, member, value)
-        drop_nested_marks(member);
-    TREE_EACH_ITEM (item, value)
-        drop_nested_marks(item);
+    if (json_is_array(value))
+        TREE_EACH_ITEM (item, value)
+            drop_nested_marks(item);
+    if (!json_is_object(value))
+        return;
+    bool has_marks = false;
+    for (void *member = json_object_iter(value); member;
+         member = json_object_iter_next(value, member)) {
+        json_t *inner = json_object_iter_value(member);
+        if (json_is_string(inner))
+            continue;
+        const char *key = json_object_iter_key(member);
+        has_marks |= text_equal(key, "labels") || text_equal(key, "annotations");
+        drop_nested_marks(inner);
+    }
+    if (has_marks)
+        drop_marks_of(value);
 }
 
 static void drop_owned_marks(json_t *job)

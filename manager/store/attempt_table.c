@@ -167,6 +167,11 @@ int attempt_table_mark_created(struct store *store, struct error *error)
     return sql_write(store, "UPDATE attempts SET created = 1 WHERE charged", NULL, error);
 }
 
+int attempt_table_delete(struct store *store, const char *id, struct error *error)
+{
+    return sql_write(store, "DELETE FROM attempts WHERE id = ?", SQL_VALUES(sql_text(id)), error);
+}
+
 int attempt_table_delete_removed(struct store *store, int64_t job_id, struct error *error)
 {
     return sql_write(store, "DELETE FROM attempts WHERE job_id = ? AND standing_order = 'none'",

@@ -54,6 +54,7 @@ int attempt_table_insert(struct store *store, const struct attempt_row *row, str
 int attempt_table_update(struct store *store, const struct attempt_row *row, struct error *error);
 /* Takes every charged attempt's mirror to have existed, so that none is created again. */
 int attempt_table_mark_created(struct store *store, struct error *error);
+int attempt_table_delete(struct store *store, const char *id, struct error *error);
 /* Deletes the job's attempts that their clusters have removed. */
 int attempt_table_delete_removed(struct store *store, int64_t job_id, struct error *error);
 
