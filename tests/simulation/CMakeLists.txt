@@ -4,7 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(simulation ${sources})
 target_link_libraries(simulation PRIVATE ferry_manager ferry_worker-agent test_support)
 foreach(function
-        getentropy event_base_loop event_base_got_break # world/world.c
+        getentropy metrics_clock event_base_loop event_base_got_break # world/world.c
         clock_now clock_steady clock_monotonic # world/clocks.c
         clock_date_of clock_instant_of clock_date_before
         log_write # world/account.c

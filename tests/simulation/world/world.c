@@ -18,6 +18,7 @@ struct timer {
 static struct {
     uint64_t random;
     int64_t now;
+    int64_t stopwatch;           /* in microseconds */
     TAILQ_HEAD(, timer) running; /* by due time, and then in the order of starting */
     void **blocks;
     size_t block_count;
@@ -27,7 +28,7 @@ static struct {
 void world_begin(uint64_t seed)
 {
     world.random = seed;
-    world.now = 0;
+    world.now = world.stopwatch = 0;
     TAILQ_INIT(&world.running);
 }
 
@@ -86,6 +87,16 @@ int seeded_bytes(unsigned char *bytes, size_t count)
 int64_t world_elapsed(void)
 {
     return world.now;
+}
+
+/* Work takes no virtual time, so each reading counts as some. Slices of work then still end. */
+double read_stopwatch(void) REPLACES(metrics_clock);
+double read_stopwatch(void)
+{
+    if (world.stopwatch < world.now * 1000)
+        world.stopwatch = world.now * 1000;
+    world.stopwatch += 100;
+    return (double)world.stopwatch / 1e6;
 }
 
 struct timer *timer_new(struct event_base *loop, void (*callback)(void *context), void *context)

@@ -1,5 +1,6 @@
-/* Virtual time, chance and processes. This replaces common/base/timer.h, the event loop and the
- * source of random bytes, so that a run depends on nothing but its seed. */
+/* Virtual time, chance and processes. This replaces common/base/timer.h, the event loop, the
+ * manager's stopwatch and the source of random bytes, so that a run depends on nothing but its
+ * seed. */
 #pragma once
 
 #include "common/base/clock.h"
