@@ -114,7 +114,7 @@ void scenario_lose_data(void)
     records_note_data_loss(is_restore);
 }
 
-/* Ferry gives an order before it writes the placement back, so a job that is caught between the two
+/* Ferry gives an order without waiting for the write-back, so a job that is caught between the two
  * can run twice. */
 static void lose_data_once_written_back(int64_t end)
 {

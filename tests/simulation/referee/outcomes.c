@@ -73,7 +73,10 @@ bool outcomes_are_written_back(struct storage *origins)
     MAP_EACH (struct attempt, attempt, records.attempts) {
         const json_t *origin = origin_of(attempt->job, origins);
         bool matters = attempt->released_at == CLOCK_NEVER || attempt->outcome;
-        if (matters && origin && !validation_outcome(origin) &&
+        if (!matters || !origin || validation_outcome(origin))
+            continue;
+        bool loses_outcome = attempt->outcome && attempt->removal_ordered_at != CLOCK_NEVER;
+        if (loses_outcome ||
             !text_equal(tree_string(origin, "metadata", "annotations", ANNOTATION_CLUSTER),
                         plan_clusters[attempt->cluster].name))
             return false;
