@@ -281,6 +281,7 @@ static void response_done(void *context, struct http_call *http, const struct er
     if (reply->body.length)
         reply->object = call->client->parse(reply->body.bytes, reply->body.length, &error);
     if (is_success(call)) {
+        reply->outcome_unknown = call->was_repeated;
         complete(call, NULL);
         return;
     }

@@ -36,7 +36,8 @@ struct kube_reply {
     struct buffer body; /* as it came; empty for a successful stream */
     json_t *warnings;   /* the text of each Warning header; NULL if there was none */
     /* With a failure: the server may have carried the request out all the same, or may yet. When
-     * false, it certainly has not and will not. */
+     * false, it certainly has not and will not. With a success: the same, of an earlier copy of the
+     * request that went unanswered. */
     bool outcome_unknown;
 };
 

@@ -10,9 +10,9 @@ struct core *core_create(struct event_base *loop, struct chores *chores, struct 
                          struct error *error)
 {
     struct core *core = memory_allocate(sizeof *core);
-    int64_t restored_at = JOBS_NOT_RESTORED;
-    if (restore_prepare(store, objects, &restored_at, error) == 0)
-        core->jobs = jobs_create(loop, chores, store, objects, options, restored_at, error);
+    int is_from_backup = restore_prepare(store, objects, error);
+    if (is_from_backup >= 0)
+        core->jobs = jobs_create(loop, chores, store, objects, options, error);
     if (core->jobs)
         core->clusters = clusters_create(loop, chores, core->jobs, error);
     if (!core->clusters)
@@ -21,7 +21,7 @@ struct core *core_create(struct event_base *loop, struct chores *chores, struct 
         core_destroy(core);
         return NULL;
     }
-    core->restore = restore_create(core->jobs, core->clusters, restored_at != JOBS_NOT_RESTORED);
+    core->restore = restore_create(core->jobs, core->clusters, is_from_backup);
     core->orphans = orphans_create(core->jobs, core->clusters, core->restore);
     core->views = views_create(core->jobs, core->clusters, core->orphans);
     core->log_relays = log_relays_create(core->clusters);

@@ -69,10 +69,6 @@ int adoption_adopt(struct jobs *jobs, int64_t origin_id, const char *cluster,
     if (!job->attempt)
         return 0;
     SCOPED(attempt_index_close) struct attempt *attempt = attempt_index_keep_open(job->attempt);
-    /* If its agent has yet to see the mirror, its absence is not the doing of anyone on the
-     * cluster. */
-    attempt->doubted = true;
-    attempt_index_refile(attempt);
     return reports_apply(jobs, attempt, report, error) < 0 ? -1 : 1;
 }
 

@@ -25,7 +25,7 @@ static int check_deadline(struct jobs *jobs, const char *id, struct error *error
     if (!attempt)
         return 0;
     struct attempt_row *row = &attempt->row;
-    bool doubted = attempt->doubted && row->life.charged;
+    bool doubted = row->doubt != DOUBT_NONE && row->life.charged;
     /* With the cluster out of touch, the pods may well have been bound. */
     bool is_in_touch = jobs_cluster(jobs, row->cluster)->online && !doubted;
     SCOPED_FREE char *trouble = is_in_touch ? start_check_explain(row) : NULL;

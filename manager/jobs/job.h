@@ -15,9 +15,6 @@ struct attempt {
     struct attempt_row row;
     struct job *job; /* NULL unless it is the present attempt of an unfinished job */
     struct scheduler_attempt *charge; /* its quota and room; NULL once they are free */
-    /* Known only from a backup or a stamp, until its cluster says whether it is still there. */
-    bool doubted;
-    bool was_running; /* in that backup, with no order to stop */
 };
 
 /* What jobs need to know of a cluster. It is part of the cluster's one record, in manager/clusters.

@@ -37,7 +37,7 @@ static int expire_objects(void *context, int64_t *again, struct error *error)
 
 struct jobs *jobs_create(struct event_base *loop, struct chores *chores, struct store *store,
                          struct objects *objects, const struct jobs_options *options,
-                         int64_t restored_at, struct error *error)
+                         struct error *error)
 {
     struct jobs *jobs = memory_allocate(sizeof *jobs);
     *jobs = (struct jobs){store, objects, scheduler_create(), *options, .clusters = map_create()};
@@ -47,7 +47,7 @@ struct jobs *jobs_create(struct event_base *loop, struct chores *chores, struct 
     jobs->attempts = attempt_index_create(store, jobs->scheduler);
     jobs->stream = stream_create(store);
     jobs->rounds = rounds_create(loop, chores, store);
-    jobs->loader = loader_create(store, jobs->roster, jobs->attempts, restored_at);
+    jobs->loader = loader_create(store, jobs->roster, jobs->attempts);
     jobs->manifests = manifests_create(store, objects, jobs->stream);
     jobs->deadlines = deadlines_create(jobs);
     jobs->reviews = reviews_create(jobs);

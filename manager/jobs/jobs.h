@@ -16,8 +16,6 @@ struct jobs;
 /* The setting that holds the ID in stamps. One is made up if it is not set. */
 #define JOBS_SETTING_MANAGER "manager"
 
-#define JOBS_NOT_RESTORED INT64_MIN
-
 struct jobs_options {
     int64_t keep_mirrors; /* how long a finished mirror and its logs stay on the worker */
     bool fair_sharing;
@@ -25,12 +23,11 @@ struct jobs_options {
 };
 
 /* Reads the configuration, the unfinished jobs and their attempts, and from then on acts on every
- * write to `objects`. It doubts the attempts that were placed by `restored_at`, on the steady
- * clock, which is JOBS_NOT_RESTORED unless the data is from a backup. It places nothing until
+ * write to `objects`. It places nothing until
  * control returns to the event loop. */
 struct jobs *jobs_create(struct event_base *loop, struct chores *chores, struct store *store,
                          struct objects *objects, const struct jobs_options *options,
-                         int64_t restored_at, struct error *error);
+                         struct error *error);
 /* Nothing may be pending in the store. Accepts NULL. */
 void jobs_destroy(struct jobs *jobs);
 

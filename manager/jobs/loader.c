@@ -8,15 +8,12 @@
 struct note {
     int64_t job_id;
     char attempt[ATTEMPT_ID_SIZE]; /* "" for none */
-    bool doubted;
-    bool was_running;
 };
 
 struct loader {
     struct store *store;
     struct roster *roster;
     struct attempt_index *attempts;
-    int64_t restored_at;
     struct note *notes; /* of the open transaction, oldest first */
     size_t count;
     size_t capacity;
@@ -40,26 +37,15 @@ static int join_job(const struct loader *loader, struct attempt *attempt, struct
     return 0;
 }
 
-static int enter_attempt(const struct loader *loader, struct attempt_row *row,
-                         const struct note *note, struct error *error)
+static int load_attempt(void *context, struct attempt_row *row, struct error *error)
 {
+    const struct loader *loader = context;
     SCOPED(attempt_index_close) struct attempt *attempt = attempt_index_add(loader->attempts, row);
-    attempt->doubted = note->doubted;
-    attempt->was_running = note->was_running;
     attempt_index_refile(attempt);
     if (!attempt->row.life.charged)
         return 0;
     attempt_index_recharge(attempt);
     return join_job(loader, attempt, error);
-}
-
-static int load_attempt(void *context, struct attempt_row *row, struct error *error)
-{
-    const struct loader *loader = context;
-    return enter_attempt(loader, row,
-                         &(struct note){.doubted = row->life.placed_at <= loader->restored_at,
-                                        .was_running = row->life.order == ORDER_RUN},
-                         error);
 }
 
 int loader_load_all(struct loader *loader, struct error *error)
@@ -84,7 +70,7 @@ static int reload_attempt(struct loader *loader, const struct note *note, struct
     int found = attempt_table_find(loader->store, note->attempt, &row, error);
     if (found <= 0 || !attempt_is_owed(&row))
         return found < 0 ? -1 : 0;
-    return enter_attempt(loader, &row, note, error);
+    return load_attempt(loader, &row, error);
 }
 
 static int reload(struct loader *loader, struct error *error)
@@ -117,9 +103,7 @@ void loader_note(struct loader *loader, int64_t job_id, const struct attempt *at
         memory_reserve(loader->notes, &loader->capacity, loader->count + 1, sizeof *loader->notes);
     struct note *note = &loader->notes[loader->count++];
     /* A past attempt changes nothing of its job, which may have another by now. */
-    *note = (struct note){.job_id = !attempt || attempt->job ? job_id : 0,
-                          .doubted = attempt && attempt->doubted,
-                          .was_running = attempt && attempt->was_running};
+    note->job_id = !attempt || attempt->job ? job_id : 0;
     text_store(note->attempt, sizeof note->attempt, attempt ? attempt->row.id : "");
 }
 
@@ -129,10 +113,10 @@ void loader_cancel_note(struct loader *loader)
 }
 
 struct loader *loader_create(struct store *store, struct roster *roster,
-                             struct attempt_index *attempts, int64_t restored_at)
+                             struct attempt_index *attempts)
 {
     struct loader *loader = memory_allocate(sizeof *loader);
-    *loader = (struct loader){store, roster, attempts, .restored_at = restored_at};
+    *loader = (struct loader){store, roster, .attempts = attempts};
     store_on_commit(store, follow_commit, loader);
     return loader;
 }

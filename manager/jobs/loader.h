@@ -7,9 +7,8 @@
 
 struct loader;
 
-/* See jobs_create() for `restored_at`. */
 struct loader *loader_create(struct store *store, struct roster *roster,
-                             struct attempt_index *attempts, int64_t restored_at);
+                             struct attempt_index *attempts);
 void loader_destroy(struct loader *loader);
 
 int loader_load_all(struct loader *loader, struct error *error);

@@ -138,6 +138,7 @@ static struct attempt *add_attempt(struct placing *placing, struct job *job, con
                               .message = text_copy(""),
                               .placement = placing->placement,
                               .stale_since = CLOCK_NEVER,
+                              .doubt = placing->adopted ? DOUBT_UNSEEN : DOUBT_NONE,
                               .status_before = status ? tree_dump(status) : NULL};
     placing->placement = (struct placement){0};
     text_store(row.id, sizeof row.id, placing->id);

@@ -51,13 +51,14 @@ static int settle_doubt(struct jobs *jobs, struct attempt *attempt, struct trans
                         struct error *error)
 {
     enum mirror_state mirror = transition->event.report.mirror;
-    if (attempt->doubted && mirror == MIRROR_PRESENT) {
-        attempt->doubted = false;
-        attempt_index_refile(attempt);
+    struct attempt_row *row = &attempt->row;
+    if (row->doubt != DOUBT_NONE && mirror == MIRROR_PRESENT) {
+        row->doubt = DOUBT_NONE;
+        transition->news |= NEWS_OF_ATTEMPT;
     }
-    transition->event.report.doubted = attempt->doubted;
-    if (!attempt->doubted || (mirror != MIRROR_ABSENT && mirror != MIRROR_STOPPED) ||
-        !attempt->job || !attempt->was_running || jobs->options.attached)
+    transition->event.report.doubted = row->doubt != DOUBT_NONE;
+    if (row->doubt != DOUBT_WAS_RUNNING || (mirror != MIRROR_ABSENT && mirror != MIRROR_STOPPED) ||
+        !attempt->job || attempt->job->row.life.hold || jobs->options.attached)
         return 0;
     attempt->job->row.life.hold = true;
     transition->news |= NEWS_OF_JOB;
@@ -92,7 +93,7 @@ bool reports_is_known(const struct attempt *attempt, const char *digest)
 {
     const struct attempt_row *row = &attempt->row;
     return *digest && text_equal(digest, row->report_digest) &&
-           (row->life.charged ? !attempt->doubted : row->life.order == ORDER_STOP);
+           (row->life.charged ? row->doubt == DOUBT_NONE : row->life.order == ORDER_STOP);
 }
 
 /* What only a charged attempt learns, apart from its pods. */

@@ -8,7 +8,6 @@
 #include "manager/store/backup.h"
 
 #define UNDER_WAY "under way"
-#define SETTING_RESTORED_AT "restored at"
 /* How long older jobs wait after a start for a cluster that may be running one of them. */
 #define START_PAUSE (30 * CLOCK_SECOND)
 /* How long a cluster that has connected gets to say which of a backup's attempts it still has. */
@@ -74,33 +73,20 @@ static int lift_drains(struct objects *objects, struct scheduler *scheduler, str
     return 0;
 }
 
-static int begin(struct store *store, struct objects *objects, struct error *error)
-{
-    SCOPED_FREE char *now = text_format("%lld", (long long)clock_steady());
-    if (attempt_table_mark_created(store, error) < 0 || lift_drains(objects, NULL, error) < 0 ||
-        store_set_setting(store, SETTING_RESTORED_AT, now, error) < 0)
-        return -1;
-    return store_set_setting(store, BACKUP_SETTING, UNDER_WAY, error);
-}
-
-int restore_prepare(struct store *store, struct objects *objects, int64_t *restored_at,
-                    struct error *error)
+int restore_prepare(struct store *store, struct objects *objects, struct error *error)
 {
     SCOPED_FREE char *stage = NULL;
-    SCOPED_FREE char *time = NULL;
-    *restored_at = JOBS_NOT_RESTORED;
     if (store_get_setting(store, BACKUP_SETTING, &stage, error) < 0)
         return -1;
     if (text_is_empty(stage))
         return 0;
     log_warning("restored from a backup: its jobs are not placed until every cluster has "
                 "connected or been forgotten");
-    if ((text_equal(stage, BACKUP_SETTING_FRESH) && begin(store, objects, error) < 0) ||
-        store_get_setting(store, SETTING_RESTORED_AT, &time, error) < 0)
+    if (text_equal(stage, BACKUP_SETTING_FRESH) &&
+        (attempt_table_doubt_all(store, error) < 0 || lift_drains(objects, NULL, error) < 0 ||
+         store_set_setting(store, BACKUP_SETTING, UNDER_WAY, error) < 0))
         return -1;
-    if (!text_to_integer(time, restored_at))
-        *restored_at = CLOCK_NEVER;
-    return 0;
+    return 1;
 }
 
 int restore_note_adoption(struct restore *restore, struct error *error)

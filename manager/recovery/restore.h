@@ -11,10 +11,9 @@
 
 struct restore;
 
-/* Gives the time of a restore that is under way, for jobs_create(). On the first start from a
- * backup, it corrects the rows. Call it before the jobs are read. */
-int restore_prepare(struct store *store, struct objects *objects, int64_t *restored_at,
-                    struct error *error);
+/* Returns 1 if the data is from a backup, and on the first start from one corrects its rows. Call
+ * it before the jobs are read. */
+int restore_prepare(struct store *store, struct objects *objects, struct error *error);
 
 struct restore *restore_create(struct jobs *jobs, struct clusters *clusters, bool is_from_backup);
 /* Accepts NULL. */

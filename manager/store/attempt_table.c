@@ -8,9 +8,9 @@
 /* Each list is in the order of `enum column`. */
 #define CHANGING_COLUMNS                                                                           \
     "standing_order, progress, cause, created, charged, started_at, ended_at, start_deadline, "    \
-    "end_deadline, remove_at, due_at, reason, message, stale_since, pods, pod_counts, "            \
+    "end_deadline, remove_at, due_at, reason, message, stale_since, doubt, pods, pod_counts, "     \
     "pods_collected, first_failure, warnings, report_digest, status, status_before"
-#define CHANGING_PLACES "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+#define CHANGING_PLACES "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
 #define FIXED_COLUMNS                                                                              \
     "id, job_id, origin_id, number, api_version, kind, namespace, name, cluster, start_timeout, "  \
     "active_limit, placed_at, placement"
@@ -31,6 +31,7 @@ enum column {
     REASON,
     MESSAGE,
     STALE_SINCE,
+    DOUBT,
     PODS,
     POD_COUNTS,
     PODS_COLLECTED,
@@ -60,9 +61,9 @@ enum column {
         sql_integer((life)->charged), sql_time((life)->started_at), sql_time((life)->ended_at),    \
         sql_time((life)->start_deadline), sql_time((life)->end_deadline),                          \
         sql_time((life)->remove_at), sql_time(lifecycle_due_time(life)), sql_text((row)->reason),  \
-        sql_text((row)->message), sql_time((row)->stale_since), sql_json((encoded).pods),          \
-        sql_json((encoded).counts), sql_json((encoded).collected), sql_json((encoded).failure),    \
-        sql_json((encoded).warnings), sql_text((row)->report_digest),                              \
+        sql_text((row)->message), sql_time((row)->stale_since), sql_integer((row)->doubt),         \
+        sql_json((encoded).pods), sql_json((encoded).counts), sql_json((encoded).collected),       \
+        sql_json((encoded).failure), sql_json((encoded).warnings), sql_text((row)->report_digest), \
         sql_text((life)->charged ? (row)->status : NULL),                                          \
         sql_text((life)->charged ? (row)->status_before : NULL)
 
@@ -162,9 +163,12 @@ int attempt_table_update(struct store *store, const struct attempt_row *row, str
                      error);
 }
 
-int attempt_table_mark_created(struct store *store, struct error *error)
+int attempt_table_doubt_all(struct store *store, struct error *error)
 {
-    return sql_write(store, "UPDATE attempts SET created = 1 WHERE charged", NULL, error);
+    return sql_write(store,
+                     "UPDATE attempts SET created = 1, doubt = CASE standing_order WHEN 'run' THEN "
+                     "? ELSE ? END WHERE charged",
+                     SQL_VALUES(sql_integer(DOUBT_WAS_RUNNING), sql_integer(DOUBT_UNSEEN)), error);
 }
 
 int attempt_table_delete(struct store *store, const char *id, struct error *error)
@@ -208,6 +212,7 @@ static int take_attempt(sqlite3_stmt *row, void *context, struct error *error)
                                     .reason = copy_column(row, REASON),
                                     .message = copy_column(row, MESSAGE),
                                     .stale_since = sql_column_time(row, STALE_SINCE),
+                                    .doubt = (enum attempt_doubt)sqlite3_column_int(row, DOUBT),
                                     .status = copy_column(row, STATUS),
                                     .status_before = copy_column(row, STATUS_BEFORE)};
     if (!attempt->origin_id)

@@ -16,6 +16,13 @@ struct collected_pods {
     int64_t count;
 };
 
+/* An attempt is doubted until its cluster says whether it is still there. These are stored. */
+enum attempt_doubt {
+    DOUBT_NONE,
+    DOUBT_UNSEEN,      /* it was adopted from an order, or was being stopped in a backup */
+    DOUBT_WAS_RUNNING, /* in a backup, so if it has gone, it may have finished */
+};
+
 /* The row owns all that it points to. Start from {0}. */
 struct attempt_row {
     char id[ATTEMPT_ID_SIZE];
@@ -28,6 +35,7 @@ struct attempt_row {
     char *name;
     char *cluster;
     struct lifecycle_attempt life;
+    enum attempt_doubt doubt;
     char *reason; /* both are "" when there is nothing to say */
     char *message;
     struct placement placement;
@@ -52,8 +60,9 @@ void attempt_row_release(struct attempt_row *row);
 
 int attempt_table_insert(struct store *store, const struct attempt_row *row, struct error *error);
 int attempt_table_update(struct store *store, const struct attempt_row *row, struct error *error);
-/* Takes every charged attempt's mirror to have existed, so that none is created again. */
-int attempt_table_mark_created(struct store *store, struct error *error);
+/* For rows from a backup. Doubts every charged attempt, and takes its mirror to have existed, so
+ * that none is created again. */
+int attempt_table_doubt_all(struct store *store, struct error *error);
 int attempt_table_delete(struct store *store, const char *id, struct error *error);
 /* Deletes the job's attempts that their clusters have removed. */
 int attempt_table_delete_removed(struct store *store, int64_t job_id, struct error *error);

@@ -17,6 +17,10 @@ UPDATE jobs SET (gate, awaited_cluster) =
 ALTER TABLE attempts ADD COLUMN report_digest TEXT;
 -- While its cluster counts as lost: the date when that was last heard.
 ALTER TABLE attempts ADD COLUMN stale_since INTEGER;
+-- Whether its cluster has yet to confirm it; see manager/store/attempt_table.h for the values.
+ALTER TABLE attempts ADD COLUMN doubt INTEGER NOT NULL DEFAULT 0;
+UPDATE attempts SET doubt = 1 + (standing_order = 'run')
+    WHERE (SELECT value FROM settings WHERE name = 'restored') = 'under way' AND charged;
 
 -- The members of each charged attempt's run order. A job has one such attempt at most. This takes
 -- the place of attempts.payload, which was written again with every report.

@@ -205,7 +205,12 @@ static void create_answered(void *context, const struct kube_reply *reply,
                             const struct error *failure)
 {
     struct attempt *attempt = attempt_end_call(context);
-    if (!failure && *tree_string(reply->object, "metadata", "uid")) {
+    bool is_created = !failure && *tree_string(reply->object, "metadata", "uid");
+    if (reply->outcome_unknown || (!failure && !is_created)) {
+        attempt->lost_creates++;
+        attempt->lost_until = clock_monotonic() + create_lifetime(attempt->set);
+    }
+    if (is_created) {
         log_info("created %s/%s for attempt %s", attempt->origin.namespace, attempt->origin.name,
                  attempt->id);
         if (reply->warnings)
@@ -214,10 +219,6 @@ static void create_answered(void *context, const struct kube_reply *reply,
         attempt_note_progress(attempt);
         attempt_observe(attempt, reply->object);
         return;
-    }
-    if (!failure || reply->outcome_unknown) {
-        attempt->lost_creates++;
-        attempt->lost_until = clock_monotonic() + create_lifetime(attempt->set);
     }
     create_failed(attempt, reply, failure);
 }
