@@ -57,15 +57,30 @@ static int open_data(struct manager *manager, struct event_base *loop,
     if (options->attach.kubeconfig)
         manager->attach = attach_create(loop, manager->chores, manager->store, manager->objects,
                                         &options->attach, error);
-    if (options->attach.kubeconfig ? !manager->attach
-                                   : attach_check_unattached(manager->store, error) < 0)
-        return -1;
+    if (options->attach.kubeconfig)
+        return manager->attach ? 0 : -1;
+    return attach_check_unattached(manager->store, error);
+}
+
+static int start_core(struct manager *manager, struct event_base *loop,
+                      const struct manager_options *options, struct error *error)
+{
     struct jobs_options jobs = {.keep_mirrors = options->keep_mirrors,
                                 .fair_sharing = options->fair_sharing,
                                 .attached = manager->attach != NULL};
     manager->core =
         core_create(loop, manager->chores, manager->store, manager->objects, &jobs, error);
-    return manager->core ? 0 : -1;
+    if (!manager->core)
+        return -1;
+    manager->api = api_create(loop, manager->chores, manager->store, manager->objects,
+                              manager->core, manager->attach, options->request_rate);
+    return 0;
+}
+
+static void handle(void *context, struct http_request *request)
+{
+    const struct manager *manager = context;
+    api_handle(manager->api, request);
 }
 
 /* The names given, and the one by which an attached cluster calls. The caller frees the array. */
@@ -95,15 +110,14 @@ static int serve(struct manager *manager, struct event_base *loop,
     SCOPED(serving_release) struct serving serving = {0};
     if (serving_prepare(&wanted, &serving, error) < 0)
         return -1;
-    manager->api = api_create(loop, manager->chores, manager->store, manager->objects,
-                              manager->core, manager->attach, options->request_rate);
     struct http_server_options server = {.listen = options->listen,
                                          .certificate_file = serving.certificate_file,
                                          .key_file = serving.key_file,
-                                         .handle = api_handle,
-                                         .context = manager->api};
+                                         .handle = handle,
+                                         .context = manager};
+    /* It listens before it reads the jobs, so that agents wait in line and do not back off. */
     manager->server = http_server_create(loop, &server, error);
-    if (!manager->server)
+    if (!manager->server || start_core(manager, loop, options, error) < 0)
         return -1;
     manager->url = serving_url(&serving, http_server_port(manager->server));
     const struct upkeep_parts parts = {.loop = loop,

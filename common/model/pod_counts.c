@@ -35,18 +35,35 @@ static char *name_sort(const char *pod_set, const struct requests *requests)
     return buffer_take(&name);
 }
 
-static void count_in_group(struct pod_counts *counts, struct map *groups,
+/* Pods that are alike mostly come in a row, so their sort is seldom named afresh. */
+struct grouping {
+    struct map *groups; /* by sort and node */
+    const struct pod_status *last;
+    struct buffer key;
+    size_t sort_length; /* the key begins with the sort of `last` */
+};
+
+static void count_in_group(struct pod_counts *counts, struct grouping *grouping,
                            const struct pod_status *pod)
 {
-    SCOPED_FREE char *sort = name_sort(set_name(pod), &pod->requests);
-    SCOPED_FREE char *key = text_format("%s\n%s", sort, pod->node);
-    struct pod_group *group = map_get(groups, key);
+    if (!grouping->last || !text_equal(grouping->last->pod_set, pod->pod_set) ||
+        !requests_equal(&grouping->last->requests, &pod->requests)) {
+        SCOPED_FREE char *sort = name_sort(set_name(pod), &pod->requests);
+        buffer_truncate(&grouping->key, 0);
+        buffer_append_text(&grouping->key, sort);
+        buffer_append_text(&grouping->key, "\n");
+        grouping->sort_length = grouping->key.length;
+    }
+    grouping->last = pod;
+    buffer_truncate(&grouping->key, grouping->sort_length);
+    buffer_append_text(&grouping->key, pod->node);
+    struct pod_group *group = map_get(grouping->groups, grouping->key.bytes);
     if (!group) {
         group = &counts->groups[counts->group_count++];
         *group = (struct pod_group){.pod_set = text_copy(set_name(pod)),
                                     .node = text_copy(pod->node),
                                     .requests = requests_copy(&pod->requests)};
-        map_put(groups, key, group);
+        map_put(grouping->groups, grouping->key.bytes, group);
     }
     group->count++;
 }
@@ -58,15 +75,17 @@ struct pod_counts pod_counts_of(const struct pod_list *pods)
         return counts;
     counts.sets = memory_allocate_array(pods->count, sizeof *counts.sets);
     counts.groups = memory_allocate_array(pods->count, sizeof *counts.groups);
-    struct map *sets = map_create(), *groups = map_create();
+    struct map *sets = map_create();
+    struct grouping grouping = {.groups = map_create()};
     for (size_t index = 0; index < pods->count; index++) {
         const struct pod_status *pod = &pods->items[index];
         count_in_set(&counts, sets, pod);
         if (pod->node && pod_status_is_live(pod))
-            count_in_group(&counts, groups, pod);
+            count_in_group(&counts, &grouping, pod);
     }
     map_destroy(sets, NULL);
-    map_destroy(groups, NULL);
+    map_destroy(grouping.groups, NULL);
+    buffer_release(&grouping.key);
     return counts;
 }
 

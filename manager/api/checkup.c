@@ -1,3 +1,4 @@
+#include "common/model/checkup.h"
 #include "manager/api/handlers.h"
 
 int checkup_read(const struct call *call, struct error *error)
@@ -5,6 +6,12 @@ int checkup_read(const struct call *call, struct error *error)
     const struct api *api = call->api;
     json_auto_t *reply = json_pack("{s[]}", "findings");
     json_t *findings = tree_get(reply, "findings");
+    if (store_last_failure(api->store))
+        checkup_fix(checkup_add(findings, CHECKUP_CONNECTION, CHECKUP_FAULT,
+                                "the manager cannot store changes: %s",
+                                store_last_failure(api->store)),
+                    "See that its disk has room. Until then no agent can connect, and the other "
+                    "findings may be out of date.");
     api->admin_hook.check_up(api->admin_hook.context, findings);
     if (api->attach)
         tree_set(reply, attach_check_up(api->attach, findings), "attachment");

@@ -109,7 +109,8 @@ static int check_removal(const struct clusters *clusters, const json_t *object, 
 {
     const char *name = object_name(object);
     size_t jobs = attempt_index_count(jobs_attempts(clusters->jobs), name).charged;
-    if (jobs == 0 ||
+    const struct cluster *cluster = clusters_find(clusters, name);
+    if (jobs == 0 || (cluster && liveness_is_forgetting(cluster)) ||
         text_equal(tree_string(object, "metadata", "annotations", ANNOTATION_FORGET), "true"))
         return 0;
     return error_set(
@@ -122,17 +123,10 @@ static int check_removal(const struct clusters *clusters, const json_t *object, 
 static int check(void *context, struct write *write, struct error *error)
 {
     const struct clusters *clusters = context;
-    if (!text_equal(write->object.resource->key, WORKER_CLUSTERS))
+    if (!text_equal(write->object.resource->key, WORKER_CLUSTERS) ||
+        write->request->verb != WRITE_DELETE)
         return 0;
-    if (write->request->verb == WRITE_DELETE)
-        return check_removal(clusters, write->old, error);
-    const struct cluster *cluster = clusters_find(clusters, object_name(write->object.body));
-    if (cluster && liveness_is_forgetting(cluster))
-        return error_set(error, ERROR_UNAVAILABLE,
-                         "the jobs of the forgotten cluster %s are still going back to their "
-                         "queues; try again in a moment",
-                         cluster->facts.name);
-    return 0;
+    return check_removal(clusters, write->old, error);
 }
 
 static int stored(void *context, struct write *write, struct error *error)

@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "manager/clusters/intake.h"
+#include "manager/clusters/liveness.h"
 #include "manager/clusters/orders.h"
 #include "manager/clusters/parts.h"
 #include "manager/jobs/job_kinds.h"
@@ -312,6 +313,13 @@ static struct session *add_session(struct sessions *sessions, const char *name, 
 static int open_session(struct sessions *sessions, const char *name, struct http_request *request,
                         struct error *error)
 {
+    /* A job that was placed now would be written off with the old ones. */
+    const struct cluster *cluster = clusters_find(sessions->clusters, name);
+    if (cluster && liveness_is_forgetting(cluster))
+        return error_set(error, ERROR_UNAVAILABLE,
+                         "the jobs of the forgotten cluster %s are still going back to their "
+                         "queues",
+                         name);
     json_auto_t *hello = read_message(request, error);
     struct cluster_row row;
     if (!hello ||

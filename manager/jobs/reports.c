@@ -45,7 +45,16 @@ static bool may_have_working_pod(const struct attempt_row *attempt,
     return !report->lists_all_pods || !has_live_pod;
 }
 
-/* A backup's running attempt that has gone may have finished and been cleaned up. So its job is
+/* A stopped mirror that was expected is no such sign: a later attempt's would have been kept too.
+ */
+static bool may_have_finished_unseen(const struct attempt_row *attempt, enum mirror_state mirror)
+{
+    return attempt->doubt == DOUBT_RESTORED &&
+           (mirror == MIRROR_ABSENT ||
+            (mirror == MIRROR_STOPPED && attempt->life.order == ORDER_RUN));
+}
+
+/* When a backup's attempt has gone, its job may have finished and been cleaned up. So the job is
  * held, until it turns up elsewhere or someone resumes it. */
 static int settle_doubt(struct jobs *jobs, struct attempt *attempt, struct transition *transition,
                         struct error *error)
@@ -57,11 +66,18 @@ static int settle_doubt(struct jobs *jobs, struct attempt *attempt, struct trans
         transition->news |= NEWS_OF_ATTEMPT;
     }
     transition->event.report.doubted = row->doubt != DOUBT_NONE;
-    if (row->doubt != DOUBT_WAS_RUNNING || (mirror != MIRROR_ABSENT && mirror != MIRROR_STOPPED) ||
-        !attempt->job || attempt->job->row.life.hold || jobs->options.attached)
+    if (!may_have_finished_unseen(row, mirror) || !attempt->job || attempt->job->row.life.hold ||
+        jobs->options.attached)
         return 0;
     attempt->job->row.life.hold = true;
     transition->news |= NEWS_OF_JOB;
+    /* An attempt that was already being stopped keeps the words for that. */
+    if (row->life.order != ORDER_RUN &&
+        transition_warn(jobs, stream_change_of_attempt(attempt), "Restored",
+                        "it was being stopped when the manager's backup was taken, and may have "
+                        "run again and ended since; `ferry resume` runs it again",
+                        error) < 0)
+        return -1;
     return transition_edit_hold(jobs, attempt->job, true, error);
 }
 

@@ -23,8 +23,7 @@ enum duty_stage {
 struct duty {
     enum duty_stage stage;
     /* Takes about a millisecond at most, and next to nothing when there is nothing to do. It may
-     * set
-     * `*again`, which is CLOCK_NEVER, to the monotonic time by which it needs another round. A
+     * set `*again`, which is CLOCK_NEVER, to the monotonic time by which it needs another round. A
      * failure dooms the transaction. */
     int (*step)(void *context, int64_t *again, struct error *error);
     void *context;

@@ -43,15 +43,15 @@ static void follow_commit(void *context, const struct error *failure)
         stream->last_commit = store_commit_number(stream->store);
 }
 
-static void release_durable(void *context, const struct error *failure)
+static void tell_durable(void *context, const struct error *failure)
 {
     (void)failure;
     struct stream *stream = context;
     struct pending *pending = TAILQ_FIRST(&stream->pending);
     while (pending && pending->commit <= store_durable_number(stream->store)) {
         for (size_t index = 0; index < stream->count; index++)
-            if (stream->subscribers[index].release)
-                stream->subscribers[index].release(stream->subscribers[index].context,
+            if (stream->subscribers[index].durable)
+                stream->subscribers[index].durable(stream->subscribers[index].context,
                                                    &pending->step);
         struct pending *next = TAILQ_NEXT(pending, link);
         TAILQ_REMOVE(&stream->pending, pending, link);
@@ -66,7 +66,7 @@ struct stream *stream_create(struct store *store)
     stream->store = store;
     TAILQ_INIT(&stream->pending);
     store_on_commit(store, follow_commit, stream);
-    store_on_durable(store, release_durable, stream);
+    store_on_durable(store, tell_durable, stream);
     return stream;
 }
 

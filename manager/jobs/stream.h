@@ -2,8 +2,9 @@
  * orders, the origin's status and Events, usage, metrics, Pods and Workloads. A subscriber never
  * changes a job.
  *
- * What a subscriber stores must stand or fall with the change, so it hears of each change twice:
- * within the transaction, to write, and once that is on disk, to act. */
+ * What a subscriber stores must stand or fall with the change. So it can hear of a change before it
+ * is written, to see how things were; within its transaction, to write; and once that is on disk.
+ */
 #pragma once
 
 #include "manager/jobs/job.h"
@@ -53,14 +54,13 @@ struct job_change {
 /* Any callback may be NULL. Subscribers are called in the order in which they subscribed. */
 struct stream_subscriber {
     void *context;
-    /* The store still has the job, its attempts and its kept logs as they were. It must not write.
-     */
+    /* The store still has the job, its attempts and its logs as they were. It must not write. */
     void (*prepare)(void *context, const struct resource *resource, const char *namespace,
                     const char *name);
     /* The change has been written, in a transaction that a failure dooms. */
     int (*record)(void *context, const struct job_change *change, struct error *error);
     /* The step of an attempt is on disk. One that was rolled back never comes here. */
-    void (*release)(void *context, const struct job_step *step);
+    void (*durable)(void *context, const struct job_step *step);
 };
 
 void stream_subscribe(struct stream *stream, struct stream_subscriber subscriber);

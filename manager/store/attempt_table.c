@@ -165,10 +165,8 @@ int attempt_table_update(struct store *store, const struct attempt_row *row, str
 
 int attempt_table_doubt_all(struct store *store, struct error *error)
 {
-    return sql_write(store,
-                     "UPDATE attempts SET created = 1, doubt = CASE standing_order WHEN 'run' THEN "
-                     "? ELSE ? END WHERE charged",
-                     SQL_VALUES(sql_integer(DOUBT_WAS_RUNNING), sql_integer(DOUBT_UNSEEN)), error);
+    return sql_write(store, "UPDATE attempts SET created = 1, doubt = ? WHERE charged",
+                     SQL_VALUES(sql_integer(DOUBT_RESTORED)), error);
 }
 
 int attempt_table_delete(struct store *store, const char *id, struct error *error)
@@ -274,9 +272,11 @@ int attempt_table_scan_owed(struct store *store,
                                          struct error *error),
                             void *context, struct error *error)
 {
-    int rows = sql_read(
-        store, SELECT "INDEXED BY attempts_owed WHERE (charged OR standing_order = 'remove')", NULL,
-        visit_attempt, &(struct scan){visit, context}, error);
+    /* The inner query has the rows read in the order in which they lie. */
+    int rows = sql_read(store,
+                        SELECT "WHERE rowid IN (SELECT rowid FROM attempts INDEXED BY "
+                               "attempts_owed WHERE (charged OR standing_order = 'remove'))",
+                        NULL, visit_attempt, &(struct scan){visit, context}, error);
     return rows < 0 ? -1 : 0;
 }
 

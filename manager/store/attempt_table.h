@@ -19,8 +19,8 @@ struct collected_pods {
 /* An attempt is doubted until its cluster says whether it is still there. These are stored. */
 enum attempt_doubt {
     DOUBT_NONE,
-    DOUBT_UNSEEN,      /* it was adopted from an order, or was being stopped in a backup */
-    DOUBT_WAS_RUNNING, /* in a backup, so if it has gone, it may have finished */
+    DOUBT_UNSEEN,   /* it was adopted from an order */
+    DOUBT_RESTORED, /* it is from a backup, so if it has gone, its job may have finished */
 };
 
 /* The row owns all that it points to. Start from {0}. */

@@ -42,6 +42,7 @@ struct store {
     bool committing;
     bool doomed;
     struct error failure; /* why it is doomed */
+    char *last_failure;   /* until a commit succeeds */
     int64_t revision;
     size_t weight;
     struct replay *replay; /* of a transaction that will have to make way for a reset of the log */

@@ -47,6 +47,11 @@ int store_check(const struct store *store, struct error *error)
     return -1;
 }
 
+const char *store_last_failure(const struct store *store)
+{
+    return store->last_failure;
+}
+
 void store_set_pace(struct store *store, int64_t interval)
 {
     store->pace = interval;
@@ -192,6 +197,7 @@ static void note_commit(struct store *store, double began)
 {
     if (store->committed.number == store->syncing.number)
         store->committed.began = began;
+    free(TAKE(store->last_failure));
     store->committed.number++;
     store->committed.revision = store->revision;
     start_sync_if_due(store);
@@ -200,6 +206,7 @@ static void note_commit(struct store *store, double began)
 static void note_failure(struct store *store, struct error *error)
 {
     metrics_count(METRIC_COMMIT_FAILURES, NULL, NULL);
+    text_replace(&store->last_failure, error->message);
     error_wrap(error, "the change was not stored");
     log_error("%s", error->message);
     roll_back(store);
@@ -382,6 +389,7 @@ void store_stop_commits(struct store *store)
     timer_destroy(store->commit_timer);
     waiters_destroy(store->waiters);
     replay_destroy(store->replay);
+    free(store->last_failure);
     free(store->commit_observers.items);
     free(store->durable_observers.items);
 }

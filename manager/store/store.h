@@ -62,6 +62,8 @@ int store_commit(struct store *store, struct error *error);
 void store_abandon(struct store *store, const struct error *cause);
 /* Fails with that cause while the open transaction is doomed. */
 int store_check(const struct store *store, struct error *error);
+/* Why the last transaction failed, or NULL if it did not. */
+const char *store_last_failure(const struct store *store);
 
 /* One counter numbers all changes to objects. It falls back only with a failed transaction, and
  * in a restored backup it leaps past every number that can have been given out since. */

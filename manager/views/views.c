@@ -41,7 +41,7 @@ static int record(void *context, const struct job_change *change, struct error *
     return shows ? show_on_origin(views, change, error) : 0;
 }
 
-static void release(void *context, const struct job_step *step)
+static void count(void *context, const struct job_step *step)
 {
     (void)context;
     counting_note_step(step);
@@ -53,7 +53,7 @@ struct views *views_create(struct jobs *jobs, struct clusters *clusters, struct 
     *views = (struct views){jobs, outlines_create(jobs_store(jobs), jobs_objects(jobs)),
                             statuses_create(jobs, clusters, orphans)};
     stream_subscribe(jobs_stream(jobs),
-                     (struct stream_subscriber){views, .record = record, .release = release});
+                     (struct stream_subscriber){views, .record = record, .durable = count});
     return views;
 }
 

@@ -19,7 +19,7 @@ ALTER TABLE attempts ADD COLUMN report_digest TEXT;
 ALTER TABLE attempts ADD COLUMN stale_since INTEGER;
 -- Whether its cluster has yet to confirm it; see manager/store/attempt_table.h for the values.
 ALTER TABLE attempts ADD COLUMN doubt INTEGER NOT NULL DEFAULT 0;
-UPDATE attempts SET doubt = 1 + (standing_order = 'run')
+UPDATE attempts SET doubt = 2
     WHERE (SELECT value FROM settings WHERE name = 'restored') = 'under way' AND charged;
 
 -- The members of each charged attempt's run order. A job has one such attempt at most. This takes

@@ -182,6 +182,31 @@ def test_whatever_the_backup_remembers_no_run_is_stopped_or_repeated(ferry):
     assert {name: history(folder, name) for name in jobs} == histories
 
 
+def test_a_job_that_was_being_stopped_in_the_backup_and_left_no_trace_is_held(ferry):
+    folder = ferry.directory
+    manager = ferry.manager("--keep-mirrors", "1s")
+    manager.api.create_all(default_queues())
+    agent = manager.process_agent("a")
+    job = manager.api.create(counted_job("train", folder))
+    wait_until(lambda: history(folder, "train"))
+    (folder / "linger-train").touch()
+    hold(manager, job)
+    hold(manager, job, None)
+    assert state(manager.api.get(job)) == "Stopping"
+    backup = back_up(manager)
+    (folder / "linger-train").unlink()
+    wait_until(lambda: "started 2" in history(folder, "train"))
+    (folder / "finish").touch()
+    manager.wait_for_state(job, "Succeeded")
+    wait_until(lambda: not any((agent.data_dir / "attempts").iterdir()))
+    before = history(folder, "train")
+
+    restore(manager, backup)
+    manager.wait_for_state(job, "Held")
+    assert "Restored" in {event["reason"] for event in manager.api.list("Event")}
+    assert history(folder, "train") == before
+
+
 def test_older_jobs_wait_for_a_silent_cluster_until_it_is_forgotten(ferry):
     manager = ferry.manager()
     manager.simulated_agent("here")

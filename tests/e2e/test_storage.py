@@ -61,8 +61,10 @@ def test_a_manager_with_a_full_disk_refuses_writes_stops_nothing_and_recovers(fe
         assert wait_until(lambda: names(manager)) == {"steady", "ending"}
         metrics = manager.api.request("GET", "/metrics").text
         assert int(metrics.partition("\nferry_commit_failures_total ")[2].split()[0]) >= 2
+        wait_until(lambda: "cannot store changes" in manager.ferry("doctor", check=False).stdout)
 
     manager.wait_for_state(ending, "Succeeded")
+    assert "cannot store" not in manager.ferry("doctor", check=False).stdout
     manager.wait_for_state(manager.api.create(batch_job("later")), "Succeeded")
     manager.restart()
     assert names(manager) == {"steady", "ending", "later"}

@@ -244,6 +244,14 @@ static bool is_never(const json_t *answer)
     return text_equal(tree_string(answer, "verdict"), "Never");
 }
 
+static bool has_online_cluster(const struct cluster_set *set)
+{
+    ARRAY_EACH (member, set->members)
+        if (capacity_facts(*member)->online)
+            return true;
+    return false;
+}
+
 json_t *explain_subject(const struct explain_context *context, const struct search_subject *subject)
 {
     json_t *answer = answer_create();
@@ -265,7 +273,9 @@ json_t *explain_subject(const struct explain_context *context, const struct sear
         lines_count_ahead(context->lines, search.queue, search.priority, subject->job_id);
     SCOPED_FREE char *place = text_format("it is number %zu in ClusterQueue %s, with priority %d",
                                           ahead + 1, queue_name(search.queue), search.priority);
-    json_array_insert_new(tree_get(answer, "details"), 0, tree_new_string(place));
+    /* Jobs that no connected cluster could run are not counted, so each would seem to be first. */
+    if (has_online_cluster(search.rules->set))
+        json_array_insert_new(tree_get(answer, "details"), 0, tree_new_string(place));
     char *reason = overriding_reason(&search, context->paused_through, ahead);
     if (reason) {
         conclude(answer, "NotNow", reason);

@@ -190,6 +190,9 @@ static void forgetting_a_cluster_goes_on_after_a_restart(void **state)
     tree_set_string(cluster, "true", "metadata", "annotations", ANNOTATION_FORGET);
     rig_write(rig, WRITE_UPDATE, json_incref(cluster));
     rig_write(rig, WRITE_DELETE, cluster);
+    rig_write(rig, WRITE_CREATE,
+              test_json("{'apiVersion': 'ferry.dev/v1', 'kind': 'WorkerCluster', "
+                        "'metadata': {'name': 'a'}}"));
     rig_restart(rig);
     assert_false(rig_has_charged(rig, 0));
     rig_run_until(rig, rig_has_charged, 0);

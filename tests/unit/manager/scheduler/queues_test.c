@@ -14,6 +14,8 @@ static const struct scenario scenarios[] = {
     {"a job that returns keeps its age",
      {ROOMY, "queue q f:cpu=1", "jobs 3 q 0 1 cpu=1", "> 1@a", "why 3 number 2 in", "stopped 1",
       "why 3 number 3 in", "> 1@a"}},
+    {"no place in line is given while no cluster is connected",
+     {ROOMY, "queue q f:cpu=9", "offline a", "jobs 3 q 0 1 cpu=1", ">", "why 3 'details':[]"}},
     {"BestEffortFIFO passes a blocked head",
      {ROOMY, "queue q f:cpu=4", "jobs 2 q 0 1 cpu=3", "job q 0 1 cpu=1", "> 1@a 3@a"}},
     {"StrictFIFO waits for its head",
