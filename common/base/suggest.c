@@ -59,6 +59,9 @@ void suggest_consider(struct suggestion *suggestion, const char *candidate)
 
 const char *suggest_nearest(const char *word, const char *const *candidates)
 {
+    for (const char *const *same = candidates; *same; same++)
+        if (strcmp(word, *same) == 0)
+            return *same;
     struct suggestion suggestion = {.word = word};
     for (; *candidates; candidates++)
         suggest_consider(&suggestion, *candidates);

@@ -30,10 +30,8 @@ static int join_job(const struct loader *loader, struct attempt *attempt, struct
     SCOPED(roster_close) struct job *job = NULL;
     if (roster_open(loader->roster, attempt->row.job_id, &job, error) < 0)
         return -1;
-    if (job && job->row.life.attempts == attempt->row.number) {
-        job->attempt = attempt;
-        attempt->job = job;
-    }
+    if (job && job->row.life.attempts == attempt->row.number)
+        roster_join(job, attempt);
     return 0;
 }
 

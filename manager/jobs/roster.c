@@ -187,18 +187,35 @@ static void follow_row(struct whole_job *whole)
         enqueue(whole->roster, entry, row);
 }
 
+static int read_shape_if_waiting(struct whole_job *whole, struct error *error)
+{
+    return job_state_is_waiting(whole->job.row.life.state)
+               ? shapes_read(whole->roster->shapes, whole->node->entry.shape, error)
+               : 0;
+}
+
 int roster_load(struct roster *roster, struct job_row *row, struct error *error)
 {
     if (find_node(roster, row->id))
         return 0;
-    struct shared_shape *shape = shapes_use_stored(roster->shapes, row->shape, error);
-    if (!shape)
-        return -1;
+    struct shared_shape *shape = shapes_use_stored(roster->shapes, row->shape);
     SCOPED(roster_close) struct job *job = roster_add(roster, row);
     struct whole_job *whole = (struct whole_job *)job;
     whole->node->entry.shape = shape;
+    if (read_shape_if_waiting(whole, error) < 0)
+        return -1;
     follow_row(whole);
     return 0;
+}
+
+void roster_join(struct job *job, struct attempt *attempt)
+{
+    struct whole_job *whole = (struct whole_job *)job;
+    const struct attempt_row *row = &attempt->row;
+    SCOPED_FREE char *kind = text_format("%s/%s", row->api_version, row->kind);
+    shapes_introduce(whole->roster->shapes, whole->node->entry.shape, row->namespace, kind);
+    job->attempt = attempt;
+    attempt->job = job;
 }
 
 /* Gives the shape that it had, which may be NULL. */
@@ -276,6 +293,8 @@ void roster_requeue(struct job *job)
 int roster_save(struct job *job, struct error *error)
 {
     struct whole_job *whole = (struct whole_job *)job;
+    if (read_shape_if_waiting(whole, error) < 0)
+        return -1;
     follow_row(whole);
     return job_table_save(whole->roster->store, &job->row, error);
 }

@@ -18,6 +18,8 @@ void roster_destroy(struct roster *roster);
 
 /* Enters a stored job, unless it is there already, and takes over the row. */
 int roster_load(struct roster *roster, struct job_row *row, struct error *error);
+/* Joins a job that has been loaded to its present attempt. */
+void roster_join(struct job *job, struct attempt *attempt);
 /* Drops a job from memory alone, so that it can be loaded again. */
 void roster_forget(struct roster *roster, int64_t id);
 

@@ -11,9 +11,8 @@
 struct entry {
     struct shared_shape shape;
     size_t users;
-    size_t *of_kind; /* the count of its kind's shapes */
+    size_t *of_kind; /* the count of its kind's shapes; NULL until that is known */
     RB_ENTRY(entry) link;
-    char namespace[];
 };
 
 static int compare_entries(const struct entry *left, const struct entry *right)
@@ -28,13 +27,14 @@ struct shapes {
     struct store *store;
     struct scheduler *scheduler;
     struct entries entries;
-    struct map *kinds; /* how many shapes each has */
+    struct map *kinds;      /* how many shapes each has */
+    struct map *namespaces; /* one copy of each name */
 };
 
 struct shapes *shapes_create(struct store *store, struct scheduler *scheduler)
 {
     struct shapes *shapes = memory_allocate(sizeof *shapes);
-    *shapes = (struct shapes){store, scheduler, .kinds = map_create()};
+    *shapes = (struct shapes){store, scheduler, .kinds = map_create(), .namespaces = map_create()};
     return shapes;
 }
 
@@ -51,46 +51,59 @@ void shapes_destroy(struct shapes *shapes)
 {
     free_subtree(RB_ROOT(&shapes->entries));
     map_destroy(shapes->kinds, free);
+    map_destroy(shapes->namespaces, free);
     free(shapes);
 }
 
-static struct shared_shape *use_known(struct shapes *shapes, const char *digest)
+struct shared_shape *shapes_use_stored(struct shapes *shapes, const char *digest)
 {
-    struct entry key;
-    text_store(key.shape.digest, sizeof key.shape.digest, digest);
-    struct entry *entry = RB_FIND(entries, &shapes->entries, &key);
-    if (!entry)
-        return NULL;
+    struct entry *added = memory_allocate(sizeof *added);
+    *added = (struct entry){.shape = {.namespace = "", .has_needs = true}};
+    text_store(added->shape.digest, sizeof added->shape.digest, digest);
+    struct entry *known = RB_INSERT(entries, &shapes->entries, added);
+    if (known)
+        free(added);
+    struct entry *entry = known ? known : added;
     entry->users++;
     return &entry->shape;
 }
 
-static struct shared_shape *use_new(struct shapes *shapes, const char *digest,
-                                    const struct shape *shape)
+void shapes_introduce(struct shapes *shapes, struct shared_shape *shape, const char *namespace,
+                      const char *kind)
+{
+    struct entry *entry = (struct entry *)shape;
+    if (entry->of_kind)
+        return;
+    if (!map_get(shapes->namespaces, namespace))
+        map_put(shapes->namespaces, namespace, text_copy(namespace));
+    if (!map_get(shapes->kinds, kind))
+        map_put(shapes->kinds, kind, memory_allocate(sizeof *entry->of_kind));
+    shape->namespace = map_get(shapes->namespaces, namespace);
+    entry->of_kind = map_get(shapes->kinds, kind);
+    ++*entry->of_kind;
+}
+
+static void fill(struct shapes *shapes, struct shared_shape *shared, const struct shape *shape)
 {
     const struct demand *demand = &shape->demand;
-    const char *kind = shape->kind ? shape->kind : "";
-    const char *namespace = shape->namespace ? shape->namespace : "";
-    struct entry *entry = memory_allocate(sizeof *entry + strlen(namespace) + 1);
-    *entry = (struct entry){.shape = {.handle = scheduler_shape_create(shapes->scheduler, shape),
-                                      .namespace = entry->namespace,
-                                      .active_seconds = demand->has_active_deadline
-                                                            ? demand->active_deadline_seconds
-                                                            : -1,
-                                      .has_needs = shape->needs.count > 0},
-                            .users = 1,
-                            .of_kind = map_get(shapes->kinds, kind)};
+    shapes_introduce(shapes, shared, shape->namespace ? shape->namespace : "",
+                     shape->kind ? shape->kind : "");
+    shared->handle = scheduler_shape_create(shapes->scheduler, shape);
+    shared->active_seconds = demand->has_active_deadline ? demand->active_deadline_seconds : -1;
+    shared->has_needs = shape->needs.count > 0;
     for (size_t index = 0; index < shape->needs.count; index++)
-        entry->shape.has_copies |= shape->needs.items[index].copied;
-    memcpy(entry->namespace, namespace, strlen(namespace) + 1);
-    text_store(entry->shape.digest, sizeof entry->shape.digest, digest);
-    if (!entry->of_kind) {
-        entry->of_kind = memory_allocate(sizeof *entry->of_kind);
-        map_put(shapes->kinds, kind, entry->of_kind);
-    }
-    ++*entry->of_kind;
-    RB_INSERT(entries, &shapes->entries, entry);
-    return &entry->shape;
+        shared->has_copies |= shape->needs.items[index].copied;
+}
+
+int shapes_read(struct shapes *shapes, struct shared_shape *shared, struct error *error)
+{
+    if (shared->handle)
+        return 0;
+    SCOPED(shape_release) struct shape shape = {0};
+    if (shape_table_get(shapes->store, shared->digest, &shape, error) < 0)
+        return -1;
+    fill(shapes, shared, &shape);
+    return 0;
 }
 
 struct shared_shape *shapes_use(struct shapes *shapes, const struct shape *shape,
@@ -101,20 +114,15 @@ struct shared_shape *shapes_use(struct shapes *shapes, const struct shape *shape
     char digest[CRYPTO_SHA256_SIZE];
     crypto_sha256_hex(text, strlen(text), digest);
     digest[SHAPE_DIGEST_SIZE - 1] = '\0';
-    struct shared_shape *known = use_known(shapes, digest);
-    if (known || shape_table_insert(shapes->store, digest, text, error) < 0)
-        return known;
-    return use_new(shapes, digest, shape);
-}
-
-struct shared_shape *shapes_use_stored(struct shapes *shapes, const char *digest,
-                                       struct error *error)
-{
-    struct shared_shape *known = use_known(shapes, digest);
-    SCOPED(shape_release) struct shape shape = {0};
-    if (known || shape_table_get(shapes->store, digest, &shape, error) < 0)
-        return known;
-    return use_new(shapes, digest, &shape);
+    struct shared_shape *shared = shapes_use_stored(shapes, digest);
+    bool is_new = ((struct entry *)shared)->users == 1;
+    if (is_new && shape_table_insert(shapes->store, digest, text, error) < 0) {
+        shapes_forget(shapes, shared);
+        return NULL;
+    }
+    if (!shared->handle)
+        fill(shapes, shared, shape);
+    return shared;
 }
 
 void shapes_forget(struct shapes *shapes, struct shared_shape *shape)
@@ -122,9 +130,11 @@ void shapes_forget(struct shapes *shapes, struct shared_shape *shape)
     struct entry *entry = (struct entry *)shape;
     if (--entry->users > 0)
         return;
-    --*entry->of_kind;
+    if (entry->of_kind)
+        --*entry->of_kind;
     RB_REMOVE(entries, &shapes->entries, entry);
-    scheduler_shape_release(shapes->scheduler, shape->handle);
+    if (shape->handle)
+        scheduler_shape_release(shapes->scheduler, shape->handle);
     free(entry);
 }
 

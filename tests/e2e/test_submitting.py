@@ -154,15 +154,19 @@ def test_a_job_kind_lasts_as_long_as_its_jobs(ferry):
     manager.api.create(job)
     manager.restart()
     assert state(manager.api.get(job)) == "Pending"
-    refused = manager.api.request(
-        "PUT", kind_url, kind | {"spec": kind["spec"] | {"suspend": "spec.x"}}
-    )
+    edited = kind | {"spec": kind["spec"] | {"suspend": "spec.x"}}
+    refused = manager.api.request("PUT", kind_url, edited)
     assert "spec.suspend: cannot change while there are unfinished" in refused.text
     twin = {"metadata": {"name": "a.batch.volcano.sh"}, "spec": kind["spec"] | {"plural": "a"}}
     assert "is a job kind already" in manager.api.request("POST", KINDS, kind | twin).text
     assert "delete them first" in manager.api.request("DELETE", kind_url).text
     agent.start()
     manager.wait_for_state(job, "Succeeded")
+
+    job["metadata"] |= {"name": "long", "annotations": {"ferry.dev/simulated-seconds": "3600"}}
+    manager.wait_for_state(manager.api.create(job), "Running")
+    manager.restart()
+    assert manager.api.request("PUT", kind_url, edited).status == 422
 
     manager.kubectl("delete", "jobs.batch.volcano.sh", "--all")
     wait_until(lambda: manager.api.request("DELETE", kind_url).status == 200)
