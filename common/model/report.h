@@ -96,10 +96,10 @@ struct node_report {
     char *name;
     json_t *labels; /* both as on a Kubernetes Node; either may be NULL */
     json_t *taints;
-    bool ready;
-    bool unschedulable;
     struct requests allocatable;
     struct requests free;
+    bool ready;
+    bool unschedulable;
     bool has_placeholders;
     int32_t placeholder_priority;
     struct requests free_of_placeholders;

@@ -48,24 +48,16 @@ struct attempt_index *attempt_index_create(struct store *store, struct scheduler
     return attempts;
 }
 
-static void free_node(struct node *node)
+static void free_node(void *item)
 {
+    struct node *node = item;
     attempt_row_release(&node->attempt.row);
     free(node);
 }
 
-static void free_subtree(struct node *node)
-{
-    if (!node)
-        return;
-    free_subtree(RB_LEFT(node, link));
-    free_subtree(RB_RIGHT(node, link));
-    free_node(node);
-}
-
 void attempt_index_destroy(struct attempt_index *attempts)
 {
-    free_subtree(RB_ROOT(&attempts->nodes));
+    SEARCH_TREE_DESTROY(all_nodes, &attempts->nodes, free_node);
     map_destroy(attempts->clusters, free);
     free(attempts);
 }

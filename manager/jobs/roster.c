@@ -52,19 +52,16 @@ static void free_whole(struct whole_job *whole)
     free(whole);
 }
 
-static void free_subtree(struct node *node)
+static void free_node(void *item)
 {
-    if (!node)
-        return;
-    free_subtree(RB_LEFT(node, link));
-    free_subtree(RB_RIGHT(node, link));
+    struct node *node = item;
     free_whole(node->whole);
     free(node);
 }
 
 void roster_destroy(struct roster *roster)
 {
-    free_subtree(RB_ROOT(&roster->nodes));
+    SEARCH_TREE_DESTROY(nodes, &roster->nodes, free_node);
     free(roster);
 }
 

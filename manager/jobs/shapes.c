@@ -38,18 +38,9 @@ struct shapes *shapes_create(struct store *store, struct scheduler *scheduler)
     return shapes;
 }
 
-static void free_subtree(struct entry *entry)
-{
-    if (!entry)
-        return;
-    free_subtree(RB_LEFT(entry, link));
-    free_subtree(RB_RIGHT(entry, link));
-    free(entry);
-}
-
 void shapes_destroy(struct shapes *shapes)
 {
-    free_subtree(RB_ROOT(&shapes->entries));
+    SEARCH_TREE_DESTROY(entries, &shapes->entries, free);
     map_destroy(shapes->kinds, free);
     map_destroy(shapes->namespaces, free);
     free(shapes);

@@ -31,7 +31,7 @@ struct shared_shape *shapes_use_stored(struct shapes *shapes, const char *digest
 /* Each does nothing if the shape has been read. */
 void shapes_introduce(struct shapes *shapes, struct shared_shape *shape, const char *namespace,
                       const char *kind);
-int shapes_read(struct shapes *shapes, struct shared_shape *shape, struct error *error);
+int shapes_read(struct shapes *shapes, struct shared_shape *shared, struct error *error);
 /* Each takes away one user. After the last, the first deletes the row and the second leaves it. */
 int shapes_drop(struct shapes *shapes, struct shared_shape *shape, struct error *error);
 void shapes_forget(struct shapes *shapes, struct shared_shape *shape);

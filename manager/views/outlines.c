@@ -25,8 +25,8 @@ struct outlines {
     struct store *store;
     struct objects *objects;
     struct entries entries;
-    int64_t
-        era; /* rises with each failed commit or edit of a JobKind, which may outdate any entry */
+    /* It rises with each failed commit or edit of a JobKind, which may outdate any entry. */
+    int64_t era;
 };
 
 static struct entry *find_entry(struct outlines *outlines, int64_t origin_id)
@@ -74,14 +74,20 @@ void outlines_keep(struct outlines *outlines, const struct job *job, const struc
     entry->text = memory_resize(text, strlen(text) + 1, 1);
 }
 
+static void free_entry(void *item)
+{
+    struct entry *entry = item;
+    free(entry->text);
+    free(entry);
+}
+
 void outlines_forget(struct outlines *outlines, int64_t origin_id)
 {
     struct entry *entry = find_entry(outlines, origin_id);
     if (!entry)
         return;
     RB_REMOVE(entries, &outlines->entries, entry);
-    free(entry->text);
-    free(entry);
+    free_entry(entry);
 }
 
 static void follow_commit(void *context, const struct error *failure)
@@ -111,7 +117,6 @@ void outlines_destroy(struct outlines *outlines)
 {
     objects_remove_hooks(outlines->objects, outlines);
     store_forget(outlines->store, outlines);
-    while (!RB_EMPTY(&outlines->entries))
-        outlines_forget(outlines, RB_ROOT(&outlines->entries)->origin_id);
+    SEARCH_TREE_DESTROY(entries, &outlines->entries, free_entry);
     free(outlines);
 }
