@@ -130,6 +130,8 @@ def test_a_container_that_cannot_be_started_for_now_is_no_failure(manager, start
     job = manager.api.create(job)
     noted = folder / "pid"
     supervisor = int(wait_until(lambda: noted.exists() and noted.read_text()))
+    # Until it has reported the start, the supervisor may hold files that it is about to close.
+    wait_until(lambda: "startedAt" in str([pod.get("runs") for pod in pods(manager, job)]))
     before = resource.prlimit(supervisor, resource.RLIMIT_NOFILE)
     in_use = len(os.listdir(f"/proc/{supervisor}/fd"))
     resource.prlimit(supervisor, resource.RLIMIT_NOFILE, (in_use + 2, before[1]))
