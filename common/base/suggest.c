@@ -49,8 +49,7 @@ void suggest_consider(struct suggestion *suggestion, const char *candidate)
     if (typed > LONGEST_WORD || length > LONGEST_WORD || typed > length + allowed ||
         length > typed + allowed)
         return;
-    bool is_same = strcmp(suggestion->word, candidate) == 0;
-    size_t distance = is_same ? 0 : edit_distance(suggestion->word, typed, candidate, length);
+    size_t distance = edit_distance(suggestion->word, typed, candidate, length);
     if (distance <= allowed && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = candidate;
         suggestion->distance = distance;

@@ -196,16 +196,6 @@ void pod_list_release(struct pod_list *list)
     *list = (struct pod_list){0};
 }
 
-struct pod_list pod_list_copy(const struct pod_list *list)
-{
-    if (list->count == 0)
-        return (struct pod_list){0};
-    struct pod_status *items = memory_resize(NULL, list->count, sizeof *items);
-    for (size_t index = 0; index < list->count; index++)
-        items[index] = pod_status_copy(&list->items[index]);
-    return (struct pod_list){items, list->count, list->count};
-}
-
 bool pod_list_equal(const struct pod_list *left, const struct pod_list *right)
 {
     if (left->count != right->count)

@@ -102,7 +102,6 @@ bool pod_status_is_past_init(const struct pod_status *pod,
 void container_run_destroy(struct container_run *run);
 
 void pod_list_release(struct pod_list *list);
-struct pod_list pod_list_copy(const struct pod_list *list);
 bool pod_list_equal(const struct pod_list *left, const struct pod_list *right);
 /* Takes over what `pod` owns. The result is valid until the list next grows. */
 struct pod_status *pod_list_add(struct pod_list *list, struct pod_status pod);

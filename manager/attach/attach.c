@@ -34,11 +34,6 @@ int attach_check_unattached(struct store *store, struct error *error)
     return setup_check_untied(store, error);
 }
 
-bool attach_holds(const struct resource *resource)
-{
-    return upstream_holds(resource);
-}
-
 static struct kube_client *connect_to_cluster(struct event_base *loop,
                                               const struct attach_options *options,
                                               struct error *error)

@@ -65,9 +65,6 @@ json_t *attach_check_up(const struct attach *attach, json_t *findings);
 /* Answers the request and returns true if it is the API server's call to the webhook. */
 bool attach_serve_webhook(struct attach *attach, struct http_request *request);
 
-/* True if objects of this kind live in the cluster, so that writes to them must be forwarded. */
-bool attach_holds(const struct resource *resource);
-
 /* Makes a client's write on the cluster, with the method and query of its request, and answers once
  * the store shows the result. On failure the request is left to the caller. */
 int attach_forward(struct attach *attach, const struct attach_write *write,

@@ -45,8 +45,8 @@ static bool may_have_working_pod(const struct attempt_row *attempt,
     return !report->lists_all_pods || !has_live_pod;
 }
 
-/* A stopped mirror that was expected is no such sign: a later attempt's would have been kept too.
- */
+/* If the backup had ordered a stop and the stopped mirror is still kept, the job has not run again
+ * unseen: a later attempt's mirror would be kept too. */
 static bool may_have_finished_unseen(const struct attempt_row *attempt, enum mirror_state mirror)
 {
     return attempt->doubt == DOUBT_RESTORED &&

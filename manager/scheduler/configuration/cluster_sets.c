@@ -140,3 +140,11 @@ const struct cluster_set *cluster_sets_of_check(const struct cluster_sets *sets,
         return set;
     return NULL;
 }
+
+size_t cluster_set_count_online(const struct cluster_set *set)
+{
+    size_t online = 0;
+    ARRAY_EACH (member, set->members)
+        online += capacity_facts(*member)->online;
+    return online;
+}

@@ -21,6 +21,8 @@ struct cluster_set {
     ARRAY(char *) missing;            /* the names of the rest */
 };
 
+size_t cluster_set_count_online(const struct cluster_set *set);
+
 struct cluster_sets;
 
 /* The sets as they are now. `clusters` holds each struct capacity by name. */

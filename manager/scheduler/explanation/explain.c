@@ -244,14 +244,6 @@ static bool is_never(const json_t *answer)
     return text_equal(tree_string(answer, "verdict"), "Never");
 }
 
-static bool has_online_cluster(const struct cluster_set *set)
-{
-    ARRAY_EACH (member, set->members)
-        if (capacity_facts(*member)->online)
-            return true;
-    return false;
-}
-
 json_t *explain_subject(const struct explain_context *context, const struct search_subject *subject)
 {
     json_t *answer = answer_create();
@@ -274,7 +266,7 @@ json_t *explain_subject(const struct explain_context *context, const struct sear
     SCOPED_FREE char *place = text_format("it is number %zu in ClusterQueue %s, with priority %d",
                                           ahead + 1, queue_name(search.queue), search.priority);
     /* Jobs that no connected cluster could run are not counted, so each would seem to be first. */
-    if (has_online_cluster(search.rules->set))
+    if (cluster_set_count_online(search.rules->set) > 0)
         json_array_insert_new(tree_get(answer, "details"), 0, tree_new_string(place));
     char *reason = overriding_reason(&search, context->paused_through, ahead);
     if (reason) {

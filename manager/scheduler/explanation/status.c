@@ -172,17 +172,9 @@ static json_t *worker_cluster_status(const struct capacity *cluster)
     return status;
 }
 
-static size_t count_online(const struct cluster_set *set)
-{
-    size_t online = 0;
-    ARRAY_EACH (member, set->members)
-        online += capacity_facts(*member)->online;
-    return online;
-}
-
 static json_t *set_condition(const struct cluster_set *set)
 {
-    size_t online = count_online(set);
+    size_t online = cluster_set_count_online(set);
     SCOPED_FREE char *message = text_format("%zu of %zu clusters are connected", online,
                                             set->members.count + set->missing.count);
     return with_condition("Active", online > 0, online ? "Active" : "NoUsableClusters", message);
@@ -192,7 +184,7 @@ static json_t *cluster_set_status(const struct cluster_set *set)
 {
     json_t *status = set_condition(set);
     set_count(status, "clusters", set->members.count);
-    set_count(status, "readyClusters", count_online(set));
+    set_count(status, "readyClusters", cluster_set_count_online(set));
     tree_set(status, list_texts(set->missing.items, set->missing.count), "missingClusters");
     tree_ensure(status, "allocatable");
     tree_ensure(status, "free");
