@@ -169,6 +169,8 @@ static void on_order(void *context, const json_t *message)
     case ORDER_TYPE_LOG:
         log_forwarder_start(agent->session.logs, &order);
         break;
+    case ORDER_TYPE_RESIZE:
+        break;
     case ORDER_TYPE_CANCEL_LOG:
         log_forwarder_cancel(agent->session.logs, &order);
         break;

@@ -179,6 +179,9 @@ json_t *attempt_report_encode(const struct attempt_report *report)
     member_put_flag(encoded, "outputLost", report->output_lost);
     member_put_flag(encoded, "disturbed", report->disturbed);
     member_put_flag(encoded, "lost", report->lost);
+    member_put_flag(encoded, "noMorePods", report->no_more_pods && !report->quiet);
+    member_put_flag(encoded, "stalled", report->stalled);
+    member_put_nonzero(encoded, "generation", report->generation);
     member_put(encoded, "status", json_incref(report->status));
     encode_pods(report, encoded);
     member_put(encoded, "firstFailure", pod_failure_encode(&report->first_failure));
@@ -223,6 +226,9 @@ struct attempt_report attempt_report_decode(const json_t *encoded)
         .output_lost = tree_is_true(encoded, "outputLost"),
         .disturbed = tree_is_true(encoded, "disturbed"),
         .lost = tree_is_true(encoded, "lost"),
+        .no_more_pods = tree_is_true(encoded, "noMorePods"),
+        .stalled = tree_is_true(encoded, "stalled"),
+        .generation = tree_integer(encoded, 0, "generation"),
         .status = member_document(encoded, "status", JSON_OBJECT),
         .first_failure = pod_failure_decode(json_object_get(encoded, "firstFailure")),
         .has_warnings = warnings != NULL};

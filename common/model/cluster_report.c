@@ -119,6 +119,9 @@ json_t *cluster_report_encode(const struct cluster_report *cluster)
     member_put(encoded, "namespaces", encode_names(cluster->namespaces, cluster->namespace_count));
     member_put(encoded, "objects", json_incref(cluster->objects));
     member_put_flag(encoded, "skipsFinishedWork", cluster->skips_finished_work);
+    member_put_flag(encoded, "resizes", cluster->resizes);
+    member_put_flag(encoded, "watchesStalls", cluster->watches_stalls);
+    member_put_flag(encoded, "abandonsPods", cluster->abandons_pods);
     member_put_filled_text(encoded, "problem", cluster->problem);
     member_put_filled_text(encoded, "notice", cluster->notice);
     return encoded;
@@ -130,6 +133,9 @@ struct cluster_report cluster_report_decode(const json_t *encoded)
                                      .objects = member_document(encoded, "objects", JSON_OBJECT),
                                      .skips_finished_work =
                                          tree_is_true(encoded, "skipsFinishedWork"),
+                                     .resizes = tree_is_true(encoded, "resizes"),
+                                     .watches_stalls = tree_is_true(encoded, "watchesStalls"),
+                                     .abandons_pods = tree_is_true(encoded, "abandonsPods"),
                                      .problem = member_filled_text(encoded, "problem"),
                                      .notice = member_filled_text(encoded, "notice")};
     cluster.kinds = decode_names(tree_get(encoded, "kinds"), &cluster.kind_count);

@@ -94,6 +94,21 @@ static struct topology_request decode_topology(const json_t *holder)
                                      tree_is_true(encoded, "required")};
 }
 
+void stage_span_put(json_t *pod_set, struct stage_span span)
+{
+    if (span.last > 0)
+        member_put(pod_set, "stages", json_pack("[ii]", span.first, span.last));
+}
+
+struct stage_span stage_span_read(const json_t *pod_set)
+{
+    const json_t *ends = json_object_get(pod_set, "stages");
+    int64_t first = member_as_count(json_array_get(ends, 0), 0);
+    int64_t last = member_as_count(json_array_get(ends, 1), 0);
+    return first <= last && last < STAGE_LIMIT ? (struct stage_span){(int32_t)first, (int32_t)last}
+                                               : (struct stage_span){0};
+}
+
 static void release_pod_set(struct pod_set_demand *set)
 {
     free(set->name);
@@ -133,7 +148,10 @@ static json_t *encode_pod_set(const struct pod_set_demand *set)
     member_put_text(encoded, "runtimeClass", set->runtime_class);
     member_put(encoded, "topology", encode_topology(&set->topology));
     member_put_nonzero(encoded, "shrinkLimit", set->shrink_limit);
+    member_put_nonzero(encoded, "growthLimit", set->growth_limit);
     member_put_flag(encoded, "startsLater", set->starts_later);
+    member_put_flag(encoded, "scalesItself", set->scales_itself);
+    stage_span_put(encoded, set->stages);
     member_put_flag(encoded, "neverPreempts", set->never_preempts);
     member_put_text(encoded, "podPriorityClass", set->pod_priority_class);
     return encoded;
@@ -156,6 +174,9 @@ static struct pod_set_demand decode_pod_set(const json_t *encoded)
         .pod_priority_class = member_text(encoded, "podPriorityClass"),
         .never_preempts = tree_is_true(encoded, "neverPreempts"),
         .starts_later = tree_is_true(encoded, "startsLater"),
+        .growth_limit = member_as_count(tree_get(encoded, "growthLimit"), 0),
+        .scales_itself = tree_is_true(encoded, "scalesItself"),
+        .stages = stage_span_read(encoded),
     };
 }
 

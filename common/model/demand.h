@@ -33,11 +33,27 @@ struct topology_request {
     bool required;
 };
 
+enum {
+    STAGE_LIMIT = 64
+};
+
+/* The stages of its job in which a pod set may have pods, from 0. Sets whose spans do not meet
+ * never run at once, so a job is charged and fitted for its fullest stage, resource by resource. */
+struct stage_span {
+    int32_t first;
+    int32_t last;
+};
+
+/* Both forms of a pod set have it as the member `stages`, which is left out for {0}. */
+void stage_span_put(json_t *pod_set, struct stage_span span);
+struct stage_span stage_span_read(const json_t *pod_set);
+
 struct pod_set_demand {
     char *name;
     int64_t count;
     int64_t minimum_count;
-    int64_t shrink_limit;     /* above the minimum: the fewest that an elastic job may get; or 0 */
+    int64_t shrink_limit; /* above the minimum: the fewest that an elastic job may get; or 0 */
+    int64_t growth_limit; /* the most that it may have once it runs; 0 if it cannot be resized */
     struct requests requests; /* of one pod */
     json_t *node_selector;
     json_t *tolerations;
@@ -47,6 +63,8 @@ struct pod_set_demand {
     char *pod_priority_class; /* where it is not the job's; "" for none */
     bool never_preempts;      /* its pods displace none of a worker's own */
     bool starts_later;        /* its pods are made only once others are ready or done */
+    bool scales_itself; /* its count is a ceiling, under which its own autoscaler makes pods */
+    struct stage_span stages;
 };
 
 /* Sums over all pods are known to fit in 64 bits. */

@@ -10,6 +10,9 @@
 #define ANNOTATION_CLUSTER_SELECTOR "ferry.dev/cluster-selector"
 #define ANNOTATION_SIMULATED_SECONDS "ferry.dev/simulated-seconds"
 #define ANNOTATION_RERUN_FINISHED "ferry.dev/rerun-finished"
+#define ANNOTATION_STALL_TIMEOUT "ferry.dev/stall-timeout"
+#define ANNOTATION_RESIZE_INTERVAL "ferry.dev/resize-interval"
+#define ANNOTATION_MAX_RECOVERIES "ferry.dev/max-recoveries"
 #define DEFAULT_QUEUE "default"
 
 /* Written by users, on a ConfigMap or Secret: "true" lets it be copied to workers. */

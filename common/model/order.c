@@ -7,7 +7,8 @@ static const char *const type_names[] = {[ORDER_TYPE_RUN] = "run",
                                          [ORDER_TYPE_STOP] = "stop",
                                          [ORDER_TYPE_REMOVE] = "remove",
                                          [ORDER_TYPE_LOG] = "log",
-                                         [ORDER_TYPE_CANCEL_LOG] = "cancelLog"};
+                                         [ORDER_TYPE_CANCEL_LOG] = "cancelLog",
+                                         [ORDER_TYPE_RESIZE] = "resize"};
 
 const char *order_type_name(enum order_type type)
 {
@@ -60,7 +61,13 @@ void order_encode(const struct order *order, struct buffer *line)
     member_put_name(encoded, "type", order_type_name(order->type));
     if (order->type != ORDER_TYPE_CANCEL_LOG)
         encode_subject(&order->subject, encoded);
+    if (order->ending.has_grace_limit)
+        member_put(encoded, "maxGraceSeconds", json_integer(order->ending.grace_seconds));
+    member_put_flag(encoded, "abandon", order->ending.abandons);
     switch (order->type) {
+    case ORDER_TYPE_RESIZE:
+        add_payload(encoded, NULL, order->resized);
+        break;
     case ORDER_TYPE_RUN:
         member_put(encoded, "created", json_boolean(order->run.created));
         member_put_flag(encoded, "repeated", order->run.repeated);
@@ -131,7 +138,14 @@ bool order_decode(const json_t *encoded, struct order *order, struct placement *
                                             .kind = tree_string(encoded, "kind"),
                                             .namespace = tree_string(encoded, "namespace"),
                                             .name = tree_string(encoded, "name")};
+    order->ending.has_grace_limit = tree_integer(encoded, -1, "maxGraceSeconds") >= 0;
+    order->ending.grace_seconds = member_as_count(tree_get(encoded, "maxGraceSeconds"), 0);
+    order->ending.abandons = tree_is_true(encoded, "abandon");
     switch (order->type) {
+    case ORDER_TYPE_RESIZE:
+        *placement = placement_decode(tree_get(encoded, "placement"));
+        order->resized = placement;
+        break;
     case ORDER_TYPE_RUN:
         *placement = placement_decode(tree_get(encoded, "placement"));
         order->run.placement = placement;

@@ -11,7 +11,8 @@ enum order_type {
     ORDER_TYPE_STOP,
     ORDER_TYPE_REMOVE,
     ORDER_TYPE_LOG,
-    ORDER_TYPE_CANCEL_LOG
+    ORDER_TYPE_CANCEL_LOG,
+    ORDER_TYPE_RESIZE
 };
 
 /* The attempt that an order is about. */
@@ -54,7 +55,13 @@ struct order {
         bool tails_kept;
         bool unless_succeeded;
     } stop;
-    const char *claims_owner; /* in a removal: the UID whose claims are to go too */
+    struct {
+        bool has_grace_limit;
+        int64_t grace_seconds;       /* no pod is given longer than this to end */
+        bool abandons;               /* pods on nodes that are lost count as gone */
+    } ending;                        /* of the pods that a stop, a removal or a resize ends */
+    const struct placement *resized; /* in a resize */
+    const char *claims_owner;        /* in a removal: the UID whose claims are to go too */
     struct log_request log;
 };
 

@@ -54,11 +54,23 @@ static json_t *encode_pod_set(const struct pod_set_placement *set)
     member_put(encoded, "minCount", json_integer(set->minimum_count));
     member_put(encoded, "requests", requests_encode(&set->requests));
     member_put_flag(encoded, "startsLater", set->starts_later);
+    stage_span_put(encoded, set->stages);
+    member_put_flag(encoded, "resizable", set->resizable);
+    member_put_nonzero(encoded, "grown", set->grown);
+    member_put_nonzero(encoded, "released", set->released);
+    member_put_nonzero(encoded, "leaving", set->leaving);
+    member_put_nonzero(encoded, "completions", set->completions);
     member_put(encoded, "flavors", flavors);
     member_put(encoded, "nodeSelector", json_incref(set->node_selector));
     member_put(encoded, "tolerations", json_incref(set->tolerations));
     member_put(encoded, "nodes", nodes);
     return encoded;
+}
+
+static int64_t decode_part(const json_t *encoded, const char *key, int64_t whole)
+{
+    int64_t part = member_as_count(json_object_get(encoded, key), 0);
+    return part < whole ? part : whole;
 }
 
 static struct pod_set_placement decode_pod_set(const json_t *encoded)
@@ -76,6 +88,12 @@ static struct pod_set_placement decode_pod_set(const json_t *encoded)
         .node_selector = member_document(encoded, "nodeSelector", JSON_OBJECT),
         .tolerations = member_document(encoded, "tolerations", JSON_ARRAY),
         .nodes = member_allocate_items(json_object_size(nodes), sizeof *set.nodes),
+        .stages = stage_span_read(encoded),
+        .resizable = tree_is_true(encoded, "resizable"),
+        .grown = decode_part(encoded, "grown", count),
+        .released = decode_part(encoded, "released", count),
+        .leaving = decode_part(encoded, "leaving", INT32_MAX - count),
+        .completions = decode_part(encoded, "completions", INT32_MAX),
     };
     TREE_EACH_MEMBER (resource, flavor, flavors)
         set.flavors[set.flavor_count++] =
@@ -95,6 +113,8 @@ void placement_release(struct placement *placement)
     free(placement->workload_priority_class);
     free(placement->priority_class);
     json_decref(placement->overrides);
+    json_decref(placement->steering.preferred);
+    json_decref(placement->steering.barred);
     for (size_t index = 0; index < placement->pod_set_count; index++)
         release_pod_set(&placement->pod_sets[index]);
     free(placement->pod_sets);
@@ -117,6 +137,8 @@ struct placement placement_copy(const struct placement *placement)
     copy.workload_priority_class = text_copy(placement->workload_priority_class);
     copy.priority_class = text_copy(placement->priority_class);
     json_incref(copy.overrides);
+    json_incref(copy.steering.preferred);
+    json_incref(copy.steering.barred);
     copy.pod_sets = member_allocate_items(copy.pod_set_count, sizeof *copy.pod_sets);
     for (size_t index = 0; index < copy.pod_set_count; index++)
         copy.pod_sets[index] = copy_pod_set(&placement->pod_sets[index]);
@@ -179,6 +201,8 @@ json_t *placement_encode(const struct placement *placement)
     if (placement->claims_owner)
         tree_set_string(encoded, placement->claims_owner, "claims", "uid");
     member_put_nonzero(encoded, "skipped", placement->skipped_pods);
+    member_put_nonzero(encoded, "stallTimeout", placement->stall_timeout);
+    member_put_nonzero(encoded, "resizeInterval", placement->resize_interval);
     return encoded;
 }
 
@@ -207,6 +231,8 @@ struct placement placement_decode(const json_t *encoded)
         .copies = member_allocate_items(json_array_size(copies), sizeof *placement.copies),
         .claims_owner = member_text(tree_get(encoded, "claims"), "uid"),
         .skipped_pods = tree_integer(encoded, 0, "skipped"),
+        .stall_timeout = tree_integer(encoded, 0, "stallTimeout"),
+        .resize_interval = tree_integer(encoded, 0, "resizeInterval"),
     };
     TREE_EACH_ITEM (set, sets)
         placement.pod_sets[placement.pod_set_count++] = decode_pod_set(set);

@@ -29,6 +29,30 @@ struct pod_set_placement {
     json_t *tolerations;
     struct node_share *nodes; /* the forecast; there may be none */
     size_t node_count;
+    struct stage_span stages; /* as in the demand */
+    bool resizable;           /* the demand gives it a growth limit */
+
+    /* These change while the attempt runs. */
+    int64_t grown;    /* of `count`: the pods above the number that it was admitted with */
+    int64_t released; /* of `count`: the pods that it has no more use for */
+    int64_t leaving;  /* besides `count`: the pods that a shrink has yet to end */
+
+    /* The adapter adds this. Once so many pods have succeeded, the set has no work left, and will
+     * never have any again. 0 if that cannot be known. */
+    int64_t completions;
+};
+
+/* How many pods it holds quota and room for. */
+static inline int64_t pod_set_placement_charged(const struct pod_set_placement *set)
+{
+    return set->count - set->released + set->leaving;
+}
+
+/* What the worker's scheduler is told of the nodes. Both may be NULL. */
+struct steering {
+    /* By pod set, the values of the label kubernetes.io/hostname that its pods should prefer. */
+    json_t *preferred;
+    json_t *barred; /* the names of the nodes that no pod may use */
 };
 
 /* A ConfigMap or Secret that goes with the job. */
@@ -48,16 +72,17 @@ struct placement {
     json_t *overrides; /* the WorkerCluster's, or NULL */
     struct pod_set_placement *pod_sets;
     size_t pod_set_count;
-    /* Counts the times that it has changed while its attempt ran. The scheduler takes a later one
-     * in place of an earlier. */
-    int64_t generation;
+    struct steering steering; /* it goes into the mirror, and so is not encoded */
+    int64_t generation;       /* how often the attempt has been resized */
     int64_t expected_end; /* on the manager's steady clock, from its time limits; 0 if unknown */
 
     /* The manager adds these to the scheduler's decision. */
     struct placement_copy *copies;
     size_t copy_count;
-    char *claims_owner;   /* the origin's UID, if the attempt makes claims that go with the job */
-    int64_t skipped_pods; /* that earlier attempts finished */
+    char *claims_owner;    /* the origin's UID, if the attempt makes claims that go with the job */
+    int64_t skipped_pods;  /* that earlier attempts finished */
+    int64_t stall_timeout; /* how long all of its pods may be silent; 0 for no limit */
+    int64_t resize_interval; /* the least time between resizes, if a pod set is resizable */
 };
 
 void placement_release(struct placement *placement);

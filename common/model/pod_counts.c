@@ -22,6 +22,9 @@ static void count_in_set(struct pod_counts *counts, struct map *sets, const stru
     }
     set->bound += pod->node != NULL;
     set->waiting += pod_status_is_waiting(pod);
+    set->live += pod_status_is_live(pod);
+    set->sound += pod_status_is_sound(pod);
+    set->stranded += pod_status_is_stranded(pod);
 }
 
 /* The same for pods of one pod set and size. The caller frees it. */
@@ -134,7 +137,8 @@ bool pod_counts_equal(const struct pod_counts *left, const struct pod_counts *ri
     for (size_t index = 0; index < left->set_count; index++) {
         const struct pod_set_count *one = &left->sets[index], *other = &right->sets[index];
         if (one->bound != other->bound || one->waiting != other->waiting ||
-            !text_equal(one->pod_set, other->pod_set))
+            one->live != other->live || one->sound != other->sound ||
+            one->stranded != other->stranded || !text_equal(one->pod_set, other->pod_set))
             return false;
     }
     for (size_t index = 0; index < left->group_count; index++) {
@@ -147,12 +151,17 @@ bool pod_counts_equal(const struct pod_counts *left, const struct pod_counts *ri
     return true;
 }
 
-int64_t pod_counts_bound(const struct pod_counts *counts, const char *pod_set)
+struct pod_set_count pod_counts_of_set(const struct pod_counts *counts, const char *pod_set)
 {
     for (size_t index = 0; index < counts->set_count; index++)
         if (text_equal(counts->sets[index].pod_set, pod_set))
-            return counts->sets[index].bound;
-    return 0;
+            return counts->sets[index];
+    return (struct pod_set_count){0};
+}
+
+int64_t pod_counts_bound(const struct pod_counts *counts, const char *pod_set)
+{
+    return pod_counts_of_set(counts, pod_set).bound;
 }
 
 static json_t *encode_groups(const struct pod_counts *counts)
@@ -187,6 +196,9 @@ json_t *pod_counts_encode(const struct pod_counts *counts)
         json_t *set = tree_ensure(sets, counts->sets[index].pod_set);
         member_put_nonzero(set, "bound", counts->sets[index].bound);
         member_put_nonzero(set, "waiting", counts->sets[index].waiting);
+        member_put_nonzero(set, "live", counts->sets[index].live);
+        member_put_nonzero(set, "sound", counts->sets[index].sound);
+        member_put_nonzero(set, "stranded", counts->sets[index].stranded);
     }
     if (counts->group_count > 0)
         member_put(encoded, "room", encode_groups(counts));
@@ -201,8 +213,13 @@ struct pod_counts pod_counts_decode(const json_t *encoded)
         .total = tree_integer(encoded, 0, "total"),
         .sets = member_allocate_items(json_object_size(sets), sizeof *counts.sets)};
     TREE_EACH_MEMBER (name, set, sets)
-        counts.sets[counts.set_count++] = (struct pod_set_count){
-            text_copy(name), tree_integer(set, 0, "bound"), tree_integer(set, 0, "waiting")};
+        counts.sets[counts.set_count++] =
+            (struct pod_set_count){text_copy(name),
+                                   tree_integer(set, 0, "bound"),
+                                   tree_integer(set, 0, "waiting"),
+                                   member_as_count(tree_get(set, "live"), 0),
+                                   member_as_count(tree_get(set, "sound"), 0),
+                                   member_as_count(tree_get(set, "stranded"), 0)};
     size_t capacity = 0;
     TREE_EACH_ITEM (sort, tree_get(encoded, "room")) {
         SCOPED(requests_release)

@@ -9,6 +9,10 @@ struct pod_set_count {
     char *pod_set;
     int64_t bound;
     int64_t waiting;
+    /* As pod_status.h defines them. An older agent gives none of these. */
+    int64_t live;
+    int64_t sound;
+    int64_t stranded;
 };
 
 /* Live pods that are alike, on one node. */
@@ -33,6 +37,8 @@ void pod_counts_release(struct pod_counts *counts);
 void pod_counts_drop_groups(struct pod_counts *counts);
 struct pod_counts pod_counts_copy(const struct pod_counts *counts);
 bool pod_counts_equal(const struct pod_counts *left, const struct pod_counts *right);
+/* All zero if the set has no pods. It borrows the name. */
+struct pod_set_count pod_counts_of_set(const struct pod_counts *counts, const char *pod_set);
 /* How many pods of that set have had a node. */
 int64_t pod_counts_bound(const struct pod_counts *counts, const char *pod_set);
 /* As `podCounts` in the agent protocol, and {} if they are not known. The first gives a new

@@ -28,8 +28,9 @@ static struct pod_failure failure_of(const struct pod_status *pod, enum pod_fail
 bool pod_failure_equal(const struct pod_failure *left, const struct pod_failure *right)
 {
     return left->kind == right->kind && left->exit_code == right->exit_code &&
-           left->at == right->at && text_equal(left->pod, right->pod) &&
-           text_equal(left->node, right->node) && text_equal(left->container, right->container) &&
+           left->at == right->at && left->infrastructure == right->infrastructure &&
+           text_equal(left->pod, right->pod) && text_equal(left->node, right->node) &&
+           text_equal(left->container, right->container) &&
            text_equal(left->reason, right->reason) && text_equal(left->message, right->message);
 }
 
@@ -67,6 +68,9 @@ static void note_exit(struct pod_failure *first, const struct pod_status *pod,
     STORE(failure.container, container);
     failure.exit_code = run->exit_code;
     failure.at = run->ended_at;
+    failure.infrastructure = !was_told && pod->device_problem;
+    if (failure.infrastructure)
+        STORE(failure.message, pod->device_problem);
     pod_failure_merge(first, &failure);
 }
 
@@ -93,6 +97,21 @@ static void note_exits(struct pod_failure *first, const struct pod_status *pod, 
         note_exit(first, pod, &whole, pod->container, was_told);
 }
 
+struct pod_failure pod_failure_of_infrastructure(const struct pod_status *pod)
+{
+    struct pod_failure failure = {0};
+    if (!pod->node)
+        return failure;
+    if (pod->disrupted)
+        failure = failure_of(pod, POD_FAILURE_FAULT, pod->reason, pod->message);
+    else if (pod->node_problem)
+        failure = failure_of(pod, POD_FAILURE_NODE, pod->node_problem, NULL);
+    else if (pod->device_problem)
+        note_exits(&failure, pod, pod->terminating);
+    failure.infrastructure |= pod->disrupted || pod->node_problem;
+    return failure.infrastructure ? failure : (struct pod_failure){0};
+}
+
 void pod_failure_note(struct pod_failure *first, const struct pod_status *pod)
 {
     if (!pod || !pod->node)
@@ -113,6 +132,7 @@ void pod_failure_note(struct pod_failure *first, const struct pod_status *pod)
         whole = failure_of(pod, POD_FAILURE_TOLD_TO_END, NULL, NULL);
     else
         return;
+    whole.infrastructure = pod->disrupted || whole.kind == POD_FAILURE_NODE;
     pod_failure_merge(first, &whole);
 }
 
@@ -128,6 +148,7 @@ json_t *pod_failure_encode(const struct pod_failure *failure)
     member_put_filled_text(encoded, "message", failure->message);
     member_put_nonzero(encoded, "exitCode", failure->exit_code);
     member_put_nonzero(encoded, "at", failure->at);
+    member_put_flag(encoded, "infrastructure", failure->infrastructure);
     return encoded;
 }
 
@@ -136,7 +157,8 @@ struct pod_failure pod_failure_decode(const json_t *encoded)
     if (!encoded)
         return (struct pod_failure){0};
     struct pod_failure failure = {.exit_code = tree_integer(encoded, 0, "exitCode"),
-                                  .at = tree_integer(encoded, 0, "at")};
+                                  .at = tree_integer(encoded, 0, "at"),
+                                  .infrastructure = tree_is_true(encoded, "infrastructure")};
     for (size_t index = 0; index < COUNT_OF(kind_names); index++)
         if (text_equal(tree_string(encoded, "type"), kind_names[index]))
             failure.kind = (enum pod_failure_kind)index;

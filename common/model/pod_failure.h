@@ -17,11 +17,16 @@ struct pod_failure {
     enum pod_failure_kind kind;
     char pod[254], node[254], container[64];
     char reason[64], message[512];
-    int64_t exit_code; /* 0 if there is none */
-    int64_t at;        /* by the worker's clock; 0 if not known */
+    int64_t exit_code;   /* 0 if there is none */
+    int64_t at;          /* by the worker's clock; 0 if not known */
+    bool infrastructure; /* its node or its cluster is to blame, and not its program */
 };
 
 bool pod_failure_equal(const struct pod_failure *left, const struct pod_failure *right);
+
+/* What the pod's node or cluster has done to it: a lost node, an eviction, or a failure on a device
+ * that is unhealthy. POD_FAILURE_NONE if nothing. */
+struct pod_failure pod_failure_of_infrastructure(const struct pod_status *pod);
 
 /* Takes in a pod, or NULL. */
 void pod_failure_note(struct pod_failure *first, const struct pod_status *pod);

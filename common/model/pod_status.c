@@ -57,6 +57,7 @@ void pod_status_release(struct pod_status *pod)
     free(pod->container);
     free(pod->address);
     free(pod->node_problem);
+    free(pod->device_problem);
     free(pod->log_container);
     *pod = (struct pod_status){0};
 }
@@ -82,6 +83,7 @@ struct pod_status pod_status_copy(const struct pod_status *pod)
     copy.container = text_copy(pod->container);
     copy.address = text_copy(pod->address);
     copy.node_problem = text_copy(pod->node_problem);
+    copy.device_problem = text_copy(pod->device_problem);
     copy.log_container = text_copy(pod->log_container);
     return copy;
 }
@@ -115,6 +117,8 @@ bool pod_status_equal(const struct pod_status *left, const struct pod_status *ri
            text_equal(left->container, right->container) &&
            text_equal(left->address, right->address) &&
            text_equal(left->node_problem, right->node_problem) &&
+           text_equal(left->device_problem, right->device_problem) &&
+           left->lost_at == right->lost_at && left->forgotten == right->forgotten &&
            text_equal(left->log_container, right->log_container) &&
            requests_equal(&left->requests, &right->requests) && containers_equal(left, right);
 }
@@ -127,6 +131,18 @@ bool pod_status_is_live(const struct pod_status *pod)
 bool pod_status_is_waiting(const struct pod_status *pod)
 {
     return !pod->node && pod->phase == POD_PENDING;
+}
+
+bool pod_status_is_stranded(const struct pod_status *pod)
+{
+    return pod_status_is_live(pod) && pod->node_problem;
+}
+
+/* One that runs on in spite of a bad device may not be using it. */
+bool pod_status_is_sound(const struct pod_status *pod)
+{
+    return pod_status_is_live(pod) && pod->node && !pod->terminating && !pod->node_problem &&
+           !(pod->device_problem && pod->restarts > 0);
 }
 
 bool pod_status_is_under_way(const struct pod_status *pod)

@@ -57,9 +57,12 @@ struct pod_status {
     bool terminating;
     bool disrupted;
     char *node_problem;
+    char *device_problem;
 
     /* The manager adds these. */
     int64_t seen_at;     /* when it was first reported in its present state */
+    int64_t lost_at;     /* on the steady clock: when it was first reported with a node problem */
+    bool forgotten;      /* an admin has said that its lost node will not come back with it */
     bool gone;           /* its cluster no longer has it */
     bool log_kept;       /* the manager has the end of its log */
     char *log_container; /* whose log that is, if it was kept at a stop */
@@ -83,6 +86,10 @@ const char *pod_phase_name(enum pod_phase phase);
 bool pod_status_is_live(const struct pod_status *pod);
 /* It is live, and has no node yet. */
 bool pod_status_is_waiting(const struct pod_status *pod);
+/* It is live on a node that is lost, so nobody can tell whether it still runs. */
+bool pod_status_is_stranded(const struct pod_status *pod);
+/* It is live on a node, has not been told to end, and has no trouble with its hardware. */
+bool pod_status_is_sound(const struct pod_status *pod);
 /* It runs, or is starting on its node, and has not been told to end. */
 bool pod_status_is_under_way(const struct pod_status *pod);
 

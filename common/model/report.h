@@ -61,11 +61,14 @@ struct attempt_report {
     struct worker_warnings warnings;
     struct report_tail *tails;
     size_t tail_count;
+    int64_t generation; /* of the placement that the mirror has been sized for */
     bool has_origin;
     bool lists_all_pods;
     bool has_warnings;
     bool has_tails;
     bool quiet;
+    bool no_more_pods; /* none can be created, though some may still be live */
+    bool stalled;
     bool permanent;
     bool denied;
     bool output_lost;
@@ -118,6 +121,9 @@ struct cluster_report {
     size_t namespace_count;
     json_t *objects; /* the names of the cluster's own, by kind and namespace; or NULL */
     bool skips_finished_work;
+    bool resizes;
+    bool watches_stalls;
+    bool abandons_pods;
     char *problem;
     char *notice;
 };

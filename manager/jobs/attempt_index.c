@@ -134,8 +134,9 @@ void attempt_index_refile(struct attempt *attempt)
         }
         RB_INSERT(cluster_nodes, &node->filed_in->nodes, node);
     }
-    set_counts(node, (struct attempt_counts){row->life.charged,
-                                             row->life.charged && row->doubt != DOUBT_NONE});
+    set_counts(node,
+               (struct attempt_counts){.charged = row->life.charged,
+                                       .doubted = row->life.charged && row->doubt != DOUBT_NONE});
 }
 
 struct attempt *attempt_index_add(struct attempt_index *attempts, struct attempt_row *row)

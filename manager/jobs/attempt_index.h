@@ -23,9 +23,16 @@ struct attempt *attempt_index_find_owed(const struct attempt_index *attempts, co
 struct attempt *attempt_index_next_owed(const struct attempt_index *attempts, const char *cluster,
                                         const char *id);
 
+/* The same among those that are troubled: charged, and ending, shrinking or below their minimum. */
+struct attempt *attempt_index_next_troubled(const struct attempt_index *attempts, const char *id);
+
 struct attempt_counts {
     size_t charged;
-    size_t doubted; /* among those */
+    /* Among those. */
+    size_t doubted;
+    size_t ending;
+    size_t broken;   /* it runs below its minimum */
+    size_t stranded; /* it is ending, and has a pod on a lost node */
 };
 
 struct attempt_counts attempt_index_count(const struct attempt_index *attempts,

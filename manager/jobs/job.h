@@ -23,6 +23,8 @@ struct cluster_facts {
     char *name;
     int64_t start_timeout;
     int64_t finish_timeout;
+    int64_t recovery_timeout;
+    int64_t grace_limit;
     json_t *overrides;                 /* its WorkerCluster's, or NULL */
     struct cluster_report description; /* the last that its agent gave */
     bool online;                       /* its session is synced, and its agent can see it */

@@ -137,6 +137,7 @@ static struct attempt *add_attempt(struct placing *placing, struct job *job, con
                               .reason = text_copy(""),
                               .message = text_copy(""),
                               .placement = placing->placement,
+                              .charged_since = clock_steady(),
                               .stale_since = CLOCK_NEVER,
                               .doubt = placing->adopted ? DOUBT_UNSEEN : DOUBT_NONE,
                               .status_before = status ? tree_dump(status) : NULL};

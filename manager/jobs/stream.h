@@ -32,6 +32,7 @@ struct job_change {
         JOB_STEPPED,
         JOB_STALENESS, /* its attempt's cluster has been lost, or has come back */
         JOB_WARNING,   /* nothing has changed, but its owner should know */
+        JOB_RECHARGED, /* its attempt's placement has changed: it was resized, or gave pods back */
     } type;
     int64_t origin_id;
     const struct resource *resource; /* NULL if the kind is not served any more */
@@ -46,7 +47,11 @@ struct job_change {
     bool shows;          /* more has changed than its pods and deadlines */
     const char *payload; /* of a new attempt's run order */
 
-    /* JOB_WARNING */
+    /* JOB_RECHARGED: the placement as it was. It had been so since the attempt's `charged_since`,
+     * which is moved on afterwards. */
+    const struct placement *placement_before;
+
+    /* JOB_WARNING, and JOB_RECHARGED for a resize, where the reason is "Grown" or "Shrunk" */
     const char *reason;
     const char *message;
 };

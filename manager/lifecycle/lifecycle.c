@@ -45,6 +45,9 @@ static const struct {
                          .back_off = 2 * CLOCK_SECOND,
                          .refunds_time = true},
     [CAUSE_RESTORED] = {.name = "Restored", .refunds_time = true},
+    [CAUSE_BROKEN] = {.name = "BrokenGang"},
+    [CAUSE_NODE_FAILURE] = {.name = "NodeFailure"},
+    [CAUSE_STALLED] = {.name = "Stalled", .uses_retry = true},
 };
 
 static const char *const order_names[] = {"run", "stop", "remove", "none"};

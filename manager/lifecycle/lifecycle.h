@@ -32,8 +32,11 @@ enum stop_cause {
     CAUSE_DISTURBED,
     CAUSE_CLUSTER_LOST,
     CAUSE_OUT_OF_TIME,
-    CAUSE_DATA_LOST, /* the worker lost its record of it */
-    CAUSE_RESTORED,  /* it ended at some time that a restored manager has no record of */
+    CAUSE_DATA_LOST,    /* the worker lost its record of it */
+    CAUSE_RESTORED,     /* it ended at some time that a restored manager has no record of */
+    CAUSE_BROKEN,       /* it stayed below its minimum */
+    CAUSE_NODE_FAILURE, /* it failed, and a node or its cluster is to blame */
+    CAUSE_STALLED,
 };
 
 struct lifecycle_job {
@@ -41,8 +44,10 @@ struct lifecycle_job {
     bool hold;
     int64_t attempts; /* the number of the latest */
     int64_t retries;
-    int64_t time_used; /* by attempts that ran and were stopped */
-    int64_t since;     /* when it last began to wait */
+    int64_t recoveries; /* from broken gangs and the infrastructure's failures */
+    bool goes_first;    /* it waits after one of those */
+    int64_t time_used;  /* by attempts that ran and were stopped */
+    int64_t since;      /* when it last began to wait */
 };
 
 /* Times are on the steady clock. One that has not come, or a limit that does not apply, is
@@ -57,7 +62,10 @@ struct lifecycle_attempt {
     int64_t active_limit; /* how long it may run once started */
     int64_t placed_at;
     int64_t started_at;
+    int64_t stopped_at; /* when it finished, or Ferry began to stop it */
     int64_t ended_at;
+    int64_t short_since; /* while it runs below its minimum */
+    int64_t time_lost;   /* between its start and its stop: earlier such spells, and a stall */
     int64_t start_deadline;
     int64_t end_deadline; /* its time limit, or once it has succeeded that of its late pods */
     int64_t remove_at;

@@ -89,6 +89,10 @@ static const struct field worker_spec[] = {
     {"drain", .type = FIELD_BOOLEAN},
     {"startTimeout", FIELD_DURATION, .check = check_positive_duration},
     {"finishTimeout", .type = FIELD_DURATION},
+    {"recoveryTimeout", FIELD_DURATION, .check = check_positive_duration},
+    {"maxGracePeriod", .type = FIELD_DURATION},
+    {"steerPods", .type = FIELD_BOOLEAN},
+    {"avoidSuspectNodes", .type = FIELD_BOOLEAN},
     {"autoscaling", FIELD_OBJECT, FIELD_LIST, .members = node_group_fields},
     {"overrides", FIELD_OBJECT, FIELD_LIST, override_fields,
      .check = overrides_check_free_of_charge},
@@ -155,6 +159,7 @@ static const struct field set_spec[] = {
     {"clusterSelector", FIELD_OBJECT, .check = rules_check_selector},
     {"strategy", FIELD_STRING, .choices = FIELD_CHOICES("Spread", "Pack", "Ordered")},
     {"onClusterLost", FIELD_STRING, .choices = FIELD_CHOICES("Wait", "Requeue")},
+    {"onNodeLost", FIELD_STRING, .choices = FIELD_CHOICES("Wait", "Requeue")},
     {"lostAfter", FIELD_DURATION, .check = check_positive_duration},
     {0},
 };

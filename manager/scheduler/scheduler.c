@@ -488,7 +488,8 @@ struct scheduler_loss_policy scheduler_loss_policy(struct scheduler *scheduler,
     const struct cluster_set *set = queue ? queue_rules(queue)->set : NULL;
     if (!set)
         set = cluster_sets_fleet(configuration_sets(scheduler->configuration));
-    return (struct scheduler_loss_policy){set->requeue_lost, set->lost_after};
+    return (struct scheduler_loss_policy){set->requeue_lost, set->requeue_for_node,
+                                          set->lost_after};
 }
 
 bool scheduler_collect_statuses(struct scheduler *scheduler, size_t limit,

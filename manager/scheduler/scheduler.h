@@ -31,6 +31,33 @@ void scheduler_set_online(struct scheduler *scheduler, const char *cluster, bool
 void scheduler_set_node(struct scheduler *scheduler, const char *cluster,
                         const struct node_report *node);
 void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, const char *node);
+/* What the manager holds against a node. It outlasts the node's reports and its removal. */
+enum scheduler_node_standing {
+    SCHEDULER_NODE_TRUSTED,
+    SCHEDULER_NODE_SUSPECT, /* it is used only by a job that could never start without such nodes */
+    SCHEDULER_NODE_EXCLUDED
+};
+
+void scheduler_set_node_standing(struct scheduler *scheduler, const char *cluster, const char *node,
+                                 enum scheduler_node_standing standing);
+
+/* A node that its cluster has reported. Its texts are valid until the scheduler is next called. */
+struct scheduler_node {
+    const char *name;
+    bool usable; /* ready, and not cordoned */
+    struct requests allocatable;
+    struct requests free; /* less Ferry's own jobs */
+};
+
+void scheduler_node_release(struct scheduler_node *node);
+size_t scheduler_count_nodes(struct scheduler *scheduler, const char *cluster);
+/* Each is false if there is none. The second goes through a cluster's nodes in no set order, from a
+ * `*cursor` of 0, and the nodes may change between calls. */
+bool scheduler_find_node(struct scheduler *scheduler, const char *cluster, const char *name,
+                         struct scheduler_node *node);
+bool scheduler_next_node(struct scheduler *scheduler, const char *cluster, size_t *cursor,
+                         struct scheduler_node *node);
+
 /* Drops the nodes that were not set since the cluster last went offline. */
 void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster);
 
@@ -54,6 +81,12 @@ void scheduler_job_gate(struct scheduler *scheduler, struct scheduler_job *job, 
  * Users see `reason`. */
 void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
                          const char *cluster, int64_t until, const char *reason);
+/* Until that time, the node is as if suspect for this job. */
+void scheduler_job_avoid_node(struct scheduler *scheduler, struct scheduler_job *job,
+                              const char *cluster, const char *node, int64_t until);
+/* The job lost its place through no fault of its own. It goes ahead of all of its priority that are
+ * not such jobs, and takes a reservation without waiting for one. */
+void scheduler_job_put_first(struct scheduler *scheduler, struct scheduler_job *job);
 /* The job goes to this cluster whenever it can start there, and otherwise wherever else it can. */
 void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job,
                           const char *cluster);
@@ -80,6 +113,27 @@ void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_at
                                 const struct pod_group *groups, size_t count);
 /* It has ended or was told to stop, so its quota and room will come free without an eviction. */
 void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct scheduler_attempt *attempt);
+/* Its end is held up, as by a lost node, so nobody may count on what it holds. A preemptor that was
+ * waiting for that looks for other victims. It applies while the attempt is stopping or shrinking.
+ */
+void scheduler_attempt_set_stuck(struct scheduler *scheduler, struct scheduler_attempt *attempt,
+                                 bool stuck);
+/* Charges it afresh, after a change to its pod sets' `released` or `leaving`. Pods that are leaving
+ * will come free without an eviction. Call scheduler_attempt_set_pods() next. */
+void scheduler_attempt_recharge(struct scheduler *scheduler, struct scheduler_attempt *attempt,
+                                const struct placement *placement);
+
+struct scheduler_resizing {
+    const struct placement *placement;
+    const struct scheduler_shape *shape; /* its job's */
+    int64_t not_before;                  /* a preemptor that a shrink would serve waits for this */
+    bool may_grow;
+};
+
+/* Lets an attempt be resized once, on these terms in place of any earlier; or with NULL, no more.
+ * The scheduler keeps what it needs of them. */
+void scheduler_attempt_allow_resize(struct scheduler *scheduler, struct scheduler_attempt *attempt,
+                                    const struct scheduler_resizing *terms);
 /* Its cluster refused it, or its pods found no nodes. If it preempted in order to start, its job
  * must wait before it does so again. */
 void scheduler_attempt_note_false_start(struct scheduler *scheduler,
@@ -91,7 +145,10 @@ struct scheduler_decision {
     enum {
         SCHEDULER_PLACE,
         SCHEDULER_PREEMPT,
-        SCHEDULER_DRAIN
+        SCHEDULER_DRAIN,
+        /* `owner`'s attempt is already charged for `placement`, which is the one that it had with
+         * new counts, `grown`, `leaving`, nodes and steering. `job_id` is 0 if it grows. */
+        SCHEDULER_RESIZE
     } type;
     /* The job placed, whose scheduler_job is now freed; or the preemptor. */
     int64_t job_id;
@@ -99,7 +156,7 @@ struct scheduler_decision {
     struct scheduler_attempt *attempt;
     void *owner;                /* of the attempt to evict */
     struct placement placement; /* of the new attempt; the caller releases it */
-    char message[256];          /* why the attempt is evicted */
+    char message[256];          /* why the attempt is evicted or resized */
 };
 
 /* Makes the next decision, with bounded work. False when there is none for now: call again after
@@ -132,6 +189,7 @@ void scheduler_check_up(struct scheduler *scheduler, json_t *findings);
 /* What the ClusterSet behind a ClusterQueue says about a silent cluster. */
 struct scheduler_loss_policy {
     bool requeue;
+    bool requeue_for_node; /* a pod on a lost node need not be confirmed dead */
     int64_t lost_after;
 };
 struct scheduler_loss_policy scheduler_loss_policy(struct scheduler *scheduler,

@@ -213,6 +213,7 @@ static int take_attempt(sqlite3_stmt *row, void *context, struct error *error)
                                     .doubt = (enum attempt_doubt)sqlite3_column_int(row, DOUBT),
                                     .status = copy_column(row, STATUS),
                                     .status_before = copy_column(row, STATUS_BEFORE)};
+    attempt->charged_since = attempt->life.placed_at;
     if (!attempt->origin_id)
         attempt->origin_id = attempt->job_id;
     text_store(attempt->id, sizeof attempt->id, sql_column_text(row, ID));

@@ -39,6 +39,7 @@ struct attempt_row {
     char *reason; /* both are "" when there is nothing to say */
     char *message;
     struct placement placement;
+    int64_t charged_since; /* on the steady clock: since when its charge has been what it is */
     int64_t stale_since; /* while its cluster is lost, the date of its last word; or CLOCK_NEVER */
 
     struct pod_list pods;
@@ -47,6 +48,9 @@ struct attempt_row {
     struct collected_pods *collected;
     size_t collected_count;
     struct pod_failure *first_failure; /* or NULL */
+    /* What the infrastructure last did to a pod, or NULL. With CAUSE_NODE_FAILURE or CAUSE_BROKEN,
+     * it is what ended the attempt. */
+    struct pod_failure *incident;
     struct worker_warnings warnings;
     /* Of the last report, while a repeat of that could change nothing. Otherwise "". */
     char report_digest[REPORT_DIGEST_SIZE];

@@ -65,6 +65,10 @@ spec:
                   type: string
                   enum: [Wait, Requeue]
                   default: Wait
+                onNodeLost:
+                  description: With Requeue, a pod on a lost node can run beside its job's next attempt. The default is that of onClusterLost.
+                  type: string
+                  enum: [Wait, Requeue]
                 lostAfter:
                   description: How long a cluster may be silent before it counts as lost.
                   type: string

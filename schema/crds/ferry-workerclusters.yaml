@@ -48,6 +48,20 @@ spec:
                   description: How long pods may go on once their job has succeeded. The default is 5m.
                   type: string
                   pattern: '^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$'
+                recoveryTimeout:
+                  description: How long a job may stay below its minimum before it is placed again. The default is 10m.
+                  type: string
+                  pattern: '^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$'
+                maxGracePeriod:
+                  description: The longest that the pods of a job that Ferry evicts may take to end. The default is 15m.
+                  type: string
+                  pattern: '^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$'
+                steerPods:
+                  description: Have pods prefer the nodes that Ferry chose for them. The default is true.
+                  type: boolean
+                avoidSuspectNodes:
+                  description: Keep jobs off the nodes on which jobs keep failing. The default is true.
+                  type: boolean
                 autoscaling:
                   description: Node groups that the cluster can grow.
                   type: array

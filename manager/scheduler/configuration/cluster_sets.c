@@ -67,6 +67,8 @@ static struct cluster_set *add_set(struct cluster_sets *sets, const struct map *
                     : text_equal(strategy, "Pack")  ? STRATEGY_PACK
                                                     : STRATEGY_SPREAD;
     set->requeue_lost = text_equal(tree_string(spec, "onClusterLost"), "Requeue");
+    const char *on_node_lost = tree_string(spec, "onNodeLost");
+    set->requeue_for_node = *on_node_lost ? text_equal(on_node_lost, "Requeue") : set->requeue_lost;
     if (!clock_parse_duration(tree_string(spec, "lostAfter"), &set->lost_after))
         set->lost_after = DEFAULT_LOST_AFTER;
     if (json_array_size(tree_get(spec, "clusters")))
@@ -94,10 +96,12 @@ struct cluster_sets *cluster_sets_create(const struct settings *settings,
     MAP_EACH (json_t, object, settings_all(settings, KIND_CLUSTER_SET))
         add_set(sets, clusters, title_of(KIND_CLUSTER_SET, object_cursor.key),
                 tree_get(object, "spec"));
-    MAP_EACH (json_t, object, settings_all(settings, KIND_MULTIKUEUE_CONFIG))
-        add_set(sets, clusters, title_of(KIND_MULTIKUEUE_CONFIG, object_cursor.key),
-                tree_get(object, "spec"))
-            ->requeue_lost = true;
+    MAP_EACH (json_t, object, settings_all(settings, KIND_MULTIKUEUE_CONFIG)) {
+        struct cluster_set *set =
+            add_set(sets, clusters, title_of(KIND_MULTIKUEUE_CONFIG, object_cursor.key),
+                    tree_get(object, "spec"));
+        set->requeue_lost = set->requeue_for_node = true;
+    }
     return sets;
 }
 

@@ -16,6 +16,7 @@ struct cluster_set {
     bool is_fleet;
     enum strategy strategy;
     bool requeue_lost;
+    bool requeue_for_node;
     int64_t lost_after;
     ARRAY(struct capacity *) members; /* those that have a WorkerCluster */
     ARRAY(char *) missing;            /* the names of the rest */
