@@ -138,7 +138,7 @@ static void pass_to_backend(struct agent *agent, const struct order *order,
                             void (*carry_out)(struct backend *, const struct order *))
 {
     const struct order_subject *subject = &order->subject;
-    if (!*subject->id)
+    if (!*subject->id || !carry_out)
         return;
     log_debug("order: %s %s/%s, attempt %s", order_type_name(order->type), subject->namespace,
               subject->name, subject->id);
@@ -160,6 +160,9 @@ static void on_order(void *context, const json_t *message)
     case ORDER_TYPE_RUN:
         pass_to_backend(agent, &order, operations->run);
         break;
+    case ORDER_TYPE_RESIZE:
+        pass_to_backend(agent, &order, operations->resize);
+        break;
     case ORDER_TYPE_STOP:
         pass_to_backend(agent, &order, operations->stop);
         break;
@@ -168,8 +171,6 @@ static void on_order(void *context, const json_t *message)
         break;
     case ORDER_TYPE_LOG:
         log_forwarder_start(agent->session.logs, &order);
-        break;
-    case ORDER_TYPE_RESIZE:
         break;
     case ORDER_TYPE_CANCEL_LOG:
         log_forwarder_cancel(agent->session.logs, &order);

@@ -6,7 +6,7 @@
 enum {
     SAMPLE_LIMIT = 1000,
     /* Of any one sort of trouble, so that it hides neither the others nor the first ranks. */
-    TROUBLED_LIMIT = 200
+    TROUBLED_LIMIT = 150
 };
 
 static void drop_runs(struct attempt_report *report)
@@ -19,6 +19,7 @@ static void drop_runs(struct attempt_report *report)
 }
 
 enum trouble {
+    TROUBLE_STRANDED,
     TROUBLE_FAILED,
     TROUBLE_WAITING,
     TROUBLE_OTHER,
@@ -27,7 +28,9 @@ enum trouble {
 
 static enum trouble trouble_of(const struct pod_status *pod)
 {
-    if (pod->disrupted || pod->node_problem || (pod->exit_code != 0 && !pod->terminating))
+    if (pod_status_is_stranded(pod))
+        return TROUBLE_STRANDED;
+    if (pod->disrupted || pod->device_problem || (pod->exit_code != 0 && !pod->terminating))
         return TROUBLE_FAILED;
     if (pod_status_is_waiting(pod))
         return TROUBLE_WAITING;

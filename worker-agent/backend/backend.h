@@ -52,10 +52,15 @@ struct backend_operations {
     bool (*holds_run_order)(struct backend *backend, const char *id);
 
     /* Orders, which may be repeated, and may name an attempt that the backend has never seen. Each
-     * leads to attempt_changed, as soon as there is something true to report. */
+     * leads to attempt_changed, as soon as there is something true to report. A repeat may
+     * make the order's `ending` stricter: see ending.h. */
     void (*run)(struct backend *backend, const struct order *order);
     void (*stop)(struct backend *backend, const struct order *order);
     void (*remove)(struct backend *backend, const struct order *order);
+    /* Optional, for a backend whose description says that it `resizes`. It does nothing to an
+     * attempt that it does not know, that has had this generation or a later one, or that has been
+     * told to stop. The attempt's report has the generation once it has been carried out. */
+    void (*resize)(struct backend *backend, const struct order *order);
     /* The manager has stored that the attempt is absent and quiet, and will not order it run. */
     void (*forget)(struct backend *backend, const char *id);
 
