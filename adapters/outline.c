@@ -31,7 +31,8 @@ json_t *adapter_outline(const struct adapter *adapter, const json_t *job)
     json_auto_t *annotations = json_object();
     share_members(annotations, tree_get(metadata, "annotations"),
                   TREE_PATH(ANNOTATION_STATE, ANNOTATION_MESSAGE, ANNOTATION_CLUSTER,
-                            ANNOTATION_STALE_SINCE, ANNOTATION_FINISHED_AT));
+                            ANNOTATION_STALE_SINCE, ANNOTATION_FINISHED_AT, ANNOTATION_SIZE,
+                            ANNOTATION_RECOVERIES));
     if (json_object_size(annotations) > 0)
         tree_set(outline, TAKE(annotations), "metadata", "annotations");
     share_setting(outline, job, adapter->suspend);

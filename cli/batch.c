@@ -62,13 +62,7 @@ static json_t *copy_intent(const json_t *object)
 {
     static const char *const generated[] = {"uid", "resourceVersion", "creationTimestamp",
                                             "generation", "managedFields"};
-    static const char *const recorded[] = {LAST_APPLIED,
-                                           ANNOTATION_STATE,
-                                           ANNOTATION_MESSAGE,
-                                           ANNOTATION_CLUSTER,
-                                           ANNOTATION_STALE_SINCE,
-                                           ANNOTATION_FINISHED_AT,
-                                           ANNOTATION_AWAITED_CLUSTER};
+    static const char *const recorded[] = {LAST_APPLIED, ANNOTATIONS_OF_MANAGER};
     json_t *copy = json_deep_copy(object);
     tree_remove(copy, "status");
     for (size_t i = 0; i < COUNT_OF(generated); i++)

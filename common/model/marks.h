@@ -36,9 +36,16 @@
 #define ANNOTATION_CLUSTER "ferry.dev/cluster"
 #define ANNOTATION_FINISHED_AT "ferry.dev/finished-at"
 #define ANNOTATION_STALE_SINCE "ferry.dev/stale-since" /* when a lost cluster was last heard */
+#define ANNOTATION_SIZE "ferry.dev/size" /* an elastic job's pods, and their range: "3 (2-8)" */
+#define ANNOTATION_RECOVERIES "ferry.dev/recoveries"
 
 /* An attached cluster shows the job as placed there, but the manager has lost the attempt. */
 #define ANNOTATION_AWAITED_CLUSTER "ferry.dev/awaited-cluster"
+
+/* All that the manager writes on an origin, for the inside of a list. */
+#define ANNOTATIONS_OF_MANAGER                                                                     \
+    ANNOTATION_STATE, ANNOTATION_MESSAGE, ANNOTATION_CLUSTER, ANNOTATION_FINISHED_AT,              \
+        ANNOTATION_STALE_SINCE, ANNOTATION_SIZE, ANNOTATION_RECOVERIES, ANNOTATION_AWAITED_CLUSTER
 
 /* On an attached cluster: the webhook's mark on a job, and with "true" a namespace's opt-in. */
 #define LABEL_MANAGED "ferry.dev/managed"

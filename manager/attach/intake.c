@@ -46,9 +46,7 @@ json_t *intake_content(const struct resource *resource, const json_t *object)
     if (!resource->adapter)
         return content;
     tree_remove(content, "metadata", "generation");
-    static const char *const owned[] = {ANNOTATION_STATE,       ANNOTATION_MESSAGE,
-                                        ANNOTATION_CLUSTER,     ANNOTATION_STALE_SINCE,
-                                        ANNOTATION_FINISHED_AT, ANNOTATION_AWAITED_CLUSTER};
+    static const char *const owned[] = {ANNOTATIONS_OF_MANAGER};
     for (size_t index = 0; index < COUNT_OF(owned); index++)
         tree_remove(content, "metadata", "annotations", owned[index]);
     return content;

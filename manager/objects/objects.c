@@ -372,9 +372,7 @@ int objects_put(struct objects *objects, struct object *object, struct error *er
 /* It sets every field that the manager owns, so it does not depend on the overlays before it. */
 static json_t *make_overlay(const struct object *origin)
 {
-    static const char *const owned[] = {ANNOTATION_STATE,       ANNOTATION_MESSAGE,
-                                        ANNOTATION_CLUSTER,     ANNOTATION_STALE_SINCE,
-                                        ANNOTATION_FINISHED_AT, ANNOTATION_AWAITED_CLUSTER};
+    static const char *const owned[] = {ANNOTATIONS_OF_MANAGER};
     const json_t *metadata = tree_get(origin->body, "metadata");
     json_t *overlay = json_object();
     tree_set(overlay, json_incref(tree_get(metadata, "resourceVersion")), "metadata",

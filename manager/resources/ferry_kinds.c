@@ -192,6 +192,12 @@ static void write_ready_clusters(struct buffer *text, const json_t *status)
                   tree_integer(status, 0, "clusters") + missing);
 }
 
+static void write_node_policy(struct buffer *text, const json_t *spec)
+{
+    const char *own = tree_string(spec, "onNodeLost");
+    buffer_append_text(text, *own ? own : tree_string(spec, "onClusterLost"));
+}
+
 static const struct column set_columns[] = {
     NAME_COLUMN,
     {"Strategy", "How it picks a cluster", .path = TREE_PATH("spec", "strategy")},
@@ -200,6 +206,8 @@ static const struct column set_columns[] = {
     FREE_COLUMNS,
     {"On Lost", "What happens to the jobs of a silent cluster", TREE_PATH("spec", "onClusterLost"),
      .flags = COLUMN_WIDE},
+    {"On Node Lost", "What happens to a job with a pod on a lost node", TREE_PATH("spec"),
+     write_node_policy, COLUMN_WIDE},
     MESSAGE_COLUMN,
     {0},
 };

@@ -16,10 +16,8 @@ enum {
     LONGEST_TIME_SECONDS = 2147483647
 };
 
-static const char *const owned_annotations[] = {
-    ANNOTATION_STATE,          ANNOTATION_MESSAGE,     ANNOTATION_CLUSTER,
-    ANNOTATION_STALE_SINCE,    ANNOTATION_FINISHED_AT, ANNOTATION_AWAITED_CLUSTER,
-    ANNOTATION_ATTEMPT_NUMBER, ANNOTATION_PLACEMENT};
+static const char *const owned_annotations[] = {ANNOTATIONS_OF_MANAGER, ANNOTATION_ATTEMPT_NUMBER,
+                                                ANNOTATION_PLACEMENT};
 static const char *const stamp_labels[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER,
                                            LABEL_POD_SET};
 static const char *const user_annotations[] = {
