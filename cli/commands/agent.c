@@ -33,6 +33,8 @@ static const struct option_entry backend_options[] = {
     {"node-labels", 0, OPTION_TEXT, "K=V,...", "process, simulated: the labels of a node"},
     {"nodes", 0, OPTION_COUNT, "N", "simulated: how many nodes (default 1)"},
     {"node-taints", 0, OPTION_TEXT, "K=V:EFFECT,...", "simulated: the taints of a node"},
+    {"node-faults", 0, OPTION_TEXT, "FILE",
+     "simulated: which nodes are bad or lost; it may change"},
     {0},
 };
 
@@ -81,6 +83,7 @@ static struct backend *create_simulated(struct event_base *loop, const struct ar
         .resources = resources,
         .labels = labels,
         .taints = taints,
+        .faults = arguments_text(arguments, "node-faults"),
     };
     return simulated_backend_create(loop, &chosen, error);
 }
@@ -101,7 +104,7 @@ static const struct backend_choice {
      "data-dir",
      create_process},
     {"simulated",
-     {"nodes", "node-resources", "node-labels", "node-taints"},
+     {"nodes", "node-resources", "node-labels", "node-taints", "node-faults"},
      NULL,
      create_simulated},
 };

@@ -53,12 +53,28 @@ static void run_attempt(struct backend *backend, const struct order *order)
 
 static void stop_attempt(struct backend *backend, const struct order *order)
 {
-    simulated_attempt_stop(take_order(backend, order, false));
+    simulated_attempt_stop(take_order(backend, order, false), order);
 }
 
-static void remove_attempt(struct backend *backend, const struct order *order)
+static void resize_attempt(struct backend *backend, const struct order *order)
 {
-    simulated_attempt_remove(take_order(backend, order, false));
+    struct simulated_attempt *attempt = map_get(cluster_of(backend)->attempts, order->subject.id);
+    if (!attempt)
+        return;
+    simulated_attempt_resize(attempt, order);
+    notify(backend, order->subject.id);
+}
+
+static void on_node_changed(void *context, const char *name)
+{
+    const struct backend *backend = context;
+    backend->listener.node_changed(backend->listener.context, name);
+}
+
+static void on_faults_edited(void *context)
+{
+    MAP_EACH (struct simulated_attempt, attempt, cluster_of(context)->attempts)
+        simulated_attempt_follow_faults(attempt);
 }
 
 static void forget_attempt(struct backend *backend, const char *id)
@@ -85,15 +101,13 @@ static bool holds_run_order(struct backend *backend, const char *id)
 static bool report_node(struct backend *backend, const char *name, struct node_report *report)
 {
     const struct simulated *cluster = cluster_of(backend);
-    int64_t index;
-    if (!text_starts_with(name, SIMULATED_NODE_PREFIX) ||
-        !text_to_integer(name + sizeof SIMULATED_NODE_PREFIX - 1, &index) || index < 0 ||
-        index >= cluster->host.node_count)
+    enum node_fault_kind fault = node_faults_get(cluster->host.faults, name).kind;
+    if (!node_faults_names_node(name, cluster->host.node_count) || fault == NODE_FAULT_DELETED)
         return false;
     *report = (struct node_report){.name = text_copy(name),
                                    .labels = json_copy(cluster->labels),
                                    .taints = json_incref(cluster->taints),
-                                   .ready = true,
+                                   .ready = fault != NODE_FAULT_LOST,
                                    .allocatable = requests_copy(&cluster->resources),
                                    .free = requests_copy(&cluster->resources)};
     tree_set_string(report->labels, name, "kubernetes.io/hostname");
@@ -109,7 +123,10 @@ static const char *identity(struct backend *backend)
 static struct cluster_report describe(struct backend *backend)
 {
     (void)backend;
-    return description_create("simulated", NULL, "This cluster is simulated: nothing really runs.");
+    struct cluster_report description =
+        description_create("simulated", NULL, "This cluster is simulated: nothing really runs.");
+    description.resizes = description.watches_stalls = description.abandons_pods = true;
+    return description;
 }
 
 static void announce(struct backend *backend)
@@ -117,7 +134,7 @@ static void announce(struct backend *backend)
     const struct simulated *cluster = cluster_of(backend);
     for (int64_t index = 0; index < cluster->host.node_count; index++) {
         SCOPED_FREE char *name = text_format(SIMULATED_NODE_PREFIX "%" PRId64, index);
-        backend->listener.node_changed(backend->listener.context, name);
+        on_node_changed(backend, name);
     }
     MAP_EACH (struct simulated_attempt, attempt, cluster->attempts)
         notify(backend, attempt_cursor.key);
@@ -134,6 +151,7 @@ static void destroy(struct backend *backend)
 {
     struct simulated *cluster = cluster_of(backend);
     map_destroy(cluster->attempts, simulated_attempt_destroy);
+    node_faults_destroy(cluster->host.faults);
     json_decref(cluster->labels);
     json_decref(cluster->taints);
     requests_release(&cluster->resources);
@@ -149,7 +167,8 @@ static const struct backend_operations operations = {
     .holds_run_order = holds_run_order,
     .run = run_attempt,
     .stop = stop_attempt,
-    .remove = remove_attempt,
+    .remove = stop_attempt,
+    .resize = resize_attempt,
     .forget = forget_attempt,
     .open_log = open_log,
     .resume_log = simulated_log_resume,
@@ -182,5 +201,13 @@ struct backend *simulated_backend_create(struct event_base *loop,
                                   .taints = TAKE(taints),
                                   .resources = requests_decode(allocatable),
                                   .attempts = map_create()};
-    return &cluster->backend;
+    if (!options->faults)
+        return &cluster->backend;
+    struct node_faults_listener listener = {cluster, on_node_changed, on_faults_edited};
+    cluster->host.faults =
+        node_faults_watch(loop, options->faults, options->nodes, listener, error);
+    if (cluster->host.faults)
+        return &cluster->backend;
+    destroy(&cluster->backend);
+    return NULL;
 }

@@ -1,80 +1,51 @@
 #include "worker-agent/simulated/simulated_attempt.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "adapters/adapter.h"
-#include "adapters/pod_sets.h"
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
-#include "common/model/marks.h"
-#include "common/model/members.h"
 #include "worker-agent/backend/order.h"
-
-#define LONGEST_SECONDS 1e9
-
-enum stage {
-    STAGE_ABSENT,
-    STAGE_REFUSED,
-    STAGE_RUNNING,
-    STAGE_STOPPED,
-    STAGE_SUCCEEDED
-};
-
-/* Its pods are numbered from 0. They fill the forecast, and the rest take the nodes in turn. */
-struct placed_set {
-    char *name;
-    int64_t count;
-    struct requests requests;
-    struct node_share *forecast;
-    size_t forecast_count;
-};
+#include "worker-agent/simulated/simulated_pods.h"
 
 struct simulated_attempt {
     const struct simulated_host *host;
     char *id;
     struct report_origin origin;
-    enum stage stage;
-    struct error *refusal;
-    struct placed_set *pod_sets;
-    size_t pod_set_count;
-    int64_t started_at;
-    int64_t duration;
-    /* The mirror's status at present, and once it has succeeded. Text takes the least room. */
+    struct error *refusal; /* or NULL */
+    struct simulated_script script;
+    struct simulated_pods *pods; /* NULL if it is absent or refused */
+    struct simulated_standing standing;
+    int64_t started_at; /* the date */
+    int64_t began;      /* the same instant, monotonic, as is `stalls_at` */
+    int64_t stalls_at;
+    int64_t generation;
+    bool is_stalled;
+    bool is_removed;
+    /* Text takes the least room. The mirror is kept only if a fault or a resize can change the
+     * attempt's course. Otherwise its last status is written at the start. */
+    char *mirror;
     char *status;
     char *last_status;
-    struct timer *timer; /* only while it is to succeed */
+    struct timer *timer; /* only while something is to happen */
 };
 
 static void drop_future(struct simulated_attempt *attempt)
 {
-    timer_destroy(TAKE(attempt->timer));
+    free(TAKE(attempt->mirror));
     free(TAKE(attempt->last_status));
 }
 
-void simulated_attempt_stop(struct simulated_attempt *attempt)
+static void drop_mirror(struct simulated_attempt *attempt)
 {
-    if (attempt->stage == STAGE_RUNNING)
-        attempt->stage = STAGE_STOPPED;
     drop_future(attempt);
-}
-
-void simulated_attempt_remove(struct simulated_attempt *attempt)
-{
-    attempt->stage = STAGE_ABSENT;
-    drop_future(attempt);
-    for (size_t index = 0; index < attempt->pod_set_count; index++) {
-        struct placed_set *set = &attempt->pod_sets[index];
-        for (size_t share = 0; share < set->forecast_count; share++)
-            free(set->forecast[share].node);
-        free(set->forecast);
-        requests_release(&set->requests);
-        free(set->name);
-    }
-    free(TAKE(attempt->pod_sets));
-    attempt->pod_set_count = 0;
+    timer_destroy(TAKE(attempt->timer));
+    simulated_pods_destroy(TAKE(attempt->pods));
+    simulated_script_release(&attempt->script);
     free(TAKE(attempt->status));
     free(TAKE(attempt->refusal));
 }
@@ -82,112 +53,174 @@ void simulated_attempt_remove(struct simulated_attempt *attempt)
 void simulated_attempt_destroy(void *value)
 {
     struct simulated_attempt *attempt = value;
-    simulated_attempt_remove(attempt);
+    drop_mirror(attempt);
     report_origin_release(&attempt->origin);
     free(attempt->id);
     free(attempt);
 }
 
-static void succeed(struct simulated_attempt *attempt)
+static int64_t date_of(const struct simulated_attempt *attempt, int64_t instant)
 {
-    attempt->stage = STAGE_SUCCEEDED;
-    free(attempt->status);
-    attempt->status = TAKE(attempt->last_status);
-    drop_future(attempt);
+    return attempt->started_at + MAX(instant - attempt->began, 0);
 }
 
-static void on_time_up(void *context)
+static char *write_status(const struct simulated_attempt *attempt, const json_t *mirror,
+                          enum job_state state, int64_t instant)
+{
+    json_auto_t *status = adapter_simulate_status(adapter_of(mirror), mirror, state,
+                                                  attempt->started_at, date_of(attempt, instant));
+    return tree_dump(status);
+}
+
+static json_t *parse(const char *text)
+{
+    return text ? tree_parse_stored(text, strlen(text)) : NULL;
+}
+
+static void note_outcome(struct simulated_attempt *attempt)
+{
+    json_auto_t *mirror = parse(attempt->mirror);
+    const struct simulated_standing *standing = &attempt->standing;
+    free(attempt->status);
+    attempt->status = mirror ? write_status(attempt, mirror, standing->state, standing->ended_at)
+                             : TAKE(attempt->last_status);
+}
+
+static void on_timer(void *context);
+
+static void advance(struct simulated_attempt *attempt)
+{
+    int64_t now = clock_monotonic();
+    enum job_state before = attempt->standing.state;
+    attempt->standing = simulated_pods_advance(attempt->pods, now);
+    const struct simulated_standing *standing = &attempt->standing;
+    if (standing->state != before)
+        note_outcome(attempt);
+    if (standing->is_over)
+        drop_future(attempt);
+    attempt->is_stalled = !standing->is_over && now >= attempt->stalls_at;
+    int64_t wake_at = standing->is_over || attempt->is_stalled
+                          ? standing->wake_at
+                          : MIN(standing->wake_at, attempt->stalls_at);
+    if (attempt->is_removed && !standing->has_live_pods) {
+        drop_mirror(attempt);
+    } else if (wake_at == CLOCK_NEVER) {
+        timer_destroy(TAKE(attempt->timer));
+    } else {
+        if (!attempt->timer)
+            attempt->timer = timer_new(attempt->host->loop, on_timer, attempt);
+        timer_start(attempt->timer, wake_at - now);
+    }
+}
+
+static void on_timer(void *context)
 {
     struct simulated_attempt *attempt = context;
-    succeed(attempt);
+    advance(attempt);
     const struct backend_listener *listener = attempt->host->listener;
     listener->attempt_changed(listener->context, attempt->id);
 }
 
-static int64_t count_pods(const struct pod_set_placement *set)
+void simulated_attempt_follow_faults(struct simulated_attempt *attempt)
 {
-    int64_t forecast = 0;
-    for (size_t index = 0; index < set->node_count; index++)
-        forecast += set->nodes[index].pods;
-    return forecast > set->count ? forecast : set->count;
+    if (attempt->pods && attempt->standing.has_live_pods)
+        on_timer(attempt);
 }
 
-/* Every pod takes memory in a report, so the order's numbers are not taken on trust. */
-static int check_size(const struct placement *placement, struct error *error)
+static void hurry(struct simulated_attempt *attempt, const struct order *order)
 {
-    int64_t total = 0;
-    for (size_t index = 0; index < placement->pod_set_count && total <= POD_LIMIT; index++)
-        total += count_pods(&placement->pod_sets[index]);
-    return total <= POD_LIMIT
-               ? 0
-               : error_field(error, "placement", "must have 0 to %d pods", POD_LIMIT);
+    simulated_pods_hurry(attempt->pods,
+                         order->ending.has_grace_limit
+                             ? clock_monotonic() + order->ending.grace_seconds * CLOCK_SECOND
+                             : CLOCK_NEVER,
+                         order->ending.abandons);
+    advance(attempt);
 }
 
-static void keep_pod_sets(struct simulated_attempt *attempt, const struct placement *placement)
+void simulated_attempt_stop(struct simulated_attempt *attempt, const struct order *order)
 {
-    attempt->pod_set_count = placement->pod_set_count;
-    attempt->pod_sets = member_allocate_items(attempt->pod_set_count, sizeof *attempt->pod_sets);
-    for (size_t index = 0; index < attempt->pod_set_count; index++) {
-        const struct pod_set_placement *placed = &placement->pod_sets[index];
-        struct node_share *forecast = member_allocate_items(placed->node_count, sizeof *forecast);
-        for (size_t share = 0; share < placed->node_count; share++)
-            forecast[share] = (struct node_share){text_copy(placed->nodes[share].node),
-                                                  placed->nodes[share].pods};
-        attempt->pod_sets[index] = (struct placed_set){.name = text_copy(placed->name),
-                                                       .count = count_pods(placed),
-                                                       .requests = requests_copy(&placed->requests),
-                                                       .forecast = forecast,
-                                                       .forecast_count = placed->node_count};
+    attempt->is_removed |= order->type == ORDER_TYPE_REMOVE;
+    if (attempt->pods) {
+        simulated_pods_stop(attempt->pods, clock_monotonic());
+        hurry(attempt, order);
+    } else if (attempt->is_removed) {
+        drop_mirror(attempt);
     }
 }
 
-static int read_duration(const json_t *mirror, int64_t *duration, struct error *error)
+void simulated_attempt_resize(struct simulated_attempt *attempt, const struct order *order)
 {
-    const char *text = tree_string(mirror, "metadata", "annotations", ANNOTATION_SIMULATED_SECONDS);
-    char *end;
-    double seconds = strtod(text, &end);
-    if (*end != '\0' || !(seconds >= 0 && seconds <= LONGEST_SECONDS))
-        return error_field(error, "metadata.annotations[" ANNOTATION_SIMULATED_SECONDS "]",
-                           "\"%s\" is not a number of seconds from 0 to %.0f", text,
-                           LONGEST_SECONDS);
-    *duration = (int64_t)(seconds * 1000);
-    return 0;
+    const struct placement *placement = order->resized;
+    if (!attempt->mirror || placement->generation < attempt->generation)
+        return;
+    if (placement->generation > attempt->generation) {
+        struct error error;
+        if (simulated_pods_resize(attempt->pods, placement, clock_monotonic(), &error) < 0) {
+            log_warning("attempt %s: cannot resize: %s", attempt->id, error.message);
+            return;
+        }
+        attempt->generation = placement->generation;
+        json_auto_t *mirror = parse(attempt->mirror);
+        free(attempt->mirror);
+        attempt->mirror = tree_dump(mirror);
+        free(attempt->status);
+        attempt->status = write_status(attempt, mirror, JOB_RUNNING, attempt->began);
+    }
+    hurry(attempt, order);
 }
 
-static char *write_status(const struct simulated_attempt *attempt, const json_t *mirror,
-                          enum job_state state, int64_t now)
+static bool may_change_course(const struct simulated_attempt *attempt,
+                              const struct placement *placement)
 {
-    json_auto_t *status =
-        adapter_simulate_status(adapter_of(mirror), mirror, state, attempt->started_at, now);
-    return tree_dump(status);
+    for (size_t index = 0; index < placement->pod_set_count; index++)
+        if (placement->pod_sets[index].resizable)
+            return true;
+    return attempt->host->faults != NULL;
+}
+
+static void write_statuses(struct simulated_attempt *attempt, const json_t *mirror,
+                           const struct placement *placement, int64_t now)
+{
+    const struct simulated_script *script = &attempt->script;
+    bool keeps_mirror = may_change_course(attempt, placement);
+    int64_t end = script->duration == CLOCK_NEVER ? CLOCK_NEVER : attempt->began + script->duration;
+    if (keeps_mirror)
+        attempt->mirror = tree_dump(mirror);
+    else if (end != CLOCK_NEVER)
+        attempt->last_status =
+            write_status(attempt, mirror, script->exit_code ? JOB_FAILED : JOB_SUCCEEDED, end);
+    if (keeps_mirror || end > now)
+        attempt->status = write_status(attempt, mirror, JOB_RUNNING, now);
 }
 
 static int start(struct simulated_attempt *attempt, const struct order *order, struct error *error)
 {
     const json_t *mirror = order->run.mirror;
+    const struct placement *placement = order->run.placement;
     const struct adapter *adapter = adapter_of(mirror);
     if (!adapter)
         return error_set(error, ERROR_INVALID, "this agent does not know the kind %s",
                          order->subject.kind);
-    if (check_size(order->run.placement, error) < 0 ||
-        read_duration(mirror, &attempt->duration, error) < 0)
+    if (simulated_script_read(&attempt->script, adapter, mirror, attempt->origin.number, error) < 0)
         return -1;
-    keep_pod_sets(attempt, order->run.placement);
-    int64_t now = clock_now();
+    int64_t date = clock_now(), now = clock_monotonic();
     int64_t resumed = order->run.created ? order->run.started_at : 0;
-    attempt->started_at = resumed > 0 && resumed < now ? resumed : now;
-    attempt->stage = STAGE_RUNNING;
-    int64_t end = attempt->started_at + attempt->duration;
-    if (adapter_ends(adapter)) {
-        attempt->last_status = write_status(attempt, mirror, JOB_SUCCEEDED, end);
-        if (end <= now) {
-            succeed(attempt);
-            return 0;
-        }
-        attempt->timer = timer_new(attempt->host->loop, on_time_up, attempt);
-        timer_start(attempt->timer, end - now);
-    }
-    attempt->status = write_status(attempt, mirror, JOB_RUNNING, now);
+    attempt->started_at = resumed > 0 && resumed < date ? resumed : date;
+    attempt->began = now - (date - attempt->started_at);
+    const struct simulated_host *host = attempt->host;
+    attempt->pods = simulated_pods_create(
+        (struct simulated_setting){attempt->origin.name, &attempt->script, host->faults,
+                                   host->node_count, attempt->began},
+        placement, error);
+    if (!attempt->pods)
+        return -1;
+    attempt->generation = placement->generation;
+    bool stalls = attempt->script.hangs && placement->stall_timeout > 0;
+    attempt->stalls_at =
+        stalls ? attempt->began + MIN(placement->stall_timeout, CLOCK_NEVER / 2) : CLOCK_NEVER;
+    attempt->standing.state = JOB_RUNNING;
+    write_statuses(attempt, mirror, placement, now);
+    advance(attempt);
     return 0;
 }
 
@@ -200,100 +233,59 @@ struct simulated_attempt *simulated_attempt_create(const struct simulated_host *
     attempt->origin = order_origin(order);
     struct error error;
     if (starts && start(attempt, order, &error) < 0) {
-        attempt->stage = STAGE_REFUSED;
         attempt->refusal = memory_allocate(sizeof error);
         *attempt->refusal = error;
     }
     return attempt;
 }
 
-static char *name_pod(const struct simulated_attempt *attempt, const struct placed_set *set,
-                      int64_t number)
-{
-    return text_format("%s-%s-%" PRId64, attempt->origin.name, set->name, number);
-}
-
-/* Takes over `node`. */
-static void add_pod(const struct simulated_attempt *attempt, const struct placed_set *set,
-                    int64_t number, char *node, struct pod_list *pods)
-{
-    struct pod_status *pod =
-        pod_list_add(pods, (struct pod_status){.name = name_pod(attempt, set, number),
-                                               .pod_set = text_copy(set->name)});
-    pod->node = node;
-    pod_status_add_container(pod, "main", false);
-    if (attempt->stage == STAGE_RUNNING) {
-        pod->phase = POD_RUNNING;
-        pod->requests = requests_copy(&set->requests);
-    } else if (attempt->stage == STAGE_SUCCEEDED) {
-        pod->phase = POD_SUCCEEDED;
-        pod->has_exit_code = true;
-    } else {
-        pod->phase = POD_FAILED;
-        pod->reason = text_copy("Stopped");
-        pod->terminating = true;
-    }
-}
-
-static void add_pods(const struct simulated_attempt *attempt, const struct placed_set *set,
-                     struct pod_list *pods)
-{
-    int64_t number = 0;
-    for (size_t share = 0; share < set->forecast_count; share++)
-        for (int64_t left = set->forecast[share].pods; left > 0; left--)
-            add_pod(attempt, set, number++, text_copy(set->forecast[share].node), pods);
-    for (; number < set->count; number++)
-        add_pod(attempt, set, number,
-                text_format(SIMULATED_NODE_PREFIX "%" PRId64, number % attempt->host->node_count),
-                pods);
-}
-
 static struct attempt_report report_present(const struct simulated_attempt *attempt)
 {
-    struct attempt_report report = {
-        .id = text_copy(attempt->id),
-        .mirror = PRESENCE_PRESENT,
-        .state = attempt->stage == STAGE_SUCCEEDED ? JOB_SUCCEEDED : JOB_RUNNING,
-        .quiet = attempt->stage != STAGE_RUNNING,
-        .status = tree_parse_stored(attempt->status, strlen(attempt->status)),
-        .lists_all_pods = true};
-    for (size_t index = 0; index < attempt->pod_set_count; index++)
-        add_pods(attempt, &attempt->pod_sets[index], &report.pods);
+    const struct simulated_standing *standing = &attempt->standing;
+    struct attempt_report report = {.id = text_copy(attempt->id),
+                                    .mirror = PRESENCE_PRESENT,
+                                    .state = standing->state,
+                                    .quiet = standing->is_over && !standing->has_live_pods,
+                                    .no_more_pods = standing->is_over,
+                                    .stalled = attempt->is_stalled,
+                                    .generation = attempt->generation,
+                                    .status = parse(attempt->status),
+                                    .pods = simulated_pods_report(attempt->pods),
+                                    .lists_all_pods = true};
+    if (report.stalled)
+        report.message =
+            text_format("no pod has written any output for %s",
+                        clock_format_duration(attempt->stalls_at - attempt->began).text);
+    if (report.state == JOB_FAILED) {
+        report.reason = text_copy("PodFailed");
+        report.message = text_copy("A simulated pod failed.");
+    }
     return report;
 }
 
 struct attempt_report simulated_attempt_report(const struct simulated_attempt *attempt,
                                                bool with_origin)
 {
-    bool is_gone = attempt->stage == STAGE_ABSENT || attempt->stage == STAGE_REFUSED;
     struct attempt_report report =
-        is_gone ? order_report_gone(attempt->id, attempt->refusal) : report_present(attempt);
+        attempt->pods ? report_present(attempt) : order_report_gone(attempt->id, attempt->refusal);
     report.has_origin = with_origin;
     if (with_origin)
         report.origin = report_origin_copy(&attempt->origin);
     return report;
 }
 
-bool simulated_attempt_has_pod(const struct simulated_attempt *attempt, const char *name)
+struct simulated_course simulated_attempt_course(const struct simulated_attempt *attempt,
+                                                 const char *pod)
 {
-    const char *dash = strrchr(name, '-');
-    int64_t number;
-    if (!dash || !text_to_integer(dash + 1, &number))
-        return false;
-    for (size_t index = 0; index < attempt->pod_set_count; index++) {
-        const struct placed_set *set = &attempt->pod_sets[index];
-        SCOPED_FREE char *own = name_pod(attempt, set, number);
-        if (number < set->count && text_equal(own, name))
-            return true;
-    }
-    return false;
-}
-
-struct simulated_course simulated_attempt_course(const struct simulated_attempt *attempt)
-{
-    bool has_succeeded = attempt->stage == STAGE_SUCCEEDED;
+    SCOPED(pod_status_release) struct pod_status status = {0};
+    if (!attempt || !attempt->pods || !simulated_pods_report_one(attempt->pods, pod, &status))
+        return (struct simulated_course){0};
+    bool is_finished = job_state_is_finished(attempt->standing.state);
     return (struct simulated_course){
-        .is_running = attempt->stage == STAGE_RUNNING,
+        .exists = true,
+        .is_running = pod_status_is_live(&status),
+        .has_exited = status.has_exit_code,
+        .exit_code = status.exit_code,
         .started_at = attempt->started_at,
-        .succeeded_at = has_succeeded ? attempt->started_at + attempt->duration : 0};
+        .ended_at = date_of(attempt, is_finished ? attempt->standing.ended_at : clock_monotonic())};
 }

@@ -39,13 +39,12 @@ static void write_line(struct backend_log *log, int64_t instant, int64_t lines_a
 static void advance(void *context)
 {
     struct backend_log *log = context;
-    const struct simulated_attempt *attempt = map_get(log->attempts, log->attempt);
     struct simulated_course course =
-        attempt ? simulated_attempt_course(attempt) : (struct simulated_course){0};
-    if (attempt && !log->begun)
-        write_line(log, course.started_at, course.succeeded_at ? 1 : 0, "started");
-    if (course.succeeded_at)
-        write_line(log, course.succeeded_at, 0, "succeeded");
+        simulated_attempt_course(map_get(log->attempts, log->attempt), log->pod);
+    if (course.exists && !log->begun)
+        write_line(log, course.started_at, course.has_exited ? 1 : 0, "started");
+    if (course.has_exited)
+        write_line(log, course.ended_at, 0, course.exit_code ? "failed" : "succeeded");
     log->begun = true;
     if (course.is_running && log->follow)
         timer_start(log->timer, FOLLOW_POLL_MS);
@@ -58,8 +57,7 @@ struct backend_log *simulated_log_open(struct event_base *loop, const struct map
                                        struct error *error)
 {
     const struct log_request *request = &order->log;
-    const struct simulated_attempt *attempt = map_get(attempts, order->subject.id);
-    if (!attempt || !simulated_attempt_has_pod(attempt, request->pod)) {
+    if (!simulated_attempt_course(map_get(attempts, order->subject.id), request->pod).exists) {
         error_set(error, ERROR_NOT_FOUND, "the simulated cluster has no pod \"%s\"", request->pod);
         return NULL;
     }

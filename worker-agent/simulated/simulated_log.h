@@ -1,4 +1,4 @@
-/* A simulated pod's log, which has one line for its start and one for its success. These are
+/* A simulated pod's log, which has one line for its start and one for its exit. These are
  * backend.h's log operations. */
 #pragma once
 
