@@ -1,4 +1,6 @@
 /* What a job asks of a cluster. */
+#include <sys/param.h>
+
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "adapters/workload.h"
@@ -100,7 +102,7 @@ static int describe_pod_set(const struct pod_set *set, const json_t *spec, json_
     json_auto_t *requests = amounts_of_pod(spec, &cause);
     if (!requests)
         return error_field(error, set->path, "%s", cause.message);
-    if (!amounts_add(total, requests, set->count))
+    if (!amounts_add(total, requests, MAX(set->count, set->growth_limit)))
         return error_field(error, set->path, "the sum of the requests of all pods is too large");
     *described = (struct pod_set_demand){
         .name = text_copy(set->name),
@@ -109,7 +111,10 @@ static int describe_pod_set(const struct pod_set *set, const json_t *spec, json_
         .shrink_limit = set->shrink_limit > set->minimum_count ? set->shrink_limit : 0,
         .requests = requests_decode(requests),
         .topology = pod_set_topology(set),
+        .growth_limit = set->growth_limit,
         .starts_later = set->starts_later,
+        .scales_itself = set->scales_itself,
+        .stages = set->stages,
     };
     describe_nodes(spec, described);
     return 0;

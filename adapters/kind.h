@@ -79,6 +79,13 @@ struct adapter_operations {
     void (*postpone_cleanup)(json_t *mirror);
     json_t *(*leftover)(const json_t *mirror);
     const struct adapter_kind *(*namesake)(const json_t *mirror);
+    /* See adapter_pods_wanted(). It is asked only about a set that has completions. */
+    int64_t (*pods_wanted)(const struct adapter *adapter, const json_t *status,
+                           const struct pod_set_placement *set);
+    /* Gives one of a running mirror's sets, which has a holder, a new count. See resize.h. */
+    void (*resize)(const struct adapter *adapter, json_t *mirror, const struct pod_set *set,
+                   int64_t count, const struct pod_list *pods);
+    json_t *(*resized_child)(const json_t *mirror);
 };
 
 struct adapter {
@@ -95,6 +102,7 @@ struct adapter {
     /* The pod set whose pods only serve the others and never end by themselves; "*" for all. */
     const char *serving_pod_set;
     bool endless;
+    bool may_refuse_affinity; /* a worker allows it in the kind's pods only if it is set up to */
 };
 
 #define ADAPTER_KIND(group, version, kind, plural, singular, built_in)                             \

@@ -1,20 +1,17 @@
 /* The object that runs on the worker. */
 #include <inttypes.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "adapters/overrides.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "adapters/shipped_files.h"
+#include "adapters/stamp.h"
+#include "adapters/steering.h"
 #include "adapters/workload.h"
 #include "common/base/text.h"
 #include "common/kube/amounts.h"
 #include "common/model/marks.h"
-
-enum {
-    /* An object's annotations may hold 256 KiB in all. */
-    LONGEST_PLACEMENT = 32 * 1024
-};
 
 /* True for a label or annotation that would mislead a controller on the worker. */
 static bool belongs_to_origin(const char *key)
@@ -28,7 +25,7 @@ static bool belongs_to_origin(const char *key)
     };
     for (size_t index = 0; index < COUNT_OF(prefixes); index++)
         if (text_starts_with(key, prefixes[index]))
-            return !text_equal(key, ANNOTATION_SIMULATED_SECONDS);
+            return !text_starts_with(key, "ferry.dev/simulated-");
     return false;
 }
 
@@ -49,20 +46,6 @@ static void stamp_labels(json_t *object, const json_t *origin, const struct adap
     tree_set_string(labels, stamp->manager, LABEL_MANAGER);
 }
 
-/* Enough to charge the attempt again. The forecast of nodes is left out if it is long. */
-static json_t *record_placement(const struct placement *placement)
-{
-    json_auto_t *record = placement_encode(placement);
-    tree_remove(record, "overrides");
-    SCOPED_FREE char *whole = tree_dump(record);
-    if (strlen(whole) <= LONGEST_PLACEMENT)
-        return json_string(whole);
-    TREE_EACH_ITEM (set, tree_get(record, "podSets"))
-        tree_remove(set, "nodes");
-    SCOPED_FREE char *brief = tree_dump(record);
-    return json_string(brief);
-}
-
 static void remove_origin_parts(const struct adapter *adapter, json_t *mirror)
 {
     const json_t *metadata = tree_get(mirror, "metadata");
@@ -77,13 +60,14 @@ static void remove_origin_parts(const struct adapter *adapter, json_t *mirror)
     adapter_set_suspended(adapter, mirror, false);
 }
 
-/* Takes the placement's count, which must be one that the job can run with. */
-static int resize(struct pod_set *set, bool elastic, const struct pod_set_placement *placed,
-                  struct error *error)
+/* Takes the placement's count, which must be one that the job can run with. An adopted attempt
+ * may have grown. */
+static int take_count(struct pod_set *set, bool elastic, const struct pod_set_placement *placed,
+                      struct error *error)
 {
     int64_t count = placed->count;
-    int64_t least = set->shrink_limit > set->minimum_count ? set->shrink_limit : set->minimum_count;
-    if (count > set->count || count < (elastic ? least : set->count))
+    if (count > MAX(set->count, set->growth_limit) ||
+        count < (elastic ? pod_set_fewest(set) : set->count))
         return error_set(error, ERROR_INVALID, "pod set %s cannot run with %" PRId64 " pods",
                          set->name, count);
     set->count = count;
@@ -152,9 +136,10 @@ static void stamp_pods(const struct pod_set *set, const json_t *origin,
     }
 }
 
-json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, const json_t *related,
-                       const struct placement *placement, const struct adapter_stamp *stamp,
-                       struct error *error)
+static json_t *make_mirror(const struct adapter *adapter, const json_t *origin,
+                           const json_t *related, const struct placement *placement,
+                           const struct steering *steering, const struct adapter_stamp *stamp,
+                           struct error *error)
 {
     json_auto_t *mirror = workload_copy_job(adapter, origin);
     struct pod_sets sets;
@@ -163,7 +148,7 @@ json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, cons
         return NULL;
     POD_SETS_EACH (set, &sets) {
         const struct pod_set_placement *placed = placement_find_pod_set(placement, set->name);
-        if ((placed && resize(set, sets.elastic, placed, error) < 0) ||
+        if ((placed && take_count(set, sets.elastic, placed, error) < 0) ||
             overrides_apply(set, placement->overrides, OVERRIDE_ADD, error) < 0 ||
             (placed && json_array_size(related) > 0 && check_charge(set, placed, error) < 0))
             return NULL;
@@ -174,17 +159,30 @@ json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, cons
         mark_main_container(set);
         stamp_pods(set, origin, stamp);
     }
+    steering_apply(adapter, &sets, steering);
     remove_origin_parts(adapter, mirror);
     stamp_labels(mirror, origin, stamp);
     json_t *annotations = tree_get(mirror, "metadata", "annotations");
     tree_set(annotations, json_sprintf("%" PRId64, stamp->number), ANNOTATION_ATTEMPT_NUMBER);
-    tree_set(annotations, record_placement(placement), ANNOTATION_PLACEMENT);
+    stamp_placement(mirror, placement);
 
     const struct mirror_draft draft = {origin, mirror, workload, related, &sets, stamp};
     if (adapter->operations->finish_mirror &&
         adapter->operations->finish_mirror(adapter, &draft, error) < 0)
         return NULL;
     return TAKE(mirror);
+}
+
+json_t *adapter_mirror(const struct adapter *adapter, const json_t *origin, const json_t *related,
+                       const struct placement *placement, const struct adapter_stamp *stamp,
+                       struct error *error)
+{
+    const struct steering *steering = &placement->steering;
+    json_t *mirror = make_mirror(adapter, origin, related, placement, steering, stamp, error);
+    if (mirror || (!steering->preferred && !steering->barred))
+        return mirror;
+    /* A mirror that is near a limit on its size is better run unsteered than not at all. */
+    return make_mirror(adapter, origin, related, placement, &(struct steering){0}, stamp, error);
 }
 
 json_t *adapter_companions(const struct adapter *adapter, const json_t *mirror)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "common/base/text.h"
 #include "common/model/members.h"
@@ -49,6 +50,16 @@ int pod_sets_check(const struct pod_sets *sets, struct error *error)
     return 0;
 }
 
+void pod_sets_bound_growth(struct pod_sets *sets)
+{
+    int64_t growing = 0;
+    POD_SETS_EACH (set, sets)
+        growing += set->growth_limit > set->count;
+    int64_t share = (POD_LIMIT - pod_sets_total(sets)) / MAX(1, growing);
+    POD_SETS_EACH (set, sets)
+        set->growth_limit = MIN(set->growth_limit, set->count + share);
+}
+
 int64_t pod_sets_total(const struct pod_sets *sets)
 {
     int64_t total = 0;
@@ -60,6 +71,11 @@ int64_t pod_sets_total(const struct pod_sets *sets)
 int64_t pod_sets_read_count(const json_t *holder, const char *key, int64_t fallback)
 {
     return member_as_count(json_object_get(holder, key), fallback);
+}
+
+int64_t pod_set_fewest(const struct pod_set *set)
+{
+    return MAX(set->minimum_count, set->shrink_limit);
 }
 
 json_t *pod_set_main_container(const struct pod_set *set)

@@ -3,6 +3,7 @@
 
 #include "common/document/tree.h"
 #include "common/kube/names.h"
+#include "common/model/demand.h"
 
 enum {
     POD_SET_LIMIT = 32,
@@ -24,9 +25,15 @@ struct pod_set {
     const char *main_container; /* its conventional name, or NULL */
     int64_t count;
     int64_t minimum_count;
-    int64_t shrink_limit; /* as in struct pod_set_demand */
+    /* These are as in struct pod_set_demand. */
+    int64_t shrink_limit;
+    int64_t growth_limit;
     bool starts_later;
-    bool is_awaited; /* a stage that must end before another starts */
+    bool scales_itself;
+    struct stage_span stages;
+
+    int64_t completions; /* see adapter_note_completions() */
+    bool is_awaited;     /* a stage that must end before another starts */
     enum pod_set_part part;
 };
 
@@ -50,10 +57,16 @@ struct pod_set *pod_sets_add(struct pod_sets *sets, const char *name, json_t *te
 /* Checks the limits above, and that the names differ and can be label values. */
 int pod_sets_check(const struct pod_sets *sets, struct error *error);
 
+/* Lowers the growth limits so that no set can grow the job past POD_LIMIT, even if all grow. */
+void pod_sets_bound_growth(struct pod_sets *sets);
+
 int64_t pod_sets_total(const struct pod_sets *sets);
 
 /* The count that `holder` has under `key`, kept within 0 and INT32_MAX. */
 int64_t pod_sets_read_count(const json_t *holder, const char *key, int64_t fallback);
+
+/* The fewest pods that a set of an elastic job may be given. */
+int64_t pod_set_fewest(const struct pod_set *set);
 
 /* The container with the conventional name, or else the first. NULL if there are none. */
 json_t *pod_set_main_container(const struct pod_set *set);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "adapters/kind.h"
 #include "adapters/paths.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -116,6 +117,12 @@ void status_remove_condition(json_t *status, const char *type)
 bool status_is_suspended(const struct adapter_view *view)
 {
     return job_state_is_waiting(view->state) || view->state == JOB_STOPPING;
+}
+
+bool status_is_overruled(const struct adapter *adapter, const struct adapter_view *view)
+{
+    return view->state != JOB_FAILED &&
+           adapter->operations->observe(adapter, view->remote).state == JOB_FAILED;
 }
 
 void status_set_suspension(const struct status_edit *edit, const char *suspended_reason,

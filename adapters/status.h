@@ -41,6 +41,9 @@ void status_set_suspension(const struct status_edit *edit, const char *suspended
 /* True while the job waits, or is being stopped so that it can. */
 bool status_is_suspended(const struct adapter_view *view);
 
+/* True if the mirror has failed and the job has not, as when a node is to blame. */
+bool status_is_overruled(const struct adapter *adapter, const struct adapter_view *view);
+
 /* Sets a time that is still unset, to the mirror's if it has one, and otherwise to now. */
 void status_set_time_once(const struct status_edit *edit, const char *key);
 /* Replaces a member with the mirror's. Nothing happens if there is no mirror. */

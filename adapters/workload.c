@@ -51,6 +51,7 @@ json_t *workload_prepare(const struct adapter *adapter, json_t *copy, const json
     operations->pod_sets(adapter, workload, sets);
     if (pod_sets_check(sets, error) < 0)
         return NULL;
+    pod_sets_bound_growth(sets);
     POD_SETS_EACH (set, sets)
         if (limit_ranges_apply(set, related, error) < 0)
             return NULL;

@@ -234,8 +234,10 @@ bool finished_work_was_undone(const struct adapter *adapter, const json_t *statu
                               const json_t *status)
 {
     int64_t restarts = tree_integer(status, 0, "restarts");
+    /* An operator that gives up has counted the Jobs of its last restart. */
     return restarts > tree_integer(status_before, 0, "restarts") ||
            (restarts > 0 && finished_work_has_stages(adapter) &&
+            job_set_observe(adapter, status).state != JOB_FAILED &&
             job_set_has_failed_job(adapter, status));
 }
 

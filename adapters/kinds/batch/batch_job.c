@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "adapters/comparison.h"
+#include "adapters/kinds/batch/index_set.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
 #include "common/base/text.h"
@@ -135,15 +136,45 @@ static int validate(const struct adapter *adapter, json_t *job, const char *name
 static void list_pod_sets(const struct adapter *adapter, const json_t *job, struct pod_sets *sets)
 {
     (void)adapter;
-    const json_t *spec = tree_get(job, "spec");
+    json_t *spec = tree_get(job, "spec");
     struct pod_set *set = pod_sets_add(sets, "main", tree_get(spec, "template"),
                                        batch_job_pod_count(spec), "spec.template");
+    set->holder = spec;
+    int64_t completions = batch_job_completions(spec, batch_job_is_indexed(spec));
+    set->completions = completions < 0 ? 1 : MIN(completions, INT32_MAX);
     int64_t least;
     if (text_to_integer(tree_string(job, "metadata", "annotations", MIN_PARALLELISM), &least) &&
         least >= 1 && least < set->count) {
         set->minimum_count = least;
+        /* Other completions would share the work out anew, and undo what is finished. */
+        set->growth_limit = completions_follow(job) ? 0 : set->count;
         sets->elastic = true;
     }
+}
+
+/* A work queue has one completion, however many pods it has. The controller makes no more after
+ * that, and lets the others finish. */
+static int64_t pods_wanted(const struct adapter *adapter, const json_t *status,
+                           const struct pod_set_placement *set)
+{
+    (void)adapter;
+    int64_t succeeded = pod_sets_read_count(status, "succeeded", 0);
+    if (set->completions == 1)
+        return succeeded > 0 ? pod_sets_read_count(status, "active", 0) : INT64_MAX;
+    SCOPED(index_set_release) struct index_set failed = {0};
+    index_set_add_text(&failed, tree_string(status, "failedIndexes"), set->completions);
+    return MAX(0, set->completions - succeeded - index_set_size(&failed));
+}
+
+/* The controller deletes the surplus, pods that have not started first, and counts none as failed.
+ */
+static void resize(const struct adapter *adapter, json_t *mirror, const struct pod_set *set,
+                   int64_t count, const struct pod_list *pods)
+{
+    (void)adapter;
+    (void)mirror;
+    (void)pods;
+    tree_set(set->holder, json_integer(count), "parallelism");
 }
 
 static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, struct error *error)
@@ -273,6 +304,10 @@ static void translate(const struct adapter *adapter, const json_t *origin,
     translate_counts(view, status);
     status_copy_member(&edit, "completedIndexes");
     status_copy_member(&edit, "failedIndexes");
+    /* Another attempt runs those indexes again. */
+    if (!job_state_is_finished(view->state) &&
+        (!view->remote || view->state == JOB_STOPPING || status_is_overruled(adapter, view)))
+        tree_remove(status, "failedIndexes");
     status_set_suspension(&edit, "JobSuspended", "JobResumed");
     /* The first start time is kept, since it may change only at certain moments. */
     if (tree_get(view->remote, "startTime") || view->state == JOB_RUNNING ||
@@ -313,6 +348,8 @@ static const struct adapter_operations operations = {
     .write_defaults = write_defaults,
     .count_pods = count_pods,
     .finish_mirror = finish_mirror,
+    .pods_wanted = pods_wanted,
+    .resize = resize,
 };
 
 const struct adapter batch_job_adapter = {

@@ -274,6 +274,11 @@ static void translate(const struct adapter *adapter, const json_t *origin,
                       const struct adapter_view *view, json_t *status)
 {
     (void)origin;
+    /* There is no telling which other parts of a failed mirror's status mark an end. */
+    struct adapter_view trusted = *view;
+    if (status_is_overruled(adapter, view))
+        trusted.remote = NULL;
+    view = &trusted;
     const struct status_edit edit = {status, view, .update_times = false};
     const char *word = job_state_name(view->state);
     if (!view->remote && !job_state_is_finished(view->state))

@@ -7,6 +7,7 @@
 
 #include "adapters/comparison.h"
 #include "adapters/kinds/batch/batch_job.h"
+#include "adapters/kinds/job_set/stages.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "common/base/text.h"
@@ -84,12 +85,25 @@ static bool prepares_others(const json_t *spec, const char *name)
     return false;
 }
 
+/* A restart makes every Job again, those that have succeeded too. These actions keep within
+ * maxRestarts; any other may not. */
+static bool may_restart(const json_t *spec)
+{
+    TREE_EACH_ITEM (rule, tree_get(spec, "failurePolicy", "rules")) {
+        const char *action = tree_string(rule, "action");
+        if (!text_equal(action, "FailJobSet") && !text_equal(action, "RestartJobSet") &&
+            !text_equal(action, "RestartJob"))
+            return true;
+    }
+    return tree_integer(spec, 0, "failurePolicy", "maxRestarts") > 0;
+}
+
 void job_set_list_pod_sets(const json_t *spec, const char *path, struct pod_sets *sets)
 {
     bool in_order = text_equal(tree_string(spec, "startupPolicy", "startupPolicyOrder"), "InOrder");
     TREE_EACH_ITEM (job, tree_get(spec, "replicatedJobs")) {
         if (job_index > POD_SET_LIMIT)
-            return;
+            break;
         const json_t *job_spec = tree_get(job, "template", "spec");
         struct pod_set *set =
             pod_sets_add(sets, tree_string(job, "name"), tree_get(job_spec, "template"),
@@ -99,7 +113,9 @@ void job_set_list_pod_sets(const json_t *spec, const char *path, struct pod_sets
         set->starts_later =
             json_array_size(tree_get(job, "dependsOn")) > 0 || (in_order && job_index > 0);
         set->is_awaited = prepares_others(spec, set->name);
+        set->completions = may_restart(spec) ? 0 : pod_sets_read_count(job, "replicas", 1);
     }
+    stages_assign(sets);
 }
 
 static int check_dependencies(const struct pod_sets *sets, const struct pod_set *set,
@@ -271,6 +287,8 @@ void job_set_translate(const struct adapter *adapter, const json_t *origin,
         TREE_EACH_ITEM (counts, tree_get(status, dialect->jobs)) {
             tree_set(counts, json_integer(0), "active");
             tree_set(counts, json_integer(0), "ready");
+            if (!job_state_is_finished(view->state))
+                tree_set(counts, json_integer(0), "failed");
         }
     }
     status_set_suspension(&edit, "Suspended", "Resumed");
@@ -301,6 +319,13 @@ int64_t job_set_count_succeeded(const struct adapter *adapter, const json_t *sta
         if (!name || text_equal(tree_string(counts, "name"), name))
             succeeded += pod_sets_read_count(counts, "succeeded", 0);
     return succeeded;
+}
+
+int64_t job_set_pods_wanted(const struct adapter *adapter, const json_t *status,
+                            const struct pod_set_placement *set)
+{
+    int64_t left = MAX(0, set->completions - job_set_count_succeeded(adapter, status, set->name));
+    return set->count * left / set->completions;
 }
 
 bool job_set_has_failed_job(const struct adapter *adapter, const json_t *status)
@@ -349,6 +374,7 @@ static const struct adapter_operations operations = {
     .count_pods = count_pods,
     .finish_mirror = finish_mirror,
     .read_job_set = read_job_set,
+    .pods_wanted = job_set_pods_wanted,
 };
 
 static const struct job_set_dialect own_dialect = {"replicatedJobsStatus", "Completed"};

@@ -40,6 +40,8 @@ void job_set_translate(const struct adapter *adapter, const json_t *origin,
 /* How many Jobs of this replicated job have succeeded, or with NULL of all. */
 int64_t job_set_count_succeeded(const struct adapter *adapter, const json_t *status,
                                 const char *name);
+int64_t job_set_pods_wanted(const struct adapter *adapter, const json_t *status,
+                            const struct pod_set_placement *set);
 bool job_set_has_failed_job(const struct adapter *adapter, const json_t *status);
 void job_set_count_jobs(const struct adapter *adapter, const json_t *spec, enum job_state state,
                         json_t *status);

@@ -61,9 +61,28 @@ static const json_t *elastic_policy(const struct kubeflow_kind *kind, const json
     return kind->shrinks ? tree_get(job, "spec", "elasticPolicy") : NULL;
 }
 
+/* To the operator a worker that it deletes has failed, and to torchrun so have that one's peers. */
+const char *kubeflow_resize_obstacle(const json_t *spec, const struct pod_sets *sets)
+{
+    const json_t *policy = tree_get(spec, "elasticPolicy");
+    if (tree_is_true(policy, "standalone") ||
+        text_equal(tree_string(policy, "rdzvBackend"), "static"))
+        return "no node can join or leave a standalone or static rendezvous";
+    POD_SETS_EACH (set, sets) {
+        const char *restart = tree_string(set->holder, "restartPolicy");
+        if (text_equal(restart, "Never") || text_equal(restart, "ExitCode"))
+            return "with a restartPolicy of Never or ExitCode, losing a worker could fail it";
+    }
+    int64_t backoff_limit = tree_integer(spec, -1, "runPolicy", "backoffLimit");
+    if (backoff_limit == 0 || (backoff_limit > 0 && tree_integer(policy, 0, "maxRestarts") == 0))
+        return "losing a worker could use up runPolicy.backoffLimit; leave that out, or set both "
+               "it and elasticPolicy.maxRestarts above 0";
+    return NULL;
+}
+
 /* Every other role is needed whole, and the workers make up the rest of the gang's minimum. */
-static void set_minimum(const struct kubeflow_kind *kind, const json_t *job, struct pod_sets *sets,
-                        struct pod_set *workers)
+static void set_limits(const struct kubeflow_kind *kind, const json_t *job, struct pod_sets *sets,
+                       struct pod_set *workers)
 {
     const json_t *policy = elastic_policy(kind, job);
     int64_t total = pod_sets_total(sets);
@@ -74,8 +93,11 @@ static void set_minimum(const struct kubeflow_kind *kind, const json_t *job, str
     workers->minimum_count = MIN(workers->count, MAX(0, minimum - others));
     if (!policy)
         return;
-    int64_t least = kubeflow_elastic_range(policy, workers->count).least;
-    workers->shrink_limit = MIN(workers->count, MAX(1, least - others));
+    struct kubeflow_range range = kubeflow_elastic_range(policy, workers->count);
+    workers->shrink_limit = MIN(workers->count, MAX(1, range.least - others));
+    int64_t most = MAX(workers->count, range.most - others);
+    if (most > pod_set_fewest(workers) && !kubeflow_resize_obstacle(tree_get(job, "spec"), sets))
+        workers->growth_limit = most;
     sets->elastic = true;
 }
 
@@ -101,7 +123,7 @@ static void list_pod_sets(const struct adapter *adapter, const json_t *job, stru
             workers = set;
     }
     if (workers)
-        set_minimum(kind, job, sets, workers);
+        set_limits(kind, job, sets, workers);
 }
 
 static bool is_role(const struct kubeflow_kind *kind, const char *name)
@@ -262,13 +284,28 @@ static void list_made_objects(const struct adapter *adapter, const json_t *job, 
         kind->made_objects(name, references);
 }
 
-/* The operator would start an autoscaler for `metrics`, which could outgrow the charge. */
-static void bound_elastic_policy(json_t *policy, int64_t workers_asked, int64_t nodes)
+/* The operator would start an autoscaler for `metrics`, which could outgrow the charge. A pod
+ * reads the range once, so that must take in every size that the job may later be given. */
+static void bound_elastic_policy(json_t *policy, int64_t workers_asked, const struct pod_sets *sets)
 {
+    int64_t most = 0;
+    POD_SETS_EACH (set, sets)
+        most += MAX(set->count, set->growth_limit);
     struct kubeflow_range range = kubeflow_elastic_range(policy, workers_asked);
-    tree_set(policy, json_integer(MIN(range.least, nodes)), "minReplicas");
-    tree_set(policy, json_integer(MIN(range.most, nodes)), "maxReplicas");
+    tree_set(policy, json_integer(MIN(range.least, pod_sets_total(sets))), "minReplicas");
+    tree_set(policy, json_integer(MIN(range.most, most)), "maxReplicas");
     tree_remove(policy, "metrics");
+}
+
+/* The operator deletes the pods with the highest indexes, so worker 0 keeps the rendezvous. */
+static void resize(const struct adapter *adapter, json_t *mirror, const struct pod_set *set,
+                   int64_t count, const struct pod_list *pods)
+{
+    (void)adapter;
+    (void)pods;
+    if (count < pod_sets_read_count(set->holder, "replicas", 1))
+        tree_remove(mirror, "spec", "runPolicy", "schedulingPolicy", "minResources");
+    tree_set(set->holder, json_integer(count), "replicas");
 }
 
 static int finish_mirror(const struct adapter *adapter, const struct mirror_draft *draft,
@@ -277,15 +314,12 @@ static int finish_mirror(const struct adapter *adapter, const struct mirror_draf
     (void)error;
     const struct kubeflow_kind *kind = adapter->details;
     json_t *spec = tree_get(draft->mirror, "spec");
-    int64_t total = pod_sets_total(draft->sets);
     int64_t asked =
         pod_sets_read_count(tree_get(spec, kind->specs, KUBEFLOW_WORKER), "replicas", 1);
     if (tree_get(spec, "elasticPolicy"))
-        bound_elastic_policy(tree_get(spec, "elasticPolicy"), asked, total);
+        bound_elastic_policy(tree_get(spec, "elasticPolicy"), asked, draft->sets);
     POD_SETS_EACH (set, draft->sets) {
-        if (set->count < pod_sets_read_count(set->holder, "replicas", 1))
-            tree_remove(spec, "runPolicy", "schedulingPolicy", "minResources");
-        tree_set(set->holder, json_integer(set->count), "replicas");
+        resize(adapter, draft->mirror, set, set->count, NULL);
         name_ports(kind, set->holder);
     }
     /* A pod that has ended takes no room, and its log would go with it. */
@@ -339,4 +373,5 @@ const struct adapter_operations kubeflow_operations = {
     .write_defaults = write_defaults,
     .made_objects = list_made_objects,
     .finish_mirror = finish_mirror,
+    .resize = resize,
 };

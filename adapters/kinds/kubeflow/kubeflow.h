@@ -44,6 +44,9 @@ struct kubeflow_range {
 };
 struct kubeflow_range kubeflow_elastic_range(const json_t *policy, int64_t workers);
 
+/* Why it is not safe to resize an elastic job while it runs, or NULL. */
+const char *kubeflow_resize_obstacle(const json_t *spec, const struct pod_sets *sets);
+
 /* The role of a pod set, as the spec spells it. */
 const char *kubeflow_role(const struct kubeflow_kind *kind, const struct pod_set *set);
 

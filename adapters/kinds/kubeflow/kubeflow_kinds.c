@@ -26,7 +26,7 @@
         {"maxRestarts", .type = FIELD_INTEGER},                                                    \
     {                                                                                              \
         "metrics", FIELD_OBJECT, .flags = FIELD_LIST | FIELD_IGNORED,                              \
-                                 .note = "the job keeps the size that it starts with"              \
+                                 .note = "an autoscaler could outgrow the job's charge"            \
     }
 
 static const char *const master_and_workers[] = {"Master", KUBEFLOW_WORKER, NULL};
@@ -61,7 +61,6 @@ static const struct field pytorch_fields[] = {
 static int validate_pytorch(json_t *spec, const struct pod_sets *sets, struct findings *findings,
                             struct error *error)
 {
-    (void)findings;
     int64_t processes = tree_integer(spec, 0, "nprocPerNode");
     if (processes)
         tree_set(spec, json_sprintf("%" PRId64, processes), "nprocPerNode");
@@ -79,6 +78,9 @@ static int validate_pytorch(json_t *spec, const struct pod_sets *sets, struct fi
     if (least > pod_sets_total(sets))
         return error_field(error, "spec.elasticPolicy.minReplicas",
                            "is above the job's %" PRId64 " replicas", pod_sets_total(sets));
+    const char *obstacle = kubeflow_resize_obstacle(spec, sets);
+    if (obstacle && least > 0 && least < tree_integer(policy, least, "maxReplicas"))
+        findings_warn(findings, "the job keeps the size that it starts with: %s", obstacle);
     return 0;
 }
 

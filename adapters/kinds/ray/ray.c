@@ -6,6 +6,7 @@
 
 #include "adapters/comparison.h"
 #include "adapters/kinds/batch/batch_job.h"
+#include "adapters/kinds/ray/ray_groups.h"
 #include "adapters/kinds/ray/ray_pods.h"
 #include "adapters/kinds/ray/ray_status.h"
 #include "adapters/paths.h"
@@ -51,16 +52,16 @@ static const struct field group_fields[] = {
 static int check_cluster(json_t *spec, const char *path, struct findings *findings,
                          struct error *error)
 {
-    TREE_EACH_ITEM (group, tree_get(spec, "workerGroupSpecs"))
+    TREE_EACH_ITEM (group, tree_get(spec, "workerGroupSpecs")) {
         if (tree_integer(group, 0, "minReplicas") > tree_integer(group, INT32_MAX, "maxReplicas"))
             return error_field(error, path, "the group %s has minReplicas above maxReplicas",
                                tree_string(group, "groupName"));
-    if (tree_is_true(spec, "enableInTreeAutoscaling"))
-        findings_warn(findings,
-                      "%s.enableInTreeAutoscaling is accepted, but Ferry does not honour it: each "
-                      "group keeps the replicas that it is charged for, and the autoscaler's "
-                      "container is charged too",
-                      path);
+        if (ray_groups_is_pinned(spec, group))
+            findings_warn(findings,
+                          "%s.workerGroupSpecs[%zu] keeps the replicas that it starts with: Ferry "
+                          "does not autoscale a group with numOfHosts above 1",
+                          path, group_index);
+    }
     return 0;
 }
 
@@ -183,15 +184,6 @@ static void write_job_defaults(const struct adapter *adapter, json_t *spec)
     write_cluster_defaults(adapter, tree_get(spec, "rayClusterSpec"));
 }
 
-static int64_t group_replicas(const json_t *group)
-{
-    int64_t replicas = MAX(pod_sets_read_count(group, "replicas", 0),
-                           pod_sets_read_count(group, "minReplicas", 0));
-    return tree_is_true(group, "suspend")
-               ? 0
-               : MIN(replicas, pod_sets_read_count(group, "maxReplicas", INT32_MAX));
-}
-
 static void list_cluster_pod_sets(const struct adapter *adapter, const json_t *job,
                                   struct pod_sets *sets)
 {
@@ -199,11 +191,14 @@ static void list_cluster_pod_sets(const struct adapter *adapter, const json_t *j
     const json_t *cluster = path_get(job, path);
     pod_sets_add(sets, "head", tree_get(cluster, "headGroupSpec", "template"), 1,
                  "%s.headGroupSpec.template", path);
-    TREE_EACH_ITEM (group, tree_get(cluster, "workerGroupSpecs"))
-        pod_sets_add(sets, tree_string(group, "groupName"), tree_get(group, "template"),
-                     group_replicas(group) * pod_sets_read_count(group, "numOfHosts", 1),
-                     "%s.workerGroupSpecs[%zu].template", path, group_index)
-            ->holder = group;
+    TREE_EACH_ITEM (group, tree_get(cluster, "workerGroupSpecs")) {
+        struct pod_set *set =
+            pod_sets_add(sets, tree_string(group, "groupName"), tree_get(group, "template"), 0,
+                         "%s.workerGroupSpecs[%zu].template", path, group_index);
+        set->holder = group;
+        ray_groups_size(cluster, set);
+        sets->elastic |= set->scales_itself;
+    }
 }
 
 static bool has_submitter_pod(const json_t *job)
@@ -238,13 +233,6 @@ static void complete_job(json_t *job)
              "spec", "submitterPodTemplate", "spec");
 }
 
-static void fix_group_size(json_t *group, int64_t replicas)
-{
-    tree_set(group, json_integer(replicas), "replicas");
-    tree_set(group, json_integer(replicas), "minReplicas");
-    tree_set(group, json_integer(replicas), "maxReplicas");
-}
-
 /* The head is one node, and the first group has the rest. */
 static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, struct error *error)
 {
@@ -263,7 +251,7 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
         return error_set(error, ERROR_INVALID,
                          "the nodes besides the head must be a multiple of numOfHosts");
     if (nodes > 0)
-        fix_group_size(group, (nodes - 1) / hosts);
+        ray_groups_fix_size(group, (nodes - 1) / hosts);
     return 0;
 }
 
@@ -272,13 +260,13 @@ static int finish_cluster_mirror(const struct adapter *adapter, const struct mir
 {
     (void)error;
     json_t *cluster = path_get(draft->mirror, adapter->details);
-    /* KubeRay requires rayStartParams before 1.4, and a feature gate for a suspended group. */
+    /* KubeRay requires rayStartParams before 1.4. */
     tree_ensure(cluster, "headGroupSpec", "rayStartParams");
-    TREE_EACH_ITEM (group, tree_get(cluster, "workerGroupSpecs")) {
-        fix_group_size(group, group_replicas(group));
-        tree_ensure(group, "rayStartParams");
-        tree_remove(group, "suspend");
-        tree_remove(group, "idleTimeoutSeconds");
+    POD_SETS_EACH (set, draft->sets) {
+        if (!set->holder)
+            continue;
+        ray_groups_bound(set);
+        tree_ensure(set->holder, "rayStartParams");
     }
     return 0;
 }
@@ -303,13 +291,29 @@ static void postpone_shutdown(json_t *mirror)
     tree_set(mirror, json_integer(INT32_MAX), "spec", "ttlSecondsAfterFinished");
 }
 
-static json_t *leftover_cluster(const json_t *mirror)
+static json_t *child_cluster(const json_t *mirror)
 {
     const char *name = tree_string(mirror, "status", "rayClusterName");
-    if (!*name || tree_integer(mirror, 0, "spec", "ttlSecondsAfterFinished") == 0)
+    if (!*name)
         return NULL;
     return json_pack("{s:s, s:s, s:s}", "apiVersion", ray_cluster_adapter.kind.api_version,
                      "plural", ray_cluster_adapter.kind.plural, "name", name);
+}
+
+static json_t *leftover_cluster(const json_t *mirror)
+{
+    return tree_integer(mirror, 0, "spec", "ttlSecondsAfterFinished") == 0 ? NULL
+                                                                           : child_cluster(mirror);
+}
+
+/* A RayJob's groups are only the pattern for the cluster of its next try. */
+static void resize(const struct adapter *adapter, json_t *mirror, const struct pod_set *set,
+                   int64_t count, const struct pod_list *pods)
+{
+    (void)mirror;
+    ray_groups_set_ceiling(set->holder, count);
+    if (adapter == &ray_cluster_adapter)
+        ray_groups_dismiss(set, count, pods);
 }
 
 static const struct adapter_kind *submitter_kind(const json_t *mirror)
@@ -350,6 +354,7 @@ static const struct adapter_operations cluster_operations = {
     .made_objects = ray_list_made_objects,
     .count_pods = count_cluster_pods,
     .finish_mirror = finish_cluster_mirror,
+    .resize = resize,
 };
 
 const struct adapter ray_cluster_adapter = {
@@ -376,6 +381,8 @@ static const struct adapter_operations job_operations = {
     .postpone_cleanup = postpone_shutdown,
     .leftover = leftover_cluster,
     .namesake = submitter_kind,
+    .resize = resize,
+    .resized_child = child_cluster,
 };
 
 /* Its ttlSecondsAfterFinished is about the cluster, not about the RayJob. */

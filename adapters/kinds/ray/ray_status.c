@@ -68,6 +68,17 @@ static const char *job_stage(const struct adapter *adapter, const struct adapter
                                           : job_state_name(view->state);
 }
 
+/* Ray's word on the program comes before KubeRay's on the mirror, and both before the manager's. */
+static void hide_failure(const struct adapter_view *view, json_t *status)
+{
+    const char *outcome = tree_string(status, "jobStatus");
+    if (view->state != JOB_STOPPING && !text_equal(outcome, "FAILED") &&
+        !text_equal(outcome, "STOPPED"))
+        return;
+    tree_remove(status, "jobStatus");
+    tree_remove(status, "rayJobInfo", "endTime");
+}
+
 void ray_translate_job(const struct adapter *adapter, const json_t *origin,
                        const struct adapter_view *view, json_t *status)
 {
@@ -87,10 +98,10 @@ void ray_translate_job(const struct adapter *adapter, const json_t *origin,
     /* The schema's defaults, so that the stored status equals this one. */
     tree_set(status, json_integer(tree_integer(status, 0, "failed")), "failed");
     tree_set(status, json_integer(tree_integer(status, 0, "succeeded")), "succeeded");
-    if (view->state == JOB_STOPPING)
-        tree_remove(status, "jobStatus");
-    if (!is_finished)
+    if (!is_finished) {
+        hide_failure(view, status);
         return;
+    }
     status_set_time_once(&edit, "endTime");
     tree_remove(status, "rayClusterStatus");
     if (view->state == JOB_SUCCEEDED || !text_equal(tree_string(status, "jobStatus"), "STOPPED"))

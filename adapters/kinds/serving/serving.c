@@ -291,4 +291,5 @@ const struct adapter knative_service_adapter = {
     &service_operations,
     "Ready",
     .endless = true,
+    .may_refuse_affinity = true,
 };

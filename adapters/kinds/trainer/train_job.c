@@ -283,6 +283,7 @@ static const struct adapter_operations operations = {
     .write_job_set = write_job_set,
     .companions = companions,
     .namesake = job_set_kind,
+    .pods_wanted = job_set_pods_wanted,
 };
 
 static const struct job_set_dialect dialect = {"jobsStatus", "Complete"};

@@ -40,6 +40,9 @@ void train_runtime_list_pod_sets(const struct adapter *adapter, const json_t *ru
         bool is_initializer = text_ends_with(step_of(set), "-initializer");
         set->main_container = is_initializer ? step_of(set) : TRAINER_CONTAINER;
         set->part = is_initializer ? POD_SET_HELPER : POD_SET_NODES;
+        /* The status may be worked out from the pods so far, which is sure only for a lone pod. */
+        if (set->count != 1 || tree_integer(set->holder, 1, "template", "spec", "completions") != 1)
+            set->completions = 0;
     }
 }
 

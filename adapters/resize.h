@@ -1,0 +1,28 @@
+/* Giving a running mirror's pod sets new counts, in place. A returned json_t is a new reference. */
+#pragma once
+
+#include "adapters/adapter.h"
+
+/* A copy of the mirror in which each resizable pod set has the placement's count, and whose stamp
+ * holds that placement. For a set that scales itself, the count is its ceiling.
+ *
+ * `pods` are the attempt's, or NULL. An operator that does not choose which pods go is given the
+ * names of some of them. The error is ERROR_INVALID: the mirror cannot be sized like that. */
+json_t *adapter_resize(const struct adapter *adapter, const json_t *mirror,
+                       const struct placement *placement, const struct pod_list *pods,
+                       struct error *error);
+
+/* The same as a JSON patch, for a mirror as a worker has it. The patch fails if the object has been
+ * replaced or its spec edited since it was read. */
+json_t *adapter_resize_patch(const struct adapter *adapter, const json_t *mirror,
+                             const struct placement *placement, const struct pod_list *pods,
+                             struct error *error);
+
+/* The generation of the placement that the mirror is stamped with, and so is sized for. */
+int64_t adapter_resize_generation(const json_t *mirror);
+
+/* True if the operator reads the mirror's counts only when it makes a child, which must then be
+ * resized too, after the mirror. The child is a job of its own kind, and has the mirror's stamp. */
+bool adapter_resizes_child(const struct adapter *adapter);
+/* That child: {"apiVersion", "plural", "name"}. NULL while the mirror's status names none. */
+json_t *adapter_resized_child(const struct adapter *adapter, const json_t *mirror);
