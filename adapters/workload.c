@@ -23,6 +23,7 @@ json_t *workload_copy_job(const struct adapter *adapter, const json_t *job)
 {
     struct pod_sets sets;
     sets.count = 0;
+    sets.elastic = false;
     if (!adapter->operations->render)
         adapter->operations->pod_sets(adapter, job, &sets);
     json_t *copy = json_object();
