@@ -37,8 +37,8 @@ struct pod_set_placement {
     int64_t released; /* of `count`: the pods that it has no more use for */
     int64_t leaving;  /* besides `count`: the pods that a shrink has yet to end */
 
-    /* The adapter adds this. Once so many pods have succeeded, the set has no work left, and will
-     * never have any again. 0 if that cannot be known. */
+    /* The adapter adds this, and reads it in adapter_pods_wanted(). 0 if the end of the set's work
+     * cannot be known. */
     int64_t completions;
 };
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <string.h>
 
 #include "common/base/text.h"
 #include "common/model/members.h"
@@ -97,6 +98,16 @@ static void note_exits(struct pod_failure *first, const struct pod_status *pod, 
         note_exit(first, pod, &whole, pod->container, was_told);
 }
 
+/* A kubelet also ends a pod that passes its own deadline or its own limit of storage. */
+static bool is_clusters_doing(const struct pod_status *pod)
+{
+    const char *message = pod->message ? pod->message : "";
+    return pod->disrupted && !text_equal(pod->reason, "DeadlineExceeded") &&
+           !text_starts_with(message, "Pod ephemeral local storage usage exceeds") &&
+           !text_starts_with(message, "Usage of EmptyDir volume") &&
+           !strstr(message, "exceeded its local ephemeral storage limit");
+}
+
 struct pod_failure pod_failure_of_infrastructure(const struct pod_status *pod)
 {
     struct pod_failure failure = {0};
@@ -108,7 +119,7 @@ struct pod_failure pod_failure_of_infrastructure(const struct pod_status *pod)
         failure = failure_of(pod, POD_FAILURE_NODE, pod->node_problem, NULL);
     else if (pod->device_problem)
         note_exits(&failure, pod, pod->terminating);
-    failure.infrastructure |= pod->disrupted || pod->node_problem;
+    failure.infrastructure |= is_clusters_doing(pod) || pod->node_problem;
     return failure.infrastructure ? failure : (struct pod_failure){0};
 }
 
@@ -132,7 +143,7 @@ void pod_failure_note(struct pod_failure *first, const struct pod_status *pod)
         whole = failure_of(pod, POD_FAILURE_TOLD_TO_END, NULL, NULL);
     else
         return;
-    whole.infrastructure = pod->disrupted || whole.kind == POD_FAILURE_NODE;
+    whole.infrastructure = is_clusters_doing(pod) || whole.kind == POD_FAILURE_NODE;
     pod_failure_merge(first, &whole);
 }
 

@@ -56,6 +56,10 @@ static bool take_settings(struct clusters *clusters, struct cluster *cluster, co
         facts->start_timeout = defaults->start_timeout;
     if (!clock_parse_duration(tree_string(spec, "finishTimeout"), &facts->finish_timeout))
         facts->finish_timeout = defaults->finish_timeout;
+    if (!clock_parse_duration(tree_string(spec, "recoveryTimeout"), &facts->recovery_timeout))
+        facts->recovery_timeout = defaults->recovery_timeout;
+    if (!clock_parse_duration(tree_string(spec, "maxGracePeriod"), &facts->grace_limit))
+        facts->grace_limit = defaults->grace_limit;
     if (tree_equal(tree_get(spec, "overrides"), facts->overrides))
         return false;
     json_decref(facts->overrides);

@@ -15,6 +15,7 @@ enum {
 /* In the order in which they are served. */
 enum line {
     LINE_ENDINGS,
+    LINE_RESIZES,
     LINE_NEW_RUNS,
     LINE_REPEATED_RUNS,
     LINE_COUNT
@@ -79,6 +80,29 @@ static int write_run(struct orders *orders, const struct attempt_row *attempt, c
     return 0;
 }
 
+static bool awaits_resize(const struct attempt_row *attempt)
+{
+    return attempt->life.order == ORDER_RUN && attempt->life.created &&
+           attempt->confirmed_generation < attempt->placement.generation;
+}
+
+/* No grace at all would have Kubernetes forget a pod without its kubelet's word. */
+static int64_t grace_seconds(const struct orders *orders)
+{
+    int64_t limit = jobs_cluster(orders->jobs, orders->cluster)->grace_limit;
+    return limit < CLOCK_SECOND ? 1 : limit / CLOCK_SECOND;
+}
+
+static void write_resize(struct orders *orders, const struct attempt_row *attempt)
+{
+    const struct order order = {
+        .type = ORDER_TYPE_RESIZE,
+        .subject = attempt_order_subject(attempt),
+        .ending = {.has_grace_limit = true, .grace_seconds = grace_seconds(orders)},
+        .resized = &attempt->placement};
+    outbox_add(orders->outbox, &order);
+}
+
 /* Claims go with the job, and not with each of its attempts. */
 static int write_ending(struct orders *orders, const struct attempt_row *attempt,
                         struct error *error)
@@ -92,6 +116,8 @@ static int write_ending(struct orders *orders, const struct attempt_row *attempt
     const struct order order = {.type = removes ? ORDER_TYPE_REMOVE : ORDER_TYPE_STOP,
                                 .subject = attempt_order_subject(attempt),
                                 .stop.unless_succeeded = lifecycle_spares_success(&attempt->life),
+                                .ending = {lifecycle_limits_grace(attempt->life.cause),
+                                           grace_seconds(orders), attempt->life.abandons},
                                 .claims_owner = has_origin ? NULL : claims_owner};
     outbox_add(orders->outbox, &order);
     return 0;
@@ -106,11 +132,16 @@ static void leave_lines(struct orders *orders, const char *id)
 static int write_order(struct orders *orders, const struct attempt_row *attempt,
                        const char *payload, struct error *error)
 {
-    bool repeated = map_get(orders->lines[LINE_REPEATED_RUNS], attempt->id) &&
-                    !map_get(orders->lines[LINE_NEW_RUNS], attempt->id);
+    bool is_new = payload || map_get(orders->lines[LINE_NEW_RUNS], attempt->id);
+    bool is_repeated = map_get(orders->lines[LINE_REPEATED_RUNS], attempt->id);
     leave_lines(orders, attempt->id);
-    return attempt->life.order == ORDER_RUN ? write_run(orders, attempt, payload, repeated, error)
-                                            : write_ending(orders, attempt, error);
+    if (attempt->life.order != ORDER_RUN)
+        return write_ending(orders, attempt, error);
+    if ((is_new || is_repeated) && write_run(orders, attempt, payload, !is_new, error) < 0)
+        return -1;
+    if (awaits_resize(attempt))
+        write_resize(orders, attempt);
+    return 0;
 }
 
 static bool has_room(const struct orders *orders)
@@ -132,7 +163,9 @@ int orders_give(struct orders *orders, const struct attempt *attempt, const char
 {
     if (!orders->has_begun)
         return 0;
-    enum line line = attempt->row.life.order == ORDER_RUN ? LINE_NEW_RUNS : LINE_ENDINGS;
+    enum line line = attempt->row.life.order != ORDER_RUN ? LINE_ENDINGS
+                     : payload                            ? LINE_NEW_RUNS
+                                                          : LINE_RESIZES;
     if (!orders->is_surveying && first_line(orders) > line && has_room(orders))
         return write_order(orders, &attempt->row, payload, error);
     map_put(orders->lines[line], attempt->row.id, orders);
@@ -154,6 +187,8 @@ static void survey(struct orders *orders)
             map_put(orders->lines[LINE_ENDINGS], id, orders);
         else if (!is_held)
             map_put(orders->lines[LINE_REPEATED_RUNS], id, orders);
+        if (awaits_resize(&attempt->row))
+            map_put(orders->lines[LINE_RESIZES], id, orders);
     }
 }
 

@@ -1,8 +1,8 @@
 /* Gives one session its attempts' standing orders, no faster than the agent reads them.
  *
  * What waits is only a list of attempts, whose orders are written as there is room. Stops and
- * removals go before all runs, so that an agent knows when a name is about to come free. New runs
- * go before those that are only repeated. */
+ * removals go before all runs, so that an agent knows when a name is about to come free. Then come
+ * resizes and new runs, before those that are only repeated. */
 #pragma once
 
 #include "manager/clusters/outbox.h"
@@ -18,7 +18,8 @@ void orders_destroy(struct orders *orders);
 void orders_note_held(struct orders *orders, const char *id);
 /* The session is synced, so the standing orders are due. Until then, none is given. */
 void orders_begin(struct orders *orders);
-/* The attempt's standing order is new. `payload` may be NULL, and is then read if it is needed. */
+/* The attempt's standing order is new, or it has a resize to be carried out. `payload` is that of a
+ * new attempt, and otherwise NULL. */
 int orders_give(struct orders *orders, const struct attempt *attempt, const char *payload,
                 struct error *error);
 

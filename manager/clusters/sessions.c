@@ -126,11 +126,23 @@ static void give_orders(void *context)
         wake_if_orders_wait(session);
 }
 
+/* A resize is sent only once its mirror is there. */
+static bool has_order(const struct job_change *change)
+{
+    const struct job_step *step = &change->step;
+    if (change->type == JOB_RECHARGED)
+        return change->attempt->row.placement.generation > change->placement_before->generation;
+    return change->type == JOB_STEPPED &&
+           (step->effects.send_order ||
+            (step->attempt_after.created > step->attempt_before.created &&
+             change->attempt->row.placement.generation > 0));
+}
+
 static int follow_change(void *context, const struct job_change *change, struct error *error)
 {
     const struct sessions *sessions = context;
-    bool has_order = change->type == JOB_STEPPED && change->step.effects.send_order;
-    struct session *session = has_order ? map_get(sessions->open, change->step.cluster) : NULL;
+    struct session *session =
+        has_order(change) ? map_get(sessions->open, change->attempt->row.cluster) : NULL;
     if (!session)
         return 0;
     /* Whether or not the order waits for room, it depends on this transaction. */

@@ -6,7 +6,23 @@
 #include "common/base/map.h"
 #include "common/base/search_tree.h"
 #include "common/base/text.h"
+#include "manager/jobs/pod_tally.h"
 #include "manager/scheduler/scheduler.h"
+
+/* An attempt's place among the few that are of one sort. */
+struct member {
+    struct attempt *attempt;
+    const char *id;
+    RB_ENTRY(member) link;
+};
+
+static int compare_members(const struct member *left, const struct member *right)
+{
+    return strcmp(left->id, right->id);
+}
+
+RB_HEAD(members, member);
+SEARCH_TREE_FUNCTIONS(members, member, link, compare_members)
 
 struct node {
     struct attempt attempt;
@@ -14,6 +30,7 @@ struct node {
     size_t openings;
     struct on_cluster *filed_in; /* NULL unless it is owed */
     struct attempt_counts counted;
+    struct member *troubled, *stranded; /* NULL unless it is */
     RB_ENTRY(node) link;
     RB_ENTRY(node) cluster_link;
 };
@@ -38,6 +55,7 @@ struct attempt_index {
     struct store *store;
     struct scheduler *scheduler;
     struct all_nodes nodes;
+    struct members troubled, stranded;
     struct map *clusters; /* struct on_cluster, by name */
 };
 
@@ -57,6 +75,8 @@ static void free_node(void *item)
 
 void attempt_index_destroy(struct attempt_index *attempts)
 {
+    SEARCH_TREE_DESTROY(members, &attempts->troubled, free);
+    SEARCH_TREE_DESTROY(members, &attempts->stranded, free);
     SEARCH_TREE_DESTROY(all_nodes, &attempts->nodes, free_node);
     map_destroy(attempts->clusters, free);
     free(attempts);
@@ -95,6 +115,49 @@ struct attempt *attempt_index_next_owed(const struct attempt_index *attempts, co
     return (struct attempt *)node;
 }
 
+static struct attempt *next_member(const struct members *members, const char *id)
+{
+    struct member *member =
+        RB_NFIND(members, (struct members *)members, &(struct member){.id = id});
+    if (member && text_equal(member->id, id))
+        member = RB_NEXT(members, NULL, member);
+    return member ? member->attempt : NULL;
+}
+
+struct attempt *attempt_index_next_troubled(const struct attempt_index *attempts, const char *id)
+{
+    return next_member(&attempts->troubled, id);
+}
+
+struct attempt *attempt_index_next_stranded(const struct attempt_index *attempts, const char *id)
+{
+    return next_member(&attempts->stranded, id);
+}
+
+bool attempt_index_is_stranded(const struct attempt *attempt)
+{
+    return ((const struct node *)attempt)->stranded;
+}
+
+static void set_member(struct members *members, struct member **slot, struct attempt *attempt,
+                       bool belongs)
+{
+    if (belongs && !*slot) {
+        *slot = memory_allocate(sizeof **slot);
+        **slot = (struct member){.attempt = attempt, .id = attempt->row.id};
+        RB_INSERT(members, members, *slot);
+    } else if (!belongs && *slot) {
+        RB_REMOVE(members, members, *slot);
+        free(TAKE(*slot));
+    }
+}
+
+static void set_sorts(struct node *node, bool troubled, bool stranded)
+{
+    set_member(&node->attempts->troubled, &node->troubled, &node->attempt, troubled);
+    set_member(&node->attempts->stranded, &node->stranded, &node->attempt, stranded);
+}
+
 struct attempt_counts attempt_index_count(const struct attempt_index *attempts, const char *cluster)
 {
     const struct on_cluster *there = map_get(attempts->clusters, cluster);
@@ -106,6 +169,9 @@ static void set_counts(struct node *node, struct attempt_counts counted)
     struct attempt_counts *counts = &node->filed_in->counts;
     counts->charged = counts->charged - node->counted.charged + counted.charged;
     counts->doubted = counts->doubted - node->counted.doubted + counted.doubted;
+    counts->ending = counts->ending - node->counted.ending + counted.ending;
+    counts->broken = counts->broken - node->counted.broken + counted.broken;
+    counts->stranded = counts->stranded - node->counted.stranded + counted.stranded;
     node->counted = counted;
 }
 
@@ -114,6 +180,7 @@ static void unfile(struct node *node)
     if (!node->filed_in)
         return;
     set_counts(node, (struct attempt_counts){0});
+    set_sorts(node, false, false);
     RB_REMOVE(cluster_nodes, &node->filed_in->nodes, node);
     node->filed_in = NULL;
 }
@@ -134,9 +201,14 @@ void attempt_index_refile(struct attempt *attempt)
         }
         RB_INSERT(cluster_nodes, &node->filed_in->nodes, node);
     }
+    bool charged = row->life.charged, ending = charged && lifecycle_is_ending(&row->life);
+    set_sorts(node, attempt_is_troubled(row), charged && pod_tally_find_stranded(row));
     set_counts(node,
-               (struct attempt_counts){.charged = row->life.charged,
-                                       .doubted = row->life.charged && row->doubt != DOUBT_NONE});
+               (struct attempt_counts){.charged = charged,
+                                       .doubted = charged && row->doubt != DOUBT_NONE,
+                                       .ending = ending,
+                                       .broken = charged && row->life.short_since != CLOCK_NEVER,
+                                       .stranded = ending && node->stranded});
 }
 
 struct attempt *attempt_index_add(struct attempt_index *attempts, struct attempt_row *row)
@@ -238,6 +310,7 @@ void attempt_index_recharge(struct attempt *attempt)
     attempt->charge =
         scheduler_attempt_add(scheduler, &row->placement, row->job_id, row->life.placed_at);
     scheduler_attempt_set_owner(attempt->charge, attempt);
+    attempt->stuck = false;
     attempt_index_charge_pods(attempt);
     if (lifecycle_is_ending(&row->life))
         scheduler_attempt_set_stopping(scheduler, attempt->charge);

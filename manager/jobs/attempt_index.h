@@ -23,7 +23,7 @@ struct attempt *attempt_index_find_owed(const struct attempt_index *attempts, co
 struct attempt *attempt_index_next_owed(const struct attempt_index *attempts, const char *cluster,
                                         const char *id);
 
-/* The same among those that are troubled: charged, and ending, shrinking or below their minimum. */
+/* The same among those that are troubled (see attempt_is_troubled()), on any cluster. */
 struct attempt *attempt_index_next_troubled(const struct attempt_index *attempts, const char *id);
 
 struct attempt_counts {
@@ -46,7 +46,10 @@ void attempt_index_destroy(struct attempt_index *attempts);
 
 /* Enters an attempt, which is open, and takes over the row. */
 struct attempt *attempt_index_add(struct attempt_index *attempts, struct attempt_row *row);
-/* Call it after changing an attempt's life or doubt. */
+/* Those that are charged and have a stranded pod, whether or not they are ending. */
+struct attempt *attempt_index_next_stranded(const struct attempt_index *attempts, const char *id);
+bool attempt_index_is_stranded(const struct attempt *attempt);
+/* Call it after changing an attempt's life, doubt, pods or placement. */
 void attempt_index_refile(struct attempt *attempt);
 /* Has the scheduler count a charged attempt afresh, as its row has it. */
 void attempt_index_recharge(struct attempt *attempt);

@@ -4,6 +4,7 @@
 
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "manager/jobs/incidents.h"
 
 static void forget_live_state(struct pod_status *pod)
 {
@@ -12,6 +13,8 @@ static void forget_live_state(struct pod_status *pod)
     for (size_t index = 0; index < pod->container_count; index++)
         pod->containers[index].unready = false;
     free(TAKE(pod->node_problem));
+    pod->lost_at = 0;
+    pod->forgotten = false;
     if (pod->disrupted)
         return;
     free(TAKE(pod->reason));
@@ -29,10 +32,27 @@ void attempt_pods_mark_ended(struct pod_status *pod)
 
 static void date_pod(struct pod_status *pod, const struct pod_status *before, int64_t now)
 {
-    bool is_same = before && before->seen_at && pod->created_at == before->created_at &&
-                   pod->phase == before->phase && pod->restarts == before->restarts &&
-                   pod->waiting == before->waiting && pod->terminating == before->terminating;
+    bool is_same = before && before->seen_at && pod->phase == before->phase &&
+                   pod->restarts == before->restarts && pod->waiting == before->waiting &&
+                   pod->terminating == before->terminating;
     pod->seen_at = is_same ? before->seen_at : now;
+    bool stays_lost = pod->node_problem && before && before->lost_at;
+    pod->lost_at = stays_lost ? before->lost_at : pod->node_problem ? clock_steady() : 0;
+    pod->forgotten = stays_lost && before->forgotten;
+}
+
+/* `before` is the pod that had its name, or NULL. */
+static void take_pod(struct attempt_row *attempt, struct pod_status *pod,
+                     const struct pod_status *before, struct pod_news *news)
+{
+    if (before && before->created_at != pod->created_at) {
+        news->any |= incidents_note_pod(attempt, NULL, before);
+        before = NULL;
+    }
+    date_pod(pod, before, clock_now());
+    news->any |= incidents_note_pod(attempt, pod, before);
+    news->work |= pod->phase == POD_SUCCEEDED && !pod->terminating &&
+                  (!before || before->phase != POD_SUCCEEDED);
 }
 
 /* A finished pod has had its node, whether or not it is still there to show it. */
@@ -71,24 +91,24 @@ static void take_missing(struct attempt_row *attempt, struct map *missing, struc
     }
 }
 
-/* This and the next four return whether they changed the row. */
-static bool take_list(struct attempt_row *attempt, struct pod_list *listed, bool is_whole)
+static void take_list(struct attempt_row *attempt, struct pod_list *listed, bool is_whole,
+                      struct pod_news *news)
 {
     struct pod_list pods = *listed;
     *listed = (struct pod_list){0};
-    int64_t now = clock_now();
     struct map *missing = map_create();
     for (size_t index = 0; index < attempt->pods.count; index++)
         map_put(missing, attempt->pods.items[index].name, &attempt->pods.items[index]);
     for (size_t index = 0; index < pods.count; index++)
-        date_pod(&pods.items[index], map_remove(missing, pods.items[index].name), now);
+        take_pod(attempt, &pods.items[index], map_remove(missing, pods.items[index].name), news);
+    MAP_EACH (struct pod_status, old, missing)
+        news->any |= incidents_note_pod(attempt, NULL, old);
     if (is_whole)
         take_missing(attempt, missing, &pods);
     map_destroy(missing, NULL);
-    bool differs = !pod_list_equal(&pods, &attempt->pods);
+    news->any |= !pod_list_equal(&pods, &attempt->pods);
     pod_list_release(&attempt->pods);
     attempt->pods = pods;
-    return differs;
 }
 
 /* The agent has stopped listing them, but their names still lead to their logs. */
@@ -106,26 +126,34 @@ static bool doubt_list(struct attempt_row *attempt)
     return differs;
 }
 
-static bool take_pods(struct attempt_row *attempt, struct attempt_report *report)
+static void take_pods(struct attempt_row *attempt, struct attempt_report *report,
+                      struct pod_news *news)
 {
     /* A worker that was restored from a backup knows less of how the job ended than we do. */
     if (job_state_is_finished(attempt->life.progress) && !attempt->life.charged &&
         report->mirror == PRESENCE_PRESENT && report->state != attempt->life.progress)
-        return false;
+        return;
     bool is_counted = report->pod_counts.known;
     bool is_whole = !is_counted && (report->lists_all_pods || report->mirror == PRESENCE_ABSENT ||
                                     report->mirror == PRESENCE_REFUSED);
+    bool no_more_pods = report->no_more_pods && (is_counted || report->lists_all_pods);
+    news->any |= attempt->no_more_pods != no_more_pods;
+    attempt->no_more_pods = no_more_pods;
     if (!is_counted && !is_whole && report->mirror != PRESENCE_PRESENT)
-        return false;
-    bool differs =
-        is_counted || is_whole ? take_list(attempt, &report->pods, is_whole) : doubt_list(attempt);
+        return;
+    if (is_counted || is_whole)
+        take_list(attempt, &report->pods, is_whole, news);
+    else
+        news->any |= doubt_list(attempt);
     if (attempt->pods_omitted != is_whole &&
         pod_counts_equal(&attempt->pod_counts, &report->pod_counts))
-        return differs;
+        return;
+    /* Those that succeed may not be listed, but they stay, and new ones are made beside them. */
+    news->work |= attempt->pod_counts.known && report->pod_counts.total > attempt->pod_counts.total;
+    news->any = true;
     attempt->pods_omitted = !is_whole;
     pod_counts_release(&attempt->pod_counts);
     attempt->pod_counts = pod_counts_copy(&report->pod_counts);
-    return true;
 }
 
 /* The agent may remember a pod that failed and was deleted between two reports. */
@@ -144,8 +172,9 @@ static bool take_failure(struct attempt_row *attempt, const struct attempt_repor
     for (size_t index = 0; index < report->pods.count; index++)
         pod_failure_note(&first, &report->pods.items[index]);
     if (pod_failure_equal(&first, before) ||
-        (first.kind == POD_FAILURE_TOLD_TO_END && job_state_is_finished(attempt->life.progress)))
+        (first.kind == POD_FAILURE_TOLD_TO_END && lifecycle_is_ending(&attempt->life)))
         return false;
+    incidents_note(attempt, &first);
     free(TAKE(attempt->first_failure));
     if (first.kind != POD_FAILURE_NONE) {
         attempt->first_failure = memory_allocate(sizeof first);
@@ -166,9 +195,10 @@ static bool take_warnings(struct attempt_row *attempt, const struct attempt_repo
     return !worker_warnings_equal(&before, &attempt->warnings);
 }
 
-bool attempt_pods_take(struct attempt_row *attempt, struct attempt_report *report)
+struct pod_news attempt_pods_take(struct attempt_row *attempt, struct attempt_report *report)
 {
-    bool has_failure = take_failure(attempt, report);
-    bool has_warnings = take_warnings(attempt, report);
-    return take_pods(attempt, report) || has_failure || has_warnings;
+    struct pod_news news = {.any = take_failure(attempt, report)};
+    news.any |= take_warnings(attempt, report);
+    take_pods(attempt, report, &news);
+    return news;
 }

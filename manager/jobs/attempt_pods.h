@@ -6,6 +6,13 @@
 /* Makes a live pod one that has ended, in a way that nobody saw. */
 void attempt_pods_mark_ended(struct pod_status *pod);
 
-/* For this folder. Updates the row's pods, counts, first failure and warnings, and takes over the
- * report's pods. Returns whether the row has changed. */
-bool attempt_pods_take(struct attempt_row *attempt, struct attempt_report *report);
+/* The rest is for this folder. */
+
+struct pod_news {
+    bool any;  /* the row has changed */
+    bool work; /* a pod has succeeded */
+};
+
+/* Updates the row's pods, counts, first failure, incident and warnings, and takes over the report's
+ * pods. */
+struct pod_news attempt_pods_take(struct attempt_row *attempt, struct attempt_report *report);

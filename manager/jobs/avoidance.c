@@ -1,12 +1,15 @@
 #include "manager/jobs/avoidance.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/text.h"
 #include "manager/scheduler/scheduler.h"
 
 #define LONGEST_BACK_OFF (10 * CLOCK_MINUTE)
+#define NODE_BACK_OFF CLOCK_HOUR
 enum {
+    AVOIDED_NODE_LIMIT = 16,
     DENIAL_LIMIT = 10 /* in a row, which takes about half an hour */
 };
 
@@ -62,4 +65,18 @@ void avoidance_forget_denials(struct job_row *job, const char *cluster)
     struct avoidance_row *avoidance = find(job, cluster);
     if (avoidance)
         avoidance->denials = 0;
+}
+
+void avoidance_add_node(struct job_row *job, const char *cluster, const char *node)
+{
+    if (job->avoided_node_count == AVOIDED_NODE_LIMIT) {
+        free(job->avoided_nodes->cluster);
+        free(job->avoided_nodes->node);
+        memmove(job->avoided_nodes, job->avoided_nodes + 1,
+                --job->avoided_node_count * sizeof *job->avoided_nodes);
+    }
+    job->avoided_nodes =
+        memory_resize(job->avoided_nodes, job->avoided_node_count + 1, sizeof *job->avoided_nodes);
+    job->avoided_nodes[job->avoided_node_count++] =
+        (struct avoided_node){text_copy(cluster), text_copy(node), clock_steady() + NODE_BACK_OFF};
 }

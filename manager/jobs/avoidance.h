@@ -1,6 +1,6 @@
 /* Keeps a waiting job off a cluster that has turned it away: for longer with each repeat, and after
- * too many denials until its user asks again. The caller saves the job afterwards. Private to this
- * folder. */
+ * too many denials until its user asks again. Likewise off a node that has failed it. The caller
+ * saves the job afterwards. Private to this folder. */
 #pragma once
 
 #include "manager/store/job_table.h"
@@ -16,3 +16,4 @@ struct avoidance_cause {
 const char *avoidance_add(struct job_row *job, const struct avoidance_cause *cause);
 /* The cluster has taken the job, so its denials are not in a row any more. */
 void avoidance_forget_denials(struct job_row *job, const char *cluster);
+void avoidance_add_node(struct job_row *job, const char *cluster, const char *node);

@@ -84,7 +84,8 @@ int carry_over_note(struct jobs *jobs, struct attempt *attempt, const struct att
 {
     const struct attempt_row *row = &attempt->row;
     const struct adapter *adapter = adapter_find(row->api_version, row->kind);
-    if (job_state_is_finished(report->state))
+    /* A failure that turns out to be a node's is followed by another attempt. */
+    if (report->state == JOB_SUCCEEDED)
         return 0;
     if (report->output_lost) {
         json_auto_t *nothing = json_object();

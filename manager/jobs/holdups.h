@@ -25,6 +25,10 @@ struct holdup {
 };
 
 struct holdup holdup_of(struct jobs *jobs, const struct attempt_row *attempt);
+/* When the pods that it has been told to end will have had their time. CLOCK_NEVER if there are
+ * none.
+ */
+int64_t holdup_overdue_time(struct jobs *jobs, const struct attempt_row *attempt);
 /* "MissingPod", "LostNode" and so on. Users' programs see these, so they never change. */
 const char *holdup_kind_name(enum holdup_kind kind);
 /* A sentence that names the pod and the node and says what ends the wait, for the caller to free().

@@ -17,6 +17,21 @@ bool attempt_is_owed(const struct attempt_row *attempt)
     return attempt->life.charged || attempt->life.order == ORDER_REMOVE;
 }
 
+bool attempt_is_shrinking(const struct attempt_row *attempt)
+{
+    for (size_t index = 0; index < attempt->placement.pod_set_count; index++)
+        if (attempt->placement.pod_sets[index].leaving > 0)
+            return true;
+    return false;
+}
+
+bool attempt_is_troubled(const struct attempt_row *attempt)
+{
+    const struct lifecycle_attempt *life = &attempt->life;
+    return life->charged && (lifecycle_is_ending(life) || life->short_since != CLOCK_NEVER ||
+                             attempt_is_shrinking(attempt));
+}
+
 struct order_subject attempt_order_subject(const struct attempt_row *attempt)
 {
     return (struct order_subject){attempt->id, attempt->api_version, attempt->kind,

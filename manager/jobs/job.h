@@ -15,6 +15,7 @@ struct attempt {
     struct attempt_row row;
     struct job *job; /* NULL unless it is the present attempt of an unfinished job */
     struct scheduler_attempt *charge; /* its quota and room; NULL once they are free */
+    bool stuck;                       /* as the scheduler was last told of that charge */
 };
 
 /* What jobs need to know of a cluster. It is part of the cluster's one record, in manager/clusters.
@@ -37,5 +38,9 @@ char *job_describe_gate(const struct job_row *job, const struct cluster_facts *a
 
 /* True while its cluster has something to do for it: it is charged, or has yet to be removed. */
 bool attempt_is_owed(const struct attempt_row *attempt);
+/* True while pods that a resize has taken from it are still charged. */
+bool attempt_is_shrinking(const struct attempt_row *attempt);
+/* True while it is charged, and is ending, shrinking or below its minimum. */
+bool attempt_is_troubled(const struct attempt_row *attempt);
 /* It borrows from the row. */
 struct order_subject attempt_order_subject(const struct attempt_row *attempt);

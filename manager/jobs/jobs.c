@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "manager/jobs/configuration.h"
 #include "manager/jobs/deadlines.h"
+#include "manager/jobs/healing.h"
 #include "manager/jobs/loader.h"
 #include "manager/jobs/manifests.h"
 #include "manager/jobs/parts.h"
@@ -14,6 +15,8 @@
 
 #define DEFAULT_START_TIMEOUT (10 * CLOCK_MINUTE)
 #define DEFAULT_FINISH_TIMEOUT (5 * CLOCK_MINUTE)
+#define DEFAULT_RECOVERY_TIMEOUT (10 * CLOCK_MINUTE)
+#define DEFAULT_GRACE_LIMIT (15 * CLOCK_MINUTE)
 
 static int load_manager_id(struct jobs *jobs, struct error *error)
 {
@@ -47,9 +50,10 @@ struct jobs *jobs_create(struct event_base *loop, struct chores *chores, struct 
     jobs->attempts = attempt_index_create(store, jobs->scheduler);
     jobs->stream = stream_create(store);
     jobs->rounds = rounds_create(loop, chores, store);
-    jobs->loader = loader_create(store, jobs->roster, jobs->attempts);
+    jobs->loader = loader_create(store, jobs->scheduler, jobs->roster, jobs->attempts);
     jobs->manifests = manifests_create(store, objects, jobs->stream);
     jobs->deadlines = deadlines_create(jobs);
+    jobs->healing = healing_create(jobs);
     jobs->reviews = reviews_create(jobs);
     rounds_add(jobs->rounds, (struct duty){DUTY_UPKEEP, expire_objects, objects});
     rounds_add(jobs->rounds, (struct duty){DUTY_PLACING, placing_decide, jobs});
@@ -74,6 +78,7 @@ void jobs_destroy(struct jobs *jobs)
         return;
     objects_remove_hooks(jobs->objects, jobs);
     reviews_destroy(jobs->reviews);
+    healing_destroy(jobs->healing);
     deadlines_destroy(jobs->deadlines);
     manifests_destroy(jobs->manifests);
     loader_destroy(jobs->loader);
@@ -182,7 +187,9 @@ void jobs_add_cluster(struct jobs *jobs, const struct cluster_facts *facts)
 const struct cluster_facts *jobs_cluster(const struct jobs *jobs, const char *name)
 {
     static const struct cluster_facts defaults = {.start_timeout = DEFAULT_START_TIMEOUT,
-                                                  .finish_timeout = DEFAULT_FINISH_TIMEOUT};
+                                                  .finish_timeout = DEFAULT_FINISH_TIMEOUT,
+                                                  .recovery_timeout = DEFAULT_RECOVERY_TIMEOUT,
+                                                  .grace_limit = DEFAULT_GRACE_LIMIT};
     const struct cluster_facts *facts = map_get(jobs->clusters, name);
     return facts ? facts : &defaults;
 }

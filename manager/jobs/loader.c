@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "manager/jobs/resizing.h"
 #include "manager/objects/owner.h"
 
 struct note {
@@ -12,6 +13,7 @@ struct note {
 
 struct loader {
     struct store *store;
+    struct scheduler *scheduler;
     struct roster *roster;
     struct attempt_index *attempts;
     struct note *notes; /* of the open transaction, oldest first */
@@ -43,7 +45,9 @@ static int load_attempt(void *context, struct attempt_row *row, struct error *er
     if (!attempt->row.life.charged)
         return 0;
     attempt_index_recharge(attempt);
-    return join_job(loader, attempt, error);
+    if (join_job(loader, attempt, error) < 0)
+        return -1;
+    return resizing_offer(loader->scheduler, attempt, error);
 }
 
 int loader_load_all(struct loader *loader, struct error *error)
@@ -110,11 +114,11 @@ void loader_cancel_note(struct loader *loader)
     loader->count--;
 }
 
-struct loader *loader_create(struct store *store, struct roster *roster,
-                             struct attempt_index *attempts)
+struct loader *loader_create(struct store *store, struct scheduler *scheduler,
+                             struct roster *roster, struct attempt_index *attempts)
 {
     struct loader *loader = memory_allocate(sizeof *loader);
-    *loader = (struct loader){store, roster, .attempts = attempts};
+    *loader = (struct loader){store, scheduler, roster, .attempts = attempts};
     store_on_commit(store, follow_commit, loader);
     return loader;
 }

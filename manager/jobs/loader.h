@@ -7,8 +7,8 @@
 
 struct loader;
 
-struct loader *loader_create(struct store *store, struct roster *roster,
-                             struct attempt_index *attempts);
+struct loader *loader_create(struct store *store, struct scheduler *scheduler,
+                             struct roster *roster, struct attempt_index *attempts);
 void loader_destroy(struct loader *loader);
 
 int loader_load_all(struct loader *loader, struct error *error);

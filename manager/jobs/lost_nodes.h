@@ -7,3 +7,7 @@
  * Returns how many attempts have such pods, which is 0 if the node is not lost. */
 int lost_nodes_forget(struct jobs *jobs, const char *cluster, const char *node,
                       struct error *error);
+
+/* For this folder: when a stop need wait no longer for the attempt's stranded pods, or CLOCK_NEVER.
+ */
+int64_t lost_nodes_give_up_time(struct jobs *jobs, const struct attempt_row *attempt);

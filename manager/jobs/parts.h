@@ -20,6 +20,7 @@ struct jobs {
     struct manifests *manifests;
     struct reviews *reviews;
     struct deadlines *deadlines;
+    struct healing *healing;
     struct stream *stream;
     struct rounds *rounds;
 };

@@ -12,11 +12,13 @@
 #include "manager/jobs/manifests.h"
 #include "manager/jobs/needs.h"
 #include "manager/jobs/parts.h"
+#include "manager/jobs/resizing.h"
 #include "manager/jobs/reviews.h"
 #include "manager/jobs/sizing.h"
 #include "manager/jobs/transition.h"
 
 #define OVERRIDES_BACK_OFF (5 * CLOCK_SECOND)
+#define DEFAULT_RESIZE_INTERVAL (5 * CLOCK_MINUTE)
 enum {
     STEP_MILLISECONDS = 2,
     STEP_DECISIONS = 32,
@@ -36,6 +38,30 @@ static int64_t limit_in_seconds(int64_t seconds)
                                                                 : CLOCK_NEVER;
 }
 
+static const char *annotation(const json_t *manifest, const char *key)
+{
+    return tree_string(manifest, "metadata", "annotations", key);
+}
+
+static int64_t read_duration(const json_t *manifest, const char *key, int64_t fallback)
+{
+    int64_t duration = 0;
+    return clock_parse_duration(annotation(manifest, key), &duration) ? duration : fallback;
+}
+
+/* An attempt that starts under an agent that cannot resize keeps its size for good. */
+static void add_job_settings(struct placement *placement, const json_t *manifest,
+                             const struct cluster_facts *cluster)
+{
+    placement->stall_timeout = read_duration(manifest, ANNOTATION_STALL_TIMEOUT, 0);
+    for (size_t index = 0; index < placement->pod_set_count; index++) {
+        placement->pod_sets[index].resizable &= cluster->description.resizes;
+        if (placement->pod_sets[index].resizable)
+            placement->resize_interval =
+                read_duration(manifest, ANNOTATION_RESIZE_INTERVAL, DEFAULT_RESIZE_INTERVAL);
+    }
+}
+
 static struct lifecycle_event place_event(const struct placing *placing, const struct job *job,
                                           const json_t *manifest)
 {
@@ -43,11 +69,14 @@ static struct lifecycle_event place_event(const struct placing *placing, const s
     int64_t seconds = -1;
     text_to_integer(tree_string(manifest, "metadata", "labels", LABEL_MAX_EXECUTION_TIME),
                     &seconds);
+    int64_t recovery_limit = LIFECYCLE_RECOVERY_LIMIT;
+    text_to_integer(annotation(manifest, ANNOTATION_MAX_RECOVERIES), &recovery_limit);
     return (struct lifecycle_event){
         .type = EVENT_PLACE,
         .place = {.number = placing->number,
                   .created = placing->adopted,
                   .start_timeout = cluster->start_timeout,
+                  .recovery_limit = recovery_limit,
                   .time_limit = limit_in_seconds(seconds),
                   .active_limit = limit_in_seconds(roster_shape(job)->active_seconds)}};
 }
@@ -156,13 +185,24 @@ int placing_begin(struct placing *placing, struct job *job, const struct object 
 {
     struct transition transition = {.event = place_event(placing, job, origin->body),
                                     .origin = origin};
+    const struct cluster_facts *cluster = jobs_cluster(placing->jobs, placing->placement.cluster);
+    add_job_settings(&placing->placement, origin->body, cluster);
     SCOPED_FREE char *payload = make_payload(placing, &placing->placement, job, origin, error);
     if (!payload)
         return call_off(placing, job, origin, error);
     transition.payload = payload;
     placing->placement.expected_end = expected_end(&transition.event, job);
     SCOPED(attempt_index_close) struct attempt *attempt = add_attempt(placing, job, origin->body);
-    return transition_apply(placing->jobs, job, attempt, &transition, error);
+    if (transition_apply(placing->jobs, job, attempt, &transition, error) < 0)
+        return -1;
+    if (attempt->row.placement.stall_timeout && !cluster->description.watches_stalls &&
+        transition_warn(
+            placing->jobs, stream_change_of_origin(origin, job), "StallsNotWatched",
+            "The agent of its cluster cannot watch for stalls, so " ANNOTATION_STALL_TIMEOUT
+            " has no effect there",
+            error) < 0)
+        return -1;
+    return resizing_offer(placing->jobs->scheduler, attempt, error);
 }
 
 /* The time comes first, so that attempts made together share a page of the index on their IDs. */
@@ -212,6 +252,8 @@ static int place(struct jobs *jobs, const struct scheduler_decision *decision, s
 static char *name_preemptor(const struct attempt_row *victim, const char *message,
                             const json_t *preemptor)
 {
+    if (!preemptor)
+        return text_copy(message);
     const char *namespace = object_namespace(preemptor);
     if (text_equal(namespace, victim->namespace))
         return text_format("%s (for %s/%s)", message, namespace, object_name(preemptor));
@@ -220,29 +262,51 @@ static char *name_preemptor(const struct attempt_row *victim, const char *messag
     return text_format("%s (for a job in another namespace)", message);
 }
 
-/* A victim is spared if its preemptor has since been deleted, held or given another shape. */
-static int evict(struct jobs *jobs, const struct scheduler_decision *decision, struct error *error)
+/* The job that it is for may since have been deleted, held or given another shape, and an agent may
+ * have been replaced by an older one. */
+static bool still_holds(struct jobs *jobs, const struct scheduler_decision *decision)
 {
-    struct attempt *victim = decision->owner;
-    bool preempts = decision->type == SCHEDULER_PREEMPT;
-    loader_note(jobs->loader, victim->row.job_id, victim);
+    const struct attempt *attempt = decision->owner;
+    const struct roster_entry *entry = roster_find(jobs->roster, decision->job_id);
+    bool is_waiting = entry && entry->queued;
+    if (decision->type == SCHEDULER_RESIZE)
+        return (!decision->job_id || is_waiting) &&
+               jobs_cluster(jobs, attempt->row.cluster)->description.resizes;
+    return decision->type == SCHEDULER_DRAIN ||
+           (is_waiting && scheduler_job_preempts(entry->queued));
+}
+
+static int spare(struct jobs *jobs, struct attempt *attempt, struct error *error)
+{
+    attempt_index_recharge(attempt);
+    return jobs_cluster(jobs, attempt->row.cluster)->description.resizes
+               ? resizing_offer(jobs->scheduler, attempt, error)
+               : 0;
+}
+
+/* Evicts or resizes an attempt. */
+static int disturb(struct jobs *jobs, const struct scheduler_decision *decision,
+                   struct error *error)
+{
+    struct attempt *attempt = decision->owner;
+    SCOPED(placement_release) struct placement resized = decision->placement;
+    loader_note(jobs->loader, attempt->row.job_id, attempt);
     SCOPED(roster_close) struct job *preemptor = NULL;
     SCOPED(object_release) struct object origin = {0};
-    if (preempts && open_for_decision(jobs, decision->job_id, &preemptor, &origin, error) < 0)
+    int outdated = decision->type == SCHEDULER_DRAIN
+                       ? 0
+                       : open_for_decision(jobs, decision->job_id, &preemptor, &origin, error);
+    if (outdated < 0)
         return -1;
-    const struct roster_entry *entry =
-        preemptor ? roster_find(jobs->roster, decision->job_id) : NULL;
-    if (preempts && (!entry || !entry->queued || !scheduler_job_preempts(entry->queued))) {
-        attempt_index_recharge(victim);
-        return 0;
-    }
-    SCOPED_FREE char *message = preempts
-                                    ? name_preemptor(&victim->row, decision->message, origin.body)
-                                    : text_copy(decision->message);
+    if (outdated || !still_holds(jobs, decision))
+        return spare(jobs, attempt, error);
+    SCOPED_FREE char *message = name_preemptor(&attempt->row, decision->message, origin.body);
+    if (decision->type == SCHEDULER_RESIZE)
+        return resizing_apply(jobs, attempt, &resized, message, error);
     const struct transition transition = {
-        .event = {.type = EVENT_EVICT, .cause = preempts ? CAUSE_PREEMPTED : CAUSE_DRAINED},
+        .event = {.type = EVENT_EVICT, .cause = preemptor ? CAUSE_PREEMPTED : CAUSE_DRAINED},
         .message = message};
-    return transition_apply(jobs, victim->job, victim, &transition, error);
+    return transition_apply(jobs, attempt->job, attempt, &transition, error);
 }
 
 int placing_decide(void *context, int64_t *again, struct error *error)
@@ -257,7 +321,7 @@ int placing_decide(void *context, int64_t *again, struct error *error)
             *again = rounds_time_of(scheduler_wake_time(jobs->scheduler));
             return 0;
         }
-        if ((decision.type == SCHEDULER_PLACE ? place : evict)(jobs, &decision, error) < 0)
+        if ((decision.type == SCHEDULER_PLACE ? place : disturb)(jobs, &decision, error) < 0)
             return -1;
     }
     *again = ROUNDS_AT_ONCE;

@@ -5,9 +5,13 @@
 #include "common/base/text.h"
 #include "manager/jobs/attempt_pods.h"
 #include "manager/jobs/carry_over.h"
+#include "manager/jobs/gang.h"
+#include "manager/jobs/healing.h"
+#include "manager/jobs/incidents.h"
 #include "manager/jobs/kept_logs.h"
 #include "manager/jobs/loader.h"
 #include "manager/jobs/parts.h"
+#include "manager/jobs/resizing.h"
 #include "manager/jobs/start_check.h"
 #include "manager/jobs/transition.h"
 
@@ -123,6 +127,8 @@ static int take_outcome(struct jobs *jobs, struct attempt *attempt,
     if (has_new_home < 0)
         return -1;
     transition->news |= (has_new_home ? NEWS_OF_JOB : 0) | take_status(&attempt->row, report);
+    if (resizing_confirm(&attempt->row, report->generation))
+        transition->news |= NEWS_OF_ATTEMPT;
     return settle_doubt(jobs, attempt, transition, error);
 }
 
@@ -142,6 +148,7 @@ static struct transition read_report(const struct jobs *jobs, const struct attem
                                           json_array_size(attempt->placement.overrides) == 0,
                              .disturbed = report->disturbed,
                              .lost = report->lost,
+                             .stalled_for = report->stalled ? attempt->placement.stall_timeout : 0,
                              .keep = jobs->options.keep_mirrors,
                              .finish_timeout =
                                  has_late_pods
@@ -150,6 +157,22 @@ static struct transition read_report(const struct jobs *jobs, const struct attem
         .denied = report->denied,
         .reason = report->reason,
         .message = report->message};
+}
+
+static void judge_health(const struct jobs *jobs, struct attempt_row *attempt,
+                         const struct attempt_report *report, const struct pod_tally *tally,
+                         struct transition *transition)
+{
+    const struct cluster_facts *cluster = jobs_cluster(jobs, attempt->cluster);
+    struct lifecycle_health *health = &transition->event.health;
+    struct gang gang = gang_judge(attempt, tally, cluster);
+    health->gang = gang.state;
+    if (gang.state == GANG_SHORT && gang.short_set != attempt->short_set) {
+        attempt->short_set = gang.short_set;
+        transition->news |= NEWS_OF_ATTEMPT;
+    }
+    if (report->state == JOB_FAILED || attempt->life.verdict == VERDICT_PENDING)
+        health->blame = incidents_blame(attempt, report->reason, cluster);
 }
 
 int reports_apply(struct jobs *jobs, struct attempt *attempt, struct attempt_report *report,
@@ -163,7 +186,8 @@ int reports_apply(struct jobs *jobs, struct attempt *attempt, struct attempt_rep
         return -1;
     }
     SCOPED(start_check_release) struct awaited_pods awaited = start_check_awaited(row);
-    if (attempt_pods_take(row, report)) {
+    struct pod_news news = attempt_pods_take(row, report);
+    if (news.any) {
         transition.news |= NEWS_OF_ATTEMPT;
         if (row->life.charged)
             attempt_index_charge_pods(attempt);
@@ -171,7 +195,19 @@ int reports_apply(struct jobs *jobs, struct attempt *attempt, struct attempt_rep
     }
     transition.event.report.bound = start_check_is_bound(row, false);
     transition.event.report.waits_anew = start_check_is_new_wait(row, &awaited);
-    return transition_apply(jobs, attempt->job, attempt, &transition, error);
+    if (!row->life.charged)
+        return transition_apply(jobs, attempt->job, attempt, &transition, error);
+    SCOPED(pod_tally_release) struct pod_tally tally = pod_tally_of(row);
+    judge_health(jobs, row, report, &tally, &transition);
+    if (news.work && transition.event.health.gang == GANG_SHORT)
+        transition.event.health.gang = GANG_SHORT_BUT_WORKING;
+    if (transition_apply(jobs, attempt->job, attempt, &transition, error) < 0)
+        return -1;
+    if (!row->life.charged)
+        return 0;
+    if (resizing_catch_up(jobs, attempt, report->generation, &tally, error) < 0)
+        return -1;
+    return healing_follow_pods(jobs, attempt, &tally, report->status, error);
 }
 
 int reports_write_off(struct jobs *jobs, struct attempt *attempt, const char *why,

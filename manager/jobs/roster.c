@@ -158,6 +158,14 @@ static void enqueue(struct roster *roster, struct roster_entry *entry, const str
         scheduler_job_avoid(scheduler, entry->queued, avoidance->cluster, avoidance->until,
                             avoidance->reason);
     }
+    for (size_t index = 0; index < job->avoided_node_count; index++) {
+        const struct avoided_node *avoided = &job->avoided_nodes[index];
+        if (avoided->until > clock_steady())
+            scheduler_job_avoid_node(scheduler, entry->queued, avoided->cluster, avoided->node,
+                                     avoided->until);
+    }
+    if (job->life.goes_first)
+        scheduler_job_put_first(scheduler, entry->queued);
     SCOPED_FREE char *gate = job_describe_gate(
         job, job->awaited_cluster ? map_get(roster->clusters, job->awaited_cluster) : NULL);
     if (gate)
@@ -273,6 +281,12 @@ int roster_set_shape(struct job *job, const struct shape *shape, struct error *e
 const struct shared_shape *roster_shape(const struct job *job)
 {
     return ((const struct whole_job *)job)->node->entry.shape;
+}
+
+int roster_read_shape(const struct job *job, struct error *error)
+{
+    const struct whole_job *whole = (const struct whole_job *)job;
+    return shapes_read(whole->roster->shapes, whole->node->entry.shape, error);
 }
 
 void roster_dequeue(struct job *job)

@@ -33,6 +33,8 @@ struct job *roster_add(struct roster *roster, struct job_row *row);
 /* Returns 1 if it differs from the one that the job had. The caller then saves the job. */
 int roster_set_shape(struct job *job, const struct shape *shape, struct error *error);
 const struct shared_shape *roster_shape(const struct job *job);
+/* Has a placed job's shape read, so that it has a handle. */
+int roster_read_shape(const struct job *job, struct error *error);
 /* Takes the job out of its queue, so that saving it takes account of new gates and avoidances. */
 void roster_dequeue(struct job *job);
 /* Queues a Pending job afresh, since a gate that its row does not show has changed. */

@@ -33,6 +33,13 @@ static char *describe_stop(const struct attempt_row *attempt, const char *detail
                            detail);
     case CAUSE_DATA_LOST:
         return text_format("cluster %s lost track of it%s%s", cluster, colon, detail);
+    case CAUSE_NODE_FAILURE: {
+        SCOPED_FREE char *incident = pod_failure_describe(attempt->incident);
+        return text_format("it failed on cluster %s, where %s", cluster, incident);
+    }
+    case CAUSE_STALLED:
+        return text_format("no pod wrote any output on cluster %s for %s", cluster,
+                           clock_format_duration(attempt->placement.stall_timeout).text);
     case CAUSE_OUT_OF_TIME:
         return text_copy("it ran past its time limit");
     case CAUSE_RESTORED:
@@ -73,7 +80,9 @@ static bool update_words(struct attempt_row *attempt, const struct job_step *ste
     }
     bool has_workers_words =
         step->event.type == EVENT_REPORT && !job_state_is_finished(step->attempt_before.progress) &&
-        (job_state_is_finished(attempt->life.progress) || attempt->life.order == ORDER_RUN);
+        (job_state_is_finished(attempt->life.progress) ||
+         step->attempt_before.order == ORDER_RUN) &&
+        (step->attempt_before.verdict != VERDICT_PENDING || transition->reason);
     return has_workers_words && set_words(attempt, transition->reason, transition->message);
 }
 
@@ -113,18 +122,30 @@ static int save_attempt(struct jobs *jobs, struct attempt *attempt, const struct
                  : attempt_table_delete(jobs->store, row->id, error);
 }
 
+/* A job keeps off the node that failed it, or if there is none, maybe off the cluster. */
+static int keep_away(struct jobs *jobs, struct job *job, const struct job_change *change,
+                     const struct transition *transition, struct error *error)
+{
+    const struct attempt_row *attempt = &change->attempt->row;
+    if (change->step.job_after.recoveries > change->step.job_before.recoveries &&
+        attempt->incident) {
+        avoidance_add_node(&job->row, attempt->cluster, attempt->incident->node);
+        return 0;
+    }
+    if (!change->step.effects.back_off)
+        return 0;
+    const struct avoidance_cause cause = {attempt->cluster, attempt->message,
+                                          change->step.effects.back_off, transition->denied};
+    const char *last_denial = avoidance_add(&job->row, &cause);
+    return last_denial ? transition_warn(jobs, *change, "Denied", last_denial, error) : 0;
+}
+
 static int save_job(struct jobs *jobs, struct job *job, const struct job_change *change,
                     const struct transition *transition, struct error *error)
 {
     const struct job_step *step = &change->step;
-    if (change->attempt && step->effects.back_off) {
-        const struct attempt_row *attempt = &change->attempt->row;
-        const struct avoidance_cause cause = {attempt->cluster, attempt->message,
-                                              step->effects.back_off, transition->denied};
-        const char *last_denial = avoidance_add(&job->row, &cause);
-        if (last_denial && transition_warn(jobs, *change, "Denied", last_denial, error) < 0)
-            return -1;
-    }
+    if (change->attempt && keep_away(jobs, job, change, transition, error) < 0)
+        return -1;
     if (step->attempt_after.created && !step->attempt_before.created)
         avoidance_forget_denials(&job->row, step->cluster);
     /* Once it is adopted, placed or held, where it once ran does not matter. */

@@ -26,10 +26,12 @@ static const struct {
     bool uses_retry;
     bool fails_job;
     bool refunds_time; /* the cluster wasted the attempt, so the job's time limit is spared */
+    bool is_recovery;
+    bool limits_grace;
 } causes[] = {
     [CAUSE_NONE] = {.name = ""},
-    [CAUSE_PREEMPTED] = {.name = "Preempted"},
-    [CAUSE_DRAINED] = {.name = "Drained"},
+    [CAUSE_PREEMPTED] = {.name = "Preempted", .limits_grace = true},
+    [CAUSE_DRAINED] = {.name = "Drained", .limits_grace = true},
     [CAUSE_HELD] = {.name = "Held"},
     [CAUSE_DELETED] = {.name = "Deleted"},
     [CAUSE_REFUSED] = {.name = "Refused", .back_off = 5 * CLOCK_SECOND},
@@ -45,9 +47,12 @@ static const struct {
                          .back_off = 2 * CLOCK_SECOND,
                          .refunds_time = true},
     [CAUSE_RESTORED] = {.name = "Restored", .refunds_time = true},
-    [CAUSE_BROKEN] = {.name = "BrokenGang"},
-    [CAUSE_NODE_FAILURE] = {.name = "NodeFailure"},
-    [CAUSE_STALLED] = {.name = "Stalled", .uses_retry = true},
+    [CAUSE_BROKEN] = {.name = "BrokenGang",
+                      .back_off = CLOCK_MINUTE,
+                      .is_recovery = true,
+                      .limits_grace = true},
+    [CAUSE_NODE_FAILURE] = {.name = "NodeFailure", .is_recovery = true, .limits_grace = true},
+    [CAUSE_STALLED] = {.name = "Stalled", .uses_retry = true, .limits_grace = true},
 };
 
 static const char *const order_names[] = {"run", "stop", "remove", "none"};
@@ -102,11 +107,14 @@ static void place(struct lifecycle_job *job, struct lifecycle_attempt *attempt,
         .progress = JOB_PLACED,
         .created = event->place.created,
         .charged = true,
+        .recoveries_left = event->place.recovery_limit - job->recoveries,
         .start_timeout = event->place.start_timeout,
         .active_limit = event->place.active_limit,
         .placed_at = event->now,
         .started_at = CLOCK_NEVER,
+        .stopped_at = CLOCK_NEVER,
         .ended_at = CLOCK_NEVER,
+        .short_since = CLOCK_NEVER,
         .start_deadline = after(event->now, event->place.start_timeout),
         .end_deadline = limit == CLOCK_NEVER ? limit : after(event->now, limit - job->time_used),
         .remove_at = CLOCK_NEVER,
@@ -120,6 +128,59 @@ static bool has_begun(const struct lifecycle_attempt *attempt)
 {
     return attempt->created &&
            (attempt->start_deadline == CLOCK_NEVER || attempt->started_at != CLOCK_NEVER);
+}
+
+/* Returns whether the mirror's failure is the job's. */
+static bool judge_failure(struct lifecycle_attempt *attempt, enum failure_blame blame)
+{
+    if (attempt->verdict == VERDICT_EXCUSED)
+        return false;
+    if (blame == BLAME_PROGRAM || attempt->recoveries_left <= 0) {
+        attempt->verdict = VERDICT_NONE;
+        return true;
+    }
+    stop(attempt, CAUSE_NONE);
+    attempt->verdict = blame == BLAME_UNCLEAR ? VERDICT_PENDING : VERDICT_EXCUSED;
+    if (attempt->verdict == VERDICT_EXCUSED && attempt->cause == CAUSE_NONE)
+        attempt->cause = CAUSE_NODE_FAILURE;
+    return false;
+}
+
+static void settle_verdict(struct lifecycle_attempt *attempt, enum failure_blame blame)
+{
+    if (attempt->verdict != VERDICT_PENDING)
+        return;
+    if (job_state_is_finished(attempt->progress))
+        attempt->verdict = VERDICT_NONE;
+    else if (judge_failure(attempt, blame))
+        attempt->progress = JOB_FAILED;
+}
+
+static void end_short_spell(struct lifecycle_attempt *attempt, int64_t now)
+{
+    int64_t from =
+        attempt->short_since > attempt->started_at ? attempt->short_since : attempt->started_at;
+    if (now > from)
+        attempt->time_lost += now - from;
+    attempt->short_since = CLOCK_NEVER;
+}
+
+static void note_gang(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
+{
+    enum gang_state gang = lifecycle_is_ending(attempt) ? GANG_UNKNOWN : event->health.gang;
+    if (gang == GANG_WHOLE)
+        end_short_spell(attempt, event->now);
+    else if (gang == GANG_SHORT_BUT_WORKING ||
+             (gang == GANG_SHORT && attempt->short_since == CLOCK_NEVER))
+        attempt->short_since = event->now;
+}
+
+static void note_stall(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
+{
+    if (attempt->order != ORDER_RUN || attempt->progress != JOB_RUNNING)
+        return;
+    stop(attempt, CAUSE_STALLED);
+    attempt->short_since = earlier(attempt->short_since, event->now - event->report.stalled_for);
 }
 
 static void note_progress(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
@@ -139,7 +200,8 @@ static void note_progress(struct lifecycle_attempt *attempt, const struct lifecy
         attempt->end_deadline = after(attempt->end_deadline, event->now - attempt->placed_at);
     if (progress == JOB_PLACED || job_state_is_finished(attempt->progress))
         return;
-    attempt->progress = progress;
+    bool is_spared = progress == JOB_FAILED && !judge_failure(attempt, event->health.blame);
+    attempt->progress = is_spared ? JOB_RUNNING : progress;
     if (attempt->started_at == CLOCK_NEVER) {
         attempt->started_at = event->now;
         int64_t deadline = after(event->now + DEADLINE_SLACK, attempt->active_limit);
@@ -165,6 +227,8 @@ static void observe_charged(struct lifecycle_attempt *attempt, const struct life
 {
     bool had_finished = job_state_is_finished(attempt->progress);
     note_progress(attempt, event);
+    bool all_nodes_answered = event->report.quiet && event->health.blame == BLAME_UNCLEAR;
+    settle_verdict(attempt, all_nodes_answered ? BLAME_PROGRAM : event->health.blame);
     bool finished = job_state_is_finished(attempt->progress);
     enum mirror_state mirror = event->report.mirror;
     if (awaits_late_pods(attempt, event)) {
@@ -181,6 +245,9 @@ static void observe_charged(struct lifecycle_attempt *attempt, const struct life
         stop(attempt, event->report.doubted ? CAUSE_RESTORED : CAUSE_VANISHED);
     else if (event->report.disturbed)
         stop(attempt, CAUSE_DISTURBED);
+    else if (event->report.stalled_for > 0)
+        note_stall(attempt, event);
+    note_gang(attempt, event);
 
     if (attempt->order == ORDER_RUN || !event->report.quiet)
         return;
@@ -255,7 +322,15 @@ static void apply_to_attempt(struct lifecycle_attempt *attempt, const struct lif
     case EVENT_TIMER:
         check_deadlines(attempt, event);
         break;
+    case EVENT_CHECK:
+        settle_verdict(attempt, event->health.blame);
+        note_gang(attempt, event);
+        break;
+    case EVENT_ABANDON:
+        attempt->abandons |= attempt->charged && attempt->order != ORDER_RUN;
+        break;
     case EVENT_WRITE_OFF:
+        settle_verdict(attempt, BLAME_PROGRAM);
         discard(attempt, CAUSE_CLUSTER_LOST);
         release(attempt, event->now);
         break;
@@ -265,13 +340,32 @@ static void apply_to_attempt(struct lifecycle_attempt *attempt, const struct lif
     }
 }
 
+static void note_stop(struct lifecycle_attempt *attempt, int64_t now)
+{
+    attempt->stopped_at = earlier(now, attempt->ended_at);
+    end_short_spell(attempt, attempt->stopped_at);
+    int64_t span =
+        attempt->stopped_at > attempt->started_at ? attempt->stopped_at - attempt->started_at : 0;
+    attempt->time_lost = earlier(attempt->time_lost, span);
+}
+
+/* However long the cluster takes over a stop, that is not the job's time. */
+static int64_t time_used_by(const struct lifecycle_attempt *attempt, int64_t now)
+{
+    int64_t until = attempt->verdict == VERDICT_EXCUSED ? attempt->stopped_at : now;
+    if (causes[attempt->cause].refunds_time || until <= attempt->started_at)
+        return 0;
+    return until - attempt->started_at -
+           (causes[attempt->cause].is_recovery ? attempt->time_lost : 0);
+}
+
 /* Moves a placed job to the state that follows from its attempt. */
 static void follow(struct lifecycle_job *job, const struct lifecycle_attempt *attempt, int64_t now,
                    struct lifecycle_effects *effects)
 {
-    /* However long the cluster takes over a stop, that is not the job's time. */
-    if (effects->stopping && !causes[attempt->cause].refunds_time && now > attempt->started_at)
-        job->time_used += now - attempt->started_at;
+    if (effects->stopping)
+        job->time_used += time_used_by(attempt, now);
+    job->goes_first &= attempt->started_at == CLOCK_NEVER;
     if (job_state_is_finished(attempt->progress))
         move(job, attempt->progress);
     else if (attempt->order != ORDER_RUN)
@@ -281,11 +375,15 @@ static void follow(struct lifecycle_job *job, const struct lifecycle_attempt *at
     if (job->state != JOB_STOPPING || attempt->charged)
         return;
 
+    bool is_recovery = causes[attempt->cause].is_recovery;
     job->retries += causes[attempt->cause].uses_retry;
     job->since = attempt->ended_at;
-    if (causes[attempt->cause].fails_job || job->retries > LIFECYCLE_RETRY_LIMIT) {
+    if (causes[attempt->cause].fails_job || job->retries > LIFECYCLE_RETRY_LIMIT ||
+        (is_recovery && attempt->recoveries_left <= 0)) {
         move(job, JOB_FAILED);
     } else {
+        job->recoveries += is_recovery;
+        job->goes_first = (job->goes_first || is_recovery) && !job->hold;
         move(job, job->hold ? JOB_HELD : JOB_PENDING);
         effects->back_off = causes[attempt->cause].back_off;
     }
@@ -298,6 +396,7 @@ static struct lifecycle_effects step_waiting(struct lifecycle_job *job,
     if (event->type == EVENT_HOLD) {
         if (job->state == JOB_HELD && !event->hold)
             job->since = event->now;
+        job->goes_first &= !event->hold;
         move(job, event->hold ? JOB_HELD : JOB_PENDING);
     } else if (event->type == EVENT_GIVE_UP && job->state == JOB_PENDING) {
         move(job, JOB_FAILED);
@@ -321,6 +420,8 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
 
     struct lifecycle_attempt before = *attempt;
     apply_to_attempt(attempt, event);
+    if (!lifecycle_is_ending(&before) && lifecycle_is_ending(attempt))
+        note_stop(attempt, event->now);
     struct lifecycle_effects effects = {
         .send_order =
             attempt->order != before.order && (attempt->charged || attempt->order == ORDER_REMOVE),
@@ -331,6 +432,8 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
                           attempt->progress == JOB_SUCCEEDED && lifecycle_spares_success(&before) &&
                           !lifecycle_spares_success(attempt);
     effects.send_order |= event->type == EVENT_DELETE && event->leaves_claims;
+    effects.send_order |=
+        attempt->charged && (attempt->abandons != before.abandons || effects.stopping);
     if (job && !job_state_is_finished(job->state))
         follow(job, attempt, event->now, &effects);
     return effects;
@@ -352,6 +455,7 @@ bool lifecycle_job_equal(const struct lifecycle_job *left, const struct lifecycl
 {
     return left->state == right->state && left->hold == right->hold &&
            left->attempts == right->attempts && left->retries == right->retries &&
+           left->recoveries == right->recoveries && left->goes_first == right->goes_first &&
            left->time_used == right->time_used && left->since == right->since;
 }
 
@@ -363,13 +467,26 @@ bool lifecycle_attempt_equal(const struct lifecycle_attempt *left,
            left->charged == right->charged && left->start_timeout == right->start_timeout &&
            left->active_limit == right->active_limit && left->placed_at == right->placed_at &&
            left->started_at == right->started_at && left->ended_at == right->ended_at &&
-           left->start_deadline == right->start_deadline &&
+           left->abandons == right->abandons && left->verdict == right->verdict &&
+           left->recoveries_left == right->recoveries_left &&
+           left->stopped_at == right->stopped_at && left->short_since == right->short_since &&
+           left->time_lost == right->time_lost && left->start_deadline == right->start_deadline &&
            left->end_deadline == right->end_deadline && left->remove_at == right->remove_at;
 }
 
 bool lifecycle_is_ending(const struct lifecycle_attempt *attempt)
 {
     return attempt->order != ORDER_RUN || job_state_is_finished(attempt->progress);
+}
+
+bool lifecycle_is_recovery(enum stop_cause cause)
+{
+    return causes[cause].is_recovery;
+}
+
+bool lifecycle_limits_grace(enum stop_cause cause)
+{
+    return causes[cause].limits_grace;
 }
 
 int64_t lifecycle_due_time(const struct lifecycle_attempt *attempt)

@@ -5,9 +5,12 @@
 #include "common/base/clock.h"
 #include "common/model/job_state.h"
 
-/* How often a job is run again after its mirror was deleted or changed by someone else. */
 enum {
-    LIFECYCLE_RETRY_LIMIT = 5
+    /* How often a job is run again after it stalled, or its mirror was deleted or changed by
+     * someone else. */
+    LIFECYCLE_RETRY_LIMIT = 5,
+    /* And after a broken gang or a node's failure, unless the job sets a limit of its own. */
+    LIFECYCLE_RECOVERY_LIMIT = 10
 };
 
 /* What the manager wants of an attempt's cluster. It only moves forward, except that a removed
@@ -45,9 +48,16 @@ struct lifecycle_job {
     int64_t attempts; /* the number of the latest */
     int64_t retries;
     int64_t recoveries; /* from broken gangs and the infrastructure's failures */
-    bool goes_first;    /* it waits after one of those */
+    bool goes_first;    /* it has not run since one of those */
     int64_t time_used;  /* by attempts that ran and were stopped */
     int64_t since;      /* when it last began to wait */
+};
+
+/* What becomes of a mirror's failure that is not, or not yet, its job's. These are stored. */
+enum failure_verdict {
+    VERDICT_NONE,
+    VERDICT_PENDING, /* its pods are being stopped, which shows whether all their nodes are alive */
+    VERDICT_EXCUSED
 };
 
 /* Times are on the steady clock. One that has not come, or a limit that does not apply, is
@@ -56,8 +66,11 @@ struct lifecycle_attempt {
     enum attempt_order order;
     enum job_state progress; /* JOB_PLACED, JOB_RUNNING, JOB_SUCCEEDED or JOB_FAILED */
     enum stop_cause cause;
-    bool created; /* its mirror has been seen, so it must never be created again */
-    bool charged; /* it holds quota and room */
+    bool created;  /* its mirror has been seen, so it must never be created again */
+    bool charged;  /* it holds quota and room */
+    bool abandons; /* its pods on lost nodes are to be taken for gone */
+    enum failure_verdict verdict;
+    int64_t recoveries_left; /* to its job, when it was placed */
     int64_t start_timeout;
     int64_t active_limit; /* how long it may run once started */
     int64_t placed_at;
@@ -86,18 +99,37 @@ enum start_verdict {
     START_SETTLED /* it runs and no pod waits, though its minimum was never seen bound at once */
 };
 
+/* What an attempt's pods show of its health. */
+struct lifecycle_health {
+    enum gang_state {
+        GANG_UNKNOWN,
+        GANG_WHOLE,
+        GANG_SHORT,
+        GANG_SHORT_BUT_WORKING /* a pod has just finished its work, so no time has been lost */
+    } gang;
+    /* If its mirror has failed. */
+    enum failure_blame {
+        BLAME_PROGRAM,
+        BLAME_UNCLEAR,
+        BLAME_INFRASTRUCTURE
+    } blame;
+};
+
 struct lifecycle_event {
     enum {
         EVENT_HOLD,      /* the hold annotation was set to `hold` */
         EVENT_DELETE,    /* the origin is gone; sent once for each attempt */
         EVENT_PLACE,     /* a waiting job gets the attempt, which this fills in */
         EVENT_REPORT,    /* from the attempt's cluster */
-        EVENT_EVICT,     /* the scheduler wants the attempt stopped, for `cause` */
+        EVENT_EVICT,     /* the attempt is to be stopped, for `cause` */
         EVENT_TIMER,     /* lifecycle_due_time() has come */
         EVENT_WRITE_OFF, /* its cluster is taken to be gone, so no confirmation is awaited */
         EVENT_GIVE_UP,   /* no cluster will ever take the waiting job */
+        EVENT_CHECK,     /* time has passed, and its health has been judged afresh */
+        EVENT_ABANDON,   /* its stop is to wait for lost nodes no longer */
     } type;
     int64_t now;
+    struct lifecycle_health health; /* EVENT_REPORT and EVENT_CHECK */
     union {
         bool hold;
         enum stop_cause cause;
@@ -109,6 +141,7 @@ struct lifecycle_event {
             int64_t start_timeout;
             int64_t time_limit; /* over all attempts */
             int64_t active_limit;
+            int64_t recovery_limit;
         } place;
         struct {
             enum mirror_state mirror;
@@ -119,8 +152,9 @@ struct lifecycle_event {
             bool permanent;
             bool disturbed;
             bool lost;
-            bool doubted; /* the attempt is known only from a backup */
-            int64_t keep; /* how long a mirror stays once its pods have ended */
+            int64_t stalled_for; /* 0 unless it has been silent for too long */
+            bool doubted;        /* the attempt is known only from a backup */
+            int64_t keep;        /* how long a mirror stays once its pods have ended */
             /* How long the pods that outlive a success may go on; 0 if none is doing work. */
             int64_t finish_timeout;
         } report;
@@ -148,6 +182,11 @@ bool lifecycle_attempt_equal(const struct lifecycle_attempt *left,
 
 /* True if the attempt's quota and room will come free without an eviction. */
 bool lifecycle_is_ending(const struct lifecycle_attempt *attempt);
+
+/* True for a cause that is the infrastructure's, after which the job goes first. */
+bool lifecycle_is_recovery(enum stop_cause cause);
+/* True for a cause after which the pods get no more than their cluster's maxGracePeriod. */
+bool lifecycle_limits_grace(enum stop_cause cause);
 
 /* When the attempt next needs EVENT_TIMER. */
 int64_t lifecycle_due_time(const struct lifecycle_attempt *attempt);

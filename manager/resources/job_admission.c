@@ -13,6 +13,7 @@
 #define TOO_LATE "takes effect only if the job is placed again"
 
 enum {
+    MOST_RECOVERIES = 1000,
     LONGEST_TIME_SECONDS = 2147483647
 };
 
@@ -20,10 +21,15 @@ static const char *const owned_annotations[] = {ANNOTATIONS_OF_MANAGER, ANNOTATI
                                                 ANNOTATION_PLACEMENT};
 static const char *const stamp_labels[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER,
                                            LABEL_POD_SET};
-static const char *const user_annotations[] = {
-    ANNOTATION_HOLD,           ANNOTATION_CLUSTER_SELECTOR,
-    ANNOTATION_FILES,          ANNOTATION_SIMULATED_SECONDS,
-    ANNOTATION_RERUN_FINISHED, NULL};
+static const char *const user_annotations[] = {ANNOTATION_HOLD,
+                                               ANNOTATION_CLUSTER_SELECTOR,
+                                               ANNOTATION_FILES,
+                                               ANNOTATION_SIMULATED_SECONDS,
+                                               ANNOTATION_RERUN_FINISHED,
+                                               ANNOTATION_STALL_TIMEOUT,
+                                               ANNOTATION_RESIZE_INTERVAL,
+                                               ANNOTATION_MAX_RECOVERIES,
+                                               NULL};
 static const char *const user_labels[] = {LABEL_QUEUE, LABEL_PRIORITY_CLASS,
                                           LABEL_MAX_EXECUTION_TIME, NULL};
 
@@ -46,10 +52,38 @@ static int check_switch(const json_t *job, const char *key, struct error *error)
     return error_field(error, path, "must be \"true\" or \"false\", not \"%s\"", value);
 }
 
+static int check_duration(const json_t *job, const char *key, int64_t least, int64_t most,
+                          struct error *error)
+{
+    const char *value = annotation(job, key);
+    int64_t duration = 0;
+    if (!value || (clock_parse_duration(value, &duration) && duration >= least && duration <= most))
+        return 0;
+    SCOPED_FREE char *path = text_format("metadata.annotations[%s]", key);
+    return error_field(error, path, "must be a duration from %s to %s, such as 30m, not \"%s\"",
+                       clock_format_duration(least).text, clock_format_duration(most).text, value);
+}
+
+/* A preemptor waits out the interval between resizes, so a long one would shield a job. */
+static int check_healing_marks(const json_t *job, struct error *error)
+{
+    if (check_duration(job, ANNOTATION_STALL_TIMEOUT, CLOCK_SECOND, 30 * CLOCK_DAY, error) < 0 ||
+        check_duration(job, ANNOTATION_RESIZE_INTERVAL, 0, CLOCK_HOUR, error) < 0)
+        return -1;
+    const char *limit = annotation(job, ANNOTATION_MAX_RECOVERIES);
+    int64_t value = 0;
+    if (limit && (!text_to_integer(limit, &value) || value < 0 || value > MOST_RECOVERIES))
+        return error_field(error, "metadata.annotations[" ANNOTATION_MAX_RECOVERIES "]",
+                           "must be a whole number from 0 to %d, not \"%s\"", MOST_RECOVERIES,
+                           limit);
+    return 0;
+}
+
 static int check_marks(const json_t *job, struct error *error)
 {
     if (check_switch(job, ANNOTATION_HOLD, error) < 0 ||
-        check_switch(job, ANNOTATION_RERUN_FINISHED, error) < 0)
+        check_switch(job, ANNOTATION_RERUN_FINISHED, error) < 0 ||
+        check_healing_marks(job, error) < 0)
         return -1;
 
     json_auto_t *selector = selector_parse(annotation(job, ANNOTATION_CLUSTER_SELECTOR), error);
@@ -168,8 +202,10 @@ static void warn_of_late_edits(const json_t *job, const json_t *old, enum job_st
         return;
     if (!text_equal(label(job, LABEL_PRIORITY_CLASS), label(old, LABEL_PRIORITY_CLASS)))
         findings_warn(findings, "%s " TOO_LATE, LABEL_PRIORITY_CLASS);
-    for (const char *const *key = TREE_PATH(ANNOTATION_CLUSTER_SELECTOR, ANNOTATION_FILES); *key;
-         key++)
+    for (const char *const *key =
+             TREE_PATH(ANNOTATION_CLUSTER_SELECTOR, ANNOTATION_FILES, ANNOTATION_STALL_TIMEOUT,
+                       ANNOTATION_RESIZE_INTERVAL, ANNOTATION_MAX_RECOVERIES);
+         *key; key++)
         if (!text_equal(annotation(job, *key), annotation(old, *key)))
             findings_warn(findings, "%s " TOO_LATE, *key);
 }

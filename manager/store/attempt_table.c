@@ -9,12 +9,16 @@
 #define CHANGING_COLUMNS                                                                           \
     "standing_order, progress, cause, created, charged, started_at, ended_at, start_deadline, "    \
     "end_deadline, remove_at, due_at, reason, message, stale_since, doubt, pods, pod_counts, "     \
-    "pods_collected, first_failure, warnings, report_digest, status, status_before"
-#define CHANGING_PLACES "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+    "pods_collected, first_failure, warnings, report_digest, status, status_before, "              \
+    "stopped_at, short_since, short_set, time_lost, verdict, abandons, incident, incident_at, "    \
+    "no_more_pods, resized_at, confirmed_generation"
+#define CHANGING_PLACES                                                                            \
+    "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "   \
+    "?, ?, ?, ?"
 #define FIXED_COLUMNS                                                                              \
     "id, job_id, origin_id, number, api_version, kind, namespace, name, cluster, start_timeout, "  \
-    "active_limit, placed_at, placement"
-#define SELECT "SELECT " CHANGING_COLUMNS ", " FIXED_COLUMNS " FROM attempts "
+    "active_limit, placed_at, placement, recoveries_left"
+#define SELECT "SELECT " CHANGING_COLUMNS ", " FIXED_COLUMNS ", charged_since FROM attempts "
 
 enum column {
     STANDING_ORDER,
@@ -40,6 +44,17 @@ enum column {
     REPORT_DIGEST,
     STATUS,
     STATUS_BEFORE,
+    STOPPED_AT,
+    SHORT_SINCE,
+    SHORT_SET,
+    TIME_LOST,
+    VERDICT,
+    ABANDONS,
+    INCIDENT,
+    INCIDENT_AT,
+    NO_MORE_PODS,
+    RESIZED_AT,
+    CONFIRMED_GENERATION,
     ID,
     JOB_ID,
     ORIGIN_ID,
@@ -52,7 +67,9 @@ enum column {
     START_TIMEOUT,
     ACTIVE_LIMIT,
     PLACED_AT,
-    PLACEMENT
+    PLACEMENT,
+    RECOVERIES_LEFT,
+    CHARGED_SINCE
 };
 
 #define CHANGING_VALUES(row, life, encoded)                                                        \
@@ -65,11 +82,16 @@ enum column {
         sql_json((encoded).pods), sql_json((encoded).counts), sql_json((encoded).collected),       \
         sql_json((encoded).failure), sql_json((encoded).warnings), sql_text((row)->report_digest), \
         sql_text((life)->charged ? (row)->status : NULL),                                          \
-        sql_text((life)->charged ? (row)->status_before : NULL)
+        sql_text((life)->charged ? (row)->status_before : NULL), sql_time((life)->stopped_at),     \
+        sql_time((life)->short_since), sql_integer((int64_t)(row)->short_set),                     \
+        sql_integer((life)->time_lost), sql_integer((life)->verdict),                              \
+        sql_integer((life)->abandons), sql_json((encoded).incident),                               \
+        sql_integer((row)->incident_at), sql_integer((row)->no_more_pods),                         \
+        sql_integer((row)->resized_at), sql_integer((row)->confirmed_generation)
 
 /* The columns that hold what is known of the pods. Any may be NULL. */
 struct encoded_pods {
-    json_t *pods, *counts, *collected, *failure, *warnings;
+    json_t *pods, *counts, *collected, *failure, *incident, *warnings;
 };
 
 static void release_encoded(struct encoded_pods *encoded)
@@ -78,6 +100,7 @@ static void release_encoded(struct encoded_pods *encoded)
     json_decref(encoded->counts);
     json_decref(encoded->collected);
     json_decref(encoded->failure);
+    json_decref(encoded->incident);
     json_decref(encoded->warnings);
 }
 
@@ -88,11 +111,21 @@ static struct encoded_pods encode_pods(const struct attempt_row *row)
         .counts = row->pods_omitted ? pod_counts_encode(&row->pod_counts) : NULL,
         .collected = row->collected_count ? json_object() : NULL,
         .failure = row->first_failure ? pod_failure_encode(row->first_failure) : NULL,
+        .incident = row->incident ? pod_failure_encode(row->incident) : NULL,
         .warnings = worker_warnings_encode(&row->warnings)};
     for (size_t index = 0; index < row->collected_count; index++)
         tree_set(encoded.collected, json_integer(row->collected[index].count),
                  row->collected[index].pod_set);
     return encoded;
+}
+
+static struct pod_failure *decode_failure(const json_t *encoded)
+{
+    if (!encoded)
+        return NULL;
+    struct pod_failure *failure = memory_allocate(sizeof *failure);
+    *failure = pod_failure_decode(encoded);
+    return failure;
 }
 
 static void decode_pods(struct attempt_row *row, const struct encoded_pods *encoded)
@@ -107,10 +140,8 @@ static void decode_pods(struct attempt_row *row, const struct encoded_pods *enco
     TREE_EACH_MEMBER (pod_set, count, encoded->collected)
         row->collected[row->collected_count++] =
             (struct collected_pods){text_copy(pod_set), tree_as_integer(count, 0)};
-    if (encoded->failure) {
-        row->first_failure = memory_allocate(sizeof *row->first_failure);
-        *row->first_failure = pod_failure_decode(encoded->failure);
-    }
+    row->first_failure = decode_failure(encoded->failure);
+    row->incident = decode_failure(encoded->incident);
     worker_warnings_decode(&row->warnings, encoded->warnings);
 }
 
@@ -130,6 +161,7 @@ void attempt_row_release(struct attempt_row *row)
         free(row->collected[index].pod_set);
     free(row->collected);
     free(row->first_failure);
+    free(row->incident);
     worker_warnings_release(&row->warnings);
     free(row->status);
     free(row->status_before);
@@ -141,16 +173,17 @@ int attempt_table_insert(struct store *store, const struct attempt_row *row, str
     const struct lifecycle_attempt *life = &row->life;
     SCOPED(release_encoded) struct encoded_pods encoded = encode_pods(row);
     json_auto_t *placement = placement_encode(&row->placement);
-    return sql_write(
-        store,
-        "INSERT INTO attempts (" CHANGING_COLUMNS ", " FIXED_COLUMNS ") VALUES (" CHANGING_PLACES
-        ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        SQL_VALUES(CHANGING_VALUES(row, life, encoded), sql_text(row->id), sql_integer(row->job_id),
-                   sql_integer(row->origin_id), sql_integer(row->number),
-                   sql_text(row->api_version), sql_text(row->kind), sql_text(row->namespace),
-                   sql_text(row->name), sql_text(row->cluster), sql_integer(life->start_timeout),
-                   sql_time(life->active_limit), sql_integer(life->placed_at), sql_json(placement)),
-        error);
+    return sql_write(store,
+                     "INSERT INTO attempts (" CHANGING_COLUMNS ", " FIXED_COLUMNS
+                     ") VALUES (" CHANGING_PLACES ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     SQL_VALUES(CHANGING_VALUES(row, life, encoded), sql_text(row->id),
+                                sql_integer(row->job_id), sql_integer(row->origin_id),
+                                sql_integer(row->number), sql_text(row->api_version),
+                                sql_text(row->kind), sql_text(row->namespace), sql_text(row->name),
+                                sql_text(row->cluster), sql_integer(life->start_timeout),
+                                sql_time(life->active_limit), sql_integer(life->placed_at),
+                                sql_json(placement), sql_integer(life->recoveries_left)),
+                     error);
 }
 
 int attempt_table_update(struct store *store, const struct attempt_row *row, struct error *error)
@@ -160,6 +193,15 @@ int attempt_table_update(struct store *store, const struct attempt_row *row, str
                      "UPDATE attempts SET (" CHANGING_COLUMNS ") = (" CHANGING_PLACES ") "
                      "WHERE id = ?",
                      SQL_VALUES(CHANGING_VALUES(row, &row->life, encoded), sql_text(row->id)),
+                     error);
+}
+
+int attempt_table_update_charge(struct store *store, const struct attempt_row *row,
+                                int64_t charged_since, struct error *error)
+{
+    json_auto_t *placement = placement_encode(&row->placement);
+    return sql_write(store, "UPDATE attempts SET placement = ?, charged_since = ? WHERE id = ?",
+                     SQL_VALUES(sql_json(placement), sql_integer(charged_since), sql_text(row->id)),
                      error);
 }
 
@@ -185,6 +227,40 @@ static char *copy_column(sqlite3_stmt *row, enum column column)
     return text_copy((const char *)sqlite3_column_text(row, (int)column));
 }
 
+/* All but the members that are stored by name. */
+static struct lifecycle_attempt read_life(sqlite3_stmt *row)
+{
+    return (struct lifecycle_attempt){.created = sqlite3_column_int(row, CREATED),
+                                      .charged = sqlite3_column_int(row, CHARGED),
+                                      .abandons = sqlite3_column_int(row, ABANDONS),
+                                      .verdict =
+                                          (enum failure_verdict)sqlite3_column_int(row, VERDICT),
+                                      .recoveries_left = sqlite3_column_int64(row, RECOVERIES_LEFT),
+                                      .start_timeout = sql_column_time(row, START_TIMEOUT),
+                                      .active_limit = sql_column_time(row, ACTIVE_LIMIT),
+                                      .placed_at = sql_column_time(row, PLACED_AT),
+                                      .started_at = sql_column_time(row, STARTED_AT),
+                                      .stopped_at = sql_column_time(row, STOPPED_AT),
+                                      .ended_at = sql_column_time(row, ENDED_AT),
+                                      .short_since = sql_column_time(row, SHORT_SINCE),
+                                      .time_lost = sqlite3_column_int64(row, TIME_LOST),
+                                      .start_deadline = sql_column_time(row, START_DEADLINE),
+                                      .end_deadline = sql_column_time(row, END_DEADLINE),
+                                      .remove_at = sql_column_time(row, REMOVE_AT)};
+}
+
+/* Rows from an earlier release lack these. */
+static void fill_in_blanks(struct attempt_row *attempt)
+{
+    struct lifecycle_attempt *life = &attempt->life;
+    if (!attempt->origin_id)
+        attempt->origin_id = attempt->job_id;
+    if (attempt->charged_since == CLOCK_NEVER)
+        attempt->charged_since = life->placed_at;
+    if (life->stopped_at == CLOCK_NEVER && lifecycle_is_ending(life))
+        life->stopped_at = life->charged ? clock_steady() : life->ended_at;
+}
+
 static int take_attempt(sqlite3_stmt *row, void *context, struct error *error)
 {
     struct attempt_row *attempt = context;
@@ -197,25 +273,20 @@ static int take_attempt(sqlite3_stmt *row, void *context, struct error *error)
                                     .namespace = copy_column(row, NAMESPACE),
                                     .name = copy_column(row, NAME),
                                     .cluster = copy_column(row, CLUSTER),
-                                    .life = {.created = sqlite3_column_int(row, CREATED),
-                                             .charged = sqlite3_column_int(row, CHARGED),
-                                             .start_timeout = sql_column_time(row, START_TIMEOUT),
-                                             .active_limit = sql_column_time(row, ACTIVE_LIMIT),
-                                             .placed_at = sql_column_time(row, PLACED_AT),
-                                             .started_at = sql_column_time(row, STARTED_AT),
-                                             .ended_at = sql_column_time(row, ENDED_AT),
-                                             .start_deadline = sql_column_time(row, START_DEADLINE),
-                                             .end_deadline = sql_column_time(row, END_DEADLINE),
-                                             .remove_at = sql_column_time(row, REMOVE_AT)},
+                                    .life = read_life(row),
                                     .reason = copy_column(row, REASON),
                                     .message = copy_column(row, MESSAGE),
                                     .stale_since = sql_column_time(row, STALE_SINCE),
                                     .doubt = (enum attempt_doubt)sqlite3_column_int(row, DOUBT),
                                     .status = copy_column(row, STATUS),
-                                    .status_before = copy_column(row, STATUS_BEFORE)};
-    attempt->charged_since = attempt->life.placed_at;
-    if (!attempt->origin_id)
-        attempt->origin_id = attempt->job_id;
+                                    .status_before = copy_column(row, STATUS_BEFORE),
+                                    .charged_since = sql_column_time(row, CHARGED_SINCE),
+                                    .resized_at = sqlite3_column_int64(row, RESIZED_AT),
+                                    .confirmed_generation =
+                                        sqlite3_column_int64(row, CONFIRMED_GENERATION),
+                                    .no_more_pods = sqlite3_column_int(row, NO_MORE_PODS),
+                                    .short_set = (size_t)sqlite3_column_int64(row, SHORT_SET),
+                                    .incident_at = sqlite3_column_int64(row, INCIDENT_AT)};
     text_store(attempt->id, sizeof attempt->id, sql_column_text(row, ID));
     text_store(attempt->report_digest, sizeof attempt->report_digest,
                sql_column_text(row, REPORT_DIGEST));
@@ -224,6 +295,7 @@ static int take_attempt(sqlite3_stmt *row, void *context, struct error *error)
         !lifecycle_cause_parse(sql_column_text(row, CAUSE), &attempt->life.cause))
         return error_set(error, ERROR_INTERNAL, "the database is damaged: attempt %s has no state",
                          attempt->id);
+    fill_in_blanks(attempt);
     json_auto_t *placement = NULL;
     SCOPED(release_encoded) struct encoded_pods encoded = {0};
     if (sql_column_json(row, PLACEMENT, &placement, error) < 0 ||
@@ -231,6 +303,7 @@ static int take_attempt(sqlite3_stmt *row, void *context, struct error *error)
         sql_column_json(row, POD_COUNTS, &encoded.counts, error) < 0 ||
         sql_column_json(row, PODS_COLLECTED, &encoded.collected, error) < 0 ||
         sql_column_json(row, FIRST_FAILURE, &encoded.failure, error) < 0 ||
+        sql_column_json(row, INCIDENT, &encoded.incident, error) < 0 ||
         sql_column_json(row, WARNINGS, &encoded.warnings, error) < 0)
         return -1;
     attempt->placement = placement_decode(placement);

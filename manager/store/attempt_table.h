@@ -42,7 +42,12 @@ struct attempt_row {
     int64_t charged_since; /* on the steady clock: since when its charge has been what it is */
     int64_t stale_since; /* while its cluster is lost, the date of its last word; or CLOCK_NEVER */
 
+    int64_t resized_at; /* on the steady clock: its last resize, or its confirmation; or 0 */
+    int64_t confirmed_generation; /* of the last placement that its agent has carried out */
+
     struct pod_list pods;
+    bool no_more_pods; /* none can be created */
+    size_t short_set;  /* while it is below its minimum: the index of a pod set that is */
     bool pods_omitted; /* the list is not whole, and `pod_counts` has what is known of the rest */
     struct pod_counts pod_counts;
     struct collected_pods *collected;
@@ -51,6 +56,7 @@ struct attempt_row {
     /* What the infrastructure last did to a pod, or NULL. With CAUSE_NODE_FAILURE or CAUSE_BROKEN,
      * it is what ended the attempt. */
     struct pod_failure *incident;
+    int64_t incident_at; /* on the steady clock: when that was last seen to go on */
     struct worker_warnings warnings;
     /* Of the last report, while a repeat of that could change nothing. Otherwise "". */
     char report_digest[REPORT_DIGEST_SIZE];
@@ -63,7 +69,10 @@ struct attempt_row {
 void attempt_row_release(struct attempt_row *row);
 
 int attempt_table_insert(struct store *store, const struct attempt_row *row, struct error *error);
+/* The first stores all that can change but the placement and `charged_since`; the second, those. */
 int attempt_table_update(struct store *store, const struct attempt_row *row, struct error *error);
+int attempt_table_update_charge(struct store *store, const struct attempt_row *row,
+                                int64_t charged_since, struct error *error);
 /* For rows from a backup. Doubts every charged attempt, and takes its mirror to have existed, so
  * that none is created again. */
 int attempt_table_doubt_all(struct store *store, struct error *error);

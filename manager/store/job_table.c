@@ -7,7 +7,7 @@
 
 #define COLUMNS                                                                                    \
     "id, state, shape, since, hold, attempts, retries, time_used, avoided, home, origin_id, "      \
-    "gate, awaited_cluster"
+    "gate, awaited_cluster, recoveries, goes_first, avoided_nodes"
 
 void job_row_forget_avoidances(struct job_row *row)
 {
@@ -22,6 +22,11 @@ void job_row_forget_avoidances(struct job_row *row)
 void job_row_release(struct job_row *row)
 {
     job_row_forget_avoidances(row);
+    for (size_t index = 0; index < row->avoided_node_count; index++) {
+        free(row->avoided_nodes[index].cluster);
+        free(row->avoided_nodes[index].node);
+    }
+    free(row->avoided_nodes);
     free(row->gate);
     free(row->awaited_cluster);
     *row = (struct job_row){0};
@@ -55,6 +60,31 @@ static void decode_avoidances(struct job_row *row, const json_t *encoded)
                                    .denials = tree_integer(entry, 0, "denials")};
 }
 
+/* NULL if there are none. New reference. */
+static json_t *encode_avoided_nodes(const struct job_row *row)
+{
+    json_t *encoded = row->avoided_node_count ? json_array() : NULL;
+    for (size_t index = 0; index < row->avoided_node_count; index++) {
+        const struct avoided_node *avoided = &row->avoided_nodes[index];
+        json_array_append_new(encoded,
+                              json_pack("{so so sI}", "cluster", tree_new_string(avoided->cluster),
+                                        "node", tree_new_string(avoided->node), "until",
+                                        (json_int_t)avoided->until));
+    }
+    return encoded;
+}
+
+static void decode_avoided_nodes(struct job_row *row, const json_t *encoded)
+{
+    if (json_array_size(encoded) > 0)
+        row->avoided_nodes =
+            memory_allocate_array(json_array_size(encoded), sizeof *row->avoided_nodes);
+    TREE_EACH_ITEM (entry, encoded)
+        row->avoided_nodes[row->avoided_node_count++] = (struct avoided_node){
+            text_copy(tree_string(entry, "cluster")), text_copy(tree_string(entry, "node")),
+            tree_integer(entry, 0, "until")};
+}
+
 static int take_job(sqlite3_stmt *row, void *context, struct error *error)
 {
     struct job_row *job = context;
@@ -65,7 +95,9 @@ static int take_job(sqlite3_stmt *row, void *context, struct error *error)
                                   .hold = sqlite3_column_int(row, 4),
                                   .attempts = sqlite3_column_int64(row, 5),
                                   .retries = sqlite3_column_int64(row, 6),
-                                  .time_used = sqlite3_column_int64(row, 7)},
+                                  .time_used = sqlite3_column_int64(row, 7),
+                                  .recoveries = sqlite3_column_int64(row, 13),
+                                  .goes_first = sqlite3_column_int(row, 14)},
                          .gate = text_copy((const char *)sqlite3_column_text(row, 11)),
                          .awaited_cluster = text_copy((const char *)sqlite3_column_text(row, 12))};
     job->origin_id = origin_id ? origin_id : job->id;
@@ -75,9 +107,11 @@ static int take_job(sqlite3_stmt *row, void *context, struct error *error)
         return error_set(error, ERROR_INTERNAL, "the database is damaged: job %lld has no state",
                          (long long)job->id);
     json_auto_t *avoided = NULL;
-    if (sql_column_json(row, 8, &avoided, error) < 0)
+    json_auto_t *nodes = NULL;
+    if (sql_column_json(row, 8, &avoided, error) < 0 || sql_column_json(row, 15, &nodes, error) < 0)
         return -1;
     decode_avoidances(job, avoided);
+    decode_avoided_nodes(job, nodes);
     return 0;
 }
 
@@ -91,14 +125,17 @@ int job_table_save(struct store *store, const struct job_row *row, struct error 
 {
     const struct lifecycle_job *life = &row->life;
     json_auto_t *avoided = encode_avoidances(row);
+    json_auto_t *nodes = encode_avoided_nodes(row);
     return sql_write(
-        store, "REPLACE INTO jobs (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        store,
+        "REPLACE INTO jobs (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         SQL_VALUES(sql_integer(row->id), sql_text(job_state_name(life->state)),
                    sql_text(row->shape), sql_integer(life->since), sql_integer(life->hold),
                    sql_integer(life->attempts), sql_integer(life->retries),
                    sql_integer(life->time_used), sql_json(avoided),
                    sql_text(*row->home ? row->home : NULL), sql_integer(row->origin_id),
-                   sql_text(row->gate), sql_text(row->awaited_cluster)),
+                   sql_text(row->gate), sql_text(row->awaited_cluster),
+                   sql_integer(life->recoveries), sql_integer(life->goes_first), sql_json(nodes)),
         error);
 }
 

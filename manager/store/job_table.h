@@ -19,6 +19,13 @@ struct avoidance_row {
     int64_t denials; /* in a row */
 };
 
+/* A node that has failed the job. */
+struct avoided_node {
+    char *cluster;
+    char *node;
+    int64_t until;
+};
+
 /* The row owns all that it points to. Start from {0}. */
 struct job_row {
     int64_t id; /* an origin's first job takes the origin's ID */
@@ -28,6 +35,8 @@ struct job_row {
     char home[NAME_LABEL_LIMIT + 1]; /* the cluster that it prefers, or "" */
     struct avoidance_row *avoidances;
     size_t avoidance_count;
+    struct avoided_node *avoided_nodes; /* oldest first */
+    size_t avoided_node_count;
     /* Its gates, besides the hold in `life`. Either may be NULL. */
     char *gate;            /* why it cannot be sized or mirrored */
     char *awaited_cluster; /* where it ran before the manager lost its data, until heard */

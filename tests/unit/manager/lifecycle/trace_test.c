@@ -11,12 +11,17 @@
     {                                                                                              \
         .type = EVENT_REPORT, .report = {.keep = CLOCK_HOUR, __VA_ARGS__ }                         \
     }
+#define JUDGED(judged, ...)                                                                        \
+    {                                                                                              \
+        .type = EVENT_REPORT, .health = {judged}, .report = {.keep = CLOCK_HOUR, __VA_ARGS__ }     \
+    }
 #define PRESENT(state) .mirror = MIRROR_PRESENT, .progress = (state)
 #define GONE .mirror = MIRROR_ABSENT, .progress = JOB_PLACED, .quiet = true
 #define PLACE(total, active)                                                                       \
     {                                                                                              \
         .type = EVENT_PLACE, .place = {                                                            \
             .number = 1,                                                                           \
+            .recovery_limit = 2,                                                                   \
             .start_timeout = CLOCK_MINUTE,                                                         \
             .time_limit = (total),                                                                 \
             .active_limit = (active)                                                               \
@@ -45,6 +50,14 @@ static const struct {
     {"succeeded-with-late-pods", REPORT(PRESENT(JOB_SUCCEEDED), .finish_timeout = CLOCK_MINUTE)},
     {"stopped", REPORT(.mirror = MIRROR_STOPPED, .progress = JOB_RUNNING, .quiet = true)},
     {"failed", REPORT(PRESENT(JOB_FAILED), .quiet = true)},
+    {"failed-by-node", JUDGED(.blame = BLAME_INFRASTRUCTURE, PRESENT(JOB_FAILED))},
+    {"failed-unclear", JUDGED(.blame = BLAME_UNCLEAR, PRESENT(JOB_FAILED))},
+    {"check", {.type = EVENT_CHECK}},
+    {"short", JUDGED(.gang = GANG_SHORT, PRESENT(JOB_RUNNING))},
+    {"whole", JUDGED(.gang = GANG_WHOLE, PRESENT(JOB_RUNNING))},
+    {"withdraw", {.type = EVENT_EVICT, .cause = CAUSE_BROKEN}},
+    {"abandon", {.type = EVENT_ABANDON}},
+    {"stalled", REPORT(PRESENT(JOB_RUNNING), .stalled_for = 2 * CLOCK_MINUTE)},
     {"disturbed", REPORT(PRESENT(JOB_RUNNING), .disturbed = true)},
     {"unknown", REPORT(.mirror = MIRROR_UNKNOWN, .progress = JOB_PLACED)},
     {"absent-with-pods", REPORT(.mirror = MIRROR_ABSENT, .progress = JOB_PLACED)},
@@ -312,6 +325,91 @@ static void a_deleted_job_stays_charged_until_it_has_stopped(void **state)
                  "Placed run, Placed (Deleted) remove, Placed, Placed free");
 }
 
+static void a_failure_that_is_a_nodes_does_not_fail_the_job(void **state)
+{
+    (void)state;
+    assert_trace("place running failed-by-node failed",
+                 "Placed run, Running, Stopping (NodeFailure) stop, Pending remove free");
+    assert_trace("place running preempt failed-by-node failed",
+                 "Placed run, Running, Stopping (Preempted) stop, Stopping, Pending remove free");
+}
+
+static void an_unclear_failure_waits_for_the_other_pods(void **state)
+{
+    (void)state;
+    assert_trace("place running failed-unclear failed-unclear failed",
+                 "Placed run, Running, Stopping stop, Stopping, Failed free");
+    assert_trace(
+        "place running failed-unclear failed-by-node gone",
+        "Placed run, Running, Stopping stop, Stopping (NodeFailure) stop, Pending remove free");
+    assert_trace("place running failed-unclear check",
+                 "Placed run, Running, Stopping stop, Failed");
+    assert_trace("place running failed-unclear gone",
+                 "Placed run, Running, Stopping stop, Failed remove free");
+    assert_trace("place running failed-unclear write-off",
+                 "Placed run, Running, Stopping stop, Failed remove free");
+}
+
+static struct world world_after(const char *const *events)
+{
+    struct world world = {.job.state = JOB_PENDING};
+    for (; *events; events++, world.now += CLOCK_MINUTE)
+        step(&world, event_named(*events));
+    return world;
+}
+
+static void recoveries_have_a_bound_of_their_own(void **state)
+{
+    (void)state;
+    struct world world = world_after(
+        TREE_PATH("place", "failed-by-node", "failed", "place", "running", "withdraw", "gone"));
+    assert_int_equal(world.job.state, JOB_PENDING);
+    assert_int_equal(world.job.recoveries, 2);
+    assert_int_equal(world.job.retries, 0);
+    step(&world, event_named("place"));
+    struct world broken = world;
+    step(&world, event_named("failed-by-node"));
+    assert_int_equal(world.job.state, JOB_FAILED);
+    step(&broken, event_named("withdraw"));
+    step(&broken, event_named("gone"));
+    assert_int_equal(broken.job.state, JOB_FAILED);
+}
+
+static void a_recovered_job_goes_first_until_it_runs_or_is_held(void **state)
+{
+    (void)state;
+#define BROKEN "place", "running", "withdraw", "gone"
+    assert_true(world_after(TREE_PATH(BROKEN)).job.goes_first);
+    assert_true(world_after(TREE_PATH(BROKEN, "place", "refused")).job.goes_first);
+    assert_false(
+        world_after(TREE_PATH(BROKEN, "place", "running", "preempt", "gone")).job.goes_first);
+    assert_false(world_after(TREE_PATH(BROKEN, "hold", "resume")).job.goes_first);
+}
+
+static void time_below_the_minimum_or_stalled_is_lost(void **state)
+{
+    (void)state;
+    struct world world = world_after(TREE_PATH("place", "running", "short", "short", "whole",
+                                               "running", "short", "withdraw", "gone"));
+    assert_int_equal(world.attempt.stopped_at, 7 * CLOCK_MINUTE);
+    assert_int_equal(world.attempt.time_lost, 3 * CLOCK_MINUTE);
+    assert_int_equal(world.attempt.short_since, CLOCK_NEVER);
+    assert_int_equal(world.job.time_used, 3 * CLOCK_MINUTE);
+
+    world = world_after(TREE_PATH("place", "running", "running", "running", "stalled", "gone"));
+    assert_int_equal(world.attempt.cause, CAUSE_STALLED);
+    assert_int_equal(world.attempt.time_lost, 2 * CLOCK_MINUTE);
+    assert_int_equal(world.job.retries, 1);
+}
+
+static void only_a_stop_can_abandon_pods(void **state)
+{
+    (void)state;
+    assert_trace(
+        "place running abandon withdraw abandon abandon",
+        "Placed run, Running, Running, Stopping (BrokenGang) stop, Stopping stop, Stopping");
+}
+
 /* An illegal move would abort, so this also shows that the table covers what the code does. */
 static void explore(struct world world, int depth, unsigned *reached)
 {
@@ -323,6 +421,11 @@ static void explore(struct world world, int depth, unsigned *reached)
             assert_int_equal(next.job.state, world.job.state);
         if (job_state_is_waiting(next.job.state))
             assert_false(next.attempt.charged);
+        if (!next.attempt.charged)
+            assert_int_not_equal(next.attempt.verdict, VERDICT_PENDING);
+        if (next.attempt.charged)
+            assert_int_equal(lifecycle_is_ending(&next.attempt),
+                             next.attempt.stopped_at != CLOCK_NEVER);
         if (vocabulary[index].event.type != EVENT_PLACE)
             assert_true(next.attempt.order != ORDER_RUN || world.attempt.order == ORDER_RUN);
         if (vocabulary[index].event.type != EVENT_DELETE)
@@ -358,6 +461,12 @@ int main(void)
         cmocka_unit_test(only_interference_uses_up_retries),
         cmocka_unit_test(a_copy_that_turns_up_late_is_removed),
         cmocka_unit_test(a_deleted_job_stays_charged_until_it_has_stopped),
+        cmocka_unit_test(a_failure_that_is_a_nodes_does_not_fail_the_job),
+        cmocka_unit_test(an_unclear_failure_waits_for_the_other_pods),
+        cmocka_unit_test(recoveries_have_a_bound_of_their_own),
+        cmocka_unit_test(a_recovered_job_goes_first_until_it_runs_or_is_held),
+        cmocka_unit_test(time_below_the_minimum_or_stalled_is_lost),
+        cmocka_unit_test(only_a_stop_can_abandon_pods),
         cmocka_unit_test(every_short_history_keeps_the_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,95 @@
+#include "manager/jobs/charges.h"
+
+#include "manager/jobs/holdups.h"
+#include "manager/jobs/loader.h"
+#include "manager/jobs/parts.h"
+
+int charges_replace(struct jobs *jobs, struct attempt *attempt, struct placement *placement,
+                    const char *reason, const char *message, struct error *error)
+{
+    struct attempt_row *row = &attempt->row;
+    SCOPED(placement_release) struct placement before = row->placement;
+    struct job_change change = stream_change_of_attempt(attempt);
+    change.type = JOB_RECHARGED;
+    change.step.event.now = clock_steady();
+    change.placement_before = &before;
+    change.reason = reason;
+    change.message = message;
+    loader_note(jobs->loader, row->job_id, attempt);
+    stream_prepare(jobs->stream, &change);
+    row->placement = *placement;
+    *placement = (struct placement){0};
+    attempt_index_charge_pods(attempt);
+    attempt_index_refile(attempt);
+    rounds_wake(jobs->rounds);
+    if (attempt_table_update_charge(jobs->store, row, change.step.event.now, error) < 0 ||
+        stream_record(jobs->stream, &change, error) < 0)
+        return -1;
+    row->charged_since = change.step.event.now;
+    return 0;
+}
+
+/* A job that is to be first in line keeps its room until it can use it, or others would take it pod
+ * by pod. */
+static bool frees_ended_pods(struct jobs *jobs, const struct attempt *attempt,
+                             const struct pod_tally *tally)
+{
+    const struct attempt_row *row = &attempt->row;
+    bool comes_back = attempt->job && (lifecycle_is_recovery(row->life.cause) ||
+                                       row->life.verdict == VERDICT_PENDING);
+    return row->no_more_pods && row->life.order != ORDER_RUN &&
+           (!comes_back || pod_tally_is_all_stranded(tally) ||
+            clock_steady() >= holdup_overdue_time(jobs, row));
+}
+
+/* The most pods that the set can have from now on, besides those that it has. */
+static int64_t count_wanted(const struct attempt_row *attempt, const struct pod_set_placement *set,
+                            const json_t *status)
+{
+    (void)attempt;
+    (void)status;
+    return set->count;
+}
+
+static struct pod_set_placement reduce(struct pod_set_placement set, int64_t live, int64_t wanted,
+                                       bool may_end_shrink)
+{
+    int64_t over = live > set.count ? live - set.count : 0;
+    if (may_end_shrink && over < set.leaving)
+        set.leaving = over;
+    int64_t spare = set.count - (live > wanted ? live : wanted);
+    if (spare > set.released && set.leaving == 0)
+        set.released = spare;
+    return set;
+}
+
+int charges_give_back(struct jobs *jobs, struct attempt *attempt, const struct pod_tally *tally,
+                      const json_t *status, struct error *error)
+{
+    const struct attempt_row *row = &attempt->row;
+    if (!tally->known || !row->life.created)
+        return 0;
+    bool frees = frees_ended_pods(jobs, attempt, tally);
+    bool may_end_shrink = frees || row->confirmed_generation >= row->placement.generation;
+    SCOPED(placement_release) struct placement reduced = {0};
+    int64_t known_pods = 0, charged = 0;
+    for (size_t index = 0; index < row->placement.pod_set_count; index++) {
+        const struct pod_set_placement *set = &row->placement.pod_sets[index];
+        int64_t live = tally->sets[index].live;
+        struct pod_set_placement less =
+            reduce(*set, live, frees ? 0 : count_wanted(row, set, status), may_end_shrink);
+        known_pods += live;
+        charged += pod_set_placement_charged(&less);
+        if (less.released == set->released && less.leaving == set->leaving)
+            continue;
+        if (!reduced.pod_sets)
+            reduced = placement_copy(&row->placement);
+        reduced.pod_sets[index].released = less.released;
+        reduced.pod_sets[index].leaving = less.leaving;
+    }
+    /* With nothing left, it is about to be released whole. */
+    if (!reduced.pod_sets || charged == 0 || known_pods < tally->all.live)
+        return 0;
+    scheduler_attempt_recharge(jobs->scheduler, attempt->charge, &reduced);
+    return charges_replace(jobs, attempt, &reduced, NULL, NULL, error);
+}

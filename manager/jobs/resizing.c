@@ -1,0 +1,112 @@
+#include "manager/jobs/resizing.h"
+
+#include "common/base/text.h"
+#include "manager/jobs/charges.h"
+#include "manager/jobs/parts.h"
+#include "manager/jobs/roster.h"
+
+static bool is_elastic(const struct placement *placement)
+{
+    for (size_t index = 0; index < placement->pod_set_count; index++)
+        if (placement->pod_sets[index].resizable)
+            return true;
+    return false;
+}
+
+/* More pods are of no use to a job that cannot keep those that it has, or is running out of work.
+ */
+static bool may_grow(const struct attempt_row *attempt)
+{
+    SCOPED(pod_tally_release) struct pod_tally tally = pod_tally_of(attempt);
+    if (attempt->life.progress != JOB_RUNNING || attempt->life.short_since != CLOCK_NEVER ||
+        attempt->confirmed_generation < attempt->placement.generation || !tally.known ||
+        tally.all.sound < tally.all.live)
+        return false;
+    for (size_t index = 0; index < attempt->placement.pod_set_count; index++) {
+        const struct pod_set_placement *set = &attempt->placement.pod_sets[index];
+        if (set->leaving > 0 ||
+            (set->resizable && (set->released > 0 || tally.sets[index].sound < set->count)))
+            return false;
+    }
+    return true;
+}
+
+int resizing_offer(struct scheduler *scheduler, const struct attempt *attempt, struct error *error)
+{
+    const struct attempt_row *row = &attempt->row;
+    if (!is_elastic(&row->placement))
+        return 0;
+    if (!attempt->job || lifecycle_is_ending(&row->life) || row->doubt != DOUBT_NONE) {
+        scheduler_attempt_allow_resize(scheduler, attempt->charge, NULL);
+        return 0;
+    }
+    if (roster_read_shape(attempt->job, error) < 0)
+        return -1;
+    const struct scheduler_resizing terms = {
+        .placement = &row->placement,
+        .shape = roster_shape(attempt->job)->handle,
+        .not_before = row->resized_at ? row->resized_at + row->placement.resize_interval : 0,
+        .may_grow = may_grow(row)};
+    scheduler_attempt_allow_resize(scheduler, attempt->charge, &terms);
+    return 0;
+}
+
+/* The interval counts from here, since an order may have been long on its way. */
+bool resizing_confirm(struct attempt_row *attempt, int64_t generation)
+{
+    if (generation > attempt->placement.generation)
+        generation = attempt->placement.generation;
+    if (generation <= attempt->confirmed_generation)
+        return false;
+    attempt->confirmed_generation = generation;
+    attempt->resized_at = clock_steady();
+    return true;
+}
+
+static long long count_pods(const struct placement *placement)
+{
+    long long pods = 0;
+    for (size_t index = 0; index < placement->pod_set_count; index++)
+        pods += placement->pod_sets[index].count;
+    return pods;
+}
+
+static int store_resize(struct jobs *jobs, struct attempt *attempt, struct placement *placement,
+                        const char *reason, const char *message, struct error *error)
+{
+    attempt->row.resized_at = clock_steady();
+    if (charges_replace(jobs, attempt, placement, reason, message, error) < 0 ||
+        attempt_table_update(jobs->store, &attempt->row, error) < 0)
+        return -1;
+    return resizing_offer(jobs->scheduler, attempt, error);
+}
+
+int resizing_catch_up(struct jobs *jobs, struct attempt *attempt, int64_t generation,
+                      const struct pod_tally *tally, struct error *error)
+{
+    const struct attempt_row *row = &attempt->row;
+    if (generation <= row->placement.generation || generation >= INT32_MAX ||
+        !is_elastic(&row->placement))
+        return 0;
+    struct placement placement = placement_copy(&row->placement);
+    placement.generation = generation + 1;
+    for (size_t index = 0; index < placement.pod_set_count; index++) {
+        struct pod_set_placement *set = &placement.pod_sets[index];
+        if (set->resizable && tally->sets[index].live > pod_set_placement_charged(set))
+            set->leaving += tally->sets[index].live - pod_set_placement_charged(set);
+    }
+    scheduler_attempt_recharge(jobs->scheduler, attempt->charge, &placement);
+    return store_resize(jobs, attempt, &placement, NULL, NULL, error);
+}
+
+int resizing_apply(struct jobs *jobs, struct attempt *attempt, struct placement *placement,
+                   const char *why, struct error *error)
+{
+    struct attempt_row *row = &attempt->row;
+    long long before = count_pods(&row->placement), after = count_pods(placement);
+    const char *reason = after > before ? "Grown" : "Shrunk";
+    SCOPED_FREE char *message =
+        text_format("%s from %lld to %lld pods%s%s", reason, before, after, *why ? ": " : "", why);
+    placement->generation = row->placement.generation + 1;
+    return store_resize(jobs, attempt, placement, reason, message, error);
+}
