@@ -21,6 +21,7 @@ enum command_words {
     COMMAND_WORDS_JOBS,
     COMMAND_WORDS_OBJECTS, /* jobs, or a kind and its objects */
     COMMAND_WORDS_CLUSTERS,
+    COMMAND_WORDS_NODES, /* a cluster, and then its nodes */
     COMMAND_WORDS_TOKENS,
     COMMAND_WORDS_FOLDERS,
     COMMAND_WORDS_CHOICES, /* one of the alternatives in `usage`, which are separated by | */
@@ -66,6 +67,8 @@ extern const struct command up_command, manager_command, agent_command, backup_c
     restore_command;
 extern const struct command cluster_add_command, cluster_cordon_command, cluster_uncordon_command,
     cluster_drain_command, cluster_forget_command, cluster_orphans_command;
+extern const struct command node_list_command, node_exclude_command, node_include_command,
+    node_forget_command;
 extern const struct command token_create_command, token_list_command, token_revoke_command,
     audit_command;
 extern const struct command apply_command, submit_command, inspect_command, usage_command;

@@ -56,7 +56,8 @@ enum style style_of_state(const char *state)
         {"Stopping", STYLE_WARNING}, {"Warning", STYLE_WARNING}, {"Stopped", STYLE_FAINT},
         {"Failed", STYLE_BAD},       {"Error", STYLE_BAD},       {"False", STYLE_BAD},
         {"Inactive", STYLE_BAD},     {"NotReady", STYLE_BAD},    {"Terminating", STYLE_WARNING},
-        {"NodeNotReady", STYLE_BAD}, {"NodeDeleted", STYLE_BAD},
+        {"NodeNotReady", STYLE_BAD}, {"NodeDeleted", STYLE_BAD}, {"Suspect", STYLE_WARNING},
+        {"Excluded", STYLE_BAD},
     };
     size_t length = strcspn(state, " ,:");
     for (size_t i = 0; i < COUNT_OF(states); i++) {

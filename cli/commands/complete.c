@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/kinds.h"
 #include "cli/lookup.h"
+#include "cli/node_search.h"
 #include "cli/report.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -121,6 +122,20 @@ static void offer_tokens(struct completion *completion)
     offer_members(completion, tree_get(list, "items"), "id");
 }
 
+static void offer_nodes(struct completion *completion)
+{
+    const char *cluster = completion->arguments.words[0];
+    if (!cluster) {
+        offer_names(completion, "workerclusters");
+        return;
+    }
+    struct client *client = connect_once(completion);
+    struct error ignored;
+    const struct node_search search = {cluster, .part_of_name = completion->word};
+    json_auto_t *nodes = client ? node_search_run(client, &search, &ignored) : NULL;
+    offer_members(completion, nodes, "name");
+}
+
 static void offer_pods(struct completion *completion)
 {
     struct client *client = connect_once(completion);
@@ -188,6 +203,9 @@ static void offer_words(struct completion *completion)
         break;
     case COMMAND_WORDS_CLUSTERS:
         offer_names(completion, "workerclusters");
+        break;
+    case COMMAND_WORDS_NODES:
+        offer_nodes(completion);
         break;
     case COMMAND_WORDS_TOKENS:
         offer_tokens(completion);

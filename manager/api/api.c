@@ -67,6 +67,8 @@ static const struct route {
     {"get", logs_of_job, "log", is_job},
     {"get", logs_of_pod, "log", is_pod},
     {"create", token_create_for_cluster, "token", is_worker_cluster},
+    {"patch", node_rulings_change_standing, "nodes", is_worker_cluster},
+    {"create", node_rulings_forget, "forgottennodes", is_worker_cluster},
     {"get", orphans_read, "orphans", is_worker_cluster},
     {"create", orphans_remove, "orphans", is_worker_cluster},
 };
@@ -226,6 +228,7 @@ static const struct service {
     {FERRY_GROUP, JOB_SUMMARIES_PLURAL, "list", job_summaries_list},
     {FERRY_GROUP, HISTORY_PLURAL, "list", history_serve},
     {FERRY_GROUP, USAGE_PLURAL, "list", usage_serve},
+    {FERRY_GROUP, WORKER_NODES_PLURAL, "list", node_list_serve},
     {FERRY_GROUP, "checkup", "list", checkup_read},
 };
 

@@ -17,6 +17,7 @@ int checkup_read(const struct call *call, struct error *error)
         tree_set(reply, attach_check_up(api->attach, findings), "attachment");
     if (store_check(api->store, error) < 0)
         return -1;
+    node_counts_check_up(api->core, findings);
     scheduler_check_up(jobs_scheduler(api->core->jobs), findings);
     call_reply(call, 200, reply);
     return 0;

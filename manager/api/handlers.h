@@ -60,6 +60,15 @@ call_handler logs_of_pod;
 /* Frees api->log_shares. Logs that are being read may end later. */
 void logs_destroy_shares(struct map *shares);
 
+/* node_list.c and node_rulings.c */
+call_handler node_list_serve;
+call_handler node_rulings_change_standing;
+call_handler node_rulings_forget;
+
+/* node_counts.c: the nodes' part of the metrics and of the checkup. */
+void node_counts_write_metrics(struct buffer *out, const struct core *core);
+void node_counts_check_up(const struct core *core, json_t *findings);
+
 /* orphans.c */
 call_handler orphans_read;
 call_handler orphans_remove;

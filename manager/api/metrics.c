@@ -261,6 +261,7 @@ static enum task_progress scrape_step(void *state, const struct call *call, stru
     if (scrape->subject < subjects + COUNT_OF(subjects))
         return walk_subject(scrape, error) < 0 ? TASK_FAILED : TASK_MORE;
     write_manager(&step->output, call->api);
+    node_counts_write_metrics(&step->output, call->api->core);
     buffer_append(&step->output, scrape->text.bytes, scrape->text.length);
     metrics_declare(METRIC_COMMIT_SECONDS, NULL, NULL);
     metrics_declare(METRIC_COMMIT_FAILURES, NULL, NULL);

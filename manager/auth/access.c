@@ -67,6 +67,8 @@ struct access access_underlying(const struct access *access)
     if (is_list_of(access, HISTORY_PLURAL))
         return (struct access){
             .verb = "list", .group = "kueue.x-k8s.io", .resource = "clusterqueues"};
+    if (is_list_of(access, WORKER_NODES_PLURAL))
+        return (struct access){.verb = "list", .group = "ferry.dev", .resource = "workerclusters"};
     return *access;
 }
 

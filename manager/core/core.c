@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "manager/nodes/nodes.h"
 #include "manager/streams/tail_keeper.h"
 #include "manager/views/views.h"
 
@@ -15,9 +16,11 @@ struct core *core_create(struct event_base *loop, struct chores *chores, struct 
         core->jobs = jobs_create(loop, chores, store, objects, options, error);
     if (core->jobs)
         core->clusters = clusters_create(loop, chores, core->jobs, error);
-    if (!core->clusters)
+    if (core->clusters)
+        core->nodes = nodes_create(core->jobs, core->clusters, error);
+    if (!core->nodes)
         store_abandon(store, error);
-    if (!core->clusters || store_commit(store, error) < 0) {
+    if (!core->nodes || store_commit(store, error) < 0) {
         core_destroy(core);
         return NULL;
     }
@@ -41,6 +44,7 @@ void core_destroy(struct core *core)
     views_destroy(core->views);
     restore_destroy(core->restore);
     clusters_destroy(core->clusters);
+    nodes_destroy(core->nodes);
     tail_keeper_destroy(core->tail_keeper);
     log_relays_destroy(core->log_relays);
     orphans_destroy(core->orphans);

@@ -8,6 +8,7 @@
 struct core {
     struct jobs *jobs;
     struct clusters *clusters;
+    struct nodes *nodes;
     struct restore *restore;
     struct orphans *orphans;
     struct views *views;
