@@ -1,5 +1,6 @@
 #include "manager/jobs/charges.h"
 
+#include "adapters/remaining_work.h"
 #include "manager/jobs/holdups.h"
 #include "manager/jobs/loader.h"
 #include "manager/jobs/parts.h"
@@ -42,15 +43,6 @@ static bool frees_ended_pods(struct jobs *jobs, const struct attempt *attempt,
             clock_steady() >= holdup_overdue_time(jobs, row));
 }
 
-/* The most pods that the set can have from now on, besides those that it has. */
-static int64_t count_wanted(const struct attempt_row *attempt, const struct pod_set_placement *set,
-                            const json_t *status)
-{
-    (void)attempt;
-    (void)status;
-    return set->count;
-}
-
 static struct pod_set_placement reduce(struct pod_set_placement set, int64_t live, int64_t wanted,
                                        bool may_end_shrink)
 {
@@ -67,19 +59,22 @@ int charges_give_back(struct jobs *jobs, struct attempt *attempt, const struct p
                       const json_t *status, struct error *error)
 {
     const struct attempt_row *row = &attempt->row;
-    if (!tally->known || !row->life.created)
+    /* With no live pod it is about to be released whole, or has yet to start its next. */
+    if (tally->all.live == 0 || !row->life.created)
         return 0;
     bool frees = frees_ended_pods(jobs, attempt, tally);
     bool may_end_shrink = frees || row->confirmed_generation >= row->placement.generation;
+    const struct adapter *adapter = adapter_find(row->api_version, row->kind);
     SCOPED(placement_release) struct placement reduced = {0};
-    int64_t known_pods = 0, charged = 0;
+    int64_t known_pods = 0;
     for (size_t index = 0; index < row->placement.pod_set_count; index++) {
         const struct pod_set_placement *set = &row->placement.pod_sets[index];
         int64_t live = tally->sets[index].live;
-        struct pod_set_placement less =
-            reduce(*set, live, frees ? 0 : count_wanted(row, set, status), may_end_shrink);
+        int64_t wanted = frees     ? 0
+                         : adapter ? adapter_pods_wanted(adapter, status, set)
+                                   : set->count;
+        struct pod_set_placement less = reduce(*set, live, wanted, may_end_shrink);
         known_pods += live;
-        charged += pod_set_placement_charged(&less);
         if (less.released == set->released && less.leaving == set->leaving)
             continue;
         if (!reduced.pod_sets)
@@ -87,8 +82,7 @@ int charges_give_back(struct jobs *jobs, struct attempt *attempt, const struct p
         reduced.pod_sets[index].released = less.released;
         reduced.pod_sets[index].leaving = less.leaving;
     }
-    /* With nothing left, it is about to be released whole. */
-    if (!reduced.pod_sets || charged == 0 || known_pods < tally->all.live)
+    if (!reduced.pod_sets || known_pods < tally->all.live)
         return 0;
     scheduler_attempt_recharge(jobs->scheduler, attempt->charge, &reduced);
     return charges_replace(jobs, attempt, &reduced, NULL, NULL, error);

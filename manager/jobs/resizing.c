@@ -1,5 +1,8 @@
 #include "manager/jobs/resizing.h"
 
+#include <string.h>
+
+#include "adapters/remaining_work.h"
 #include "common/base/text.h"
 #include "manager/jobs/charges.h"
 #include "manager/jobs/parts.h"
@@ -13,8 +16,24 @@ static bool is_elastic(const struct placement *placement)
     return false;
 }
 
-/* More pods are of no use to a job that cannot keep those that it has, or is running out of work.
- */
+/* For how many more pods its elastic sets all have work. Below 0, it is running out of work, and
+ * its operator may pay no heed to a new size. */
+static int64_t count_spare_work(const struct attempt_row *attempt)
+{
+    const struct adapter *adapter = adapter_find(attempt->api_version, attempt->kind);
+    json_auto_t *status =
+        attempt->status ? tree_parse_stored(attempt->status, strlen(attempt->status)) : NULL;
+    int64_t least = INT64_MAX;
+    for (size_t index = 0; index < attempt->placement.pod_set_count; index++) {
+        const struct pod_set_placement *set = &attempt->placement.pod_sets[index];
+        int64_t spare =
+            set->resizable ? adapter_pods_wanted(adapter, status, set) - set->count : least;
+        least = spare < least ? spare : least;
+    }
+    return least;
+}
+
+/* More pods are of no use to a job that cannot keep those that it has. */
 static bool may_grow(const struct attempt_row *attempt)
 {
     SCOPED(pod_tally_release) struct pod_tally tally = pod_tally_of(attempt);
@@ -36,7 +55,9 @@ int resizing_offer(struct scheduler *scheduler, const struct attempt *attempt, s
     const struct attempt_row *row = &attempt->row;
     if (!is_elastic(&row->placement))
         return 0;
-    if (!attempt->job || lifecycle_is_ending(&row->life) || row->doubt != DOUBT_NONE) {
+    bool is_in_hand = attempt->job && !lifecycle_is_ending(&row->life) && row->doubt == DOUBT_NONE;
+    int64_t spare_work = is_in_hand ? count_spare_work(row) : -1;
+    if (spare_work < 0) {
         scheduler_attempt_allow_resize(scheduler, attempt->charge, NULL);
         return 0;
     }
@@ -46,7 +67,7 @@ int resizing_offer(struct scheduler *scheduler, const struct attempt *attempt, s
         .placement = &row->placement,
         .shape = roster_shape(attempt->job)->handle,
         .not_before = row->resized_at ? row->resized_at + row->placement.resize_interval : 0,
-        .may_grow = may_grow(row)};
+        .may_grow = spare_work > 0 && may_grow(row)};
     scheduler_attempt_allow_resize(scheduler, attempt->charge, &terms);
     return 0;
 }
