@@ -190,7 +190,9 @@ bool adapter_runs_locally(const struct adapter *adapter);
 /* What the operator would do next. */
 struct adapter_step {
     json_t *status; /* the mirror's; adapter_observe() reads the outcome from it */
-    char **remove;  /* the names of ended pods to forget, before any are made */
+    /* The names of pods to forget, before any are made. A live one is ended first, and is
+     * `terminating` until then. */
+    char **remove;
     size_t remove_count;
     json_t **create; /* v1 Pods, with the name, labels, restartPolicy and env that it would give */
     size_t create_count;

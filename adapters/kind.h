@@ -102,6 +102,7 @@ struct adapter {
     /* The pod set whose pods only serve the others and never end by themselves; "*" for all. */
     const char *serving_pod_set;
     bool endless;
+    bool resizes; /* some of its jobs have growth limits, and its operations have `resize` */
     bool may_refuse_affinity; /* a worker allows it in the kind's pods only if it is set up to */
 };
 

@@ -7,6 +7,11 @@
 #include "adapters/stamp.h"
 #include "common/base/text.h"
 
+bool adapter_resizes(const struct adapter *adapter)
+{
+    return adapter->resizes;
+}
+
 static int resize_set(const struct adapter *adapter, json_t *mirror, const struct pod_sets *sets,
                       const struct pod_set_placement *placed, const struct pod_list *pods,
                       struct error *error)
@@ -28,7 +33,7 @@ json_t *adapter_resize(const struct adapter *adapter, const json_t *mirror,
                        const struct placement *placement, const struct pod_list *pods,
                        struct error *error)
 {
-    if (!adapter->operations->resize) {
+    if (!adapter_resizes(adapter)) {
         error_record(error, ERROR_INVALID, "a %s cannot be resized", adapter->kind.kind);
         return NULL;
     }

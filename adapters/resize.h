@@ -3,6 +3,9 @@
 
 #include "adapters/adapter.h"
 
+/* False if no job of the kind has a pod set that can be resized. */
+bool adapter_resizes(const struct adapter *adapter);
+
 /* A copy of the mirror in which each resizable pod set has the placement's count, and whose stamp
  * holds that placement. For a set that scales itself, the count is its ceiling.
  *

@@ -1,6 +1,10 @@
-/* Input: {"job": manifest, "related": [runtime..], "remote": a status from a worker}. A job that
- * passes validation is taken through all that its adapter does with one. */
+/* Input: {"job": manifest, "related": [runtime..], "remote": a status from a worker, "steering":
+ * {"preferred", "barred"}, "edit": a merge patch that is made to the mirror on its worker}. A job
+ * that passes validation is taken through all that its adapter does with one. */
 #include "adapters/auxiliary.h"
+#include "adapters/remaining_work.h"
+#include "adapters/resize.h"
+#include "common/document/patch.h"
 #include "tests/fuzz/support.h"
 
 enum {
@@ -49,6 +53,9 @@ static void check_statuses(const struct adapter *adapter, json_t *job, json_t *m
         tree_remove(job, "status");
         translate(adapter, job, JOB_PENDING, NULL);
         translate(adapter, job, JOB_RUNNING, remote);
+        translate(adapter, job, JOB_STOPPING, remote);
+        REQUIRE(!job_state_is_finished(adapter_observe(adapter, job).state),
+                "only the manager ends a job");
         translate(adapter, job, JOB_PENDING, remote);
         translate(adapter, job, states[index], remote);
         json_auto_t *simulated = adapter_simulate_status(adapter, mirror, states[index], 1, NOW);
@@ -74,9 +81,51 @@ static void check_local_start(const struct adapter *adapter, const json_t *mirro
     adapter_local_step(adapter, mirror, &run, &step, &error);
 }
 
-static void check_placed(const struct adapter *adapter, json_t *job, const json_t *related,
-                         json_t *remote)
+static void check_remaining_work(const struct adapter *adapter, const json_t *mirror,
+                                 struct placement *placement, const json_t *remote)
 {
+    adapter_note_completions(adapter, mirror, placement);
+    for (size_t index = 0; index < placement->pod_set_count; index++) {
+        const struct pod_set_placement *set = &placement->pod_sets[index];
+        REQUIRE(adapter_pods_wanted(adapter, NULL, set) >= set->count, "a new attempt needs all");
+        REQUIRE(adapter_pods_wanted(adapter, remote, set) >= 0, "a count is not negative");
+    }
+}
+
+/* Takes each set that can be resized to its limit, or else to its minimum. */
+static void check_resize(const struct adapter *adapter, const json_t *mirror, const json_t *edit,
+                         const struct demand *demand, struct placement *placement, bool grows)
+{
+    bool is_resizable = false;
+    struct pod_status pod = {.name = "p", .phase = POD_RUNNING};
+    for (size_t index = 0; index < demand->pod_set_count; index++) {
+        const struct pod_set_demand *set = &demand->pod_sets[index];
+        if (set->growth_limit == 0)
+            continue;
+        REQUIRE(set->growth_limit >= set->count && demand->elastic, "a set can have its count");
+        placement->pod_sets[index].count = grows ? set->growth_limit : set->minimum_count;
+        is_resizable = placement->pod_sets[index].resizable = true;
+        pod.pod_set = set->name;
+    }
+    placement->generation++;
+    const struct pod_list pods = {.items = &pod, .count = 1};
+    json_auto_t *live = json_is_object(edit) ? patch_merge(mirror, edit) : json_deep_copy(mirror);
+    struct error error;
+    json_auto_t *resized = adapter_resize(adapter, live, placement, &pods, &error);
+    REQUIRE(resized || !is_resizable || edit, error.message);
+    if (!resized)
+        return;
+    json_auto_t *patch = adapter_resize_patch(adapter, live, placement, &pods, &error);
+    json_auto_t *patched = patch_json(live, patch, &error);
+    REQUIRE(patched, error.message);
+    fuzz_require_equal("the patch gives the resized mirror", resized, patched);
+    REQUIRE(adapter_resize_generation(patched) == placement->generation, "the stamp follows");
+}
+
+static void check_placed(const struct adapter *adapter, json_t *job, const json_t *related,
+                         const json_t *input)
+{
+    json_t *remote = json_is_object(tree_get(input, "remote")) ? tree_get(input, "remote") : NULL;
     struct error error;
     json_auto_t *before = json_deep_copy(job);
     SCOPED(demand_release) struct demand demand = {0};
@@ -90,6 +139,8 @@ static void check_placed(const struct adapter *adapter, json_t *job, const json_
         tree_set_string(set, "spot", "nodeSelector", "pool");
     }
     SCOPED(placement_release) struct placement placement = placement_decode(granted);
+    placement.steering = (struct steering){json_incref(tree_get(input, "steering", "preferred")),
+                                           json_incref(tree_get(input, "steering", "barred"))};
     SCOPED(needs_release) struct needs needs = {0};
     adapter_references(adapter, job, related, &needs, &error);
     struct adapter_stamp stamp = {"a1", 1, "m1"};
@@ -100,6 +151,9 @@ static void check_placed(const struct adapter *adapter, json_t *job, const json_
     fuzz_require_storable(mirror);
     json_decref(adapter_companions(adapter, mirror));
     check_local_start(adapter, mirror, &demand);
+    check_remaining_work(adapter, mirror, &placement, remote);
+    check_resize(adapter, mirror, tree_get(input, "edit"), &demand, &placement, true);
+    check_resize(adapter, mirror, tree_get(input, "edit"), &demand, &placement, false);
     check_statuses(adapter, job, mirror, remote);
 }
 
@@ -125,7 +179,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct related_key keys[ADAPTER_RELATED_KEYS];
     adapter_related_keys(adapter, job, keys);
     json_auto_t *related = valid_related(input);
-    json_t *remote = tree_get(input, "remote");
-    check_placed(adapter, job, related, json_is_object(remote) ? remote : NULL);
+    check_placed(adapter, job, related, input);
     return 0;
 }

@@ -359,4 +359,5 @@ const struct adapter batch_job_adapter = {
     .managed_by = "spec.managedBy",
     .ttl = "spec.ttlSecondsAfterFinished",
     .deadline = "spec.activeDeadlineSeconds",
+    .resizes = true,
 };

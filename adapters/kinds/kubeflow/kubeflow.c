@@ -56,9 +56,9 @@ const char *kubeflow_role(const struct kubeflow_kind *kind, const struct pod_set
     return *role;
 }
 
-static const json_t *elastic_policy(const struct kubeflow_kind *kind, const json_t *job)
+static const json_t *elastic_policy(const struct adapter *adapter, const json_t *job)
 {
-    return kind->shrinks ? tree_get(job, "spec", "elasticPolicy") : NULL;
+    return adapter->resizes ? tree_get(job, "spec", "elasticPolicy") : NULL;
 }
 
 /* To the operator a worker that it deletes has failed, and to torchrun so have that one's peers. */
@@ -81,10 +81,10 @@ const char *kubeflow_resize_obstacle(const json_t *spec, const struct pod_sets *
 }
 
 /* Every other role is needed whole, and the workers make up the rest of the gang's minimum. */
-static void set_limits(const struct kubeflow_kind *kind, const json_t *job, struct pod_sets *sets,
+static void set_limits(const struct adapter *adapter, const json_t *job, struct pod_sets *sets,
                        struct pod_set *workers)
 {
-    const json_t *policy = elastic_policy(kind, job);
+    const json_t *policy = elastic_policy(adapter, job);
     int64_t total = pod_sets_total(sets);
     int64_t others = total - workers->count;
     int64_t minimum =
@@ -123,7 +123,7 @@ static void list_pod_sets(const struct adapter *adapter, const json_t *job, stru
             workers = set;
     }
     if (workers)
-        set_limits(kind, job, sets, workers);
+        set_limits(adapter, job, sets, workers);
 }
 
 static bool is_role(const struct kubeflow_kind *kind, const char *name)

@@ -16,7 +16,6 @@ struct kubeflow_kind {
     bool leader_launches;  /* it only launches the workers */
     const char *container; /* the name that the operator insists on, or NULL */
     const struct field *spec_fields;
-    bool shrinks; /* it has an elasticPolicy that Ferry sizes */
     /* The operator's defaults: of a role, of the port that it adds, and other ones as JSON text. */
     const char *restart_policy;
     const char *port_name;

@@ -93,12 +93,11 @@ static const struct kubeflow_kind pytorch = {
     .defaults = "{\"nprocPerNode\":\"auto\"}",
     .port_name = "pytorchjob-port",
     .port = 23456,
-    .shrinks = true,
     .validate = validate_pytorch,
     .restart_policy = "OnFailure",
 };
 const struct adapter pytorch_job_adapter =
-    KUBEFLOW_ADAPTER("v1", "PyTorchJob", "pytorchjob", pytorch);
+    KUBEFLOW_ADAPTER("v1", "PyTorchJob", "pytorchjob", pytorch, .resizes = true);
 
 /* TFJob */
 

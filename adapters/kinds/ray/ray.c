@@ -364,6 +364,7 @@ const struct adapter ray_cluster_adapter = {
     .suspend = "spec.suspend",
     .managed_by = "spec.managedBy",
     .endless = true,
+    .resizes = true,
 };
 
 static const struct adapter_operations job_operations = {
@@ -395,4 +396,5 @@ const struct adapter ray_job_adapter = {
     .deadline = "spec.activeDeadlineSeconds",
     .entrypoint = "spec.entrypoint",
     .serving_pod_set = "*",
+    .resizes = true,
 };

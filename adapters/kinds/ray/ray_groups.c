@@ -42,6 +42,8 @@ void ray_groups_size(const json_t *cluster, struct pod_set *set)
     set->count = count_replicas(group) * pod_sets_read_count(group, "numOfHosts", 1);
     set->scales_itself = autoscales(cluster, group) && !ray_groups_is_pinned(cluster, group);
     set->minimum_count = set->scales_itself ? fewest_replicas(group) : set->count;
+    /* With a ceiling of none, a job could wait for ever for a worker that it had asked for. */
+    set->shrink_limit = set->scales_itself ? MIN(set->count, 1) : 0;
     set->growth_limit = set->scales_itself ? most_replicas(group) : 0;
 }
 

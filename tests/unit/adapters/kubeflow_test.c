@@ -74,7 +74,7 @@ static bool can_run_with(const json_t *job, int workers)
     return mirror != NULL;
 }
 
-static void an_elastic_mirror_stays_between_its_minimum_and_its_charge(void **state)
+static void an_elastic_mirror_stays_within_its_range(void **state)
 {
     (void)state;
     json_auto_t *job = fixture_valid(
@@ -83,12 +83,13 @@ static void an_elastic_mirror_stays_between_its_minimum_and_its_charge(void **st
     json_auto_t *demand = fixture_demand(job, NULL);
     assert_true(tree_is_true(demand, "elastic"));
     assert_json(json_array_get(tree_get(demand, "podSets"), 1),
-                "{'name':'worker','count':4,'minCount':0,'shrinkLimit':2,'requests':{'cpu':'1'}}");
+                "{'name':'worker','count':4,'minCount':0,'shrinkLimit':2,'growthLimit':8,"
+                "'requests':{'cpu':'1'}}");
     json_auto_t *mirror = fixture_mirror(job, NULL, "{'podSets':[{'name':'worker','count':3}]}");
-    assert_json(tree_get(mirror, "spec", "elasticPolicy"), "{'minReplicas':3,'maxReplicas':4}");
+    assert_json(tree_get(mirror, "spec", "elasticPolicy"), "{'minReplicas':3,'maxReplicas':9}");
     assert_json(path_get(mirror, "spec.pytorchReplicaSpecs.Worker.replicas"), "3");
     assert_false(can_run_with(job, 1));
-    assert_false(can_run_with(job, 5));
+    assert_false(can_run_with(job, 9));
     json_auto_t *rigid = fixture_valid("PyTorchJob", "{" GANG(2) BOTH "}");
     assert_false(can_run_with(rigid, 3));
 }
@@ -143,7 +144,7 @@ int main(void)
         cmocka_unit_test(invalid_jobs_are_refused_by_field),
         cmocka_unit_test(names_must_leave_room_for_pods_and_services),
         cmocka_unit_test(each_role_has_its_own_minimum),
-        cmocka_unit_test(an_elastic_mirror_stays_between_its_minimum_and_its_charge),
+        cmocka_unit_test(an_elastic_mirror_stays_within_its_range),
         cmocka_unit_test(the_origin_alone_keeps_the_ttl),
         cmocka_unit_test(the_last_condition_is_the_state),
     };
