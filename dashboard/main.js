@@ -8,6 +8,7 @@ import { byId, h, render } from "./lib/view.js";
 import { clustersPage } from "./pages/clusters.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
+import { nodesPage } from "./pages/nodes.js";
 import { overviewPage } from "./pages/overview.js";
 import { queuesPage } from "./pages/queues.js";
 import { TABS, bar, showShortcuts } from "./parts/bar.js";
@@ -20,7 +21,13 @@ const REST_FACTOR = 10;
 
 /** @type {Map<string, (context: PageContext) => Page>} */
 const PAGES = new Map(
-  Object.entries({ jobs: jobsPage, job: jobPage, queues: queuesPage, clusters: clustersPage }),
+  Object.entries({
+    jobs: jobsPage,
+    job: jobPage,
+    queues: queuesPage,
+    clusters: clustersPage,
+    nodes: nodesPage,
+  }),
 );
 
 /** @type {Session | undefined} */

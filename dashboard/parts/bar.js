@@ -9,10 +9,11 @@ export const TABS = [
   { name: "jobs", title: "Jobs" },
   { name: "queues", title: "Queues" },
   { name: "clusters", title: "Clusters" },
+  { name: "nodes", title: "Nodes" },
 ];
 
 const SHORTCUTS = [
-  ["1 2 3 4", TABS.map((tab) => tab.title).join(", ")],
+  ["1 2 3 4 5", TABS.map((tab) => tab.title).join(", ")],
   ["/", "Search the jobs"],
   ["j k", "Next and previous job"],
   ["Enter", "Open the job"],

@@ -7,8 +7,8 @@ const TONES = new Map(
     busy: ["Running", "Placed"],
     good: ["Succeeded", "Ready"],
     wary: ["Pending", "Stopping", "Cordoned", "Draining", "Stale", "Terminating", "Unknown"],
-    bad: ["Failed", "Offline", "Inactive", "NodeNotReady", "NodeDeleted"],
-    held: ["Held"],
+    bad: ["Failed", "Suspect", "Unavailable", "Offline", "Inactive", "NodeNotReady", "NodeDeleted"],
+    held: ["Held", "Excluded"],
   }).flatMap(([tone, states]) => states.map((state) => [state, tone])),
 );
 

@@ -53,6 +53,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 20% of the nodes of cluster {{ $labels.cluster }} take no pods.
+      - alert: FerrySuspectNodes
+        expr: ferry_cluster_suspect_nodes + ferry_cluster_spared_nodes > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs keep failing on nodes of cluster {{ $labels.cluster }}. See `ferry node list --troubled`.
       - alert: FerryClusterRejectingJobs
         expr: >-
           sum without (reason) (increase(ferry_cluster_stopped_attempts_total{

@@ -124,6 +124,26 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'ferry_cluster_suspect_nodes{cluster="a"}', values: 2x20}
+      - {series: 'ferry_cluster_spared_nodes{cluster="a"}', values: 0x20}
+      - {series: 'ferry_cluster_suspect_nodes{cluster="tiny"}', values: 0x20}
+      - {series: 'ferry_cluster_spared_nodes{cluster="tiny"}', values: 1x20}
+      - {series: 'ferry_cluster_suspect_nodes{cluster="cleared"}', values: 1x5 0x15}
+      - {series: 'ferry_cluster_spared_nodes{cluster="cleared"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: FerrySuspectNodes, eval_time: 8m, exp_alerts: []}
+      - alertname: FerrySuspectNodes
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: a}
+            exp_annotations:
+              summary: Jobs keep failing on nodes of cluster a. See `ferry node list --troubled`.
+          - exp_labels: {severity: warning, cluster: tiny}
+            exp_annotations:
+              summary: Jobs keep failing on nodes of cluster tiny. See `ferry node list --troubled`.
+
+  - interval: 1m
+    input_series:
       - {series: 'ferry_cluster_orphans{cluster="a"}', values: 1x70}
       - {series: 'ferry_cluster_orphans{cluster="b"}', values: 0x70}
     alert_rule_test:
