@@ -144,14 +144,20 @@ static int hear_success(struct hearing *hearing, const struct attempt_row *attem
     return 0;
 }
 
-static bool was_ended_by_incident(const struct lifecycle_attempt *life)
+/* Where a node was lost, the first pod to fail is often a peer on a sound one. */
+static const struct pod_failure *find_cause(const struct attempt_row *attempt,
+                                            const struct cluster_facts *cluster)
 {
-    return life->cause == CAUSE_NODE_FAILURE || life->cause == CAUSE_BROKEN;
+    bool could_not_recover = attempt->life.recoveries_left <= 0 &&
+                             clock_steady() - attempt->incident_at <= cluster->recovery_timeout;
+    return attempt->incident && (lifecycle_is_recovery(attempt->life.cause) || could_not_recover)
+               ? attempt->incident
+               : attempt->first_failure;
 }
 
 static bool has_failed(const struct lifecycle_attempt *life)
 {
-    return life->progress == JOB_FAILED || was_ended_by_incident(life);
+    return life->progress == JOB_FAILED || lifecycle_is_recovery(life->cause);
 }
 
 static int follow_failed_attempt(struct hearing *hearing, const struct job_change *change,
@@ -164,9 +170,7 @@ static int follow_failed_attempt(struct hearing *hearing, const struct job_chang
     const struct cluster *cluster = clusters_find(hearing->clusters, attempt->cluster);
     if (!shape || !cluster || !cluster->declared)
         return 0;
-    const struct pod_failure *failure = was_ended_by_incident(&attempt->life) && attempt->incident
-                                            ? attempt->incident
-                                            : attempt->first_failure;
+    const struct pod_failure *failure = find_cause(attempt, &cluster->facts);
     if (failure && failure->kind != POD_FAILURE_TOLD_TO_END)
         return hear_failure(hearing, attempt, failure, shape, error);
     if (attempt->life.charged)
