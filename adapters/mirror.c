@@ -71,6 +71,7 @@ static int take_count(struct pod_set *set, bool elastic, const struct pod_set_pl
         return error_set(error, ERROR_INVALID, "pod set %s cannot run with %" PRId64 " pods",
                          set->name, count);
     set->count = count;
+    set->minimum_count = MAX(set->minimum_count, placed->minimum_count);
     return 0;
 }
 

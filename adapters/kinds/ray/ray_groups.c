@@ -65,6 +65,8 @@ void ray_groups_bound(const struct pod_set *set)
 {
     json_t *group = set->holder;
     if (set->scales_itself) {
+        /* An agent takes fewer replicas than the placement's minimum for tampering. */
+        tree_set(group, json_integer(set->minimum_count), "minReplicas");
         ray_groups_set_ceiling(group, set->count);
     } else {
         ray_groups_fix_size(group, count_replicas(group));

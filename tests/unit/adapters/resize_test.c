@@ -275,24 +275,43 @@ static void a_ray_groups_count_is_its_autoscalers_ceiling(void **state)
     resize(job, &mirror, 2, NULL);
     check_group(mirror, "gpu", "1<=1<=2");
     check_group(mirror, "fixed", "2<=2<=2");
+
+    /* As for a job that was sized by a release in which no group could scale. */
+    json_auto_t *rigid =
+        fixture_mirror(job, NULL, "{'podSets':[{'name':'gpu','count':4,'minCount':4}]}");
+    check_group(rigid, "gpu", "4<=4<=4");
 }
 
-static struct pod_status ray_pods[] = {
-    {.name = "old", .pod_set = "gpu", .node = "n", .phase = POD_RUNNING, .created_at = 1},
-    {.name = "new", .pod_set = "gpu", .node = "n", .phase = POD_RUNNING, .created_at = 9},
-    {.name = "middle", .pod_set = "gpu", .node = "n", .phase = POD_RUNNING, .created_at = 5},
-    {.name = "starting", .pod_set = "gpu", .node = "n", .phase = POD_PENDING, .created_at = 3},
-    {.name = "waiting", .pod_set = "gpu", .phase = POD_PENDING, .created_at = 2},
-    {.name = "idle", .pod_set = "gpu", .node = "n", .phase = POD_RUNNING},
-    {.name = "ending", .pod_set = "gpu", .node = "n", .phase = POD_RUNNING, .terminating = true},
-    {.name = "ended", .pod_set = "gpu", .node = "n", .phase = POD_FAILED},
-    {.name = "other", .pod_set = "fixed", .phase = POD_PENDING},
-};
+static struct pod_list ray_pods(void)
+{
+    const struct {
+        const char *name, *pod_set, *node;
+        int64_t created_at;
+        enum pod_phase phase;
+    } rows[] = {
+        {"old", "gpu", "n", 1, POD_RUNNING},      {"new", "gpu", "n", 9, POD_RUNNING},
+        {"middle", "gpu", "n", 5, POD_RUNNING},   {"starting", "gpu", "n", 3, POD_PENDING},
+        {"waiting", "gpu", NULL, 2, POD_PENDING}, {"idle", "gpu", "n", 0, POD_RUNNING},
+        {"ending", "gpu", "n", 0, POD_RUNNING},   {"ended", "gpu", "n", 0, POD_FAILED},
+        {"other", "fixed", NULL, 0, POD_PENDING},
+    };
+    struct pod_list pods = {.items = memory_allocate_array(COUNT_OF(rows), sizeof *pods.items),
+                            .count = COUNT_OF(rows)};
+    for (size_t index = 0; index < pods.count; index++)
+        pods.items[index] =
+            (struct pod_status){.name = text_copy(rows[index].name),
+                                .pod_set = text_copy(rows[index].pod_set),
+                                .node = text_copy(rows[index].node),
+                                .created_at = rows[index].created_at,
+                                .phase = rows[index].phase,
+                                .terminating = text_equal(rows[index].name, "ending")};
+    return pods;
+}
 
 static void a_ray_jobs_cluster_is_told_which_workers_to_lose(void **state)
 {
     (void)state;
-    const struct pod_list pods = {.items = ray_pods, .count = COUNT_OF(ray_pods)};
+    SCOPED(pod_list_release) struct pod_list pods = ray_pods();
     json_auto_t *job =
         fixture_valid("RayJob", "{'submissionMode':'HTTPMode','rayClusterSpec':" TWO_GROUPS "}");
     const struct adapter *adapter = adapter_of(job);
