@@ -72,7 +72,8 @@ extern const struct command node_list_command, node_exclude_command, node_includ
 extern const struct command token_create_command, token_list_command, token_revoke_command,
     audit_command;
 extern const struct command apply_command, submit_command, inspect_command, usage_command;
-extern const struct command get_command, describe_command, why_command, logs_command, wait_command;
+extern const struct command get_command, describe_command, why_command, logs_command, wait_command,
+    holdups_command;
 extern const struct command suspend_command, resume_command, delete_command, version_command;
 extern const struct command top_command, doctor_command, completion_command, manual_command;
 extern const struct command dashboard_command;

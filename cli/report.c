@@ -56,6 +56,19 @@ void report_explanation(const json_t *explanation, const char *indent)
                        tree_string(cluster, "reason"));
 }
 
+struct clock_text report_seconds(const json_t *goodput, const char *member)
+{
+    double duration = json_number_value(tree_get(goodput, member)) * CLOCK_SECOND;
+    return clock_format_duration(duration > 0 && duration < (double)CLOCK_NEVER ? (int64_t)duration
+                                                                                : 0);
+}
+
+double report_goodput_percent(const json_t *goodput)
+{
+    double age = json_number_value(tree_get(goodput, "ageSeconds"));
+    return age > 0 ? 100 * json_number_value(tree_get(goodput, "runningSeconds")) / age : 0;
+}
+
 void report_first_failure(const json_t *attempt, void (*print)(const char *format, ...))
 {
     const json_t *failure = tree_get(attempt, "firstFailure");

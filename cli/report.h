@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/targets.h"
+#include "common/base/clock.h"
 
 /* The attempt with this number, or with 0 the last. NULL if there is none. Borrowed. */
 json_t *report_find_attempt(const json_t *details, int64_t number);
@@ -14,6 +15,11 @@ char *report_state(const json_t *job);
 
 /* Prints a scheduler's explanation: its verdict, its details and each cluster's reason. */
 void report_explanation(const json_t *explanation, const char *indent);
+
+/* Of a job's goodput, or of an item of usage by job: one of its times, and the share that it ran.
+ */
+struct clock_text report_seconds(const json_t *goodput, const char *member);
+double report_goodput_percent(const json_t *goodput);
 
 /* A line for the attempt's first failure, if it had one. */
 void report_first_failure(const json_t *attempt, void (*print)(const char *format, ...));

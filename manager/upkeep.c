@@ -10,6 +10,7 @@
 #include "common/model/checkup.h"
 #include "manager/auth/admin.h"
 #include "manager/store/audit_table.h"
+#include "manager/store/job_usage_table.h"
 #include "manager/store/usage_table.h"
 
 #define CERTIFICATE_INTERVAL (2 * CLOCK_SECOND)
@@ -108,6 +109,9 @@ static void prune_records(void *context)
     if (pruned == 0 && upkeep->parts.keep_usage)
         pruned = usage_table_prune(upkeep->parts.store, clock_date_before(upkeep->parts.keep_usage),
                                    &error);
+    if (pruned == 0 && upkeep->parts.keep_usage)
+        pruned = job_usage_table_prune(upkeep->parts.store,
+                                       clock_steady() - upkeep->parts.keep_usage, &error);
     if (pruned < 0)
         log_warning("cannot delete old records: %s", error.message);
     int64_t pause = keep < CLOCK_SECOND     ? CLOCK_SECOND

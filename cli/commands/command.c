@@ -14,6 +14,7 @@ static const struct {
     {"Jobs", &submit_command},
     {NULL, &inspect_command},
     {NULL, &why_command},
+    {NULL, &holdups_command},
     {NULL, &logs_command},
     {NULL, &wait_command},
     {NULL, &suspend_command},

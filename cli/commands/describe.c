@@ -4,6 +4,7 @@
 #include "cli/capacity.h"
 #include "cli/command.h"
 #include "cli/documents.h"
+#include "cli/holdups.h"
 #include "cli/report.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
@@ -12,6 +13,7 @@
 #include "common/document/yaml_writer.h"
 #include "common/kube/amounts.h"
 #include "common/model/marks.h"
+#include "common/model/placement.h"
 
 static void add_age(struct table *table, const json_t *time)
 {
@@ -33,7 +35,8 @@ static void add_map(struct table *table, const char *label, const json_t *map)
     TREE_EACH_MEMBER (key, value, map) {
         if (text_ends_with(key, "/last-applied-configuration") ||
             text_equal(key, ANNOTATION_STATE) || text_equal(key, ANNOTATION_MESSAGE) ||
-            text_equal(key, ANNOTATION_CLUSTER))
+            text_equal(key, ANNOTATION_CLUSTER) || text_equal(key, ANNOTATION_SIZE) ||
+            text_equal(key, ANNOTATION_RECOVERIES))
             continue;
         SCOPED_FREE char *pair = text_format("%s=%s", key, tree_as_string(value));
         table_row(table, label, pair);
@@ -41,7 +44,21 @@ static void add_map(struct table *table, const char *label, const json_t *map)
     }
 }
 
-static void print_heading(const struct target *target)
+static void add_goodput(struct table *table, const json_t *goodput)
+{
+    if (!goodput)
+        return;
+    table_cell(table, "Goodput:");
+    table_cell(table, "%.0f%% of %s (running %s, waiting %s, starting %s, lost %s)",
+               report_goodput_percent(goodput), report_seconds(goodput, "ageSeconds").text,
+               report_seconds(goodput, "runningSeconds").text,
+               report_seconds(goodput, "waitingSeconds").text,
+               report_seconds(goodput, "startingSeconds").text,
+               report_seconds(goodput, "lostSeconds").text);
+    table_end_row(table);
+}
+
+static void print_heading(const struct target *target, const json_t *details)
 {
     SCOPED(table_release) struct table table = {0};
     const json_t *metadata = tree_get(target->object, "metadata");
@@ -58,6 +75,10 @@ static void print_heading(const struct target *target)
         table_cell(&table, "State:");
         table_state(&table, state);
         table_end_row(&table);
+        add_field(&table, "Size:", tree_string(metadata, "annotations", ANNOTATION_SIZE));
+        add_field(&table,
+                  "Recoveries:", tree_string(metadata, "annotations", ANNOTATION_RECOVERIES));
+        add_goodput(&table, tree_get(details, "goodput"));
     }
     table_flush(&table, stdout);
 }
@@ -101,22 +122,63 @@ static void print_attempts(const json_t *attempts)
     table_flush(&table, stdout);
 }
 
-static void print_subgroups(const json_t *demand, const json_t *placement)
+static bool any_has(const json_t *sets, const char *member)
 {
+    TREE_EACH_ITEM (set, sets)
+        if (tree_get(set, member))
+            return true;
+    return false;
+}
+
+/* People count stages from 1. */
+static void add_stages(struct table *table, const json_t *set)
+{
+    const struct stage_span span = stage_span_read(set);
+    if (span.first == span.last)
+        table_cell(table, "%d", span.first + 1);
+    else
+        table_cell(table, "%d-%d", span.first + 1, span.last + 1);
+}
+
+static void print_subgroups(const json_t *sets, const json_t *attempt)
+{
+    const json_t *placed_sets = tree_get(attempt, "placement", "podSets");
+    SCOPED(placement_release)
+    struct placement placement = placement_decode(tree_get(attempt, "placement"));
+    bool has_maximum = any_has(sets, "growthLimit");
+    bool has_stages = any_has(sets, "stages");
+    bool has_other_charge = !tree_get(attempt, "endedAt") &&
+                            (any_has(placed_sets, "released") || any_has(placed_sets, "leaving"));
+    const char *const titles[] = {"SUBGROUP",
+                                  "PODS",
+                                  "MINIMUM",
+                                  has_maximum ? "MAXIMUM" : NULL,
+                                  has_stages ? "STAGES" : NULL,
+                                  "REQUESTS PER POD",
+                                  attempt ? "PLACED" : NULL,
+                                  has_other_charge ? "CHARGED" : NULL};
     SCOPED(table_release) struct table table = {.indent = 2};
     terminal_heading("Subgroups");
-    table_titles(&table, "SUBGROUP", "PODS", "MINIMUM", "REQUESTS PER POD",
-                 placement ? "PLACED" : "");
-    TREE_EACH_ITEM (set, tree_get(demand, "podSets")) {
+    for (size_t index = 0; index < COUNT_OF(titles); index++)
+        if (titles[index])
+            table_styled(&table, STYLE_HEADING, titles[index]);
+    table_end_row(&table);
+    TREE_EACH_ITEM (set, sets) {
         const char *name = tree_string(set, "name");
+        const struct pod_set_placement *placed = placement_find_pod_set(&placement, name);
         SCOPED_FREE char *requests = amounts_describe(tree_get(set, "requests"));
         table_cell(&table, "%s", name);
         table_value(&table, tree_get(set, "count"));
         table_value(&table, tree_get(set, "minCount"));
+        if (has_maximum)
+            table_value(&table, tree_get(set, "growthLimit"));
+        if (has_stages)
+            add_stages(&table, set);
         table_cell(&table, "%s", *requests ? requests : "-");
-        if (placement)
-            table_value(&table,
-                        tree_get(tree_find(tree_get(placement, "podSets"), "name", name), "count"));
+        if (attempt)
+            table_value(&table, tree_get(tree_find(placed_sets, "name", name), "count"));
+        if (has_other_charge)
+            table_cell(&table, "%" PRId64, placed ? pod_set_placement_charged(placed) : 0);
         table_end_row(&table);
     }
     table_flush(&table, stdout);
@@ -171,8 +233,12 @@ static void print_job(const json_t *details)
         terminal_heading("Why it waits");
         report_explanation(tree_get(details, "why"), "  ");
     }
+    if (tree_get(last, "holdup")) {
+        terminal_heading("Held up");
+        holdups_print(tree_get(last, "holdup"), "  ");
+    }
     if (tree_get(details, "demand", "podSets"))
-        print_subgroups(tree_get(details, "demand"), tree_get(last, "placement"));
+        print_subgroups(tree_get(details, "demand", "podSets"), last);
     if (last)
         print_attempts(tree_get(details, "attempts"));
     if (*tree_string(last, "notice"))
@@ -247,7 +313,7 @@ static int describe(struct client *client, const struct target *target, struct e
     json_auto_t *details = target->kind->is_job ? target_details(client, target, error) : NULL;
     if (target->kind->is_job && !details)
         return -1;
-    print_heading(target);
+    print_heading(target, details);
     if (capacity_applies(target->kind->name))
         print_capacity(target->object);
     if (details)
@@ -276,7 +342,8 @@ const struct command describe_command = {
     .name = "describe",
     .usage = "JOB... | KIND NAME... | KIND/NAME...",
     .summary = "Show an object in full, with its events",
-    .details = "For a job that is its state, why it waits, its subgroups, attempts and pods.\n",
+    .details = "For a job that is its state and goodput, why it waits, its subgroups, attempts and "
+               "pods.\n",
     .examples = "  ferry describe train\n"
                 "  ferry describe clusterqueue default\n",
     .options = COMMAND_OPTIONS(targets_selector_options, documents_options, client_options),

@@ -1,6 +1,7 @@
 #include "cli/commands/doctor.h"
 
 #include "cli/command.h"
+#include "cli/holdups.h"
 #include "cli/kinds.h"
 #include "cli/terminal.h"
 #include "common/base/text.h"
@@ -27,7 +28,11 @@ static int check_manager(struct client *client, json_t *findings, struct error *
     json_auto_t *tokens = clusters ? client_get(client, TOKENS_PATH, error) : NULL;
     if (!tokens)
         return -1;
+    json_auto_t *holdups = holdups_fetch(client, &(struct holdups_filter){0}, error);
+    if (!holdups && error->kind != ERROR_NOT_FOUND)
+        return -1;
     doctor_check_clusters(clusters, tree_get(tokens, "items"), findings);
+    doctor_check_holdups(holdups, findings);
     json_array_extend(findings, tree_get(checkup, "findings"));
     if (tree_get(checkup, "attachment"))
         doctor_check_attachment(client, tree_get(checkup, "attachment"), clusters, findings);
@@ -111,9 +116,10 @@ const struct command doctor_command = {
     .summary = "Check the set-up, and say how to mend each fault",
     .details =
         "It checks your connection, the certificates, an attached cluster and its webhook, each\n"
-        "worker's agent, CRDs and namespaces, and that every queue can be served. All but the\n"
-        "first need an admin's token. It changes nothing. The exit code is 1 if there is a "
-        "fault.\n",
+        "worker's agent, CRDs and namespaces, that no stop is held up, and that every queue can "
+        "be\n"
+        "served. All but the first need an admin's token. It changes nothing. The exit code is 1\n"
+        "if there is a fault.\n",
     .examples = "  ferry doctor\n",
     .options = COMMAND_OPTIONS(options, client_options),
     .run = run,

@@ -12,6 +12,9 @@ bool doctor_check_connection(struct client *client, const struct arguments *argu
 /* `clusters` and `tokens` are all the WorkerClusters and tokens. */
 void doctor_check_clusters(const json_t *clusters, const json_t *tokens, json_t *findings);
 
+/* `holdups` is from holdups_fetch(), or NULL. */
+void doctor_check_holdups(const json_t *holdups, json_t *findings);
+
 /* `facts` is the `attachment` of the manager's own check-up. */
 void doctor_check_attachment(struct client *client, const json_t *facts, const json_t *clusters,
                              json_t *findings);

@@ -1,15 +1,17 @@
+#include "cli/commands/usage.h"
+
 #include <ctype.h>
 #include <string.h>
 
-#include "cli/client.h"
 #include "cli/command.h"
+#include "cli/csv.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "common/base/text.h"
 
 static const struct option_entry options[] = {
-    {"by", 0, OPTION_TEXT, "namespace|queue|cluster|flavor",
-     "What to add up by (default namespace); or several, with commas"},
+    {"by", 0, OPTION_TEXT, "namespace|queue|cluster|flavor|job",
+     "What to add up by (default namespace); or several but job, with commas"},
     {"since", 0, OPTION_TEXT, "WHEN", "The start of the range (default: 30 days before its end)"},
     {"until", 0, OPTION_TEXT, "WHEN", "The end of the range, which is not included (default: now)"},
     {"output", 'o', OPTION_CHOICE, "csv|json|yaml", "The form of the output"},
@@ -31,32 +33,16 @@ static double hours_of(const json_t *item, const struct figure *figure)
     return json_number_value(tree_get(item, figure->member));
 }
 
-/* A spreadsheet would run a cell that starts like a formula, even a quoted one. */
-static void print_csv_text(const char *text)
-{
-    SCOPED(buffer_release) struct buffer safe = {0};
-    terminal_escape(&safe, text, strlen(text), TERMINAL_ONE_LINE);
-    const char *next = buffer_text(&safe);
-    char first = next[strspn(next, " ")];
-    fputs(first && strchr("=+-@", first) ? "\"'" : "\"", stdout);
-    for (; *next; next++) {
-        if (*next == '"')
-            putchar('"');
-        putchar(*next);
-    }
-    fputs("\",", stdout);
-}
-
 static void print_csv(const json_t *reply)
 {
     TREE_EACH_ITEM (name, tree_get(reply, "by"))
-        print_csv_text(tree_as_string(name));
+        csv_print_text(tree_as_string(name));
     for (size_t index = 0; index < COUNT_OF(figures); index++)
         printf("%s\"%s\"", index ? "," : "", figures[index].member);
     putchar('\n');
     TREE_EACH_ITEM (item, tree_get(reply, "items")) {
         TREE_EACH_ITEM (name, tree_get(reply, "by"))
-            print_csv_text(tree_string(item, tree_as_string(name)));
+            csv_print_text(tree_string(item, tree_as_string(name)));
         for (size_t index = 0; index < COUNT_OF(figures); index++)
             printf("%s%.6f", index ? "," : "", hours_of(item, &figures[index]));
         putchar('\n');
@@ -111,6 +97,29 @@ static void print_table(const json_t *reply)
     table_flush(&table, stdout);
 }
 
+void usage_warn_if_incomplete(const json_t *reply)
+{
+    if (tree_get(reply, "completeSince"))
+        terminal_warning("usage before %s is incomplete; see the manager's --keep-usage",
+                         tree_string(reply, "completeSince"));
+}
+
+static int print_statement(struct client *client, const char *path, const char *output,
+                           struct error *error)
+{
+    json_auto_t *reply = client_get(client, path, error);
+    if (!reply)
+        return -1;
+    usage_warn_if_incomplete(reply);
+    if (!output)
+        print_table(reply);
+    else if (text_equal(output, "csv"))
+        print_csv(reply);
+    else
+        terminal_print_tree(reply, output);
+    return 0;
+}
+
 static int run(const struct arguments *arguments, struct error *error)
 {
     SCOPED(client_close) struct client client = {0};
@@ -122,21 +131,10 @@ static int run(const struct arguments *arguments, struct error *error)
     kube_path_query(&path, "by", by);
     kube_path_query(&path, "since", arguments_text(arguments, "since"));
     kube_path_query(&path, "until", arguments_text(arguments, "until"));
-    json_auto_t *reply = client_get(&client, path.bytes, error);
-    if (!reply)
-        return error->kind == ERROR_BAD_REQUEST || error->kind == ERROR_INVALID ? COMMAND_MISUSED
-                                                                                : -1;
-    if (tree_get(reply, "completeSince"))
-        terminal_warning("usage before %s is incomplete; see the manager's --keep-usage",
-                         tree_string(reply, "completeSince"));
-    const char *output = arguments_text(arguments, "output");
-    if (!output)
-        print_table(reply);
-    else if (text_equal(output, "csv"))
-        print_csv(reply);
-    else
-        terminal_print_tree(reply, output);
-    return 0;
+    if ((text_equal(by, "job") ? usage_print_jobs : print_statement)(
+            &client, path.bytes, arguments_text(arguments, "output"), error) == 0)
+        return 0;
+    return error->kind == ERROR_BAD_REQUEST || error->kind == ERROR_INVALID ? COMMAND_MISUSED : -1;
 }
 
 const struct command usage_command = {
@@ -147,8 +145,10 @@ const struct command usage_command = {
         "It counts what each attempt requested, for as long as it held quota, including attempts\n"
         "that were preempted or still run. It covers every namespace that you may read, unless\n"
         "-n is given. WHEN is a date (midnight UTC), an RFC 3339 time on a quarter of an hour, or\n"
-        "a duration before now.\n",
+        "a duration before now. --by job shows the whole life of each job that was alive in the\n"
+        "range, with its goodput: the time that it ran, against waiting, starting and lost.\n",
     .examples = "  ferry usage --since 7d\n"
+                "  ferry usage --by job -n vision\n"
                 "  ferry usage --by queue,flavor --since 2026-03-01 --until 2026-04-01 -o csv\n",
     .options = COMMAND_OPTIONS(options, client_options),
     .run = run,

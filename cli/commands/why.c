@@ -1,6 +1,9 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "cli/command.h"
+#include "cli/holdups.h"
+#include "cli/kinds.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "common/base/text.h"
@@ -107,6 +110,7 @@ static void explain(const struct target *job, const json_t *details)
     if (*tree_string(attempt, "message") && !text_ends_with(words, tree_string(attempt, "message")))
         terminal_print("Attempt %" PRId64 " on %s: %s", tree_integer(attempt, 0, "number"),
                        tree_string(attempt, "cluster"), tree_string(attempt, "message"));
+    holdups_print(tree_get(attempt, "holdup"), "");
     if (state == JOB_FAILED)
         report_failed_pods(attempt, terminal_print);
     else if (state != JOB_SUCCEEDED)
@@ -121,6 +125,47 @@ static void explain(const struct target *job, const json_t *details)
         print_late_pods(attempt);
 }
 
+/* The charges of deleted jobs that the words name. A new array, which is empty if they cannot be
+ * had, since the caller has an error to show already. */
+static json_t *find_deleted(struct client *client, const struct arguments *arguments)
+{
+    const char *name = arguments->words[arguments->word_count - 1];
+    const char *slash = strchr(name, '/');
+    SCOPED_FREE char *kind_word =
+        slash ? text_copy_part(name, (size_t)(slash - name))
+              : text_copy(arguments->word_count > 1 ? arguments->words[0] : NULL);
+    const struct kind *kind = kind_word ? kinds_find(client, kind_word) : NULL;
+    const struct holdups_filter filter = {client->namespace, .name = slash ? slash + 1 : name};
+    struct error ignored;
+    json_auto_t *items = kind || !kind_word ? holdups_fetch(client, &filter, &ignored) : NULL;
+    json_t *deleted = json_array();
+    TREE_EACH_ITEM (item, items)
+        if (tree_is_true(item, "deleted") &&
+            (!kind || text_equal(tree_string(item, "kind"), kind->name)))
+            json_array_append(deleted, item);
+    return deleted;
+}
+
+/* Returns -1, leaving the caller's error as it is, if there is no such job. */
+static int explain_deleted(struct client *client, const struct arguments *arguments)
+{
+    json_auto_t *deleted = find_deleted(client, arguments);
+    if (json_array_size(deleted) == 0)
+        return -1;
+    if (arguments_text(arguments, "output")) {
+        json_auto_t *reply = json_pack("{ss sO}", "state", "Deleted", "holdups", deleted);
+        terminal_print_tree(reply, arguments_text(arguments, "output"));
+        return 0;
+    }
+    TREE_EACH_ITEM (item, deleted) {
+        terminal_print("%s %s was deleted, but has yet to end on cluster %s",
+                       tree_string(item, "kind"), tree_string(item, "name"),
+                       tree_string(item, "cluster"));
+        holdups_print(item, "");
+    }
+    return 0;
+}
+
 static int run(const struct arguments *arguments, struct error *error)
 {
     SCOPED(client_close) struct client client = {0};
@@ -128,6 +173,8 @@ static int run(const struct arguments *arguments, struct error *error)
     if (client_open(&client, arguments, error) < 0)
         return -1;
     int result = targets_find_job(&jobs, &client, arguments, error);
+    if (result < 0 && error->kind == ERROR_NOT_FOUND)
+        return explain_deleted(&client, arguments);
     if (result != 0)
         return result;
     json_auto_t *details = target_details(&client, &jobs.items[0], error);
@@ -146,7 +193,9 @@ const struct command why_command = {
     .summary = "Say why a job waits, or why it failed",
     .details =
         "For a waiting job it tells \"not now\" from \"never, as configured\", and gives the\n"
-        "quota that is short and each cluster's reason.\n",
+        "quota that is short and each cluster's reason. For a placed job it names the pod that is\n"
+        "missing or that holds up a stop. It also answers for a deleted job that is still "
+        "charged.\n",
     .examples = "  ferry why train\n",
     .options = COMMAND_OPTIONS(options, client_options),
     .least_words = 1,

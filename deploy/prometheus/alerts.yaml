@@ -66,6 +66,19 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Jobs keep coming back from cluster {{ $labels.cluster }}. See `ferry describe JOB`.
+      - alert: FerryStopHeldUp
+        expr: ferry_cluster_held_up_stop_seconds
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Pod {{ $labels.namespace }}/{{ $labels.pod }} on node {{ $labels.node }} of cluster
+            {{ $labels.cluster }} holds up a stop, and so its quota. See `ferry holdups -o wide`.
+      - alert: FerryJobsRecoveringOften
+        expr: sum without (reason) (increase(ferry_cluster_recoveries_total[1h])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs keep losing nodes on cluster {{ $labels.cluster }}. See `ferry node list`.
       - alert: FerryOrphans
         expr: ferry_cluster_orphans > 0
         for: 1h

@@ -226,6 +226,7 @@ static const struct service {
     {FERRY_GROUP, TOKENS_PLURAL, "delete", token_revoke},
     {FERRY_GROUP, AUDIT_PLURAL, "list", audit_list},
     {FERRY_GROUP, JOB_SUMMARIES_PLURAL, "list", job_summaries_list},
+    {FERRY_GROUP, HOLDUPS_PLURAL, "list", holdups_list},
     {FERRY_GROUP, HISTORY_PLURAL, "list", history_serve},
     {FERRY_GROUP, USAGE_PLURAL, "list", usage_serve},
     {FERRY_GROUP, WORKER_NODES_PLURAL, "list", node_list_serve},
@@ -235,8 +236,9 @@ static const struct service {
 /* NULL if the path is not that of a service. */
 static call_handler *find_service(const struct call *call, const char *verb)
 {
-    bool is_namespaced =
-        text_equal(call->plural, USAGE_PLURAL) || text_equal(call->plural, JOB_SUMMARIES_PLURAL);
+    bool is_namespaced = text_equal(call->plural, USAGE_PLURAL) ||
+                         text_equal(call->plural, JOB_SUMMARIES_PLURAL) ||
+                         text_equal(call->plural, HOLDUPS_PLURAL);
     if (!text_equal(call->version, "v1") || call->subresource ||
         (call->namespace && !is_namespaced))
         return NULL;

@@ -42,6 +42,19 @@ int call_query_count(const struct call *call, const char *name, int64_t *value, 
                      text);
 }
 
+int call_query_page_size(const struct call *call, int64_t *size, struct error *error)
+{
+    enum {
+        USUAL_PAGE = 50,
+        LARGEST_PAGE = 500
+    };
+    int64_t asked = 0;
+    if (call_query_count(call, "limit", &asked, error) < 0)
+        return -1;
+    *size = asked == 0 ? USUAL_PAGE : asked > LARGEST_PAGE ? LARGEST_PAGE : asked;
+    return 0;
+}
+
 bool call_has_media_type(const struct call *call, const char *type)
 {
     const char *given = http_header(call->request, "Content-Type");

@@ -45,6 +45,8 @@ struct call {
     const char *name;
     const char *subresource;
     bool has_long_path; /* there is more to it than these */
+    /* What goes on with it once an attached cluster has answered; see listable_kinds.h. */
+    int (*with_kinds)(const struct call *call, json_t *keys, struct error *error);
 };
 
 /* Either answers the request, now or later, and returns 0, or leaves it alone and fails. */
@@ -62,6 +64,9 @@ char *call_api_version(const char *group, const char *version);
  */
 int call_query_count(const struct call *call, const char *name, int64_t *value,
                      struct error *error);
+
+/* Reads `limit` for one of Ferry's own lists, which have pages of 50, or of up to 500. */
+int call_query_page_size(const struct call *call, int64_t *size, struct error *error);
 
 /* True if the request's Content-Type, without its parameters, is `type`. */
 bool call_has_media_type(const struct call *call, const char *type);

@@ -6,16 +6,11 @@
 
 #include "common/base/text.h"
 #include "common/model/job_state.h"
-#include "manager/api/cluster_user.h"
 #include "manager/api/handlers.h"
+#include "manager/api/listable_kinds.h"
 #include "manager/api/task.h"
 #include "manager/store/job_search.h"
 #include "manager/views/summary.h"
-
-enum {
-    USUAL_PAGE = 50,
-    LARGEST_PAGE = 500
-};
 
 struct page {
     struct job_search search;
@@ -47,7 +42,7 @@ static bool is_full(const struct page *page)
 static int add_job(void *context, const json_t *job, struct error *error)
 {
     struct page *page = context;
-    json_t *summary = summary_of_job(page->jobs, job, error);
+    json_t *summary = summary_of_job(page->jobs, page->search.before, job, error);
     if (!summary)
         return -1;
     json_array_append_new(page->items, summary);
@@ -109,27 +104,14 @@ static int read_query(struct page *page, const struct call *call, struct error *
                                        .queue = read_text(call, "queue"),
                                        .cluster = read_text(call, "cluster"),
                                        .before = INT64_MAX};
-    if (call_query_count(call, "continue", &page->search.before, error) < 0 ||
-        call_query_count(call, "limit", &page->limit, error) < 0)
+    if (call_query_count(call, "continue", &page->search.before, error) < 0)
         return -1;
-    if (page->limit == 0)
-        page->limit = USUAL_PAGE;
-    if (page->limit > LARGEST_PAGE)
-        page->limit = LARGEST_PAGE;
-    return 0;
+    return call_query_page_size(call, &page->limit, error);
 }
 
 static int start_search(const struct call *call, json_t *resources, struct error *error)
 {
     static const struct task_kind kind = {.step = fill_page, .destroy = destroy_page};
-    if (json_array_size(resources) == 0) {
-        const struct access access = {
-            .verb = "list", .resource = "jobs", .namespace = call->namespace};
-        return access_refuse(call->caller.subject, &access,
-                             call->namespace ? "no kind of job may be listed there"
-                                             : "no kind of job may be listed in all namespaces",
-                             error);
-    }
     struct page *page = memory_allocate(sizeof *page);
     *page = (struct page){.resources = json_incref(resources),
                           .namespaces = call_visible_namespaces(call),
@@ -141,74 +123,7 @@ static int start_search(const struct call *call, json_t *resources, struct error
     return -1;
 }
 
-static struct access listing_of(const struct resource *resource, const char *namespace)
-{
-    return (struct access){.verb = "list",
-                           .group = resource->group,
-                           .resource = resource->plural,
-                           .namespace = namespace};
-}
-
-static void ask_cluster(const struct call *call, json_t *rights);
-
-static void on_cluster_answer(const struct call *call, json_t *rights, const struct error *refusal)
-{
-    if (refusal && refusal->kind != ERROR_FORBIDDEN) {
-        json_decref(rights);
-        call_reply_error(call, refusal);
-        return;
-    }
-    json_t *unknown = tree_get(rights, "unknown");
-    if (!refusal)
-        json_array_append(tree_get(rights, "allowed"), json_array_get(unknown, 0));
-    json_array_remove(unknown, 0);
-    ask_cluster(call, rights);
-}
-
-/* Asks an attached cluster about one kind after another, and then searches. Takes over `rights`,
- * which is {"unknown": [key..], "allowed": [key..]}. */
-static void ask_cluster(const struct call *call, json_t *rights)
-{
-    json_t *unknown = tree_get(rights, "unknown");
-    for (; json_array_size(unknown) > 0; json_array_remove(unknown, 0)) {
-        const struct resource *resource =
-            resource_by_key(tree_as_string(json_array_get(unknown, 0)));
-        if (!resource)
-            continue; /* its JobKind has just been deleted */
-        const struct access access = listing_of(resource, call->namespace);
-        cluster_user_check(call, &access, rights, on_cluster_answer);
-        return;
-    }
-    struct error error;
-    if (start_search(call, tree_get(rights, "allowed"), &error) < 0)
-        call_reply_error(call, &error);
-    json_decref(rights);
-}
-
-static bool token_may_list(const struct call *call, const struct resource *resource)
-{
-    json_auto_t *namespaces = call_visible_namespaces(call);
-    size_t index = 0;
-    do {
-        const struct access access =
-            listing_of(resource, json_string_value(json_array_get(namespaces, index)));
-        struct error refusal;
-        if (access_check(&call->caller, &access, &refusal) < 0)
-            return false;
-    } while (++index < json_array_size(namespaces));
-    return true;
-}
-
 int job_summaries_list(const struct call *call, struct error *error)
 {
-    json_auto_t *keys = json_array();
-    for (size_t index = 0; index < resource_count(); index++) {
-        const struct resource *resource = resource_at(index);
-        if (resource->adapter && (call->cluster_user || token_may_list(call, resource)))
-            json_array_append_new(keys, json_string(resource->key));
-    }
-    if (!call->cluster_user)
-        return start_search(call, keys, error);
-    ask_cluster(call, json_pack("{sO s[]}", "unknown", keys, "allowed"));
-    return 0;
+    return listable_kinds_serve(call, start_search, error);
 }

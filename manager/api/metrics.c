@@ -10,6 +10,7 @@
 #include "common/base/text.h"
 #include "manager/api/filter.h"
 #include "manager/api/handlers.h"
+#include "manager/api/holdup_metrics.h"
 #include "manager/api/task.h"
 #include "manager/lifecycle/lifecycle.h"
 #include "manager/metrics/exposition.h"
@@ -19,7 +20,7 @@
 
 enum {
     MOST_RESOURCES = 32, /* of one cluster, whose nodes may advertise any number */
-    MOST_GAUGES = 8      /* of one kind */
+    MOST_GAUGES = 11     /* of one kind */
 };
 
 /* A figure that each object of a kind has. */
@@ -116,6 +117,11 @@ static const struct gauge cluster_gauges[] = {
     {"ferry_cluster_ready_nodes", "Its nodes that take pods.", write_count, "readyNodes"},
     {"ferry_cluster_jobs", "Attempts and orphans that take room on it.", write_count, "jobs"},
     {"ferry_cluster_orphans", "Mirrors that no attempt accounts for.", write_count, "orphanCount"},
+    {"ferry_cluster_broken_gangs", "Jobs that run below their minimum.", write_count, "broken"},
+    {"ferry_cluster_ending_attempts", "Attempts that are ending, and still charged.", write_count,
+     "ending"},
+    {"ferry_cluster_stranded_stops", "Those of them with a pod on a lost node.", write_count,
+     "stranded"},
     {"ferry_cluster_allocatable", "Its room, in GPUs, cores or bytes.", write_room, "allocatable"},
     {"ferry_cluster_free", "The part of its room that is not taken.", write_room, "free"},
     {0},
@@ -136,8 +142,22 @@ static void declare_queue(const char *name)
 static void declare_cluster(const char *name)
 {
     metrics_declare(METRIC_START_SECONDS, name, NULL);
-    for (enum stop_cause cause = CAUSE_PREEMPTED; cause <= CAUSE_RESTORED; cause++)
+    for (enum stop_cause cause = CAUSE_PREEMPTED; cause <= CAUSE_STALLED; cause++) {
         metrics_declare(METRIC_STOPPED_ATTEMPTS, name, lifecycle_cause_name(cause));
+        if (lifecycle_is_recovery(cause))
+            metrics_declare(METRIC_RECOVERIES, name, lifecycle_cause_name(cause));
+    }
+    metrics_declare(METRIC_RESIZES, name, "Grown");
+    metrics_declare(METRIC_RESIZES, name, "Shrunk");
+}
+
+static void add_attempt_counts(struct jobs *jobs, json_t *cluster)
+{
+    const struct attempt_counts counts =
+        attempt_index_count(jobs_attempts(jobs), object_name(cluster));
+    tree_set(cluster, json_integer((json_int_t)counts.broken), "status", "broken");
+    tree_set(cluster, json_integer((json_int_t)counts.ending), "status", "ending");
+    tree_set(cluster, json_integer((json_int_t)counts.stranded), "status", "stranded");
 }
 
 static const struct subject {
@@ -145,14 +165,17 @@ static const struct subject {
     const char *label;
     const struct gauge *gauges;
     void (*declare)(const char *name);
+    /* Adds to an object's status the figures that are not stored. May be NULL. */
+    void (*complete)(struct jobs *jobs, json_t *object);
 } subjects[] = {
-    {"ClusterQueue", "queue", queue_gauges, declare_queue},
-    {"WorkerCluster", "cluster", cluster_gauges, declare_cluster},
+    {"ClusterQueue", "queue", queue_gauges, declare_queue, NULL},
+    {"WorkerCluster", "cluster", cluster_gauges, declare_cluster, add_attempt_counts},
 };
 
 struct scrape {
     struct api *api;
     struct buffer text;
+    struct holdup_metrics holdups;
     const struct subject *subject; /* the rest is about this one */
     struct filter filter;
     struct map *names;
@@ -175,6 +198,8 @@ static void add_samples(void *context, const struct objects_row *row, json_t *pa
     json_auto_t *object = tree_parse_stored(row->text, row->length);
     map_put(scrape->names, row->name, scrape);
     subject->declare(row->name);
+    if (object && subject->complete)
+        subject->complete(scrape->api->core->jobs, object);
     for (size_t index = 0; object && subject->gauges[index].name; index++) {
         const struct gauge *gauge = &subject->gauges[index];
         gauge->write(&scrape->samples[index], gauge, subject->label, object);
@@ -260,6 +285,8 @@ static enum task_progress scrape_step(void *state, const struct call *call, stru
     struct scrape *scrape = state;
     if (scrape->subject < subjects + COUNT_OF(subjects))
         return walk_subject(scrape, error) < 0 ? TASK_FAILED : TASK_MORE;
+    if (holdup_metrics_step(&scrape->holdups, call->api->core->jobs, &scrape->text))
+        return TASK_MORE;
     write_manager(&step->output, call->api);
     node_counts_write_metrics(&step->output, call->api->core);
     buffer_append(&step->output, scrape->text.bytes, scrape->text.length);
@@ -273,6 +300,7 @@ static void destroy_scrape(void *state)
 {
     struct scrape *scrape = state;
     end_walk(scrape);
+    holdup_metrics_release(&scrape->holdups);
     buffer_release(&scrape->text);
     free(scrape);
 }

@@ -46,7 +46,7 @@ static void add_job_events(json_t *events, struct api *api, const struct resourc
     if (job_state_of(job) != JOB_PENDING)
         return;
     json_auto_t *details =
-        details_describe_job(api->core->jobs, resource, namespace, name, &ignored);
+        details_describe_job(api->core->jobs, resource, namespace, name, false, &ignored);
     const char *why = tree_string(details, "why", "summary");
     SCOPED_FREE char *event_name = text_format("%s.waiting", name);
     if (*why)

@@ -1,4 +1,4 @@
-/* GPU-hours and CPU-hours, for `ferry usage`. */
+/* GPU-hours, CPU-hours and goodput, for `ferry usage`. */
 #include <string.h>
 
 #include "common/base/clock.h"
@@ -7,9 +7,19 @@
 #include "manager/api/handlers.h"
 #include "manager/api/task.h"
 #include "manager/store/usage_table.h"
+#include "manager/views/job_usage.h"
 #include "manager/views/usage_query.h"
 
 #define DEFAULT_RANGE (30 * CLOCK_DAY)
+
+/* Takes over the reply. */
+static enum task_progress finish(struct task_step *step, json_t *reply)
+{
+    tree_append(&step->output, reply);
+    buffer_append_text(&step->output, "\n");
+    json_decref(reply);
+    return TASK_DONE;
+}
 
 static enum task_progress step_statement(void *state, const struct call *call,
                                          struct task_step *step, struct error *error)
@@ -18,15 +28,41 @@ static enum task_progress step_statement(void *state, const struct call *call,
     int more = usage_query_step(state, error);
     if (more != 0)
         return more < 0 ? TASK_FAILED : TASK_MORE;
-    json_auto_t *reply = usage_query_describe(state);
-    tree_append(&step->output, reply);
-    buffer_append_text(&step->output, "\n");
-    return TASK_DONE;
+    return finish(step, usage_query_describe(state));
 }
 
 static void destroy_statement(void *state)
 {
     usage_query_destroy(state);
+}
+
+static enum task_progress step_page(void *state, const struct call *call, struct task_step *step,
+                                    struct error *error)
+{
+    (void)call;
+    int more = job_usage_page_step(state, error);
+    if (more != 0)
+        return more < 0 ? TASK_FAILED : TASK_MORE;
+    return finish(step, job_usage_page_describe(state));
+}
+
+static void destroy_page(void *state)
+{
+    job_usage_page_destroy(state);
+}
+
+static int serve_jobs(const struct call *call, const struct statement_query *query,
+                      struct error *error)
+{
+    static const struct task_kind kind = {.step = step_page, .destroy = destroy_page};
+    int64_t before = INT64_MAX;
+    int64_t limit = 0;
+    if (call_query_count(call, "continue", &before, error) < 0 ||
+        call_query_page_size(call, &limit, error) < 0)
+        return -1;
+    struct job_usage_page *page =
+        job_usage_page_create(call->api->core->jobs, query, before, limit, error);
+    return page ? task_start(call, &kind, page, error) : -1;
 }
 
 /* A date, or a time. The 30th of February is refused, where timegm() would move it to March. */
@@ -72,6 +108,8 @@ int usage_serve(const struct call *call, struct error *error)
     query.since = end > DEFAULT_RANGE ? (end - DEFAULT_RANGE) / USAGE_PERIOD * USAGE_PERIOD : 0;
     if (read_time(call, "since", &query.since, error) < 0)
         return -1;
+    if (text_equal(query.by, STATEMENT_BY_JOB))
+        return serve_jobs(call, &query, error);
     struct usage_query *statement = usage_query_create(call->api->core->jobs, &query, error);
     return statement ? task_start(call, &kind, statement, error) : -1;
 }

@@ -69,8 +69,10 @@ json_t *upstream_events_read_change(const struct change *change)
 {
     json_auto_t *event =
         change->type == CHANGE_ADDED ? tree_parse_stored(change->text, change->length) : NULL;
-    bool matters =
-        is_warning(event) || has_reason(event, JOB_PLACED) || has_reason(event, JOB_SUCCEEDED);
+    const char *reason = tree_string(event, "reason");
+    bool is_resize = text_equal(reason, "Grown") || text_equal(reason, "Shrunk");
+    bool matters = is_warning(event) || is_resize || has_reason(event, JOB_PLACED) ||
+                   has_reason(event, JOB_SUCCEEDED);
     return matters && text_equal(tree_string(event, "source", "component"), "ferry") ? TAKE(event)
                                                                                      : NULL;
 }

@@ -54,8 +54,8 @@ bool access_is_open(const struct access *access)
     if (text_equal(access->group, REVIEW_SELF_GROUP))
         return text_equal(access->verb, "create") &&
                text_equal(access->resource, REVIEW_SELF_PLURAL);
-    /* The search itself keeps to the jobs that its caller may list. */
-    if (is_list_of(access, JOB_SUMMARIES_PLURAL))
+    /* These themselves keep to the jobs that their caller may list. */
+    if (is_list_of(access, JOB_SUMMARIES_PLURAL) || is_list_of(access, HOLDUPS_PLURAL))
         return true;
     /* These tell a client which kinds are jobs, so they are a part of discovery. */
     return text_equal(access->group, "ferry.dev") && text_equal(access->resource, "jobkinds") &&

@@ -10,6 +10,7 @@
 #define REVIEW_SELF_GROUP "authentication.k8s.io"
 #define REVIEW_SELF_PLURAL "selfsubjectreviews"
 #define JOB_SUMMARIES_PLURAL "jobsummaries"
+#define HOLDUPS_PLURAL "holdups"
 #define METRICS_PATH "/metrics"
 #define HISTORY_PLURAL "history"
 #define USAGE_PLURAL "usage"
@@ -29,7 +30,8 @@ struct access {
 /* ERROR_FORBIDDEN unless the caller's role allows it. */
 int access_check(const struct token_row *caller, const struct access *access, struct error *error);
 
-/* True for what every user may do: discovery, questions about themselves, and the search. */
+/* True for what every user may do: discovery, questions about themselves, the search, and the list
+ * of holdups. */
 bool access_is_open(const struct access *access);
 
 /* A route that only shows a kind's objects in another form takes the right to read that kind. Gives

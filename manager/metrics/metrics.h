@@ -20,6 +20,8 @@ enum metric {
     METRIC_FINISHED_JOBS,    /* queue, result */
     METRIC_START_SECONDS,    /* cluster */
     METRIC_STOPPED_ATTEMPTS, /* cluster, reason */
+    METRIC_RECOVERIES,       /* cluster, reason */
+    METRIC_RESIZES,          /* cluster, reason */
     METRIC_COMMIT_SECONDS,
     METRIC_COMMIT_FAILURES,
     METRIC_REQUEST_SECONDS, /* method, code */

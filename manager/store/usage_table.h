@@ -1,8 +1,8 @@
-/* The GPU and CPU time of attempts that have ended.
+/* The GPU and CPU time of spans that have ended. In a span, an attempt's charge does not change.
  *
- * Time is cut into periods, numbered from the Unix epoch. Attempts that began in one period and
- * ended in another, under the same names, share a row. So an attempt costs one write however long
- * it ran, and any range of whole periods can be summed exactly. */
+ * Time is cut into periods, numbered from the Unix epoch. Spans that began in one period and
+ * ended in another, under the same names, share a row. So a span costs one write however long
+ * it was, and any range of whole periods can be summed exactly. */
 #pragma once
 
 #include "common/base/clock.h"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "manager/usage/peak.h"
 #include "manager/usage/units.h"
 
 /* What a placement holds of one flavor. */
@@ -29,27 +30,16 @@ static struct holding *holding_of(struct holdings *holdings, const char *flavor)
     return &holdings->items[holdings->count++];
 }
 
-static const char *flavor_of(const struct pod_set_placement *pod_set, const char *resource)
+static void find_holdings(const struct placement *placement, struct holdings *holdings)
 {
-    for (size_t index = 0; index < pod_set->flavor_count; index++)
-        if (text_equal(pod_set->flavors[index].resource, resource))
-            return pod_set->flavors[index].flavor;
-    return "";
-}
-
-static void add_pod_set(struct holdings *holdings, const struct pod_set_placement *pod_set)
-{
-    for (size_t index = 0; index < pod_set->requests.count; index++) {
-        const struct resource_amount *request = &pod_set->requests.items[index];
-        bool is_gpu = units_is_gpu(request->resource);
-        if (!is_gpu && !text_equal(request->resource, "cpu"))
-            continue;
-        double amount =
-            units_of_amount(request->resource, request->amount) * (double)pod_set->count;
-        if (amount <= 0)
-            continue;
-        struct holding *holding = holding_of(holdings, flavor_of(pod_set, request->resource));
-        *(is_gpu ? &holding->gpus : &holding->cores) += amount;
+    SCOPED(peak_release) struct peak peak = {0};
+    peak_add_placement(&peak, placement);
+    for (size_t index = 0; index < peak.count; index++) {
+        const struct peak_item *item = &peak.items[index];
+        if (units_is_gpu(item->resource))
+            holding_of(holdings, item->flavor)->gpus += (double)item->amount;
+        else if (text_equal(item->resource, "cpu"))
+            holding_of(holdings, item->flavor)->cores += units_of_amount("cpu", item->amount);
     }
 }
 
@@ -62,20 +52,33 @@ static struct usage_amounts spread(double amount, int64_t start, int64_t end)
                                   .last = amount * (double)(end % USAGE_PERIOD)};
 }
 
-void metering_measure(const struct attempt_row *attempt, int64_t now,
+struct metering_span metering_span_until(const struct attempt_row *attempt,
+                                         const struct placement *placement, int64_t end)
+{
+    /* Its first charge is booked a moment before it is placed. */
+    int64_t placed = attempt->life.placed_at;
+    return (struct metering_span){
+        attempt, placement, attempt->charged_since > placed ? attempt->charged_since : placed, end};
+}
+
+struct metering_span metering_last_span(const struct attempt_row *attempt, int64_t now)
+{
+    return metering_span_until(attempt, &attempt->placement,
+                               attempt->life.charged ? now : attempt->life.ended_at);
+}
+
+void metering_measure(const struct metering_span *span,
                       void (*visit)(void *context, const struct usage_row *row), void *context)
 {
-    /* Its length is from the steady clock, and it is dated by its end. */
-    int64_t last = attempt->life.charged ? clock_steady() : attempt->life.ended_at;
-    int64_t skew = clock_date_of(last) - last;
-    int64_t start = attempt->life.placed_at + skew;
-    int64_t end = attempt->life.charged ? now : last + skew;
-    if (end <= start)
+    if (span->end <= span->start)
         return;
+    /* Its length is from the steady clock, and it is dated by its end. */
+    int64_t end = clock_date_of(span->end);
+    int64_t start = end - (span->end - span->start);
+    const struct attempt_row *attempt = span->attempt;
+    const struct placement *placement = span->placement;
     struct holdings holdings = {0};
-    const struct placement *placement = &attempt->placement;
-    for (size_t index = 0; index < placement->pod_set_count; index++)
-        add_pod_set(&holdings, &placement->pod_sets[index]);
+    find_holdings(placement, &holdings);
     for (size_t index = 0; index < holdings.count; index++) {
         const struct holding *holding = &holdings.items[index];
         const struct usage_row row = {.first_period = start / USAGE_PERIOD,
@@ -94,6 +97,26 @@ void metering_measure(const struct attempt_row *attempt, int64_t now,
     free(holdings.items);
 }
 
+static double sum_of(const struct usage_row *row, const struct usage_amounts *amounts)
+{
+    int64_t between = row->last_period - row->first_period - 1;
+    return amounts->first + (between > 0 ? amounts->each * (double)between : 0) + amounts->last;
+}
+
+static void add_to_total(void *context, const struct usage_row *row)
+{
+    struct metering_total *total = context;
+    total->gpu += sum_of(row, &row->gpu);
+    total->cpu += sum_of(row, &row->cpu);
+}
+
+struct metering_total metering_sum(const struct metering_span *span)
+{
+    struct metering_total total = {0};
+    metering_measure(span, add_to_total, &total);
+    return total;
+}
+
 struct recording {
     struct store *store;
     struct error *error;
@@ -107,9 +130,9 @@ static void store_row(void *context, const struct usage_row *row)
         recording->result = usage_table_add(recording->store, row, recording->error);
 }
 
-int metering_record(struct store *store, const struct attempt_row *attempt, struct error *error)
+int metering_record(struct store *store, const struct metering_span *span, struct error *error)
 {
     struct recording recording = {store, error, 0};
-    metering_measure(attempt, clock_date_of(attempt->life.ended_at), store_row, &recording);
+    metering_measure(span, store_row, &recording);
     return recording.result;
 }

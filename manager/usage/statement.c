@@ -5,7 +5,6 @@
 
 #include "common/base/map.h"
 #include "common/base/text.h"
-#include "manager/usage/metering.h"
 #include "manager/usage/units.h"
 
 enum {
@@ -49,9 +48,13 @@ static int add_dimension(struct statement *statement, const char *name, struct e
     size_t dimension = 0;
     while (dimension < COUNT_OF(dimensions) && !text_equal(name, dimensions[dimension]))
         dimension++;
+    if (text_equal(name, STATEMENT_BY_JOB))
+        return error_set(error, ERROR_BAD_REQUEST,
+                         "by: job goes with nothing else; each job shows its namespace and queue");
     if (dimension == COUNT_OF(dimensions))
         return error_set(error, ERROR_BAD_REQUEST,
-                         "by: \"%.64s\" is not one of namespace, queue, cluster and flavor", name);
+                         "by: \"%.64s\" is not one of namespace, queue, cluster, flavor and job",
+                         name);
     for (size_t index = 0; index < statement->by_count; index++)
         if (statement->by[index] == dimension)
             return error_set(error, ERROR_BAD_REQUEST, "by: %s is given twice", name);
@@ -71,13 +74,8 @@ static int check_edge(const char *name, int64_t instant, struct error *error)
                      clock_format(earlier).text, clock_format(earlier + USAGE_PERIOD).text);
 }
 
-static int read_query(struct statement *statement, const struct statement_query *query,
-                      struct error *error)
+int statement_check_range(const struct statement_query *query, struct error *error)
 {
-    SCOPED_FREE char *names = text_copy(query->by);
-    for (char *rest = names; rest;)
-        if (add_dimension(statement, strsep(&rest, ","), error) < 0)
-            return -1;
     if (check_edge("since", query->since, error) < 0 ||
         check_edge("until", query->until, error) < 0)
         return -1;
@@ -85,6 +83,16 @@ static int read_query(struct statement *statement, const struct statement_query 
         return error_set(error, ERROR_BAD_REQUEST, "until: must be later than since, which is %s",
                          clock_format(query->since).text);
     return 0;
+}
+
+static int read_query(struct statement *statement, const struct statement_query *query,
+                      struct error *error)
+{
+    SCOPED_FREE char *names = text_copy(query->by);
+    for (char *rest = names; rest;)
+        if (add_dimension(statement, strsep(&rest, ","), error) < 0)
+            return -1;
+    return statement_check_range(query, error);
 }
 
 struct statement *statement_create(const struct statement_query *query, struct error *error)
@@ -187,10 +195,10 @@ int statement_step(struct statement *statement, struct store *store, int64_t now
     return more >= 0 && check_size(statement, error) < 0 ? -1 : more;
 }
 
-int statement_add_running(struct statement *statement, const struct attempt_row *attempt,
-                          struct error *error)
+int statement_add_span(struct statement *statement, const struct metering_span *span,
+                       struct error *error)
 {
-    metering_measure(attempt, statement->now, add_row, statement);
+    metering_measure(span, add_row, statement);
     return check_size(statement, error);
 }
 
@@ -209,6 +217,17 @@ static json_t *with_hours(json_t *object, const double *sums)
     for (size_t sum = 0; sum < SUM_COUNT; sum++)
         tree_set(object, units_number(sums[sum] / CLOCK_HOUR), sum_names[sum]);
     return object;
+}
+
+json_t *statement_describe_range(const struct statement_query *query, int64_t now,
+                                 int64_t complete_since)
+{
+    int64_t present = now > query->since ? now : query->since;
+    json_t *reply = json_pack("{ss ss}", "since", clock_format(query->since).text, "until",
+                              clock_format(query->until < present ? query->until : present).text);
+    if (complete_since > query->since)
+        tree_set_string(reply, clock_format(complete_since).text, "completeSince");
+    return reply;
 }
 
 json_t *statement_describe(const struct statement *statement)
@@ -230,12 +249,10 @@ json_t *statement_describe(const struct statement *statement)
     json_t *by = json_array();
     for (size_t index = 0; index < statement->by_count; index++)
         json_array_append_new(by, json_string(dimensions[statement->by[index]]));
-    int64_t present = statement->now > statement->since ? statement->now : statement->since;
-    json_t *reply =
-        json_pack("{ss ss so so so}", "since", clock_format(statement->since).text, "until",
-                  clock_format(statement->until < present ? statement->until : present).text, "by",
-                  by, "items", items, "total", with_hours(json_object(), total));
-    if (statement->complete_since > statement->since)
-        tree_set_string(reply, clock_format(statement->complete_since).text, "completeSince");
+    const struct statement_query range = {.since = statement->since, .until = statement->until};
+    json_t *reply = statement_describe_range(&range, statement->now, statement->complete_since);
+    tree_set(reply, by, "by");
+    tree_set(reply, items, "items");
+    tree_set(reply, with_hours(json_object(), total), "total");
     return reply;
 }

@@ -1,7 +1,10 @@
 /* GPU-hours and CPU-hours over a range of time, summed in bounded steps. */
 #pragma once
 
-#include "manager/store/attempt_table.h"
+#include "manager/usage/metering.h"
+
+/* Usage by job is kept apart; see manager/views/job_usage.h. */
+#define STATEMENT_BY_JOB "job"
 
 struct statement;
 
@@ -14,17 +17,23 @@ struct statement_query {
     json_t *namespaces; /* an array of those to count, or NULL for all */
 };
 
+/* A fault is ERROR_BAD_REQUEST. */
+int statement_check_range(const struct statement_query *query, struct error *error);
+/* A new reply that has `since`, `until` and, if it applies, `completeSince`. */
+json_t *statement_describe_range(const struct statement_query *query, int64_t now,
+                                 int64_t complete_since);
+
 /* Keeps a reference to the namespaces. A fault in the query is ERROR_BAD_REQUEST. */
 struct statement *statement_create(const struct statement_query *query, struct error *error);
 void statement_destroy(struct statement *statement);
 
-/* Counts attempts that have ended, also those that end between steps. Returns 1 if there is more to
- * do. */
+/* Counts the spans that have ended, also those that end between steps. `now` is a date. Returns 1
+ * if there is more to do. */
 int statement_step(struct statement *statement, struct store *store, int64_t now,
                    struct error *error);
-/* Counts one that was running at the last of those steps. */
-int statement_add_running(struct statement *statement, const struct attempt_row *attempt,
-                          struct error *error);
+/* Counts one that had not ended at the last of those steps. */
+int statement_add_span(struct statement *statement, const struct metering_span *span,
+                       struct error *error);
 
 /* After the last step, a new reference to:
  *

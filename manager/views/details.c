@@ -4,6 +4,9 @@
 #include "common/model/marks.h"
 #include "manager/jobs/kept_logs.h"
 #include "manager/jobs/sizing.h"
+#include "manager/usage/goodput.h"
+#include "manager/views/accounting.h"
+#include "manager/views/holdup_view.h"
 #include "manager/views/pod_view.h"
 
 static const char *attempt_state(const struct lifecycle_attempt *life)
@@ -39,21 +42,22 @@ static json_t *describe_attempt(struct jobs *jobs, const struct attempt_row *att
     tree_set(result, attempt->life.order >= ORDER_REMOVE ? json_true() : NULL, "removed");
     tree_set(result, attempt->life.charged && !cluster->online ? json_true() : NULL,
              "disconnected");
+    tree_set(result, holdup_view_describe(jobs, attempt), "holdup");
     set_time(result, "placedAt", attempt->life.placed_at);
     set_time(result, "startedAt", attempt->life.started_at);
+    set_time(result, "stoppedAt", attempt->life.stopped_at);
     set_time(result, "endedAt", attempt->life.ended_at);
     return result;
 }
 
-static json_t *describe_demand(struct jobs *jobs, const struct object *origin, struct error *error)
+static json_t *describe_demand(struct jobs *jobs, const struct object *origin,
+                               const struct sizing *sizing, struct error *error)
 {
-    SCOPED(sizing_release) struct sizing sizing = {0};
     SCOPED(job_row_release) struct job_row job = {0};
-    if (sizing_work_out(jobs, origin->body, &sizing, error) < 0 ||
-        job_table_find(jobs_store(jobs), origin->id, &job, error) < 0)
+    if (job_table_find(jobs_store(jobs), origin->id, &job, error) < 0)
         return NULL;
-    json_t *demand = shape_encode(&sizing.shape);
-    text_replace(&job.gate, sizing.gate);
+    json_t *demand = shape_encode(&sizing->shape);
+    text_replace(&job.gate, sizing->gate);
     const struct cluster_facts *awaited =
         jobs_cluster(jobs, job.awaited_cluster ? job.awaited_cluster : "");
     SCOPED_FREE char *gate = job_describe_gate(&job, awaited);
@@ -62,15 +66,59 @@ static json_t *describe_demand(struct jobs *jobs, const struct object *origin, s
     return demand;
 }
 
+/* `last_end` is when the job's last attempt ended, or 0 if it had none. A job that had finished
+ * before an attached manager saw it has no goodput, which gives NULL. */
+static json_t *describe_goodput(const json_t *origin, const struct placed_time *time,
+                                int64_t last_end, int64_t now)
+{
+    bool is_finished = job_state_is_finished(job_state_of(origin));
+    if (is_finished && last_end == 0)
+        return NULL;
+    int64_t end = is_finished && last_end < now ? last_end : now;
+    int64_t finished = 0;
+    if (clock_parse(tree_string(origin, "metadata", "annotations", ANNOTATION_FINISHED_AT),
+                    &finished) &&
+        clock_instant_of(finished) > end)
+        end = clock_instant_of(finished);
+    json_t *goodput = json_object();
+    goodput_describe(goodput, time, end - accounting_submitted_at(origin, end));
+    return goodput;
+}
+
+static int add_attempts(struct jobs *jobs, const struct object *origin, json_t *details,
+                        struct error *error)
+{
+    SCOPED(attempt_ids_release) struct attempt_ids ids = {0};
+    if (attempt_table_of_job(jobs_store(jobs), origin->id, &ids, error) < 0)
+        return -1;
+    struct placed_time time = {0};
+    int64_t last_end = 0;
+    int64_t now = clock_steady();
+    for (size_t index = 0; index < ids.count; index++) {
+        SCOPED(attempt_index_close) struct attempt *attempt = NULL;
+        if (attempt_index_open(jobs_attempts(jobs), ids.items[index], &attempt, error) < 0)
+            return -1;
+        json_t *described = describe_attempt(jobs, &attempt->row, error);
+        if (!described)
+            return -1;
+        json_array_append_new(tree_get(details, "attempts"), described);
+        goodput_add_attempt(&time, &attempt->row, now);
+        last_end = attempt->row.life.ended_at;
+    }
+    tree_set(details, describe_goodput(origin->body, &time, last_end, now), "goodput");
+    return 0;
+}
+
 json_t *details_describe_job(struct jobs *jobs, const struct resource *resource,
-                             const char *namespace, const char *name, struct error *error)
+                             const char *namespace, const char *name, bool sees_all,
+                             struct error *error)
 {
     SCOPED(object_release) struct object origin = {0};
-    SCOPED(attempt_ids_release) struct attempt_ids ids = {0};
+    SCOPED(sizing_release) struct sizing sizing = {0};
     if (objects_require(jobs_objects(jobs), resource, namespace, name, &origin, error) < 0 ||
-        attempt_table_of_job(jobs_store(jobs), origin.id, &ids, error) < 0)
+        sizing_work_out(jobs, origin.body, &sizing, error) < 0)
         return NULL;
-    json_t *demand = describe_demand(jobs, &origin, error);
+    json_t *demand = describe_demand(jobs, &origin, &sizing, error);
     if (!demand)
         return NULL;
     json_auto_t *result =
@@ -78,15 +126,10 @@ json_t *details_describe_job(struct jobs *jobs, const struct resource *resource,
                   tree_string(origin.body, "metadata", "annotations", ANNOTATION_MESSAGE), "demand",
                   demand, "attempts");
     tree_set(result, jobs_explain(jobs, origin.id), "why");
-    for (size_t index = 0; index < ids.count; index++) {
-        SCOPED(attempt_index_close) struct attempt *attempt = NULL;
-        if (attempt_index_open(jobs_attempts(jobs), ids.items[index], &attempt, error) < 0)
-            return NULL;
-        json_t *described = describe_attempt(jobs, &attempt->row, error);
-        if (!described)
-            return NULL;
-        json_array_append_new(tree_get(result, "attempts"), described);
-    }
+    const struct holdup_waiter waiter = {&sizing.shape, namespace, sees_all};
+    if (holdup_view_explain_wait(jobs, &waiter, tree_get(result, "why"), error) < 0 ||
+        add_attempts(jobs, &origin, result, error) < 0)
+        return NULL;
     return TAKE(result);
 }
 

@@ -8,16 +8,18 @@
 /* A stored job's state and history:
  *
  *   {"state": "Running", "message": "..", "demand": {..},
+ *    "goodput": {..},                  see goodput_describe()
  *    "why": {..},                      while Pending; see scheduler_explain_job()
  *    "attempts": [{"id": "..", "number": 1, "cluster": "a", "state": "Running", "reason": "..",
  *                  "message": "..", "placedAt": "RFC 3339", "startedAt": "..", "endedAt": "..",
- *                  "notice": "..", "placement": {..}, "pods": [..]}]}
+ *                  "notice": "..", "placement": {..}, "pods": [..], "holdup": {..}}]}
  *
  * Attempts are oldest first. One's state is Placed, Running, Stopping, Succeeded, Failed or
  * Stopped. It has "removed": true once its mirror has been ordered away. docs/api.md describes the
- * pods. */
+ * pods and the holdup. Without `sees_all`, it names no job of another namespace. */
 json_t *details_describe_job(struct jobs *jobs, const struct resource *resource,
-                             const char *namespace, const char *name, struct error *error);
+                             const char *namespace, const char *name, bool sees_all,
+                             struct error *error);
 
 /* What a job's Pods and Workload follow from. It owns all that it points to. Start from {0}. */
 struct job_reading {

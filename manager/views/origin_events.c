@@ -69,6 +69,8 @@ int origin_events_write(struct jobs *jobs, const struct job_change *change, cons
 {
     if (change->type == JOB_WARNING)
         return add_event(jobs, origin, true, change->reason, change->message, error);
+    if (change->type == JOB_RECHARGED)
+        return add_event(jobs, origin, false, change->reason, change->message, error);
     if (change->type == JOB_STALENESS)
         return tell_of_staleness(jobs, &change->attempt->row, origin, error);
     const struct job_step *step = &change->step;

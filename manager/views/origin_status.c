@@ -1,5 +1,6 @@
 #include "manager/views/origin_status.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -55,17 +56,75 @@ static bool set_status(const struct job_change *change, const struct object *ori
     return true;
 }
 
+/* The infrastructure ended the attempt, and its job would otherwise have been placed again. */
+static bool lacked_recovery(const struct attempt_row *attempt)
+{
+    return attempt->life.recoveries_left <= 0 &&
+           (lifecycle_is_recovery(attempt->life.cause) ||
+            (attempt->first_failure && attempt->first_failure->infrastructure));
+}
+
 char *origin_status_describe(const struct job_change *change)
 {
     const struct lifecycle_job *job = &change->job->row.life;
     const struct attempt_row *attempt = change->attempt ? &change->attempt->row : NULL;
     const char *message = attempt ? attempt->message : "";
+    if (job->state == JOB_FAILED && attempt && lacked_recovery(attempt))
+        return text_format("gave up after %" PRId64 " recover%s%s%s", job->recoveries,
+                           job->recoveries == 1 ? "y" : "ies", *message ? ": " : "", message);
     if (job->state != JOB_FAILED || origin_status_has_outcome(change))
         return text_copy(message);
     if (job->retries > LIFECYCLE_RETRY_LIMIT)
         return text_format("gave up after %d retries: %s", LIFECYCLE_RETRY_LIMIT, message);
     bool invalid = attempt && attempt->life.cause == CAUSE_INVALID;
     return text_format("%s%s", invalid ? "invalid on every cluster: " : "", message);
+}
+
+/* For the caller to free(): "" unless the job is elastic, or NULL with an error. */
+static char *describe_size(struct jobs *jobs, const struct job *job,
+                           const struct placement *placement, struct error *error)
+{
+    bool is_resizable = false;
+    for (size_t index = 0; index < placement->pod_set_count; index++)
+        is_resizable |= placement->pod_sets[index].resizable;
+    if (!is_resizable)
+        return text_copy("");
+    SCOPED(shape_release) struct shape shape = {0};
+    if (shape_table_get(jobs_store(jobs), job->row.shape, &shape, error) < 0)
+        return NULL;
+    int64_t present = 0, least = 0, most = 0;
+    for (size_t index = 0; index < shape.demand.pod_set_count; index++) {
+        const struct pod_set_demand *asked = &shape.demand.pod_sets[index];
+        const struct pod_set_placement *set = placement_find_pod_set(placement, asked->name);
+        if (!set)
+            continue;
+        int64_t floor = asked->shrink_limit ? asked->shrink_limit : asked->minimum_count;
+        present += set->count;
+        least += set->resizable ? floor : set->count;
+        most += asked->growth_limit > set->count ? asked->growth_limit : set->count;
+    }
+    return text_format("%" PRId64 " (%" PRId64 "-%" PRId64 ")", present, least, most);
+}
+
+/* Returns 1 if it changed the origin. `attempt` is NULL while the job waits. */
+static int set_size(struct jobs *jobs, const struct job_change *change,
+                    const struct attempt_row *attempt, json_t *origin, struct error *error)
+{
+    if (!attempt)
+        return set_annotation(origin, ANNOTATION_SIZE, "");
+    bool is_placing = change->type == JOB_STEPPED && change->step.event.type == EVENT_PLACE;
+    if (!is_placing && change->type != JOB_RECHARGED)
+        return 0;
+    SCOPED_FREE char *size = describe_size(jobs, change->job, &attempt->placement, error);
+    return size ? set_annotation(origin, ANNOTATION_SIZE, size) : -1;
+}
+
+static bool set_recoveries(json_t *origin, const struct lifecycle_job *job)
+{
+    if (job->recoveries == 0)
+        return false;
+    SCOPED_FREE char *count = text_format("%" PRId64, job->recoveries);
+    return set_annotation(origin, ANNOTATION_RECOVERIES, count);
 }
 
 /* The date that origins show is cut to the second, so one is added: a TTL never ends early. */
@@ -106,7 +165,11 @@ int origin_status_write(struct jobs *jobs, const struct job_change *change, stru
     SCOPED_FREE char *message = origin_status_describe(change);
     int64_t now = clock_now();
 
-    bool changed = set_annotation(origin, ANNOTATION_STATE, job_state_name(state));
+    int resized = set_size(jobs, change, attempt, origin, error);
+    if (resized < 0)
+        return -1;
+    bool changed = set_annotation(origin, ANNOTATION_STATE, job_state_name(state)) || resized;
+    changed |= set_recoveries(origin, &change->job->row.life);
     changed |= set_annotation(origin, ANNOTATION_MESSAGE, message);
     changed |= set_annotation(origin, ANNOTATION_CLUSTER, attempt ? attempt->cluster : "");
     changed |= set_annotation(origin, ANNOTATION_STALE_SINCE,

@@ -1,6 +1,9 @@
 #include "manager/views/usage_query.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "manager/views/accounting.h"
 
 enum {
     STEP_ATTEMPTS = 1024
@@ -9,8 +12,9 @@ enum {
 struct usage_query {
     struct jobs *jobs;
     struct statement *statement;
-    bool has_ended_attempts;
-    struct attempt **running; /* open, and yet to be counted */
+    bool has_ended_spans;
+    int64_t now;              /* on the steady clock: when the last of those was read */
+    struct attempt **running; /* open, in order of ID, and yet to be counted */
     size_t count;
 };
 
@@ -27,6 +31,7 @@ struct usage_query *usage_query_create(struct jobs *jobs, const struct statement
 
 void usage_query_destroy(struct usage_query *query)
 {
+    stream_unsubscribe(jobs_stream(query->jobs), query);
     while (query->count > 0)
         attempt_index_close(&query->running[--query->count]);
     free((void *)query->running);
@@ -34,18 +39,41 @@ void usage_query_destroy(struct usage_query *query)
     free(query);
 }
 
+static int add_span(struct usage_query *query, struct metering_span span, struct error *error)
+{
+    if (span.end > query->now)
+        span.end = query->now;
+    return statement_add_span(query->statement, &span, error);
+}
+
+/* A span that ends before its attempt's turn has come would otherwise be in neither part. */
+static int follow_recharge(void *context, const struct job_change *change, struct error *error)
+{
+    (void)error;
+    struct usage_query *query = context;
+    struct error found_again_by_next_step;
+    if (change->type == JOB_RECHARGED && query->count > 0 &&
+        strcmp(change->attempt->row.id, query->running[query->count - 1]->row.id) <= 0)
+        add_span(query, accounting_span_before(change), &found_again_by_next_step);
+    return 0;
+}
+
 int usage_query_step(struct usage_query *query, struct error *error)
 {
-    if (!query->has_ended_attempts) {
-        int more = statement_step(query->statement, jobs_store(query->jobs), clock_now(), error);
+    if (!query->has_ended_spans) {
+        query->now = clock_steady();
+        int more = statement_step(query->statement, jobs_store(query->jobs),
+                                  clock_date_of(query->now), error);
         if (more != 0)
             return more;
-        query->has_ended_attempts = true;
+        query->has_ended_spans = true;
         query->running = attempt_index_open_charged(jobs_attempts(query->jobs), &query->count);
+        stream_subscribe(jobs_stream(query->jobs),
+                         (struct stream_subscriber){query, .record = follow_recharge});
     }
     for (int counted = 0; counted < STEP_ATTEMPTS && query->count > 0; counted++) {
         SCOPED(attempt_index_close) struct attempt *attempt = query->running[--query->count];
-        if (statement_add_running(query->statement, &attempt->row, error) < 0)
+        if (add_span(query, metering_last_span(&attempt->row, query->now), error) < 0)
             return -1;
     }
     return query->count > 0;

@@ -1,5 +1,5 @@
-/* Draws up a usage statement in steps: first from the attempts that have ended, and then from those
- * that were running when the last of those was read. So none is missed, or counted twice. */
+/* Draws up a usage statement in steps: first from the spans that have ended, and then from those
+ * that were under way when the last of those was read. So none is missed, or counted twice. */
 #pragma once
 
 #include "manager/jobs/jobs.h"

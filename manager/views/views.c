@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "manager/usage/metering.h"
+#include "manager/views/accounting.h"
 #include "manager/views/counting.h"
 #include "manager/views/origin_events.h"
 #include "manager/views/origin_status.h"
@@ -13,6 +13,7 @@ struct views {
     struct jobs *jobs;
     struct outlines *outlines;
     struct statuses *statuses;
+    struct counting *counting;
 };
 
 static int show_on_origin(struct views *views, const struct job_change *change, struct error *error)
@@ -33,11 +34,13 @@ static int record(void *context, const struct job_change *change, struct error *
     struct views *views = context;
     if (change->type == JOB_EDITED || change->type == JOB_REMOVED)
         outlines_forget(views->outlines, change->origin_id);
-    if (change->step.effects.release &&
-        metering_record(jobs_store(views->jobs), &change->attempt->row, error) < 0)
+    if (change->type == JOB_RECHARGED)
+        counting_note_recharge(views->counting, change);
+    if (accounting_record(jobs_store(views->jobs), change, error) < 0)
         return -1;
+    bool is_resize = change->type == JOB_RECHARGED && change->reason;
     bool shows = change->type == JOB_WARNING ||
-                 (change->job && (change->shows || change->type == JOB_STALENESS));
+                 (change->job && (change->shows || change->type == JOB_STALENESS || is_resize));
     return shows ? show_on_origin(views, change, error) : 0;
 }
 
@@ -50,8 +53,9 @@ static void count(void *context, const struct job_step *step)
 struct views *views_create(struct jobs *jobs, struct clusters *clusters, struct orphans *orphans)
 {
     struct views *views = memory_allocate(sizeof *views);
-    *views = (struct views){jobs, outlines_create(jobs_store(jobs), jobs_objects(jobs)),
-                            statuses_create(jobs, clusters, orphans)};
+    *views =
+        (struct views){jobs, outlines_create(jobs_store(jobs), jobs_objects(jobs)),
+                       statuses_create(jobs, clusters, orphans), counting_create(jobs_store(jobs))};
     stream_subscribe(jobs_stream(jobs),
                      (struct stream_subscriber){views, .record = record, .durable = count});
     return views;
@@ -62,6 +66,7 @@ void views_destroy(struct views *views)
     if (!views)
         return;
     stream_unsubscribe(jobs_stream(views->jobs), views);
+    counting_destroy(views->counting);
     statuses_destroy(views->statuses);
     outlines_destroy(views->outlines);
     free(views);

@@ -144,6 +144,32 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'ferry_cluster_held_up_stop_seconds{cluster="a", reason="LostNode", namespace="ml", pod="train-3", node="gpu-7"}', values: 0+60x20}
+      - {series: 'ferry_cluster_held_up_stop_seconds{cluster="a", reason="LostNode", namespace="ml", pod="brief-0", node="gpu-8"}', values: 0+60x3 stale}
+    alert_rule_test:
+      - {alertname: FerryStopHeldUp, eval_time: 4m, exp_alerts: []}
+      - alertname: FerryStopHeldUp
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: a, reason: LostNode, namespace: ml, pod: train-3, node: gpu-7}
+            exp_annotations:
+              summary: Pod ml/train-3 on node gpu-7 of cluster a holds up a stop, and so its quota. See `ferry holdups -o wide`.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_cluster_recoveries_total{cluster="a", reason="BrokenGang"}', values: 0x30 3x30}
+      - {series: 'ferry_cluster_recoveries_total{cluster="a", reason="NodeFailure"}', values: 0x30 3x30}
+      - {series: 'ferry_cluster_recoveries_total{cluster="b", reason="NodeFailure"}', values: 0x30 4x30}
+    alert_rule_test:
+      - alertname: FerryJobsRecoveringOften
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: a}
+            exp_annotations:
+              summary: Jobs keep losing nodes on cluster a. See `ferry node list`.
+
+  - interval: 1m
+    input_series:
       - {series: 'ferry_cluster_orphans{cluster="a"}', values: 1x70}
       - {series: 'ferry_cluster_orphans{cluster="b"}', values: 0x70}
     alert_rule_test:

@@ -75,6 +75,9 @@ def test_the_search_shows_the_kinds_that_its_user_may_list(site):
     assert site.alice.api.request("GET", "/apis/ferry.dev/v1/jobsummaries").status == 403
     trainer = person(site, "trainer", ("kubeflow.org", "pytorchjobs", "list"))
     assert trainer.api.call("GET", path)["items"] == []
+    holdups = path.replace("jobsummaries", "holdups")
+    assert trainer.api.call("GET", holdups)["items"] == []
+    assert trainer.api.request("GET", "/apis/ferry.dev/v1/holdups").status == 403
     site.home.api.delete(job_in(site, "sought"))
 
 

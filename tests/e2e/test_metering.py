@@ -159,8 +159,20 @@ def test_each_alert_is_valid_and_is_seen_to_fire(ferry):
     assert fired == set(re.findall(r"alert: (\w+)", (PROMETHEUS / "alerts.yaml").read_text()))
 
 
-def test_the_alerts_and_the_manual_name_what_is_served(site):
-    served = scrape(site.api)
+def scrape_with_a_stop_held_up(ferry):
+    manager = ferry.manager()
+    manager.api.create_all(default_queues(cpu=8))
+    faults = ferry.write("faults", "")
+    manager.simulated_agent("east", "--node-faults", faults)
+    job = manager.wait_for_state(manager.api.create(batch_job("train", seconds=3600)), "Running")
+    faults.write_text("node-0 lost\n")
+    wait_until(lambda: scrape(manager.api)['ferry_cluster_broken_gangs{cluster="east"}'])
+    manager.api.delete(job)
+    return scrape(manager.api)
+
+
+def test_the_alerts_and_the_manual_name_what_is_served(site, ferry):
+    served = scrape(site.api) | scrape_with_a_stop_held_up(ferry)
     names = {series.partition("{")[0] for series in served}
     assert set(re.findall(r"ferry_\w+", (PROMETHEUS / "alerts.yaml").read_text())) <= names
 
@@ -262,6 +274,8 @@ def test_a_submitter_sees_only_the_usage_of_their_namespaces(site):
     [
         ("--by user", 'by: "user" is not one of'),
         ("--by queue,queue", "by: queue is given twice"),
+        ("--by job,queue", "by: job goes with nothing else"),
+        ("--by job --until 2026-03-01T10:20:00Z", "until: usage is kept by the quarter"),
         ("--since yesterday", 'since: "yesterday" is not a date'),
         ("--since 2026-02-30", 'since: "2026-02-30" is not a date'),
         ("--since 2026-03-01T00:00", "is not a date"),
@@ -291,7 +305,8 @@ def test_usage_outlives_a_crash_the_job_and_its_queue_until_it_is_pruned(ferry):
         placement = json.loads(placement)
         placement["podSets"][0]["flavors"] = {"cpu": formula, "nvidia.com/gpu": formula}
         stored.execute(
-            "UPDATE attempts SET placed_at = ?, placement = ?", (int(start), json.dumps(placement))
+            "UPDATE attempts SET placed_at = ?1, charged_since = ?1, placement = ?2",
+            (int(start), json.dumps(placement)),
         )
     manager.start()
 

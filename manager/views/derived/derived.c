@@ -33,7 +33,7 @@ static int read_job(void *jobs, struct job_address job, enum reading_moment mome
 
 static json_t *describe_job(void *jobs, struct job_address job, struct error *error)
 {
-    return details_describe_job(jobs, job.resource, job.namespace, job.name, error);
+    return details_describe_job(jobs, job.resource, job.namespace, job.name, false, error);
 }
 
 static void note_job(void *context, const struct resource *resource, const char *namespace,

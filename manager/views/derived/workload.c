@@ -54,12 +54,25 @@ static bool is_same_object(const struct source *left, const struct source *right
     return text_equal(job_uid(left), job_uid(right));
 }
 
+static bool has_same_charge(const struct placement *left, const struct placement *right)
+{
+    if (left->pod_set_count != right->pod_set_count)
+        return false;
+    for (size_t index = 0; index < left->pod_set_count; index++)
+        if (pod_set_placement_charged(&left->pod_sets[index]) !=
+            pod_set_placement_charged(&right->pod_sets[index]))
+            return false;
+    return true;
+}
+
 static bool is_unchanged(const struct source *left, const struct source *right)
 {
     const struct lifecycle_attempt *one = &left->basis->attempt.life;
     const struct lifecycle_attempt *other = &right->basis->attempt.life;
     return one->progress == other->progress && one->order == other->order &&
-           one->charged == other->charged && tree_equal(left->basis->job, right->basis->job);
+           one->charged == other->charged &&
+           has_same_charge(&left->basis->attempt.placement, &right->basis->attempt.placement) &&
+           tree_equal(left->basis->job, right->basis->job);
 }
 
 static json_t *make_spec(struct basis *basis, bool is_placed)
@@ -87,15 +100,17 @@ static json_t *make_spec(struct basis *basis, bool is_placed)
     return spec;
 }
 
-static json_t *make_assignment(const struct pod_set_placement *set)
+static json_t *make_assignment(const struct pod_set_placement *set, bool is_charged)
 {
+    /* Once all is given back, the size that it last had says more. */
+    int64_t count = is_charged ? pod_set_placement_charged(set) : set->count;
     json_t *flavors = json_object();
     for (size_t index = 0; index < set->flavor_count; index++)
         tree_set_string(flavors, set->flavors[index].flavor, set->flavors[index].resource);
     json_auto_t *requests = requests_encode(&set->requests);
     json_t *usage = json_object();
-    amounts_add(usage, requests, set->count);
-    return json_pack("{ss sI so so}", "name", set->name, "count", (json_int_t)set->count, "flavors",
+    amounts_add(usage, requests, count);
+    return json_pack("{ss sI so so}", "name", set->name, "count", (json_int_t)count, "flavors",
                      flavors, "resourceUsage", usage);
 }
 
@@ -104,11 +119,12 @@ static const char *cluster_queue_of(const struct placement *placement)
     return placement->cluster_queue ? placement->cluster_queue : "";
 }
 
-static json_t *make_admission(const struct placement *placement)
+static json_t *make_admission(const struct placement *placement, bool is_charged)
 {
     json_t *assignments = json_array();
     for (size_t index = 0; index < placement->pod_set_count; index++)
-        json_array_append_new(assignments, make_assignment(&placement->pod_sets[index]));
+        json_array_append_new(assignments,
+                              make_assignment(&placement->pod_sets[index], is_charged));
     return json_pack("{ss so}", "clusterQueue", cluster_queue_of(placement), "podSetAssignments",
                      assignments);
 }
@@ -130,7 +146,7 @@ static void describe_placed(json_t *status, const struct basis *basis)
     SCOPED_FREE char *reserved =
         text_format("Charged to the ClusterQueue %s", cluster_queue_of(placement));
     SCOPED_FREE char *admitted = text_format("Placed on cluster %s", attempt->cluster);
-    tree_set(status, make_admission(placement), "admission");
+    tree_set(status, make_admission(placement, attempt->life.charged), "admission");
     tree_set_string(status, attempt->cluster, "clusterName");
     add_condition(status, "QuotaReserved", true, "QuotaReserved", reserved, time.text);
     add_condition(status, "Admitted", true, "Admitted", admitted, time.text);

@@ -32,6 +32,7 @@ static struct attempt_row attempt_of(int64_t start, int64_t end)
                                 .name = "train",
                                 .cluster = "east",
                                 .placement = placement,
+                                .charged_since = start,
                                 .life = {.progress = JOB_RUNNING,
                                          .charged = end == CLOCK_NEVER,
                                          .placed_at = start,
@@ -40,7 +41,8 @@ static struct attempt_row attempt_of(int64_t start, int64_t end)
 
 static void record(struct fixture *fixture, struct attempt_row attempt)
 {
-    assert_succeeds(metering_record(fixture->store, &attempt, &fixture->error), &fixture->error);
+    const struct metering_span span = metering_last_span(&attempt, CLOCK_NEVER);
+    assert_succeeds(metering_record(fixture->store, &span, &fixture->error), &fixture->error);
 }
 
 /* Destroys the statement. `running` may be NULL. */
@@ -51,9 +53,10 @@ static json_t *finish_with(struct fixture *fixture, struct statement *statement,
     while (more > 0)
         more = statement_step(statement, fixture->store, now, &fixture->error);
     assert_succeeds(more, &fixture->error);
-    if (running)
-        assert_succeeds(statement_add_running(statement, running, &fixture->error),
-                        &fixture->error);
+    if (running) {
+        const struct metering_span span = metering_last_span(running, now);
+        assert_succeeds(statement_add_span(statement, &span, &fixture->error), &fixture->error);
+    }
     json_t *reply = statement_describe(statement);
     statement_destroy(statement);
     return reply;
