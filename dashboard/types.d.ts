@@ -84,6 +84,8 @@ interface JobSummary {
   queue: string;
   pods: number;
   requests: Amounts;
+  charged?: Amounts;
+  size?: string;
   createdAt: string;
   message?: string;
   cluster?: string;
@@ -99,6 +101,8 @@ interface PodSet {
   name: string;
   count: number;
   minCount: number;
+  growthLimit?: number;
+  stages?: [number, number];
   requests?: Amounts;
 }
 
@@ -127,6 +131,31 @@ interface WorkerWarning {
   resolved: boolean;
 }
 
+interface Holdup {
+  reason: string;
+  message: string;
+  charged: Amounts;
+  since?: string;
+}
+
+interface HoldupItem extends Holdup {
+  apiVersion: string;
+  resource: string;
+  namespace: string;
+  name: string;
+  deleted: boolean;
+  attempt: string;
+  cluster: string;
+}
+
+interface Goodput {
+  ageSeconds: number;
+  waitingSeconds: number;
+  startingSeconds: number;
+  runningSeconds: number;
+  lostSeconds: number;
+}
+
 interface Attempt {
   id: string;
   number: number;
@@ -144,6 +173,7 @@ interface Attempt {
   podCount?: number;
   firstFailure?: { summary: string };
   warnings?: WorkerWarning[];
+  holdup?: Holdup;
 }
 
 interface Explanation {
@@ -163,6 +193,7 @@ interface JobDetails {
     priorityClass?: string;
   };
   why?: Explanation;
+  goodput?: Goodput;
   attempts: Attempt[];
 }
 

@@ -25,6 +25,14 @@ export function count(value, noun) {
   return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 }
 
+/**
+ * With a capital, unless it starts with a name such as nvidia.com/gpu.
+ * @param {string} text
+ */
+export function sentence(text) {
+  return text.replace(/^(?!cpu )[a-z](?=[a-z]*(?:[;,:]? |$))/, (letter) => letter.toUpperCase());
+}
+
 /** @param {string} resource */
 export function isGpu(resource) {
   return resource.endsWith("/gpu");

@@ -8,7 +8,7 @@ export function jobsLink(filters = {}) {
   return withQuery("#/jobs", filters);
 }
 
-/** @param {JobSummary} job */
+/** @param {{apiVersion: string, namespace: string, resource: string, name: string}} job */
 export function jobLink(job) {
   const segments = [...job.apiVersion.split("/"), job.namespace, job.resource, job.name];
   return `#/job/${segments.map(encodeURIComponent).join("/")}`;

@@ -1,31 +1,19 @@
 import { collection, get, list, unless, withQuery } from "../lib/api.js";
-import { ago, count, describeRequests, number, sum } from "../lib/format.js";
+import { ago, count, describeRequests, number, sentence, sum } from "../lib/format.js";
 import { jobsLink } from "../lib/links.js";
 import { h } from "../lib/view.js";
+import { goodputCard } from "../parts/goodput.js";
+import { holdupCallout, loadHoldups } from "../parts/holdups.js";
 import { createActions } from "../parts/job_actions.js";
 import { createLog } from "../parts/log.js";
 import { timeline } from "../parts/timeline.js";
-import { badge, card, empty, loading, prose, table } from "../parts/widgets.js";
+import { badge, callout, card, empty, loading, prose, table } from "../parts/widgets.js";
 
 const PODS_SHOWN = 100;
 
-/**
- * With a capital, unless it starts with a name such as nvidia.com/gpu.
- * @param {string} text
- */
-function sentence(text) {
-  return prose(
-    text.replace(/^(?!cpu )[a-z](?=[a-z]*(?:[;,:]? |$))/, (letter) => letter.toUpperCase()),
-  );
-}
-
-/**
- * @param {string} tone
- * @param {string} title
- * @param {...View} body
- */
-function callout(tone, title, ...body) {
-  return h("section.callout", { class: tone, "aria-label": title }, h("h2", {}, title), body);
+/** @param {string} text */
+function told(text) {
+  return prose(sentence(text));
 }
 
 /** @param {Explanation} why */
@@ -40,12 +28,12 @@ function explanation({ verdict, summary, details, clusters }) {
     isHopeless ? "bad" : "wary",
     isHopeless ? "Why it cannot run" : "Why it waits",
     // The summary ends with the first few clusters' reasons, which are all listed below.
-    h("p.lead", {}, sentence(clusters.length ? summary.replace(/ \[.*/s, "") : summary)),
+    h("p.lead", {}, told(clusters.length ? summary.replace(/ \[.*/s, "") : summary)),
     more.length > 0 &&
       h(
         "ul",
         {},
-        more.map((detail) => h("li", {}, sentence(detail))),
+        more.map((detail) => h("li", {}, told(detail))),
       ),
     reasons.length > 0 && h("dl", {}, reasons),
   );
@@ -64,7 +52,7 @@ function situation({ metadata }, { state, message, why }) {
   }
   const words = message || (state === "Held" ? "It waits until it is resumed." : "");
   const tone = state === "Failed" ? "bad" : state === "Held" ? "held" : "wary";
-  return words && callout(tone, state, h("p.lead", {}, sentence(words)));
+  return words && callout(tone, state, h("p.lead", {}, told(words)));
 }
 
 /**
@@ -82,6 +70,8 @@ function facts({ kind, metadata }, { demand }) {
     ["Submitted", ago(metadata.creationTimestamp)],
     ["Queue", h("a", { href: jobsLink({ namespace, queue }) }, queue)],
     ["Cluster", cluster && h("a", { href: jobsLink({ cluster }) }, cluster)],
+    ["Pods", annotations?.["ferry.dev/size"]?.replace("-", "–")],
+    ["Recoveries", annotations?.["ferry.dev/recoveries"]],
     ["Priority", demand.workloadPriorityClass ?? demand.priorityClass],
     ["Labels", own.length > 0 && own.map(([key, value]) => h("span.tag", {}, `${key}=${value}`))],
   ];
@@ -92,13 +82,21 @@ function facts({ kind, metadata }, { demand }) {
 
 /** @param {PodSet[]} sets */
 function subgroups(sets) {
+  const hasStages = sets.some((set) => set.stages);
+  /** @param {PodSet} set */
+  const title = ({ name, stages: [first, last] = [0, 0] }) => [
+    name,
+    hasStages &&
+      h("small", {}, first < last ? `Stages ${first + 1}–${last + 1}` : `Stage ${first + 1}`),
+  ];
+  /** @param {PodSet} set */
+  const range = (set) => {
+    const most = Math.max(set.count, set.growthLimit ?? 0);
+    return `${set.minCount < most ? `${set.minCount}–` : ""}${most}`;
+  };
   const rows = table(sets, (set) => set.name, [
-    ["Subgroup", "", (set) => set.name],
-    [
-      "Pods",
-      "number",
-      (set) => `${set.minCount < set.count ? `${set.minCount}–` : ""}${set.count}`,
-    ],
+    ["Subgroup", "", title],
+    ["Pods", "number", range],
     [
       "Each asks for",
       "",
@@ -138,7 +136,7 @@ function pods(attempt, showLog) {
   return card(
     "Pods",
     h("span.muted", {}, part, `Attempt ${attempt.number} on ${attempt.cluster}`),
-    attempt.notice && h("p.notice", {}, sentence(attempt.notice)),
+    attempt.notice && h("p.notice", {}, told(attempt.notice)),
     firstFailure && h("p.notice.wary", {}, `First failure: ${firstFailure.summary}`),
     podsOmitted && !podCount && h("p.notice", {}, "It has more pods than its agent can report."),
     sorted.length
@@ -172,6 +170,17 @@ function warningCard({ cluster, warnings = [] }) {
 }
 
 /**
+ * @param {string} name
+ * @param {HoldupItem[]} remains
+ */
+function absence(name, remains) {
+  if (remains.length === 0)
+    return h("div.card", {}, empty(`There is no job named ${name}`, "It may have been deleted."));
+  const title = h("div.title", {}, h("h1", {}, name), badge("Deleted"));
+  return [h("div.page-heading", {}, title), remains.map(holdupCallout)];
+}
+
+/**
  * @param {PageContext} context
  * @returns {Page}
  */
@@ -182,6 +191,8 @@ export function jobPage({ segments, redraw, reload }) {
   const log = createLog(path, name, redraw);
   /** @type {{job: Job, details: JobDetails, events: JobEvent[]} | null | undefined} */
   let found;
+  /** @type {HoldupItem[]} the charges of a job that has been deleted */
+  let remains = [];
 
   /** @param {AbortSignal} signal */
   async function find(signal) {
@@ -214,10 +225,17 @@ export function jobPage({ segments, redraw, reload }) {
           "div.stack",
           {},
           situation(job, details),
+          attempt?.holdup && holdupCallout(attempt.holdup),
           attempt && [warningCard(attempt), pods(attempt, log.show)],
           log.view(),
         ),
-        h("div.stack", {}, timeline(job, details, events), subgroups(details.demand.podSets)),
+        h(
+          "div.stack",
+          {},
+          details.goodput && goodputCard(details.goodput),
+          timeline(job, details, events),
+          subgroups(details.demand.podSets),
+        ),
       ),
     ];
   }
@@ -227,6 +245,8 @@ export function jobPage({ segments, redraw, reload }) {
     pause: log.pause,
     async load(signal) {
       found = await unless(404, find(signal));
+      const { items = [] } = found ? {} : await loadHoldups({ namespace, name }, signal);
+      remains = items.filter((item) => item.resource === resource);
       log.update(found?.details.attempts ?? []);
     },
     view: () => [
@@ -238,8 +258,7 @@ export function jobPage({ segments, redraw, reload }) {
       ),
       found && body(found),
       found === undefined && loading(),
-      found === null &&
-        h("div.card", {}, empty(`There is no job named ${name}`, "It may have been deleted.")),
+      found === null && absence(name, remains),
     ],
   };
 }

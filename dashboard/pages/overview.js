@@ -4,6 +4,7 @@ import { ACTIVE_STATES, jobsLink } from "../lib/links.js";
 import { searchJobs } from "../lib/session.js";
 import { h } from "../lib/view.js";
 import { createHistory } from "../parts/history.js";
+import { holdupCard, loadHoldups } from "../parts/holdups.js";
 import { NO_JOBS_ADVICE, jobTable } from "../parts/job_table.js";
 import { badge, card, empty, fraction, loading, meter } from "../parts/widgets.js";
 import { noClusters } from "./clusters.js";
@@ -111,27 +112,30 @@ function queueLine({ name, shares, waiting, problem }) {
  */
 export function overviewPage(context) {
   const history = createHistory(context);
-  /** @type {[Cluster[] | null, Queue[] | null, List<JobSummary>, void] | undefined} */
+  /** @type {[Cluster[] | null, Queue[] | null, List<JobSummary>, List<HoldupItem>, void] | undefined} */
   let loaded;
   return {
     title: "Overview",
     async load(signal) {
+      const { namespaces } = context.session;
       loaded = await Promise.all([
         loadClusters(signal),
         loadQueues(signal),
         searchJobs(context.session, { limit: ROWS }, signal),
+        loadHoldups({ namespace: namespaces.length === 1 ? namespaces[0] : "" }, signal),
         history.load(signal),
       ]);
     },
     view() {
       if (!loaded) return loading();
-      const [clusters, queues, { items: jobs }] = loaded;
+      const [clusters, queues, { items: jobs }, holdups] = loaded;
       const quota = headline((queues ?? []).flatMap((queue) => queue.shares));
       const online = clusters?.filter((cluster) => cluster.isOnline);
       const share = online ? headline(online.flatMap((cluster) => cluster.shares)) : quota;
       return [
         h("h1.unseen", {}, "Overview"),
         queues && tiles(clusters, queues, share),
+        holdupCard(holdups),
         history.view(quota.resource),
         h(
           "div.columns",

@@ -13,7 +13,8 @@ function title(job) {
 
 /** @param {JobSummary} job */
 function size(job) {
-  return [describeRequests(job.requests)[0] ?? "–", h("small", {}, count(job.pods, "pod"))];
+  const pods = job.size ? `${job.size.replace("-", "–")} pods` : count(job.pods, "pod");
+  return [describeRequests(job.charged ?? job.requests)[0] ?? "–", h("small", {}, pods)];
 }
 
 /** @param {JobSummary} job */

@@ -1,5 +1,5 @@
-// A job's life so far: a bar of its phases, and a list of what happened.
-import { count, duration, moment, sum } from "../lib/format.js";
+// A job's life so far: a list of what happened.
+import { count, moment } from "../lib/format.js";
 import { h } from "../lib/view.js";
 import { card, prose } from "./widgets.js";
 
@@ -14,13 +14,6 @@ import { card, prose } from "./widgets.js";
 
 const STEPS_SHOWN = 30;
 
-const PHASES = new Map([
-  ["Waiting", "wary"],
-  ["Held", "held"],
-  ["Starting", "early"],
-  ["Running", "busy"],
-]);
-
 /**
  * Events expire and attempts do not, so only what no attempt records is taken from events.
  * @type {Map<string, Omit<Step, "time">>}
@@ -30,6 +23,9 @@ const EVENTS = new Map([
   ["Resumed", { title: "Resumed", tone: "wary", phase: "Waiting" }],
   ["ClusterLost", { title: "Its cluster fell silent", tone: "bad" }],
   ["ClusterReturned", { title: "Its cluster returned", tone: "good" }],
+  ["Grown", { title: "Grown", tone: "busy" }],
+  ["Shrunk", { title: "Shrunk", tone: "wary" }],
+  ["NodeGivenUp", { title: "A lost node was given up", tone: "bad" }],
 ]);
 
 /** @param {Attempt} attempt */
@@ -83,9 +79,10 @@ function merge(steps, asides) {
  */
 function stepsOfJob({ metadata }, { state, message, attempts }, events) {
   const asides = events
-    .flatMap(({ reason, lastTimestamp }) => {
+    .flatMap(({ reason, message: words, lastTimestamp }) => {
       const step = EVENTS.get(reason);
-      return step ? [{ ...step, time: Date.parse(lastTimestamp) }] : [];
+      const note = ["Grown", "Shrunk", "NodeGivenUp"].includes(reason) ? words : undefined;
+      return step ? [{ ...step, note, time: Date.parse(lastTimestamp) }] : [];
     })
     .sort((left, right) => left.time - right.time);
   const created = Date.parse(metadata.creationTimestamp);
@@ -95,29 +92,6 @@ function stepsOfJob({ metadata }, { state, message, attempts }, events) {
   if (finished && attempts.at(-1)?.state !== state)
     steps.push({ time: finished, title: state, tone: "bad", phase: "", note: message });
   return steps;
-}
-
-/** @param {Step[]} steps */
-function phaseBar(steps) {
-  const turns = steps.filter((step) => step.phase !== undefined);
-  const spans = turns
-    .map(({ phase = "", time }, index) => ({
-      phase,
-      length: (turns[index + 1]?.time ?? Date.now()) - time,
-    }))
-    .filter(({ phase, length }) => phase && length > 0);
-  const pieces = spans.map(({ phase, length }) =>
-    h("span", {
-      class: PHASES.get(phase),
-      title: `${phase} for ${duration(length)}`,
-      style: { "flex-grow": String(length) },
-    }),
-  );
-  const totals = [...Map.groupBy(spans, (span) => span.phase)].map(([phase, own]) => {
-    const length = h("b", {}, duration(sum(own, (span) => span.length)));
-    return h("span.swatch", { class: PHASES.get(phase) }, `${phase} `, length);
-  });
-  return spans.length > 0 && [h("div.phases", {}, pieces), h("div.legend", {}, totals)];
 }
 
 /**
@@ -139,5 +113,5 @@ export function timeline(job, details, events) {
         h("time", {}, moment(time)),
       ),
     );
-  return card("Timeline", aside, h("div.body", {}, phaseBar(steps), h("ol.steps", {}, items)));
+  return card("Timeline", aside, h("div.body", {}, h("ol.steps", {}, items)));
 }

@@ -75,6 +75,15 @@ export function card(title, aside, ...body) {
 }
 
 /**
+ * @param {string} tone
+ * @param {string} title
+ * @param {...View} body
+ */
+export function callout(tone, title, ...body) {
+  return h("section.callout", { class: tone, "aria-label": title }, h("h2", {}, title), body);
+}
+
+/**
  * @param {string} title
  * @param {string} advice
  */
