@@ -43,12 +43,15 @@ static void print_troubled_pods(const json_t *attempt)
     for (size_t index = 0; index < pods.count; index++) {
         const struct pod_status *pod = &pods.items[index];
         bool waits = pod->phase == POD_PENDING || pod->waiting;
-        if ((!pod->node_problem && !waits) || count++ >= PODS_SHOWN)
+        if ((!pod->node_problem && !pod->device_problem && !waits) || count++ >= PODS_SHOWN)
             continue;
         if (pod->node_problem)
             terminal_print("  %s: %s on node %s (%s)", pod->name,
                            pod->terminating ? "Terminating" : pod_phase_name(pod->phase),
                            pod->node ? pod->node : "", pod->node_problem);
+        else if (pod->device_problem)
+            terminal_print("  %s: on node %s, %s", pod->name, pod->node ? pod->node : "",
+                           pod->device_problem);
         else if (pod->message)
             terminal_print("  %s: %s", pod->name, pod->message);
         else if (pod_status_init_container(pod))

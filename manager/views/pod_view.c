@@ -109,6 +109,9 @@ void pod_view_describe(json_t *description, const struct attempt_row *attempt,
         struct pod_status *pod = &pods->items[index];
         json_t *view = pod_status_encode(pod);
         tree_set_string(view, pod_view_state(pod), "state");
+        /* It is kept on the steady clock, which means nothing outside the manager. */
+        if (pod->lost_at)
+            tree_set_string(view, clock_format(clock_date_of(pod->lost_at)).text, "lostAt");
         json_array_append_new(views, view);
     }
     tree_set(description, views, "pods");

@@ -56,6 +56,7 @@ def test_a_summary_has_the_whole_request(site):
             "cluster": "east",
             "pods": 3,
             "requests": {"cpu": "1500m", "nvidia.com/gpu": "6"},
+            "charged": {"cpu": "1500m", "nvidia.com/gpu": "6"},
         }
     ]
 
