@@ -65,6 +65,9 @@
 #define ANNOTATION_FINISHED_WORK "ferry.dev/finished-work"
 #define ANNOTATION_RESUMPTION "ferry.dev/resumption"
 
+/* On a mirror whose pods the agent deletes first. No outcome counts after it. */
+#define ANNOTATION_STOPPING "ferry.dev/stopping"
+
 /* On a job's own claim, beside LABEL_ORIGIN_UID, unless the job retains it. */
 #define LABEL_GOES_WITH_JOB "ferry.dev/goes-with-job"
 

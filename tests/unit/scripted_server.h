@@ -49,6 +49,7 @@ static inline void scripted_start(struct scripted_server *server)
     signal(SIGPIPE, SIG_IGN);
     *server = (struct scripted_server){.loop = event_base_new()};
     server->http = evhttp_new(server->loop);
+    evhttp_set_allowed_methods(server->http, UINT16_MAX);
     evhttp_set_gencb(server->http, scripted_arrive, server);
     struct evhttp_bound_socket *bound =
         evhttp_bind_socket_with_handle(server->http, "127.0.0.1", 0);

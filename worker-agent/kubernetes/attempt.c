@@ -8,6 +8,7 @@
 #include "common/model/marks.h"
 #include "worker-agent/backend/order.h"
 #include "worker-agent/kubernetes/attempt_calls.h"
+#include "worker-agent/kubernetes/attempt_resize.h"
 
 enum {
     /* Each report costs the manager a commit. */
@@ -49,6 +50,9 @@ void attempt_destroy(struct attempt *attempt)
     copy_index_remove(set->copies, attempt->copies);
     report_origin_release(&attempt->origin);
     stop_logs_destroy(attempt->logs);
+    stall_watch_destroy(attempt->stall_watch);
+    verdict_release(&attempt->verdict);
+    placement_release(&attempt->resizing.wanted);
     claims_release(&attempt->claims);
     resumption_release(&attempt->resumption);
     rights_release(&attempt->rights);
@@ -58,18 +62,29 @@ void attempt_destroy(struct attempt *attempt)
     leftover_release(&attempt->leftover);
     void *owned[] = {attempt->id,      attempt->manifest,   attempt->refusal, attempt->uid,
                      attempt->version, attempt->status,     attempt->reason,  attempt->message,
-                     attempt->trouble, attempt->deleted_pod};
+                     attempt->trouble, attempt->subject.uid};
     for (size_t index = 0; index < COUNT_OF(owned); index++)
         free(owned[index]);
     free(attempt);
+}
+
+struct placement attempt_parse_placement(const char *stamp)
+{
+    struct error ignored;
+    json_auto_t *encoded = tree_parse(stamp, strlen(stamp), &ignored);
+    return placement_decode(encoded);
 }
 
 void attempt_read_stamp(struct attempt *attempt, const json_t *mirror)
 {
     bool had_placement = attempt->origin.placement != NULL;
     order_add_stamp(&attempt->origin, mirror);
-    if (!had_placement)
-        attempt->copies = copy_index_add(attempt->set->copies, &attempt->origin, attempt);
+    if (had_placement || !attempt->origin.placement)
+        return;
+    attempt->copies = copy_index_add(attempt->set->copies, &attempt->origin, attempt);
+    SCOPED(placement_release)
+    struct placement placement = attempt_parse_placement(attempt->origin.placement);
+    attempt->stall_timeout = placement.stall_timeout > 0 ? placement.stall_timeout : 0;
 }
 
 void attempt_note_existence(struct attempt *attempt, int64_t date)
@@ -122,10 +137,15 @@ static void read_progress(struct attempt *attempt, const json_t *mirror, bool de
     struct adapter_observation seen = adapter_observe(attempt->adapter, mirror);
     bool finished = job_state_is_finished(seen.state);
     /* Pods that are told to end may exit with any code, 0 too, which says nothing of the job. */
-    if (finished && deleting)
+    if (finished && (deleting || attempt->is_marked))
         return;
     if (job_state_is_finished(attempt->state) && seen.state != attempt->state)
         return;
+    if (seen.state == JOB_SUCCEEDED && attempt->state != JOB_SUCCEEDED &&
+        verdict_doubts_success(&attempt->verdict))
+        return;
+    if (seen.state == JOB_FAILED && attempt->state == JOB_RUNNING && attempt->goal == GOAL_RUN)
+        verdict_hold_failure(&attempt->verdict, attempt->pods, attempt->status);
     attempt->state = seen.state;
     attempt->has_run |=
         seen.state == JOB_RUNNING &&
@@ -146,8 +166,11 @@ static const char *find_disturbance(struct attempt *attempt, const json_t *mirro
                "until that is undone";
     if (job_state_is_finished(attempt->state))
         return NULL;
-    if (attempt->deleting)
+    if (attempt->deleting || attempt->is_marked)
         return attempt->goal < GOAL_STOP ? "it is being deleted on the worker" : NULL;
+    if (attempt->verdict.is_false_success)
+        return "a pod that was told to end exited with 0, which its operator took for the job's "
+               "success";
     if (!adapter_is_suspended(attempt->adapter, mirror) || attempt->resumption.is_held)
         return attempt->drift.finding;
     const char *queue = tree_string(mirror, "metadata", "labels", LABEL_QUEUE);
@@ -169,7 +192,7 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     if (!same || attempt->mirror != PRESENCE_ABSENT) {
         if (!job_state_is_finished(attempt->state)) {
             attempt->closed_at = 0;
-            attempt->verified = false;
+            attempt->is_counted = attempt->verified = false;
         }
         attempt->mirror = PRESENCE_PRESENT;
         attempt->call_is_stale = true;
@@ -179,12 +202,14 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror)
     if (clock_parse(tree_string(metadata, "creationTimestamp"), &created_at))
         attempt_note_existence(attempt, created_at);
     attempt->deleting = deleting;
+    attempt->is_marked = tree_get(metadata, "annotations", ANNOTATION_STOPPING) != NULL;
     attempt->stamped = text_equal(tree_string(metadata, "labels", LABEL_ATTEMPT), attempt->id);
     text_replace(&attempt->uid, tree_string(metadata, "uid"));
     text_replace(&attempt->version, tree_string(metadata, "resourceVersion"));
     free(TAKE(attempt->manifest));
     free(TAKE(attempt->refusal));
     attempt_read_stamp(attempt, mirror);
+    attempt_observe_size(attempt, mirror);
     companions_read(&attempt->companions, attempt->adapter, mirror);
     leftover_read(&attempt->leftover, attempt->adapter, mirror);
     resumption_observe(&attempt->resumption, mirror);
@@ -220,6 +245,21 @@ bool attempt_has_live_pods(const struct attempt *attempt)
     return false;
 }
 
+bool attempt_may_replace(const struct attempt *attempt, const struct member *pod)
+{
+    return *pod->owner_kind && !text_equal(pod->owner_kind, attempt->origin.kind);
+}
+
+/* The collector deletes a child's pods only once that child has gone. */
+static bool makes_no_more_pods(const struct attempt *attempt)
+{
+    const struct member *pod;
+    TAILQ_FOREACH (pod, attempt->pods, link)
+        if (pod_status_is_live(&pod->report) && !pod->deleting && attempt_may_replace(attempt, pod))
+            return false;
+    return attempt->closed_at && attempt->is_counted;
+}
+
 bool attempt_has_stray_companions(const struct attempt *attempt)
 {
     return (attempt->mirror == PRESENCE_ABSENT || attempt->mirror == PRESENCE_REFUSED) &&
@@ -229,6 +269,7 @@ bool attempt_has_stray_companions(const struct attempt *attempt)
 static void explain(const struct attempt *attempt, struct attempt_report *report)
 {
     const char *reason = attempt->reason, *message = attempt->message;
+    SCOPED_FREE char *silence = NULL;
     if (attempt->mirror == PRESENCE_REFUSED) {
         enum error_kind kind = attempt->refusal->kind;
         reason = error_reason(kind);
@@ -243,6 +284,10 @@ static void explain(const struct attempt *attempt, struct attempt_report *report
         reason = "Disturbed";
         message = attempt->disturbance;
         report->disturbed = true;
+    } else if (report->stalled) {
+        reason = "Stalled";
+        message = silence = text_format("no pod has written any output for %s",
+                                        clock_format_duration(attempt->stall_timeout).text);
     } else if (attempt->trouble && !job_state_is_finished(attempt->state)) {
         reason = "WorkerError";
         message = attempt->trouble;
@@ -287,9 +332,7 @@ static int compare_ages(const void *left, const void *right)
     return strcmp(one->name, other->name);
 }
 
-/* Oldest first, so that the report does not depend on the order in which this agent heard of them.
- */
-static struct pod_list list_pods(const struct attempt *attempt)
+struct pod_list attempt_list_pods(const struct attempt *attempt)
 {
     struct pod_list pods = {0};
     const struct member *pod;
@@ -300,25 +343,49 @@ static struct pod_list list_pods(const struct attempt *attempt)
     return pods;
 }
 
+static void read_status(const char *status, struct attempt_report *report)
+{
+    report->status = status ? tree_parse_stored(status, strlen(status)) : NULL;
+}
+
+static void describe_progress(const struct attempt *attempt, struct attempt_report *report)
+{
+    report->state = state_to_report(attempt, &report->pods);
+    read_status(attempt->status, report);
+    add_progress_of_pods(attempt, report);
+}
+
+bool attempt_is_running(const struct attempt *attempt)
+{
+    SCOPED(attempt_report_release)
+    struct attempt_report report = {.pods = attempt_list_pods(attempt)};
+    describe_progress(attempt, &report);
+    return attempt->mirror == PRESENCE_PRESENT && report.state == JOB_RUNNING;
+}
+
 struct attempt_report attempt_describe(const struct attempt *attempt, bool with_origin)
 {
     struct attempt_report report = {.id = text_copy(attempt->id),
                                     .mirror = attempt->mirror,
-                                    .quiet = attempt->closed_at && attempt->verified &&
-                                             !attempt_has_live_pods(attempt) &&
-                                             !attempt_has_stray_companions(attempt),
+                                    .generation = attempt->resizing.done,
                                     .lists_all_pods = true,
-                                    .pods = list_pods(attempt),
+                                    .pods = attempt_list_pods(attempt),
                                     .has_origin = with_origin};
-    report.state = state_to_report(attempt, &report.pods);
     if (with_origin)
         report.origin = report_origin_copy(&attempt->origin);
-    if (attempt->status)
-        report.status = tree_parse_stored(attempt->status, strlen(attempt->status));
-    add_progress_of_pods(attempt, &report);
+    pod_groups_add_findings(inventory_groups(attempt->set->options.inventory), &report);
+    if (attempt->verdict.held_until) {
+        report.state = JOB_RUNNING;
+        read_status(attempt->verdict.status, &report);
+        return report;
+    }
+    describe_progress(attempt, &report);
+    report.quiet = attempt->closed_at && attempt->verified && !attempt_has_live_pods(attempt) &&
+                   !attempt_has_stray_companions(attempt);
+    report.no_more_pods = makes_no_more_pods(attempt);
+    report.stalled = report.state == JOB_RUNNING && stall_watch_is_stalled(attempt->stall_watch);
     if (report.quiet && attempt->logs)
         stop_logs_report(attempt->logs, &report);
     explain(attempt, &report);
-    pod_groups_add_findings(inventory_groups(attempt->set->options.inventory), &report);
     return report;
 }

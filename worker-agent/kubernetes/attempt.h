@@ -6,6 +6,7 @@
 
 #include "common/base/map.h"
 #include "common/base/timer.h"
+#include "worker-agent/backend/ending.h"
 #include "worker-agent/kubernetes/attempts.h"
 #include "worker-agent/kubernetes/claims.h"
 #include "worker-agent/kubernetes/companions.h"
@@ -15,13 +16,25 @@
 #include "worker-agent/kubernetes/leftover.h"
 #include "worker-agent/kubernetes/resumption.h"
 #include "worker-agent/kubernetes/rights.h"
+#include "worker-agent/kubernetes/stall_watch.h"
 #include "worker-agent/kubernetes/stop_logs.h"
+#include "worker-agent/kubernetes/verdict.h"
 
 enum attempt_goal {
     GOAL_NONE, /* found on the cluster, and named by no order yet */
     GOAL_RUN,
     GOAL_STOP,
     GOAL_REMOVE,
+};
+
+/* Each number is a placement's generation. */
+struct resizing {
+    struct placement wanted; /* the latest that was ordered or stamped */
+    struct ending ending;    /* of the pods that it has no room for */
+    int64_t stamped;
+    int64_t done;
+    int64_t settles_at; /* once `wanted` has been written: when it counts as done */
+    bool has_read_stamp;
 };
 
 struct attempt {
@@ -34,6 +47,8 @@ struct attempt {
     enum attempt_goal goal;
     bool spares_success; /* the last order was a stop with `unlessSucceeded` */
     int64_t stop_after;  /* leaves the operator time to record a success */
+    struct ending ending;
+    bool has_hurried; /* see attempt_hurry_pods() */
 
     /* Creating the mirror. */
     char *manifest;                      /* JSON, for as long as it may be created */
@@ -58,13 +73,20 @@ struct attempt {
     enum mirror_presence mirror;
     enum job_state state;
     bool stamped, deleting, listed, has_run;
-    char *status; /* JSON */
+    bool is_marked; /* with ANNOTATION_STOPPING */
+    char *status;   /* JSON */
     char *reason, *message;
     const char *disturbance;
     struct drift drift;
     struct leftover leftover;
+    struct verdict verdict;
+    struct resizing resizing;
     int64_t closed_at; /* since when nothing is left to create pods; 0 before that */
-    bool verified;     /* since then, the server itself has listed no live pod */
+    bool is_counted;   /* since then, the server itself has listed no pod that is not known */
+    bool verified;     /* and no live pod at all */
+
+    int64_t stall_timeout; /* from its stamp; 0 for none */
+    struct stall_watch *stall_watch;
 
     /* The logs of the pods that go when the attempt ends. */
     struct stop_logs *logs;
@@ -77,8 +99,12 @@ struct attempt {
     bool is_unhurried;  /* it is on that list */
     bool call_is_stale; /* news came after the call started */
     int64_t read_at;    /* when the last read started */
-    char *deleted_pod;  /* the UID that the call deletes */
-    char *trouble;      /* why the last request failed */
+    bool seeks_quiet;   /* the last list of pods was started with none live, and their logs read */
+    struct {
+        char *uid;
+        int64_t grace_seconds;
+    } subject;     /* the pod that the call is about */
+    char *trouble; /* why the last request failed */
     int64_t backoff, not_before;
     struct timer *timer;
     TAILQ_ENTRY(attempt) link;
@@ -104,6 +130,7 @@ struct attempts {
         void *context;
     } poll;
     struct stop_log_reader *log_reader;
+    struct stall_reader *stall_reader;
     size_t calls;
     bool paused;
 };
@@ -112,6 +139,8 @@ struct attempts {
 
 struct attempt *attempt_create(struct attempts *set, const struct order_subject *subject);
 void attempt_destroy(struct attempt *attempt);
+/* Makes what it can of a stamp, which may have been edited. */
+struct placement attempt_parse_placement(const char *stamp);
 /* Takes in those parts of a mirror's stamp that the attempt lacks. */
 void attempt_read_stamp(struct attempt *attempt, const json_t *mirror);
 /* Notes that the mirror existed at this date. Does nothing for 0. */
@@ -129,6 +158,12 @@ void attempt_observe(struct attempt *attempt, const json_t *mirror);
 /* Records that there is no mirror, and that there will be none. */
 void attempt_close(struct attempt *attempt, enum mirror_presence state);
 bool attempt_has_live_pods(const struct attempt *attempt);
+/* Oldest first, so that a report does not depend on the order in which the agent heard of them. */
+struct pod_list attempt_list_pods(const struct attempt *attempt);
+/* As its report would say. */
+bool attempt_is_running(const struct attempt *attempt);
+/* True if the pod belongs to a child of the mirror, which may outlive the mirror for a while. */
+bool attempt_may_replace(const struct attempt *attempt, const struct member *pod);
 /* The mirror is gone, or never came, and its companions are not yet. */
 bool attempt_has_stray_companions(const struct attempt *attempt);
 struct attempt_report attempt_describe(const struct attempt *attempt, bool with_origin);

@@ -21,7 +21,7 @@ bool attempt_has_come(struct attempt *attempt, int64_t time)
 {
     int64_t delay = time - clock_monotonic();
     if (delay > 0)
-        timer_start(attempt->timer, delay);
+        timer_start_within(attempt->timer, delay);
     return delay <= 0;
 }
 
@@ -33,6 +33,25 @@ void attempt_start_call(struct attempt *attempt, struct kube_request request,
     attempt->call_is_stale = false;
     attempt->call = kube_call_start(attempt->set->options.client, &request);
     attempt->set->calls++;
+}
+
+/* Background, because a foreground deletion never ends on a cluster whose collector is down. */
+void attempt_start_delete(struct attempt *attempt, struct deletion deletion,
+                          attempt_answer_handler *done)
+{
+    json_auto_t *options = json_pack(
+        "{ss ss ss s{ss ss*}}", "apiVersion", "v1", "kind", "DeleteOptions", "propagationPolicy",
+        "Background", "preconditions", "uid", deletion.uid, "resourceVersion", deletion.version);
+    if (deletion.grace_seconds != ATTEMPT_OWN_GRACE)
+        tree_set(options, json_integer(deletion.grace_seconds), "gracePeriodSeconds");
+    attempt_start_call(
+        attempt, (struct kube_request){.method = "DELETE", .path = deletion.path, .body = options},
+        done);
+}
+
+bool attempt_is_gone_or_changed(const struct kube_reply *reply)
+{
+    return reply->code == 404 || reply->code == 409;
 }
 
 struct attempt *attempt_end_call(void *context)

@@ -4,7 +4,17 @@
 #include "worker-agent/kubernetes/attempt.h"
 
 enum {
-    ATTEMPT_LONGEST_BACKOFF_MS = 8000
+    ATTEMPT_LONGEST_BACKOFF_MS = 8000,
+    /* An operator that has not yet heard of a change may still be creating pods. */
+    ATTEMPT_OPERATOR_LAG_MS = 1000,
+    ATTEMPT_OWN_GRACE = -1
+};
+
+struct deletion {
+    const char *path;
+    const char *uid; /* with `version`, which may be NULL: its preconditions */
+    const char *version;
+    int64_t grace_seconds; /* or ATTEMPT_OWN_GRACE */
 };
 
 typedef void attempt_answer_handler(void *context, const struct kube_reply *reply,
@@ -17,6 +27,10 @@ bool attempt_has_come(struct attempt *attempt, int64_t time);
 
 void attempt_start_call(struct attempt *attempt, struct kube_request request,
                         attempt_answer_handler *done);
+void attempt_start_delete(struct attempt *attempt, struct deletion deletion,
+                          attempt_answer_handler *done);
+/* True if a request with preconditions failed because its object is not as it was. */
+bool attempt_is_gone_or_changed(const struct kube_reply *reply);
 /* A handler calls this first, with its context. */
 struct attempt *attempt_end_call(void *context);
 

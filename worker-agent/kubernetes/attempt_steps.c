@@ -7,18 +7,16 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "worker-agent/kubernetes/attempt_calls.h"
+#include "worker-agent/kubernetes/attempt_ending.h"
+#include "worker-agent/kubernetes/attempt_resize.h"
 #include "worker-agent/kubernetes/attempt_start.h"
 #include "worker-agent/kubernetes/pod_report.h"
 
 enum {
     CALLS_AT_ONCE = 8,
     STEPS_PER_TURN = 1000,
-    /* An operator that has not yet heard of a deletion may still be creating pods. */
-    OPERATOR_LAG_MS = 1000,
     /* A finished job's status reaches its origin sooner if the check for pods does not compete. */
     STATUS_LEAD_MS = 50,
-    /* A pod that belongs to a child of the mirror comes back if it is deleted before that child. */
-    CASCADE_PATIENCE_MS = 30000,
     /* A kubelet that does not answer must not hold up a stop for long. */
     LOGS_OPEN_PATIENCE_MS = 5000,
     LOGS_READ_PATIENCE_MS = 2000,
@@ -118,22 +116,6 @@ static void read_mirror(struct attempt *attempt)
 
 /* Deleting */
 
-/* Background, because a foreground deletion never ends on a cluster whose collector is down. */
-static void start_delete(struct attempt *attempt, const char *path, const char *uid,
-                         const char *version, attempt_answer_handler *done)
-{
-    json_auto_t *options = json_pack("{ss ss ss s{ss ss*}}", "apiVersion", "v1", "kind",
-                                     "DeleteOptions", "propagationPolicy", "Background",
-                                     "preconditions", "uid", uid, "resourceVersion", version);
-    attempt_start_call(
-        attempt, (struct kube_request){.method = "DELETE", .path = path, .body = options}, done);
-}
-
-static bool is_gone_or_changed(const struct kube_reply *reply)
-{
-    return reply->code == 404 || reply->code == 409;
-}
-
 static void delete_answered(void *context, const struct kube_reply *reply,
                             const struct error *failure)
 {
@@ -142,7 +124,7 @@ static void delete_answered(void *context, const struct kube_reply *reply,
     if (!failure)
         log_info("deleted %s/%s of attempt %s", attempt->origin.namespace, attempt->origin.name,
                  attempt->id);
-    else if (!is_gone_or_changed(reply))
+    else if (!attempt_is_gone_or_changed(reply))
         attempt_retry_later(attempt, "cannot delete the job", failure->message);
 }
 
@@ -151,38 +133,9 @@ static void delete_mirror(struct attempt *attempt)
 {
     SCOPED(buffer_release) struct buffer path = {0};
     attempt_mirror_path(&path, attempt, attempt->origin.name);
-    start_delete(attempt, path.bytes, attempt->uid, attempt->version, delete_answered);
-}
-
-static void pod_delete_answered(void *context, const struct kube_reply *reply,
-                                const struct error *failure)
-{
-    struct attempt *attempt = attempt_end_call(context);
-    if (failure && !is_gone_or_changed(reply)) {
-        attempt_retry_later(attempt, "cannot delete a pod", failure->message);
-        return;
-    }
-    attempt_note_progress(attempt);
-    struct member *pod;
-    TAILQ_FOREACH (pod, attempt->pods, link)
-        pod->deleting |= text_equal(pod->uid, attempt->deleted_pod);
-}
-
-static void delete_next_pod(struct attempt *attempt)
-{
-    const struct member *pod;
-    TAILQ_FOREACH (pod, attempt->pods, link) {
-        if (!pod_status_is_live(&pod->report) || pod->deleting)
-            continue;
-        if (*pod->owner_kind && !text_equal(pod->owner_kind, attempt->origin.kind) &&
-            !attempt_has_come(attempt, attempt->closed_at + CASCADE_PATIENCE_MS))
-            continue;
-        SCOPED(buffer_release) struct buffer path = {0};
-        kube_path(&path, "v1", "pods", attempt->origin.namespace, pod->report.name);
-        text_replace(&attempt->deleted_pod, pod->uid);
-        start_delete(attempt, path.bytes, pod->uid, NULL, pod_delete_answered);
-        return;
-    }
+    attempt_start_delete(
+        attempt, (struct deletion){path.bytes, attempt->uid, attempt->version, ATTEMPT_OWN_GRACE},
+        delete_answered);
 }
 
 static void companion_removal_answered(void *context, const struct kube_reply *reply,
@@ -215,13 +168,15 @@ static void remove_leftover(struct attempt *attempt)
     SCOPED(buffer_release) struct buffer path = {0};
     leftover_path(&attempt->leftover, attempt->origin.namespace, &path);
     if (attempt->leftover.uid)
-        start_delete(attempt, path.bytes, attempt->leftover.uid, NULL, leftover_removal_answered);
+        attempt_start_delete(
+            attempt, (struct deletion){path.bytes, attempt->leftover.uid, NULL, ATTEMPT_OWN_GRACE},
+            leftover_removal_answered);
     else
         attempt_start_call(attempt, (struct kube_request){.path = path.bytes},
                            leftover_removal_answered);
 }
 
-/* Making sure of quiet, since the pod watch may lag */
+/* Making sure that no pod has been missed, since the pod watch may lag */
 
 static void list_live_pods(struct attempt *attempt, const char *page);
 
@@ -234,6 +189,14 @@ static bool is_own_live_pod(const struct attempt *attempt, const json_t *pod)
                                   tree_get(metadata, "labels"));
 }
 
+static bool is_missed(const struct attempt *attempt, const json_t *pod)
+{
+    const struct member *known =
+        inventory_find_member(attempt->set->options.inventory, tree_string(pod, "metadata", "uid"));
+    return is_own_live_pod(attempt, pod) &&
+           !(known && (pod_status_is_live(&known->report) || known->is_abandoned));
+}
+
 static void pods_listed(void *context, const struct kube_reply *reply, const struct error *failure)
 {
     struct attempt *attempt = attempt_end_call(context);
@@ -243,15 +206,16 @@ static void pods_listed(void *context, const struct kube_reply *reply, const str
         return;
     }
     const char *next_page = tree_string(reply->object, "metadata", "continue");
-    bool live = false;
+    bool has_missed = false;
     TREE_EACH_ITEM (pod, tree_get(reply->object, "items"))
-        live |= is_own_live_pod(attempt, pod);
-    if (live) {
+        has_missed |= is_missed(attempt, pod);
+    if (has_missed) {
         attempt_back_off(attempt);
     } else if (!attempt->call_is_stale && *next_page) {
         list_live_pods(attempt, next_page);
     } else if (!attempt->call_is_stale) {
-        attempt->verified = true;
+        attempt->is_counted = true;
+        attempt->verified = attempt->seeks_quiet && !attempt_has_live_pods(attempt);
         attempt_note_progress(attempt);
         attempt_notify(attempt);
     }
@@ -268,6 +232,8 @@ static void list_live_pods(struct attempt *attempt, const char *page)
     kube_path_query(&path, "limit", "100");
     if (page)
         kube_path_query(&path, "continue", page);
+    else
+        attempt->seeks_quiet = !attempt_has_live_pods(attempt);
     attempt_start_call(attempt, (struct kube_request){.path = path.bytes}, pods_listed);
 }
 
@@ -328,6 +294,12 @@ static bool must_delete(const struct attempt *attempt)
            (attempt->goal == GOAL_REMOVE || (attempt->goal == GOAL_STOP && runs_pods));
 }
 
+static bool is_time_to_delete(struct attempt *attempt)
+{
+    return attempt->goal == GOAL_REMOVE ||
+           (attempt_has_come(attempt, attempt->stop_after) && open_logs(attempt));
+}
+
 static bool must_end_pods(const struct attempt *attempt)
 {
     return attempt->goal == GOAL_REMOVE ||
@@ -339,18 +311,54 @@ static void step_towards_quiet(struct attempt *attempt)
 {
     if (attempt_has_live_pods(attempt)) {
         attempt->verified = false;
-        if (must_end_pods(attempt) && open_logs(attempt))
-            delete_next_pod(attempt);
+        if (must_end_pods(attempt) && (!open_logs(attempt) || attempt_end_next_pod(attempt)))
+            return;
+        if (!attempt->is_counted &&
+            attempt_has_come(attempt, attempt->closed_at + ATTEMPT_OPERATOR_LAG_MS))
+            list_live_pods(attempt, NULL);
         return;
     }
-    int64_t lag = job_state_is_finished(attempt->state) ? STATUS_LEAD_MS : OPERATOR_LAG_MS;
+    int64_t lag = job_state_is_finished(attempt->state) ? STATUS_LEAD_MS : ATTEMPT_OPERATOR_LAG_MS;
     if (!attempt->verified && attempt_has_come(attempt, attempt->closed_at + lag) &&
         finish_logs(attempt))
         list_live_pods(attempt, NULL);
 }
 
+static void review_held_failure(struct attempt *attempt)
+{
+    if (!attempt->verdict.held_until ||
+        (attempt->goal == GOAL_RUN && attempt->mirror == PRESENCE_PRESENT &&
+         verdict_awaits_hardware(attempt->pods) &&
+         !attempt_has_come(attempt, attempt->verdict.held_until)))
+        return;
+    verdict_let_go(&attempt->verdict);
+    attempt_notify(attempt);
+}
+
+static void note_stall(void *context)
+{
+    attempt_notify(context);
+}
+
+static void review_stall_watch(struct attempt *attempt)
+{
+    if (!attempt->stall_timeout || attempt->goal >= GOAL_STOP || attempt->closed_at) {
+        stall_watch_destroy(TAKE(attempt->stall_watch));
+    } else if (!attempt->stall_watch && attempt_is_running(attempt)) {
+        attempt->stall_watch =
+            stall_watch_create(&(struct stall_watch_options){.reader = attempt->set->stall_reader,
+                                                             .namespace = attempt->origin.namespace,
+                                                             .pods = attempt->pods,
+                                                             .timeout = attempt->stall_timeout,
+                                                             .context = attempt,
+                                                             .changed = note_stall});
+    }
+}
+
 static void step(struct attempt *attempt)
 {
+    review_held_failure(attempt);
+    review_stall_watch(attempt);
     if (attempt->call || !attempt->adapter || !attempt_has_come(attempt, attempt->not_before))
         return;
     if (may_create(attempt) && !attempt->refusal) {
@@ -360,8 +368,7 @@ static void step(struct attempt *attempt)
     } else if (attempt_must_resume(attempt)) {
         attempt_resume(attempt);
     } else if (must_delete(attempt)) {
-        if (attempt->goal == GOAL_REMOVE ||
-            (attempt_has_come(attempt, attempt->stop_after) && open_logs(attempt)))
+        if (is_time_to_delete(attempt) && !attempt_hurry_pods(attempt))
             delete_mirror(attempt);
     } else if (attempt->goal >= GOAL_STOP && attempt_has_stray_companions(attempt)) {
         remove_next_companion(attempt);
@@ -370,6 +377,8 @@ static void step(struct attempt *attempt)
             remove_leftover(attempt);
     } else if (attempt->closed_at) {
         step_towards_quiet(attempt);
+    } else {
+        attempt_resize(attempt);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "worker-agent/kubernetes/attempt_calls.h"
+#include "worker-agent/kubernetes/attempt_resize.h"
 #include "worker-agent/kubernetes/attempt_start.h"
 
 enum {
@@ -66,6 +67,8 @@ static struct attempt *take_order(struct attempts *attempts, const struct order 
         attempt->goal = goal;
         attempt->not_before = attempt->backoff = 0;
     }
+    if (ending_follow(&attempt->ending, order))
+        attempt->not_before = attempt->backoff = 0;
     if (attempt->mirror != PRESENCE_UNKNOWN || attempt->trouble || !attempt->adapter)
         attempt_notify(attempt);
     attempt_wake(attempt);
@@ -152,6 +155,16 @@ void attempts_remove(struct attempts *attempts, const struct order *order)
     stop_logs_destroy(TAKE(attempt->logs));
 }
 
+void attempts_resize(struct attempts *attempts, const struct order *order)
+{
+    struct attempt *attempt = find_attempt(attempts, order->subject.id);
+    if (!attempt || !is_at(attempt, &order->subject))
+        return;
+    attempt_take_resize(attempt, order);
+    attempt_notify(attempt);
+    attempt_wake(attempt);
+}
+
 void attempts_forget(struct attempts *attempts, const char *id)
 {
     struct attempt *attempt = map_get(attempts->by_id, id);
@@ -228,6 +241,9 @@ void attempts_pods_changed(struct attempts *attempts, const char *id)
 {
     struct attempt *attempt = map_get(attempts->by_id, id);
     attempt_follow_doomed_pods(attempt);
+    if (attempt->state == JOB_RUNNING)
+        verdict_follow_pods(&attempt->verdict, attempt->adapter, attempt->pods,
+                            attempt->resizing.wanted.generation > 0);
     attempt_notify(attempt);
     attempt_wake(attempt);
 }
@@ -313,6 +329,7 @@ struct attempts *attempts_create(const struct attempts_options *options)
     TAILQ_INIT(&attempts->queue);
     attempts->timer = timer_new(kube_client_loop(options->client), attempt_take_steps, attempts);
     attempts->log_reader = stop_log_reader_create(options->client);
+    attempts->stall_reader = stall_reader_create(options->client);
     TAILQ_INIT(&attempts->poll.rotation);
     attempts->poll.timer = timer_new(kube_client_loop(options->client), poll_some, attempts);
     TAILQ_INIT(&attempts->unhurried);
@@ -328,6 +345,7 @@ void attempts_destroy(struct attempts *attempts)
     map_destroy(attempts->by_id, NULL);
     copy_index_destroy(attempts->copies);
     stop_log_reader_destroy(attempts->log_reader);
+    stall_reader_destroy(attempts->stall_reader);
     timer_destroy(attempts->timer);
     timer_destroy(attempts->unhurried_timer);
     timer_destroy(attempts->poll.timer);

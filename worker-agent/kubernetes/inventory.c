@@ -3,17 +3,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "common/model/members.h"
+#include "worker-agent/kubernetes/node_health.h"
 #include "worker-agent/kubernetes/pod_report.h"
+
+enum {
+    /* A device that is found bad this soon after a pod has failed may be why it did. */
+    AFTERMATH_MS = 30000
+};
 
 /* Pods and nodes arrive in any order, so a node is kept for as long as pods name it. */
 struct node {
     char *name;
     char *report; /* encoded, which takes the least room; NULL while the cluster has no such Node */
-    const char *problem; /* as a pod's `nodeProblem`, or NULL */
+    struct node_health health;
     bool listed;
     LIST_HEAD(, pod) pods;
 };
@@ -27,10 +34,12 @@ struct footprint {
 
 /* Kept only if it takes room on a node, or is stamped. */
 struct pod {
-    struct node *node; /* with `footprint`: set while it is live and bound */
+    struct node *node; /* with `footprint`: set while it is live and bound, or has `failed_at` */
     struct footprint *footprint;
     struct member *member; /* set if it is stamped */
     int32_t priority;      /* negative for a placeholder, and otherwise 0 */
+    uint32_t mishaps;      /* its node's, when it came */
+    int64_t failed_at;     /* if it is stamped and had devices; it then takes no room */
     bool listed;
     LIST_ENTRY(pod) link;
 };
@@ -41,6 +50,7 @@ struct inventory {
     struct map *pods;       /* by UID */
     struct map *footprints; /* by canonical JSON */
     struct pod_groups *groups;
+    bool has_listed_nodes;
 };
 
 static void notify_node(const struct inventory *inventory, const struct node *node)
@@ -48,15 +58,26 @@ static void notify_node(const struct inventory *inventory, const struct node *no
     inventory->listener.node_changed(inventory->listener.context, node->name);
 }
 
-static void set_node_problem(struct node *node, const char *problem)
+static struct node_news news_for(const struct pod *pod)
 {
-    if (text_equal(problem, node->problem))
+    if (!pod->node || (pod->failed_at && clock_monotonic() - pod->failed_at > AFTERMATH_MS))
+        return (struct node_news){0};
+    const struct node_health *health = &pod->node->health;
+    return (struct node_news){.problem = health->problem,
+                              .device_problem = node_health_device_problem(
+                                  health, &pod->footprint->requests, pod->mishaps),
+                              .is_retired = health->is_retired};
+}
+
+/* `object` is NULL if the cluster has no such Node. */
+static void update_health(struct node *node, const json_t *object)
+{
+    if (!node_health_update(&node->health, object))
         return;
-    node->problem = problem;
     struct pod *pod;
     LIST_FOREACH (pod, &node->pods, link)
         if (pod->member)
-            pod_groups_set_node_problem(pod->member, problem);
+            pod_groups_update_node(pod->member, news_for(pod));
 }
 
 static struct node *ensure_node(struct inventory *inventory, const char *name)
@@ -73,6 +94,7 @@ static struct node *ensure_node(struct inventory *inventory, const char *name)
 static void free_node(void *value)
 {
     struct node *node = value;
+    node_health_release(&node->health);
     free(node->name);
     free(node->report);
     free(node);
@@ -104,9 +126,7 @@ void inventory_put_node(void *context, json_t *object)
 {
     struct node *node = ensure_node(context, tree_string(object, "metadata", "name"));
     node->listed = true;
-    const json_t *ready = tree_find(tree_get(object, "status", "conditions"), "type", "Ready");
-    bool is_down = ready && !text_equal(tree_string(ready, "status"), "True");
-    set_node_problem(node, is_down ? "NodeNotReady" : NULL);
+    update_health(node, object);
     SCOPED_FREE char *report = describe_node(object);
     if (text_equal(report, node->report))
         return;
@@ -116,10 +136,12 @@ void inventory_put_node(void *context, json_t *object)
 
 static void remove_node(struct inventory *inventory, struct node *node)
 {
-    if (!node || !node->report)
+    if (!node)
+        return;
+    update_health(node, NULL);
+    if (!node->report)
         return;
     text_replace(&node->report, NULL);
-    set_node_problem(node, "NodeDeleted");
     notify_node(inventory, node);
     drop_node_if_unused(inventory, node);
 }
@@ -139,6 +161,7 @@ void inventory_begin_nodes(void *context)
 void inventory_end_nodes(void *context)
 {
     struct inventory *inventory = context;
+    inventory->has_listed_nodes = true;
     MAP_EACH (struct node, node, inventory->nodes)
         if (!node->listed)
             remove_node(inventory, node);
@@ -180,7 +203,7 @@ bool inventory_node_report(const struct inventory *inventory, const char *name,
     report->free_of_placeholders = requests_copy(&report->allocatable);
     const struct pod *pod;
     LIST_FOREACH (pod, &node->pods, link) {
-        if (is_claimed(pod))
+        if (is_claimed(pod) || pod->failed_at)
             continue;
         take_from(&report->free, pod->footprint);
         if (pod->priority == 0) {
@@ -225,7 +248,7 @@ static void release_footprint(struct inventory *inventory, struct footprint *foo
 
 static void notify_room(const struct inventory *inventory, const struct pod *pod)
 {
-    if (pod->node && pod->node->report && !is_claimed(pod))
+    if (pod->node && pod->node->report && !is_claimed(pod) && !pod->failed_at)
         notify_node(inventory, pod->node);
 }
 
@@ -234,6 +257,7 @@ static void leave_node(struct inventory *inventory, struct pod *pod)
     if (!pod->node)
         return;
     notify_room(inventory, pod);
+    pod->failed_at = 0;
     LIST_REMOVE(pod, link);
     release_footprint(inventory, TAKE(pod->footprint));
     drop_node_if_unused(inventory, TAKE(pod->node));
@@ -242,7 +266,7 @@ static void leave_node(struct inventory *inventory, struct pod *pod)
 static void take_room(struct inventory *inventory, struct pod *pod, const json_t *object)
 {
     struct footprint *footprint = acquire_footprint(inventory, object);
-    if (footprint == pod->footprint) {
+    if (footprint == pod->footprint && !pod->failed_at) {
         footprint->users--;
         return;
     }
@@ -252,14 +276,27 @@ static void take_room(struct inventory *inventory, struct pod *pod, const json_t
     int64_t priority = pod->member ? 0 : tree_integer(object, 0, "spec", "priority");
     pod->priority = priority < 0 && priority >= INT32_MIN ? (int32_t)priority : 0;
     pod->node = ensure_node(inventory, tree_string(object, "spec", "nodeName"));
+    pod->mishaps = pod->node->health.mishaps;
     LIST_INSERT_HEAD(&pod->node->pods, pod, link);
     notify_room(inventory, pod);
+}
+
+/* A pod that has failed with devices stays to hear what its node says of them next. */
+static void give_up_room(struct inventory *inventory, struct pod *pod, const json_t *object)
+{
+    if (!pod->node || !pod->member || !pod->member->has_devices ||
+        !text_equal(tree_string(object, "status", "phase"), "Failed")) {
+        leave_node(inventory, pod);
+    } else if (!pod->failed_at) {
+        notify_room(inventory, pod);
+        pod->failed_at = clock_monotonic();
+    }
 }
 
 static void update_member(const struct pod *pod, const json_t *object)
 {
     if (pod->member)
-        pod_groups_update(pod->member, object, pod->node ? pod->node->problem : NULL);
+        pod_groups_update(pod->member, object, news_for(pod));
 }
 
 static void remove_pod(struct inventory *inventory, const char *uid)
@@ -297,7 +334,7 @@ void inventory_put_pod(void *context, json_t *object)
     if (takes_room)
         take_room(inventory, pod, object);
     else
-        leave_node(inventory, pod);
+        give_up_room(inventory, pod, object);
     update_member(pod, object);
 }
 
@@ -324,6 +361,10 @@ void inventory_end_pods(void *context)
     MAP_EACH (struct pod, pod, inventory->pods)
         if (!pod->listed)
             remove_pod(inventory, pod_cursor.key);
+    /* Between lists, a pod may only be ahead of its new node. */
+    MAP_EACH (struct node, node, inventory->nodes)
+        if (inventory->has_listed_nodes && !node->report)
+            update_health(node, NULL);
 }
 
 struct pod_groups *inventory_groups(const struct inventory *inventory)
@@ -331,12 +372,18 @@ struct pod_groups *inventory_groups(const struct inventory *inventory)
     return inventory->groups;
 }
 
-const char *inventory_attempt_of_pod(const struct inventory *inventory, const char *uid)
+const struct member *inventory_find_member(const struct inventory *inventory, const char *uid)
 {
     const struct pod *pod = map_get(inventory->pods, uid);
-    if (!pod || !pod->member)
+    return pod ? pod->member : NULL;
+}
+
+const char *inventory_attempt_of_pod(const struct inventory *inventory, const char *uid)
+{
+    const struct member *member = inventory_find_member(inventory, uid);
+    if (!member)
         return NULL;
-    return pod->member->is_foreign ? "" : pod_groups_stamp(pod->member);
+    return member->is_foreign ? "" : pod_groups_stamp(member);
 }
 
 static void group_changed(void *context, const char *attempt)
@@ -358,7 +405,8 @@ struct inventory *inventory_create(struct inventory_listener listener)
     struct inventory *inventory = memory_allocate(sizeof *inventory);
     struct pod_groups *groups =
         pod_groups_create((struct pod_groups_listener){inventory, group_changed, claim_changed});
-    *inventory = (struct inventory){listener, map_create(), map_create(), map_create(), groups};
+    *inventory =
+        (struct inventory){listener, map_create(), map_create(), map_create(), groups, false};
     return inventory;
 }
 

@@ -34,5 +34,7 @@ bool inventory_node_report(const struct inventory *inventory, const char *name,
                            struct node_report *report);
 
 struct pod_groups *inventory_groups(const struct inventory *inventory);
+/* NULL unless a stamped pod has this UID. */
+const struct member *inventory_find_member(const struct inventory *inventory, const char *uid);
 /* The attempt whose stamp the pod with this UID has; "" if it comes from another job; or NULL. */
 const char *inventory_attempt_of_pod(const struct inventory *inventory, const char *uid);

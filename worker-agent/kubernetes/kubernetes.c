@@ -74,7 +74,7 @@ static struct cluster_report describe(struct backend *backend)
                                          .objects = survey_objects(cluster->survey),
                                          .skips_finished_work = true,
                                          .problem = text_copy(survey_problem(cluster->survey))};
-    survey_add_kinds(cluster->survey, &description);
+    survey_describe(cluster->survey, &description);
     TREE_EACH_ITEM (namespace, cluster->namespaces)
         description_add_namespace(&description, tree_as_string(namespace));
     if (cluster->local_queue)
@@ -114,6 +114,11 @@ static void remove_attempt(struct backend *backend, const struct order *order)
     attempts_remove(self(backend)->attempts, order);
 }
 
+static void resize_attempt(struct backend *backend, const struct order *order)
+{
+    attempts_resize(self(backend)->attempts, order);
+}
+
 static void forget_attempt(struct backend *backend, const char *id)
 {
     attempts_forget(self(backend)->attempts, id);
@@ -149,6 +154,7 @@ static const struct backend_operations operations = {
     .run = run_attempt,
     .stop = stop_attempt,
     .remove = remove_attempt,
+    .resize = resize_attempt,
     .forget = forget_attempt,
     .open_log = open_log,
     .resume_log = pod_log_resume,

@@ -6,6 +6,7 @@
 #include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
+#include "worker-agent/kubernetes/node_health.h"
 #include "worker-agent/kubernetes/pod_report.h"
 
 struct stamped_group {
@@ -136,6 +137,9 @@ static void note_failure(struct stamped_group *group, const struct pod_status *r
     struct pod_failure first = {0};
     if (group->first_failure)
         first = *group->first_failure;
+    /* The news of a bad device may come after the failure that it explains. */
+    if (report->device_problem && !first.infrastructure && text_equal(first.pod, report->name))
+        first = (struct pod_failure){0};
     pod_failure_note(&first, report);
     if (!group->first_failure && first.kind != POD_FAILURE_NONE)
         group->first_failure = memory_allocate(sizeof first);
@@ -151,28 +155,65 @@ static void note_change(const struct member *member)
     notify(member->group);
 }
 
-void pod_groups_update(struct member *member, const json_t *pod, const char *node_problem)
+/* A dead node's pods keep the status that they last had, so the node's trouble is added. A pod that
+ * has ended keeps its `deviceProblem`, whatever becomes of the device. */
+static void take_node_news(struct member *member, struct node_news news)
+{
+    struct pod_status *report = &member->report;
+    bool is_live = pod_status_is_live(report);
+    member->node_is_retired = news.is_retired;
+    text_replace(&report->node_problem, is_live ? news.problem : NULL);
+    if (is_live ? !member->knows_its_devices : !report->device_problem)
+        text_replace(&report->device_problem, news.device_problem);
+}
+
+static void end_report(struct pod_status *report)
+{
+    report->phase = POD_FAILED;
+    report->terminating = true;
+    report->waiting = false;
+    requests_release(&report->requests);
+    free(TAKE(report->node_problem));
+}
+
+void pod_groups_update(struct member *member, const json_t *pod, struct node_news news)
 {
     const json_t *metadata = tree_get(pod, "metadata");
     const json_t *owner = json_array_get(tree_get(metadata, "ownerReferences"), 0);
     text_replace(&member->owner_kind, tree_string(owner, "kind"));
+    if (!member->deleting || pod_grace_seconds(pod) < member->grace_seconds)
+        member->grace_seconds = pod_grace_seconds(pod);
     member->deleting |= tree_get(metadata, "deletionTimestamp") != NULL;
     /* Deleting a pod that has ended does not change how it ended. */
     bool terminating =
         pod_status_is_live(&member->report) ? pod_was_told_to_end(pod) : member->report.terminating;
     SCOPED(pod_status_release) struct pod_status before = member->report;
-    member->report = pod_report(pod, terminating);
-    member->report.node_problem = text_copy(node_problem);
-    if (!pod_status_equal(&before, &member->report))
+    struct pod_status *report = &member->report;
+    *report = pod_report(pod, terminating);
+    member->has_devices |= node_health_asks_for_devices(&report->requests);
+    member->knows_its_devices = report->device_problem || pod_has_healthy_devices(pod);
+    if (member->is_abandoned)
+        end_report(report);
+    if (!pod_status_is_live(report) && !report->device_problem)
+        report->device_problem = text_copy(before.device_problem);
+    take_node_news(member, news);
+    if (!pod_status_equal(&before, report))
         note_change(member);
 }
 
-/* A dead node's pods keep the status that they last had, so the node's trouble is added. */
-void pod_groups_set_node_problem(struct member *member, const char *node_problem)
+void pod_groups_update_node(struct member *member, struct node_news news)
 {
-    if (text_equal(node_problem, member->report.node_problem))
-        return;
-    text_replace(&member->report.node_problem, node_problem);
+    SCOPED(pod_status_release) struct pod_status before = pod_status_copy(&member->report);
+    bool was_retired = member->node_is_retired;
+    take_node_news(member, news);
+    if (was_retired != news.is_retired || !pod_status_equal(&before, &member->report))
+        note_change(member);
+}
+
+void pod_groups_abandon(struct member *member)
+{
+    member->is_abandoned = true;
+    end_report(&member->report);
     note_change(member);
 }
 

@@ -15,15 +15,29 @@ struct member {
     struct pod_status report;
     char *uid;
     char *owner_kind; /* "" for none */
-    bool deleting;    /* the claimant may set this too */
-    bool is_foreign;  /* so the claimant does not see it */
+    bool has_devices;
+    bool is_abandoned;
+    bool node_is_retired; /* see node_health.h */
+    /* The claimant may set these three. */
+    bool deleting;
+    int64_t grace_seconds; /* see pod_grace_seconds() */
+    bool is_hurried;       /* it is to be deleted before its mirror */
+    bool is_foreign;       /* so the claimant does not see it */
     TAILQ_ENTRY(member) link;
 
     /* Private. */
+    bool knows_its_devices; /* so what its node says of devices in general does not count */
     struct stamped_group *group;
     struct lineage *lineage; /* as first seen, since a pod that is orphaned is still the job's */
 };
 TAILQ_HEAD(member_list, member);
+
+/* What a pod's node means for it. The texts are as in the pod's report, or NULL. */
+struct node_news {
+    const char *problem;
+    const char *device_problem;
+    bool is_retired;
+};
 
 struct pod_groups_listener {
     void *context;
@@ -35,11 +49,10 @@ struct pod_groups *pod_groups_create(struct pod_groups_listener listener);
 /* Frees the members too. */
 void pod_groups_destroy(struct pod_groups *groups);
 
-/* For the inventory. A new member must be updated at once. `node_problem` is as in a pod's report,
- * or NULL. */
+/* For the inventory. A new member must be updated at once. */
 struct member *pod_groups_join(struct pod_groups *groups, const json_t *metadata);
-void pod_groups_update(struct member *member, const json_t *pod, const char *node_problem);
-void pod_groups_set_node_problem(struct member *member, const char *node_problem);
+void pod_groups_update(struct member *member, const json_t *pod, struct node_news news);
+void pod_groups_update_node(struct member *member, struct node_news news);
 /* Frees the member, which may be NULL. */
 void pod_groups_leave(struct member *member);
 const char *pod_groups_stamp(const struct member *member);
@@ -50,6 +63,9 @@ bool pod_groups_is_claimed(const struct member *member);
 struct member_list *pod_groups_claim(struct pod_groups *groups, const char *attempt,
                                      const struct report_origin *place);
 void pod_groups_release(struct pod_groups *groups, const char *attempt);
+
+/* The pod counts as ended from now on, even if a finalizer keeps its object. */
+void pod_groups_abandon(struct member *member);
 
 /* True if an object with these labels and this owner, which may be NULL, has the stamp of a claimed
  * group but comes from another job. */

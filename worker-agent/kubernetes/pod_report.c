@@ -44,6 +44,49 @@ bool pod_was_told_to_end(const json_t *pod)
            (!pod_is_live(pod) && *tree_string(status, "reason"));
 }
 
+int64_t pod_grace_seconds(const json_t *pod)
+{
+    return tree_integer(pod, tree_integer(pod, 0, "spec", "terminationGracePeriodSeconds"),
+                        "metadata", "deletionGracePeriodSeconds");
+}
+
+struct device_summary {
+    size_t count, healthy;
+    const json_t *resource, *device; /* of one that is unhealthy, or NULL */
+};
+
+static struct device_summary summarize_devices(const json_t *pod)
+{
+    struct device_summary summary = {0};
+    TREE_EACH_ITEM (container, tree_get(pod, "status", "containerStatuses"))
+        TREE_EACH_ITEM (resource, tree_get(container, "allocatedResourcesStatus"))
+            TREE_EACH_ITEM (device, tree_get(resource, "resources")) {
+                summary.count++;
+                summary.healthy += text_equal(tree_string(device, "health"), "Healthy");
+                if (text_equal(tree_string(device, "health"), "Unhealthy")) {
+                    summary.resource = resource;
+                    summary.device = device;
+                }
+            }
+    return summary;
+}
+
+bool pod_has_healthy_devices(const json_t *pod)
+{
+    struct device_summary summary = summarize_devices(pod);
+    return summary.count > 0 && summary.healthy == summary.count;
+}
+
+static char *describe_bad_device(const json_t *pod)
+{
+    struct device_summary summary = summarize_devices(pod);
+    if (!summary.device)
+        return NULL;
+    return text_format("its device %.128s (%.128s) is unhealthy",
+                       tree_string(summary.device, "resourceID"),
+                       tree_string(summary.resource, "name"));
+}
+
 static void raise_to(json_t *amounts, const json_t *least)
 {
     TREE_EACH_MEMBER (resource, quantity, least)
@@ -243,6 +286,7 @@ struct pod_status pod_report(const json_t *pod, bool terminating)
     report.created_at = read_time(tree_get(pod, "metadata"), "creationTimestamp");
     report.terminating = terminating;
     report.disrupted = terminating && (disruption_of(status) || *tree_string(status, "reason"));
+    report.device_problem = describe_bad_device(pod);
     report.address = member_filled_text(status, "podIP");
     add_runs(&report, tree_get(status, "initContainerStatuses"), false);
     add_runs(&report, tree_get(status, "containerStatuses"), report.phase == POD_RUNNING);

@@ -3,13 +3,34 @@
 #include "adapters/storage.h"
 #include "common/model/marks.h"
 
-static json_t *make_review(const json_t *mirror, const char *verb, const char *group,
-                           const char *resource, const char *subresource)
+json_t *rights_review(struct right right)
 {
     return json_pack("{ss ss s{s{ss ss ss ss ss}}}", "apiVersion", "authorization.k8s.io/v1",
                      "kind", "SelfSubjectAccessReview", "spec", "resourceAttributes", "namespace",
-                     tree_string(mirror, "metadata", "namespace"), "verb", verb, "group", group,
-                     "resource", resource, "subresource", subresource);
+                     right.namespace, "verb", right.verb, "group", right.group, "resource",
+                     right.resource, "subresource", right.subresource);
+}
+
+struct kube_request rights_request(const json_t *review)
+{
+    return (struct kube_request){.method = "POST",
+                                 .path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+                                 .body = review};
+}
+
+/* Where even the question is forbidden, the requests themselves will tell. */
+bool rights_read_review(const struct kube_reply *reply, const struct error *failure,
+                        bool *is_allowed)
+{
+    *is_allowed = failure || tree_is_true(reply->object, "status", "allowed");
+    return !failure || reply->code == 403;
+}
+
+static json_t *make_review(const json_t *mirror, const char *verb, const char *group,
+                           const char *resource, const char *subresource)
+{
+    return rights_review((struct right){tree_string(mirror, "metadata", "namespace"), verb, group,
+                                        resource, subresource});
 }
 
 void rights_plan(struct rights *rights, const struct adapter *adapter, const json_t *mirror)
@@ -44,21 +65,19 @@ bool rights_are_known(const struct rights *rights)
 
 struct kube_request rights_next(const struct rights *rights)
 {
-    return (struct kube_request){.method = "POST",
-                                 .path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-                                 .body = json_array_get(open_questions(rights), 0)};
+    return rights_request(json_array_get(open_questions(rights), 0));
 }
 
-/* Where even the question is forbidden, the requests themselves will tell. */
 bool rights_answered(struct rights *rights, const struct kube_reply *reply,
                      const struct error *failure)
 {
-    if (failure && reply->code != 403)
+    bool is_allowed;
+    if (!rights_read_review(reply, failure, &is_allowed))
         return false;
     json_t *questions = open_questions(rights);
     bool *lacks =
         questions == rights->claim_questions ? &rights->lacks_claims : &rights->lacks_resumption;
-    *lacks |= !failure && !tree_is_true(reply->object, "status", "allowed");
+    *lacks |= !is_allowed;
     json_array_remove(questions, 0);
     return true;
 }

@@ -6,7 +6,19 @@
 #include "adapters/adapter.h"
 #include "common/kube/kube_client.h"
 
-/* Start from zero. */
+/* Each text is "" if it does not apply. */
+struct right {
+    const char *namespace, *verb, *group, *resource, *subresource;
+};
+
+/* The object that asks for one right, as a new reference; and a request that borrows it. */
+json_t *rights_review(struct right right);
+struct kube_request rights_request(const json_t *review);
+/* Takes the answer to such a request. False if it failed in a way that is worth another try. */
+bool rights_read_review(const struct kube_reply *reply, const struct error *failure,
+                        bool *is_allowed);
+
+/* What one job needs. Start from zero. */
 struct rights {
     json_t *claim_questions;      /* the reviews that are still to be sent */
     json_t *resumption_questions; /* the same */

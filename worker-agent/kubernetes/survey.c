@@ -10,6 +10,7 @@
 #include "common/kube/kube_informer.h"
 #include "common/model/marks.h"
 #include "worker-agent/backend/description.h"
+#include "worker-agent/kubernetes/abilities.h"
 #include "worker-agent/kubernetes/event_watch.h"
 #include "worker-agent/kubernetes/holdings.h"
 
@@ -34,6 +35,7 @@ struct survey {
     struct survey_options options;
     struct kube_informer *nodes, *pods;
     struct holdings *holdings;
+    struct abilities *abilities;
     struct event_watch *events; /* NULL until the attempts that they are about have been found */
     LIST_HEAD(, mirror_watch) watches;
     struct timer *round_timer;
@@ -48,8 +50,9 @@ struct survey {
     char *problem;
 };
 
-static bool is_served(const struct survey *survey, const struct adapter *adapter)
+static bool is_served(const void *context, const struct adapter *adapter)
 {
+    const struct survey *survey = context;
     const struct mirror_watch *watch;
     LIST_FOREACH (watch, &survey->watches, link)
         if (watch->scope.adapter == adapter)
@@ -90,7 +93,8 @@ static bool has_seen_everything(const struct survey *survey)
         return false;
     if (clock_monotonic() - survey->reached_at > FIRST_LIST_PATIENCE_MS)
         return true;
-    return mirrors_are_listed(survey) && holdings_are_listed(survey->holdings);
+    return mirrors_are_listed(survey) && holdings_are_listed(survey->holdings) &&
+           abilities_are_known(survey->abilities);
 }
 
 /* A copy may be in use by a mirror that has not been seen yet. */
@@ -129,7 +133,7 @@ static void review(void *context)
         survey->options.changed(survey->options.context);
 }
 
-static void holdings_changed(void *context)
+static void part_changed(void *context)
 {
     struct survey *survey = context;
     review(survey);
@@ -209,6 +213,7 @@ static void set_served(struct survey *survey, const struct adapter *adapter, boo
         return;
     log_info("the cluster %s %s", served ? "serves" : "no longer serves",
              adapter_kind(adapter)->plural);
+    abilities_outdate(survey->abilities);
     if (!served)
         drop_watches(survey, adapter);
     else if (tree_contains_string(survey->options.namespaces, "*"))
@@ -259,6 +264,7 @@ static void discover_next(struct survey *survey)
     if (survey->next_kind >= adapter_count()) {
         survey->call = NULL;
         survey->discovered |= survey->round_is_whole;
+        abilities_refresh(survey->abilities);
         attempts_poll(survey->options.attempts, is_watched, survey);
         if (knows_every_mirror(survey))
             holdings_sweep(survey->holdings, survey->options.attempts);
@@ -344,7 +350,9 @@ struct survey *survey_create(const struct survey_options *options)
     survey->nodes = kube_informer_create(options->client, &nodes);
     survey->pods = kube_informer_create(options->client, &pods);
     survey->holdings = holdings_create(
-        &(struct holdings_options){options->client, options->namespaces, survey, holdings_changed});
+        &(struct holdings_options){options->client, options->namespaces, survey, part_changed});
+    survey->abilities = abilities_create(&(struct abilities_options){
+        options->client, options->namespaces, survey, is_served, part_changed});
     survey->round_timer = timer_new(kube_client_loop(options->client), start_round, survey);
     timer_start(survey->round_timer, 0);
     return survey;
@@ -356,6 +364,7 @@ void survey_destroy(struct survey *survey)
     timer_destroy(survey->round_timer);
     drop_watches(survey, NULL);
     event_watch_destroy(survey->events);
+    abilities_destroy(survey->abilities);
     holdings_destroy(survey->holdings);
     kube_informer_destroy(survey->nodes);
     kube_informer_destroy(survey->pods);
@@ -371,8 +380,9 @@ const char *survey_identity(const struct survey *survey)
     return survey->complete ? survey->identity : NULL;
 }
 
-void survey_add_kinds(const struct survey *survey, struct cluster_report *description)
+void survey_describe(const struct survey *survey, struct cluster_report *description)
 {
+    abilities_describe(survey->abilities, description);
     for (size_t index = 0; index < adapter_count(); index++)
         if (is_served(survey, adapter_at(index)))
             description_add_kind(description, adapter_at(index));

@@ -14,7 +14,7 @@ struct survey_options {
     const json_t *namespaces; /* where mirrors are watched; "*" for everywhere */
 
     void *context;
-    /* The identity, the kinds, the objects or the problem has changed. */
+    /* The identity, the kinds, the objects, the rights or the problem has changed. */
     void (*changed)(void *context);
 };
 
@@ -26,8 +26,8 @@ void survey_follow_kinds(struct survey *survey, bool must_look_again);
 
 /* The UID of the namespace kube-system; NULL until the whole cluster has been seen once. */
 const char *survey_identity(const struct survey *survey);
-/* Adds the kinds that the cluster serves. */
-void survey_add_kinds(const struct survey *survey, struct cluster_report *description);
+/* Adds the kinds that the cluster serves, and what the agent has the rights for. */
+void survey_describe(const struct survey *survey, struct cluster_report *description);
 /* As holdings_report(). */
 json_t *survey_objects(const struct survey *survey);
 /* Why the cluster cannot be seen now, or NULL. */

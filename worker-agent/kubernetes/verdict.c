@@ -1,0 +1,69 @@
+#include "worker-agent/kubernetes/verdict.h"
+
+#include <stdlib.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+enum {
+    DEVICE_PATIENCE_MS = 12000,
+    /* An operator draws its conclusion from a pod's exit within this time. */
+    CONCLUSION_MS = 30000
+};
+
+void verdict_release(struct verdict *verdict)
+{
+    free(verdict->status);
+}
+
+void verdict_follow_pods(struct verdict *verdict, const struct adapter *adapter,
+                         const struct member_list *pods, bool was_resized)
+{
+    const struct member *member;
+    TAILQ_FOREACH (member, pods, link) {
+        const struct pod_status *pod = &member->report;
+        if (verdict->has_real_success)
+            return;
+        if (pod->phase != POD_SUCCEEDED || !adapter_pod_set_ends(adapter, pod->pod_set))
+            continue;
+        if (!pod->terminating)
+            verdict->has_real_success = true;
+        else if (pod->disrupted || was_resized)
+            verdict->obeyed_at = clock_monotonic();
+    }
+}
+
+bool verdict_doubts_success(struct verdict *verdict)
+{
+    verdict->is_false_success |= verdict->obeyed_at && !verdict->has_real_success &&
+                                 clock_monotonic() - verdict->obeyed_at < CONCLUSION_MS;
+    return verdict->is_false_success;
+}
+
+bool verdict_awaits_hardware(const struct member_list *pods)
+{
+    bool is_unexplained = false;
+    const struct member *member;
+    TAILQ_FOREACH (member, pods, link) {
+        const struct pod_status *pod = &member->report;
+        if (pod_failure_of_infrastructure(pod).kind != POD_FAILURE_NONE)
+            return false;
+        is_unexplained |= member->has_devices && pod->exit_code != 0 && !pod->terminating;
+    }
+    return is_unexplained;
+}
+
+void verdict_hold_failure(struct verdict *verdict, const struct member_list *pods,
+                          const char *status)
+{
+    if (!verdict_awaits_hardware(pods))
+        return;
+    verdict->held_until = clock_monotonic() + DEVICE_PATIENCE_MS;
+    text_replace(&verdict->status, status);
+}
+
+void verdict_let_go(struct verdict *verdict)
+{
+    verdict->held_until = 0;
+    free(TAKE(verdict->status));
+}

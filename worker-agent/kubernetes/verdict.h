@@ -1,0 +1,37 @@
+/* Two doubts about the outcome that an operator gives a mirror. It does no I/O. Times are
+ * monotonic.
+ *
+ * A program dies of a bad GPU at once, but its kubelet takes up to 10 s to say that the GPU is bad.
+ * So such a failure is held back for that long, in case the hardware is to blame.
+ *
+ * A program that is told to end may save its work and exit with 0, which some operators take for
+ * the job's success. */
+#pragma once
+
+#include "adapters/adapter.h"
+#include "worker-agent/kubernetes/pod_groups.h"
+
+/* Start from zero. */
+struct verdict {
+    int64_t held_until; /* 0 unless a failure is being held back */
+    char *status;       /* meanwhile: the mirror's from before it, as JSON, or NULL */
+    int64_t obeyed_at;  /* when a pod was last seen to have exited with 0 on being told to end */
+    bool has_real_success;
+    bool is_false_success;
+};
+
+void verdict_release(struct verdict *verdict);
+
+/* Call it whenever the pods of an unfinished mirror change. Only pods that the cluster or a resize
+ * ended are doubted, since an operator knows what to make of those that it deletes itself. */
+void verdict_follow_pods(struct verdict *verdict, const struct adapter *adapter,
+                         const struct member_list *pods, bool was_resized);
+/* Call it when the operator says that the job has succeeded. */
+bool verdict_doubts_success(struct verdict *verdict);
+
+/* The job was running with this status, and has now failed. */
+void verdict_hold_failure(struct verdict *verdict, const struct member_list *pods,
+                          const char *status);
+/* True while there is a pod with devices whose failure nothing explains. */
+bool verdict_awaits_hardware(const struct member_list *pods);
+void verdict_let_go(struct verdict *verdict);
