@@ -119,7 +119,8 @@ def test_a_crash_loops_log_outlives_the_pod_that_its_controller_deletes(site):
     crashed = {"lastState": {"terminated": {"exitCode": 1, "reason": "Error"}}}
     waiting = {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s"}}
     report(site, pod, "Running", state=waiting, restartCount=1, **crashed)
-    wait_until(lambda: ("bad checkpoint\n",) in site.manager.query("SELECT text FROM log_tails"))
+    kept = "SELECT 1 FROM log_tails WHERE text GLOB '2*Z bad checkpoint' || char(10)"
+    wait_until(lambda: site.manager.query(kept))
 
     site.worker.kubelet.reap_pods = False
     report(site, pod, "Running", state={"running": {}}, restartCount=2, **crashed)

@@ -2,8 +2,10 @@
 
 from . import charts, objects, operators
 from .api import url
+from .heartbeats import GRACE_SECONDS, Heartbeats
 from .kubelet import Kubelet
 from .provisioner import Provisioner
+from .ray_autoscaler import RayAutoscaler
 from .tools import ROOT, require_tool
 from .waiting import wait_until
 
@@ -22,6 +24,7 @@ class Cluster:
         self.kubeconfig = plane.kubeconfig
         self.kubelet = None
         self.provisioner = None
+        self.ray_autoscaler = None
         self.operators = {}  # by kind
 
     @property
@@ -85,6 +88,24 @@ class Cluster:
         self.kubelet.start()
         return self.kubelet
 
+    def start_node_controllers(self):
+        """After the kubelet. From now on they find out for themselves that a node has died."""
+        self.kubelet.heartbeats = Heartbeats(self.kubelet)
+        self.kubelet.heartbeats.start()
+        self.plane.launch_controllers(
+            "nodes",
+            "node-lifecycle-controller,taint-eviction-controller,pod-garbage-collector-controller",
+            "--node-monitor-period=500ms",
+            f"--node-monitor-grace-period={GRACE_SECONDS}s",
+            # Otherwise it taints a node in 10 s, and none at all once most have died.
+            "--node-eviction-rate=100",
+            "--unhealthy-zone-threshold=1",
+        )
+
+    def start_ray_autoscaler(self):
+        self.ray_autoscaler = RayAutoscaler(self.plane)
+        self.ray_autoscaler.start()
+
     def start_storage(self):
         """Claims get bound, and go when they are deleted and no pod uses them."""
         names = ("-binder", "-protection", "claim-protection")
@@ -119,8 +140,9 @@ class Cluster:
 
     def stop_workloads(self):
         """Returns a list of what went wrong in the stand-ins and operators."""
-        running = filter(None, (self.kubelet, self.provisioner, *self.operators.values()))
-        self.kubelet, self.provisioner, self.operators = None, None, {}
+        stand_ins = self.kubelet, self.provisioner, self.ray_autoscaler
+        running = filter(None, (*stand_ins, *self.operators.values()))
+        self.kubelet, self.provisioner, self.ray_autoscaler, self.operators = None, None, None, {}
         problems = [problem for each in running for problem in each.stop()]
         self.plane.halt_workloads()
         return problems

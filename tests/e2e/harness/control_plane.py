@@ -75,7 +75,7 @@ class ControlPlane:
             wait_until(lambda: not is_running(pid))
         (self.directory / f"{name}.pid").unlink(missing_ok=True)
 
-    def launch_controllers(self, name, controllers):
+    def launch_controllers(self, name, controllers, *flags):
         self.launch(
             name,
             "kube-controller-manager",
@@ -85,6 +85,7 @@ class ControlPlane:
             "--leader-elect=false",
             "--kube-api-qps=200",
             f"--flex-volume-plugin-dir={self.directory}/plugins",
+            *flags,
         )
 
     def create(self):

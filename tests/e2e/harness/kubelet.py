@@ -4,6 +4,7 @@ import collections
 import contextlib
 import threading
 import time
+from datetime import datetime, timezone
 from urllib.parse import parse_qsl, urlsplit
 
 from . import pod_status
@@ -13,6 +14,7 @@ from .pod_status import KILLED, has_ended
 from .stand_in import Handler, StandIn, is_deleted, passing_refusals, timestamp
 
 UNREACHABLE = "node.kubernetes.io/unreachable"
+GPU = "nvidia.com/gpu"
 
 
 def uid(pod):
@@ -25,7 +27,8 @@ class Kubelet(StandIn):
     run_pods: bound pods become Running.
     exit_code: running pods that can end do so with this at once; None leaves that to finish().
     reap_pods: deleted pods end and go; turn it off to have them linger.
-    stop_seconds: how long a deleted pod takes to exit. Past its grace period it is killed.
+    stop_seconds: how long a deleted pod takes to exit. Past its grace period it is killed, and
+        as with a real kubelet, a later deletion does not shorten that.
     stop_exit_code: what it exits with; a program that handles SIGTERM gives 0.
     last_words: what it logs just before that.
     """
@@ -45,6 +48,9 @@ class Kubelet(StandIn):
         self.last_words = last_words
         self.started = []  # every pod that it has run, in order
         self.dead_nodes = set()
+        self.rejecting_nodes = set()  # whose device plugin fails each pod that is bound there
+        self.heartbeats = None  # set if the real node controllers run
+        self.log_requests = 0
         self.logs = collections.defaultdict(list)
         self.last_log_query = {}
         self.live = set()
@@ -54,7 +60,11 @@ class Kubelet(StandIn):
 
     def write_log(self, pod, text, container=None):
         """Adds to the log of one container, or of each. A later pod of that name starts afresh."""
-        self.logs[uid(pod)].append((container, text))
+        now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%f000Z")
+        self.logs[uid(pod)].append((container, now, text))
+
+    def stop(self):
+        return (self.heartbeats.stop() if self.heartbeats else []) + super().stop()
 
     def update(self, pod, change):
         """Applies `change` to the pod as it is now, unless it has ended or gone."""
@@ -104,6 +114,25 @@ class Kubelet(StandIn):
         self.warn(pod, "Evicted", message)
         self.update(pod, evicted)
 
+    def reject(self, pod):
+        """It fails with no container, as a pod does that the kubelet will not admit."""
+        reason = "UnexpectedAdmissionError"
+        cause = "Allocate failed due to no healthy devices present, which is unexpected"
+        rejected = {"phase": "Failed", "reason": reason, "message": f"Pod was rejected: {cause}"}
+        self.warn(pod, reason, cause)
+        self.update(pod, lambda pod: pod["status"].update(rejected))
+
+    def set_unhealthy_gpus(self, name, count):
+        """They stay in the node's capacity, but are not allocatable."""
+        node = self.api.get("Node", name)
+        healthy = int(node["status"]["capacity"][GPU]) - count
+        self.api.patch(node, {"status": {"allocatable": {GPU: str(healthy)}}}, "status")
+
+    def set_pods_ready(self, node, ready):
+        for pod in self.pods_on(node):
+            if pod["status"]["phase"] == "Running":
+                self.update(pod, lambda pod: pod_status.set_condition(pod, "Ready", ready))
+
     def pods_on(self, node):
         return self.api.list("Pod", None, fieldSelector=f"spec.nodeName={node}")
 
@@ -118,18 +147,18 @@ class Kubelet(StandIn):
             taints += [{"key": UNREACHABLE, "effect": e} for e in ("NoSchedule", "NoExecute")]
         self.api.patch(node, {"status": {"conditions": [ready]}}, "status")
         self.api.patch(node, {"spec": {"taints": taints}})
-        for pod in self.pods_on(name):
-            if pod["status"]["phase"] == "Running":
-                self.update(pod, lambda pod: pod_status.set_condition(pod, "Ready", reachable))
+        self.set_pods_ready(name, reachable)
 
     def die(self, node):
         """Its pods keep their phase, give no logs, and stay Terminating when they are deleted."""
         with self.lock:
             self.dead_nodes.add(node)
-        self.set_reachable(node, False)
+        if not self.heartbeats:
+            self.set_reachable(node, False)
 
     def revive(self, node):
-        self.set_reachable(node, True)
+        if not self.heartbeats:
+            self.set_reachable(node, True)
         self.dead_nodes.discard(node)
 
     def remove_node(self, node):
@@ -143,7 +172,7 @@ class Kubelet(StandIn):
         with self.lock:
             self.dead_nodes.add(node)
         self.api.delete("Node", node)
-        for pod in self.pods_on(node):
+        for pod in [] if self.heartbeats else self.pods_on(node):
             self.update(pod, orphaned)
             self.remove(pod)
 
@@ -153,10 +182,12 @@ class Kubelet(StandIn):
 
     def reap(self, pod):
         if not has_ended(pod):
-            waited = time.monotonic() - self.signalled.setdefault(uid(pod), time.monotonic())
+            signal = time.monotonic(), pod["metadata"]["deletionGracePeriodSeconds"]
+            since, grace = self.signalled.setdefault(uid(pod), signal)
+            waited = time.monotonic() - since
             running = pod["status"]["phase"] == "Running"
             exited = not running or waited >= self.stop_seconds
-            if not exited and waited < pod["metadata"]["deletionGracePeriodSeconds"]:
+            if not exited and waited < grace:
                 return
             if running and exited:
                 self.write_log(pod, self.last_words)
@@ -169,6 +200,8 @@ class Kubelet(StandIn):
         if is_deleted(pod):
             if self.reap_pods:
                 self.reap(pod)
+        elif phase == "Pending" and pod["spec"]["nodeName"] in self.rejecting_nodes:
+            self.reject(pod)
         elif phase == "Pending" and self.run_pods:
             self.run_pod(pod)
         elif phase == "Running" and can_end and self.exit_code is not None:
@@ -198,13 +231,14 @@ def has_run(pod, container):
 
 
 class LogHandler(Handler):
-    """GET /containerLogs/NAMESPACE/POD/CONTAINER, with follow, tailLines and limitBytes."""
+    """GET /containerLogs/NAMESPACE/POD/CONTAINER, with follow, timestamps and the limits."""
 
     def do_GET(self):
         kubelet = self.server.stand_in
         target = urlsplit(self.path)
         namespace, name, container = target.path.split("/")[2:5]
         query = kubelet.last_log_query = dict(parse_qsl(target.query))
+        kubelet.log_requests += 1
         pod = kubelet.api.find("Pod", name, namespace)
         if not pod:
             self.refuse(404, f'pod "{name}" does not exist')
@@ -225,8 +259,13 @@ class LogHandler(Handler):
 
     def send_log(self, kubelet, pod, container, query):
         def whole():
-            pieces = kubelet.logs[uid(pod)]
-            return "".join(text for only, text in pieces if only in (None, container)).encode()
+            stamped = query.get("timestamps") == "true"
+            return "".join(
+                f"{moment} {line}" if stamped else line
+                for only, moment, text in kubelet.logs[uid(pod)]
+                if only in (None, container)
+                for line in text.splitlines(keepends=True)
+            ).encode()
 
         lines = whole().splitlines(keepends=True)
         skipped = max(len(lines) - int(query.get("tailLines", len(lines))), 0)

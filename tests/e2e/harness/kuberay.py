@@ -122,7 +122,12 @@ class RayClusterController(Operator):
             name = group.get("groupName", "headgroup")
             size, role = (group_size(group), "Worker") if "groupName" in group else (1, "Head")
             members = [pod for pod in pods if label(pod, "ray.io/group") == name]
-            for pod in members[size:]:
+            named = group.get("scaleStrategy", {}).get("workersToDelete", [])
+            doomed = [pod for pod in members if pod["metadata"]["name"] in named]
+            members = [pod for pod in members if pod not in doomed]
+            # With an autoscaler, it never chooses among the workers itself.
+            chooses = group.get("suspend") or not spec.get("enableInTreeAutoscaling")
+            for pod in doomed + (members[size:] if chooses else []):
                 self.delete(pod)
             try:
                 for _ in range(size - len(members)):

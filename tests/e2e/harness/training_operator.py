@@ -1,7 +1,7 @@
 """Stands in for Kubeflow's Training Operator 1.9: a job gets pods, and its status from them.
 
 Its defaults live in its memory and are never written to the job. It leaves out gang scheduling,
-autoscaling, and the variables that tell ranks about each other.
+the HorizontalPodAutoscaler, and the variables that tell ranks about each other.
 """
 
 import collections
@@ -280,7 +280,9 @@ class TrainingOperator(Operator):
                     return
                 if counts.get("active"):
                     record(job, "Running", "Running", "is running")
-            if not counts.get("failed"):
+            # So a pod that a shrink has ended is no failure.
+            is_whole = counts.get("succeeded", 0) + counts.get("active", 0) >= replicas["replicas"]
+            if not counts.get("failed") or (self.kind == "PyTorchJob" and is_whole):
                 continue
             retried = {
                 "TFJob": restarting,
