@@ -6,7 +6,7 @@
  *   quota          Kueue's arithmetic                   support
  *   nodes          room, and fitting pods into it       support, shapes
  *   configuration  queues, sets and priorities          all of the above
- *   charges        attempts and claims                  all of the above
+ *   charges        attempts, claims and resizes         all of the above
  *   order          which waiting job is tried next      all of the above
  *   fit            the search for one job               all of the above but order
  *   explanation    what users see                       all of the above */
@@ -19,6 +19,8 @@
 #include "manager/scheduler/explanation/checkup.h"
 #include "manager/scheduler/explanation/explain.h"
 #include "manager/scheduler/explanation/status.h"
+#include "manager/scheduler/fit/placing.h"
+#include "manager/scheduler/growing.h"
 #include "manager/scheduler/support/work.h"
 #include "manager/scheduler/turn.h"
 
@@ -34,6 +36,7 @@ struct scheduler {
     struct routes *routes;
     struct lines *lines;
     struct search_grounds grounds;
+    struct growing growing;
     int64_t work;
     int64_t now;
     uint64_t layout;
@@ -190,6 +193,67 @@ void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, con
     scheduler->layout_changed = true;
 }
 
+static struct capacity *find_cluster(const struct scheduler *scheduler, const char *cluster)
+{
+    return map_get(configuration_clusters(scheduler->configuration), cluster);
+}
+
+void scheduler_set_node_standing(struct scheduler *scheduler, const char *cluster, const char *node,
+                                 enum scheduler_node_standing standing)
+{
+    static const enum node_standing standings[] = {[SCHEDULER_NODE_TRUSTED] = STANDING_TRUSTED,
+                                                   [SCHEDULER_NODE_SUSPECT] = STANDING_SUSPECT,
+                                                   [SCHEDULER_NODE_EXCLUDED] = STANDING_EXCLUDED};
+    if (standing == SCHEDULER_NODE_TRUSTED && !find_cluster(scheduler, cluster))
+        return;
+    if (standings_set(touch(scheduler, cluster), node, standings[standing]))
+        scheduler->layout_changed = true;
+}
+
+void scheduler_node_release(struct scheduler_node *node)
+{
+    requests_release(&node->allocatable);
+    requests_release(&node->free);
+}
+
+size_t scheduler_count_nodes(struct scheduler *scheduler, const char *cluster)
+{
+    const struct capacity *capacity = find_cluster(scheduler, cluster);
+    const size_t *nodes = capacity ? capacity_facts(capacity)->nodes : NULL;
+    return nodes ? nodes[NODE_READY] + nodes[NODE_DOWN] : 0;
+}
+
+static bool describe_node(const struct capacity *cluster, uint32_t slot,
+                          struct scheduler_node *node)
+{
+    enum node_state state = capacity_node_state(cluster, slot);
+    if (state != NODE_READY && state != NODE_DOWN)
+        return false;
+    *node = (struct scheduler_node){capacity_node_name(cluster, slot), state == NODE_READY,
+                                    capacity_node_room(cluster, slot, ROOM_EMPTY),
+                                    capacity_node_room(cluster, slot, ROOM_NOW)};
+    return true;
+}
+
+bool scheduler_find_node(struct scheduler *scheduler, const char *cluster, const char *name,
+                         struct scheduler_node *node)
+{
+    const struct capacity *capacity = find_cluster(scheduler, cluster);
+    uint32_t slot;
+    return capacity && capacity_find_slot(capacity, name, &slot) &&
+           describe_node(capacity, slot, node);
+}
+
+bool scheduler_next_node(struct scheduler *scheduler, const char *cluster, size_t *cursor,
+                         struct scheduler_node *node)
+{
+    const struct capacity *capacity = find_cluster(scheduler, cluster);
+    while (capacity && *cursor < capacity_count_slots(capacity))
+        if (describe_node(capacity, (uint32_t)(*cursor)++, node))
+            return true;
+    return false;
+}
+
 void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster)
 {
     struct capacity *capacity = touch(scheduler, cluster);
@@ -240,6 +304,17 @@ void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
     lines_avoid(scheduler->lines, job, cluster, until, reason ? reason : "it was withdrawn");
 }
 
+void scheduler_job_avoid_node(struct scheduler *scheduler, struct scheduler_job *job,
+                              const char *cluster, const char *node, int64_t until)
+{
+    lines_avoid_node(scheduler->lines, job, cluster, node, until);
+}
+
+void scheduler_job_put_first(struct scheduler *scheduler, struct scheduler_job *job)
+{
+    lines_put_first(scheduler->lines, job);
+}
+
 void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job,
                           const char *cluster)
 {
@@ -280,23 +355,36 @@ void scheduler_pause_through(struct scheduler *scheduler, int64_t id)
 
 /* Attempts */
 
+/* Once a queue borrows, the rest of its cohort may be able to preempt any of its jobs. */
+static void note_borrowing(struct scheduler *scheduler, struct scheduler_attempt *attempt)
+{
+    const struct queue *queue = admitted_entry(attempt)->queue;
+    if (!queue || !account_parent(queue_account(queue)))
+        return;
+    ARRAY_EACH (each, admitted_booking(attempt)->charges) {
+        if (quota_is_borrowing(each->quota)) {
+            agenda_wake_tree(scheduler->agenda, queue);
+            return;
+        }
+    }
+}
+
 static struct scheduler_attempt *charge(struct scheduler *scheduler,
                                         const struct placement *placement, int64_t job_id,
                                         int64_t placed_at, struct setbacks setbacks)
 {
     struct scheduler_attempt *attempt =
         admitted_add(scheduler->admitted, placement, job_id, placed_at, setbacks);
-    const struct queue *queue = admitted_entry(attempt)->queue;
-    if (!queue || !account_parent(queue_account(queue)))
-        return attempt;
-    /* Once a queue borrows, the rest of its cohort may be able to preempt any of its jobs. */
-    ARRAY_EACH (each, admitted_booking(attempt)->charges) {
-        if (quota_is_borrowing(each->quota)) {
-            agenda_wake_tree(scheduler->agenda, queue);
-            break;
-        }
-    }
+    note_borrowing(scheduler, attempt);
     return attempt;
+}
+
+/* For the jobs that want its quota or its room. */
+static void wake_waiters(struct scheduler *scheduler, const struct scheduler_attempt *attempt)
+{
+    if (admitted_entry(attempt)->queue)
+        agenda_wake_tree(scheduler->agenda, admitted_entry(attempt)->queue);
+    agenda_note_freed_room(scheduler->agenda);
 }
 
 struct scheduler_attempt *scheduler_attempt_add(struct scheduler *scheduler,
@@ -324,6 +412,33 @@ void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct schedule
     admitted_set_stopping(scheduler->admitted, attempt);
 }
 
+void scheduler_attempt_set_stuck(struct scheduler *scheduler, struct scheduler_attempt *attempt,
+                                 bool stuck)
+{
+    if (admitted_set_stuck(scheduler->admitted, attempt, stuck))
+        wake_waiters(scheduler, attempt);
+}
+
+void scheduler_attempt_recharge(struct scheduler *scheduler, struct scheduler_attempt *attempt,
+                                const struct placement *placement)
+{
+    if (admitted_recharge(scheduler->admitted, attempt, placement, false))
+        wake_waiters(scheduler, attempt);
+}
+
+void scheduler_attempt_allow_resize(struct scheduler *scheduler, struct scheduler_attempt *attempt,
+                                    const struct scheduler_resizing *terms)
+{
+    bool matters =
+        terms
+            ? resizes_allow(scheduler->admitted, attempt, terms->placement,
+                            (struct resize_terms){lines_read_shape(scheduler->lines, terms->shape),
+                                                  terms->not_before, terms->may_grow})
+            : resizes_disallow(scheduler->admitted, attempt);
+    if (matters)
+        wake_waiters(scheduler, attempt);
+}
+
 void scheduler_attempt_note_false_start(struct scheduler *scheduler,
                                         const struct scheduler_attempt *attempt, int64_t now)
 {
@@ -333,9 +448,7 @@ void scheduler_attempt_note_false_start(struct scheduler *scheduler,
 
 void scheduler_attempt_remove(struct scheduler *scheduler, struct scheduler_attempt *attempt)
 {
-    if (admitted_entry(attempt)->queue)
-        agenda_wake_tree(scheduler->agenda, admitted_entry(attempt)->queue);
-    agenda_note_freed_room(scheduler->agenda);
+    wake_waiters(scheduler, attempt);
     admitted_remove(scheduler->admitted, attempt);
 }
 
@@ -376,14 +489,56 @@ static bool take_eviction(struct scheduler *scheduler, struct scheduler_decision
     return true;
 }
 
+static struct turn_context turn_context(struct scheduler *scheduler)
+{
+    return (struct turn_context){&scheduler->grounds, scheduler->lines, scheduler->setbacks,
+                                 scheduler->layout, scheduler->now};
+}
+
+static void announce_resize(struct resize resize, struct scheduler_decision *decision)
+{
+    *decision = (struct scheduler_decision){SCHEDULER_RESIZE, resize.job_id, resize.attempt,
+                                            resize.owner, .placement = resize.placement};
+    placing_steer(&decision->placement, admitted_booking(resize.attempt)->cluster);
+    text_store(decision->message, sizeof(decision->message), resize.message);
+    free(resize.message);
+}
+
+static bool take_shrink(struct scheduler *scheduler, struct scheduler_decision *decision)
+{
+    struct resize resize;
+    if (!resizes_take_shrink(scheduler->admitted, scheduler->now, &resize))
+        return false;
+    announce_resize(resize, decision);
+    return true;
+}
+
+/* Jobs that are paused have not had their turns, and may want whatever is spare. */
+static bool may_grow(const struct scheduler *scheduler)
+{
+    return is_caught_up(scheduler) && routes_paused_through(scheduler->routes) == 0;
+}
+
+static bool take_growth(struct scheduler *scheduler, int64_t limit,
+                        struct scheduler_decision *decision)
+{
+    struct turn_context context = turn_context(scheduler);
+    struct resize resize;
+    if (!may_grow(scheduler) ||
+        !growing_take_turns(&scheduler->growing, &context, scheduler->agenda, limit, &resize))
+        return false;
+    note_borrowing(scheduler, resize.attempt);
+    announce_resize(resize, decision);
+    return true;
+}
+
 static bool try_job(struct scheduler *scheduler, struct scheduler_job *job, bool may_borrow,
                     struct scheduler_decision *decision)
 {
-    struct turn_context context = {&scheduler->grounds, scheduler->lines, scheduler->setbacks,
-                                   scheduler->layout, scheduler->now};
+    struct turn_context context = turn_context(scheduler);
     struct placement placement;
     if (!turn_take(&context, job, may_borrow, &placement))
-        return take_eviction(scheduler, decision);
+        return take_eviction(scheduler, decision) || take_shrink(scheduler, decision);
     *decision = (struct scheduler_decision){
         .type = SCHEDULER_PLACE,
         .job_id = lines_job_id(job),
@@ -402,13 +557,13 @@ bool scheduler_decide(struct scheduler *scheduler, int64_t now, struct scheduler
     refresh(scheduler);
     if (!admitted_has_evictions(scheduler->admitted))
         catch_up(scheduler, limit);
-    if (take_eviction(scheduler, decision))
+    if (take_eviction(scheduler, decision) || take_shrink(scheduler, decision))
         return true;
     while (is_caught_up(scheduler) && scheduler->work < limit) {
         bool may_borrow;
         struct scheduler_job *job = lines_next(scheduler->lines, &may_borrow, limit);
         if (!job)
-            break;
+            return take_growth(scheduler, limit, decision);
         if (try_job(scheduler, job, may_borrow, decision))
             return true;
     }
@@ -420,7 +575,12 @@ int64_t scheduler_wake_time(const struct scheduler *scheduler)
     if (configuration_edits(scheduler->configuration).any || scheduler->layout_changed ||
         !is_caught_up(scheduler) || admitted_has_evictions(scheduler->admitted))
         return scheduler->now;
-    return agenda_wake_time(scheduler->agenda);
+    tally wake =
+        tally_min(agenda_wake_time(scheduler->agenda), resizes_next_time(scheduler->admitted));
+    if (may_grow(scheduler))
+        wake = tally_min(
+            wake, growing_wake_time(&scheduler->growing, scheduler->admitted, scheduler->agenda));
+    return (int64_t)tally_max(wake, scheduler->now);
 }
 
 /* What users see */

@@ -31,7 +31,8 @@ void scheduler_set_online(struct scheduler *scheduler, const char *cluster, bool
 void scheduler_set_node(struct scheduler *scheduler, const char *cluster,
                         const struct node_report *node);
 void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, const char *node);
-/* What the manager holds against a node. It outlasts the node's reports and its removal. */
+/* What the manager holds against a node. It outlasts the node's reports and its removal, but not
+ * its WorkerCluster. */
 enum scheduler_node_standing {
     SCHEDULER_NODE_TRUSTED,
     SCHEDULER_NODE_SUSPECT, /* it is used only by a job that could never start without such nodes */
@@ -118,8 +119,9 @@ void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct schedule
  */
 void scheduler_attempt_set_stuck(struct scheduler *scheduler, struct scheduler_attempt *attempt,
                                  bool stuck);
-/* Charges it afresh, after a change to its pod sets' `released` or `leaving`. Pods that are leaving
- * will come free without an eviction. Call scheduler_attempt_set_pods() next. */
+/* Charges it afresh, after a change to its pod sets' `released` or `leaving`; the sets themselves
+ * must be the same. Pods that are leaving will come free without an eviction. Call
+ * scheduler_attempt_set_pods() next. */
 void scheduler_attempt_recharge(struct scheduler *scheduler, struct scheduler_attempt *attempt,
                                 const struct placement *placement);
 
@@ -131,7 +133,10 @@ struct scheduler_resizing {
 };
 
 /* Lets an attempt be resized once, on these terms in place of any earlier; or with NULL, no more.
- * The scheduler keeps what it needs of them. */
+ * The scheduler keeps what it needs of them. After that resize it treats `not_before` as
+ * CLOCK_NEVER until it is given new terms: a preemptor still counts on a shrink, and waits. An
+ * attempt that has no terms, or is stuck, can only be evicted whole. One whose pod sets take turns
+ * is never resized. */
 void scheduler_attempt_allow_resize(struct scheduler *scheduler, struct scheduler_attempt *attempt,
                                     const struct scheduler_resizing *terms);
 /* Its cluster refused it, or its pods found no nodes. If it preempted in order to start, its job
@@ -147,7 +152,8 @@ struct scheduler_decision {
         SCHEDULER_PREEMPT,
         SCHEDULER_DRAIN,
         /* `owner`'s attempt is already charged for `placement`, which is the one that it had with
-         * new counts, `grown`, `leaving`, nodes and steering. `job_id` is 0 if it grows. */
+         * new counts, `grown`, `released`, `leaving`, nodes and steering. `job_id` is 0 if it
+         * grows. */
         SCHEDULER_RESIZE
     } type;
     /* The job placed, whose scheduler_job is now freed; or the preemptor. */

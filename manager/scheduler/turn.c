@@ -24,7 +24,8 @@ struct search_subject turn_subject(const struct scheduler_job *job, const struct
                                    .job_id = lines_job_id(job),
                                    .preferences = &own->preferences,
                                    .setbacks = own->setbacks,
-                                   .claim = own->claim};
+                                   .claim = own->claim,
+                                   .goes_first = own->goes_first};
 }
 
 static int64_t work_done(const struct turn *turn)
@@ -65,6 +66,12 @@ static void preempt(struct turn *turn)
                        preemption_message(search, *victim));
         setbacks.has_preempted = true;
     }
+    struct promises *promises = claim_promises(lines_job_circumstances(turn->job)->claim);
+    ARRAY_EACH (cut, search->plan.cuts) {
+        resizes_promise(promises, cut->attempt, cut->pods, search->subject.job_id,
+                        preemption_cut_message(search, cut));
+        setbacks.has_preempted |= !cut->only_grown;
+    }
     lines_set_setbacks(turn->context->lines, turn->job, setbacks);
     keep_waiting(turn);
 }
@@ -73,6 +80,8 @@ static void reserve_if_due(struct turn *turn)
 {
     struct search *search = &turn->search;
     tally due = (tally)lines_job_since(turn->job) + search->rules->reserve_after;
+    if (search->subject.goes_first && search->rules->reserve_after != CLOCK_NEVER)
+        due = search->now;
     if (due > search->now)
         search->retry_at = (int64_t)tally_min(search->retry_at, due);
     else if (claiming_may_reserve(search) && plan_find_eventually(search, ROOM_DRAINED))
@@ -131,6 +140,7 @@ static bool can_start(struct turn *turn, bool may_borrow)
     } else if (search->plan.waits) {
         preempt(turn);
     } else {
+        plan_tighten(search);
         return true;
     }
     return false;

@@ -1,54 +1,9 @@
 #include "manager/scheduler/charges/admitted.h"
 
 #include <stdlib.h>
-#include <sys/queue.h>
 
-#include "common/base/search_tree.h"
 #include "common/base/text.h"
-#include "manager/scheduler/charges/forecast.h"
-
-#define ORDER(left, right) (((left) > (right)) - ((left) < (right)))
-
-enum {
-    VISIT_WORK = 50,   /* to look at an attempt */
-    CHANGE_WORK = 600, /* to move it in the order of preemption */
-};
-
-struct scheduler_attempt {
-    RB_ENTRY(scheduler_attempt) order_link; /* unless it is an orphan */
-    struct admitted_entry entry;
-    struct booking booking;
-    struct local_queue *local;
-    struct forecast *forecast;
-    enum object_kind class_kind;
-    char *class_name; /* NULL if it names none */
-    void *owner;
-    LIST_ENTRY(scheduler_attempt) link;
-
-    /* Set from the choice to evict it until that has been taken. */
-    char *eviction;
-    int64_t preemptor;
-    TAILQ_ENTRY(scheduler_attempt) eviction_link;
-};
-
-/* The attempts that are stopping on one cluster. */
-struct stopping_sum {
-    struct capacity *cluster;
-    charge_list charges;
-    size_t count;
-};
-
-struct admitted {
-    struct configuration *configuration;
-    int64_t *work;
-    RB_HEAD(attempt_tree, scheduler_attempt) order;
-    LIST_HEAD(, scheduler_attempt) all; /* newest first */
-    TAILQ_HEAD(, scheduler_attempt) evictions;
-    struct map *stopping; /* of struct stopping_sum, by cluster */
-    /* Where each part of a review has got to in `all`. NULL once it is done. */
-    struct scheduler_attempt *next_to_follow;
-    struct scheduler_attempt *next_to_drain;
-};
+#include "manager/scheduler/charges/attempt.h"
 
 /* The order of preemption */
 
@@ -68,7 +23,7 @@ static int compare_groups(const struct scheduler_attempt *left,
         return ORDER((uintptr_t)left->entry.queue, (uintptr_t)right->entry.queue);
     if (left->booking.cluster != right->booking.cluster)
         return ORDER((uintptr_t)left->booking.cluster, (uintptr_t)right->booking.cluster);
-    return ORDER(left->booking.stopping, right->booking.stopping);
+    return ORDER(left->entry.stopping, right->entry.stopping);
 }
 
 static int compare_attempts(const struct scheduler_attempt *left,
@@ -82,8 +37,7 @@ static int compare_attempts(const struct scheduler_attempt *left,
 
 SEARCH_TREE_FUNCTIONS(attempt_tree, scheduler_attempt, order_link, compare_attempts)
 
-/* These come before and after every real entry. */
-static const struct admitted_entry first_entry = {
+const struct admitted_entry admitted_first_entry = {
     .priority = INT32_MIN, .placed_at = INT64_MAX, .job_id = INT64_MAX};
 static const struct admitted_entry last_entry = {
     .priority = INT32_MAX, .placed_at = INT64_MIN, .job_id = INT64_MIN};
@@ -100,7 +54,7 @@ static struct scheduler_attempt *seek(struct admitted *admitted, struct queue *q
 struct scheduler_attempt *admitted_first_running(struct admitted *admitted, struct queue *queue,
                                                  struct capacity *cluster)
 {
-    struct scheduler_attempt probe = {.entry = first_entry, .booking.cluster = cluster};
+    struct scheduler_attempt probe = {.entry = admitted_first_entry, .booking.cluster = cluster};
     struct scheduler_attempt *found = seek(admitted, queue, &probe);
     return found && compare_groups(found, &probe) == 0 ? found : NULL;
 }
@@ -115,59 +69,14 @@ struct scheduler_attempt *admitted_next_group(struct admitted *admitted, struct 
                                               const struct scheduler_attempt *previous)
 {
     struct scheduler_attempt probe = {.entry = last_entry};
-    if (previous)
-        probe.booking = previous->booking;
+    if (previous) {
+        probe.booking.cluster = previous->booking.cluster;
+        probe.entry.stopping = previous->entry.stopping;
+    }
     return seek(admitted, queue, &probe);
 }
 
 /* Attempts that are stopping */
-
-static void sum_destroy(void *value)
-{
-    struct stopping_sum *sum = value;
-    free(sum->charges.items);
-    free(sum);
-}
-
-static void count_stopping(struct admitted *admitted, const struct booking *booking, int sign)
-{
-    const char *name = capacity_name(booking->cluster);
-    struct stopping_sum *sum = map_get(admitted->stopping, name);
-    if (!sum) {
-        sum = memory_allocate(sizeof(*sum));
-        sum->cluster = booking->cluster;
-        map_put(admitted->stopping, name, sum);
-    }
-    ARRAY_EACH (charge, booking->charges)
-        charge_list_add(&sum->charges, charge->quota, sign * charge->amount);
-    sum->count += (size_t)sign;
-    if (sum->count == 0)
-        sum_destroy(map_remove(admitted->stopping, name));
-}
-
-static size_t shift_stopping(struct admitted *admitted, int sign)
-{
-    size_t count = 0;
-    MAP_EACH (struct stopping_sum, sum, admitted->stopping) {
-        if (!capacity_facts(sum->cluster)->online)
-            continue;
-        charge_list_use(&sum->charges, sign);
-        capacity_swap_views(sum->cluster);
-        count += sum->count;
-        *admitted->work += VISIT_WORK + 5 * (int64_t)sum->charges.count;
-    }
-    return count;
-}
-
-size_t admitted_lift_stopping(struct admitted *admitted)
-{
-    return shift_stopping(admitted, -1);
-}
-
-void admitted_restore_stopping(struct admitted *admitted)
-{
-    shift_stopping(admitted, 1);
-}
 
 static void cancel_eviction(struct admitted *admitted, struct scheduler_attempt *attempt)
 {
@@ -179,17 +88,30 @@ static void cancel_eviction(struct admitted *admitted, struct scheduler_attempt 
 void admitted_set_stopping(struct admitted *admitted, struct scheduler_attempt *attempt)
 {
     cancel_eviction(admitted, attempt);
-    if (attempt->booking.stopping)
+    if (attempt->entry.stopping)
         return;
     if (attempt->entry.queue)
         RB_REMOVE(attempt_tree, &admitted->order, attempt);
-    booking_lift(&attempt->booking);
-    attempt->booking.stopping = true;
-    booking_apply(&attempt->booking);
+    attempt_unbook(admitted, attempt);
+    resizes_forbid(attempt);
+    attempt->entry.stopping = true;
+    attempt_book(admitted, attempt);
     if (attempt->entry.queue)
         RB_INSERT(attempt_tree, &admitted->order, attempt);
-    count_stopping(admitted, &attempt->booking, 1);
-    *admitted->work += CHANGE_WORK + 10 * (int64_t)attempt->booking.holdings.count;
+    *admitted->work += CHANGE_WORK;
+}
+
+bool admitted_set_stuck(struct admitted *admitted, struct scheduler_attempt *attempt, bool stuck)
+{
+    if (attempt->stuck == stuck)
+        return false;
+    resizes_unlist(attempt);
+    attempt_unbook(admitted, attempt);
+    resizes_break_promises(attempt);
+    attempt->stuck = stuck;
+    attempt_book(admitted, attempt);
+    resizes_list(attempt);
+    return true;
 }
 
 void admitted_evict(struct admitted *admitted, struct scheduler_attempt *attempt, int64_t preemptor,
@@ -226,7 +148,9 @@ static void follow_class(struct admitted *admitted, struct scheduler_attempt *at
         priority <= attempt->entry.priority)
         return;
     RB_REMOVE(attempt_tree, &admitted->order, attempt);
+    resizes_unlist(attempt);
     attempt->entry.priority = priority;
+    resizes_list(attempt);
     RB_INSERT(attempt_tree, &admitted->order, attempt);
     *admitted->work += CHANGE_WORK;
 }
@@ -261,7 +185,7 @@ static struct scheduler_attempt *review_next(struct admitted *admitted,
         struct scheduler_attempt *attempt = *cursor;
         *cursor = LIST_NEXT(attempt, link);
         *admitted->work += VISIT_WORK;
-        if (attempt->entry.queue && !attempt->booking.stopping)
+        if (attempt->entry.queue && !attempt->entry.stopping)
             return attempt;
     }
     return NULL;
@@ -291,31 +215,21 @@ bool admitted_is_reviewed(const struct admitted *admitted)
 
 /* Attempts */
 
-static void charge_pod_set(struct scheduler_attempt *attempt, const struct pod_set_placement *set)
-{
-    struct account *account = queue_account(attempt->entry.queue);
-    for (size_t i = 0; i < set->flavor_count; i++) {
-        const char *resource = set->flavors[i].resource;
-        tally each = text_equal(resource, "pods") ? 1 : requests_amount(&set->requests, resource);
-        charge_list_add(&attempt->booking.charges,
-                        account_quota(account, set->flavors[i].flavor, resource),
-                        each * set->count);
-    }
-}
-
 static void count_in_queues(const struct scheduler_attempt *attempt, int sign)
 {
-    struct account *usage = local_queue_facts(attempt->local)->usage;
-    ARRAY_EACH (charge, attempt->booking.charges) {
-        const struct quota_figures *figures = quota_figures(charge->quota);
-        quota_use(account_quota(usage, figures->flavor, figures->resource), sign * charge->amount);
-    }
     local_queue_count(attempt->local, 0, sign);
     queue_count(attempt->entry.queue, 0, sign);
 }
 
-static void charge_queue(struct admitted *admitted, struct scheduler_attempt *attempt,
-                         const struct placement *placement)
+void admitted_touch(struct admitted *admitted, const struct scheduler_attempt *attempt)
+{
+    configuration_touch_cluster(admitted->configuration, capacity_name(attempt->booking.cluster));
+    if (attempt->entry.queue)
+        count_in_queues(attempt, 0);
+}
+
+static void join_queue(struct admitted *admitted, struct scheduler_attempt *attempt,
+                       const struct placement *placement)
 {
     struct priority_class class =
         settings_choose_class(placement->workload_priority_class, placement->priority_class);
@@ -325,9 +239,6 @@ static void charge_queue(struct admitted *admitted, struct scheduler_attempt *at
                                       placement->namespace, placement->queue);
     attempt->class_kind = class.kind;
     attempt->class_name = text_copy(class.name);
-    for (size_t i = 0; i < placement->pod_set_count; i++)
-        charge_pod_set(attempt, &placement->pod_sets[i]);
-    ARRAY_TRIM(attempt->booking.charges);
     RB_INSERT(attempt_tree, &admitted->order, attempt);
     follow_class(admitted, attempt);
     count_in_queues(attempt, 1);
@@ -343,17 +254,24 @@ struct scheduler_attempt *admitted_add(struct admitted *admitted, const struct p
     struct capacity *cluster = configuration_touch_cluster(
         admitted->configuration, placement->cluster ? placement->cluster : "");
     attempt->entry =
-        (struct admitted_entry){NULL, placement->priority, job_id, placed_at, setbacks};
+        (struct admitted_entry){NULL, placement->priority, false, job_id, placed_at, setbacks};
     attempt->booking.cluster = cluster;
     attempt->forecast = forecast_create(placement);
     LIST_INSERT_HEAD(&admitted->all, attempt, link);
     capacity_count_attempt(cluster, 1);
     if (placement->cluster_queue)
-        charge_queue(admitted, attempt, placement);
+        join_queue(admitted, attempt, placement);
+    attempt_set_placement(attempt, placement, false);
     attempt->booking.holdings = forecast_follow(attempt->forecast, cluster, NULL, 0);
-    booking_apply(&attempt->booking);
-    *admitted->work += CHANGE_WORK + 10 * (int64_t)attempt->booking.holdings.count;
+    attempt_book(admitted, attempt);
+    *admitted->work += CHANGE_WORK;
     return attempt;
+}
+
+static bool same_holdings(const holding_list *left, const holding_list *right,
+                          const struct scheduler_attempt *attempt)
+{
+    return !(attempt->sizing && attempt->sizing->leaving.applied) && holdings_equal(left, right);
 }
 
 bool admitted_set_pods(struct admitted *admitted, struct scheduler_attempt *attempt,
@@ -361,25 +279,59 @@ bool admitted_set_pods(struct admitted *admitted, struct scheduler_attempt *atte
 {
     struct booking *booking = &attempt->booking;
     holding_list next = forecast_follow(attempt->forecast, booking->cluster, groups, count);
+    bool has_changed = !same_holdings(&next, &booking->holdings, attempt);
     *admitted->work += VISIT_WORK + 10 * (int64_t)next.count;
-    if (holdings_equal(&next, &booking->holdings)) {
+    resizes_unlist(attempt);
+    if (has_changed) {
+        attempt_unbook(admitted, attempt);
+        holdings_release(&booking->holdings, booking->cluster);
+        booking->holdings = next;
+        attempt_book(admitted, attempt);
+        configuration_touch_cluster(admitted->configuration, capacity_name(booking->cluster));
+    } else {
         holdings_release(&next, booking->cluster);
-        return false;
     }
-    booking_lift(booking);
-    holdings_release(&booking->holdings, booking->cluster);
-    booking->holdings = next;
-    booking_apply(booking);
-    configuration_touch_cluster(admitted->configuration, capacity_name(booking->cluster));
+    resizes_list(attempt);
+    return has_changed;
+}
+
+static bool keeps_as_many(const struct placement *before, const struct placement *after,
+                          bool with_leavers)
+{
+    for (size_t i = 0; i < before->pod_set_count; i++) {
+        const struct pod_set_placement *old = &before->pod_sets[i];
+        const struct pod_set_placement *new = &after->pod_sets[i];
+        if (old->count != new->count || old->released != new->released ||
+            (with_leavers && old->leaving != new->leaving))
+            return false;
+    }
     return true;
+}
+
+bool admitted_recharge(struct admitted *admitted, struct scheduler_attempt *attempt,
+                       const struct placement *placement, bool resizable)
+{
+    const struct sizing *sizing = attempt->sizing;
+    bool is_same = sizing && keeps_as_many(&sizing->placement, placement, true);
+    resizes_unlist(attempt);
+    attempt_unbook(admitted, attempt);
+    if (sizing && !keeps_as_many(&sizing->placement, placement, false))
+        resizes_break_promises(attempt);
+    attempt_set_placement(attempt, placement, resizable || (sizing && sizing->resizable));
+    attempt_book(admitted, attempt);
+    resizes_list(attempt);
+    if (!is_same)
+        admitted_touch(admitted, attempt);
+    return !is_same;
 }
 
 void admitted_remove(struct admitted *admitted, struct scheduler_attempt *attempt)
 {
     struct capacity *cluster = attempt->booking.cluster;
     cancel_eviction(admitted, attempt);
-    if (attempt->booking.stopping)
-        count_stopping(admitted, &attempt->booking, -1);
+    attempt_unbook(admitted, attempt);
+    resizes_forbid(attempt);
+    attempt_drop_sizing(attempt);
     if (attempt->entry.queue) {
         RB_REMOVE(attempt_tree, &admitted->order, attempt);
         count_in_queues(attempt, -1);
@@ -419,7 +371,8 @@ struct admitted *admitted_create(struct configuration *configuration, int64_t *w
     struct admitted *admitted = memory_allocate(sizeof(*admitted));
     admitted->configuration = configuration;
     admitted->work = work;
-    admitted->stopping = map_create();
+    admitted->ending = map_create();
+    admitted->resizes = resizes_create(admitted);
     TAILQ_INIT(&admitted->evictions);
     return admitted;
 }
@@ -431,6 +384,8 @@ void admitted_destroy(struct admitted *admitted)
         next = LIST_NEXT(attempt, link);
         admitted_remove(admitted, attempt);
     }
-    map_destroy(admitted->stopping, NULL);
+    map_destroy(admitted->ending, NULL);
+    free(admitted->held_up.items);
+    resizes_destroy(admitted->resizes);
     free(admitted);
 }

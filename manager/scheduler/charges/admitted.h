@@ -13,6 +13,7 @@ struct scheduler_attempt;
 struct admitted_entry {
     struct queue *queue; /* NULL for an orphan */
     int32_t priority;    /* as placed, or its class's if that has since risen */
+    bool stopping;
     int64_t job_id;
     int64_t placed_at;
     struct setbacks setbacks;
@@ -27,12 +28,19 @@ struct scheduler_attempt *admitted_add(struct admitted *admitted, const struct p
 /* False if the attempt's room stays as it was. */
 bool admitted_set_pods(struct admitted *admitted, struct scheduler_attempt *attempt,
                        const struct pod_group *groups, size_t count);
+/* For the same pod sets with new numbers. Its room follows at the next admitted_set_pods(). With
+ * `resizable`, it keeps what a resize needs. False if the numbers are known to be as they were. */
+bool admitted_recharge(struct admitted *admitted, struct scheduler_attempt *attempt,
+                       const struct placement *placement, bool resizable);
+/* False if that is no change. */
+bool admitted_set_stuck(struct admitted *admitted, struct scheduler_attempt *attempt, bool stuck);
 /* Cancels an eviction that has not been taken yet. */
 void admitted_set_stopping(struct admitted *admitted, struct scheduler_attempt *attempt);
 void admitted_remove(struct admitted *admitted, struct scheduler_attempt *attempt);
 
 void admitted_set_owner(struct scheduler_attempt *attempt, void *owner);
 const struct admitted_entry *admitted_entry(const struct scheduler_attempt *attempt);
+/* Without any pods that are leaving. */
 struct booking *admitted_booking(struct scheduler_attempt *attempt);
 
 /* A queue's attempts fall into groups: by cluster, and by whether they are stopping. Within a group
@@ -46,11 +54,14 @@ struct scheduler_attempt *admitted_next_group(struct admitted *admitted, struct 
 /* That order: the lowest priority, and then the latest to start. Negative if `left` goes first. */
 int admitted_compare(const struct admitted_entry *left, const struct admitted_entry *right);
 
-/* Lifts all the attempts that are about to end, at a cost that does not grow with their number, and
- * gives that number. One on a silent cluster is not among them, since its end may never be
- * confirmed. Only bookings may change until they are restored. */
-size_t admitted_lift_stopping(struct admitted *admitted);
-void admitted_restore_stopping(struct admitted *admitted);
+/* Lifts all the attempts and pods that are about to end, at a cost that does not grow with their
+ * number, and gives the number of attempts concerned. One that is stuck or on a silent cluster is
+ * not among them, since its end may never be confirmed. Only bookings may change until they are
+ * restored. */
+size_t admitted_lift_ending(struct admitted *admitted);
+void admitted_restore_ending(struct admitted *admitted);
+/* What would be about to end, if its attempts were not stuck. */
+const booking_list *admitted_held_up(const struct admitted *admitted);
 
 struct admitted_eviction {
     struct scheduler_attempt *attempt;

@@ -10,7 +10,7 @@ static void set_applied(struct booking *booking, bool applied)
     booking->applied = applied;
     charge_list_use(&booking->charges, sign);
     holdings_take(&booking->holdings, booking->cluster, ROOM_NOW, sign);
-    if (!booking->stopping)
+    if (!booking->ending)
         holdings_take(&booking->holdings, booking->cluster, ROOM_STOPPED, sign);
 }
 

@@ -11,8 +11,10 @@ struct booking {
     charge_list charges;
     holding_list holdings;
     bool applied;
-    bool stopping; /* it takes no room in ROOM_STOPPED */
+    bool ending; /* it takes no room in ROOM_STOPPED */
 };
+
+typedef ARRAY(struct booking *) booking_list;
 
 /* Each does nothing if the booking is already in that state. */
 void booking_apply(struct booking *booking);

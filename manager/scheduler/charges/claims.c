@@ -6,6 +6,7 @@
 struct claim {
     struct claim_terms terms;
     struct booking booking;
+    struct promises promises;
     LIST_ENTRY(claim) link;
 };
 
@@ -67,6 +68,7 @@ struct claim *claims_add(struct claims *claims, struct claim_terms terms, struct
 
 void claims_remove(struct claims *claims, struct claim *claim)
 {
+    resizes_withdraw(&claim->promises);
     count_claim(claims, claim, -1);
     booking_release(&claim->booking);
     queue_let_go(claim->terms.queue);
@@ -105,6 +107,11 @@ const struct claim_terms *claim_terms(const struct claim *claim)
 struct booking *claim_booking(struct claim *claim)
 {
     return &claim->booking;
+}
+
+struct promises *claim_promises(struct claim *claim)
+{
+    return &claim->promises;
 }
 
 bool claim_is_preempting(const struct claim *claim)

@@ -1,7 +1,8 @@
 /* Quota and room held for a job that still waits. A claim is booked like an attempt, on top of what
  * is there, so whatever comes free under it stays free. There are two kinds:
  *
- *   A preemptor's claim lasts while its victims stop, and yields to nobody.
+ *   A preemptor's claim lasts while its victims stop or shrink, and yields to nobody. One that
+ *   only takes back growth has no right to what is reserved.
  *
  *   A reservation keeps a job that has waited too long from being overtaken for ever. Each queue
  *   has at most one. It yields to every job that is ahead of it by priority and age and, if it
@@ -9,7 +10,7 @@
  *   so that a queue at its limit keeps no nodes idle. */
 #pragma once
 
-#include "manager/scheduler/charges/booking.h"
+#include "manager/scheduler/charges/resizes.h"
 #include "manager/scheduler/configuration/configuration.h"
 #include "manager/scheduler/nodes/packing.h"
 
@@ -22,6 +23,8 @@ struct claim_terms {
     int32_t priority;
     struct queue *queue;
     bool preempting; /* otherwise it is a reservation */
+    bool reclaims;   /* a preemptor that only takes back growth */
+    bool goes_first;
     bool borrows;
     bool quota_only; /* a reservation that holds no room yet */
     /* The plan that was booked, and the version of the configuration in which it has a meaning. */
@@ -48,5 +51,7 @@ struct claim *claim_next(const struct claim *claim);
 
 const struct claim_terms *claim_terms(const struct claim *claim);
 struct booking *claim_booking(struct claim *claim);
+/* The shrinks that are promised to its job, and that lapse with it. */
+struct promises *claim_promises(struct claim *claim);
 /* Accepts NULL. */
 bool claim_is_preempting(const struct claim *claim);

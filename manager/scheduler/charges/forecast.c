@@ -5,37 +5,62 @@
 #include "common/base/map.h"
 #include "common/base/text.h"
 
-typedef ARRAY(struct node_share) share_list;
+struct share {
+    char *node;
+    int32_t pods;
+    int32_t unbound; /* of those */
+};
+
+typedef ARRAY(struct share) share_list;
 
 struct expected_set {
     char *name;
     struct requests requests;
     share_list shares;
+    int64_t limit;
+    struct stage_span stages;
 };
 
 struct forecast {
     size_t count;
+    bool takes_turns;
     struct expected_set sets[];
 };
+
+static struct share make_share(const char *node, int64_t pods, int64_t unbound)
+{
+    return (struct share){text_copy(node), (int32_t)tally_min(pods, INT32_MAX),
+                          (int32_t)tally_min(unbound, INT32_MAX)};
+}
 
 struct forecast *forecast_create(const struct placement *placement)
 {
     size_t count = placement->cluster_queue ? placement->pod_set_count : 0;
     struct forecast *forecast =
         memory_allocate(sizeof(*forecast) + count * sizeof(struct expected_set));
+    struct stages stages = STAGES_NONE;
     forecast->count = count;
     for (size_t i = 0; i < count; i++) {
         const struct pod_set_placement *placed = &placement->pod_sets[i];
         struct expected_set *set = &forecast->sets[i];
         set->name = text_copy(placed->name);
+        set->stages = placed->stages;
+        stages_add(&stages, placed->stages);
         set->requests = requests_copy(&placed->requests);
         for (size_t n = 0; n < placed->node_count; n++)
             if (placed->nodes[n].pods > 0)
-                ARRAY_ADD(set->shares, (struct node_share){text_copy(placed->nodes[n].node),
-                                                           placed->nodes[n].pods});
+                ARRAY_ADD(set->shares, make_share(placed->nodes[n].node, placed->nodes[n].pods,
+                                                  placed->nodes[n].pods));
         ARRAY_TRIM(set->shares);
     }
+    forecast->takes_turns = stages_take_turns(stages);
     return forecast;
+}
+
+void forecast_set_limits(struct forecast *forecast, const struct placement *placement)
+{
+    for (size_t i = 0; i < forecast->count; i++)
+        forecast->sets[i].limit = pod_set_placement_charged(&placement->pod_sets[i]);
 }
 
 void forecast_destroy(struct forecast *forecast)
@@ -115,8 +140,8 @@ static void rewrite_shares(struct expected_set *set, const struct difference *di
     set->shares = (share_list){0};
     for (size_t i = 0; i < count; i++)
         if (differences[i].expected > 0)
-            ARRAY_ADD(set->shares,
-                      (struct node_share){text_copy(differences[i].node), differences[i].expected});
+            ARRAY_ADD(set->shares, make_share(differences[i].node, differences[i].expected,
+                                              differences[i].unbound));
     ARRAY_TRIM(set->shares);
     ARRAY_EACH (share, before)
         free(share->node);
@@ -124,28 +149,79 @@ static void rewrite_shares(struct expected_set *set, const struct difference *di
 }
 
 /* A bound pod replaces one of the forecast: on its own node if there is one, else the first. */
-static void hold_unbound(holding_list *holdings, struct capacity *cluster, struct expected_set *set,
-                         const struct pod_group *groups, size_t count)
+static void move_expected(struct difference *differences, size_t shares, size_t count)
 {
-    SCOPED_FREE struct difference *differences =
-        memory_allocate_array(set->shares.count + count + 1, sizeof(*differences));
-    const struct difference *end = differences + compare_pods(set, groups, count, differences);
     struct difference *to = differences;
-    bool has_moved = false;
-    for (struct difference *from = differences; from < differences + set->shares.count; from++) {
-        while (from->unbound > 0 && to < end) {
+    for (struct difference *from = differences; from < differences + shares; from++) {
+        while (from->unbound > 0 && to < differences + count) {
             int64_t moved = (int64_t)tally_min(from->unbound, to->surplus);
             from->unbound -= moved;
             from->expected -= moved;
             to->surplus -= moved;
             to->expected += moved;
-            has_moved = has_moved || moved > 0;
             to += to->surplus == 0;
         }
-        hold_pods(holdings, cluster, from->node, &set->requests, from->unbound);
+    }
+}
+
+/* Only pods that are not bound can be given up. */
+static void keep_to_limit(struct difference *differences, size_t count, int64_t limit)
+{
+    int64_t excess = -limit;
+    for (size_t i = 0; i < count; i++)
+        excess += differences[i].expected;
+    for (size_t i = count; excess > 0 && i-- > 0;) {
+        int64_t dropped = (int64_t)tally_min(excess, differences[i].unbound);
+        differences[i].unbound -= dropped;
+        differences[i].expected -= dropped;
+        excess -= dropped;
+    }
+}
+
+static void follow_pods(struct expected_set *set, const struct pod_group *groups, size_t count)
+{
+    SCOPED_FREE struct difference *differences =
+        memory_allocate_array(set->shares.count + count + 1, sizeof(*differences));
+    size_t used = compare_pods(set, groups, count, differences);
+    move_expected(differences, set->shares.count, used);
+    keep_to_limit(differences, used, set->limit);
+    bool has_moved = false;
+    for (size_t i = 0; i < used; i++) {
+        struct share *share = i < set->shares.count ? &set->shares.items[i] : NULL;
+        has_moved = has_moved || differences[i].expected != (share ? share->pods : 0);
+        if (share)
+            share->unbound = (int32_t)differences[i].unbound;
     }
     if (has_moved)
-        rewrite_shares(set, differences, (size_t)(end - differences));
+        rewrite_shares(set, differences, used);
+}
+
+static struct stage_span stages_of(const struct forecast *forecast, const char *pod_set)
+{
+    for (size_t i = 0; i < forecast->count; i++)
+        if (text_equal(forecast->sets[i].name, pod_set))
+            return forecast->sets[i].stages;
+    return (struct stage_span){0, STAGE_LIMIT - 1};
+}
+
+static void hold_in_stages(holding_list *holdings, struct capacity *cluster,
+                           const struct pod_group *group, struct stage_span stages)
+{
+    size_t first = holdings->count;
+    hold_pods(holdings, cluster, group->node, &group->requests, bound_pods(group));
+    holdings_set_stages(holdings, first, stages);
+}
+
+/* The pods that are bound count as one more stage, in case the job's own stages do overlap. */
+static void hold_bound(holding_list *holdings, struct capacity *cluster,
+                       const struct forecast *forecast, const struct pod_group *group)
+{
+    if (!forecast->takes_turns) {
+        hold_pods(holdings, cluster, group->node, &group->requests, bound_pods(group));
+        return;
+    }
+    hold_in_stages(holdings, cluster, group, stages_of(forecast, group->pod_set));
+    hold_in_stages(holdings, cluster, group, (struct stage_span){STAGE_LIMIT, STAGE_LIMIT});
 }
 
 holding_list forecast_follow(struct forecast *forecast, struct capacity *cluster,
@@ -153,9 +229,95 @@ holding_list forecast_follow(struct forecast *forecast, struct capacity *cluster
 {
     holding_list holdings = {0};
     for (size_t i = 0; i < count; i++)
-        hold_pods(&holdings, cluster, groups[i].node, &groups[i].requests, bound_pods(&groups[i]));
-    for (size_t i = 0; i < forecast->count; i++)
-        hold_unbound(&holdings, cluster, &forecast->sets[i], groups, count);
+        hold_bound(&holdings, cluster, forecast, &groups[i]);
+    for (size_t i = 0; i < forecast->count; i++) {
+        struct expected_set *set = &forecast->sets[i];
+        size_t first = holdings.count;
+        follow_pods(set, groups, count);
+        ARRAY_EACH (share, set->shares)
+            hold_pods(&holdings, cluster, share->node, &set->requests, share->unbound);
+        if (forecast->takes_turns)
+            holdings_set_stages(&holdings, first, set->stages);
+    }
+    if (forecast->takes_turns)
+        holdings_reduce(&holdings, cluster);
     ARRAY_TRIM(holdings);
     return holdings;
+}
+
+int64_t forecast_count_bound(const struct forecast *forecast, size_t pod_set)
+{
+    int64_t bound = 0;
+    ARRAY_EACH (share, forecast->sets[pod_set].shares)
+        bound += share->pods - share->unbound;
+    return bound;
+}
+
+/* Resizing */
+
+void forecast_hold_some(const struct forecast *forecast, size_t pod_set, int64_t first,
+                        int64_t count, struct capacity *cluster, holding_list *holdings)
+{
+    const struct expected_set *set = &forecast->sets[pod_set];
+    int64_t start = 0;
+    for (int is_bound = 1; is_bound >= 0; is_bound--) {
+        ARRAY_EACH (share, set->shares) {
+            int64_t end = start + (is_bound ? share->pods - share->unbound : share->unbound);
+            hold_pods(holdings, cluster, share->node, &set->requests,
+                      (int64_t)(tally_min(end, first + count) - tally_max(start, first)));
+            start = end;
+        }
+    }
+}
+
+/* A node that gets more pods moves to the end, where a shrink begins. */
+static void extend_set(struct expected_set *set, size_t pod_set, const spot_list *spots,
+                       struct capacity *cluster, holding_list *holdings)
+{
+    share_list before = set->shares;
+    share_list added = {0};
+    struct map *by_node = map_create();
+    ARRAY_EACH (share, before)
+        map_put(by_node, share->node, share);
+    ARRAY_EACH (spot, *spots) {
+        if (spot->pod_set != pod_set)
+            continue;
+        const char *node = capacity_node_name(cluster, spot->slot);
+        struct share none = {0};
+        struct share *old = map_get(by_node, node) ? map_get(by_node, node) : &none;
+        ARRAY_ADD(added, make_share(node, old->pods + spot->pods, old->unbound + spot->pods));
+        free(TAKE(old->node));
+        hold_pods(holdings, cluster, node, &set->requests, spot->pods);
+    }
+    set->shares = (share_list){0};
+    ARRAY_EACH (share, before)
+        if (share->node)
+            ARRAY_ADD(set->shares, *share);
+    ARRAY_EACH (share, added)
+        ARRAY_ADD(set->shares, *share);
+    map_destroy(by_node, NULL);
+    free(before.items);
+    free(added.items);
+}
+
+void forecast_extend(struct forecast *forecast, const spot_list *spots, struct capacity *cluster,
+                     holding_list *holdings)
+{
+    for (size_t i = 0; i < forecast->count; i++)
+        extend_set(&forecast->sets[i], i, spots, cluster, holdings);
+}
+
+void forecast_describe(const struct forecast *forecast, struct placement *placement)
+{
+    for (size_t i = 0; i < forecast->count; i++) {
+        struct pod_set_placement *placed = &placement->pod_sets[i];
+        ARRAY(struct node_share) nodes = {0};
+        ARRAY_EACH (share, forecast->sets[i].shares)
+            ARRAY_ADD(nodes, (struct node_share){text_copy(share->node), share->pods});
+        while (placed->node_count > 0)
+            free(placed->nodes[--placed->node_count].node);
+        free(placed->nodes);
+        placed->nodes = nodes.items;
+        placed->node_count = nodes.count;
+    }
 }

@@ -4,13 +4,28 @@
 
 #include "common/model/placement.h"
 #include "common/model/pod_counts.h"
-#include "manager/scheduler/nodes/holdings.h"
+#include "manager/scheduler/nodes/packing.h"
 
 struct forecast;
 
 struct forecast *forecast_create(const struct placement *placement);
 void forecast_destroy(struct forecast *forecast);
 
-/* The room to hold: for the bound pods where they are, and for the rest as forecast. */
+/* From the next forecast_follow(), it expects no more pods than the placement is charged for. */
+void forecast_set_limits(struct forecast *forecast, const struct placement *placement);
+/* The room to hold: for the bound pods where they are, and for the rest as forecast, at the peak of
+ * the job's stages. */
 holding_list forecast_follow(struct forecast *forecast, struct capacity *cluster,
                              const struct pod_group *groups, size_t count);
+/* Of a set's expected pods, as of that call. */
+int64_t forecast_count_bound(const struct forecast *forecast, size_t pod_set);
+
+/* Adds the room of `count` of a set's expected pods, from number `first`. A shrink is taken to end
+ * the last ones: those that are not bound, and then those on the nodes that it got most lately. */
+void forecast_hold_some(const struct forecast *forecast, size_t pod_set, int64_t first,
+                        int64_t count, struct capacity *cluster, holding_list *holdings);
+/* Expects pods on these spots too, and adds their room. */
+void forecast_extend(struct forecast *forecast, const spot_list *spots, struct capacity *cluster,
+                     holding_list *holdings);
+/* Replaces the nodes of the placement's pod sets. */
+void forecast_describe(const struct forecast *forecast, struct placement *placement);

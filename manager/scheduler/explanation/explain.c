@@ -11,6 +11,7 @@
 enum {
     ASSIGNMENTS_EXPLAINED = 16,
     CLUSTERS_IN_SUMMARY = 3,
+    HOLDUPS_LIFTED = 256,
 };
 
 static json_t *answer_create(void)
@@ -141,13 +142,15 @@ static void explain_flavorless(const struct search *search, json_t *answer)
 static void mention_claims(struct search *search, json_t *answer)
 {
     struct claim *own = search->subject.claim;
+    const char *cause = search->subject.goes_first ? "it lost its place through no fault of its own"
+                                                   : "it has waited long";
     if (own && claim_terms(own)->quota_only)
-        add_detail(answer,
-                   text_copy("it has waited long, so quota is kept for it as it comes free"));
+        add_detail(answer, text_format("%s, so quota is kept for it as it comes free", cause));
     else if (own && !claim_is_preempting(own))
-        add_detail(answer, text_format("it has waited long, so quota and room on cluster %s are "
-                                       "kept for it as they come free",
-                                       capacity_name(claim_booking(own)->cluster)));
+        add_detail(
+            answer,
+            text_format("%s, so quota and room on cluster %s are kept for it as they come free",
+                        cause, capacity_name(claim_booking(own)->cluster)));
     if (claims_count_preemptors(search->grounds.claims, search->queue) >
         (claim_is_preempting(own) ? 1U : 0U))
         add_detail(answer, text_copy("some quota and room are held for jobs that have preempted "
@@ -157,6 +160,26 @@ static void mention_claims(struct search *search, json_t *answer)
     if (search->lifted.count > mark && plan_find(search, false))
         add_detail(answer, text_copy("what is free is kept for a job that has waited longer"));
     search_restore_to(search, mark);
+}
+
+/* Says so if the job would fit but for attempts that are stuck. */
+static void mention_holdups(struct search *search, json_t *answer)
+{
+    struct admitted *admitted = search->grounds.admitted;
+    const booking_list *held_up = admitted_held_up(admitted);
+    size_t mark = search->lifted.count;
+    if (held_up->count == 0)
+        return;
+    admitted_lift_ending(admitted);
+    bool fits_anyway = plan_find(search, false);
+    for (size_t i = 0; i < held_up->count && i < HOLDUPS_LIFTED; i++)
+        search_lift(search, held_up->items[i]);
+    if (!fits_anyway && plan_find(search, false))
+        add_detail(answer,
+                   text_copy("what it needs is held by a job whose pods cannot be confirmed "
+                             "to have ended; `ferry doctor` names the pod and the node"));
+    search_restore_to(search, mark);
+    admitted_restore_ending(admitted);
 }
 
 static void explain_wait(struct search *search, json_t *answer)
@@ -178,11 +201,12 @@ static void explain_wait(struct search *search, json_t *answer)
                    text_format("it preempted others and then lost its place, so it may not "
                                "preempt again for %s",
                                clock_format_duration(search->paused_until - search->now).text));
-    else if (search->met_protected && !search->subject.preferences->avoidances.count)
+    else if (search->protected_until)
         add_detail(answer,
                    text_format("a job that it could preempt has %s of its minimum run time left",
-                               clock_format_duration(search->retry_at - search->now).text));
+                               clock_format_duration(search->protected_until - search->now).text));
     mention_claims(search, answer);
+    mention_holdups(search, answer);
 }
 
 static void explain_fit(struct search *search, json_t *answer)
@@ -202,12 +226,20 @@ static void explain_fit(struct search *search, json_t *answer)
     if (plan->victims.count)
         buffer_format(&text, " after preempting %zu job%s", plan->victims.count,
                       plural(plan->victims.count));
-    else if (plan->waits)
+    if (plan->cuts.count)
+        buffer_format(&text, " %s shrinking %zu job%s", plan->victims.count ? "and" : "after",
+                      plan->cuts.count, plural(plan->cuts.count));
+    if (plan->waits && !plan->victims.count && !plan->cuts.count)
         buffer_append_text(&text, " once the jobs that are stopping have gone");
     if (plan->borrows)
         buffer_append_text(&text, ", on borrowed quota");
     conclude(answer, plan->waits ? "NotNow" : "Fits", buffer_take(&text));
+    if (search->wariness.uses_doubted)
+        add_detail(answer,
+                   text_copy("it may use nodes that are suspect or that it failed on, since "
+                             "it could never start without them"));
     if (!plan->waits) {
+        plan_tighten(search);
         SCOPED(placement_release) struct placement placement = plan_placement(search);
         tree_set(answer, placement_encode(&placement), "placement");
     }
@@ -222,6 +254,14 @@ static char *overriding_reason(const struct search *search, int64_t paused_throu
     struct claim *claim = search->subject.claim;
     if (search->subject.job_id <= paused_through)
         return text_copy("the manager has just started, and first hears from the clusters");
+    int64_t shrinks_at = claim ? resizes_promised_time(claim_promises(claim)) : INT64_MIN;
+    if (shrinks_at > search->now)
+        return text_format(
+            "quota and room on cluster %s are held for it until an elastic job has "
+            "shrunk, which it may do %s%s",
+            capacity_name(claim_booking(claim)->cluster),
+            shrinks_at == CLOCK_NEVER ? "once its last resize is done" : "in ",
+            shrinks_at == CLOCK_NEVER ? "" : clock_format_duration(shrinks_at - search->now).text);
     if (claim_is_preempting(claim))
         return text_format("quota and room on cluster %s are held for it until the jobs that it "
                            "replaces have ended",
@@ -261,8 +301,8 @@ json_t *explain_subject(const struct explain_context *context, const struct sear
     if (is_never(answer))
         return answer;
 
-    size_t ahead =
-        lines_count_ahead(context->lines, search.queue, search.priority, subject->job_id);
+    size_t ahead = lines_count_ahead(context->lines, search.queue, search.priority, subject->job_id,
+                                     subject->goes_first);
     SCOPED_FREE char *place = text_format("it is number %zu in ClusterQueue %s, with priority %d",
                                           ahead + 1, queue_name(search.queue), search.priority);
     /* Jobs that no connected cluster could run are not counted, so each would seem to be first. */

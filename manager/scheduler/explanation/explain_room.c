@@ -91,7 +91,10 @@ static void list_exclusions(const struct survey *survey, struct buffer *reason)
         {survey->verdicts[NODE_WRONG_FLAVOR], "without the flavor's labels"},
         {survey->verdicts[NODE_WRONG_LABELS], "outside the node selector or affinity"},
         {survey->down, "cordoned or not ready"},
-        {survey->ailing, "tainted for pressure or another condition"},
+        {survey->verdicts[NODE_AILING], "tainted for pressure or another condition"},
+        {survey->verdicts[NODE_EXCLUDED], "excluded by an admin"},
+        {survey->verdicts[NODE_SUSPECT], "suspect"},
+        {survey->verdicts[NODE_AVOIDED], "avoided since this job failed there"},
         {survey->verdicts[NODE_TAINTED], "with a taint that is not tolerated"},
     };
     size_t listed = 0;
@@ -155,7 +158,7 @@ static void describe_shortfall(struct search *search, struct capacity *cluster,
     }
     if (gang->count > 1)
         buffer_format(reason, "%s ", set->source->name);
-    if (survey.verdicts[NODE_SUITS] && survey.scarcest)
+    if (survey.suitable && survey.scarcest)
         describe_numbers(&survey, search, packing, view == ROOM_EMPTY, reason);
     else
         buffer_append_text(reason, "finds no node that it may use");

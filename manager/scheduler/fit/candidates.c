@@ -107,6 +107,11 @@ void candidates_find(struct candidates *candidates, struct search *search, bool 
     find_donors(candidates, account_root(queue_account(search->queue)));
 }
 
+void candidates_find_none(struct candidates *candidates, struct search *search)
+{
+    *candidates = (struct candidates){.search = search};
+}
+
 void candidates_release(struct candidates *candidates)
 {
     ARRAY_EACH (donor, candidates->donors)
@@ -135,21 +140,27 @@ static bool is_protected(struct search *search, struct scheduler_attempt *attemp
     const struct admitted_entry *entry = admitted_entry(attempt);
     int64_t minimum_run = queue_rules(entry->queue)->minimum_run;
     tally until = (tally)entry->placed_at + minimum_run;
-    if (admitted_booking(attempt)->stopping || minimum_run <= 0 || until <= search->now)
+    if (entry->stopping || minimum_run <= 0 || until <= search->now)
         return false;
-    search->met_protected = true;
+    if (!search->protected_until || until < search->protected_until)
+        search->protected_until = (int64_t)tally_min(until, CLOCK_NEVER);
     search->retry_at = (int64_t)tally_min(search->retry_at, until);
     return true;
+}
+
+static struct scheduler_attempt *next_in_group(struct scheduler_attempt *attempt, bool to_shrink)
+{
+    return to_shrink ? resizes_next_shrinkable(attempt) : admitted_next_in_group(attempt);
 }
 
 /* The first candidate in the attempt's group that is not before it. Accepts NULL. */
 static struct scheduler_attempt *first_from(const struct candidates *candidates,
                                             const struct donor *donor,
-                                            struct scheduler_attempt *attempt)
+                                            struct scheduler_attempt *attempt, bool to_shrink)
 {
     struct search *search = candidates->search;
     for (; attempt && admitted_entry(attempt)->priority <= donor->ceiling;
-         attempt = admitted_next_in_group(attempt)) {
+         attempt = next_in_group(attempt, to_shrink)) {
         *search->grounds.work += CANDIDATE_WORK;
         if (policy_allows(search, donor, attempt) && !is_protected(search, attempt))
             return attempt;
@@ -158,17 +169,21 @@ static struct scheduler_attempt *first_from(const struct candidates *candidates,
 }
 
 struct scheduler_attempt *candidates_first(const struct candidates *candidates,
-                                           const struct donor *donor, struct capacity *cluster)
+                                           const struct donor *donor, struct capacity *cluster,
+                                           bool to_shrink)
 {
     struct admitted *admitted = candidates->search->grounds.admitted;
-    return first_from(candidates, donor, admitted_first_running(admitted, donor->queue, cluster));
+    return first_from(candidates, donor,
+                      to_shrink ? resizes_first_shrinkable(admitted, donor->queue, cluster)
+                                : admitted_first_running(admitted, donor->queue, cluster),
+                      to_shrink);
 }
 
 struct scheduler_attempt *candidates_next(const struct candidates *candidates,
                                           const struct donor *donor,
-                                          struct scheduler_attempt *previous)
+                                          struct scheduler_attempt *previous, bool to_shrink)
 {
-    return first_from(candidates, donor, admitted_next_in_group(previous));
+    return first_from(candidates, donor, next_in_group(previous, to_shrink), to_shrink);
 }
 
 bool candidates_exist(const struct candidates *candidates)
@@ -177,7 +192,7 @@ bool candidates_exist(const struct candidates *candidates)
     ARRAY_EACH (donor, candidates->donors)
         for (struct scheduler_attempt *first = NULL;
              (first = admitted_next_group(admitted, donor->queue, first));)
-            if (first_from(candidates, donor, first))
+            if (first_from(candidates, donor, first, false))
                 return true;
     return false;
 }

@@ -21,17 +21,21 @@ struct candidates {
 
 /* For the search's selected flavors, and usage as it is now. */
 void candidates_find(struct candidates *candidates, struct search *search, bool within_nominal);
+/* For a job that preempts nobody, and only takes back growth. */
+void candidates_find_none(struct candidates *candidates, struct search *search);
 void candidates_release(struct candidates *candidates);
 
 /* Whether there is one on any cluster. An attempt counts here even if it is stopping. */
 bool candidates_exist(const struct candidates *candidates);
 /* A donor's candidates on one cluster, in the order of admitted_compare(); NULL past the last.
- * Where a minimum run time rules one out, that is noted in the search. */
+ * With `to_shrink`, only those that have pods to give up. Where a minimum run time rules one out,
+ * that is noted in the search. */
 struct scheduler_attempt *candidates_first(const struct candidates *candidates,
-                                           const struct donor *donor, struct capacity *cluster);
+                                           const struct donor *donor, struct capacity *cluster,
+                                           bool to_shrink);
 struct scheduler_attempt *candidates_next(const struct candidates *candidates,
                                           const struct donor *donor,
-                                          struct scheduler_attempt *previous);
+                                          struct scheduler_attempt *previous, bool to_shrink);
 
 /* As victims are lifted, another queue may cease to borrow, and its attempts are then safe. */
 bool candidates_donor_is_liable(const struct candidates *candidates, const struct donor *donor);

@@ -19,6 +19,7 @@ struct group_choice {
 struct flavors {
     const struct gang *gang;
     const struct queue_rules *rules;
+    const struct wariness *wariness;
     int64_t *work;
     ARRAY(struct group_choice) choices;
     size_t assignments;
@@ -26,6 +27,7 @@ struct flavors {
 
     size_t selected;
     charge_list charges;
+    charge_list in_stage;
     struct suitability **suitabilities; /* NULL until they are asked for */
     size_t suited;                      /* the assignment that they are for */
 };
@@ -87,10 +89,10 @@ static size_t flavors_in_play(const struct flavors *flavors, const struct resour
 }
 
 struct flavors *flavors_create(const struct gang *gang, const struct queue_rules *rules,
-                               int64_t *work)
+                               const struct wariness *wariness, int64_t *work)
 {
     struct flavors *flavors = memory_allocate(sizeof(*flavors));
-    *flavors = (struct flavors){gang, rules, .assignments = 1, .suited = SIZE_MAX};
+    *flavors = (struct flavors){gang, rules, wariness, .assignments = 1, .suited = SIZE_MAX};
     flavors->work = work;
     for (size_t i = 0; i < gang->count; i++)
         ARRAY_EACH (group, rules->groups)
@@ -119,6 +121,7 @@ void flavors_destroy(struct flavors *flavors)
     free(flavors->suitabilities);
     free(flavors->choices.items);
     free(flavors->charges.items);
+    free(flavors->in_stage.items);
     free(flavors);
 }
 
@@ -179,24 +182,40 @@ static struct quota *chosen_quota(const struct group_choice *choice, const char 
     return NULL;
 }
 
+static void charge_stage(const struct flavors *flavors, int32_t stage, int64_t size,
+                         charge_list *charges)
+{
+    charges->count = 0;
+    ARRAY_EACH (choice, flavors->choices) {
+        const struct pod_set *set = &flavors->gang->pod_sets[choice->pod_set];
+        if (!stages_include(set->source->stages, stage))
+            continue;
+        tally pods = gang_charged_pods(flavors->gang, choice->pod_set, size);
+        for (size_t i = 0; i < set->request_count; i++) {
+            struct quota *quota = chosen_quota(choice, set->requests[i].resource);
+            if (quota)
+                charge_list_add(charges, quota, pods * set->requests[i].amount);
+        }
+    }
+}
+
 void flavors_select(struct flavors *flavors, size_t assignment, int64_t size)
 {
-    const struct gang *gang = flavors->gang;
     if (flavors->tied)
         choose_together(flavors, assignment);
     else
         choose_freely(flavors, assignment);
     flavors->selected = assignment;
     flavors->charges.count = 0;
-    ARRAY_EACH (choice, flavors->choices) {
-        const struct pod_set *set = &gang->pod_sets[choice->pod_set];
-        tally pods = gang_charged_pods(gang, choice->pod_set, size);
-        for (size_t i = 0; i < set->request_count; i++) {
-            struct quota *quota = chosen_quota(choice, set->requests[i].resource);
-            if (quota)
-                charge_list_add(&flavors->charges, quota, pods * set->requests[i].amount);
-        }
+    for (struct stages stages = flavors->gang->stages; stages.starts;) {
+        charge_stage(flavors, stages_take_start(&stages), size, &flavors->in_stage);
+        charge_list_raise(&flavors->charges, &flavors->in_stage);
     }
+}
+
+void flavors_forget_suitabilities(struct flavors *flavors)
+{
+    flavors->suited = SIZE_MAX;
 }
 
 const charge_list *flavors_charges(const struct flavors *flavors)
@@ -213,7 +232,8 @@ struct suitability *const *flavors_suitabilities(struct flavors *flavors)
         flavors->suitabilities = memory_allocate_array(gang->count + 1, sizeof(void *));
     for (size_t i = 0; i < gang->count; i++) {
         if (!flavors->suitabilities[i])
-            flavors->suitabilities[i] = suitability_create(&gang->pod_sets[i], flavors->work);
+            flavors->suitabilities[i] =
+                suitability_create(&gang->pod_sets[i], flavors->wariness, flavors->work);
         suitability_clear_flavors(flavors->suitabilities[i]);
     }
     ARRAY_EACH (choice, flavors->choices)

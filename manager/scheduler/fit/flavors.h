@@ -9,9 +9,9 @@
 
 struct flavors;
 
-/* Borrows both. The queue must have no problem. */
+/* Borrows all. The queue must have no problem. */
 struct flavors *flavors_create(const struct gang *gang, const struct queue_rules *rules,
-                               int64_t *work);
+                               const struct wariness *wariness, int64_t *work);
 void flavors_destroy(struct flavors *flavors);
 
 /* 0 if some pod set can use no flavor. */
@@ -25,6 +25,8 @@ void flavors_select(struct flavors *flavors, size_t assignment, int64_t size);
 const charge_list *flavors_charges(const struct flavors *flavors);
 /* One for each pod set. */
 struct suitability *const *flavors_suitabilities(struct flavors *flavors);
+/* After a change to the wariness. */
+void flavors_forget_suitabilities(struct flavors *flavors);
 /* Sets the flavors, node selector and tolerations of one pod set of a placement. */
 void flavors_describe(const struct flavors *flavors, size_t pod_set,
                       struct pod_set_placement *placed);

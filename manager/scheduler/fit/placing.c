@@ -3,6 +3,15 @@
 #include "common/base/text.h"
 #include "manager/scheduler/nodes/taints.h"
 
+#define HOSTNAME_LABEL "kubernetes.io/hostname"
+
+/* Every pod carries both lists, so they must stay short. A gang on more nodes than this has few
+ * others to go to. */
+enum {
+    PREFERRED_LIMIT = 256,
+    BARRED_LIMIT = 128
+};
+
 static void pin(struct pod_set_placement *placed, const struct plan *plan,
                 const struct topology_request *topology, uint32_t slot)
 {
@@ -39,7 +48,9 @@ static struct pod_set_placement place_pod_set(const struct search *search, size_
                                        .count = gang_charged_pods(&search->gang, index, plan->size),
                                        .minimum_count = set->source->minimum_count,
                                        .requests = requests_copy(&set->source->requests),
-                                       .starts_later = set->source->starts_later};
+                                       .starts_later = set->source->starts_later,
+                                       .stages = set->source->stages,
+                                       .resizable = set->source->growth_limit > 0};
     flavors_describe(search->flavors, index, &placed);
     add_implied_tolerations(&placed, set, plan->cluster);
     ARRAY(struct node_share) shares = {0};
@@ -58,6 +69,43 @@ static struct pod_set_placement place_pod_set(const struct search *search, size_
     placed.nodes = shares.items;
     placed.node_count = shares.count;
     return placed;
+}
+
+static json_t *list_hosts(const struct pod_set_placement *set, const struct capacity *cluster)
+{
+    json_t *hosts = json_array();
+    for (size_t i = 0; set->node_count <= PREFERRED_LIMIT && i < set->node_count; i++) {
+        uint32_t slot;
+        const char *host = capacity_find_slot(cluster, set->nodes[i].node, &slot)
+                               ? capacity_node_label(cluster, slot, HOSTNAME_LABEL)
+                               : "";
+        if (*host)
+            json_array_append_new(hosts, tree_new_string(host));
+    }
+    return hosts;
+}
+
+void placing_steer(struct placement *placement, const struct capacity *cluster)
+{
+    json_auto_t *preferred = json_object();
+    for (size_t i = 0; capacity_facts(cluster)->steers_pods && i < placement->pod_set_count; i++) {
+        json_auto_t *hosts = list_hosts(&placement->pod_sets[i], cluster);
+        if (json_array_size(hosts))
+            json_object_set(preferred, placement->pod_sets[i].name, hosts);
+    }
+    json_decref(placement->steering.preferred);
+    placement->steering.preferred = json_object_size(preferred) ? json_incref(preferred) : NULL;
+}
+
+static json_t *list_barred(const struct search *search)
+{
+    const struct plan *plan = &search->plan;
+    json_auto_t *used = json_object();
+    ARRAY_EACH (spot, plan->packing.spots)
+        if (search->wariness.uses_doubted)
+            json_object_set_new(used, capacity_node_name(plan->cluster, spot->slot), json_true());
+    return standings_list_barred(plan->cluster, &search->wariness, used, BARRED_LIMIT,
+                                 search->grounds.work);
 }
 
 struct placement plan_placement(const struct search *search)
@@ -79,5 +127,7 @@ struct placement plan_placement(const struct search *search)
             memory_allocate_array(placement.pod_set_count, sizeof(*placement.pod_sets));
     for (size_t i = 0; i < placement.pod_set_count; i++)
         placement.pod_sets[i] = place_pod_set(search, i);
+    placing_steer(&placement, search->plan.cluster);
+    placement.steering.barred = list_barred(search);
     return placement;
 }

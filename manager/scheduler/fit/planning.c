@@ -167,7 +167,9 @@ bool plan_find(struct search *search, bool may_preempt)
         found = true;
     } else {
         found = fit_largest(search, 0, count);
-        if (may_preempt && queue_rules_may_preempt(search->rules))
+        if (!found && may_preempt && preemption_plan_reclaim(search, &search->plan))
+            found = true;
+        else if (may_preempt && queue_rules_may_preempt(search->rules))
             found = consider_preemption(search, found);
     }
     if (found)
@@ -193,4 +195,22 @@ bool plan_find_eventually(struct search *search, enum room_view view)
                 return true;
     }
     return false;
+}
+
+void plan_tighten(struct search *search)
+{
+    struct plan *plan = &search->plan;
+    struct packing tight = {0};
+    struct packing_request request = search_request(search, plan->size, ROOM_NOW);
+    request.best_fit = true;
+    request.prefer = plan->packing.prefer;
+    request.grow = false;
+    ARRAY_EACH (spot, plan->packing.spots)
+        request.grow |= capacity_node_state(plan->cluster, spot->slot) == NODE_GROWABLE;
+    if (!packing_find(&tight, plan->cluster, &request, search->grounds.work)) {
+        packing_release(&tight);
+        return;
+    }
+    packing_release(&plan->packing);
+    plan->packing = tight;
 }

@@ -8,3 +8,6 @@
 bool plan_find(struct search *search, bool may_preempt);
 /* A way to start once other attempts have ended (ROOM_DRAINED), or on empty nodes (ROOM_EMPTY). */
 bool plan_find_eventually(struct search *search, enum room_view view);
+
+/* Gives a plan that can start now the nodes that fit it best, unless only its own hold it. */
+void plan_tighten(struct search *search);

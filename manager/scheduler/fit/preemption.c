@@ -15,22 +15,33 @@ static int64_t dearest_victim(const struct plan *plan)
     return highest;
 }
 
+static int64_t count_cut_pods(const struct plan *plan, bool with_grown)
+{
+    int64_t pods = 0;
+    ARRAY_EACH (cut, plan->cuts)
+        pods += with_grown || !cut->only_grown ? cut->total : 0;
+    return pods;
+}
+
 static bool is_cheaper(const struct plan *plan, const struct plan *other)
 {
     if (dearest_victim(plan) != dearest_victim(other))
         return dearest_victim(plan) < dearest_victim(other);
-    return plan->victims.count < other->victims.count;
+    if (plan->victims.count != other->victims.count)
+        return plan->victims.count < other->victims.count;
+    if (count_cut_pods(plan, false) != count_cut_pods(other, false))
+        return count_cut_pods(plan, false) < count_cut_pods(other, false);
+    return count_cut_pods(plan, true) < count_cut_pods(other, true);
 }
 
-static bool choose_cluster(struct search *search, struct plan *best, bool within_nominal)
+static bool compare_clusters(const struct candidates *candidates, struct plan *best)
 {
-    SCOPED(candidates_release) struct candidates candidates;
-    candidates_find(&candidates, search, within_nominal);
+    const struct search *search = candidates->search;
     size_t found = 0;
     ARRAY_EACH (target, search->targets) {
         SCOPED(plan_release)
         struct plan trial = {.assignment = best->assignment, .cluster = target->cluster};
-        if (!victims_choose(&candidates, &trial))
+        if (!victims_choose(candidates, &trial))
             continue;
         if (found++ == 0 || is_cheaper(&trial, best))
             plan_move(best, &trial);
@@ -38,6 +49,13 @@ static bool choose_cluster(struct search *search, struct plan *best, bool within
             break;
     }
     return found > 0;
+}
+
+static bool choose_cluster(struct search *search, struct plan *best, bool within_nominal)
+{
+    SCOPED(candidates_release) struct candidates candidates;
+    candidates_find(&candidates, search, within_nominal);
+    return compare_clusters(&candidates, best);
 }
 
 static bool fits_without_victims(struct search *search, struct plan *plan)
@@ -102,12 +120,49 @@ bool preemption_plan(struct search *search, struct plan *plan)
     if (!charge_list_is_possible(search->charges))
         return false;
     search_list_targets(search);
-    bool stops_suffice = admitted_lift_stopping(admitted) > 0 && fits_without_victims(search, plan);
+    bool stops_suffice = admitted_lift_ending(admitted) > 0 && fits_without_victims(search, plan);
     bool found = !stops_suffice && plan_evictions(search, plan);
-    admitted_restore_stopping(admitted);
+    admitted_restore_ending(admitted);
     /* A job that could evict nobody just waits its turn, and holds nothing. */
     plan->waits = found || (stops_suffice && could_evict(search));
     return plan->waits;
+}
+
+static bool reclaim_for_flavors(struct search *search, struct plan *plan, bool *stops_suffice)
+{
+    struct admitted *admitted = search->grounds.admitted;
+    SCOPED(candidates_release) struct candidates nobody;
+    candidates_find_none(&nobody, search);
+    *stops_suffice = admitted_lift_ending(admitted) > 0 && fits_without_victims(search, plan);
+    bool found =
+        !*stops_suffice && victims_growth_may_help(&nobody) && compare_clusters(&nobody, plan);
+    admitted_restore_ending(admitted);
+    return found;
+}
+
+bool preemption_plan_reclaim(struct search *search, struct plan *plan)
+{
+    bool stops_suffice = false;
+    if (!resizes_any_grown(search->grounds.admitted))
+        return false;
+    search_list_targets(search);
+    for (size_t i = 0; !stops_suffice && i < flavors_count_assignments(search->flavors); i++) {
+        SCOPED(plan_release) struct plan trial = {.assignment = i};
+        flavors_select(search->flavors, i, 0);
+        if (!charge_list_is_possible(search->charges) ||
+            !reclaim_for_flavors(search, &trial, &stops_suffice))
+            continue;
+        trial.waits = trial.reclaims = true;
+        plan_move(plan, &trial);
+        return true;
+    }
+    return false;
+}
+
+char *preemption_cut_message(const struct search *search, const struct cut *cut)
+{
+    return cut->only_grown ? text_copy("a waiting job can use what it had grown by")
+                           : preemption_message(search, cut->attempt);
 }
 
 char *preemption_message(const struct search *search, const struct scheduler_attempt *victim)

@@ -7,5 +7,10 @@
  * are stopping already will free enough. */
 bool preemption_plan(struct search *search, struct plan *plan);
 
-/* Why a victim of the search's plan is evicted, for the caller to free. */
+/* The same, for any flavors, by only taking back what elastic attempts have grown by. False if what
+ * is ending already will do. */
+bool preemption_plan_reclaim(struct search *search, struct plan *plan);
+
+/* Why a victim of the search's plan is evicted, or one of its cuts is made. The caller frees it. */
 char *preemption_message(const struct search *search, const struct scheduler_attempt *victim);
+char *preemption_cut_message(const struct search *search, const struct cut *cut);

@@ -15,6 +15,9 @@ void plan_release(struct plan *plan)
 {
     packing_release(&plan->packing);
     free(plan->victims.items);
+    ARRAY_EACH (cut, plan->cuts)
+        free(cut->pods);
+    free(plan->cuts.items);
     *plan = (struct plan){0};
 }
 
@@ -45,8 +48,10 @@ void search_restore_to(struct search *search, size_t count)
 bool search_outranks(const struct search *search, const struct claim *reservation)
 {
     const struct claim_terms *terms = claim_terms(reservation);
-    return search->priority != terms->priority ? search->priority > terms->priority
-                                               : search->subject.job_id < terms->job_id;
+    if (search->priority != terms->priority)
+        return search->priority > terms->priority;
+    return search->subject.goes_first != terms->goes_first ? search->subject.goes_first
+                                                           : search->subject.job_id < terms->job_id;
 }
 
 void search_lift_reservations(struct search *search)
@@ -71,7 +76,7 @@ static void lift_yielding_claims(struct search *search)
     struct claim *own = search->subject.claim;
     if (own)
         search_lift(search, claim_booking(own));
-    if (claim_is_preempting(own)) {
+    if (claim_is_preempting(own) && !claim_terms(own)->reclaims) {
         search_lift_reservations(search);
         return;
     }
@@ -83,6 +88,45 @@ static void lift_yielding_claims(struct search *search)
             (entitled && terms->borrows && terms->queue != search->queue))
             search_lift(search, claim_booking(claim));
     }
+}
+
+/* Doubted nodes */
+
+static bool has_doubts(const struct search *search)
+{
+    ARRAY_EACH (member, search->rules->set->members)
+        if (standings_may_doubt(*member, &search->wariness))
+            return true;
+    return false;
+}
+
+/* On empty nodes, of the clusters that it may use now or once it has done backing off. */
+static bool could_ever_start(struct search *search)
+{
+    SCOPED(packing_release) struct packing packing = {0};
+    for (size_t i = 0; i < flavors_count_assignments(search->flavors); i++) {
+        flavors_select(search->flavors, i, 0);
+        if (!charge_list_is_possible(search->charges))
+            continue;
+        struct packing_request request = search_request(search, 0, ROOM_EMPTY);
+        ARRAY_EACH (member, search->rules->set->members)
+            if (search_obstacle(search, *member) >= OBSTACLE_BACKOFF &&
+                packing_find(&packing, *member, &request, search->grounds.work))
+                return true;
+    }
+    return false;
+}
+
+static void settle_wariness(struct search *search)
+{
+    const struct preferences *preferences = search->subject.preferences;
+    search->wariness = (struct wariness){preferences, .now = search->now};
+    search->retry_at =
+        (int64_t)tally_min(search->retry_at, preferences_next_node_end(preferences, search->now));
+    if (!has_doubts(search) || could_ever_start(search))
+        return;
+    search->wariness.uses_doubted = true;
+    flavors_forget_suitabilities(search->flavors);
 }
 
 /* Beginning and ending */
@@ -119,8 +163,10 @@ void search_begin(struct search *search, const struct search_grounds *grounds,
         search->gang.pod_sets[i].outranks = preempting_priority(search, &shape->demand.pod_sets[i]);
     if (!text_is_empty(shape->cluster_selector))
         search->cluster_selector = selector_parse(shape->cluster_selector, &reported_by_routing);
-    search->flavors = flavors_create(&search->gang, search->rules, grounds->work);
+    search->flavors =
+        flavors_create(&search->gang, search->rules, &search->wariness, grounds->work);
     search->charges = flavors_charges(search->flavors);
+    settle_wariness(search);
     lift_yielding_claims(search);
 }
 

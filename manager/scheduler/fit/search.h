@@ -23,9 +23,18 @@ struct search_subject {
     const struct preferences *preferences;
     struct setbacks setbacks;
     struct claim *claim; /* or NULL */
+    bool goes_first;
 };
 
 typedef ARRAY(struct scheduler_attempt *) attempt_list;
+
+/* The pods that an elastic attempt is to give up. */
+struct cut {
+    struct scheduler_attempt *attempt;
+    int64_t *pods; /* for each of its pod sets */
+    int64_t total;
+    bool only_grown; /* it keeps all that it was admitted with */
+};
 
 struct plan {
     size_t assignment;
@@ -34,8 +43,10 @@ struct plan {
     struct packing packing;
     bool borrows;
     bool lacks_quota; /* only from plan_find_eventually() */
-    bool waits;       /* for its victims, and for attempts that are stopping already */
+    bool waits;       /* for its victims and cuts, and for what is ending already */
+    bool reclaims;    /* it takes back growth, as any job may, and leaves reservations alone */
     attempt_list victims;
+    ARRAY(struct cut) cuts;
 };
 
 struct target {
@@ -52,16 +63,17 @@ struct search {
     const struct queue_rules *rules;
     int32_t priority;
     struct gang gang;
+    struct wariness wariness;
     json_t *cluster_selector; /* NULL for none */
     struct flavors *flavors;
     const charge_list *charges;   /* of the selected flavors */
     ARRAY(struct target) targets; /* see search_list_targets() */
     bool targets_listed;
-    ARRAY(struct booking *) lifted;
-    bool lacked_room;     /* some assignment had the quota */
-    int64_t retry_at;     /* when the passing of time alone could change the outcome */
-    int64_t paused_until; /* set if only its setbacks kept it from preempting */
-    bool met_protected;   /* a minimum run time ruled a victim out */
+    booking_list lifted;
+    bool lacked_room;        /* some assignment had the quota */
+    int64_t retry_at;        /* when the passing of time alone could change the outcome */
+    int64_t paused_until;    /* set if only its setbacks kept it from preempting */
+    int64_t protected_until; /* set if a minimum run time ruled a victim out */
     struct plan plan;
 };
 
@@ -80,7 +92,8 @@ enum obstacle {
     OBSTACLE_NONE,
 };
 
-/* Lifts the claims that yield to this job. */
+/* Lifts the claims that yield to this job, and settles whether it may use the nodes that it doubts.
+ * The search must not be moved. */
 void search_begin(struct search *search, const struct search_grounds *grounds,
                   const struct search_subject *subject, int64_t now);
 void search_end(struct search *search);
@@ -95,7 +108,7 @@ struct packing_request search_request(struct search *search, int64_t size, enum 
 void search_lift(struct search *search, struct booking *booking);
 void search_restore_to(struct search *search, size_t count);
 void search_lift_reservations(struct search *search);
-/* Whether the job is ahead of a reservation's, by priority and age. */
+/* Whether the job is ahead of a reservation's, as it is in their queues. */
 bool search_outranks(const struct search *search, const struct claim *reservation);
 
 void plan_release(struct plan *plan);

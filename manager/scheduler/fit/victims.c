@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "manager/scheduler/fit/cuts.h"
+
 /* One donor's candidates on the cluster. */
 struct supply {
     const struct donor *donor;
@@ -21,8 +23,18 @@ struct choice {
     struct search *search;
     struct plan *plan;
     ARRAY(struct supply) supplies;
-    bool room_is_short;  /* a packing has failed, and nothing taken since could change that */
-    uint32_t first_slot; /* see struct packing_request */
+    bool shrinks;       /* candidates are being shrunk, and not evicted */
+    attempt_list tried; /* those that have had a cut */
+    bool has_shrunk;
+    size_t taken;
+    enum {
+        ROOM_UNKNOWN,
+        ROOM_POSSIBLE,
+        ROOM_IMPOSSIBLE
+    } prospect;
+    struct packing known; /* see fits_without() */
+    bool room_is_short;   /* a packing has failed, and nothing taken since could change that */
+    uint32_t first_slot;  /* see struct packing_request */
 };
 
 static bool quota_suffices(const struct choice *choice)
@@ -45,6 +57,19 @@ static bool job_fits(struct choice *choice)
     return false;
 }
 
+/* False if the job would find no room even without all of Ferry's attempts. */
+static bool may_fit_at_all(struct choice *choice)
+{
+    struct search *search = choice->search;
+    if (choice->prospect == ROOM_UNKNOWN) {
+        struct packing_request request = search_request(search, 0, ROOM_DRAINED);
+        bool may_fit = packing_may_fit(choice->plan->cluster, &request, search->grounds.work);
+        choice->prospect = may_fit ? ROOM_POSSIBLE : ROOM_IMPOSSIBLE;
+        search->lacked_room = search->lacked_room || !may_fit;
+    }
+    return choice->prospect == ROOM_POSSIBLE;
+}
+
 static bool job_fits_yet(struct choice *choice)
 {
     if (job_fits(choice))
@@ -53,21 +78,54 @@ static bool job_fits_yet(struct choice *choice)
     return false;
 }
 
-static void take(struct choice *choice, struct scheduler_attempt *victim)
+/* Taking too many does no harm, since the needless are put back; so this looks ever less often. */
+static bool job_fits_after_many(struct choice *choice, size_t *next_look)
 {
-    struct booking *booking = admitted_booking(victim);
-    booking_lift(booking);
+    if (choice->taken < *next_look)
+        return false;
+    *next_look = choice->taken + choice->taken / 4 + 1;
+    return job_fits_yet(choice);
+}
+
+static void note_taken(struct choice *choice, const struct booking *booking)
+{
     *choice->search->grounds.work += 40 + 10 * (int64_t)booking->holdings.count;
-    ARRAY_ADD(choice->plan->victims, victim);
-    if (choice->room_is_short &&
+    choice->taken++;
+    if (choice->room_is_short && booking->cluster == choice->plan->cluster &&
         packing_could_use(booking->cluster, &choice->search->gang, &booking->holdings))
         choice->room_is_short = false;
+}
+
+/* Its cut, if it has one, is in force only while it is not evicted. */
+static void set_evicted(struct scheduler_attempt *victim, bool evicted)
+{
+    struct booking *cut = resizes_cut_booking(victim);
+    (evicted ? booking_lift : booking_apply)(admitted_booking(victim));
+    if (cut)
+        (evicted ? booking_apply : booking_lift)(cut);
+}
+
+static void take_pods(struct choice *choice, struct scheduler_attempt *victim, bool only_grown)
+{
+    cuts_try_most(&choice->tried, victim, only_grown);
+    note_taken(choice, resizes_cut_booking(victim));
+}
+
+static void take(struct choice *choice, struct scheduler_attempt *victim)
+{
+    if (choice->shrinks) {
+        take_pods(choice, victim, false);
+        return;
+    }
+    set_evicted(victim, true);
+    ARRAY_ADD(choice->plan->victims, victim);
+    note_taken(choice, admitted_booking(victim));
 }
 
 static struct scheduler_attempt *advance(const struct choice *choice, struct supply *supply)
 {
     struct scheduler_attempt *candidate = supply->next;
-    supply->next = candidates_next(choice->candidates, supply->donor, candidate);
+    supply->next = candidates_next(choice->candidates, supply->donor, candidate, choice->shrinks);
     return candidate;
 }
 
@@ -95,7 +153,6 @@ static struct supply *earliest(const struct choice *choice)
 
 static bool take_in_order(struct choice *choice)
 {
-    /* Taking too many does no harm, since the needless are put back; so look ever less often. */
     size_t next_look = 1;
     for (struct supply *supply; (supply = earliest(choice));) {
         if (!candidates_donor_is_liable(choice->candidates, supply->donor)) {
@@ -106,10 +163,7 @@ static bool take_in_order(struct choice *choice)
         if (!candidates_is_liable(choice->candidates, candidate))
             continue;
         take(choice, candidate);
-        if (choice->plan->victims.count < next_look)
-            continue;
-        next_look += next_look / 4 + 1;
-        if (job_fits_yet(choice))
+        if (job_fits_after_many(choice, &next_look))
             return true;
     }
     return job_fits_yet(choice);
@@ -194,34 +248,100 @@ static bool take_fairly(struct choice *choice)
     return take_from_richest(choice, true) || take_from_richest(choice, false);
 }
 
+static bool take_candidates(struct choice *choice, bool shrinks)
+{
+    choice->shrinks = shrinks;
+    choice->supplies.count = choice->taken = 0;
+    ARRAY_EACH (donor, choice->candidates->donors) {
+        struct scheduler_attempt *first =
+            candidates_first(choice->candidates, donor, choice->plan->cluster, shrinks);
+        if (first)
+            ARRAY_ADD(choice->supplies, (struct supply){donor, first, .next = first});
+    }
+    if (choice->supplies.count == 0 || !may_fit_at_all(choice))
+        return false;
+    return configuration_is_fair(choice->search->grounds.configuration) ? take_fairly(choice)
+                                                                        : take_in_order(choice);
+}
+
+/* Growth */
+
+static bool shares_quota(const struct choice *choice, const struct scheduler_attempt *attempt)
+{
+    return account_contains(account_root(queue_account(choice->search->queue)),
+                            queue_account(admitted_entry(attempt)->queue));
+}
+
+/* Growth elsewhere frees no room, but may hold the quota. */
+static void take_distant_growth(struct choice *choice)
+{
+    const struct search_grounds *grounds = &choice->search->grounds;
+    MAP_EACH (struct capacity, cluster, configuration_clusters(grounds->configuration)) {
+        if (cluster == choice->plan->cluster || !capacity_facts(cluster)->online)
+            continue;
+        for (struct scheduler_attempt *attempt = resizes_first_grown(grounds->admitted, cluster);
+             attempt; attempt = resizes_next_grown(attempt)) {
+            *grounds->work += 10;
+            if (quota_suffices(choice))
+                return;
+            if (shares_quota(choice, attempt))
+                take_pods(choice, attempt, true);
+        }
+    }
+}
+
+static bool take_growth(struct choice *choice)
+{
+    struct admitted *admitted = choice->search->grounds.admitted;
+    if (!resizes_any_grown(admitted) || !may_fit_at_all(choice))
+        return false;
+    size_t next_look = 1;
+    for (struct scheduler_attempt *attempt = resizes_first_grown(admitted, choice->plan->cluster);
+         attempt; attempt = resizes_next_grown(attempt)) {
+        take_pods(choice, attempt, true);
+        if (job_fits_after_many(choice, &next_look))
+            return true;
+    }
+    if (!quota_suffices(choice))
+        take_distant_growth(choice);
+    return choice->tried.count > 0 && job_fits_yet(choice);
+}
+
 /* Putting back */
 
-/* Whether the job fits now that a victim has been put back. `known` is the last packing that
- * succeeded. Room only shrinks from here on, so first fit would pass over the same nodes again, and
- * would find the same spots unless the victim is on one. Once pod sets have had to change places,
- * even a failure on the way bears on the outcome, and there is no such shortcut. */
-static bool fits_without(struct choice *choice, const struct booking *spared, struct packing *known)
+static bool job_fits_again(void *context)
 {
-    if (!known->reordered && !packing_meets(known, &spared->holdings))
-        return quota_suffices(choice);
-    choice->first_slot = known->spots.count ? known->spots.items[0].slot : 0;
+    struct choice *choice = context;
+    const spot_list *spots = &choice->known.spots;
+    choice->first_slot = spots->count ? spots->items[0].slot : 0;
     if (!job_fits(choice))
         return false;
-    packing_copy(known, &choice->plan->packing);
+    packing_copy(&choice->known, &choice->plan->packing);
     return true;
 }
 
+/* Whether the job fits now that a booking has been put back. `known` is the last packing that
+ * succeeded. Room only shrinks from here on, so first fit would pass over the same nodes again, and
+ * would find the same spots unless the booking is on one. Once pod sets have had to change places,
+ * even a failure on the way bears on the outcome, and there is no such shortcut. */
+static bool fits_without(struct choice *choice, const struct booking *spared)
+{
+    *choice->search->grounds.work += 20 + 10 * (int64_t)spared->holdings.count;
+    if (spared->cluster != choice->plan->cluster ||
+        (!choice->known.reordered && !packing_meets(&choice->known, &spared->holdings)))
+        return quota_suffices(choice);
+    return job_fits_again(choice);
+}
+
 /* Puts back, last first, each victim that the job can do without. */
-static bool spare_some(struct choice *choice, struct packing *known)
+static bool spare_some(struct choice *choice)
 {
     attempt_list *victims = &choice->plan->victims;
     size_t before = victims->count;
     for (size_t i = victims->count; i-- > 0;) {
-        struct booking *booking = admitted_booking(victims->items[i]);
-        booking_apply(booking);
-        *choice->search->grounds.work += 20 + 10 * (int64_t)booking->holdings.count;
-        if (!fits_without(choice, booking, known))
-            booking_lift(booking);
+        set_evicted(victims->items[i], false);
+        if (!fits_without(choice, admitted_booking(victims->items[i])))
+            set_evicted(victims->items[i], true);
     }
     victims->count = 0;
     for (size_t i = 0; i < before; i++)
@@ -230,38 +350,92 @@ static bool spare_some(struct choice *choice, struct packing *known)
     return victims->count < before;
 }
 
-static bool choose_among_supplies(struct choice *choice)
+static bool is_cut(struct scheduler_attempt *attempt)
 {
-    struct search *search = choice->search;
-    struct plan *plan = choice->plan;
-    struct packing_request request = search_request(search, 0, ROOM_DRAINED);
-    if (!packing_may_fit(plan->cluster, &request, search->grounds.work)) {
-        search->lacked_room = true;
-        return false;
+    return admitted_booking(attempt)->applied && resizes_cut_booking(attempt);
+}
+
+static bool is_needless(struct choice *choice, struct booking *cut)
+{
+    booking_apply(cut);
+    bool fits = fits_without(choice, cut);
+    booking_lift(cut);
+    return fits;
+}
+
+/* Puts back, last first, the pods that the job can do without. */
+static void spare_pods(struct choice *choice, bool also_grown)
+{
+    for (size_t i = choice->tried.count; i-- > 0;) {
+        struct scheduler_attempt *attempt = choice->tried.items[i];
+        if (!is_cut(attempt))
+            continue;
+        bool keeps_growth = !also_grown && cuts_has_growth(attempt);
+        if (!keeps_growth && is_needless(choice, resizes_cut_booking(attempt)))
+            cuts_undo(attempt);
+        else
+            cuts_lessen(attempt, keeps_growth, job_fits_again, choice);
     }
-    if (!(configuration_is_fair(search->grounds.configuration) ? take_fairly(choice)
-                                                               : take_in_order(choice)))
-        return false;
-    SCOPED(packing_release) struct packing known = {0};
-    packing_copy(&known, &plan->packing);
+}
+
+static bool spare_all(struct choice *choice)
+{
+    struct plan *plan = choice->plan;
+    packing_copy(&choice->known, &plan->packing);
     /* First fit is not monotonic: sparing one victim can make another needless. */
-    while (spare_some(choice, &known))
+    while (spare_some(choice))
         continue;
-    return plan->victims.count > 0 && job_fits(choice);
+    if (choice->has_shrunk)
+        spare_pods(choice, false);
+    spare_pods(choice, true);
+    ARRAY_EACH (attempt, choice->tried)
+        if (is_cut(*attempt))
+            cuts_record(plan, *attempt);
+    return plan->victims.count + plan->cuts.count > 0 && job_fits(choice);
+}
+
+/* Sets `*has_shrunk` if that went beyond growth. */
+static bool choose(const struct candidates *candidates, struct plan *plan, bool may_shrink,
+                   bool *has_shrunk)
+{
+    struct choice choice = {candidates, candidates->search, .plan = plan};
+    bool fits = take_growth(&choice);
+    if (!fits && may_shrink) {
+        fits = take_candidates(&choice, true);
+        *has_shrunk = choice.has_shrunk = choice.taken > 0;
+    }
+    fits = (fits || take_candidates(&choice, false)) && spare_all(&choice);
+    plan->borrows = charge_list_borrows(choice.search->charges);
+    ARRAY_EACH (victim, plan->victims)
+        set_evicted(*victim, false);
+    ARRAY_EACH (attempt, choice.tried)
+        cuts_undo(*attempt);
+    packing_release(&choice.known);
+    free(choice.supplies.items);
+    free(choice.tried.items);
+    return fits;
 }
 
 bool victims_choose(const struct candidates *candidates, struct plan *plan)
 {
-    struct choice choice = {candidates, candidates->search, .plan = plan};
-    ARRAY_EACH (donor, candidates->donors) {
-        struct scheduler_attempt *first = candidates_first(candidates, donor, plan->cluster);
-        if (first)
-            ARRAY_ADD(choice.supplies, (struct supply){donor, first, .next = first});
-    }
-    bool found = choice.supplies.count > 0 && choose_among_supplies(&choice);
-    plan->borrows = charge_list_borrows(choice.search->charges);
-    ARRAY_EACH (victim, plan->victims)
-        booking_apply(admitted_booking(*victim));
-    free(choice.supplies.items);
-    return found;
+    bool has_shrunk = false;
+    if (choose(candidates, plan, true, &has_shrunk))
+        return true;
+    if (!has_shrunk)
+        return false;
+    /* A shrink may have ended a queue's borrowing, and so shielded the only victims that help. */
+    plan_move(plan, &(struct plan){.assignment = plan->assignment, .cluster = plan->cluster});
+    return choose(candidates, plan, false, &has_shrunk);
+}
+
+bool victims_growth_may_help(const struct candidates *candidates)
+{
+    struct plan nowhere = {0};
+    struct choice choice = {candidates, candidates->search, .plan = &nowhere};
+    take_distant_growth(&choice);
+    bool suffices = quota_suffices(&choice);
+    ARRAY_EACH (attempt, choice.tried)
+        cuts_undo(*attempt);
+    free(choice.tried.items);
+    return suffices;
 }

@@ -19,6 +19,8 @@ struct capacity *capacity_create(const char *name)
     cluster->names = slot_index_create();
     cluster->taints = slot_index_create();
     cluster->taint_keys = map_create();
+    cluster->suspect = (struct node_group){map_create(), slot_index_create()};
+    cluster->excluded = (struct node_group){map_create(), slot_index_create()};
     return cluster;
 }
 
@@ -81,6 +83,8 @@ void capacity_set_object(struct capacity *cluster, const json_t *object)
     tree_set_string(facts->labels, facts->name, LABEL_CLUSTER_NAME);
     facts->draining = tree_is_true(object, "spec", "drain");
     facts->cordoned = facts->draining || tree_is_true(object, "spec", "unschedulable");
+    facts->steers_pods = !json_is_false(tree_get(object, "spec", "steerPods"));
+    facts->avoids_suspects = !json_is_false(tree_get(object, "spec", "avoidSuspectNodes"));
 }
 
 bool capacity_describe(struct capacity *cluster, const struct cluster_report *description)
@@ -154,6 +158,18 @@ bool capacity_tidy(struct capacity *cluster, int64_t *work, int64_t limit)
     return true;
 }
 
+size_t capacity_count_slots(const struct capacity *cluster)
+{
+    return cluster->slots.count;
+}
+
+bool capacity_find_slot(const struct capacity *cluster, const char *node, uint32_t *slot)
+{
+    const struct worker_node *found = map_get(cluster->nodes, node);
+    *slot = found ? found->slot : 0;
+    return found != NULL;
+}
+
 const char *capacity_node_name(const struct capacity *cluster, uint32_t slot)
 {
     return cluster->slots.items[slot]->name;
@@ -179,6 +195,18 @@ bool capacity_has_had_taint(const struct capacity *cluster, const char *key)
 const char *capacity_resource_at(const struct capacity *cluster, size_t index)
 {
     return index < cluster->columns.count ? cluster->columns.items[index]->resource : NULL;
+}
+
+struct requests capacity_node_room(const struct capacity *cluster, uint32_t slot,
+                                   enum room_view view)
+{
+    struct requests room = {
+        .items = memory_allocate_array(cluster->columns.count + 1, sizeof(*room.items))};
+    ARRAY_EACH (column, cluster->columns)
+        if ((*column)->room[ROOM_EMPTY][slot] > 0)
+            room.items[room.count++] = (struct resource_amount){
+                text_copy((*column)->resource), (int64_t)tally_max(0, (*column)->room[view][slot])};
+    return room;
 }
 
 tally capacity_total(const struct capacity *cluster, const char *resource, enum room_view view)

@@ -10,7 +10,8 @@ struct capacity;
 
 enum room_view {
     ROOM_NOW,
-    ROOM_STOPPED, /* once the attempts that are stopping have ended */
+    ROOM_STOPPED, /* once the attempts that are stopping, and the pods that are leaving, have ended
+                   */
     ROOM_DRAINED, /* once every attempt has ended: what the agent reports as free */
     ROOM_EMPTY,   /* allocatable */
     ROOM_VIEWS
@@ -39,6 +40,8 @@ struct capacity_facts {
     bool online;
     bool cordoned; /* also while it is draining */
     bool draining;
+    bool steers_pods;
+    bool avoids_suspects;
     size_t attempts;
     size_t nodes[NODE_GROWABLE + 1]; /* how many are in each state */
 };
@@ -68,6 +71,10 @@ bool capacity_tidy(struct capacity *cluster, int64_t *work, int64_t limit);
 /* Brings the growable nodes in line with the declared limits and the nodes that exist. */
 void capacity_refresh_growth(struct capacity *cluster, int64_t *work);
 
+/* The slots are the numbers below this. */
+size_t capacity_count_slots(const struct capacity *cluster);
+/* False if the node has none. */
+bool capacity_find_slot(const struct capacity *cluster, const char *node, uint32_t *slot);
 const char *capacity_node_name(const struct capacity *cluster, uint32_t slot);
 /* "" if the node lacks it. */
 const char *capacity_node_label(const struct capacity *cluster, uint32_t slot, const char *key);
@@ -76,6 +83,9 @@ bool capacity_has_had_taint(const struct capacity *cluster, const char *key);
 
 /* The resources that its nodes have had; NULL past the last. */
 const char *capacity_resource_at(const struct capacity *cluster, size_t index);
+/* Of each resource that the node has, for the caller to release. None is negative. */
+struct requests capacity_node_room(const struct capacity *cluster, uint32_t slot,
+                                   enum room_view view);
 /* Over ready nodes. */
 tally capacity_total(const struct capacity *cluster, const char *resource, enum room_view view);
 /* Exchanges ROOM_NOW and ROOM_STOPPED, so that a search sees the cluster without the attempts that

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/kube/names.h"
 
 enum {
     DEFAULT_POD_LIMIT = 110
@@ -140,6 +141,7 @@ struct column *node_table_column(struct capacity *cluster, const char *resource)
     if (!column) {
         column = memory_allocate(sizeof(*column));
         column->resource = text_copy(resource);
+        column->is_device = name_is_extended_resource(resource);
         column_extend(column, 0, cluster->column_length);
         ARRAY_ADD(cluster->columns, column);
     }
@@ -186,6 +188,15 @@ static uint32_t take_slot(struct capacity *cluster)
     return (uint32_t)cluster->slots.count - 1;
 }
 
+static void index_standing(struct capacity *cluster, const struct worker_node *node,
+                           void (*change)(struct slot_index *, const char *, uint32_t))
+{
+    if (map_get(cluster->suspect.names, node->name))
+        change(cluster->suspect.slots, "", node->slot);
+    if (map_get(cluster->excluded.names, node->name))
+        change(cluster->excluded.slots, "", node->slot);
+}
+
 struct worker_node *node_table_use(struct capacity *cluster, const char *name)
 {
     struct worker_node *node = map_get(cluster->nodes, name);
@@ -197,6 +208,7 @@ struct worker_node *node_table_use(struct capacity *cluster, const char *name)
     cluster->slots.items[node->slot] = node;
     map_put(cluster->nodes, name, node);
     slot_index_add(cluster->names, name, node->slot);
+    index_standing(cluster, node, slot_index_add);
     return node;
 }
 
@@ -217,6 +229,7 @@ void node_table_drop_unused(struct capacity *cluster, struct worker_node *node)
     ARRAY_ADD(cluster->vacant, node->slot);
     map_remove(cluster->nodes, node->name);
     slot_index_remove(cluster->names, node->name, node->slot);
+    index_standing(cluster, node, slot_index_remove);
     node_destroy(node);
 }
 
@@ -286,6 +299,10 @@ void node_table_release(struct capacity *cluster)
     map_destroy(cluster->nodes, node_destroy);
     slot_index_destroy(cluster->names);
     slot_index_destroy(cluster->taints);
+    map_destroy(cluster->suspect.names, NULL);
+    map_destroy(cluster->excluded.names, NULL);
+    slot_index_destroy(cluster->suspect.slots);
+    slot_index_destroy(cluster->excluded.slots);
     ARRAY_EACH (column, cluster->columns) {
         for (int view = 0; view < ROOM_VIEWS; view++)
             free((*column)->room[view]);

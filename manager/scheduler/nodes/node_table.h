@@ -23,6 +23,7 @@ struct worker_node {
 
 struct column {
     char *resource;
+    bool is_device;          /* an extended resource, such as a GPU */
     tally *room[ROOM_VIEWS]; /* ROOM_NOW is negative on an overbooked node */
     /* The part of every view but ROOM_EMPTY that is taken by placeholders: pods of negative
      * priority, which give way to any pod that may preempt them. */
@@ -33,6 +34,12 @@ struct column {
 /* The nodes that share one value of a label. */
 struct domain {
     ARRAY(uint32_t) slots;
+};
+
+/* The nodes of one standing. */
+struct node_group {
+    struct map *names;        /* a set, which outlasts the nodes */
+    struct slot_index *slots; /* of those that have one, all under the empty text */
 };
 
 struct capacity {
@@ -51,6 +58,9 @@ struct capacity {
     struct slot_index *taints; /* by the text of a node's whole list */
     struct map *taint_keys;    /* a set: of every taint that its nodes have had */
     struct map *levels;        /* see node_table_domains() */
+
+    struct node_group suspect;
+    struct node_group excluded;
 
     bool growth_stale;
     bool growth_redefined;

@@ -5,18 +5,32 @@
 #include <string.h>
 
 #include "manager/scheduler/nodes/node_table.h"
+#include "manager/scheduler/nodes/shortlist.h"
+
+enum {
+    /* Best fit compares so many nodes that have no drawback, or so many of any sort. A cluster in
+     * which more than that have room is not short of it. */
+    FAULTLESS_NODES_COMPARED = 1024,
+    NODES_COMPARED = 8192,
+    DOUBT_DRAWBACK = 1 << 16,
+    DEVICE_DRAWBACK = 2,
+    APART_DRAWBACK = 1,
+    SCORE_WORK = 4,
+};
 
 /* What a pod takes from one column. */
 struct draw {
     tally *room;
     const tally *placeholders;
     int64_t amount;
+    bool is_device;
 };
 
 /* One pod set, resolved against the cluster. */
 struct member {
     struct draw *draws;
     struct slot_mask suiting;
+    bool uses_devices;
     int64_t pods;
     int32_t outranks; /* from suitability_outranks() */
 };
@@ -26,9 +40,10 @@ struct packer {
     struct capacity *cluster;
     const struct packing_request *request;
     struct member *members;
-    size_t *order;           /* of the members */
-    unsigned states;         /* a bit for each usable enum node_state */
-    const char *outer_value; /* of the domain that the whole gang is being tried in */
+    size_t *order;                 /* of the members */
+    unsigned states;               /* a bit for each usable enum node_state */
+    const char *outer_value;       /* of the domain that the whole gang is being tried in */
+    struct slot_mask other_stages; /* the nodes of the sets that the present one takes turns with */
     int64_t work;
 };
 
@@ -67,38 +82,118 @@ static int64_t pods_that_fit(const struct packer *packer, size_t index, uint32_t
     for (const struct draw *draw = member->draws; draw->amount; draw++)
         if (usable_room(draw, slot, stay) < draw->amount)
             return 0;
-    for (const struct draw *draw = member->draws; draw->amount; draw++)
+    for (const struct draw *draw = member->draws; draw->amount && wanted > 1; draw++)
         wanted = (int64_t)tally_min(wanted, (int64_t)usable_room(draw, slot, stay) / draw->amount);
     return wanted;
 }
 
-/* Puts pods on the domain's nodes, or on any if it is NULL, and gives the number left over. */
-static int64_t fill_nodes(struct packer *packer, size_t index, const struct domain *domain,
+/* How many more pods of the set the node can take, if it is in one of `states`. */
+static inline int64_t pods_that_may_go(const struct packer *packer, size_t index, uint32_t slot,
+                                       unsigned states, int64_t wanted)
+{
+    if (!slot_mask_has(packer->members[index].suiting, slot) ||
+        !(states >> packer->cluster->states.items[slot] & 1))
+        return 0;
+    int64_t pods = pods_that_fit(packer, index, slot, wanted);
+    if (pods > 0 && packer->outer_value &&
+        strcmp(packer->outer_value, tree_string(packer->cluster->slots.items[slot]->labels,
+                                                packer->request->gang->topology->level)) != 0)
+        return 0;
+    return pods;
+}
+
+static int64_t add_spot(struct packer *packer, size_t index, uint32_t slot, int64_t pods)
+{
+    struct spot spot = {slot, (uint32_t)index, pods};
+    ARRAY_ADD(packer->packing->spots, spot);
+    shift_room(packer, &spot, -1);
+    return pods;
+}
+
+/* Both put pods on the domain's nodes, or on any if it is NULL, and give the number left over. */
+static int64_t fill_first(struct packer *packer, size_t index, const struct domain *domain,
                           unsigned states, int64_t left)
 {
-    const uint8_t *node_states = packer->cluster->states.items;
     size_t count = domain ? domain->slots.count : packer->cluster->slots.count;
-    struct slot_mask suiting = packer->members[index].suiting;
     size_t start = domain || states >> NODE_GROWABLE ? 0 : packer->request->first_slot;
     size_t i = start;
     for (; i < count && left > 0; i++) {
         uint32_t slot = domain ? domain->slots.items[i] : (uint32_t)i;
-        if (!slot_mask_has(suiting, slot) || !(states >> node_states[slot] & 1))
-            continue;
-        int64_t pods = pods_that_fit(packer, index, slot, left);
-        if (pods == 0)
-            continue;
-        if (packer->outer_value &&
-            strcmp(packer->outer_value, tree_string(packer->cluster->slots.items[slot]->labels,
-                                                    packer->request->gang->topology->level)) != 0)
-            continue;
-        struct spot spot = {slot, (uint32_t)index, pods};
-        ARRAY_ADD(packer->packing->spots, spot);
-        shift_room(packer, &spot, -1);
-        left -= pods;
+        int64_t pods = pods_that_may_go(packer, index, slot, states, left);
+        if (pods > 0)
+            left -= add_spot(packer, index, slot, pods);
     }
     packer->work += 5 + (int64_t)(i - start);
     return left;
+}
+
+static bool draws_from(const struct member *member, const tally *room)
+{
+    const struct draw *draw = member->draws;
+    while (draw->amount && draw->room != room)
+        draw++;
+    return draw->amount != 0;
+}
+
+/* A pod that uses devices is measured by those alone, since they are what is scarce. */
+static struct node_score score_node(const struct packer *packer, size_t index, uint32_t slot,
+                                    const struct slot_mask *doubted)
+{
+    const struct member *member = &packer->members[index];
+    struct node_score score = {.slack = INFINITY, .slot = slot};
+    for (const struct draw *draw = member->draws; draw->amount; draw++) {
+        double slack = (double)(int64_t)draw->room[slot] / (double)draw->amount;
+        if (draw->is_device == member->uses_devices && slack < score.slack)
+            score.slack = slack;
+    }
+    ARRAY_EACH (column, packer->cluster->columns)
+        if ((*column)->is_device && (*column)->room[ROOM_EMPTY][slot] > 0 &&
+            !draws_from(member, (*column)->room[packer->request->view]))
+            score.drawbacks += DEVICE_DRAWBACK;
+    if (doubted && slot_mask_has(*doubted, slot))
+        score.drawbacks += DOUBT_DRAWBACK;
+    if (packer->other_stages.words && !slot_mask_has(packer->other_stages, slot))
+        score.drawbacks += APART_DRAWBACK;
+    return score;
+}
+
+static int64_t fill_best(struct packer *packer, size_t index, const struct domain *domain,
+                         unsigned states, int64_t left)
+{
+    const struct slot_mask *doubted =
+        suitability_doubted(packer->request->suitabilities[index], packer->cluster);
+    size_t count = domain ? domain->slots.count : packer->cluster->slots.count;
+    shortlist nodes = {0};
+    size_t faultless = 0;
+    size_t perfect = 0;
+    size_t i = 0;
+    for (; i < count && (int64_t)perfect < left; i++) {
+        uint32_t slot = domain ? domain->slots.items[i] : (uint32_t)i;
+        if (pods_that_may_go(packer, index, slot, states, 1) == 0)
+            continue;
+        struct node_score score = score_node(packer, index, slot, doubted);
+        ARRAY_ADD(nodes, score);
+        faultless += score.drawbacks == 0;
+        perfect += score.drawbacks == 0 && score.slack == 1;
+        if ((int64_t)faultless >= left + FAULTLESS_NODES_COMPARED ||
+            (int64_t)nodes.count >= left + NODES_COMPARED)
+            break;
+    }
+    packer->work += 5 + (int64_t)(i + SCORE_WORK * nodes.count);
+    shortlist_order(&nodes);
+    while (left > 0 && nodes.count > 0) {
+        uint32_t slot = shortlist_take(&nodes);
+        left -= add_spot(packer, index, slot, pods_that_fit(packer, index, slot, left));
+    }
+    free(nodes.items);
+    return left;
+}
+
+static int64_t fill_nodes(struct packer *packer, size_t index, const struct domain *domain,
+                          unsigned states, int64_t left)
+{
+    return packer->request->best_fit ? fill_best(packer, index, domain, states, left)
+                                     : fill_first(packer, index, domain, states, left);
 }
 
 static bool fill_domain(struct packer *packer, size_t index, const struct domain *domain,
@@ -146,13 +241,51 @@ static bool fill_pod_set(struct packer *packer, size_t index, const struct domai
     return false;
 }
 
+static void shift_holdings(const struct packer *packer, const holding_list *holdings, int sign)
+{
+    ARRAY_EACH (holding, *holdings)
+        holding->column->room[packer->request->view][holding->slot] += sign * holding->amount;
+}
+
+static bool spans_meet(struct stage_span left, struct stage_span right)
+{
+    return left.first <= right.last && right.first <= left.last;
+}
+
+/* While the set is filled, the earlier spots take only what they need at most in its own stages. */
+static bool fill_in_turn(struct packer *packer, size_t index, const struct domain *outer)
+{
+    const struct gang *gang = packer->request->gang;
+    const spot_list *spots = &packer->packing->spots;
+    struct stage_span stages = gang->pod_sets[index].source->stages;
+    size_t earlier = spots->count;
+    if (!stages_take_turns(gang->stages) || earlier == 0)
+        return fill_pod_set(packer, index, outer);
+    holding_list beside = packing_holdings(spots, packer->cluster, gang, stages);
+    packer->other_stages = slot_mask_create(packer->cluster->slots.count, false);
+    ARRAY_EACH (spot, *spots) {
+        shift_room(packer, spot, 1);
+        if (!spans_meet(stages, gang->pod_sets[spot->pod_set].source->stages))
+            slot_mask_add(packer->other_stages, spot->slot);
+    }
+    shift_holdings(packer, &beside, -1);
+    bool fits = fill_pod_set(packer, index, outer);
+    shift_holdings(packer, &beside, 1);
+    for (size_t i = 0; i < earlier; i++)
+        shift_room(packer, &spots->items[i], -1);
+    packer->work += 20 * (int64_t)earlier;
+    free(TAKE(packer->other_stages.words));
+    holdings_release(&beside, packer->cluster);
+    return fits;
+}
+
 /* A pod set that fails goes first next time, since an easier one may have taken its nodes. */
 static bool fill_gang(struct packer *packer, const struct domain *domain)
 {
     size_t count = packer->request->gang->count;
     for (size_t round = 0; round < count; round++) {
         size_t done = 0;
-        while (done < count && fill_pod_set(packer, packer->order[done], domain))
+        while (done < count && fill_in_turn(packer, packer->order[done], domain))
             done++;
         if (done == count)
             return true;
@@ -224,17 +357,18 @@ static bool resolve_member(struct packer *packer, size_t index, struct draw *dra
     const struct pod_set *set = &request->gang->pod_sets[index];
     struct member *member = &packer->members[index];
     bool totals_bind = packer->states == 1U << NODE_READY && !request->diagnose;
-    *member = (struct member){draws,
-                              {0},
-                              gang_pods(request->gang, index, request->size),
-                              suitability_outranks(packer->cluster, set, request->view)};
+    *member =
+        (struct member){draws, .pods = gang_pods(request->gang, index, request->size),
+                        .outranks = suitability_outranks(packer->cluster, set, request->view)};
     for (size_t i = 0; member->pods > 0 && i < set->request_count; i++) {
         const struct column *column =
             node_table_find_column(packer->cluster, set->requests[i].resource);
         int64_t amount = set->requests[i].amount;
         if (!column || (totals_bind && column->total[request->view] < (tally)amount * member->pods))
             return false;
-        draws[i] = (struct draw){column->room[request->view], column->placeholders, amount};
+        draws[i] = (struct draw){column->room[request->view], column->placeholders, amount,
+                                 column->is_device};
+        member->uses_devices = member->uses_devices || column->is_device;
     }
     member->suiting =
         *suitability_mask(request->suitabilities[index], packer->cluster, request->use_down_nodes);
@@ -284,6 +418,26 @@ void packing_release(struct packing *packing)
 {
     free(packing->spots.items);
     *packing = (struct packing){0};
+}
+
+holding_list packing_holdings(const spot_list *spots, struct capacity *cluster,
+                              const struct gang *gang, struct stage_span stages)
+{
+    holding_list holdings = {0};
+    bool takes_turns = stages_take_turns(gang->stages);
+    ARRAY_EACH (spot, *spots) {
+        const struct pod_set *set = &gang->pod_sets[spot->pod_set];
+        struct stage_span own = set->source->stages;
+        size_t first = holdings.count;
+        for (size_t i = 0; spans_meet(own, stages) && i < set->request_count; i++)
+            holdings_add(&holdings, cluster, spot->slot, set->requests[i].resource,
+                         (tally)set->requests[i].amount * spot->pods);
+        if (takes_turns)
+            holdings_set_stages(&holdings, first, own);
+    }
+    if (takes_turns)
+        holdings_reduce(&holdings, cluster);
+    return holdings;
 }
 
 static int compare_spots(const void *left, const void *right)

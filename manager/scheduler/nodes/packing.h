@@ -1,4 +1,5 @@
-/* Fitting a gang onto one cluster's nodes: first fit, in the order that the nodes were reported. */
+/* Fitting a gang onto one cluster's nodes. Whether it fits is found by first fit, in the order that
+ * the nodes were reported, which is quick. Only the plan that is chosen is worth a best fit. */
 #pragma once
 
 #include "manager/scheduler/nodes/holdings.h"
@@ -13,6 +14,9 @@ struct packing_request {
     bool use_down_nodes; /* to learn whether it could fit some day */
     bool prefer;         /* treat a preferred topology as required */
     bool emptiest_first;
+    /* Take first the nodes that the job does not doubt, then those with the fewest sorts of device
+     * that the pod has no use for, then those that hold its other stages, then the fullest. */
+    bool best_fit;
     uint32_t first_slot; /* a hint: a search of the whole cluster finds no room before this one */
     bool diagnose;       /* fill in the shortfall, at some cost in time */
 };
@@ -39,6 +43,10 @@ struct packing {
 bool packing_find(struct packing *packing, struct capacity *cluster,
                   const struct packing_request *request, int64_t *work);
 void packing_release(struct packing *packing);
+
+/* The room that the spots take, at its peak over these stages. The caller releases it. */
+holding_list packing_holdings(const spot_list *spots, struct capacity *cluster,
+                              const struct gang *gang, struct stage_span stages);
 
 /* The copy has its spots in the order of their slots. */
 void packing_copy(struct packing *to, const struct packing *from);

@@ -29,6 +29,11 @@ static inline void slot_mask_add(struct slot_mask mask, uint32_t slot)
     mask.words[slot / 64] |= (uint64_t)1 << slot % 64;
 }
 
+static inline void slot_mask_remove(struct slot_mask mask, uint32_t slot)
+{
+    mask.words[slot / 64] &= ~((uint64_t)1 << slot % 64);
+}
+
 /* A slot has at most one text in an index. */
 struct slot_index;
 

@@ -13,15 +13,18 @@ enum {
 struct cluster_verdicts {
     const struct capacity *cluster;
     struct slot_mask selected; /* by the selectors and the affinity */
-    bool follows_flavors;      /* the rest is up to date */
+    struct slot_mask excluded; /* each of these two is without words if it would be empty */
+    struct slot_mask doubted;
+    bool follows_flavors; /* the rest is up to date */
     struct slot_mask flavored;
     struct slot_mask ailing;
     struct slot_mask tainted;
-    struct slot_mask suiting[2]; /* without the ailing, and with them */
+    struct slot_mask suiting[2]; /* now, and some day */
 };
 
 struct suitability {
     const struct pod_set *set;
+    const struct wariness *wariness;
     int64_t *work;
     struct affinity *affinity;
     json_t *implied_tolerations;
@@ -29,10 +32,12 @@ struct suitability {
     ARRAY(struct cluster_verdicts *) clusters;
 };
 
-struct suitability *suitability_create(const struct pod_set *set, int64_t *work)
+struct suitability *suitability_create(const struct pod_set *set, const struct wariness *wariness,
+                                       int64_t *work)
 {
     struct suitability *suitability = memory_allocate(sizeof(*suitability));
     suitability->set = set;
+    suitability->wariness = wariness;
     suitability->work = work;
     return suitability;
 }
@@ -52,6 +57,8 @@ void suitability_destroy(struct suitability *suitability)
     ARRAY_EACH (verdicts, suitability->clusters) {
         forget_flavors(*verdicts);
         free((*verdicts)->selected.words);
+        free((*verdicts)->excluded.words);
+        free((*verdicts)->doubted.words);
         free(*verdicts);
     }
     affinity_destroy(suitability->affinity);
@@ -182,6 +189,43 @@ static void mark_tainted(struct suitability *suitability, const struct cluster_v
                         &(struct taint_test){verdicts, tolerations, suitability->work});
 }
 
+/* Standings */
+
+static void mark_standings(const struct suitability *suitability, struct cluster_verdicts *verdicts)
+{
+    const struct capacity *cluster = verdicts->cluster;
+    const struct wariness *wariness = suitability->wariness;
+    if (!slot_index_is_empty(cluster->excluded.slots)) {
+        verdicts->excluded = slot_mask_create(cluster->slots.count, false);
+        slot_index_mark_all(cluster->excluded.slots, verdicts->excluded);
+    }
+    if (!standings_may_doubt(cluster, wariness))
+        return;
+    verdicts->doubted = slot_mask_create(cluster->slots.count, false);
+    if (cluster->facts.avoids_suspects)
+        slot_index_mark_all(cluster->suspect.slots, verdicts->doubted);
+    ARRAY_EACH (avoidance, wariness->preferences->nodes)
+        if (preferences_node_applies(avoidance, capacity_name(cluster), wariness->now))
+            slot_index_mark(cluster->names, avoidance->node, verdicts->doubted);
+    *suitability->work +=
+        (int64_t)(verdicts->doubted.count + 20 * wariness->preferences->nodes.count);
+}
+
+static enum node_verdict judge_standing(const struct suitability *suitability,
+                                        const struct cluster_verdicts *verdicts, uint32_t slot)
+{
+    const struct capacity *cluster = verdicts->cluster;
+    if (verdicts->excluded.words && slot_mask_has(verdicts->excluded, slot))
+        return NODE_EXCLUDED;
+    if (!verdicts->doubted.words || !slot_mask_has(verdicts->doubted, slot) ||
+        suitability->wariness->uses_doubted)
+        return NODE_SUITS;
+    return cluster->facts.avoids_suspects &&
+                   map_get(cluster->suspect.names, capacity_node_name(cluster, slot))
+               ? NODE_SUSPECT
+               : NODE_AVOIDED;
+}
+
 /* Verdicts */
 
 static void follow_flavors(struct suitability *suitability, struct cluster_verdicts *verdicts)
@@ -201,6 +245,10 @@ static void follow_flavors(struct suitability *suitability, struct cluster_verdi
         slot_mask_keep(verdicts->suiting[i], verdicts->tainted, false);
     }
     slot_mask_keep(verdicts->suiting[0], verdicts->ailing, false);
+    if (verdicts->excluded.words)
+        slot_mask_keep(verdicts->suiting[0], verdicts->excluded, false);
+    if (verdicts->doubted.words && !suitability->wariness->uses_doubted)
+        slot_mask_keep(verdicts->suiting[0], verdicts->doubted, false);
     verdicts->follows_flavors = true;
     *suitability->work += CLUSTER_WORK + 2 * (int64_t)verdicts->flavored.count;
 }
@@ -216,6 +264,7 @@ static const struct cluster_verdicts *verdicts_on(struct suitability *suitabilit
         verdicts = memory_allocate(sizeof(*verdicts));
         verdicts->cluster = cluster;
         verdicts->selected = select_nodes(suitability, cluster);
+        mark_standings(suitability, verdicts);
         ARRAY_ADD(suitability->clusters, verdicts);
     }
     if (!verdicts->follows_flavors)
@@ -233,11 +282,37 @@ enum node_verdict suitability_judge(struct suitability *suitability, const struc
         return NODE_WRONG_LABELS;
     if (slot_mask_has(verdicts->tainted, slot))
         return NODE_TAINTED;
-    return slot_mask_has(verdicts->ailing, slot) ? NODE_AILING : NODE_SUITS;
+    return slot_mask_has(verdicts->ailing, slot) ? NODE_AILING
+                                                 : judge_standing(suitability, verdicts, slot);
 }
 
 const struct slot_mask *suitability_mask(struct suitability *suitability,
-                                         const struct capacity *cluster, bool with_ailing)
+                                         const struct capacity *cluster, bool some_day)
 {
-    return &verdicts_on(suitability, cluster)->suiting[with_ailing];
+    return &verdicts_on(suitability, cluster)->suiting[some_day];
+}
+
+const struct slot_mask *suitability_doubted(struct suitability *suitability,
+                                            const struct capacity *cluster)
+{
+    const struct slot_mask *doubted = &verdicts_on(suitability, cluster)->doubted;
+    return doubted->words ? doubted : NULL;
+}
+
+void suitability_cede(struct suitability *suitability, const struct capacity *cluster,
+                      struct suitability *rival)
+{
+    struct slot_mask own = verdicts_on(suitability, cluster)->suiting[0];
+    struct slot_mask wanted = slot_mask_create(cluster->slots.count, false);
+    slot_mask_unite(wanted, verdicts_on(rival, cluster)->suiting[0]);
+    for (size_t i = 0; i < rival->set->request_count; i++) {
+        const struct pod_request *request = &rival->set->requests[i];
+        const struct column *column = node_table_find_column(cluster, request->resource);
+        for (uint32_t slot = 0; slot < cluster->slots.count; slot++)
+            if (!column || column->room[ROOM_DRAINED][slot] < request->amount)
+                slot_mask_remove(wanted, slot);
+    }
+    slot_mask_keep(own, wanted, false);
+    free(wanted.words);
+    *suitability->work += (int64_t)cluster->slots.count;
 }

@@ -2,7 +2,7 @@
  * remembers what it found, so it must not outlive a change of nodes or configuration. */
 #pragma once
 
-#include "manager/scheduler/nodes/capacity.h"
+#include "manager/scheduler/nodes/standings.h"
 #include "manager/scheduler/shapes/gang.h"
 
 struct suitability;
@@ -10,12 +10,17 @@ struct suitability;
 enum node_verdict {
     NODE_SUITS,
     NODE_AILING, /* it will suit once the taints of its condition have gone */
-    NODE_WRONG_FLAVOR,
+    NODE_EXCLUDED,
+    NODE_SUSPECT,
+    NODE_AVOIDED,
+    NODE_WRONG_FLAVOR, /* from here on, waiting does not help */
     NODE_WRONG_LABELS,
     NODE_TAINTED
 };
 
-struct suitability *suitability_create(const struct pod_set *set, int64_t *work);
+/* Borrows all three. After a change to `wariness`, clear the flavors. */
+struct suitability *suitability_create(const struct pod_set *set, const struct wariness *wariness,
+                                       int64_t *work);
 void suitability_destroy(struct suitability *suitability);
 
 /* A flavor is a ResourceFlavor object, which is borrowed. */
@@ -24,9 +29,17 @@ void suitability_add_flavor(struct suitability *suitability, const json_t *flavo
 
 enum node_verdict suitability_judge(struct suitability *suitability, const struct capacity *cluster,
                                     uint32_t slot);
-/* The nodes that suit, which may include the ailing. Valid until the flavors change. */
+/* The nodes that suit, or with `some_day` all but those for which waiting does not help. Valid
+ * until the flavors change. */
 const struct slot_mask *suitability_mask(struct suitability *suitability,
-                                         const struct capacity *cluster, bool with_ailing);
+                                         const struct capacity *cluster, bool some_day);
+/* The nodes that the job doubts, whether or not it uses them; NULL if there are none. */
+const struct slot_mask *suitability_doubted(struct suitability *suitability,
+                                            const struct capacity *cluster);
+/* Until the flavors change, no node suits that could take a pod of `rival` once Ferry's attempts
+ * have ended. */
+void suitability_cede(struct suitability *suitability, const struct capacity *cluster,
+                      struct suitability *rival);
 
 /* The priority below which placeholders give way to the set's pods on this cluster, whose overrides
  * may change it. For ROOM_EMPTY, which has none, it is above them all. */

@@ -15,13 +15,13 @@ static void survey_nodes(struct survey *survey, const struct capacity *cluster,
         if (state == NODE_ABSENT)
             continue;
         enum node_verdict verdict = suitability_judge(suitability, cluster, slot);
-        bool ails = verdict == NODE_AILING;
-        verdict = ails ? NODE_SUITS : verdict;
-        suitable[slot] = verdict == NODE_SUITS;
+        suitable[slot] = verdict < NODE_WRONG_FLAVOR;
         survey->nodes++;
-        survey->verdicts[verdict]++;
-        survey->down += verdict == NODE_SUITS && state == NODE_DOWN;
-        survey->ailing += ails && state != NODE_DOWN;
+        survey->suitable += suitable[slot];
+        if (suitable[slot] && state == NODE_DOWN)
+            survey->down++;
+        else
+            survey->verdicts[verdict]++;
         if (verdict == NODE_TAINTED && json_array_size(cluster->slots.items[slot]->taints) == 1)
             lone_taint = json_array_get(cluster->slots.items[slot]->taints, 0);
     }

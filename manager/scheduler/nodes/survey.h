@@ -3,11 +3,12 @@
 
 #include "manager/scheduler/nodes/suitability.h"
 
-/* How the nodes stand towards one pod set. An ailing node counts among those that suit. */
+/* How the nodes stand towards one pod set. One that is down counts as such, unless it would never
+ * suit. */
 struct survey {
     size_t verdicts[NODE_TAINTED + 1];
     size_t down;
-    size_t ailing;
+    size_t suitable; /* now or some day */
     size_t nodes;
     const char *taint;                  /* one that keeps the pods off a node, or NULL */
     const struct pod_request *scarcest; /* taken alone, it leaves room for the fewest pods */

@@ -55,6 +55,7 @@ struct agenda {
     struct ranking timers;
     LIST_HEAD(, agenda_queue) room_waiters;
     bool room_freed;
+    uint64_t changes;
 };
 
 struct agenda *agenda_create(const struct configuration *configuration, int64_t *work)
@@ -97,6 +98,7 @@ void agenda_leave(struct agenda_queue *part)
         agenda_reschedule(part);
         return;
     }
+    part->agenda->changes++;
     ranking_remove(&part->agenda->turns, &part->turn);
     ranking_remove(&part->agenda->timers, &part->timer);
     if (part->wants_room)
@@ -159,6 +161,7 @@ static void plan_sweep(struct agenda_queue *part)
 void agenda_reschedule(struct agenda_queue *part)
 {
     struct agenda *agenda = part->agenda;
+    agenda->changes++;
     plan_sweep(part);
     ranking_remove(&agenda->turns, &part->turn);
     const struct ranking_item *next = next_entry(part);
@@ -202,11 +205,13 @@ static void wake_below(struct agenda *agenda, const struct account *account)
 
 void agenda_wake_tree(struct agenda *agenda, const struct queue *queue)
 {
+    agenda->changes++;
     wake_below(agenda, account_root(queue_account(queue)));
 }
 
 void agenda_wake_all(struct agenda *agenda)
 {
+    agenda->changes++;
     MAP_EACH (struct agenda_queue, part, agenda->queues) {
         move_stage(part, STAGE_DORMANT, STAGE_UNSWEPT);
         wake(part);
@@ -215,6 +220,7 @@ void agenda_wake_all(struct agenda *agenda)
 
 void agenda_note_freed_room(struct agenda *agenda)
 {
+    agenda->changes++;
     agenda->room_freed = true;
 }
 
@@ -327,4 +333,46 @@ int64_t agenda_wake_time(const struct agenda *agenda)
         return agenda->now;
     const struct ranking_item *timer = ranking_first(&agenda->timers, RANKING_ANY, NULL);
     return timer ? timer->key : CLOCK_NEVER;
+}
+
+/* Who waits */
+
+uint64_t agenda_changes(const struct agenda *agenda)
+{
+    return agenda->changes;
+}
+
+/* The lines that a sweep has yet to reach have not said what they lack. */
+static bool may_want_room(const struct agenda_queue *part, const struct capacity *cluster)
+{
+    if (!part->wants_room && (is_strict(part) || !has_stage(part, STAGE_UNSWEPT)))
+        return false;
+    *part->agenda->work += (int64_t)queue_rules(part->queue)->set->members.count;
+    ARRAY_EACH (member, queue_rules(part->queue)->set->members)
+        if (*member == cluster)
+            return true;
+    return false;
+}
+
+size_t agenda_list_rivals(const struct agenda *agenda, const struct queue *queue,
+                          const struct capacity *cluster, struct ranking_item **jobs, size_t limit)
+{
+    const unsigned awake = RANKING_ANY & ~RANKING_STAGE(STAGE_DORMANT);
+    const struct account *root = account_root(queue_account(queue));
+    size_t count = 0;
+    MAP_EACH (struct agenda_queue, part, agenda->queues) {
+        *agenda->work += WAKE_WORK;
+        if (!account_contains(root, queue_account(part->queue)) && !may_want_room(part, cluster))
+            continue;
+        for (const struct ranking_item *entry = NULL;
+             (entry = ranking_first(&part->entries, awake, entry));) {
+            for (struct ranking_item *job = lane_entry_job(entry); job;
+                 job = lane_entry_next_job(entry, job)) {
+                if (count == limit)
+                    return limit + 1;
+                jobs[count++] = job;
+            }
+        }
+    }
+    return count;
 }

@@ -44,3 +44,11 @@ void agenda_fail(struct agenda_queue *part, struct lane *lane, struct ranking_it
 
 /* When agenda_next() could next give a job, if nothing changes. */
 int64_t agenda_wake_time(const struct agenda *agenda);
+
+/* Rises whenever something comes free, or there is a change in who waits. */
+uint64_t agenda_changes(const struct agenda *agenda);
+/* Lists the first job of each line that might want this queue's quota or this cluster's room, and
+ * gives their number. If that is above `limit`, it is not the full number, and only `limit` are
+ * listed. */
+size_t agenda_list_rivals(const struct agenda *agenda, const struct queue *queue,
+                          const struct capacity *cluster, struct ranking_item **jobs, size_t limit);

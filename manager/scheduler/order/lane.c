@@ -4,12 +4,17 @@
 
 #include "common/base/memory.h"
 
+/* IDs are positive, so this puts an entry ahead of all ordinary ones, and keeps the order of age.
+ */
+#define FIRST_KEYS INT64_MIN
+
 static const enum stage entry_stages[] = {STAGE_NEW, STAGE_FAILED, STAGE_UNSWEPT, STAGE_SWEPT,
                                           STAGE_DORMANT};
 
 struct entry {
     struct ranking_item item;
     struct ranking_item *job;
+    struct lane *lane;
 };
 
 struct lane {
@@ -22,7 +27,10 @@ struct lane {
 
 struct lane *lane_create(void)
 {
-    return memory_allocate(sizeof(struct lane));
+    struct lane *lane = memory_allocate(sizeof(*lane));
+    for (size_t i = 0; i < COUNT_OF(entry_stages); i++)
+        lane->entries[i].lane = lane;
+    return lane;
 }
 
 void lane_destroy(struct lane *lane)
@@ -33,9 +41,11 @@ void lane_destroy(struct lane *lane)
 static struct ranking_item *first_in(const struct lane *lane, enum stage stage)
 {
     struct ranking_item *first = ranking_first(&lane->jobs, RANKING_STAGE(stage), NULL);
-    if (!first || first->rank == RANK_PREEMPTOR || first->key > lane->last_paused.key)
-        return first;
-    return ranking_first(&lane->jobs, RANKING_STAGE(stage), &lane->last_paused);
+    while (first && first->rank != RANK_PREEMPTOR && first->key <= lane->last_paused.key)
+        first = ranking_first(
+            &lane->jobs, RANKING_STAGE(stage),
+            &(struct ranking_item){.rank = first->rank, .key = lane->last_paused.key});
+    return first;
 }
 
 /* Brings the entries in line with the jobs. */
@@ -51,7 +61,7 @@ static void publish(struct lane *lane)
         if (!job)
             continue;
         entry->item.rank = job->rank == RANK_PREEMPTOR ? INT32_MAX : lane->priority;
-        entry->item.key = job->key;
+        entry->item.key = job->rank == RANK_FIRST ? FIRST_KEYS + job->key : job->key;
         ranking_add(lane->queue_entries, &entry->item, entry_stages[i]);
     }
 }
@@ -124,16 +134,31 @@ struct ranking_item *lane_entry_job(const struct ranking_item *entry)
     return CONTAINER_OF(entry, struct entry, item)->job;
 }
 
-size_t lane_count_before(struct lane *lane, int64_t id)
+struct ranking_item *lane_entry_next_job(const struct ranking_item *entry,
+                                         const struct ranking_item *job)
 {
-    const struct ranking_item first_unpaused = {.key = lane->last_paused.key + 1};
+    const struct entry *own = CONTAINER_OF(entry, struct entry, item);
+    enum stage stage = entry_stages[own - own->lane->entries];
+    return ranking_first(&own->lane->jobs, RANKING_STAGE(stage), job);
+}
+
+static size_t count_in_rank(const struct lane *lane, int32_t rank, int64_t id)
+{
+    const struct ranking_item first_unpaused = {.rank = rank, .key = lane->last_paused.key + 1};
     if (id <= first_unpaused.key)
         return 0;
-    catch_up(lane);
-    return ranking_count_before(&lane->jobs,
-                                &(struct ranking_item){.rank = RANK_PREEMPTOR, .key = id}) +
-           ranking_count_before(&lane->jobs, &(struct ranking_item){.key = id}) -
+    return ranking_count_before(&lane->jobs, &(struct ranking_item){.rank = rank, .key = id}) -
            ranking_count_before(&lane->jobs, &first_unpaused);
+}
+
+size_t lane_count_before(struct lane *lane, int64_t id, bool goes_first)
+{
+    catch_up(lane);
+    size_t preemptors = count_in_rank(lane, RANK_PREEMPTOR, id);
+    if (goes_first)
+        return preemptors + count_in_rank(lane, RANK_FIRST, id);
+    return preemptors + count_in_rank(lane, RANK_FIRST, INT64_MAX) +
+           count_in_rank(lane, RANK_ORDINARY, id);
 }
 
 struct ranking_item *lane_next_dormant(struct lane *lane, const struct ranking_item *previous)

@@ -22,6 +22,7 @@ enum stage {
  * spoken for, so a StrictFIFO queue would be stuck if a newcomer could go before it. */
 enum {
     RANK_ORDINARY,
+    RANK_FIRST, /* ahead of the ordinary jobs of its priority, in every lane */
     RANK_PREEMPTOR
 };
 
@@ -44,7 +45,12 @@ void lane_set_stage(struct lane *lane, struct ranking_item *job, enum stage stag
 /* The job that an entry stands for. */
 struct ranking_item *lane_entry_job(const struct ranking_item *entry);
 
-/* How many jobs have an ID below this one, and are neither paused nor dormant. */
-size_t lane_count_before(struct lane *lane, int64_t id);
+/* The job after this one among those that the entry stands for, or NULL. */
+struct ranking_item *lane_entry_next_job(const struct ranking_item *entry,
+                                         const struct ranking_item *job);
+
+/* How many jobs, neither paused nor dormant, come before one with this ID that is RANK_FIRST, or
+ * else ordinary. */
+size_t lane_count_before(struct lane *lane, int64_t id, bool goes_first);
 /* The next dormant job that is not paused, or NULL. `previous` may be NULL. */
 struct ranking_item *lane_next_dormant(struct lane *lane, const struct ranking_item *previous);

@@ -101,7 +101,9 @@ void lines_renew(struct scheduler_job *job)
 {
     const struct circumstances *own = lines_job_circumstances(job);
     route_remove_job(job->shape->route, &job->in_lane);
-    job->in_lane.rank = claim_is_preempting(own->claim) ? RANK_PREEMPTOR : RANK_ORDINARY;
+    job->in_lane.rank = claim_is_preempting(own->claim) ? RANK_PREEMPTOR
+                        : own->goes_first               ? RANK_FIRST
+                                                        : RANK_ORDINARY;
     if (!own->gate)
         route_add_job(job->shape->route, &job->in_lane, STAGE_NEW);
 }
@@ -145,11 +147,16 @@ void lines_pause_through(struct lines *lines, int64_t id)
     }
 }
 
+struct scheduler_job *lines_job_of(struct ranking_item *item)
+{
+    return CONTAINER_OF(item, struct scheduler_job, in_lane);
+}
+
 struct scheduler_job *lines_next(struct lines *lines, bool *may_borrow, int64_t limit)
 {
     struct ranking_item *item;
     while (*lines->work < limit && (item = agenda_next(lines->agenda, may_borrow))) {
-        struct scheduler_job *job = CONTAINER_OF(item, struct scheduler_job, in_lane);
+        struct scheduler_job *job = lines_job_of(item);
         *lines->work += JOB_WORK;
         if (leads(lines, job))
             return job;
@@ -183,7 +190,7 @@ static size_t count_dormant_followers(struct lines *lines, struct lane *lane, in
 }
 
 size_t lines_count_ahead(struct lines *lines, const struct queue *queue, int32_t priority,
-                         int64_t id)
+                         int64_t id, bool goes_first)
 {
     size_t ahead = 0;
     size_t lines_left = DORMANT_LINES_COUNTED;
@@ -196,8 +203,10 @@ size_t lines_count_ahead(struct lines *lines, const struct queue *queue, int32_t
         if (routing->problem || routing->queue != queue || routing->priority < priority)
             continue;
         int64_t bound = routing->priority > priority ? INT64_MAX : id;
-        size_t all = lane_count_before(route_lane(route), bound);
-        size_t dormant = count_dormant_followers(lines, route_lane(route), bound, &lines_left);
+        bool passes = goes_first && routing->priority == priority;
+        size_t all = lane_count_before(route_lane(route), bound, passes);
+        size_t dormant =
+            passes ? 0 : count_dormant_followers(lines, route_lane(route), bound, &lines_left);
         ahead += all > dormant ? all - dormant : 0;
     }
     return ahead;
@@ -246,6 +255,19 @@ void lines_avoid(struct lines *lines, struct scheduler_job *job, const char *clu
     lines_renew(job);
 }
 
+void lines_avoid_node(struct lines *lines, struct scheduler_job *job, const char *cluster,
+                      const char *node, int64_t until)
+{
+    preferences_avoid_node(&single_out(lines, job)->preferences, cluster, node, until);
+    lines_renew(job);
+}
+
+void lines_put_first(struct lines *lines, struct scheduler_job *job)
+{
+    single_out(lines, job)->goes_first = true;
+    lines_renew(job);
+}
+
 void lines_prefer(struct lines *lines, struct scheduler_job *job, const char *cluster)
 {
     text_replace(&single_out(lines, job)->preferences.home, cluster);
@@ -279,6 +301,11 @@ void lines_release_shape(struct lines *lines, struct scheduler_shape *shape)
     route_let_go(shape->route);
     packed_shape_release(shape->packed, lines->fragments);
     free(shape);
+}
+
+struct shape lines_read_shape(struct lines *lines, const struct scheduler_shape *shape)
+{
+    return packed_shape_read(shape->packed, lines->work);
 }
 
 struct scheduler_job *lines_add_job(struct lines *lines, struct scheduler_shape *shape, int64_t id,
@@ -333,7 +360,7 @@ struct route *lines_job_route(const struct scheduler_job *job)
 
 struct shape lines_job_shape(struct lines *lines, const struct scheduler_job *job)
 {
-    return packed_shape_read(job->shape->packed, lines->work);
+    return lines_read_shape(lines, job->shape);
 }
 
 const struct circumstances *lines_job_circumstances(const struct scheduler_job *job)

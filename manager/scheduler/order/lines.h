@@ -17,6 +17,7 @@ struct circumstances {
     struct setbacks setbacks;
     struct claim *claim; /* its owner is the job */
     char *gate;          /* why it is never tried, or NULL */
+    bool goes_first;
 };
 
 struct lines *lines_create(struct routes *routes, struct agenda *agenda, struct claims *claims,
@@ -26,6 +27,8 @@ void lines_destroy(struct lines *lines);
 
 struct scheduler_shape *lines_add_shape(struct lines *lines, const struct shape *shape);
 void lines_release_shape(struct lines *lines, struct scheduler_shape *shape);
+/* For the caller to release. */
+struct shape lines_read_shape(struct lines *lines, const struct scheduler_shape *shape);
 struct scheduler_job *lines_add_job(struct lines *lines, struct scheduler_shape *shape, int64_t id,
                                     int64_t since);
 void lines_remove_job(struct lines *lines, struct scheduler_job *job);
@@ -45,6 +48,9 @@ uint64_t *lines_job_possible_in(struct scheduler_job *job);
 void lines_gate(struct lines *lines, struct scheduler_job *job, const char *reason);
 void lines_avoid(struct lines *lines, struct scheduler_job *job, const char *cluster, int64_t until,
                  const char *reason);
+void lines_avoid_node(struct lines *lines, struct scheduler_job *job, const char *cluster,
+                      const char *node, int64_t until);
+void lines_put_first(struct lines *lines, struct scheduler_job *job);
 void lines_prefer(struct lines *lines, struct scheduler_job *job, const char *cluster);
 void lines_set_setbacks(struct lines *lines, struct scheduler_job *job, struct setbacks setbacks);
 /* As claims_add(). It replaces the job's own claim and, if it is a reservation, its queue's. */
@@ -63,4 +69,6 @@ void lines_fail(struct scheduler_job *job, const struct failed_try *failure);
  * count takes bounded time, so it is an estimate in a queue with thousands of routes, or with
  * hundreds of lines of several jobs that cannot run. */
 size_t lines_count_ahead(struct lines *lines, const struct queue *queue, int32_t priority,
-                         int64_t id);
+                         int64_t id, bool goes_first);
+/* The job that an item of a lane is. */
+struct scheduler_job *lines_job_of(struct ranking_item *item);

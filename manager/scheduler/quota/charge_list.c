@@ -14,6 +14,17 @@ void charge_list_add(charge_list *charges, struct quota *quota, tally amount)
         ARRAY_ADD(*charges, (struct quota_charge){quota, amount});
 }
 
+void charge_list_raise(charge_list *charges, const charge_list *other)
+{
+    ARRAY_EACH (wanted, *other) {
+        tally rise = wanted->amount;
+        ARRAY_EACH (charge, *charges)
+            rise -= charge->quota == wanted->quota ? charge->amount : 0;
+        if (rise > 0)
+            charge_list_add(charges, wanted->quota, rise);
+    }
+}
+
 void charge_list_use(const charge_list *charges, int sign)
 {
     ARRAY_EACH (charge, *charges)

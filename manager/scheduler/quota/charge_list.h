@@ -14,6 +14,8 @@ typedef ARRAY(struct quota_charge) charge_list;
 
 /* A negative amount takes back what was added. */
 void charge_list_add(charge_list *charges, struct quota *quota, tally amount);
+/* Raises each charge to that of `other`, if that is more. */
+void charge_list_raise(charge_list *charges, const charge_list *other);
 /* A negative sign gives back. */
 void charge_list_use(const charge_list *charges, int sign);
 bool charge_list_fits(const charge_list *charges);

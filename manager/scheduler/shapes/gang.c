@@ -30,6 +30,7 @@ void gang_read(struct gang *gang, const struct demand *demand)
         .pod_sets = memory_allocate_array(demand->pod_set_count + 1, sizeof(struct pod_set)),
         .count = demand->pod_set_count,
         .topology = &demand->topology,
+        .stages = STAGES_NONE,
         .elastic = demand->elastic,
         .prefers_topology = is_preferred(&demand->topology)};
     for (size_t i = 0; i < gang->count; i++) {
@@ -37,6 +38,7 @@ void gang_read(struct gang *gang, const struct demand *demand)
         struct pod_set *set = &gang->pod_sets[i];
         tally fewest = tally_max(source->minimum_count, gang->elastic ? source->shrink_limit : 0);
         set->source = source;
+        stages_add(&gang->stages, source->stages);
         set->minimum = (int64_t)tally_min(source->count, fewest);
         read_requests(set, &source->requests);
         gang->prefers_topology = gang->prefers_topology || is_preferred(&source->topology);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/model/demand.h"
+#include "manager/scheduler/support/stages.h"
 #include "manager/scheduler/support/tally.h"
 
 struct pod_request {
@@ -21,6 +22,7 @@ struct gang {
     struct pod_set *pod_sets;
     size_t count;
     const struct topology_request *topology;
+    struct stages stages;
     bool elastic;
     bool prefers_topology;
     int64_t full_size; /* sizes run from 0, every pod set at its minimum, up to this */

@@ -104,6 +104,9 @@ static void write_names(struct buffer *out, const struct shape *shape)
         write_topology(out, &set->topology);
         write_number(out, set->never_preempts);
         write_number(out, set->starts_later);
+        write_number(out, set->scales_itself);
+        write_number(out, (uint64_t)set->stages.first);
+        write_number(out, (uint64_t)set->stages.last);
         write_number(out, set->requests.count);
         for (size_t r = 0; r < set->requests.count; r++)
             write_text(out, set->requests.items[r].resource);
@@ -128,6 +131,9 @@ static void read_names(const char *in, struct shape *shape)
         read_topology(&in, &set->topology);
         set->never_preempts = read_number(&in);
         set->starts_later = read_number(&in);
+        set->scales_itself = read_number(&in);
+        set->stages.first = (int32_t)read_number(&in);
+        set->stages.last = (int32_t)read_number(&in);
         set->requests.items = read_items(&in, &set->requests.count, sizeof(struct resource_amount));
         for (size_t r = 0; r < set->requests.count; r++)
             set->requests.items[r].resource = read_text(&in);
@@ -189,6 +195,7 @@ void packed_shape_write(struct buffer *packed, struct fragments *fragments,
         write_number(packed, (uint64_t)set->count);
         write_number(packed, (uint64_t)set->minimum_count);
         write_number(packed, (uint64_t)set->shrink_limit);
+        write_number(packed, (uint64_t)set->growth_limit);
         for (size_t r = 0; r < set->requests.count; r++)
             write_number(packed, (uint64_t)set->requests.items[r].amount);
     }
@@ -218,6 +225,7 @@ struct shape packed_shape_read(const char *packed, int64_t *work)
         set->count = (int64_t)read_number(&packed);
         set->minimum_count = (int64_t)read_number(&packed);
         set->shrink_limit = (int64_t)read_number(&packed);
+        set->growth_limit = (int64_t)read_number(&packed);
         for (size_t r = 0; r < set->requests.count; r++)
             set->requests.items[r].amount = (int64_t)read_number(&packed);
     }

@@ -161,7 +161,9 @@ static void the_index_of_labels_agrees_with_selectors(void **state)
             json_array_append_new(terms, random_term(&seed));
         struct pod_set_demand demand = {.node_selector = selector, .node_selector_terms = terms};
         struct pod_set set = {.source = &demand};
-        struct suitability *suitability = suitability_create(&set, &work);
+        const struct preferences none = {0};
+        const struct wariness wariness = {.preferences = &none};
+        struct suitability *suitability = suitability_create(&set, &wariness, &work);
         for (uint32_t i = 0; i < LABELLED_NODES; i++) {
             bool suits = selector_has_labels(selector, nodes[i].labels) &&
                          selector_matches_node(terms, nodes[i].name, nodes[i].labels);

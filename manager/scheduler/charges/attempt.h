@@ -1,0 +1,89 @@
+/* How attempts are kept. Private to this folder. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "common/base/search_tree.h"
+#include "manager/scheduler/charges/admitted.h"
+#include "manager/scheduler/charges/forecast.h"
+
+#define ORDER(left, right) (((left) > (right)) - ((left) < (right)))
+
+enum {
+    VISIT_WORK = 50,   /* to look at an attempt */
+    CHANGE_WORK = 600, /* to move it in the order of preemption */
+};
+
+/* What an attempt has if it can be resized, or has pods that are leaving. */
+struct sizing {
+    struct placement placement;
+    /* The pods that are leaving or promised. The attempt's own booking is without them. */
+    struct booking leaving;
+    struct resizable *resizable; /* NULL while it may not be resized */
+    int64_t promised[];          /* for each pod set: the pods that its next shrink will end */
+};
+
+struct scheduler_attempt {
+    RB_ENTRY(scheduler_attempt) order_link; /* unless it is an orphan */
+    struct admitted_entry entry;
+    struct booking booking;
+    struct local_queue *local;
+    struct forecast *forecast;
+    struct sizing *sizing; /* or NULL */
+    bool stuck;
+    enum object_kind class_kind;
+    char *class_name; /* NULL if it names none */
+    void *owner;
+    LIST_ENTRY(scheduler_attempt) link;
+
+    /* Set from the choice to evict it until that has been taken. */
+    char *eviction;
+    int64_t preemptor;
+    TAILQ_ENTRY(scheduler_attempt) eviction_link;
+};
+
+struct admitted {
+    struct configuration *configuration;
+    int64_t *work;
+    RB_HEAD(attempt_tree, scheduler_attempt) order;
+    LIST_HEAD(, scheduler_attempt) all; /* newest first */
+    TAILQ_HEAD(, scheduler_attempt) evictions;
+    struct map *ending; /* the sum of the bookings that are ending, by cluster */
+    booking_list held_up;
+    struct resizes *resizes;
+    /* Where each part of a review has got to in `all`. NULL once it is done. */
+    struct scheduler_attempt *next_to_follow;
+    struct scheduler_attempt *next_to_drain;
+};
+
+/* It comes before every real entry. */
+extern const struct admitted_entry admitted_first_entry;
+
+/* Makes due the statuses that show its charge. */
+void admitted_touch(struct admitted *admitted, const struct scheduler_attempt *attempt);
+
+/* An attempt changes only between these two calls, when it takes no quota and no room, and its own
+ * booking is the whole of its charge. */
+void attempt_unbook(struct admitted *admitted, struct scheduler_attempt *attempt);
+void attempt_book(struct admitted *admitted, struct scheduler_attempt *attempt);
+
+/* Sets its quota, and how many pods its forecast may hold. Its room stays as it is. With
+ * `resizable`, it gets a sizing unless its pod sets take turns. What it has promised must fit. */
+void attempt_set_placement(struct scheduler_attempt *attempt, const struct placement *placement,
+                           bool resizable);
+void attempt_drop_sizing(struct scheduler_attempt *attempt);
+
+/* The rest is for an attempt that has a sizing. How many pods of a set it goes on with: */
+int64_t attempt_kept_pods(const struct scheduler_attempt *attempt, size_t pod_set);
+/* Adds to `part` the quota and room of some of a set's pods, numbered so that the last go first. */
+void attempt_add_pods(const struct scheduler_attempt *attempt, size_t pod_set, int64_t first,
+                      int64_t count, struct booking *part);
+
+/* What resizes.c is told. An attempt's entry may change only between the last two. */
+struct resizes *resizes_create(struct admitted *admitted);
+void resizes_destroy(struct resizes *resizes);
+/* Each does nothing to an attempt that may not be resized. The first two need it unbooked. */
+void resizes_forbid(struct scheduler_attempt *attempt);
+void resizes_break_promises(struct scheduler_attempt *attempt);
+void resizes_unlist(struct scheduler_attempt *attempt);
+void resizes_list(struct scheduler_attempt *attempt);
