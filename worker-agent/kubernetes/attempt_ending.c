@@ -40,11 +40,8 @@ static void deletion_answered(void *context, const struct kube_reply *reply,
     pod->deleting = true;
     if (attempt->subject.grace_seconds != ATTEMPT_OWN_GRACE)
         pod->grace_seconds = attempt->subject.grace_seconds;
-    if (attempt->subject.grace_seconds == 0) {
-        log_warning("gave up pod %s/%s, whose node %s is lost", attempt->origin.namespace,
-                    pod->report.name, pod->report.node);
+    if (attempt->subject.grace_seconds == 0)
         pod_groups_abandon(pod);
-    }
 }
 
 static void delete_pod(struct attempt *attempt, const struct member *pod, int64_t grace_seconds)
@@ -154,10 +151,13 @@ static void node_listed(void *context, const struct kube_reply *reply, const str
     SCOPED(node_health_release) struct node_health health = {0};
     node_health_update(&health, json_array_get(tree_get(reply->object, "items"), 0));
     const struct member *pod = find_subject(attempt);
-    if (pod && may_abandon(attempt, health.problem, health.is_retired))
-        delete_pod(attempt, pod, 0);
-    else if (pod)
+    if (!pod || !may_abandon(attempt, health.problem, health.is_retired)) {
         attempt_back_off(attempt);
+        return;
+    }
+    log_warning("giving up pod %s/%s, whose node %s is lost", attempt->origin.namespace,
+                pod->report.name, pod->report.node);
+    delete_pod(attempt, pod, 0);
 }
 
 /* The watch may lag behind a node that has come back. This is a list, because the agent has no
