@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/base/text.h"
 #include "common/model/marks.h"
@@ -98,10 +99,10 @@ static char *describe_size(struct jobs *jobs, const struct job *job,
         const struct pod_set_placement *set = placement_find_pod_set(placement, asked->name);
         if (!set)
             continue;
-        int64_t floor = asked->shrink_limit ? asked->shrink_limit : asked->minimum_count;
+        int64_t floor = MAX(asked->shrink_limit, asked->minimum_count);
         present += set->count;
         least += set->resizable ? floor : set->count;
-        most += asked->growth_limit > set->count ? asked->growth_limit : set->count;
+        most += set->resizable ? MAX(asked->growth_limit, set->count) : set->count;
     }
     return text_format("%" PRId64 " (%" PRId64 "-%" PRId64 ")", present, least, most);
 }
