@@ -1,5 +1,5 @@
-/* Plays the Job controller. Ended pods are never removed, so they are all the state that it needs.
- */
+/* Plays the Job controller. Only the pods that a shrink ends are removed, so the pods are nearly
+ * all the state that it needs. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +31,7 @@ struct tally {
     int64_t made;
     int64_t active;
     int64_t ready;
+    int64_t terminating; /* these are not active, but keep their places until they have ended */
     int64_t succeeded;
     int64_t failed;  /* those that count towards the backoff limit */
     int64_t ignored; /* those that a podFailurePolicy excuses */
@@ -78,16 +79,19 @@ static void count_failure(const struct batch_job_play *play, const struct pod_st
     tally->failed_indexes += index->has_failed;
 }
 
+static bool is_own(const struct batch_job_play *play, const struct pod_status *pod)
+{
+    return text_starts_with(pod->name, play->name) && pod->name[strlen(play->name)] == '-' &&
+           (!play->pod_set || text_equal(pod->pod_set, play->pod_set));
+}
+
 static void count_pod(const struct batch_job_play *play, const struct pod_status *pod,
                       struct tally *tally, struct local_outcome *outcome)
 {
-    const char *name = pod->name;
-    size_t length = strlen(play->name);
-    if (!text_starts_with(name, play->name) || name[length] != '-' ||
-        (play->pod_set && !text_equal(pod->pod_set, play->pod_set)))
+    if (!is_own(play, pod))
         return;
     struct index_state unused = {0};
-    int64_t number = strtoll(name + length + 1, NULL, 10);
+    int64_t number = strtoll(pod->name + strlen(play->name) + 1, NULL, 10);
     struct index_state *index = tally->indexes && number >= 0 && number < tally->completions
                                     ? &tally->indexes[number]
                                     : &unused;
@@ -97,6 +101,9 @@ static void count_pod(const struct batch_job_play *play, const struct pod_status
         index->has_succeeded = true;
     } else if (pod->phase == POD_FAILED) {
         count_failure(play, pod, index, tally, outcome);
+    } else if (pod->terminating) {
+        tally->terminating++;
+        index->is_live = true;
     } else {
         tally->active++;
         tally->ready += pod->phase == POD_RUNNING;
@@ -164,6 +171,32 @@ static void create_pod(const struct batch_job_play *play, int64_t index, int64_t
             pod_template_set_variable(container, "JOB_COMPLETION_INDEX", "%" PRId64, index);
 }
 
+/* Once pods have been removed, the rest no longer show which names are taken. */
+static void note_made(const struct batch_job_play *play, int64_t made, struct adapter_step *step)
+{
+    tree_set(step->status, json_integer(made), LOCAL_RUN_NOTES, play->name, "made");
+}
+
+/* Those that have done the least go first: the ones that have yet to run, and then the newest. */
+static void remove_surplus(const struct batch_job_play *play, struct tally *tally,
+                           struct adapter_step *step)
+{
+    const struct pod_list *pods = play->run->pods;
+    const enum pod_phase phases[] = {POD_PENDING, POD_RUNNING};
+    int64_t parallelism = pod_sets_read_count(play->spec, "parallelism", 1);
+    for (size_t turn = 0; turn < COUNT_OF(phases); turn++)
+        for (size_t index = pods->count; index > 0 && tally->active > parallelism; index--) {
+            const struct pod_status *pod = &pods->items[index - 1];
+            if (pod->phase != phases[turn] || pod->terminating || !is_own(play, pod))
+                continue;
+            local_run_remove_pod(step, pod->name);
+            note_made(play, tally->made, step);
+            tally->active--;
+            tally->ready -= pod->phase == POD_RUNNING;
+            tally->terminating++;
+        }
+}
+
 static void create_pods(const struct batch_job_play *play, struct tally *tally,
                         struct adapter_step *step)
 {
@@ -172,6 +205,7 @@ static void create_pods(const struct batch_job_play *play, struct tally *tally,
         wanted = MIN(wanted, tally->completions - tally->succeeded - tally->failed_indexes);
     else if (tally->succeeded > 0)
         wanted = 0;
+    wanted -= tally->terminating;
     if (tally->active >= wanted ||
         !local_run_may_retry(step, play->run, play->name, tally->failed + tally->ignored))
         return;
@@ -183,6 +217,8 @@ static void create_pods(const struct batch_job_play *play, struct tally *tally,
         create_pod(play, state ? index : -1, tally->made++, step);
         tally->active++;
     }
+    if (tree_get(step->status, LOCAL_RUN_NOTES, play->name, "made"))
+        note_made(play, tally->made, step);
 }
 
 /* NULL if there are none. */
@@ -228,8 +264,12 @@ int batch_job_play(const struct batch_job_play *play, struct adapter_step *step,
     judge(spec, &tally, outcome);
     local_run_check_deadline(step, play->run, tree_integer(spec, 0, "activeDeadlineSeconds"),
                              outcome);
-    if (!job_state_is_finished(outcome->state))
+    tally.made =
+        MAX(tally.made, tree_integer(step->status, 0, LOCAL_RUN_NOTES, play->name, "made"));
+    if (!job_state_is_finished(outcome->state)) {
+        remove_surplus(play, &tally, step);
         create_pods(play, &tally, step);
+    }
 
     status_set_count(counts, "active", tally.active);
     status_set_count(counts, "ready", tally.ready);

@@ -16,7 +16,8 @@ static void set_rendezvous(const struct training_rank *rank, const json_t *polic
                               range.most);
     pod_template_set_variable(container, "PET_RDZV_BACKEND", "%s", *backend ? backend : "c10d");
     /* Any backend but c10d is a server of its own, which is where the job says. */
-    if (*backend && !text_equal(backend, "c10d") && *tree_string(policy, "rdzvHost"))
+    bool is_c10d = !*backend || text_equal(backend, "c10d");
+    if (!is_c10d && *tree_string(policy, "rdzvHost"))
         pod_template_set_variable(container, "PET_RDZV_ENDPOINT", "%s:%" PRId64,
                                   tree_string(policy, "rdzvHost"),
                                   tree_integer(policy, rank->run->port, "rdzvPort"));
@@ -32,6 +33,11 @@ static void set_rendezvous(const struct training_rank *rank, const json_t *polic
     TREE_EACH_ITEM (setting, tree_get(policy, "rdzvConf"))
         buffer_format(&settings, "%s%s=%s", setting_index ? "," : "", tree_string(setting, "key"),
                       tree_string(setting, "value"));
+    /* Every pod has the endpoint's address, so any could take the rendezvous with it in a shrink.
+     * The first worker has it on Kubernetes, and is the last to go. */
+    if (is_c10d && !tree_is_true(policy, "standalone"))
+        buffer_format(&settings, "%sis_host=%d", settings.length ? "," : "",
+                      rank->rank == rank->has_leader);
     if (settings.length)
         pod_template_set_variable(container, "PET_RDZV_CONF", "%s", buffer_text(&settings));
     if (tree_is_true(policy, "standalone"))

@@ -20,7 +20,7 @@ struct play {
     const struct kubeflow_kind *kind;
     struct training_rank next; /* of the pod being looked at */
     struct adapter_step *step;
-    struct map *pods; /* by name */
+    struct map *pods; /* by name: those that no role has claimed yet */
     json_t *counts;
     int64_t backoff_limit; /* -1 for none */
     int64_t restarts;
@@ -84,7 +84,7 @@ static void play_role(struct play *play, const struct pod_set *set)
     json_t *counts = tree_ensure(play->counts, "replicaStatuses", kubeflow_role(play->kind, set));
     for (int64_t index = 0; index < set->count; index++, play->next.rank++) {
         SCOPED_FREE char *name = text_format("%s-%s-%" PRId64, job_name, set->name, index);
-        const struct pod_status *pod = map_get(play->pods, name);
+        const struct pod_status *pod = map_remove(play->pods, name);
         if (!pod) {
             create_pod(play, set, index, name);
         } else if (pod->phase == POD_SUCCEEDED) {
@@ -92,7 +92,7 @@ static void play_role(struct play *play, const struct pod_set *set)
         } else if (pod->phase == POD_FAILED) {
             local_run_count(counts, "failed");
             handle_failure(play, set, index, pod);
-        } else if (pod->phase == POD_RUNNING) {
+        } else if (pod->phase == POD_RUNNING && !pod->terminating) {
             local_run_count(counts, "active");
             int64_t restarts = pod->restarts;
             play->restarts += restarts;
@@ -145,13 +145,15 @@ int training_operator_step(const struct adapter *adapter, const json_t *mirror,
     };
     POD_SETS_EACH (set, &sets)
         play_role(&play, set);
+    if (step->remove_count > 0)
+        tree_set(step->status, json_integer(play.replacements + 1), LOCAL_RUN_NOTES,
+                 "replacements");
+    MAP_EACH (const struct pod_status, surplus, pods)
+        local_run_remove_pod(step, surplus->name);
     map_destroy(pods, NULL);
     judge(&play, sets.items, sets.elastic);
     local_run_check_deadline(step, run, tree_as_integer(path_get(mirror, adapter->deadline), 0),
                              &play.outcome);
-    if (step->remove_count > 0)
-        tree_set(step->status, json_integer(play.replacements + 1), LOCAL_RUN_NOTES,
-                 "replacements");
     if (play.is_restarting)
         tree_set(counts, json_pack("[{s:s, s:s}]", "type", "Restarting", "status", "True"),
                  "conditions");

@@ -11,7 +11,8 @@
 
 struct attempt_progress attempt_progress_create(void)
 {
-    return (struct attempt_progress){.state = JOB_PLACED, .pods = map_create()};
+    return (struct attempt_progress){
+        .state = JOB_PLACED, .pods = map_create(), .leaving = map_create()};
 }
 
 void attempt_progress_release(struct attempt_progress *progress)
@@ -20,6 +21,8 @@ void attempt_progress_release(struct attempt_progress *progress)
     free(progress->reason);
     free(progress->message);
     map_destroy(progress->pods, free);
+    map_destroy(progress->leaving, NULL);
+    placement_release(&progress->size.placement);
     *progress = (struct attempt_progress){0};
 }
 
@@ -32,6 +35,10 @@ struct attempt_progress attempt_progress_copy(const struct attempt_progress *pro
     copy.pods = map_create();
     MAP_EACH (const char, name, progress->pods)
         map_put(copy.pods, name_cursor.key, text_copy(name));
+    copy.size.placement = placement_copy(&progress->size.placement);
+    copy.leaving = map_create();
+    MAP_EACH (void, mark, progress->leaving)
+        attempt_progress_mark_leaving(&copy, mark_cursor.key);
     return copy;
 }
 
@@ -41,6 +48,28 @@ bool attempt_progress_equal(const struct attempt_progress *left,
     json_auto_t *one = attempt_progress_encode(left);
     json_auto_t *other = attempt_progress_encode(right);
     return tree_equal(one, other);
+}
+
+static json_t *encode_resize(const struct attempt_progress *progress)
+{
+    const struct attempt_size *size = &progress->size;
+    json_t *encoded =
+        json_pack("{so s[]}", "placement", placement_encode(&size->placement), "leaving");
+    if (size->ending.has_grace_limit)
+        member_put(encoded, "maxGraceSeconds", json_integer(size->ending.grace_seconds));
+    MAP_EACH (void, mark, progress->leaving)
+        json_array_append_new(tree_get(encoded, "leaving"), tree_new_string(mark_cursor.key));
+    return encoded;
+}
+
+static void decode_resize(const json_t *encoded, struct attempt_progress *progress)
+{
+    const json_t *limit = tree_get(encoded, "maxGraceSeconds");
+    progress->size = (struct attempt_size){
+        placement_decode(tree_get(encoded, "placement")),
+        {.has_grace_limit = limit != NULL, .grace_seconds = member_as_count(limit, 0)}};
+    TREE_EACH_ITEM (key, tree_get(encoded, "leaving"))
+        attempt_progress_mark_leaving(progress, tree_as_string(key));
 }
 
 json_t *attempt_progress_encode(const struct attempt_progress *progress)
@@ -54,6 +83,8 @@ json_t *attempt_progress_encode(const struct attempt_progress *progress)
     MAP_EACH (const char, name, progress->pods)
         tree_set_string(encoded, name, "pods", name_cursor.key);
     member_put_nonzero(encoded, "podsMade", progress->pods_made);
+    if (progress->size.placement.generation > 0)
+        member_put(encoded, "resize", encode_resize(progress));
     if (progress->start.is_noted)
         member_put(encoded, "began",
                    json_pack("{ss sI}", "boot", progress->start.boot, "sinceBoot",
@@ -75,6 +106,7 @@ struct attempt_progress attempt_progress_decode(const json_t *encoded)
         .message = member_text(encoded, "message"),
         .end_pods = tree_is_true(encoded, "endPods"),
         .pods = map_create(),
+        .leaving = map_create(),
         .pods_made = tree_integer(encoded, 0, "podsMade"),
         .start = {.is_noted = began != NULL,
                   .since_boot = tree_integer(began, CLOCK_NEVER, "sinceBoot")},
@@ -86,6 +118,7 @@ struct attempt_progress attempt_progress_decode(const json_t *encoded)
     text_store(progress.start.boot, sizeof progress.start.boot, tree_string(began, "boot"));
     TREE_EACH_MEMBER (key, name, tree_get(encoded, "pods"))
         map_put(progress.pods, key, text_copy(tree_as_string(name)));
+    decode_resize(tree_get(encoded, "resize"), &progress);
     return progress;
 }
 
@@ -121,7 +154,13 @@ void attempt_progress_add_found_pod(struct attempt_progress *progress, const cha
 
 void attempt_progress_remove_pod(struct attempt_progress *progress, const char *key)
 {
+    map_remove(progress->leaving, key);
     free(map_remove(progress->pods, key));
+}
+
+void attempt_progress_mark_leaving(struct attempt_progress *progress, const char *key)
+{
+    map_put(progress->leaving, key, progress->leaving);
 }
 
 int64_t attempt_progress_pod_number(const char *key)

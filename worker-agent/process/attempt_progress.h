@@ -4,7 +4,15 @@
 #include "common/base/map.h"
 #include "common/document/tree.h"
 #include "common/model/job_state.h"
+#include "common/model/placement.h"
+#include "worker-agent/backend/ending.h"
 #include "worker-agent/process/attempt_age.h"
+
+/* What a resize order asks for. It is {0} for an attempt that has had none. */
+struct attempt_size {
+    struct placement placement;
+    struct ending ending; /* of the pods that there are too many of */
+};
 
 /* It owns all that it points to. */
 struct attempt_progress {
@@ -17,6 +25,8 @@ struct attempt_progress {
      * never been launched, or has been removed. */
     struct map *pods;
     int64_t pods_made;
+    struct attempt_size size;
+    struct map *leaving; /* a set: the keys of the pods that a shrink ends */
     struct attempt_start start;
     bool stopping;
     bool removing;
@@ -41,5 +51,6 @@ char *attempt_progress_add_pod(struct attempt_progress *progress, const char *na
 void attempt_progress_add_found_pod(struct attempt_progress *progress, const char *key,
                                     const char *name);
 void attempt_progress_remove_pod(struct attempt_progress *progress, const char *key);
+void attempt_progress_mark_leaving(struct attempt_progress *progress, const char *key);
 /* Keys count the pods from 1. A name that is no key gives 0. */
 int64_t attempt_progress_pod_number(const char *key);

@@ -26,6 +26,7 @@ int attempt_record_write_order(const char *folder, const struct kept_order *orde
     member_put(encoded, "copies", json_incref(order->copies));
     member_put_nonzero(encoded, "port", order->port);
     member_put_nonzero(encoded, "started", order->started);
+    member_put_nonzero(encoded, "stallTimeout", order->stall_timeout);
     return state_file_write(folder, DATA_FOLDER_ORDER, encoded, error);
 }
 
@@ -38,7 +39,8 @@ int attempt_record_read_order(const char *folder, struct kept_order *order, stru
                                  .mirror = member_document(encoded, "mirror", JSON_OBJECT),
                                  .copies = member_document(encoded, "copies", JSON_ARRAY),
                                  .port = (int)tree_integer(encoded, 0, "port"),
-                                 .started = tree_integer(encoded, 0, "started")};
+                                 .started = tree_integer(encoded, 0, "started"),
+                                 .stall_timeout = tree_integer(encoded, 0, "stallTimeout")};
     return 0;
 }
 

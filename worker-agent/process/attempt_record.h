@@ -12,8 +12,9 @@ struct kept_order {
     struct report_origin origin;
     json_t *mirror; /* either may be NULL */
     json_t *copies;
-    int port;        /* for its pods' rendezvous */
-    int64_t started; /* the date of its creation */
+    int port;              /* for its pods' rendezvous */
+    int64_t started;       /* the date of its creation */
+    int64_t stall_timeout; /* as in the placement */
 };
 
 void kept_order_release(struct kept_order *order);

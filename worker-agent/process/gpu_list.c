@@ -170,6 +170,14 @@ static bool is_named(const struct gpu_device *device, const char *name)
            (text_starts_with(name, "MIG-") && text_starts_with(device->name, name));
 }
 
+bool gpu_list_has_usable(const struct gpu_list *known, const char *name)
+{
+    GPU_LIST_EACH (device, known)
+        if (device->usable && is_named(device, name))
+            return true;
+    return false;
+}
+
 static bool has_device(const struct gpu_list *list, const char *name)
 {
     GPU_LIST_EACH (device, list)

@@ -48,6 +48,9 @@ void gpu_list_update(struct gpu_list *known, const char *listing);
 /* Adds GPUs that are known only by their indexes, from 0. */
 void gpu_list_assume(struct gpu_list *known, int64_t count);
 
+/* `name` is a device's, or a GPU's index. */
+bool gpu_list_has_usable(const struct gpu_list *known, const char *name);
+
 struct gpu_selection {
     const char *visible; /* CUDA_VISIBLE_DEVICES, or NULL */
     int64_t most;        /* of GPU_RESOURCE, or GPU_LIST_ALL */

@@ -32,6 +32,7 @@ struct gpu_pool {
     struct gpu_probe *probe;
     struct timer *timer;
     enum look look;
+    bool is_listed; /* nvidia-smi is installed */
     bool unsure;
     bool warned;
 };
@@ -40,6 +41,7 @@ static void take_listing(void *context, const char *listing)
 {
     struct gpu_pool *pool = context;
     struct gpu_selection selection = pool->options.selection;
+    pool->is_listed = listing != NULL;
     gpu_list_update(&pool->known, listing ? listing : "");
     SCOPED(gpu_list_release) struct gpu_list assumed = {0};
     if (!listing && pool->known.count == 0 && selection.most > 0)
@@ -86,6 +88,25 @@ void gpu_pool_look_again(struct gpu_pool *pool)
         timer_start(pool->timer, 0);
     else
         pool->look = LOOK_OVERTAKEN;
+}
+
+bool gpu_pool_is_unsure(const struct gpu_pool *pool)
+{
+    return pool->unsure;
+}
+
+bool gpu_pool_looks(const struct gpu_pool *pool)
+{
+    return pool->is_listed;
+}
+
+char *gpu_pool_problem(const struct gpu_pool *pool, const json_t *names)
+{
+    TREE_EACH_ITEM (name, names)
+        if (pool->is_listed && !gpu_list_has_usable(&pool->known, tree_as_string(name)))
+            return text_format("nvidia-smi no longer shows the GPU %s as usable",
+                               tree_as_string(name));
+    return NULL;
 }
 
 struct first_look {

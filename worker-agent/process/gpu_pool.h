@@ -38,3 +38,9 @@ void gpu_pool_set_busy(struct gpu_pool *pool, const json_t *names, bool busy);
 
 /* Looks at once, and gives no device out until it has. */
 void gpu_pool_look_again(struct gpu_pool *pool);
+/* True until that look is over. */
+bool gpu_pool_is_unsure(const struct gpu_pool *pool);
+/* False if it has no nvidia-smi to ask, and so knows nothing of any device. */
+bool gpu_pool_looks(const struct gpu_pool *pool);
+/* What the last look found wrong with one of these devices, for the caller to free(); or NULL. */
+char *gpu_pool_problem(const struct gpu_pool *pool, const json_t *names);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "adapters/adapter.h"
+#include "adapters/resize.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
@@ -15,6 +15,7 @@
 #include "worker-agent/process/attempt_record.h"
 #include "worker-agent/process/plan.h"
 #include "worker-agent/process/port.h"
+#include "worker-agent/process/silence_watch.h"
 
 enum {
     LAUNCHES_PER_TURN = 4,
@@ -27,12 +28,15 @@ struct local_attempt {
     struct local_attempt_host *host;
     char *id;
     char *folder;
-    struct kept_order order;
+    struct kept_order order; /* its mirror has the latest size that was ordered */
     struct attempt_progress progress;
-    bool gone;             /* it is absent or refused */
-    struct error *refusal; /* or NULL */
-    bool was_missing;      /* the manager says that it was created, and there is no trace of it */
-    struct map *pods;      /* by key */
+    struct attempt_size next_size;       /* which the next step is to record; or {0} */
+    struct ending ending;                /* by the orders to stop that this agent has had */
+    struct silence_watch *silence_watch; /* or NULL */
+    bool gone;                           /* it is absent or refused */
+    struct error *refusal;               /* or NULL */
+    bool was_missing; /* the manager says that it was created, and there is no trace of it */
+    struct map *pods; /* by key */
     int port_hold;
     struct timer *timer;
     size_t failures_at_load;
@@ -51,7 +55,7 @@ static bool is_active(const struct local_attempt *attempt)
 bool local_attempt_is_quiet(const struct local_attempt *attempt)
 {
     MAP_EACH (struct local_pod, pod, attempt->pods)
-        if (local_pod_is_live(pod))
+        if (local_pod_is_live(pod) || local_pod_awaits_gpu_check(pod))
             return false;
     return !is_active(attempt);
 }
@@ -65,32 +69,58 @@ static bool is_doubted(const struct local_attempt *attempt)
     return attempt->progress.doubted;
 }
 
+static bool is_leaving(const struct local_attempt *attempt, const char *key)
+{
+    return map_get(attempt->progress.leaving, key) != NULL;
+}
+
+/* A shrink has ended it, which is no failure. One that finished its work first still counts. */
+static bool has_left(const struct local_attempt *attempt, const char *key)
+{
+    const struct local_pod *pod = map_get(attempt->pods, key);
+    return is_leaving(attempt, key) && !local_pod_is_live(pod) && !local_pod_has_succeeded(pod) &&
+           !local_pod_end_is_unknown(pod);
+}
+
+/* Those that are leaving say nothing of how the job is doing, and are not counted. */
 static size_t count_pods(const struct local_attempt *attempt,
                          bool (*counts)(const struct local_pod *pod))
 {
     size_t count = 0;
     MAP_EACH (struct local_pod, pod, attempt->pods)
-        count += counts(pod);
+        count += !is_leaving(attempt, pod_cursor.key) && counts(pod);
     return count;
 }
 
 static struct pod_list report_pods(const struct local_attempt *attempt, bool with_unknown_ends)
 {
     struct pod_list pods = {0};
-    MAP_EACH (struct local_pod, pod, attempt->pods)
-        if (with_unknown_ends || !local_pod_end_is_unknown(pod))
-            pod_list_add(&pods, local_pod_report(pod));
+    MAP_EACH (struct local_pod, pod, attempt->pods) {
+        if (has_left(attempt, pod_cursor.key) ||
+            (!with_unknown_ends && local_pod_end_is_unknown(pod)))
+            continue;
+        struct pod_status *report = pod_list_add(&pods, local_pod_report(pod));
+        report->terminating |= is_leaving(attempt, pod_cursor.key) && local_pod_is_live(pod);
+    }
     return pods;
+}
+
+static const struct adapter *find_adapter(const struct local_attempt *attempt, struct error *error)
+{
+    const struct adapter *adapter = adapter_of(attempt->order.mirror);
+    if (adapter && adapter_runs_locally(adapter))
+        return adapter;
+    error_set(error, ERROR_INVALID, "a process worker cannot run a %s",
+              tree_string(attempt->order.mirror, "kind"));
+    return NULL;
 }
 
 static int ask_operator(const struct local_attempt *attempt, struct adapter_step *step,
                         struct error *error)
 {
-    const json_t *mirror = attempt->order.mirror;
-    const struct adapter *adapter = adapter_of(mirror);
-    if (!adapter || !adapter_runs_locally(adapter))
-        return error_set(error, ERROR_INVALID, "a process worker cannot run a %s",
-                         tree_string(mirror, "kind"));
+    const struct adapter *adapter = find_adapter(attempt, error);
+    if (!adapter)
+        return -1;
     SCOPED(pod_list_release) struct pod_list pods = report_pods(attempt, false);
     int64_t now = clock_now();
     struct adapter_run run = {.status = attempt->progress.status,
@@ -99,7 +129,7 @@ static int ask_operator(const struct local_attempt *attempt, struct adapter_step
                               .port = attempt->order.port,
                               .started = now - attempt_age(&attempt->progress.start),
                               .now = now};
-    return adapter_local_step(adapter, mirror, &run, step, error);
+    return adapter_local_step(adapter, attempt->order.mirror, &run, step, error);
 }
 
 static void set_verdict(struct attempt_progress *progress, struct adapter_observation verdict)
@@ -131,17 +161,37 @@ static void record_status(const struct local_attempt *attempt, const struct adap
     set_verdict(progress, adapter_observe(adapter_of(mirror), mirror));
 }
 
+/* The size in a doubted folder may be an old one, so there only a fresh order ends a pod. */
+static void record_removals(const struct local_attempt *attempt, const struct adapter_step *step,
+                            struct attempt_progress *progress)
+{
+    bool doubted = is_doubted(attempt);
+    bool is_resized = attempt->next_size.placement.generation > 0;
+    if (is_resized) {
+        placement_release(&progress->size.placement);
+        progress->size = (struct attempt_size){placement_copy(&attempt->next_size.placement),
+                                               attempt->next_size.ending};
+    }
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        if (has_left(attempt, pod_cursor.key))
+            attempt_progress_remove_pod(progress, pod_cursor.key);
+    for (size_t index = 0; index < step->remove_count; index++) {
+        const char *key = local_attempt_pod_key(attempt, step->remove[index]);
+        bool is_live = key && local_pod_is_live(local_attempt_pod(attempt, key));
+        if (is_live && (is_resized || !doubted))
+            attempt_progress_mark_leaving(progress, key);
+        else if (key && !doubted)
+            attempt_progress_remove_pod(progress, key);
+    }
+}
+
 static int record_step(const struct local_attempt *attempt, const struct adapter_step *step,
                        struct attempt_progress *progress, struct error *error)
 {
     record_status(attempt, step, progress);
+    record_removals(attempt, step, progress);
     if (is_doubted(attempt))
         return 0;
-    for (size_t index = 0; index < step->remove_count; index++) {
-        const char *key = local_attempt_pod_key(attempt, step->remove[index]);
-        if (key && !local_pod_is_live(local_attempt_pod(attempt, key)))
-            attempt_progress_remove_pod(progress, key);
-    }
     for (size_t index = 0; index < step->create_count; index++)
         if (write_pod(attempt, step->create[index], progress, error) < 0)
             return -1;
@@ -155,6 +205,13 @@ static int save_progress(struct local_attempt *attempt, struct error *error)
         return -1;
     attempt->unsaved = false;
     return 0;
+}
+
+/* A manager that has lost its record of the attempt charges it by the stamp. */
+static void follow_stamp(struct local_attempt *attempt)
+{
+    free(TAKE(attempt->order.origin.placement));
+    order_add_stamp(&attempt->order.origin, attempt->order.mirror);
 }
 
 /* An outcome follows from what the pods have recorded, so it need not wait to be saved itself. */
@@ -180,6 +237,9 @@ static int take_step(struct local_attempt *attempt, struct error *error)
     struct attempt_progress earlier = attempt->progress;
     attempt->progress = progress;
     progress = earlier;
+    if (attempt->next_size.placement.generation > 0)
+        follow_stamp(attempt);
+    placement_release(&attempt->next_size.placement);
     if (job_state_is_finished(attempt->progress.state))
         log_info("job %s/%s: %s", attempt->order.origin.namespace, attempt->order.origin.name,
                  job_state_name(attempt->progress.state));
@@ -223,12 +283,15 @@ static int open_pods(struct local_attempt *attempt, struct error *error)
     return 0;
 }
 
-/* The operator must see every pod that exists, or it would ask for one of them again. */
+/* The operator must see every pod that exists, or it would ask for one of them again. It waits for
+ * a check of GPUs, since the manager must hear of a dead one no later than of the job's failure. */
 static int operate(struct local_attempt *attempt, struct error *error)
 {
-    if (open_pods(attempt, error) < 0 || take_step(attempt, error) < 0)
+    if (open_pods(attempt, error) < 0)
         return -1;
-    return open_pods(attempt, error);
+    if (count_pods(attempt, local_pod_awaits_gpu_check) > 0)
+        return 0;
+    return take_step(attempt, error) < 0 ? -1 : open_pods(attempt, error);
 }
 
 static void begin_stop(struct local_attempt *attempt)
@@ -241,8 +304,9 @@ static void begin_stop(struct local_attempt *attempt)
  * not, or when one fails, since its peers might wait for a replacement for ever. */
 static void give_up_if_stuck(struct local_attempt *attempt)
 {
-    if (count_pods(attempt, local_pod_is_live) > 0 &&
-        count_pods(attempt, local_pod_has_failed) == attempt->failures_at_load)
+    if (count_pods(attempt, local_pod_awaits_gpu_check) > 0 ||
+        (count_pods(attempt, local_pod_is_live) > 0 &&
+         count_pods(attempt, local_pod_has_failed) <= attempt->failures_at_load))
         return;
     log_warning("attempt %s: " LOST_MESSAGE, attempt->id);
     attempt->progress.lost = true;
@@ -263,6 +327,13 @@ static void launch_pods(struct local_attempt *attempt)
     }
 }
 
+static void end_leaving_pods(struct local_attempt *attempt)
+{
+    MAP_EACH (struct local_pod, pod, attempt->pods)
+        if (is_leaving(attempt, pod_cursor.key))
+            local_pod_stop(pod, &attempt->progress.size.ending);
+}
+
 /* A failed job's pods are ended with no order, as its deadline or back-off limit demands. So are
  * those of a job that succeeded, if its operator would end them. */
 static void end_pods(struct local_attempt *attempt)
@@ -272,7 +343,7 @@ static void end_pods(struct local_attempt *attempt)
     bool may_launch = !is_doubted(attempt);
     MAP_EACH (struct local_pod, pod, attempt->pods)
         if (all || (local_pod_needs_launch(pod) && !may_launch))
-            local_pod_stop(pod);
+            local_pod_stop(pod, &attempt->ending);
 }
 
 /* An attempt that has ended is kept for its logs, but not with its Secrets. */
@@ -323,6 +394,7 @@ static int wind_down(struct local_attempt *attempt, struct error *error)
 {
     int saved = save_progress(attempt, error);
     bool removing = attempt->progress.removing;
+    silence_watch_destroy(TAKE(attempt->silence_watch));
     end_pods(attempt);
     launch_pods(attempt); /* a leader may succeed before the last of its ranks has started */
     if (removing && saved < 0 && error->kind == ERROR_UNAVAILABLE)
@@ -341,11 +413,21 @@ static int wind_down(struct local_attempt *attempt, struct error *error)
     return drop_copies(attempt, error);
 }
 
+static void watch_for_stalls(struct local_attempt *attempt)
+{
+    if (!attempt->silence_watch && attempt->order.stall_timeout > 0 && is_active(attempt) &&
+        attempt->progress.state == JOB_RUNNING)
+        attempt->silence_watch = silence_watch_start(attempt->host->loop, attempt->pods,
+                                                     attempt->order.stall_timeout, wake, attempt);
+}
+
 static void take_turn(void *context)
 {
     struct local_attempt *attempt = context;
     struct error error;
     int result = is_active(attempt) ? operate(attempt, &error) : 0;
+    end_leaving_pods(attempt);
+    watch_for_stalls(attempt);
     if (is_active(attempt) && is_doubted(attempt))
         give_up_if_stuck(attempt);
     else if (is_active(attempt))
@@ -379,6 +461,45 @@ void local_attempt_stop(struct local_attempt *attempt, enum local_attempt_ending
     attempt->progress.removing |= removes;
     begin_stop(attempt);
     save_progress(attempt, &error); /* the next turn tries again */
+}
+
+void local_attempt_limit_grace(struct local_attempt *attempt, const struct order *order)
+{
+    if (ending_follow(&attempt->ending, order))
+        wake(attempt);
+}
+
+static int size_mirror(struct local_attempt *attempt, const struct placement *placement,
+                       struct error *error)
+{
+    const struct adapter *adapter = find_adapter(attempt, error);
+    json_t *mirror =
+        adapter ? adapter_resize(adapter, attempt->order.mirror, placement, NULL, error) : NULL;
+    if (!mirror)
+        return -1;
+    json_decref(attempt->order.mirror);
+    attempt->order.mirror = mirror;
+    return 0;
+}
+
+void local_attempt_resize(struct local_attempt *attempt, const struct order *order)
+{
+    wake(attempt);
+    struct attempt_size *next = &attempt->next_size;
+    struct attempt_size *latest = next->placement.generation > 0 ? next : &attempt->progress.size;
+    if (!is_active(attempt) || order->resized->generation < latest->placement.generation)
+        return;
+    if (order->resized->generation > latest->placement.generation) {
+        struct error error;
+        if (size_mirror(attempt, order->resized, &error) < 0) {
+            log_warning("attempt %s: cannot resize: %s", attempt->id, error.message);
+            return;
+        }
+        placement_release(&next->placement);
+        *next = (struct attempt_size){.placement = placement_copy(order->resized)};
+        latest = next;
+    }
+    ending_follow(&latest->ending, order);
 }
 
 static struct local_attempt *allocate(struct local_attempt_host *host, const char *id)
@@ -427,6 +548,7 @@ static int create_on_disk(struct local_attempt *attempt, const struct order *ord
     attempt->order.mirror = json_incref((json_t *)order->run.mirror);
     attempt->order.copies = json_incref((json_t *)order->run.copies);
     attempt->order.started = clock_now();
+    attempt->order.stall_timeout = order->run.placement->stall_timeout;
     if (check_first_pods(attempt, error) < 0)
         return -1;
     return attempt_record_create(&attempt->host->folder, attempt->folder, &attempt->order, error);
@@ -464,6 +586,10 @@ static int load_progress(struct local_attempt *attempt, struct error *error)
         begin_stop(attempt);
     if (!is_active(attempt))
         return 0;
+    const struct placement *size = &attempt->progress.size.placement;
+    if (size->generation > 0 && size_mirror(attempt, size, error) < 0)
+        return -1;
+    follow_stamp(attempt);
     if (!attempt->progress.start.is_noted && count_pods(attempt, local_pod_has_begun) > 0)
         attempt_age_begin(&attempt->progress.start, clock_now() - attempt->order.started);
     /* This keeps a doubt, and gives a reserve to an attempt that an earlier release began. */
@@ -494,8 +620,10 @@ int local_attempt_load(struct local_attempt_host *host, const char *id,
 void local_attempt_close(void *value)
 {
     struct local_attempt *attempt = value;
+    silence_watch_destroy(attempt->silence_watch);
     map_destroy(attempt->pods, local_pod_close);
     timer_destroy(attempt->timer);
+    placement_release(&attempt->next_size.placement);
     file_close(&attempt->port_hold);
     kept_order_release(&attempt->order);
     attempt_progress_release(&attempt->progress);
@@ -516,11 +644,19 @@ static struct attempt_report report_present(const struct local_attempt *attempt)
                                     .reason = text_copy(progress->reason),
                                     .message = text_copy(progress->message),
                                     .status = json_incref(progress->status),
+                                    .generation = progress->size.placement.generation,
                                     .lists_all_pods = true,
                                     .pods = report_pods(attempt, true)};
     /* A stop that is not on disk would be forgotten at a restart, and the job would go on. */
     report.quiet =
         local_attempt_is_quiet(attempt) && (finished || (attempt->settled && !attempt->unsaved));
+    report.no_more_pods = finished || (progress->stopping && !attempt->unsaved);
+    report.stalled = is_active(attempt) && silence_watch_is_stalled(attempt->silence_watch);
+    if (report.stalled) {
+        free(report.message);
+        report.message = text_format("no pod has written any output for %s",
+                                     clock_format_duration(attempt->order.stall_timeout).text);
+    }
     report.disturbed = progress->lost && !finished;
     return report;
 }

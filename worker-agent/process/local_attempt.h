@@ -37,6 +37,9 @@ enum local_attempt_ending {
 
 /* The orders `stop` and `remove`. */
 void local_attempt_stop(struct local_attempt *attempt, enum local_attempt_ending ending);
+/* Takes in what one of those orders says of its pods' grace period. */
+void local_attempt_limit_grace(struct local_attempt *attempt, const struct order *order);
+void local_attempt_resize(struct local_attempt *attempt, const struct order *order);
 
 bool local_attempt_is_quiet(const struct local_attempt *attempt);
 /* The caller releases it. */

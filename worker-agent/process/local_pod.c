@@ -55,7 +55,10 @@ struct local_pod {
     int64_t launch_at; /* monotonic; not before this */
     char *shortage;    /* why it could not be launched when last tried, or NULL */
     bool short_of_gpus;
+    json_t *suspect_gpus;     /* those that it had when it failed, until they have been checked */
+    int64_t checked_restarts; /* that have led to such a check */
     bool stop_wanted;
+    int64_t grace_limit;
     struct event *events;
     struct timer *timer;
 };
@@ -111,9 +114,56 @@ static void on_event(evutil_socket_t descriptor, short what, void *context)
     local_pod_refresh(context);
 }
 
+static void save_state(const struct local_pod *pod)
+{
+    struct error error;
+    json_auto_t *state = pod_state_encode(&pod->state);
+    if (journal_write(pod->folder, POD_STATE, state, &error) < 0)
+        log_warning("pod %s: %s", local_pod_name(pod), error.message);
+}
+
+/* The verdict on a pod that has ended is kept, so that a GPU that dies later gets no blame for it.
+ */
+static void finish_gpu_check(struct local_pod *pod)
+{
+    const struct gpu_pool *pool = pod->owner.machine->gpus;
+    SCOPED_FREE char *problem = gpu_pool_problem(pool, pod->suspect_gpus);
+    if (!problem && gpu_pool_is_unsure(pool)) {
+        timer_start_within(pod->timer, LOOK_AGAIN_MS);
+        return;
+    }
+    json_decref(TAKE(pod->suspect_gpus));
+    if (pod->stage == POD_ENDED) {
+        pod->state.gpus_checked = true;
+        text_replace(&pod->state.status.device_problem, problem);
+        save_state(pod);
+    }
+    pod->owner.changed(pod->owner.context);
+}
+
+/* A dead GPU may be the cause of a failure, and would fail each replacement in turn. */
+static void begin_gpu_check(struct local_pod *pod)
+{
+    struct gpu_pool *pool = pod->owner.machine->gpus;
+    if (!gpu_pool_looks(pool))
+        return;
+    struct error ignored;
+    json_auto_t *plan = pod->gpus ? NULL : state_file_read(pod->folder, POD_PLAN, &ignored);
+    json_t *gpus = pod->gpus ? pod->gpus : tree_get(plan, "gpus");
+    if (json_array_size(gpus) == 0)
+        return;
+    json_decref(pod->suspect_gpus);
+    pod->suspect_gpus = json_incref(gpus);
+    gpu_pool_look_again(pool);
+    timer_start_within(pod->timer, LOOK_AGAIN_MS);
+}
+
 static void on_timer(void *context)
 {
-    local_pod_refresh(context);
+    struct local_pod *pod = context;
+    local_pod_refresh(pod);
+    if (pod->suspect_gpus)
+        finish_gpu_check(pod);
 }
 
 /* Empties the FIFO. Returns whether a supervisor has it open, so that we will hear of changes. */
@@ -136,16 +186,21 @@ static bool listen_for_events(struct local_pod *pod)
     return length < 0;
 }
 
+static void let_go(struct local_pod *pod)
+{
+    hold_gpus(pod, NULL);
+    stop_listening(pod);
+    json_decref(TAKE(pod->manifest));
+}
+
 static void mark_ended(struct local_pod *pod)
 {
     pod->stage = POD_ENDED;
-    /* A dead GPU may be the cause, and would fail each replacement in turn. */
-    if (json_array_size(pod->gpus) > 0 && local_pod_has_failed(pod) && !local_pod_was_stopped(pod))
-        gpu_pool_look_again(pod->owner.machine->gpus);
-    hold_gpus(pod, NULL);
-    stop_listening(pod);
     timer_stop(pod->timer);
-    json_decref(TAKE(pod->manifest));
+    json_decref(TAKE(pod->suspect_gpus));
+    if (local_pod_has_failed(pod) && !local_pod_was_stopped(pod) && !pod->state.gpus_checked)
+        begin_gpu_check(pod);
+    let_go(pod);
 }
 
 /* Ends a pod that has no supervisor and no processes. */
@@ -154,10 +209,7 @@ static void end_unsupervised(struct local_pod *pod, enum pod_phase phase)
     pod->has_state = true;
     pod->state.status.phase = phase;
     pod_state_close_runs(&pod->state, &pod->fixed, clock_now());
-    struct error error;
-    json_auto_t *state = pod_state_encode(&pod->state);
-    if (journal_write(pod->folder, POD_STATE, state, &error) < 0)
-        log_warning("pod %s: %s", local_pod_name(pod), error.message);
+    save_state(pod);
     mark_ended(pod);
     pod->owner.changed(pod->owner.context);
 }
@@ -177,6 +229,17 @@ static void end_as_unknown(struct local_pod *pod)
          "it is not running, and the worker's record of it is deleted, damaged or an old copy");
 }
 
+/* A restart of the machine is no fault of the job's. A supervisor's death may be. */
+static void end_as_lost(struct local_pod *pod, const json_t *plan)
+{
+    const char *boot = tree_string(plan, "boot");
+    pod->state.status.disrupted = *boot && *clock_boot_id() && !text_equal(boot, clock_boot_id());
+    fail(pod, EXIT_KILLED, "SupervisorLost",
+         pod->state.status.disrupted
+             ? "the machine restarted"
+             : "the machine restarted, or the pod's supervisor process was killed");
+}
+
 static void handle_lost_supervisor(struct local_pod *pod)
 {
     struct error error;
@@ -190,8 +253,7 @@ static void handle_lost_supervisor(struct local_pod *pod)
     else if (pod->owner.doubted || !plan || !pod->has_state)
         end_as_unknown(pod);
     else
-        fail(pod, EXIT_KILLED, "SupervisorLost",
-             "the machine restarted, or the pod's supervisor process was killed");
+        end_as_lost(pod, plan);
 }
 
 /* The worker's trouble is no fault of the job's, and must not use up its retries. */
@@ -270,7 +332,8 @@ static bool send_stop(const struct local_pod *pod)
 {
     /* Opened for reading too, so that there is no SIGPIPE if the supervisor has just gone. */
     SCOPED(file_close) int control = open_in(pod, POD_CONTROL, O_RDWR);
-    return control >= 0 && (write(control, "", 1) == 1 || errno == EAGAIN);
+    const struct pod_stop_request request = {pod->grace_limit};
+    return control >= 0 && (write(control, &request, sizeof request) > 0 || errno == EAGAIN);
 }
 
 /* The order matters: a state that is read after the lock was found free is the last one. */
@@ -290,6 +353,11 @@ void local_pod_refresh(struct local_pod *pod)
         return;
     }
     pod->owner.changed(pod->owner.context);
+    if (pod_status_is_live(&pod->state.status) &&
+        pod->state.status.restarts > pod->checked_restarts) {
+        pod->checked_restarts = pod->state.status.restarts;
+        begin_gpu_check(pod);
+    }
     if (!pod_status_is_live(&pod->state.status)) {
         close_runs(pod);
         mark_ended(pod);
@@ -405,11 +473,13 @@ int local_pod_drop_plan(const struct local_pod *pod, struct error *error)
     return file_remove_tree(path, error);
 }
 
-void local_pod_stop(struct local_pod *pod)
+void local_pod_stop(struct local_pod *pod, const struct ending *ending)
 {
-    if (pod->stop_wanted)
+    int64_t limit = ending->has_grace_limit ? ending->grace_seconds * CLOCK_SECOND : CLOCK_NEVER;
+    if (pod->stop_wanted && pod->grace_limit <= limit)
         return;
     pod->stop_wanted = true;
+    pod->grace_limit = limit;
     local_pod_refresh(pod);
 }
 
@@ -461,8 +531,8 @@ struct local_pod *local_pod_open(const struct local_pod_owner *owner, const char
 void local_pod_close(void *value)
 {
     struct local_pod *pod = value;
-    hold_gpus(pod, NULL);
-    mark_ended(pod);
+    let_go(pod);
+    json_decref(pod->suspect_gpus);
     timer_destroy(pod->timer);
     pod_status_release(&pod->fixed);
     pod_state_release(&pod->state);
@@ -506,11 +576,23 @@ bool local_pod_has_failed(const struct local_pod *pod)
     return pod->state.status.phase == POD_FAILED && !local_pod_end_is_unknown(pod);
 }
 
+bool local_pod_has_succeeded(const struct local_pod *pod)
+{
+    return pod->state.status.phase == POD_SUCCEEDED;
+}
+
+bool local_pod_awaits_gpu_check(const struct local_pod *pod)
+{
+    return pod->suspect_gpus != NULL;
+}
+
 struct pod_status local_pod_report(const struct local_pod *pod)
 {
     struct pod_status report = pod_status_copy(&pod->fixed);
     if (pod->has_state)
         pod_state_report(&pod->state, &report);
+    if (!report.device_problem)
+        report.device_problem = gpu_pool_problem(pod->owner.machine->gpus, pod->gpus);
     /* With no node, the manager may give up on it and place the job elsewhere. */
     if (pod->shortage && !pod->has_state) {
         report.reason = text_copy(pod->short_of_gpus ? "Unschedulable" : POD_REASON_SHORTAGE);
@@ -529,6 +611,19 @@ char *local_pod_log_path(const struct local_pod *pod, const char *container, str
     error_set(error, ERROR_NOT_FOUND, "the pod %s has no container \"%s\"", local_pod_name(pod),
               container);
     return NULL;
+}
+
+bool local_pod_mark_logs(const struct local_pod *pod, uint64_t *mark)
+{
+    for (size_t index = 0; index < pod->fixed.container_count; index++) {
+        SCOPED_FREE char *path = log_path(pod, pod->fixed.containers[index].name);
+        struct stat found;
+        if (stat(path, &found) < 0)
+            return false;
+        *mark += (uint64_t)found.st_mtim.tv_sec * 1000000000 + (uint64_t)found.st_mtim.tv_nsec +
+                 (uint64_t)found.st_size;
+    }
+    return true;
 }
 
 bool local_pod_log_is_complete(const struct local_pod *pod, const char *container)

@@ -22,7 +22,7 @@ struct log_writer *log_writer_open(const char *path, int64_t limit, struct error
 /* Accepts NULL. */
 void log_writer_close(struct log_writer *writer);
 /* What cannot be written is dropped, and the log says so later: a full disk must not stop the job.
- */
+ * The file's time of modification moves even then. */
 void log_writer_append(struct log_writer *writer, const char *bytes, size_t length, int64_t now);
 /* Ends an unfinished line, if there is one. */
 void log_writer_end_line(struct log_writer *writer);

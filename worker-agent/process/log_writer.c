@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -163,8 +164,10 @@ void log_writer_append(struct log_writer *writer, const char *bytes, size_t leng
     for (size_t at = 0; (at += fill_part(writer, bytes + at, length - at, stamp)) < length;)
         if (!begin_part(writer, stamp)) {
             writer->dropped += (int64_t)(length - at);
-            return;
+            break;
         }
+    if (writer->dropped > 0)
+        futimens(writer->descriptor, NULL); /* or a full disk would look like a stall */
 }
 
 void log_writer_end_line(struct log_writer *writer)

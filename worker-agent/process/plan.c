@@ -202,6 +202,7 @@ json_t *plan_create(const struct machine *machine, const json_t *pod, const json
     TREE_EACH_MEMBER (resource, names, unused_gpus)
         json_array_extend(tree_get(plan, "gpus"), names);
     tree_set(plan, json_incref(machine->account), "account");
+    tree_set_string(plan, clock_boot_id(), "boot");
     struct planner planner = {.machine = machine,
                               .source = {bound, allocatable, copies, EXPANSION_LIMIT},
                               .plan = plan,

@@ -1,10 +1,11 @@
 /* Turns a Pod into all that its supervisor needs to know. Durations are in milliseconds.
  *
- *   {"marker": "random/", "restartPolicy": "Never", "grace": 30000, "deadline": 0, "logLimit":
- * 65536, "gpus": ["GPU-.."],                   or indexes, in plans of earlier releases "account":
- * {..},                      if jobs have one of their own; see account.h "containers": [{"name":
- * "main", "role": "init" | "sidecar" | "main", "marker": "random/main/", "arguments": ["sh", ..],
- * "environment": ["A=b"], "workingDir": "/x"}]} */
+ *   marker, restartPolicy, grace, deadline, logLimit
+ *   boot        the machine's; see clock_boot_id()
+ *   gpus        ["GPU-.."], or indexes in plans of earlier releases
+ *   account     if jobs have one of their own; see account.h
+ *   containers  [{"name": "main", "role": "init" | "sidecar" | "main", "marker": "random/main/",
+ *                 "arguments": ["sh", ..], "environment": ["A=b"], "workingDir": "/x"}] */
 #pragma once
 
 #include "worker-agent/process/machine.h"

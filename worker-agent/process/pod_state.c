@@ -23,6 +23,7 @@ json_t *pod_state_encode(const struct pod_state *state)
     member_put_text(encoded, "outcome", state->has_outcome ? pod_phase_name(state->outcome) : NULL);
     member_put_flag(encoded, "stopped", state->stopped);
     member_put_flag(encoded, "unknown", state->unknown);
+    member_put_flag(encoded, "gpusChecked", state->gpus_checked);
     json_t *done = json_array();
     for (size_t index = 0; index < state->done_count; index++)
         json_array_append_new(done, tree_new_string(state->done[index]));
@@ -44,7 +45,8 @@ struct pod_state pod_state_decode(const json_t *encoded)
         .has_outcome = *outcome != '\0',
         .outcome = text_equal(outcome, pod_phase_name(POD_SUCCEEDED)) ? POD_SUCCEEDED : POD_FAILED,
         .stopped = tree_is_true(encoded, "stopped"),
-        .unknown = tree_is_true(encoded, "unknown")};
+        .unknown = tree_is_true(encoded, "unknown"),
+        .gpus_checked = tree_is_true(encoded, "gpusChecked")};
     TREE_EACH_ITEM (name, tree_get(encoded, "done"))
         pod_state_mark_done(&state, tree_as_string(name));
     return state;
@@ -155,7 +157,9 @@ void pod_state_report(const struct pod_state *state, struct pod_status *report)
     report->exit_code = status.exit_code;
     report->waiting = text_equal(status.reason, POD_REASON_BACK_OFF) ||
                       text_equal(status.reason, POD_REASON_SHORTAGE);
-    report->terminating = state->stopped || state->unknown;
+    report->terminating = state->stopped || state->unknown || status.disrupted;
+    report->disrupted = status.disrupted;
+    report->device_problem = TAKE(status.device_problem);
     report->reason = TAKE(status.reason);
     report->message = TAKE(status.message);
     report->container = TAKE(status.container);

@@ -8,13 +8,15 @@
 
 /* It owns all that it points to, and starts from {0}. */
 struct pod_state {
-    /* Only the phase, restarts, exit code, reason, message, container and runs. The phase becomes
-     * Succeeded or Failed only when no process is left. */
+    /* Only the phase, restarts, exit code, reason, message, container and runs; and from the agent,
+     * `disrupted` and the device problem. The phase becomes Succeeded or Failed only when no
+     * process is left. */
     struct pod_status status;
     bool has_outcome;
     enum pod_phase outcome; /* the last phase, known before the last process has gone */
     bool stopped;           /* the agent asked for a stop before there was an outcome */
     bool unknown;           /* the folder is a copy, and how the pod ended is not in it */
+    bool gpus_checked;      /* it has failed, and the agent has looked at its GPUs since */
     char **done;            /* the containers that will write no more */
     size_t done_count;
 };

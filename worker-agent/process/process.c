@@ -44,6 +44,9 @@ static void on_machine_changed(void *context)
 {
     const struct process_backend *self = context;
     log_offer(self);
+    MAP_EACH (struct local_attempt, attempt, self->attempts)
+        if (!local_attempt_is_quiet(attempt))
+            notify(context, attempt_cursor.key); /* one of its GPUs may have gone, or come back */
     self->backend.listener.node_changed(self->backend.listener.context,
                                         self->host.machine.node.name);
 }
@@ -65,6 +68,8 @@ static struct cluster_report describe(struct backend *backend)
 {
     (void)backend;
     struct cluster_report description = description_create("process", adapter_runs_locally, NOTICE);
+    /* Its one node is never lost while the agent is heard from, so no pod needs abandoning. */
+    description.resizes = description.watches_stalls = description.abandons_pods = true;
     description.objects = json_object();
     /* A service account means nothing to a process, so jobs that name one are not kept away. */
     const char *const lacking[] = {"ConfigMap", "Secret", "PersistentVolumeClaim"};
@@ -114,14 +119,18 @@ static void run_attempt(struct backend *backend, const struct order *order)
 
 static void stop_attempt(struct backend *backend, const struct order *order)
 {
-    local_attempt_stop(find_or_add(backend, order, false), order->stop.unless_succeeded
-                                                               ? LOCAL_ATTEMPT_STOP_UNLESS_SUCCEEDED
+    struct local_attempt *attempt = find_or_add(backend, order, false);
+    local_attempt_limit_grace(attempt, order);
+    local_attempt_stop(attempt, order->type == ORDER_TYPE_REMOVE ? LOCAL_ATTEMPT_REMOVE
+                                : order->stop.unless_succeeded ? LOCAL_ATTEMPT_STOP_UNLESS_SUCCEEDED
                                                                : LOCAL_ATTEMPT_STOP);
 }
 
-static void remove_attempt(struct backend *backend, const struct order *order)
+static void resize_attempt(struct backend *backend, const struct order *order)
 {
-    local_attempt_stop(find_or_add(backend, order, false), LOCAL_ATTEMPT_REMOVE);
+    struct local_attempt *attempt = map_get(self_of(backend)->attempts, order->subject.id);
+    if (attempt)
+        local_attempt_resize(attempt, order);
 }
 
 static void forget_attempt(struct backend *backend, const char *id)
@@ -156,7 +165,8 @@ static const struct backend_operations operations = {
     .holds_run_order = holds_run_order,
     .run = run_attempt,
     .stop = stop_attempt,
-    .remove = remove_attempt,
+    .remove = stop_attempt,
+    .resize = resize_attempt,
     .forget = forget_attempt,
     .open_log = open_log,
     .resume_log = log_stream_resume,

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -41,9 +42,10 @@ struct supervisor {
     struct container *end; /* past the last one */
     struct pod_state state;
     json_t *saved_state; /* as it is on disk, or NULL */
-    int64_t deadline;    /* monotonic, as is `kill_at` */
+    int64_t deadline;    /* monotonic, as is `ending_since` */
     bool ending;         /* nothing more will be started */
-    int64_t kill_at;     /* the end of the grace period */
+    int64_t ending_since;
+    int64_t grace;
 };
 
 static bool has_role(const struct container *container, const char *role)
@@ -65,7 +67,7 @@ static void wake_at(struct supervisor *supervisor, int64_t instant)
 static void begin_ending(struct supervisor *supervisor, enum pod_phase outcome)
 {
     supervisor->ending = true;
-    supervisor->kill_at = clock_monotonic() + tree_integer(supervisor->plan, 0, "grace");
+    supervisor->ending_since = clock_monotonic();
     supervisor->state.has_outcome = true;
     supervisor->state.outcome = outcome;
 }
@@ -225,7 +227,8 @@ static void start_containers(struct supervisor *supervisor, int64_t now)
 /* Sidecars go last, in reverse order. Returns whether every container is done. */
 static bool end_containers(struct supervisor *supervisor, int64_t now)
 {
-    bool overdue = now >= supervisor->kill_at;
+    int64_t kill_at = supervisor->ending_since + supervisor->grace;
+    bool overdue = now >= kill_at;
     bool all_done = true;
     for (int sidecars = 0; sidecars <= 1; sidecars++)
         for (struct container *container = supervisor->end; container != supervisor->containers;) {
@@ -239,7 +242,7 @@ static bool end_containers(struct supervisor *supervisor, int64_t now)
             all_done = all_done && container->stage == CONTAINER_DONE;
         }
     if (!overdue)
-        wake_at(supervisor, supervisor->kill_at);
+        wake_at(supervisor, kill_at);
     return all_done;
 }
 
@@ -258,8 +261,7 @@ static int come_home(struct supervisor *supervisor, const json_t *state, struct 
     json_decref(TAKE(supervisor->saved_state));
     event_del(supervisor->control); /* its descriptor becomes another FIFO */
     int result = homecoming_begin(supervisor->homecoming, error);
-    if (!supervisor->ending)
-        event_add(supervisor->control, NULL);
+    event_add(supervisor->control, NULL);
     if (result < 0 || journal_write(".", POD_STATE, state, error) < 0)
         return -1;
     if (restore_logs(supervisor, error) < 0)
@@ -336,16 +338,22 @@ static void on_homecoming_signal(evutil_socket_t number, short what, void *conte
 
 static void on_stop_request(evutil_socket_t descriptor, short what, void *context)
 {
-    (void)descriptor, (void)what;
+    (void)what;
     struct supervisor *supervisor = context;
-    if (supervisor->state.status.phase == POD_RUNNING)
-        advance(supervisor); /* it may just have ended by itself */
-    if (supervisor->ending)
+    struct pod_stop_request request;
+    ssize_t length = read(descriptor, &request, sizeof request);
+    if (length <= 0)
         return;
-    begin_ending(supervisor, POD_FAILED);
-    supervisor->state.stopped = true;
-    text_replace(&supervisor->state.status.reason, "Stopped");
-    advance(supervisor);
+    if (length == sizeof request && request.grace_limit >= 0)
+        supervisor->grace = MIN(supervisor->grace, request.grace_limit);
+    if (!supervisor->ending && supervisor->state.status.phase == POD_RUNNING)
+        advance(supervisor); /* it may just have ended by itself */
+    if (!supervisor->ending) {
+        begin_ending(supervisor, POD_FAILED);
+        supervisor->state.stopped = true;
+        text_replace(&supervisor->state.status.reason, "Stopped");
+    }
+    wake_at(supervisor, 0);
 }
 
 /* All that can fail comes before the first state, so that the agent may simply try again. */
@@ -353,8 +361,8 @@ static int run_loop(struct supervisor *supervisor, struct error *error)
 {
     supervisor->loop = memory_require(event_base_new());
     supervisor->timer = timer_new(supervisor->loop, advance, supervisor);
-    supervisor->control =
-        event_new(supervisor->loop, POD_CONTROL_DESCRIPTOR, EV_READ, on_stop_request, supervisor);
+    supervisor->control = event_new(supervisor->loop, POD_CONTROL_DESCRIPTOR, EV_READ | EV_PERSIST,
+                                    on_stop_request, supervisor);
     struct event *events[] = {
         supervisor->control,
         evsignal_new(supervisor->loop, SIGCHLD, on_child, supervisor),
@@ -400,6 +408,7 @@ static int load_pod(struct supervisor *supervisor, const char *folder, struct er
         return -1;
     int64_t limit = tree_integer(supervisor->plan, 0, "deadline");
     supervisor->deadline = limit > 0 ? clock_monotonic() + limit : CLOCK_NEVER;
+    supervisor->grace = tree_integer(supervisor->plan, 0, "grace");
     const json_t *plans = tree_get(supervisor->plan, "containers");
     supervisor->containers =
         memory_allocate_array(json_array_size(plans), sizeof *supervisor->containers);

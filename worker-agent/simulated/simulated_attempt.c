@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "adapters/adapter.h"
+#include "adapters/resize.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -148,25 +148,33 @@ void simulated_attempt_stop(struct simulated_attempt *attempt, const struct orde
     }
 }
 
+static int take_size(struct simulated_attempt *attempt, const struct placement *placement,
+                     struct error *error)
+{
+    json_auto_t *before = parse(attempt->mirror);
+    json_auto_t *mirror = adapter_resize(adapter_of(before), before, placement, NULL, error);
+    if (!mirror || simulated_pods_resize(attempt->pods, placement, clock_monotonic(), error) < 0)
+        return -1;
+    attempt->generation = placement->generation;
+    free(attempt->mirror);
+    attempt->mirror = tree_dump(mirror);
+    free(attempt->status);
+    attempt->status = write_status(attempt, mirror, JOB_RUNNING, attempt->began);
+    free(TAKE(attempt->origin.placement));
+    order_add_stamp(&attempt->origin, mirror);
+    return 0;
+}
+
 void simulated_attempt_resize(struct simulated_attempt *attempt, const struct order *order)
 {
     const struct placement *placement = order->resized;
+    struct error error;
     if (!attempt->mirror || placement->generation < attempt->generation)
         return;
-    if (placement->generation > attempt->generation) {
-        struct error error;
-        if (simulated_pods_resize(attempt->pods, placement, clock_monotonic(), &error) < 0) {
-            log_warning("attempt %s: cannot resize: %s", attempt->id, error.message);
-            return;
-        }
-        attempt->generation = placement->generation;
-        json_auto_t *mirror = parse(attempt->mirror);
-        free(attempt->mirror);
-        attempt->mirror = tree_dump(mirror);
-        free(attempt->status);
-        attempt->status = write_status(attempt, mirror, JOB_RUNNING, attempt->began);
-    }
-    hurry(attempt, order);
+    if (placement->generation > attempt->generation && take_size(attempt, placement, &error) < 0)
+        log_warning("attempt %s: cannot resize: %s", attempt->id, error.message);
+    else
+        hurry(attempt, order);
 }
 
 static bool may_change_course(const struct simulated_attempt *attempt,
@@ -220,6 +228,9 @@ static int start(struct simulated_attempt *attempt, const struct order *order, s
         stalls ? attempt->began + MIN(placement->stall_timeout, CLOCK_NEVER / 2) : CLOCK_NEVER;
     attempt->standing.state = JOB_RUNNING;
     write_statuses(attempt, mirror, placement, now);
+    /* After a restart, the mirror may be older than the placement. */
+    if (placement->generation > 0 && attempt->mirror && take_size(attempt, placement, error) < 0)
+        log_warning("attempt %s: cannot resize: %s", attempt->id, error->message);
     advance(attempt);
     return 0;
 }

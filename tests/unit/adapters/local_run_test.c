@@ -125,10 +125,30 @@ static void an_elastic_job_meets_at_a_rendezvous_and_any_worker_ends_it(void **s
                             "'rdzvConf':[{'key':'a','value':'1'},{'key':'b','value':'2'}]},'"
                             "pytorchReplicaSpecs':{" ROLE("Worker", 2, "pytorch") "}}");
     check_environment(&kubelet, 1,
-                      "{'PYTHONUNBUFFERED':'1','PET_NPROC_PER_NODE':'1','PET_NNODES':'1:2',"
+                      "{'PYTHONUNBUFFERED':'1','PET_NPROC_PER_NODE':'1','PET_NNODES':'1:5',"
                       "'PET_RDZV_BACKEND':'c10d','PET_RDZV_ENDPOINT':'10.0.0.1:1234','PET_MAX_"
-                      "RESTARTS':'3','PET_RDZV_CONF':'a=1,b=2'}");
+                      "RESTARTS':'3','PET_RDZV_CONF':'a=1,b=2,is_host=0'}");
     assert_int_equal(end_pod(&kubelet, 1, 0), JOB_SUCCEEDED);
+}
+
+static void a_shrink_takes_a_waiting_pod_first_and_its_name_is_not_used_again(void **state)
+{
+    (void)state;
+    KUBELET kubelet = start("Job", "{'parallelism':3,'completions':9," JOB_TEMPLATE "}");
+    json_auto_t *before = json_copy(kubelet.pods);
+    tree_set_string(json_array_get(before, 0), "Pending", "phase");
+    tree_set(kubelet.mirror, json_integer(1), "spec", "parallelism");
+    step(&kubelet);
+    assert_int_equal(json_array_size(kubelet.pods), 1);
+    assert_ptr_equal(json_array_get(kubelet.pods, 0), json_array_get(before, 1));
+
+    for (size_t count = 2; count <= 3; count++) {
+        tree_set(kubelet.mirror, json_integer((json_int_t)count), "spec", "parallelism");
+        step(&kubelet);
+        assert_int_equal(json_array_size(kubelet.pods), count);
+        assert_null(tree_find(before, "name",
+                              tree_string(pod_at(&kubelet, count - 1), "metadata", "name")));
+    }
 }
 
 static void a_failed_rank_fails_the_job_under_never(void **state)
@@ -281,6 +301,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_get_the_operators_environment_and_the_master_decides),
         cmocka_unit_test(an_elastic_job_meets_at_a_rendezvous_and_any_worker_ends_it),
+        cmocka_unit_test(a_shrink_takes_a_waiting_pod_first_and_its_name_is_not_used_again),
         cmocka_unit_test(a_failed_rank_fails_the_job_under_never),
         cmocka_unit_test(exit_code_replaces_a_killed_pod_after_a_pause),
         cmocka_unit_test(restarts_add_up_to_the_backoff_limit),

@@ -215,6 +215,54 @@ static void a_replacement_does_not_get_the_gpu_that_has_just_died(void **state)
     assert_string_equal(tree_string(rig_until_quiet(rig, "a"), "state"), "Succeeded");
 }
 
+static json_t *failing_job(void)
+{
+    json_t *container = rig_container("main", "exit 1");
+    tree_set(container, json_integer(1), "resources", "limits", GPU_RESOURCE);
+    return rig_job(container);
+}
+
+static void a_failure_is_not_final_until_its_gpu_has_been_checked(void **state)
+{
+    struct rig *rig = *state;
+    fake_nvidia_smi(rig, TABLE, "");
+    rig_open(rig);
+    rig_run(rig, "a", failing_job());
+    assert_string_equal(tree_string(rig_until_quiet(rig, "a"), "state"), "Failed");
+
+    rig_write(rig, "table", LOST ROW_B ROW_C);
+    rig_write(rig, "hang", "");
+    rig_run(rig, "b", failing_job());
+    free(rig_read(rig, "hanging"));
+    RIG_UNTIL(rig, text_equal(tree_string(rig_pod(rig, "b"), "phase"), "Failed"));
+    assert_string_not_equal(tree_string(rig_report(rig, "b"), "state"), "Failed");
+    SCOPED_FREE char *hang = text_format("%s/hang", rig->folder);
+    assert_int_equal(remove(hang), 0);
+    for (int starts = 0; starts < 2; starts++) {
+        assert_string_equal(tree_string(rig_until_quiet(rig, "b"), "state"), "Failed");
+        assert_contains(tree_string(rig_pod(rig, "b"), "deviceProblem"), "GPU-aa11");
+        rig_until_quiet(rig, "a");
+        assert_null(tree_get(rig_pod(rig, "a"), "deviceProblem"));
+        rig_close(rig);
+        rig_open(rig);
+    }
+}
+
+static void a_running_pod_is_told_of_its_own_gpu_only(void **state)
+{
+    struct rig *rig = *state;
+    fake_nvidia_smi(rig, TABLE, "");
+    rig->options.gpu_interval = 20;
+    rig_open(rig);
+    assert_gets(rig, "a", 1, "[GPU-aa11]\n");
+    assert_gets(rig, "b", 1, "[GPU-bb22]\n");
+    rig_write(rig, "table", LOST ROW_B ROW_C);
+    RIG_UNTIL(rig, tree_get(rig_pod(rig, "a"), "deviceProblem"));
+    assert_null(tree_get(rig_pod(rig, "b"), "deviceProblem"));
+    rig_write(rig, "table", TABLE);
+    RIG_UNTIL(rig, !tree_get(rig_pod(rig, "a"), "deviceProblem"));
+}
+
 static void a_mig_device_is_given_by_its_own_resource(void **state)
 {
     struct rig *rig = *state;
@@ -239,6 +287,8 @@ int main(int count, char **arguments)
         RIG_TEST(a_gpu_that_an_old_plan_names_by_index_stays_taken),
         RIG_TEST(gpus_that_come_and_go_are_noticed),
         RIG_TEST(a_replacement_does_not_get_the_gpu_that_has_just_died),
+        RIG_TEST(a_failure_is_not_final_until_its_gpu_has_been_checked),
+        RIG_TEST(a_running_pod_is_told_of_its_own_gpu_only),
         RIG_TEST(a_mig_device_is_given_by_its_own_resource),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,6 +9,8 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "tests/unit/worker-agent/process/rig.h"
+#include "worker-agent/process/pod_folder.h"
+#include "worker-agent/process/state_file.h"
 
 #define WAITING_JOB                                                                                \
     "echo $PPID >$SCRATCH/supervisor; echo started >>$SCRATCH/starts; "                            \
@@ -112,6 +114,18 @@ static void a_killed_supervisor_fails_its_pod_and_leaves_nothing(void **state)
         start_waiting_job(rig, "setsid sleep 600 & echo $! >$SCRATCH/child; " WAITING_JOB);
     kill(supervisor, SIGKILL);
     assert_lost(rig, rig_read_pid(rig, "child"));
+    assert_false(tree_is_true(rig_pod(rig, "a"), "disrupted"));
+}
+
+static void date_from_another_boot(const struct rig *rig)
+{
+    SCOPED_FREE char *folder =
+        text_format("%s/attempts/a/%s.1", rig->data_folder, tree_string(rig_pod(rig, "a"), "name"));
+    struct error error;
+    json_auto_t *plan = state_file_read(folder, POD_PLAN, &error);
+    assert_string_equal(tree_string(plan, "boot"), clock_boot_id());
+    tree_set_string(plan, "another", "boot");
+    assert_succeeds(state_file_write(folder, POD_PLAN, plan, &error), &error);
 }
 
 static void a_reboot_fails_the_pod(void **state)
@@ -119,11 +133,14 @@ static void a_reboot_fails_the_pod(void **state)
     struct rig *rig = *state;
     pid_t supervisor = start_waiting_job(rig, "echo $$$$ >$SCRATCH/child; " WAITING_JOB);
     pid_t child = rig_read_pid(rig, "child");
+    RIG_UNTIL(rig, rig_pod(rig, "a"));
+    date_from_another_boot(rig);
     rig_close(rig);
     kill(supervisor, SIGKILL);
     RIG_UNTIL(rig, !rig_is_alive(supervisor) && !rig_is_alive(child));
     rig_open(rig);
     assert_lost(rig, child);
+    assert_int_equal(tree_is_true(rig_pod(rig, "a"), "disrupted"), *clock_boot_id() != '\0');
 }
 
 static void an_attempt_that_is_gone_is_not_made_again(void **state)

@@ -102,31 +102,30 @@ json_t *rig_spec(json_t *job)
     return tree_get(job, "spec", "template", "spec");
 }
 
-static json_t *make_order(const char *id)
+void rig_order(struct rig *rig, const char *type, const char *id, json_t *members)
 {
-    return test_json(
+    json_auto_t *order = test_json(
         "{'id': '%s', 'apiVersion': 'batch/v1', 'kind': 'Job', 'namespace': 'ml', 'name': 'job'}",
         id);
+    json_object_update_new(order, members);
+    wire_order(rig->backend, type, order);
 }
 
 void rig_run(struct rig *rig, const char *id, json_t *job)
 {
-    json_auto_t *order = make_order(id);
-    tree_set(order, json_boolean(!job), "created");
-    tree_set(order, job ? job : rig_job(rig_container("main", "true")), "mirror");
-    wire_order(rig->backend, "run", order);
+    rig_order(rig, "run", id,
+              json_pack("{sb so}", "created", !job, "mirror",
+                        job ? job : rig_job(rig_container("main", "true"))));
 }
 
 void rig_stop(struct rig *rig, const char *id)
 {
-    json_auto_t *order = make_order(id);
-    wire_order(rig->backend, "stop", order);
+    rig_order(rig, "stop", id, json_object());
 }
 
 void rig_remove(struct rig *rig, const char *id)
 {
-    json_auto_t *order = make_order(id);
-    wire_order(rig->backend, "remove", order);
+    rig_order(rig, "remove", id, json_object());
 }
 
 int64_t rig_deadline(void)

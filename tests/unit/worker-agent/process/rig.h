@@ -38,6 +38,8 @@ json_t *rig_spec(json_t *job);
 void rig_run(struct rig *rig, const char *id, json_t *job);
 void rig_stop(struct rig *rig, const char *id);
 void rig_remove(struct rig *rig, const char *id);
+/* Any order. It takes over `members`, which are those besides the attempt's names. */
+void rig_order(struct rig *rig, const char *type, const char *id, json_t *members);
 
 /* One turn of the loop. Fails the test once `deadline`, from rig_deadline(), has passed. */
 void rig_turn(struct rig *rig, int64_t deadline, const char *waiting_for);

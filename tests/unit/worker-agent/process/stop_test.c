@@ -100,6 +100,31 @@ static void a_clean_pod_policy_ends_a_late_rank_with_no_order(void **state)
     assert_true(tree_is_true(pod_of_index(rig, "job-worker-"), "terminating"));
 }
 
+static void a_repeated_stop_may_shorten_the_grace_period(void **state)
+{
+    struct rig *rig = *state;
+    rig_open(rig);
+    json_t *job = rig_job(rig_container(
+        "main",
+        "trap 'echo >$SCRATCH/told' TERM; echo >$SCRATCH/up; while :; do sleep 0.02; done"));
+    tree_set(rig_spec(job), json_integer(90), "terminationGracePeriodSeconds");
+    rig_run(rig, "a", job);
+    free(rig_read(rig, "up"));
+    assert_false(tree_is_true(rig_report(rig, "a"), "noMorePods"));
+    rig_order(rig, "stop", "a", test_json("{'maxGraceSeconds': 80}"));
+    free(rig_read(rig, "told"));
+    RIG_UNTIL(rig, tree_is_true(rig_pod(rig, "a"), "terminating"));
+    assert_true(has_phase(rig_pod(rig, "a"), "Running"));
+    assert_true(tree_is_true(rig_report(rig, "a"), "noMorePods"));
+
+    rig_close(rig);
+    rig_open(rig);
+    rig_order(rig, "stop", "a", test_json("{'maxGraceSeconds': 1}"));
+    rig_stop(rig, "a");
+    rig_until_quiet(rig, "a");
+    assert_int_equal(tree_integer(rig_pod(rig, "a"), -1, "exitCode"), 137);
+}
+
 int main(int count, char **arguments)
 {
     if (rig_is_supervisor(count, arguments))
@@ -109,6 +134,7 @@ int main(int count, char **arguments)
         RIG_TEST(a_finished_index_is_told_from_one_that_obeyed_the_stop),
         RIG_TEST(a_late_rank_may_finish),
         RIG_TEST(a_clean_pod_policy_ends_a_late_rank_with_no_order),
+        RIG_TEST(a_repeated_stop_may_shorten_the_grace_period),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -256,14 +256,17 @@ static void resizes_follow_the_forecast_and_the_generation(void **state)
     struct bench *bench = open_cluster(state, NULL);
     run(bench, FOR_LONG ",'ferry.dev/simulated-stop-seconds':'0,0,900'",
         "'podSets':[{'name':'main','count':2,'resizable':true,'nodes':{'node-3':2}}]");
-    const char *growth = "'placement':{'generation':1,'podSets':[{'name':'main','count':3,"
-                         "'nodes':{'node-1':1,'node-3':2}}]}";
+    const char *growth =
+        "'placement':{'generation':1,'podSets':[{'name':'main','count':3,'resizable':true,"
+        "'nodes':{'node-1':1,'node-3':2}}]}";
     give_order(bench, "resize", growth);
     assert_string_equal(tree_string(pod(bench, "job-main-2"), "node"), "node-1");
 
-    give_order(bench, "resize",
-               "'placement':{'generation':2,'podSets':[{'name':'main','count':1}]}");
+    give_order(
+        bench, "resize",
+        "'placement':{'generation':2,'podSets':[{'name':'main','count':1,'resizable':true}]}");
     give_order(bench, "resize", growth);
+    assert_int_equal(tree_integer(bench->report, 0, "status", "active"), 1);
     assert_int_equal(tree_integer(bench->report, 0, "generation"), 2);
     assert_null(pod(bench, "job-main-1"));
     assert_true(tree_is_true(pod(bench, "job-main-2"), "terminating"));
