@@ -44,7 +44,10 @@ void pod_failure_merge(struct pod_failure *first, const struct pod_failure *othe
         /* Its peers fail long before Kubernetes gives up on a pod whose node has died. */
         replaces = other->kind == POD_FAILURE_FAULT && text_equal(first->pod, other->pod);
     else if (first->kind == other->kind)
-        replaces = other->at > 0 && other->at < first->at;
+        /* Word of a bad device may come after the failure that it explains. */
+        replaces = (other->at > 0 && other->at < first->at) ||
+                   (other->infrastructure && !first->infrastructure && other->at == first->at &&
+                    other->exit_code == first->exit_code && text_equal(first->pod, other->pod));
     else
         replaces = first->kind <= POD_FAILURE_TOLD_TO_END;
     if (!replaces)

@@ -66,6 +66,14 @@ static void a_lost_node_comes_first_unless_it_returns(void **state)
     assert_first(TREE_PATH(STRANDED, "'name':'a','phase':'Running'"), "none");
 }
 
+static void a_failure_gains_the_device_problem_that_is_found_later(void **state)
+{
+    (void)state;
+    assert_first(TREE_PATH(FAILED("a", 1, 5), FAILED("b", 1, 5) ",'deviceProblem':'other'",
+                           FAILED("a", 1, 5) ",'deviceProblem':'lost'"),
+                 "pod a on node n exited with code 1: lost");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -74,6 +82,7 @@ int main(void)
         cmocka_unit_test(a_crash_counts_though_its_pod_was_deleted_for_it),
         cmocka_unit_test(an_eviction_is_a_fault_but_a_killed_sidecar_is_none),
         cmocka_unit_test(a_lost_node_comes_first_unless_it_returns),
+        cmocka_unit_test(a_failure_gains_the_device_problem_that_is_found_later),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
