@@ -100,18 +100,23 @@ int64_t resizes_spare_pods(const struct scheduler_attempt *attempt, size_t pod_s
     return (int64_t)tally_max(0, attempt_kept_pods(attempt, pod_set) - least);
 }
 
+int64_t resizes_next_ceiling(const struct pod_set_demand *set, int64_t ceiling)
+{
+    return (int64_t)tally_min(set->growth_limit, ceiling + tally_max(ceiling, HEADROOM));
+}
+
 int64_t resizes_wanted_pods(const struct scheduler_attempt *attempt, size_t pod_set)
 {
     const struct pod_set_placement *placed = &attempt->sizing->placement.pod_sets[pod_set];
     const struct pod_set_demand *demand = resizes_demand(attempt, pod_set);
     if (!demand || placed->released || placed->leaving)
         return 0;
-    tally wanted = tally_max(0, demand->growth_limit - placed->count);
-    if (!demand->scales_itself)
-        return (int64_t)wanted;
-    if (forecast_count_bound(attempt->forecast, pod_set) < placed->count)
-        return 0;
-    return (int64_t)tally_min(wanted, tally_max(placed->count, HEADROOM));
+    int64_t most = demand->growth_limit;
+    if (demand->scales_itself) {
+        bool is_full = forecast_count_bound(attempt->forecast, pod_set) >= placed->count;
+        most = is_full ? resizes_next_ceiling(demand, placed->count) : 0;
+    }
+    return (int64_t)tally_max(0, most - placed->count);
 }
 
 /* Lists */
@@ -204,6 +209,11 @@ struct scheduler_attempt *resizes_next_shrinkable(struct scheduler_attempt *atte
 {
     return attempt_if_beside(RB_NEXT(shrinkable_tree, NULL, attempt->sizing->resizable), attempt,
                              false);
+}
+
+bool resizes_any_shrinkable(const struct admitted *admitted)
+{
+    return !RB_EMPTY(&admitted->resizes->shrinkable);
 }
 
 bool resizes_any_grown(const struct admitted *admitted)

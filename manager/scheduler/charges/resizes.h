@@ -41,6 +41,7 @@ int64_t resizes_spare_pods(const struct scheduler_attempt *attempt, size_t pod_s
 struct scheduler_attempt *resizes_first_shrinkable(struct admitted *admitted, struct queue *queue,
                                                    struct capacity *cluster);
 struct scheduler_attempt *resizes_next_shrinkable(struct scheduler_attempt *attempt);
+bool resizes_any_shrinkable(const struct admitted *admitted);
 /* The same for those that have grown, in any queue. */
 bool resizes_any_grown(const struct admitted *admitted);
 struct scheduler_attempt *resizes_first_grown(struct admitted *admitted, struct capacity *cluster);
@@ -75,6 +76,8 @@ bool resizes_take_shrink(struct admitted *admitted, int64_t now, struct resize *
 
 /* Growing. Each attempt that wants to is offered once in a round, by priority and then age. */
 
+/* For a set that scales itself. */
+int64_t resizes_next_ceiling(const struct pod_set_demand *set, int64_t ceiling);
 /* How many pods it may add to a set at present, room and quota apart. */
 int64_t resizes_wanted_pods(const struct scheduler_attempt *attempt, size_t pod_set);
 /* Asks for another round. */

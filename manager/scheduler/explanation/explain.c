@@ -217,7 +217,7 @@ static void explain_fit(struct search *search, json_t *answer)
     int64_t pods = 0;
     int64_t full = 0;
     for (size_t i = 0; i < gang->count; i++) {
-        pods += gang_pods(gang, i, plan->size);
+        pods += (int64_t)tally_min(gang_pods(gang, i, plan->size), gang->pod_sets[i].source->count);
         full += gang->pod_sets[i].source->count;
     }
     buffer_format(&text, "fits on cluster %s", capacity_name(plan->cluster));

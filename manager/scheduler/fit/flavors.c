@@ -57,7 +57,7 @@ static char *find_objection(const struct pod_set *set, const json_t *flavor)
 
 static bool draws_on(const struct pod_set *set, const struct resource_group *group)
 {
-    for (size_t i = 0; set->source->count > 0 && i < set->request_count; i++)
+    for (size_t i = 0; set->most > 0 && i < set->request_count; i++)
         if (tree_contains_string(group->resources, set->requests[i].resource))
             return true;
     return false;
@@ -73,6 +73,29 @@ static void add_choice(struct flavors *flavors, size_t pod_set, const struct res
             ARRAY_ADD(choice.options, flavor);
     }
     ARRAY_ADD(flavors->choices, choice);
+}
+
+static bool group_serves(const struct resource_group *group, const struct pod_set *set)
+{
+    ARRAY_EACH (flavor, group->flavors) {
+        SCOPED_FREE char *objection = find_objection(set, flavor->object);
+        if (!objection)
+            return true;
+    }
+    return false;
+}
+
+bool flavors_can_serve(const struct queue_rules *rules, const struct pod_set *set)
+{
+    for (size_t i = 0; i < set->request_count; i++) {
+        bool is_served = text_equal(set->requests[i].resource, "pods");
+        ARRAY_EACH (group, rules->groups)
+            if (tree_contains_string(group->resources, set->requests[i].resource))
+                is_served = group_serves(group, set);
+        if (!is_served)
+            return false;
+    }
+    return true;
 }
 
 static size_t capped_product(size_t left, size_t right)

@@ -9,6 +9,9 @@
 
 struct flavors;
 
+/* Whether the queue has a flavor that the set may use for each of its resources. */
+bool flavors_can_serve(const struct queue_rules *rules, const struct pod_set *set);
+
 /* Borrows all. The queue must have no problem. */
 struct flavors *flavors_create(const struct gang *gang, const struct queue_rules *rules,
                                const struct wariness *wariness, int64_t *work);

@@ -51,6 +51,7 @@ static struct pod_set_placement place_pod_set(const struct search *search, size_
                                        .starts_later = set->source->starts_later,
                                        .stages = set->source->stages,
                                        .resizable = set->source->growth_limit > 0};
+    placed.grown = (int64_t)tally_max(0, placed.count - set->source->count);
     flavors_describe(search->flavors, index, &placed);
     add_implied_tolerations(&placed, set, plan->cluster);
     ARRAY(struct node_share) shares = {0};

@@ -112,22 +112,32 @@ static bool is_paused(struct search *search, const struct plan *plan)
     return true;
 }
 
+static bool is_gentler(const struct plan *plan, const struct plan *other)
+{
+    if (plan->borrows != other->borrows)
+        return other->borrows;
+    return plan->victims.count == 0 && other->victims.count > 0;
+}
+
 /* The first of `limit` assignments that preemption could serve without borrowing, else the first
- * that it could serve at all. With `whenCanPreempt: MayStopSearch`, simply the first. */
+ * that it could serve at all; and of those, one that evicts nobody if there are jobs to shrink.
+ * With `whenCanPreempt: MayStopSearch`, simply the first. */
 static bool preempt_best(struct search *search, struct plan *best, size_t limit)
 {
+    bool may_shrink = resizes_any_shrinkable(search->grounds.admitted);
     bool found = false;
     for (size_t assignment = 0; assignment < limit; assignment++) {
         SCOPED(plan_release) struct plan trial = {.assignment = assignment};
         flavors_select(search->flavors, assignment, 0);
         if (search->plan.cluster && fit_assignment(search, &trial, assignment, 0))
             continue;
-        if (!preemption_plan(search, &trial) || (found && trial.borrows) ||
+        if (!preemption_plan(search, &trial) || (found && !is_gentler(&trial, best)) ||
             is_paused(search, &trial))
             continue;
         found = true;
         plan_move(best, &trial);
-        if (!best->borrows || search->rules->stop_at_preemption)
+        if (search->rules->stop_at_preemption ||
+            (!best->borrows && !(may_shrink && best->victims.count)))
             break;
     }
     return found;

@@ -145,6 +145,17 @@ static int32_t preempting_priority(const struct search *search, const struct pod
     return text_equal(tree_string(object, "preemptionPolicy"), "Never") ? INT32_MIN : priority;
 }
 
+/* An autoscaler's group that asks for no pods would otherwise get no flavors, and have no say in
+ * the choice of cluster. It starts with the ceiling that it would grow to first, if that fits. */
+static void raise_empty_ceilings(struct search *search)
+{
+    for (size_t i = 0; search->gang.elastic && i < search->gang.count; i++) {
+        const struct pod_set *set = &search->gang.pod_sets[i];
+        if (set->source->scales_itself && set->most == 0 && flavors_can_serve(search->rules, set))
+            gang_raise(&search->gang, i, resizes_next_ceiling(set->source, 0));
+    }
+}
+
 void search_begin(struct search *search, const struct search_grounds *grounds,
                   const struct search_subject *subject, int64_t now)
 {
@@ -159,6 +170,7 @@ void search_begin(struct search *search, const struct search_grounds *grounds,
                               .retry_at = preferences_next_end(subject->preferences, now)};
     *grounds->work += SEARCH_WORK;
     gang_read(&search->gang, &shape->demand);
+    raise_empty_ceilings(search);
     for (size_t i = 0; i < search->gang.count; i++)
         search->gang.pod_sets[i].outranks = preempting_priority(search, &shape->demand.pod_sets[i]);
     if (!text_is_empty(shape->cluster_selector))

@@ -42,8 +42,15 @@ void gang_read(struct gang *gang, const struct demand *demand)
         set->minimum = (int64_t)tally_min(source->count, fewest);
         read_requests(set, &source->requests);
         gang->prefers_topology = gang->prefers_topology || is_preferred(&source->topology);
-        gang->full_size = (int64_t)tally_max(gang->full_size, source->count - set->minimum);
+        gang_raise(gang, i, source->count);
     }
+}
+
+void gang_raise(struct gang *gang, size_t pod_set, int64_t most)
+{
+    struct pod_set *set = &gang->pod_sets[pod_set];
+    set->most = most;
+    gang->full_size = (int64_t)tally_max(gang->full_size, most - set->minimum);
 }
 
 void gang_release(struct gang *gang)
@@ -56,7 +63,7 @@ void gang_release(struct gang *gang)
 int64_t gang_pods(const struct gang *gang, size_t pod_set, int64_t size)
 {
     const struct pod_set *set = &gang->pod_sets[pod_set];
-    int64_t count = set->source->count;
+    int64_t count = set->most;
     if (size >= gang->full_size)
         return count;
     return set->minimum + (int64_t)((tally)(count - set->minimum) * size / gang->full_size);

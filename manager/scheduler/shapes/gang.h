@@ -13,6 +13,7 @@ struct pod_request {
 struct pod_set {
     const struct pod_set_demand *source;
     int64_t minimum;
+    int64_t most;
     struct pod_request *requests; /* none is zero, and the last is one of "pods" */
     size_t request_count;
     int32_t outranks; /* its pods preempt a cluster's own whose priority is below this */
@@ -31,6 +32,8 @@ struct gang {
 /* Leaves each `outranks` at 0. */
 void gang_read(struct gang *gang, const struct demand *demand);
 void gang_release(struct gang *gang);
+/* Lets a set start with more pods than it asks for. */
+void gang_raise(struct gang *gang, size_t pod_set, int64_t most);
 
 /* False for an amount of zero, and for "pods", of which every pod takes one. */
 bool gang_counts_request(const struct resource_amount *request);

@@ -398,6 +398,118 @@ static void affinity_terms_do_not_multiply_with_nodes(void **state)
     check_calls(bench, "1,000 terms on 5,000 nodes", 1000 * nodes / 8);
 }
 
+static void placing_costs_little_on_a_large_cluster_with_many_bad_nodes(void **state)
+{
+    const int nodes = scenario_scaled(6000, 100000);
+    struct bench *bench = *state;
+    struct scheduler_decision decision;
+    add_nodes(bench, nodes);
+    for (int i = 0; i < 1000; i++)
+        scenario_configure(bench->scheduler, "%s a n%d", i % 2 ? "suspect" : "excluded", i);
+    settle(bench);
+    bench->most_work = 0;
+    submit(bench);
+    bool decided;
+    MEASURE(bench, decided = scheduler_decide(bench->scheduler, 0, &decision));
+    assert_true(decided);
+    assert_string_equal(decision.placement.pod_sets[0].nodes[0].node, "n1000");
+    assert_int_equal(json_array_size(decision.placement.steering.barred), 128);
+    assert_string_equal(tree_as_string(json_array_get(decision.placement.steering.barred, 1)),
+                        "n2");
+    placement_release(&decision.placement);
+    check_calls(bench, "a best fit among bad nodes", 20000 + nodes / 4);
+}
+
+/* Fills the nodes with attempts of class p1 that have two pods each, of which `grown` are growth.
+ */
+static void fill_with_elastic(struct bench *bench, int nodes, int grown)
+{
+    json_auto_t *source = test_json(
+        "{'cluster':'a','clusterQueue':'q','namespace':'ml','queue':'q','priority':1,"
+        "'workloadPriorityClass':'p1','podSets':[{'name':'main','count':2,'minCount':1,'grown':%d,"
+        "'resizable':true,'nodes':{'n':2},'requests':{'cpu':'1'},'flavors':{'cpu':'f'}}]}",
+        grown);
+    SCOPED(placement_release) struct placement placement = placement_decode(source);
+    bench->shape.demand.pod_sets[0].growth_limit = 3;
+    struct scheduler_shape *shape = scheduler_shape_create(bench->scheduler, &bench->shape);
+    bench->shape.demand.pod_sets[0].growth_limit = 0;
+    for (int i = 0; i < nodes * ATTEMPTS_PER_NODE / 2; i++) {
+        free(placement.pod_sets->nodes[0].node);
+        placement.pod_sets->nodes[0].node = text_format("n%d", i % nodes);
+        struct scheduler_attempt *attempt =
+            scheduler_attempt_add(bench->scheduler, &placement, ++bench->last_id, 0);
+        scheduler_attempt_allow_resize(bench->scheduler, attempt,
+                                       &(struct scheduler_resizing){&placement, shape, 1, true});
+    }
+    scheduler_shape_release(bench->scheduler, shape);
+}
+
+/* Follows the wake times up to the first reservation. Gives the number of decisions, which are
+ * resizes. */
+static int resize_all(struct bench *bench)
+{
+    struct scheduler_decision decision;
+    int count = 0;
+    for (; scheduler_wake_time(bench->scheduler) < 20 * CLOCK_MINUTE; bench->now++)
+        for (; decide(bench, &decision); count++)
+            assert_int_equal(decision.type, SCHEDULER_RESIZE);
+    return count;
+}
+
+static void turns_to_grow_are_sliced_and_paced(void **state)
+{
+    struct bench *bench = *state;
+    int nodes = scenario_scaled(200, 5000);
+    add_nodes(bench, nodes);
+    fill_with_elastic(bench, nodes, 0);
+    assert_int_equal(resize_all(bench), 0);
+    scenario_configure(bench->scheduler, "node a extra cpu=3");
+    int64_t began = bench->now;
+    int64_t work_before = scheduler_work(bench->scheduler);
+    assert_int_equal(resize_all(bench), 3);
+    assert_true((scheduler_work(bench->scheduler) - work_before) / (bench->now - began) <
+                WORK_SLICE / 8);
+    check_calls(bench, "a round of turns to grow", CALL_LIMIT);
+}
+
+static void nothing_grows_beside_a_backlog_too_varied_to_ask(void **state)
+{
+    struct bench *bench = *state;
+    add_nodes(bench, 4);
+    fill_with_elastic(bench, 4, 0);
+    add_backlog(bench, scenario_scaled(2000, 1000000));
+    scenario_configure(bench->scheduler, "node a extra cpu=3");
+    assert_int_equal(resize_all(bench), 0);
+    check_calls(bench, "turns to grow beside a backlog", CALL_LIMIT);
+}
+
+static void shrink_some(struct bench *bench, int class, int grown, const char *what)
+{
+    struct scheduler_decision decision;
+    int nodes = scenario_scaled(200, 5000);
+    add_nodes(bench, nodes);
+    fill_with_elastic(bench, nodes, grown);
+    assert_int_equal(resize_all(bench), 0);
+    bench->most_work = 0;
+    vary(bench, class, NULL);
+    submit(bench);
+    assert_true(decide(bench, &decision));
+    assert_int_equal(decision.type, SCHEDULER_RESIZE);
+    assert_int_equal(decision.job_id, bench->last_id);
+    check_calls(bench, what, 10000 + 10 * nodes);
+}
+
+static void a_shrink_costs_little_however_many_are_elastic(void **state)
+{
+    allow_preemption(*state);
+    shrink_some(*state, 2, 0, "shrinking one attempt");
+}
+
+static void taking_back_growth_costs_little_however_many_have_grown(void **state)
+{
+    shrink_some(*state, 1, 1, "taking back one pod");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, create, destroy)
 
 int main(void)
@@ -410,6 +522,11 @@ int main(void)
         TEST(a_raised_class_never_preempts_its_own),
         TEST(preempting_costs_little_however_many_run),
         TEST(affinity_terms_do_not_multiply_with_nodes),
+        TEST(placing_costs_little_on_a_large_cluster_with_many_bad_nodes),
+        TEST(turns_to_grow_are_sliced_and_paced),
+        TEST(nothing_grows_beside_a_backlog_too_varied_to_ask),
+        TEST(a_shrink_costs_little_however_many_are_elastic),
+        TEST(taking_back_growth_costs_little_however_many_have_grown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -94,7 +94,8 @@ static void a_packed_shape_loses_nothing(void **state)
         "'podSets':[{'name':'none','count':0},{'name':'all','count':300,'minCount':2,"
         "'shrinkLimit':4,'requests':{'cpu':'0','memory':'7Ei'},'nodeSelector':{'a':'b'},"
         "'tolerations':[],'nodeSelectorTerms':[{}],'runtimeClass':'r','podPriorityClass':'',"
-        "'topology':{'level':'rack'},'neverPreempts':true,'startsLater':true}]}");
+        "'topology':{'level':'rack'},'neverPreempts':true,'startsLater':true,"
+        "'growthLimit':500,'scalesItself':true,'stages':[1,3]}]}");
     SCOPED(shape_release) struct shape shape = shape_decode(source);
     json_auto_t *expected = shape_encode(&shape);
     struct fragments *fragments = fragments_create();

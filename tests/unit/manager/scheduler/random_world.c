@@ -1,6 +1,7 @@
 #include "tests/unit/manager/scheduler/random_world.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/base/text.h"
 #include "tests/unit/manager/scheduler/scenario.h"
@@ -44,6 +45,25 @@ static void random_account(uint64_t *seed, int index, struct world_account *acco
     account->clusters = 1 + (unsigned)random_below(seed, (1 << CLUSTERS) - 1);
 }
 
+void random_standing(uint64_t *seed, struct world_node *node)
+{
+    int roll = random_below(seed, 16);
+    node->suspect = roll < 2;
+    node->excluded = roll == 2;
+}
+
+/* Elsewhere so many jobs wait that few ever grow. */
+static void make_roomy(struct world *world)
+{
+    for (int cell = 0; cell < CLUSTERS * NODES * RESOURCES; cell++)
+        world->clusters[cell % CLUSTERS]
+            .nodes[cell / CLUSTERS % NODES]
+            .size[cell / CLUSTERS / NODES] *= 3;
+    for (int queue = 0; queue < QUEUES; queue++)
+        for (int cell = 0; cell < FLAVORS * RESOURCES; cell++)
+            world->accounts[queue].quotas[cell / RESOURCES][cell % RESOURCES].nominal *= 4;
+}
+
 void random_world(uint64_t *seed, struct world *world)
 {
     *world = (struct world){.fair = random_below(seed, 3) == 0};
@@ -55,15 +75,19 @@ void random_world(uint64_t *seed, struct world *world)
             node->flavor = random_below(seed, FLAVORS);
             node->size[0] = 2 + random_below(seed, 8);
             node->size[1] = random_below(seed, 6);
+            random_standing(seed, node);
         }
     }
     for (int account = 0; account < ACCOUNTS; account++)
         random_account(seed, account, &world->accounts[account]);
+    if (random_below(seed, 3) == 0)
+        make_roomy(world);
 }
 
 void random_job(uint64_t *seed, struct world_job *job)
 {
-    *job = (struct world_job){.state = WORLD_WAITING, .queue = random_below(seed, QUEUES)};
+    *job = (struct world_job){
+        .state = WORLD_WAITING, .queue = random_below(seed, QUEUES), .avoided = NONE};
     job->priority = random_below(seed, PRIORITIES);
     job->request[0] = 1 + random_below(seed, 3);
     job->request[1] = random_below(seed, 2) ? random_below(seed, 3) : 0;
@@ -71,6 +95,10 @@ void random_job(uint64_t *seed, struct world_job *job)
     job->count[1] = job->minimum[1] = 1 + random_below(seed, 3);
     if (random_below(seed, 5) == 0)
         job->count[1] += random_below(seed, 4);
+    if (random_below(seed, 4) == 0)
+        job->growth_limit = job->count[1] + random_below(seed, 8);
+    else
+        job->in_turn = random_below(seed, 4) == 0;
 }
 
 void world_tell_cluster(const struct world *world, int cluster, struct scheduler *scheduler)
@@ -78,10 +106,16 @@ void world_tell_cluster(const struct world *world, int cluster, struct scheduler
     const struct world_cluster *told = &world->clusters[cluster];
     scenario_configure(scheduler, "cluster %d 0 - 'unschedulable':%s", cluster,
                        told->cordoned ? "true" : "false");
-    for (int node = 0; node < NODES; node++)
+    for (int index = 0; index < NODES; index++) {
+        const struct world_node *node = &told->nodes[index];
         scenario_configure(scheduler, "node %d %d cpu=%d,gpu=%d 'labels':{'pool':'%d'}", cluster,
-                           node, told->nodes[node].size[0], told->nodes[node].size[1],
-                           told->nodes[node].flavor);
+                           index, node->size[0], node->size[1], node->flavor);
+        scenario_configure(scheduler, "%s %d %d",
+                           node->excluded  ? "excluded"
+                           : node->suspect ? "suspect"
+                                           : "trusted",
+                           cluster, index);
+    }
     scenario_configure(scheduler, "%s %d", told->online ? "online" : "offline", cluster);
 }
 
@@ -181,27 +215,52 @@ json_t *world_shape(const struct world_job *job)
     for (int set = 0; set < POD_SETS; set++)
         json_array_append_new(tree_get(shape, "podSets"),
                               test_json("{'name':'%d','count':%d,'minCount':%d,"
-                                        "'requests':{'cpu':%d,'nvidia.com/gpu':%d}}",
+                                        "'requests':{'cpu':%d,'nvidia.com/gpu':%d},"
+                                        "'stages':[%d,%d],'growthLimit':%d}",
                                         set, job->count[set], job->minimum[set], job->request[0],
-                                        job->request[1]));
+                                        job->request[1], job->in_turn * set, job->in_turn * set,
+                                        set == LAST_SET ? job->growth_limit : 0));
     return shape;
 }
 
 /* Everything in a world is named by one digit. */
 static int digit(const char *name)
 {
-    return *name ? *name - '0' : 0;
+    return *name - '0';
 }
 
-void world_read_placement(struct world_job *job, const json_t *placement)
+void world_read_placement(struct world_job *job, const struct placement *placement)
 {
-    job->cluster = digit(tree_string(placement, "cluster"));
-    TREE_EACH_ITEM (set, tree_get(placement, "podSets")) {
-        job->flavor[set_index] = digit(tree_string(set, "flavors", "cpu"));
-        job->charged[set_index] = (int)tree_integer(set, 0, "count");
-        for (int node = 0; node < NODES; node++) {
-            const char name[] = {(char)('0' + node), '\0'};
-            job->pods[set_index][node] = (int)tree_integer(set, 0, "nodes", name);
-        }
+    job->cluster = digit(placement->cluster);
+    memset(job->pods, 0, sizeof(job->pods));
+    for (int index = 0; index < POD_SETS; index++) {
+        const struct pod_set_placement *set = &placement->pod_sets[index];
+        job->flavor[index] = set->flavor_count ? digit(set->flavors[0].flavor) : 0;
+        job->charged[index] = (int)pod_set_placement_charged(set);
+        for (size_t i = 0; i < set->node_count; i++)
+            job->pods[index][digit(set->nodes[i].node)] += (int)set->nodes[i].pods;
     }
+    const struct pod_set_placement *last = &placement->pod_sets[LAST_SET];
+    for (size_t i = 0; i < NODES; i++)
+        job->order[i] = digit(last->nodes[i < last->node_count ? i : last->node_count - 1].node);
+    job->admitted = (int)(last->count - last->grown);
+    job->leaving = (int)last->leaving;
+    job->has_released = last->released > 0;
+    job->barred = 0;
+    TREE_EACH_ITEM (node, placement->steering.barred)
+        job->barred |= 1U << digit(tree_as_string(node));
+}
+
+void world_tell_pods(const struct world_job *job, const struct placement *placement,
+                     struct scheduler *scheduler, struct scheduler_attempt *attempt)
+{
+    static char names[NODES][2] = {"0", "1", "2", "3"};
+    struct pod_group groups[POD_SETS * NODES];
+    size_t count = 0;
+    for (int set = 0; set < (job->in_turn ? 1 : POD_SETS); set++)
+        for (int node = 0; node < NODES; node++)
+            groups[count++] =
+                (struct pod_group){placement->pod_sets[set].name, names[node],
+                                   placement->pod_sets[set].requests, job->pods[set][node]};
+    scheduler_attempt_set_pods(scheduler, attempt, groups, count);
 }

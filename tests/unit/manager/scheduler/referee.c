@@ -7,6 +7,12 @@ static int positive(int value)
     return value > 0 ? value : 0;
 }
 
+/* What two pod sets of a job need together. */
+static int combine(const struct world_job *job, int first, int second)
+{
+    return job->in_turn ? first + positive(second - first) : first + second;
+}
+
 static bool is_live(const struct world_job *job)
 {
     return job->state >= WORLD_RUNNING;
@@ -25,9 +31,10 @@ static int queue_usage(const struct world *world, int queue, int flavor, int res
 {
     int used = 0;
     for (const struct world_job *job = world->jobs; job < world->jobs + JOBS; job++)
-        for (int set = 0; job->queue == queue && is_live(job) && set < POD_SETS; set++)
-            if (job->flavor[set] == flavor)
-                used += job->charged[set] * job->request[resource];
+        if (job->queue == queue && is_live(job))
+            used += job->request[resource] *
+                    combine(job, job->flavor[0] == flavor ? job->charged[0] : 0,
+                            job->flavor[1] == flavor ? job->charged[1] : 0);
     return used;
 }
 
@@ -87,9 +94,16 @@ static int room_on(const struct world *world, int cluster, int node, int resourc
 {
     int room = world->clusters[cluster].nodes[node].size[resource];
     for (const struct world_job *job = world->jobs; job < world->jobs + JOBS; job++)
-        for (int set = 0; job->cluster == cluster && is_live(job) && set < POD_SETS; set++)
-            room -= job->pods[set][node] * job->request[resource];
+        if (job->cluster == cluster && is_live(job))
+            room -= combine(job, job->pods[0][node], job->pods[1][node]) * job->request[resource];
     return room;
+}
+
+static bool may_use(const struct world *world, const struct world_job *job, int cluster, int index)
+{
+    const struct world_node *node = &world->clusters[cluster].nodes[index];
+    return !node->excluded &&
+           (job->uses_doubted || (!node->suspect && job->avoided != cluster * NODES + index));
 }
 
 static int pods_that_fit(const struct world *world, const struct world_job *job, int cluster,
@@ -97,7 +111,8 @@ static int pods_that_fit(const struct world *world, const struct world_job *job,
 {
     int total = 0;
     for (int node = 0; node < NODES; node++) {
-        if (world->clusters[cluster].nodes[node].flavor != flavor)
+        if (world->clusters[cluster].nodes[node].flavor != flavor ||
+            !may_use(world, job, cluster, node))
             continue;
         int pods = 99;
         for (int resource = 0; resource < RESOURCES; resource++) {
@@ -129,7 +144,7 @@ static bool fits_as(struct world *world, int id, int cluster, int choice, bool m
     for (int set = 0; set < POD_SETS; set++, choice /= FLAVORS) {
         job->flavor[set] = choice % FLAVORS;
         job->charged[set] = job->minimum[set];
-        pods[job->flavor[set]] += job->minimum[set];
+        pods[job->flavor[set]] = combine(job, pods[job->flavor[set]], job->minimum[set]);
     }
     bool fits = is_open_to(world, cluster, job->queue);
     for (int flavor = 0; fits && flavor < FLAVORS; flavor++)
@@ -156,13 +171,32 @@ static bool fits_anywhere(struct world *world, int id)
     return false;
 }
 
-static bool could_ever_fit(const struct world *world, int id)
+static bool fits_when_alone(const struct world *world, int id, bool uses_doubted)
 {
     struct world empty = *world;
     for (int other = 0; other < JOBS; other++)
-        if (other != id)
-            empty.jobs[other].state = WORLD_ABSENT;
+        empty.jobs[other].state = WORLD_ABSENT;
+    empty.jobs[id].uses_doubted = uses_doubted;
     return fits_anywhere(&empty, id);
+}
+
+static bool could_ever_fit(const struct world *world, int id)
+{
+    return fits_when_alone(world, id, true);
+}
+
+static void settle_doubts(struct world *world, int id)
+{
+    world->jobs[id].uses_doubted = !fits_when_alone(world, id, false);
+}
+
+static bool is_ahead(const struct world *world, int id, int other)
+{
+    const struct world_job *job = &world->jobs[id];
+    const struct world_job *rival = &world->jobs[other];
+    if (job->priority != rival->priority)
+        return job->priority > rival->priority;
+    return job->goes_first != rival->goes_first ? job->goes_first : id < other;
 }
 
 static bool is_held_back(const struct world *world, int id)
@@ -172,13 +206,37 @@ static bool is_held_back(const struct world *world, int id)
         return true;
     for (int other = 0; world->accounts[job->queue].strict && other < JOBS; other++) {
         const struct world_job *rival = &world->jobs[other];
-        bool ahead =
-            rival->priority != job->priority ? rival->priority > job->priority : other < id;
-        if (rival->state == WORLD_WAITING && rival->queue == job->queue && ahead &&
-            could_ever_fit(world, other))
+        if (rival->state == WORLD_WAITING && rival->queue == job->queue &&
+            is_ahead(world, other, id) && could_ever_fit(world, other))
             return true;
     }
     return false;
+}
+
+/* Of the pods that the job has beyond those of `before`. */
+static const char *check_pods(const struct world *world, const struct world_job *job,
+                              const struct world_job *before)
+{
+    if (!quota_is_legal(world, job->queue))
+        return "quota is overcommitted";
+    for (int set = 0; set < POD_SETS; set++) {
+        int pods = 0;
+        for (int node = 0; node < NODES; node++) {
+            pods += job->pods[set][node];
+            if (job->pods[set][node] <= before->pods[set][node])
+                continue;
+            if (world->clusters[job->cluster].nodes[node].flavor != job->flavor[set])
+                return "pods are outside the flavor that was charged";
+            if (!may_use(world, job, job->cluster, node))
+                return "pods are on a node that they should keep off";
+        }
+        if (pods != job->charged[set] || pods < job->minimum[set])
+            return "a gang is not whole";
+    }
+    for (int cell = 0; cell < NODES * RESOURCES; cell++)
+        if (room_on(world, job->cluster, cell / RESOURCES, cell % RESOURCES) < 0)
+            return "a node is overcommitted";
+    return NULL;
 }
 
 const char *referee_check_placement(const struct world *world, int job, bool contested)
@@ -191,24 +249,86 @@ const char *referee_check_placement(const struct world *world, int job, bool con
     /* A job that holds a claim had its turn when it got the claim. */
     if (!contested && is_held_back(world, job))
         return "a job started out of turn";
-    if (!quota_is_legal(world, placed->queue))
-        return "quota is overcommitted";
-    for (int set = 0; set < POD_SETS; set++) {
-        int pods = 0;
-        for (int node = 0; node < NODES; node++) {
-            pods += placed->pods[set][node];
-            if (placed->pods[set][node] &&
-                world->clusters[placed->cluster].nodes[node].flavor != placed->flavor[set])
-                return "pods are outside the flavor that was charged";
-        }
-        if (pods != placed->charged[set] || pods < placed->minimum[set] ||
-            pods > placed->count[set])
-            return "a gang is not whole";
+    if (placed->charged[0] > placed->count[0] || placed->charged[1] > placed->count[1])
+        return "a job started with more pods than it asked for";
+    struct world_job wary = *placed;
+    wary.uses_doubted = !fits_when_alone(world, job, false);
+    return check_pods(world, &wary, &(struct world_job){0});
+}
+
+/* Elastic jobs */
+
+void referee_end_pods(struct world_job *job, int count)
+{
+    job->charged[LAST_SET] -= count;
+    for (int place = NODES - 1; count > 0; count--) {
+        while (job->pods[LAST_SET][job->order[place]] == 0)
+            place--;
+        job->pods[LAST_SET][job->order[place]]--;
     }
-    for (int cell = 0; cell < NODES * RESOURCES; cell++)
-        if (room_on(world, placed->cluster, cell / RESOURCES, cell % RESOURCES) < 0)
-            return "a node is overcommitted";
-    return NULL;
+}
+
+static int spare_pods(const struct world_job *job, bool only_grown)
+{
+    if (job->state != WORLD_RUNNING || !job->growth_limit)
+        return 0;
+    return positive(job->charged[LAST_SET] - job->leaving -
+                    (only_grown ? job->admitted : job->minimum[LAST_SET]));
+}
+
+static void remove_growth(struct world *world)
+{
+    for (struct world_job *job = world->jobs; job < world->jobs + JOBS; job++)
+        if (world->clusters[job->cluster].online)
+            referee_end_pods(job, spare_pods(job, true));
+}
+
+/* Whether a waiting job has the quota for some flavors with which a pod of it could go there. */
+static bool could_use_node(const struct world *world, int id, int cluster, int index)
+{
+    struct world trial = *world;
+    struct world_job *job = &trial.jobs[id];
+    const struct world_node *node = &world->clusters[cluster].nodes[index];
+    settle_doubts(&trial, id);
+    if (!is_open_to(world, cluster, job->queue) || !may_use(world, job, cluster, index) ||
+        node->size[0] < job->request[0] || node->size[1] < job->request[1])
+        return false;
+    job->state = WORLD_RUNNING;
+    for (int set = 0; set < POD_SETS; set++) {
+        job->flavor[set] = node->flavor;
+        job->charged[set] = job->minimum[set];
+    }
+    return quota_is_legal(&trial, job->queue);
+}
+
+static bool takes_wanted_room(const struct world *world, int id, const struct world_job *before)
+{
+    struct world earlier = *world;
+    earlier.jobs[id] = *before;
+    for (int cell = 0; cell < NODES * JOBS; cell++) {
+        int node = cell / JOBS;
+        const struct world_job *rival = &world->jobs[cell % JOBS];
+        const struct world_account *queue = &world->accounts[rival->queue];
+        if (world->jobs[id].pods[LAST_SET][node] > before->pods[LAST_SET][node] &&
+            rival->state == WORLD_WAITING && !queue->held && !queue->strict &&
+            could_use_node(&earlier, cell % JOBS, before->cluster, node) &&
+            could_ever_fit(world, cell % JOBS))
+            return true;
+    }
+    return false;
+}
+
+static const char *check_growth(const struct world *world, int id, const struct world_job *before,
+                                bool contested)
+{
+    const struct world_job *job = &world->jobs[id];
+    if (job->charged[LAST_SET] > job->growth_limit)
+        return "a job grew past its limit";
+    if (!is_open_to(world, job->cluster, job->queue) || world->accounts[job->queue].held)
+        return "a job grew where none may start";
+    if (!contested && !world->reserves && takes_wanted_room(world, id, before))
+        return "a job grew into room that a waiting job could use";
+    return check_pods(world, job, before);
 }
 
 /* Preemption */
@@ -243,6 +363,59 @@ static bool may_preempt(const struct world *world, int id, int victim, bool alon
            (policy == POLICY_WIDER || (policy == POLICY_LOWER && other->priority < job->priority));
 }
 
+const char *referee_check_resize(const struct world *world, int job, const struct world_job *before,
+                                 bool contested)
+{
+    const struct world_job *resized = &world->jobs[job];
+    int cut = resized->leaving - before->leaving;
+    if (world->now < before->resize_at || before->state != WORLD_RUNNING || !before->growth_limit)
+        return "a job was resized when it may not be";
+    if (resized->charged[LAST_SET] > before->charged[LAST_SET])
+        return check_growth(world, job, before, contested);
+    if (resized->charged[LAST_SET] < before->charged[LAST_SET])
+        return "pods that are leaving are not charged";
+    if (cut <= 0 || cut > spare_pods(before, false))
+        return "a job shrank by nothing, or below its minimum";
+    bool is_allowed = cut <= spare_pods(before, true);
+    for (int id = 0; !is_allowed && id < JOBS; id++)
+        is_allowed = world->jobs[id].state == WORLD_WAITING && may_preempt(world, id, job, false);
+    return is_allowed ? NULL : "a shrink is not allowed by the policy";
+}
+
+/* With several cohort members or `MayStopSearch`, other preferences come before a shrink. */
+static bool shrinking_would_do(const struct world *world, int id)
+{
+    const struct world_account *queue = &world->accounts[world->jobs[id].queue];
+    struct world shrunk = *world;
+    if (world->reserves || fits_anywhere(&shrunk, id))
+        return false;
+    remove_growth(&shrunk);
+    if (fits_anywhere(&shrunk, id))
+        return true;
+    for (int cluster = 0; queue->parent == NONE && queue->fungibility != 3 && cluster < CLUSTERS;
+         cluster++) {
+        struct world after = shrunk;
+        for (int other = 0; other < JOBS; other++)
+            if (after.jobs[other].cluster == cluster && may_preempt_own(world, id, other))
+                referee_end_pods(&after.jobs[other], spare_pods(&after.jobs[other], false));
+        if (fits_on(&after, id, cluster))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a shrink may have been promised along with the evictions. */
+static bool may_have_shrunk(const struct world *world, int id, int cluster)
+{
+    for (int other = 0; other < JOBS; other++) {
+        const struct world_job *job = &world->jobs[other];
+        if (spare_pods(job, true) || (job->cluster == cluster && spare_pods(job, false) &&
+                                      may_preempt(world, id, other, false)))
+            return true;
+    }
+    return false;
+}
+
 /* `world` lacks the victims. */
 static bool needs_them_all(struct world *world, int id, const int *victims, int count, int choice,
                            bool may_borrow)
@@ -261,6 +434,9 @@ const char *referee_check_victims(const struct world *world, int job, const int 
                                   bool alone)
 {
     struct world after = *world;
+    settle_doubts(&after, job);
+    if (alone && shrinking_would_do(&after, job))
+        return "a job was evicted though a shrink would do";
     for (int i = 0; i < count; i++) {
         if (!may_preempt(world, job, victims[i], alone))
             return "a victim is not allowed by the policy";
@@ -268,7 +444,7 @@ const char *referee_check_victims(const struct world *world, int job, const int 
             return "victims are on several clusters";
         after.jobs[victims[i]].state = WORLD_ABSENT;
     }
-    if (!alone)
+    if (!alone || may_have_shrunk(world, job, world->jobs[victims[0]].cluster))
         return NULL;
     for (int choice = 0; choice < CHOICES; choice++)
         if (needs_them_all(&after, job, victims, count, choice, true) ||
@@ -294,23 +470,54 @@ static bool fits_by_preempting_own(const struct world *world, int id)
     return false;
 }
 
-const char *referee_check_idle(const struct world *world)
+static bool could_grow(struct world *world, struct world_job *job)
+{
+    if (job->state != WORLD_RUNNING || job->charged[LAST_SET] >= job->growth_limit ||
+        job->has_released || job->resize_at > world->now || world->accounts[job->queue].held ||
+        !is_open_to(world, job->cluster, job->queue))
+        return false;
+    job->charged[LAST_SET]++;
+    bool has_quota = quota_is_legal(world, job->queue);
+    job->charged[LAST_SET]--;
+    for (int node = 0; has_quota && node < NODES; node++)
+        if (world->clusters[job->cluster].nodes[node].flavor == job->flavor[LAST_SET] &&
+            may_use(world, job, job->cluster, node) && !(job->barred >> node & 1) &&
+            room_on(world, job->cluster, node, 0) >= job->request[0] &&
+            room_on(world, job->cluster, node, 1) >= job->request[1])
+            return true;
+    return false;
+}
+
+static const char *check_wait(const struct world *world, int id)
 {
     struct world scratch = *world;
+    settle_doubts(&scratch, id);
+    if (fits_anywhere(&scratch, id))
+        return "a job waits that could start";
+    if (!world->jobs[id].set_back && fits_by_preempting_own(&scratch, id))
+        return "a job waits that could preempt";
+    remove_growth(&scratch);
+    return fits_anywhere(&scratch, id) ? "growth keeps a job waiting" : NULL;
+}
+
+const char *referee_check_idle(const struct world *world)
+{
     bool anything_runs = false;
+    bool anything_waits = false;
     for (int id = 0; id < JOBS; id++)
         anything_runs = anything_runs || is_live(&world->jobs[id]);
-    /* A reservation may keep a job waiting, but never while the whole fleet is idle. */
-    if (world->reserves && anything_runs)
-        return NULL;
     for (int id = 0; id < JOBS; id++) {
         if (world->jobs[id].state != WORLD_WAITING)
             continue;
-        if (fits_anywhere(&scratch, id) && !is_held_back(world, id))
-            return "a job waits that could start";
-        if (!world->jobs[id].set_back && fits_by_preempting_own(world, id) &&
-            !is_held_back(world, id))
-            return "a job waits that could preempt";
+        anything_waits = anything_waits || could_ever_fit(world, id);
+        /* A reservation may keep a job waiting, but never while the whole fleet is idle. */
+        const char *fault = world->reserves && anything_runs ? NULL : check_wait(world, id);
+        if (fault && !is_held_back(world, id))
+            return fault;
     }
+    struct world scratch = *world;
+    for (int id = 0; !anything_waits && id < JOBS; id++)
+        if (could_grow(&scratch, &scratch.jobs[id]))
+            return "a job does not grow into spare room";
     return NULL;
 }

@@ -9,6 +9,7 @@ enum {
     RESOURCES = 2,
     FLAVORS = 2, /* each is a pool of nodes */
     POD_SETS = 2,
+    LAST_SET = POD_SETS - 1,
     CLUSTERS = 3,
     NODES = 4,
     QUEUES = 5,
@@ -20,6 +21,8 @@ enum {
 struct world_node {
     int flavor;
     int size[RESOURCES];
+    bool suspect;
+    bool excluded;
 };
 
 struct world_cluster {
@@ -68,11 +71,24 @@ struct world_job {
     int request[RESOURCES]; /* of each pod */
     int count[POD_SETS];
     int minimum[POD_SETS]; /* below count only if it is elastic */
+    bool in_turn;          /* its pod sets are in different stages */
+    int growth_limit;      /* of the last pod set; 0 if it is never resized */
+    bool goes_first;
+    int avoided;       /* cluster * NODES + node, or NONE */
+    bool uses_doubted; /* the referee works this out */
 
     int cluster;
     int flavor[POD_SETS];
     int charged[POD_SETS];
     int pods[POD_SETS][NODES];
+    /* Of the last pod set. */
+    int order[NODES]; /* its nodes, of which a shrink is expected to empty the last first */
+    int admitted;     /* the pods above this number are growth */
+    int leaving;
+    int64_t resize_at;
+    unsigned barred; /* a bit for each node */
+    bool has_released;
+    bool stuck;
     int64_t placed_at;
     bool has_preempted;
     bool set_back; /* it was preempted after that */
@@ -92,5 +108,10 @@ const char *referee_check_placement(const struct world *world, int job, bool con
 /* Before the victims are recorded as stopping. `alone`: nothing else is stopping or claimed. */
 const char *referee_check_victims(const struct world *world, int job, const int *victims, int count,
                                   bool alone);
-/* When nothing is stopping and the scheduler has no decision to make. */
+/* After the job is recorded as it now is. */
+const char *referee_check_resize(const struct world *world, int job, const struct world_job *before,
+                                 bool contested);
+/* Ends pods of the last pod set, as a shrink is expected to. */
+void referee_end_pods(struct world_job *job, int count);
+/* When nothing is stopping, unless it is stuck, and the scheduler has no decision to make. */
 const char *referee_check_idle(const struct world *world);

@@ -16,7 +16,7 @@ struct job {
     struct scheduler_shape *shape;
     struct scheduler_job *waiting;
     struct scheduler_attempt *attempt;
-    json_t *placement;
+    struct placement placement;
 };
 
 struct stage {
@@ -156,6 +156,7 @@ static void set_node(struct stage *stage, const char *cluster, const char *name,
 {
     json_auto_t *node = test_json("{'name':'%s','ready':true}", name);
     json_auto_t *more = members(extra);
+    tree_set_string(node, name, "labels", "kubernetes.io/hostname");
     tree_set(node, scenario_amounts(amounts), "allocatable");
     tree_set(node, scenario_amounts(amounts), "free");
     json_object_update(node, more);
@@ -367,7 +368,7 @@ static void step_spare(struct stage *stage, char *rest)
 {
     struct job *job = named_job(stage, &rest);
     scheduler_attempt_remove(stage->scheduler, job->attempt);
-    job->attempt = scenario_add_attempt(stage->scheduler, job->placement, job - stage->jobs);
+    job->attempt = scheduler_attempt_add(stage->scheduler, &job->placement, job - stage->jobs, 0);
     scheduler_attempt_set_owner(job->attempt, job);
 }
 
@@ -378,7 +379,91 @@ static void step_again(struct stage *stage, char *rest)
     enqueue(stage, job);
 }
 
+/* Healing and resizing */
+
+static void step_shun(struct stage *stage, char *rest)
+{
+    struct job *job = named_job(stage, &rest);
+    const char *cluster = word(&rest);
+    const char *node = word(&rest);
+    scheduler_job_avoid_node(stage->scheduler, job->waiting, cluster, node,
+                             stage->now + number(&rest) * CLOCK_SECOND);
+}
+
+static struct pod_set_placement *last_set(const struct job *job)
+{
+    return &job->placement.pod_sets[job->placement.pod_set_count - 1];
+}
+
+static void bind_pods(struct stage *stage, const struct job *job, char *nodes)
+{
+    struct pod_group groups[SCENARIO_STEPS];
+    size_t count = 0;
+    for (; nodes; count++) {
+        assert_true(count < COUNT_OF(groups));
+        groups[count] = (struct pod_group){last_set(job)->name, strsep(&nodes, " "),
+                                           last_set(job)->requests, 1};
+    }
+    scheduler_attempt_set_pods(stage->scheduler, job->attempt, groups, count);
+}
+
+static void step_bind(struct stage *stage, char *rest)
+{
+    struct job *job = named_job(stage, &rest);
+    bind_pods(stage, job, rest);
+}
+
+static void step_release(struct stage *stage, char *rest)
+{
+    struct job *job = named_job(stage, &rest);
+    last_set(job)->released = number(&rest);
+    scheduler_attempt_recharge(stage->scheduler, job->attempt, &job->placement);
+}
+
+static void step_left(struct stage *stage, char *rest)
+{
+    struct job *job = named_job(stage, &rest);
+    last_set(job)->leaving = 0;
+    scheduler_attempt_recharge(stage->scheduler, job->attempt, &job->placement);
+    bind_pods(stage, job, rest);
+}
+
+static void step_allow(struct stage *stage, char *rest)
+{
+    struct job *job = named_job(stage, &rest);
+    const struct scheduler_resizing terms = {&job->placement, job->shape,
+                                             stage->now + number(&rest) * CLOCK_SECOND, true};
+    scheduler_attempt_allow_resize(stage->scheduler, job->attempt, &terms);
+}
+
+static bool step_standing(struct stage *stage, const char *verb, char *rest)
+{
+    static const char *const names[] = {[SCHEDULER_NODE_TRUSTED] = "trusted",
+                                        [SCHEDULER_NODE_SUSPECT] = "suspect",
+                                        [SCHEDULER_NODE_EXCLUDED] = "excluded"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (text_equal(verb, names[i])) {
+            const char *cluster = word(&rest);
+            scheduler_set_node_standing(stage->scheduler, cluster, rest, i);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Checks */
+
+static void record_resize(struct stage *stage, const struct scheduler_decision *decision,
+                          struct buffer *log)
+{
+    struct job *job = decision->owner;
+    assert_ptr_equal(job->attempt, decision->attempt);
+    assert_contains(decision->message, decision->job_id ? "shrunk from" : "grown from");
+    placement_release(&job->placement);
+    job->placement = decision->placement;
+    buffer_format(log, "%s%td=%" PRId64, decision->job_id ? ":" : "", job - stage->jobs,
+                  last_set(job)->count);
+}
 
 static void record(struct stage *stage, struct scheduler_decision *decision, struct buffer *log)
 {
@@ -386,6 +471,10 @@ static void record(struct stage *stage, struct scheduler_decision *decision, str
     buffer_append_text(log, log->length ? " " : "");
     if (decision->job_id)
         buffer_format(log, "%" PRId64, decision->job_id);
+    if (decision->type == SCHEDULER_RESIZE) {
+        record_resize(stage, decision, log);
+        return;
+    }
     if (decision->type != SCHEDULER_PLACE) {
         assert_int_equal(decision->type == SCHEDULER_DRAIN, decision->job_id == 0);
         assert_true(decision->message[0]);
@@ -393,12 +482,10 @@ static void record(struct stage *stage, struct scheduler_decision *decision, str
         buffer_format(log, "!%td", (struct job *)decision->owner - stage->jobs);
         return;
     }
-    json_decref(job->placement);
-    *job =
-        (struct job){job->shape, NULL, decision->attempt, placement_encode(&decision->placement)};
-    placement_release(&decision->placement);
+    placement_release(&job->placement);
+    *job = (struct job){job->shape, NULL, decision->attempt, decision->placement};
     scheduler_attempt_set_owner(job->attempt, job);
-    buffer_format(log, "@%s", tree_string(job->placement, "cluster"));
+    buffer_format(log, "@%s", job->placement.cluster);
 }
 
 static void decide(struct stage *stage, const char *expected)
@@ -427,7 +514,13 @@ static void check_contains(const json_t *value, const char *part)
 static void step_placed(struct stage *stage, char *rest)
 {
     struct job *job = named_job(stage, &rest);
-    check_contains(job->placement, rest);
+    const struct steering *steering = &job->placement.steering;
+    json_auto_t *placement = placement_encode(&job->placement);
+    assert_non_null(job->placement.cluster);
+    tree_set(placement, steering->preferred ? json_incref(steering->preferred) : json_null(),
+             "preferred");
+    tree_set(placement, steering->barred ? json_incref(steering->barred) : json_null(), "barred");
+    check_contains(placement, rest);
 }
 
 static void step_why(struct stage *stage, char *rest)
@@ -467,6 +560,8 @@ static void take_step(struct stage *stage, const char *step)
         {"avoid", step_avoid},     {"prefer", step_prefer},     {"placed", step_placed},
         {"why", step_why},         {"status", step_status},     {"refused", step_false_start},
         {"gate", step_gate},       {"spare", step_spare},       {"again", step_again},
+        {"shun", step_shun},       {"bind", step_bind},         {"release", step_release},
+        {"left", step_left},       {"allow", step_allow},
     };
     SCOPED_FREE char *copy = text_copy(step);
     char *rest = copy;
@@ -491,7 +586,14 @@ static void take_step(struct stage *stage, const char *step)
         scheduler_pause_through(stage->scheduler, number(&rest));
     else if (text_equal(verb, "wait"))
         stage->now += number(&rest) * CLOCK_SECOND;
-    else
+    else if (text_equal(verb, "first"))
+        scheduler_job_put_first(stage->scheduler, named_job(stage, &rest)->waiting);
+    else if (text_equal(verb, "stuck") || text_equal(verb, "unstuck"))
+        scheduler_attempt_set_stuck(stage->scheduler, named_job(stage, &rest)->attempt,
+                                    text_equal(verb, "stuck"));
+    else if (text_equal(verb, "forbid"))
+        scheduler_attempt_allow_resize(stage->scheduler, named_job(stage, &rest)->attempt, NULL);
+    else if (!step_standing(stage, verb, rest))
         fail_msg("unknown step: %s", step);
 }
 
@@ -517,7 +619,7 @@ static void run_scenario(void **state)
     for (size_t i = 0; i < SCENARIO_STEPS && scenario->steps[i]; i++)
         take_step(&stage, scenario->steps[i]);
     for (int64_t id = 1; id <= stage.job_count; id++)
-        json_decref(stage.jobs[id].placement);
+        placement_release(&stage.jobs[id].placement);
     scheduler_destroy(stage.scheduler);
     json_decref(stage.queues);
     json_decref(stage.statuses);

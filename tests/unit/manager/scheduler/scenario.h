@@ -19,12 +19,20 @@
  *   prefer JOB CLUSTER, gate JOB REASON
  *   spare JOB                           its attempt is removed and added again, as after a rollback
  *   again JOB                           the same for a waiting job
- *   > DECISIONS                         all that is decided now: "1@a" places job 1 on cluster a,
- *                                       "2!1" preempts job 1 for job 2, and "!1" drains job 1
- *   run                                 the same, without checking
- *   placed JOB TEXT                     the job's placement, as compact JSON, contains TEXT
- *   why JOB TEXT                        its explanation does
- *   status KIND NAME TEXT               the object's last status does */
+ *   trusted|suspect|excluded CLUSTER NODE
+ *   shun JOB CLUSTER NODE SECONDS       the job avoids the node
+ *   first JOB, stuck JOB, unstuck JOB
+ *   release JOB PODS                    its last pod set has released so many in all
+ *   bind JOB NODE...                    that set has a pod on each of these nodes, and no others
+ *   allow JOB SECONDS                   it may be resized once, that long from now
+ *   forbid JOB                          it may not
+ *   left JOB NODE...                    its leaving pods have ended, and the rest are on these
+ * nodes > DECISIONS                         all that is decided now: "1@a" places job 1 on cluster
+ * a, "2!1" preempts job 1 for job 2, "!1" drains job 1, "1=6" grows it to 6 pods, and "2:1=4"
+ * shrinks it for job 2 run                                 the same, without checking placed JOB
+ * TEXT                     the job's placement, as compact JSON with its `preferred` and `barred`
+ * last, contains TEXT why JOB TEXT                        its explanation does status KIND NAME
+ * TEXT               the object's last status does */
 #pragma once
 
 #include "manager/scheduler/scheduler.h"
@@ -60,5 +68,5 @@ void scenario_set_pods(struct scheduler *scheduler, struct scheduler_attempt *at
 void scenario_set_node(struct scheduler *scheduler, const char *cluster, const json_t *node);
 void scenario_describe_cluster(struct scheduler *scheduler, const char *cluster,
                                const json_t *description);
-/* Takes the steps from `cluster` to `fair`. */
+/* Takes the steps from `cluster` to `fair`, and those for a node's standing. */
 void scenario_configure(struct scheduler *scheduler, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -13,6 +13,7 @@
 enum {
     DEFAULT_SEEDS = 50,
     STEPS = 250,
+    RESIZE_SECONDS = 10,
     ROUND_LIMIT = 40, /* rounds of preemption in which a world must come to rest */
 };
 
@@ -20,6 +21,8 @@ struct totals {
     int placements;
     int victims;
     int minimal_sets;
+    int growths;
+    int shrinks;
 };
 
 struct simulation {
@@ -29,11 +32,13 @@ struct simulation {
     struct map *shapes; /* so that jobs that are alike share one */
     struct scheduler_job *waiting[JOBS];
     struct scheduler_attempt *attempts[JOBS];
+    struct placement placements[JOBS];
     int submitted;
     int preemptor;
     int victims[JOBS];
     int victim_count;
-    bool calm; /* nothing has begun to stop since the world was last at rest */
+    bool calm;  /* nothing has begun to stop since the world was last at rest */
+    bool alone; /* it was calm, and nobody else had a claim, when the victims were chosen */
     const char *fault;
     struct totals *totals;
 };
@@ -44,7 +49,7 @@ static void note(struct simulation *simulation, const char *fault)
         simulation->fault = fault;
 }
 
-static void enqueue(struct simulation *simulation, int id)
+static struct scheduler_shape *shape_of(struct simulation *simulation, int id)
 {
     json_auto_t *source = world_shape(&simulation->world.jobs[id]);
     SCOPED_FREE char *key = tree_dump(source);
@@ -53,9 +58,116 @@ static void enqueue(struct simulation *simulation, int id)
         shape = scenario_create_shape(simulation->scheduler, source);
         map_put(simulation->shapes, key, shape);
     }
-    simulation->world.jobs[id].state = WORLD_WAITING;
+    return shape;
+}
+
+static void enqueue(struct simulation *simulation, int id)
+{
+    struct scheduler *scheduler = simulation->scheduler;
+    struct world_job *job = &simulation->world.jobs[id];
+    job->state = WORLD_WAITING;
     simulation->waiting[id] =
-        scheduler_job_add(simulation->scheduler, shape, id, simulation->world.now);
+        scheduler_job_add(scheduler, shape_of(simulation, id), id, simulation->world.now);
+    if (job->goes_first)
+        scheduler_job_put_first(scheduler, simulation->waiting[id]);
+    if (job->avoided == NONE)
+        return;
+    const char cluster[] = {(char)('0' + job->avoided / NODES), '\0'};
+    const char node[] = {(char)('0' + job->avoided % NODES), '\0'};
+    scheduler_job_avoid_node(scheduler, simulation->waiting[id], cluster, node, CLOCK_DAY);
+}
+
+/* A claim for a shrink that is not due yet shows in no decision. Gives how many have claims. */
+static int note_preemptors(struct simulation *simulation)
+{
+    int count = 0;
+    for (int id = 0; id < JOBS; id++) {
+        struct world_job *job = &simulation->world.jobs[id];
+        if (job->state == WORLD_WAITING && scheduler_job_preempts(simulation->waiting[id])) {
+            job->has_preempted = true;
+            simulation->calm = false;
+            count++;
+        }
+    }
+    return count;
+}
+
+static void tell_pods(struct simulation *simulation, int id)
+{
+    world_tell_pods(&simulation->world.jobs[id], &simulation->placements[id], simulation->scheduler,
+                    simulation->attempts[id]);
+}
+
+static void allow_resize(struct simulation *simulation, int id)
+{
+    struct world_job *job = &simulation->world.jobs[id];
+    job->resize_at = simulation->world.now + RESIZE_SECONDS * CLOCK_SECOND;
+    const struct scheduler_resizing terms = {&simulation->placements[id], shape_of(simulation, id),
+                                             job->resize_at, true};
+    if (job->growth_limit)
+        scheduler_attempt_allow_resize(simulation->scheduler, simulation->attempts[id], &terms);
+}
+
+static void take_placement(struct simulation *simulation, int id, struct placement placement)
+{
+    placement_release(&simulation->placements[id]);
+    simulation->placements[id] = placement;
+    world_read_placement(&simulation->world.jobs[id], &placement);
+    tell_pods(simulation, id);
+}
+
+static void resize(struct simulation *simulation, const struct scheduler_decision *decision)
+{
+    struct world_job *job = decision->owner;
+    int id = (int)(job - simulation->world.jobs);
+    struct world_job before = *job;
+    take_placement(simulation, id, decision->placement);
+    note(simulation, referee_check_resize(&simulation->world, id, &before, !simulation->calm));
+    *(job->leaving ? &simulation->totals->shrinks : &simulation->totals->growths) += 1;
+    job->resize_at = CLOCK_NEVER;
+    if (!job->leaving)
+        allow_resize(simulation, id);
+}
+
+static void end_any_pod(struct simulation *simulation, struct world_job *job)
+{
+    int node = random_below(&simulation->seed, NODES);
+    while (job->pods[LAST_SET][node] == 0)
+        node = (node + 1) % NODES;
+    job->pods[LAST_SET][node]--;
+    job->charged[LAST_SET]--;
+}
+
+static void recharge(struct simulation *simulation, int id)
+{
+    scheduler_attempt_recharge(simulation->scheduler, simulation->attempts[id],
+                               &simulation->placements[id]);
+    tell_pods(simulation, id);
+}
+
+/* Now and then, the pods that end are not those that the scheduler expected. */
+static void finish_shrink(struct simulation *simulation, int id)
+{
+    struct world_job *job = &simulation->world.jobs[id];
+    bool as_expected = random_below(&simulation->seed, 3) > 0;
+    for (; job->leaving > 0; job->leaving--) {
+        if (as_expected)
+            referee_end_pods(job, 1);
+        else
+            end_any_pod(simulation, job);
+    }
+    simulation->placements[id].pod_sets[LAST_SET].leaving = 0;
+    recharge(simulation, id);
+    allow_resize(simulation, id);
+}
+
+static void release_pod(struct simulation *simulation, int id)
+{
+    struct world_job *job = &simulation->world.jobs[id];
+    end_any_pod(simulation, job);
+    job->has_released = true;
+    simulation->placements[id].pod_sets[LAST_SET].released++;
+    recharge(simulation, id);
 }
 
 static void judge_victims(struct simulation *simulation)
@@ -64,9 +176,9 @@ static void judge_victims(struct simulation *simulation)
         return;
     note(simulation,
          referee_check_victims(&simulation->world, simulation->preemptor, simulation->victims,
-                               simulation->victim_count, simulation->calm));
+                               simulation->victim_count, simulation->alone));
     simulation->totals->victims += simulation->victim_count;
-    simulation->totals->minimal_sets += simulation->calm;
+    simulation->totals->minimal_sets += simulation->alone;
     simulation->world.jobs[simulation->preemptor].has_preempted = true;
     while (simulation->victim_count > 0) {
         struct world_job *victim =
@@ -80,9 +192,16 @@ static void judge_victims(struct simulation *simulation)
 static void carry_out(struct simulation *simulation, struct scheduler_decision *decision)
 {
     int id = (int)decision->job_id;
-    if (decision->type == SCHEDULER_PLACE || id != simulation->preemptor)
+    if (decision->type != SCHEDULER_PREEMPT || id != simulation->preemptor)
         judge_victims(simulation);
+    if (decision->type == SCHEDULER_RESIZE) {
+        note_preemptors(simulation);
+        resize(simulation, decision);
+        return;
+    }
     if (decision->type != SCHEDULER_PLACE) {
+        if (simulation->victim_count == 0)
+            simulation->alone = simulation->calm && note_preemptors(simulation) == 1;
         simulation->preemptor = id;
         simulation->victims[simulation->victim_count++] =
             (int)((struct world_job *)decision->owner - simulation->world.jobs);
@@ -93,13 +212,14 @@ static void carry_out(struct simulation *simulation, struct scheduler_decision *
         note(simulation, "a job was placed twice");
     job->state = WORLD_RUNNING;
     job->placed_at = simulation->world.now;
-    json_auto_t *placement = placement_encode(&decision->placement);
-    world_read_placement(job, placement);
-    placement_release(&decision->placement);
     simulation->attempts[id] = decision->attempt;
+    take_placement(simulation, id, decision->placement);
     scheduler_attempt_set_owner(decision->attempt, job);
     simulation->totals->placements++;
     note(simulation, referee_check_placement(&simulation->world, id, !simulation->calm));
+    job->goes_first = false;
+    job->avoided = NONE;
+    allow_resize(simulation, id);
 }
 
 /* Follows the scheduler's own wake times, for as long as they are less than a second away. */
@@ -116,6 +236,7 @@ static void decide(struct simulation *simulation)
             note(simulation, "the scheduler never rests");
         if (scheduler_decide(simulation->scheduler, *now, &decision))
             carry_out(simulation, &decision);
+        note_preemptors(simulation);
     }
     judge_victims(simulation);
 }
@@ -123,17 +244,18 @@ static void decide(struct simulation *simulation)
 static void end_attempt(struct simulation *simulation, int id)
 {
     scheduler_attempt_remove(simulation->scheduler, simulation->attempts[id]);
+    simulation->world.jobs[id].stuck = false;
     if (simulation->world.jobs[id].state == WORLD_STOPPING)
         enqueue(simulation, id);
     else
         simulation->world.jobs[id].state = WORLD_ABSENT;
 }
 
-static int end_all(struct simulation *simulation, enum world_state state)
+static int end_all(struct simulation *simulation)
 {
     int ended = 0;
     for (int id = 0; id < JOBS; id++) {
-        if (simulation->world.jobs[id].state == state) {
+        if (simulation->world.jobs[id].state >= WORLD_RUNNING) {
             end_attempt(simulation, id);
             ended++;
         }
@@ -141,18 +263,84 @@ static int end_all(struct simulation *simulation, enum world_state state)
     return ended;
 }
 
-/* With no new jobs, victims that come straight back must not lead to victims without end. */
+/* Gives the number of stops and shrinks that ended or became stuck. */
+static int finish_stops(struct simulation *simulation)
+{
+    int count = 0;
+    for (int id = 0; id < JOBS; id++) {
+        struct world_job *job = &simulation->world.jobs[id];
+        bool stops = job->state == WORLD_STOPPING && !job->stuck;
+        bool shrinks = job->state == WORLD_RUNNING && job->leaving;
+        count += stops || shrinks;
+        if (shrinks) {
+            finish_shrink(simulation, id);
+        } else if (stops && random_below(&simulation->seed, 8) == 0) {
+            job->stuck = true;
+            scheduler_attempt_set_stuck(simulation->scheduler, simulation->attempts[id], true);
+        } else if (stops) {
+            end_attempt(simulation, id);
+        }
+    }
+    return count;
+}
+
+static bool awaits_shrink(struct simulation *simulation)
+{
+    int64_t next = CLOCK_NEVER;
+    for (const struct world_job *job = simulation->world.jobs; job < simulation->world.jobs + JOBS;
+         job++)
+        if (job->state == WORLD_RUNNING && job->growth_limit &&
+            job->resize_at > simulation->world.now && job->resize_at < next)
+            next = job->resize_at;
+    if (next == CLOCK_NEVER || note_preemptors(simulation) == 0)
+        return false;
+    simulation->world.now = next;
+    return true;
+}
+
+/* With no new jobs, victims that come straight back must not lead to victims without end, nor may
+ * jobs grow and shrink for ever. */
 static void come_to_rest(struct simulation *simulation)
 {
     for (int round = 0; !simulation->fault; round++) {
         decide(simulation);
-        if (end_all(simulation, WORLD_STOPPING) == 0)
+        if (finish_stops(simulation) == 0 && !awaits_shrink(simulation))
             break;
         if (round == ROUND_LIMIT)
             note(simulation, "preemption goes round in a cycle");
     }
     note(simulation, referee_check_idle(&simulation->world));
     simulation->calm = true;
+    note_preemptors(simulation);
+}
+
+/* Left alone, the sizes of elastic jobs must settle. */
+static void let_time_pass(struct simulation *simulation)
+{
+    const struct totals *totals = simulation->totals;
+    for (int round = 0, before = -1; before != totals->growths + totals->shrinks; round++) {
+        before = totals->growths + totals->shrinks;
+        simulation->world.now += RESIZE_SECONDS * CLOCK_SECOND;
+        come_to_rest(simulation);
+        if (round == ROUND_LIMIT)
+            note(simulation, "jobs grow and shrink without end");
+    }
+}
+
+static void disturb_attempt(struct simulation *simulation, int id)
+{
+    struct world_job *job = &simulation->world.jobs[id];
+    int roll = random_below(&simulation->seed, 8);
+    if (roll == 0 && !job->leaving && !job->in_turn && job->charged[LAST_SET] > 1) {
+        release_pod(simulation, id);
+        return;
+    }
+    if (roll == 1) {
+        job->state = WORLD_STOPPING;
+        job->goes_first = true;
+        job->avoided = job->cluster * NODES + job->order[0];
+    }
+    end_attempt(simulation, id);
 }
 
 static void disturb_job(struct simulation *simulation)
@@ -160,7 +348,7 @@ static void disturb_job(struct simulation *simulation)
     int id = 1 + random_below(&simulation->seed, simulation->submitted + 1);
     enum world_state state = id < JOBS ? simulation->world.jobs[id].state : WORLD_ABSENT;
     if (state >= WORLD_RUNNING) {
-        end_attempt(simulation, id);
+        disturb_attempt(simulation, id);
     } else if (state == WORLD_WAITING && random_below(&simulation->seed, 2)) {
         scheduler_job_remove(simulation->scheduler, simulation->waiting[id]);
         simulation->world.jobs[id].state = WORLD_ABSENT;
@@ -180,6 +368,7 @@ static void disturb_fleet(struct simulation *simulation)
         int cluster = random_below(seed, CLUSTERS);
         world->clusters[cluster].online = random_below(seed, 4) > 0;
         world->clusters[cluster].cordoned = random_below(seed, 5) == 0;
+        random_standing(seed, &world->clusters[cluster].nodes[random_below(seed, NODES)]);
         world_tell_cluster(world, cluster, simulation->scheduler);
     } else {
         int queue = random_below(seed, QUEUES);
@@ -250,9 +439,12 @@ static const char *simulate(uint64_t seed, void (*distort)(struct world *), stru
     world_tell_all(&told, simulation.scheduler);
     for (int step = 0; step < STEPS && !simulation.fault; step++)
         take_step(&simulation);
+    let_time_pass(&simulation);
     do
         come_to_rest(&simulation);
-    while (!simulation.fault && end_all(&simulation, WORLD_RUNNING) > 0);
+    while (!simulation.fault && end_all(&simulation) > 0);
+    for (int id = 0; id < JOBS; id++)
+        placement_release(&simulation.placements[id]);
     scheduler_destroy(simulation.scheduler);
     map_destroy(simulation.shapes, NULL);
     return simulation.fault;
@@ -276,10 +468,13 @@ static void no_rule_is_broken(void **state)
         if (fault && failures++ < 20)
             print_error("seed %lld: %s\n", (long long)seed, fault);
     }
-    print_message("%d placements, %d victims, %d sets of victims checked for minimality\n",
-                  totals.placements, totals.victims, totals.minimal_sets);
+    print_message("%d placements, %d victims, %d sets of victims checked for minimality, "
+                  "%d growths, %d shrinks\n",
+                  totals.placements, totals.victims, totals.minimal_sets, totals.growths,
+                  totals.shrinks);
     assert_int_equal(failures, 0);
-    assert_true(totals.placements > 0 && totals.minimal_sets > 0);
+    assert_true(totals.placements > 0 && totals.minimal_sets > 0 && totals.growths > 0 &&
+                totals.shrinks > 0);
 }
 
 static void inflate_quota(struct world *world)
@@ -299,6 +494,12 @@ static void hide_cluster(struct world *world)
     world->clusters[0].online = false;
 }
 
+static void trust_all_nodes(struct world *world)
+{
+    for (int cell = 0; cell < CLUSTERS * NODES; cell++)
+        world->clusters[cell / NODES].nodes[cell % NODES].suspect = false;
+}
+
 static void widen_preemption(struct world *world)
 {
     for (int queue = 0; queue < QUEUES; queue++)
@@ -315,6 +516,7 @@ static void the_referee_notices_broken_rules(void **state)
         {inflate_quota, "quota is overcommitted"},
         {inflate_nodes, "a node is overcommitted"},
         {hide_cluster, "a job waits that could start"},
+        {trust_all_nodes, "pods are on a node that they should keep off"},
         {widen_preemption, "a victim is not allowed by the policy"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
