@@ -126,7 +126,11 @@ static int take_outcome(struct jobs *jobs, struct attempt *attempt,
     int has_new_home = attempt->job ? carry_over_note(jobs, attempt, report, error) : 0;
     if (has_new_home < 0)
         return -1;
-    transition->news |= (has_new_home ? NEWS_OF_JOB : 0) | take_status(&attempt->row, report);
+    bool is_untrue =
+        transition->event.report.false_success ||
+        (report->state == JOB_SUCCEEDED && attempt->row.life.verdict == VERDICT_EXCUSED);
+    transition->news |=
+        (has_new_home ? NEWS_OF_JOB : 0) | (is_untrue ? 0 : take_status(&attempt->row, report));
     if (resizing_confirm(&attempt->row, report->generation))
         transition->news |= NEWS_OF_ATTEMPT;
     return settle_doubt(jobs, attempt, transition, error);
@@ -137,6 +141,7 @@ static struct transition read_report(const struct jobs *jobs, const struct attem
 {
     bool has_late_pods = report->state == JOB_SUCCEEDED || attempt->life.progress == JOB_SUCCEEDED;
     has_late_pods = has_late_pods && may_have_working_pod(attempt, report);
+    bool false_success = resizing_is_false_success(attempt, report);
     return (struct transition){
         .event = {.type = EVENT_REPORT,
                   .report = {.mirror = reports_read_mirror(report),
@@ -148,6 +153,7 @@ static struct transition read_report(const struct jobs *jobs, const struct attem
                                           json_array_size(attempt->placement.overrides) == 0,
                              .disturbed = report->disturbed,
                              .lost = report->lost,
+                             .false_success = false_success,
                              .stalled_for = report->stalled ? attempt->placement.stall_timeout : 0,
                              .keep = jobs->options.keep_mirrors,
                              .finish_timeout =
@@ -156,7 +162,9 @@ static struct transition read_report(const struct jobs *jobs, const struct attem
                                      : 0}},
         .denied = report->denied,
         .reason = report->reason,
-        .message = report->message};
+        .message = false_success ? "its operator took the exit of a pod that a shrink dismissed "
+                                   "for the job's success"
+                                 : report->message};
 }
 
 static void judge_health(const struct jobs *jobs, struct attempt_row *attempt,

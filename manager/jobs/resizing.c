@@ -8,6 +8,9 @@
 #include "manager/jobs/parts.h"
 #include "manager/jobs/roster.h"
 
+/* The news that a dismissed pod has gone can come just before its operator's verdict. */
+#define VERDICT_LAG (5 * CLOCK_SECOND)
+
 static bool is_elastic(const struct placement *placement)
 {
     for (size_t index = 0; index < placement->pod_set_count; index++)
@@ -82,6 +85,30 @@ bool resizing_confirm(struct attempt_row *attempt, int64_t generation)
     attempt->confirmed_generation = generation;
     attempt->resized_at = clock_steady();
     return true;
+}
+
+bool resizing_is_false_success(const struct attempt_row *attempt,
+                               const struct attempt_report *report)
+{
+    const struct placement *placement = &attempt->placement;
+    bool has_dismissed =
+        attempt_is_shrinking(attempt) ||
+        (placement->generation > 0 && clock_steady() - attempt->charged_since < VERDICT_LAG);
+    if (report->state != JOB_SUCCEEDED || lifecycle_is_ending(&attempt->life) || !has_dismissed ||
+        !report->lists_all_pods)
+        return false;
+    bool is_cut_short = false;
+    for (size_t index = 0; index < report->pods.count; index++) {
+        const struct pod_status *pod = &report->pods.items[index];
+        const struct pod_set_placement *set = placement_find_pod_set(placement, pod->pod_set);
+        if (pod->phase == POD_SUCCEEDED && !pod->terminating)
+            return false;
+        is_cut_short |=
+            set && set->resizable && pod_status_is_live(pod) &&
+            adapter_pod_set_ends(adapter_find(attempt->api_version, attempt->kind), set->name) &&
+            set->completions == 0;
+    }
+    return is_cut_short;
 }
 
 static long long count_pods(const struct placement *placement)

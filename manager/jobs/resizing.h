@@ -12,6 +12,12 @@ int resizing_offer(struct scheduler *scheduler, const struct attempt *attempt, s
 /* Takes in the generation that the attempt's agent reports. Returns whether the row has changed. */
 bool resizing_confirm(struct attempt_row *attempt, int64_t generation);
 
+/* The Training Operator takes any worker's success for an elastic job's, even that of one which a
+ * shrink has dismissed. True if a report of success looks like that. Call it before the report is
+ * taken in. */
+bool resizing_is_false_success(const struct attempt_row *attempt,
+                               const struct attempt_report *report);
+
 /* A restored manager may know of fewer resizes than the agent has carried out. The attempt is then
  * brought back to the size for which it is charged. */
 int resizing_catch_up(struct jobs *jobs, struct attempt *attempt, int64_t generation,

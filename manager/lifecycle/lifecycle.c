@@ -133,8 +133,6 @@ static bool has_begun(const struct lifecycle_attempt *attempt)
 /* Returns whether the mirror's failure is the job's. */
 static bool judge_failure(struct lifecycle_attempt *attempt, enum failure_blame blame)
 {
-    if (attempt->verdict == VERDICT_EXCUSED)
-        return false;
     if (blame == BLAME_PROGRAM || attempt->recoveries_left <= 0) {
         attempt->verdict = VERDICT_NONE;
         return true;
@@ -200,7 +198,12 @@ static void note_progress(struct lifecycle_attempt *attempt, const struct lifecy
         attempt->end_deadline = after(attempt->end_deadline, event->now - attempt->placed_at);
     if (progress == JOB_PLACED || job_state_is_finished(attempt->progress))
         return;
-    bool is_spared = progress == JOB_FAILED && !judge_failure(attempt, event->health.blame);
+    if (event->report.false_success) {
+        stop(attempt, CAUSE_DISTURBED);
+        attempt->verdict = VERDICT_EXCUSED;
+    }
+    bool is_spared = attempt->verdict == VERDICT_EXCUSED ||
+                     (progress == JOB_FAILED && !judge_failure(attempt, event->health.blame));
     attempt->progress = is_spared ? JOB_RUNNING : progress;
     if (attempt->started_at == CLOCK_NEVER) {
         attempt->started_at = event->now;
@@ -447,7 +450,8 @@ bool lifecycle_was_stopped_too_late(const struct lifecycle_attempt *attempt)
 
 bool lifecycle_spares_success(const struct lifecycle_attempt *attempt)
 {
-    return (attempt->order == ORDER_STOP && !job_state_is_finished(attempt->progress)) ||
+    return (attempt->order == ORDER_STOP && !job_state_is_finished(attempt->progress) &&
+            attempt->verdict != VERDICT_EXCUSED) ||
            lifecycle_was_stopped_too_late(attempt);
 }
 

@@ -53,7 +53,7 @@ struct lifecycle_job {
     int64_t since;      /* when it last began to wait */
 };
 
-/* What becomes of a mirror's failure that is not, or not yet, its job's. These are stored. */
+/* What becomes of a mirror's end that is not, or not yet, its job's. These are stored. */
 enum failure_verdict {
     VERDICT_NONE,
     VERDICT_PENDING, /* its pods are being stopped, which shows whether all their nodes are alive */
@@ -152,6 +152,7 @@ struct lifecycle_event {
             bool permanent;
             bool disturbed;
             bool lost;
+            bool false_success;  /* the mirror has succeeded, but its work is not done */
             int64_t stalled_for; /* 0 unless it has been silent for too long */
             bool doubted;        /* the attempt is known only from a backup */
             int64_t keep;        /* how long a mirror stays once its pods have ended */

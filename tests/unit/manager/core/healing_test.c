@@ -30,10 +30,10 @@ static bool is_agent_new;
 static void connect_agent(struct rig *rig)
 {
     const char *can = is_agent_new ? "true" : "false";
-    json_t *report =
-        test_json("{'synced': true, 'nodes': [], 'cluster': {'kinds': ['batch/v1/Job'], "
-                  "'namespaces': ['*'], 'abandonsPods': %s, 'resizes': %s}}",
-                  can, can);
+    json_t *report = test_json("{'synced': true, 'nodes': [], 'cluster': {'kinds': "
+                               "['batch/v1/Job', 'kubeflow.org/v1/PyTorchJob'], "
+                               "'namespaces': ['*'], 'abandonsPods': %s, 'resizes': %s}}",
+                               can, can);
     for (int node = 0; node < 3; node++)
         json_array_append_new(
             tree_get(report, "nodes"),
@@ -120,6 +120,14 @@ static void assert_placed_again_without(struct rig *rig, const char *node)
         assert_string_not_equal(set->nodes[index].node, node);
 }
 
+static void await_placement(struct rig *rig)
+{
+    connect_agent(rig);
+    rig_run_until(rig, rig_has_charged, 1);
+    text_store(attempt_id, sizeof attempt_id,
+               attempt_index_next_owed(jobs_attempts(rig->core->jobs), "a", "")->row.id);
+}
+
 static void start_job(struct rig *rig, const char *annotations, const char *spec)
 {
     rig_write(rig, WRITE_CREATE,
@@ -129,10 +137,7 @@ static void start_job(struct rig *rig, const char *annotations, const char *spec
                         "'containers': [{'name': 'main', "
                         "'image': 'image', 'resources': {'requests': {'cpu': '1'}}}]}}}}",
                         annotations, spec));
-    connect_agent(rig);
-    rig_run_until(rig, rig_has_charged, 1);
-    text_store(attempt_id, sizeof attempt_id,
-               attempt_index_next_owed(jobs_attempts(rig->core->jobs), "a", "")->row.id);
+    await_placement(rig);
 }
 
 static void start_gang(struct rig *rig)
@@ -391,6 +396,42 @@ static void resizes_that_a_backup_missed_are_undone_and_stay_charged(void **stat
     assert_int_equal(charged_pods(rig), 3);
 }
 
+#define WORKER(number, rest)                                                                       \
+    "{'name': 'p" #number "', 'podSet': 'worker', 'node': 'n" #number "', " rest "}"
+#define TRAINS(number) WORKER(number, "'phase': 'Running'")
+
+static const struct attempt_row *succeed_while_shrinking(struct rig *rig, const char *pods)
+{
+    rig_write(rig, WRITE_CREATE,
+              test_json("{'apiVersion': 'kubeflow.org/v1', 'kind': 'PyTorchJob', 'metadata': "
+                        "{'name': 'elastic'}, 'spec': "
+                        "{'elasticPolicy': {'minReplicas': 1, 'maxReplicas': 2, 'rdzvBackend': "
+                        "'c10d'}, 'pytorchReplicaSpecs': "
+                        "{'Worker': {'replicas': 2, 'restartPolicy': 'OnFailure', 'template': "
+                        "{'spec': {'containers': "
+                        "[{'name': 'pytorch', 'image': 'image'}]}}}}}}"));
+    await_placement(rig);
+    report(rig, RUNNING ", 'generation': 1", TRAINS(0) "," TRAINS(1) "," TRAINS(2));
+    assert_holdup(rig, HOLDUP_SHRINKING, NULL);
+    report(rig, "'mirror': 'present', 'state': 'Succeeded'", pods);
+    return attempt(rig);
+}
+
+static void a_dismissed_workers_success_is_not_the_jobs(void **state)
+{
+    const struct attempt_row *row = succeed_while_shrinking(
+        *state, TRAINS(0) "," TRAINS(1) "," WORKER(2, "'phase': 'Succeeded', 'terminating': true"));
+    assert_int_equal(row->life.cause, CAUSE_DISTURBED);
+    assert_int_equal(row->life.progress, JOB_RUNNING);
+}
+
+static void a_true_success_counts_during_a_shrink(void **state)
+{
+    const struct attempt_row *row =
+        succeed_while_shrinking(*state, TRAINS(0) "," WORKER(1, "'phase': 'Succeeded'"));
+    assert_int_equal(row->life.progress, JOB_SUCCEEDED);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -413,6 +454,8 @@ int main(void)
         TEST(a_bad_device_is_blamed_only_for_what_fails_on_it),
         TEST(a_job_may_forgo_recoveries),
         TEST(resizes_that_a_backup_missed_are_undone_and_stay_charged),
+        TEST(a_dismissed_workers_success_is_not_the_jobs),
+        TEST(a_true_success_counts_during_a_shrink),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -350,6 +350,19 @@ static void an_unclear_failure_waits_for_the_other_pods(void **state)
                  "Placed run, Running, Stopping stop, Failed remove free");
 }
 
+static void a_false_success_is_stopped_and_run_again(void **state)
+{
+    (void)state;
+    struct world world = {.job.state = JOB_PENDING};
+    step(&world, event_named("place"));
+    step(&world, (struct lifecycle_event)REPORT(PRESENT(JOB_SUCCEEDED), .false_success = true));
+    assert_int_equal(world.job.state, JOB_STOPPING);
+    assert_false(lifecycle_spares_success(&world.attempt));
+    step(&world, event_named("succeeded"));
+    assert_int_equal(world.job.state, JOB_PENDING);
+    assert_int_equal(world.attempt.order, ORDER_REMOVE);
+}
+
 static struct world world_after(const char *const *events)
 {
     struct world world = {.job.state = JOB_PENDING};
@@ -463,6 +476,7 @@ int main(void)
         cmocka_unit_test(a_deleted_job_stays_charged_until_it_has_stopped),
         cmocka_unit_test(a_failure_that_is_a_nodes_does_not_fail_the_job),
         cmocka_unit_test(an_unclear_failure_waits_for_the_other_pods),
+        cmocka_unit_test(a_false_success_is_stopped_and_run_again),
         cmocka_unit_test(recoveries_have_a_bound_of_their_own),
         cmocka_unit_test(a_recovered_job_goes_first_until_it_runs_or_is_held),
         cmocka_unit_test(time_below_the_minimum_or_stalled_is_lost),
