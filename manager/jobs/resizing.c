@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "adapters/remaining_work.h"
-#include "common/base/text.h"
 #include "manager/jobs/charges.h"
 #include "manager/jobs/parts.h"
 #include "manager/jobs/roster.h"
@@ -111,9 +110,9 @@ bool resizing_is_false_success(const struct attempt_row *attempt,
     return is_cut_short;
 }
 
-static long long count_pods(const struct placement *placement)
+static int64_t count_pods(const struct placement *placement)
 {
-    long long pods = 0;
+    int64_t pods = 0;
     for (size_t index = 0; index < placement->pod_set_count; index++)
         pods += placement->pod_sets[index].count;
     return pods;
@@ -148,13 +147,10 @@ int resizing_catch_up(struct jobs *jobs, struct attempt *attempt, int64_t genera
 }
 
 int resizing_apply(struct jobs *jobs, struct attempt *attempt, struct placement *placement,
-                   const char *why, struct error *error)
+                   const char *message, struct error *error)
 {
     struct attempt_row *row = &attempt->row;
-    long long before = count_pods(&row->placement), after = count_pods(placement);
-    const char *reason = after > before ? "Grown" : "Shrunk";
-    SCOPED_FREE char *message =
-        text_format("%s from %lld to %lld pods%s%s", reason, before, after, *why ? ": " : "", why);
+    const char *reason = count_pods(placement) > count_pods(&row->placement) ? "Grown" : "Shrunk";
     placement->generation = row->placement.generation + 1;
     return store_resize(jobs, attempt, placement, reason, message, error);
 }

@@ -25,4 +25,4 @@ int resizing_catch_up(struct jobs *jobs, struct attempt *attempt, int64_t genera
 
 /* Stores the scheduler's decision, and takes over the placement. */
 int resizing_apply(struct jobs *jobs, struct attempt *attempt, struct placement *placement,
-                   const char *why, struct error *error);
+                   const char *message, struct error *error);

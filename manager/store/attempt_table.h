@@ -26,6 +26,7 @@ enum attempt_doubt {
 /* The row owns all that it points to. Start from {0}. */
 struct attempt_row {
     char id[ATTEMPT_ID_SIZE];
+    enum attempt_doubt doubt;
     int64_t job_id;
     int64_t origin_id;
     int64_t number;
@@ -35,7 +36,6 @@ struct attempt_row {
     char *name;
     char *cluster;
     struct lifecycle_attempt life;
-    enum attempt_doubt doubt;
     char *reason; /* both are "" when there is nothing to say */
     char *message;
     struct placement placement;
@@ -46,8 +46,8 @@ struct attempt_row {
     int64_t confirmed_generation; /* of the last placement that its agent has carried out */
 
     struct pod_list pods;
-    bool no_more_pods; /* none can be created */
     size_t short_set;  /* while it is below its minimum: the index of a pod set that is */
+    bool no_more_pods; /* none can be created */
     bool pods_omitted; /* the list is not whole, and `pod_counts` has what is known of the rest */
     struct pod_counts pod_counts;
     struct collected_pods *collected;
