@@ -491,6 +491,7 @@ static void shrink_some(struct bench *bench, int class, int grown, const char *w
     fill_with_elastic(bench, nodes, grown);
     assert_int_equal(resize_all(bench), 0);
     bench->most_work = 0;
+    bench->longest = 0;
     vary(bench, class, NULL);
     submit(bench);
     assert_true(decide(bench, &decision));
