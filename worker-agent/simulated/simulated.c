@@ -196,7 +196,9 @@ struct backend *simulated_backend_create(struct event_base *loop,
 
     struct simulated *cluster = memory_allocate(sizeof *cluster);
     *cluster = (struct simulated){.backend.operations = &operations,
-                                  .host = {loop, options->nodes, &cluster->backend.listener},
+                                  .host = {.loop = loop,
+                                           .node_count = options->nodes,
+                                           .listener = &cluster->backend.listener},
                                   .labels = TAKE(labels),
                                   .taints = TAKE(taints),
                                   .resources = requests_decode(allocatable),
