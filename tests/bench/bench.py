@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import bad_nodes
 import lives
 import migration
 import million
@@ -47,6 +48,7 @@ GROUPS = {
         million.search,
         lives.growth,
         scenario.scenario,
+        bad_nodes.bad_nodes,
         decisions,
         on_kubernetes.attached_paced,
         on_kubernetes.agent_memory,

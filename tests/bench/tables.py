@@ -60,6 +60,18 @@ COMPARED = {
         ("It attaches to a cluster with 3,000 of Kueue's jobs", "others_jobs.BUILD", WAIT),
     ],
 }
+AVOIDANCE = {
+    "bad nodes": [
+        (label, "bad_nodes.BUILD", f"{{{key}}}")
+        for key, label in {
+            "failed_gang_attempts": "Failed attempts of large gangs",
+            "failed_attempts_of_sound_gangs": "Of those, the gang had no bug",
+            "failed_attempts_of_sound_small_jobs": "Failed attempts of small jobs with no bug",
+            "bad_nodes_suspected": "Bad nodes that were ever suspect, of 10",
+            "sound_nodes_suspected": "Sound nodes that were ever suspect, of 990",
+        }.items()
+    ]
+}
 ALONE = {
     "size": [
         (
@@ -166,7 +178,8 @@ def main():
     for line in Path(sys.argv[1]).read_text().splitlines():
         results |= json.loads(line)
     both = {"release": "Release 0.1.0", "today": "This version"}
-    for tables, columns in ((COMPARED, both), (ALONE, {"today": "Result"})):
+    settings = {"not_avoiding": "Avoidance off", "avoiding": "Avoidance on"}
+    for tables, columns in ((COMPARED, both), (AVOIDANCE, settings), (ALONE, {"today": "Result"})):
         for name, rows in tables.items():
             before, mark, rest = page.partition(f"<!-- results: {name} -->\n")
             after = rest[rest.index("<!-- end -->") :]
