@@ -174,7 +174,10 @@ static bool take_failure(struct attempt_row *attempt, const struct attempt_repor
     if (pod_failure_equal(&first, before) ||
         (first.kind == POD_FAILURE_TOLD_TO_END && lifecycle_is_ending(&attempt->life)))
         return false;
-    incidents_note(attempt, &first);
+    /* A pod that is still there tells more, and is looked at with the others. */
+    const struct pod_status *pod = pod_list_find(&report->pods, first.pod);
+    if (!pod || pod_failure_of_infrastructure(pod).kind == POD_FAILURE_NONE)
+        incidents_note(attempt, &first);
     free(TAKE(attempt->first_failure));
     if (first.kind != POD_FAILURE_NONE) {
         attempt->first_failure = memory_allocate(sizeof first);

@@ -43,13 +43,17 @@ static bool frees_ended_pods(struct jobs *jobs, const struct attempt *attempt,
             clock_steady() >= holdup_overdue_time(jobs, row));
 }
 
-static struct pod_set_placement reduce(struct pod_set_placement set, int64_t live, int64_t wanted,
-                                       bool may_end_shrink)
+/* While a set runs, its operator refills it without counting the pods that are ending. */
+static struct pod_set_placement reduce(struct pod_set_placement set, struct pod_set_count pods,
+                                       int64_t wanted, bool may_end_shrink)
 {
-    int64_t over = live > set.count ? live - set.count : 0;
+    int64_t ending = pods.live - pods.sound - pods.waiting;
+    if (wanted == 0 || ending < 0)
+        ending = 0;
+    int64_t over = pods.live - set.count > ending ? pods.live - set.count : ending;
     if (may_end_shrink && over < set.leaving)
         set.leaving = over;
-    int64_t spare = set.count - (live > wanted ? live : wanted);
+    int64_t spare = set.count - (pods.live > wanted ? pods.live : wanted);
     if (spare > set.released && set.leaving == 0)
         set.released = spare;
     return set;
@@ -69,12 +73,11 @@ int charges_give_back(struct jobs *jobs, struct attempt *attempt, const struct p
     int64_t known_pods = 0;
     for (size_t index = 0; index < row->placement.pod_set_count; index++) {
         const struct pod_set_placement *set = &row->placement.pod_sets[index];
-        int64_t live = tally->sets[index].live;
         int64_t wanted = frees     ? 0
                          : adapter ? adapter_pods_wanted(adapter, status, set)
                                    : set->count;
-        struct pod_set_placement less = reduce(*set, live, wanted, may_end_shrink);
-        known_pods += live;
+        struct pod_set_placement less = reduce(*set, tally->sets[index], wanted, may_end_shrink);
+        known_pods += tally->sets[index].live;
         if (less.released == set->released && less.leaving == set->leaving)
             continue;
         if (!reduced.pod_sets)

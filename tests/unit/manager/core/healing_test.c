@@ -392,6 +392,8 @@ static void resizes_that_a_backup_missed_are_undone_and_stay_charged(void **stat
     report(rig, RUNNING ", 'generation': 4", RUNS(0) "," RUNS(1) "," RUNS(2));
     let_pass(rig, 0);
     assert_holdup(rig, HOLDUP_SHRINKING, NULL);
+    report(rig, RUNNING ", 'generation': 5", RUNS(0) "," DONE(1) "," RUNS(2) "," ENDS(3));
+    assert_int_equal(charged_pods(rig), 4);
     report(rig, RUNNING ", 'generation': 5", RUNS(0) "," RUNS(1) "," RUNS(2));
     assert_int_equal(charged_pods(rig), 3);
 }
