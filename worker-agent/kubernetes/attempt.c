@@ -132,6 +132,16 @@ static bool is_outdated(const struct attempt *attempt, const json_t *metadata)
            text_to_integer(tree_string(metadata, "resourceVersion"), &offered) && offered < known;
 }
 
+/* The status stays as it was, so that nothing passes for finished work. */
+static void deny_success(struct attempt *attempt)
+{
+    attempt->state = JOB_FAILED;
+    attempt->closed_at = clock_monotonic();
+    text_replace(&attempt->reason, "Evicted");
+    text_replace(&attempt->message,
+                 "an evicted pod exited with 0, which its operator took for the job's success");
+}
+
 static void read_progress(struct attempt *attempt, const json_t *mirror, bool deleting)
 {
     struct adapter_observation seen = adapter_observe(attempt->adapter, mirror);
@@ -141,11 +151,13 @@ static void read_progress(struct attempt *attempt, const json_t *mirror, bool de
         return;
     if (job_state_is_finished(attempt->state) && seen.state != attempt->state)
         return;
-    if (seen.state == JOB_SUCCEEDED && attempt->state != JOB_SUCCEEDED &&
-        verdict_doubts_success(&attempt->verdict))
+    bool is_news = seen.state != attempt->state;
+    if (is_news && seen.state == JOB_SUCCEEDED && verdict_doubts_success(&attempt->verdict)) {
+        deny_success(attempt);
         return;
-    if (seen.state == JOB_FAILED && attempt->state == JOB_RUNNING && attempt->goal == GOAL_RUN)
-        verdict_hold_failure(&attempt->verdict, attempt->pods, attempt->status);
+    }
+    if (is_news && seen.state == JOB_FAILED && attempt->goal == GOAL_RUN)
+        verdict_hold_failure(&attempt->verdict, attempt->pods, attempt->state, attempt->status);
     attempt->state = seen.state;
     attempt->has_run |=
         seen.state == JOB_RUNNING &&
@@ -168,9 +180,6 @@ static const char *find_disturbance(struct attempt *attempt, const json_t *mirro
         return NULL;
     if (attempt->deleting || attempt->is_marked)
         return attempt->goal < GOAL_STOP ? "it is being deleted on the worker" : NULL;
-    if (attempt->verdict.is_false_success)
-        return "a pod that was told to end exited with 0, which its operator took for the job's "
-               "success";
     if (!adapter_is_suspended(attempt->adapter, mirror) || attempt->resumption.is_held)
         return attempt->drift.finding;
     const char *queue = tree_string(mirror, "metadata", "labels", LABEL_QUEUE);
@@ -286,8 +295,9 @@ static void explain(const struct attempt *attempt, struct attempt_report *report
         report->disturbed = true;
     } else if (report->stalled) {
         reason = "Stalled";
-        message = silence = text_format("no pod has written any output for %s",
-                                        clock_format_duration(attempt->stall_timeout).text);
+        silence = text_format("no pod has written any output for %s",
+                              clock_format_duration(attempt->stall_timeout).text);
+        message = silence;
     } else if (attempt->trouble && !job_state_is_finished(attempt->state)) {
         reason = "WorkerError";
         message = attempt->trouble;
@@ -375,7 +385,7 @@ struct attempt_report attempt_describe(const struct attempt *attempt, bool with_
         report.origin = report_origin_copy(&attempt->origin);
     pod_groups_add_findings(inventory_groups(attempt->set->options.inventory), &report);
     if (attempt->verdict.held_until) {
-        report.state = JOB_RUNNING;
+        report.state = attempt->verdict.state;
         read_status(attempt->verdict.status, &report);
         return report;
     }

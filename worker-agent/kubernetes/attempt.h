@@ -46,9 +46,9 @@ struct attempt {
     struct member_list *pods;
     enum attempt_goal goal;
     bool spares_success; /* the last order was a stop with `unlessSucceeded` */
+    bool has_hurried;    /* see attempt_hurry_pods() */
     int64_t stop_after;  /* leaves the operator time to record a success */
     struct ending ending;
-    bool has_hurried; /* see attempt_hurry_pods() */
 
     /* Creating the mirror. */
     char *manifest;                      /* JSON, for as long as it may be created */
@@ -98,8 +98,8 @@ struct attempt {
     bool needs_read, queued;
     bool is_unhurried;  /* it is on that list */
     bool call_is_stale; /* news came after the call started */
-    int64_t read_at;    /* when the last read started */
     bool seeks_quiet;   /* the last list of pods was started with none live, and their logs read */
+    int64_t read_at;    /* when the last read started */
     struct {
         char *uid;
         int64_t grace_seconds;

@@ -10,7 +10,7 @@
 #include "worker-agent/kubernetes/attempt_ending.h"
 #include "worker-agent/kubernetes/attempt_resize.h"
 #include "worker-agent/kubernetes/attempt_start.h"
-#include "worker-agent/kubernetes/pod_report.h"
+#include "worker-agent/kubernetes/live_pods.h"
 
 enum {
     CALLS_AT_ONCE = 8,
@@ -180,29 +180,20 @@ static void remove_leftover(struct attempt *attempt)
 
 static void list_live_pods(struct attempt *attempt, const char *page);
 
-static bool is_own_live_pod(const struct attempt *attempt, const json_t *pod)
-{
-    const json_t *metadata = tree_get(pod, "metadata");
-    return pod_is_live(pod) &&
-           !pod_groups_is_foreign(inventory_groups(attempt->set->options.inventory),
-                                  json_array_get(tree_get(metadata, "ownerReferences"), 0),
-                                  tree_get(metadata, "labels"));
-}
-
 static bool is_missed(const struct attempt *attempt, const json_t *pod)
 {
     const struct member *known =
         inventory_find_member(attempt->set->options.inventory, tree_string(pod, "metadata", "uid"));
-    return is_own_live_pod(attempt, pod) &&
+    return live_pods_counts(inventory_groups(attempt->set->options.inventory), pod) &&
            !(known && (pod_status_is_live(&known->report) || known->is_abandoned));
 }
 
 static void pods_listed(void *context, const struct kube_reply *reply, const struct error *failure)
 {
     struct attempt *attempt = attempt_end_call(context);
-    if (failure || !*tree_string(reply->object, "metadata", "resourceVersion")) {
-        attempt_retry_later(attempt, "cannot list the job's pods",
-                            failure ? failure->message : "the answer is not a list");
+    const char *problem = live_pods_problem(reply, failure);
+    if (problem) {
+        attempt_retry_later(attempt, "cannot list the job's pods", problem);
         return;
     }
     const char *next_page = tree_string(reply->object, "metadata", "continue");
@@ -225,14 +216,8 @@ static void pods_listed(void *context, const struct kube_reply *reply, const str
 static void list_live_pods(struct attempt *attempt, const char *page)
 {
     SCOPED(buffer_release) struct buffer path = {0};
-    SCOPED_FREE char *selector = text_format(LABEL_ATTEMPT "=%s", attempt->id);
-    kube_path(&path, "v1", "pods", attempt->origin.namespace, NULL);
-    kube_path_query(&path, "labelSelector", selector);
-    kube_path_query(&path, "fieldSelector", "status.phase!=Succeeded,status.phase!=Failed");
-    kube_path_query(&path, "limit", "100");
-    if (page)
-        kube_path_query(&path, "continue", page);
-    else
+    live_pods_path(&path, attempt->origin.namespace, attempt->id, page);
+    if (!page)
         attempt->seeks_quiet = !attempt_has_live_pods(attempt);
     attempt_start_call(attempt, (struct kube_request){.path = path.bytes}, pods_listed);
 }
@@ -345,13 +330,15 @@ static void review_stall_watch(struct attempt *attempt)
     if (!attempt->stall_timeout || attempt->goal >= GOAL_STOP || attempt->closed_at) {
         stall_watch_destroy(TAKE(attempt->stall_watch));
     } else if (!attempt->stall_watch && attempt_is_running(attempt)) {
-        attempt->stall_watch =
-            stall_watch_create(&(struct stall_watch_options){.reader = attempt->set->stall_reader,
-                                                             .namespace = attempt->origin.namespace,
-                                                             .pods = attempt->pods,
-                                                             .timeout = attempt->stall_timeout,
-                                                             .context = attempt,
-                                                             .changed = note_stall});
+        attempt->stall_watch = stall_watch_create(&(struct stall_watch_options){
+            .reader = attempt->set->stall_reader,
+            .groups = inventory_groups(attempt->set->options.inventory),
+            .attempt = attempt->id,
+            .namespace = attempt->origin.namespace,
+            .pods = attempt->pods,
+            .timeout = attempt->stall_timeout,
+            .context = attempt,
+            .changed = note_stall});
     }
 }
 

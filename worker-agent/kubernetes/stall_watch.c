@@ -6,6 +6,8 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "worker-agent/kubernetes/live_pods.h"
+#include "worker-agent/kubernetes/pod_report.h"
 
 enum {
     READS_AT_ONCE = 8,
@@ -25,6 +27,7 @@ struct stall_watch {
     json_t *speaker; /* the source that last had output, or NULL */
     json_t *sweep;   /* the sources that are still to be read; NULL outside a sweep */
     int64_t sweep_began;
+    size_t swept; /* how many sources the last sweep had, less those that a list has shown since */
     int64_t heard_at; /* all output that has been seen came before this */
     bool is_stalled;
     bool has_complained;
@@ -67,20 +70,18 @@ static void end_round(struct stall_watch *watch, bool is_stalled)
     watch->options.changed(watch->options.context);
 }
 
-static void add_sources(struct stall_watch *watch, const struct member *member,
-                        const json_t *earlier)
+/* Appends one for each running container. */
+static void add_sources(json_t *sources, const char *uid, const struct pod_status *pod)
 {
-    const struct pod_status *pod = &member->report;
     for (size_t index = 0; index < pod->container_count; index++) {
         const struct container_status *container = &pod->containers[index];
         const struct container_run *run = container->run;
         if (!run || run->waiting || run->has_exit_code)
             continue;
         SCOPED_FREE char *key =
-            text_format("%s/%s/%lld", member->uid, container->name, (long long)run->restarts);
-        tree_set(watch->marks, json_incref(tree_get(earlier, key)), key);
-        json_array_append_new(watch->sweep, json_pack("{ss ss ss}", "key", key, "pod", pod->name,
-                                                      "container", container->name));
+            text_format("%s/%s/%lld", uid, container->name, (long long)run->restarts);
+        json_array_append_new(sources, json_pack("{ss ss ss}", "key", key, "pod", pod->name,
+                                                 "container", container->name));
     }
 }
 
@@ -96,14 +97,19 @@ static void begin_sweep(struct stall_watch *watch)
     TAILQ_FOREACH (member, watch->options.pods, link) {
         is_readable &= !pod_status_is_stranded(&member->report);
         if (pod_status_is_live(&member->report)) {
-            add_sources(watch, member, earlier);
+            add_sources(watch->sweep, member->uid, &member->report);
             continue;
         }
         if (!tree_get(earlier, member->uid))
             watch->heard_at = watch->sweep_began;
         tree_set_string(watch->marks, "", member->uid);
     }
-    if (is_readable && json_array_size(watch->sweep) > 0)
+    TREE_EACH_ITEM (source, watch->sweep) {
+        const char *key = tree_string(source, "key");
+        tree_set(watch->marks, json_incref(tree_get(earlier, key)), key);
+    }
+    watch->swept = json_array_size(watch->sweep);
+    if (is_readable && watch->swept > 0)
         queue_read(watch);
     else
         end_round(watch, false);
@@ -125,6 +131,42 @@ static bool take_mark(struct stall_watch *watch, json_t *source)
     return true;
 }
 
+/* The pod watch may lag, and then the logs that were read are those of containers that have ended,
+ * while others do the work. So a stall needs a list that shows just the sources of the sweep. */
+static void list_pods(struct stall_watch *watch, const char *page);
+
+static void on_listed(void *context, const struct kube_reply *reply, const struct error *failure)
+{
+    struct stall_watch *watch = context;
+    watch->call = NULL;
+    watch->options.reader->reads--;
+    json_auto_t *sources = json_array();
+    TREE_EACH_ITEM (item, tree_get(reply->object, "items")) {
+        SCOPED(pod_status_release) struct pod_status pod = pod_report(item, false);
+        if (live_pods_counts(watch->options.groups, item))
+            add_sources(sources, tree_string(item, "metadata", "uid"), &pod);
+    }
+    bool agrees = !live_pods_problem(reply, failure) && json_array_size(sources) <= watch->swept;
+    TREE_EACH_ITEM (source, sources)
+        agrees &= tree_get(watch->marks, tree_string(source, "key")) != NULL;
+    watch->swept -= agrees ? json_array_size(sources) : 0;
+    const char *next_page = tree_string(reply->object, "metadata", "continue");
+    if (agrees && *next_page)
+        list_pods(watch, next_page);
+    else
+        end_round(watch, agrees && watch->swept == 0);
+    start_waiting(watch->options.reader);
+}
+
+static void list_pods(struct stall_watch *watch, const char *page)
+{
+    SCOPED(buffer_release) struct buffer path = {0};
+    live_pods_path(&path, watch->options.namespace, watch->options.attempt, page);
+    const struct kube_request request = {.path = path.bytes, .context = watch, .done = on_listed};
+    watch->call = kube_call_start(watch->options.reader->client, &request);
+    watch->options.reader->reads++;
+}
+
 static void go_on_sweeping(struct stall_watch *watch, const struct error *failure)
 {
     json_t *source = next_source(watch);
@@ -140,8 +182,10 @@ static void go_on_sweeping(struct stall_watch *watch, const struct error *failur
     json_array_remove(watch->sweep, json_array_size(watch->sweep) - 1);
     if (json_array_size(watch->sweep) > 0)
         queue_read(watch);
+    else if (watch->sweep_began - watch->heard_at >= watch->options.timeout)
+        list_pods(watch, NULL);
     else
-        end_round(watch, watch->sweep_began - watch->heard_at >= watch->options.timeout);
+        end_round(watch, false);
 }
 
 static bool on_bytes(void *context, const char *bytes, size_t length)

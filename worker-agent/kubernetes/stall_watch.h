@@ -19,6 +19,8 @@ void stall_reader_destroy(struct stall_reader *reader);
 /* Pointers are borrowed, and must outlive the watch. */
 struct stall_watch_options {
     struct stall_reader *reader;
+    const struct pod_groups *groups;
+    const char *attempt;
     const char *namespace;
     const struct member_list *pods;
     int64_t timeout;

@@ -17,7 +17,7 @@ void verdict_release(struct verdict *verdict)
 }
 
 void verdict_follow_pods(struct verdict *verdict, const struct adapter *adapter,
-                         const struct member_list *pods, bool was_resized)
+                         const struct member_list *pods)
 {
     const struct member *member;
     TAILQ_FOREACH (member, pods, link) {
@@ -28,16 +28,15 @@ void verdict_follow_pods(struct verdict *verdict, const struct adapter *adapter,
             continue;
         if (!pod->terminating)
             verdict->has_real_success = true;
-        else if (pod->disrupted || was_resized)
+        else if (pod->disrupted)
             verdict->obeyed_at = clock_monotonic();
     }
 }
 
-bool verdict_doubts_success(struct verdict *verdict)
+bool verdict_doubts_success(const struct verdict *verdict)
 {
-    verdict->is_false_success |= verdict->obeyed_at && !verdict->has_real_success &&
-                                 clock_monotonic() - verdict->obeyed_at < CONCLUSION_MS;
-    return verdict->is_false_success;
+    return verdict->obeyed_at && !verdict->has_real_success &&
+           clock_monotonic() - verdict->obeyed_at < CONCLUSION_MS;
 }
 
 bool verdict_awaits_hardware(const struct member_list *pods)
@@ -54,11 +53,12 @@ bool verdict_awaits_hardware(const struct member_list *pods)
 }
 
 void verdict_hold_failure(struct verdict *verdict, const struct member_list *pods,
-                          const char *status)
+                          enum job_state state, const char *status)
 {
     if (!verdict_awaits_hardware(pods))
         return;
     verdict->held_until = clock_monotonic() + DEVICE_PATIENCE_MS;
+    verdict->state = state;
     text_replace(&verdict->status, status);
 }
 

@@ -4,7 +4,7 @@
  * A program dies of a bad GPU at once, but its kubelet takes up to 10 s to say that the GPU is bad.
  * So such a failure is held back for that long, in case the hardware is to blame.
  *
- * A program that is told to end may save its work and exit with 0, which some operators take for
+ * A program that is evicted may save its work and exit with 0, which some operators take for
  * the job's success. */
 #pragma once
 
@@ -13,25 +13,24 @@
 
 /* Start from zero. */
 struct verdict {
-    int64_t held_until; /* 0 unless a failure is being held back */
-    char *status;       /* meanwhile: the mirror's from before it, as JSON, or NULL */
-    int64_t obeyed_at;  /* when a pod was last seen to have exited with 0 on being told to end */
+    int64_t held_until;   /* 0 unless a failure is being held back */
+    enum job_state state; /* meanwhile: the mirror's from before it */
+    char *status;         /* likewise, as JSON; or NULL */
+    int64_t obeyed_at;    /* when a pod was last seen to have exited with 0 on its eviction */
     bool has_real_success;
-    bool is_false_success;
 };
 
 void verdict_release(struct verdict *verdict);
 
-/* Call it whenever the pods of an unfinished mirror change. Only pods that the cluster or a resize
- * ended are doubted, since an operator knows what to make of those that it deletes itself. */
+/* Call it whenever the pods of an unfinished mirror change. */
 void verdict_follow_pods(struct verdict *verdict, const struct adapter *adapter,
-                         const struct member_list *pods, bool was_resized);
+                         const struct member_list *pods);
 /* Call it when the operator says that the job has succeeded. */
-bool verdict_doubts_success(struct verdict *verdict);
+bool verdict_doubts_success(const struct verdict *verdict);
 
-/* The job was running with this status, and has now failed. */
+/* The job had this state and status, and has now failed. */
 void verdict_hold_failure(struct verdict *verdict, const struct member_list *pods,
-                          const char *status);
+                          enum job_state state, const char *status);
 /* True while there is a pod with devices whose failure nothing explains. */
 bool verdict_awaits_hardware(const struct member_list *pods);
 void verdict_let_go(struct verdict *verdict);

@@ -277,13 +277,13 @@ static void a_failure_waits_for_the_nodes_word_on_its_gpus(void **state)
     start_running();
     see_node(UP);
     see_pod("p", "{}");
-    watch_sees(2, RUNNING);
+    watch_sees(2, "{'status':{'active':1,'ready':0}}");
     see_pod("p", CRASHED);
     watch_sees(3, FAILED);
     reply_with_list(expect(EVHTTP_REQ_GET, "/pods?"), NULL);
     scripted_expect_nothing(&test.server);
-    assert_true(says("state", "Running"));
-    assert_json(tree_get(report(), "status"), "{'active':1,'ready':1}");
+    assert_true(says("state", "Placed"));
+    assert_json(tree_get(report(), "status"), "{'active':1,'ready':0}");
     assert_false(tree_is_true(report(), "quiet"));
 
     see_node(HEALTHY_GPUS("7"));
@@ -314,9 +314,10 @@ static void an_evicted_pods_exit_with_0_is_no_success(void **state)
     watch_sees(2, RUNNING);
     see_pod("p", EVICTED_AND_SAVED);
     watch_sees(3, COMPLETE);
-    assert_true(says("state", "Running"));
+    watch_sees(4, COMPLETE);
+    assert_true(says("state", "Failed"));
     assert_contains(tree_string(report(), "message"), "exited with 0");
-    assert_true(tree_is_true(report(), "disturbed"));
+    assert_true(tree_is_true(report(), "firstFailure", "infrastructure"));
 }
 
 static void its_replacements_success_is_one(void **state)
@@ -344,6 +345,24 @@ static bool answer_log(int code, const char *line)
     return is_quiet;
 }
 
+static struct evhttp_request *answer_logs_until_a_list(void)
+{
+    for (;; answer_log(200, "")) {
+        assert_false(tree_is_true(report(), "stalled"));
+        RUN_UNTIL(&test.server, test.server.arrived > test.server.taken);
+        if (strstr(evhttp_request_get_uri(test.server.requests[test.server.taken]), "/pods?"))
+            return expect(EVHTTP_REQ_GET, "/pods?");
+    }
+}
+
+static void reply_with_pods(struct evhttp_request *request, const char *first, const char *second)
+{
+    json_auto_t *list = json_pack("{s{ss} s[oo]}", "metadata", "resourceVersion", "1", "items",
+                                  pod(first, "{}"), pod(second, "{}"));
+    SCOPED_FREE char *text = tree_dump(list);
+    scripted_reply(request, 200, text);
+}
+
 static void start_watched(void)
 {
     watch_sees(1, "{" STAMP("\\'stallTimeout\\':400") ",'status':{'active':1,'ready':1}}");
@@ -364,10 +383,21 @@ static void one_pod_that_talks_costs_one_read_and_silence_is_a_stall(void **stat
     assert_in_range(quiet_reads, 1, 3);
     /* A log that has just been rotated is empty. */
     int64_t silent_since = clock_monotonic();
-    while (!tree_is_true(report(), "stalled"))
-        answer_log(200, "");
+    struct evhttp_request *list = answer_logs_until_a_list();
     assert_true(clock_monotonic() - silent_since >= 400);
+    reply_with_pods(list, "quiet", "talker");
+    RUN_UNTIL(&test.server, tree_is_true(report(), "stalled"));
     assert_contains(tree_string(report(), "message"), "no pod has written any output for");
+}
+
+static void the_silence_of_pods_that_the_server_no_longer_has_is_no_stall(void **state)
+{
+    (void)state;
+    start_watched();
+    reply_with_pods(answer_logs_until_a_list(), "quiet", "successor");
+    reply_with_list(answer_logs_until_a_list(), pod("quiet", "{}"));
+    scripted_reply(answer_logs_until_a_list(), 500, "{}");
+    answer_logs_until_a_list();
 }
 
 static void a_log_that_cannot_be_read_is_not_silence(void **state)
@@ -466,6 +496,7 @@ int main(void)
         TEST(an_evicted_pods_exit_with_0_is_no_success),
         TEST(its_replacements_success_is_one),
         TEST(one_pod_that_talks_costs_one_read_and_silence_is_a_stall),
+        TEST(the_silence_of_pods_that_the_server_no_longer_has_is_no_stall),
         TEST(a_log_that_cannot_be_read_is_not_silence),
         TEST(a_shrink_is_confirmed_once_a_read_shows_it_and_is_never_undone),
         TEST(a_new_agent_reads_the_generation_from_the_stamp),
