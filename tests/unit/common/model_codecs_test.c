@@ -57,7 +57,8 @@ static void counts_sum_pods_up_by_set_and_node(void **state)
     SCOPED(pod_counts_release) struct pod_counts counts = pod_counts_of(&pods);
     assert_int_equal(pod_counts_bound(&counts, "a"), 3);
     json_auto_t *encoded = pod_counts_encode(&counts);
-    assert_json(encoded, "{'total':5,'sets':{'a':{'bound':3},'b':{'bound':1,'waiting':1}},"
+    assert_json(encoded, "{'total':5,'sets':{'a':{'bound':3,'live':3,'sound':3},"
+                         "'b':{'bound':1,'waiting':1,'live':1}},"
                          "'room':[{'podSet':'a','requests':{'cpu':'1'},'nodes':{'n':2,'m':1}}]}");
     SCOPED(pod_counts_release) struct pod_counts decoded = pod_counts_decode(encoded);
     SCOPED(pod_counts_release) struct pod_counts copy = pod_counts_copy(&decoded);

@@ -15,19 +15,6 @@ enum {
 
 static const struct statement_query everything = {.by = "queue", .until = CLOCK_NEVER};
 
-static int set_up(void **state)
-{
-    *state = rig_create();
-    rig_run_until(*state, rig_has_reviews, 0);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    rig_destroy(*state);
-    return 0;
-}
-
 /* So that no span is empty. */
 static void let_time_pass(void)
 {
@@ -192,7 +179,7 @@ static void many_jobs_are_counted_exactly_in_steps(void **state)
     check_that_pages_go_in_steps_and_miss_no_job(*state);
 }
 
-#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
+#define TEST(function) cmocka_unit_test_setup_teardown(function, rig_set_up, rig_tear_down)
 
 int main(void)
 {

@@ -11,19 +11,6 @@ enum {
     MANY = 200 /* more than one step deals with */
 };
 
-static int set_up(void **state)
-{
-    *state = rig_create();
-    rig_run_until(*state, rig_has_reviews, 0);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    rig_destroy(*state);
-    return 0;
-}
-
 static void run_jobs(struct rig *rig, int count)
 {
     rig_submit(rig, 0, count);
@@ -229,7 +216,7 @@ static void a_failed_commit_leaves_memory_as_the_store_has_it(void **state)
     rig_run_until(rig, rig_has_charged, 3);
 }
 
-#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
+#define TEST(function) cmocka_unit_test_setup_teardown(function, rig_set_up, rig_tear_down)
 
 int main(void)
 {

@@ -157,15 +157,7 @@ static void withdraw_gang(struct rig *rig)
 static int set_up(void **state)
 {
     is_agent_new = true;
-    *state = rig_create();
-    rig_run_until(*state, rig_has_reviews, 0);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    rig_destroy(*state);
-    return 0;
+    return rig_set_up(state);
 }
 
 static void a_gang_that_stays_short_is_placed_again_without_the_node(void **state)
@@ -434,7 +426,7 @@ static void a_true_success_counts_during_a_shrink(void **state)
     assert_int_equal(row->life.progress, JOB_SUCCEEDED);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, rig_tear_down)
 
 int main(void)
 {

@@ -81,6 +81,19 @@ void rig_destroy(struct rig *rig)
     free(rig);
 }
 
+int rig_set_up(void **state)
+{
+    *state = rig_create();
+    rig_run_until(*state, rig_has_reviews, 0);
+    return 0;
+}
+
+int rig_tear_down(void **state)
+{
+    rig_destroy(*state);
+    return 0;
+}
+
 void rig_restart(struct rig *rig)
 {
     stop(rig);

@@ -17,6 +17,9 @@ struct rig {
 /* It has a queue with room for anything, and a cluster that has not connected. */
 struct rig *rig_create(void);
 void rig_destroy(struct rig *rig);
+/* For cmocka: the state is a rig that has nothing left to do. */
+int rig_set_up(void **state);
+int rig_tear_down(void **state);
 /* Commits what is pending, as a crash just after that would have, and starts the core again. */
 void rig_restart(struct rig *rig);
 /* Runs the loop until `is_done` holds, and commits. */

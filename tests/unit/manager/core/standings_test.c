@@ -8,19 +8,6 @@
 #include "manager/nodes/suspicion.h"
 #include "tests/unit/manager/core/rig.h"
 
-static int set_up(void **state)
-{
-    *state = rig_create();
-    rig_run_until(*state, rig_has_reviews, 0);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    rig_destroy(*state);
-    return 0;
-}
-
 static void connect_nodes(struct rig *rig, int count)
 {
     json_t *report = test_json("{'synced': true, 'cluster': {'kinds': ['batch/v1/Job'], "
@@ -222,7 +209,7 @@ static void a_new_accusation_pushes_out_the_weakest(void **state)
     assert_true(has_rows(rig, NODES_MOST_ACCUSED));
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, rig_set_up, rig_tear_down)
 
 int main(void)
 {

@@ -353,7 +353,7 @@ static void rows_print(void **state)
     (void)state;
     static const struct example examples[] = {
         {"PyTorchJob", ANNOTATED("'ferry.dev/state':'Running','ferry.dev/cluster':'east'"),
-         "['x','Running','default','east','45s','<none>']"},
+         "['x','Running','default','east','45s','<none>','<none>','<none>']"},
         {"ClusterQueue",
          SPEC(GROUPS(GROUP("'cpu'", "f", CPU("")) "," GROUP(
              "'cpu'", "g",
