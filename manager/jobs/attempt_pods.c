@@ -174,16 +174,22 @@ static bool take_failure(struct attempt_row *attempt, const struct attempt_repor
     if (pod_failure_equal(&first, before) ||
         (first.kind == POD_FAILURE_TOLD_TO_END && lifecycle_is_ending(&attempt->life)))
         return false;
-    /* A pod that is still there tells more, and is looked at with the others. */
-    const struct pod_status *pod = pod_list_find(&report->pods, first.pod);
-    if (!pod || pod_failure_of_infrastructure(pod).kind == POD_FAILURE_NONE)
-        incidents_note(attempt, &first);
     free(TAKE(attempt->first_failure));
     if (first.kind != POD_FAILURE_NONE) {
         attempt->first_failure = memory_allocate(sizeof first);
         *attempt->first_failure = first;
     }
     return true;
+}
+
+/* The same goes for an incident. A pod that still shows it is looked at with the others. */
+static bool take_unseen_incident(struct attempt_row *attempt, const struct attempt_report *report)
+{
+    if (attempt->incident || !report->first_failure.infrastructure)
+        return false;
+    const struct pod_status *pod = pod_list_find(&report->pods, report->first_failure.pod);
+    return (!pod || pod_failure_of_infrastructure(pod).kind == POD_FAILURE_NONE) &&
+           incidents_note(attempt, &report->first_failure);
 }
 
 /* Events expire on the worker, so an agent that has restarted may know fewer than are stored. */
@@ -201,6 +207,7 @@ static bool take_warnings(struct attempt_row *attempt, const struct attempt_repo
 struct pod_news attempt_pods_take(struct attempt_row *attempt, struct attempt_report *report)
 {
     struct pod_news news = {.any = take_failure(attempt, report)};
+    news.any |= take_unseen_incident(attempt, report);
     news.any |= take_warnings(attempt, report);
     take_pods(attempt, report, &news);
     return news;

@@ -364,6 +364,20 @@ static void a_bad_device_is_blamed_only_for_what_fails_on_it(void **state)
     assert_placed_again_without(rig, "n1");
 }
 
+static void an_eviction_that_overtakes_a_stop_is_excused(void **state)
+{
+    struct rig *rig = *state;
+    start_gang(rig);
+    json_t *job = rig_get(rig, "Job", "job-0");
+    tree_set_string(job, "true", "metadata", "annotations", ANNOTATION_HOLD);
+    rig_write(rig, WRITE_UPDATE, job);
+    report(rig,
+           FAILED ", 'quiet': true, 'firstFailure': {'type': 'fault', 'pod': 'p1', 'node': 'n1', "
+                  "'infrastructure': true}",
+           "");
+    assert_state(rig, "Held");
+}
+
 static void a_job_may_forgo_recoveries(void **state)
 {
     struct rig *rig = *state;
@@ -446,6 +460,7 @@ int main(void)
         TEST(an_old_eviction_excuses_nothing),
         TEST(a_pod_that_fills_its_own_storage_has_failed),
         TEST(a_bad_device_is_blamed_only_for_what_fails_on_it),
+        TEST(an_eviction_that_overtakes_a_stop_is_excused),
         TEST(a_job_may_forgo_recoveries),
         TEST(resizes_that_a_backup_missed_are_undone_and_stay_charged),
         TEST(a_dismissed_workers_success_is_not_the_jobs),
