@@ -281,6 +281,11 @@ static bool must_delete(const struct attempt *attempt)
 
 static bool is_time_to_delete(struct attempt *attempt)
 {
+    /* A finished mirror may have been reported quiet, and only its name keeps a create that is
+     * still on its way from running the attempt again. */
+    if (job_state_is_finished(attempt->state) &&
+        !attempt_has_come(attempt, attempt_creates_resolve_at(attempt)))
+        return false;
     return attempt->goal == GOAL_REMOVE ||
            (attempt_has_come(attempt, attempt->stop_after) && open_logs(attempt));
 }

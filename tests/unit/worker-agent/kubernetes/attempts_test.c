@@ -91,6 +91,19 @@ static void a_stop_waits_for_a_create_whose_answer_was_lost(void **state)
     assert_true(says("mirror", "absent"));
 }
 
+static void a_finished_mirror_stays_while_a_lost_create_may_land(void **state)
+{
+    (void)state;
+    order("run", "a", false);
+    scripted_hang_up(expect(EVHTTP_REQ_POST, JOBS));
+    int64_t lost_at = clock_monotonic();
+    reply_with_mirror(expect(EVHTTP_REQ_POST, JOBS), 1, COMPLETE);
+    confirm_quiet();
+    order("remove", "a", false);
+    expect(EVHTTP_REQ_DELETE, JOBS "/train");
+    assert_true(clock_monotonic() - lost_at >= CREATE_TIMEOUT_MS);
+}
+
 /* A new agent finds a mirror of this age, and deletes it. */
 static void stop_inherited_mirror(int64_t age)
 {
@@ -321,6 +334,7 @@ int main(void)
         TEST(pods_are_listed_by_age_in_whatever_order_they_come),
         TEST(a_late_answer_does_not_undo_newer_news),
         TEST(a_stop_waits_for_a_create_whose_answer_was_lost),
+        TEST(a_finished_mirror_stays_while_a_lost_create_may_land),
         TEST(a_stop_waits_for_an_earlier_agents_second_create),
         TEST(a_stop_of_an_old_mirror_waits_for_no_create),
         TEST(a_repeated_create_finds_its_own_mirror),
