@@ -63,6 +63,11 @@ def test_a_gang_that_loses_a_node_finishes_on_the_other_cluster(fleet, manager):
     goodput = fleet.details(job)["goodput"]
     assert goodput["lostSeconds"] >= 3 and goodput["runningSeconds"] > 0
     assert "Goodput:" in fleet.ask("describe", job)
+    header, row = fleet.manager.ferry("usage", "--by", "job", "-n", "team-a").stdout.splitlines()[
+        :2
+    ]
+    usage = dict(zip(header.split(), row.split(), strict=True))
+    assert (usage["JOB"], usage["ATTEMPTS"]) == ("broken", "2") and usage["LOST"] != "0s"
 
 
 def test_a_node_that_comes_back_or_a_pod_that_is_replaced_costs_no_attempt(fleet):
