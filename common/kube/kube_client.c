@@ -268,6 +268,7 @@ static void response_done(void *context, struct http_call *http, const struct er
     call->was_repeated |= http_call_times_sent(http) > 1;
     if (failure) {
         reply->outcome_unknown = call->was_repeated || http_call_times_sent(http) > 0;
+        reply->is_doubly_unknown = call->was_repeated;
         complete(call, failure);
         return;
     }
@@ -285,7 +286,9 @@ static void response_done(void *context, struct http_call *http, const struct er
         complete(call, NULL);
         return;
     }
-    reply->outcome_unknown = call->was_repeated || reply->code >= 500 || reply->code == 408;
+    bool is_unclear = reply->code >= 500 || reply->code == 408;
+    reply->outcome_unknown = call->was_repeated || is_unclear;
+    reply->is_doubly_unknown = call->was_repeated && is_unclear;
     describe_refusal(reply, &error);
     complete(call, &error);
 }

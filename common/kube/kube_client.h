@@ -39,6 +39,7 @@ struct kube_reply {
      * false, it certainly has not and will not. With a success: the same, of an earlier copy of the
      * request that went unanswered. */
     bool outcome_unknown;
+    bool is_doubly_unknown; /* that holds for more than one copy of the request */
 };
 
 /* Everything is copied. Only `path` is required. */

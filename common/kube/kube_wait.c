@@ -48,7 +48,8 @@ static void keep_outcome(void *context, const struct kube_reply *reply, const st
         *waiter->reply = (struct kube_reply){.code = reply->code,
                                              .object = json_incref(reply->object),
                                              .warnings = json_incref(reply->warnings),
-                                             .outcome_unknown = reply->outcome_unknown};
+                                             .outcome_unknown = reply->outcome_unknown,
+                                             .is_doubly_unknown = reply->is_doubly_unknown};
         buffer_append(&waiter->reply->body, buffer_text(&reply->body), reply->body.length);
     }
     if (failure) {

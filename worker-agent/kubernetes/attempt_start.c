@@ -207,7 +207,7 @@ static void create_answered(void *context, const struct kube_reply *reply,
     struct attempt *attempt = attempt_end_call(context);
     bool is_created = !failure && *tree_string(reply->object, "metadata", "uid");
     if (reply->outcome_unknown || (!failure && !is_created)) {
-        attempt->lost_creates++;
+        attempt->lost_creates += reply->is_doubly_unknown ? 2 : 1;
         attempt->lost_until = clock_monotonic() + create_lifetime(attempt->set);
     }
     if (is_created) {

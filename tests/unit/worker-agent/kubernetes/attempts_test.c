@@ -91,6 +91,24 @@ static void a_stop_waits_for_a_create_whose_answer_was_lost(void **state)
     assert_true(says("mirror", "absent"));
 }
 
+/* The HTTP client sends a request again if a connection that it has kept open is closed on it. */
+static void a_mirror_explains_only_one_of_two_lost_copies_of_a_create(void **state)
+{
+    (void)state;
+    scripted_run_for(&test.server, 2 * CREATE_TIMEOUT_MS); /* rules out an earlier agent's create */
+    order("run", "a", false);
+    scripted_reply(expect(EVHTTP_REQ_POST, JOBS), 429, "{}");
+    scripted_hang_up(expect(EVHTTP_REQ_POST, JOBS));
+    struct evhttp_request *second_copy = expect(EVHTTP_REQ_POST, JOBS);
+    watch_sees(1, "{}");
+    order("stop", "a", false);
+    scripted_hang_up(second_copy);
+    scripted_reply(expect(EVHTTP_REQ_DELETE, JOBS "/train"), 200, "{}");
+    scripted_reply(expect(EVHTTP_REQ_GET, JOBS "/train"), 404, NOT_FOUND);
+    expect(EVHTTP_REQ_GET, JOBS "/train");
+    assert_true(says("mirror", "unknown"));
+}
+
 static void a_finished_mirror_stays_while_a_lost_create_may_land(void **state)
 {
     (void)state;
@@ -334,6 +352,7 @@ int main(void)
         TEST(pods_are_listed_by_age_in_whatever_order_they_come),
         TEST(a_late_answer_does_not_undo_newer_news),
         TEST(a_stop_waits_for_a_create_whose_answer_was_lost),
+        TEST(a_mirror_explains_only_one_of_two_lost_copies_of_a_create),
         TEST(a_finished_mirror_stays_while_a_lost_create_may_land),
         TEST(a_stop_waits_for_an_earlier_agents_second_create),
         TEST(a_stop_of_an_old_mirror_waits_for_no_create),
