@@ -122,6 +122,14 @@ static void mark_main_container(const struct pod_set *set)
                         ANNOTATION_DEFAULT_CONTAINER);
 }
 
+/* Kubernetes forgets a pod that has no grace period without its kubelet's word, so on a node that
+ * is cut off it could run on unseen. */
+static void demand_confirmed_end(const struct pod_set *set)
+{
+    if (tree_integer(set->template, 1, "spec", "terminationGracePeriodSeconds") == 0)
+        tree_set(set->template, json_integer(1), "spec", "terminationGracePeriodSeconds");
+}
+
 static void stamp_pods(const struct pod_set *set, const json_t *origin,
                        const struct adapter_stamp *stamp)
 {
@@ -158,6 +166,7 @@ static json_t *make_mirror(const struct adapter *adapter, const json_t *origin,
             confine(set, placed);
         shipped_files_mount(origin, set);
         mark_main_container(set);
+        demand_confirmed_end(set);
         stamp_pods(set, origin, stamp);
     }
     steering_apply(adapter, &sets, steering);

@@ -202,6 +202,20 @@ static void a_node_affinity_that_no_worker_accepts_is_refused(void **state)
     }
 }
 
+static void a_pod_is_never_forgotten_without_its_kubelets_word(void **state)
+{
+    (void)state;
+    for (int seconds = 0; seconds <= 2; seconds++) {
+        json_auto_t *job = fixture_sample("Job");
+        tree_set(job, json_integer(seconds), "spec", "template", "spec",
+                 "terminationGracePeriodSeconds");
+        json_auto_t *mirror = fixture_mirror(job, NULL, "{}");
+        assert_int_equal(
+            tree_integer(mirror, -1, "spec", "template", "spec", "terminationGracePeriodSeconds"),
+            seconds ? seconds : 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -214,6 +228,7 @@ int main(void)
         cmocka_unit_test(the_status_obeys_an_api_server_across_attempts),
         cmocka_unit_test(completions_shrink_only_if_they_equal_parallelism),
         cmocka_unit_test(a_node_affinity_that_no_worker_accepts_is_refused),
+        cmocka_unit_test(a_pod_is_never_forgotten_without_its_kubelets_word),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
