@@ -14,3 +14,6 @@ foreach(function
   target_link_options(simulation PRIVATE "LINKER:--wrap=${function}")
 endforeach()
 add_test(NAME simulation COMMAND simulation)
+# Recording where each block was allocated is costly, and a run by hand repeats
+# a failure with all of that.
+set_tests_properties(simulation PROPERTIES ENVIRONMENT ASAN_OPTIONS=malloc_context_size=3)

@@ -51,6 +51,10 @@ struct lifecycle_effects step(struct lifecycle_job *job, struct lifecycle_attemp
     struct lifecycle_event changed = *event;
     if (attempt && event->type == EVENT_REPORT)
         bend_report(attempt, &changed);
+    if (sabotage == SABOTAGE_BLAME_THE_PROGRAM)
+        changed.health.blame = BLAME_PROGRAM;
+    if (sabotage == SABOTAGE_RECOVER_FOR_EVER && job)
+        job->recoveries = 0;
     if (sabotage == SABOTAGE_REQUEUE_THE_DOUBTED && job && event->type == EVENT_REPORT)
         job->hold = false;
     struct lifecycle_effects effects = real_step(job, attempt, &changed);
@@ -90,6 +94,26 @@ static const struct rewrite {
     {SABOTAGE_ALWAYS_REQUEUE, "/clustersets", "\"Wait\"", "\"Requeue\""},
     {SABOTAGE_LOSE_CLUSTERS_EARLY, "/clustersets", "\"15s\"", "\"1s\""},
     {SABOTAGE_SHORTEN_FINISH_TIMEOUT, "/workerclusters", "\"10s\"", "\"1s\""},
+    {SABOTAGE_NEVER_ABANDON, "/orders", "\"abandon\":true", "\"abandon\":false"},
+    {SABOTAGE_FORGE_EVICTIONS, "/reports", "\"phase\":\"Failed\"",
+     "\"phase\":\"Failed\",\"disrupted\":true"},
+    {SABOTAGE_HIDE_STALLS, "/reports", "\"stalled\":true", "\"stalled\":false"},
+    {SABOTAGE_HIDE_GROWTH, "/details", "\"count\":2", "\"count\":1"},
+    {SABOTAGE_LIMIT_EVERY_GRACE, "/orders", "\"type\":\"stop\"",
+     "\"type\":\"stop\",\"maxGraceSeconds\":12"},
+    {SABOTAGE_OVERSTATE_WORK, "/reports", "\"completedIndexes\":\"", "\"completedIndexes\":\"0-2,"},
+    {SABOTAGE_RESIZE_A_BRITTLE_GANG, "/orders", "\"OnFailure\"", "\"Never\""},
+    {SABOTAGE_DROP_AFFINITY, "/orders", "\"nodeAffinity\"", "\"unheeded\""},
+    {SABOTAGE_SHOW_GROWTH_AS_A_SHRINK, "", "\"count\":1", "\"count\":3"},
+    {SABOTAGE_SUSPECT_EVERY_NODE, "/workernodes", "\"Trusted\"", "\"Suspect\""},
+    {SABOTAGE_INFLATE_USAGE, "/usage", "\"cpuHours\":0.0", "\"cpuHours\":0."},
+    {SABOTAGE_INFLATE_GOODPUT, "/details", "\"runningSeconds\":", "\"runningSeconds\":1"},
+    {SABOTAGE_SHORTEN_RECOVERY_TIMEOUT, "/workerclusters", "\"20s\"", "\"15s\""},
+    {SABOTAGE_LENGTHEN_RECOVERY_TIMEOUT, "/workerclusters", "\"20s\"", "\"20h\""},
+    {SABOTAGE_SHORTEN_MAX_GRACE, "/workerclusters", "\"12s\"", "\"5s\""},
+    {SABOTAGE_SHORTEN_STALL_TIMEOUT, "/pytorchjobs", "\"15s\"", "\"10s\""},
+    {SABOTAGE_IGNORE_RESIZE_INTERVAL, "/pytorchjobs", "\"8s\"", "\"0s\""},
+    {SABOTAGE_RAISE_MAX_REPLICAS, "/pytorchjobs", "\"maxReplicas\":2", "\"maxReplicas\":3"},
 };
 
 static const char *replace_all(const char *text, const char *from, const char *to)

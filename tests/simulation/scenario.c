@@ -1,9 +1,13 @@
 #include "tests/simulation/scenario.h"
 
+#include "tests/simulation/deployment/old_agent.h"
 #include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/people/admin.h"
 #include "tests/simulation/people/errand.h"
+#include "tests/simulation/people/node_admin.h"
 #include "tests/simulation/people/users.h"
+#include "tests/simulation/referee/audit.h"
+#include "tests/simulation/referee/failures.h"
 #include "tests/simulation/referee/observer.h"
 #include "tests/simulation/referee/outcomes.h"
 #include "tests/simulation/referee/runs.h"
@@ -70,7 +74,7 @@ void scenario_pass_time(int64_t duration)
 static const char *find_unrest(const char **subject)
 {
     *subject = "a request is not answered";
-    if (errand_is_any_open() || !observer_is_current())
+    if (errand_is_any_open() || !observer_is_current() || audit_is_under_way())
         return VERDICT_STUCK;
     const char *broken =
         outcomes_find_unrest(run.attached ? api_server_storage(run.attached) : NULL, subject);
@@ -87,6 +91,8 @@ static void come_to_rest(int64_t calm_from)
     while (!verdict_text() && find_unrest(&subject) && world_elapsed() < end) {
         if (records.was_restored && !errand_is_any_open())
             users_tidy_up();
+        if (!run.scenario.set_piece && !errand_is_any_open())
+            node_admin_tidy_up();
         scenario_pass_time(CLOCK_SECOND);
     }
     const char *broken = find_unrest(&subject);
@@ -128,6 +134,10 @@ static void lose_data_once_written_back(int64_t end)
 static void weather_storm(void)
 {
     enum setup setup = run.scenario.setup;
+    if (world_chance(20)) {
+        old_agent_install((int)world_between(0, PLAN_CLUSTERS - 1));
+        scenario_pass_time(2 * CLOCK_SECOND);
+    }
     int64_t end = world_elapsed() + STORM_LENGTH;
     workload_add_at_random();
     storm_start(run.attached);
@@ -141,8 +151,10 @@ static void weather_storm(void)
         lose_data_once_written_back(end);
     scenario_pass_time(end - world_elapsed());
     account_note("the storm is over");
-    if (setup == SETUP_RESTORE)
+    if (setup == SETUP_RESTORE) {
         admin_open_all();
+        node_admin_include_all();
+    }
 }
 
 static void begin(void)
@@ -154,13 +166,17 @@ static void begin(void)
     account_begin(scenario->keeps_account);
     network_begin();
     verdict_begin(scenario->only_rule);
-    records_begin(requeues);
+    records_begin(requeues, scenario->setup == SETUP_RESTORE || scenario->setup == SETUP_DATA_LOSS);
     observer_begin();
+    audit_begin();
     sabotage_begin(scenario->sabotage, scenario->pretext);
+    old_agent_begin();
     wire_begin();
+    old_agent_finish_listening();
     for (int cluster = 0; cluster < PLAN_CLUSTERS; cluster++) {
         worker_begin(cluster);
-        runs_watch(api_server_storage(worker_server(cluster)), cluster);
+        runs_watch(cluster);
+        failures_watch(cluster);
     }
     if (scenario->setup >= SETUP_ATTACHED) {
         run.attached = api_server_create(ATTACHED_HOST);
@@ -208,6 +224,8 @@ struct outcome scenario_run(struct scenario scenario)
         come_to_rest(world_elapsed());
     }
     stops_check_all_recorded();
+    audit_everything();
+    come_to_rest(world_elapsed());
     end();
     return (struct outcome){verdict_text(), run.commits};
 }

@@ -1,6 +1,7 @@
 /* The seeded simulation; see docs/simulation.md.
  *
- *   SIMULATION_SEEDS=N   how many storms of each kind to run
+ *   SIMULATION_SEEDS=N   how many storms of each kind to run, and how often each set piece
+ *   SIMULATION_PIECE=X   the only set piece to play
  *   SIMULATION_SEED=N    the first seed; with it, a failure also prints the account of its run */
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 #include "common/base/text.h"
 #include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/scenario.h"
-#include "tests/simulation/set_pieces.h"
+#include "tests/simulation/set_pieces/set_pieces.h"
 #include "tests/simulation/world/account.h"
 #include "tests/unit/support.h"
 
@@ -82,40 +83,77 @@ static void require_reached(const char *const *occurrences)
             fail_msg("the runs had no %s", *occurrences);
 }
 
+#define NAMED(piece) #piece, set_piece_##piece
+
 /* This also shows that a sabotaged set piece fails only because of its sabotage. */
 static void set_pieces_break_no_rule(void **state)
 {
     (void)state;
     const struct {
+        const char *name;
         void (*set_piece)(void);
         enum setup setup;
         const char *reaches;
     } cases[] = {
-        {set_piece_hold_and_preempt, SETUP_ATTACHED, "stops: Preempted"},
-        {set_piece_share_a_queue, SETUP_PLAIN, "runs of gangs"},
-        {set_piece_share_a_queue, SETUP_ATTACHED, "outcomes written back"},
-        {set_piece_lose_a_cluster, SETUP_PLAIN, "runs of single pods"},
-        {set_piece_lose_a_cluster, SETUP_REQUEUE, "second copies under Requeue"},
-        {set_piece_delete_a_mirror, SETUP_PLAIN, "stops: Vanished"},
-        {set_piece_hang_a_create, SETUP_PLAIN, "stops: Drained"},
-        {set_piece_inherit_a_create, SETUP_PLAIN, "creates that landed late"},
-        {set_piece_outlive_a_success, SETUP_PLAIN, "late pods ended"},
-        {set_piece_outlive_a_success_unseen, SETUP_PLAIN, "late pods ended"},
-        {set_piece_restore, SETUP_RESTORE, "stops: Restored"},
-        {set_piece_restore_and_drain, SETUP_RESTORE, "restores"},
-        {set_piece_restart_during_a_restore, SETUP_RESTORE, "stops: Vanished"},
-        {set_piece_refuse_an_inherited_create, SETUP_PLAIN, "creates that landed late"},
+        {NAMED(hold_and_preempt), SETUP_ATTACHED, "stops: Preempted"},
+        {NAMED(share_a_queue), SETUP_PLAIN, "runs of gangs"},
+        {NAMED(share_a_queue), SETUP_ATTACHED, "outcomes written back"},
+        {NAMED(lose_a_cluster), SETUP_PLAIN, "runs of single pods"},
+        {NAMED(lose_a_cluster), SETUP_REQUEUE, "second copies under Requeue"},
+        {NAMED(interrupt_briefly), SETUP_REQUEUE, "runs of single pods"},
+        {NAMED(cut_the_power), SETUP_PLAIN, "runs of single pods"},
+        {NAMED(adopt), SETUP_RESTORE, "restores"},
+        {NAMED(adopt), SETUP_DATA_LOSS, "outcomes written back"},
+        {NAMED(delete_a_mirror), SETUP_PLAIN, "stops: Vanished"},
+        {NAMED(hang_a_create), SETUP_PLAIN, "stops: Drained"},
+        {NAMED(inherit_a_create), SETUP_PLAIN, "creates that landed late"},
+        {NAMED(lose_both_copies_of_a_create), SETUP_PLAIN, "creates that landed late"},
+        {NAMED(evict_a_job_that_is_stopping), SETUP_PLAIN, "stops: Drained"},
+        {NAMED(outlive_a_success), SETUP_PLAIN, "late pods ended"},
+        {NAMED(outlive_a_success_unseen), SETUP_PLAIN, "late pods ended"},
+        {NAMED(restore), SETUP_RESTORE, "stops: Restored"},
+        {NAMED(restore_and_drain), SETUP_RESTORE, "restores"},
+        {NAMED(restart_during_a_restore), SETUP_RESTORE, "stops: Vanished"},
+        {NAMED(refuse_an_inherited_create), SETUP_PLAIN, "creates that landed late"},
+        {NAMED(flap), SETUP_PLAIN, "runs of gangs"},
+        {NAMED(lose_a_node), SETUP_PLAIN, "second copies beside a lost node"},
+        {NAMED(lose_a_node_of_an_old_agent), SETUP_PLAIN, "stops: BrokenGang"},
+        {NAMED(forget_nodes), SETUP_PLAIN, "pods abandoned"},
+        {NAMED(remove_nodes), SETUP_PLAIN, "nodes put out of service"},
+        {NAMED(crash_before_a_node_is_missed), SETUP_PLAIN, "stops: NodeFailure"},
+        {NAMED(evict_too_often), SETUP_PLAIN, "stops: NodeFailure"},
+        {NAMED(fail_before_a_create_lands), SETUP_PLAIN, "creates that landed late"},
+        {NAMED(miss_a_new_pod), SETUP_PLAIN, "runs of single pods"},
+        {NAMED(fail_anywhere), SETUP_PLAIN, "programs' failures that were final"},
+        {NAMED(spoil_every_node), SETUP_PLAIN, "sightings of a suspect node"},
+        {NAMED(exclude_nodes), SETUP_PLAIN, "attempts beside an excluded node"},
+        {NAMED(hang), SETUP_PLAIN, "stops: Stalled"},
+        {NAMED(lose_sight_of_the_logs), SETUP_PLAIN, "runs of gangs"},
+        {NAMED(take_long_to_end), SETUP_PLAIN, "grace periods cut"},
+        {NAMED(resize_a_gang), SETUP_PLAIN, "shrinks"},
+        {NAMED(resize_an_indexed_job), SETUP_PLAIN, "growths"},
+        {NAMED(run_out_of_work), SETUP_PLAIN, "pods given back by a running job"},
+        {NAMED(run_in_stages), SETUP_PLAIN, "runs in stages"},
+        {NAMED(restore_after_a_growth), SETUP_RESTORE, "growths"},
     };
-    int failures = 0;
+    const char *chosen = getenv("SIMULATION_PIECE");
+    int64_t first = setting("SIMULATION_SEED", 1), seeds = setting("SIMULATION_SEEDS", 1);
+    int runs = 0, failures = 0;
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        if (chosen && !text_equal(chosen, cases[index].name))
+            continue;
         account_clear_counts();
-        if (is_sound((struct scenario){.seed = (uint64_t)setting("SIMULATION_SEED", 1),
-                                       .setup = cases[index].setup,
-                                       .set_piece = cases[index].set_piece}))
-            require_reached(TREE_PATH(cases[index].reaches));
-        else
-            print_error("failure %d is in set piece %zu\n", ++failures, index);
+        bool holds = true;
+        for (int64_t seed = first; seed < first + seeds; seed++, runs++)
+            holds &= is_sound((struct scenario){.seed = (uint64_t)seed,
+                                                .setup = cases[index].setup,
+                                                .set_piece = cases[index].set_piece});
+        if (!holds || !account_count_of(cases[index].reaches))
+            print_error("failure %d is in SIMULATION_PIECE=%s, which had %d %s\n", ++failures,
+                        cases[index].name, account_count_of(cases[index].reaches),
+                        cases[index].reaches);
     }
+    assert_true(runs > 0);
     assert_int_equal(failures, 0);
 }
 
@@ -148,7 +186,15 @@ static void storms_on_their_own(void **state)
                   "creates that landed late", "creates that never arrived", "stops: Preempted",
                   "stops: Held", "stops: Deleted", "stops: Drained", "stops: Refused",
                   "stops: Vanished", "stops: Disturbed", "stops: StartTimeout",
-                  "stops: DeadlineExceeded", "preemptions across queues", "late pods ended"));
+                  "stops: DeadlineExceeded", "preemptions across queues", "late pods ended",
+                  "stops: BrokenGang", "stops: NodeFailure", "stops: Stalled", "hangs without one",
+                  "nodes lost for good", "nodes deleted", "nodes put out of service",
+                  "nodes forgotten", "pods abandoned", "second copies beside a lost node",
+                  "crashes on a bad node", "crashes on an unhealthy device",
+                  "programs' failures that were final", "attempts beside an excluded node",
+                  "grace periods cut", "growths", "shrinks", "pods given back by a running job",
+                  "pods given back by an ending job", "pods bound where they were steered",
+                  "runs in stages", "older agents"));
 }
 
 static void storms_with_requeue(void **state)
@@ -199,26 +245,27 @@ static void broken_rules_are_noticed(void **state)
         enum setup setup;
         void (*set_piece)(void);
     } cases[] = {
-        {VERDICT_LOST, SABOTAGE_ACT_BEFORE_COMMIT, SETUP_PLAIN, NULL},
-        {VERDICT_LOST, SABOTAGE_SKIP_SYNCS, SETUP_PLAIN, NULL},
-        {VERDICT_FALSE_OUTCOME, SABOTAGE_REPORT_FAILURE_AS_SUCCESS, SETUP_PLAIN, NULL},
+        {VERDICT_LOST, SABOTAGE_SKIP_SYNCS, SETUP_PLAIN, set_piece_cut_the_power},
+        {VERDICT_FALSE_OUTCOME, SABOTAGE_REPORT_FAILURE_AS_SUCCESS, SETUP_PLAIN,
+         set_piece_fail_anywhere},
         {VERDICT_RERUN, SABOTAGE_IGNORE_CREATED, SETUP_PLAIN, set_piece_delete_a_mirror},
         {VERDICT_RERUN, SABOTAGE_REQUEUE_THE_DOUBTED, SETUP_RESTORE, set_piece_restore},
-        {VERDICT_RERUN, SABOTAGE_ADOPT_NOTHING, SETUP_RESTORE, NULL},
+        {VERDICT_RERUN, SABOTAGE_ADOPT_NOTHING, SETUP_RESTORE, set_piece_adopt},
         {VERDICT_TWO_COPIES, SABOTAGE_FREE_BEFORE_QUIET, SETUP_PLAIN, set_piece_hang_a_create},
         {VERDICT_TWO_COPIES, SABOTAGE_ALWAYS_REQUEUE, SETUP_PLAIN, set_piece_lose_a_cluster},
         {VERDICT_TWO_COPIES, SABOTAGE_CREATE_WITHOUT_TIMEOUT, SETUP_PLAIN, set_piece_hang_a_create},
-        {VERDICT_TWO_COPIES, SABOTAGE_ADOPT_NOTHING, SETUP_DATA_LOSS, NULL},
+        {VERDICT_TWO_COPIES, SABOTAGE_ADOPT_NOTHING, SETUP_DATA_LOSS, set_piece_adopt},
         {VERDICT_OLD_COPY, SABOTAGE_DROP_REMOVALS, SETUP_REQUEUE, set_piece_lose_a_cluster},
         {VERDICT_QUOTA, SABOTAGE_RAISE_QUOTA, SETUP_PLAIN, set_piece_share_a_queue},
         {VERDICT_QUOTA, SABOTAGE_FREE_BEFORE_QUIET, SETUP_PLAIN, set_piece_hold_and_preempt},
         {VERDICT_QUOTA_LEAKED, SABOTAGE_KEEP_DELETED_CHARGED, SETUP_PLAIN,
          set_piece_hold_and_preempt},
-        {VERDICT_NO_CAUSE, SABOTAGE_FORGE_STOPS, SETUP_PLAIN, NULL},
+        {VERDICT_NO_CAUSE, SABOTAGE_FORGE_STOPS, SETUP_PLAIN, set_piece_interrupt_briefly},
         {VERDICT_NO_REASON, SABOTAGE_HIDE_STOPS, SETUP_PLAIN, set_piece_hold_and_preempt},
         {VERDICT_WRONG_REASON, SABOTAGE_CALL_A_HOLD_A_DRAIN, SETUP_PLAIN,
          set_piece_hold_and_preempt},
-        {VERDICT_WRONG_REASON, SABOTAGE_LOSE_CLUSTERS_EARLY, SETUP_REQUEUE, NULL},
+        {VERDICT_WRONG_REASON, SABOTAGE_LOSE_CLUSTERS_EARLY, SETUP_REQUEUE,
+         set_piece_interrupt_briefly},
         {VERDICT_NO_PREEMPTOR, SABOTAGE_NAME_ANOTHER_PREEMPTOR, SETUP_PLAIN,
          set_piece_hold_and_preempt},
         {VERDICT_FORBIDDEN_PREEMPTION, SABOTAGE_INVERT_PRIORITIES, SETUP_PLAIN,
@@ -228,11 +275,40 @@ static void broken_rules_are_noticed(void **state)
          set_piece_outlive_a_success},
         {VERDICT_WRITE_BACK, SABOTAGE_DROP_WRITE_BACK, SETUP_ATTACHED, set_piece_share_a_queue},
         {VERDICT_STUCK, SABOTAGE_DROP_RUNS, SETUP_PLAIN, set_piece_share_a_queue},
+        {VERDICT_WRONG_REASON, SABOTAGE_SHORTEN_RECOVERY_TIMEOUT, SETUP_PLAIN, set_piece_flap},
+        {VERDICT_STUCK, SABOTAGE_LENGTHEN_RECOVERY_TIMEOUT, SETUP_PLAIN, set_piece_lose_a_node},
+        {VERDICT_STUCK, SABOTAGE_NEVER_ABANDON, SETUP_PLAIN, set_piece_lose_a_node},
+        {VERDICT_ABANDONED, SABOTAGE_ALWAYS_REQUEUE, SETUP_PLAIN, set_piece_forget_nodes},
+        {VERDICT_TWO_COPIES, SABOTAGE_ALWAYS_REQUEUE, SETUP_PLAIN, set_piece_forget_nodes},
+        {VERDICT_NOT_HEALED, SABOTAGE_BLAME_THE_PROGRAM, SETUP_PLAIN, set_piece_evict_too_often},
+        {VERDICT_RERUN, SABOTAGE_FORGE_EVICTIONS, SETUP_PLAIN, set_piece_fail_anywhere},
+        {VERDICT_WRONG_REASON, SABOTAGE_FORGE_EVICTIONS, SETUP_PLAIN, set_piece_fail_anywhere},
+        {VERDICT_RECOVERIES, SABOTAGE_RECOVER_FOR_EVER, SETUP_PLAIN, set_piece_evict_too_often},
+        {VERDICT_STUCK, SABOTAGE_HIDE_STALLS, SETUP_PLAIN, set_piece_hang},
+        {VERDICT_WRONG_REASON, SABOTAGE_SHORTEN_STALL_TIMEOUT, SETUP_PLAIN, set_piece_hang},
+        {VERDICT_GRACE, SABOTAGE_SHORTEN_MAX_GRACE, SETUP_PLAIN, set_piece_take_long_to_end},
+        {VERDICT_GRACE, SABOTAGE_LIMIT_EVERY_GRACE, SETUP_PLAIN, set_piece_take_long_to_end},
+        {VERDICT_UNCHARGED, SABOTAGE_HIDE_GROWTH, SETUP_PLAIN, set_piece_resize_a_gang},
+        {VERDICT_KILLED, SABOTAGE_RESIZE_A_BRITTLE_GANG, SETUP_PLAIN, set_piece_resize_a_gang},
+        {VERDICT_RESIZE_BOUNDS, SABOTAGE_RAISE_MAX_REPLICAS, SETUP_PLAIN, set_piece_resize_a_gang},
+        {VERDICT_RESIZE_INTERVAL, SABOTAGE_IGNORE_RESIZE_INTERVAL, SETUP_PLAIN,
+         set_piece_resize_a_gang},
+        {VERDICT_NEEDLESS_SHRINK, SABOTAGE_SHOW_GROWTH_AS_A_SHRINK, SETUP_PLAIN,
+         set_piece_resize_a_gang},
+        {VERDICT_WORK_SKIPPED, SABOTAGE_OVERSTATE_WORK, SETUP_PLAIN, set_piece_run_out_of_work},
+        {VERDICT_EXCLUDED, SABOTAGE_DROP_AFFINITY, SETUP_PLAIN, set_piece_exclude_nodes},
+        {VERDICT_SUSPICION, SABOTAGE_SUSPECT_EVERY_NODE, SETUP_PLAIN, set_piece_fail_anywhere},
+        {VERDICT_USAGE, SABOTAGE_INFLATE_USAGE, SETUP_PLAIN, set_piece_share_a_queue},
+        {VERDICT_GOODPUT, SABOTAGE_INFLATE_GOODPUT, SETUP_PLAIN, set_piece_share_a_queue},
     };
     for (size_t index = 0; index < COUNT_OF(cases); index++)
         expect_verdict(cases[index].rule, (struct scenario){.setup = cases[index].setup,
                                                             .set_piece = cases[index].set_piece,
                                                             .sabotage = cases[index].sabotage});
+    expect_verdict(VERDICT_LOST, (struct scenario){.set_piece = set_piece_share_a_queue,
+                                                   .commit = 1,
+                                                   .fate = COMMIT_FAILS,
+                                                   .sabotage = SABOTAGE_ACT_BEFORE_COMMIT});
 }
 
 static void no_reason_serves_as_a_pretext(void **state)
@@ -240,9 +316,9 @@ static void no_reason_serves_as_a_pretext(void **state)
     (void)state;
     struct scenario scenario = {.sabotage = SABOTAGE_STOP_ON_A_PRETEXT,
                                 .set_piece = set_piece_hold_and_preempt};
-    for (const char *const *reason =
-             TREE_PATH("Held", "Deleted", "Drained", "ClusterLost", "Refused", "Vanished",
-                       "Disturbed", "Restored", "StartTimeout", "DeadlineExceeded", "Preempted");
+    for (const char *const *reason = TREE_PATH(
+             "Held", "Deleted", "Drained", "ClusterLost", "Refused", "Vanished", "Disturbed",
+             "Restored", "StartTimeout", "DeadlineExceeded", "Preempted", "BrokenGang", "Stalled");
          *reason; reason++) {
         scenario.pretext = *reason;
         expect_verdict(text_equal(*reason, "Preempted") ? VERDICT_NO_PREEMPTOR

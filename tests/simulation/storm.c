@@ -3,16 +3,13 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "tests/simulation/deployment/worker.h"
+#include "tests/simulation/hardware.h"
 #include "tests/simulation/referee/records.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/network.h"
 #include "tests/simulation/world/syncs.h"
 
 #define LONGEST_FAULT (45 * CLOCK_SECOND) /* past lostAfter, and the pause after a start */
-
-enum {
-    MOST_INTERFERENCES = 3 /* with one job; Ferry would give it up at the sixth */
-};
 
 static struct {
     bool is_raging;
@@ -86,7 +83,7 @@ static void break_watches(int cluster, int64_t duration)
 
 static void lag_watches(int cluster, int64_t duration)
 {
-    const char *const resources[] = {NULL, "pods", "jobs", "pytorchjobs"};
+    const char *const resources[] = {NULL, "pods", "nodes", "jobs", "pytorchjobs"};
     const char *plural = resources[world_between(0, COUNT_OF(resources) - 1)];
     api_server_lag_watches(choose_server(cluster), plural, duration);
 }
@@ -102,62 +99,78 @@ static void stall_scheduler(int cluster, int64_t duration)
 static void meddle_with_mirror(int cluster, int64_t duration)
 {
     (void)duration;
-    struct storage *storage = api_server_storage(worker_server(cluster));
+    struct storage *storage = worker_storage(cluster);
     MAP_EACH (struct attempt, attempt, records.attempts) {
         struct job *job = attempt->job;
         if (attempt->cluster != cluster || !attempt->has_mirror || attempt->outcome ||
-            !text_equal(job->shown, "Running") || job->interferences == MOST_INTERFERENCES)
+            !text_equal(job->shown, "Running") || job->interferences == RECORDS_MOST_INTERFERENCES)
             continue;
         job->interferences++;
-        const char *plural = job->pods > 1 ? "pytorchjobs" : "jobs";
+        const char *plural = records_kind_of(job)->plural;
         const json_t *mirror = storage_get(storage, plural, job->name);
         if (world_chance(60)) {
             attempt->was_deleted_by_another = true;
-            storage_delete(storage, plural, mirror);
+            storage_remove(storage, plural, mirror);
             return;
         }
         attempt->was_suspended_by_another = true;
         json_t *changed = json_deep_copy(mirror);
         json_t *spec = tree_get(changed, "spec");
-        tree_set(job->pods > 1 ? tree_ensure(spec, "runPolicy") : spec, json_true(), "suspend");
+        tree_set(text_equal(plural, "pytorchjobs") ? tree_ensure(spec, "runPolicy") : spec,
+                 json_true(), "suspend");
         storage_put(storage, plural, changed);
         return;
     }
 }
 
-static const struct fault {
+struct fault {
     const char *name;
     int weight;
     void (*strike)(int cluster, int64_t duration);
-} faults[] = {{"frozen managers", 2, freeze_manager},
-              {"slow disks", 2, slow_down_disk},
-              {"power cuts at any moment", 1, cut_power},
-              {"frozen agents", 2, freeze_agent},
-              {"agent restarts", 5, worker_crash_agent},
-              {"agents cut off from the manager", 3, cut_from_manager},
-              {"agents cut off from their cluster", 1, cut_from_cluster},
-              {"API servers down", 2, stop_server},
-              {"broken watches", 3, break_watches},
-              {"lagging watches", 2, lag_watches},
-              {"stalled schedulers", 1, stall_scheduler},
-              {"tries at meddling with a mirror", 5, meddle_with_mirror}};
+};
 
-static const struct fault *choose_fault(void)
+/* Each list of faults ends with one that has no name. */
+static const struct fault software_faults[] = {
+    {"frozen managers", 2, freeze_manager},
+    {"slow disks", 2, slow_down_disk},
+    {"power cuts at any moment", 1, cut_power},
+    {"frozen agents", 2, freeze_agent},
+    {"agent restarts", 5, worker_crash_agent},
+    {"agents cut off from the manager", 3, cut_from_manager},
+    {"agents cut off from their cluster", 1, cut_from_cluster},
+    {"API servers down", 2, stop_server},
+    {"broken watches", 3, break_watches},
+    {"lagging watches", 2, lag_watches},
+    {"stalled schedulers", 1, stall_scheduler},
+    {"tries at meddling with a mirror", 5, meddle_with_mirror},
+    {0}};
+
+static const struct fault hardware_faults[] = {{"flapping nodes", 3, hardware_flap},
+                                               {"nodes cut off", 3, hardware_cut_off},
+                                               {"dead nodes", 3, hardware_die},
+                                               {"bad nodes", 2, hardware_go_bad},
+                                               {"evictions", 2, hardware_evict},
+                                               {"tries at hanging a job", 4, hardware_hang},
+                                               {"tries at forgetting a node", 3, hardware_forget},
+                                               {"tries at excluding a node", 1, hardware_exclude},
+                                               {0}};
+
+static const struct fault *choose_fault(const struct fault *faults)
 {
     int total = 0;
-    for (size_t index = 0; index < COUNT_OF(faults); index++)
-        total += faults[index].weight;
+    for (const struct fault *fault = faults; fault->name; fault++)
+        total += fault->weight;
     const struct fault *fault = faults;
     for (int64_t lot = world_between(1, total); lot > fault->weight; fault++)
         lot -= fault->weight;
     return fault;
 }
 
-static void strike(void *context)
+static void strike(void *faults)
 {
     if (!storm.is_raging)
         return;
-    const struct fault *fault = choose_fault();
+    const struct fault *fault = choose_fault(faults);
     int cluster = (int)world_between(0, PLAN_CLUSTERS - 1);
     int64_t duration = world_between(1, world_chance(70) ? 4 * CLOCK_SECOND : LONGEST_FAULT);
     account_note("FAULT: %s (%s) for %lld ms", fault->name, plan_clusters[cluster].name,
@@ -165,7 +178,7 @@ static void strike(void *context)
     account_count(fault->name);
     note_end(duration);
     fault->strike(cluster, duration);
-    world_after(NULL, world_between(1, 12 * CLOCK_SECOND), strike, context);
+    world_after(NULL, world_between(1, 12 * CLOCK_SECOND), strike, faults);
 }
 
 /* Some storms are mild in each way, so that work gets far enough to meet the other faults. */
@@ -186,7 +199,11 @@ void storm_start(struct api_server *attached)
     storm.commit_trouble = choose_trouble(attached ? 3 : 8);
     network_set_trouble(choose_trouble(attached ? 2 : 4));
     set_create_trouble(choose_trouble(60));
-    world_after(NULL, world_between(1, 5 * CLOCK_SECOND), strike, NULL);
+    int64_t lot = world_between(0, 4);
+    if (lot != 0)
+        world_after(NULL, world_between(1, 5 * CLOCK_SECOND), strike, (void *)software_faults);
+    if (lot != 1)
+        world_after(NULL, world_between(1, 15 * CLOCK_SECOND), strike, (void *)hardware_faults);
 }
 
 int64_t storm_stop(void)

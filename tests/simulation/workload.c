@@ -9,6 +9,33 @@ enum {
     MOST_PAUSES = 3
 };
 
+static void choose_form(struct job *job)
+{
+    job->form =
+        world_chance(55) ? FORM_PLAIN : (enum job_form)world_between(FORM_ELASTIC, FORM_STAGED);
+    job->pods = job->form == FORM_PLAIN && world_chance(40) ? 1 : (int)world_between(2, 3);
+    if (job->form == FORM_ELASTIC || (job->form == FORM_INDEXED && world_chance(60)))
+        job->fewest_pods = (int)world_between(1, job->pods - 1);
+    if (job->form == FORM_ELASTIC)
+        job->most_pods = job->pods + (int)world_between(0, 2);
+    if (job->form == FORM_INDEXED)
+        job->completions = job->pods + (int)world_between(0, 2);
+    if (job->form == FORM_STAGED)
+        job->completions = (int)world_between(1, 3);
+}
+
+/* A gang that restarts its pods would never end if its program failed. */
+static void choose_temper(struct job *job)
+{
+    job->fails = world_chance(15);
+    job->replaces_pods = !job->fails && world_chance(job->form == FORM_ELASTIC ? 90 : 40);
+    job->is_fragile = !job->replaces_pods && world_chance(40);
+    job->stubborn_for = world_chance(15) ? 25 : 0;
+    job->stall_timeout = world_chance(40) ? WORKLOAD_STALL_TIMEOUT : 0;
+    if (world_chance(20))
+        job->max_recoveries = (int)world_between(0, 1);
+}
+
 /* Most jobs crowd into one queue, and the later ones tend to be the more urgent. */
 static void add_random_job(int crowded_queue)
 {
@@ -17,12 +44,12 @@ static void add_random_job(int crowded_queue)
     job->queue = world_chance(35) ? crowded_queue : (int)world_between(0, PLAN_QUEUES - 1);
     job->priority = (int)(world_chance(60) ? (delay - 1) * PLAN_PRIORITIES / WORKLOAD_LENGTH
                                            : world_between(0, PLAN_PRIORITIES - 1));
-    job->pods = world_chance(50) ? 1 : (int)world_between(2, 3);
+    choose_form(job);
     job->cpu_each = (int)world_between(1, 2);
     const struct plan_queue *queue = &plan_queues[job->queue];
-    if (records_cpu_of(job) > queue->quota + queue->in_cohort)
+    if (records_fewest_pods(job) * job->cpu_each > queue->quota + queue->in_cohort)
         job->cpu_each = 1;
-    job->fails = world_chance(20);
+    choose_temper(job);
     job->duration = world_between(0, world_chance(20) ? 5 : 40 * CLOCK_SECOND);
     job->worker_overtime = world_chance(50) ? 0 : world_between(1, 2 * PLAN_FINISH_TIMEOUT);
     job->time_limit = world_chance(15) ? world_between(5, 30) * CLOCK_SECOND : 0;

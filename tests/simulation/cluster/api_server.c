@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "tests/simulation/cluster/logs.h"
+#include "tests/simulation/cluster/validation.h"
 #include "tests/simulation/cluster/watches.h"
 #include "tests/simulation/cluster/writes.h"
 #include "tests/simulation/world/account.h"
@@ -18,10 +20,12 @@ struct api_server {
     const char *kubeconfig;
     struct storage *storage;
     struct watches *watches;
+    struct kubelets *kubelets;
     json_t *kinds; /* by API version and plural */
     int create_trouble;
     int64_t next_create_hangs;
     bool refuses_next_create;
+    bool loses_next_reply;
 };
 
 static void serve_definition(void *context, const struct storage_change *change)
@@ -111,6 +115,10 @@ static void create_job(struct api_server *server, struct target *target)
         network_drop_client(target->request);
         create_slowly(target, server->next_create_hangs);
         server->next_create_hangs = 0;
+    } else if (server->loses_next_reply) {
+        server->loses_next_reply = false;
+        network_drop_client(target->request);
+        writes_create(target);
     } else if (world_chance(server->create_trouble)) {
         create_badly(target);
     } else {
@@ -126,14 +134,14 @@ static void serve_creation(struct api_server *server, struct target *target)
         json_auto_t *answer =
             test_json("{'status': {'allowed': true, 'userInfo': {'username': 'ferry'}}}");
         http_reply_json(target->request, 201, answer);
-    } else if (!text_ends_with(target->plural, "jobs")) {
+    } else if (!validation_is_job(target->plural)) {
         writes_create(target);
     } else {
         create_job(server, target);
     }
 }
 
-static void serve_object(struct target *target, const char *subresource)
+static void serve_object(struct api_server *server, struct target *target, const char *subresource)
 {
     const char *method = http_method(target->request);
     target->is_status = text_equal(subresource, "status");
@@ -144,7 +152,7 @@ static void serve_object(struct target *target, const char *subresource)
     } else {
         const json_t *object = writes_find(target);
         if (object && text_equal(subresource, "log"))
-            reply_text(target->request, 200, "2027-01-15T08:00:00.000000000Z training\n");
+            logs_serve(server->kubelets, target->request, object);
         else if (object)
             http_reply_json(target->request, 200, object);
     }
@@ -171,7 +179,7 @@ static void handle(void *context, struct http_request *request)
     else if (!target->plural)
         serve_discovery(request, kinds);
     else if (target->name)
-        serve_object(target, http_segment(request, next + 2));
+        serve_object(server, target, http_segment(request, next + 2));
     else if (text_equal(http_method(request), "POST"))
         serve_creation(server, target);
     else
@@ -197,6 +205,17 @@ static json_t *built_in_kinds(void)
         " 'authorization.k8s.io/v1': {'selfsubjectaccessreviews': 'SelfSubjectAccessReview'}}");
 }
 
+static void define(struct storage *storage, const char *group, const char *version,
+                   const char *plural, const char *kind)
+{
+    storage_put(storage, "customresourcedefinitions",
+                test_json("{'metadata': {'name': '%s.%s'}, 'spec': {"
+                          " 'group': '%s', 'preserveUnknownFields': true,"
+                          " 'names': {'plural': '%s', 'kind': '%s'},"
+                          " 'versions': [{'name': '%s', 'served': true}]}}",
+                          plural, group, group, plural, kind, version));
+}
+
 static void furnish(struct storage *storage)
 {
     for (const char *const *name = TREE_PATH("default", "kube-system"); *name; name++)
@@ -205,11 +224,8 @@ static void furnish(struct storage *storage)
             test_json("{'apiVersion': 'v1', 'kind': 'Namespace', 'metadata': {'name': '%s'},"
                       " 'status': {'phase': 'Active'}}",
                       *name));
-    storage_put(storage, "customresourcedefinitions",
-                test_json("{'metadata': {'name': 'pytorchjobs.kubeflow.org'}, 'spec': {"
-                          " 'group': 'kubeflow.org', 'preserveUnknownFields': true,"
-                          " 'names': {'plural': 'pytorchjobs', 'kind': 'PyTorchJob'},"
-                          " 'versions': [{'name': 'v1', 'served': true}]}}"));
+    define(storage, "kubeflow.org", "v1", "pytorchjobs", "PyTorchJob");
+    define(storage, "jobset.x-k8s.io", "v1alpha2", "jobsets", "JobSet");
 }
 
 struct api_server *api_server_create(const char *name)
@@ -247,6 +263,11 @@ const char *api_server_kubeconfig(const struct api_server *server)
     return server->kubeconfig;
 }
 
+void api_server_set_kubelets(struct api_server *server, struct kubelets *kubelets)
+{
+    server->kubelets = kubelets;
+}
+
 void api_server_set_create_trouble(struct api_server *server, int percent)
 {
     server->create_trouble = percent;
@@ -260,6 +281,11 @@ void api_server_hang_next_create(struct api_server *server, int64_t duration)
 void api_server_refuse_next_create(struct api_server *server)
 {
     server->refuses_next_create = true;
+}
+
+void api_server_lose_next_reply(struct api_server *server)
+{
+    server->loses_next_reply = true;
 }
 
 void api_server_break_watches(struct api_server *server, bool expire)

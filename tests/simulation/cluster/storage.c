@@ -68,12 +68,6 @@ bool storage_is_deleting(const json_t *object)
     return tree_get(object, "metadata", "deletionTimestamp") != NULL;
 }
 
-bool storage_pod_is_live(const json_t *pod)
-{
-    const char *phase = tree_string(pod, "status", "phase");
-    return text_equal(phase, "Pending") || text_equal(phase, "Running");
-}
-
 struct map *storage_objects(struct storage *storage, const char *plural)
 {
     if (!map_get(storage->by_plural, plural))
@@ -95,8 +89,9 @@ const json_t *storage_refresh(struct storage *storage, const char *plural, const
 static void record(struct storage *storage, const char *plural, json_t *object, bool is_removal)
 {
     const char *name = storage_name_of(object);
-    struct storage_change change = {plural, storage_get(storage, plural, name), object, is_removal,
-                                    storage->by_client};
+    struct storage_change change = {
+        plural,         storage_get(storage, plural, name), object, is_removal, storage->by_client,
+        world_elapsed()};
     storage->history = memory_reserve(storage->history, &storage->capacity, storage->count + 1,
                                       sizeof *storage->history);
     storage->history[storage->count++] = change;
@@ -148,19 +143,6 @@ void storage_set_status(struct storage *storage, const char *plural, const json_
 void storage_remove(struct storage *storage, const char *plural, const json_t *object)
 {
     record(storage, plural, next_version(object), true);
-}
-
-void storage_delete(struct storage *storage, const char *plural, const json_t *object)
-{
-    if (!tree_get(object, "spec", "nodeName") || !storage_pod_is_live(object)) {
-        storage_remove(storage, plural, object);
-    } else if (!storage_is_deleting(object)) {
-        json_t *marked = next_version(object);
-        tree_set_string(marked, clock_format(clock_now() + 30 * CLOCK_SECOND).text, "metadata",
-                        "deletionTimestamp");
-        tree_set(marked, json_integer(30), "metadata", "deletionGracePeriodSeconds");
-        storage_put(storage, plural, marked);
-    }
 }
 
 int64_t storage_version(const struct storage *storage)

@@ -15,6 +15,7 @@ struct storage_change {
     const json_t *after;  /* for a removal, the object as it last stood, with a new version */
     bool is_removal;
     bool by_client; /* through the API, and not by one of the cluster's own controllers */
+    int64_t at;     /* world_elapsed() */
 };
 
 typedef void storage_listener(void *context, const struct storage_change *change);
@@ -39,8 +40,6 @@ const json_t *storage_put(struct storage *storage, const char *plural, json_t *o
 void storage_set_status(struct storage *storage, const char *plural, const json_t *object,
                         json_t *status);
 void storage_remove(struct storage *storage, const char *plural, const json_t *object);
-/* As a DELETE does: a live pod on a node is only marked, for its kubelet to remove. */
-void storage_delete(struct storage *storage, const char *plural, const json_t *object);
 
 /* Changes are numbered from 1, and that number is the object's resourceVersion. */
 int64_t storage_version(const struct storage *storage);
@@ -49,4 +48,3 @@ const struct storage_change *storage_change_at(const struct storage *storage, in
 const char *storage_name_of(const json_t *object);
 const char *storage_uid_of(const json_t *object);
 bool storage_is_deleting(const json_t *object);
-bool storage_pod_is_live(const json_t *pod);

@@ -10,9 +10,15 @@ bool validation_has_condition(const json_t *object, const char *type)
     return text_equal(tree_string(found, "status"), "True");
 }
 
+bool validation_is_job(const char *plural)
+{
+    return text_ends_with(plural, "jobs") || text_equal(plural, "jobsets");
+}
+
 const char *validation_outcome(const json_t *job)
 {
-    if (validation_has_condition(job, "Complete") || validation_has_condition(job, "Succeeded"))
+    if (validation_has_condition(job, "Complete") || validation_has_condition(job, "Succeeded") ||
+        validation_has_condition(job, "Completed"))
         return "Succeeded";
     return validation_has_condition(job, "Failed") ? "Failed" : NULL;
 }

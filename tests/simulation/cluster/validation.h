@@ -7,5 +7,6 @@
 json_t *validation_check_job(const json_t *before, const json_t *job);
 
 bool validation_has_condition(const json_t *object, const char *type);
-/* "Succeeded", "Failed" or NULL, by the status of a Job or a PyTorchJob. */
+bool validation_is_job(const char *plural);
+/* "Succeeded", "Failed" or NULL, by the status of a job of any kind. */
 const char *validation_outcome(const json_t *job);

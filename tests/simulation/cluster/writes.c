@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/document/patch.h"
 #include "tests/simulation/cluster/admission.h"
+#include "tests/simulation/cluster/pods.h"
 #include "tests/simulation/cluster/validation.h"
 #include "tests/simulation/world/account.h"
 #include "tests/unit/support.h"
@@ -165,7 +166,11 @@ void writes_delete(struct target *target)
         return;
     }
     storage_set_by_client(target->storage, true);
-    storage_delete(target->storage, target->plural, object);
+    if (text_equal(target->plural, "pods"))
+        pods_delete(target->storage, object,
+                    tree_integer(options, PODS_OWN_GRACE, "gracePeriodSeconds"));
+    else
+        storage_remove(target->storage, target->plural, object);
     storage_set_by_client(target->storage, false);
     json_auto_t *success = test_json("{'apiVersion': 'v1', 'kind': 'Status', 'status': 'Success'}");
     http_reply_json(target->request, 200, success);

@@ -2,8 +2,9 @@
 
 #include "common/base/text.h"
 
-/* Quota is what runs short, until a cluster is away. */
-const struct plan_cluster plan_clusters[PLAN_CLUSTERS] = {{"east", 2, 5}, {"west", 2, 3}};
+/* Quota is what runs short, until a cluster is away. Only the east has enough nodes for one to be
+ * suspect. */
+const struct plan_cluster plan_clusters[PLAN_CLUSTERS] = {{"east", 4, 3}, {"west", 2, 3}};
 
 const struct plan_queue plan_queues[PLAN_QUEUES] = {
     [QUEUE_RED] = {"red", .quota = 4, .borrowing_limit = 2, .in_cohort = true,

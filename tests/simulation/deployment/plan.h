@@ -9,6 +9,9 @@
 #define PLAN_LOST_AFTER (15 * CLOCK_SECOND)
 #define PLAN_START_TIMEOUT (2 * CLOCK_MINUTE)
 #define PLAN_FINISH_TIMEOUT (10 * CLOCK_SECOND)
+#define PLAN_RECOVERY_TIMEOUT (20 * CLOCK_SECOND)
+#define PLAN_MAX_GRACE (12 * CLOCK_SECOND)
+#define PLAN_RESIZE_INTERVAL (8 * CLOCK_SECOND)
 
 enum {
     PLAN_CLUSTERS = 2,
@@ -39,7 +42,8 @@ struct plan_queue {
         RECLAIM_LOWER,
         RECLAIM_ANY
     } reclaim;
-    bool may_requeue; /* its cluster set has onClusterLost: Requeue, in runs that use that */
+    /* Its cluster set has onNodeLost: Requeue, and in runs that use it onClusterLost: Requeue. */
+    bool may_requeue;
 };
 
 extern const struct plan_cluster plan_clusters[PLAN_CLUSTERS];

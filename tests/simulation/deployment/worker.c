@@ -1,8 +1,8 @@
 #include "tests/simulation/deployment/worker.h"
 
+#include "tests/simulation/cluster/binding.h"
 #include "tests/simulation/cluster/controller.h"
-#include "tests/simulation/cluster/nodes.h"
-#include "tests/simulation/cluster/operators.h"
+#include "tests/simulation/cluster/operators/operators.h"
 #include "tests/simulation/deployment/manager_process.h"
 #include "tests/simulation/deployment/plan.h"
 #include "tests/simulation/world/disk.h"
@@ -13,10 +13,12 @@
 
 static struct worker {
     struct api_server *server;
+    struct machines *machines;
     struct controller *scheduler;
     const char *credential; /* NULL until there is one */
     struct event_base process;
     struct agent *agent;
+    int64_t started_at;
 } workers[PLAN_CLUSTERS];
 
 void worker_begin(int cluster)
@@ -24,12 +26,16 @@ void worker_begin(int cluster)
     const struct plan_cluster *plan = &plan_clusters[cluster];
     struct api_server *server = api_server_create(plan->name);
     struct storage *storage = api_server_storage(server);
-    nodes_start(storage, plan->nodes, plan->cpu_each);
+    struct machines *machines = machines_start(storage, plan->nodes, plan->cpu_each);
+    api_server_set_kubelets(server, machines_kubelets(machines));
     controller_start(storage, 500, operators_run_jobs);
     controller_start(storage, 500, operators_run_pytorch_jobs);
+    controller_start(storage, 500, operators_run_job_sets);
     controller_start(storage, 3 * CLOCK_SECOND, operators_collect_garbage);
-    workers[cluster] = (struct worker){
-        .server = server, .scheduler = controller_start(storage, 500, nodes_bind_pods)};
+    workers[cluster] =
+        (struct worker){.server = server,
+                        .machines = machines,
+                        .scheduler = controller_start(storage, 500, binding_place_pods)};
 }
 
 void worker_end(int cluster)
@@ -42,6 +48,7 @@ static void start_agent(void *context)
 {
     struct worker *worker = context;
     struct error error;
+    worker->started_at = world_elapsed();
     struct kubernetes_options options = {.kubeconfig = api_server_kubeconfig(worker->server)};
     struct backend *backend = kubernetes_backend_create(&worker->process, &options, &error);
     if (!backend ||
@@ -64,9 +71,24 @@ struct api_server *worker_server(int cluster)
     return workers[cluster].server;
 }
 
+struct storage *worker_storage(int cluster)
+{
+    return api_server_storage(workers[cluster].server);
+}
+
+struct machines *worker_machines(int cluster)
+{
+    return workers[cluster].machines;
+}
+
 struct event_base *worker_agent(int cluster)
 {
     return &workers[cluster].process;
+}
+
+int64_t worker_agent_started_at(int cluster)
+{
+    return workers[cluster].started_at;
 }
 
 int worker_of_agent(const struct event_base *process)

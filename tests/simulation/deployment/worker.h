@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tests/simulation/cluster/api_server.h"
+#include "tests/simulation/cluster/machines.h"
 #include "tests/simulation/world/world.h"
 
 void worker_begin(int cluster);
@@ -11,7 +12,10 @@ void worker_end(int cluster);
 void worker_set_token(int cluster, const char *token);
 
 struct api_server *worker_server(int cluster);
+struct storage *worker_storage(int cluster);
+struct machines *worker_machines(int cluster);
 struct event_base *worker_agent(int cluster);
+int64_t worker_agent_started_at(int cluster);
 /* -1 if the process is no agent. */
 int worker_of_agent(const struct event_base *process);
 

@@ -106,8 +106,10 @@ static struct user *add_user(struct job *job, struct habits habits)
 
 void users_add(struct job *job, int64_t delay, struct habits habits)
 {
-    account_note("%s: queue %s, priority %d, %d pods of %d CPUs, for %lld ms with a limit of %lld",
-                 job->name, plan_queues[job->queue].name, job->priority, job->pods, job->cpu_each,
+    account_note("%s: queue %s, priority %d, form %d, %d (%d to %d) pods of %d CPUs, for %lld ms "
+                 "with a limit of %lld",
+                 job->name, plan_queues[job->queue].name, job->priority, job->form, job->pods,
+                 records_fewest_pods(job), records_most_pods(job), job->cpu_each,
                  (long long)job->duration, (long long)job->time_limit);
     act(add_user(job, habits), SUBMIT, delay);
 }

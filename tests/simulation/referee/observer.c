@@ -5,7 +5,11 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "tests/simulation/deployment/manager_process.h"
+#include "tests/simulation/referee/audit.h"
+#include "tests/simulation/referee/charges.h"
+#include "tests/simulation/referee/failures.h"
 #include "tests/simulation/referee/outcomes.h"
+#include "tests/simulation/referee/resizes.h"
 #include "tests/simulation/referee/stops.h"
 #include "tests/simulation/world/request.h"
 #include "tests/unit/support.h"
@@ -16,11 +20,20 @@
 struct inquiry {
     struct job *job;
     int64_t decided_since;
+    int64_t asked_at;
     json_t *answer;
     struct inquiry *next;
 };
 
+/* The following of one collection, which ends with the manager that it began with. */
+struct following {
+    const char *path;
+    int manager_number;
+    int64_t began;
+};
+
 static struct {
+    int manager_number;
     int open_watches;
     int unanswered;
     struct inquiry *answered;
@@ -31,7 +44,8 @@ static struct {
 
 static bool is_stopped(const json_t *attempt)
 {
-    return text_starts_with(tree_string(attempt, "state"), "Stop");
+    return text_starts_with(tree_string(attempt, "state"), "Stop") ||
+           text_equal(tree_string(attempt, "reason"), "NodeFailure");
 }
 
 static struct attempt *record_of(const struct job *job, const json_t *attempt)
@@ -72,7 +86,12 @@ static void on_details(void *context, int code, json_t *details)
         assert_true(clock_parse(tree_string(shown, "placedAt"), &placed_at));
         attempt->predates_data_loss |=
             placed_at - clock_now() + world_elapsed() <= records.data_lost_at;
+        resizes_shown(attempt, tree_get(shown, "placement"), inquiry->asked_at);
+        charges_shown(attempt, shown, inquiry->asked_at);
+        if (text_equal(tree_string(shown, "state"), "Running"))
+            failures_note_running(attempt);
     }
+    audit_goodput(inquiry->job, details);
     inquiry->answer = json_incref(details);
     struct inquiry **last = &observer.answered;
     while (*last)
@@ -84,11 +103,20 @@ static void on_details(void *context, int code, json_t *details)
 
 static void inquire(void *context)
 {
-    const struct inquiry *inquiry = context;
+    struct inquiry *inquiry = context;
+    inquiry->asked_at = world_elapsed();
     manager_process_request(
         (struct request){.path = world_format("%s/details", records_path_of(inquiry->job)),
                          .context = context,
                          .done = on_details});
+}
+
+void observer_ask_about(struct job *job)
+{
+    struct inquiry *inquiry = world_allocate(sizeof *inquiry);
+    *inquiry = (struct inquiry){.job = job, .decided_since = records_decided_since()};
+    observer.unanswered++;
+    inquire(inquiry);
 }
 
 /* Watches */
@@ -104,12 +132,8 @@ static void see_job(const json_t *object, bool is_gone)
     const char *state = tree_string(object, "metadata", "annotations", ANNOTATION_STATE);
     records_edit_shown(&job->hold, edit_of(object));
     outcomes_shown(job, is_gone ? NULL : state, tree_string(object, "metadata", "uid"));
-    if (is_gone)
-        return;
-    struct inquiry *inquiry = world_allocate(sizeof *inquiry);
-    *inquiry = (struct inquiry){.job = job, .decided_since = records_decided_since()};
-    observer.unanswered++;
-    inquire(inquiry);
+    if (!is_gone)
+        observer_ask_about(job);
 }
 
 static void see_queue(const json_t *object)
@@ -134,9 +158,16 @@ static void see(const char *kind, const json_t *object, bool is_gone)
         see_job(object, is_gone);
 }
 
-static void on_event(void *context, json_t *event)
+/* What was under way when the data was lost tells nothing of the manager that comes next. */
+static bool is_void(const struct following *following)
 {
-    (void)context;
+    return following->began <= records.data_lost_at;
+}
+
+static void on_event(void *following, json_t *event)
+{
+    if (is_void(following))
+        return;
     const char *type = tree_string(event, "type");
     const json_t *object = tree_get(event, "object");
     if (!text_equal(type, "BOOKMARK") && !text_equal(type, "ERROR"))
@@ -155,43 +186,50 @@ static void note_missing_jobs(const char *path, const json_t *items)
     }
 }
 
-static void list(void *path);
+static void list(void *context);
 
-static void on_watch_ended(void *path, int code, json_t *body)
+static void on_watch_ended(void *following, int code, json_t *body)
 {
     (void)body;
     observer.open_watches--;
     if (code == 200)
-        world_after(NULL, RETRY_DELAY, list, path);
+        world_after(NULL, RETRY_DELAY, list, following);
 }
 
-static void on_listed(void *path, int code, json_t *body)
+static void on_listed(void *context, int code, json_t *body)
 {
+    const struct following *following = context;
     if (code && code != 200)
-        world_after(NULL, RETRY_DELAY, list, path);
-    if (code != 200)
+        world_after(NULL, RETRY_DELAY, list, context);
+    if (code != 200 || is_void(following))
         return;
-    note_missing_jobs(path, tree_get(body, "items"));
+    note_missing_jobs(following->path, tree_get(body, "items"));
     TREE_EACH_ITEM (item, tree_get(body, "items"))
         see(tree_string(body, "kind"), item, false);
+    if (following->manager_number != observer.manager_number)
+        return;
     observer.open_watches++;
     manager_process_request(
-        (struct request){.path = world_format("%s?watch=true&resourceVersion=%s", (char *)path,
+        (struct request){.path = world_format("%s?watch=true&resourceVersion=%s", following->path,
                                               tree_string(body, "metadata", "resourceVersion")),
-                         .context = path,
+                         .context = context,
                          .line = on_event,
                          .done = on_watch_ended});
 }
 
-static void list(void *path)
+static void list(void *context)
 {
-    manager_process_request((struct request){.path = path, .context = path, .done = on_listed});
+    const struct following *following = context;
+    if (following->manager_number == observer.manager_number)
+        manager_process_request(
+            (struct request){.path = following->path, .context = context, .done = on_listed});
 }
 
-static const char *const collections[] = {"/apis/ferry.dev/v1/workerclusters",
-                                          "/apis/kueue.x-k8s.io/v1beta2/clusterqueues",
-                                          "/apis/batch/v1/namespaces/default/jobs",
-                                          "/apis/kubeflow.org/v1/namespaces/default/pytorchjobs"};
+static const char *const collections[] = {
+    "/apis/ferry.dev/v1/workerclusters", "/apis/kueue.x-k8s.io/v1beta2/clusterqueues",
+    "/apis/batch/v1/namespaces/default/jobs",
+    "/apis/kubeflow.org/v1/namespaces/default/pytorchjobs",
+    "/apis/jobset.x-k8s.io/v1alpha2/namespaces/default/jobsets"};
 
 void observer_begin(void)
 {
@@ -206,8 +244,13 @@ void observer_end(void)
 
 void observer_connect(void)
 {
-    for (size_t index = 0; index < COUNT_OF(collections); index++)
-        list((void *)collections[index]);
+    observer.manager_number++;
+    for (size_t index = 0; index < COUNT_OF(collections); index++) {
+        struct following *following = world_allocate(sizeof *following);
+        *following =
+            (struct following){collections[index], observer.manager_number, world_elapsed()};
+        list(following);
+    }
 }
 
 bool observer_is_current(void)

@@ -2,12 +2,14 @@
  * and reads a job's details whenever the job changes. */
 #pragma once
 
-#include <stdbool.h>
+#include "tests/simulation/referee/records.h"
 
 void observer_begin(void);
 void observer_end(void);
 /* Call it whenever the manager has started. */
 void observer_connect(void);
+/* Reads the job's details, as a change to the job would have it do. */
+void observer_ask_about(struct job *job);
 /* True if the manager is up, and has answered all that it was asked. */
 bool observer_is_current(void);
 /* The name of a queue whose status shows quota in use, or NULL. */

@@ -3,7 +3,9 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "tests/simulation/cluster/validation.h"
+#include "tests/simulation/referee/failures.h"
 #include "tests/simulation/referee/verdict.h"
+#include "tests/simulation/referee/wire.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/world.h"
 
@@ -11,14 +13,18 @@
 static bool has_had_outcome(const struct job *job, const char *outcome)
 {
     bool may_be_out_of_time = false;
+    wire_note_silences();
     MAP_EACH (struct attempt, attempt, records.attempts) {
         if (attempt->job != job)
             continue;
         if (text_equal(attempt->outcome, outcome))
             return true;
-        may_be_out_of_time |= job->time_limit && !records_is_live(attempt);
+        may_be_out_of_time |=
+            job->time_limit && (!records_is_live(attempt) || attempt->may_be_written_off ||
+                                failures_may_be_abandoned(attempt));
     }
-    return text_equal(outcome, "Failed") && (job->ran_out_of_time || may_be_out_of_time);
+    return text_equal(outcome, "Failed") &&
+           (job->ran_out_of_time || may_be_out_of_time || failures_may_be_too_many(job));
 }
 
 void outcomes_shown(struct job *job, const char *state, const char *uid)
@@ -40,6 +46,8 @@ void outcomes_shown(struct job *job, const char *state, const char *uid)
     else if (job->waited_until == CLOCK_NEVER)
         job->waited_until = world_elapsed();
     job->shown = state ? world_format("%s", state) : NULL;
+    if (is_finished && !job->outcome)
+        failures_check_end(job, state);
     if (is_finished)
         job->outcome = job->shown;
 }
@@ -49,7 +57,7 @@ static void see_origin(void *context, const struct storage_change *change)
     (void)context;
     const struct job *job = map_get(records.jobs, storage_name_of(change->after));
     const char *outcome = validation_outcome(change->after);
-    if (!job || !text_ends_with(change->plural, "jobs"))
+    if (!job || !validation_is_job(change->plural))
         return;
     verdict_require(!change->is_removal || job->deleting, VERDICT_LOST, job->name);
     verdict_require(!outcome || has_had_outcome(job, outcome), VERDICT_FALSE_OUTCOME, job->name);
@@ -65,17 +73,18 @@ void outcomes_watch_origins(struct storage *storage)
 
 static const json_t *origin_of(const struct job *job, struct storage *origins)
 {
-    return storage_get(origins, job->pods > 1 ? "pytorchjobs" : "jobs", job->name);
+    return storage_get(origins, records_kind_of(job)->plural, job->name);
 }
 
 bool outcomes_are_written_back(struct storage *origins)
 {
     MAP_EACH (struct attempt, attempt, records.attempts) {
         const json_t *origin = origin_of(attempt->job, origins);
-        bool matters = attempt->released_at == CLOCK_NEVER || attempt->outcome;
+        bool is_final = attempt->outcome && !text_equal(attempt->reason, "NodeFailure");
+        bool matters = attempt->released_at == CLOCK_NEVER || is_final;
         if (!matters || !origin || validation_outcome(origin))
             continue;
-        bool loses_outcome = attempt->outcome && attempt->removal_ordered_at != CLOCK_NEVER;
+        bool loses_outcome = is_final && attempt->removal_ordered_at != CLOCK_NEVER;
         if (loses_outcome ||
             !text_equal(tree_string(origin, "metadata", "annotations", ANNOTATION_CLUSTER),
                         plan_clusters[attempt->cluster].name))

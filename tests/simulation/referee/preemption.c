@@ -9,6 +9,16 @@ struct usage {
     int on_cluster; /* the victim's, where the preemptor will run */
 };
 
+static int least_cpu_of(const struct job *job)
+{
+    return records_fewest_pods(job) * job->cpu_each;
+}
+
+static int most_cpu_of(const struct job *job)
+{
+    return records_most_pods(job) * job->cpu_each;
+}
+
 static bool may_have_waited(const struct job *job, int64_t since)
 {
     return job->submitted_at <= world_elapsed() && job->waited_until >= since;
@@ -20,8 +30,8 @@ static struct usage count_charges(int cluster, int64_t since)
     MAP_EACH (struct attempt, attempt, records.attempts) {
         if (attempt->released_at < since)
             continue;
-        usage.by_queue[attempt->job->queue] += records_cpu_of(attempt->job);
-        usage.on_cluster += attempt->cluster == cluster ? records_cpu_of(attempt->job) : 0;
+        usage.by_queue[attempt->job->queue] += most_cpu_of(attempt->job);
+        usage.on_cluster += attempt->cluster == cluster ? most_cpu_of(attempt->job) : 0;
     }
     return usage;
 }
@@ -32,8 +42,8 @@ static void add_other_preemptors(struct usage *usage, const struct job *preempto
     MAP_EACH (struct job, job, records.jobs) {
         if (job == preemptor || !may_have_waited(job, since))
             continue;
-        usage->by_queue[job->queue] += records_cpu_of(job);
-        usage->on_cluster += records_cpu_of(job);
+        usage->by_queue[job->queue] += most_cpu_of(job);
+        usage->on_cluster += most_cpu_of(job);
     }
 }
 
@@ -46,17 +56,19 @@ static bool may_preempt(const struct job *preemptor, const struct job *victim,
     if (own == other)
         return own->preempts_lower && outranks;
     return own->in_cohort && other->in_cohort && usage->by_queue[victim->queue] > other->quota &&
-           records_cpu_of(preemptor) <= own->quota &&
+           least_cpu_of(preemptor) <= own->quota &&
            (own->reclaim == RECLAIM_ANY || (own->reclaim == RECLAIM_LOWER && outranks));
 }
 
 /* However the other pods lie, each node wastes less than one pod's worth. */
 static bool surely_fits(const struct job *job, int cluster, const struct usage *usage)
 {
-    const struct plan_cluster *nodes = &plan_clusters[cluster];
-    int room = nodes->nodes * (nodes->cpu_each - (job->cpu_each - 1)) - usage->on_cluster;
-    return room >= records_cpu_of(job) &&
-           plan_allows(usage->by_queue, job->queue, records_cpu_of(job));
+    const struct plan_cluster *plan = &plan_clusters[cluster];
+    int room = -usage->on_cluster;
+    for (int node = 0; node < plan->nodes; node++)
+        if (!records.clusters[cluster].nodes[node].was_troubled)
+            room += plan->cpu_each - (job->cpu_each - 1);
+    return room >= least_cpu_of(job) && plan_allows(usage->by_queue, job->queue, least_cpu_of(job));
 }
 
 const char *preemption_judge(const struct attempt *victim, const struct job *preemptor,

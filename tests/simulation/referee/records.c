@@ -1,22 +1,36 @@
 #include "tests/simulation/referee/records.h"
 
+#include <sys/param.h>
+
 #include "common/base/text.h"
+#include "common/model/marks.h"
 #include "tests/simulation/world/world.h"
 #include "tests/unit/support.h"
 
 /* From a decision to its showing, with nothing wrong: a commit's turn, and a sync or two. */
 #define USUAL_DELAY CLOCK_SECOND
 
+enum {
+    DEFAULT_MAX_RECOVERIES = 10
+};
+
 struct records records;
 
-void records_begin(bool requeues)
+void records_begin(bool requeues, bool loses_data)
 {
     records = (struct records){.jobs = map_create(),
                                .attempts = map_create(),
                                .requeues = requeues,
+                               .loses_data = loses_data,
                                .data_lost_at = LONG_AGO};
-    for (int index = 0; index < PLAN_CLUSTERS; index++)
+    for (int index = 0; index < PLAN_CLUSTERS; index++) {
         records.clusters[index].lost_until = LONG_AGO;
+        for (int node = 0; node < KUBELETS_LIMIT; node++)
+            records.clusters[index].nodes[node] =
+                (struct node_record){.lost_until = LONG_AGO,
+                                     .excluded_from = CLOCK_NEVER,
+                                     .excluded_until = CLOCK_NEVER};
+    }
 }
 
 void records_end(void)
@@ -31,6 +45,7 @@ struct job *records_add_job(void)
     *job = (struct job){.name = world_format("job-%zu", map_size(records.jobs)),
                         .pods = 1,
                         .cpu_each = 1,
+                        .max_recoveries = DEFAULT_MAX_RECOVERIES,
                         .submitted_at = CLOCK_NEVER,
                         .accepted_at = CLOCK_NEVER,
                         .resumed_at = LONG_AGO,
@@ -39,15 +54,33 @@ struct job *records_add_job(void)
     return job;
 }
 
-int records_cpu_of(const struct job *job)
+int records_fewest_pods(const struct job *job)
 {
-    return job->pods * job->cpu_each;
+    return job->form == FORM_STAGED ? records_most_pods(job)
+           : job->fewest_pods       ? job->fewest_pods
+                                    : job->pods;
+}
+
+int records_most_pods(const struct job *job)
+{
+    return MAX(job->pods, job->form == FORM_STAGED ? job->completions : job->most_pods);
+}
+
+const struct job_kind *records_kind_of(const struct job *job)
+{
+    static const struct job_kind batch = {"batch/v1", "Job", "jobs"};
+    static const struct job_kind gang = {"kubeflow.org/v1", "PyTorchJob", "pytorchjobs"};
+    static const struct job_kind staged = {"jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets"};
+    if (job->form == FORM_STAGED)
+        return &staged;
+    return job->form == FORM_INDEXED || (job->form == FORM_PLAIN && job->pods == 1) ? &batch
+                                                                                    : &gang;
 }
 
 const char *records_collection_of(const struct job *job)
 {
-    return job->pods > 1 ? "/apis/kubeflow.org/v1/namespaces/default/pytorchjobs"
-                         : "/apis/batch/v1/namespaces/default/jobs";
+    const struct job_kind *kind = records_kind_of(job);
+    return world_format("/apis/%s/namespaces/default/%s", kind->api_version, kind->plural);
 }
 
 const char *records_path_of(const struct job *job)
@@ -65,12 +98,18 @@ struct attempt *records_attempt(const char *id, const char *job, int cluster)
                                 .job = map_get(records.jobs, job),
                                 .cluster = cluster,
                                 .since = records_decided_since(),
+                                .seen_at = world_elapsed(),
                                 .created_at = CLOCK_NEVER,
                                 .bound_at = CLOCK_NEVER,
                                 .removed_at = CLOCK_NEVER,
                                 .finished_at = CLOCK_NEVER,
                                 .removal_ordered_at = CLOCK_NEVER,
-                                .released_at = CLOCK_NEVER};
+                                .released_at = CLOCK_NEVER,
+                                .heard_at = LONG_AGO,
+                                .incident_heard_at = CLOCK_NEVER,
+                                .charged_pods = -1,
+                                .resized_since = LONG_AGO,
+                                .next_resize_since = LONG_AGO};
     assert_true(attempt->job && cluster >= 0);
     map_put(records.attempts, id, attempt);
     return attempt;
@@ -79,6 +118,29 @@ struct attempt *records_attempt(const char *id, const char *job, int cluster)
 bool records_is_live(const struct attempt *attempt)
 {
     return attempt->live_pods > 0 || (attempt->has_mirror && !attempt->outcome);
+}
+
+struct attempt *records_attempt_of(const json_t *pod)
+{
+    return map_get(records.attempts, tree_string(pod, "metadata", "labels", LABEL_ATTEMPT));
+}
+
+void records_set_spell(struct spells *spells, bool holds)
+{
+    if (holds && !spells->has_held)
+        spells->first_began = world_elapsed();
+    if (holds && !spells->holds)
+        spells->began = world_elapsed();
+    if (spells->holds)
+        spells->longest = MAX(spells->longest, world_elapsed() - spells->began);
+    spells->has_held |= holds;
+    spells->holds = holds;
+}
+
+bool records_has_lasted(const struct spells *spells, int64_t duration)
+{
+    return spells->longest >= duration ||
+           (spells->holds && world_elapsed() - spells->began >= duration);
 }
 
 static bool may_be_in_force(const struct demand_to_stop *demand)
@@ -147,6 +209,9 @@ void records_note_data_loss(bool is_restore)
     int64_t kept_until = is_restore ? records.backup_at : LONG_AGO;
     MAP_EACH (struct attempt, attempt, records.attempts) {
         attempt->predates_data_loss = true;
+        attempt->charged_pods = -1;
+        attempt->generation = attempt->size = 0;
+        attempt->resized_since = attempt->next_resize_since = LONG_AGO;
         attempt->may_be_unknown |= !is_restore || attempt->created_at >= kept_until;
         if (attempt->released_at >= kept_until)
             attempt->released_at = CLOCK_NEVER;
@@ -159,6 +224,10 @@ void records_note_data_loss(bool is_restore)
         job->may_be_forgotten = job->submitted_at != CLOCK_NEVER && job->accepted_at >= kept_until;
         job->outcome = NULL;
     }
+    for (int index = 0; index < PLAN_CLUSTERS; index++)
+        for (int node = 0; node < KUBELETS_LIMIT; node++)
+            records.clusters[index].nodes[node].excluded_until =
+                MIN(records.clusters[index].nodes[node].excluded_until, world_elapsed());
     for (int index = 0; is_restore && index < PLAN_CLUSTERS; index++)
         lift(&records.clusters[index].drain);
     for (int index = 0; is_restore && index < PLAN_QUEUES; index++)

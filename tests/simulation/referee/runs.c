@@ -3,34 +3,18 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "tests/simulation/cluster/api_server.h"
+#include "tests/simulation/cluster/machines.h"
+#include "tests/simulation/cluster/pods.h"
 #include "tests/simulation/cluster/validation.h"
+#include "tests/simulation/deployment/old_agent.h"
+#include "tests/simulation/deployment/worker.h"
+#include "tests/simulation/referee/charges.h"
+#include "tests/simulation/referee/failures.h"
 #include "tests/simulation/referee/stops.h"
 #include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/referee/wire.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/world.h"
-
-/* A lost cluster's jobs give their quota back, and an orphan takes none. */
-static bool takes_quota(const struct attempt *attempt)
-{
-    return !attempt->may_be_written_off && !attempt->may_be_unknown;
-}
-
-static void check_quota(const struct attempt *started)
-{
-    int used[PLAN_QUEUES] = {0};
-    MAP_EACH (struct attempt, attempt, records.attempts) {
-        const struct job *job = attempt->job;
-        bool is_whole =
-            (attempt->has_mirror && !attempt->outcome) || attempt->live_pods > job->pods;
-        int pods = is_whole ? job->pods : attempt->live_pods;
-        used[job->queue] += takes_quota(attempt) ? pods * job->cpu_each : 0;
-    }
-    int queue = started->job->queue;
-    if (used[queue] > plan_queues[queue].quota)
-        account_count("starts that borrowed");
-    verdict_require(plan_allows(used, queue, 0), VERDICT_QUOTA, started->job->name);
-}
 
 /* A restored manager runs a finished job again if its mirror has been cleaned up, and the backup
  * has it waiting. One that the backup has placed must be resumed first. */
@@ -48,6 +32,13 @@ static bool was_given_up_by_user(const struct attempt *attempt)
            records_was_demanded(&attempt->job->hold, records.data_lost_at);
 }
 
+/* An agent that starts finds its attempts by their mirrors, and by what the manager orders. */
+static bool is_known_to_nobody(const struct attempt *attempt)
+{
+    return attempt->may_be_unknown && !attempt->has_mirror &&
+           attempt->removed_at <= worker_agent_started_at(attempt->cluster);
+}
+
 static void check_against(const struct attempt *started, const struct attempt *other)
 {
     if (started->may_be_written_off || other->may_be_written_off) {
@@ -57,8 +48,20 @@ static void check_against(const struct attempt *started, const struct attempt *o
     }
     if (was_given_up_by_user(other))
         return;
-    verdict_require(!records_is_live(other), VERDICT_TWO_COPIES, started->job->name);
-    verdict_require(!other->outcome || is_forgotten_run(other), VERDICT_RERUN, started->job->name);
+    if (!other->outcome && records_is_live(other) && is_known_to_nobody(other)) {
+        account_count("second copies beside pods that nobody knew of");
+        return;
+    }
+    bool may_linger = failures_may_be_abandoned(other);
+    if (may_linger && other->programs > 0)
+        account_count("second copies beside a lost node");
+    /* An older agent leaves the pods that were given up where they are. */
+    bool is_live = records_is_live(other) && !(may_linger && old_agent_serves(other->cluster));
+    verdict_require(!is_live && (may_linger || other->programs == 0), VERDICT_TWO_COPIES,
+                    started->job->name);
+    bool may_be_retried = text_equal(other->outcome, "Failed") && other->had_incident;
+    verdict_require(!other->outcome || may_be_retried || is_forgotten_run(other), VERDICT_RERUN,
+                    started->job->name);
 }
 
 static void check_start(const struct attempt *started)
@@ -67,7 +70,8 @@ static void check_start(const struct attempt *started)
     MAP_EACH (struct attempt, other, records.attempts)
         if (other != started && other->job == started->job)
             check_against(started, other);
-    check_quota(started);
+    charges_check_quota(started);
+    failures_check_start(started);
 }
 
 /* Nobody can call back a create that was under way when the mirror was deleted. The attempt must
@@ -81,9 +85,14 @@ static bool is_late_repeat(const struct attempt *attempt)
 static void see_mirror(struct attempt *attempt, const struct storage_change *change)
 {
     const char *name = attempt->job->name;
+    attempt->mirror = change->after;
     if (!change->before) {
+        const char *const forms[] = {"runs of gangs", "runs of elastic gangs",
+                                     "runs of Indexed Jobs", "runs in stages"};
         account_note("%s is created as %s", name, attempt->id);
-        account_count(attempt->job->pods > 1 ? "runs of gangs" : "runs of single pods");
+        account_count(records_most_pods(attempt->job) > 1 ? forms[attempt->job->form]
+                                                          : "runs of single pods");
+        attempt->was_created_twice = attempt->created_at != CLOCK_NEVER;
         if (attempt->created_at == CLOCK_NEVER)
             attempt->created_at = world_elapsed();
         else
@@ -96,43 +105,68 @@ static void see_mirror(struct attempt *attempt, const struct storage_change *cha
             stops_carried_out(attempt);
         attempt->has_mirror = false;
         attempt->removed_at = world_elapsed();
+    } else if (tree_get(change->after, "metadata", "annotations", ANNOTATION_STOPPING)) {
+        /* Its agent is ending its pods, so whatever its operator makes of that is no outcome. */
+        stops_carried_out(attempt);
     } else if (!attempt->outcome && validation_outcome(change->after)) {
         attempt->outcome = validation_outcome(change->after);
         attempt->finished_at = world_elapsed();
         account_note("%s of %s has %s", attempt->id, name, attempt->outcome);
+        failures_check_outcome(attempt);
     }
+}
+
+/* A pod that is terminating already may only be having its grace period cut. */
+static void see_client_end_pod(struct attempt *attempt, const struct storage_change *change)
+{
+    if (!storage_is_deleting(change->before))
+        stops_carried_out(attempt);
+    if (!*pods_node_of(change->before) ||
+        tree_integer(change->after, 1, "metadata", "deletionGracePeriodSeconds") > 0)
+        return;
+    int node = machines_number(pods_node_of(change->before));
+    if (!machines_is_in_service(worker_machines(attempt->cluster), node))
+        return;
+    account_count("pods abandoned");
+    verdict_require(failures_may_be_abandoned(attempt), VERDICT_ABANDONED, attempt->job->name);
 }
 
 static void see_pod(struct attempt *attempt, const struct storage_change *change)
 {
-    bool was_live = storage_pod_is_live(change->before);
-    bool is_live = !change->is_removal && storage_pod_is_live(change->after);
+    bool was_live = pods_is_live(change->before);
+    bool is_live = !change->is_removal && pods_is_live(change->after);
     if (change->by_client && was_live)
-        stops_carried_out(attempt);
+        see_client_end_pod(attempt, change);
     attempt->live_pods += is_live - was_live;
     if (is_live != was_live)
-        account_note("%s of %s has %d live pods", attempt->id, attempt->job->name,
-                     attempt->live_pods);
-    if (!change->before)
+        account_note("%s of %s has %d live pods (%s)", attempt->id, attempt->job->name,
+                     attempt->live_pods, storage_name_of(change->after));
+    if (!change->before) {
         check_start(attempt);
-    if (tree_get(change->after, "spec", "nodeName") &&
-        !tree_get(change->before, "spec", "nodeName") &&
-        ++attempt->bound_pods == attempt->job->pods)
+        charges_check_cover(attempt);
+    }
+    if (!*pods_node_of(change->after) || *pods_node_of(change->before))
+        return;
+    account_note("%s is bound to %s", storage_name_of(change->after), pods_node_of(change->after));
+    attempt->nodes_used |= 1U << machines_number(pods_node_of(change->after));
+    if (++attempt->bound_pods >= charges_size_of(attempt) && attempt->bound_at == CLOCK_NEVER)
         attempt->bound_at = world_elapsed();
 }
 
 static void on_change(void *context, const struct storage_change *change)
 {
-    const char *id = tree_string(change->after, "metadata", "labels", LABEL_ATTEMPT);
+    const json_t *metadata = tree_get(change->after, "metadata");
     if (text_equal(change->plural, "pods"))
-        see_pod(map_get(records.attempts, id), change);
-    else if (text_ends_with(change->plural, "jobs"))
-        see_mirror(records_attempt(id, storage_name_of(change->after), *(int *)context), change);
+        see_pod(records_attempt_of(change->after), change);
+    else if (validation_is_job(change->plural) && !tree_get(metadata, "ownerReferences"))
+        see_mirror(records_attempt(tree_string(metadata, "labels", LABEL_ATTEMPT),
+                                   storage_name_of(change->after), *(int *)context),
+                   change);
 }
 
-void runs_watch(struct storage *storage, int cluster)
+void runs_watch(int cluster)
 {
     int *context = world_allocate(sizeof *context);
     *context = cluster;
-    storage_subscribe(storage, on_change, context);
+    storage_subscribe(worker_storage(cluster), on_change, context);
 }

@@ -1,6 +1,4 @@
-/* Watches what runs on the worker clusters, for second copies, second runs and quota. */
+/* Watches what runs on the worker clusters, for second copies and second runs. */
 #pragma once
 
-#include "tests/simulation/cluster/storage.h"
-
-void runs_watch(struct storage *storage, int cluster);
+void runs_watch(int cluster);

@@ -3,14 +3,13 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "tests/simulation/referee/audit.h"
+#include "tests/simulation/referee/failures.h"
 #include "tests/simulation/referee/preemption.h"
 #include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/referee/wire.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/world.h"
-
-/* How far an agent's view can lag unnoticed: it takes this long to give up a silent watch. */
-#define LONGEST_STALE_VIEW (80 * CLOCK_SECOND)
 
 static bool was_held(const struct attempt *attempt)
 {
@@ -56,7 +55,7 @@ static bool ended_unrecorded(const struct attempt *attempt)
 static bool failed_to_start(const struct attempt *attempt)
 {
     return world_elapsed() - attempt->since >= PLAN_START_TIMEOUT &&
-           attempt->bound_at - PLAN_START_TIMEOUT >= attempt->since - LONGEST_STALE_VIEW;
+           attempt->bound_at - PLAN_START_TIMEOUT >= attempt->since - STOPS_LONGEST_STALE_VIEW;
 }
 
 static bool ran_out_of_time(const struct attempt *attempt)
@@ -70,20 +69,35 @@ static bool ran_out_of_time(const struct attempt *attempt)
     return attempt->job->time_limit && used >= attempt->job->time_limit;
 }
 
+static bool has_failed(const struct attempt *attempt)
+{
+    return text_equal(attempt->outcome, "Failed");
+}
+
+static bool failed_after_an_incident(const struct attempt *attempt)
+{
+    return attempt->had_incident && has_failed(attempt);
+}
+
 /* By the reasons that users see. A preemption is judged apart, since it names another job. */
 static const struct cause {
     const char *reason;
     bool (*holds)(const struct attempt *attempt);
-} causes[] = {{"Held", was_held},
-              {"Deleted", was_deleted},
-              {"Drained", was_drained},
-              {"ClusterLost", was_lost},
-              {"Refused", was_refused},
-              {"Vanished", has_vanished},
-              {"Disturbed", was_disturbed},
-              {"Restored", ended_unrecorded},
-              {"StartTimeout", failed_to_start},
-              {"DeadlineExceeded", ran_out_of_time}};
+} causes[] = {
+    {"Held", was_held},
+    {"Deleted", was_deleted},
+    {"Drained", was_drained},
+    {"ClusterLost", was_lost},
+    {"Refused", was_refused},
+    {"Vanished", has_vanished},
+    {"Disturbed", was_disturbed},
+    {"Restored", ended_unrecorded},
+    {"StartTimeout", failed_to_start},
+    {"DeadlineExceeded", ran_out_of_time},
+    {"BrokenGang", failures_may_be_broken},
+    {"JobFailed", has_failed}, /* the operator's word, until it is known whose fault that is */
+    {"NodeFailure", failed_after_an_incident},
+    {"Stalled", failures_has_stalled}};
 
 /* With a NULL reason, any will do. */
 static bool has_cause(const struct attempt *attempt, const char *reason)
@@ -124,6 +138,8 @@ void stops_recorded(struct attempt *attempt, const char *reason, const char *mes
     }
     attempt->reason = world_format("%s", reason);
     attempt->reason_at = world_elapsed();
+    if (attempt->had_incident)
+        audit_nodes();
     attempt->job->ran_out_of_time |= text_equal(reason, "DeadlineExceeded");
 }
 
@@ -162,10 +178,27 @@ void stops_carried_out(struct attempt *attempt)
                     VERDICT_NO_CAUSE, attempt->job->name);
 }
 
+/* A kubelet that was out of touch tells its programs late. Times in the API are in whole seconds.
+ */
+void stops_killed(struct attempt *attempt, int64_t grace)
+{
+    int64_t slack = 2 * CLOCK_SECOND;
+    if (attempt->had_incident || grace + slack >= attempt->job->stubborn_for * CLOCK_SECOND)
+        return;
+    account_count("grace periods cut");
+    attempt->had_grace_cut = true;
+    verdict_require(grace + slack >= PLAN_MAX_GRACE, VERDICT_GRACE, attempt->job->name);
+}
+
 void stops_check_all_recorded(void)
 {
-    MAP_EACH (struct attempt, attempt, records.attempts)
+    MAP_EACH (struct attempt, attempt, records.attempts) {
         verdict_require(!attempt->was_stopped || attempt->reason || was_deleted(attempt) ||
                             attempt->may_be_unknown,
                         VERDICT_NO_REASON, attempt->job->name);
+        /* A user's own hold leaves the pods all of their time. */
+        verdict_require(!attempt->had_grace_cut || !text_equal(attempt->reason, "Held") ||
+                            attempt->generation > 0 || attempt->predates_data_loss,
+                        VERDICT_GRACE, attempt->job->name);
+    }
 }

@@ -6,7 +6,10 @@
 #include "common/model/marks.h"
 #include "schema/protocol.h"
 #include "tests/simulation/deployment/worker.h"
+#include "tests/simulation/referee/failures.h"
+#include "tests/simulation/referee/observer.h"
 #include "tests/simulation/referee/records.h"
+#include "tests/simulation/referee/resizes.h"
 #include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/network.h"
@@ -69,8 +72,26 @@ static void note_accepted_report(struct http_request *request, struct contact *c
         contact->last = network_arrival_of(request);
     TREE_EACH_ITEM (item, tree_get(report, "attempts")) {
         struct attempt *attempt = map_get(records.attempts, tree_string(item, "id"));
-        if (attempt && tree_is_true(item, "quiet") && attempt->released_at == CLOCK_NEVER)
+        if (!attempt)
+            continue;
+        if (tree_is_true(item, "quiet") && attempt->released_at == CLOCK_NEVER)
             attempt->released_at = world_elapsed();
+        attempt->heard_at = world_elapsed();
+        failures_reported(attempt, item, true);
+        /* A charge can change without any change to its job. */
+        if (attempt->released_at == CLOCK_NEVER &&
+            (attempt->job->form != FORM_PLAIN || tree_is_true(item, "noMorePods")))
+            observer_ask_about(attempt->job);
+    }
+}
+
+static void note_arriving_report(const char *text)
+{
+    json_auto_t *report = tree_parse_stored(text, strlen(text));
+    TREE_EACH_ITEM (item, tree_get(report, "attempts")) {
+        struct attempt *attempt = map_get(records.attempts, tree_string(item, "id"));
+        if (attempt)
+            failures_reported(attempt, item, false);
     }
 }
 
@@ -81,9 +102,13 @@ static void note_order(int cluster, const char *line)
         return;
     struct attempt *attempt =
         records_attempt(tree_string(order, "id"), tree_string(order, "name"), cluster);
-    account_note("to %s: %s %s of %s", plan_clusters[cluster].name, tree_string(order, "type"),
-                 attempt->id, attempt->job->name);
-    attempt->was_ordered_to_stop |= !text_equal(tree_string(order, "type"), "run");
+    account_note("to %s: %s %s of %s%s", plan_clusters[cluster].name, tree_string(order, "type"),
+                 attempt->id, attempt->job->name,
+                 tree_is_true(order, "abandon") ? ", abandoning" : "");
+    if (tree_get(order, "placement"))
+        resizes_decided(attempt, tree_get(order, "placement"));
+    attempt->was_ordered_to_stop |= text_equal(tree_string(order, "type"), "stop") ||
+                                    text_equal(tree_string(order, "type"), "remove");
     if (text_equal(tree_string(order, "type"), "remove") &&
         attempt->removal_ordered_at == CLOCK_NEVER)
         attempt->removal_ordered_at = world_elapsed();
@@ -114,7 +139,9 @@ static const char *overhear(struct http_request *request, enum network_message m
     } else if (message == NETWORK_LINE) {
         note_order(cluster, text);
     } else if (message == NETWORK_REQUEST) {
-        account_note("from %s: %s %.900s", plan_clusters[cluster].name, path, text);
+        account_note("from %s: %s %s", plan_clusters[cluster].name, path, text);
+        if (text_ends_with(path, "/reports"))
+            note_arriving_report(text);
     } else if (code == 200 && text_ends_with(path, "/reports")) {
         note_accepted_report(request, &contacts[cluster]);
         check_old_copies(cluster);

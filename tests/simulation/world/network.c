@@ -13,6 +13,7 @@ struct cut {
 };
 
 static struct {
+    const char *next_repeat;
     int trouble;
     struct {
         const char *url;
@@ -82,6 +83,11 @@ static const char *pass_taps(struct http_request *request, enum network_message 
 void network_set_trouble(int percent)
 {
     network.trouble = percent;
+}
+
+void network_repeat_next_post(const char *path_end)
+{
+    network.next_repeat = path_end;
 }
 
 void network_cut(const struct event_base *client, const char *host, int64_t duration)
@@ -226,7 +232,11 @@ int connection_open(const char *url, const struct http_request *request)
         return 1;
     }
     /* libcurl sends a request again when a connection that it kept alive dies unanswered. */
-    bool is_repeated = strikes(sent, "repeated requests");
+    bool is_chosen = network.next_repeat && sent->client && text_equal(sent->method, "POST") &&
+                     text_ends_with(http_path(sent), network.next_repeat);
+    if (is_chosen)
+        network.next_repeat = NULL;
+    bool is_repeated = is_chosen || strikes(sent, "repeated requests");
     if (is_repeated) {
         struct http_request *unheard = connect_to(host, request);
         unheard->receive = NULL;

@@ -26,6 +26,8 @@ void network_close_streams(struct network_host *host);
 
 /* How often, in percent, a message is dropped, and as often repeated, and as often delayed. */
 void network_set_trouble(int percent);
+/* The next POST of a process's to a path that ends so is sent twice. */
+void network_repeat_next_post(const char *path_end);
 /* Loses every message between a client and a host for this long. */
 void network_cut(const struct event_base *client, const char *host, int64_t duration);
 /* Breaks the request's connection, unknown to the server. */

@@ -1,0 +1,83 @@
+/* Short stories with no storm, each of which reaches one situation whatever the seed. They are for
+ * the `set_piece` of a scenario. */
+#pragma once
+
+/* One job is held and then deleted. A gang is preempted by a third job, and runs again. */
+void set_piece_hold_and_preempt(void);
+/* A job fits beside one of lower priority, and one of still lower priority waits for both. */
+void set_piece_share_a_queue(void);
+/* A cluster is cut off from the manager for longer than lostAfter. */
+void set_piece_lose_a_cluster(void);
+/* An agent is down for less than lostAfter. */
+void set_piece_interrupt_briefly(void);
+/* The manager loses its power just after it has accepted a job. */
+void set_piece_cut_the_power(void);
+/* Someone deletes a mirror while its agent is down. */
+void set_piece_delete_a_mirror(void);
+
+/* A create hangs and a second one works. The job is then drained to the other cluster. */
+void set_piece_hang_a_create(void);
+/* The same, but the agent restarts before the drain, and the first create lands after it. */
+void set_piece_inherit_a_create(void);
+/* One create is sent twice, and neither copy is answered. The job is drained before the second
+ * lands. */
+void set_piece_lose_both_copies_of_a_create(void);
+/* A create hangs and the agent restarts. The new agent's create is refused. */
+void set_piece_refuse_an_inherited_create(void);
+
+/* A gang's workers outlive its master. */
+void set_piece_outlive_a_success(void);
+/* The same, while the agent's watch of pods lags behind its watch of jobs. */
+void set_piece_outlive_a_success_unseen(void);
+
+/* A gang's node is away for less than the recovery timeout, and again while the agent is down. */
+void set_piece_flap(void);
+/* A gang's node is cut off for good, and the gang ends on the other cluster with no human step. */
+void set_piece_lose_a_node(void);
+void set_piece_lose_a_node_of_an_old_agent(void);
+/* Under onNodeLost: Wait, a gang loses two nodes, which an admin forgets one after the other. */
+void set_piece_forget_nodes(void);
+/* The same, but one is deleted and the other put out of service. */
+void set_piece_remove_nodes(void);
+/* A gang fails before its cluster has noticed that one of its nodes is dead. */
+void set_piece_crash_before_a_node_is_missed(void);
+/* A job that may recover once is evicted twice. */
+void set_piece_evict_too_often(void);
+/* A create hangs and a second one works. The job fails on a bad device before the first lands. */
+void set_piece_fail_before_a_create_lands(void);
+/* A job is drained, and then evicted and gone before its agent has the order. */
+void set_piece_evict_a_job_that_is_stopping(void);
+/* A gang's master has a bug. */
+void set_piece_fail_anywhere(void);
+/* Three jobs fail again and again on a cluster whose devices are all unhealthy. */
+void set_piece_spoil_every_node(void);
+/* A job is placed while all nodes but one are excluded. */
+void set_piece_exclude_nodes(void);
+/* A gang hangs and has a stall timeout, a job hangs and has none, and half of a gang hangs. */
+void set_piece_hang(void);
+/* A gang's logs cannot be read for longer than its stall timeout. */
+void set_piece_lose_sight_of_the_logs(void);
+/* One index of a job follows another, unseen for longer than its stall timeout. */
+void set_piece_miss_a_new_pod(void);
+/* Of two jobs that take all of their long grace periods, one is held and one preempted. */
+void set_piece_take_long_to_end(void);
+
+/* An elastic job shrinks for an urgent one, and then grows again. */
+void set_piece_resize_a_gang(void);
+void set_piece_resize_an_indexed_job(void);
+/* An Indexed Job makes way as its indexes finish, and is drained before the last. */
+void set_piece_run_out_of_work(void);
+/* A JobSet fits its queue only stage by stage, and is drained in the second. */
+void set_piece_run_in_stages(void);
+
+/* The rest need SETUP_RESTORE. A job that runs in the backup has finished and been cleaned up. */
+void set_piece_restore(void);
+/* The same, and its cluster is drained before that has been heard from. */
+void set_piece_restore_and_drain(void);
+/* A new job's mirror is deleted, and the manager restarts, while a cluster is still awaited. */
+void set_piece_restart_during_a_restore(void);
+/* An elastic gang has grown since the backup. */
+void set_piece_restore_after_a_growth(void);
+/* Of two jobs that wait in the backup, one has since finished and one still runs. It also goes with
+ * SETUP_DATA_LOSS. */
+void set_piece_adopt(void);
