@@ -7,8 +7,9 @@
 #include "manager/jobs/parts.h"
 #include "manager/jobs/roster.h"
 
-/* The news that a dismissed pod has gone can come just before its operator's verdict. */
-#define VERDICT_LAG (5 * CLOCK_SECOND)
+/* The news that a dismissed pod has gone can come before its operator's verdict, which the agent
+ * may also hold back until it is sure of the pods. */
+#define VERDICT_LAG (2 * CLOCK_MINUTE)
 
 static bool is_elastic(const struct placement *placement)
 {

@@ -158,6 +158,9 @@ static void read_progress(struct attempt *attempt, const json_t *mirror, bool de
     }
     if (is_news && seen.state == JOB_FAILED && attempt->goal == GOAL_RUN)
         verdict_hold_failure(&attempt->verdict, attempt->pods, attempt->state, attempt->status);
+    if (is_news && seen.state == JOB_SUCCEEDED && attempt->resizing.wanted.generation > 0)
+        verdict_hold_success(&attempt->verdict, attempt->adapter, attempt->pods, attempt->state,
+                             attempt->status);
     attempt->state = seen.state;
     attempt->has_run |=
         seen.state == JOB_RUNNING &&

@@ -314,12 +314,18 @@ static void step_towards_quiet(struct attempt *attempt)
         list_live_pods(attempt, NULL);
 }
 
-static void review_held_failure(struct attempt *attempt)
+static bool awaits_evidence(const struct attempt *attempt)
+{
+    return attempt->state == JOB_FAILED
+               ? verdict_awaits_hardware(attempt->pods)
+               : verdict_awaits_exit(&attempt->verdict, attempt->adapter, attempt->pods);
+}
+
+static void review_held_outcome(struct attempt *attempt)
 {
     if (!attempt->verdict.held_until ||
-        (attempt->goal == GOAL_RUN && attempt->mirror == PRESENCE_PRESENT &&
-         verdict_awaits_hardware(attempt->pods) &&
-         !attempt_has_come(attempt, attempt->verdict.held_until)))
+        (attempt->goal < GOAL_STOP && attempt->mirror == PRESENCE_PRESENT &&
+         awaits_evidence(attempt) && !attempt_has_come(attempt, attempt->verdict.held_until)))
         return;
     verdict_let_go(&attempt->verdict);
     attempt_notify(attempt);
@@ -349,7 +355,7 @@ static void review_stall_watch(struct attempt *attempt)
 
 static void step(struct attempt *attempt)
 {
-    review_held_failure(attempt);
+    review_held_outcome(attempt);
     review_stall_watch(attempt);
     if (attempt->call || !attempt->adapter || !attempt_has_come(attempt, attempt->not_before))
         return;

@@ -241,7 +241,7 @@ void attempts_pods_changed(struct attempts *attempts, const char *id)
 {
     struct attempt *attempt = map_get(attempts->by_id, id);
     attempt_follow_doomed_pods(attempt);
-    if (attempt->adapter && !job_state_is_finished(attempt->state))
+    if (attempt->adapter && (!job_state_is_finished(attempt->state) || attempt->verdict.held_until))
         verdict_follow_pods(&attempt->verdict, attempt->adapter, attempt->pods);
     attempt_notify(attempt);
     attempt_wake(attempt);

@@ -7,6 +7,8 @@
 
 enum {
     DEVICE_PATIENCE_MS = 12000,
+    /* Longer than it takes to give up a watch that has gone silent. */
+    WATCH_PATIENCE_MS = 90000,
     /* An operator draws its conclusion from a pod's exit within this time. */
     CONCLUSION_MS = 30000
 };
@@ -30,6 +32,8 @@ void verdict_follow_pods(struct verdict *verdict, const struct adapter *adapter,
             verdict->has_real_success = true;
         else if (pod->disrupted)
             verdict->obeyed_at = clock_monotonic();
+        else
+            verdict->dismissed_at = clock_monotonic();
     }
 }
 
@@ -52,14 +56,43 @@ bool verdict_awaits_hardware(const struct member_list *pods)
     return is_unexplained;
 }
 
+static void hold(struct verdict *verdict, int64_t duration, enum job_state state,
+                 const char *status)
+{
+    verdict->held_until = clock_monotonic() + duration;
+    verdict->state = state;
+    text_replace(&verdict->status, status);
+}
+
 void verdict_hold_failure(struct verdict *verdict, const struct member_list *pods,
                           enum job_state state, const char *status)
 {
-    if (!verdict_awaits_hardware(pods))
-        return;
-    verdict->held_until = clock_monotonic() + DEVICE_PATIENCE_MS;
-    verdict->state = state;
-    text_replace(&verdict->status, status);
+    if (verdict_awaits_hardware(pods))
+        hold(verdict, DEVICE_PATIENCE_MS, state, status);
+}
+
+bool verdict_awaits_exit(const struct verdict *verdict, const struct adapter *adapter,
+                         const struct member_list *pods)
+{
+    if (verdict->has_real_success ||
+        (verdict->dismissed_at && clock_monotonic() - verdict->dismissed_at < CONCLUSION_MS))
+        return false;
+    bool has_live_rank = false;
+    const struct member *member;
+    TAILQ_FOREACH (member, pods, link) {
+        const struct pod_status *pod = &member->report;
+        if (pod->phase == POD_SUCCEEDED)
+            return false;
+        has_live_rank |= pod_status_is_live(pod) && adapter_pod_set_ends(adapter, pod->pod_set);
+    }
+    return has_live_rank;
+}
+
+void verdict_hold_success(struct verdict *verdict, const struct adapter *adapter,
+                          const struct member_list *pods, enum job_state state, const char *status)
+{
+    if (verdict_awaits_exit(verdict, adapter, pods))
+        hold(verdict, WATCH_PATIENCE_MS, state, status);
 }
 
 void verdict_let_go(struct verdict *verdict)
