@@ -29,6 +29,25 @@ static bool has_lost_a_pod(const struct attempt_row *attempt, size_t set)
            attempt->incident && attempt->incident_at >= attempt->life.short_since;
 }
 
+/* The Job controller ends the other pods of a job that has failed, and says so only once they have
+ * gone. */
+static bool is_being_wound_up(const struct attempt_row *attempt)
+{
+    const struct pod_failure *first = attempt->first_failure;
+    if (!first || first->kind != POD_FAILURE_FAULT || first->infrastructure)
+        return false;
+    bool has_ending_pod = false;
+    for (size_t index = 0; index < attempt->pods.count; index++) {
+        const struct pod_status *pod = &attempt->pods.items[index];
+        if (!pod_status_is_live(pod) || pod_status_is_sound(pod))
+            continue;
+        if (!pod->terminating || pod->disrupted || pod->node_problem)
+            return false;
+        has_ending_pod = true;
+    }
+    return has_ending_pod;
+}
+
 static bool is_short(const struct attempt_row *attempt, size_t index, struct pod_set_count pods,
                      const struct cluster_facts *cluster)
 {
@@ -40,7 +59,7 @@ static bool is_short(const struct attempt_row *attempt, size_t index, struct pod
     if (attempt->life.start_deadline != CLOCK_NEVER)
         return pods.stranded > 0;
     int64_t sound = pods.sound + count_recovered(attempt, set->name, cluster);
-    if (sound >= needed)
+    if (sound >= needed || is_being_wound_up(attempt))
         return false;
     return pods.live > sound || (pods.bound < needed && has_lost_a_pod(attempt, index));
 }

@@ -63,6 +63,22 @@ static bool has_unheard_pod(const struct attempt_row *attempt)
     return false;
 }
 
+/* The news of the job's failure may come long after that of its pods', if contact is lost between.
+ */
+static bool has_only_excused_failures(const struct attempt_row *attempt)
+{
+    bool has_any = false;
+    for (size_t index = 0; index < attempt->pods.count; index++) {
+        const struct pod_status *pod = &attempt->pods.items[index];
+        if (pod->phase != POD_FAILED || (pod->terminating && !pod->disrupted))
+            continue;
+        if (!pod_failure_of_infrastructure(pod).infrastructure)
+            return false;
+        has_any = true;
+    }
+    return has_any && !has_unheard_pod(attempt);
+}
+
 int64_t incidents_verdict_time(const struct attempt_row *attempt)
 {
     return attempt->life.verdict == VERDICT_PENDING ? attempt->life.stopped_at + VERDICT_WAIT
@@ -74,8 +90,9 @@ enum failure_blame incidents_blame(const struct attempt_row *attempt, const char
 {
     if (attempt->life.verdict == VERDICT_NONE && is_final(&attempt->life, reason))
         return BLAME_PROGRAM;
-    if (attempt->incident && (pod_tally_find_stranded(attempt) ||
-                              clock_steady() - attempt->incident_at <= cluster->recovery_timeout))
+    if (attempt->incident &&
+        (pod_tally_find_stranded(attempt) || has_only_excused_failures(attempt) ||
+         clock_steady() - attempt->incident_at <= cluster->recovery_timeout))
         return BLAME_INFRASTRUCTURE;
     return has_unheard_pod(attempt) && clock_steady() < incidents_verdict_time(attempt)
                ? BLAME_UNCLEAR
