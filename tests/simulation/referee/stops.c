@@ -62,7 +62,8 @@ static bool ran_out_of_time(const struct attempt *attempt)
 {
     int64_t used = world_elapsed() - attempt->created_at;
     MAP_EACH (struct attempt, other, records.attempts) {
-        int64_t end = other->reason ? other->reason_at : world_elapsed();
+        bool has_ended = other->reason && other->reason_at > records.data_lost_at;
+        int64_t end = has_ended ? other->reason_at : world_elapsed();
         if (other != attempt && other->job == attempt->job && other->created_at < end)
             used += end - other->created_at;
     }

@@ -163,6 +163,27 @@ void set_piece_fail_anywhere(void)
     props_await_end(gang, "Failed", 1);
 }
 
+void set_piece_fail_slowly(void)
+{
+    struct job *job = props_add_job(QUEUE_RED, 0, 2, 60 * CLOCK_SECOND);
+    job->form = FORM_INDEXED;
+    job->completions = 2;
+    job->fails = true;
+    job->stubborn_for = 25;
+    props_run_in_the_east(job);
+    props_await_end(job, "Failed", 1);
+}
+
+void set_piece_tell_of_a_failure_late(void)
+{
+    struct job *job = props_add_job(QUEUE_RED, 0, 1, 10 * CLOCK_SECOND);
+    props_run_in_the_east(job);
+    api_server_lag_watches(worker_server(EAST), "jobs", 2 * PLAN_RECOVERY_TIMEOUT);
+    for (int node = 0; node < plan_clusters[EAST].nodes; node++)
+        kubelets_spoil(machines_kubelets(worker_machines(EAST)), node, true, 5 * CLOCK_SECOND);
+    props_await_end(job, "Succeeded", 2);
+}
+
 void set_piece_spoil_every_node(void)
 {
     admin_pause_cluster(WEST, false, 0, 30 * CLOCK_SECOND);

@@ -49,6 +49,10 @@ void set_piece_fail_before_a_create_lands(void);
 void set_piece_evict_a_job_that_is_stopping(void);
 /* A gang's master has a bug. */
 void set_piece_fail_anywhere(void);
+/* An Indexed Job has a bug, and its other pod takes longer than the recovery timeout to end. */
+void set_piece_fail_slowly(void);
+/* A job's failure is told long after its pod's failure on a bad device. */
+void set_piece_tell_of_a_failure_late(void);
 /* Three jobs fail again and again on a cluster whose devices are all unhealthy. */
 void set_piece_spoil_every_node(void);
 /* A job is placed while all nodes but one are excluded. */
@@ -65,6 +69,8 @@ void set_piece_take_long_to_end(void);
 /* An elastic job shrinks for an urgent one, and then grows again. */
 void set_piece_resize_a_gang(void);
 void set_piece_resize_an_indexed_job(void);
+/* An elastic gang succeeds as it shrinks, while the agent's watch of pods lags. */
+void set_piece_succeed_unseen_after_a_resize(void);
 /* An Indexed Job makes way as its indexes finish, and is drained before the last. */
 void set_piece_run_out_of_work(void);
 /* A JobSet fits its queue only stage by stage, and is drained in the second. */

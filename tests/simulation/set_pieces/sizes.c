@@ -1,4 +1,5 @@
 /* Stories of jobs whose charge changes as they run. */
+#include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/people/admin.h"
 #include "tests/simulation/scenario.h"
 #include "tests/simulation/set_pieces/props.h"
@@ -41,6 +42,17 @@ void set_piece_resize_an_indexed_job(void)
     job->fewest_pods = 1;
     job->completions = 6;
     make_way(job, 3);
+}
+
+void set_piece_succeed_unseen_after_a_resize(void)
+{
+    struct job *gang = add_elastic_gang(6 * CLOCK_SECOND);
+    gang->pods = gang->most_pods = 3;
+    gang->stubborn_for = 10;
+    props_run_in_the_east(gang);
+    props_submit(props_add_job(QUEUE_SOLO, 1, 1, 100), 0);
+    api_server_lag_watches(worker_server(EAST), "pods", 8 * CLOCK_SECOND);
+    props_await_end(gang, "Succeeded", 1);
 }
 
 void set_piece_restore_after_a_growth(void)
