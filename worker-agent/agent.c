@@ -163,6 +163,9 @@ static void on_order(void *context, const json_t *message)
     case ORDER_TYPE_RESIZE:
         pass_to_backend(agent, &order, operations->resize);
         break;
+    case ORDER_TYPE_ABANDON:
+        pass_to_backend(agent, &order, operations->abandon);
+        break;
     case ORDER_TYPE_STOP:
         pass_to_backend(agent, &order, operations->stop);
         break;

@@ -12,7 +12,7 @@ static const struct sort {
     enum checkup_level level;
     const char *summary;
 } sorts[] = {
-    {"LostNode", CHECKUP_FAULT, "cannot stop"},
+    {"LostNode", CHECKUP_FAULT, "waits on a lost node"},
     {"Overdue", CHECKUP_WARNING, "is slow to stop"},
     {"MissingPod", CHECKUP_WARNING, "lacks a pod"},
 };

@@ -8,7 +8,8 @@ static const char *const type_names[] = {[ORDER_TYPE_RUN] = "run",
                                          [ORDER_TYPE_REMOVE] = "remove",
                                          [ORDER_TYPE_LOG] = "log",
                                          [ORDER_TYPE_CANCEL_LOG] = "cancelLog",
-                                         [ORDER_TYPE_RESIZE] = "resize"};
+                                         [ORDER_TYPE_RESIZE] = "resize",
+                                         [ORDER_TYPE_ABANDON] = "abandon"};
 
 const char *order_type_name(enum order_type type)
 {
@@ -63,8 +64,10 @@ void order_encode(const struct order *order, struct buffer *line)
         encode_subject(&order->subject, encoded);
     if (order->ending.has_grace_limit)
         member_put(encoded, "maxGraceSeconds", json_integer(order->ending.grace_seconds));
-    member_put_flag(encoded, "abandon", order->ending.abandons);
     switch (order->type) {
+    case ORDER_TYPE_ABANDON:
+        member_put(encoded, "pods", json_incref((json_t *)order->abandoned));
+        break;
     case ORDER_TYPE_RESIZE:
         add_payload(encoded, NULL, order->resized);
         break;
@@ -140,8 +143,10 @@ bool order_decode(const json_t *encoded, struct order *order, struct placement *
                                             .name = tree_string(encoded, "name")};
     order->ending.has_grace_limit = tree_integer(encoded, -1, "maxGraceSeconds") >= 0;
     order->ending.grace_seconds = member_as_count(tree_get(encoded, "maxGraceSeconds"), 0);
-    order->ending.abandons = tree_is_true(encoded, "abandon");
     switch (order->type) {
+    case ORDER_TYPE_ABANDON:
+        order->abandoned = tree_get(encoded, "pods");
+        break;
     case ORDER_TYPE_RESIZE:
         *placement = placement_decode(tree_get(encoded, "placement"));
         order->resized = placement;

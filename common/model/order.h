@@ -12,7 +12,8 @@ enum order_type {
     ORDER_TYPE_REMOVE,
     ORDER_TYPE_LOG,
     ORDER_TYPE_CANCEL_LOG,
-    ORDER_TYPE_RESIZE
+    ORDER_TYPE_RESIZE,
+    ORDER_TYPE_ABANDON
 };
 
 /* The attempt that an order is about. */
@@ -58,10 +59,10 @@ struct order {
     struct {
         bool has_grace_limit;
         int64_t grace_seconds;       /* no pod is given longer than this to end */
-        bool abandons;               /* pods on nodes that are lost count as gone */
     } ending;                        /* of the pods that a stop, a removal or a resize ends */
     const struct placement *resized; /* in a resize */
-    const char *claims_owner;        /* in a removal: the UID whose claims are to go too */
+    const json_t *abandoned;  /* in an abandonment: the node of each pod, by the pod's name */
+    const char *claims_owner; /* in a removal: the UID whose claims are to go too */
     struct log_request log;
 };
 

@@ -119,6 +119,7 @@ bool pod_status_equal(const struct pod_status *left, const struct pod_status *ri
            text_equal(left->node_problem, right->node_problem) &&
            text_equal(left->device_problem, right->device_problem) &&
            left->lost_at == right->lost_at && left->forgotten == right->forgotten &&
+           left->given_up == right->given_up &&
            text_equal(left->log_container, right->log_container) &&
            requests_equal(&left->requests, &right->requests) && containers_equal(left, right);
 }
@@ -135,7 +136,7 @@ bool pod_status_is_waiting(const struct pod_status *pod)
 
 bool pod_status_is_stranded(const struct pod_status *pod)
 {
-    return pod_status_is_live(pod) && pod->node_problem;
+    return pod_status_is_live(pod) && pod->node && pod->node_problem;
 }
 
 /* One that runs on in spite of a bad device may not be using it. */

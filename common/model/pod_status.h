@@ -63,6 +63,7 @@ struct pod_status {
     int64_t seen_at;     /* when it was first reported in its present state */
     int64_t lost_at;     /* on the steady clock: when it was first reported with a node problem */
     bool forgotten;      /* an admin has said that its lost node will not come back with it */
+    bool given_up;       /* its agent has been told not to wait for that node */
     bool gone;           /* its cluster no longer has it */
     bool log_kept;       /* the manager has the end of its log */
     char *log_container; /* whose log that is, if it was kept at a stop */

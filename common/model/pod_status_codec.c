@@ -133,6 +133,7 @@ json_t *pod_status_encode(const struct pod_status *pod)
     member_put_filled_text(encoded, "deviceProblem", pod->device_problem);
     member_put_nonzero(encoded, "lostAt", pod->lost_at);
     member_put_flag(encoded, "forgotten", pod->forgotten);
+    member_put_flag(encoded, "givenUp", pod->given_up);
     member_put_nonzero(encoded, "seenAt", pod->seen_at);
     member_put_flag(encoded, "gone", pod->gone);
     member_put_flag(encoded, "logKept", pod->log_kept);
@@ -166,6 +167,7 @@ struct pod_status pod_status_decode(const json_t *encoded)
                              .device_problem = member_filled_text(encoded, "deviceProblem"),
                              .lost_at = tree_integer(encoded, 0, "lostAt"),
                              .forgotten = tree_is_true(encoded, "forgotten"),
+                             .given_up = tree_is_true(encoded, "givenUp"),
                              .seen_at = tree_integer(encoded, 0, "seenAt"),
                              .gone = tree_is_true(encoded, "gone"),
                              .log_kept = tree_is_true(encoded, "logKept"),

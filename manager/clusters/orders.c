@@ -113,12 +113,12 @@ static int write_ending(struct orders *orders, const struct attempt_row *attempt
         claims_owner ? objects_exists(jobs_objects(orders->jobs), attempt->origin_id, error) : 0;
     if (has_origin < 0)
         return -1;
-    const struct order order = {.type = removes ? ORDER_TYPE_REMOVE : ORDER_TYPE_STOP,
-                                .subject = attempt_order_subject(attempt),
-                                .stop.unless_succeeded = lifecycle_spares_success(&attempt->life),
-                                .ending = {lifecycle_limits_grace(attempt->life.cause),
-                                           grace_seconds(orders), attempt->life.abandons},
-                                .claims_owner = has_origin ? NULL : claims_owner};
+    const struct order order = {
+        .type = removes ? ORDER_TYPE_REMOVE : ORDER_TYPE_STOP,
+        .subject = attempt_order_subject(attempt),
+        .stop.unless_succeeded = lifecycle_spares_success(&attempt->life),
+        .ending = {lifecycle_limits_grace(attempt->life.cause), grace_seconds(orders)},
+        .claims_owner = has_origin ? NULL : claims_owner};
     outbox_add(orders->outbox, &order);
     return 0;
 }
@@ -170,6 +170,19 @@ int orders_give(struct orders *orders, const struct attempt *attempt, const char
         return write_order(orders, &attempt->row, payload, error);
     map_put(orders->lines[line], attempt->row.id, orders);
     return 0;
+}
+
+void orders_abandon(struct orders *orders, const struct attempt_row *attempt)
+{
+    if (!orders->has_begun || !has_room(orders))
+        return;
+    json_auto_t *pods = json_object();
+    for (size_t index = 0; index < attempt->pods.count; index++)
+        if (attempt->pods.items[index].given_up)
+            tree_set_string(pods, attempt->pods.items[index].node, attempt->pods.items[index].name);
+    outbox_add(orders->outbox, &(struct order){.type = ORDER_TYPE_ABANDON,
+                                               .subject = attempt_order_subject(attempt),
+                                               .abandoned = pods});
 }
 
 static void survey(struct orders *orders)

@@ -22,6 +22,9 @@ void orders_begin(struct orders *orders);
  * new attempt, and otherwise NULL. */
 int orders_give(struct orders *orders, const struct attempt *attempt, const char *payload,
                 struct error *error);
+/* Names the pods that have been given up. It is dropped if there is no room, since it is repeated.
+ */
+void orders_abandon(struct orders *orders, const struct attempt_row *attempt);
 
 /* True if orders_step() would do something. */
 bool orders_have_work(const struct orders *orders);

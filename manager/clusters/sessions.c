@@ -132,6 +132,8 @@ static bool has_order(const struct job_change *change)
     const struct job_step *step = &change->step;
     if (change->type == JOB_RECHARGED)
         return change->attempt->row.placement.generation > change->placement_before->generation;
+    if (change->type == JOB_ABANDONING)
+        return true;
     return change->type == JOB_STEPPED &&
            (step->effects.send_order ||
             (step->attempt_after.created > step->attempt_before.created &&
@@ -145,6 +147,10 @@ static int follow_change(void *context, const struct job_change *change, struct 
         has_order(change) ? map_get(sessions->open, change->attempt->row.cluster) : NULL;
     if (!session)
         return 0;
+    if (change->type == JOB_ABANDONING) {
+        orders_abandon(session->orders, &change->attempt->row);
+        return 0;
+    }
     /* Whether or not the order waits for room, it depends on this transaction. */
     session->last_commit = store_commit_number(sessions->store);
     int result = orders_give(session->orders, change->attempt, change->payload, error);

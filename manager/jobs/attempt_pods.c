@@ -14,7 +14,7 @@ static void forget_live_state(struct pod_status *pod)
         pod->containers[index].unready = false;
     free(TAKE(pod->node_problem));
     pod->lost_at = 0;
-    pod->forgotten = false;
+    pod->forgotten = pod->given_up = false;
     if (pod->disrupted)
         return;
     free(TAKE(pod->reason));
@@ -39,6 +39,7 @@ static void date_pod(struct pod_status *pod, const struct pod_status *before, in
     bool stays_lost = pod->node_problem && before && before->lost_at;
     pod->lost_at = stays_lost ? before->lost_at : pod->node_problem ? clock_steady() : 0;
     pod->forgotten = stays_lost && before->forgotten;
+    pod->given_up = stays_lost && before->given_up;
 }
 
 /* `before` is the pod that had its name, or NULL. */

@@ -67,8 +67,16 @@ void avoidance_forget_denials(struct job_row *job, const char *cluster)
         avoidance->denials = 0;
 }
 
-void avoidance_add_node(struct job_row *job, const char *cluster, const char *node)
+bool avoidance_add_node(struct job_row *job, const char *cluster, const char *node)
 {
+    for (size_t index = 0; index < job->avoided_node_count; index++) {
+        struct avoided_node *known = &job->avoided_nodes[index];
+        if (!text_equal(known->cluster, cluster) || !text_equal(known->node, node))
+            continue;
+        bool is_avoided = known->until > clock_steady();
+        known->until = clock_steady() + NODE_BACK_OFF;
+        return is_avoided;
+    }
     if (job->avoided_node_count == AVOIDED_NODE_LIMIT) {
         free(job->avoided_nodes->cluster);
         free(job->avoided_nodes->node);
@@ -79,4 +87,5 @@ void avoidance_add_node(struct job_row *job, const char *cluster, const char *no
         memory_resize(job->avoided_nodes, job->avoided_node_count + 1, sizeof *job->avoided_nodes);
     job->avoided_nodes[job->avoided_node_count++] =
         (struct avoided_node){text_copy(cluster), text_copy(node), clock_steady() + NODE_BACK_OFF};
+    return false;
 }

@@ -16,4 +16,5 @@ struct avoidance_cause {
 const char *avoidance_add(struct job_row *job, const struct avoidance_cause *cause);
 /* The cluster has taken the job, so its denials are not in a row any more. */
 void avoidance_forget_denials(struct job_row *job, const char *cluster);
-void avoidance_add_node(struct job_row *job, const char *cluster, const char *node);
+/* Returns whether the job was avoiding it already. */
+bool avoidance_add_node(struct job_row *job, const char *cluster, const char *node);

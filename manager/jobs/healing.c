@@ -27,12 +27,32 @@ struct healing {
     int64_t next_pass;           /* monotonic */
 };
 
+/* True if all the pods that it has yet to lose are stranded, and some are still waited for. */
+static bool awaits_only_lost_nodes(const struct attempt_row *attempt, const struct pod_tally *tally)
+{
+    bool awaits = false;
+    for (size_t index = 0; index < attempt->pods.count && tally->all.stranded > 0; index++) {
+        const struct pod_status *pod = &attempt->pods.items[index];
+        awaits |= pod_status_is_stranded(pod) && !pod->given_up;
+    }
+    if (lifecycle_is_ending(&attempt->life))
+        return awaits && pod_tally_is_all_stranded(tally);
+    const struct placement *placement = &attempt->placement;
+    for (size_t index = 0; index < placement->pod_set_count; index++) {
+        struct pod_set_count pods = tally->sets[index];
+        awaits &= placement->pod_sets[index].leaving == 0 ||
+                  (pods.live - pods.stranded == pods.sound + pods.waiting &&
+                   placement->pod_sets[index].leaving <= pods.stranded);
+    }
+    return awaits && attempt_is_shrinking(attempt) &&
+           attempt->confirmed_generation >= placement->generation;
+}
+
 static void update_stuck(struct jobs *jobs, struct attempt *attempt, const struct pod_tally *tally)
 {
     const struct attempt_row *row = &attempt->row;
-    bool stuck = clock_steady() >= holdup_overdue_time(jobs, row) ||
-                 (lifecycle_is_ending(&row->life) && !row->life.abandons &&
-                  pod_tally_is_all_stranded(tally));
+    bool stuck =
+        clock_steady() >= holdup_overdue_time(jobs, row) || awaits_only_lost_nodes(row, tally);
     if (stuck == attempt->stuck)
         return;
     attempt->stuck = stuck;
@@ -40,36 +60,11 @@ static void update_stuck(struct jobs *jobs, struct attempt *attempt, const struc
     rounds_wake(jobs->rounds);
 }
 
-/* An order to abandon covers any pod whose node is lost later, so it waits until no other is left.
- * An agent that does not know the order will report the pods for ever. */
-static int give_up_nodes(struct jobs *jobs, struct attempt *attempt, const struct pod_tally *tally,
-                         struct error *error)
-{
-    const struct attempt_row *row = &attempt->row;
-    const struct cluster_facts *cluster = jobs_cluster(jobs, row->cluster);
-    const struct pod_status *pod =
-        pod_tally_is_all_stranded(tally) ? pod_tally_find_stranded(row) : NULL;
-    if (!pod || row->life.order == ORDER_RUN || lifecycle_was_stopped_too_late(&row->life) ||
-        !cluster->online || (row->life.abandons && cluster->description.abandons_pods) ||
-        clock_steady() < lost_nodes_give_up_time(jobs, row))
-        return 0;
-    SCOPED_FREE char *message = text_format(
-        "Node %s of cluster %s is taken to be dead, with pod %s, because %s", pod->node,
-        row->cluster, pod->name,
-        pod->forgotten ? "an admin said so" : "its cluster set has onNodeLost: Requeue");
-    const struct transition transition = {
-        .event.type = cluster->description.abandons_pods ? EVENT_ABANDON : EVENT_WRITE_OFF};
-    if (attempt->job &&
-        transition_warn(jobs, stream_change_of_attempt(attempt), "NodeGivenUp", message, error) < 0)
-        return -1;
-    return transition_apply(jobs, attempt->job, attempt, &transition, error);
-}
-
 int healing_follow_pods(struct jobs *jobs, struct attempt *attempt, const struct pod_tally *tally,
                         const json_t *status, struct error *error)
 {
     if (charges_give_back(jobs, attempt, tally, status, error) < 0 ||
-        give_up_nodes(jobs, attempt, tally, error) < 0)
+        lost_nodes_give_up(jobs, attempt, error) < 0)
         return -1;
     if (!attempt->row.life.charged)
         return 0;

@@ -1,5 +1,6 @@
 #include "manager/jobs/holdups.h"
 
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "manager/jobs/gang.h"
 #include "manager/jobs/lost_nodes.h"
@@ -8,6 +9,10 @@
 #define ENDING_SLACK (30 * CLOCK_SECOND)
 /* A worker may refuse a resize for good, as by a webhook. */
 #define RESIZE_PATIENCE CLOCK_MINUTE
+
+enum {
+    MOST_NODES_NAMED = 8
+};
 
 static const char *const kind_names[] = {[HOLDUP_NONE] = "",
                                          [HOLDUP_MISSING_POD] = "MissingPod",
@@ -56,7 +61,7 @@ static const struct pod_status *find_stranded_pod(const struct attempt_row *atte
 {
     for (size_t index = 0; index < attempt->pods.count; index++) {
         const struct pod_status *pod = &attempt->pods.items[index];
-        if (pod_status_is_stranded(pod) && !pod->forgotten)
+        if (pod_status_is_stranded(pod) && !pod->forgotten && !pod->given_up)
             return pod;
     }
     return pod_tally_find_stranded(attempt);
@@ -71,9 +76,14 @@ static struct holdup holdup_by(enum holdup_kind kind, const struct pod_status *p
 static struct holdup holdup_of_running(struct jobs *jobs, const struct attempt_row *attempt)
 {
     int64_t since = attempt->life.short_since;
+    const struct pod_status *stranded = find_stranded_pod(attempt);
+    if (since == CLOCK_NEVER && stranded)
+        return holdup_by(HOLDUP_LOST_NODE, stranded, stranded->lost_at,
+                         lost_nodes_give_up_time(jobs, attempt, stranded));
     if (since == CLOCK_NEVER) {
         const struct pod_status *pod = find_live_pod(attempt);
-        return holdup_by(attempt_is_shrinking(attempt) ? HOLDUP_SHRINKING : HOLDUP_NONE,
+        return holdup_by(clock_steady() >= holdup_overdue_time(jobs, attempt) ? HOLDUP_OVERDUE
+                                                                              : HOLDUP_SHRINKING,
                          pod && pod->terminating ? pod : NULL, attempt->resized_at, CLOCK_NEVER);
     }
     struct holdup holdup =
@@ -100,7 +110,7 @@ struct holdup holdup_of(struct jobs *jobs, const struct attempt_row *attempt)
         return holdup_by(HOLDUP_LATE_PODS, live, life->stopped_at, life->end_deadline);
     if (stranded)
         return holdup_by(HOLDUP_LOST_NODE, stranded, life->stopped_at,
-                         lost_nodes_give_up_time(jobs, attempt));
+                         lost_nodes_give_up_time(jobs, attempt, stranded));
     bool is_overdue = clock_steady() >= holdup_overdue_time(jobs, attempt);
     return holdup_by(is_overdue ? HOLDUP_OVERDUE : HOLDUP_ENDING, live, life->stopped_at,
                      CLOCK_NEVER);
@@ -111,22 +121,39 @@ static struct clock_text date_of(int64_t instant)
     return clock_format(clock_date_of(instant));
 }
 
+static void name_other_nodes(const struct attempt_row *attempt, const char *node,
+                             struct buffer *text)
+{
+    struct map *named = map_create();
+    map_put(named, node, named);
+    for (size_t index = 0; index < attempt->pods.count && map_size(named) <= MOST_NODES_NAMED;
+         index++) {
+        const struct pod_status *pod = &attempt->pods.items[index];
+        if (!pod_status_is_stranded(pod) || map_get(named, pod->node))
+            continue;
+        buffer_format(text, "%s%s",
+                      map_size(named) == 1 ? "; the job also has pods on lost nodes: " : ", ",
+                      map_size(named) == MOST_NODES_NAMED ? "and more" : pod->node);
+        map_put(named, pod->node, named);
+    }
+    map_destroy(named, NULL);
+}
+
 static char *describe_lost_node(const struct attempt_row *attempt, const struct holdup *holdup)
 {
     struct buffer text = {0};
     buffer_format(&text, "pod %s may still be running on node %s, which cluster %s has lost; ",
                   holdup->pod, holdup->node, attempt->cluster);
     if (holdup->until <= clock_steady())
-        buffer_append_text(
-            &text, "Ferry has given the node up, and deletes the pod once the others have ended");
+        buffer_append_text(&text, "Ferry has given the node up, and the pod is to be deleted");
     else if (holdup->until != CLOCK_NEVER)
         buffer_format(&text, "Ferry gives the node up at %s", date_of(holdup->until).text);
     else
         buffer_format(&text,
                       "the wait ends when the node returns, is deleted or is marked out of "
-                      "service, or when an "
-                      "admin runs `ferry node forget %s %s`",
+                      "service, or when an admin runs `ferry node forget %s %s`",
                       attempt->cluster, holdup->node);
+    name_other_nodes(attempt, holdup->node, &text);
     return buffer_take(&text);
 }
 
@@ -158,6 +185,9 @@ char *holdup_describe(const struct attempt_row *attempt, const struct holdup *ho
                            : text_format("cluster %s has yet to confirm that no pod is left",
                                          attempt->cluster);
     case HOLDUP_OVERDUE:
+        if (!lifecycle_is_ending(&attempt->life) &&
+            attempt->confirmed_generation < attempt->placement.generation)
+            return text_format("cluster %s has not carried out its shrink", attempt->cluster);
         return text_format(
             "%s has not ended within the maxGracePeriod of cluster %s; look there for a "
             "long grace period, a finalizer or a kubelet in trouble",

@@ -11,7 +11,7 @@ enum holdup_kind {
     HOLDUP_LATE_PODS,      /* it has succeeded, and some pods go on */
     HOLDUP_ENDING,         /* its pods have been told to end */
     HOLDUP_OVERDUE,        /* and have not, in its cluster's maxGracePeriod */
-    HOLDUP_LOST_NODE,      /* one of them is on a node that cannot confirm its end */
+    HOLDUP_LOST_NODE,      /* a pod is on a node that cannot say whether it runs */
     HOLDUP_SILENT_CLUSTER, /* it is ending, and its cluster is out of touch */
 };
 

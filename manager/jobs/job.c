@@ -1,6 +1,8 @@
 #include "manager/jobs/job.h"
 
 #include "common/base/text.h"
+#include "common/model/marks.h"
+#include "manager/jobs/pod_tally.h"
 
 char *job_describe_gate(const struct job_row *job, const struct cluster_facts *awaited)
 {
@@ -10,6 +12,14 @@ char *job_describe_gate(const struct job_row *job, const struct cluster_facts *a
         "it was placed on cluster %s before the manager lost its data, and may still be "
         "running there; connect that cluster, or if it is gone, suspend and resume the job",
         job->awaited_cluster);
+}
+
+int64_t job_recovery_limit(const json_t *manifest)
+{
+    int64_t limit = LIFECYCLE_RECOVERY_LIMIT;
+    text_to_integer(tree_string(manifest, "metadata", "annotations", ANNOTATION_MAX_RECOVERIES),
+                    &limit);
+    return limit;
 }
 
 bool attempt_is_owed(const struct attempt_row *attempt)
@@ -29,7 +39,7 @@ bool attempt_is_troubled(const struct attempt_row *attempt)
 {
     const struct lifecycle_attempt *life = &attempt->life;
     return life->charged && (lifecycle_is_ending(life) || life->short_since != CLOCK_NEVER ||
-                             attempt_is_shrinking(attempt));
+                             attempt_is_shrinking(attempt) || pod_tally_find_stranded(attempt));
 }
 
 struct order_subject attempt_order_subject(const struct attempt_row *attempt)

@@ -16,6 +16,7 @@ struct attempt {
     struct job *job; /* NULL unless it is the present attempt of an unfinished job */
     struct scheduler_attempt *charge; /* its quota and room; NULL once they are free */
     bool stuck;                       /* as the scheduler was last told of that charge */
+    int64_t abandon_again; /* monotonic: when an order to abandon pods is next repeated */
 };
 
 /* What jobs need to know of a cluster. It is part of the cluster's one record, in manager/clusters.
@@ -36,11 +37,14 @@ struct cluster_facts {
  * awaited cluster, if it has one that is known. */
 char *job_describe_gate(const struct job_row *job, const struct cluster_facts *awaited);
 
+/* How many recoveries its manifest allows it. */
+int64_t job_recovery_limit(const json_t *manifest);
+
 /* True while its cluster has something to do for it: it is charged, or has yet to be removed. */
 bool attempt_is_owed(const struct attempt_row *attempt);
 /* True while pods that a resize has taken from it are still charged. */
 bool attempt_is_shrinking(const struct attempt_row *attempt);
-/* True while it is charged, and is ending, shrinking or below its minimum. */
+/* True while it is charged, and is ending, shrinking, below its minimum or has a stranded pod. */
 bool attempt_is_troubled(const struct attempt_row *attempt);
 /* It borrows from the row. */
 struct order_subject attempt_order_subject(const struct attempt_row *attempt);

@@ -1,4 +1,4 @@
-/* An admin's word on a node that its cluster has lost. */
+/* Giving up the pods on nodes that their cluster has lost, by an admin's word or by policy. */
 #pragma once
 
 #include "manager/jobs/jobs.h"
@@ -8,6 +8,10 @@
 int lost_nodes_forget(struct jobs *jobs, const char *cluster, const char *node,
                       struct error *error);
 
-/* For this folder: when a stop need wait no longer for the attempt's stranded pods, or CLOCK_NEVER.
- */
-int64_t lost_nodes_give_up_time(struct jobs *jobs, const struct attempt_row *attempt);
+/* The rest is for this folder. */
+
+/* When a stranded pod need be waited for no longer, or CLOCK_NEVER. */
+int64_t lost_nodes_give_up_time(struct jobs *jobs, const struct attempt_row *attempt,
+                                const struct pod_status *pod);
+/* Gives up those of an open attempt's pods whose time has come. That may end its charge. */
+int lost_nodes_give_up(struct jobs *jobs, struct attempt *attempt, struct error *error);

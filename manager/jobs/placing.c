@@ -39,15 +39,12 @@ static int64_t limit_in_seconds(int64_t seconds)
                                                                 : CLOCK_NEVER;
 }
 
-static const char *annotation(const json_t *manifest, const char *key)
-{
-    return tree_string(manifest, "metadata", "annotations", key);
-}
-
 static int64_t read_duration(const json_t *manifest, const char *key, int64_t fallback)
 {
     int64_t duration = 0;
-    return clock_parse_duration(annotation(manifest, key), &duration) ? duration : fallback;
+    return clock_parse_duration(tree_string(manifest, "metadata", "annotations", key), &duration)
+               ? duration
+               : fallback;
 }
 
 /* An attempt that starts under an agent that cannot resize keeps its size for good. */
@@ -70,14 +67,12 @@ static struct lifecycle_event place_event(const struct placing *placing, const s
     int64_t seconds = -1;
     text_to_integer(tree_string(manifest, "metadata", "labels", LABEL_MAX_EXECUTION_TIME),
                     &seconds);
-    int64_t recovery_limit = LIFECYCLE_RECOVERY_LIMIT;
-    text_to_integer(annotation(manifest, ANNOTATION_MAX_RECOVERIES), &recovery_limit);
     return (struct lifecycle_event){
         .type = EVENT_PLACE,
         .place = {.number = placing->number,
                   .created = placing->adopted,
                   .start_timeout = cluster->start_timeout,
-                  .recovery_limit = recovery_limit,
+                  .recovery_limit = job_recovery_limit(manifest),
                   .time_limit = limit_in_seconds(seconds),
                   .active_limit = limit_in_seconds(roster_shape(job)->active_seconds)}};
 }

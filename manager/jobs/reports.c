@@ -183,6 +183,17 @@ static void judge_health(const struct jobs *jobs, struct attempt_row *attempt,
         health->blame = incidents_blame(attempt, report->reason, cluster);
 }
 
+/* The operator's words would blame the program. NULL unless this failure is one recovery too many.
+ */
+static char *describe_last_incident(const struct attempt_row *attempt,
+                                    const struct transition *transition)
+{
+    return transition->event.health.blame == BLAME_INFRASTRUCTURE &&
+                   attempt->life.recoveries_left <= 0
+               ? pod_failure_describe(attempt->incident)
+               : NULL;
+}
+
 int reports_apply(struct jobs *jobs, struct attempt *attempt, struct attempt_report *report,
                   struct error *error)
 {
@@ -209,6 +220,9 @@ int reports_apply(struct jobs *jobs, struct attempt *attempt, struct attempt_rep
     judge_health(jobs, row, report, &tally, &transition);
     if (news.work && transition.event.health.gang == GANG_SHORT)
         transition.event.health.gang = GANG_SHORT_BUT_WORKING;
+    SCOPED_FREE char *last_words = describe_last_incident(row, &transition);
+    if (last_words)
+        transition.message = last_words;
     if (transition_apply(jobs, attempt->job, attempt, &transition, error) < 0)
         return -1;
     if (!row->life.charged)

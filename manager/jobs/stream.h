@@ -30,9 +30,10 @@ struct job_change {
         JOB_EDITED, /* its manifest was written */
         JOB_REMOVED,
         JOB_STEPPED,
-        JOB_STALENESS, /* its attempt's cluster has been lost, or has come back */
-        JOB_WARNING,   /* nothing has changed, but its owner should know */
-        JOB_RECHARGED, /* its attempt's placement has changed: it was resized, or gave pods back */
+        JOB_STALENESS,  /* its attempt's cluster has been lost, or has come back */
+        JOB_WARNING,    /* nothing has changed, but its owner should know */
+        JOB_RECHARGED,  /* its attempt's placement has changed: it was resized, or gave pods back */
+        JOB_ABANDONING, /* its attempt has pods that are given up, and its agent is to be told */
     } type;
     int64_t origin_id;
     const struct resource *resource; /* NULL if the kind is not served any more */

@@ -122,20 +122,20 @@ static int save_attempt(struct jobs *jobs, struct attempt *attempt, const struct
                  : attempt_table_delete(jobs->store, row->id, error);
 }
 
-/* A job keeps off the node that failed it, or if there is none, maybe off the cluster. */
+/* A job keeps off the node that failed it. If there is none, or the job had no way round it, it
+ * keeps off the cluster for a while, so that it does not use up its recoveries in a moment. */
 static int keep_away(struct jobs *jobs, struct job *job, const struct job_change *change,
                      const struct transition *transition, struct error *error)
 {
     const struct attempt_row *attempt = &change->attempt->row;
-    if (change->step.job_after.recoveries > change->step.job_before.recoveries &&
-        attempt->incident) {
-        avoidance_add_node(&job->row, attempt->cluster, attempt->incident->node);
-        return 0;
-    }
-    if (!change->step.effects.back_off)
+    const struct job_step *step = &change->step;
+    bool blames_node =
+        step->job_after.recoveries > step->job_before.recoveries && attempt->incident;
+    if (!step->effects.back_off ||
+        (blames_node && !avoidance_add_node(&job->row, attempt->cluster, attempt->incident->node)))
         return 0;
     const struct avoidance_cause cause = {attempt->cluster, attempt->message,
-                                          change->step.effects.back_off, transition->denied};
+                                          step->effects.back_off, transition->denied};
     const char *last_denial = avoidance_add(&job->row, &cause);
     return last_denial ? transition_warn(jobs, *change, "Denied", last_denial, error) : 0;
 }

@@ -9,10 +9,15 @@
 #include "manager/jobs/carry_over.h"
 #include "manager/jobs/loader.h"
 #include "manager/jobs/parts.h"
+#include "manager/jobs/pod_tally.h"
 #include "manager/jobs/sizing.h"
 #include "manager/jobs/transition.h"
 #include "manager/resources/job_admission.h"
 #include "manager/store/log_tail_table.h"
+
+enum {
+    MOST_STRANDED_COMPARED = 256
+};
 
 static bool is_held(const json_t *manifest)
 {
@@ -76,6 +81,26 @@ static void warn_if_hopeless(struct jobs *jobs, const struct sizing *sizing,
         findings_warn(findings, "the job will wait: %s", summary);
 }
 
+/* A job of the same name is most likely the same work, writing to the same place. */
+static void warn_of_namesake(struct jobs *jobs, const json_t *manifest, struct findings *findings)
+{
+    const struct attempt *attempt = attempt_index_next_stranded(jobs->attempts, "");
+    for (int count = 0; attempt && count < MOST_STRANDED_COMPARED; count++) {
+        const struct attempt_row *row = &attempt->row;
+        if (text_equal(row->name, object_name(manifest)) &&
+            text_equal(row->namespace, object_namespace(manifest))) {
+            const struct pod_status *pod = pod_tally_find_stranded(row);
+            findings_warn(
+                findings,
+                "pod %s of an earlier job of this name may still be running on node %s, which "
+                "cluster %s has lost; this job does not wait for it",
+                pod->name, pod->node, row->cluster);
+            return;
+        }
+        attempt = attempt_index_next_stranded(jobs->attempts, row->id);
+    }
+}
+
 /* What the job refers to may be on its way, but a job at odds with it is refused. */
 static int check_spec(struct jobs *jobs, const struct write *write, struct error *error)
 {
@@ -107,8 +132,10 @@ static int check_job(struct jobs *jobs, struct write *write, struct error *error
     /* An edit that leaves the spec alone, such as a hold, is always let through. */
     if (changes_spec(write) && check_spec(jobs, write, error) < 0)
         return -1;
-    if (!write->old)
-        warn_if_hopeless(jobs, write->note, write->findings);
+    if (write->old)
+        return 0;
+    warn_if_hopeless(jobs, write->note, write->findings);
+    warn_of_namesake(jobs, manifest, write->findings);
     return 0;
 }
 
@@ -163,6 +190,16 @@ static int add_job(struct jobs *jobs, const struct write *write, struct error *e
     return record(jobs, write, job, error);
 }
 
+static int follow_recovery_limit(struct jobs *jobs, const struct job *job, const json_t *manifest,
+                                 struct error *error)
+{
+    int64_t left = job_recovery_limit(manifest) - job->row.life.recoveries;
+    if (!job->attempt || job->attempt->row.life.recoveries_left == left)
+        return 0;
+    job->attempt->row.life.recoveries_left = left;
+    return attempt_table_update(jobs->store, &job->attempt->row, error);
+}
+
 static int edit_job(struct jobs *jobs, const struct write *write, struct error *error)
 {
     SCOPED(roster_close) struct job *job = NULL;
@@ -178,6 +215,7 @@ static int edit_job(struct jobs *jobs, const struct write *write, struct error *
         roster_dequeue(job);
     }
     if (sizing_apply(job, write->note, error) < 0 || roster_save(job, error) < 0 ||
+        follow_recovery_limit(jobs, job, write->object.body, error) < 0 ||
         record(jobs, write, job, error) < 0)
         return -1;
     if (hold == job->row.life.hold)

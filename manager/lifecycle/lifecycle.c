@@ -51,7 +51,10 @@ static const struct {
                       .back_off = CLOCK_MINUTE,
                       .is_recovery = true,
                       .limits_grace = true},
-    [CAUSE_NODE_FAILURE] = {.name = "NodeFailure", .is_recovery = true, .limits_grace = true},
+    [CAUSE_NODE_FAILURE] = {.name = "NodeFailure",
+                            .back_off = CLOCK_MINUTE,
+                            .is_recovery = true,
+                            .limits_grace = true},
     [CAUSE_STALLED] = {.name = "Stalled", .uses_retry = true, .limits_grace = true},
 };
 
@@ -329,9 +332,6 @@ static void apply_to_attempt(struct lifecycle_attempt *attempt, const struct lif
         settle_verdict(attempt, event->health.blame);
         note_gang(attempt, event);
         break;
-    case EVENT_ABANDON:
-        attempt->abandons |= attempt->charged && attempt->order != ORDER_RUN;
-        break;
     case EVENT_WRITE_OFF:
         settle_verdict(attempt, BLAME_PROGRAM);
         discard(attempt, CAUSE_CLUSTER_LOST);
@@ -435,8 +435,7 @@ struct lifecycle_effects lifecycle_step(struct lifecycle_job *job,
                           attempt->progress == JOB_SUCCEEDED && lifecycle_spares_success(&before) &&
                           !lifecycle_spares_success(attempt);
     effects.send_order |= event->type == EVENT_DELETE && event->leaves_claims;
-    effects.send_order |=
-        attempt->charged && (attempt->abandons != before.abandons || effects.stopping);
+    effects.send_order |= attempt->charged && effects.stopping;
     if (job && !job_state_is_finished(job->state))
         follow(job, attempt, event->now, &effects);
     return effects;
@@ -471,8 +470,7 @@ bool lifecycle_attempt_equal(const struct lifecycle_attempt *left,
            left->charged == right->charged && left->start_timeout == right->start_timeout &&
            left->active_limit == right->active_limit && left->placed_at == right->placed_at &&
            left->started_at == right->started_at && left->ended_at == right->ended_at &&
-           left->abandons == right->abandons && left->verdict == right->verdict &&
-           left->recoveries_left == right->recoveries_left &&
+           left->verdict == right->verdict && left->recoveries_left == right->recoveries_left &&
            left->stopped_at == right->stopped_at && left->short_since == right->short_since &&
            left->time_lost == right->time_lost && left->start_deadline == right->start_deadline &&
            left->end_deadline == right->end_deadline && left->remove_at == right->remove_at;

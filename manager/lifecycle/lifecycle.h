@@ -66,11 +66,10 @@ struct lifecycle_attempt {
     enum attempt_order order;
     enum job_state progress; /* JOB_PLACED, JOB_RUNNING, JOB_SUCCEEDED or JOB_FAILED */
     enum stop_cause cause;
-    bool created;  /* its mirror has been seen, so it must never be created again */
-    bool charged;  /* it holds quota and room */
-    bool abandons; /* its pods on lost nodes are to be taken for gone */
+    bool created; /* its mirror has been seen, so it must never be created again */
+    bool charged; /* it holds quota and room */
     enum failure_verdict verdict;
-    int64_t recoveries_left; /* to its job, when it was placed */
+    int64_t recoveries_left; /* to its job, without any that ends this attempt */
     int64_t start_timeout;
     int64_t active_limit; /* how long it may run once started */
     int64_t placed_at;
@@ -126,7 +125,6 @@ struct lifecycle_event {
         EVENT_WRITE_OFF, /* its cluster is taken to be gone, so no confirmation is awaited */
         EVENT_GIVE_UP,   /* no cluster will ever take the waiting job */
         EVENT_CHECK,     /* time has passed, and its health has been judged afresh */
-        EVENT_ABANDON,   /* its stop is to wait for lost nodes no longer */
     } type;
     int64_t now;
     struct lifecycle_health health; /* EVENT_REPORT and EVENT_CHECK */

@@ -274,7 +274,8 @@ static int follow_change(void *context, const struct job_change *change, struct 
 {
     (void)error;
     struct orphans *orphans = context;
-    if (map_size(orphans->by_origin) == 0 || change->type == JOB_WARNING)
+    if (map_size(orphans->by_origin) == 0 || change->type == JOB_WARNING ||
+        change->type == JOB_ABANDONING)
         return 0;
     SCOPED_FREE char *key = name_origin(change->namespace, change->name);
     const struct namesakes *namesakes = map_get(orphans->by_origin, key);

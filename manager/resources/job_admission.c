@@ -202,9 +202,8 @@ static void warn_of_late_edits(const json_t *job, const json_t *old, enum job_st
         return;
     if (!text_equal(label(job, LABEL_PRIORITY_CLASS), label(old, LABEL_PRIORITY_CLASS)))
         findings_warn(findings, "%s " TOO_LATE, LABEL_PRIORITY_CLASS);
-    for (const char *const *key =
-             TREE_PATH(ANNOTATION_CLUSTER_SELECTOR, ANNOTATION_FILES, ANNOTATION_STALL_TIMEOUT,
-                       ANNOTATION_RESIZE_INTERVAL, ANNOTATION_MAX_RECOVERIES);
+    for (const char *const *key = TREE_PATH(ANNOTATION_CLUSTER_SELECTOR, ANNOTATION_FILES,
+                                            ANNOTATION_STALL_TIMEOUT, ANNOTATION_RESIZE_INTERVAL);
          *key; key++)
         if (!text_equal(annotation(job, *key), annotation(old, *key)))
             findings_warn(findings, "%s " TOO_LATE, *key);

@@ -10,14 +10,15 @@
     "standing_order, progress, cause, created, charged, started_at, ended_at, start_deadline, "    \
     "end_deadline, remove_at, due_at, reason, message, stale_since, doubt, pods, pod_counts, "     \
     "pods_collected, first_failure, warnings, report_digest, status, status_before, "              \
-    "stopped_at, short_since, short_set, time_lost, verdict, abandons, incident, incident_at, "    \
+    "stopped_at, short_since, short_set, time_lost, verdict, recoveries_left, incident, "          \
+    "incident_at, "                                                                                \
     "no_more_pods, resized_at, confirmed_generation"
 #define CHANGING_PLACES                                                                            \
     "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "   \
     "?, ?, ?, ?"
 #define FIXED_COLUMNS                                                                              \
     "id, job_id, origin_id, number, api_version, kind, namespace, name, cluster, start_timeout, "  \
-    "active_limit, placed_at, placement, recoveries_left"
+    "active_limit, placed_at, placement"
 #define SELECT "SELECT " CHANGING_COLUMNS ", " FIXED_COLUMNS ", charged_since FROM attempts "
 
 enum column {
@@ -49,7 +50,7 @@ enum column {
     SHORT_SET,
     TIME_LOST,
     VERDICT,
-    ABANDONS,
+    RECOVERIES_LEFT,
     INCIDENT,
     INCIDENT_AT,
     NO_MORE_PODS,
@@ -68,7 +69,6 @@ enum column {
     ACTIVE_LIMIT,
     PLACED_AT,
     PLACEMENT,
-    RECOVERIES_LEFT,
     CHARGED_SINCE
 };
 
@@ -85,7 +85,7 @@ enum column {
         sql_text((life)->charged ? (row)->status_before : NULL), sql_time((life)->stopped_at),     \
         sql_time((life)->short_since), sql_integer((int64_t)(row)->short_set),                     \
         sql_integer((life)->time_lost), sql_integer((life)->verdict),                              \
-        sql_integer((life)->abandons), sql_json((encoded).incident),                               \
+        sql_integer((life)->recoveries_left), sql_json((encoded).incident),                        \
         sql_integer((row)->incident_at), sql_integer((row)->no_more_pods),                         \
         sql_integer((row)->resized_at), sql_integer((row)->confirmed_generation)
 
@@ -173,17 +173,16 @@ int attempt_table_insert(struct store *store, const struct attempt_row *row, str
     const struct lifecycle_attempt *life = &row->life;
     SCOPED(release_encoded) struct encoded_pods encoded = encode_pods(row);
     json_auto_t *placement = placement_encode(&row->placement);
-    return sql_write(store,
-                     "INSERT INTO attempts (" CHANGING_COLUMNS ", " FIXED_COLUMNS
-                     ") VALUES (" CHANGING_PLACES ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                     SQL_VALUES(CHANGING_VALUES(row, life, encoded), sql_text(row->id),
-                                sql_integer(row->job_id), sql_integer(row->origin_id),
-                                sql_integer(row->number), sql_text(row->api_version),
-                                sql_text(row->kind), sql_text(row->namespace), sql_text(row->name),
-                                sql_text(row->cluster), sql_integer(life->start_timeout),
-                                sql_time(life->active_limit), sql_integer(life->placed_at),
-                                sql_json(placement), sql_integer(life->recoveries_left)),
-                     error);
+    return sql_write(
+        store,
+        "INSERT INTO attempts (" CHANGING_COLUMNS ", " FIXED_COLUMNS ") VALUES (" CHANGING_PLACES
+        ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        SQL_VALUES(CHANGING_VALUES(row, life, encoded), sql_text(row->id), sql_integer(row->job_id),
+                   sql_integer(row->origin_id), sql_integer(row->number),
+                   sql_text(row->api_version), sql_text(row->kind), sql_text(row->namespace),
+                   sql_text(row->name), sql_text(row->cluster), sql_integer(life->start_timeout),
+                   sql_time(life->active_limit), sql_integer(life->placed_at), sql_json(placement)),
+        error);
 }
 
 int attempt_table_update(struct store *store, const struct attempt_row *row, struct error *error)
@@ -232,7 +231,6 @@ static struct lifecycle_attempt read_life(sqlite3_stmt *row)
 {
     return (struct lifecycle_attempt){.created = sqlite3_column_int(row, CREATED),
                                       .charged = sqlite3_column_int(row, CHARGED),
-                                      .abandons = sqlite3_column_int(row, ABANDONS),
                                       .verdict =
                                           (enum failure_verdict)sqlite3_column_int(row, VERDICT),
                                       .recoveries_left = sqlite3_column_int64(row, RECOVERIES_LEFT),

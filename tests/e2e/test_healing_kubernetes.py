@@ -118,7 +118,26 @@ def test_a_dead_node_holds_one_pods_quota_until_it_is_known_to_be_dead(fleet):
     fleet.wait_for_run(forgotten, 2, "west", attempt=2)
     assert not east.api.find(lost[2])
     fleet.wait_for_charge((3 + 2 + 2) * 8)
-    assert not any("cannot stop" in finding for finding in troubles(fleet.manager))
+    assert not any("waits on a lost node" in finding for finding in troubles(fleet.manager))
+
+
+def test_an_elastic_job_gets_a_new_worker_once_a_dead_ones_node_is_forgotten(fleet):
+    fleet.start({"east": 4})
+    manifest = gang("elastic", 4, tolerations=IMPATIENT)
+    del manifest["spec"]["pytorchReplicaSpecs"]["Master"]
+    manifest["spec"]["elasticPolicy"] = {"minReplicas": 2, "maxReplicas": 3, "rdzvBackend": "c10d"}
+    job, pods = fleet.run(manifest, 3)
+    lost = max(pods, key=name_of)
+    kill_nodes(fleet.east, lost)
+    wait_for_trouble(fleet.manager, f"ferry node forget east {node_of(lost)}")
+    fleet.wait_for_why(job, name_of(lost), node_of(lost))
+    assert len(fleet.east.kubelet.started) == 3
+
+    fleet.manager.ferry("node", "forget", "east", node_of(lost))
+    wait_until(lambda: len(fleet.east.kubelet.started) == 4)
+    wait_until(lambda: "holdup" not in fleet.attempts(job)[0])
+    assert uids(pods) - uids(fleet.east.pods(job)) == uids([lost])
+    assert fleet.state(job) == "Running" and len(fleet.attempts(job)) == 1
 
 
 def test_a_preemptor_does_not_wait_for_a_victim_on_a_dead_node(fleet):

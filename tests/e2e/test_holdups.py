@@ -183,7 +183,8 @@ def test_why_and_describe_name_the_pod_and_the_node(site):
 
 def test_the_doctor_and_the_metrics_name_them_too(site):
     [fault] = [finding for finding in troubles(site.manager) if finding.startswith("fault")]
-    assert "the deleted PyTorchJob vision/gone cannot stop" in fault and site.stranded.name in fault
+    assert "the deleted PyTorchJob vision/gone waits on a lost node" in fault
+    assert site.stranded.name in fault
     assert f"`ferry node forget east {site.stranded.node}`" in fault.partition("=>")[2]
     assert any("default/short lacks a pod" in finding for finding in troubles(site.manager))
 

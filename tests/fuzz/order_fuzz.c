@@ -41,13 +41,15 @@ static void obey(struct backend *backend, const struct order *order)
         backend->operations->remove(backend, order);
     else if (order->type == ORDER_TYPE_RESIZE && backend->operations->holds_run_order(backend, id))
         backend->operations->resize(backend, order);
+    else if (order->type == ORDER_TYPE_ABANDON && backend->operations->holds_run_order(backend, id))
+        backend->operations->abandon(backend, order);
     else
         return;
     SCOPED(attempt_report_release) struct attempt_report report = {0};
     REQUIRE(backend->operations->attempt(backend, id, true, &report) && text_equal(report.id, id),
             "every order is answered");
     json_auto_t *sent = attempt_report_encode(&report);
-    REQUIRE(order->type == ORDER_TYPE_RUN || order->type == ORDER_TYPE_RESIZE || report.quiet ||
+    REQUIRE((order->type != ORDER_TYPE_STOP && order->type != ORDER_TYPE_REMOVE) || report.quiet ||
                 report.no_more_pods,
             tree_dump(sent));
     SCOPED(attempt_report_release) struct attempt_report received = attempt_report_decode(sent);

@@ -94,7 +94,7 @@ static const struct rewrite {
     {SABOTAGE_ALWAYS_REQUEUE, "/clustersets", "\"Wait\"", "\"Requeue\""},
     {SABOTAGE_LOSE_CLUSTERS_EARLY, "/clustersets", "\"15s\"", "\"1s\""},
     {SABOTAGE_SHORTEN_FINISH_TIMEOUT, "/workerclusters", "\"10s\"", "\"1s\""},
-    {SABOTAGE_NEVER_ABANDON, "/orders", "\"abandon\":true", "\"abandon\":false"},
+    {SABOTAGE_NEVER_ABANDON, "/orders", "\"type\":\"abandon\"", "\"type\":\"unheard\""},
     {SABOTAGE_FORGE_EVICTIONS, "/reports", "\"phase\":\"Failed\"",
      "\"phase\":\"Failed\",\"disrupted\":true"},
     {SABOTAGE_HIDE_STALLS, "/reports", "\"stalled\":true", "\"stalled\":false"},

@@ -61,6 +61,9 @@ struct backend_operations {
      * attempt that it does not know, that has had this generation or a later one, or that has been
      * told to stop. The attempt's report has the generation once it has been carried out. */
     void (*resize)(struct backend *backend, const struct order *order);
+    /* Optional, for a backend whose nodes can be lost. Those of the order's pods that are still on
+     * their lost node are taken to be gone, whether the attempt runs or is ending. */
+    void (*abandon)(struct backend *backend, const struct order *order);
     /* The manager has stored that the attempt is absent and quiet, and will not order it run. */
     void (*forget)(struct backend *backend, const char *id);
 

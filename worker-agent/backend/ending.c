@@ -5,13 +5,11 @@ bool ending_follow(struct ending *ending, const struct order *order)
     bool shortens =
         order->ending.has_grace_limit &&
         (!ending->has_grace_limit || order->ending.grace_seconds < ending->grace_seconds);
-    bool abandons = order->ending.abandons && !ending->abandons;
     if (shortens) {
         ending->has_grace_limit = true;
         ending->grace_seconds = order->ending.grace_seconds;
     }
-    ending->abandons |= abandons;
-    return shortens || abandons;
+    return shortens;
 }
 
 int64_t ending_grace_seconds(const struct ending *ending, int64_t own_seconds)

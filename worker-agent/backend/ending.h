@@ -8,7 +8,6 @@
 struct ending {
     bool has_grace_limit;
     int64_t grace_seconds;
-    bool abandons;
 };
 
 /* Takes in an order, which can only make the ending stricter. True if it did. */

@@ -135,9 +135,18 @@ bool attempt_hurry_pods(struct attempt *attempt)
 
 /* Abandoning */
 
-static bool may_abandon(const struct attempt *attempt, const char *node_problem, bool is_retired)
+void attempt_give_up_pods(struct attempt *attempt, const json_t *nodes_by_pod)
 {
-    return node_problem && (is_retired || attempt->ending.abandons);
+    struct member *pod;
+    TAILQ_FOREACH (pod, attempt->pods, link)
+        pod->is_given_up |=
+            pod_status_is_stranded(&pod->report) &&
+            text_equal(tree_string(nodes_by_pod, pod->report.name), pod->report.node);
+}
+
+static bool may_abandon(const struct member *pod, const char *node_problem, bool is_retired)
+{
+    return node_problem && (pod->is_given_up || (is_retired && pod->deleting));
 }
 
 static void node_listed(void *context, const struct kube_reply *reply, const struct error *failure)
@@ -151,7 +160,7 @@ static void node_listed(void *context, const struct kube_reply *reply, const str
     SCOPED(node_health_release) struct node_health health = {0};
     node_health_update(&health, json_array_get(tree_get(reply->object, "items"), 0));
     const struct member *pod = find_subject(attempt);
-    if (!pod || !may_abandon(attempt, health.problem, health.is_retired)) {
+    if (!pod || !may_abandon(pod, health.problem, health.is_retired)) {
         attempt_back_off(attempt);
         return;
     }
@@ -183,11 +192,15 @@ bool attempt_end_next_pod(struct attempt *attempt)
         delete_pod(attempt, pod, allowed_grace(&attempt->ending, pod));
         return true;
     }
-    if (attempt_shorten_next_pod(attempt, &attempt->ending))
-        return true;
+    return attempt_shorten_next_pod(attempt, &attempt->ending) || attempt_abandon_next_pod(attempt);
+}
+
+bool attempt_abandon_next_pod(struct attempt *attempt)
+{
+    const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)
-        if (pod->deleting && pod_status_is_live(&pod->report) &&
-            may_abandon(attempt, pod->report.node_problem, pod->node_is_retired))
+        if (pod_status_is_live(&pod->report) &&
+            may_abandon(pod, pod->report.node_problem, pod->node_is_retired))
             break;
     if (pod)
         check_node(attempt, pod);

@@ -15,3 +15,9 @@ bool attempt_end_next_pod(struct attempt *attempt);
 /* Shortens the grace period of a pod that its operator has deleted. True if it has started a
  * request. */
 bool attempt_shorten_next_pod(struct attempt *attempt, const struct ending *ending);
+
+/* Takes in an order to abandon pods. */
+void attempt_give_up_pods(struct attempt *attempt, const json_t *nodes_by_pod);
+/* Deletes a pod without its kubelet's word, if it has been given up or its node is known to be off.
+ * True if it has started a request. */
+bool attempt_abandon_next_pod(struct attempt *attempt);

@@ -375,7 +375,7 @@ static void step(struct attempt *attempt)
             remove_leftover(attempt);
     } else if (attempt->closed_at) {
         step_towards_quiet(attempt);
-    } else {
+    } else if (!attempt_abandon_next_pod(attempt)) {
         attempt_resize(attempt);
     }
 }

@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "worker-agent/kubernetes/attempt_calls.h"
+#include "worker-agent/kubernetes/attempt_ending.h"
 #include "worker-agent/kubernetes/attempt_resize.h"
 #include "worker-agent/kubernetes/attempt_start.h"
 
@@ -162,6 +163,15 @@ void attempts_resize(struct attempts *attempts, const struct order *order)
         return;
     attempt_take_resize(attempt, order);
     attempt_notify(attempt);
+    attempt_wake(attempt);
+}
+
+void attempts_abandon(struct attempts *attempts, const struct order *order)
+{
+    struct attempt *attempt = find_attempt(attempts, order->subject.id);
+    if (!attempt || !is_at(attempt, &order->subject))
+        return;
+    attempt_give_up_pods(attempt, order->abandoned);
     attempt_wake(attempt);
 }
 

@@ -37,6 +37,7 @@ void attempts_run(struct attempts *attempts, const struct order *order);
 void attempts_stop(struct attempts *attempts, const struct order *order);
 void attempts_remove(struct attempts *attempts, const struct order *order);
 void attempts_resize(struct attempts *attempts, const struct order *order);
+void attempts_abandon(struct attempts *attempts, const struct order *order);
 void attempts_forget(struct attempts *attempts, const char *id);
 void attempts_announce(struct attempts *attempts);
 bool attempts_report(const struct attempts *attempts, const char *id, bool with_origin,

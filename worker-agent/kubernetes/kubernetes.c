@@ -114,6 +114,11 @@ static void remove_attempt(struct backend *backend, const struct order *order)
     attempts_remove(self(backend)->attempts, order);
 }
 
+static void abandon_pods(struct backend *backend, const struct order *order)
+{
+    attempts_abandon(self(backend)->attempts, order);
+}
+
 static void resize_attempt(struct backend *backend, const struct order *order)
 {
     attempts_resize(self(backend)->attempts, order);
@@ -155,6 +160,7 @@ static const struct backend_operations operations = {
     .stop = stop_attempt,
     .remove = remove_attempt,
     .resize = resize_attempt,
+    .abandon = abandon_pods,
     .forget = forget_attempt,
     .open_log = open_log,
     .resume_log = pod_log_resume,

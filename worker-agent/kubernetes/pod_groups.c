@@ -162,6 +162,7 @@ static void take_node_news(struct member *member, struct node_news news)
     struct pod_status *report = &member->report;
     bool is_live = pod_status_is_live(report);
     member->node_is_retired = news.is_retired;
+    member->is_given_up &= news.problem != NULL;
     text_replace(&report->node_problem, is_live ? news.problem : NULL);
     if (is_live ? !member->knows_its_devices : !report->device_problem)
         text_replace(&report->device_problem, news.device_problem);

@@ -18,7 +18,8 @@ struct member {
     bool has_devices;
     bool is_abandoned;
     bool node_is_retired; /* see node_health.h */
-    /* The claimant may set these three. */
+    /* The claimant may set these. */
+    bool is_given_up; /* by the manager; that lapses if its node returns */
     bool deleting;
     int64_t grace_seconds; /* see pod_grace_seconds() */
     bool is_hurried;       /* it is to be deleted before its mirror */

@@ -65,6 +65,15 @@ static void resize_attempt(struct backend *backend, const struct order *order)
     notify(backend, order->subject.id);
 }
 
+static void abandon_pods(struct backend *backend, const struct order *order)
+{
+    struct simulated_attempt *attempt = map_get(cluster_of(backend)->attempts, order->subject.id);
+    if (!attempt)
+        return;
+    simulated_attempt_abandon(attempt, order);
+    notify(backend, order->subject.id);
+}
+
 static void on_node_changed(void *context, const char *name)
 {
     const struct backend *backend = context;
@@ -169,6 +178,7 @@ static const struct backend_operations operations = {
     .stop = stop_attempt,
     .remove = stop_attempt,
     .resize = resize_attempt,
+    .abandon = abandon_pods,
     .forget = forget_attempt,
     .open_log = open_log,
     .resume_log = simulated_log_resume,

@@ -132,8 +132,7 @@ static void hurry(struct simulated_attempt *attempt, const struct order *order)
     simulated_pods_hurry(attempt->pods,
                          order->ending.has_grace_limit
                              ? clock_monotonic() + order->ending.grace_seconds * CLOCK_SECOND
-                             : CLOCK_NEVER,
-                         order->ending.abandons);
+                             : CLOCK_NEVER);
     advance(attempt);
 }
 
@@ -146,6 +145,14 @@ void simulated_attempt_stop(struct simulated_attempt *attempt, const struct orde
     } else if (attempt->is_removed) {
         drop_mirror(attempt);
     }
+}
+
+void simulated_attempt_abandon(struct simulated_attempt *attempt, const struct order *order)
+{
+    if (!attempt->pods)
+        return;
+    simulated_pods_abandon(attempt->pods, order->abandoned);
+    advance(attempt);
 }
 
 static int take_size(struct simulated_attempt *attempt, const struct placement *placement,

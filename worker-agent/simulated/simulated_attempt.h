@@ -23,6 +23,7 @@ void simulated_attempt_destroy(void *value);
 /* The orders `stop` and `remove`. */
 void simulated_attempt_stop(struct simulated_attempt *attempt, const struct order *order);
 void simulated_attempt_resize(struct simulated_attempt *attempt, const struct order *order);
+void simulated_attempt_abandon(struct simulated_attempt *attempt, const struct order *order);
 /* The nodes' faults have changed. */
 void simulated_attempt_follow_faults(struct simulated_attempt *attempt);
 

@@ -26,6 +26,7 @@ struct pod {
     int64_t instant; /* when it started, or once it has been told, when it will end */
     enum fate fate;
     int exit_code;
+    bool is_abandoned;
 };
 
 /* Its pods are numbered from 0. Those from `count` on have been shrunk away. */
@@ -47,7 +48,6 @@ struct simulated_pods {
     enum job_state state;
     int64_t ended_at;
     bool is_over;
-    bool abandons;
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators */
@@ -59,7 +59,10 @@ struct simulated_pods {
 
 static struct node_fault fault_of(const struct simulated_pods *pods, const struct pod *pod)
 {
-    return node_faults_get(pods->setting.faults, pod->node);
+    struct node_fault fault = node_faults_get(pods->setting.faults, pod->node);
+    if (pod->is_abandoned && fault.kind == NODE_FAULT_LOST)
+        fault.kind = NODE_FAULT_DELETED;
+    return fault;
 }
 
 static bool is_live(const struct pod *pod)
@@ -211,9 +214,8 @@ void simulated_pods_stop(struct simulated_pods *pods, int64_t now)
         tell_to_end(pods, set, 0, now);
 }
 
-void simulated_pods_hurry(struct simulated_pods *pods, int64_t deadline, bool abandons)
+void simulated_pods_hurry(struct simulated_pods *pods, int64_t deadline)
 {
-    pods->abandons |= abandons;
     EACH_SET (set, pods)
         EACH_POD (pod, set)
             if (pod->fate == FATE_TOLD)
@@ -313,7 +315,7 @@ static int64_t wind_down(const struct simulated_pods *pods, const struct set *se
                          int64_t now)
 {
     enum node_fault_kind fault = fault_of(pods, pod).kind;
-    if (fault == NODE_FAULT_DELETED || (fault == NODE_FAULT_LOST && pods->abandons))
+    if (fault == NODE_FAULT_DELETED)
         pod->fate = FATE_ABSENT;
     else if (fault != NODE_FAULT_LOST && pod->instant > now)
         return pod->instant;
@@ -339,6 +341,17 @@ struct simulated_standing simulated_pods_advance(struct simulated_pods *pods, in
 static char *name_pod(const struct simulated_pods *pods, const struct set *set, int64_t number)
 {
     return text_format("%s-%s-%" PRId64, pods->setting.job_name, set->name, number);
+}
+
+void simulated_pods_abandon(struct simulated_pods *pods, const json_t *nodes_by_pod)
+{
+    EACH_SET (set, pods)
+        EACH_POD (pod, set) {
+            if (!is_live(pod) || fault_of(pods, pod).kind != NODE_FAULT_LOST)
+                continue;
+            SCOPED_FREE char *name = name_pod(pods, set, pod - set->pods);
+            pod->is_abandoned = text_equal(tree_string(nodes_by_pod, name), pod->node);
+        }
 }
 
 static struct pod_status report_pod(const struct simulated_pods *pods, const struct set *set,

@@ -32,9 +32,10 @@ int simulated_pods_resize(struct simulated_pods *pods, const struct placement *p
                           int64_t now, struct error *error);
 /* Tells every pod to end, and makes no more. */
 void simulated_pods_stop(struct simulated_pods *pods, int64_t now);
-/* The pods that have been told to end do so by then, unless they are stranded. With `abandons`,
- * those count as gone, now and later. */
-void simulated_pods_hurry(struct simulated_pods *pods, int64_t deadline, bool abandons);
+/* The pods that have been told to end do so by then, unless they are stranded. */
+void simulated_pods_hurry(struct simulated_pods *pods, int64_t deadline);
+/* For those of these pods that are stranded, it is as if their node had been deleted. */
+void simulated_pods_abandon(struct simulated_pods *pods, const json_t *nodes_by_pod);
 
 struct simulated_standing {
     enum job_state state; /* JOB_RUNNING, also once stopped; JOB_SUCCEEDED or JOB_FAILED */

@@ -12,10 +12,9 @@ static bool is_old[PLAN_CLUSTERS];
 
 static void strip(json_t *value)
 {
-    static const char *const members[] = {"resizes",       "watchesStalls",  "abandonsPods",
-                                          "noMorePods",    "generation",     "stalled",
-                                          "deviceProblem", "infrastructure", "maxGraceSeconds",
-                                          "abandon",       "stallTimeout"};
+    static const char *const members[] = {
+        "resizes", "watchesStalls", "abandonsPods",   "noMorePods",      "generation",
+        "stalled", "deviceProblem", "infrastructure", "maxGraceSeconds", "stallTimeout"};
     for (size_t index = 0; index < COUNT_OF(members); index++)
         json_object_del(value, members[index]);
     TREE_EACH_MEMBER (key, member, value)

@@ -102,9 +102,8 @@ static void note_order(int cluster, const char *line)
         return;
     struct attempt *attempt =
         records_attempt(tree_string(order, "id"), tree_string(order, "name"), cluster);
-    account_note("to %s: %s %s of %s%s", plan_clusters[cluster].name, tree_string(order, "type"),
-                 attempt->id, attempt->job->name,
-                 tree_is_true(order, "abandon") ? ", abandoning" : "");
+    account_note("to %s: %s %s of %s", plan_clusters[cluster].name, tree_string(order, "type"),
+                 attempt->id, attempt->job->name);
     if (tree_get(order, "placement"))
         resizes_decided(attempt, tree_get(order, "placement"));
     attempt->was_ordered_to_stop |= text_equal(tree_string(order, "type"), "stop") ||

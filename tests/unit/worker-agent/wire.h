@@ -27,10 +27,11 @@ static inline void wire_order(struct backend *backend, const char *type, json_t 
     SCOPED(wire_order_release) struct wire_order read = {0};
     wire_read_order(type, message, &read);
     const struct backend_operations *operations = backend->operations;
-    (read.order.type == ORDER_TYPE_RUN      ? operations->run
-     : read.order.type == ORDER_TYPE_STOP   ? operations->stop
-     : read.order.type == ORDER_TYPE_RESIZE ? operations->resize
-                                            : operations->remove)(backend, &read.order);
+    (read.order.type == ORDER_TYPE_RUN       ? operations->run
+     : read.order.type == ORDER_TYPE_STOP    ? operations->stop
+     : read.order.type == ORDER_TYPE_RESIZE  ? operations->resize
+     : read.order.type == ORDER_TYPE_ABANDON ? operations->abandon
+                                             : operations->remove)(backend, &read.order);
 }
 
 /* These give a new reference, or NULL for what the backend does not know. */

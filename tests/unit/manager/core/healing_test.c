@@ -85,6 +85,11 @@ static int64_t charged_pods(struct rig *rig)
                                       : 0;
 }
 
+static bool is_given_up(struct rig *rig, const char *pod)
+{
+    return pod_list_find(&attempt(rig)->pods, pod)->given_up;
+}
+
 static void assert_mark(struct rig *rig, const char *key, const char *expected)
 {
     json_auto_t *job = rig_get(rig, "Job", "job-0");
@@ -224,10 +229,10 @@ static void a_dead_node_holds_only_its_own_pod_until_it_is_forgotten(void **stat
     assert_holdup(rig, HOLDUP_LOST_NODE, "ferry node forget a n1");
     assert_int_equal(attempt_index_count(jobs_attempts(rig->core->jobs), "a").stranded, 1);
     assert_int_equal(lost_nodes_forget(rig->core->jobs, "a", "n0", &rig->error), 0);
-    assert_false(attempt(rig)->life.abandons);
+    assert_false(is_given_up(rig, "p1"));
     assert_int_equal(lost_nodes_forget(rig->core->jobs, "a", "n1", &rig->error), 1);
     let_pass(rig, 0);
-    assert_true(attempt(rig)->life.abandons);
+    assert_true(is_given_up(rig, "p1"));
     assert_state(rig, "Stopping");
     report(rig, GONE, "");
     assert_placed_again_without(rig, "n1");
@@ -241,8 +246,9 @@ static void every_lost_node_must_be_forgotten(void **state)
     report(rig, STOPPING, ENDS(0) "," STRANDED(1));
     report(rig, STOPPING, STRANDED(0) "," STRANDED(1));
     let_pass(rig, CLOCK_DAY);
-    assert_false(attempt(rig)->life.abandons);
-    assert_holdup(rig, HOLDUP_LOST_NODE, "pod p0");
+    assert_true(is_given_up(rig, "p1"));
+    assert_false(is_given_up(rig, "p0"));
+    assert_holdup(rig, HOLDUP_LOST_NODE, "forget a n0`; the job also has pods on lost nodes: n1");
 }
 
 static void an_agent_cannot_forget_a_node(void **state)
@@ -251,7 +257,7 @@ static void an_agent_cannot_forget_a_node(void **state)
     withdraw_gang(rig);
     report(rig, STOPPING,
            POD(1, "'phase': 'Running', 'nodeProblem': 'NodeNotReady', 'forgotten': true"));
-    assert_false(attempt(rig)->life.abandons);
+    assert_false(is_given_up(rig, "p1"));
 }
 
 static void requeue_writes_off_what_an_older_agent_cannot_abandon(void **state)
@@ -378,12 +384,57 @@ static void an_eviction_that_overtakes_a_stop_is_excused(void **state)
     assert_state(rig, "Held");
 }
 
+static void a_job_that_keeps_its_minimum_shows_its_stranded_pod_until_that_is_given_up(void **state)
+{
+    struct rig *rig = *state;
+    start_gang(rig);
+    report(rig, RUNNING, RUNS(0) "," STRANDED(1) "," RUNS(2));
+    let_pass(rig, CLOCK_DAY);
+    assert_holdup(rig, HOLDUP_LOST_NODE, "pod p1 may still be running on node n1");
+    assert_false(is_given_up(rig, "p1"));
+    assert_int_equal(lost_nodes_forget(rig->core->jobs, "a", "n1", &rig->error), 1);
+    let_pass(rig, 0);
+    assert_true(is_given_up(rig, "p1"));
+    assert_state(rig, "Running");
+}
+
+static void raising_the_limit_saves_a_job_that_is_being_withdrawn(void **state)
+{
+    struct rig *rig = *state;
+    start_job(rig, "'" ANNOTATION_MAX_RECOVERIES "': '0'", "'parallelism': 2");
+    report(rig, RUNNING, RUNS(0) "," STRANDED(1));
+    let_pass(rig, 10 * CLOCK_MINUTE);
+    assert_state(rig, "Stopping");
+    json_t *job = rig_get(rig, "Job", "job-0");
+    tree_set_string(job, "1", "metadata", "annotations", ANNOTATION_MAX_RECOVERIES);
+    rig_write(rig, WRITE_UPDATE, job);
+    let_pass(rig, 0);
+    report(rig, GONE, "");
+    assert_placed_again_without(rig, "n1");
+}
+
+static void a_job_that_has_no_way_round_a_bad_node_backs_off(void **state)
+{
+    struct rig *rig = *state;
+    start_job(rig, "", "'parallelism': 3");
+    report(rig, FAILED ", 'quiet': true", EVICTED("low on memory"));
+    assert_state(rig, "Placed");
+    report(rig, GONE, "");
+    await_placement(rig);
+    report(rig, FAILED ", 'quiet': true", EVICTED("low on memory"));
+    let_pass(rig, CLOCK_MINUTE / 2);
+    assert_state(rig, "Pending");
+    let_pass(rig, CLOCK_MINUTE / 2);
+    assert_state(rig, "Placed");
+}
+
 static void a_job_may_forgo_recoveries(void **state)
 {
     struct rig *rig = *state;
     start_job(rig, "'" ANNOTATION_MAX_RECOVERIES "': '0'", "'parallelism': 2");
     report(rig, FAILED ", 'quiet': true", EVICTED("low on memory"));
     assert_state(rig, "Failed");
+    assert_mark(rig, ANNOTATION_MESSAGE, "pod p1 on node n1 was ended by its cluster");
 }
 
 static void resizes_that_a_backup_missed_are_undone_and_stay_charged(void **state)
@@ -461,6 +512,9 @@ int main(void)
         TEST(a_pod_that_fills_its_own_storage_has_failed),
         TEST(a_bad_device_is_blamed_only_for_what_fails_on_it),
         TEST(an_eviction_that_overtakes_a_stop_is_excused),
+        TEST(a_job_that_keeps_its_minimum_shows_its_stranded_pod_until_that_is_given_up),
+        TEST(raising_the_limit_saves_a_job_that_is_being_withdrawn),
+        TEST(a_job_that_has_no_way_round_a_bad_node_backs_off),
         TEST(a_job_may_forgo_recoveries),
         TEST(resizes_that_a_backup_missed_are_undone_and_stay_charged),
         TEST(a_dismissed_workers_success_is_not_the_jobs),

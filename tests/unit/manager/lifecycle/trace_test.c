@@ -56,7 +56,6 @@ static const struct {
     {"short", JUDGED(.gang = GANG_SHORT, PRESENT(JOB_RUNNING))},
     {"whole", JUDGED(.gang = GANG_WHOLE, PRESENT(JOB_RUNNING))},
     {"withdraw", {.type = EVENT_EVICT, .cause = CAUSE_BROKEN}},
-    {"abandon", {.type = EVENT_ABANDON}},
     {"stalled", REPORT(PRESENT(JOB_RUNNING), .stalled_for = 2 * CLOCK_MINUTE)},
     {"disturbed", REPORT(PRESENT(JOB_RUNNING), .disturbed = true)},
     {"unknown", REPORT(.mirror = MIRROR_UNKNOWN, .progress = JOB_PLACED)},
@@ -329,7 +328,7 @@ static void a_failure_that_is_a_nodes_does_not_fail_the_job(void **state)
 {
     (void)state;
     assert_trace("place running failed-by-node failed",
-                 "Placed run, Running, Stopping (NodeFailure) stop, Pending remove free");
+                 "Placed run, Running, Stopping (NodeFailure) stop, Pending remove free avoid");
     assert_trace("place running preempt failed-by-node failed",
                  "Placed run, Running, Stopping (Preempted) stop, Stopping, Pending remove free");
 }
@@ -339,9 +338,9 @@ static void an_unclear_failure_waits_for_the_other_pods(void **state)
     (void)state;
     assert_trace("place running failed-unclear failed-unclear failed",
                  "Placed run, Running, Stopping stop, Stopping, Failed free");
-    assert_trace(
-        "place running failed-unclear failed-by-node gone",
-        "Placed run, Running, Stopping stop, Stopping (NodeFailure) stop, Pending remove free");
+    assert_trace("place running failed-unclear failed-by-node gone",
+                 "Placed run, Running, Stopping stop, Stopping (NodeFailure) stop, Pending remove "
+                 "free avoid");
     assert_trace("place running failed-unclear check",
                  "Placed run, Running, Stopping stop, Failed");
     assert_trace("place running failed-unclear gone",
@@ -415,14 +414,6 @@ static void time_below_the_minimum_or_stalled_is_lost(void **state)
     assert_int_equal(world.job.retries, 1);
 }
 
-static void only_a_stop_can_abandon_pods(void **state)
-{
-    (void)state;
-    assert_trace(
-        "place running abandon withdraw abandon abandon",
-        "Placed run, Running, Running, Stopping (BrokenGang) stop, Stopping stop, Stopping");
-}
-
 /* An illegal move would abort, so this also shows that the table covers what the code does. */
 static void explore(struct world world, int depth, unsigned *reached)
 {
@@ -480,7 +471,6 @@ int main(void)
         cmocka_unit_test(recoveries_have_a_bound_of_their_own),
         cmocka_unit_test(a_recovered_job_goes_first_until_it_runs_or_is_held),
         cmocka_unit_test(time_below_the_minimum_or_stalled_is_lost),
-        cmocka_unit_test(only_a_stop_can_abandon_pods),
         cmocka_unit_test(every_short_history_keeps_the_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -118,8 +118,7 @@ static void a_pod_is_abandoned_only_while_the_server_says_that_its_node_is_lost(
 {
     (void)state;
     strand_a_pod();
-    send_with("remove", "{'abandon':true}");
-    send_with("remove", "{}");
+    send_with("abandon", "{'pods':{'p':'n'}}");
     reply_with_list(expect(EVHTTP_REQ_GET, "/nodes?fieldSelector=metadata.name%3Dn"), node(UP));
     scripted_reply(expect(EVHTTP_REQ_GET, "/nodes?"), 200, "{}");
     reply_with_list(expect(EVHTTP_REQ_GET, "/nodes?"), node(DOWN));

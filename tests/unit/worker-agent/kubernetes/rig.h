@@ -81,10 +81,11 @@ static inline void send_order(const char *type, json_t *message)
 {
     SCOPED(wire_order_release) struct wire_order read = {0};
     wire_read_order(type, message, &read);
-    (read.order.type == ORDER_TYPE_RUN      ? attempts_run
-     : read.order.type == ORDER_TYPE_STOP   ? attempts_stop
-     : read.order.type == ORDER_TYPE_RESIZE ? attempts_resize
-                                            : attempts_remove)(test.attempts, &read.order);
+    (read.order.type == ORDER_TYPE_RUN       ? attempts_run
+     : read.order.type == ORDER_TYPE_STOP    ? attempts_stop
+     : read.order.type == ORDER_TYPE_RESIZE  ? attempts_resize
+     : read.order.type == ORDER_TYPE_ABANDON ? attempts_abandon
+                                             : attempts_remove)(test.attempts, &read.order);
 }
 
 static inline void order(const char *type, const char *id, bool created)

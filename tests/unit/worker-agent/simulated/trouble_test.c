@@ -188,7 +188,9 @@ static void a_lost_node_holds_up_a_stop_until_it_is_abandoned(void **state)
     assert_string_equal(tree_string(pod(bench, "job-main-1"), "phase"), "Running");
     assert_true(tree_is_true(bench->report, "noMorePods"));
     assert_false(tree_is_true(bench->report, "quiet"));
-    give_order(bench, "remove", "'abandon':true");
+    give_order(bench, "abandon", "'pods':{'job-main-1':'another'}");
+    assert_false(tree_is_true(bench->report, "quiet"));
+    give_order(bench, "abandon", "'pods':{'job-main-1':'node-2'}");
     assert_string_equal(tree_string(bench->report, "mirror"), "absent");
 }
 
