@@ -85,6 +85,9 @@ struct adapter_operations {
     /* Gives one of a running mirror's sets, which has a holder, a new count. See resize.h. */
     void (*resize)(const struct adapter *adapter, json_t *mirror, const struct pod_set *set,
                    int64_t count, const struct pod_list *pods);
+    /* Sorts live pods of one list, none of which is ending, so that a shrink ends the first. A kind
+     * whose pods go by their numbers has no need of it. */
+    void (*sort_for_dismissal)(const struct pod_status **pods, size_t count);
     json_t *(*resized_child)(const json_t *mirror);
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "adapters/adapter.h"
+#include "common/model/dismissal.h"
 
 /* False if no job of the kind has a pod set that can be resized. */
 bool adapter_resizes(const struct adapter *adapter);
@@ -20,6 +21,15 @@ json_t *adapter_resize(const struct adapter *adapter, const json_t *mirror,
 json_t *adapter_resize_patch(const struct adapter *adapter, const json_t *mirror,
                              const struct placement *placement, const struct pod_list *pods,
                              struct error *error);
+
+/* The order in which shrinks would end the set's pods. `pods` are all of the attempt's, and the
+ * result borrows from them. The caller frees its items. */
+struct dismissal_order adapter_dismissal_order(const struct adapter *adapter,
+                                               const struct pod_set_placement *set,
+                                               const struct pod_list *pods);
+/* How many of the set's live pods have numbers beyond its count. -1 unless it has some live pods,
+ * and they are of the sort that a shrink ends by number. */
+int64_t adapter_count_leavers(const struct pod_set_placement *set, const struct pod_list *pods);
 
 /* The generation of the placement that the mirror is stamped with, and so is sized for. */
 int64_t adapter_resize_generation(const json_t *mirror);

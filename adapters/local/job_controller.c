@@ -177,24 +177,27 @@ static void note_made(const struct batch_job_play *play, int64_t made, struct ad
     tree_set(step->status, json_integer(made), LOCAL_RUN_NOTES, play->name, "made");
 }
 
-/* Those that have done the least go first: the ones that have yet to run, and then the newest. */
 static void remove_surplus(const struct batch_job_play *play, struct tally *tally,
                            struct adapter_step *step)
 {
     const struct pod_list *pods = play->run->pods;
-    const enum pod_phase phases[] = {POD_PENDING, POD_RUNNING};
     int64_t parallelism = pod_sets_read_count(play->spec, "parallelism", 1);
-    for (size_t turn = 0; turn < COUNT_OF(phases); turn++)
-        for (size_t index = pods->count; index > 0 && tally->active > parallelism; index--) {
-            const struct pod_status *pod = &pods->items[index - 1];
-            if (pod->phase != phases[turn] || pod->terminating || !is_own(play, pod))
-                continue;
-            local_run_remove_pod(step, pod->name);
-            note_made(play, tally->made, step);
-            tally->active--;
-            tally->ready -= pod->phase == POD_RUNNING;
-            tally->terminating++;
-        }
+    if (tally->active <= parallelism)
+        return;
+    SCOPED_FREE const struct pod_status **active =
+        memory_allocate_array(pods->count, sizeof(const struct pod_status *));
+    size_t count = 0;
+    for (const struct pod_status *pod = pods->items; pod < pods->items + pods->count; pod++)
+        if (pod_status_is_live(pod) && !pod->terminating && is_own(play, pod))
+            active[count++] = pod;
+    batch_job_sort_for_dismissal(active, count);
+    note_made(play, tally->made, step);
+    for (size_t index = 0; index < count && tally->active > parallelism; index++) {
+        local_run_remove_pod(step, active[index]->name);
+        tally->active--;
+        tally->ready -= active[index]->phase == POD_RUNNING;
+        tally->terminating++;
+    }
 }
 
 static void create_pods(const struct batch_job_play *play, struct tally *tally,

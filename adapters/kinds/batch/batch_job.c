@@ -350,6 +350,7 @@ static const struct adapter_operations operations = {
     .finish_mirror = finish_mirror,
     .pods_wanted = pods_wanted,
     .resize = resize,
+    .sort_for_dismissal = batch_job_sort_for_dismissal,
 };
 
 const struct adapter batch_job_adapter = {

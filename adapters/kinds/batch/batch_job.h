@@ -24,4 +24,7 @@ void batch_job_set_pod_count(json_t *spec, int64_t count);
 /* How many pods must succeed; -1 for a work queue, which ends when any does. */
 int64_t batch_job_completions(const json_t *spec, bool indexed);
 
+/* For `sort_for_dismissal`. */
+void batch_job_sort_for_dismissal(const struct pod_status **pods, size_t count);
+
 #define BATCH_JOB_INDEX "batch.kubernetes.io/job-completion-index"

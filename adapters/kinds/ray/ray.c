@@ -355,6 +355,7 @@ static const struct adapter_operations cluster_operations = {
     .count_pods = count_cluster_pods,
     .finish_mirror = finish_cluster_mirror,
     .resize = resize,
+    .sort_for_dismissal = ray_groups_sort_for_dismissal,
 };
 
 const struct adapter ray_cluster_adapter = {
@@ -383,6 +384,7 @@ static const struct adapter_operations job_operations = {
     .leftover = leftover_cluster,
     .namesake = submitter_kind,
     .resize = resize,
+    .sort_for_dismissal = ray_groups_sort_for_dismissal,
     .resized_child = child_cluster,
 };
 

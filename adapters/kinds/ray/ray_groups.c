@@ -94,6 +94,11 @@ static int compare_pods(const void *one, const void *other)
     return strcmp(right->name, left->name);
 }
 
+void ray_groups_sort_for_dismissal(const struct pod_status **pods, size_t count)
+{
+    qsort((void *)pods, count, sizeof(const struct pod_status *), compare_pods);
+}
+
 void ray_groups_dismiss(const struct pod_set *set, int64_t ceiling, const struct pod_list *pods)
 {
     json_auto_t *named = json_object();
@@ -108,7 +113,7 @@ void ray_groups_dismiss(const struct pod_set *set, int64_t ceiling, const struct
             pod->name && !tree_get(named, pod->name))
             staying[count++] = pod;
     }
-    qsort((void *)staying, count, sizeof(const struct pod_status *), compare_pods);
+    ray_groups_sort_for_dismissal(staying, count);
     for (size_t index = 0; index + (size_t)ceiling < count; index++)
         json_array_append_new(
             path_ensure_array(tree_ensure(set->holder, "scaleStrategy"), "workersToDelete"),

@@ -15,6 +15,8 @@ void ray_groups_bound(const struct pod_set *set);
 
 /* Sets the most pods that the autoscaler may make. */
 void ray_groups_set_ceiling(json_t *group, int64_t ceiling);
+/* For `sort_for_dismissal`. */
+void ray_groups_sort_for_dismissal(const struct pod_status **pods, size_t count);
 /* Names for deletion those of the set's pods that lie above a ceiling. While autoscaling is on,
  * KubeRay deletes no others. */
 void ray_groups_dismiss(const struct pod_set *set, int64_t ceiling, const struct pod_list *pods);

@@ -1,6 +1,10 @@
 /* Which pod sets can change size while they run, and what that does to a mirror. */
 #include "adapters/resize.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/document/patch.h"
 #include "common/model/marks.h"
@@ -338,6 +342,97 @@ static void a_ray_jobs_cluster_is_told_which_workers_to_lose(void **state)
                 "['idle','waiting','starting','new']");
 }
 
+/* Of a set "w" that is charged for so many pods. The result has a word for each: its node or "-",
+ * after "!" if it frees nothing, or "$" if it frees only room. */
+static void check_order(const char *api_version, const char *kind, int64_t count, int64_t leaving,
+                        const char *encoded, const char *expected)
+{
+    json_auto_t *list = test_json("[%s]", encoded);
+    SCOPED(pod_list_release) struct pod_list pods = pod_list_decode(list);
+    char name[] = "w";
+    const struct pod_set_placement set = {.name = name, .count = count, .leaving = leaving};
+    struct dismissal_order order =
+        adapter_dismissal_order(adapter_find(api_version, kind), &set, &pods);
+    SCOPED(buffer_release) struct buffer text = {0};
+    for (size_t index = 0; index < order.count; index++) {
+        const struct dismissal *item = &order.items[index];
+        buffer_format(&text, "%s%s%s", index ? " " : "",
+                      item->keeps_room    ? "!"
+                      : item->keeps_quota ? "$"
+                                          : "",
+                      item->node ? item->node : "-");
+    }
+    free(order.items);
+    assert_string_equal(buffer_text(&text), expected);
+}
+
+#define POD(name, node, more)                                                                      \
+    "{'name':'" name "','podSet':'w','phase':'Running','node':'" node "'" more "}"
+#define STRANDED ",'nodeProblem':'NodeNotReady'"
+#define ENDING ",'terminating':true"
+
+static void numbered_pods_go_from_the_highest(void **state)
+{
+    (void)state;
+    const char *pods = POD("j-w-10", "k", STRANDED) "," POD("j-w-0", "a", "") "," POD(
+        "j-w-2", "c", STRANDED) "," POD("j-w-3", "d", "");
+    check_order("kubeflow.org/v1", "PyTorchJob", 4, 2, pods, "!k - d !c - a");
+    check_order("batch/v1", "Job", 4, 1, pods, "!k d !c - a");
+    check_order("kubeflow.org/v1", "PyTorchJob", 2, 0, "", "");
+    json_auto_t *list = test_json("[%s]", pods);
+    SCOPED(pod_list_release) struct pod_list decoded = pod_list_decode(list);
+    char name[] = "w";
+    assert_int_equal(
+        adapter_count_leavers(&(struct pod_set_placement){.name = name, .count = 3}, &decoded), 2);
+}
+
+static void other_pods_go_after_those_that_are_ending_or_absent(void **state)
+{
+    (void)state;
+    const char *pods = POD("j-x", "a", "") "," POD("j-y", "b", STRANDED ENDING) "," POD(
+        "j-z", "c", "") "," POD("j-q", "d", ENDING);
+    check_order("ray.io/v1", "RayCluster", 4, 1, pods, "d !b - c a");
+    check_order("ray.io/v1", "RayJob", 2, 1, pods, "$d c a");
+}
+
+static void a_jobs_pods_go_as_its_controller_chooses(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *node;
+        enum pod_phase phase;
+        int64_t started; /* in seconds */
+        bool unready;
+        int64_t restarts;
+    } rows[] = {
+        {"old", POD_RUNNING, 10, false, 9},    {"unready", POD_RUNNING, 5, true, 0},
+        {NULL, POD_PENDING, 0, false, 0},      {"new", POD_RUNNING, 90, false, 0},
+        {"pending", POD_PENDING, 0, false, 0}, {"crashing", POD_RUNNING, 1, true, 3},
+        {"a", POD_RUNNING, 51, false, 0},      {"a", POD_RUNNING, 51, false, 0},
+        {"b", POD_RUNNING, 50, false, 0},      {"b", POD_RUNNING, 50, false, 0},
+        {"b", POD_RUNNING, 50, false, 0},
+    };
+    SCOPED(pod_list_release) struct pod_list pods = {0};
+    for (size_t index = 0; index < COUNT_OF(rows); index++) {
+        struct pod_status *pod =
+            pod_list_add(&pods, (struct pod_status){.name = text_format("j-x%zu", index),
+                                                    .pod_set = text_copy("w"),
+                                                    .node = text_copy(rows[index].node),
+                                                    .phase = rows[index].phase,
+                                                    .restarts = rows[index].restarts});
+        struct container_status *container = pod_status_add_container(pod, "c", false);
+        container->unready = rows[index].unready;
+        container->run = memory_allocate(sizeof *container->run);
+        container->run->started_at = rows[index].started * CLOCK_SECOND;
+    }
+    json_auto_t *encoded = pod_list_encode(&pods);
+    SCOPED_FREE char *text = tree_dump(encoded);
+    text[strlen(text) - 1] = '\0';
+    /* Its choice among the pods on a and b is unknown, so neither is counted on to empty early. */
+    check_order("batch/v1", "Job", 11, 0, text + 1, "- pending crashing unready new b b a b a old");
+    check_order("batch/v1", "Job", 2, 0, POD("j-x", "a", STRANDED) "," POD("j-y", "b", ""), "!a b");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -349,6 +444,9 @@ int main(void)
         cmocka_unit_test(an_autoscaling_ray_group_asks_for_its_replicas_and_may_grow),
         cmocka_unit_test(a_ray_groups_count_is_its_autoscalers_ceiling),
         cmocka_unit_test(a_ray_jobs_cluster_is_told_which_workers_to_lose),
+        cmocka_unit_test(numbered_pods_go_from_the_highest),
+        cmocka_unit_test(other_pods_go_after_those_that_are_ending_or_absent),
+        cmocka_unit_test(a_jobs_pods_go_as_its_controller_chooses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
