@@ -1,8 +1,10 @@
 #include "manager/jobs/resizing.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "adapters/remaining_work.h"
+#include "adapters/resize.h"
 #include "manager/jobs/charges.h"
 #include "manager/jobs/parts.h"
 #include "manager/jobs/roster.h"
@@ -10,6 +12,8 @@
 /* The news that a dismissed pod has gone can come before its operator's verdict, which the agent
  * may also hold back until it is sure of the pods. */
 #define VERDICT_LAG (2 * CLOCK_MINUTE)
+/* A worker may refuse a resize for good, as by a webhook. */
+#define RESIZE_PATIENCE CLOCK_MINUTE
 
 static bool is_elastic(const struct placement *placement)
 {
@@ -53,12 +57,43 @@ static bool may_grow(const struct attempt_row *attempt)
     return true;
 }
 
+int64_t resizing_refusal_time(const struct attempt_row *attempt)
+{
+    return attempt_is_shrinking(attempt) &&
+                   attempt->confirmed_generation < attempt->placement.generation
+               ? attempt->resized_at + RESIZE_PATIENCE
+               : CLOCK_NEVER;
+}
+
+static void offer_terms(struct scheduler *scheduler, const struct attempt *attempt, bool has_work)
+{
+    const struct attempt_row *row = &attempt->row;
+    const struct placement *placement = &row->placement;
+    const struct adapter *adapter = adapter_find(row->api_version, row->kind);
+    SCOPED_FREE struct dismissal_order *orders =
+        memory_allocate_array(placement->pod_set_count, sizeof *orders);
+    for (size_t index = 0; index < placement->pod_set_count; index++)
+        if (adapter && !row->pods_omitted && placement->pod_sets[index].resizable)
+            orders[index] =
+                adapter_dismissal_order(adapter, &placement->pod_sets[index], &row->pods);
+    const struct scheduler_resizing terms = {
+        .placement = placement,
+        .shape = roster_shape(attempt->job)->handle,
+        .not_before = row->resized_at ? row->resized_at + placement->resize_interval : 0,
+        .may_grow = has_work && may_grow(row),
+        .orders = orders};
+    scheduler_attempt_allow_resize(scheduler, attempt->charge, &terms);
+    for (size_t index = 0; index < placement->pod_set_count; index++)
+        free(orders[index].items);
+}
+
 int resizing_offer(struct scheduler *scheduler, const struct attempt *attempt, struct error *error)
 {
     const struct attempt_row *row = &attempt->row;
     if (!is_elastic(&row->placement))
         return 0;
-    bool is_in_hand = attempt->job && !lifecycle_is_ending(&row->life) && row->doubt == DOUBT_NONE;
+    bool is_in_hand = attempt->job && !lifecycle_is_ending(&row->life) &&
+                      row->doubt == DOUBT_NONE && clock_steady() < resizing_refusal_time(row);
     int64_t spare_work = is_in_hand ? count_spare_work(row) : -1;
     if (spare_work < 0) {
         scheduler_attempt_allow_resize(scheduler, attempt->charge, NULL);
@@ -66,12 +101,7 @@ int resizing_offer(struct scheduler *scheduler, const struct attempt *attempt, s
     }
     if (roster_read_shape(attempt->job, error) < 0)
         return -1;
-    const struct scheduler_resizing terms = {
-        .placement = &row->placement,
-        .shape = roster_shape(attempt->job)->handle,
-        .not_before = row->resized_at ? row->resized_at + row->placement.resize_interval : 0,
-        .may_grow = spare_work > 0 && may_grow(row)};
-    scheduler_attempt_allow_resize(scheduler, attempt->charge, &terms);
+    offer_terms(scheduler, attempt, spare_work > 0);
     return 0;
 }
 

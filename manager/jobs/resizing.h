@@ -9,6 +9,10 @@
  * has changed or been charged afresh. It does nothing for one that is not elastic. */
 int resizing_offer(struct scheduler *scheduler, const struct attempt *attempt, struct error *error);
 
+/* When a shrink that its agent has not confirmed is taken to be refused, so that only an eviction
+ * can free the attempt's room. CLOCK_NEVER if there is no such shrink. */
+int64_t resizing_refusal_time(const struct attempt_row *attempt);
+
 /* Takes in the generation that the attempt's agent reports. Returns whether the row has changed. */
 bool resizing_confirm(struct attempt_row *attempt, int64_t generation);
 

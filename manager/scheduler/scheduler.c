@@ -257,7 +257,8 @@ bool scheduler_next_node(struct scheduler *scheduler, const char *cluster, size_
 void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster)
 {
     struct capacity *capacity = touch(scheduler, cluster);
-    if (capacity_sweep_nodes(capacity))
+    bool is_news = !capacity_facts(capacity)->nodes_known;
+    if (capacity_sweep_nodes(capacity) || is_news)
         scheduler->layout_changed = true;
     if (!capacity_tidy(capacity, &scheduler->work, scheduler->work + WORK_SLICE))
         scheduler->has_swept_nodes = true;
@@ -433,7 +434,8 @@ void scheduler_attempt_allow_resize(struct scheduler *scheduler, struct schedule
         terms
             ? resizes_allow(scheduler->admitted, attempt, terms->placement,
                             (struct resize_terms){lines_read_shape(scheduler->lines, terms->shape),
-                                                  terms->not_before, terms->may_grow})
+                                                  terms->not_before, terms->may_grow},
+                            terms->orders)
             : resizes_disallow(scheduler->admitted, attempt);
     if (matters)
         wake_waiters(scheduler, attempt);

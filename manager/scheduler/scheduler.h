@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/clock.h"
+#include "common/model/dismissal.h"
 #include "common/model/placement.h"
 #include "common/model/report.h"
 #include "common/model/shape.h"
@@ -115,8 +116,9 @@ void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_at
 /* It has ended or was told to stop, so its quota and room will come free without an eviction. */
 void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct scheduler_attempt *attempt);
 /* Its end is held up, as by a lost node, so nobody may count on what it holds. A preemptor that was
- * waiting for that looks for other victims. It applies while the attempt is stopping or shrinking.
- */
+ * waiting for that looks for other victims. For an attempt that runs, it applies only to the pods
+ * that are leaving at the time of the call: the attempt may shrink further, but does not grow. That
+ * lapses when it begins to stop. */
 void scheduler_attempt_set_stuck(struct scheduler *scheduler, struct scheduler_attempt *attempt,
                                  bool stuck);
 /* Charges it afresh, after a change to its pod sets' `released` or `leaving`; the sets themselves
@@ -130,12 +132,15 @@ struct scheduler_resizing {
     const struct scheduler_shape *shape; /* its job's */
     int64_t not_before;                  /* a preemptor that a shrink would serve waits for this */
     bool may_grow;
+    /* NULL, or one for each pod set, of the pods that were last given to
+     * scheduler_attempt_set_pods(). Without one, a set is expected to empty its newest nodes. */
+    const struct dismissal_order *orders;
 };
 
 /* Lets an attempt be resized once, on these terms in place of any earlier; or with NULL, no more.
  * The scheduler keeps what it needs of them. After that resize it treats `not_before` as
  * CLOCK_NEVER until it is given new terms: a preemptor still counts on a shrink, and waits. An
- * attempt that has no terms, or is stuck, can only be evicted whole. One whose pod sets take turns
+ * attempt that has no terms can only be evicted whole. One whose pod sets take turns
  * is never resized. */
 void scheduler_attempt_allow_resize(struct scheduler *scheduler, struct scheduler_attempt *attempt,
                                     const struct scheduler_resizing *terms);

@@ -105,9 +105,11 @@ static void give_up(struct turn *turn)
         reserve_if_due(turn);
         keep_waiting(turn);
     } else {
-        lines_fail(turn->job, &(struct failed_try){.dormant = true,
-                                                   .retry_at = CLOCK_NEVER,
-                                                   .work = work_done(turn)});
+        lines_fail(turn->job,
+                   &(struct failed_try){.dormant = true,
+                                        .retry_at = preferences_next_node_end(
+                                            turn->search.subject.preferences, turn->search.now),
+                                        .work = work_done(turn)});
     }
 }
 

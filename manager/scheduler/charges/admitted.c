@@ -94,6 +94,7 @@ void admitted_set_stopping(struct admitted *admitted, struct scheduler_attempt *
         RB_REMOVE(attempt_tree, &admitted->order, attempt);
     attempt_unbook(admitted, attempt);
     resizes_forbid(attempt);
+    attempt_set_stuck(attempt, false);
     attempt->entry.stopping = true;
     attempt_book(admitted, attempt);
     if (attempt->entry.queue)
@@ -107,8 +108,7 @@ bool admitted_set_stuck(struct admitted *admitted, struct scheduler_attempt *att
         return false;
     resizes_unlist(attempt);
     attempt_unbook(admitted, attempt);
-    resizes_break_promises(attempt);
-    attempt->stuck = stuck;
+    attempt_set_stuck(attempt, stuck);
     attempt_book(admitted, attempt);
     resizes_list(attempt);
     return true;
@@ -271,7 +271,9 @@ struct scheduler_attempt *admitted_add(struct admitted *admitted, const struct p
 static bool same_holdings(const holding_list *left, const holding_list *right,
                           const struct scheduler_attempt *attempt)
 {
-    return !(attempt->sizing && attempt->sizing->leaving.applied) && holdings_equal(left, right);
+    const struct sizing *sizing = attempt->sizing;
+    return !(sizing && (sizing->leaving.applied || sizing->held_up.applied)) &&
+           holdings_equal(left, right);
 }
 
 bool admitted_set_pods(struct admitted *admitted, struct scheduler_attempt *attempt,
@@ -286,6 +288,7 @@ bool admitted_set_pods(struct admitted *admitted, struct scheduler_attempt *atte
         attempt_unbook(admitted, attempt);
         holdings_release(&booking->holdings, booking->cluster);
         booking->holdings = next;
+        forecast_forget_orders(attempt->forecast);
         attempt_book(admitted, attempt);
         configuration_touch_cluster(admitted->configuration, capacity_name(booking->cluster));
     } else {

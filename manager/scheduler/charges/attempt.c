@@ -136,24 +136,41 @@ void attempt_set_placement(struct scheduler_attempt *attempt, const struct place
         placement_release(&attempt->sizing->placement);
     else
         attempt->sizing =
-            memory_allocate(sizeof(struct sizing) + copy.pod_set_count * sizeof(int64_t));
+            memory_allocate(sizeof(struct sizing) + copy.pod_set_count * sizeof(struct set_sizing));
     attempt->sizing->placement = copy;
-    attempt->sizing->leaving.cluster = attempt->booking.cluster;
+    attempt->sizing->leaving.cluster = attempt->sizing->held_up.cluster = attempt->booking.cluster;
+    for (size_t i = 0; i < copy.pod_set_count; i++)
+        if (attempt->sizing->sets[i].stuck > copy.pod_sets[i].leaving)
+            attempt->sizing->sets[i].stuck = copy.pod_sets[i].leaving;
+}
+
+void attempt_set_stuck(struct scheduler_attempt *attempt, bool stuck)
+{
+    struct sizing *sizing = attempt->sizing;
+    attempt->stuck = stuck;
+    for (size_t i = 0; sizing && i < sizing->placement.pod_set_count; i++)
+        sizing->sets[i].stuck = stuck ? sizing->placement.pod_sets[i].leaving : 0;
 }
 
 int64_t attempt_kept_pods(const struct scheduler_attempt *attempt, size_t pod_set)
 {
     const struct pod_set_placement *set = &attempt->sizing->placement.pod_sets[pod_set];
-    return set->count - set->released - attempt->sizing->promised[pod_set];
+    return set->count - set->released - attempt->sizing->sets[pod_set].promised;
 }
 
 void attempt_add_pods(const struct scheduler_attempt *attempt, size_t pod_set, int64_t first,
-                      int64_t count, struct booking *part)
+                      int64_t count, struct booking *freed, struct booking *kept)
 {
     if (count == 0)
         return;
-    charge_pods(attempt, &attempt->sizing->placement.pod_sets[pod_set], count, &part->charges);
-    forecast_hold_some(attempt->forecast, pod_set, first, count, part->cluster, &part->holdings);
+    const struct pod_set_placement *set = &attempt->sizing->placement.pod_sets[pod_set];
+    int64_t charged = forecast_count_keeping_quota(attempt->forecast, pod_set, first, count);
+    if (charged < count)
+        charge_pods(attempt, set, count - charged, &freed->charges);
+    if (kept && charged > 0)
+        charge_pods(attempt, set, charged, &kept->charges);
+    forecast_hold_some(attempt->forecast, pod_set, first, count, attempt->booking.cluster,
+                       &freed->holdings, kept ? &kept->holdings : NULL);
 }
 
 /* Booking */
@@ -165,36 +182,48 @@ static void move_into(struct booking *whole, const struct booking *part, int sig
     holdings_merge(&whole->holdings, whole->cluster, &part->holdings, sign);
 }
 
-/* The part that is meant to come free, or NULL. */
-static struct booking *split_off_leavers(struct scheduler_attempt *attempt)
+/* For a part that is meant to come free. */
+static void book_going(struct admitted *admitted, struct booking *going, bool is_held_up)
 {
-    if (attempt->entry.stopping)
-        return &attempt->booking;
+    going->ending = !is_held_up;
+    booking_apply(going);
+    if (going->ending)
+        count_ending(admitted, going, 1);
+    else
+        ARRAY_ADD(admitted->held_up, going);
+}
+
+static void split_off(struct admitted *admitted, struct scheduler_attempt *attempt,
+                      struct booking *part)
+{
+    if (part->charges.count + part->holdings.count == 0)
+        return;
+    move_into(&attempt->booking, part, -1);
+    book_going(admitted, part, part == &attempt->sizing->held_up);
+}
+
+static void book_leavers(struct admitted *admitted, struct scheduler_attempt *attempt)
+{
     struct sizing *sizing = attempt->sizing;
-    bool any = false;
-    for (size_t i = 0; sizing && i < sizing->placement.pod_set_count; i++) {
-        int64_t pods = sizing->placement.pod_sets[i].leaving + sizing->promised[i];
-        attempt_add_pods(attempt, i, attempt_kept_pods(attempt, i), pods, &sizing->leaving);
-        any = any || pods > 0;
+    for (size_t i = 0; i < sizing->placement.pod_set_count; i++) {
+        const struct set_sizing *set = &sizing->sets[i];
+        int64_t first = attempt_kept_pods(attempt, i);
+        int64_t moving = set->promised + sizing->placement.pod_sets[i].leaving - set->stuck;
+        attempt_add_pods(attempt, i, first, moving, &sizing->leaving, &sizing->held_up);
+        attempt_add_pods(attempt, i, first + moving, set->stuck, &sizing->held_up,
+                         &sizing->held_up);
     }
-    if (!any)
-        return NULL;
-    move_into(&attempt->booking, &sizing->leaving, -1);
-    return &sizing->leaving;
+    split_off(admitted, attempt, &sizing->leaving);
+    split_off(admitted, attempt, &sizing->held_up);
 }
 
 void attempt_book(struct admitted *admitted, struct scheduler_attempt *attempt)
 {
     count_in_local_queue(attempt, 1);
-    struct booking *going = split_off_leavers(attempt);
-    if (going) {
-        going->ending = !attempt->stuck;
-        booking_apply(going);
-        if (going->ending)
-            count_ending(admitted, going, 1);
-        else
-            ARRAY_ADD(admitted->held_up, going);
-    }
+    if (attempt->entry.stopping)
+        book_going(admitted, &attempt->booking, attempt->stuck);
+    else if (attempt->sizing)
+        book_leavers(admitted, attempt);
     booking_apply(&attempt->booking);
     *admitted->work += VISIT_WORK + 10 * (int64_t)attempt->booking.holdings.count;
 }
@@ -212,15 +241,24 @@ static void forget_going(struct admitted *admitted, struct booking *going)
             *each = admitted->held_up.items[--admitted->held_up.count];
 }
 
+static void take_back(struct admitted *admitted, struct scheduler_attempt *attempt,
+                      struct booking *part)
+{
+    if (!part->applied)
+        return;
+    forget_going(admitted, part);
+    move_into(&attempt->booking, part, 1);
+    booking_release(part);
+}
+
 void attempt_unbook(struct admitted *admitted, struct scheduler_attempt *attempt)
 {
     booking_lift(&attempt->booking);
     if (attempt->entry.stopping)
         forget_going(admitted, &attempt->booking);
-    if (attempt->sizing && attempt->sizing->leaving.applied) {
-        forget_going(admitted, &attempt->sizing->leaving);
-        move_into(&attempt->booking, &attempt->sizing->leaving, 1);
-        booking_release(&attempt->sizing->leaving);
+    if (attempt->sizing) {
+        take_back(admitted, attempt, &attempt->sizing->leaving);
+        take_back(admitted, attempt, &attempt->sizing->held_up);
     }
     count_in_local_queue(attempt, -1);
 }

@@ -14,13 +14,20 @@ enum {
     CHANGE_WORK = 600, /* to move it in the order of preemption */
 };
 
+struct set_sizing {
+    int64_t promised; /* the pods that its next shrink will end */
+    int64_t stuck;    /* of those that are leaving */
+};
+
 /* What an attempt has if it can be resized, or has pods that are leaving. */
 struct sizing {
     struct placement placement;
-    /* The pods that are leaving or promised. The attempt's own booking is without them. */
+    /* Between them, the pods that are leaving or promised. The attempt's own booking is without
+     * them. */
     struct booking leaving;
+    struct booking held_up;      /* those that are stuck or stranded */
     struct resizable *resizable; /* NULL while it may not be resized */
-    int64_t promised[];          /* for each pod set: the pods that its next shrink will end */
+    struct set_sizing sets[];
 };
 
 struct scheduler_attempt {
@@ -75,9 +82,12 @@ void attempt_drop_sizing(struct scheduler_attempt *attempt);
 
 /* The rest is for an attempt that has a sizing. How many pods of a set it goes on with: */
 int64_t attempt_kept_pods(const struct scheduler_attempt *attempt, size_t pod_set);
-/* Adds to `part` the quota and room of some of a set's pods, numbered so that the last go first. */
+/* Adds to `freed` the quota and room of some of a set's pods, numbered so that the last go first.
+ * What their dismissal would not free goes to `kept` instead, which may be NULL. */
 void attempt_add_pods(const struct scheduler_attempt *attempt, size_t pod_set, int64_t first,
-                      int64_t count, struct booking *part);
+                      int64_t count, struct booking *freed, struct booking *kept);
+/* Makes the pods that are now leaving stuck, or none. The attempt must be unbooked. */
+void attempt_set_stuck(struct scheduler_attempt *attempt, bool stuck);
 
 /* What resizes.c is told. An attempt's entry may change only between the last two. */
 struct resizes *resizes_create(struct admitted *admitted);

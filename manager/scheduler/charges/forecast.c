@@ -13,10 +13,18 @@ struct share {
 
 typedef ARRAY(struct share) share_list;
 
+/* A struct dismissal that owns its node. */
+struct place {
+    char *node;
+    bool keeps_room;
+    bool keeps_quota;
+};
+
 struct expected_set {
     char *name;
     struct requests requests;
     share_list shares;
+    ARRAY(struct place) places; /* by number; none if the order is not known */
     int64_t limit;
     struct stage_span stages;
 };
@@ -63,8 +71,23 @@ void forecast_set_limits(struct forecast *forecast, const struct placement *plac
         forecast->sets[i].limit = pod_set_placement_charged(&placement->pod_sets[i]);
 }
 
+static void forget_order(struct expected_set *set)
+{
+    ARRAY_EACH (place, set->places)
+        free(place->node);
+    free(TAKE(set->places.items));
+    set->places.count = set->places.capacity = 0;
+}
+
+void forecast_forget_orders(struct forecast *forecast)
+{
+    for (size_t i = 0; i < forecast->count; i++)
+        forget_order(&forecast->sets[i]);
+}
+
 void forecast_destroy(struct forecast *forecast)
 {
+    forecast_forget_orders(forecast);
     for (size_t i = 0; i < forecast->count; i++) {
         struct expected_set *set = &forecast->sets[i];
         ARRAY_EACH (share, set->shares)
@@ -255,19 +278,82 @@ int64_t forecast_count_bound(const struct forecast *forecast, size_t pod_set)
 
 /* Resizing */
 
-void forecast_hold_some(const struct forecast *forecast, size_t pod_set, int64_t first,
-                        int64_t count, struct capacity *cluster, holding_list *holdings)
+static bool has_order(const struct expected_set *set, struct dismissal_order order)
+{
+    size_t index = order.count;
+    if (order.count != set->places.count)
+        return false;
+    ARRAY_EACH (place, set->places) {
+        const struct dismissal *item = &order.items[--index];
+        if (place->keeps_room != item->keeps_room || place->keeps_quota != item->keeps_quota ||
+            !text_equal(place->node ? place->node : "", item->node ? item->node : ""))
+            return false;
+    }
+    return true;
+}
+
+bool forecast_set_order(struct forecast *forecast, size_t pod_set, struct dismissal_order order)
+{
+    struct expected_set *set = &forecast->sets[pod_set];
+    if (has_order(set, order))
+        return false;
+    forget_order(set);
+    for (size_t index = order.count; index-- > 0;) {
+        const struct dismissal *item = &order.items[index];
+        ARRAY_ADD(set->places,
+                  (struct place){text_is_empty(item->node) ? NULL : text_copy(item->node),
+                                 item->keeps_room, item->keeps_quota});
+    }
+    return true;
+}
+
+int64_t forecast_count_keeping_quota(const struct forecast *forecast, size_t pod_set, int64_t first,
+                                     int64_t count)
 {
     const struct expected_set *set = &forecast->sets[pod_set];
+    int64_t keeping = 0;
+    for (int64_t number = first; number < tally_min(first + count, set->places.count); number++)
+        keeping += set->places.items[number].keeps_quota;
+    return keeping;
+}
+
+/* Of the pods that are bound, or else of the rest, in the order of the shares. */
+static void hold_range(const struct expected_set *set, bool bound, int64_t first, int64_t count,
+                       struct capacity *cluster, holding_list *holdings)
+{
     int64_t start = 0;
-    for (int is_bound = 1; is_bound >= 0; is_bound--) {
-        ARRAY_EACH (share, set->shares) {
-            int64_t end = start + (is_bound ? share->pods - share->unbound : share->unbound);
-            hold_pods(holdings, cluster, share->node, &set->requests,
-                      (int64_t)(tally_min(end, first + count) - tally_max(start, first)));
-            start = end;
-        }
+    ARRAY_EACH (share, set->shares) {
+        int64_t end = start + (bound ? share->pods - share->unbound : share->unbound);
+        hold_pods(holdings, cluster, share->node, &set->requests,
+                  (int64_t)(tally_min(end, first + count) - tally_max(start, first)));
+        start = end;
     }
+}
+
+void forecast_hold_some(const struct forecast *forecast, size_t pod_set, int64_t first,
+                        int64_t count, struct capacity *cluster, holding_list *freed,
+                        holding_list *kept)
+{
+    const struct expected_set *set = &forecast->sets[pod_set];
+    if (set->places.count == 0) {
+        hold_range(set, true, first, count, cluster, freed);
+        hold_range(set, false, first - forecast_count_bound(forecast, pod_set), count, cluster,
+                   freed);
+        return;
+    }
+    /* A pod that is not bound, as none is that came after the order, has its room in the shares. */
+    int64_t first_unbound = first;
+    int64_t unbound = count;
+    for (int64_t number = 0; number < tally_min(first + count, set->places.count); number++) {
+        const struct place *place = &set->places.items[number];
+        holding_list *holdings = place->keeps_room ? kept : freed;
+        if (!place->node)
+            continue;
+        *(number < first ? &first_unbound : &unbound) -= 1;
+        if (number >= first && holdings)
+            hold_pods(holdings, cluster, place->node, &set->requests, 1);
+    }
+    hold_range(set, false, first_unbound, unbound, cluster, freed);
 }
 
 /* A node that gets more pods moves to the end, where a shrink begins. */

@@ -2,6 +2,7 @@
  * are bound, so that while one is being replaced its node is not given away. */
 #pragma once
 
+#include "common/model/dismissal.h"
 #include "common/model/placement.h"
 #include "common/model/pod_counts.h"
 #include "manager/scheduler/nodes/packing.h"
@@ -20,10 +21,18 @@ holding_list forecast_follow(struct forecast *forecast, struct capacity *cluster
 /* Of a set's expected pods, as of that call. */
 int64_t forecast_count_bound(const struct forecast *forecast, size_t pod_set);
 
-/* Adds the room of `count` of a set's expected pods, from number `first`. A shrink is taken to end
- * the last ones: those that are not bound, and then those on the nodes that it got most lately. */
+/* Numbers a set's pods, so that a shrink ends the last. The order must be of the pods that were
+ * last followed, and its nodes are copied. False if that is no change. Without an order, the last
+ * are those that are not bound, and before them those on the nodes that it got most lately. */
+bool forecast_set_order(struct forecast *forecast, size_t pod_set, struct dismissal_order order);
+void forecast_forget_orders(struct forecast *forecast);
+/* Both are about `count` of a set's pods, from number `first`. The second adds their room to
+ * `freed`, or if their dismissal would not free it to `kept`, which may be NULL. */
+int64_t forecast_count_keeping_quota(const struct forecast *forecast, size_t pod_set, int64_t first,
+                                     int64_t count);
 void forecast_hold_some(const struct forecast *forecast, size_t pod_set, int64_t first,
-                        int64_t count, struct capacity *cluster, holding_list *holdings);
+                        int64_t count, struct capacity *cluster, holding_list *freed,
+                        holding_list *kept);
 /* Expects pods on these spots too, and adds their room. */
 void forecast_extend(struct forecast *forecast, const spot_list *spots, struct capacity *cluster,
                      holding_list *holdings);

@@ -163,14 +163,15 @@ void resizes_unlist(struct scheduler_attempt *attempt)
 void resizes_list(struct scheduler_attempt *attempt)
 {
     struct resizable *resizable = resizable_of(attempt);
-    if (!resizable || attempt->stuck)
+    if (!resizable)
         return;
     struct resizes *resizes = resizable->resizes;
     bool wants_more = false;
     for (size_t i = 0; i < count_sets(attempt); i++) {
         resizable->is_shrinkable |= resizes_spare_pods(attempt, i, false) > 0;
         resizable->is_grown |= resizes_spare_pods(attempt, i, true) > 0;
-        wants_more |= resizable->terms.may_grow && resizes_wanted_pods(attempt, i) > 0;
+        wants_more |=
+            resizable->terms.may_grow && !attempt->stuck && resizes_wanted_pods(attempt, i) > 0;
     }
     if (resizable->is_shrinkable)
         RB_INSERT(shrinkable_tree, &resizes->shrinkable, resizable);
@@ -271,7 +272,7 @@ void resizes_try_cut(struct scheduler_attempt *attempt)
         int64_t pods = resizable->cut_pods[i];
         if (pods > 0)
             cut->cluster = attempt->booking.cluster;
-        attempt_add_pods(attempt, i, attempt_kept_pods(attempt, i) - pods, pods, cut);
+        attempt_add_pods(attempt, i, attempt_kept_pods(attempt, i) - pods, pods, cut, NULL);
     }
     cut->applied = true;
     booking_lift(cut);
@@ -290,7 +291,7 @@ void resizes_promise(struct promises *promises, struct scheduler_attempt *attemp
     begin_change(resizable);
     for (size_t i = 0; i < count_sets(attempt); i++) {
         promise->pods[i] = pods[i];
-        attempt->sizing->promised[i] += pods[i];
+        attempt->sizing->sets[i].promised += pods[i];
     }
     LIST_INSERT_HEAD(promises, promise, claim_link);
     LIST_INSERT_HEAD(&resizable->promises, promise, attempt_link);
@@ -301,7 +302,7 @@ static void drop_promise(struct promise *promise)
 {
     const struct scheduler_attempt *attempt = promise->resizable->attempt;
     for (size_t i = 0; i < count_sets(attempt); i++)
-        attempt->sizing->promised[i] -= promise->pods[i];
+        attempt->sizing->sets[i].promised -= promise->pods[i];
     LIST_REMOVE(promise, claim_link);
     LIST_REMOVE(promise, attempt_link);
     free(promise->reason);
@@ -378,8 +379,8 @@ static struct resize shrink(struct resizable *resizable)
     int64_t job_id = promise->job_id;
     struct placement placement = placement_copy(&sizing->placement);
     for (size_t i = 0; i < placement.pod_set_count; i++)
-        if (sizing->promised[i] > 0)
-            shrink_pod_set(&placement.pod_sets[i], sizing->promised[i]);
+        if (sizing->sets[i].promised > 0)
+            shrink_pod_set(&placement.pod_sets[i], sizing->sets[i].promised);
     char *message =
         text_format("shrunk from %" PRId64 " to %" PRId64 " pods: %s",
                     count_pods(&sizing->placement), count_pods(&placement), promise->reason);
@@ -489,8 +490,24 @@ bool resizes_disallow(struct admitted *admitted, struct scheduler_attempt *attem
     return had_promised;
 }
 
+/* False if that is no change. */
+static bool set_orders(struct admitted *admitted, struct scheduler_attempt *attempt,
+                       const struct dismissal_order *orders)
+{
+    bool has_changed = false;
+    attempt_unbook(admitted, attempt);
+    for (size_t i = 0; i < count_sets(attempt); i++) {
+        struct dismissal_order order = orders ? orders[i] : (struct dismissal_order){0};
+        has_changed |= forecast_set_order(attempt->forecast, i, order);
+        *admitted->work += 5 * (int64_t)order.count;
+    }
+    attempt_book(admitted, attempt);
+    return has_changed;
+}
+
 bool resizes_allow(struct admitted *admitted, struct scheduler_attempt *attempt,
-                   const struct placement *placement, struct resize_terms terms)
+                   const struct placement *placement, struct resize_terms terms,
+                   const struct dismissal_order *orders)
 {
     bool is_new = !resizable_of(attempt);
     bool has_changed = admitted_recharge(admitted, attempt, placement, !attempt->entry.stopping);
@@ -507,6 +524,7 @@ bool resizes_allow(struct admitted *admitted, struct scheduler_attempt *attempt,
     resizable->attempt = attempt;
     shape_release(&resizable->terms.shape);
     resizable->terms = terms;
+    has_changed |= set_orders(admitted, attempt, orders);
     resizes_list(attempt);
     return has_changed || (is_new && resizable->is_shrinkable);
 }

@@ -7,6 +7,7 @@
 
 #include <sys/queue.h>
 
+#include "common/model/dismissal.h"
 #include "common/model/shape.h"
 #include "manager/scheduler/charges/admitted.h"
 #include "manager/scheduler/nodes/packing.h"
@@ -18,9 +19,11 @@ struct resize_terms {
 };
 
 /* Takes over the shape. It does nothing to an attempt that is stopping, is an orphan, or has pod
- * sets that take turns. True if waiting jobs may now get something that they could not before. */
+ * sets that take turns. True if waiting jobs may now get something that they could not before.
+ * `orders` is NULL, or has one for each pod set. */
 bool resizes_allow(struct admitted *admitted, struct scheduler_attempt *attempt,
-                   const struct placement *placement, struct resize_terms terms);
+                   const struct placement *placement, struct resize_terms terms,
+                   const struct dismissal_order *orders);
 /* True if that broke a promise. */
 bool resizes_disallow(struct admitted *admitted, struct scheduler_attempt *attempt);
 

@@ -182,6 +182,20 @@ static void mention_holdups(struct search *search, json_t *answer)
     admitted_restore_ending(admitted);
 }
 
+static void mention_refuge(const struct search *search, json_t *answer)
+{
+    if (!search->refuge)
+        return;
+    const struct capacity_facts *facts = capacity_facts(search->refuge);
+    add_detail(
+        answer,
+        text_format("it keeps off nodes that are suspect or that it failed on, since cluster %s %s",
+                    facts->name,
+                    facts->nodes_known
+                        ? "has enough others, counting those that are busy or away for now"
+                        : "may have enough others, and has yet to report them"));
+}
+
 static void explain_wait(struct search *search, json_t *answer)
 {
     if (flavors_count_assignments(search->flavors) == 0) {
@@ -205,6 +219,7 @@ static void explain_wait(struct search *search, json_t *answer)
         add_detail(answer,
                    text_format("a job that it could preempt has %s of its minimum run time left",
                                clock_format_duration(search->protected_until - search->now).text));
+    mention_refuge(search, answer);
     mention_claims(search, answer);
     mention_holdups(search, answer);
 }

@@ -172,7 +172,7 @@ bool explain_cluster_has_hope(struct search *search, struct capacity *cluster)
         return obstacle == OBSTACLE_OFFLINE;
     SCOPED(packing_release) struct packing packing = {0};
     struct packing_request request = search_request(search, 0, ROOM_EMPTY);
-    request.use_down_nodes = true;
+    request.horizon = HORIZON_SOME_DAY;
     return packing_find(&packing, cluster, &request, search->grounds.work);
 }
 
@@ -186,7 +186,8 @@ enum prospect explain_cluster(struct search *search, struct capacity *cluster,
     }
     SCOPED(packing_release) struct packing packing = {0};
     struct packing_request request = search_request(search, 0, ROOM_EMPTY);
-    request.diagnose = request.use_down_nodes = true;
+    request.diagnose = true;
+    request.horizon = HORIZON_SOME_DAY;
     if (!packing_find(&packing, cluster, &request, search->grounds.work)) {
         describe_shortfall(search, cluster, &packing, ROOM_EMPTY, reason);
         return PROSPECT_NEVER;
@@ -196,7 +197,7 @@ enum prospect explain_cluster(struct search *search, struct capacity *cluster,
         return PROSPECT_LATER;
     }
     request.view = ROOM_NOW;
-    request.use_down_nodes = false;
+    request.horizon = HORIZON_NOW;
     if (!packing_find(&packing, cluster, &request, search->grounds.work)) {
         describe_shortfall(search, cluster, &packing, ROOM_NOW, reason);
         return PROSPECT_LATER;

@@ -100,21 +100,28 @@ static bool has_doubts(const struct search *search)
     return false;
 }
 
-/* On empty nodes, of the clusters that it may use now or once it has done backing off. */
-static bool could_ever_start(struct search *search)
+/* A cluster that could hold the job on empty nodes, once whatever is away for now is back. Failing
+ * that, one whose nodes are not known; or NULL. */
+static const struct capacity *find_refuge(struct search *search)
 {
     SCOPED(packing_release) struct packing packing = {0};
+    const struct capacity *unknown = NULL;
     for (size_t i = 0; i < flavors_count_assignments(search->flavors); i++) {
         flavors_select(search->flavors, i, 0);
         if (!charge_list_is_possible(search->charges))
             continue;
         struct packing_request request = search_request(search, 0, ROOM_EMPTY);
-        ARRAY_EACH (member, search->rules->set->members)
-            if (search_obstacle(search, *member) >= OBSTACLE_BACKOFF &&
-                packing_find(&packing, *member, &request, search->grounds.work))
-                return true;
+        request.horizon = HORIZON_RECOVERY;
+        ARRAY_EACH (member, search->rules->set->members) {
+            if (search_obstacle(search, *member) < OBSTACLE_OFFLINE)
+                continue;
+            if (!capacity_facts(*member)->nodes_known)
+                unknown = *member;
+            else if (packing_find(&packing, *member, &request, search->grounds.work))
+                return *member;
+        }
     }
-    return false;
+    return unknown;
 }
 
 static void settle_wariness(struct search *search)
@@ -123,7 +130,10 @@ static void settle_wariness(struct search *search)
     search->wariness = (struct wariness){preferences, .now = search->now};
     search->retry_at =
         (int64_t)tally_min(search->retry_at, preferences_next_node_end(preferences, search->now));
-    if (!has_doubts(search) || could_ever_start(search))
+    if (!has_doubts(search))
+        return;
+    search->refuge = find_refuge(search);
+    if (search->refuge)
         return;
     search->wariness.uses_doubted = true;
     flavors_forget_suitabilities(search->flavors);
@@ -212,8 +222,9 @@ enum obstacle search_obstacle(const struct search *search, const struct capacity
     *search->grounds.work += 50 + 20 * (int64_t)shape->needs.count;
     if (search->cluster_selector && !selector_matches(search->cluster_selector, facts->labels))
         return OBSTACLE_SELECTOR;
+    bool is_refused = avoidance && avoidance->until >= AVOIDANCE_LASTS;
     if (!facts->described)
-        return OBSTACLE_OFFLINE;
+        return is_refused ? OBSTACLE_REFUSED : OBSTACLE_OFFLINE;
     if (!capacity_runs_kind(cluster, shape->kind))
         return OBSTACLE_KIND;
     if (!capacity_allows_namespace(cluster, shape->namespace))
@@ -223,7 +234,7 @@ enum obstacle search_obstacle(const struct search *search, const struct capacity
     if (search->subject.routing->needs_workers_class &&
         !tree_get(facts->description.objects, "PriorityClass", "", shape->demand.priority_class))
         return OBSTACLE_PRIORITY_CLASS;
-    if (avoidance && avoidance->until >= AVOIDANCE_LASTS)
+    if (is_refused)
         return OBSTACLE_REFUSED;
     if (!facts->online)
         return OBSTACLE_OFFLINE;

@@ -64,6 +64,8 @@ struct search {
     int32_t priority;
     struct gang gang;
     struct wariness wariness;
+    /* If it keeps off nodes that it doubts: a cluster that could, or may, hold it without them. */
+    const struct capacity *refuge;
     json_t *cluster_selector; /* NULL for none */
     struct flavors *flavors;
     const charge_list *charges;   /* of the selected flavors */

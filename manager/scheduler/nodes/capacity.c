@@ -78,6 +78,7 @@ void capacity_set_object(struct capacity *cluster, const json_t *object)
     json_decref(facts->object);
     json_decref(facts->labels);
     facts->object = json_incref((json_t *)object);
+    facts->nodes_known &= object || facts->online;
     facts->labels = json_object();
     json_object_update(facts->labels, tree_get(object, "metadata", "labels"));
     tree_set_string(facts->labels, facts->name, LABEL_CLUSTER_NAME);
@@ -102,6 +103,7 @@ bool capacity_describe(struct capacity *cluster, const struct cluster_report *de
 void capacity_set_online(struct capacity *cluster, bool online)
 {
     cluster->facts.online = online;
+    cluster->facts.nodes_known |= online;
     ARRAY_EACH (node, cluster->slots)
         if (!online && *node)
             (*node)->current = false;
@@ -134,6 +136,7 @@ void capacity_remove_node(struct capacity *cluster, const char *name)
 bool capacity_sweep_nodes(struct capacity *cluster)
 {
     size_t before = cluster->swept.count;
+    cluster->facts.nodes_known = true;
     MAP_EACH (struct worker_node, node, cluster->nodes) {
         if (cluster->states.items[node->slot] == NODE_ABSENT || node->current || node->growth)
             continue;

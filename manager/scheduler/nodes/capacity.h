@@ -38,7 +38,8 @@ struct capacity_facts {
     bool described;
     struct cluster_report description;
     bool online;
-    bool cordoned; /* also while it is draining */
+    bool nodes_known; /* it has reported all of them at some time */
+    bool cordoned;    /* also while it is draining */
     bool draining;
     bool steers_pods;
     bool avoids_suspects;

@@ -371,7 +371,7 @@ static bool resolve_member(struct packer *packer, size_t index, struct draw *dra
         member->uses_devices = member->uses_devices || column->is_device;
     }
     member->suiting =
-        *suitability_mask(request->suitabilities[index], packer->cluster, request->use_down_nodes);
+        *suitability_mask(request->suitabilities[index], packer->cluster, request->horizon);
     return true;
 }
 
@@ -386,7 +386,7 @@ bool packing_find(struct packing *packing, struct capacity *cluster,
     SCOPED_FREE struct member *members = memory_allocate_array(gang->count + 1, sizeof(*members));
     SCOPED_FREE size_t *order = memory_allocate_array(gang->count + 1, sizeof(*order));
     struct packer packer = {packing, cluster, request, members, order, .states = 1U << NODE_READY};
-    if (request->use_down_nodes)
+    if (request->horizon != HORIZON_NOW)
         packer.states |= 1U << NODE_DOWN;
     if (request->grow && cluster->facts.nodes[NODE_GROWABLE])
         packer.states |= 1U << NODE_GROWABLE;

@@ -10,9 +10,9 @@ struct packing_request {
     struct suitability *const *suitabilities; /* one for each pod set */
     int64_t size;
     enum room_view view;
-    bool grow;           /* may use the nodes that an autoscaler could add */
-    bool use_down_nodes; /* to learn whether it could fit some day */
-    bool prefer;         /* treat a preferred topology as required */
+    bool grow; /* may use the nodes that an autoscaler could add */
+    enum horizon horizon;
+    bool prefer; /* treat a preferred topology as required */
     bool emptiest_first;
     /* Take first the nodes that the job does not doubt, then those with the fewest sorts of device
      * that the pod has no use for, then those that hold its other stages, then the fullest. */

@@ -19,7 +19,7 @@ struct cluster_verdicts {
     struct slot_mask flavored;
     struct slot_mask ailing;
     struct slot_mask tainted;
-    struct slot_mask suiting[2]; /* now, and some day */
+    struct slot_mask suiting[HORIZONS];
 };
 
 struct suitability {
@@ -47,8 +47,8 @@ static void forget_flavors(struct cluster_verdicts *verdicts)
     free(TAKE(verdicts->flavored.words));
     free(TAKE(verdicts->ailing.words));
     free(TAKE(verdicts->tainted.words));
-    free(TAKE(verdicts->suiting[0].words));
-    free(TAKE(verdicts->suiting[1].words));
+    for (size_t i = 0; i < HORIZONS; i++)
+        free(TAKE(verdicts->suiting[i].words));
     verdicts->follows_flavors = false;
 }
 
@@ -243,12 +243,13 @@ static void follow_flavors(struct suitability *suitability, struct cluster_verdi
         slot_mask_keep(verdicts->suiting[i], verdicts->selected, true);
         slot_mask_keep(verdicts->suiting[i], verdicts->flavored, true);
         slot_mask_keep(verdicts->suiting[i], verdicts->tainted, false);
+        if (i < HORIZON_RECOVERY)
+            slot_mask_keep(verdicts->suiting[i], verdicts->ailing, false);
+        if (i < HORIZON_SOME_DAY && verdicts->excluded.words)
+            slot_mask_keep(verdicts->suiting[i], verdicts->excluded, false);
+        if (i < HORIZON_SOME_DAY && verdicts->doubted.words && !suitability->wariness->uses_doubted)
+            slot_mask_keep(verdicts->suiting[i], verdicts->doubted, false);
     }
-    slot_mask_keep(verdicts->suiting[0], verdicts->ailing, false);
-    if (verdicts->excluded.words)
-        slot_mask_keep(verdicts->suiting[0], verdicts->excluded, false);
-    if (verdicts->doubted.words && !suitability->wariness->uses_doubted)
-        slot_mask_keep(verdicts->suiting[0], verdicts->doubted, false);
     verdicts->follows_flavors = true;
     *suitability->work += CLUSTER_WORK + 2 * (int64_t)verdicts->flavored.count;
 }
@@ -287,9 +288,9 @@ enum node_verdict suitability_judge(struct suitability *suitability, const struc
 }
 
 const struct slot_mask *suitability_mask(struct suitability *suitability,
-                                         const struct capacity *cluster, bool some_day)
+                                         const struct capacity *cluster, enum horizon horizon)
 {
-    return &verdicts_on(suitability, cluster)->suiting[some_day];
+    return &verdicts_on(suitability, cluster)->suiting[horizon];
 }
 
 const struct slot_mask *suitability_doubted(struct suitability *suitability,
@@ -302,9 +303,9 @@ const struct slot_mask *suitability_doubted(struct suitability *suitability,
 void suitability_cede(struct suitability *suitability, const struct capacity *cluster,
                       struct suitability *rival)
 {
-    struct slot_mask own = verdicts_on(suitability, cluster)->suiting[0];
+    struct slot_mask own = verdicts_on(suitability, cluster)->suiting[HORIZON_NOW];
     struct slot_mask wanted = slot_mask_create(cluster->slots.count, false);
-    slot_mask_unite(wanted, verdicts_on(rival, cluster)->suiting[0]);
+    slot_mask_unite(wanted, verdicts_on(rival, cluster)->suiting[HORIZON_NOW]);
     for (size_t i = 0; i < rival->set->request_count; i++) {
         const struct pod_request *request = &rival->set->requests[i];
         const struct column *column = node_table_find_column(cluster, request->resource);

@@ -18,6 +18,14 @@ enum node_verdict {
     NODE_TAINTED
 };
 
+/* How long a job is taken to wait for nodes that it cannot use at present. */
+enum horizon {
+    HORIZON_NOW,
+    HORIZON_RECOVERY, /* until those that are down or ailing are back */
+    HORIZON_SOME_DAY, /* and until nothing is held against any */
+    HORIZONS
+};
+
 /* Borrows all three. After a change to `wariness`, clear the flavors. */
 struct suitability *suitability_create(const struct pod_set *set, const struct wariness *wariness,
                                        int64_t *work);
@@ -29,10 +37,9 @@ void suitability_add_flavor(struct suitability *suitability, const json_t *flavo
 
 enum node_verdict suitability_judge(struct suitability *suitability, const struct capacity *cluster,
                                     uint32_t slot);
-/* The nodes that suit, or with `some_day` all but those for which waiting does not help. Valid
- * until the flavors change. */
+/* The nodes that suit by then. Valid until the flavors change. */
 const struct slot_mask *suitability_mask(struct suitability *suitability,
-                                         const struct capacity *cluster, bool some_day);
+                                         const struct capacity *cluster, enum horizon horizon);
 /* The nodes that the job doubts, whether or not it uses them; NULL if there are none. */
 const struct slot_mask *suitability_doubted(struct suitability *suitability,
                                             const struct capacity *cluster);

@@ -4,7 +4,7 @@
  *   FAILED    tried since the queue was last woken
  *   UNSWEPT   failed before that, so it may fit now
  *   SWEPT     the same, but the present sweep has been past it
- *   DORMANT   cannot fit until nodes or configuration change, and blocks nothing
+ *   DORMANT   cannot fit until nodes, configuration or what it avoids change, and blocks nothing
  *
  * Retrying every line each time a job ends would be quadratic in the number of shapes. So a wake
  * retries lines in order only until PATIENCE of them have failed. Any beyond those are reached by a
@@ -38,6 +38,7 @@ struct agenda_queue {
     struct ranking_item turn; /* has the rank and key of its next entry */
     struct ranking_item timer;
     int64_t alarm;
+    int64_t dormant_alarm;
     int64_t sweep_at;
     int64_t sweep_budget;
     int patience;
@@ -83,7 +84,11 @@ struct agenda_queue *agenda_join(struct agenda *agenda, struct queue *queue)
     struct agenda_queue *part = map_get(agenda->queues, queue_name(queue));
     if (!part) {
         part = memory_allocate(sizeof(*part));
-        *part = (struct agenda_queue){agenda, queue, .alarm = CLOCK_NEVER, .sweep_at = CLOCK_NEVER,
+        *part = (struct agenda_queue){agenda,
+                                      queue,
+                                      .alarm = CLOCK_NEVER,
+                                      .dormant_alarm = CLOCK_NEVER,
+                                      .sweep_at = CLOCK_NEVER,
                                       .patience = PATIENCE};
         map_put(agenda->queues, queue_name(queue), part);
         queue_hold(queue);
@@ -171,7 +176,8 @@ void agenda_reschedule(struct agenda_queue *part)
         ranking_add(&agenda->turns, &part->turn, TURN_OPEN);
     }
     ranking_remove(&agenda->timers, &part->timer);
-    part->timer.key = part->alarm < part->sweep_at ? part->alarm : part->sweep_at;
+    part->timer.key =
+        (int64_t)tally_min(tally_min(part->alarm, part->dormant_alarm), part->sweep_at);
     if (part->timer.key != CLOCK_NEVER)
         ranking_add(&agenda->timers, &part->timer, 0);
 }
@@ -245,6 +251,11 @@ static void fire_timers(struct agenda *agenda)
             part->sweep_at = CLOCK_NEVER;
             part->sweep_budget = SWEEP_WORK;
         }
+        if (part->dormant_alarm <= agenda->now) {
+            part->dormant_alarm = CLOCK_NEVER;
+            move_stage(part, STAGE_DORMANT, STAGE_UNSWEPT);
+            wake(part);
+        }
         if (part->alarm <= agenda->now) {
             part->alarm = CLOCK_NEVER;
             wake(part);
@@ -309,8 +320,9 @@ void agenda_fail(struct agenda_queue *part, struct lane *lane, struct ranking_it
                  const struct failed_try *failure)
 {
     enum stage stage = STAGE_FAILED;
-    if (failure->retry_at < part->alarm)
-        part->alarm = failure->retry_at;
+    int64_t *alarm = failure->dormant ? &part->dormant_alarm : &part->alarm;
+    if (failure->retry_at < *alarm)
+        *alarm = failure->retry_at;
     if (failure->lacked_room && !part->wants_room) {
         part->wants_room = true;
         LIST_INSERT_HEAD(&part->agenda->room_waiters, part, room_link);

@@ -438,8 +438,9 @@ static void fill_with_elastic(struct bench *bench, int nodes, int grown)
         placement.pod_sets->nodes[0].node = text_format("n%d", i % nodes);
         struct scheduler_attempt *attempt =
             scheduler_attempt_add(bench->scheduler, &placement, ++bench->last_id, 0);
-        scheduler_attempt_allow_resize(bench->scheduler, attempt,
-                                       &(struct scheduler_resizing){&placement, shape, 1, true});
+        scheduler_attempt_allow_resize(
+            bench->scheduler, attempt,
+            &(struct scheduler_resizing){&placement, shape, 1, true, NULL});
     }
     scheduler_shape_release(bench->scheduler, shape);
 }

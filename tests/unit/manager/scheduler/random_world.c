@@ -108,8 +108,9 @@ void world_tell_cluster(const struct world *world, int cluster, struct scheduler
                        told->cordoned ? "true" : "false");
     for (int index = 0; index < NODES; index++) {
         const struct world_node *node = &told->nodes[index];
-        scenario_configure(scheduler, "node %d %d cpu=%d,gpu=%d 'labels':{'pool':'%d'}", cluster,
-                           index, node->size[0], node->size[1], node->flavor);
+        scenario_configure(scheduler, "node %d %d cpu=%d,gpu=%d 'labels':{'pool':'%d'},'ready':%s",
+                           cluster, index, node->size[0], node->size[1], node->flavor,
+                           node->down ? "false" : "true");
         scenario_configure(scheduler, "%s %d %d",
                            node->excluded  ? "excluded"
                            : node->suspect ? "suspect"
@@ -241,14 +242,34 @@ void world_read_placement(struct world_job *job, const struct placement *placeme
             job->pods[index][digit(set->nodes[i].node)] += (int)set->nodes[i].pods;
     }
     const struct pod_set_placement *last = &placement->pod_sets[LAST_SET];
-    for (size_t i = 0; i < NODES; i++)
-        job->order[i] = digit(last->nodes[i < last->node_count ? i : last->node_count - 1].node);
     job->admitted = (int)(last->count - last->grown);
     job->leaving = (int)last->leaving;
     job->has_released = last->released > 0;
     job->barred = 0;
     TREE_EACH_ITEM (node, placement->steering.barred)
         job->barred |= 1U << digit(tree_as_string(node));
+}
+
+void random_order(uint64_t *seed, struct world_job *job)
+{
+    int count = 0;
+    for (int node = 0; node < NODES; node++) {
+        for (int pod = 0; pod < job->pods[LAST_SET][node]; pod++, count++) {
+            assert_true(count < PODS);
+            int place = random_below(seed, count + 1);
+            job->order[count] = job->order[place];
+            job->order[place] = node;
+        }
+    }
+}
+
+struct dismissal_order world_order(const struct world_job *job, struct dismissal items[PODS])
+{
+    static const char *const names[NODES] = {"0", "1", "2", "3"};
+    struct dismissal_order order = {items, 0};
+    for (int pod = job->charged[LAST_SET]; pod-- > 0;)
+        items[order.count++] = (struct dismissal){.node = names[job->order[pod]]};
+    return order;
 }
 
 void world_tell_pods(const struct world_job *job, const struct placement *placement,

@@ -16,6 +16,9 @@ void world_tell_all(const struct world *world, struct scheduler *scheduler);
 /* New reference. */
 json_t *world_shape(const struct world_job *job);
 void world_read_placement(struct world_job *job, const struct placement *placement);
+/* Shuffles the order in which its pods would be dismissed. */
+void random_order(uint64_t *seed, struct world_job *job);
+struct dismissal_order world_order(const struct world_job *job, struct dismissal items[PODS]);
 /* Reports the pods of its first stage as bound. */
 void world_tell_pods(const struct world_job *job, const struct placement *placement,
                      struct scheduler *scheduler, struct scheduler_attempt *attempt);

@@ -102,7 +102,7 @@ static int room_on(const struct world *world, int cluster, int node, int resourc
 static bool may_use(const struct world *world, const struct world_job *job, int cluster, int index)
 {
     const struct world_node *node = &world->clusters[cluster].nodes[index];
-    return !node->excluded &&
+    return !node->excluded && !node->down &&
            (job->uses_doubted || (!node->suspect && job->avoided != cluster * NODES + index));
 }
 
@@ -180,14 +180,29 @@ static bool fits_when_alone(const struct world *world, int id, bool uses_doubted
     return fits_anywhere(&empty, id);
 }
 
+/* What is away for now counts as there. */
+static bool needs_doubted(const struct world *world, int id)
+{
+    struct world recovered = *world;
+    for (struct world_cluster *each = recovered.clusters; each < recovered.clusters + CLUSTERS;
+         each++) {
+        each->online = true;
+        each->cordoned = false;
+        for (int node = 0; node < NODES; node++)
+            each->nodes[node].down = false;
+    }
+    return !fits_when_alone(&recovered, id, false);
+}
+
 static bool could_ever_fit(const struct world *world, int id)
 {
-    return fits_when_alone(world, id, true);
+    return fits_when_alone(world, id, false) ||
+           (fits_when_alone(world, id, true) && needs_doubted(world, id));
 }
 
 static void settle_doubts(struct world *world, int id)
 {
-    world->jobs[id].uses_doubted = !fits_when_alone(world, id, false);
+    world->jobs[id].uses_doubted = needs_doubted(world, id);
 }
 
 static bool is_ahead(const struct world *world, int id, int other)
@@ -252,7 +267,7 @@ const char *referee_check_placement(const struct world *world, int job, bool con
     if (placed->charged[0] > placed->count[0] || placed->charged[1] > placed->count[1])
         return "a job started with more pods than it asked for";
     struct world_job wary = *placed;
-    wary.uses_doubted = !fits_when_alone(world, job, false);
+    wary.uses_doubted = needs_doubted(world, job);
     return check_pods(world, &wary, &(struct world_job){0});
 }
 
@@ -260,12 +275,8 @@ const char *referee_check_placement(const struct world *world, int job, bool con
 
 void referee_end_pods(struct world_job *job, int count)
 {
-    job->charged[LAST_SET] -= count;
-    for (int place = NODES - 1; count > 0; count--) {
-        while (job->pods[LAST_SET][job->order[place]] == 0)
-            place--;
-        job->pods[LAST_SET][job->order[place]]--;
-    }
+    for (; count > 0; count--)
+        job->pods[LAST_SET][job->order[--job->charged[LAST_SET]]]--;
 }
 
 static int spare_pods(const struct world_job *job, bool only_grown)

@@ -15,12 +15,14 @@ enum {
     QUEUES = 5,
     ACCOUNTS = QUEUES + 3, /* the rest are cohorts */
     JOBS = 120,
+    PODS = 16, /* the most in one pod set */
     NONE = -1,
 };
 
 struct world_node {
     int flavor;
     int size[RESOURCES];
+    bool down;
     bool suspect;
     bool excluded;
 };
@@ -82,8 +84,8 @@ struct world_job {
     int charged[POD_SETS];
     int pods[POD_SETS][NODES];
     /* Of the last pod set. */
-    int order[NODES]; /* its nodes, of which a shrink is expected to empty the last first */
-    int admitted;     /* the pods above this number are growth */
+    int order[PODS]; /* the node of each pod; a shrink is expected to end the last first */
+    int admitted;    /* the pods above this number are growth */
     int leaving;
     int64_t resize_at;
     unsigned barred; /* a bit for each node */

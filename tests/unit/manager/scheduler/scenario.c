@@ -431,8 +431,18 @@ static void step_left(struct stage *stage, char *rest)
 static void step_allow(struct stage *stage, char *rest)
 {
     struct job *job = named_job(stage, &rest);
-    const struct scheduler_resizing terms = {&job->placement, job->shape,
-                                             stage->now + number(&rest) * CLOCK_SECOND, true};
+    struct dismissal items[SCENARIO_STEPS];
+    struct dismissal_order orders[SCENARIO_STEPS] = {0};
+    struct dismissal_order *order = &orders[job->placement.pod_set_count - 1];
+    const struct scheduler_resizing terms = {
+        &job->placement, job->shape, stage->now + number(&rest) * CLOCK_SECOND, true, orders};
+    for (order->items = items; rest; order->count++) {
+        assert_true(order->count < COUNT_OF(items));
+        const char *node = word(&rest);
+        const char *name = node + strspn(node, "!$");
+        items[order->count] =
+            (struct dismissal){text_equal(name, "-") ? NULL : name, *node == '!', name != node};
+    }
     scheduler_attempt_allow_resize(stage->scheduler, job->attempt, &terms);
 }
 
@@ -578,6 +588,8 @@ static void take_step(struct stage *stage, const char *step)
         decide(stage, NULL);
     else if (text_equal(verb, "online") || text_equal(verb, "offline"))
         scheduler_set_online(stage->scheduler, rest, text_equal(verb, "online"));
+    else if (text_equal(verb, "sweep"))
+        scheduler_sweep_nodes(stage->scheduler, rest);
     else if (text_equal(verb, "fair"))
         scheduler_set_fair_sharing(stage->scheduler, true);
     else if (text_equal(verb, "stopping"))

@@ -24,15 +24,20 @@
  *   first JOB, stuck JOB, unstuck JOB
  *   release JOB PODS                    its last pod set has released so many in all
  *   bind JOB NODE...                    that set has a pod on each of these nodes, and no others
- *   allow JOB SECONDS                   it may be resized once, that long from now
+ *   allow JOB SECONDS [NODE...]         it may be resized once, that long from now, and loses pods
+ *                                       from these nodes in turn: "-" is a pod that is not bound,
+ *                                       "!n0" a stranded one, and "$n0" one that frees no quota
  *   forbid JOB                          it may not
  *   left JOB NODE...                    its leaving pods have ended, and the rest are on these
- * nodes > DECISIONS                         all that is decided now: "1@a" places job 1 on cluster
- * a, "2!1" preempts job 1 for job 2, "!1" drains job 1, "1=6" grows it to 6 pods, and "2:1=4"
- * shrinks it for job 2 run                                 the same, without checking placed JOB
- * TEXT                     the job's placement, as compact JSON with its `preferred` and `barred`
- * last, contains TEXT why JOB TEXT                        its explanation does status KIND NAME
- * TEXT               the object's last status does */
+ *   sweep CLUSTER                       it has reported all its nodes
+ *   > DECISIONS                         all that is decided now: "1@a" places job 1 on cluster a,
+ *                                       "2!1" preempts job 1 for job 2, "!1" drains job 1, "1=6"
+ *                                       grows it to 6 pods, and "2:1=4" shrinks it for job 2
+ *   run                                 the same, without checking
+ *   placed JOB TEXT                     the job's placement, as compact JSON with its `preferred`
+ *                                       and `barred` last, contains TEXT
+ *   why JOB TEXT                        its explanation does
+ *   status KIND NAME TEXT               the object's last status does */
 #pragma once
 
 #include "manager/scheduler/scheduler.h"

@@ -98,14 +98,23 @@ static void tell_pods(struct simulation *simulation, int id)
                     simulation->attempts[id]);
 }
 
+static void offer_terms(struct simulation *simulation, int id)
+{
+    const struct world_job *job = &simulation->world.jobs[id];
+    struct dismissal items[PODS];
+    const struct dismissal_order orders[POD_SETS] = {[LAST_SET] = world_order(job, items)};
+    const struct scheduler_resizing terms = {&simulation->placements[id], shape_of(simulation, id),
+                                             job->resize_at, true, orders};
+    if (job->growth_limit)
+        scheduler_attempt_allow_resize(simulation->scheduler, simulation->attempts[id], &terms);
+}
+
 static void allow_resize(struct simulation *simulation, int id)
 {
     struct world_job *job = &simulation->world.jobs[id];
     job->resize_at = simulation->world.now + RESIZE_SECONDS * CLOCK_SECOND;
-    const struct scheduler_resizing terms = {&simulation->placements[id], shape_of(simulation, id),
-                                             job->resize_at, true};
-    if (job->growth_limit)
-        scheduler_attempt_allow_resize(simulation->scheduler, simulation->attempts[id], &terms);
+    random_order(&simulation->seed, job);
+    offer_terms(simulation, id);
 }
 
 static void take_placement(struct simulation *simulation, int id, struct placement placement)
@@ -125,8 +134,7 @@ static void resize(struct simulation *simulation, const struct scheduler_decisio
     note(simulation, referee_check_resize(&simulation->world, id, &before, !simulation->calm));
     *(job->leaving ? &simulation->totals->shrinks : &simulation->totals->growths) += 1;
     job->resize_at = CLOCK_NEVER;
-    if (!job->leaving)
-        allow_resize(simulation, id);
+    (job->leaving ? offer_terms : allow_resize)(simulation, id);
 }
 
 static void end_any_pod(struct simulation *simulation, struct world_job *job)
@@ -168,6 +176,8 @@ static void release_pod(struct simulation *simulation, int id)
     job->has_released = true;
     simulation->placements[id].pod_sets[LAST_SET].released++;
     recharge(simulation, id);
+    random_order(&simulation->seed, job);
+    offer_terms(simulation, id);
 }
 
 static void judge_victims(struct simulation *simulation)
@@ -368,6 +378,7 @@ static void disturb_fleet(struct simulation *simulation)
         int cluster = random_below(seed, CLUSTERS);
         world->clusters[cluster].online = random_below(seed, 4) > 0;
         world->clusters[cluster].cordoned = random_below(seed, 5) == 0;
+        world->clusters[cluster].nodes[random_below(seed, NODES)].down = random_below(seed, 4) == 0;
         random_standing(seed, &world->clusters[cluster].nodes[random_below(seed, NODES)]);
         world_tell_cluster(world, cluster, simulation->scheduler);
     } else {
