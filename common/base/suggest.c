@@ -46,7 +46,7 @@ void suggest_consider(struct suggestion *suggestion, const char *candidate)
     size_t typed = strlen(suggestion->word);
     size_t length = strlen(candidate);
     size_t allowed = length <= 5 ? 1 : 2;
-    if (typed > LONGEST_WORD || length > LONGEST_WORD || typed > length + allowed ||
+    if (length == 0 || typed > LONGEST_WORD || length > LONGEST_WORD || typed > length + allowed ||
         length > typed + allowed)
         return;
     size_t distance = edit_distance(suggestion->word, typed, candidate, length);

@@ -94,6 +94,7 @@ static char *describe_size(struct jobs *jobs, const struct job *job,
     if (shape_table_get(jobs_store(jobs), job->row.shape, &shape, error) < 0)
         return NULL;
     int64_t present = 0, least = 0, most = 0;
+    bool is_ceiling = false;
     for (size_t index = 0; index < shape.demand.pod_set_count; index++) {
         const struct pod_set_demand *asked = &shape.demand.pod_sets[index];
         const struct pod_set_placement *set = placement_find_pod_set(placement, asked->name);
@@ -101,10 +102,12 @@ static char *describe_size(struct jobs *jobs, const struct job *job,
             continue;
         int64_t floor = MAX(asked->shrink_limit, asked->minimum_count);
         present += set->count;
+        is_ceiling |= asked->scales_itself;
         least += set->resizable ? floor : set->count;
         most += set->resizable ? MAX(asked->growth_limit, set->count) : set->count;
     }
-    return text_format("%" PRId64 " (%" PRId64 "-%" PRId64 ")", present, least, most);
+    return text_format("%s%" PRId64 " (%" PRId64 "-%" PRId64 ")", is_ceiling ? "up to " : "",
+                       present, least, most);
 }
 
 /* Returns 1 if it changed the origin. `attempt` is NULL while the job waits. */

@@ -289,6 +289,7 @@ def test_a_ray_group_scales_from_zero_within_its_charge_and_shrinks_for_a_preemp
 
     job = fleet.submit(ray_from_zero())
     fleet.wait_for_state(job, "Running")
+    assert " up to " in fleet.ask("get", job, "-o", "wide")
     east.ray_autoscaler.demand["gpu"] = 100
     wait_for_workers(4)
     fleet.wait_for_charge(4)
