@@ -2,6 +2,7 @@
 #include "adapters/kind.h"
 #include "adapters/paths.h"
 #include "adapters/shipped_files.h"
+#include "adapters/status.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
 
@@ -77,9 +78,15 @@ int64_t adapter_ttl_seconds(const struct adapter *adapter, const json_t *job)
     return tree_as_integer(path_get(job, adapter->ttl), -1);
 }
 
-struct adapter_observation adapter_observe(const struct adapter *adapter, const json_t *mirror)
+struct adapter_observation adapter_observe(const struct adapter *adapter, const json_t *job)
 {
-    return adapter->operations->observe(adapter, tree_get(mirror, "status"));
+    return adapter->operations->observe(adapter, tree_get(job, "status"));
+}
+
+struct adapter_observation adapter_observe_mirror(const struct adapter *adapter,
+                                                  const json_t *mirror)
+{
+    return status_observe_mirror(adapter, tree_get(mirror, "status"));
 }
 
 json_t *adapter_status_from_pods(const struct adapter *adapter, const json_t *status,
@@ -98,7 +105,7 @@ void adapter_postpone_cleanup(const struct adapter *adapter, json_t *mirror)
 json_t *adapter_leftover(const struct adapter *adapter, const json_t *mirror)
 {
     return adapter->operations->leftover &&
-                   job_state_is_finished(adapter_observe(adapter, mirror).state)
+                   job_state_is_finished(adapter_observe_mirror(adapter, mirror).state)
                ? adapter->operations->leftover(mirror)
                : NULL;
 }

@@ -136,8 +136,12 @@ struct adapter_observation {
     const char *message;
 };
 
-/* Reads the status that an operator wrote on a mirror. */
-struct adapter_observation adapter_observe(const struct adapter *adapter, const json_t *mirror);
+/* Reads what a job's status says of it. */
+struct adapter_observation adapter_observe(const struct adapter *adapter, const json_t *job);
+/* The same, but a mirror has finished as soon as its outcome can no longer change. Its operator may
+ * not say so until the last pod has gone, which on a dead node is never. */
+struct adapter_observation adapter_observe_mirror(const struct adapter *adapter,
+                                                  const json_t *mirror);
 
 /* For an operator that does not say how its pods are doing: `status`, which may be NULL, with that
  * worked out from the pods. NULL if it needs nothing. */

@@ -39,6 +39,9 @@ struct adapter_operations {
 
     /* The rest may be NULL. */
 
+    /* For an operator that decides a job's outcome some time before it calls the job finished: that
+     * outcome, or else any state that is not finished. */
+    struct adapter_observation (*observe_decision)(const json_t *status);
     /* See adapter_check_runnable(). */
     int (*check_runnable)(const struct adapter *adapter, const json_t *job, struct error *error);
     /* Writes out what the kind's schema, webhook and operator take a spec to leave out, so that two
@@ -82,6 +85,9 @@ struct adapter_operations {
     /* See adapter_pods_wanted(). It is asked only about a set that has completions. */
     int64_t (*pods_wanted)(const struct adapter *adapter, const json_t *status,
                            const struct pod_set_placement *set);
+    /* The name of the set's pod that the others cannot work without, to free(); or NULL. */
+    char *(*essential_pod)(const struct adapter *adapter, const json_t *mirror,
+                           const struct pod_set *set);
     /* Gives one of a running mirror's sets, which has a holder, a new count. See resize.h. */
     void (*resize)(const struct adapter *adapter, json_t *mirror, const struct pod_set *set,
                    int64_t count, const struct pod_list *pods);

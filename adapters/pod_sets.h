@@ -32,7 +32,7 @@ struct pod_set {
     bool scales_itself;
     struct stage_span stages;
 
-    int64_t completions; /* see adapter_note_completions() */
+    int64_t completions; /* see adapter_add_placement_notes() */
     bool is_awaited;     /* a stage that must end before another starts */
     enum pod_set_part part;
 };

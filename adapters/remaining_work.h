@@ -3,12 +3,6 @@
 
 #include "adapters/adapter.h"
 
-/* Fills in each pod set's `completions`, given the mirror that was made for the placement. They are
- * in the unit that the kind's status counts: pods for a Job, and child Jobs for a JobSet. They take
- * in the work of earlier attempts, as the status of a mirror that skips it does. */
-void adapter_note_completions(const struct adapter *adapter, const json_t *mirror,
-                              struct placement *placement);
-
 /* The most pods that the set can ever have work for at once, going by its mirror's status, which
  * may be NULL or out of date. It is above the set's count if more pods would have work too, and
  * INT64_MAX if no bound is known. Pods that are ending are not counted. */

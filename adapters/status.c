@@ -28,6 +28,17 @@ struct adapter_observation status_observe(const json_t *status, const char *succ
     return status_observation(running ? JOB_RUNNING : JOB_PLACED, NULL);
 }
 
+struct adapter_observation status_observe_mirror(const struct adapter *adapter,
+                                                 const json_t *status)
+{
+    const struct adapter_operations *operations = adapter->operations;
+    struct adapter_observation stated = operations->observe(adapter, status);
+    if (job_state_is_finished(stated.state) || !operations->observe_decision)
+        return stated;
+    struct adapter_observation decided = operations->observe_decision(status);
+    return job_state_is_finished(decided.state) ? decided : stated;
+}
+
 /* API servers refuse a condition whose reason is not one word. */
 static bool is_reason(const char *text)
 {
@@ -122,7 +133,7 @@ bool status_is_suspended(const struct adapter_view *view)
 bool status_is_overruled(const struct adapter *adapter, const struct adapter_view *view)
 {
     return view->state != JOB_FAILED &&
-           adapter->operations->observe(adapter, view->remote).state == JOB_FAILED;
+           status_observe_mirror(adapter, view->remote).state == JOB_FAILED;
 }
 
 void status_set_suspension(const struct status_edit *edit, const char *suspended_reason,

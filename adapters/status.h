@@ -12,6 +12,10 @@ struct adapter_observation status_observation(enum job_state state, const json_t
 struct adapter_observation status_observe(const json_t *status, const char *succeeded,
                                           bool running);
 
+/* See adapter_observe_mirror(). */
+struct adapter_observation status_observe_mirror(const struct adapter *adapter,
+                                                 const json_t *status);
+
 struct status_edit {
     json_t *status;
     const struct adapter_view *view;

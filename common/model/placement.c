@@ -19,12 +19,14 @@ static void release_pod_set(struct pod_set_placement *set)
     for (size_t index = 0; index < set->node_count; index++)
         free(set->nodes[index].node);
     free(set->nodes);
+    free(set->essential_pod);
 }
 
 static struct pod_set_placement copy_pod_set(const struct pod_set_placement *set)
 {
     struct pod_set_placement copy = *set;
     copy.name = text_copy(set->name);
+    copy.essential_pod = text_copy(set->essential_pod);
     copy.requests = requests_copy(&set->requests);
     copy.flavors = member_allocate_items(copy.flavor_count, sizeof *copy.flavors);
     for (size_t index = 0; index < copy.flavor_count; index++)
@@ -60,6 +62,7 @@ static json_t *encode_pod_set(const struct pod_set_placement *set)
     member_put_nonzero(encoded, "released", set->released);
     member_put_nonzero(encoded, "leaving", set->leaving);
     member_put_nonzero(encoded, "completions", set->completions);
+    member_put_text(encoded, "essentialPod", set->essential_pod);
     member_put(encoded, "flavors", flavors);
     member_put(encoded, "nodeSelector", json_incref(set->node_selector));
     member_put(encoded, "tolerations", json_incref(set->tolerations));
@@ -94,6 +97,7 @@ static struct pod_set_placement decode_pod_set(const json_t *encoded)
         .released = decode_part(encoded, "released", count),
         .leaving = decode_part(encoded, "leaving", INT32_MAX - count),
         .completions = decode_part(encoded, "completions", INT32_MAX),
+        .essential_pod = member_text(encoded, "essentialPod"),
     };
     TREE_EACH_MEMBER (resource, flavor, flavors)
         set.flavors[set.flavor_count++] =

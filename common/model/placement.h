@@ -37,9 +37,9 @@ struct pod_set_placement {
     int64_t released; /* of `count`: the pods that it has no more use for */
     int64_t leaving;  /* besides `count`: the pods that a shrink has yet to end */
 
-    /* The adapter adds this, and reads it in adapter_pods_wanted(). 0 if the end of the set's work
-     * cannot be known. */
-    int64_t completions;
+    /* The adapter adds these. */
+    int64_t completions; /* for adapter_pods_wanted(); 0 if the work's end cannot be known */
+    char *essential_pod; /* the name of one that the others cannot work without, if there is one */
 };
 
 /* How many pods it holds quota and room for. */

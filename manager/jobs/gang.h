@@ -3,7 +3,8 @@
  * Having few pods is not enough to be short, since pods finish and some roles start later. A set is
  * short only if it lacks sound pods for its minimum and one can point at a pod that is missing: one
  * that waits for a node, is stranded, is being ended by its cluster or keeps failing on a bad
- * device, or one that the infrastructure took and nothing has replaced. Private to this folder. */
+ * device, or one that the infrastructure took and nothing has replaced. It is also short while its
+ * essential pod is missing, however many others it has. Private to this folder. */
 #pragma once
 
 #include "manager/jobs/job.h"

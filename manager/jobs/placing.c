@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "adapters/remaining_work.h"
+#include "adapters/placement_notes.h"
 #include "common/base/crypto.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -103,7 +103,7 @@ static char *make_payload(const struct placing *placing, struct placement *place
         adapter_mirror(origin->resource->adapter, origin->body, related, placement, &stamp, error);
     if (!mirror || carry_over_apply(jobs, job, origin, mirror, placement, error) < 0)
         return NULL;
-    adapter_note_completions(origin->resource->adapter, mirror, placement);
+    adapter_add_placement_notes(origin->resource->adapter, mirror, placement);
     return run_payload_encode(mirror, placement);
 }
 

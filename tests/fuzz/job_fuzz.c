@@ -2,6 +2,7 @@
  * {"preferred", "barred"}, "edit": a merge patch that is made to the mirror on its worker}. A job
  * that passes validation is taken through all that its adapter does with one. */
 #include "adapters/auxiliary.h"
+#include "adapters/placement_notes.h"
 #include "adapters/remaining_work.h"
 #include "adapters/resize.h"
 #include "common/document/patch.h"
@@ -84,7 +85,7 @@ static void check_local_start(const struct adapter *adapter, const json_t *mirro
 static void check_remaining_work(const struct adapter *adapter, const json_t *mirror,
                                  struct placement *placement, const json_t *remote)
 {
-    adapter_note_completions(adapter, mirror, placement);
+    adapter_add_placement_notes(adapter, mirror, placement);
     for (size_t index = 0; index < placement->pod_set_count; index++) {
         const struct pod_set_placement *set = &placement->pod_sets[index];
         REQUIRE(adapter_pods_wanted(adapter, NULL, set) >= set->count, "a new attempt needs all");

@@ -144,7 +144,7 @@ static void deny_success(struct attempt *attempt)
 
 static void read_progress(struct attempt *attempt, const json_t *mirror, bool deleting)
 {
-    struct adapter_observation seen = adapter_observe(attempt->adapter, mirror);
+    struct adapter_observation seen = adapter_observe_mirror(attempt->adapter, mirror);
     bool finished = job_state_is_finished(seen.state);
     /* Pods that are told to end may exit with any code, 0 too, which says nothing of the job. */
     if (finished && (deleting || attempt->is_marked))

@@ -257,17 +257,32 @@ static struct adapter_observation observe(const struct adapter *adapter, const j
     return status_observe(status, "Complete", has_started);
 }
 
+/* Neither condition is ever taken back, and the controller makes no pod after either. */
+static struct adapter_observation observe_decision(const json_t *status)
+{
+    const json_t *success = status_condition(status, "SuccessCriteriaMet");
+    const json_t *failure = status_condition(status, "FailureTarget");
+    return failure ? status_observation(JOB_FAILED, failure)
+                   : status_observation(success ? JOB_SUCCEEDED : JOB_RUNNING, success);
+}
+
+/* The controller decides the outcome before it has counted the pods that led to it. */
+static int64_t count_ended(const struct adapter_view *view, const char *outcome)
+{
+    const json_t *uncounted = tree_get(view->remote, "uncountedTerminatedPods", outcome);
+    return pod_sets_read_count(view->remote, outcome, 0) +
+           (job_state_is_finished(view->state) ? (int64_t)json_array_size(uncounted) : 0);
+}
+
 /* An API server lets neither total fall. A mirror counts only its own failures, but starts with
  * the successes of the attempts before it. */
 static void translate_counts(const struct adapter_view *view, json_t *status)
 {
     const json_t *remote = view->remote;
-    int64_t failed =
-        pod_sets_read_count(view->before, "failed", 0) + pod_sets_read_count(remote, "failed", 0);
+    int64_t failed = pod_sets_read_count(view->before, "failed", 0) + count_ended(view, "failed");
     status_set_count(status, "failed", MAX(failed, tree_integer(status, 0, "failed")));
-    status_set_count(
-        status, "succeeded",
-        MAX(tree_integer(remote, 0, "succeeded"), tree_integer(status, 0, "succeeded")));
+    status_set_count(status, "succeeded",
+                     MAX(count_ended(view, "succeeded"), tree_integer(status, 0, "succeeded")));
     const json_t *live = job_state_is_finished(view->state) ? NULL : remote;
     int64_t active = pod_sets_read_count(live, "active", 0);
     status_set_count(status, "active", active);
@@ -282,8 +297,12 @@ static void translate_end(const struct status_edit *edit)
     bool succeeded = edit->view->state == JOB_SUCCEEDED;
     const char *reason = succeeded ? "CompletionsReached" : "Failed";
     const char *message = succeeded ? "The job succeeded." : "The job failed.";
-    status_declare(edit, succeeded ? "SuccessCriteriaMet" : "FailureTarget", reason, message);
-    status_declare(edit, succeeded ? "Complete" : "Failed", reason, message);
+    const char *decision = succeeded ? "SuccessCriteriaMet" : "FailureTarget";
+    status_declare(edit, decision, reason, message);
+    /* The mirror may have got no further than that. */
+    const json_t *decided = status_condition(edit->status, decision);
+    status_declare(edit, succeeded ? "Complete" : "Failed", tree_string(decided, "reason"),
+                   tree_string(decided, "message"));
     if (!succeeded)
         return;
     status_set_time_once(edit, "completionTime");
@@ -345,6 +364,7 @@ static const struct adapter_operations operations = {
     .scale = scale,
     .observe = observe,
     .translate = translate,
+    .observe_decision = observe_decision,
     .write_defaults = write_defaults,
     .count_pods = count_pods,
     .finish_mirror = finish_mirror,

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "adapters/comparison.h"
+#include "adapters/kinds/kubeflow/rendezvous.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "common/base/suggest.h"
@@ -373,5 +374,6 @@ const struct adapter_operations kubeflow_operations = {
     .write_defaults = write_defaults,
     .made_objects = list_made_objects,
     .finish_mirror = finish_mirror,
+    .essential_pod = rendezvous_find_host,
     .resize = resize,
 };

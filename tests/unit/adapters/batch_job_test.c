@@ -168,6 +168,44 @@ static void the_status_obeys_an_api_server_across_attempts(void **state)
     assert_non_null(tree_get(unstarted, "status", "startTime"));
 }
 
+#define DECIDED(type, reason)                                                                      \
+    "'terminating':1,'conditions':[{'type':'" type "','status':'True','reason':'" reason "'}]"
+
+static void a_mirror_has_finished_once_its_outcome_is_decided(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *status, *reason, *conditions, *count;
+        enum job_state state;
+    } cases[] = {
+        {"'succeeded':1,'uncountedTerminatedPods':{'succeeded':['u']}," DECIDED(
+             "SuccessCriteriaMet", "SuccessPolicy"),
+         "SuccessPolicy", "SuccessCriteriaMet=True Complete=True", "succeeded", JOB_SUCCEEDED},
+        {"'failed':1,'uncountedTerminatedPods':{'failed':['u']}," DECIDED("FailureTarget",
+                                                                          "DeadlineExceeded"),
+         "DeadlineExceeded", "FailureTarget=True Failed=True", "failed", JOB_FAILED},
+    };
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        json_auto_t *job = fixture_sample("Job");
+        json_auto_t *mirror = test_json("{'status':{%s}}", cases[index].status);
+        struct adapter_observation seen = adapter_observe_mirror(adapter_of(job), mirror);
+        assert_int_equal(seen.state, cases[index].state);
+        assert_string_equal(seen.reason, cases[index].reason);
+        /* An origin with such a status has yet to be given the rest. */
+        assert_int_equal(adapter_observe(adapter_of(job), mirror).state, JOB_RUNNING);
+
+        fixture_translate(job,
+                          (struct adapter_view){seen.state, .remote = tree_get(mirror, "status")});
+        const json_t *status = tree_get(job, "status");
+        fixture_check_conditions(status, cases[index].conditions);
+        TREE_EACH_ITEM (condition, tree_get(status, "conditions"))
+            assert_string_equal(tree_string(condition, "reason"), cases[index].reason);
+        assert_int_equal(tree_integer(status, 0, cases[index].count), 2);
+        assert_null(tree_get(status, "terminating"));
+        assert_int_equal(tree_get(status, "completionTime") != NULL, seen.state == JOB_SUCCEEDED);
+    }
+}
+
 static void completions_shrink_only_if_they_equal_parallelism(void **state)
 {
     (void)state;
@@ -226,6 +264,7 @@ int main(void)
         cmocka_unit_test(the_demand_says_where_pods_may_go),
         cmocka_unit_test(a_mirror_is_shrunk_and_loses_what_a_server_generated),
         cmocka_unit_test(the_status_obeys_an_api_server_across_attempts),
+        cmocka_unit_test(a_mirror_has_finished_once_its_outcome_is_decided),
         cmocka_unit_test(completions_shrink_only_if_they_equal_parallelism),
         cmocka_unit_test(a_node_affinity_that_no_worker_accepts_is_refused),
         cmocka_unit_test(a_pod_is_never_forgotten_without_its_kubelets_word),

@@ -2,6 +2,7 @@
 #include "adapters/remaining_work.h"
 
 #include "adapters/finished_work.h"
+#include "adapters/placement_notes.h"
 #include "common/base/text.h"
 #include "tests/unit/adapters/fixtures.h"
 
@@ -131,7 +132,7 @@ static int64_t wanted_after(json_t *job, const char *skipped, const char *set, c
     json_auto_t *work = skipped ? test_json("%s", skipped) : NULL;
     if (work)
         assert_true(finished_work_skip(adapter, mirror, work) > 0);
-    adapter_note_completions(adapter, mirror, &placement);
+    adapter_add_placement_notes(adapter, mirror, &placement);
     json_auto_t *stored = placement_encode(&placement);
     SCOPED(placement_release) struct placement restored = placement_decode(stored);
     json_auto_t *parsed = status ? test_json("%s", status) : NULL;
