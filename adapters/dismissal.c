@@ -12,11 +12,17 @@ static bool is_live_in(const struct pod_status *pod, const struct pod_set_placem
     return pod_status_is_live(pod) && text_equal(pod->pod_set, set->name);
 }
 
+/* One that has been given up is about to go without its node. */
+static bool cannot_end(const struct pod_status *pod)
+{
+    return pod_status_is_stranded(pod) && !pod->given_up;
+}
+
 /* `pod` may be NULL. */
 static struct dismissal dismissal_of(const struct pod_status *pod)
 {
-    bool is_stranded = pod && pod_status_is_stranded(pod);
-    return (struct dismissal){pod ? pod->node : NULL, is_stranded, is_stranded};
+    bool stays = pod && cannot_end(pod);
+    return (struct dismissal){pod ? pod->node : NULL, stays, stays};
 }
 
 /* Pods that are numbered. Kubeflow's operator names them JOB-SET-NUMBER, as a simulated worker does
@@ -96,8 +102,7 @@ static void order_by_state(const struct adapter *adapter, const struct pod_set_p
     for (int stranded = 0; stranded <= 1; stranded++)
         for (size_t index = 0; index < pods->count; index++) {
             const struct pod_status *pod = &pods->items[index];
-            if (!is_live_in(pod, set) || !pod->terminating ||
-                pod_status_is_stranded(pod) != stranded)
+            if (!is_live_in(pod, set) || !pod->terminating || cannot_end(pod) != stranded)
                 continue;
             if (used < first_active)
                 order->items[used++] = dismissal_of(pod);

@@ -1,5 +1,7 @@
 """Steering, quota that comes back pod by pod, and elastic jobs, with the real scheduler."""
 
+import re
+
 import pytest
 
 from gpu_fleet import (
@@ -230,6 +232,51 @@ def test_an_elastic_job_grows_into_spare_room_and_shrinks_for_a_preemptor(fleet,
 
 def without_suspension(job):
     return {key: value for key, value in job["spec"].items() if key not in ("suspend", "runPolicy")}
+
+
+def elastic_gang(name, pods, least, gpu):
+    job = gang(name, pods + 1, gpu=gpu, annotations=AT_ONCE)
+    policy = {"minReplicas": least, "maxReplicas": pods, "rdzvBackend": "c10d", "maxRestarts": 10}
+    job["spec"]["elasticPolicy"] = policy
+    del job["spec"]["pytorchReplicaSpecs"]["Master"]
+    return job
+
+
+def by_number(pods):
+    return sorted(pods, key=lambda each: int(name_of(each).rpartition("-")[2]))
+
+
+def shrinks(fleet, job):
+    return re.findall(r"shrunk from (\d+) to (\d+) pods", fleet.ask("describe", job))
+
+
+def test_one_shrink_empties_a_node_however_the_pods_are_scattered(fleet):
+    fleet.start({"east": 4}, steerPods=False)
+    job, pods = fleet.run(elastic_gang("scattered", 16, 1, gpu=2), 16)
+    nodes = [node_of(each) for each in by_number(pods)]
+    kept = max(nodes.index(node) for node in nodes)
+    assert kept < 12, nodes
+
+    _, (urgent,) = fleet.run(batch("urgent", labels=URGENT), 1)
+    assert node_of(urgent) == nodes[kept]
+    assert shrinks(fleet, job) == [("16", str(kept))]
+    assert len(fleet.attempts(job)) == 1
+
+
+@pytest.mark.parametrize(("dead", "kept"), [(3, 2)])
+def test_a_shrink_does_not_count_on_a_pod_on_a_dead_node(fleet, dead, kept):
+    fleet.start({"east": 4}, quota=32)
+    job, pods = fleet.run(elastic_gang("stranded", 4, 2, gpu=8), 4)
+    nodes = [node_of(each) for each in by_number(pods)]
+    fleet.east.kubelet.die(nodes[dead])
+    wait_until(
+        lambda: "NodeNotReady" in str(fleet.details(job)), explain=lambda: fleet.details(job)
+    )
+
+    _, (urgent,) = fleet.run(batch("urgent", labels=URGENT), 1)
+    assert node_of(urgent) == nodes[kept]
+    assert shrinks(fleet, job) == [("4", str(kept))]
+    assert fleet.state(job) == "Running" and len(fleet.attempts(job)) == 1
 
 
 def test_resizes_keep_their_interval(fleet):

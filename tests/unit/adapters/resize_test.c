@@ -401,9 +401,9 @@ static void a_jobs_pods_go_as_its_controller_chooses(void **state)
     static const struct {
         const char *node;
         enum pod_phase phase;
-        int64_t started; /* in seconds */
+        int started; /* in seconds */
         bool unready;
-        int64_t restarts;
+        int restarts;
     } rows[] = {
         {"old", POD_RUNNING, 10, false, 9},    {"unready", POD_RUNNING, 5, true, 0},
         {NULL, POD_PENDING, 0, false, 0},      {"new", POD_RUNNING, 90, false, 0},
