@@ -1,6 +1,7 @@
 #include "manager/jobs/charges.h"
 
 #include "adapters/remaining_work.h"
+#include "adapters/resize.h"
 #include "manager/jobs/holdups.h"
 #include "manager/jobs/loader.h"
 #include "manager/jobs/parts.h"
@@ -43,16 +44,28 @@ static bool frees_ended_pods(struct jobs *jobs, const struct attempt *attempt,
             clock_steady() >= holdup_overdue_time(jobs, row));
 }
 
-/* While a set runs, its operator refills it without counting the pods that are ending. */
-static struct pod_set_placement reduce(struct pod_set_placement set, struct pod_set_count pods,
+/* The pods that it has besides those that its count allows for. While a set runs, its operator
+ * refills it without counting the ones that a shrink has dismissed. */
+static int64_t count_surplus(const struct attempt_row *attempt, const struct pod_set_placement *set,
+                             struct pod_set_count pods, bool is_refilled)
+{
+    int64_t dismissed = 0;
+    if (is_refilled && set->leaving > 0) {
+        dismissed = attempt->pods_omitted ? -1 : adapter_count_leavers(set, &attempt->pods);
+        if (dismissed < 0)
+            dismissed = pods.live - pods.sound - pods.waiting;
+    }
+    int64_t over = pods.live - set->count > dismissed ? pods.live - set->count : dismissed;
+    return over > 0 ? over : 0;
+}
+
+static struct pod_set_placement reduce(const struct attempt_row *attempt,
+                                       struct pod_set_placement set, struct pod_set_count pods,
                                        int64_t wanted, bool may_end_shrink)
 {
-    int64_t ending = pods.live - pods.sound - pods.waiting;
-    if (wanted == 0 || ending < 0)
-        ending = 0;
-    int64_t over = pods.live - set.count > ending ? pods.live - set.count : ending;
-    if (may_end_shrink && over < set.leaving)
-        set.leaving = over;
+    int64_t surplus = count_surplus(attempt, &set, pods, wanted > 0);
+    if (may_end_shrink && surplus < set.leaving)
+        set.leaving = surplus;
     int64_t spare = set.count - (pods.live > wanted ? pods.live : wanted);
     if (spare > set.released && set.leaving == 0)
         set.released = spare;
@@ -76,7 +89,8 @@ int charges_give_back(struct jobs *jobs, struct attempt *attempt, const struct p
         int64_t wanted = frees     ? 0
                          : adapter ? adapter_pods_wanted(adapter, status, set)
                                    : set->count;
-        struct pod_set_placement less = reduce(*set, tally->sets[index], wanted, may_end_shrink);
+        struct pod_set_placement less =
+            reduce(row, *set, tally->sets[index], wanted, may_end_shrink);
         known_pods += tally->sets[index].live;
         if (less.released == set->released && less.leaving == set->leaving)
             continue;

@@ -4,11 +4,10 @@
 #include "common/base/text.h"
 #include "manager/jobs/gang.h"
 #include "manager/jobs/lost_nodes.h"
+#include "manager/jobs/resizing.h"
 
 /* A pod that is killed at the end of its grace period still takes a moment to go. */
 #define ENDING_SLACK (30 * CLOCK_SECOND)
-/* A worker may refuse a resize for good, as by a webhook. */
-#define RESIZE_PATIENCE CLOCK_MINUTE
 
 enum {
     MOST_NODES_NAMED = 8
@@ -33,12 +32,12 @@ int64_t holdup_overdue_time(struct jobs *jobs, const struct attempt_row *attempt
     const struct cluster_facts *cluster = jobs_cluster(jobs, attempt->cluster);
     const struct lifecycle_attempt *life = &attempt->life;
     int64_t allowed = cluster->grace_limit + ENDING_SLACK;
-    if (!lifecycle_is_ending(life)) {
-        bool is_confirmed = attempt->confirmed_generation >= attempt->placement.generation;
-        return attempt_is_shrinking(attempt)
-                   ? attempt->resized_at + (is_confirmed ? allowed : RESIZE_PATIENCE)
-                   : CLOCK_NEVER;
-    }
+    if (!lifecycle_is_ending(life) && !attempt_is_shrinking(attempt))
+        return CLOCK_NEVER;
+    if (!lifecycle_is_ending(life))
+        return attempt->confirmed_generation < attempt->placement.generation
+                   ? resizing_refusal_time(attempt)
+                   : attempt->resized_at + allowed;
     return life->stopped_at + allowed +
            (life->progress == JOB_SUCCEEDED ? cluster->finish_timeout : 0);
 }

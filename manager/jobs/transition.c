@@ -95,10 +95,12 @@ static void update_charge(struct scheduler *scheduler, struct attempt *attempt,
     enum stop_cause cause = before->order == ORDER_RUN ? life->cause : CAUSE_NONE;
     if (cause == CAUSE_REFUSED || cause == CAUSE_START_TIMEOUT)
         scheduler_attempt_note_false_start(scheduler, attempt->charge, clock_steady());
-    if (!life->charged)
+    if (!life->charged) {
         scheduler_attempt_remove(scheduler, TAKE(attempt->charge));
-    else if (!lifecycle_is_ending(before) && lifecycle_is_ending(life))
+    } else if (!lifecycle_is_ending(before) && lifecycle_is_ending(life)) {
         scheduler_attempt_set_stopping(scheduler, attempt->charge);
+        attempt->stuck = false;
+    }
 }
 
 static int save_attempt(struct jobs *jobs, struct attempt *attempt, const struct job_change *change,
