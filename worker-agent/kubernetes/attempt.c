@@ -85,6 +85,8 @@ void attempt_read_stamp(struct attempt *attempt, const json_t *mirror)
     SCOPED(placement_release)
     struct placement placement = attempt_parse_placement(attempt->origin.placement);
     attempt->stall_timeout = placement.stall_timeout > 0 ? placement.stall_timeout : 0;
+    for (size_t index = 0; index < placement.pod_set_count; index++)
+        attempt->is_elastic |= placement.pod_sets[index].resizable;
 }
 
 void attempt_note_existence(struct attempt *attempt, int64_t date)
@@ -158,7 +160,7 @@ static void read_progress(struct attempt *attempt, const json_t *mirror, bool de
     }
     if (is_news && seen.state == JOB_FAILED && attempt->goal == GOAL_RUN)
         verdict_hold_failure(&attempt->verdict, attempt->pods, attempt->state, attempt->status);
-    if (is_news && seen.state == JOB_SUCCEEDED && attempt->resizing.wanted.generation > 0)
+    if (is_news && seen.state == JOB_SUCCEEDED && attempt->is_elastic)
         verdict_hold_success(&attempt->verdict, attempt->adapter, attempt->pods, attempt->state,
                              attempt->status);
     attempt->state = seen.state;

@@ -80,6 +80,7 @@ struct attempt {
     struct drift drift;
     struct leftover leftover;
     struct verdict verdict;
+    bool is_elastic;
     struct resizing resizing;
     int64_t closed_at; /* since when nothing is left to create pods; 0 before that */
     bool is_counted;   /* since then, the server itself has listed no pod that is not known */

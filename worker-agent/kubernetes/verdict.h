@@ -8,7 +8,7 @@
  * the job's success.
  *
  * So may one that a shrink dismisses. The manager tells that case by the lack of a pod that has
- * succeeded by itself, so a resized job's success is held back while the watch of pods may lag. */
+ * succeeded by itself, so an elastic job's success is held back while the watch of pods may lag. */
 #pragma once
 
 #include "adapters/adapter.h"
@@ -38,7 +38,7 @@ void verdict_hold_failure(struct verdict *verdict, const struct member_list *pod
                           enum job_state state, const char *status);
 /* True while there is a pod with devices whose failure nothing explains. */
 bool verdict_awaits_hardware(const struct member_list *pods);
-/* The same for a job that has been resized, and has now succeeded. */
+/* The same for an elastic job that has now succeeded. */
 void verdict_hold_success(struct verdict *verdict, const struct adapter *adapter,
                           const struct member_list *pods, enum job_state state, const char *status);
 /* True while its ranks all seem to go on, and none has been seen to exit with 0. */
