@@ -124,6 +124,7 @@ static void end(struct container *container, int exit_code)
     program->has_done_its_work = exit_code == 0 && is_natural;
     program->has_failed |= exit_code != 0 && !was_told;
     program->seems_at_fault |= exit_code != 0 && is_natural;
+    program->has_left_well = exit_code == 0 && was_told;
     program->was_killed = exit_code == EXIT_CODE_OF_SIGKILL;
     container->exit_code = exit_code;
     container->ending = world_format(

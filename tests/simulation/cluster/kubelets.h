@@ -26,6 +26,7 @@ struct program {
     bool has_done_its_work; /* it ran to its end, and succeeded */
     bool has_failed;        /* at any time, and not because it was told to end */
     bool seems_at_fault;    /* for such a failure, since nothing shows that its machine is */
+    bool has_left_well;     /* it was told to end, and exited with 0 */
     bool was_killed;        /* it was told to end, and used up its grace period */
     int64_t told_at;        /* to end; CLOCK_NEVER until then */
 };

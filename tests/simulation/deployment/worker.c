@@ -31,7 +31,8 @@ void worker_begin(int cluster)
     controller_start(storage, 500, operators_run_jobs);
     controller_start(storage, 500, operators_run_pytorch_jobs);
     controller_start(storage, 500, operators_run_job_sets);
-    controller_start(storage, 3 * CLOCK_SECOND, operators_collect_garbage);
+    controller_start(storage, 3 * CLOCK_SECOND, operators_collect_pods);
+    controller_start(storage, 500, operators_collect_jobs);
     workers[cluster] =
         (struct worker){.server = server,
                         .machines = machines,

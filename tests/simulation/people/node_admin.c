@@ -115,7 +115,7 @@ void node_admin_include_all(void)
 static bool is_past_ferry(const struct attempt *attempt)
 {
     if (old_agent_serves(attempt->cluster) && failures_may_be_abandoned(attempt) &&
-        (attempt->charged_pods == 0 || attempt->job->deleting))
+        attempt->removal_ordered_at != CLOCK_NEVER)
         return true;
     return attempt->may_be_unknown || attempt->may_be_written_off;
 }

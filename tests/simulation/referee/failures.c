@@ -82,6 +82,8 @@ static void see_program(const struct program *before, const struct program *prog
     attempt->seems_at_fault |= program->seems_at_fault;
     if (program->has_failed)
         note_failure_on(&records.clusters[attempt->cluster].nodes[program->node], attempt->job);
+    attempt->has_doubtful_exit |=
+        program->has_left_well && attempt->has_mirror && !attempt->outcome;
     if (program->was_killed)
         stops_killed(attempt, world_elapsed() - program->told_at);
     if (!program->has_done_its_work)
@@ -191,6 +193,17 @@ bool failures_may_be_broken(const struct attempt *attempt)
            (attempt->shortage.has_held && attempt->was_forgotten);
 }
 
+bool failures_may_doubt_success(const struct attempt *attempt)
+{
+    return attempt->has_doubtful_exit && text_equal(attempt->outcome, "Succeeded");
+}
+
+bool failures_may_be_excused(const struct attempt *attempt)
+{
+    return attempt->had_incident &&
+           (text_equal(attempt->outcome, "Failed") || failures_may_doubt_success(attempt));
+}
+
 bool failures_has_stalled(const struct attempt *attempt)
 {
     int64_t timeout = attempt->job->stall_timeout;
@@ -214,8 +227,7 @@ bool failures_may_be_too_many(const struct job *job)
     MAP_EACH (struct attempt, attempt, records.attempts) {
         if (attempt->job != job)
             continue;
-        recoveries += failures_may_be_broken(attempt) ||
-                      (attempt->had_incident && text_equal(attempt->outcome, "Failed"));
+        recoveries += failures_may_be_broken(attempt) || failures_may_be_excused(attempt);
         retries += failures_has_stalled(attempt) || attempt->was_deleted_by_another ||
                    attempt->was_suspended_by_another;
     }

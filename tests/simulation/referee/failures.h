@@ -17,6 +17,10 @@ void failures_note_running(struct attempt *attempt);
 /* As far as the manager knows, it has been below its minimum for the recovery timeout, or
  * for want of a node that has been forgotten. */
 bool failures_may_be_broken(const struct attempt *attempt);
+/* Its operator may have taken the exit of a pod that was told to end for the job's success. */
+bool failures_may_doubt_success(const struct attempt *attempt);
+/* Its outcome may be put down to an incident. */
+bool failures_may_be_excused(const struct attempt *attempt);
 /* None of its programs has written for its job's stall timeout. */
 bool failures_has_stalled(const struct attempt *attempt);
 /* Its pods on a lost node may be taken for dead, by an admin's word or its cluster set's. */

@@ -119,6 +119,7 @@ struct attempt {
     struct spells silence;
     bool has_failed_program;
     bool seems_at_fault;
+    bool has_doubtful_exit; /* with 0, of a program that was told to end while its job went on */
     bool had_grace_cut;
     int64_t programs_counted_at;
     int64_t program_time; /* until then, summed over the programs */

@@ -59,7 +59,7 @@ static void check_against(const struct attempt *started, const struct attempt *o
     bool is_live = records_is_live(other) && !(may_linger && old_agent_serves(other->cluster));
     verdict_require(!is_live && (may_linger || other->programs == 0), VERDICT_TWO_COPIES,
                     started->job->name);
-    bool may_be_retried = text_equal(other->outcome, "Failed") && other->had_incident;
+    bool may_be_retried = failures_may_be_excused(other) || failures_may_doubt_success(other);
     verdict_require(!other->outcome || may_be_retried || is_forgotten_run(other), VERDICT_RERUN,
                     started->job->name);
 }

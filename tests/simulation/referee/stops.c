@@ -44,7 +44,8 @@ static bool has_vanished(const struct attempt *attempt)
 
 static bool was_disturbed(const struct attempt *attempt)
 {
-    return attempt->was_suspended_by_another;
+    return attempt->was_suspended_by_another ||
+           (attempt->generation > 0 && failures_may_doubt_success(attempt));
 }
 
 static bool ended_unrecorded(const struct attempt *attempt)
@@ -75,11 +76,6 @@ static bool has_failed(const struct attempt *attempt)
     return text_equal(attempt->outcome, "Failed");
 }
 
-static bool failed_after_an_incident(const struct attempt *attempt)
-{
-    return attempt->had_incident && has_failed(attempt);
-}
-
 /* By the reasons that users see. A preemption is judged apart, since it names another job. */
 static const struct cause {
     const char *reason;
@@ -97,7 +93,7 @@ static const struct cause {
     {"DeadlineExceeded", ran_out_of_time},
     {"BrokenGang", failures_may_be_broken},
     {"JobFailed", has_failed}, /* the operator's word, until it is known whose fault that is */
-    {"NodeFailure", failed_after_an_incident},
+    {"NodeFailure", failures_may_be_excused},
     {"Stalled", failures_has_stalled}};
 
 /* With a NULL reason, any will do. */
@@ -162,7 +158,8 @@ static void check_late_pods(const struct attempt *attempt)
     account_count("late pods ended");
     /* An order from before the success is not meant for a job that has succeeded. */
     verdict_require(world_elapsed() - attempt->finished_at >= PLAN_FINISH_TIMEOUT ||
-                        was_deleted(attempt) || was_lost(attempt),
+                        was_deleted(attempt) || was_lost(attempt) ||
+                        failures_may_doubt_success(attempt),
                     VERDICT_LATE_PODS, attempt->job->name);
 }
 

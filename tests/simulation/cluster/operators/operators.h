@@ -12,4 +12,5 @@ void operators_run_pytorch_jobs(struct storage *storage);
 /* JobSet, for replicated jobs of one Job each, which may depend on the completion of others. */
 void operators_run_job_sets(struct storage *storage);
 /* The garbage collector, which deletes the Jobs and pods whose owner has gone. */
-void operators_collect_garbage(struct storage *storage);
+void operators_collect_pods(struct storage *storage);
+void operators_collect_jobs(struct storage *storage);
