@@ -263,7 +263,7 @@ def test_one_shrink_empties_a_node_however_the_pods_are_scattered(fleet):
     assert len(fleet.attempts(job)) == 1
 
 
-@pytest.mark.parametrize(("dead", "kept"), [(3, 2)])
+@pytest.mark.parametrize(("dead", "kept"), [(3, 2), (1, 3)])
 def test_a_shrink_does_not_count_on_a_pod_on_a_dead_node(fleet, dead, kept):
     fleet.start({"east": 4}, quota=32)
     job, pods = fleet.run(elastic_gang("stranded", 4, 2, gpu=8), 4)
