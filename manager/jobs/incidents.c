@@ -63,7 +63,7 @@ static bool has_unheard_pod(const struct attempt_row *attempt)
     return false;
 }
 
-/* The news of the job's failure may come long after that of its pods', if contact is lost between.
+/* The news of the job's failure may come long after that of its pods', as when a watch lags.
  */
 static bool has_only_excused_failures(const struct attempt_row *attempt)
 {
@@ -90,8 +90,10 @@ enum failure_blame incidents_blame(const struct attempt_row *attempt, const char
 {
     if (attempt->life.verdict == VERDICT_NONE && is_final(&attempt->life, reason))
         return BLAME_PROGRAM;
+    /* A failure that is told as a cluster comes back may have followed its incident at once. */
+    bool is_undated = !cluster->online && attempt->life.verdict == VERDICT_NONE;
     if (attempt->incident &&
-        (pod_tally_find_stranded(attempt) || has_only_excused_failures(attempt) ||
+        (is_undated || pod_tally_find_stranded(attempt) || has_only_excused_failures(attempt) ||
          clock_steady() - attempt->incident_at <= cluster->recovery_timeout))
         return BLAME_INFRASTRUCTURE;
     return has_unheard_pod(attempt) && clock_steady() < incidents_verdict_time(attempt)
