@@ -34,6 +34,7 @@ struct resizing {
     int64_t stamped;
     int64_t done;
     int64_t settles_at; /* once `wanted` has been written: when it counts as done */
+    bool is_counted;    /* since then, the server itself has listed no pod that was not known */
     bool has_read_stamp;
 };
 
@@ -100,6 +101,7 @@ struct attempt {
     bool is_unhurried;  /* it is on that list */
     bool call_is_stale; /* news came after the call started */
     bool seeks_quiet;   /* the last list of pods was started with none live, and their logs read */
+    bool seeks_size;    /* or it began while the mirror ran, for a shrink */
     int64_t read_at;    /* when the last read started */
     struct {
         char *uid;

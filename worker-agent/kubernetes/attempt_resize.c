@@ -17,6 +17,7 @@ static void aim_at(struct attempt *attempt, const struct placement *placement)
     resizing->wanted = placement_copy(placement);
     resizing->ending = (struct ending){0};
     resizing->settles_at = 0;
+    resizing->is_counted = false;
 }
 
 void attempt_take_resize(struct attempt *attempt, const struct order *order)
@@ -101,6 +102,7 @@ static void settle(struct attempt *attempt)
     for (size_t index = 0; index < wanted->pod_set_count; index++)
         shrinks |= wanted->pod_sets[index].leaving > 0;
     attempt->resizing.settles_at = clock_monotonic() + (shrinks ? ATTEMPT_OPERATOR_LAG_MS : 0);
+    attempt->resizing.is_counted = !shrinks;
     attempt_note_progress(attempt);
 }
 
@@ -167,6 +169,14 @@ static bool has_surplus(const struct attempt *attempt)
     return false;
 }
 
+bool attempt_resize_awaits_count(struct attempt *attempt)
+{
+    const struct resizing *resizing = &attempt->resizing;
+    return is_open(attempt) && resizing->done < resizing->wanted.generation &&
+           resizing->settles_at && !resizing->is_counted &&
+           attempt_has_come(attempt, resizing->settles_at);
+}
+
 void attempt_resize(struct attempt *attempt)
 {
     struct resizing *resizing = &attempt->resizing;
@@ -179,7 +189,7 @@ void attempt_resize(struct attempt *attempt)
         return;
     }
     if (resizing->done < resizing->wanted.generation &&
-        attempt_has_come(attempt, resizing->settles_at)) {
+        attempt_has_come(attempt, resizing->settles_at) && resizing->is_counted) {
         resizing->done = resizing->wanted.generation;
         log_info("%s/%s has the size of generation %lld", attempt->origin.namespace,
                  attempt->origin.name, (long long)resizing->done);

@@ -204,6 +204,8 @@ static void pods_listed(void *context, const struct kube_reply *reply, const str
         attempt_back_off(attempt);
     } else if (!attempt->call_is_stale && *next_page) {
         list_live_pods(attempt, next_page);
+    } else if (!attempt->call_is_stale && attempt->seeks_size) {
+        attempt->resizing.is_counted = true;
     } else if (!attempt->call_is_stale) {
         attempt->is_counted = true;
         attempt->verified = attempt->seeks_quiet && !attempt_has_live_pods(attempt);
@@ -217,8 +219,10 @@ static void list_live_pods(struct attempt *attempt, const char *page)
 {
     SCOPED(buffer_release) struct buffer path = {0};
     live_pods_path(&path, attempt->origin.namespace, attempt->id, page);
-    if (!page)
+    if (!page) {
         attempt->seeks_quiet = !attempt_has_live_pods(attempt);
+        attempt->seeks_size = !attempt->closed_at;
+    }
     attempt_start_call(attempt, (struct kube_request){.path = path.bytes}, pods_listed);
 }
 
@@ -375,6 +379,8 @@ static void step(struct attempt *attempt)
             remove_leftover(attempt);
     } else if (attempt->closed_at) {
         step_towards_quiet(attempt);
+    } else if (attempt_resize_awaits_count(attempt)) {
+        list_live_pods(attempt, NULL);
     } else if (!attempt_abandon_next_pod(attempt)) {
         attempt_resize(attempt);
     }
