@@ -23,6 +23,13 @@ const char *validation_outcome(const json_t *job)
     return validation_has_condition(job, "Failed") ? "Failed" : NULL;
 }
 
+const char *validation_decided_outcome(const json_t *job)
+{
+    if (validation_has_condition(job, "SuccessCriteriaMet"))
+        return "Succeeded";
+    return validation_has_condition(job, "FailureTarget") ? "Failed" : validation_outcome(job);
+}
+
 static void require(json_t *causes, bool truth, const char *field, const char *message)
 {
     if (!truth)

@@ -10,3 +10,5 @@ bool validation_has_condition(const json_t *object, const char *type);
 bool validation_is_job(const char *plural);
 /* "Succeeded", "Failed" or NULL, by the status of a job of any kind. */
 const char *validation_outcome(const json_t *job);
+/* The same, also while a Job still waits for its pods to end. */
+const char *validation_decided_outcome(const json_t *job);

@@ -106,6 +106,7 @@ void failures_watch(int cluster)
 struct account_of_pods {
     int sound;
     bool has_unsound;
+    bool has_first_worker; /* sound */
     bool has_incident;
     unsigned lost_nodes;
 };
@@ -127,6 +128,7 @@ static struct account_of_pods read_pods(const json_t *report)
         bool is_sound = !is_hit && tree_get(pod, "node") && !tree_is_true(pod, "terminating");
         pods.has_unsound |= !is_sound;
         pods.sound += is_sound;
+        pods.has_first_worker |= is_sound && text_ends_with(tree_string(pod, "name"), "-worker-0");
     }
     return pods;
 }
@@ -141,13 +143,16 @@ static void tell(struct spells *spells, bool holds, bool is_acknowledged)
 void failures_reported(struct attempt *attempt, const json_t *report, bool is_acknowledged)
 {
     struct account_of_pods pods = read_pods(report);
-    bool lacks_pods = pods.sound < records_fewest_pods(attempt->job);
+    /* The first worker of an elastic gang holds its rendezvous. */
+    bool lacks_pods = pods.sound < records_fewest_pods(attempt->job) ||
+                      (attempt->job->form == FORM_ELASTIC && !pods.has_first_worker);
     bool is_unreplaced = attempt->shortage.holds && attempt->had_incident;
     tell(&attempt->shortage, lacks_pods && (pods.has_unsound || is_unreplaced), is_acknowledged);
     for (int node = 0; node < KUBELETS_LIMIT; node++) {
         tell(&attempt->strandings[node], pods.lost_nodes >> node & 1, is_acknowledged);
-        attempt->was_forgotten |= attempt->strandings[node].holds &&
-                                  records.clusters[attempt->cluster].nodes[node].open_forgets > 0;
+        if (attempt->strandings[node].holds &&
+            records.clusters[attempt->cluster].nodes[node].open_forgets > 0)
+            attempt->forgotten_nodes |= 1U << node;
     }
     if (text_equal(tree_string(report, "state"), "Failed") && !attempt->failure_was_told) {
         attempt->failure_was_told = true;
@@ -164,19 +169,19 @@ void failures_note_forgetting(int cluster, int node)
 {
     MAP_EACH (struct attempt, attempt, records.attempts) {
         const struct spells *stranding = &attempt->strandings[node];
-        attempt->was_forgotten |=
-            attempt->cluster == cluster &&
-            (attempt->predates_data_loss ? stranding->has_held : stranding->holds);
+        if (attempt->cluster == cluster &&
+            (attempt->predates_data_loss ? stranding->has_held : stranding->holds))
+            attempt->forgotten_nodes |= 1U << node;
     }
 }
 
 /* An admin's word is about one outage. */
 void failures_note_running(struct attempt *attempt)
 {
-    bool is_stranded = false;
     for (int node = 0; node < KUBELETS_LIMIT; node++)
-        is_stranded |= attempt->strandings[node].holds;
-    attempt->was_forgotten &= is_stranded || records.was_restored;
+        if (!attempt->strandings[node].holds && !attempt->has_abandoned_pod &&
+            !records.was_restored)
+            attempt->forgotten_nodes &= ~(1U << node);
 }
 
 /* A restored manager does not know that the spell which it remembers has been over. */
@@ -190,7 +195,7 @@ static bool may_have_lasted(const struct attempt *attempt, const struct spells *
 bool failures_may_be_broken(const struct attempt *attempt)
 {
     return may_have_lasted(attempt, &attempt->shortage) ||
-           (attempt->shortage.has_held && attempt->was_forgotten);
+           (attempt->shortage.has_held && attempt->forgotten_nodes);
 }
 
 bool failures_may_doubt_success(const struct attempt *attempt)
@@ -210,13 +215,19 @@ bool failures_has_stalled(const struct attempt *attempt)
     return timeout && records_has_lasted(&attempt->silence, timeout - KUBELETS_OUTPUT_INTERVAL);
 }
 
+bool failures_may_give_up(const struct attempt *attempt, int node)
+{
+    return attempt->forgotten_nodes >> node & 1 ||
+           (plan_queues[attempt->job->queue].may_requeue &&
+            may_have_lasted(attempt, &attempt->strandings[node]));
+}
+
 bool failures_may_be_abandoned(const struct attempt *attempt)
 {
-    for (int node = 0; node < KUBELETS_LIMIT && plan_queues[attempt->job->queue].may_requeue;
-         node++)
-        if (may_have_lasted(attempt, &attempt->strandings[node]))
+    for (int node = 0; node < KUBELETS_LIMIT; node++)
+        if (failures_may_give_up(attempt, node))
             return true;
-    return attempt->was_forgotten;
+    return false;
 }
 
 /* The rules */

@@ -23,7 +23,9 @@ bool failures_may_doubt_success(const struct attempt *attempt);
 bool failures_may_be_excused(const struct attempt *attempt);
 /* None of its programs has written for its job's stall timeout. */
 bool failures_has_stalled(const struct attempt *attempt);
-/* Its pods on a lost node may be taken for dead, by an admin's word or its cluster set's. */
+/* Its pods on that lost node, or on some, may be taken for dead, by an admin's word or its cluster
+ * set's. */
+bool failures_may_give_up(const struct attempt *attempt, int node);
 bool failures_may_be_abandoned(const struct attempt *attempt);
 /* The job may have used up its recoveries or its retries. */
 bool failures_may_be_too_many(const struct job *job);

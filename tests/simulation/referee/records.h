@@ -138,7 +138,8 @@ struct attempt {
     /* What the manager may have been told. */
     struct spells shortage; /* it is below its minimum */
     struct spells strandings[KUBELETS_LIMIT];
-    bool was_forgotten;        /* by an admin, while it had a pod on that lost node */
+    unsigned forgotten_nodes; /* by an admin, while it had a pod stranded there */
+    bool has_abandoned_pod;
     int64_t incident_heard_at; /* the first */
     /* What it was certainly told. */
     bool incident_was_told;

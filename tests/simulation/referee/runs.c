@@ -55,10 +55,11 @@ static void check_against(const struct attempt *started, const struct attempt *o
     bool may_linger = failures_may_be_abandoned(other);
     if (may_linger && other->programs > 0)
         account_count("second copies beside a lost node");
-    /* An older agent leaves the pods that were given up where they are. */
-    bool is_live = records_is_live(other) && !(may_linger && old_agent_serves(other->cluster));
-    verdict_require(!is_live && (may_linger || other->programs == 0), VERDICT_TWO_COPIES,
-                    started->job->name);
+    /* An older agent leaves the pods that were given up where they are, and they may yet finish. */
+    if (may_linger && old_agent_serves(other->cluster))
+        return;
+    verdict_require(!records_is_live(other) && (may_linger || other->programs == 0),
+                    VERDICT_TWO_COPIES, started->job->name);
     bool may_be_retried = failures_may_be_excused(other) || failures_may_doubt_success(other);
     verdict_require(!other->outcome || may_be_retried || is_forgotten_run(other), VERDICT_RERUN,
                     started->job->name);
@@ -108,27 +109,27 @@ static void see_mirror(struct attempt *attempt, const struct storage_change *cha
     } else if (tree_get(change->after, "metadata", "annotations", ANNOTATION_STOPPING)) {
         /* Its agent is ending its pods, so whatever its operator makes of that is no outcome. */
         stops_carried_out(attempt);
-    } else if (!attempt->outcome && validation_outcome(change->after)) {
-        attempt->outcome = validation_outcome(change->after);
+    } else if (!attempt->outcome && validation_decided_outcome(change->after)) {
+        attempt->outcome = validation_decided_outcome(change->after);
         attempt->finished_at = world_elapsed();
         account_note("%s of %s has %s", attempt->id, name, attempt->outcome);
         failures_check_outcome(attempt);
     }
 }
 
-/* A pod that is terminating already may only be having its grace period cut. */
 static void see_client_end_pod(struct attempt *attempt, const struct storage_change *change)
 {
-    if (!storage_is_deleting(change->before))
-        stops_carried_out(attempt);
-    if (!*pods_node_of(change->before) ||
-        tree_integer(change->after, 1, "metadata", "deletionGracePeriodSeconds") > 0)
-        return;
     int node = machines_number(pods_node_of(change->before));
-    if (!machines_is_in_service(worker_machines(attempt->cluster), node))
-        return;
-    account_count("pods abandoned");
-    verdict_require(failures_may_be_abandoned(attempt), VERDICT_ABANDONED, attempt->job->name);
+    if (node < 0 || tree_integer(change->after, 1, "metadata", "deletionGracePeriodSeconds") > 0) {
+        /* One that is terminating already may only be having its grace period cut. */
+        if (!storage_is_deleting(change->before))
+            stops_carried_out(attempt);
+    } else if (machines_is_in_service(worker_machines(attempt->cluster), node)) {
+        account_count(attempt->was_ordered_to_stop ? "pods abandoned"
+                                                   : "pods abandoned by a running job");
+        verdict_require(failures_may_give_up(attempt, node), VERDICT_ABANDONED, attempt->job->name);
+        attempt->has_abandoned_pod = true;
+    }
 }
 
 static void see_pod(struct attempt *attempt, const struct storage_change *change)

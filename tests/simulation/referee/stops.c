@@ -93,6 +93,7 @@ static const struct cause {
     {"DeadlineExceeded", ran_out_of_time},
     {"BrokenGang", failures_may_be_broken},
     {"JobFailed", has_failed}, /* the operator's word, until it is known whose fault that is */
+    {"JobFailureTarget", has_failed},
     {"NodeFailure", failures_may_be_excused},
     {"Stalled", failures_has_stalled}};
 

@@ -83,8 +83,8 @@ void set_piece_forget_nodes(void)
     scenario_pass_time(2 * PLAN_RECOVERY_TIMEOUT);
     node_admin_forget(EAST, first, 0);
     scenario_pass_time(5 * CLOCK_SECOND);
-    props_require(text_equal(gang->shown, "Stopping") && props_attempt_of(gang)->charged_pods == 2,
-                  "the gang waits for its other node, and is charged for two pods");
+    props_require(text_equal(gang->shown, "Stopping") && props_attempt_of(gang)->charged_pods == 1,
+                  "the gang waits for its other node, and is charged for one pod");
     node_admin_forget(EAST, second, 0);
     props_await_end(gang, "Succeeded", 2);
 }
@@ -109,7 +109,8 @@ void set_piece_crash_before_a_node_is_missed(void)
     props_run_in_the_east(gang);
     /* The master crashes at the very moment at which its peer's machine dies. */
     kubelets_spoil(machines_kubelets(worker_machines(EAST)), node_of(gang, "master-0"), false, 1);
-    while (!props_attempt_of(gang)->has_failed_program && props_attempt_of(gang)->programs == 2)
+    for (int64_t left = 10 * CLOCK_SECOND; left > 0 && props_attempt_of(gang)->programs == 2;
+         left--)
         scenario_pass_time(1);
     fail_node_of(gang, "worker-0",
                  (struct outage){.kills_programs = true, .duration = 5 * CLOCK_SECOND});
@@ -181,6 +182,18 @@ void set_piece_tell_of_a_failure_late(void)
     api_server_lag_watches(worker_server(EAST), "jobs", 2 * PLAN_RECOVERY_TIMEOUT);
     for (int node = 0; node < plan_clusters[EAST].nodes; node++)
         kubelets_spoil(machines_kubelets(worker_machines(EAST)), node, true, 5 * CLOCK_SECOND);
+    props_await_end(job, "Succeeded", 2);
+}
+
+void set_piece_tell_of_a_failure_after_an_outage(void)
+{
+    struct job *job = props_add_job(QUEUE_RED, 0, 1, 10 * CLOCK_SECOND);
+    props_run_in_the_east(job);
+    api_server_lag_watches(worker_server(EAST), "jobs", 2 * CLOCK_SECOND);
+    for (int node = 0; node < plan_clusters[EAST].nodes; node++)
+        machines_evict_pods(worker_machines(EAST), node);
+    scenario_pass_time(CLOCK_SECOND);
+    network_cut(worker_agent(EAST), MANAGER_PROCESS_HOST, 2 * PLAN_RECOVERY_TIMEOUT);
     props_await_end(job, "Succeeded", 2);
 }
 

@@ -53,6 +53,8 @@ void set_piece_fail_anywhere(void);
 void set_piece_fail_slowly(void);
 /* A job's failure is told long after its pod's failure on a bad device. */
 void set_piece_tell_of_a_failure_late(void);
+/* A job's eviction is told, and its failure only once its cluster is back in touch. */
+void set_piece_tell_of_a_failure_after_an_outage(void);
 /* Three jobs fail again and again on a cluster whose devices are all unhealthy. */
 void set_piece_spoil_every_node(void);
 /* A job is placed while all nodes but one are excluded. */
@@ -71,6 +73,11 @@ void set_piece_resize_a_gang(void);
 void set_piece_resize_an_indexed_job(void);
 /* An elastic gang succeeds as it shrinks, while the agent's watch of pods lags. */
 void set_piece_succeed_unseen_after_a_resize(void);
+/* An elastic gang shrinks while its agent has yet to see the successor of an evicted pod. */
+void set_piece_shrink_past_an_unseen_pod(void);
+/* An elastic gang loses a node for good, and goes on with a new pod in place of the stranded one.
+ */
+void set_piece_replace_a_stranded_pod(void);
 /* An Indexed Job makes way as its indexes finish, and is drained before the last. */
 void set_piece_run_out_of_work(void);
 /* A JobSet fits its queue only stage by stage, and is drained in the second. */

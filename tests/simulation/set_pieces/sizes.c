@@ -1,4 +1,5 @@
 /* Stories of jobs whose charge changes as they run. */
+#include "tests/simulation/cluster/pods.h"
 #include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/people/admin.h"
 #include "tests/simulation/scenario.h"
@@ -52,6 +53,47 @@ void set_piece_succeed_unseen_after_a_resize(void)
     props_run_in_the_east(gang);
     props_submit(props_add_job(QUEUE_SOLO, 1, 1, 100), 0);
     api_server_lag_watches(worker_server(EAST), "pods", 8 * CLOCK_SECOND);
+    props_await_end(gang, "Succeeded", 1);
+}
+
+/* Of a gang in the east; 0 if there is no such pod. */
+static int node_of_second_worker(const struct job *gang)
+{
+    const char *name = world_format("%s-worker-1", gang->name);
+    const char *node = pods_node_of(storage_get(worker_storage(EAST), "pods", name));
+    props_require(*node, "the gang has two workers in the east");
+    return *node ? machines_number(node) : 0;
+}
+
+/* Each of its two pods needs a node of its own. */
+static struct job *run_wide_elastic_gang(int64_t duration)
+{
+    struct job *gang = add_elastic_gang(duration);
+    gang->queue = QUEUE_RED;
+    gang->pods = gang->cpu_each = 2;
+    gang->stubborn_for = 6;
+    props_run_in_the_east(gang);
+    return gang;
+}
+
+void set_piece_shrink_past_an_unseen_pod(void)
+{
+    struct job *gang = run_wide_elastic_gang(40 * CLOCK_SECOND);
+    machines_evict_pods(worker_machines(EAST), node_of_second_worker(gang));
+    for (int64_t left = 10 * CLOCK_SECOND; left > 0 && props_attempt_of(gang)->live_pods == 2;
+         left--)
+        scenario_pass_time(1);
+    api_server_lag_watches(worker_server(EAST), "pods", 10 * CLOCK_SECOND);
+    scenario_pass_time(2 * CLOCK_SECOND);
+    props_submit(props_add_job(QUEUE_RED, 1, 4, 100), 0);
+    props_await_end(gang, "Succeeded", 1);
+}
+
+void set_piece_replace_a_stranded_pod(void)
+{
+    struct job *gang = run_wide_elastic_gang(2 * PLAN_RECOVERY_TIMEOUT);
+    machines_fail(worker_machines(EAST), node_of_second_worker(gang),
+                  (struct outage){.kills_programs = true, .end = OUTAGE_LASTS});
     props_await_end(gang, "Succeeded", 1);
 }
 

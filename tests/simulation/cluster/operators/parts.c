@@ -77,7 +77,7 @@ static bool is_overtaken(const struct creation *creation)
             return true;
     }
     const json_t *job = storage_refresh(storage, plural_of(creation->job), creation->job);
-    return validation_outcome(job) || storage_get(storage, "pods", creation->name);
+    return validation_decided_outcome(job) || storage_get(storage, "pods", creation->name);
 }
 
 static void create_pod(void *context)
