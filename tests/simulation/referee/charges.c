@@ -68,8 +68,8 @@ static int count_owed(const struct attempt *attempt)
     if (attempt->may_be_written_off || attempt->may_be_unknown ||
         (old_agent_serves(attempt->cluster) && failures_may_be_abandoned(attempt)))
         return 0;
-    /* A create that lands late brings back the work whose pods have been given back. */
-    if (attempt->was_created_twice && attempt->job->form >= FORM_INDEXED)
+    /* A create that lands late brings back the size and the work that the attempt began with. */
+    if (attempt->was_created_twice && attempt->job->form != FORM_PLAIN)
         return records_is_live(attempt);
     int live = attempt->live_pods > 0 ? count_live(attempt) : 0;
     return MAX(count_wanted(attempt), live);
