@@ -86,7 +86,9 @@ int lost_nodes_give_up(struct jobs *jobs, struct attempt *attempt, struct error 
 {
     struct attempt_row *row = &attempt->row;
     const struct cluster_facts *cluster = jobs_cluster(jobs, row->cluster);
-    if (!attempt_index_is_stranded(attempt) || !cluster->online || row->doubt != DOUBT_NONE)
+    /* A backup's attempt whose mirror has gone stays in doubt, and must still be able to end. */
+    bool is_unheard = row->doubt != DOUBT_NONE && row->life.order == ORDER_RUN;
+    if (!attempt_index_is_stranded(attempt) || !cluster->online || is_unheard)
         return 0;
     /* A broken gang is withdrawn first, or its operator would start a pod only to have it stopped.
      */
