@@ -140,6 +140,7 @@ static void set_pieces_break_no_rule(void **state)
         {NAMED(resize_an_indexed_job), SETUP_PLAIN, "growths"},
         {NAMED(run_out_of_work), SETUP_PLAIN, "pods given back by a running job"},
         {NAMED(run_in_stages), SETUP_PLAIN, "runs in stages"},
+        {NAMED(restore_with_a_stranded_pod), SETUP_RESTORE, "pods abandoned"},
         {NAMED(restore_after_a_growth), SETUP_RESTORE, "growths"},
     };
     const char *chosen = getenv("SIMULATION_PIECE");

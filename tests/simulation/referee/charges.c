@@ -113,6 +113,10 @@ void charges_shown(struct attempt *attempt, const json_t *shown, int64_t asked_a
         pods = attempt->job->form == FORM_STAGED ? MAX(pods, charged) : pods + charged;
         has_released |= released > 0;
     }
+    /* It learns how far such a resize went only from the pods that it is told of. */
+    int most = MAX(charges_size_of(attempt), attempt->live_pods);
+    if (attempt->predates_data_loss && attempt->size < most && attempt->told_live_pods < most)
+        return;
     if (tree_get(shown, "endedAt"))
         pods = 0;
     if (has_released && pods > 0 && pods < attempt->charged_pods)

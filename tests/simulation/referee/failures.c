@@ -104,6 +104,7 @@ void failures_watch(int cluster)
 /* What the manager is told */
 
 struct account_of_pods {
+    int live;
     int sound;
     bool has_unsound;
     bool has_first_worker; /* sound */
@@ -127,6 +128,7 @@ static struct account_of_pods read_pods(const json_t *report)
             continue;
         bool is_sound = !is_hit && tree_get(pod, "node") && !tree_is_true(pod, "terminating");
         pods.has_unsound |= !is_sound;
+        pods.live++;
         pods.sound += is_sound;
         pods.has_first_worker |= is_sound && text_ends_with(tree_string(pod, "name"), "-worker-0");
     }
@@ -162,6 +164,8 @@ void failures_reported(struct attempt *attempt, const json_t *report, bool is_ac
     }
     if (pods.has_incident && attempt->incident_heard_at == CLOCK_NEVER)
         attempt->incident_heard_at = world_elapsed();
+    if (is_acknowledged)
+        attempt->told_live_pods = pods.live;
     attempt->incident_was_told |= is_acknowledged && pods.has_incident;
 }
 

@@ -86,6 +86,7 @@ struct spells {
     int64_t longest; /* of those that are over */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it is grouped by who knows what */
 struct attempt {
     const char *id;
     struct job *job;
@@ -142,6 +143,7 @@ struct attempt {
     bool has_abandoned_pod;
     int64_t incident_heard_at; /* the first */
     /* What it was certainly told. */
+    int told_live_pods;
     bool incident_was_told;
     bool failure_was_told;
     bool failure_was_explained; /* by an incident that it had heard of by then */

@@ -89,6 +89,19 @@ void set_piece_forget_nodes(void)
     props_await_end(gang, "Succeeded", 2);
 }
 
+void set_piece_restore_with_a_stranded_pod(void)
+{
+    struct job *gang = add_gang(QUEUE_BLUE, 2, 2 * PLAN_RECOVERY_TIMEOUT);
+    props_run_in_the_east(gang);
+    scenario_back_up();
+    int node = fail_node_of(gang, "master-0",
+                            (struct outage){.kills_programs = true, .end = OUTAGE_LASTS});
+    scenario_pass_time(PLAN_RECOVERY_TIMEOUT + 5 * CLOCK_SECOND);
+    props_require(!props_attempt_of(gang)->has_mirror, "the gang has been withdrawn");
+    scenario_lose_data();
+    node_admin_forget(EAST, node, 40 * CLOCK_SECOND);
+}
+
 void set_piece_remove_nodes(void)
 {
     struct job *gang = add_gang(QUEUE_BLUE, 2, 20 * CLOCK_SECOND);

@@ -94,3 +94,5 @@ void set_piece_restore_after_a_growth(void);
 /* Of two jobs that wait in the backup, one has since finished and one still runs. It also goes with
  * SETUP_DATA_LOSS. */
 void set_piece_adopt(void);
+/* A gang that runs in the backup has since been withdrawn, and waits for a lost node. */
+void set_piece_restore_with_a_stranded_pod(void);

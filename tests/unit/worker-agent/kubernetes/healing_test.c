@@ -451,6 +451,10 @@ static void a_shrink_is_confirmed_once_a_read_shows_it_and_is_never_undone(void 
         scripted_reply(request, answers[index], "{}");
     }
     reply_with_size(expect(EVHTTP_REQ_GET, JOBS "/train"), SIZED(2, 1));
+    reply_with_list(expect(EVHTTP_REQ_GET, "/pods?"), pod("unseen", "{}"));
+    struct evhttp_request *list = expect(EVHTTP_REQ_GET, "/pods?");
+    assert_null(tree_get(report(), "generation"));
+    reply_with_list(list, pod("stays", "{}"));
     RUN_UNTIL(&test.server, tree_integer(report(), 0, "generation") == 2);
     assert_false(tree_is_true(report(), "disturbed"));
     see_pod("leaves", "{'metadata':{" DELETED "}}");
