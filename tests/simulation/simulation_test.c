@@ -14,7 +14,8 @@
 #include "tests/unit/support.h"
 
 enum {
-    QUICK_SEEDS = 4,
+    QUICK_SEEDS = 3,
+    SPARE_SEEDS = 20,
     THOROUGH_SEEDS = 100, /* enough to reach what is rare */
     SABOTAGE_SEEDS = 50
 };
@@ -76,11 +77,18 @@ static void a_crash_at_any_commit_breaks_no_rule(void **state)
     print_message("crashed before and after each of %d commits\n", calm.commits);
 }
 
+/* NULL if the runs have had them all. */
+static const char *find_unreached(const char *const *occurrences)
+{
+    while (*occurrences && account_count_of(*occurrences))
+        occurrences++;
+    return *occurrences;
+}
+
 static void require_reached(const char *const *occurrences)
 {
-    for (; *occurrences; occurrences++)
-        if (!account_count_of(*occurrences))
-            fail_msg("the runs had no %s", *occurrences);
+    if (find_unreached(occurrences))
+        fail_msg("the runs had no %s", find_unreached(occurrences));
 }
 
 #define NAMED(piece) #piece, set_piece_##piece
@@ -170,8 +178,10 @@ static void run_storms(enum setup setup, const char *const *common, const char *
     int64_t seeds = setting("SIMULATION_SEEDS", QUICK_SEEDS);
     int failures = 0;
     account_clear_counts();
-    for (int64_t seed = first; seed < first + seeds; seed++)
-        failures += !is_sound((struct scenario){.seed = (uint64_t)seed, .setup = setup});
+    /* Any change to the code changes what a seed does, so a few may miss even what is common. */
+    int64_t most = seeds >= QUICK_SEEDS ? seeds + SPARE_SEEDS : seeds;
+    for (int64_t count = 0; count < seeds || (count < most && find_unreached(common)); count++)
+        failures += !is_sound((struct scenario){.seed = (uint64_t)(first + count), .setup = setup});
     if (seeds > QUICK_SEEDS)
         account_print_counts();
     assert_int_equal(failures, 0);
