@@ -162,10 +162,10 @@ static int find_by_words(struct target_list *targets, struct client *client,
     for (size_t i = kind ? 1 : 0; i < arguments->word_count; i++) {
         if (find_by_word(targets, client, kind, arguments->words[i], error) == 0)
             continue;
-        /* A first word that names no job may be a misspelt kind, if a name follows it. */
+        /* A first word that names no job may be a misspelt kind. */
         struct error as_kind;
-        if (i == 0 && arguments->word_count > 1 && error->kind == ERROR_NOT_FOUND &&
-            !kinds_require(client, first, &as_kind) && as_kind.kind == ERROR_INVALID)
+        if (i == 0 && error->kind == ERROR_NOT_FOUND && !kinds_require(client, first, &as_kind) &&
+            as_kind.kind == ERROR_INVALID)
             error_set(error, ERROR_NOT_FOUND, "%s, and %s", error->message, as_kind.message);
         return -1;
     }

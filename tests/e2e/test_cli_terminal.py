@@ -178,7 +178,6 @@ def test_a_watch_changes_rows_in_place(ferry):
         ("why segment", "did you mean -n vision?"),
         ("get -n visoin", 'no such namespace; did you mean "vision"?'),
         ("why g", 'not found in namespace "default"\n'),
-        ("describe pod1", 'not found in namespace "default"\n'),
         ("describe g h", 'not found in namespace "default"\n'),
         ("describe clusterqeue spare", 'did you mean "clusterqueue"?'),
         ("delete unheard-of", 'not found in namespace "default"\n'),

@@ -202,7 +202,8 @@ def test_an_agent_that_may_not_list_events_still_runs_jobs(site):
 
 
 def test_a_pod_on_a_dead_node_is_not_shown_running_and_is_the_first_failure(site):
-    job, (peer, lost) = start(site, "stranded", pods=2, cpu=5, spec={"backoffLimit": 1})
+    final = {"spec": {"backoffLimit": 1}, "annotations": {"ferry.dev/max-recoveries": "0"}}
+    job, (peer, lost) = start(site, "stranded", pods=2, cpu=5, **final)
     name, node = lost["metadata"]["name"], site.worker.api.get("Node", lost["spec"]["nodeName"])
 
     def shows(word):

@@ -100,9 +100,9 @@ def test_the_logs_of_pods_that_the_workers_own_deadline_deletes_are_kept(site):
     try:
         site.cluster.api.patch(job, {"spec": {"activeDeadlineSeconds": 1}})
         site.manager.wait_for_state(job, "Failed")
+        wait_until(lambda: "endedAt" in site.attempts(job)[0])
     finally:
         site.kubelet.stop_seconds = 0
-    wait_until(lambda: "endedAt" in site.attempts(job)[0])
     log = site.manager.ferry("logs", "overdue").stdout
     assert all(re.search(f"{pod['metadata']['name'][-5:]}.*saved", log) for pod in pods), log
 

@@ -144,9 +144,13 @@ void attempt_give_up_pods(struct attempt *attempt, const json_t *nodes_by_pod)
             text_equal(tree_string(nodes_by_pod, pod->report.name), pod->report.node);
 }
 
-static bool may_abandon(const struct member *pod, const char *node_problem, bool is_retired)
+/* While a job runs, a retired node's pods are left to the collector, which tells the operator why
+ * they ended. */
+static bool may_abandon(const struct attempt *attempt, const struct member *pod,
+                        const char *node_problem, bool is_retired)
 {
-    return node_problem && (pod->is_given_up || (is_retired && pod->deleting));
+    return node_problem &&
+           (pod->is_given_up || (is_retired && pod->deleting && attempt->closed_at));
 }
 
 static void node_listed(void *context, const struct kube_reply *reply, const struct error *failure)
@@ -160,7 +164,7 @@ static void node_listed(void *context, const struct kube_reply *reply, const str
     SCOPED(node_health_release) struct node_health health = {0};
     node_health_update(&health, json_array_get(tree_get(reply->object, "items"), 0));
     const struct member *pod = find_subject(attempt);
-    if (!pod || !may_abandon(pod, health.problem, health.is_retired)) {
+    if (!pod || !may_abandon(attempt, pod, health.problem, health.is_retired)) {
         attempt_back_off(attempt);
         return;
     }
@@ -200,7 +204,7 @@ bool attempt_abandon_next_pod(struct attempt *attempt)
     const struct member *pod;
     TAILQ_FOREACH (pod, attempt->pods, link)
         if (pod_status_is_live(&pod->report) &&
-            may_abandon(pod, pod->report.node_problem, pod->node_is_retired))
+            may_abandon(attempt, pod, pod->report.node_problem, pod->node_is_retired))
             break;
     if (pod)
         check_node(attempt, pod);
