@@ -227,11 +227,11 @@ def test_a_pod_on_a_dead_node_is_not_shown_running_and_is_the_first_failure(site
     wait_until(lambda: shows(["0/1", "Terminating"]))
     assert "Terminating" in site.manager.ferry("describe", "stranded").stdout
 
-    # What the pod collector does once the node has been deleted.
-    site.worker.api.delete(node)
+    # What the pod collector does for a deleted node. It goes first, or the agent might beat it.
     collected = {"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}
     status = {"phase": "Failed", "conditions": [collected | {"message": "no such node"}]}
     site.worker.api.patch(lost, {"status": status}, "status")
+    site.worker.api.delete(node)
     site.worker.kubelet.reap_pods = True
     site.manager.wait_for_state(job, "Failed")
     expected = f"pod {name} on node {node['metadata']['name']} was ended by its cluster"

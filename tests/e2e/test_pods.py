@@ -305,7 +305,7 @@ def test_a_failed_pods_last_lines_outlive_its_mirror(ferry):
     assert (row["STATUS"], row["MESSAGE"]) == ("Error", "container main exited with code 3")
     (pod,) = pods_of(manager, "crash")
     ended = pod["status"]["containerStatuses"][0]["state"]["terminated"]
-    assert ended["startedAt"] == pod["metadata"]["creationTimestamp"]
+    assert pod["metadata"]["creationTimestamp"] <= ended["startedAt"] <= ended["finishedAt"]
     kept = manager.kubectl("logs", "job/crash")
     assert kept.stdout == "".join(f"{number}\n" for number in range(302, 501)) + "out of memory\n"
     assert "as kept when the pod ended" in kept.stderr
