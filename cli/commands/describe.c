@@ -89,14 +89,15 @@ static void add_cause(struct table *table, const json_t *item)
     table_end_row(table);
 }
 
-/* For how long it held quota: up to now, for an attempt that has not ended. */
-static void add_duration(struct table *table, const json_t *attempt)
+/* Up to its stop, or now. An older manager gives only the end. */
+static void add_run_time(struct table *table, const json_t *attempt)
 {
     int64_t start = 0;
     int64_t end = 0;
-    if (!clock_parse(tree_string(attempt, "endedAt"), &end))
+    if (!clock_parse(tree_string(attempt, "stoppedAt"), &end) &&
+        !clock_parse(tree_string(attempt, "endedAt"), &end))
         end = clock_now();
-    if (clock_parse(tree_string(attempt, "placedAt"), &start))
+    if (clock_parse(tree_string(attempt, "startedAt"), &start))
         table_cell(table, "%s", clock_format_duration(end > start ? end - start : 0).text);
     else
         table_cell(table, "-");
@@ -106,14 +107,14 @@ static void print_attempts(const json_t *attempts)
 {
     SCOPED(table_release) struct table table = {.indent = 2};
     terminal_heading("Attempts");
-    table_titles(&table, "NUMBER", "CLUSTER", "STATE", "PLACED", "LASTED", "ENDED", "REASON",
+    table_titles(&table, "NUMBER", "CLUSTER", "STATE", "PLACED", "RAN FOR", "ENDED", "REASON",
                  "MESSAGE");
     TREE_EACH_ITEM (attempt, attempts) {
         table_value(&table, tree_get(attempt, "number"));
         table_value(&table, tree_get(attempt, "cluster"));
         table_state(&table, tree_string(attempt, "state"));
         add_age(&table, tree_get(attempt, "placedAt"));
-        add_duration(&table, attempt);
+        add_run_time(&table, attempt);
         add_age(&table, tree_get(attempt, "endedAt"));
         table_value(&table, tree_get(attempt, "reason"));
         table_value(&table, tree_get(attempt, "message"));

@@ -98,4 +98,4 @@ def test_an_elastic_job_is_broken_only_by_the_loss_of_its_rendezvous(fleet):
     first = fleet.attempts(job)[0]
     assert first["reason"] == "BrokenGang"
     assert "elastic-worker-0, which the others cannot work without" in first["message"]
-    assert "LASTED" in fleet.ask("describe", job)
+    assert "RAN FOR" in fleet.ask("describe", job)
