@@ -245,3 +245,11 @@ struct placement placement_decode(const json_t *encoded)
             (struct placement_copy){member_name(copy, "kind"), member_name(copy, "name")};
     return placement;
 }
+
+int64_t placement_count_pods(const struct placement *placement)
+{
+    int64_t pods = 0;
+    for (size_t index = 0; index < placement->pod_set_count; index++)
+        pods += placement->pod_sets[index].count;
+    return pods;
+}

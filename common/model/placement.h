@@ -86,6 +86,8 @@ struct placement {
 };
 
 void placement_release(struct placement *placement);
+/* The sum of its pod sets' counts. */
+int64_t placement_count_pods(const struct placement *placement);
 struct placement placement_copy(const struct placement *placement);
 /* NULL if there is none. */
 const struct pod_set_placement *placement_find_pod_set(const struct placement *placement,

@@ -11,6 +11,15 @@ static const char *set_name(const struct pod_status *pod)
     return pod->pod_set ? pod->pod_set : "";
 }
 
+void pod_set_count_add_pod(struct pod_set_count *set, const struct pod_status *pod)
+{
+    set->bound += pod->node != NULL;
+    set->waiting += pod_status_is_waiting(pod);
+    set->live += pod_status_is_live(pod);
+    set->sound += pod_status_is_sound(pod);
+    set->stranded += pod_status_is_stranded(pod);
+}
+
 /* The map leads to each pod set's place in `counts`, which has room for one a pod. */
 static void count_in_set(struct pod_counts *counts, struct map *sets, const struct pod_status *pod)
 {
@@ -20,11 +29,7 @@ static void count_in_set(struct pod_counts *counts, struct map *sets, const stru
         set->pod_set = text_copy(set_name(pod));
         map_put(sets, set->pod_set, set);
     }
-    set->bound += pod->node != NULL;
-    set->waiting += pod_status_is_waiting(pod);
-    set->live += pod_status_is_live(pod);
-    set->sound += pod_status_is_sound(pod);
-    set->stranded += pod_status_is_stranded(pod);
+    pod_set_count_add_pod(set, pod);
 }
 
 /* The same for pods of one pod set and size. The caller frees it. */
@@ -151,17 +156,12 @@ bool pod_counts_equal(const struct pod_counts *left, const struct pod_counts *ri
     return true;
 }
 
-struct pod_set_count pod_counts_of_set(const struct pod_counts *counts, const char *pod_set)
+int64_t pod_counts_bound(const struct pod_counts *counts, const char *pod_set)
 {
     for (size_t index = 0; index < counts->set_count; index++)
         if (text_equal(counts->sets[index].pod_set, pod_set))
-            return counts->sets[index];
-    return (struct pod_set_count){0};
-}
-
-int64_t pod_counts_bound(const struct pod_counts *counts, const char *pod_set)
-{
-    return pod_counts_of_set(counts, pod_set).bound;
+            return counts->sets[index].bound;
+    return 0;
 }
 
 static json_t *encode_groups(const struct pod_counts *counts)

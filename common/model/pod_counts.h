@@ -15,6 +15,8 @@ struct pod_set_count {
     int64_t stranded;
 };
 
+void pod_set_count_add_pod(struct pod_set_count *set, const struct pod_status *pod);
+
 /* Live pods that are alike, on one node. */
 struct pod_group {
     char *pod_set;
@@ -37,8 +39,6 @@ void pod_counts_release(struct pod_counts *counts);
 void pod_counts_drop_groups(struct pod_counts *counts);
 struct pod_counts pod_counts_copy(const struct pod_counts *counts);
 bool pod_counts_equal(const struct pod_counts *left, const struct pod_counts *right);
-/* All zero if the set has no pods. It borrows the name. */
-struct pod_set_count pod_counts_of_set(const struct pod_counts *counts, const char *pod_set);
 /* How many pods of that set have had a node. */
 int64_t pod_counts_bound(const struct pod_counts *counts, const char *pod_set);
 /* As `podCounts` in the agent protocol, and {} if they are not known. The first gives a new

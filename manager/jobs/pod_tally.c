@@ -41,13 +41,9 @@ struct pod_tally pod_tally_of(const struct attempt_row *attempt)
         count(&tally, placement, &attempt->pod_counts.sets[index]);
     for (size_t index = 0; index < attempt->pods.count && !attempt->pods_omitted; index++) {
         const struct pod_status *pod = &attempt->pods.items[index];
-        count(&tally, placement,
-              &(struct pod_set_count){.pod_set = pod->pod_set,
-                                      .bound = pod->node != NULL,
-                                      .waiting = pod_status_is_waiting(pod),
-                                      .live = pod_status_is_live(pod),
-                                      .sound = pod_status_is_sound(pod),
-                                      .stranded = pod_status_is_stranded(pod)});
+        struct pod_set_count part = {.pod_set = pod->pod_set};
+        pod_set_count_add_pod(&part, pod);
+        count(&tally, placement, &part);
     }
     return tally;
 }

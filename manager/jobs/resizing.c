@@ -141,14 +141,6 @@ bool resizing_is_false_success(const struct attempt_row *attempt,
     return is_cut_short;
 }
 
-static int64_t count_pods(const struct placement *placement)
-{
-    int64_t pods = 0;
-    for (size_t index = 0; index < placement->pod_set_count; index++)
-        pods += placement->pod_sets[index].count;
-    return pods;
-}
-
 static int store_resize(struct jobs *jobs, struct attempt *attempt, struct placement *placement,
                         const char *reason, const char *message, struct error *error)
 {
@@ -181,7 +173,9 @@ int resizing_apply(struct jobs *jobs, struct attempt *attempt, struct placement 
                    const char *message, struct error *error)
 {
     struct attempt_row *row = &attempt->row;
-    const char *reason = count_pods(placement) > count_pods(&row->placement) ? "Grown" : "Shrunk";
+    const char *reason = placement_count_pods(placement) > placement_count_pods(&row->placement)
+                             ? "Grown"
+                             : "Shrunk";
     placement->generation = row->placement.generation + 1;
     return store_resize(jobs, attempt, placement, reason, message, error);
 }

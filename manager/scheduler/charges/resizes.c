@@ -341,14 +341,6 @@ int64_t resizes_promised_time(const struct promises *promises)
 
 /* Resizing */
 
-static int64_t count_pods(const struct placement *placement)
-{
-    int64_t pods = 0;
-    for (size_t i = 0; i < placement->pod_set_count; i++)
-        pods += placement->pod_sets[i].count;
-    return pods;
-}
-
 /* Ends a change, and takes over `placement`. */
 static struct resize finish_resize(struct resizable *resizable, struct placement placement)
 {
@@ -381,9 +373,9 @@ static struct resize shrink(struct resizable *resizable)
     for (size_t i = 0; i < placement.pod_set_count; i++)
         if (sizing->sets[i].promised > 0)
             shrink_pod_set(&placement.pod_sets[i], sizing->sets[i].promised);
-    char *message =
-        text_format("shrunk from %" PRId64 " to %" PRId64 " pods: %s",
-                    count_pods(&sizing->placement), count_pods(&placement), promise->reason);
+    char *message = text_format("shrunk from %" PRId64 " to %" PRId64 " pods: %s",
+                                placement_count_pods(&sizing->placement),
+                                placement_count_pods(&placement), promise->reason);
     begin_change(resizable);
     resizes_break_promises(resizable->attempt);
     struct resize resize = finish_resize(resizable, placement);
@@ -396,7 +388,7 @@ struct resize resizes_grow(struct scheduler_attempt *attempt, const spot_list *s
 {
     struct resizable *resizable = attempt->sizing->resizable;
     struct placement placement = placement_copy(&attempt->sizing->placement);
-    int64_t before = count_pods(&placement);
+    int64_t before = placement_count_pods(&placement);
     begin_change(resizable);
     forecast_extend(attempt->forecast, spots, attempt->booking.cluster, &attempt->booking.holdings);
     ARRAY_EACH (spot, *spots) {
@@ -405,7 +397,7 @@ struct resize resizes_grow(struct scheduler_attempt *attempt, const spot_list *s
     }
     struct resize resize = finish_resize(resizable, placement);
     resize.message = text_format("grown from %" PRId64 " to %" PRId64 " pods, into spare room",
-                                 before, count_pods(&resize.placement));
+                                 before, placement_count_pods(&resize.placement));
     return resize;
 }
 
