@@ -133,7 +133,7 @@ static int serve(struct manager *manager, struct event_base *loop,
     api_set_admin_hook(manager->api, (struct api_admin_hook){upkeep_write_admin, upkeep_check_up,
                                                              manager->upkeep});
     if (manager->attach &&
-        attach_start(manager->attach, manager->core->jobs, manager->url, authority, error) < 0)
+        attach_start(manager->attach, manager->core, manager->url, authority, error) < 0)
         return -1;
     return upkeep_write_admin(manager->upkeep, error);
 }

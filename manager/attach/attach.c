@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "manager/attach/checkup.h"
+#include "manager/attach/exchange.h"
 #include "manager/attach/setup.h"
 #include "manager/attach/webhook.h"
 
@@ -23,7 +24,7 @@ struct attach {
 
     /* From attach_start() on. */
     struct jobs *jobs;
-    struct exporter *exporter;
+    struct exchange *exchange;
     struct sources *sources;
     struct forwarder *forwarder;
     struct upstream_survey *survey;
@@ -95,8 +96,8 @@ static void update_gate(void *context)
     const char *why = upstream_survey_conflict(attach->survey);
     if (upstream_is_foreign(attach->upstream))
         why = "the attached cluster is not the one that this manager's data belongs to";
-    else if (!why && !attach_is_ready(attach))
-        why = "the manager is still reading the attached cluster";
+    else if (!why)
+        why = exchange_standstill(attach->exchange);
     jobs_set_standstill(attach->jobs, why);
 }
 
@@ -115,25 +116,31 @@ static void update_sources(void *context)
     sources_update(attach->sources);
 }
 
-int attach_start(struct attach *attach, struct jobs *jobs, const char *url, const char *authority,
+static bool is_always_held(void *context)
+{
+    (void)context;
+    return true;
+}
+
+static void ignore_doubt(void *context)
+{
+    (void)context;
+}
+
+static const struct term only_term = {
+    .is_whole = true, .is_held = is_always_held, .doubt = ignore_doubt};
+
+int attach_start(struct attach *attach, struct core *core, const char *url, const char *authority,
                  struct error *error)
 {
-    attach->jobs = jobs;
+    attach->jobs = core->jobs;
     store_set_pace(attach->store, COMMIT_PACE);
     registration_set_authority(attach->registration, authority);
     registration_set_fallback(attach->registration, url);
-    attach->exporter = exporter_create(&(struct exporter_options){
-        attach->chores, attach->store, attach->objects, jobs, attach->upstream, attach->warnings});
-    attach->sources = sources_create(&(struct sources_options){
-        .chores = attach->chores,
-        .store = attach->store,
-        .upstream = attach->upstream,
-        .intake = {attach->objects, jobs, attach->authors, attach->warnings},
-        .exporter = attach->exporter,
-        .context = attach,
-        .took = follow_import,
-        .state_changed = update_gate,
-    });
+    attach->exchange = exchange_create(&(struct exchange_options){
+        attach->chores, core, attach->upstream, attach->authors, attach->warnings, &only_term,
+        attach, follow_import, update_gate});
+    attach->sources = exchange_sources(attach->exchange);
     attach->forwarder = forwarder_create(&(struct forwarder_options){
         attach->store, attach->objects, attach->upstream, attach->sources, attach->authors});
     attach->survey = upstream_survey_create(&(struct upstream_survey_options){
@@ -151,8 +158,7 @@ void attach_destroy(struct attach *attach)
         return;
     forwarder_destroy(attach->forwarder);
     upstream_survey_destroy(attach->survey);
-    sources_destroy(attach->sources);
-    exporter_destroy(attach->exporter);
+    exchange_destroy(attach->exchange);
     warnings_destroy(attach->warnings);
     authors_destroy(attach->authors);
     registration_destroy(attach->registration);
@@ -177,7 +183,7 @@ struct upstream *attach_upstream(const struct attach *attach)
 
 bool attach_is_ready(const struct attach *attach)
 {
-    return attach->sources && sources_are_ready(attach->sources);
+    return attach->exchange && exchange_is_ready(attach->exchange);
 }
 
 json_t *attach_check_up(const struct attach *attach, json_t *findings)

@@ -10,7 +10,7 @@
 
 #include "common/base/chores.h"
 #include "manager/attach/forward.h"
-#include "manager/jobs/jobs.h"
+#include "manager/core/core.h"
 
 struct attach;
 struct upstream;
@@ -41,7 +41,7 @@ const char *attach_webhook_host(const struct attach *attach);
 /* Registers the webhook and starts watching. Runs the loop, and fails if Kueue is live on the
  * cluster. `authority` is the PEM that signs the manager's certificate, or NULL for a public one.
  */
-int attach_start(struct attach *attach, struct jobs *jobs, const char *url, const char *authority,
+int attach_start(struct attach *attach, struct core *core, const char *url, const char *authority,
                  struct error *error);
 
 /* For when the manager's certificate gets another CA. The next check registers it. */
