@@ -104,6 +104,17 @@ void api_set_admin_hook(struct api *api, struct api_admin_hook hook)
     api->admin_hook = hook;
 }
 
+void api_set_replica_hook(struct api *api, struct api_replica_hook hook)
+{
+    api->replica_hook = hook;
+}
+
+struct replica_facts api_replica_facts(const struct api *api)
+{
+    const struct api_replica_hook *hook = &api->replica_hook;
+    return hook->read ? hook->read(hook->context) : (struct replica_facts){REPLICA_STAND_ALONE};
+}
+
 void api_destroy(struct api *api)
 {
     if (!api)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/chores.h"
+#include "manager/api/replica_facts.h"
 #include "manager/attach/attach.h"
 #include "manager/core/core.h"
 #include "manager/http/server.h"
@@ -29,6 +30,15 @@ struct api_admin_hook {
 
 /* Must be set before anything is served. */
 void api_set_admin_hook(struct api *api, struct api_admin_hook hook);
+
+struct api_replica_hook {
+    struct replica_facts (*read)(void *context);
+    void *context;
+};
+
+/* Without it, the facts are those of a stand-alone manager. */
+void api_set_replica_hook(struct api *api, struct api_replica_hook hook);
+struct replica_facts api_replica_facts(const struct api *api);
 
 /* The `handle` of http_server_options; `context` is the API. */
 void api_handle(void *context, struct http_request *request);

@@ -26,6 +26,7 @@ struct api {
     struct history_recorder *recorder;
     struct reviewer *reviewer; /* NULL when not attached */
     struct api_admin_hook admin_hook;
+    struct api_replica_hook replica_hook;
     int64_t revocations; /* of tokens, so far */
 };
 
