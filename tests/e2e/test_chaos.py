@@ -13,7 +13,6 @@ import pytest
 
 from chaos.faults import Faults
 from chaos.journal import Journal
-from chaos.proxy import Proxy
 from chaos.users import BACKLOG, Users
 from harness import (
     Agent,
@@ -25,6 +24,7 @@ from harness import (
     state,
     wait_until,
 )
+from harness.proxy import Proxy
 
 JOBS = int(os.environ.get("CHAOS_JOBS", 100))
 FAULTS = int(os.environ.get("CHAOS_FAULTS", 14))

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness import ROOT, default_queues, is_running, pytorch_job, require_tool, wait_until
-from harness.ferry import Agent
+from harness.manager import Agent
 from harness.processes import Sandbox
 
 BUILD_TIMEOUT = 1200

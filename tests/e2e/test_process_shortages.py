@@ -10,7 +10,7 @@ import pytest
 
 from counted import counted_job, history
 from harness import batch_job, default_queues, state, stays, url, wait_until
-from harness.ferry import Agent
+from harness.manager import Agent
 
 ENDS = ("Succeeded", "Failed")
 

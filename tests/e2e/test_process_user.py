@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import batch_job, default_queues, is_running, url, wait_until
-from harness.ferry import Agent
+from harness.manager import Agent
 
 pytestmark = pytest.mark.root
 NOBODY = pwd.getpwnam("nobody")

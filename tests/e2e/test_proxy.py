@@ -7,7 +7,7 @@ import socket
 import threading
 
 from harness import batch_job, default_queues
-from harness.ferry import Agent
+from harness.manager import Agent
 
 
 class Tunnel(http.server.BaseHTTPRequestHandler):

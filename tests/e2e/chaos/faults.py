@@ -28,8 +28,7 @@ def cut(proxy, seconds):
 
 
 def stall(proxy, seconds):
-    proxy.requests_pass.clear()
-    proxy.replies_pass.clear()
+    proxy.stall()
     time.sleep(seconds)
     proxy.mend()
 

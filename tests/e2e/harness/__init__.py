@@ -19,13 +19,16 @@
         manager.kubernetes_agent("east", cluster)
         cluster.kubelet.finish(cluster.wait_for_pods(job, count=2))
 
+replicas.py shows how to run several managers on one cluster.
+
 Afterwards each ferry daemon must exit 0 on SIGTERM, no sanitizer may have spoken, and whatever is
 left is killed. Mark a test that reads SHARED with @pytest.mark.shared.
 """
 
 from .api import Api, ApiError, Response, url
 from .cluster import Cluster
-from .ferry import Agent, Ferry, Manager
+from .ferry import Ferry
+from .manager import Agent, Manager
 from .objects import (
     annotation,
     batch_job,

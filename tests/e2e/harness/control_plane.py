@@ -16,6 +16,7 @@ from .tools import require_tool
 from .waiting import wait_until
 
 START_TIMEOUT = 240
+MANAGER_LEASE = "ferry-manager"
 ADMISSION = (
     "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
     "ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy",
@@ -194,6 +195,9 @@ class ControlPlane:
         for kind in PURGED:
             self.purge(kind)
         self.api.delete("ConfigMap")
+        # Otherwise the next manager would wait for one that was killed.
+        for lease in self.api.list("Lease", None, fieldSelector=f"metadata.name={MANAGER_LEASE}"):
+            self.api.delete(lease)
         for kind in ("ClusterRoleBinding", "ClusterRole", "RoleBinding", "Role"):
             for item in self.api.list(kind, None, labelSelector="!kubernetes.io/bootstrapping"):
                 self.api.delete(item)

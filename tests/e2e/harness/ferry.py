@@ -1,23 +1,15 @@
-"""Ferry's own processes, as a test sees them."""
+"""Starts Ferry's processes and the clusters for a test, and ends them after it."""
 
 import secrets
-import sqlite3
-from contextlib import closing
-from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
-from .api import Api
 from .cluster import Cluster
-from .objects import annotation, condition, state
+from .manager import Manager
 from .processes import Daemon, Sandbox
-from .tools import ferry_binary, require_tool
-from .waiting import TIMEOUT, wait_until
-
-
-def repeated(flag, values):
-    return [word for value in values for word in (flag, value)]
+from .replicas import Replicas
+from .tools import ferry_binary
 
 
 class Ferry:
@@ -28,6 +20,7 @@ class Ferry:
         self.sandbox = Sandbox(directory)
         self.control_planes = control_planes
         self.clusters = []
+        self.replica_groups = []
         # Besides "default", each cluster() has this namespace, which no other test has used.
         self.namespace = f"test-{secrets.token_hex(4)}"
         self.binary = None  # set it to use another build
@@ -55,6 +48,14 @@ class Ferry:
         """A ready `ferry manager ARGUMENTS`; verb="up" gives `ferry up`."""
         return Manager(self, arguments, **options).start()
 
+    def replicas(self, home, count, *arguments, **options):
+        """That many ready replicas of `ferry manager ARGUMENTS`, attached to the cluster `home`."""
+        group = Replicas(self, home, arguments, **options)
+        self.replica_groups.append(group)
+        for _ in range(count):
+            group.add()
+        return group.start() if count else group
+
     def cluster(self):
         """An empty real control plane, until this fixture ends. There are three."""
         plane = self.control_planes.take()
@@ -67,127 +68,12 @@ class Ferry:
             for cluster in self.clusters:
                 problems += cluster.stop_workloads()
         finally:
+            for group in self.replica_groups:
+                group.mend()
             problems += self.sandbox.close()
+            for group in self.replica_groups:
+                group.close()
             for cluster in self.clusters:
                 self.control_planes.give_back(cluster.plane)
         if problems:
             pytest.fail("\n\n".join(problems), pytrace=False)
-
-
-class Manager(Daemon):
-    """Keeps its port and data across stop(), kill(), start() and restart()."""
-
-    def __init__(self, owner, arguments, *, verb="manager", data_dir=None, port=0, env=None):
-        super().__init__(owner.sandbox, "manager", [], env)
-        self.owner = owner
-        self.verb = verb
-        self.arguments = list(arguments)
-        self.data_dir = data_dir or self.log_path.with_suffix("")
-        self.kubeconfig = self.data_dir / "admin.kubeconfig"
-        self.port = port
-        self.api = None
-
-    def start(self):
-        place = ["--data-dir", self.data_dir, "--listen", f"127.0.0.1:{self.port}"]
-        self.command = self.owner.command(self.verb, *place, *self.arguments)
-        # An earlier manager's kubeconfig may name a port that is now someone else's.
-        if self.port == 0:
-            self.kubeconfig.unlink(missing_ok=True)
-        super().start()
-        wait_until(self.is_ready, "the manager to be ready")
-        self.port = urlsplit(self.api.server).port
-        return self
-
-    def is_ready(self):
-        self.check_alive()
-        if not self.kubeconfig.exists():
-            return False
-        self.api = Api.from_kubeconfig(self.kubeconfig)
-        return self.port in (0, urlsplit(self.api.server).port) and self.api.is_ready()
-
-    def ferry(self, *arguments, env=None, **options):
-        """Runs a client command as the admin."""
-        env = {"KUBECONFIG": self.kubeconfig} | (env or {})
-        return self.owner.run(*arguments, env=env, **options)
-
-    def spawn_ferry(self, *arguments):
-        return self.owner.spawn(*arguments, env={"KUBECONFIG": self.kubeconfig})
-
-    def kubectl(self, *arguments, **options):
-        command = [require_tool("kubectl"), "--kubeconfig", self.kubeconfig, *arguments]
-        return self.sandbox.run(*command, **options)
-
-    def query(self, statement):
-        """The rows of a statement on the manager's database. Stop the manager before a write."""
-        with closing(sqlite3.connect(self.data_dir / "ferry.db")) as database, database:
-            return database.execute(statement).fetchall()
-
-    def wait_for_state(self, job, *states, timeout=TIMEOUT):
-        """Returns the job once it is in one of these states. Fails at once if it ends otherwise."""
-        __tracebackhide__ = True
-
-        def reached():
-            current = self.api.get(job)
-            if state(current) in states:
-                return current
-            account = f"it is {state(current)}: {annotation(current, 'ferry.dev/message')}"
-            if state(current) in ("Succeeded", "Failed"):
-                pytest.fail(f"expected {what}, but {account}\n{current.get('status')}")
-            raise AssertionError(account)
-
-        what = f"{job['metadata']['name']} to be {' or '.join(states)}"
-        return wait_until(reached, what, timeout=timeout)
-
-    def add_cluster(self, name, labels=None):
-        """Registers a worker cluster, and returns the path of its agent's credential."""
-        flags = repeated("--label", (f"{key}={value}" for key, value in (labels or {}).items()))
-        added = self.ferry("cluster", "add", name, *flags, "-o", "kubeconfig")
-        path = self.owner.write(f"{self.data_dir.name}-{name}.kubeconfig", added.stdout)
-        path.chmod(0o600)
-        return path
-
-    def agent(self, name, *arguments, labels=None, env=None, wait=True):
-        """Registers a cluster, starts its agent and, by default, waits until it is Ready."""
-        agent = Agent(self, name, self.add_cluster(name, labels), arguments, env).start()
-        return agent.wait_until_ready() if wait else agent
-
-    def simulated_agent(
-        self, name, *arguments, nodes=1, resources="cpu=8,memory=32Gi,nvidia.com/gpu=8", **options
-    ):
-        flags = ["--backend", "simulated", "--nodes", nodes, "--node-resources", resources]
-        return self.agent(name, *flags, *arguments, **options)
-
-    def process_agent(self, name, *arguments, **options):
-        data_dir = self.owner.directory / f"{self.data_dir.name}-{name}"
-        flags = ["--backend", "process", "--data-dir", data_dir]
-        agent = self.agent(name, *flags, *arguments, **options)
-        agent.data_dir = data_dir
-        return agent
-
-    def kubernetes_agent(
-        self, name, cluster, *arguments, namespaces=None, kubeconfig=None, **options
-    ):
-        flags = ["--backend", "kubernetes", "--kubeconfig", kubeconfig or cluster.kubeconfig]
-        flags += repeated("--namespace", namespaces or ["default", cluster.namespace])
-        return self.agent(name, *flags, *arguments, **options)
-
-
-class Agent(Daemon):
-    def __init__(self, manager, cluster_name, credential, arguments, env=None):
-        command = manager.owner.command("agent", "--manager", credential, *arguments)
-        super().__init__(manager.sandbox, f"agent-{cluster_name}", command, env)
-        self.manager = manager
-        self.cluster_name = cluster_name
-        self.credential = credential
-        self.data_dir = None
-
-    def worker_cluster(self):
-        return self.manager.api.get("WorkerCluster", self.cluster_name)
-
-    def wait_until_ready(self):
-        def ready():
-            self.check_alive()
-            return condition(self.worker_cluster(), "Ready")
-
-        wait_until(ready, f"cluster {self.cluster_name} to be Ready", explain=self.worker_cluster)
-        return self

@@ -35,6 +35,19 @@ def is_running(pid):
     return status is not None and status[0] not in "ZX"
 
 
+def has_connection(pid, accepted):
+    """Whether that process holds the other end of a socket that was accepted on loopback."""
+    ports = [f"{port:04X}" for _, port in (accepted.getpeername(), accepted.getsockname())]
+    pattern = rf":{ports[0]} \w+:{ports[1]}(?: +\S+){{6}} +(\d+)"
+    names = {f"socket:[{n}]" for n in re.findall(pattern, Path("/proc/net/tcp").read_text())}
+    with contextlib.suppress(OSError):
+        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(OSError):
+                if os.readlink(descriptor) in names:
+                    return True
+    return False
+
+
 def kill(pid):
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, signal.SIGKILL)
