@@ -34,6 +34,7 @@ struct store {
     int lock;
     sqlite3 *database;
     struct sealing *sealing;
+    const struct keeper *keeper;
     struct store_statement *statements;
     size_t statement_count;
     size_t statement_capacity;
