@@ -20,6 +20,8 @@ struct http_client_options {
     const char *server_name; /* the name to expect in the certificate, if not the URL's host */
     const char *proxy;       /* NULL for HTTPS_PROXY and NO_PROXY, which never cover loopback */
     bool insecure;           /* accept any certificate */
+    bool is_direct;          /* use no proxy, whatever the environment says */
+    int kept_connections;    /* beyond this many, busy ones too, none is kept alive; 0 for 64 */
 };
 
 struct http_client *http_client_create(struct event_base *loop,
@@ -44,6 +46,7 @@ struct http_call_options {
     size_t body_length;
     int64_t timeout;      /* for the whole call; 0 for no limit */
     int64_t idle_timeout; /* for silence, not counting pauses; 0 for no limit */
+    bool is_sent_once;    /* fail rather than send it again: see http_call_times_sent() */
 
     void *context;
     /* Optional. The status code and headers have arrived. */
@@ -71,3 +74,6 @@ int http_call_times_sent(const struct http_call *call);
 int http_call_code(const struct http_call *call);
 /* The response's header of this name at `index`, or NULL. */
 const char *http_call_header(const struct http_call *call, const char *name, size_t index);
+void http_call_each_header(const struct http_call *call,
+                           void (*visit)(void *context, const char *name, const char *value),
+                           void *context);

@@ -15,6 +15,7 @@ struct http_server_options {
     const char *key_file;
     void (*handle)(void *context, struct http_request *request);
     void *context;
+    bool relays; /* each request may need a second descriptor, to pass it on */
 };
 
 struct http_server *http_server_create(struct event_base *loop,
@@ -26,15 +27,29 @@ int http_server_port(const struct http_server *server);
 /* Serves this certificate to new connections. Open ones go on, and a failure changes nothing. */
 int http_server_reload(struct http_server *server, const char *certificate_file,
                        const char *key_file, struct error *error);
+/* Serves this certificate and key (PEM) instead to clients that ask for the host `name`. */
+int http_server_set_alias(struct http_server *server, const char *name, const char *certificate,
+                          const char *key, struct error *error);
+
+/* Sends clients elsewhere without failing a request. From now on each reply closes its connection.
+ * After `notice` no connection is accepted. `drained` is called from the loop once all that is left
+ * is idle connections and endless streams, or 12 s later at most. Destroy the server then. */
+void http_server_drain(struct http_server *server, int64_t notice, void (*drained)(void *context),
+                       void *context);
 
 /* All that these return lives until the request is answered, or its stream ends. */
 const char *http_method(const struct http_request *request);
 /* The path as sent, and its decoded segments; NULL past the last. */
 const char *http_path(const struct http_request *request);
 const char *http_segment(const struct http_request *request, size_t index);
+/* The query as sent, without its "?". NULL when absent. */
+const char *http_query_text(const struct http_request *request);
 /* NULL when absent. */
 const char *http_query(const struct http_request *request, const char *name);
 const char *http_header(const struct http_request *request, const char *name);
+void http_each_header(const struct http_request *request,
+                      void (*visit)(void *context, const char *name, const char *value),
+                      void *context);
 /* True for true, True and 1. */
 bool http_query_flag(const struct http_request *request, const char *name);
 const char *http_body(struct http_request *request, size_t *length);
@@ -49,6 +64,13 @@ int http_count_connections(struct http_request *request, const char *user, size_
                            struct error *error);
 /* Counts the request as one connection, and never refuses it. */
 void http_count_essential(struct http_request *request);
+/* Has the request's connection kept in preference to strangers' when the server is crowded. */
+void http_favour(struct http_request *request);
+
+/* True if the client is known to have hung up. The request must be answered all the same. */
+bool http_is_abandoned(const struct http_request *request);
+/* Has `ended` called as the request is freed. It must not call the server. */
+void http_on_end(struct http_request *request, void (*ended)(void *context), void *context);
 
 /* Ties the request to a credential, named by `holder`. If the request is still open at `until`
  * (by the wall clock), its connection is cut, which its handler sees as the client leaving. */
