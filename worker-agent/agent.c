@@ -1,6 +1,7 @@
 #include "worker-agent/agent.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "adapters/adapter.h"
@@ -19,6 +20,12 @@
 enum {
     FIRST_RETRY_MS = 100,
     LONGEST_RETRY_MS = 2000,
+    /* Once a manager with replicas is lost, another is about to lead. So for a while the agent
+     * tries often, and waits little longer than a standby holds a request for the next leader. */
+    FAILOVER_MS = 30000,
+    LONGEST_FAILOVER_RETRY_MS = 400,
+    FAILOVER_SESSION_WAIT_MS = 11000,
+    SHORTEST_SILENCE_MS = 2000,
     INSTANCE_SIZE = 33
 };
 
@@ -40,7 +47,11 @@ struct agent {
     struct reporter *reporter;
     char *kubeconfig;
     char instance[INSTANCE_SIZE];
-    char *cluster; /* as the manager last named it; NULL before that */
+    char *cluster;  /* as the manager last named it; NULL before that */
+    char *manager;  /* the ID of the last manager that gave an epoch; NULL before that */
+    json_t *epochs; /* the highest so far, by the manager's ID */
+    bool manager_has_replicas;
+    int64_t failover_ends_at;
     struct session session;
     struct timer *connect_timer;
     int64_t retry_delay;
@@ -80,9 +91,25 @@ static bool is_new_complaint(struct agent *agent, const char *message)
     return true;
 }
 
+static bool awaits_failover(const struct agent *agent)
+{
+    return agent->manager_has_replicas && clock_monotonic() < agent->failover_ends_at;
+}
+
+static void retry_later(struct agent *agent)
+{
+    int64_t longest = awaits_failover(agent) ? LONGEST_FAILOVER_RETRY_MS : LONGEST_RETRY_MS;
+    int64_t delay = agent->retry_delay < longest ? agent->retry_delay : longest;
+    /* The clock's last digits keep many agents from returning in step. */
+    timer_start(agent->connect_timer, delay / 2 + clock_monotonic() % (delay / 2));
+    agent->retry_delay = 2 * delay;
+}
+
 static void on_failure(void *context, const struct error *failure)
 {
     struct agent *agent = context;
+    if (agent->session.synced)
+        agent->failover_ends_at = clock_monotonic() + FAILOVER_MS;
     if (agent->session.synced)
         log_warning("cluster %s lost the manager: %s. Jobs keep running; reconnecting",
                     agent->cluster, failure->message);
@@ -90,11 +117,7 @@ static void on_failure(void *context, const struct error *failure)
         log_warning("cannot connect to the manager with %s: %s. Will keep trying",
                     agent->kubeconfig, failure->message);
     close_session(agent);
-    /* The clock's last digits keep many agents from returning in step. */
-    int64_t half = agent->retry_delay / 2;
-    timer_start(agent->connect_timer, half + clock_monotonic() % half);
-    agent->retry_delay =
-        2 * agent->retry_delay < LONGEST_RETRY_MS ? 2 * agent->retry_delay : LONGEST_RETRY_MS;
+    retry_later(agent);
 }
 
 static void on_synced(void *context)
@@ -195,6 +218,35 @@ static void fail_session(void *context, const char *why)
     on_failure(context, &error);
 }
 
+/* Fails for a leader that has been replaced, whose orders could undo its successor's. */
+static int follow_epoch(struct agent *agent, const json_t *reply, struct error *error)
+{
+    const char *manager = tree_string(reply, "manager");
+    int64_t epoch = tree_integer(reply, 0, "epoch");
+    int64_t highest = tree_integer(agent->epochs, 0, manager);
+    if (epoch <= 0)
+        return 0;
+    if (epoch < highest)
+        return error_set(error, ERROR_CONFLICT,
+                         "the replica that answered has been replaced as the leader (its epoch is "
+                         "%" PRId64 ", and %" PRId64 " has begun)",
+                         epoch, highest);
+    json_object_set_new(agent->epochs, manager, json_integer(epoch));
+    text_replace(&agent->manager, manager);
+    return 0;
+}
+
+/* How long the session's order stream may be silent. Only a manager with replicas shortens that. */
+static int64_t follow_silence(struct agent *agent, const json_t *reply)
+{
+    int64_t silence = tree_integer(reply, 0, "silence");
+    agent->manager_has_replicas = silence > 0 && silence < PROTOCOL_SILENCE_MS;
+    if (!agent->manager_has_replicas)
+        return PROTOCOL_SILENCE_MS;
+    kube_client_redial(agent->session.client);
+    return silence > SHORTEST_SILENCE_MS ? silence : SHORTEST_SILENCE_MS;
+}
+
 static void on_session_reply(void *context, const struct kube_reply *reply,
                              const struct error *failure)
 {
@@ -204,6 +256,11 @@ static void on_session_reply(void *context, const struct kube_reply *reply,
     const char *id = tree_string(reply->object, "session");
     if (failure || text_is_empty(id)) {
         fail_session(agent, failure ? failure->message : "the server is not a Ferry manager");
+        return;
+    }
+    struct error error;
+    if (follow_epoch(agent, reply->object, &error) < 0) {
+        on_failure(agent, &error);
         return;
     }
     text_replace(&agent->cluster, tree_string(reply->object, "cluster"));
@@ -219,7 +276,7 @@ static void on_session_reply(void *context, const struct kube_reply *reply,
     session->logs = log_forwarder_create(agent->backend, session->client, session->path);
     session->takes_briefs = tree_is_true(reply->object, "briefs");
     session->orders = order_stream_open(
-        session->client, session->path,
+        session->client, session->path, follow_silence(agent, reply->object),
         (struct order_stream_callbacks){agent, on_orders_opened, on_order, fail_session});
 }
 
@@ -228,6 +285,17 @@ static struct kube_client *load_client(const struct agent *agent, struct error *
     struct kubeconfig_options options = {.path = agent->kubeconfig};
     SCOPED(kubeconfig_release) struct kubeconfig *config = kubeconfig_load(&options, error);
     return config ? kube_client_create(agent->loop, config, error) : NULL;
+}
+
+static json_t *write_hello(const struct agent *agent)
+{
+    json_t *hello = json_pack("{ss ss ss}", "instance", agent->instance, "identity",
+                              agent->session.identity, "version", FERRY_VERSION);
+    if (agent->manager) {
+        tree_set_string(hello, agent->manager, "manager");
+        json_object_set(hello, "epoch", json_object_get(agent->epochs, agent->manager));
+    }
+    return hello;
 }
 
 static void open_session(void *context)
@@ -248,12 +316,14 @@ static void open_session(void *context)
         return;
     }
     session->identity = text_copy(identity);
-    json_auto_t *body = json_pack("{ss ss ss}", "instance", agent->instance, "identity", identity,
-                                  "version", FERRY_VERSION);
+    if (agent->manager_has_replicas)
+        kube_client_redial(session->client);
+    json_auto_t *body = write_hello(agent);
     struct kube_request request = {.method = "POST",
                                    .path = PROTOCOL_PREFIX "sessions",
                                    .body = body,
-                                   .timeout = PROTOCOL_SILENCE_MS,
+                                   .timeout = awaits_failover(agent) ? FAILOVER_SESSION_WAIT_MS
+                                                                     : PROTOCOL_SILENCE_MS,
                                    .context = agent,
                                    .done = on_session_reply};
     session->call = kube_call_start(session->client, &request);
@@ -288,6 +358,7 @@ struct agent *agent_start(struct event_base *loop, const char *kubeconfig, struc
                             .backend = backend,
                             .reporter = reporter_create(loop, backend, callbacks),
                             .kubeconfig = text_copy(kubeconfig),
+                            .epochs = json_object(),
                             .connect_timer = timer_new(loop, open_session, agent),
                             .retry_delay = FIRST_RETRY_MS,
                             .complaints = map_create()};
@@ -316,5 +387,7 @@ void agent_stop(struct agent *agent)
     map_destroy(agent->complaints, NULL);
     free(agent->kubeconfig);
     free(agent->cluster);
+    free(agent->manager);
+    json_decref(agent->epochs);
     free(agent);
 }

@@ -5,7 +5,6 @@
 
 #include "common/base/text.h"
 #include "common/base/timer.h"
-#include "schema/protocol.h"
 
 enum {
     /* On a process worker, an order to run waits for the disk. */
@@ -94,14 +93,14 @@ static void on_done(void *context, const struct kube_reply *reply, const struct 
 }
 
 struct order_stream *order_stream_open(struct kube_client *client, const char *session_path,
-                                       struct order_stream_callbacks callbacks)
+                                       int64_t silence, struct order_stream_callbacks callbacks)
 {
     struct order_stream *stream = memory_allocate(sizeof *stream);
     stream->callbacks = callbacks;
     stream->timer = timer_new(kube_client_loop(client), on_timer, stream);
     SCOPED_FREE char *path = text_format("%s/orders", session_path);
     const struct kube_request request = {.path = path,
-                                         .idle_timeout = PROTOCOL_SILENCE_MS,
+                                         .idle_timeout = silence,
                                          .context = stream,
                                          .opened = on_opened,
                                          .bytes = on_bytes,

@@ -16,8 +16,8 @@ struct order_stream_callbacks {
     void (*ended)(void *context, const char *why);
 };
 
-/* Borrows the client. */
+/* Borrows the client. The stream ends once nothing has come for `silence`. */
 struct order_stream *order_stream_open(struct kube_client *client, const char *session_path,
-                                       struct order_stream_callbacks callbacks);
+                                       int64_t silence, struct order_stream_callbacks callbacks);
 /* Accepts NULL. */
 void order_stream_destroy(struct order_stream *stream);

@@ -13,6 +13,8 @@ enum {
     DEFAULT_TIMEOUT_MS = 30000,
     THROTTLE_RETRIES = 8,
     LONGEST_RETRY_SECONDS = 10,
+    REDIALS = 3,
+    FIRST_DIAL_MS = 1000, /* each later one is given twice as long */
     BODY_LIMIT = 512 * 1024 * 1024,
     RECORD_LIMIT = 64 * 1024 * 1024,
     QUOTED_BODY_LENGTH = 200,
@@ -24,10 +26,10 @@ struct kube_call {
     char *method, *path, *content_type, *accept;
     struct buffer body;
     struct http_call *http;
-    struct timer *timer; /* sends the request, reports `failure`, or delivers more records */
+    struct timer *timer; /* sends the request, redials, reports `failure`, or delivers records */
     struct error *failure;
     uint64_t credential;
-    int throttled;
+    int throttled, redials;
     bool awaits_credential, reauthenticated, was_repeated;
     bool in_callback, cancelled;
     struct kube_reply reply;
@@ -43,6 +45,7 @@ struct kube_client {
     struct http_client *http;
     struct kube_credentials *credentials;
     json_t *(*parse)(const char *bytes, size_t length, struct error *error);
+    int most_redials;
     LIST_HEAD(, kube_call) calls;
 };
 
@@ -260,12 +263,22 @@ static int64_t retry_delay(struct kube_call *call, const struct http_call *http)
     return (seconds < LONGEST_RETRY_SECONDS ? seconds : LONGEST_RETRY_SECONDS) * CLOCK_SECOND;
 }
 
+static bool may_redial(const struct kube_call *call)
+{
+    return call->redials < call->client->most_redials;
+}
+
 static void response_done(void *context, struct http_call *http, const struct error *failure)
 {
     struct kube_call *call = context;
     struct kube_reply *reply = &call->reply;
     call->http = NULL;
     call->was_repeated |= http_call_times_sent(http) > 1;
+    if (failure && failure->kind == ERROR_UNAVAILABLE && may_redial(call)) {
+        call->redials++;
+        timer_start(call->timer, 0);
+        return;
+    }
     if (failure) {
         reply->outcome_unknown = call->was_repeated || http_call_times_sent(http) > 0;
         reply->is_doubly_unknown = call->was_repeated;
@@ -319,6 +332,8 @@ static void send_request(struct kube_call *call)
     };
     call->credential = kube_credentials_generation(client->credentials);
     call->http = http_call_start(client->http, &options);
+    if (may_redial(call))
+        timer_start(call->timer, FIRST_DIAL_MS << call->redials);
 }
 
 static void fail_soon(struct kube_call *call, const struct error *failure)
@@ -341,6 +356,16 @@ static void authenticate_and_send(struct kube_call *call)
         send_request(call);
 }
 
+/* The system accepts connections for a hung server, which then never finishes the handshake. */
+static void redial_if_unsent(struct kube_call *call)
+{
+    if (http_call_times_sent(call->http) > 0)
+        return;
+    http_call_cancel(TAKE(call->http));
+    call->redials++;
+    authenticate_and_send(call);
+}
+
 static void timer_fired(void *context)
 {
     struct kube_call *call = context;
@@ -348,6 +373,8 @@ static void timer_fired(void *context)
         complete(call, call->failure);
     else if (call->is_behind)
         catch_up(call);
+    else if (call->http)
+        redial_if_unsent(call);
     else
         authenticate_and_send(call);
 }
@@ -434,6 +461,11 @@ void kube_client_destroy(struct kube_client *client)
 void kube_client_drop_managed_fields(struct kube_client *client)
 {
     client->parse = tree_parse_lean;
+}
+
+void kube_client_redial(struct kube_client *client)
+{
+    client->most_redials = REDIALS;
 }
 
 struct event_base *kube_client_loop(const struct kube_client *client)

@@ -22,6 +22,10 @@ void kube_client_destroy(struct kube_client *client);
 /* Answers are read as tree_parse_foreign() does, and after this call as tree_parse_lean() does. */
 void kube_client_drop_managed_fields(struct kube_client *client);
 
+/* For an address with several servers behind it, of which one may be dead or hung. After this call,
+ * a request that finds no connection, or is slow to find one, dials again a few times. */
+void kube_client_redial(struct kube_client *client);
+
 struct event_base *kube_client_loop(const struct kube_client *client);
 const struct kubeconfig *kube_client_config(const struct kube_client *client);
 

@@ -45,7 +45,7 @@ static void a_flood_is_read_in_order_and_a_little_at_a_time(void **state)
     struct reader reader = {0};
     reader.next_turn = timer_new(server.loop, on_next_turn, &reader);
     struct order_stream *stream = order_stream_open(
-        client, "/session",
+        client, "/session", 0,
         (struct order_stream_callbacks){&reader, ignore_opening, on_order, on_end});
     struct evhttp_request *request = scripted_expect(&server, EVHTTP_REQ_GET, "/session/orders");
     evhttp_send_reply_start(request, 200, NULL);
