@@ -9,6 +9,12 @@ attach:
   # Let it read every ConfigMap and Secret, to copy the ones that are labelled for it to workers.
   readConfigMapsAndSecrets: false
 
+# How many pods. Empty means 2 when attached, and otherwise 1, which is all that there can be.
+replicas:
+# "preferred" keeps the pods on different nodes where it can; "required" leaves one Pending sooner
+# than share a node.
+antiAffinity: preferred
+
 # The job kinds that an attached manager may handle, by API group.
 jobKinds:
   apps: [deployments]
@@ -43,7 +49,7 @@ serviceMonitor:
   # Whatever your Prometheus selects its monitors by.
   labels: {}
 
-# SQLite needs a block volume; a network file system will not do. The claim outlives the release.
+# For each pod. SQLite needs a block volume, not a network file system. Claims outlive the release.
 storage:
   size: 10Gi
   className: ""

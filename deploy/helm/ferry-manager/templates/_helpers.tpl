@@ -8,3 +8,42 @@ name: {{ .Release.Name | quote }}
 labels:
   {{- include "ferry.labels" . | nindent 2 }}
 {{- end }}
+
+{{/* How many pods the values ask for. */}}
+{{- define "ferry.wantedReplicas" -}}
+{{- $count := ternary 2 1 .Values.attach.enabled }}
+{{- if not (kindIs "invalid" .Values.replicas) }}
+{{- $count = .Values.replicas }}
+{{- end }}
+{{- if not (regexMatch "^(0|[1-9][0-9]?)$" (toString $count)) }}
+{{- fail (printf "replicas must be a whole number from 0 to 99, not %v" $count) }}
+{{- end }}
+{{- if and (gt (int $count) 1) (not .Values.attach.enabled) }}
+{{- fail (printf "replicas is %v, but with attach.enabled=false there can be only 1: replicas elect their leader through the attached cluster" $count) }}
+{{- end }}
+{{- $count }}
+{{- end }}
+
+{{/*
+Not empty while no second pod may start. A manager from before there were replicas knows no Lease,
+so nothing may run beside it. And a new replica waits for the first to publish its identity, while a
+rolling update would wait for the new replica before it replaced the first.
+*/}}
+{{- define "ferry.awaitsFirstReplica" -}}
+{{- $set := and .Values.attach.enabled (lookup "apps/v1" "StatefulSet" .Release.Namespace .Release.Name) }}
+{{- if $set }}
+{{- $first := lookup "v1" "Pod" .Release.Namespace (print .Release.Name "-0") }}
+{{- range compact (list $set.spec.template.spec $first.spec) }}
+{{- if not (contains "--replica-url" (toJson .containers)) }}yes{{ end }}
+{{- end }}
+{{- if le (int $set.spec.replicas) 1 }}
+{{- if not (lookup "v1" "Secret" .Release.Namespace "ferry-manager-identity") }}yes{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* How many pods there are to be now. */}}
+{{- define "ferry.replicas" -}}
+{{- $wanted := include "ferry.wantedReplicas" . | int }}
+{{- if include "ferry.awaitsFirstReplica" . }}{{ min $wanted 1 }}{{ else }}{{ $wanted }}{{ end }}
+{{- end }}

@@ -22,8 +22,14 @@ spec:
         serverName: {{ $.Release.Name }}.{{ $.Release.Namespace }}.svc
         ca:
           secret: {name: {{ quote $secret }}, key: ca.crt}
-      # The name that the alert rules expect, whatever the release is called.
       relabelings:
+        # The name that the alert rules expect, whatever the release is called.
         - {targetLabel: job, replacement: ferry}
+        {{- if $.Values.attach.enabled }}
+        # Every replica gives the leader's figures. This makes one target of all the pods, so that
+        # nothing is counted twice and each series goes on through a failover.
+        - {targetLabel: __address__, replacement: "{{ $.Release.Name }}.{{ $.Release.Namespace }}.svc:443"}
+        - {action: labeldrop, regex: pod|container|node}
+        {{- end }}
 {{- end }}
 {{- end }}

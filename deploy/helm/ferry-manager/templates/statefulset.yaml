@@ -4,8 +4,11 @@ metadata:
   {{- include "ferry.metadata" . | nindent 2 }}
   namespace: {{ .Release.Namespace | quote }}
 spec:
-  # One manager owns the data. Jobs keep running while it restarts.
-  replicas: 1
+  replicas: {{ include "ferry.replicas" . }}
+  {{- if .Values.attach.enabled }}
+  # Time for a new pod to copy the leader's history, before a rolling update stops the next.
+  minReadySeconds: 15
+  {{- end }}
   serviceName: {{ .Release.Name | quote }}
   # The default policy would not replace a pod that never became ready, even to correct it.
   podManagementPolicy: Parallel
@@ -24,6 +27,24 @@ spec:
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
       priorityClassName: {{ quote .Values.priorityClassName }}
+      {{- if .Values.attach.enabled }}
+      {{- $antiAffinity := .Values.antiAffinity | default "preferred" }}
+      {{- if not (has $antiAffinity (list "preferred" "required")) }}
+      {{- fail (printf "antiAffinity must be preferred or required, not %v" $antiAffinity) }}
+      {{- end }}
+      {{- $peers := dict "matchLabels" (include "ferry.labels" . | fromYaml) | toJson }}
+      affinity:
+        podAntiAffinity:
+          {{- if eq $antiAffinity "required" }}
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - {topologyKey: kubernetes.io/hostname, labelSelector: {{ $peers }}}
+          {{- end }}
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm: {topologyKey: kubernetes.io/hostname, labelSelector: {{ $peers }}}
+            - weight: 50
+              podAffinityTerm: {topologyKey: topology.kubernetes.io/zone, labelSelector: {{ $peers }}}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -46,6 +67,8 @@ spec:
             - in-cluster
             - --webhook-service
             - {{ .Release.Namespace }}/{{ .Release.Name }}
+            - --replica-url
+            - https://$(POD_NAME).{{ .Release.Namespace }}.svc:7443
             {{- else }}
             {{- $hosts = append $hosts (printf "%s.%s.svc" .Release.Name .Release.Namespace) }}
             {{- end }}
@@ -62,6 +85,9 @@ spec:
           env:
             # For `kubectl exec ... -- ferry ...`.
             - {name: KUBECONFIG, value: /data/admin.kubeconfig}
+            {{- if .Values.attach.enabled }}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- end }}
             {{- range .Values.env }}
             - {{ toJson . }}
             {{- end }}
@@ -79,7 +105,17 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            {{- if .Values.attach.enabled }}
+            # The Service should drop a hung replica about as soon as the others replace it.
+            periodSeconds: 2
+            timeoutSeconds: 3
+          # It goes on serving while the Service drops it, and only then hands over.
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "5"]}
+            {{- else }}
             timeoutSeconds: 10
+            {{- end }}
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
