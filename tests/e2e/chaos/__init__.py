@@ -1,1 +1,1 @@
-"""The parts of test_chaos.py."""
+"""The parts of test_chaos.py and test_replica_chaos.py."""

@@ -1,4 +1,4 @@
-"""The faults. Each lasts a while and then ends, and those on different targets overlap."""
+"""A stand-alone manager's faults. Each lasts a while, and those on different targets overlap."""
 
 import signal
 import time
@@ -68,8 +68,11 @@ class Faults:
     def over(self):
         return self.started == len(self.plan) and not self.active
 
-    def advance(self, progress):
-        """Starts the faults that are due when this fraction of the jobs has ended."""
+    def admits(self, submitted):
+        return True
+
+    def advance(self, submitted, progress):
+        """Starts the faults that are due when the fraction `progress` of the jobs has ended."""
         for target, fault in list(self.active.items()):
             if fault.done():
                 self.active.pop(target).result()

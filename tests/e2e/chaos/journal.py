@@ -7,12 +7,12 @@ writes before sending a request, and a job after it starts and before it exits.
 from collections import Counter
 from dataclasses import dataclass
 
-# $1 is the journal, $2 the job's name and $3 its work. A stopped job takes a moment to leave, as if
-# saving a checkpoint, and exits with 0, which must not pass for success.
+# $1 is the journal, $2 the job's name and $3 its work. A stopped job takes $linger seconds to
+# leave, as if saving a checkpoint, and exits with 0, which must not pass for success.
 SCRIPT = """
-journal=$1 name=$2
+journal=$1 name=$2 linger=0.3
 note() { echo "$1 $name $FERRY_CONTAINER_ID" >> "$journal"; }
-trap 'note signalled; sleep 0.3; note stopped; exit 0' TERM
+trap 'note signalled; sleep $linger; note stopped; exit 0' TERM
 note started
 eval "$3"
 trap '' TERM
@@ -23,6 +23,7 @@ note finished
 @dataclass
 class Job:
     queue: str
+    cpu: int
     priority: str | None
     uid: str | None = None  # from the reply that accepted it
     run: str | None = None
@@ -66,11 +67,11 @@ class Journal:
         if not truth:
             self.violations.append(f"{name}: {complaint} (byte {self.position} of {self.path})")
 
-    def on_fault(self, kind, seconds):
+    def on_fault(self, kind, *details):
         """Noted only for whoever has to explain a violation."""
 
-    def on_submitted(self, name, queue, priority=None):
-        self.jobs[name] = Job(queue, priority)
+    def on_submitted(self, name, queue, cpu, priority=None):
+        self.jobs[name] = Job(queue, int(cpu), priority)
         self.open.add(name)
         self.mark_outranked()
 
@@ -118,8 +119,10 @@ class Journal:
         job.run = run
         self.runs.add(run)
         self.running.add(name)
-        load = sum(self.jobs[other].queue == job.queue for other in self.running)
-        self.require(load <= self.quotas[job.queue], name, f"{job.queue} ran over its quota")
+        sharers = sorted(other for other in self.running if self.jobs[other].queue == job.queue)
+        load, quota = sum(self.jobs[other].cpu for other in sharers), self.quotas[job.queue]
+        self.require(load <= quota, name, f"{job.queue} ran over its quota, with {sharers}")
+        self.counts["filled a queue"] += load == quota
 
     def on_signalled(self, name, run):
         cause = self.use_cause(name)
