@@ -14,6 +14,8 @@ EVERY_MANAGER_OPTION = {
     "image": "example.test/ferry:1",
     "imagePullSecrets": [{"name": "pull"}],
     "attach": {"readConfigMapsAndSecrets": True},
+    "replicas": 3,
+    "antiAffinity": "required",
     "hosts": ["ferry.example.test"],
     "service": {"type": "LoadBalancer", "annotations": {"a": "b"}},
     "ingress": {"enabled": True, "host": "in.example.test", "className": "x", "tlsSecret": "tls"},
@@ -97,6 +99,14 @@ def test_the_managers_account_is_confined(ferry):
     assert allows(account, "update", name="ferry", **webhooks)
     assert not allows(account, "update", name="other", **webhooks)
     assert not allows(account, "list", "secrets")
+    home = {"namespace": charts.RELEASES["manager"][1]}
+    leases = {"resource": "leases", "group": "coordination.k8s.io", "name": "ferry-manager"}
+    wait_until(lambda: allows(account, "update", **leases, **home))
+    assert not allows(account, "update", **leases, namespace="kube-system")
+    assert not allows(account, "update", **leases | {"name": "other"}, **home)
+    assert allows(account, "get", "secrets", name="ferry-manager-identity", **home)
+    assert not allows(account, "get", "secrets", name="other", **home)
+    assert not allows(account, "create", "secrets", namespace="default")
     cluster.chart_kubeconfig("manager", {"attach": {"readConfigMapsAndSecrets": True}})
     wait_until(lambda: allows(account, "list", "secrets"))
     assert not grants(charts.render(ferry.sandbox, "manager", {"attach": {"enabled": False}}))
