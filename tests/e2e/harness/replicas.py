@@ -8,7 +8,6 @@ leader.start()
 """
 
 import itertools
-import json
 import shutil
 import signal
 import socket
@@ -18,6 +17,7 @@ from . import charts
 from .api import Api
 from .control_plane import MANAGER_LEASE
 from .manager import Clients, Manager
+from .objects import annotation
 from .processes import has_connection
 from .proxy import Link, Proxy, Switch
 from .waiting import wait_until
@@ -138,8 +138,8 @@ class Replicas(Clients):
         lease = self.lease()
         if not lease or not lease["spec"].get("holderIdentity"):
             return None
-        named = json.dumps([lease["spec"]["holderIdentity"], lease["metadata"].get("annotations")])
-        return next((member for member in self if member.url in named), None)
+        url = annotation(lease, "ferry.dev/replica-url")
+        return next((member for member in self if member.url == url), None)
 
     def leader(self, *, other_than=None):
         """Waits until a running replica holds the Lease and is ready."""
