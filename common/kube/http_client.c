@@ -91,9 +91,11 @@ static void describe_failure(const struct http_call *call, struct error *error)
         (call->result == CURLE_PEER_FAILED_VERIFICATION || call->result == CURLE_SSL_CERTPROBLEM ||
          call->result == CURLE_SSL_CACERT_BADFILE))
         kind = ERROR_UNAUTHORIZED;
+    const char *cause = *call->detail ? call->detail : curl_easy_strerror(call->result);
+    if (call->result == CURLE_ABORTED_BY_CALLBACK)
+        cause = "the connection closed without an answer";
     error_record(error, kind, "%s %s: %s", call->times_sent ? "lost contact with" : "cannot reach",
-                 call->client->server,
-                 *call->detail ? call->detail : curl_easy_strerror(call->result));
+                 call->client->server, cause);
 }
 
 static void deliver_data(struct http_client *client, struct http_call *call)
@@ -241,7 +243,10 @@ static size_t receive_body(char *bytes, size_t size, size_t length, void *contex
 static int count_sending(void *context, char *peer, char *local, int peer_port, int local_port)
 {
     (void)peer, (void)local, (void)peer_port, (void)local_port;
-    ((struct http_call *)context)->times_sent++;
+    struct http_call *call = context;
+    if (call->times_sent && call->options.is_sent_once)
+        return CURL_PREREQFUNC_ABORT;
+    call->times_sent++;
     return CURL_PREREQFUNC_OK;
 }
 
@@ -295,6 +300,7 @@ static void configure_request(struct http_call *call, const struct http_call_opt
     curl_easy_setopt(transfer, CURLOPT_URL, url);
     curl_easy_setopt(transfer, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, options->method);
+    curl_easy_setopt(transfer, CURLOPT_NOBODY, (long)text_equal(options->method, "HEAD"));
     curl_easy_setopt(transfer, CURLOPT_USERAGENT, "ferry/" FERRY_VERSION);
     curl_easy_setopt(transfer, CURLOPT_TIMEOUT_MS, (long)options->timeout);
     if (options->body) {
@@ -384,6 +390,15 @@ const char *http_call_header(const struct http_call *call, const char *name, siz
     return NULL;
 }
 
+void http_call_each_header(const struct http_call *call,
+                           void (*visit)(void *context, const char *name, const char *value),
+                           void *context)
+{
+    TREE_EACH_ITEM (pair, call->headers)
+        visit(context, tree_as_string(json_array_get(pair, 0)),
+              tree_as_string(json_array_get(pair, 1)));
+}
+
 /* NULL if `url` is not one. The caller frees the result. */
 static char *url_part(const char *url, CURLUPart part)
 {
@@ -430,7 +445,7 @@ static int set_server(struct http_client *client, const struct http_client_optio
     }
     if (!text_is_empty(options->proxy))
         client->proxy = text_copy(options->proxy);
-    else if (http_url_is_loopback(server))
+    else if (options->is_direct || http_url_is_loopback(server))
         client->proxy = text_copy("");
     return 0;
 }
@@ -455,7 +470,9 @@ struct http_client *http_client_create(struct event_base *loop,
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
     curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_curl_timer);
     curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
-    curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS);
+    curl_multi_setopt(
+        client->multi, CURLMOPT_MAXCONNECTS,
+        (long)(options->kept_connections ? options->kept_connections : KEPT_CONNECTIONS));
     if (set_server(client, options, error) == 0)
         return client;
     http_client_destroy(client);

@@ -13,6 +13,8 @@ enum {
     HEADER_REACH = 3 * HTTP_HEADER_LIMIT,
     /* A body and the next request behind it. Anything more is being discarded as it comes. */
     MOST_HELD = 2 * (HTTP_BODY_LIMIT + HTTP_HEADER_LIMIT),
+    /* Idle favoured connections may take half of those that are in no share. */
+    FAVOURED_DIVISOR = 16,
 };
 
 static void set_unfinished(struct http_connection *connection, size_t bytes)
@@ -37,12 +39,21 @@ void http_cut(struct http_connection *connection)
     shutdown(SSL_get_fd(connection->session), SHUT_RDWR);
 }
 
+static bool is_waiting(const struct http_connection *connection)
+{
+    return !connection->request && !connection->is_cut;
+}
+
 bool http_make_room(struct http_server *server)
 {
-    struct http_connection *oldest;
-    TAILQ_FOREACH (oldest, &server->by_age, age_link) {
-        if (!oldest->request && !oldest->is_cut) {
-            http_cut(oldest);
+    size_t favoured = 0;
+    struct http_connection *next;
+    TAILQ_FOREACH (next, &server->by_age, age_link)
+        favoured += next->is_favoured && is_waiting(next);
+    bool spares_favoured = favoured <= server->connection_limit / FAVOURED_DIVISOR;
+    TAILQ_FOREACH (next, &server->by_age, age_link) {
+        if (is_waiting(next) && !(next->is_favoured && spares_favoured)) {
+            http_cut(next);
             return true;
         }
     }
@@ -76,6 +87,17 @@ static void charge(struct http_connection *connection, struct evbuffer *input, s
     set_unfinished(connection, connection->unfinished + length + lines * HEADER_LINE_COST);
 }
 
+static void shed_unfinished(struct http_server *server, bool of_favoured)
+{
+    struct http_connection *oldest;
+    TAILQ_FOREACH (oldest, &server->by_age, age_link) {
+        if (server->unfinished <= HTTP_UNFINISHED_LIMIT)
+            return;
+        if (oldest->unfinished && oldest->is_favoured == of_favoured)
+            http_cut(oldest);
+    }
+}
+
 void http_note_input(struct http_connection *connection, struct evbuffer *input, size_t added)
 {
     if (connection->is_cut)
@@ -83,14 +105,8 @@ void http_note_input(struct http_connection *connection, struct evbuffer *input,
     if (connection->unfinished == 0)
         move_to_back(connection);
     charge(connection, input, added);
-    struct http_server *server = connection->server;
-    struct http_connection *oldest;
-    TAILQ_FOREACH (oldest, &server->by_age, age_link) {
-        if (server->unfinished <= HTTP_UNFINISHED_LIMIT)
-            return;
-        if (oldest->unfinished)
-            http_cut(oldest);
-    }
+    shed_unfinished(connection->server, false);
+    shed_unfinished(connection->server, true);
 }
 
 void http_note_request(struct http_connection *connection, struct evbuffer *input)
@@ -98,6 +114,7 @@ void http_note_request(struct http_connection *connection, struct evbuffer *inpu
     move_to_back(connection);
     set_unfinished(connection, 0);
     connection->received = 0;
+    connection->has_asked = true;
     /* A client may have sent its next requests already. */
     if (!connection->is_cut)
         charge(connection, input, evbuffer_get_length(input));

@@ -5,7 +5,6 @@
  * they wait in line. */
 #include <event2/bufferevent.h>
 #include <event2/event.h>
-#include <event2/listener.h>
 
 #include "common/base/timer.h"
 #include "manager/http/internal.h"
@@ -55,7 +54,7 @@ void http_handshake_expect(struct http_connection *connection)
     struct http_server *server = connection->server;
     join(connection, &server->accepted);
     if (++server->accepted_count >= HTTP_HANDSHAKES_PER_TURN)
-        evconnlistener_disable(server->listener);
+        http_set_accepting(server, false);
     timer_start_within(server->next_turn, 0);
 }
 
@@ -70,5 +69,5 @@ void http_handshakes_take_turn(void *context)
     if (!TAILQ_EMPTY(&server->speaking))
         timer_start(server->next_turn, 0);
     server->accepted_count = 0;
-    evconnlistener_enable(server->listener);
+    http_set_accepting(server, true);
 }

@@ -46,12 +46,18 @@ struct http_connection {
     size_t received;   /* bytes, since the last whole request */
     size_t unfinished; /* the memory that those take */
     bool is_cut;
+    bool is_favoured;
+    bool has_asked; /* a whole request has arrived */
 };
 
 struct http_server {
+    struct event_base *loop;
     struct evhttp *http;
-    struct evconnlistener *listener;
+    struct evhttp_bound_socket *listener; /* NULL once it has stopped listening */
     SSL_CTX *tls;
+    char *alias;
+    SSL_CTX *alias_tls;
+    struct http_drain *drain; /* NULL unless it is draining */
     struct timer *sweep;
     struct timer *next_turn;
     struct http_line accepted; /* in this turn of the loop */
@@ -70,14 +76,22 @@ struct http_server {
     LIST_HEAD(, http_request) orphans; /* streams that began after their clients had gone */
 };
 
+/* Pauses or resumes the accepting of connections, unless that has stopped for good. */
+void http_set_accepting(struct http_server *server, bool is_accepting);
+/* Accepts NULL. */
+void http_drain_destroy(struct http_drain *drain);
+
 /* Wraps a request that has arrived whole, and gives it to the server's handler. */
 void http_request_begin(struct http_connection *connection, struct evhttp_request *raw);
+/* True for a stream that goes on until one side ends it. */
+bool http_is_endless(const struct http_request *request);
 /* Tells the owners of the server's orphans that their streams are closed. */
 void http_close_orphans(struct http_server *server);
 
 /* Shuts the socket, which libevent later sees as the client leaving. */
 void http_cut(struct http_connection *connection);
-/* Cuts the connection that has waited longest for a request. False if all are being answered. */
+/* Cuts the connection that has waited longest for a request, sparing a few favoured ones. False if
+ * there is none. */
 bool http_make_room(struct http_server *server);
 /* Count what `input` has gained, and that a whole request has left it. The first cuts the oldest
  * unfinished requests while all of them together are over HTTP_UNFINISHED_LIMIT. */
@@ -95,3 +109,5 @@ void http_handshakes_take_turn(void *context);
 int http_listen(const char *address, int *port, struct error *error);
 /* The settings for serving this certificate. */
 SSL_CTX *http_tls_context(const char *certificate_file, const char *key_file, struct error *error);
+/* The same from PEM text. */
+SSL_CTX *http_tls_context_of_text(const char *certificate, const char *key, struct error *error);

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
+#include <openssl/pem.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -91,7 +92,7 @@ int http_listen(const char *address, int *port, struct error *error)
     return descriptor;
 }
 
-SSL_CTX *http_tls_context(const char *certificate_file, const char *key_file, struct error *error)
+static SSL_CTX *new_tls_context(void)
 {
     SSL_CTX *tls = memory_require(SSL_CTX_new(TLS_server_method()));
     SSL_CTX_set_min_proto_version(tls, TLS1_2_VERSION);
@@ -99,6 +100,31 @@ SSL_CTX *http_tls_context(const char *certificate_file, const char *key_file, st
     SSL_CTX_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_default_passwd_cb_userdata(tls, ""); /* never ask at the terminal */
+    return tls;
+}
+
+SSL_CTX *http_tls_context_of_text(const char *certificate, const char *key, struct error *error)
+{
+    BIO *certificate_text = memory_require(BIO_new_mem_buf(certificate, -1));
+    BIO *key_text = memory_require(BIO_new_mem_buf(key, -1));
+    X509 *parsed = PEM_read_bio_X509(certificate_text, NULL, NULL, "");
+    EVP_PKEY *parsed_key = PEM_read_bio_PrivateKey(key_text, NULL, NULL, "");
+    SSL_CTX *tls = new_tls_context();
+    if (!parsed || !parsed_key || SSL_CTX_use_cert_and_key(tls, parsed, parsed_key, NULL, 1) != 1) {
+        error_record(error, ERROR_INVALID, "cannot serve TLS with this certificate and key");
+        ERR_clear_error();
+        SSL_CTX_free(TAKE(tls));
+    }
+    EVP_PKEY_free(parsed_key);
+    X509_free(parsed);
+    BIO_free(key_text);
+    BIO_free(certificate_text);
+    return tls;
+}
+
+SSL_CTX *http_tls_context(const char *certificate_file, const char *key_file, struct error *error)
+{
+    SSL_CTX *tls = new_tls_context();
     const char *unusable = NULL;
     if (SSL_CTX_use_certificate_chain_file(tls, certificate_file) != 1)
         unusable = certificate_file;

@@ -2,6 +2,8 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http.h>
+#include <event2/keyvalq_struct.h>
+#include <poll.h>
 #include <string.h>
 #include <strings.h>
 
@@ -25,9 +27,12 @@ struct http_request {
     double arrived; /* by metrics_clock() */
     struct share *share;
     size_t counted; /* the connections that it takes of that */
+    bool is_essential;
     bool streaming;
     bool orphaned;
     struct http_stream_listener listener;
+    void (*ended)(void *context);
+    void *ended_context;
 };
 
 /* The connection's socket and TLS session may be freed at any time after this. */
@@ -43,6 +48,8 @@ static void release(struct http_request *request)
     if (request->orphaned)
         LIST_REMOVE(request, orphan_link);
     share_give_back(request->share, request->counted);
+    if (request->ended)
+        request->ended(request->ended_context);
     json_decref(request->segments);
     json_decref(request->query);
     free(request);
@@ -104,7 +111,7 @@ static int split_path(struct http_request *request, struct error *error)
 /* As in Go, a parameter need not have a value, and the first of two wins. */
 static int split_query(struct http_request *request, struct error *error)
 {
-    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request->raw));
+    const char *query = http_query_text(request);
     SCOPED_FREE char *copy = text_copy(query ? query : "");
     char *rest = NULL;
     for (char *part = strtok_r(copy, "&", &rest); part; part = strtok_r(NULL, "&", &rest)) {
@@ -152,6 +159,7 @@ int http_count_connections(struct http_request *request, const char *user, size_
     share_give_back(request->share, request->counted);
     request->share = shares_take(request->server->shares, user, count);
     request->counted = count;
+    request->is_essential = false;
     return request->share ? 0
                           : error_set(error, ERROR_THROTTLED,
                                       "this user has too many requests and streams open at once");
@@ -162,6 +170,34 @@ void http_count_essential(struct http_request *request)
     share_give_back(request->share, request->counted);
     request->share = shares_insist(request->server->shares, "", 1);
     request->counted = 1;
+    request->is_essential = true;
+}
+
+void http_favour(struct http_request *request)
+{
+    if (request->connection)
+        request->connection->is_favoured = true;
+}
+
+/* libevent does not watch a connection while a request with a body is being answered. */
+bool http_is_abandoned(const struct http_request *request)
+{
+    if (!request->connection)
+        return true;
+    struct pollfd socket = {.fd = SSL_get_fd(request->connection->session), .events = POLLRDHUP};
+    return poll(&socket, 1, 0) > 0;
+}
+
+bool http_is_endless(const struct http_request *request)
+{
+    return request->streaming && (request->is_essential || http_query_flag(request, "watch") ||
+                                  http_query_flag(request, "follow"));
+}
+
+void http_on_end(struct http_request *request, void (*ended)(void *context), void *context)
+{
+    request->ended = ended;
+    request->ended_context = context;
 }
 
 void http_lease(struct http_request *request, const char *holder, int64_t until)
@@ -213,6 +249,11 @@ const char *http_segment(const struct http_request *request, size_t index)
     return json_string_value(json_array_get(request->segments, index));
 }
 
+const char *http_query_text(const struct http_request *request)
+{
+    return evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request->raw));
+}
+
 const char *http_query(const struct http_request *request, const char *name)
 {
     return json_string_value(json_object_get(request->query, name));
@@ -221,6 +262,15 @@ const char *http_query(const struct http_request *request, const char *name)
 const char *http_header(const struct http_request *request, const char *name)
 {
     return evhttp_find_header(evhttp_request_get_input_headers(request->raw), name);
+}
+
+void http_each_header(const struct http_request *request,
+                      void (*visit)(void *context, const char *name, const char *value),
+                      void *context)
+{
+    const struct evkeyval *header;
+    TAILQ_FOREACH (header, evhttp_request_get_input_headers(request->raw), next)
+        visit(context, header->key, header->value);
 }
 
 bool http_query_flag(const struct http_request *request, const char *name)
@@ -271,11 +321,20 @@ static void count_reply(const struct http_request *request, int code)
                     metrics_clock() - request->arrived);
 }
 
-static void describe_body(struct http_request *request, const char *content_type)
+static void add_missing_header(struct http_request *request, const char *name, const char *value)
+{
+    if (!evhttp_find_header(evhttp_request_get_output_headers(request->raw), name))
+        http_add_header(request, name, value);
+}
+
+static void add_common_headers(struct http_request *request, const char *content_type)
 {
     if (content_type)
         http_add_header(request, "Content-Type", content_type);
-    http_add_header(request, "X-Content-Type-Options", "nosniff");
+    add_missing_header(request, "X-Content-Type-Options", "nosniff");
+    /* Those who are favoured have nowhere else to go. */
+    if (request->server->drain && !request->connection->is_favoured)
+        http_add_header(request, "Connection", "close");
 }
 
 /* libevent makes a TLS record and a system call of each piece of its buffer. */
@@ -315,7 +374,7 @@ void http_reply(struct http_request *request, int code, const char *content_type
 {
     count_reply(request, code);
     if (request->connection) {
-        describe_body(request, content_type);
+        add_common_headers(request, content_type);
         if (length && evhttp_request_get_command(request->raw) != EVHTTP_REQ_HEAD)
             evbuffer_add(evhttp_request_get_output_buffer(request->raw), bytes, length);
         /* libevent would keep the body for as long as the client takes to read the reply. */
@@ -361,9 +420,9 @@ void http_stream_start(struct http_request *request, const char *content_type,
     const char *wish = http_header(request, "Connection");
     if (wish && strcasecmp(wish, "keep-alive") == 0)
         evhttp_remove_header(evhttp_request_get_input_headers(request->raw), "Connection");
-    describe_body(request, content_type);
-    http_add_header(request, "Cache-Control", "no-cache, private");
-    http_add_header(request, "X-Accel-Buffering", "no");
+    add_common_headers(request, content_type);
+    add_missing_header(request, "Cache-Control", "no-cache, private");
+    add_missing_header(request, "X-Accel-Buffering", "no");
     evhttp_send_reply_start(request->raw, HTTP_OK, NULL);
 }
 

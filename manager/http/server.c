@@ -12,6 +12,7 @@
 #include <sys/resource.h>
 
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/base/timer.h"
 #include "manager/http/internal.h"
 
@@ -49,6 +50,17 @@ static int session_slot(void)
     return slot;
 }
 
+void http_set_accepting(struct http_server *server, bool is_accepting)
+{
+    if (!server->listener)
+        return;
+    struct evconnlistener *listener = evhttp_bound_socket_get_listener(server->listener);
+    if (is_accepting)
+        evconnlistener_enable(listener);
+    else
+        evconnlistener_disable(listener);
+}
+
 static void sweep(void *context)
 {
     struct http_server *server = context;
@@ -58,7 +70,7 @@ static void sweep(void *context)
         if (connection->deadline <= now ||
             (connection->request && connection->lease_ends <= clock_now()))
             http_cut(connection);
-    evconnlistener_enable(server->listener);
+    http_set_accepting(server, true);
     timer_start(server->sweep, CLOCK_SECOND);
     http_close_orphans(server);
 }
@@ -107,7 +119,7 @@ static struct bufferevent *on_accept(struct event_base *loop, void *context)
     }
     /* What was cut keeps its descriptor until the loop turns, so accept no more till then. */
     if (is_full)
-        evconnlistener_disable(server->listener);
+        http_set_accepting(server, false);
     http_handshake_expect(connection);
     TAILQ_INSERT_TAIL(&server->by_age, connection, age_link);
     return connection->socket;
@@ -136,16 +148,36 @@ static void on_request(struct evhttp_request *raw, void *context)
     http_request_begin(connection, raw);
 }
 
-/* Raises the process's limit on descriptors as far as is needed and allowed. */
-static size_t affordable_connections(void)
+static int on_server_name(SSL *session, int *alert, void *context)
 {
-    const rlim_t wanted = HTTP_CONNECTION_LIMIT + SPARE_DESCRIPTORS;
+    (void)alert, (void)context;
+    const struct http_connection *connection = SSL_get_ex_data(session, session_slot());
+    const struct http_server *server = connection->server;
+    if (!server || !server->alias ||
+        !text_equal(SSL_get_servername(session, TLSEXT_NAMETYPE_host_name), server->alias))
+        return SSL_TLSEXT_ERR_NOACK;
+    SSL_set_SSL_CTX(session, server->alias_tls);
+    return SSL_TLSEXT_ERR_OK;
+}
+
+static void use_tls(struct http_server *server, SSL_CTX *tls)
+{
+    SSL_CTX_set_tlsext_servername_callback(tls, on_server_name);
+    SSL_CTX_free(server->tls); /* each session holds a reference of its own */
+    server->tls = tls;
+}
+
+/* Raises the process's limit on descriptors as far as is needed and allowed. */
+static size_t affordable_connections(size_t descriptors_each)
+{
+    const rlim_t wanted = HTTP_CONNECTION_LIMIT * descriptors_each + SPARE_DESCRIPTORS;
     struct rlimit limit = {0};
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= wanted)
         return HTTP_CONNECTION_LIMIT;
     struct rlimit raised = {limit.rlim_max < wanted ? limit.rlim_max : wanted, limit.rlim_max};
     rlim_t allowed = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
-    return allowed > 2 * SPARE_DESCRIPTORS ? allowed - SPARE_DESCRIPTORS : allowed / 2;
+    return (allowed > 2 * SPARE_DESCRIPTORS ? allowed - SPARE_DESCRIPTORS : allowed / 2) /
+           descriptors_each;
 }
 
 /* An eighth is in no share. Those connections, and any that are idle, make way for newcomers. */
@@ -187,17 +219,18 @@ struct http_server *http_server_create(struct event_base *loop,
     TAILQ_INIT(&server->by_age);
     TAILQ_INIT(&server->accepted);
     TAILQ_INIT(&server->speaking);
-    server->tls = tls;
+    use_tls(server, tls);
+    server->loop = loop;
     server->port = port;
     server->handle = options->handle;
     server->context = options->context;
-    server->connection_limit = affordable_connections();
+    server->connection_limit = affordable_connections(options->relays ? 2 : 1);
     server->shares = share_connections(server->connection_limit);
     server->http = create_http(loop, server);
-    server->listener = memory_require(evconnlistener_new(
+    struct evconnlistener *listener = memory_require(evconnlistener_new(
         loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, descriptor));
-    evconnlistener_set_error_cb(server->listener, on_accept_error);
-    memory_require(evhttp_bind_listener(server->http, server->listener));
+    evconnlistener_set_error_cb(listener, on_accept_error);
+    server->listener = memory_require(evhttp_bind_listener(server->http, listener));
     server->next_turn = timer_new(loop, http_handshakes_take_turn, server);
     server->sweep = timer_new(loop, sweep, server);
     timer_start(server->sweep, CLOCK_SECOND);
@@ -217,7 +250,10 @@ void http_server_destroy(struct http_server *server)
         connection->server = NULL;
     timer_destroy(server->sweep);
     timer_destroy(server->next_turn);
+    http_drain_destroy(server->drain);
     shares_destroy(server->shares);
+    SSL_CTX_free(server->alias_tls);
+    free(server->alias);
     SSL_CTX_free(server->tls);
     free(server);
 }
@@ -228,8 +264,19 @@ int http_server_reload(struct http_server *server, const char *certificate_file,
     SSL_CTX *tls = http_tls_context(certificate_file, key_file, error);
     if (!tls)
         return -1;
-    SSL_CTX_free(server->tls); /* each session holds a reference of its own */
-    server->tls = tls;
+    use_tls(server, tls);
+    return 0;
+}
+
+int http_server_set_alias(struct http_server *server, const char *name, const char *certificate,
+                          const char *key, struct error *error)
+{
+    SSL_CTX *tls = http_tls_context_of_text(certificate, key, error);
+    if (!tls)
+        return -1;
+    SSL_CTX_free(server->alias_tls);
+    server->alias_tls = tls;
+    text_replace(&server->alias, name);
     return 0;
 }
 
