@@ -131,6 +131,15 @@ void metrics_retain(const char *label, bool (*exists)(void *context, const char 
     }
 }
 
+void metrics_reset(void)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        MAP_EACH (struct map, details, subjects[metric])
+            map_destroy(details, free);
+        map_destroy(TAKE(subjects[metric]), NULL);
+    }
+}
+
 static void write_series(struct buffer *out, const struct family *family, const char *subject,
                          const char *detail, const struct series *series)
 {

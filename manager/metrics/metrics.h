@@ -42,4 +42,8 @@ void metrics_observe(enum metric metric, const char *subject, const char *detail
 void metrics_retain(const char *label, bool (*exists)(void *context, const char *subject),
                     void *context);
 
+/* For each new term. A scrape follows the leader, and would take counts that are left from this
+ * process's earlier terms for a rise. */
+void metrics_reset(void);
+
 void metrics_write(struct buffer *out);
