@@ -6,6 +6,7 @@ import urllib.request
 from urllib.parse import urlsplit
 
 import pytest
+import yaml
 
 from harness import ROOT, charts, free_port, require_tool, wait_until
 from harness.objects import build
@@ -102,6 +103,17 @@ def test_a_new_installation_starts_both_pods_at_once(installation):
     assert HELD not in installation.helm("install", ROOT / CHART)
     wait_until(lambda: installation.pods() == [True, True])
     assert installation.upgrade("--set", "image=corrected") == (2, False)
+
+    # The claim for a restore must be the one that the first pod would have made.
+    text = (ROOT / "deploy/helm/restore-pod.yaml").read_text()
+    text = text.replace("-ferry-", f"-{installation.name}-").replace(
+        ": ferry\n", f": {installation.name}\n"
+    )
+    claim, pod = yaml.safe_load_all(text)
+    made = installation.cluster.api.get(claim, namespace=installation.name)
+    assert made["metadata"]["labels"] == claim["metadata"]["labels"]
+    assert claim["spec"].items() <= made["spec"].items()
+    assert installation.cluster.apply([pod]) == []
 
 
 def test_no_pod_starts_beside_one_of_the_first_release(installation):
