@@ -148,6 +148,21 @@ interface HoldupItem extends Holdup {
   cluster: string;
 }
 
+interface Standby {
+  name: string;
+  version: string;
+  state: string;
+  lagSeconds: number;
+  silentSeconds: number;
+}
+
+interface Replicas {
+  mode: string;
+  leader?: { name: string; version: string; epoch: number; since: string; lapsed: boolean };
+  standbys: Standby[];
+  findings: { level: string; message: string; fix?: string }[];
+}
+
 interface Goodput {
   ageSeconds: number;
   waitingSeconds: number;

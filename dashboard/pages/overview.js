@@ -6,6 +6,7 @@ import { h } from "../lib/view.js";
 import { createHistory } from "../parts/history.js";
 import { holdupCard, loadHoldups } from "../parts/holdups.js";
 import { NO_JOBS_ADVICE, jobTable } from "../parts/job_table.js";
+import { loadReplicas, replicaCallout, replicaCard } from "../parts/replicas.js";
 import { badge, card, empty, fraction, loading, meter } from "../parts/widgets.js";
 import { noClusters } from "./clusters.js";
 import { noQueues } from "./queues.js";
@@ -112,7 +113,7 @@ function queueLine({ name, shares, waiting, problem }) {
  */
 export function overviewPage(context) {
   const history = createHistory(context);
-  /** @type {[Cluster[] | null, Queue[] | null, List<JobSummary>, List<HoldupItem>, void] | undefined} */
+  /** @type {[Cluster[] | null, Queue[] | null, List<JobSummary>, List<HoldupItem>, Replicas | null, void] | undefined} */
   let loaded;
   return {
     title: "Overview",
@@ -123,17 +124,19 @@ export function overviewPage(context) {
         loadQueues(signal),
         searchJobs(context.session, { limit: ROWS }, signal),
         loadHoldups({ namespace: namespaces.length === 1 ? namespaces[0] : "" }, signal),
+        loadReplicas(signal),
         history.load(signal),
       ]);
     },
     view() {
       if (!loaded) return loading();
-      const [clusters, queues, { items: jobs }, holdups] = loaded;
+      const [clusters, queues, { items: jobs }, holdups, replicas] = loaded;
       const quota = headline((queues ?? []).flatMap((queue) => queue.shares));
       const online = clusters?.filter((cluster) => cluster.isOnline);
       const share = online ? headline(online.flatMap((cluster) => cluster.shares)) : quota;
       return [
         h("h1.unseen", {}, "Overview"),
+        replicaCallout(replicas),
         queues && tiles(clusters, queues, share),
         holdupCard(holdups),
         history.view(quota.resource),
@@ -148,6 +151,7 @@ export function overviewPage(context) {
           jobs.length > 0 && h("a", { href: jobsLink() }, "All jobs"),
           jobs.length ? jobTable(jobs) : empty("No jobs yet", NO_JOBS_ADVICE),
         ),
+        replicaCard(replicas),
       ];
     },
   };
