@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import bad_nodes
+import failover
 import lives
 import migration
 import million
@@ -43,6 +44,7 @@ GROUPS = {
         on_kubernetes.others_jobs,
     ],
     "size": [million.million, migration.migration],
+    "replicas": [failover.failover, failover.attached_writes],
     "extras": [
         million.restart_alone,
         million.search,

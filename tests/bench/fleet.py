@@ -11,7 +11,7 @@ from measure import started, until, waiting
 NODE = "cpu=64,memory=512Gi,nvidia.com/gpu=8"
 PLENTY = {"cpu": 10**7, "memory": "10Pi", "gpu": 10**6}
 BACKLOG_KINDS = ("PyTorchJob", "Job", "PyTorchJob", "TrainJob")
-BACKLOG = {"kinds": BACKLOG_KINDS, "sizes": manifests.BACKLOG_SIZES, "queues": ["full"]}
+BACKLOG = {"sizes": manifests.BACKLOG_SIZES, "queues": ["full"]}
 # The release takes ever longer over each new shape, so it gets a large backlog with only this many.
 FEW_SHAPES = 2 * manifests.PATTERNS
 
@@ -19,29 +19,37 @@ FEW_SHAPES = 2 * manifests.PATTERNS
 class Fleet:
     """The queue "default" has quota for anything. Jobs in the queue "full" wait for ever."""
 
+    backlog_kinds = BACKLOG_KINDS
+    agent_flags = ()
+
     def __init__(self, ferry, *flags, clusters=4, nodes=500):
-        self.manager = ferry.manager("--request-rate", 0, *flags)
-        self.api = self.manager.api
+        self.start_manager(ferry, flags)
         self.backlog = 0
         self.names = (f"single-{number}" for number in itertools.count())
-        self.api.create_all(
-            [*default_queues(**PLENTY), *manifests.priority_classes(), manifests.runtime()]
-        )
+        self.api.create_all([*default_queues(**PLENTY), *manifests.priority_classes()])
         self.agents = [self.start_agent(number, nodes) for number in range(clusters)]
         for agent in self.agents:
             agent.wait_until_ready()
+
+    def start_manager(self, ferry, flags):
+        self.manager = ferry.manager("--request-rate", 0, *flags)
+        self.api = self.manager.api
+        self.api.create(manifests.runtime())
 
     def start_agent(self, number, nodes):
         labels = ",".join(map("=".join, manifests.node_labels(number).items()))
         name = f"c{number}"
         return self.manager.simulated_agent(
-            name, "--node-labels", labels, nodes=nodes, resources=NODE, labels={"name": name},
-            wait=False,
+            name, "--node-labels", labels, *self.agent_flags, nodes=nodes, resources=NODE,
+            labels={"name": name}, wait=False,
         )  # fmt: skip
 
     def submit(self, prefix, count, connections=64, **options):
         """Options are those of manifests.jobs()."""
         jobs = manifests.jobs(prefix, count, clusters=len(self.agents), **options)
+        return self.load(jobs, connections)
+
+    def load(self, jobs, connections):
         return load(self.manager.kubeconfig, jobs, connections=connections)
 
     def add_running(self, count, **options):
@@ -56,7 +64,8 @@ class Fleet:
 
     def add_waiting(self, count, prefix="waiting-", **options):
         """No job asks for what an earlier one did, unless `shapes` bounds them."""
-        result = self.submit(prefix, count, first=self.backlog, **BACKLOG, **options)
+        options |= BACKLOG | {"kinds": self.backlog_kinds}
+        result = self.submit(prefix, count, first=self.backlog, **options)
         self.backlog += count
         return result
 

@@ -26,21 +26,32 @@ from harness import (
 )
 from harness.processes import Daemon
 from measure import HOUR, cpu_seconds, peak_mib, until
+from pair import Pair
 from probe import probing
 
 WRITES = re.compile(
     r'^apiserver_request_total\{(.*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*)\} (\S+)$', re.M
 )
 IDLE_SECONDS = 30
-FORWARDER = "forwarder"
+LEASES = '="leases"'
+FORWARDER, REPLICAS = "forwarder", "replicas"
 WITHOUT_SHARED = {"not_run": f"this needs the round-trip and forwarder tools in {SHARED}"}
 
 
-def writes(clusters, label=""):
-    """As the API servers count them, without their own housekeeping of leases."""
+def count_writes(clusters, is_counted):
     pages = (cluster.api.request("GET", "/metrics").text for cluster in clusters)
     rows = (row for page in pages for row in WRITES.findall(page))
-    return sum(float(n) for labels, n in rows if label in labels and '="leases"' not in labels)
+    return sum(float(count) for labels, count in rows if is_counted(labels))
+
+
+def writes(clusters, label=""):
+    """As the API servers count them, without those of Leases."""
+    return count_writes(clusters, lambda labels: label in labels and LEASES not in labels)
+
+
+def lease_writes(clusters):
+    """An API server renews one of its own every 10 s."""
+    return count_writes(clusters, lambda labels: LEASES in labels)
 
 
 def quiet_cluster(ferry):
@@ -54,12 +65,12 @@ def start_forwarder(ferry, clusters):
     return [Daemon(ferry.sandbox, FORWARDER, command).start()]
 
 
-def start_ferry(ferry, clusters):
+def start_ferry(ferry, clusters, start=start_manager):
     home, *workers = clusters
-    manager = start_manager(ferry, home)
+    manager = start(ferry, home)
     queues = [*default_queues(**PLENTY), local_queue(round_trip.QUEUE, "default")]
     home.api.create_all([*queues, *manifests.priority_classes()])
-    daemons = [manager]
+    daemons = list(getattr(manager, "members", [manager]))
     for number, worker in enumerate(workers):
         room = {"cpu": 50_000, "memory": "500Ti", "gpu": 50_000, "pods": 50_000}
         worker.add_node("node", labels=manifests.node_labels(number), **room)
@@ -88,13 +99,16 @@ def contestants(bench, measurement):
     def contestant(build, start):
         return functools.partial(bench.run, build, functools.partial(run, start))
 
-    return {FORWARDER: contestant(TODAY, start_forwarder)} | {
-        build: contestant(build, start_ferry) for build in bench.builds
+    pair = contestant(TODAY, functools.partial(start_ferry, start=Pair))
+    return {
+        FORWARDER: contestant(TODAY, start_forwarder),
+        **({REPLICAS: pair} if TODAY in bench.builds else {}),
+        **{build: contestant(build, start_ferry) for build in bench.builds},
     }
 
 
 def attached(bench):
-    """A burst of 500 jobs, through a forwarder that only copies and through each build."""
+    """A burst of 500 jobs, through a forwarder that only copies, two replicas and each build."""
     if not SHARED.is_dir():
         return WITHOUT_SHARED
 
@@ -107,7 +121,7 @@ def attached(bench):
         f"{build}_against_the_forwarder": {
             name: ratio(results, build, FORWARDER, key) for name, key in keys.items()
         }
-        for build in (TODAY, RELEASE)
+        for build in (REPLICAS, TODAY, RELEASE)
     } | results
 
 

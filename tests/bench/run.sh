@@ -14,7 +14,7 @@ release=$(awk '/^[^#]/ { print $2; exit }' tests/releases.txt)
   install_libraries cmocka=libcmocka-dev
   install_tools
   generate . "$build" -DCMAKE_BUILD_TYPE="$optimisation" -DFERRY_TESTS=ON
-  compile "$build" ferry bench_load scheduler_scale
+  compile "$build" ferry bench_load bench_balancer scheduler_scale
   build_release "$release" ferry-optimised "$optimisation"
 } >&2
 FERRY_BINARY=$PWD/$build/ferry PYTHONPATH=tests/e2e exec "$python" tests/bench/bench.py \

@@ -2,7 +2,7 @@
 
     python3 tests/bench/tables.py results.jsonl
 
-Where a benchmark comes twice, the later line counts. A cell with no result says so.
+Where a benchmark comes twice, the later line counts. A cell with no result keeps what it had.
 """
 
 import json
@@ -105,6 +105,48 @@ ALONE = {
             "{folder_mib} MiB; {whole.folder_peak_mib} MiB",
         ),
     ],
+    "failover": [
+        *(
+            (
+                label,
+                "failover",
+                f"{{{fault}.accepted_s}} s; {{{fault}.running_s}} s ({{longest_s.{fault}}} s)",
+            )
+            for fault, label in {
+                "terminate": "The leader gets SIGTERM, and hands over",
+                "kill": "The leader gets `kill -9`",
+                "pause": "The leader hangs (SIGSTOP)",
+                "lose_disks": "Both replicas are killed, and start with empty folders",
+            }.items()
+        )
+    ],
+    "replicas": [
+        (
+            "`attached`: a burst's rate; its CPU per job, against the forwarder's",
+            "attached.replicas_against_the_forwarder",
+            "{rate} times; {cpu} times",
+        ),
+        (
+            "Writes a job in that burst, by everyone on all three clusters",
+            "attached.replicas",
+            "{writes_per_job}",
+        ),
+        (
+            "`attached_writes`: the manager's writes for a job that ends at once",
+            "attached_writes",
+            "{short}",
+        ),
+        (
+            "For one that runs for a while; for one that first waits as well",
+            "attached_writes",
+            "{running}; {waiting_then_running}",
+        ),
+        (
+            "When idle: writes of Leases a second; other writes; CPU of both replicas",
+            "attached_writes",
+            "{idle_lease_writes_per_s}; {idle_writes}; {idle_cpu_percent}% of a core",
+        ),
+    ],
     "extras": [
         (
             "`restart_alone`: serving; placing after `kill -9`, with only 100,000 running",
@@ -155,7 +197,7 @@ def look_up(result, keys):
     return look_up(result[keys[0]], keys[1:]) if keys else result
 
 
-def cell(results, path, text):
+def cell(results, path, text, otherwise):
     def figure(match):
         number = look_up(results, f"{path}.{match[1]}".split("."))
         return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
@@ -163,13 +205,16 @@ def cell(results, path, text):
     try:
         return re.sub(r"\{(.*?)\}", figure, text)
     except (KeyError, TypeError):
-        return MISSING
+        return otherwise
 
 
-def table(results, rows, columns):
+def table(results, rows, columns, old_table):
+    split = (line.strip("|").split(" | ") for line in old_table.splitlines())
+    old = {label.strip(): [text.strip() for text in cells] for label, *cells in split}
     lines = [["", *columns.values()], ["---"] * (len(columns) + 1)]
     for label, path, text in rows:
-        lines.append([label, *(cell(results, path.replace("BUILD", b), text) for b in columns)])
+        kept = zip(columns, old.get(label, [MISSING] * len(columns)), strict=True)
+        lines.append([label, *(cell(results, path.replace("BUILD", b), text, k) for b, k in kept)])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
@@ -182,8 +227,8 @@ def main():
     for tables, columns in ((COMPARED, both), (AVOIDANCE, settings), (ALONE, {"today": "Result"})):
         for name, rows in tables.items():
             before, mark, rest = page.partition(f"<!-- results: {name} -->\n")
-            after = rest[rest.index("<!-- end -->") :]
-            page = f"{before}{mark}\n{table(results, rows, columns)}\n{after}"
+            old, end, after = rest.partition("<!-- end -->")
+            page = f"{before}{mark}\n{table(results, rows, columns, old)}\n{end}{after}"
     PAGE.write_text(page)
 
 
