@@ -1,4 +1,5 @@
 /* An admin's word on nodes: to exclude or include some, or to forget one that is lost. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -7,6 +8,7 @@
 #include "manager/jobs/lost_nodes.h"
 #include "manager/nodes/nodes.h"
 #include "manager/store/audit_table.h"
+#include "manager/store/keeper.h"
 
 enum {
     MOST_NODES = 100,
@@ -114,6 +116,47 @@ static int abandon(const struct call *call, const struct error *error)
     return -1;
 }
 
+/* One request's exclusions or inclusions, until they are kept. */
+struct ruling {
+    struct call call;
+    json_t *request;
+    struct standing_row before[MOST_NODES];
+    size_t count;
+};
+
+static void undo_ruling(void *context)
+{
+    struct ruling *ruling = context;
+    const struct call *call = &ruling->call;
+    struct error error;
+    json_auto_t *cluster = call_fetch(call, &error);
+    for (size_t index = 0; cluster && index < ruling->count; index++) {
+        if (audit(call, "undo", ruling->before[index].node, &error) < 0 ||
+            nodes_put_back(call->api->core->nodes, &ruling->before[index], &error) < 0) {
+            abandon(call, &error);
+            return;
+        }
+    }
+}
+
+static void free_ruling(struct ruling *ruling)
+{
+    for (size_t index = 0; index < ruling->count; index++)
+        standing_row_release(&ruling->before[index]);
+    json_decref(ruling->request);
+    free(ruling);
+}
+
+static void answer_ruling(void *context, const struct error *failure)
+{
+    struct ruling *ruling = context;
+    if (failure)
+        http_reply_error(ruling->call.request, failure);
+    else
+        http_reply_json(ruling->call.request, 200, ruling->request);
+    free_ruling(ruling);
+}
+
 int node_rulings_change_standing(const struct call *call, struct error *error)
 {
     static const struct field fields[] = {
@@ -126,10 +169,19 @@ int node_rulings_change_standing(const struct call *call, struct error *error)
     json_auto_t *request = read_request(call, fields, error);
     if (!request || check_change(call, request, error) < 0)
         return -1;
+    struct ruling *ruling = memory_allocate(sizeof *ruling);
+    ruling->call = *call;
+    ruling->request = json_incref(request);
     TREE_EACH_ITEM (node, tree_get(request, "nodes"))
-        if (change_one(call, request, tree_as_string(node), error) < 0)
+        ruling->before[ruling->count++] =
+            nodes_copy(call->api->core->nodes, call->name, tree_as_string(node));
+    TREE_EACH_ITEM (node, tree_get(request, "nodes"))
+        if (change_one(call, request, tree_as_string(node), error) < 0) {
+            free_ruling(ruling);
             return abandon(call, error);
-    call_reply(call, 200, request);
+        }
+    keeper_await(call->api->store,
+                 &(struct keeper_wait){ruling, answer_ruling, .undo = undo_ruling});
     return 0;
 }
 

@@ -1,4 +1,5 @@
 /* Issuing, listing and revoking tokens. They are not stored objects, so discovery omits them. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/clock.h"
@@ -8,13 +9,19 @@
 #include "manager/auth/admin.h"
 #include "manager/auth/tokens.h"
 #include "manager/store/audit_table.h"
+#include "manager/store/keeper.h"
 
 #define DEFAULT_LIFETIME (90 * CLOCK_DAY)
 #define LONGEST_LIFETIME (36500 * CLOCK_DAY)
 
-struct revocation {
-    struct http_request *request;
-    struct token_row token;
+/* What one request has done to the tokens, until that is kept. */
+struct token_change {
+    struct call call;
+    struct token_row issued; /* its digest is "" if none was */
+    struct token_row *revoked;
+    size_t revoked_count;
+    int code;
+    json_t *reply;
 };
 
 static json_t *describe(const struct token_row *token)
@@ -49,15 +56,83 @@ static int refuse_trial(const struct call *call, struct error *error)
                      "dryRun: a token cannot be issued or revoked as a trial");
 }
 
-static int issue(const struct call *call, struct token_row *row, int code, struct error *error)
+static struct token_change *begin_change(const struct call *call, int code)
 {
-    SCOPED_FREE char *token = tokens_issue(call->api->store, row, error);
+    struct token_change *change = memory_allocate(sizeof *change);
+    *change = (struct token_change){.call = *call, .code = code};
+    return change;
+}
+
+static void release_change(struct token_change **change)
+{
+    if (!*change)
+        return;
+    json_decref((*change)->reply);
+    free((*change)->revoked);
+    free(*change);
+}
+
+static void note_revoked(struct token_change *change, const struct token_row *token)
+{
+    change->revoked = memory_resize(change->revoked, change->revoked_count + 1, sizeof *token);
+    change->revoked[change->revoked_count++] = *token;
+}
+
+static bool has_cluster(const struct call *call, const char *name, struct error *error)
+{
+    json_auto_t *cluster =
+        objects_get(call->api->objects, resource_by_key(WORKER_CLUSTER_KEY), "", name, error);
+    return cluster != NULL;
+}
+
+/* The tokens of a cluster that has been deleted since stay revoked. */
+static int reverse(const struct token_change *change, struct error *error)
+{
+    const struct call *call = &change->call;
+    struct store *store = call->api->store;
+    if (*change->issued.digest && (token_table_remove(store, change->issued.digest, error) < 0 ||
+                                   record(call, "undo", &change->issued, error) < 0))
+        return -1;
+    for (size_t index = 0; index < change->revoked_count; index++) {
+        const struct token_row *token = &change->revoked[index];
+        if (text_equal(token->role, ROLE_AGENT) && !has_cluster(call, token->subject, error))
+            continue;
+        if (token_table_save(store, token, error) < 0 || record(call, "undo", token, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void undo_change(void *context)
+{
+    const struct token_change *change = context;
+    struct error error;
+    if (reverse(change, &error) < 0)
+        store_abandon(change->call.api->store, &error);
+}
+
+static void answer(void *context, const struct error *failure)
+{
+    SCOPED(release_change) struct token_change *change = context;
+    if (failure)
+        http_reply_error(change->call.request, failure);
+    else
+        http_reply_json(change->call.request, change->code, change->reply);
+}
+
+/* Takes over `change`, unless it fails. */
+static int issue(struct token_change **change, struct token_row *row, struct error *error)
+{
+    const struct call *call = &(*change)->call;
+    struct store *store = call->api->store;
+    SCOPED_FREE char *token = tokens_issue(store, row, error);
     if (!token || record(call, "create", row, error) < 0)
         return -1;
-    json_auto_t *reply = describe(row);
-    tree_set_string(reply, token, "token");
+    (*change)->issued = *row;
+    (*change)->reply = describe(row);
+    tree_set_string((*change)->reply, token, "token");
     http_add_header(call->request, "Cache-Control", "no-store");
-    call_reply(call, code, reply);
+    keeper_await(store, &(struct keeper_wait){TAKE(*change), answer, .undo = undo_change});
     return 0;
 }
 
@@ -89,11 +164,8 @@ static int read_owner(const struct call *call, const json_t *body, struct token_
                            NAME_SUBDOMAIN_LIMIT);
     text_store(row->role, sizeof row->role, role);
     text_store(row->subject, sizeof row->subject, name);
-    if (text_equal(role, ROLE_AGENT)) {
-        json_auto_t *cluster =
-            objects_get(call->api->objects, resource_by_key(WORKER_CLUSTER_KEY), "", name, error);
-        return cluster ? 0 : -1;
-    }
+    if (text_equal(role, ROLE_AGENT))
+        return has_cluster(call, name, error) ? 0 : -1;
     if (text_equal(name, ADMIN_USER))
         return error_field(error, "name", "\"%s\" is kept for the token in " ADMIN_KUBECONFIG,
                            name);
@@ -154,7 +226,15 @@ int token_create(const struct call *call, struct error *error)
         read_expiry(json_string_value(tree_get(body, "expiresIn")), &row, error) < 0)
         return -1;
     warn_of_missing_namespaces(call, tree_get(body, "namespaces"));
-    return issue(call, &row, 201, error);
+    SCOPED(release_change) struct token_change *change = begin_change(call, 201);
+    return issue(&change, &row, error);
+}
+
+static void note_if_of_cluster(void *context, const struct token_row *token)
+{
+    struct token_change *change = context;
+    if (text_equal(token->role, ROLE_AGENT) && text_equal(token->subject, change->call.name))
+        note_revoked(change, token);
 }
 
 int token_create_for_cluster(const struct call *call, struct error *error)
@@ -164,13 +244,15 @@ int token_create_for_cluster(const struct call *call, struct error *error)
         return -1;
     struct token_row row = {.role = ROLE_AGENT, .expires_at = CLOCK_NEVER};
     text_store(row.subject, sizeof row.subject, call->name);
+    SCOPED(release_change) struct token_change *change = begin_change(call, 200);
     if (http_query_flag(call->request, "revoke")) {
-        if (token_table_delete(call->api->store, ROLE_AGENT, call->name, error) < 0 ||
+        if (token_table_scan(call->api->store, note_if_of_cluster, change, error) < 0 ||
+            token_table_delete(call->api->store, ROLE_AGENT, call->name, error) < 0 ||
             record(call, "deletecollection", &row, error) < 0)
             return -1;
         clusters_disconnect(call->api->core->clusters, call->name, "its token was revoked");
     }
-    return issue(call, &row, 200, error);
+    return issue(&change, &row, error);
 }
 
 static void add_description(void *items, const struct token_row *token)
@@ -187,34 +269,45 @@ int token_list(const struct call *call, struct error *error)
     return 0;
 }
 
+/* The revocation stands in any case, and if the new token is lost, the next leader makes another.
+ */
+static void answer_replacement(void *change, const struct error *failure)
+{
+    (void)failure;
+    answer(change, NULL);
+}
+
+/* The admin's token is replaced only now, since its revocation could have been undone. */
 static void finish_revocation(void *context, const struct error *failure)
 {
-    SCOPED_FREE struct revocation *revocation = context;
-    if (failure) {
-        http_reply_error(revocation->request, failure);
-        return;
+    struct token_change *change = context;
+    const struct api *api = change->call.api;
+    const struct token_row *token = change->revoked;
+    if (!failure)
+        http_end_leases(change->call.request, token->id);
+    struct error error;
+    if (failure || !text_equal(token->role, ROLE_ADMIN) ||
+        !text_equal(token->subject, ADMIN_USER)) {
+        answer(change, failure);
+    } else if (api->admin_hook.replace(api->admin_hook.context, &error) < 0) {
+        error_wrap(&error, "replacing the admin's token; a restart will try again");
+        answer(change, &error);
+    } else {
+        keeper_await(api->store, &(struct keeper_wait){change, .done = answer_replacement});
     }
-    http_end_leases(revocation->request, revocation->token.id);
-    json_auto_t *reply = describe(&revocation->token);
-    http_reply_json(revocation->request, 200, reply);
 }
 
 int token_revoke(const struct call *call, struct error *error)
 {
-    const struct api *api = call->api;
+    struct store *store = call->api->store;
     struct token_row token;
-    if (refuse_trial(call, error) < 0 ||
-        token_table_take(api->store, call->name, &token, error) < 0 ||
+    if (refuse_trial(call, error) < 0 || token_table_take(store, call->name, &token, error) < 0 ||
         record(call, "delete", &token, error) < 0)
         return -1;
     call->api->revocations++;
-    bool is_own = text_equal(token.role, ROLE_ADMIN) && text_equal(token.subject, ADMIN_USER);
-    if (is_own && api->admin_hook.replace(api->admin_hook.context, error) < 0) {
-        http_end_leases(call->request, token.id);
-        return error_wrap(error, "replacing the admin's token; a restart will try again");
-    }
-    struct revocation *revocation = memory_allocate(sizeof *revocation);
-    *revocation = (struct revocation){call->request, token};
-    store_when_durable(api->store, finish_revocation, revocation);
+    struct token_change *change = begin_change(call, 200);
+    note_revoked(change, &token);
+    change->reply = describe(&token);
+    keeper_await(store, &(struct keeper_wait){change, finish_revocation, .undo = undo_change});
     return 0;
 }

@@ -11,3 +11,11 @@
  * the old, and is committed before the file appears. */
 int admin_write_kubeconfig(struct store *store, const char *data_folder, const char *url,
                            const char *authority, struct error *error);
+
+/* The steps of that, for replicas, which share the token. The caller frees a token. */
+char *admin_read_token(const char *data_folder, struct error *error);
+/* Returns 1 if the token, which may be NULL, is an admin's, and 0 with the reason if not. */
+int admin_check_token(struct store *store, const char *token, struct error *error);
+char *admin_replace_token(struct store *store, struct error *error);
+int admin_write_token(const char *data_folder, const char *url, const char *authority,
+                      const char *token, struct error *error);

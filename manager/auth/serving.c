@@ -13,7 +13,6 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/kube/certificate.h"
 
 #define AUTHORITY_LIFETIME (20 * 365 * CLOCK_DAY)
 #define CERTIFICATE_LIFETIME (730 * CLOCK_DAY)    /* Apple's systems refuse more than 825 days */
@@ -97,6 +96,17 @@ static json_t *wanted_hosts(const struct serving_options *options, const struct 
     return hosts;
 }
 
+int serving_create_authority(struct certificate *authority, struct error *error)
+{
+    char suffix[9];
+    crypto_random_hex(suffix, sizeof suffix);
+    SCOPED_FREE char *name = text_format("ferry-ca-%s", suffix);
+    /* It is valid from 1970, and so will still serve if today's date proves to be wrong. */
+    int64_t now = clock_now() > EARLIEST_TRUE_DATE ? clock_now() : EARLIEST_TRUE_DATE;
+    return certificate_create_authority(name, CLOCK_DAY, now + AUTHORITY_LIFETIME, authority,
+                                        error);
+}
+
 static int load_authority(const char *folder, struct certificate *authority, struct error *error)
 {
     SCOPED_FREE char *certificate_file = text_format("%s/ca.crt", folder);
@@ -104,13 +114,7 @@ static int load_authority(const char *folder, struct certificate *authority, str
     /* A damaged CA is never replaced unasked: every agent's credential trusts it. */
     if (file_exists(certificate_file))
         return read_pair(certificate_file, key_file, authority, error);
-    char suffix[9];
-    crypto_random_hex(suffix, sizeof suffix);
-    SCOPED_FREE char *name = text_format("ferry-ca-%s", suffix);
-    /* It is valid from 1970, and so will still serve if today's date proves to be wrong. */
-    int64_t now = clock_now() > EARLIEST_TRUE_DATE ? clock_now() : EARLIEST_TRUE_DATE;
-    if (certificate_create_authority(name, CLOCK_DAY, now + AUTHORITY_LIFETIME, authority, error) <
-        0)
+    if (serving_create_authority(authority, error) < 0)
         return -1;
     return write_pair(certificate_file, key_file, authority, error);
 }

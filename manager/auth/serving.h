@@ -3,7 +3,7 @@
 
 #include "common/base/crypto.h"
 #include "common/base/error.h"
-#include "common/document/tree.h"
+#include "common/kube/certificate.h"
 
 struct serving_options {
     const char *data_folder;
@@ -42,6 +42,9 @@ struct serving {
 int serving_prepare(const struct serving_options *options, struct serving *serving,
                     struct error *error);
 void serving_release(struct serving *serving);
+
+/* A new CA, such as serving_prepare() makes for a folder that has none. */
+int serving_create_authority(struct certificate *authority, struct error *error);
 
 /* Call every few seconds. Renews its own certificate when that is due, or looks for a change in the
  * given files, `authority` included. Returns 1 if there is a sound new certificate to serve, and

@@ -14,17 +14,26 @@ enum {
     SECRET_DIGITS = 64
 };
 
-char *tokens_issue(struct store *store, struct token_row *row, struct error *error)
+char *tokens_make(void)
 {
     char secret[SECRET_DIGITS + 1];
     crypto_random_hex(secret, sizeof secret);
-    SCOPED_FREE char *token = text_format(TOKEN_PREFIX "%s", secret);
-    char digest[CRYPTO_SHA256_SIZE];
-    crypto_sha256_hex(token, strlen(token), digest);
-    text_store(row->id, sizeof row->id, digest);
+    return text_format(TOKEN_PREFIX "%s", secret);
+}
+
+void tokens_describe(const char *token, struct token_row *row)
+{
+    crypto_sha256_hex(token, strlen(token), row->digest);
+    text_store(row->id, sizeof row->id, row->digest);
     row->created_at = clock_now();
+}
+
+char *tokens_issue(struct store *store, struct token_row *row, struct error *error)
+{
+    SCOPED_FREE char *token = tokens_make();
+    tokens_describe(token, row);
     if (token_table_delete_expired(store, clock_date_before(EXPIRED_KEPT), error) < 0 ||
-        token_table_insert(store, digest, row, error) < 0)
+        token_table_save(store, row, error) < 0)
         return NULL;
     return TAKE(token);
 }

@@ -14,8 +14,12 @@
 /* Lets people, secret scanners and the manager tell whose a token is. */
 #define TOKEN_PREFIX "ferry_"
 
-/* Returns a new token for the caller to free(), and fills in the row's ID and creation time. The
- * token must not leave the process before it is durable. */
+/* A new token that nothing accepts yet, for the caller to free(). */
+char *tokens_make(void);
+/* Fills in the row's digest, ID and creation time. */
+void tokens_describe(const char *token, struct token_row *row);
+/* Does both, and stores the row. The token must not leave the process before it is kept; see
+ * manager/store/keeper.h. */
 char *tokens_issue(struct store *store, struct token_row *row, struct error *error);
 
 /* Says whose token this is, or gives ERROR_UNAUTHORIZED, as it does for one that has expired. */

@@ -94,3 +94,27 @@ int nodes_include(struct nodes *nodes, const char *cluster, const char *node, st
     row->excluded_at = CLOCK_NEVER;
     return save_ruling(nodes, row, error);
 }
+
+struct standing_row nodes_copy(const struct nodes *nodes, const char *cluster, const char *node)
+{
+    const struct standing_row *row = nodes_find(nodes, cluster, node);
+    struct standing_row copy = {.cluster = text_copy(cluster),
+                                .node = text_copy(node),
+                                .excluded_at = row ? row->excluded_at : CLOCK_NEVER};
+    if (!row)
+        return copy;
+    copy.excluded_by = text_copy(row->excluded_by);
+    copy.excluded_for = text_copy(row->excluded_for);
+    for (size_t index = 0; index < row->evidence.count; index++)
+        evidence_list_add(&copy.evidence, &row->evidence.items[index]);
+    return copy;
+}
+
+int nodes_put_back(struct nodes *nodes, struct standing_row *copy, struct error *error)
+{
+    struct standing_row *row = standings_use(nodes->standings, copy->cluster, copy->node);
+    standing_row_release(row);
+    *row = *copy;
+    *copy = (struct standing_row){0};
+    return save_ruling(nodes, row, error);
+}

@@ -48,3 +48,8 @@ int nodes_exclude(struct nodes *nodes, const char *cluster, const char *node, co
                   const char *reason, struct error *error);
 /* Drops its exclusion, its suspicion and the evidence. */
 int nodes_include(struct nodes *nodes, const char *cluster, const char *node, struct error *error);
+
+/* Gives a copy of the node's standing, even if it has none, for the caller to release. The second
+ * takes that over, and undoes the rulings that have been made since. */
+struct standing_row nodes_copy(const struct nodes *nodes, const char *cluster, const char *node);
+int nodes_put_back(struct nodes *nodes, struct standing_row *copy, struct error *error);

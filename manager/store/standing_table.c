@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "manager/store/keeper.h"
 #include "manager/store/sql.h"
 
 #define COLUMNS "cluster, node, evidence, suspect_since, excluded_at, excluded_by, excluded_for"
@@ -141,18 +143,45 @@ int standing_table_scan(struct store *store, const char *cluster, const char *no
     return sql_read(store, "SELECT " COLUMNS " FROM standings", NULL, take_row, &scan, error);
 }
 
+int standing_table_scan_excluded(struct store *store,
+                                 void (*visit)(void *context, struct standing_row *row),
+                                 void *context, struct error *error)
+{
+    return sql_read(store, "SELECT " COLUMNS " FROM standings WHERE excluded_at IS NOT NULL", NULL,
+                    take_row, &(struct scan){visit, context}, error);
+}
+
+/* Evidence comes and goes all the time, and is nothing to the keeper. */
+static int note_if_excluded(struct store *store, const char *cluster, const char *node,
+                            struct error *error)
+{
+    int found = sql_read(
+        store, "SELECT 1 FROM standings WHERE cluster = ? AND node = ? AND excluded_at IS NOT NULL",
+        SQL_VALUES(sql_text(cluster), sql_text(node)), NULL, NULL, error);
+    if (found > 0)
+        keeper_note_change(store);
+    return found;
+}
+
 int standing_table_delete(struct store *store, const char *cluster, const char *node,
                           struct error *error)
 {
     if (node)
-        return sql_write(store, "DELETE FROM standings WHERE cluster = ? AND node = ?",
-                         SQL_VALUES(sql_text(cluster), sql_text(node)), error);
+        return note_if_excluded(store, cluster, node, error) < 0
+                   ? -1
+                   : sql_write(store, "DELETE FROM standings WHERE cluster = ? AND node = ?",
+                               SQL_VALUES(sql_text(cluster), sql_text(node)), error);
+    keeper_note_change(store);
     return sql_write(store, "DELETE FROM standings WHERE cluster = ?",
                      SQL_VALUES(sql_text(cluster)), error);
 }
 
 int standing_table_save(struct store *store, const struct standing_row *row, struct error *error)
 {
+    if (row->excluded_at != CLOCK_NEVER)
+        keeper_note_change(store);
+    else if (note_if_excluded(store, row->cluster, row->node, error) < 0)
+        return -1;
     json_auto_t *evidence = encode_evidence(&row->evidence);
     return sql_write(store, "REPLACE INTO standings (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?)",
                      SQL_VALUES(sql_text(row->cluster), sql_text(row->node), sql_json(evidence),

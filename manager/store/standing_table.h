@@ -63,4 +63,7 @@ int standing_table_scan(struct store *store, const char *cluster, const char *no
                         struct error *error);
 int standing_table_delete(struct store *store, const char *cluster, const char *node,
                           struct error *error);
+int standing_table_scan_excluded(struct store *store,
+                                 void (*visit)(void *context, struct standing_row *row),
+                                 void *context, struct error *error);
 int standing_table_save(struct store *store, const struct standing_row *row, struct error *error);
