@@ -30,6 +30,8 @@ struct rig {
 struct outcome {
     bool is_done;
     bool was_undone;
+    struct rig *rig;
+    const char *issued;   /* the token that undoing removes, or NULL */
     struct error failure; /* its message is "" after a success */
 };
 
@@ -212,12 +214,15 @@ static void note_done(void *context, const struct error *failure)
 
 static void note_undone(void *context)
 {
-    ((struct outcome *)context)->was_undone = true;
+    struct outcome *outcome = context;
+    outcome->was_undone = true;
+    if (outcome->issued)
+        revoke_token(outcome->rig, outcome->issued);
 }
 
 static void await(struct rig *rig, struct outcome *outcome, const char *cluster)
 {
-    *outcome = (struct outcome){0};
+    *outcome = (struct outcome){.rig = rig};
     keeper_await(rig->store, &(struct keeper_wait){outcome, note_done, note_undone, cluster});
 }
 
@@ -476,10 +481,10 @@ static void a_full_ledger_takes_only_pins_and_revocations(void **state)
     struct outcome outcome;
     add_token(rig, "bob");
     await(rig, &outcome, NULL);
+    outcome.issued = "bob";
     RUN_UNTIL(&rig->server, outcome.is_done);
     assert_true(outcome.was_undone);
     assert_contains(outcome.failure.message, "is full");
-    revoke_token(rig, "bob");
     revoke_token(rig, "alice");
     await(rig, &outcome, NULL);
     serve_write(rig);
