@@ -1,17 +1,12 @@
-/* The setting holds: {"boot": "ID", "origin": 1, "steady": 2, "eras": [[since, skew], ..]} */
 #include "manager/timekeeper.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/calendar.h"
 #include "common/base/log.h"
-#include "common/base/text.h"
 #include "common/base/timer.h"
-#include "common/document/tree.h"
-#include "manager/store/store.h"
+#include "manager/store/clock_setting.h"
 
-#define SETTING "clock"
 #define LOOK_INTERVAL CLOCK_SECOND
 #define SAVE_INTERVAL CLOCK_MINUTE
 
@@ -23,68 +18,35 @@ struct timekeeper {
     bool was_stepped;
 };
 
-static void add_era(json_t *eras, struct era era)
-{
-    json_array_append_new(eras, json_pack("[II]", (json_int_t)era.since, (json_int_t)era.skew));
-}
-
 static int save(struct timekeeper *keeper, struct error *error)
 {
-    const struct calendar *calendar = clock_calendar();
-    keeper->saved_at = clock_steady();
-    keeper->saved_skew = calendar->present.skew;
-    json_t *eras = json_array();
-    for (size_t index = 0; index < calendar->past_count; index++)
-        add_era(eras, calendar->past[index]);
-    add_era(eras, calendar->present);
-    json_auto_t *record =
-        json_pack("{ss sI sI so}", "boot", clock_boot_id(), "origin", (json_int_t)clock_origin(),
-                  "steady", (json_int_t)keeper->saved_at, "eras", eras);
-    SCOPED_FREE char *text = tree_dump(record);
-    return store_set_setting(keeper->store, SETTING, text, error);
-}
-
-static struct calendar read_calendar(const json_t *eras)
-{
-    struct calendar calendar = {0};
-    TREE_EACH_ITEM (era, eras) {
-        if (era_index > 0 && calendar.past_count < CALENDAR_MOST_ERAS)
-            calendar.past[calendar.past_count++] = calendar.present;
-        calendar.present = (struct era){json_integer_value(json_array_get(era, 0)),
-                                        json_integer_value(json_array_get(era, 1))};
-    }
-    return calendar;
+    struct clock_setting setting = {.calendar = *clock_calendar()};
+    setting.anchor = clock_anchor_at(clock_steady());
+    setting.anchor.origin = clock_origin();
+    keeper->saved_at = setting.anchor.steady;
+    keeper->saved_skew = setting.calendar.present.skew;
+    return clock_setting_write(keeper->store, &setting, error);
 }
 
 /* Within one boot, the kernel has counted the time that the manager was down. Across boots only the
  * date could tell, and a boot is when that is most often wrong, so that time goes uncounted. */
-static void resume(const json_t *record)
+static void resume(struct clock_setting *setting)
 {
-    struct calendar calendar = read_calendar(tree_get(record, "eras"));
-    int64_t origin = tree_integer(record, 0, "origin");
-    int64_t saved_at = tree_integer(record, 0, "steady");
-    if (!text_equal(tree_string(record, "boot"), clock_boot_id()) ||
-        origin + clock_since_boot() < saved_at) {
+    if (!clock_anchor_holds(&setting->anchor)) {
         /* No stored instant is later than the save that was due next. */
-        int64_t now = saved_at + SAVE_INTERVAL;
-        origin = now - clock_since_boot();
-        calendar_set(&calendar, now, clock_system());
+        setting->anchor = clock_anchor_at(setting->anchor.steady + SAVE_INTERVAL);
+        calendar_set(&setting->calendar, setting->anchor.steady, clock_system());
     }
-    clock_resume(origin, &calendar);
+    clock_resume(setting->anchor.origin, &setting->calendar);
 }
 
 static int load(const struct timekeeper *keeper, struct error *error)
 {
-    SCOPED_FREE char *text = NULL;
-    if (store_get_setting(keeper->store, SETTING, &text, error) < 0)
-        return -1;
-    if (!text)
-        return 0;
-    json_auto_t *record = tree_parse_stored(text, strlen(text));
-    if (!tree_get(record, "steady"))
-        return error_set(error, ERROR_INTERNAL, "the database is damaged: cannot read its clock");
-    resume(record);
-    return 0;
+    struct clock_setting setting;
+    int found = clock_setting_read(keeper->store, &setting, error);
+    if (found > 0)
+        resume(&setting);
+    return found < 0 ? -1 : 0;
 }
 
 static void log_step(const struct calendar *calendar)

@@ -16,8 +16,7 @@
 #define DRAFT_FILE STORE_FILE ".partial"
 
 enum {
-    KEY_FILE_LIMIT = 1024 * 1024,
-    BUSY_TIMEOUT = 10000
+    KEY_FILE_LIMIT = 1024 * 1024
 };
 
 static json_t *list_names(const char *folder, struct error *error)
@@ -63,24 +62,11 @@ static int copy_keys(const char *source, const char *target, struct error *error
     return 0;
 }
 
-static void disconnect(struct store *store)
-{
-    sql_finalize_all(store);
-    sqlite3_close(store->database);
-    free(store->path);
-}
-
 static int connect_to(struct store *store, const char *folder, const char *name, int flags,
                       struct error *error)
 {
-    store->path = text_format("%s/%s", folder, name);
-    if (access(store->path, R_OK) < 0)
-        return error_system(error, "%s", store->path);
-    if (sqlite3_open_v2(store->path, &store->database, flags, NULL) != SQLITE_OK)
-        return error_set(error, ERROR_INTERNAL, "%s: %s", store->path,
-                         sqlite3_errmsg(store->database));
-    sqlite3_busy_timeout(store->database, BUSY_TIMEOUT);
-    return 0;
+    SCOPED_FREE char *path = text_format("%s/%s", folder, name);
+    return store_connect(store, path, flags, error);
 }
 
 /* One read transaction, which in WAL mode no writer waits for. */
@@ -95,12 +81,13 @@ static int copy_database(struct store *source, const char *draft, struct error *
 
 static int mark_copy(const char *target, struct error *error)
 {
-    SCOPED(disconnect) struct store copy = {0};
+    SCOPED(store_disconnect) struct store copy = {0};
     if (connect_to(&copy, target, DRAFT_FILE, SQLITE_OPEN_READWRITE, error) < 0)
         return -1;
-    return sql_execute(
-        &copy, "REPLACE INTO settings VALUES ('" BACKUP_SETTING "', '" BACKUP_SETTING_FRESH "')",
-        error);
+    return sql_execute(&copy,
+                       LINEAGE_ERASE "; REPLACE INTO settings VALUES ('" BACKUP_SETTING
+                                     "', '" BACKUP_SETTING_FRESH "')",
+                       error);
 }
 
 static int sync_path(const char *path, struct error *error)
@@ -146,7 +133,7 @@ static void empty_target(const char *target)
 
 int backup_copy(const char *source, const char *target, struct error *error)
 {
-    SCOPED(disconnect) struct store database = {0};
+    SCOPED(store_disconnect) struct store database = {0};
     int64_t version = 0;
     if (connect_to(&database, source, STORE_FILE, SQLITE_OPEN_READONLY, error) < 0 ||
         store_check_version(&database, &version, error) < 0)

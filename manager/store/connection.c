@@ -5,24 +5,47 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
-#include "manager/store/backup.h"
 #include "manager/store/sealing.h"
 #include "manager/store/sql.h"
 #include "manager/store/wal_file.h"
 
-static int lock_folder(struct store *store, const char *folder, struct error *error)
+enum {
+    BUSY_TIMEOUT = 10000
+};
+
+int store_lock_folder(const char *folder, struct error *error)
 {
     SCOPED_FREE char *path = text_format("%s/" STORE_LOCK_FILE, folder);
+    /* Its statistics take a lock for each allocation. This has no effect once SQLite is in use. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     if (file_make_folder(folder, error) < 0)
         return -1;
-    store->lock = file_lock(path, error);
-    if (store->lock < 0 && error->kind == ERROR_CONFLICT)
+    int lock = file_lock(path, error);
+    if (lock < 0 && error->kind == ERROR_CONFLICT)
         error_set(error, ERROR_CONFLICT, "another manager is already running on %s", folder);
-    return store->lock < 0 ? -1 : 0;
+    return lock;
+}
+
+int store_connect(struct store *store, const char *path, int flags, struct error *error)
+{
+    store->path = text_copy(path);
+    if (access(path, R_OK) < 0)
+        return error_system(error, "%s", path);
+    if (sqlite3_open_v2(path, &store->database, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        return error_set(error, ERROR_INTERNAL, "%s: %s", path, sqlite3_errmsg(store->database));
+    sqlite3_busy_timeout(store->database, BUSY_TIMEOUT);
+    return 0;
+}
+
+void store_disconnect(struct store *store)
+{
+    sql_finalize_all(store);
+    sqlite3_close(TAKE(store->database));
+    free(TAKE(store->path));
 }
 
 static int connect_to(struct store *store, const char *path, struct error *error)
@@ -53,18 +76,13 @@ static int create_database(struct store *store, struct error *error)
     return rename(draft, store->path) < 0 ? error_system(error, "%s", store->path) : 0;
 }
 
-/* Clients may hold resourceVersions from after the backup. With a leap to the time in microseconds,
- * which no manager counts as fast as, none of those comes to mean something else. */
-static int leap_if_restored(struct store *store, struct error *error)
+/* What is written outside a term would make the lineage a lie. */
+static int erase_lineage(struct store *store, struct error *error)
 {
-    SCOPED_FREE char *stage = NULL;
-    if (store_get_setting(store, BACKUP_SETTING, &stage, error) < 0)
+    SCOPED_FREE char *terms = NULL;
+    if (store_get_setting(store, LINEAGE_TERMS_SETTING, &terms, error) < 0)
         return -1;
-    int64_t microseconds = clock_now() * 1000;
-    if (!text_equal(stage, BACKUP_SETTING_FRESH) || store->revision >= microseconds)
-        return 0;
-    store->revision = microseconds;
-    return store_begin(store, error) < 0 ? -1 : store_commit(store, error);
+    return terms ? sql_write(store, LINEAGE_ERASE, NULL, error) : 0;
 }
 
 static int open_database(struct store *store, struct error *error)
@@ -85,16 +103,41 @@ static int open_database(struct store *store, struct error *error)
                        error);
 }
 
-struct store *store_open(struct event_base *loop, const char *folder, struct error *error)
+static struct store *open_locked(struct event_base *loop, const char *folder, struct error *error)
 {
-    /* Its statistics take a lock for each allocation. This has no effect once SQLite is in use. */
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     struct store *store = memory_allocate(sizeof *store);
     store->lock = -1;
     store->path = text_format("%s/" STORE_FILE, folder);
-    if (lock_folder(store, folder, error) == 0 && open_database(store, error) == 0 &&
-        store_start_commits(store, loop, error) == 0 && leap_if_restored(store, error) == 0 &&
+    if (open_database(store, error) == 0 && store_start_commits(store, loop, error) == 0 &&
         sealing_open(store, folder, error) == 0)
+        return store;
+    store_close(store);
+    return NULL;
+}
+
+struct store *store_open(struct event_base *loop, const char *folder, struct error *error)
+{
+    int lock = store_lock_folder(folder, error);
+    struct store *store = lock < 0 ? NULL : open_locked(loop, folder, error);
+    if (!store) {
+        file_close(&lock);
+        return NULL;
+    }
+    store->lock = lock;
+    if (erase_lineage(store, error) == 0 && store_leap_if_restored(store, error) == 0 &&
+        store_commit(store, error) == 0)
+        return store;
+    store_close(store);
+    return NULL;
+}
+
+struct store *store_open_to_lead(struct event_base *loop, const char *folder, struct error *error)
+{
+    struct store *store = open_locked(loop, folder, error);
+    if (!store)
+        return NULL;
+    store->lineage = memory_allocate(sizeof *store->lineage);
+    if (lineage_read(store, store->lineage, error) == 0)
         return store;
     store_close(store);
     return NULL;
@@ -105,10 +148,9 @@ void store_close(struct store *store)
     if (!store)
         return;
     store_stop_commits(store);
-    sql_finalize_all(store);
-    sqlite3_close(store->database);
+    store_disconnect(store);
     sealing_destroy(store->sealing);
     file_close(&store->lock);
-    free(store->path);
+    free(store->lineage);
     free(store);
 }

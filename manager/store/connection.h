@@ -3,9 +3,11 @@
 
 #include <sqlite3.h>
 
+#include "manager/store/leading.h"
 #include "manager/store/sql.h"
 
 #define STORE_LOCK_FILE "manager.lock"
+#define STORE_OUTGOING_FILE STORE_FILE ".outgoing-"
 
 struct store_observer {
     store_callback *callback;
@@ -46,7 +48,12 @@ struct store {
     char *last_failure;   /* until a commit succeeds */
     int64_t revision;
     size_t weight;
-    struct replay *replay; /* of a transaction that will have to make way for a reset of the log */
+    /* Of a transaction that is for the recorder, or will have to make way for a reset of the log.
+     */
+    struct replay *replay;
+    struct lineage *lineage; /* NULL unless a replica leads with this store */
+    store_recorder *recorder;
+    void *recorder_context;
 
     struct timer *commit_timer;
     int64_t pace;
@@ -72,20 +79,31 @@ struct store {
 int store_start_commits(struct store *store, struct event_base *loop, struct error *error);
 void store_stop_commits(struct store *store);
 
+/* Calls store_leap() in a backup that no manager has yet started on. */
+int store_leap_if_restored(struct store *store, struct error *error);
+
 /* Opens a transaction if none is open. Fails if the open one is doomed. */
 int store_begin(struct store *store, struct error *error);
 /* For each statement that changes the open transaction. `bytes` is the size of its values. */
-void store_note_write(struct store *store, const char *text, const struct sql_value *values,
-                      size_t bytes);
+void store_note_write(struct store *store, size_t bytes);
 
-/* Describes the database's latest failure, and returns -1. */
+/* Makes a zeroed store a bare connection to a file that exists, good for sql_read() and
+ * sql_execute(). The second undoes that, even if it failed. */
+int store_connect(struct store *store, const char *path, int flags, struct error *error);
+void store_disconnect(struct store *store);
+
+/* These describe the database's latest failure, and return -1. */
 int sql_error(const struct store *store, struct error *error);
+int sql_describe_failure(sqlite3 *database, const char *path, struct error *error);
+/* The rows that the connection has ever changed. The count wraps. */
+uint32_t sql_total_changes(sqlite3 *database);
 /* Runs statements that take no values. */
 int sql_execute(struct store *store, const char *text, struct error *error);
 void sql_finalize_all(struct store *store);
 
 /* Checks that the database is Ferry's and not from a newer version. A blank one has version 0. */
 int store_check_version(struct store *store, int64_t *version, struct error *error);
+int store_read_size(struct store *store, int64_t *size, struct error *error);
 /* Looks for damage in every page. */
 int store_check_pages(struct store *store, struct error *error);
 /* Makes both checks, the second only in a small database, and brings the database up to date. */

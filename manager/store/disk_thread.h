@@ -12,6 +12,9 @@ struct disk_thread;
 /* The store's two threads. The first only syncs commits, so none waits behind a checkpoint. */
 #define DISK_THREAD_SYNC "sync"
 #define DISK_THREAD_CHECKPOINT "checkpoint"
+/* A replica's third, which makes snapshots or keeps a copy, and is there with or without a store.
+ */
+#define DISK_THREAD_COPY "copy"
 
 struct disk_thread *disk_thread_create(struct event_base *loop, const char *name,
                                        struct error *error);

@@ -101,7 +101,8 @@ int job_usage_table_prune(struct store *store, int64_t instant, struct error *er
         return 0;
     int result = sql_write(store,
                            "DELETE FROM job_usage WHERE job_id IN "
-                           "(SELECT job_id FROM job_usage WHERE " ENDED_BEFORE " LIMIT ?)",
+                           "(SELECT job_id FROM job_usage WHERE " ENDED_BEFORE
+                           " ORDER BY changed_at, job_id LIMIT ?)",
                            SQL_VALUES(sql_integer(instant), sql_integer(ROWS_PER_PRUNING)), error);
     return result < 0 ? -1 : 1;
 }

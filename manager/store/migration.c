@@ -19,6 +19,14 @@ static bool is_migration(const struct schema_file *file)
     return text_starts_with(file->path, "migrations/");
 }
 
+int64_t store_format(void)
+{
+    int64_t known = 0;
+    for (const struct schema_file *file = schema_files; file->path; file++)
+        known += is_migration(file);
+    return known;
+}
+
 static int apply(struct store *store, const struct schema_file *file, int64_t number,
                  struct error *error)
 {
@@ -40,9 +48,7 @@ int store_check_version(struct store *store, int64_t *version, struct error *err
         return -1;
     if (tables > 0 && application != APPLICATION_ID)
         return error_set(error, ERROR_INVALID, "%s is not a Ferry database", store->path);
-    int64_t known = 0;
-    for (const struct schema_file *file = schema_files; file->path; file++)
-        known += is_migration(file);
+    int64_t known = store_format();
     if (*version > known)
         return error_set(error, ERROR_INVALID,
                          "%s was written by a newer version of Ferry (format %lld; this version "
@@ -51,7 +57,7 @@ int store_check_version(struct store *store, int64_t *version, struct error *err
     return 0;
 }
 
-static int read_size(struct store *store, int64_t *size, struct error *error)
+int store_read_size(struct store *store, int64_t *size, struct error *error)
 {
     return sql_read_integer(
         store, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", NULL, size,
@@ -88,8 +94,8 @@ int store_migrate(struct store *store, struct error *error)
     int64_t version = 0;
     int64_t size = 0;
     /* Debian's SQLite would write zeros over every freed page, through the log. */
-    if (store_check_version(store, &version, error) < 0 || read_size(store, &size, error) < 0 ||
-        check_pages_if_few(store, size, error) < 0 ||
+    if (store_check_version(store, &version, error) < 0 ||
+        store_read_size(store, &size, error) < 0 || check_pages_if_few(store, size, error) < 0 ||
         sql_execute(store,
                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
                     "PRAGMA secure_delete = FAST; PRAGMA temp_store = FILE",

@@ -5,6 +5,7 @@
 
 #include "common/base/clock.h"
 #include "manager/store/connection.h"
+#include "manager/store/replay.h"
 
 struct sql_value sql_integer(int64_t value)
 {
@@ -31,20 +32,28 @@ struct sql_value sql_json(const json_t *value)
     return (struct sql_value){value ? SQL_JSON : SQL_NULL, 0, value};
 }
 
-int sql_error(const struct store *store, struct error *error)
+int sql_describe_failure(sqlite3 *database, const char *path, struct error *error)
 {
-    int code = sqlite3_errcode(store->database);
-    const char *message = sqlite3_errmsg(store->database);
+    int code = sqlite3_errcode(database);
+    const char *message = sqlite3_errmsg(database);
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
         return error_set(error, ERROR_INTERNAL, "%s is damaged (%s); restore it from a backup",
-                         store->path, message);
-    int number = sqlite3_system_errno(store->database);
+                         path, message);
+    int number = sqlite3_system_errno(database);
     if (code == SQLITE_IOERR && number != 0)
-        return error_set(error, ERROR_UNAVAILABLE, "%s: %s: %s", store->path, message,
-                         strerror(number));
+        return error_set(error, ERROR_UNAVAILABLE, "%s: %s: %s", path, message, strerror(number));
     bool passing = code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_BUSY;
-    return error_set(error, passing ? ERROR_UNAVAILABLE : ERROR_INTERNAL, "%s: %s", store->path,
-                     message);
+    return error_set(error, passing ? ERROR_UNAVAILABLE : ERROR_INTERNAL, "%s: %s", path, message);
+}
+
+int sql_error(const struct store *store, struct error *error)
+{
+    return sql_describe_failure(store->database, store->path, error);
+}
+
+uint32_t sql_total_changes(sqlite3 *database)
+{
+    return (uint32_t)sqlite3_total_changes(database);
 }
 
 int sql_execute(struct store *store, const char *text, struct error *error)
@@ -80,30 +89,36 @@ void sql_finalize_all(struct store *store)
     store->statement_count = store->statement_capacity = 0;
 }
 
+/* What is kept of a statement's values. */
+struct binding {
+    size_t bytes;
+    struct replay *replay; /* NULL if they are not recorded */
+};
+
 static int bind_text(sqlite3_stmt *statement, int position, const char *text,
-                     sqlite3_destructor_type release, size_t *bytes)
+                     sqlite3_destructor_type release, struct binding *binding)
 {
     size_t length = strlen(text);
-    *bytes += length;
+    binding->bytes += length;
+    if (binding->replay)
+        replay_add_value(binding->replay, &(struct sql_value){SQL_TEXT, 0, text});
     return sqlite3_bind_text64(statement, position, text, length, release, SQLITE_UTF8);
 }
 
-/* Adds the value's size to `bytes`. */
 static int bind_value(sqlite3_stmt *statement, int position, const struct sql_value *value,
-                      size_t *bytes)
+                      struct binding *binding)
 {
-    switch (value->type) {
-    case SQL_INTEGER:
+    if (value->type == SQL_TEXT)
+        return bind_text(statement, position, value->pointer, SQLITE_STATIC, binding);
+    if (value->type == SQL_JSON)
+        return bind_text(statement, position, tree_dump(value->pointer), free, binding);
+    if (binding->replay)
+        replay_add_value(binding->replay, value);
+    if (value->type == SQL_INTEGER)
         return sqlite3_bind_int64(statement, position, value->integer);
-    case SQL_REAL:
+    if (value->type == SQL_REAL)
         return sqlite3_bind_double(statement, position, *(const double *)value->pointer);
-    case SQL_TEXT:
-        return bind_text(statement, position, value->pointer, SQLITE_STATIC, bytes);
-    case SQL_JSON:
-        return bind_text(statement, position, tree_dump(value->pointer), free, bytes);
-    default:
-        return sqlite3_bind_null(statement, position);
-    }
+    return sqlite3_bind_null(statement, position);
 }
 
 static void finish(sqlite3_stmt **statement)
@@ -130,18 +145,9 @@ static int fail_step(struct store *store, struct error *error)
     return -1;
 }
 
-int sql_read(struct store *store, const char *text, const struct sql_value *values,
-             sql_visitor *visit, void *context, struct error *error)
+static int visit_rows(struct store *store, sqlite3_stmt *statement, sql_visitor *visit,
+                      void *context, struct error *error)
 {
-    SCOPED(finish) sqlite3_stmt *statement = prepare(store, text);
-    if (!statement)
-        return sql_error(store, error);
-    size_t bytes = 0;
-    for (int index = 0; values && values[index].type != SQL_END; index++)
-        if (bind_value(statement, index + 1, &values[index], &bytes) != SQLITE_OK)
-            return sql_error(store, error);
-    if (!sqlite3_get_autocommit(store->database) && !is_query(statement))
-        store_note_write(store, text, values, bytes);
     for (int rows = 0;; rows++) {
         int code = sqlite3_step(statement);
         if (code != SQLITE_ROW)
@@ -150,6 +156,35 @@ int sql_read(struct store *store, const char *text, const struct sql_value *valu
         if (verdict != 0)
             return verdict < 0 ? -1 : rows + 1;
     }
+}
+
+int sql_read(struct store *store, const char *text, const struct sql_value *values,
+             sql_visitor *visit, void *context, struct error *error)
+{
+    SCOPED(finish) sqlite3_stmt *statement = prepare(store, text);
+    if (!statement)
+        return sql_error(store, error);
+    bool is_write =
+        store->in_transaction && !sqlite3_get_autocommit(store->database) && !is_query(statement);
+    struct binding binding = {.replay = is_write ? store->replay : NULL};
+    if (binding.replay)
+        replay_begin_statement(binding.replay, text);
+    for (int index = 0; values && values[index].type != SQL_END; index++)
+        if (bind_value(statement, index + 1, &values[index], &binding) != SQLITE_OK)
+            return sql_error(store, error);
+    if (!is_write)
+        return visit_rows(store, statement, visit, context, error);
+
+    store_note_write(store, binding.bytes);
+    uint32_t before = sql_total_changes(store->database);
+    int rows = visit_rows(store, statement, visit, context, error);
+    /* A statement with RETURNING has made all its changes by its first row, and counts them now. */
+    sqlite3_reset(statement);
+    if (rows < 0)
+        store_abandon(store, error);
+    else if (binding.replay)
+        replay_end_statement(binding.replay, sql_total_changes(store->database) - before);
+    return rows;
 }
 
 int sql_write(struct store *store, const char *text, const struct sql_value *values,

@@ -30,7 +30,8 @@ struct sql_value sql_text(const char *text);
 struct sql_value sql_json(const json_t *value);
 
 /* Runs a statement in the open transaction, beginning one if need be. `values` may be NULL. The
- * store may roll it back and run it again, so it must not use random numbers or the time. */
+ * store may roll it back and run it again, and standbys run it on their copies. So it must not use
+ * random numbers or the time, and a LIMIT in it needs an ORDER BY that leaves no ties. */
 int sql_write(struct store *store, const char *text, const struct sql_value *values,
               struct error *error);
 

@@ -93,16 +93,13 @@ int store_begin(struct store *store, struct error *error)
         store_abandon(store, error);
         return -1;
     }
-    if (checkpoints_will_reset(store->checkpoints))
+    if (store->recorder || checkpoints_will_reset(store->checkpoints))
         store->replay = replay_create();
     return 0;
 }
 
-void store_note_write(struct store *store, const char *text, const struct sql_value *values,
-                      size_t bytes)
+void store_note_write(struct store *store, size_t bytes)
 {
-    if (store->replay)
-        replay_add(store->replay, text, values);
     store->weight += STATEMENT_WEIGHT + bytes;
     if (store->weight >= LARGE_WEIGHT)
         timer_start_within(store->commit_timer, 0);
@@ -156,20 +153,27 @@ static void end_sync(void *context)
     waiters_release(store->waiters, store->durable.number);
 }
 
+static int run_again(struct store *store, struct error *error)
+{
+    size_t length = 0;
+    const char *bytes = replay_bytes(store->replay, &length);
+    struct replayer *replayer = replayer_create(store->database);
+    int result = replayer_run(replayer, bytes, length, error);
+    replayer_destroy(replayer);
+    if (result < 0 && error->kind == ERROR_CONFLICT)
+        error->kind = ERROR_INTERNAL;
+    return result;
+}
+
 /* SQLite resets its log only between transactions, and only if the last one has been synced and
  * copied. A busy store never has so long a gap, so it makes one. */
 static void step_aside_for_reset(struct store *store)
 {
-    struct replay *replay = TAKE(store->replay);
-    size_t weight = store->weight;
     roll_back(store);
     checkpoints_advance(store->checkpoints);
     struct error error;
-    if (!store->doomed &&
-        (begin_in_database(store, &error) < 0 || replay_run(replay, store, &error) < 0))
+    if (!store->doomed && (begin_in_database(store, &error) < 0 || run_again(store, &error) < 0))
         store_abandon(store, &error);
-    store->weight = weight;
-    replay_destroy(replay);
 }
 
 static void follow_checkpoints(void *context)
@@ -190,7 +194,19 @@ static int write_out(struct store *store, struct error *error)
         sql_write(store, "REPLACE INTO settings VALUES ('revision', ?)",
                   SQL_VALUES(sql_integer(store->revision)), error) < 0)
         return -1;
+    if (store->lineage && lineage_write_commit(store, store->lineage->commit + 1, error) < 0)
+        return -1;
     return wal_file_commit(store->database) == SQLITE_OK ? 0 : sql_error(store, error);
+}
+
+static void advance_lineage(struct store *store)
+{
+    store->lineage->commit++;
+    if (!store_is_recording(store))
+        return;
+    size_t length = 0;
+    const char *bytes = replay_bytes(store->replay, &length);
+    store->recorder(store->recorder_context, store->lineage->commit, bytes, length);
 }
 
 static void note_commit(struct store *store, double began)
@@ -200,6 +216,8 @@ static void note_commit(struct store *store, double began)
     free(TAKE(store->last_failure));
     store->committed.number++;
     store->committed.revision = store->revision;
+    if (store->lineage)
+        advance_lineage(store);
     start_sync_if_due(store);
 }
 

@@ -18,7 +18,7 @@ struct wal_sync {
 };
 
 /* EINVAL means that the file system does not sync folders. */
-static int sync_folder_of(const char *path, struct error *error)
+int wal_sync_folder_of(const char *path, struct error *error)
 {
     SCOPED_FREE char *copy = text_copy(path);
     const char *folder = dirname(copy);
@@ -35,7 +35,7 @@ struct wal_sync *wal_sync_open(sqlite3 *database, struct error *error)
     wal->descriptor = open(wal->path, O_RDWR | O_CLOEXEC);
     if (wal->descriptor < 0)
         error_system(error, "%s", wal->path);
-    else if (sync_folder_of(wal->path, error) == 0)
+    else if (wal_sync_folder_of(wal->path, error) == 0)
         return wal;
     wal_sync_close(wal);
     return NULL;

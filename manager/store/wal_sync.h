@@ -23,5 +23,8 @@ void wal_sync_run(struct wal_sync *wal);
  */
 void wal_sync_check(const struct wal_sync *wal);
 
+/* Syncs the folder that holds `path`. This failure is only returned. */
+int wal_sync_folder_of(const char *path, struct error *error);
+
 /* For a sync that SQLite made. */
 _Noreturn void wal_sync_end_process(const char *path, const char *cause);

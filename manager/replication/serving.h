@@ -1,0 +1,19 @@
+/* The leader's dealings with its standbys, for one term. Private to this folder. */
+#pragma once
+
+#include "manager/replication/feed.h"
+#include "manager/replication/standbys.h"
+
+struct event_base;
+
+/* If standbys are expected, the journal is kept for a while even before any has come, so that those
+ * of the last term need no snapshot. It comes before the term's first write. */
+struct standbys *standbys_create(struct event_base *loop, const char *folder, struct store *store,
+                                 struct errands *errands, bool are_expected);
+/* Blocks until its errands are over. Accepts NULL. */
+void standbys_destroy(struct standbys *standbys);
+
+void standbys_handle(struct standbys *standbys, struct http_request *request);
+/* As replication_hand_over(), for what is on disk now. */
+void standbys_await(struct standbys *standbys, int64_t limit,
+                    void (*done)(void *context, bool is_copied), void *context);

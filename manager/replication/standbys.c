@@ -1,0 +1,362 @@
+#include "manager/replication/standbys.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/timer.h"
+#include "manager/replication/errands.h"
+#include "manager/replication/frames.h"
+#include "manager/replication/journal.h"
+#include "manager/replication/serving.h"
+#include "manager/store/leading.h"
+
+/* How long, and how much, a new term keeps its first commits for standbys that have yet to come. */
+#define WELCOME_TIME CLOCK_MINUTE
+#define WELCOME_BYTES (JOURNAL_MOST_BYTES / 4)
+/* Once one standby has everything, a hand-over waits this much more for the others. */
+#define STRAGGLING INT64_C(100)
+
+struct standby {
+    struct standbys *standbys;
+    char *name;
+    char *url;
+    char *version;
+    char *problem;
+    struct feed *feed; /* NULL while it is away */
+    int64_t commit;    /* the last that it has of this database's, or FEED_NO_COMMIT */
+    int64_t heard_at;
+    int64_t behind_since; /* CLOCK_NEVER while it has everything */
+};
+
+struct standbys {
+    struct feed_source source;
+    struct standby **items;
+    size_t count;
+    size_t capacity;
+    struct timer *beat;
+    int64_t welcomes_until;
+
+    struct timer *awaiting;
+    void (*awaited)(void *context, bool is_copied); /* NULL unless a hand-over waits */
+    void *awaited_context;
+};
+
+static int64_t durable_commit(const struct standbys *standbys)
+{
+    return store_durable_commit(standbys->source.store);
+}
+
+static void record(void *context, int64_t commit, const char *bytes, size_t length)
+{
+    journal_add(((struct standbys *)context)->source.journal, commit, bytes, length);
+}
+
+/* True if the journal has, or will have, every commit after this one. */
+static bool can_go_on_from(const struct standbys *standbys, int64_t commit)
+{
+    const struct feed_source *source = &standbys->source;
+    return store_is_recording(source->store) && (commit == store_lineage(source->store)->commit ||
+                                                 journal_get(source->journal, commit + 1));
+}
+
+/* The commit after which the journal is of use to it, or INT64_MAX. */
+static int64_t needs_after(const struct standby *standby)
+{
+    if (can_go_on_from(standby->standbys, standby->commit))
+        return standby->commit;
+    return standby->feed ? feed_position(standby->feed) : INT64_MAX;
+}
+
+static void trim_journal(struct standbys *standbys)
+{
+    struct feed_source *source = &standbys->source;
+    if (clock_monotonic() < standbys->welcomes_until &&
+        journal_bytes(source->journal) < WELCOME_BYTES)
+        return;
+    standbys->welcomes_until = INT64_MIN;
+    int64_t unneeded = INT64_MAX;
+    for (size_t index = 0; index < standbys->count; index++) {
+        int64_t after = needs_after(standbys->items[index]);
+        unneeded = after < unneeded ? after : unneeded;
+    }
+    journal_drop_through(source->journal, unneeded);
+    if (unneeded == INT64_MAX)
+        store_set_recorder(source->store, NULL, NULL);
+}
+
+static void measure_lag(struct standby *standby)
+{
+    const struct journal_entry *lacked =
+        journal_get(standby->standbys->source.journal, standby->commit + 1);
+    if (standby->commit >= durable_commit(standby->standbys))
+        standby->behind_since = CLOCK_NEVER;
+    else if (lacked)
+        standby->behind_since = lacked->made_at;
+    else if (standby->behind_since == CLOCK_NEVER)
+        standby->behind_since = clock_monotonic();
+}
+
+static bool is_copied(const struct standbys *standbys)
+{
+    for (size_t index = 0; index < standbys->count; index++)
+        if (standbys->items[index]->commit >= durable_commit(standbys))
+            return true;
+    return false;
+}
+
+static void end_awaiting(void *context)
+{
+    struct standbys *standbys = context;
+    void (*awaited)(void *context, bool is_copied) = standbys->awaited;
+    standbys->awaited = NULL;
+    awaited(standbys->awaited_context, is_copied(standbys));
+}
+
+static void review_awaiting(struct standbys *standbys)
+{
+    if (!standbys->awaited)
+        return;
+    bool is_any_coming = false;
+    for (size_t index = 0; index < standbys->count; index++) {
+        const struct standby *standby = standbys->items[index];
+        is_any_coming |= standby->feed && standby->commit < durable_commit(standbys);
+    }
+    if (!is_any_coming || is_copied(standbys))
+        timer_start_within(standbys->awaiting, is_any_coming ? STRAGGLING : 0);
+}
+
+void standbys_await(struct standbys *standbys, int64_t limit,
+                    void (*done)(void *context, bool is_copied), void *context)
+{
+    standbys->awaited = done;
+    standbys->awaited_context = context;
+    timer_start(standbys->awaiting, limit);
+    for (size_t index = 0; index < standbys->count; index++)
+        if (standbys->items[index]->feed)
+            feed_hurry(standbys->items[index]->feed);
+    review_awaiting(standbys);
+}
+
+static void note_ended(void *context, const struct error *failure)
+{
+    struct standby *standby = context;
+    standby->feed = NULL;
+    if (failure) {
+        text_replace(&standby->problem, failure->message);
+        log_warning("standby %s is not being kept up to date: %s", standby->name, failure->message);
+    } else {
+        log_info("standby %s has left", standby->name);
+    }
+    review_awaiting(standby->standbys);
+}
+
+static void note_durable(void *context, const struct error *failure)
+{
+    (void)failure;
+    struct standbys *standbys = context;
+    for (size_t index = 0; index < standbys->count; index++) {
+        struct standby *standby = standbys->items[index];
+        measure_lag(standby);
+        if (standby->feed)
+            feed_advance(standby->feed);
+    }
+    trim_journal(standbys);
+}
+
+static void free_standby(struct standby *standby)
+{
+    feed_destroy(standby->feed);
+    free(standby->name);
+    free(standby->url);
+    free(standby->version);
+    free(standby->problem);
+    free(standby);
+}
+
+static void beat(void *context)
+{
+    struct standbys *standbys = context;
+    size_t kept = 0;
+    for (size_t index = 0; index < standbys->count; index++) {
+        struct standby *standby = standbys->items[index];
+        int64_t silence = clock_monotonic() - standby->heard_at;
+        if (standby->feed && silence > FRAMES_LONGEST_SILENCE) {
+            log_warning("standby %s has gone silent", standby->name);
+            feed_destroy(TAKE(standby->feed));
+        }
+        if (standby->feed)
+            feed_beat(standby->feed);
+        /* A commit that failed has no other way of letting a snapshot start. */
+        if (standby->feed)
+            feed_advance(standby->feed);
+    }
+    for (size_t index = 0; index < standbys->count; index++) {
+        struct standby *standby = standbys->items[index];
+        if (clock_monotonic() - standby->heard_at > STANDBYS_REMEMBERED)
+            free_standby(standby);
+        else
+            standbys->items[kept++] = standby;
+    }
+    standbys->count = kept;
+    trim_journal(standbys);
+    timer_start(standbys->beat, FRAMES_BEAT_INTERVAL);
+}
+
+static struct standby *find(const struct standbys *standbys, const char *name)
+{
+    for (size_t index = 0; index < standbys->count; index++)
+        if (text_equal(standbys->items[index]->name, name))
+            return standbys->items[index];
+    return NULL;
+}
+
+static struct standby *find_or_add(struct standbys *standbys, const char *name)
+{
+    struct standby *standby = find(standbys, name);
+    if (standby)
+        return standby;
+    standby = memory_allocate(sizeof *standby);
+    *standby = (struct standby){.standbys = standbys,
+                                .name = text_copy(name),
+                                .problem = text_copy(""),
+                                .behind_since = CLOCK_NEVER};
+    standbys->items = memory_reserve(standbys->items, &standbys->capacity, standbys->count + 1,
+                                     sizeof(struct standby *));
+    return standbys->items[standbys->count++] = standby;
+}
+
+static int64_t commit_to_resume(const struct standbys *standbys, const json_t *body)
+{
+    const struct lineage *lineage = store_lineage(standbys->source.store);
+    int64_t commit = tree_integer(body, FEED_NO_COMMIT, "commit");
+    bool resumes = tree_integer(body, 0, "format") == lineage->format &&
+                   lineage_passes_through(lineage, tree_string(body, "term"), commit) &&
+                   can_go_on_from(standbys, commit);
+    return resumes ? commit : FEED_NO_COMMIT;
+}
+
+static void start_stream(struct standbys *standbys, struct http_request *request,
+                         const json_t *body)
+{
+    struct standby *standby = find_or_add(standbys, tree_string(body, "name"));
+    feed_destroy(TAKE(standby->feed));
+    text_replace(&standby->url, tree_string(body, "url"));
+    text_replace(&standby->version, tree_string(body, "version"));
+    if (*tree_string(body, "problem"))
+        text_replace(&standby->problem, tree_string(body, "problem"));
+    store_set_recorder(standbys->source.store, record, standbys);
+    standby->heard_at = clock_monotonic();
+    standby->commit = commit_to_resume(standbys, body);
+    measure_lag(standby);
+    log_info("standby %s has come, and %s", standby->name,
+             standby->commit == FEED_NO_COMMIT ? "gets a snapshot" : "goes on with its copy");
+    standby->feed = feed_start(&standbys->source, request, standby->commit, note_ended, standby);
+    if (standbys->awaited)
+        feed_hurry(standby->feed);
+    feed_advance(standby->feed);
+}
+
+static int note_progress(struct standbys *standbys, const json_t *body, struct error *error)
+{
+    struct standby *standby = find(standbys, tree_string(body, "name"));
+    if (!standby || !standby->feed ||
+        !text_equal(feed_id(standby->feed), tree_string(body, "stream")))
+        return error_set(error, ERROR_EXPIRED, "that stream has ended");
+    int64_t commit = tree_integer(body, FEED_NO_COMMIT, "commit");
+    if (commit > feed_position(standby->feed))
+        return error_field(error, "commit", "it has not been sent");
+    standby->heard_at = clock_monotonic();
+    if (commit > standby->commit || commit == durable_commit(standbys)) {
+        standby->commit = commit;
+        text_replace(&standby->problem, "");
+    }
+    measure_lag(standby);
+    trim_journal(standbys);
+    review_awaiting(standbys);
+    return 0;
+}
+
+static int answer(struct standbys *standbys, struct http_request *request, struct error *error)
+{
+    bool is_progress = text_equal(http_path(request), FRAMES_PROGRESS_PATH);
+    if (!is_progress && !text_equal(http_path(request), FRAMES_STREAM_PATH))
+        return error_set(error, ERROR_NOT_FOUND, "there is no such path");
+    if (!text_equal(http_method(request), "POST"))
+        return error_set(error, ERROR_NOT_ALLOWED, "the method must be POST");
+    size_t length = 0;
+    const char *text = http_body(request, &length);
+    json_auto_t *body = tree_parse(text, length, error);
+    if (!body)
+        return -1;
+    if (!*tree_string(body, "name"))
+        return error_field(error, "name", "required");
+    if (!is_progress)
+        start_stream(standbys, request, body);
+    else if (note_progress(standbys, body, error) < 0)
+        return -1;
+    else
+        http_reply(request, 200, "application/json", "{}", 2);
+    return 0;
+}
+
+void standbys_handle(struct standbys *standbys, struct http_request *request)
+{
+    struct error error;
+    if (answer(standbys, request, &error) < 0)
+        http_reply_error(request, &error);
+}
+
+struct standbys *standbys_create(struct event_base *loop, const char *folder, struct store *store,
+                                 struct errands *errands, bool are_expected)
+{
+    struct standbys *standbys = memory_allocate(sizeof *standbys);
+    *standbys = (struct standbys){.source = {folder, store, journal_create(), errands, 0},
+                                  .beat = timer_new(loop, beat, standbys),
+                                  .welcomes_until = clock_monotonic() + WELCOME_TIME,
+                                  .awaiting = timer_new(loop, end_awaiting, standbys)};
+    if (are_expected)
+        store_set_recorder(store, record, standbys);
+    store_on_durable(store, note_durable, standbys);
+    timer_start(standbys->beat, FRAMES_BEAT_INTERVAL);
+    return standbys;
+}
+
+void standbys_destroy(struct standbys *standbys)
+{
+    if (!standbys)
+        return;
+    store_set_recorder(standbys->source.store, NULL, NULL);
+    store_forget(standbys->source.store, standbys);
+    for (size_t index = 0; index < standbys->count; index++)
+        free_standby(standbys->items[index]);
+    errands_finish(standbys->source.errands);
+    journal_destroy(standbys->source.journal);
+    timer_destroy(standbys->beat);
+    timer_destroy(standbys->awaiting);
+    free(standbys->items);
+    free(standbys);
+}
+
+size_t standbys_count(const struct standbys *standbys)
+{
+    return standbys ? standbys->count : 0;
+}
+
+struct standby_facts standbys_get(const struct standbys *standbys, size_t index)
+{
+    const struct standby *standby = standbys->items[index];
+    int64_t now = clock_monotonic();
+    bool has_copy = standby->commit != FEED_NO_COMMIT;
+    return (struct standby_facts){
+        .name = standby->name,
+        .url = standby->url,
+        .version = standby->version,
+        .problem = standby->problem,
+        .is_connected = standby->feed != NULL,
+        .is_copying = standby->feed && !has_copy,
+        .lag = standby->behind_since == CLOCK_NEVER ? 0 : now - standby->behind_since,
+        .lag_commits = durable_commit(standbys) - (has_copy ? standby->commit : 0),
+        .silence = now - standby->heard_at};
+}
