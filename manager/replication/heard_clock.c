@@ -2,7 +2,6 @@
 #include "manager/replication/heard_clock.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
@@ -57,8 +56,10 @@ int heard_clock_save(const struct heard_clock *clock, const char *folder, struct
     json_auto_t *record =
         json_pack("{ss sI sI}", "boot", anchor->boot, "origin", (json_int_t)anchor->origin,
                   "steady", (json_int_t)anchor->steady);
-    SCOPED_FREE char *text = tree_dump(record);
-    return file_write(path, text, strlen(text), 0600, error);
+    /* tree_dump() would leave a buffer with the thread. */
+    SCOPED(buffer_release) struct buffer text = {0};
+    tree_append(&text, record);
+    return file_write(path, text.bytes, text.length, 0600, error);
 }
 
 void heard_clock_erase(const char *folder)
