@@ -34,7 +34,7 @@ struct fixture {
     struct event_base *loop;
     struct http_server *server;
     SSL_CTX *tls;
-    struct client clients[2];
+    struct client clients[3];
     struct http_request *request; /* the last to arrive, until it is taken */
     int drained;
     int closed;
@@ -58,7 +58,7 @@ static int set_up(void **state)
     SCOPED_FREE char *both = text_format("%s%s", pair.certificate, pair.key);
     SCOPED_FREE char *path = text_format("%s/both.pem", fixture->folder);
     assert_succeeds(file_write(path, both, strlen(both), 0600, &error), &error);
-    struct http_server_options options = {"127.0.0.1:0", path, path, hold, fixture};
+    struct http_server_options options = {"127.0.0.1:0", path, path, hold, fixture, false};
     fixture->server = http_server_create(fixture->loop, &options, &error);
     return fixture->server ? 0 : -1;
 }
@@ -261,6 +261,21 @@ static void the_connection_that_has_waited_longest_makes_room(void **state)
     RUN_UNTIL(fixture, has(prompt, "served") && stalled->closed);
 }
 
+static void a_favoured_connection_outlasts_strangers(void **state)
+{
+    struct fixture *fixture = *state;
+    struct client *favoured = dial(fixture, 0, GET("/"));
+    struct http_request *request = take_request(fixture);
+    http_favour(request);
+    http_reply(request, 200, "text/plain", "served", 6);
+    struct client *stalled = dial(fixture, 1, "GET /sl");
+    RUN_UNTIL(fixture, fixture->server->unfinished);
+    fixture->server->connection_count += fixture->server->connection_limit;
+    dial(fixture, 2, "");
+    RUN_UNTIL(fixture, stalled->closed || favoured->closed);
+    assert_false(favoured->closed);
+}
+
 static void the_oldest_unfinished_request_goes_when_the_allowance_is_used_up(void **state)
 {
     struct fixture *fixture = *state;
@@ -360,6 +375,7 @@ int main(void)
         WITH_SERVER(a_reader_that_stalls_is_cut),
         WITH_SERVER(connections_past_the_limit_are_closed),
         WITH_SERVER(the_connection_that_has_waited_longest_makes_room),
+        WITH_SERVER(a_favoured_connection_outlasts_strangers),
         WITH_SERVER(the_oldest_unfinished_request_goes_when_the_allowance_is_used_up),
         WITH_SERVER(what_was_sent_behind_a_request_still_counts),
         WITH_SERVER(a_turn_has_few_handshakes_whenever_the_clients_speak),
