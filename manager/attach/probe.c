@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "common/model/marks.h"
+#include "manager/attach/registration.h"
 #include "manager/attach/upstream.h"
 
 #define INTERVAL (10 * CLOCK_SECOND)
@@ -141,10 +142,10 @@ static void offer_answered(void *context, const struct kube_reply *reply,
 static void offer_job(struct probe *probe)
 {
     const struct adapter_kind *kind = adapter_kind(probe->resource->adapter);
-    /* The label and the field manager take it past Ferry's own webhook. */
-    json_auto_t *job =
-        json_pack("{ss ss s{ss s{ss}}}", "apiVersion", kind->api_version, "kind", kind->kind,
-                  "metadata", "name", "ferry-probe", "labels", LABEL_MANAGED, "true");
+    /* The labels and the field manager take it past Ferry's own webhook. */
+    json_auto_t *job = json_pack("{ss ss s{ss s{ss ss}}}", "apiVersion", kind->api_version, "kind",
+                                 kind->kind, "metadata", "name", "ferry-probe", "labels",
+                                 LABEL_MANAGED, "true", LABEL_PROBE, "true");
     adapter_set_managed_by(probe->resource->adapter, job, "not a name");
     SCOPED(buffer_release) struct buffer path = {0};
     kube_path(&path, kind->api_version, kind->plural, "default", NULL);

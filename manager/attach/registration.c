@@ -1,9 +1,16 @@
-/* Requests about jobs fail closed, so each webhook is
- * scoped to jobs that are Ferry's or are meant to be. Every default is spelt out, so that the
- * stored configuration can be compared with this one. */
+/* Requests about jobs fail closed, so each webhook is scoped to jobs that are Ferry's or are meant
+ * to be. Every default is spelt out, so that the stored configuration can be compared with this
+ * one.
+ *
+ * An API server shows the submitter the URL of a webhook that fails closed. So those whose URL has
+ * the secret fail open, and each is followed by a guard, which has none, always fails, and is
+ * called only if the job lacks the proof of a review. The proof is a secret number in
+ * metadata.generation. The API server sets that field itself once the mutating webhooks have run,
+ * so the number is never stored or shown, even in a dry run. */
 #include "manager/attach/registration.h"
 
 #include <event2/http.h>
+#include <inttypes.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,8 +22,13 @@
 
 enum {
     TIMEOUT_SECONDS = 10,
-    SERVICE_PORT = 443
+    GUARD_TIMEOUT_SECONDS = 2,
+    SERVICE_PORT = 443,
+    /* 52 bits, which another webhook that reads numbers as doubles still keeps. */
+    PROOF_DIGITS = 13
 };
+
+#define GUARD_PATH "/webhook/unreviewed"
 
 struct registration {
     char *url;
@@ -119,7 +131,33 @@ bool registration_is_path(const struct registration *registration, const char *p
            CRYPTO_memcmp(path + strlen(path) - length, registration->path, length) == 0;
 }
 
-static json_t *client_config(const struct registration *registration)
+/* The path ends with the secret, which the proof does not give away. */
+static int64_t proof_of(const char *path)
+{
+    const char *secret = strrchr(path, '/');
+    char digest[CRYPTO_SHA256_SIZE];
+    crypto_sha256_hex(secret, strlen(secret), digest);
+    digest[PROOF_DIGITS] = '\0';
+    return strtoll(digest, NULL, 16);
+}
+
+json_t *registration_proof(const struct http_request *review)
+{
+    return json_pack("{ss ss sI}", "op", "add", "path", "/metadata/generation", "value",
+                     (json_int_t)proof_of(http_path(review)));
+}
+
+bool registration_serve_guard(struct http_request *request)
+{
+    if (!text_ends_with(http_path(request), GUARD_PATH))
+        return false;
+    struct error error;
+    error_record(&error, ERROR_UNAVAILABLE, "Ferry's manager could not review the job; try again");
+    http_reply_error(request, &error);
+    return true;
+}
+
+static json_t *client_config(const struct registration *registration, const char *path)
 {
     json_t *config = json_object();
     const char *service = registration->service;
@@ -127,10 +165,10 @@ static json_t *client_config(const struct registration *registration)
         const char *slash = strchr(service, '/');
         tree_set(config,
                  json_pack("{ss% ss ss si}", "namespace", service, (size_t)(slash - service),
-                           "name", slash + 1, "path", registration->path, "port", SERVICE_PORT),
+                           "name", slash + 1, "path", path, "port", SERVICE_PORT),
                  "service");
     } else {
-        tree_set(config, json_sprintf("%s%s", registration->url, registration->path), "url");
+        tree_set(config, json_sprintf("%s%s", registration->url, path), "url");
     }
     if (registration->authority) {
         SCOPED_FREE char *bundle =
@@ -156,16 +194,24 @@ static bool is_configuration(const struct resource *resource)
                                   text_equal(resource->group, "kueue.x-k8s.io"));
 }
 
+enum writes {
+    CREATES = 1,
+    UPDATES = 2,
+    ALL_WRITES = CREATES | UPDATES
+};
+
 static json_t *rules(const struct upstream *upstream,
-                     bool (*covers)(const struct resource *resource), bool updates)
+                     bool (*covers)(const struct resource *resource), enum writes writes)
 {
     json_t *list = json_array();
     for (size_t index = 0; index < resource_count(); index++) {
         const struct resource *resource = resource_at(index);
         if (!covers(resource))
             continue;
-        json_t *operations = json_pack("[s]", "CREATE");
-        if (updates)
+        json_t *operations = json_array();
+        if (writes & CREATES)
+            json_array_append_new(operations, json_string("CREATE"));
+        if (writes & UPDATES)
             json_array_append_new(operations, json_string("UPDATE"));
         if (text_equal(resource->kind, "WorkerCluster") || text_equal(resource->kind, "JobKind"))
             json_array_append_new(operations, json_string("DELETE"));
@@ -177,18 +223,56 @@ static json_t *rules(const struct upstream *upstream,
     return list;
 }
 
-/* Takes over the reference to `rule_list`. */
-static json_t *add_webhook(const struct registration *registration, json_t *webhooks,
-                           const char *name, json_t *rule_list)
+/* All but its name. Takes over the reference to `rule_list`. */
+static json_t *new_webhook(const struct registration *registration, json_t *rule_list)
 {
-    json_t *webhook =
-        json_pack("{ss so so ss ss s{} s{} ss si s[s] ss}", "name", name, "clientConfig",
-                  client_config(registration), "rules", rule_list, "failurePolicy", "Fail",
-                  "matchPolicy", "Equivalent", "namespaceSelector", "objectSelector", "sideEffects",
-                  "None", "timeoutSeconds", TIMEOUT_SECONDS, "admissionReviewVersions", "v1",
-                  "reinvocationPolicy", "Never");
-    json_array_append_new(webhooks, webhook);
-    return webhook;
+    return json_pack("{so so ss ss s{} s{} ss si s[s] ss}", "clientConfig",
+                     client_config(registration, registration->path), "rules", rule_list,
+                     "failurePolicy", "Ignore", "matchPolicy", "Equivalent", "namespaceSelector",
+                     "objectSelector", "sideEffects", "None", "timeoutSeconds", TIMEOUT_SECONDS,
+                     "admissionReviewVersions", "v1", "reinvocationPolicy", "Never");
+}
+
+static json_t *add_copy(json_t *webhooks, const json_t *webhook, const char *prefix,
+                        const char *name)
+{
+    json_t *copy = json_deep_copy(webhook);
+    tree_set(copy, json_sprintf("%s%s.ferry.dev", prefix, name), "name");
+    json_array_append_new(webhooks, copy);
+    return copy;
+}
+
+/* An error in an expression would quote it to the submitter, so this one can have none. */
+static void require_no_proof(const struct registration *registration, json_t *webhook)
+{
+    if (!tree_get(webhook, "matchConditions"))
+        tree_set(webhook, json_array(), "matchConditions");
+    json_array_append_new(tree_get(webhook, "matchConditions"),
+                          json_pack("{ss so}", "name", "not-reviewed", "expression",
+                                    json_sprintf("!has(object.metadata.generation) || "
+                                                 "object.metadata.generation != %" PRId64,
+                                                 proof_of(registration->path))));
+}
+
+/* For the requests that `webhook` selects. */
+static void add_guard(const struct registration *registration, json_t *webhooks, const char *name,
+                      const json_t *webhook)
+{
+    json_t *guard = add_copy(webhooks, webhook, "", name);
+    require_no_proof(registration, guard);
+    tree_set(guard, client_config(registration, GUARD_PATH), "clientConfig");
+    tree_set_string(guard, "Fail", "failurePolicy");
+    tree_set(guard, json_integer(GUARD_TIMEOUT_SECONDS), "timeoutSeconds");
+}
+
+/* The second try rides out a replica that died with the first. A job that is taken gains the label,
+ * so the API server skips it and the guard without evaluating anything. */
+static void add_for_unmarked(const struct registration *registration, json_t *webhooks,
+                             const char *name, const json_t *webhook)
+{
+    add_copy(webhooks, webhook, "review.", name);
+    require_no_proof(registration, add_copy(webhooks, webhook, "retry.", name));
+    add_guard(registration, webhooks, name, webhook);
 }
 
 static void require_label(json_t *webhook, const char *key, bool present)
@@ -202,7 +286,7 @@ static void require_label(json_t *webhook, const char *key, bool present)
 }
 
 /* Write-backs need no round trip, and the clean-up of a deleted job must not wait for Ferry. */
-static json_t *update_conditions(const struct upstream *upstream)
+static json_t *exemptions(const struct upstream *upstream)
 {
     json_auto_t *user = json_string(upstream_user(upstream));
     SCOPED_FREE char *literal = tree_dump(user);
@@ -215,30 +299,45 @@ static json_t *update_conditions(const struct upstream *upstream)
         "request.operation == \"CREATE\" || !has(oldObject.metadata.deletionTimestamp)");
 }
 
+/* A webhook with conditions adds about 7% to the API server's work on each write that it selects.
+ * These select every write-back, and every new job, since the API server goes through the webhooks
+ * again once one has changed it. So there is no second try, and a new job meets only the guard's.
+ */
+static void add_for_marked(const struct registration *registration, json_t *webhooks,
+                           const struct upstream *upstream)
+{
+    json_auto_t *marked = new_webhook(registration, rules(upstream, is_dispatchable, CREATES));
+    require_label(marked, LABEL_MANAGED, true);
+    require_label(add_copy(webhooks, marked, "review.", "marked"), LABEL_PROBE, false);
+
+    tree_set(marked, rules(upstream, is_dispatchable, UPDATES), "rules");
+    tree_set(marked, exemptions(upstream), "matchConditions");
+    add_copy(webhooks, marked, "review.", "edited");
+
+    tree_set(marked, rules(upstream, is_dispatchable, ALL_WRITES), "rules");
+    add_guard(registration, webhooks, "marked", marked);
+}
+
 json_t *registration_webhooks(const struct registration *registration,
                               const struct upstream *upstream)
 {
     json_t *webhooks = json_array();
+    add_for_marked(registration, webhooks, upstream);
 
-    json_t *marked = add_webhook(registration, webhooks, "marked.ferry.dev",
-                                 rules(upstream, is_dispatchable, true));
-    require_label(marked, LABEL_MANAGED, true);
-    tree_set(marked, update_conditions(upstream), "matchConditions");
-
-    json_t *queued =
-        add_webhook(registration, webhooks, "queued.ferry.dev", rules(upstream, is_job, false));
+    json_auto_t *queued = new_webhook(registration, rules(upstream, is_job, CREATES));
     require_label(queued, LABEL_MANAGED, false);
     require_label(queued, LABEL_QUEUE, true);
+    add_for_unmarked(registration, webhooks, "queued", queued);
 
-    json_t *opted_in = add_webhook(registration, webhooks, "opted-in.ferry.dev",
-                                   rules(upstream, is_dispatchable, false));
+    json_auto_t *opted_in = new_webhook(registration, rules(upstream, is_dispatchable, CREATES));
     require_label(opted_in, LABEL_MANAGED, false);
     require_label(opted_in, LABEL_QUEUE, false);
     tree_set_string(opted_in, "true", "namespaceSelector", "matchLabels", LABEL_MANAGED);
+    add_for_unmarked(registration, webhooks, "opted-in", opted_in);
 
     /* This one only checks and warns, and the import checks again, so it may be skipped. */
-    json_t *configuration = add_webhook(registration, webhooks, "configuration.ferry.dev",
-                                        rules(upstream, is_configuration, true));
-    tree_set_string(configuration, "Ignore", "failurePolicy");
+    json_auto_t *configuration =
+        new_webhook(registration, rules(upstream, is_configuration, ALL_WRITES));
+    add_copy(webhooks, configuration, "", "configuration");
     return webhooks;
 }

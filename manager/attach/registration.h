@@ -2,6 +2,10 @@
 #pragma once
 
 #include "manager/attach/upstream.h"
+#include "manager/http/server.h"
+
+/* Beside LABEL_MANAGED, it takes a new job past the review. Only the manager's own then gets in. */
+#define LABEL_PROBE "ferry.dev/probe"
 
 struct registration;
 
@@ -22,6 +26,12 @@ const char *registration_host(const struct registration *registration);
 /* The URL or the Service's host, without the secret. */
 const char *registration_address(const struct registration *registration);
 bool registration_is_path(const struct registration *registration, const char *path);
+
+/* The step of a JSON patch without which the cluster refuses a job. `review` has passed
+ * registration_is_path(). New reference. */
+json_t *registration_proof(const struct http_request *review);
+/* Refuses the request and returns true if it is the cluster's call about a job that lacks that. */
+bool registration_serve_guard(struct http_request *request);
 
 /* The `webhooks` of Ferry's MutatingWebhookConfiguration. New reference. */
 json_t *registration_webhooks(const struct registration *registration,

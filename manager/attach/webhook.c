@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "manager/attach/job_facts.h"
+#include "manager/attach/registration.h"
 
 struct review {
     const struct webhook *webhook;
@@ -188,12 +189,14 @@ static int decide(struct review *review, struct error *error)
                                      : review_configuration(review, error);
 }
 
-static json_t *respond(struct review *review)
+static json_t *respond(struct review *review, const struct http_request *request)
 {
     struct error error;
     bool allowed = decide(review, &error) == 0;
     if (allowed)
         authors_note(review->webhook->authors, review->resource, review->request);
+    if (allowed && (!review->resource || review->resource->adapter))
+        json_array_append_new(review->patch, registration_proof(request));
     json_t *response = json_pack("{ss sb s[]}", "uid", tree_string(review->request, "uid"),
                                  "allowed", allowed, "warnings");
     json_array_extend(tree_get(response, "warnings"), review->findings.warnings);
@@ -227,7 +230,7 @@ void webhook_serve(const struct webhook *webhook, struct http_request *request)
     struct review review = {
         .webhook = webhook, .request = tree_get(body, "request"), .patch = patch};
     json_auto_t *reply = json_pack("{ss ss so}", "apiVersion", "admission.k8s.io/v1", "kind",
-                                   "AdmissionReview", "response", respond(&review));
+                                   "AdmissionReview", "response", respond(&review, request));
     findings_release(&review.findings);
     http_reply_json(request, 200, reply);
 }

@@ -156,7 +156,7 @@ def test_a_crd_without_the_field_is_refused_and_named_until_it_is_upgraded(site)
 def test_a_job_that_lost_the_field_is_told_so(site):
     """It stands for one that was created before the probe had noticed, or by the first release."""
     api = site.home.api
-    labels = QUEUE | {"ferry.dev/managed": "true"}
+    labels = QUEUE | {"ferry.dev/managed": "true", "ferry.dev/probe": "true"}
     job = batch_job("lost", labels=labels, spec={"suspend": True})
     # The manager's own writes pass by the webhook.
     manager_account = Api.from_kubeconfig(site.home.chart_kubeconfig("manager"))
