@@ -26,7 +26,7 @@ static int install(struct batch *batch, struct error *error)
 /* The clock goes first, so that it is never behind an instant in the copy. */
 static int apply_commit(struct batch *batch, struct unpacking body, struct error *error)
 {
-    int64_t format = copy_state(batch->copy)->lineage.format;
+    int64_t format = copy_state(batch->copy)->ancestry.format;
     if (format != batch->format)
         return error_set(error, ERROR_CONFLICT, "the copy has format %lld, and the leader %lld",
                          (long long)format, (long long)batch->format);

@@ -1,7 +1,6 @@
 #include "manager/replication/follower.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -41,7 +40,7 @@ struct stream {
 };
 
 struct follower {
-    const struct membership *membership;
+    const struct introduction *introduction;
     struct errands *errands;
     struct timer *timer;
     struct copy_state state; /* as of the last batch */
@@ -60,6 +59,9 @@ struct follower {
     int64_t next_call_at;
     int64_t delay;
     char *complaint; /* what was last logged about this leader */
+    /* Set while `leader_url` is only a standby, which is called once for its copy. */
+    void (*fetched)(void *context);
+    void *fetched_context;
 
     struct http_call *report;
     int64_t next_report_at;
@@ -87,7 +89,8 @@ static void try_later(struct follower *follower, bool is_costly, const char *cau
     int64_t most = is_costly ? LONGEST_COSTLY_DELAY : LONGEST_DELAY;
     int64_t delay = 2 * follower->delay;
     follower->delay = delay < least ? least : delay > most ? most : delay;
-    follower->next_call_at = clock_monotonic() + follower->delay;
+    if (!follower->fetched)
+        follower->next_call_at = clock_monotonic() + follower->delay;
     /* Every change of leader starts with a few failures. */
     if (follower->delay < LONGEST_DELAY || text_equal(cause, follower->complaint))
         return;
@@ -122,19 +125,19 @@ static void end_batch(void *context)
 {
     struct follower *follower = context;
     struct batch *batch = &follower->batch;
-    int64_t commit_before = follower->state.lineage.commit;
+    int64_t commit_before = follower->state.ancestry.commit;
     follower->is_applying = false;
     follower->state = *copy_state(batch->copy);
     log_set_aside(TAKE(batch->set_aside));
     if (batch->has_installed) {
-        log_info("took a snapshot of the leader's database");
+        log_info("took a snapshot as this folder's database");
         follower->needs_snapshot = false;
         follower->stream.has_copy = true;
         follower->clock = follower->stream.clock;
     }
     if (batch->has_failed) {
         note_failed_batch(follower);
-    } else if (batch->has_installed || follower->state.lineage.commit != commit_before) {
+    } else if (batch->has_installed || follower->state.ancestry.commit != commit_before) {
         follower->next_report_at = 0;
         /* A snapshot alone does not show that the commits after it can be applied. */
         follower->delay = batch->has_installed ? follower->delay : 0;
@@ -183,7 +186,7 @@ static int take_hello(struct follower *follower, struct unpacking body, struct e
     stream->format = tree_integer(hello, 0, "format");
     stream->is_in_snapshot = json_is_true(tree_get(hello, "snapshot"));
     stream->has_copy = !stream->is_in_snapshot;
-    stream->commit = follower->state.lineage.commit;
+    stream->commit = follower->state.ancestry.commit;
     return 0;
 }
 
@@ -267,36 +270,29 @@ static void end_stream(void *context, struct http_call *call, const struct error
     advance(follower);
 }
 
-static struct http_call *post(struct follower *follower, const json_t *body,
-                              struct http_call_options options)
-{
-    SCOPED_FREE char *text = tree_dump(body);
-    options.method = "POST";
-    options.headers = (const char *const[]){"Content-Type: application/json", NULL};
-    options.body = text;
-    options.body_length = strlen(text);
-    options.context = follower;
-    return peer_call(follower->peer, &options);
-}
-
 static void call_leader(struct follower *follower)
 {
-    const struct lineage *lineage = &follower->state.lineage;
-    struct lineage_term term = lineage_last_term(lineage);
+    const struct ancestry *ancestry = &follower->state.ancestry;
+    struct ancestry_term term = ancestry_last_term(ancestry);
     json_auto_t *body =
-        json_pack("{so so ss so so sI sI}", "name", tree_new_string(follower->membership->name),
-                  "url", tree_new_string(follower->membership->url), "version", FERRY_VERSION,
+        json_pack("{so so ss so so sI sI}", "name", tree_new_string(follower->introduction->name),
+                  "url", tree_new_string(follower->introduction->url), "version", FERRY_VERSION,
                   "problem", tree_new_string(follower->problem ? follower->problem : ""), "term",
                   tree_new_string(follower->needs_snapshot ? "" : term.id), "commit",
-                  (json_int_t)lineage->commit, "format", (json_int_t)lineage->format);
+                  (json_int_t)ancestry->commit, "format", (json_int_t)ancestry->format);
     buffer_release(&follower->stream.received);
     follower->stream = (struct stream){0};
     follower->next_report_at = clock_monotonic() + FRAMES_BEAT_INTERVAL;
-    follower->call = post(follower, body,
-                          (struct http_call_options){.path = FRAMES_STREAM_PATH,
-                                                     .idle_timeout = FRAMES_LONGEST_SILENCE,
-                                                     .data = receive,
-                                                     .done = end_stream});
+    if (follower->fetched)
+        follower->next_call_at = follower->next_report_at = CLOCK_NEVER;
+    follower->call =
+        frames_post(follower->peer, body,
+                    (struct http_call_options){.path = follower->fetched ? FRAMES_SNAPSHOT_PATH
+                                                                         : FRAMES_STREAM_PATH,
+                                               .context = follower,
+                                               .idle_timeout = FRAMES_LONGEST_SILENCE,
+                                               .data = receive,
+                                               .done = end_stream});
 }
 
 static bool ignore_body(void *context, const char *bytes, size_t length)
@@ -316,23 +312,24 @@ static void end_report(void *context, struct http_call *call, const struct error
 
 static void report(struct follower *follower)
 {
-    json_auto_t *body = json_pack("{so so}", "name", tree_new_string(follower->membership->name),
+    json_auto_t *body = json_pack("{so so}", "name", tree_new_string(follower->introduction->name),
                                   "stream", tree_new_string(follower->stream.id));
     if (follower->stream.has_copy)
-        json_object_set_new(body, "commit", json_integer(follower->state.lineage.commit));
+        json_object_set_new(body, "commit", json_integer(follower->state.ancestry.commit));
     follower->next_report_at = clock_monotonic() + FRAMES_BEAT_INTERVAL;
-    follower->report = post(follower, body,
-                            (struct http_call_options){.path = FRAMES_PROGRESS_PATH,
-                                                       .timeout = FRAMES_LONGEST_SILENCE / 2,
-                                                       .data = ignore_body,
-                                                       .done = end_report});
+    follower->report = frames_post(follower->peer, body,
+                                   (struct http_call_options){.path = FRAMES_PROGRESS_PATH,
+                                                              .context = follower,
+                                                              .timeout = FRAMES_LONGEST_SILENCE / 2,
+                                                              .data = ignore_body,
+                                                              .done = end_report});
 }
 
 /* Otherwise it sees to it that advance() is called then. */
 static bool is_due(struct follower *follower, int64_t instant)
 {
     int64_t now = clock_monotonic();
-    if (instant > now)
+    if (instant > now && instant != CLOCK_NEVER)
         timer_start_within(follower->timer, instant - now);
     return instant <= now;
 }
@@ -351,41 +348,68 @@ static void advance(void *context)
     if (follower->call && *stream->id && !follower->report &&
         is_due(follower, follower->next_report_at))
         report(follower);
+    if (follower->fetched && !follower->call && !follower->is_applying)
+        follower->fetched(follower->fetched_context);
 }
 
-void follower_follow(struct follower *follower, const char *url, int64_t epoch)
+static void turn_to(struct follower *follower, const char *url)
 {
-    if (text_equal(url, follower->leader_url) && epoch == follower->least_epoch)
-        return;
-    follower->least_epoch = epoch;
-    /* The stream may have brought the news of this term before the caller had it. */
-    if (text_equal(url, follower->leader_url) && follower->call && follower->stream.epoch >= epoch)
-        return;
     hang_up(follower);
     peer_destroy(TAKE(follower->peer));
     text_replace(&follower->leader_url, url);
     follower->delay = follower->next_call_at = 0;
     struct error error;
-    if (url && follower->membership->peers &&
-        !(follower->peer = peer_create(follower->membership->peers, url, &error)))
+    if (url && follower->introduction->peers &&
+        !(follower->peer = peer_create(follower->introduction->peers, url, &error)))
         log_warning("cannot keep a copy of the leader's database: %s", error.message);
     advance(follower);
+}
+
+void follower_follow(struct follower *follower, const char *url, int64_t epoch)
+{
+    bool is_same = text_equal(url, follower->leader_url) && !follower->fetched;
+    /* The stream may have brought the news of this term before the caller had it. */
+    bool is_known =
+        epoch == follower->least_epoch || (follower->call && follower->stream.epoch >= epoch);
+    follower->least_epoch = epoch;
+    follower->fetched = NULL;
+    if (!is_same || !is_known)
+        turn_to(follower, url);
+}
+
+void follower_fetch(struct follower *follower, const char *url, void (*fetched)(void *context),
+                    void *context)
+{
+    follower->least_epoch = 0;
+    follower->fetched = fetched;
+    follower->fetched_context = context;
+    turn_to(follower, url);
+}
+
+const struct ancestry *follower_ancestry(const struct follower *follower)
+{
+    return &follower->state.ancestry;
+}
+
+const struct heard_clock *follower_clock(const struct follower *follower)
+{
+    return &follower->clock;
 }
 
 struct replication_position follower_position(const struct follower *follower)
 {
     const struct copy_state *state = &follower->state;
     const struct stream *stream = &follower->stream;
-    if (stream->has_copy && stream->commit > state->lineage.commit)
+    if (stream->has_copy && stream->commit > state->ancestry.commit)
         return (struct replication_position){.is_unusable = stream->format > store_format(),
                                              .epoch = stream->epoch,
                                              .commit = stream->commit};
     return (struct replication_position){.is_empty = !state->exists,
                                          .is_unusable = state->is_damaged ||
-                                                        state->lineage.format > store_format(),
-                                         .is_handed_over = state->lineage.is_handed_over,
-                                         .epoch = lineage_last_term(&state->lineage).epoch,
-                                         .commit = state->lineage.commit};
+                                                        state->ancestry.format > store_format(),
+                                         .is_handed_over = state->ancestry.is_handed_over,
+                                         .epoch = ancestry_last_term(&state->ancestry).epoch,
+                                         .commit = state->ancestry.commit};
 }
 
 static void settle(struct follower *follower)
@@ -414,16 +438,16 @@ int follower_set_aside(struct follower *follower, struct error *error)
 }
 
 struct follower *follower_create(struct event_base *loop, const char *folder,
-                                 struct errands *errands, const struct membership *membership)
+                                 struct errands *errands, const struct introduction *introduction)
 {
     struct follower *follower = memory_allocate(sizeof *follower);
-    follower->membership = membership;
+    follower->introduction = introduction;
     follower->errands = errands;
     follower->timer = timer_new(loop, advance, follower);
     follower->batch.folder = folder;
     follower->batch.copy = copy_open(folder);
     follower->state = *copy_state(follower->batch.copy);
-    if (follower->state.lineage.count > 0)
+    if (follower->state.ancestry.count > 0)
         follower->clock = follower->batch.saved_clock = heard_clock_load(folder);
     return follower;
 }

@@ -1,5 +1,7 @@
 #include "manager/replication/frames.h"
 
+#include <string.h>
+
 void frame_send(struct http_request *stream, enum frame_type type, int64_t number,
                 const char *bytes, size_t length)
 {
@@ -24,4 +26,15 @@ bool frame_take(struct unpacking *rest, struct frame *frame)
     *frame = (struct frame){type, {.bytes = body, .length = length}};
     *rest = after;
     return true;
+}
+
+struct http_call *frames_post(struct peer *peer, const json_t *body,
+                              struct http_call_options options)
+{
+    SCOPED_FREE char *text = tree_dump(body);
+    options.method = "POST";
+    options.headers = (const char *const[]){"Content-Type: application/json", NULL};
+    options.body = text;
+    options.body_length = strlen(text);
+    return peer_call(peer, &options);
 }

@@ -8,7 +8,11 @@
  * The answer is a stream of frames, each a letter, a length of 4 bytes, and that much more. While
  * it lasts, the standby posts to FRAMES_PROGRESS_PATH, with "commit" once it needs no snapshot:
  *
- *   {"name", "stream", "commit"} */
+ *   {"name", "stream", "commit"}
+ *
+ * A replica that is about to lead posts {"term", "commit"} to a standby's FRAMES_OFFER_PATH, and is
+ * told {"epoch", "commit", "format", "descends"}. FRAMES_SNAPSHOT_PATH then gives it a stream that
+ * ends after the snapshot. */
 #pragma once
 
 #include "common/base/clock.h"
@@ -16,9 +20,10 @@
 #include "manager/replication/replication.h"
 #include "manager/store/packing.h"
 
-#define FRAMES_PROGRESS_SEGMENT "progress"
 #define FRAMES_STREAM_PATH PEERS_PREFIX REPLICATION_SEGMENT
-#define FRAMES_PROGRESS_PATH FRAMES_STREAM_PATH "/" FRAMES_PROGRESS_SEGMENT
+#define FRAMES_PROGRESS_PATH FRAMES_STREAM_PATH "/progress"
+#define FRAMES_OFFER_PATH FRAMES_STREAM_PATH "/offer"
+#define FRAMES_SNAPSHOT_PATH FRAMES_STREAM_PATH "/snapshot"
 
 /* Each side speaks at least this often, and gives the other up after the second. */
 #define FRAMES_BEAT_INTERVAL CLOCK_SECOND
@@ -47,3 +52,7 @@ void frame_send(struct http_request *stream, enum frame_type type, int64_t numbe
                 const char *bytes, size_t length);
 /* False, with nothing taken, unless `rest` starts with a whole frame. */
 bool frame_take(struct unpacking *rest, struct frame *frame);
+
+/* peer_call(), with the method and the body filled in. */
+struct http_call *frames_post(struct peer *peer, const json_t *body,
+                              struct http_call_options options);

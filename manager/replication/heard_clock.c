@@ -29,6 +29,11 @@ void heard_clock_note(struct heard_clock *clock, int64_t reading)
     *clock = (struct heard_clock){.is_known = true, .anchor = anchor, .last_reading = reading};
 }
 
+int64_t heard_clock_read(const struct heard_clock *clock)
+{
+    return clock->anchor.origin + clock_since_boot();
+}
+
 bool heard_clock_is_near(const struct heard_clock *clock, const struct heard_clock *saved)
 {
     return saved->is_known && llabs(clock->anchor.origin - saved->anchor.origin) <= NEAR;
@@ -74,7 +79,7 @@ int heard_clock_carry_on(const struct heard_clock *clock, struct store *store, s
     int found = clock->is_known ? clock_setting_read(store, &setting, error) : 0;
     if (found <= 0)
         return found;
-    int64_t now = clock->anchor.origin + clock_since_boot();
+    int64_t now = heard_clock_read(clock);
     setting.anchor = clock_anchor_at(now > setting.anchor.steady ? now : setting.anchor.steady);
     return clock_setting_write(store, &setting, error);
 }

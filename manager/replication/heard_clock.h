@@ -12,6 +12,8 @@ struct heard_clock {
 
 /* Takes a reading that has just arrived. Afterwards the clock is never behind that reading. */
 void heard_clock_note(struct heard_clock *clock, int64_t reading);
+/* It must be known. */
+int64_t heard_clock_read(const struct heard_clock *clock);
 /* True if saving `clock` in place of `saved` would make no difference that matters. */
 bool heard_clock_is_near(const struct heard_clock *clock, const struct heard_clock *saved);
 

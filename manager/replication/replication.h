@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "common/base/error.h"
+#include "common/document/tree.h"
 
 /* The requests under /replica/v1/ that replication_handle() answers have this third segment. */
 #define REPLICATION_SEGMENT "history"
@@ -51,6 +52,13 @@ struct replication_position replication_position(const struct replication *repli
  * again change nothing. It must not be leading. */
 void replication_follow(struct replication *replication, const char *url, int64_t epoch);
 
+/* For a replica that has won the Lease in `epoch`, before it leads. It asks the replicas at `urls`
+ * how far their copies go, and fetches the best if that has much that its own lacks. False until
+ * that is over, when `done` is called: usually at once, and within 6 s. Only a URL given to
+ * replication_follow() interrupts it. */
+bool replication_seek_better(struct replication *replication, const json_t *urls, int64_t epoch,
+                             void (*done)(void *context), void *context);
+
 /* Renames the database, so that the folder counts as empty. It must not be leading. */
 int replication_set_aside(struct replication *replication, struct error *error);
 
@@ -67,7 +75,7 @@ void replication_hand_over(struct replication *replication, int64_t limit,
  * there is no term. The replica may follow or lead again. */
 void replication_resign(struct replication *replication);
 
-/* Answers a request that is known to come from a replica. Without a term, the answer is 503. */
+/* Answers a request that is known to come from a replica. */
 void replication_handle(struct replication *replication, struct http_request *request);
 
 /* For standbys.h. It lives until the resignation, and is NULL without a term. */

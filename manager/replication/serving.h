@@ -1,8 +1,9 @@
 /* The leader's dealings with its standbys, for one term. Private to this folder. */
 #pragma once
 
-#include "manager/replication/feed.h"
+#include "common/document/tree.h"
 #include "manager/replication/standbys.h"
+#include "manager/replication/supply.h"
 
 struct event_base;
 
@@ -13,7 +14,10 @@ struct standbys *standbys_create(struct event_base *loop, const char *folder, st
 /* Blocks until its errands are over. Accepts NULL. */
 void standbys_destroy(struct standbys *standbys);
 
-void standbys_handle(struct standbys *standbys, struct http_request *request);
+/* These take the posts to FRAMES_STREAM_PATH and FRAMES_PROGRESS_PATH. The first answers. */
+void standbys_start_stream(struct standbys *standbys, struct http_request *request,
+                           const json_t *body);
+int standbys_note_progress(struct standbys *standbys, const json_t *body, struct error *error);
 /* As replication_hand_over(), for what is on disk now. */
 void standbys_await(struct standbys *standbys, int64_t limit,
                     void (*done)(void *context, bool is_copied), void *context);

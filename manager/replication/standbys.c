@@ -1,7 +1,6 @@
 #include "manager/replication/standbys.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -24,14 +23,14 @@ struct standby {
     char *url;
     char *version;
     char *problem;
-    struct feed *feed; /* NULL while it is away */
-    int64_t commit;    /* the last that it has of this database's, or FEED_NO_COMMIT */
+    struct supply *supply; /* NULL while it is away */
+    int64_t commit;        /* the last that it has of this database's, or SUPPLY_NO_COMMIT */
     int64_t heard_at;
     int64_t behind_since; /* CLOCK_NEVER while it has everything */
 };
 
 struct standbys {
-    struct feed_source source;
+    struct supply_source source;
     struct standby **items;
     size_t count;
     size_t capacity;
@@ -56,9 +55,9 @@ static void record(void *context, int64_t commit, const char *bytes, size_t leng
 /* True if the journal has, or will have, every commit after this one. */
 static bool can_go_on_from(const struct standbys *standbys, int64_t commit)
 {
-    const struct feed_source *source = &standbys->source;
-    return store_is_recording(source->store) && (commit == store_lineage(source->store)->commit ||
-                                                 journal_get(source->journal, commit + 1));
+    const struct supply_source *source = &standbys->source;
+    return store_is_recording(source->store) &&
+           (commit == source->ancestry->commit || journal_get(source->journal, commit + 1));
 }
 
 /* The commit after which the journal is of use to it, or INT64_MAX. */
@@ -66,12 +65,12 @@ static int64_t needs_after(const struct standby *standby)
 {
     if (can_go_on_from(standby->standbys, standby->commit))
         return standby->commit;
-    return standby->feed ? feed_position(standby->feed) : INT64_MAX;
+    return standby->supply ? supply_position(standby->supply) : INT64_MAX;
 }
 
 static void trim_journal(struct standbys *standbys)
 {
-    struct feed_source *source = &standbys->source;
+    struct supply_source *source = &standbys->source;
     if (clock_monotonic() < standbys->welcomes_until &&
         journal_bytes(source->journal) < WELCOME_BYTES)
         return;
@@ -121,7 +120,7 @@ static void review_awaiting(struct standbys *standbys)
     bool is_any_coming = false;
     for (size_t index = 0; index < standbys->count; index++) {
         const struct standby *standby = standbys->items[index];
-        is_any_coming |= standby->feed && standby->commit < durable_commit(standbys);
+        is_any_coming |= standby->supply && standby->commit < durable_commit(standbys);
     }
     if (!is_any_coming || is_copied(standbys))
         timer_start_within(standbys->awaiting, is_any_coming ? STRAGGLING : 0);
@@ -134,15 +133,15 @@ void standbys_await(struct standbys *standbys, int64_t limit,
     standbys->awaited_context = context;
     timer_start(standbys->awaiting, limit);
     for (size_t index = 0; index < standbys->count; index++)
-        if (standbys->items[index]->feed)
-            feed_hurry(standbys->items[index]->feed);
+        if (standbys->items[index]->supply)
+            supply_hurry(standbys->items[index]->supply);
     review_awaiting(standbys);
 }
 
 static void note_ended(void *context, const struct error *failure)
 {
     struct standby *standby = context;
-    standby->feed = NULL;
+    standby->supply = NULL;
     if (failure) {
         text_replace(&standby->problem, failure->message);
         log_warning("standby %s is not being kept up to date: %s", standby->name, failure->message);
@@ -159,15 +158,15 @@ static void note_durable(void *context, const struct error *failure)
     for (size_t index = 0; index < standbys->count; index++) {
         struct standby *standby = standbys->items[index];
         measure_lag(standby);
-        if (standby->feed)
-            feed_advance(standby->feed);
+        if (standby->supply)
+            supply_advance(standby->supply);
     }
     trim_journal(standbys);
 }
 
 static void free_standby(struct standby *standby)
 {
-    feed_destroy(standby->feed);
+    supply_destroy(standby->supply);
     free(standby->name);
     free(standby->url);
     free(standby->version);
@@ -182,15 +181,15 @@ static void beat(void *context)
     for (size_t index = 0; index < standbys->count; index++) {
         struct standby *standby = standbys->items[index];
         int64_t silence = clock_monotonic() - standby->heard_at;
-        if (standby->feed && silence > FRAMES_LONGEST_SILENCE) {
+        if (standby->supply && silence > FRAMES_LONGEST_SILENCE) {
             log_warning("standby %s has gone silent", standby->name);
-            feed_destroy(TAKE(standby->feed));
+            supply_destroy(TAKE(standby->supply));
         }
-        if (standby->feed)
-            feed_beat(standby->feed);
+        if (standby->supply)
+            supply_beat(standby->supply);
         /* A commit that failed has no other way of letting a snapshot start. */
-        if (standby->feed)
-            feed_advance(standby->feed);
+        if (standby->supply)
+            supply_advance(standby->supply);
     }
     for (size_t index = 0; index < standbys->count; index++) {
         struct standby *standby = standbys->items[index];
@@ -229,19 +228,19 @@ static struct standby *find_or_add(struct standbys *standbys, const char *name)
 
 static int64_t commit_to_resume(const struct standbys *standbys, const json_t *body)
 {
-    const struct lineage *lineage = store_lineage(standbys->source.store);
-    int64_t commit = tree_integer(body, FEED_NO_COMMIT, "commit");
-    bool resumes = tree_integer(body, 0, "format") == lineage->format &&
-                   lineage_passes_through(lineage, tree_string(body, "term"), commit) &&
+    const struct ancestry *ancestry = standbys->source.ancestry;
+    int64_t commit = tree_integer(body, SUPPLY_NO_COMMIT, "commit");
+    bool resumes = tree_integer(body, 0, "format") == ancestry->format &&
+                   ancestry_passes_through(ancestry, tree_string(body, "term"), commit) &&
                    can_go_on_from(standbys, commit);
-    return resumes ? commit : FEED_NO_COMMIT;
+    return resumes ? commit : SUPPLY_NO_COMMIT;
 }
 
-static void start_stream(struct standbys *standbys, struct http_request *request,
-                         const json_t *body)
+void standbys_start_stream(struct standbys *standbys, struct http_request *request,
+                           const json_t *body)
 {
     struct standby *standby = find_or_add(standbys, tree_string(body, "name"));
-    feed_destroy(TAKE(standby->feed));
+    supply_destroy(TAKE(standby->supply));
     text_replace(&standby->url, tree_string(body, "url"));
     text_replace(&standby->version, tree_string(body, "version"));
     if (*tree_string(body, "problem"))
@@ -251,21 +250,22 @@ static void start_stream(struct standbys *standbys, struct http_request *request
     standby->commit = commit_to_resume(standbys, body);
     measure_lag(standby);
     log_info("standby %s has come, and %s", standby->name,
-             standby->commit == FEED_NO_COMMIT ? "gets a snapshot" : "goes on with its copy");
-    standby->feed = feed_start(&standbys->source, request, standby->commit, note_ended, standby);
+             standby->commit == SUPPLY_NO_COMMIT ? "gets a snapshot" : "goes on with its copy");
+    standby->supply =
+        supply_start(&standbys->source, request, standby->commit, note_ended, standby);
     if (standbys->awaited)
-        feed_hurry(standby->feed);
-    feed_advance(standby->feed);
+        supply_hurry(standby->supply);
+    supply_advance(standby->supply);
 }
 
-static int note_progress(struct standbys *standbys, const json_t *body, struct error *error)
+int standbys_note_progress(struct standbys *standbys, const json_t *body, struct error *error)
 {
     struct standby *standby = find(standbys, tree_string(body, "name"));
-    if (!standby || !standby->feed ||
-        !text_equal(feed_id(standby->feed), tree_string(body, "stream")))
+    if (!standby || !standby->supply ||
+        !text_equal(supply_id(standby->supply), tree_string(body, "stream")))
         return error_set(error, ERROR_EXPIRED, "that stream has ended");
-    int64_t commit = tree_integer(body, FEED_NO_COMMIT, "commit");
-    if (commit > feed_position(standby->feed))
+    int64_t commit = tree_integer(body, SUPPLY_NO_COMMIT, "commit");
+    if (commit > supply_position(standby->supply))
         return error_field(error, "commit", "it has not been sent");
     standby->heard_at = clock_monotonic();
     if (commit > standby->commit || commit == durable_commit(standbys)) {
@@ -278,41 +278,15 @@ static int note_progress(struct standbys *standbys, const json_t *body, struct e
     return 0;
 }
 
-static int answer(struct standbys *standbys, struct http_request *request, struct error *error)
-{
-    bool is_progress = text_equal(http_path(request), FRAMES_PROGRESS_PATH);
-    if (!is_progress && !text_equal(http_path(request), FRAMES_STREAM_PATH))
-        return error_set(error, ERROR_NOT_FOUND, "there is no such path");
-    if (!text_equal(http_method(request), "POST"))
-        return error_set(error, ERROR_NOT_ALLOWED, "the method must be POST");
-    size_t length = 0;
-    const char *text = http_body(request, &length);
-    json_auto_t *body = tree_parse(text, length, error);
-    if (!body)
-        return -1;
-    if (!*tree_string(body, "name"))
-        return error_field(error, "name", "required");
-    if (!is_progress)
-        start_stream(standbys, request, body);
-    else if (note_progress(standbys, body, error) < 0)
-        return -1;
-    else
-        http_reply(request, 200, "application/json", "{}", 2);
-    return 0;
-}
-
-void standbys_handle(struct standbys *standbys, struct http_request *request)
-{
-    struct error error;
-    if (answer(standbys, request, &error) < 0)
-        http_reply_error(request, &error);
-}
-
 struct standbys *standbys_create(struct event_base *loop, const char *folder, struct store *store,
                                  struct errands *errands, bool are_expected)
 {
     struct standbys *standbys = memory_allocate(sizeof *standbys);
-    *standbys = (struct standbys){.source = {folder, store, journal_create(), errands, 0},
+    *standbys = (struct standbys){.source = {.folder = folder,
+                                             .errands = errands,
+                                             .ancestry = store_ancestry(store),
+                                             .store = store,
+                                             .journal = journal_create()},
                                   .beat = timer_new(loop, beat, standbys),
                                   .welcomes_until = clock_monotonic() + WELCOME_TIME,
                                   .awaiting = timer_new(loop, end_awaiting, standbys)};
@@ -348,14 +322,14 @@ struct standby_facts standbys_get(const struct standbys *standbys, size_t index)
 {
     const struct standby *standby = standbys->items[index];
     int64_t now = clock_monotonic();
-    bool has_copy = standby->commit != FEED_NO_COMMIT;
+    bool has_copy = standby->commit != SUPPLY_NO_COMMIT;
     return (struct standby_facts){
         .name = standby->name,
         .url = standby->url,
         .version = standby->version,
         .problem = standby->problem,
-        .is_connected = standby->feed != NULL,
-        .is_copying = standby->feed && !has_copy,
+        .is_connected = standby->supply != NULL,
+        .is_copying = standby->supply && !has_copy,
         .lag = standby->behind_since == CLOCK_NEVER ? 0 : now - standby->behind_since,
         .lag_commits = durable_commit(standbys) - (has_copy ? standby->commit : 0),
         .silence = now - standby->heard_at};

@@ -85,8 +85,8 @@ static int mark_copy(const char *target, struct error *error)
     if (connect_to(&copy, target, DRAFT_FILE, SQLITE_OPEN_READWRITE, error) < 0)
         return -1;
     return sql_execute(&copy,
-                       LINEAGE_ERASE "; REPLACE INTO settings VALUES ('" BACKUP_SETTING
-                                     "', '" BACKUP_SETTING_FRESH "')",
+                       ANCESTRY_ERASE "; REPLACE INTO settings VALUES ('" BACKUP_SETTING
+                                      "', '" BACKUP_SETTING_FRESH "')",
                        error);
 }
 

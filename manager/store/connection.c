@@ -76,13 +76,13 @@ static int create_database(struct store *store, struct error *error)
     return rename(draft, store->path) < 0 ? error_system(error, "%s", store->path) : 0;
 }
 
-/* What is written outside a term would make the lineage a lie. */
-static int erase_lineage(struct store *store, struct error *error)
+/* What is written outside a term would make the ancestry a lie. */
+static int erase_ancestry(struct store *store, struct error *error)
 {
     SCOPED_FREE char *terms = NULL;
-    if (store_get_setting(store, LINEAGE_TERMS_SETTING, &terms, error) < 0)
+    if (store_get_setting(store, ANCESTRY_TERMS_SETTING, &terms, error) < 0)
         return -1;
-    return terms ? sql_write(store, LINEAGE_ERASE, NULL, error) : 0;
+    return terms ? sql_write(store, ANCESTRY_ERASE, NULL, error) : 0;
 }
 
 static int open_database(struct store *store, struct error *error)
@@ -124,7 +124,7 @@ struct store *store_open(struct event_base *loop, const char *folder, struct err
         return NULL;
     }
     store->lock = lock;
-    if (erase_lineage(store, error) == 0 && store_leap_if_restored(store, error) == 0 &&
+    if (erase_ancestry(store, error) == 0 && store_leap_if_restored(store, error) == 0 &&
         store_commit(store, error) == 0)
         return store;
     store_close(store);
@@ -136,8 +136,8 @@ struct store *store_open_to_lead(struct event_base *loop, const char *folder, st
     struct store *store = open_locked(loop, folder, error);
     if (!store)
         return NULL;
-    store->lineage = memory_allocate(sizeof *store->lineage);
-    if (lineage_read(store, store->lineage, error) == 0)
+    store->ancestry = memory_allocate(sizeof *store->ancestry);
+    if (ancestry_read(store, store->ancestry, error) == 0)
         return store;
     store_close(store);
     return NULL;
@@ -151,6 +151,6 @@ void store_close(struct store *store)
     store_disconnect(store);
     sealing_destroy(store->sealing);
     file_close(&store->lock);
-    free(store->lineage);
+    free(store->ancestry);
     free(store);
 }

@@ -51,7 +51,7 @@ struct store {
     /* Of a transaction that is for the recorder, or will have to make way for a reset of the log.
      */
     struct replay *replay;
-    struct lineage *lineage; /* NULL unless a replica leads with this store */
+    struct ancestry *ancestry; /* NULL unless a replica leads with this store */
     store_recorder *recorder;
     void *recorder_context;
 

@@ -60,7 +60,7 @@ static void read_state(struct copy *copy)
     struct error ignored;
     copy->state = (struct copy_state){.exists = file_exists(copy->path) || file_exists(log)};
     if (copy->state.exists && (connect_to_copy(copy, &ignored) < 0 ||
-                               lineage_read(&copy->store, &copy->state.lineage, &ignored) < 0))
+                               ancestry_read(&copy->store, &copy->state.ancestry, &ignored) < 0))
         copy->state = (struct copy_state){.exists = true, .is_damaged = true};
 }
 
@@ -125,7 +125,7 @@ static int undo(struct copy *copy)
 
 int copy_apply(struct copy *copy, const char *bytes, size_t length, struct error *error)
 {
-    if (copy->state.lineage.count == 0)
+    if (copy->state.ancestry.count == 0)
         return error_set(error, ERROR_CONFLICT, "%s is not a copy of a leader's", copy->path);
     if (connect_to_copy(copy, error) < 0)
         return -1;
@@ -139,11 +139,11 @@ int copy_commit(struct copy *copy, struct error *error)
 {
     if (!copy->replayer || sqlite3_get_autocommit(copy->store.database))
         return 0;
-    struct lineage lineage;
-    if (lineage_read(&copy->store, &lineage, error) < 0 ||
+    struct ancestry ancestry;
+    if (ancestry_read(&copy->store, &ancestry, error) < 0 ||
         sql_execute(&copy->store, "COMMIT", error) < 0)
         return undo(copy);
-    copy->state.lineage = lineage;
+    copy->state.ancestry = ancestry;
     return 0;
 }
 
@@ -175,15 +175,15 @@ int copy_receive(struct copy *copy, const char *bytes, size_t length, struct err
     return 0;
 }
 
-static int inspect_incoming(const struct copy *copy, struct lineage *lineage, struct error *error)
+static int inspect_incoming(const struct copy *copy, struct ancestry *ancestry, struct error *error)
 {
     SCOPED(store_disconnect) struct store incoming = {0};
     if (fsync(copy->incoming) < 0)
         return error_system(error, "%s", copy->incoming_path);
     if (store_connect(&incoming, copy->incoming_path, SQLITE_OPEN_READWRITE, error) < 0 ||
-        lineage_read(&incoming, lineage, error) < 0)
+        ancestry_read(&incoming, ancestry, error) < 0)
         return -1;
-    if (lineage->count == 0)
+    if (ancestry->count == 0)
         return error_set(error, ERROR_INVALID, "the snapshot is not a leader's database");
     return 0;
 }
@@ -221,8 +221,8 @@ static char *name_to_set_aside(const struct copy *copy, int64_t date)
 static int move_aside(struct copy *copy, int64_t date, char **kept, struct error *error)
 {
     disconnect(copy);
-    remove_files(copy, COPY_SET_ASIDE_FILE, COPY_MOST_SET_ASIDE - 1);
     SCOPED_FREE char *target = name_to_set_aside(copy, date);
+    remove_files(copy, COPY_SET_ASIDE_FILE, COPY_MOST_SET_ASIDE - 1);
     const char *const endings[] = {"-shm", "-wal", ""};
     for (size_t index = 0; index < COUNT_OF(endings); index++) {
         SCOPED_FREE char *from = text_format("%s%s", copy->path, endings[index]);
@@ -234,13 +234,13 @@ static int move_aside(struct copy *copy, int64_t date, char **kept, struct error
     return 0;
 }
 
-static bool is_worth_keeping(const struct copy_state *state, const struct lineage *successor)
+static bool is_worth_keeping(const struct copy_state *state, const struct ancestry *successor)
 {
-    int64_t shared = lineage_last_shared(&state->lineage, successor);
-    return shared < 0 || state->lineage.commit - shared > COPY_MOST_COMMITS_DROPPED;
+    int64_t shared = ancestry_last_shared(&state->ancestry, successor);
+    return shared < 0 || state->ancestry.commit - shared > COPY_MOST_COMMITS_DROPPED;
 }
 
-static int make_way(struct copy *copy, const struct lineage *successor, int64_t date, char **kept,
+static int make_way(struct copy *copy, const struct ancestry *successor, int64_t date, char **kept,
                     struct error *error)
 {
     if (!copy->state.exists)
@@ -252,7 +252,7 @@ static int make_way(struct copy *copy, const struct lineage *successor, int64_t 
 
 static int replace(struct copy *copy, int64_t date, char **kept, struct error *error)
 {
-    struct lineage successor;
+    struct ancestry successor;
     if (inspect_incoming(copy, &successor, error) < 0 ||
         make_way(copy, &successor, date, kept, error) < 0 ||
         wal_sync_folder_of(copy->path, error) < 0)

@@ -4,7 +4,7 @@
  * for the disk, and one thread at a time may call them. The caller holds the folder's lock. */
 #pragma once
 
-#include "manager/store/lineage.h"
+#include "manager/store/ancestry.h"
 
 /* A database that is set aside gets this name, and then the date. */
 #define COPY_SET_ASIDE_FILE "ferry.db.replaced-"
@@ -19,8 +19,8 @@ struct copy;
 
 struct copy_state {
     bool exists;
-    bool is_damaged; /* and so has no lineage */
-    struct lineage lineage;
+    bool is_damaged; /* and so has no ancestry */
+    struct ancestry ancestry;
 };
 
 /* Removes the scratch files that an earlier process left. */

@@ -12,17 +12,17 @@
 
 int store_begin_term(struct store *store, int64_t epoch, struct error *error)
 {
-    lineage_add_term(store->lineage, epoch);
-    if (lineage_write_terms(store, store->lineage, error) < 0)
+    ancestry_add_term(store->ancestry, epoch);
+    if (ancestry_write_terms(store, store->ancestry, error) < 0)
         return -1;
     return store_leap_if_restored(store, error);
 }
 
 int store_end_term(struct store *store, struct error *error)
 {
-    struct lineage ended = *store->lineage;
+    struct ancestry ended = *store->ancestry;
     ended.is_handed_over = true;
-    return lineage_write_terms(store, &ended, error);
+    return ancestry_write_terms(store, &ended, error);
 }
 
 /* No manager counts as fast as the time in microseconds. An epoch is at least its term's date in
@@ -48,14 +48,14 @@ int store_leap_if_restored(struct store *store, struct error *error)
     return text_equal(stage, BACKUP_SETTING_FRESH) ? store_leap(store, 0, error) : 0;
 }
 
-const struct lineage *store_lineage(const struct store *store)
+const struct ancestry *store_ancestry(const struct store *store)
 {
-    return store->lineage;
+    return store->ancestry;
 }
 
 int64_t store_durable_commit(const struct store *store)
 {
-    return store->lineage->commit - (store->committed.number - store->durable.number);
+    return store->ancestry->commit - (store->committed.number - store->durable.number);
 }
 
 void store_set_recorder(struct store *store, store_recorder *recorder, void *context)

@@ -74,12 +74,12 @@ static int begin(struct snapshot *snapshot, struct error *error)
     SCOPED_FREE char *path = text_format("%s/" STORE_FILE, snapshot->folder);
     struct store *source = &snapshot->source;
     struct store *target = &snapshot->target;
-    struct lineage lineage;
+    struct ancestry ancestry;
     if (store_connect(source, path, SQLITE_OPEN_READONLY, error) < 0 ||
-        sql_execute(source, "BEGIN", error) < 0 || lineage_read(source, &lineage, error) < 0 ||
+        sql_execute(source, "BEGIN", error) < 0 || ancestry_read(source, &ancestry, error) < 0 ||
         store_read_size(source, &snapshot->size, error) < 0 || check_space(snapshot, error) < 0)
         return -1;
-    snapshot->commit = lineage.commit;
+    snapshot->commit = ancestry.commit;
     snapshot->descriptor = open(snapshot->path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (snapshot->descriptor < 0)
         return error_system(error, "%s", snapshot->path);

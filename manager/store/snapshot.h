@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
-#include "manager/store/lineage.h"
+#include "manager/store/ancestry.h"
 
 struct snapshot;
 

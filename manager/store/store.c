@@ -194,19 +194,19 @@ static int write_out(struct store *store, struct error *error)
         sql_write(store, "REPLACE INTO settings VALUES ('revision', ?)",
                   SQL_VALUES(sql_integer(store->revision)), error) < 0)
         return -1;
-    if (store->lineage && lineage_write_commit(store, store->lineage->commit + 1, error) < 0)
+    if (store->ancestry && ancestry_write_commit(store, store->ancestry->commit + 1, error) < 0)
         return -1;
     return wal_file_commit(store->database) == SQLITE_OK ? 0 : sql_error(store, error);
 }
 
-static void advance_lineage(struct store *store)
+static void advance_ancestry(struct store *store)
 {
-    store->lineage->commit++;
+    store->ancestry->commit++;
     if (!store_is_recording(store))
         return;
     size_t length = 0;
     const char *bytes = replay_bytes(store->replay, &length);
-    store->recorder(store->recorder_context, store->lineage->commit, bytes, length);
+    store->recorder(store->recorder_context, store->ancestry->commit, bytes, length);
 }
 
 static void note_commit(struct store *store, double began)
@@ -216,8 +216,8 @@ static void note_commit(struct store *store, double began)
     free(TAKE(store->last_failure));
     store->committed.number++;
     store->committed.revision = store->revision;
-    if (store->lineage)
-        advance_lineage(store);
+    if (store->ancestry)
+        advance_ancestry(store);
     start_sync_if_due(store);
 }
 

@@ -33,20 +33,21 @@ static void copy_from_another_machine(struct rig *rig)
     clock_resume(clock_system() - clock_since_boot(), &(struct calendar){0});
 }
 
-static void check_carried_on(struct rig *rig)
+static void check_carried_on(struct replica *standby)
 {
-    rig_lead(&rig->b);
-    struct clock_setting setting = setting_of(&rig->b);
+    rig_lead(standby);
+    struct clock_setting setting = setting_of(standby);
     assert_true(clock_anchor_holds(&setting.anchor));
     assert_in_range(setting.anchor.origin, LEADERS_ORIGIN - 20 * CLOCK_SECOND, LEADERS_ORIGIN + 1);
     assert_int_equal(setting.calendar.present.skew, SKEW);
-    assert_int_equal(rig_count_files(&rig->b, "*.clock"), 0);
+    assert_int_equal(rig_count_files(standby, "*.clock"), 0);
 }
 
 static void a_takeover_carries_on_the_clock(void **state)
 {
-    copy_from_another_machine(*state);
-    check_carried_on(*state);
+    struct rig *rig = *state;
+    copy_from_another_machine(rig);
+    check_carried_on(&rig->b);
 }
 
 static void so_does_a_standby_that_has_restarted(void **state)
@@ -55,7 +56,17 @@ static void so_does_a_standby_that_has_restarted(void **state)
     copy_from_another_machine(rig);
     rig_stop(&rig->b);
     rig_start(&rig->b);
-    check_carried_on(rig);
+    check_carried_on(&rig->b);
+}
+
+static void so_does_one_that_fetched_a_standbys_copy(void **state)
+{
+    struct rig *rig = *state;
+    copy_from_another_machine(rig);
+    int64_t give_up = clock_monotonic() + CLOCK_MINUTE;
+    while (replication_position(rig->c.replication).is_empty && clock_monotonic() < give_up)
+        rig_seek_better(&rig->c);
+    check_carried_on(&rig->c);
 }
 
 /* The timekeeper then does as it does after any boot. */
@@ -95,6 +106,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_takeover_carries_on_the_clock),
         TEST(so_does_a_standby_that_has_restarted),
+        TEST(so_does_one_that_fetched_a_standbys_copy),
         TEST(what_was_heard_before_a_boot_is_not_used),
         cmocka_unit_test(a_late_beat_does_not_set_the_clock_back),
     };

@@ -167,6 +167,45 @@ static void history_that_the_leader_lacks_is_set_aside(void **state)
     }
 }
 
+/* A search has only moments, which a loaded machine may not give it. */
+static void seek_until_level(struct replica *candidate, const struct replica *best)
+{
+    int64_t give_up = clock_monotonic() + CLOCK_MINUTE;
+    while (position_of(candidate).commit != position_of(best).commit) {
+        assert_true(clock_monotonic() < give_up);
+        rig_seek_better(candidate);
+    }
+}
+
+static void a_candidate_fetches_a_much_better_copy(void **state)
+{
+    struct rig *rig = *state;
+    lead_with_copy(&rig->a, &rig->b);
+    rig_write_large(&rig->a, 2, 3 * MIB);
+    rig_await_copy(&rig->a, &rig->b);
+    rig_follow(&rig->b, NULL);
+    rig_write_large(&rig->a, 2, 10);
+    rig_resign(&rig->a);
+    int64_t inode = rig_inode(&rig->b);
+    rig_seek_better(&rig->b);
+    assert_int_equal(rig_inode(&rig->b), inode);
+
+    seek_until_level(&rig->c, &rig->a);
+    rig_check_copy(&rig->c);
+    rig_lead(&rig->c);
+    inode = rig_inode(&rig->a);
+    rig_follow(&rig->a, &rig->c);
+    for (int count = 0; count < COPY_MOST_COMMITS_DROPPED; count++)
+        rig_write_large(&rig->c, 1, 10);
+    rig_await_copy(&rig->c, &rig->a);
+    assert_int_equal(rig_inode(&rig->a), inode);
+    rig_stop(&rig->c);
+
+    seek_until_level(&rig->b, &rig->a);
+    rig_check_copy(&rig->b);
+    assert_int_equal(rig_count_files(&rig->b, SET_ASIDE), 0);
+}
+
 static void a_deposed_leader_is_not_followed(void **state)
 {
     struct rig *rig = *state;
@@ -205,6 +244,27 @@ static void a_copy_that_differs_is_found_out(void **state)
     rig_await_copy(&rig->a, &rig->b);
 }
 
+static void a_term_does_not_start_short_of_the_position_it_claimed(void **state)
+{
+    struct rig *rig = *state;
+    struct error error;
+    lead_with_copy(&rig->a, &rig->b);
+    int64_t commit = position_of(&rig->b).commit;
+    /* An outside writer keeps the next commit from being applied, and then makes it fail. */
+    SCOPED_FREE char *path = text_format("%s/" STORE_FILE, rig->b.folder);
+    sqlite3 *writer = NULL;
+    assert_int_equal(sqlite3_open(path, &writer), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(writer, "BEGIN; DROP TABLE payloads", NULL, NULL, NULL),
+                     SQLITE_OK);
+    rig_write_large(&rig->a, 1, 10);
+    RUN_UNTIL(rig, position_of(&rig->b).commit > commit);
+    assert_int_equal(sqlite3_exec(writer, "COMMIT", NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(writer);
+    assert_null(replication_lead(rig->b.replication, 200, rig->epoch, &error));
+    assert_contains(error.message, "could not be stored");
+    assert_int_equal(position_of(&rig->b).commit, commit);
+}
+
 static void a_damaged_copy_is_set_aside(void **state)
 {
     struct rig *rig = *state;
@@ -218,7 +278,7 @@ static void a_damaged_copy_is_set_aside(void **state)
     assert_int_equal(rig_count_files(&rig->b, SET_ASIDE), 1);
 }
 
-static void a_write_outside_a_term_ends_the_lineage(void **state)
+static void a_write_outside_a_term_ends_the_ancestry(void **state)
 {
     struct rig *rig = *state;
     struct error error;
@@ -369,11 +429,13 @@ int main(void)
         TEST(revisions_leap_unless_the_copy_is_whole),
         TEST(a_dead_leaders_last_commits_are_dropped),
         TEST(history_that_the_leader_lacks_is_set_aside),
+        TEST(a_candidate_fetches_a_much_better_copy),
         TEST(a_deposed_leader_is_not_followed),
         TEST(a_copy_of_another_format_is_replaced),
         TEST(a_copy_that_differs_is_found_out),
+        TEST(a_term_does_not_start_short_of_the_position_it_claimed),
         TEST(a_damaged_copy_is_set_aside),
-        TEST(a_write_outside_a_term_ends_the_lineage),
+        TEST(a_write_outside_a_term_ends_the_ancestry),
         TEST(a_standbys_folder_can_be_backed_up),
         TEST(one_that_outlasts_the_journal_gets_a_snapshot),
         TEST(half_a_snapshot_replaces_nothing),

@@ -196,6 +196,25 @@ void rig_follow(struct replica *standby, const struct replica *leader)
     replication_follow(standby->replication, leader ? leader->url : NULL, standby->rig->epoch);
 }
 
+static void note_done(void *is_done)
+{
+    *(bool *)is_done = true;
+}
+
+void rig_seek_better(struct replica *candidate)
+{
+    struct rig *rig = candidate->rig;
+    json_auto_t *urls =
+        test_json("['%s', '%s', '%s', 'nonsense']", rig->a.url, rig->b.url, rig->c.url);
+    bool is_done = false;
+    int64_t epoch = ++rig->epoch;
+    while (!replication_seek_better(candidate->replication, urls, epoch, note_done, &is_done)) {
+        rig_follow(candidate, NULL);
+        event_base_loop(rig->loop, EVLOOP_ONCE);
+    }
+    assert_true(is_done);
+}
+
 struct standby_facts rig_facts(const struct replica *leader, const struct replica *standby)
 {
     const struct standbys *standbys = replication_standbys(leader->replication);

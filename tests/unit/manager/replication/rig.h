@@ -51,6 +51,8 @@ void rig_resign(struct replica *replica);
 /* Hands over and resigns. True if a standby has everything. */
 bool rig_hand_over(struct replica *replica);
 void rig_follow(struct replica *standby, const struct replica *leader);
+/* Runs replication_seek_better() to its end, with all three replicas to ask. */
+void rig_seek_better(struct replica *candidate);
 
 /* Zeroed, but for a lag of CLOCK_NEVER, if the leader does not list it. */
 struct standby_facts rig_facts(const struct replica *leader, const struct replica *standby);
