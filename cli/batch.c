@@ -62,7 +62,8 @@ static json_t *copy_intent(const json_t *object)
 {
     static const char *const generated[] = {"uid", "resourceVersion", "creationTimestamp",
                                             "generation", "managedFields"};
-    static const char *const recorded[] = {LAST_APPLIED, ANNOTATIONS_OF_MANAGER};
+    static const char *const recorded[] = {LAST_APPLIED, ANNOTATIONS_OF_MANAGER,
+                                           ANNOTATIONS_OF_CLUSTER};
     json_t *copy = json_deep_copy(object);
     tree_remove(copy, "status");
     for (size_t i = 0; i < COUNT_OF(generated); i++)

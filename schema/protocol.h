@@ -6,6 +6,9 @@
 /* Each side speaks at least this often, and gives a silent peer up after the longer time. */
 #define PROTOCOL_HEARTBEAT_MS 5000
 #define PROTOCOL_SILENCE_MS 20000
+/* The same for the order stream of a manager that has replicas to take its place. */
+#define PROTOCOL_QUICK_HEARTBEAT_MS 1000
+#define PROTOCOL_QUICK_SILENCE_MS 6000
 
 /* An agent splits its reports so that none has more nodes, or more attempts, than this. */
 #define PROTOCOL_BATCH_ITEMS 500

@@ -292,6 +292,7 @@ struct kube_informer *kube_informer_create(struct kube_client *client,
     informer->client = client;
     informer->options = *options;
     informer->path = text_copy(options->path);
+    informer->version = text_copy(options->resume_from);
     informer->page_items = MOST_PAGE_ITEMS;
     informer->timer = timer_new(kube_client_loop(client), timer_fired, informer);
     timer_start(informer->timer, 0);
@@ -316,6 +317,11 @@ void kube_informer_relist(struct kube_informer *informer, int64_t delay)
     text_replace(&informer->next_page, NULL);
     informer->state = KUBE_INFORMER_LISTING;
     continue_after(informer, delay);
+}
+
+const char *kube_informer_position(const struct kube_informer *informer)
+{
+    return informer->version;
 }
 
 enum kube_informer_state kube_informer_state(const struct kube_informer *informer)

@@ -19,6 +19,8 @@ enum kube_informer_state {
 struct kube_informer_options {
     const char *path;   /* of the collection, from kube_path(), with any selectors as its query */
     bool metadata_only; /* objects then come as PartialObjectMetadata */
+    /* A resourceVersion to watch from, with no list unless the server cannot do that; or NULL. */
+    const char *resume_from;
 
     void *context;
     /* A list starts. One that fails part-way is followed by another list_begin, not by list_end. */
@@ -43,6 +45,9 @@ void kube_informer_destroy(struct kube_informer *informer);
 /* Drops the list or watch that is under way, and starts another list after `delay` milliseconds.
  * The state becomes KUBE_INFORMER_LISTING, with no callback. */
 void kube_informer_relist(struct kube_informer *informer, int64_t delay);
+
+/* The resourceVersion up to which all has been passed on. NULL while a list is needed. */
+const char *kube_informer_position(const struct kube_informer *informer);
 
 enum kube_informer_state kube_informer_state(const struct kube_informer *informer);
 /* Why it is KUBE_INFORMER_FAILING; otherwise NULL. */

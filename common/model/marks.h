@@ -47,6 +47,12 @@
     ANNOTATION_STATE, ANNOTATION_MESSAGE, ANNOTATION_CLUSTER, ANNOTATION_FINISHED_AT,              \
         ANNOTATION_STALE_SINCE, ANNOTATION_SIZE, ANNOTATION_RECOVERIES, ANNOTATION_AWAITED_CLUSTER
 
+/* Only on an attached cluster's origins. A user's edits to these too are undone. */
+#define ANNOTATION_RECORD "ferry.dev/record"   /* see manager/jobs/record.h */
+#define ANNOTATION_TICKET "ferry.dev/ticket"   /* see manager/attach/ticket.h */
+#define ANNOTATION_READ_AT "ferry.dev/read-at" /* see manager/attach/barrier.h */
+#define ANNOTATIONS_OF_CLUSTER ANNOTATION_RECORD, ANNOTATION_TICKET, ANNOTATION_READ_AT
+
 /* On an attached cluster: the webhook's mark on a job, and with "true" a namespace's opt-in. */
 #define LABEL_MANAGED "ferry.dev/managed"
 

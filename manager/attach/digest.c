@@ -17,6 +17,13 @@ struct digest digest_of(const json_t *value)
     return digest;
 }
 
+struct digest digest_read(const char *text)
+{
+    struct digest digest;
+    text_store(digest.text, sizeof digest.text, text);
+    return digest;
+}
+
 bool digest_equal(struct digest left, struct digest right)
 {
     return text_equal(left.text, right.text);

@@ -13,4 +13,6 @@ struct digest {
 };
 
 struct digest digest_of(const json_t *value);
+/* From its text. */
+struct digest digest_read(const char *text);
 bool digest_equal(struct digest left, struct digest right);

@@ -7,6 +7,7 @@
 #include "common/base/timer.h"
 #include "common/model/marks.h"
 #include "manager/attach/sources.h"
+#include "manager/store/keeper.h"
 
 /* After this, the cluster's own answer is given. */
 #define IMPORT_PATIENCE (5 * CLOCK_SECOND)
@@ -51,7 +52,12 @@ static void finish(void *context)
     LIST_REMOVE(forward, others);
     authors_remove_forwarded(&forward->authorship);
     timer_destroy(forward->patience);
-    store_when_durable(forward->options->store, answer_client, forward);
+    /* The deletion of a cluster also revokes its tokens. */
+    if (text_equal(forward->resource->kind, "WorkerCluster"))
+        keeper_await(forward->options->store,
+                     &(struct keeper_wait){forward, .done = answer_client});
+    else
+        store_when_durable(forward->options->store, answer_client, forward);
 }
 
 static void finish_if_imported(struct forward *forward)

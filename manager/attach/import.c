@@ -4,10 +4,14 @@
 #include <sys/param.h>
 
 #include "adapters/operators.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/base/timer.h"
 #include "common/model/marks.h"
 #include "manager/attach/digest.h"
-#include "manager/attach/job_facts.h"
+
+/* How far the stored position may fall behind while the watch brings nothing new. */
+#define POSITION_INTERVAL CLOCK_SECOND
 
 enum {
     ROWS_PER_STEP = 16,
@@ -28,13 +32,16 @@ struct link {
 
 struct importer {
     struct importer_options options;
-    struct map *links;               /* by key */
-    TAILQ_HEAD(, link) links_by_age; /* in order of `list` */
-    int64_t list;                    /* how many have begun */
-    int64_t first_good_list;         /* the store may lack what was taken before this one */
+    struct map *links;                    /* by key */
+    TAILQ_HEAD(links, link) links_by_age; /* in order of `list` */
+    int64_t list;                         /* how many have begun */
+    int64_t first_good_list;              /* the store may lack what was taken before this one */
     bool is_settled;
     bool is_list_unconfirmed;
     bool has_uncommitted_work;
+    bool has_written;  /* in the present piece of work, other than to objects */
+    bool has_position; /* the store has all that the watch has brought */
+    struct timer *position_timer;
     struct map
         *replacements; /* by key: listed objects that await the sweep to replace stored ones */
 
@@ -58,13 +65,19 @@ static void free_link(void *value)
     free(link);
 }
 
-static void drop_link(struct importer *importer, const char *key)
+static int drop_link(struct importer *importer, const char *key, struct error *error)
 {
+    const struct importer_options *options = &importer->options;
     struct link *link = map_remove(importer->links, key);
     if (!link)
-        return;
+        return 0;
+    importer->has_written |= options->resource->adapter != NULL;
+    int result = options->resource->adapter
+                     ? link_table_delete(options->store, options->resource->key, key, error)
+                     : 0;
     TAILQ_REMOVE(&importer->links_by_age, link, by_age);
     free_link(link);
+    return result;
 }
 
 static const char *uid_of(const json_t *object)
@@ -72,11 +85,11 @@ static const char *uid_of(const json_t *object)
     return tree_string(object, "metadata", "uid");
 }
 
-static struct link *add_link(struct importer *importer, const char *key, const json_t *object)
+static struct link *add_link(struct importer *importer, const char *key, const char *uid,
+                             struct write_back *write_back)
 {
     struct link *link = memory_allocate(sizeof *link);
-    *link = (struct link){text_copy(key), text_copy(uid_of(object)),
-                          .write_back = write_back_create(importer->options.export_kind, object)};
+    *link = (struct link){text_copy(key), text_copy(uid), .write_back = write_back};
     map_put(importer->links, key, link);
     TAILQ_INSERT_TAIL(&importer->links_by_age, link, by_age);
     return link;
@@ -111,8 +124,8 @@ static int delete_object(struct importer *importer, const char *namespace, const
 {
     SCOPED_FREE char *key = upstream_key(namespace, name);
     const struct link *link = map_get(importer->links, key);
-    if (link && (!uid || text_equal(link->uid, uid)))
-        drop_link(importer, key);
+    if (link && (!uid || text_equal(link->uid, uid)) && drop_link(importer, key, error) < 0)
+        return -1;
     json_decref(map_remove(importer->replacements, key));
     SCOPED(object_release) struct object stored = {0};
     if (find_stored(importer, namespace, name, &stored, error) < 0)
@@ -162,18 +175,6 @@ static bool should_take(const struct importer *importer, const json_t *job)
     return marked;
 }
 
-/* True if the stored job is not this one, or is from a backup taken before this one finished. */
-static bool is_outdated(const struct importer *importer, const struct object *stored,
-                        const json_t *object)
-{
-    if (!stored->body || !stored->resource->adapter)
-        return false;
-    if (!text_equal(uid_of(stored->body), uid_of(object)))
-        return true;
-    return !importer->is_settled && is_finished(importer, object) &&
-           !job_state_is_finished(job_facts_of(importer->options.intake.jobs, stored).state);
-}
-
 /* For an object that has no link. Returns 1 if it is to have one, and leaves in `stored` what it is
  * to be written over. */
 static int admit(struct importer *importer, const char *key, json_t *object, struct object *stored,
@@ -183,12 +184,13 @@ static int admit(struct importer *importer, const char *key, json_t *object, str
     if (find_stored(importer, object_namespace(object), object_name(object), stored, error) < 0)
         return -1;
     bool same = stored->body && text_equal(uid_of(stored->body), uid_of(object));
-    bool outdated = is_outdated(importer, stored, object);
-    if (importer->is_list_unconfirmed && stored->body && (outdated || !same)) {
+    bool outdated = stored->body && stored->resource->adapter && !same;
+    if (importer->is_list_unconfirmed && stored->body && !same) {
         map_put(importer->replacements, key, json_incref(object));
         return 0;
     }
-    drop_link(importer, key);
+    if (drop_link(importer, key, error) < 0)
+        return -1;
     if (outdated &&
         (intake_delete(&importer->options.intake, stored, error) < 0 ||
          find_stored(importer, object_namespace(object), object_name(object), stored, error) < 0))
@@ -213,7 +215,8 @@ static int take_object(struct importer *importer, json_t *object, struct error *
         int admitted = admit(importer, key, object, &stored, error);
         if (admitted <= 0)
             return admitted;
-        link = add_link(importer, key, object);
+        link = add_link(importer, key, uid_of(object),
+                        write_back_create(options->export_kind, object));
     }
     link->list = importer->list;
     TAILQ_REMOVE(&importer->links_by_age, link, by_age);
@@ -231,7 +234,10 @@ static int take_object(struct importer *importer, json_t *object, struct error *
             return -1;
         link->content = result == INTAKE_HELD_BACK ? (struct digest){0} : digest;
     }
-    write_back_observe(link->write_back, object);
+    int has_written = write_back_observe(link->write_back, object, link->content, error);
+    if (has_written < 0)
+        return -1;
+    importer->has_written |= has_written;
     options->took(options->context, namespace, name);
     return 0;
 }
@@ -241,15 +247,38 @@ static int64_t stored_revision(const struct importer *importer)
     return objects_revision(importer->options.intake.objects);
 }
 
+static void save_position(struct importer *importer, int64_t position)
+{
+    const struct importer_options *options = &importer->options;
+    struct error error;
+    timer_stop(importer->position_timer);
+    if (options->resource->adapter)
+        link_table_save_position(options->store, options->resource->key, position, &error);
+}
+
+static void save_present_position(void *context)
+{
+    struct importer *importer = context;
+    if (importer->has_position)
+        save_position(importer, importer->options.position(importer->options.context));
+}
+
 /* Ends a piece of work that began when the store was at `revision`. */
 static void end_work(struct importer *importer, int64_t revision, int result,
                      const struct error *error)
 {
-    importer->has_uncommitted_work |= result < 0 || stored_revision(importer) != revision;
-    if (result == 0)
-        return;
-    importer->stage = SWEEP_NONE;
-    store_abandon(importer->options.store, error);
+    bool has_written = importer->has_written || stored_revision(importer) != revision;
+    importer->has_written = false;
+    importer->has_uncommitted_work |= result < 0 || has_written;
+    if (result < 0) {
+        importer->stage = SWEEP_NONE;
+        store_abandon(importer->options.store, error);
+    } else if (has_written) {
+        /* A change that was taken twice could hold a job that has since been resumed. */
+        save_present_position(importer);
+    } else if (importer->options.resource->adapter) {
+        timer_start_within(importer->position_timer, POSITION_INTERVAL);
+    }
 }
 
 void importer_take(struct importer *importer, json_t *object)
@@ -310,17 +339,19 @@ static int sweep_store(struct importer *importer, struct error *error)
 
 /* These are of objects that the store never had, such as invalid ones, or that are being replaced.
  */
-static void sweep_links(struct importer *importer)
+static int sweep_links(struct importer *importer, struct error *error)
 {
     struct link *link = TAILQ_FIRST(&importer->links_by_age);
     for (int count = 0; link && link->list != importer->list; count++) {
         if (count == LINKS_PER_STEP)
-            return;
+            return 0;
         struct link *next = TAILQ_NEXT(link, by_age);
-        drop_link(importer, link->key);
+        if (drop_link(importer, link->key, error) < 0)
+            return -1;
         link = next;
     }
     importer->stage = SWEEP_REPLACEMENTS;
+    return 0;
 }
 
 static int sweep_replacements(struct importer *importer, struct error *error)
@@ -329,6 +360,8 @@ static int sweep_replacements(struct importer *importer, struct error *error)
         struct map_cursor first = map_begin(importer->replacements);
         if (!map_next(&first)) {
             importer->stage = SWEEP_NONE;
+            importer->has_position = true;
+            save_present_position(importer);
             importer_settle(importer);
             return 0;
         }
@@ -348,7 +381,7 @@ static void sweep_some(void *context)
     if (importer->stage == SWEEP_STORE)
         result = sweep_store(importer, &error);
     else if (importer->stage == SWEEP_LINKS)
-        sweep_links(importer);
+        result = sweep_links(importer, &error);
     else if (importer->stage == SWEEP_REPLACEMENTS)
         result = sweep_replacements(importer, &error);
     end_work(importer, revision, result, &error);
@@ -356,8 +389,50 @@ static void sweep_some(void *context)
         chore_wake(importer->sweep);
 }
 
+static void load_link(void *context, const struct link_row *row)
+{
+    struct importer *importer = context;
+    struct link *link =
+        add_link(importer, row->key, row->uid, write_back_load(importer->options.export_kind, row));
+    link->revision = row->revision;
+    link->content = digest_read(row->content);
+}
+
+int importer_load(struct importer *importer, int64_t *position, struct error *error)
+{
+    const struct importer_options *options = &importer->options;
+    const struct link *last = TAILQ_LAST(&importer->links_by_age, links);
+    int rows = link_table_scan(options->store, options->resource->key, last ? last->key : "",
+                               LINKS_PER_STEP, load_link, importer, error);
+    if (rows != 0)
+        return rows < 0 ? -1 : 1;
+    return link_table_read_position(options->store, options->resource->key, position, error);
+}
+
+size_t importer_count(const struct importer *importer)
+{
+    return map_size(importer->links);
+}
+
+/* Jobs that were deleted together are often neighbours, so they are taken far apart. */
+const struct write_back *importer_sample(const struct importer *importer, size_t index)
+{
+    const struct link *link = TAILQ_LAST(&importer->links_by_age, links);
+    for (size_t steps = index * index * index; link && steps > 0; steps--)
+        link = TAILQ_PREV(link, links, by_age);
+    return link ? link->write_back : NULL;
+}
+
+void importer_resume(struct importer *importer)
+{
+    importer->has_position = true;
+}
+
 void importer_begin_list(struct importer *importer)
 {
+    importer->has_position = false;
+    importer->has_uncommitted_work |= importer->options.resource->adapter != NULL;
+    save_position(importer, 0);
     map_destroy(importer->replacements, release_object);
     importer->replacements = map_create();
     importer->list++;
@@ -396,6 +471,7 @@ static void follow_commit(void *context, const struct error *failure)
     if (!has_lost_work)
         return;
     importer->first_good_list = importer->list + 1;
+    importer->has_position = false;
     importer->stage = SWEEP_NONE;
     importer->is_settled = false;
     importer->options.needs_list(importer->options.context);
@@ -406,6 +482,7 @@ struct importer *importer_create(const struct importer_options *options)
     struct importer *importer = memory_allocate(sizeof *importer);
     *importer = (struct importer){
         *options, map_create(), .replacements = map_create(),
+        .position_timer = timer_new(options->loop, save_present_position, importer),
         .sweep = chore_create(options->chores, CHORE_OWNER_SYSTEM, sweep_some, importer)};
     TAILQ_INIT(&importer->links_by_age);
     store_on_commit(options->store, follow_commit, importer);
@@ -415,6 +492,7 @@ struct importer *importer_create(const struct importer_options *options)
 void importer_destroy(struct importer *importer)
 {
     store_forget(importer->options.store, importer);
+    timer_destroy(importer->position_timer);
     chore_destroy(importer->sweep);
     map_destroy(importer->links, free_link);
     map_destroy(importer->replacements, release_object);

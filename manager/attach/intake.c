@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "manager/attach/job_facts.h"
+#include "manager/attach/ticket.h"
 
 bool intake_is_child(struct objects *objects, const json_t *object)
 {
@@ -46,7 +47,7 @@ json_t *intake_content(const struct resource *resource, const json_t *object)
     if (!resource->adapter)
         return content;
     tree_remove(content, "metadata", "generation");
-    static const char *const owned[] = {ANNOTATIONS_OF_MANAGER};
+    static const char *const owned[] = {ANNOTATIONS_OF_MANAGER, ANNOTATIONS_OF_CLUSTER};
     for (size_t index = 0; index < COUNT_OF(owned); index++)
         tree_remove(content, "metadata", "annotations", owned[index]);
     return content;
@@ -70,6 +71,9 @@ static int store_write(const struct upstream_change *change, enum write_verb ver
                                     .object = object,
                                     .imported =
                                         verb == WRITE_DELETE ? json_null() : change->upstream};
+    if (verb == WRITE_CREATE && change->resource->adapter &&
+        tickets_find_id(change->intake->objects, change->upstream, &request.id, error) < 0)
+        return -1;
     SCOPED_FREE char *author = authors_find(change->intake->authors, &request, change->replaced);
     request.user = author;
     json_auto_t *result = objects_write(change->intake->objects, &request, NULL, error);

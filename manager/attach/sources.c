@@ -7,6 +7,8 @@
 #include "common/base/text.h"
 #include "common/base/timer.h"
 #include "common/model/marks.h"
+#include "manager/attach/barrier.h"
+#include "manager/attach/resuming.h"
 
 #define VERIFICATION_RETRY (5 * CLOCK_SECOND)
 /* Gives a store that has failed some time to recover. */
@@ -14,16 +16,21 @@
 
 struct sources {
     struct sources_options options;
-    struct map *by_key; /* of the resource */
+    struct map *by_key;     /* of the resource */
+    bool has_configuration; /* every kind but jobs has been read once */
+    struct timer *configuration_check;
+    struct tickets *tickets;
 };
 
 /* One kind that is watched. */
 struct source {
     struct sources *sources;
     const struct resource *resource;
-    struct kube_informer *informer;
-    struct probe *probe;   /* only for a job kind */
-    bool drops_managed_by; /* by the probe's last verdict */
+    struct kube_informer *informer; /* NULL while a job kind waits to be read */
+    struct chore *loading;          /* only for a job kind */
+    struct barrier *barrier;        /* while a watch that has gone on is behind */
+    struct probe *probe;            /* only for a job kind */
+    bool drops_managed_by;          /* by the probe's last verdict */
     struct export_kind *export_kind;
     struct importer *importer;
     /* The check, after each list, that it came from the right cluster. */
@@ -35,11 +42,14 @@ static void announce_state(void *context)
 {
     const struct source *source = context;
     const struct sources_options *options = &source->sources->options;
+    if (!source->sources->has_configuration)
+        timer_start(source->sources->configuration_check, 0);
     options->state_changed(options->context);
 }
 
 static void cancel_verification(struct source *source)
 {
+    barrier_destroy(TAKE(source->barrier));
     kube_call_cancel(TAKE(source->verification));
     timer_stop(source->verification_retry);
 }
@@ -73,17 +83,28 @@ static void on_list_begin(void *context)
     importer_begin_list(source->importer);
 }
 
+static int64_t position_of(void *context)
+{
+    const struct source *source = context;
+    const char *text = kube_informer_position(source->informer);
+    int64_t position = 0;
+    return text && text_to_integer(text, &position) ? position : 0;
+}
+
 static void on_item(void *context, json_t *object)
 {
     struct source *source = context;
-    if (!upstream_is_foreign(source->sources->options.upstream))
-        importer_take(source->importer, object);
+    if (upstream_is_foreign(source->sources->options.upstream))
+        return;
+    importer_take(source->importer, object);
+    barrier_note_position(source->barrier, upstream_revision_of(object));
 }
 
 static void on_deleted(void *context, json_t *object)
 {
     struct source *source = context;
     importer_take_deletion(source->importer, object);
+    barrier_note_position(source->barrier, upstream_revision_of(object));
 }
 
 /* An outage fails every watch at once, and is logged once. A refusal is about one kind. */
@@ -91,7 +112,8 @@ static void log_failure(const struct source *source, const struct error *failure
 {
     bool forbidden = failure->kind == ERROR_FORBIDDEN;
     MAP_EACH (struct source, other, source->sources->by_key) {
-        const struct error *theirs = kube_informer_failure(other->informer);
+        const struct error *theirs =
+            other->informer ? kube_informer_failure(other->informer) : NULL;
         if (!forbidden && other != source && theirs && theirs->kind != ERROR_FORBIDDEN)
             return;
     }
@@ -120,7 +142,7 @@ static void on_verdict(void *context)
     struct source *source = context;
     bool is_dropped = probe_verdict(source->probe) == PROBE_DROPPED;
     /* For some seconds, a watch from before an upgrade of the CRD goes on dropping the field. */
-    if (source->drops_managed_by && !is_dropped)
+    if (source->drops_managed_by && !is_dropped && source->informer)
         kube_informer_relist(source->informer, 0);
     source->drops_managed_by = is_dropped;
     if (is_dropped)
@@ -151,7 +173,8 @@ static void list_again(void *context)
     announce_state(source);
 }
 
-static struct kube_informer *watch(struct source *source)
+/* `resume_from` may be NULL. */
+static struct kube_informer *watch(struct source *source, const char *resume_from)
 {
     const struct upstream *upstream = source->sources->options.upstream;
     const struct resource *resource = source->resource;
@@ -160,6 +183,7 @@ static struct kube_informer *watch(struct source *source)
     kube_path_query(&path, "labelSelector",
                     upstream_is_optional(resource) ? LABEL_COPY "=true" : NULL);
     struct kube_informer_options options = {.path = path.bytes,
+                                            .resume_from = resume_from,
                                             .context = source,
                                             .list_begin = on_list_begin,
                                             .item = on_item,
@@ -167,6 +191,41 @@ static struct kube_informer *watch(struct source *source)
                                             .deleted = on_deleted,
                                             .state_changed = on_state_changed};
     return kube_informer_create(upstream_client(upstream), &options);
+}
+
+static void on_barrier_ended(void *context, bool was_passed)
+{
+    struct source *source = context;
+    barrier_destroy(TAKE(source->barrier));
+    if (was_passed)
+        importer_settle(source->importer);
+    else if (kube_informer_position(source->informer))
+        kube_informer_relist(source->informer, 0);
+}
+
+static void load_job_kind(void *context)
+{
+    struct source *source = context;
+    const struct sources_options *options = &source->sources->options;
+    struct error error;
+    int64_t position = 0;
+    int more = importer_load(source->importer, &position, &error);
+    if (more > 0)
+        chore_wake(source->loading);
+    if (more > 0 || !source->sources->has_configuration)
+        return;
+    if (more < 0)
+        log_warning("%s", error.message);
+    if (more < 0 || position == 0 || !sources_should_resume(importer_count(source->importer))) {
+        source->informer = watch(source, NULL);
+        return;
+    }
+    SCOPED_FREE char *text = text_format("%lld", (long long)position);
+    importer_resume(source->importer);
+    source->informer = watch(source, text);
+    source->barrier = barrier_create(&(struct barrier_options){options->upstream, options->term,
+                                                               source->resource, source->importer,
+                                                               position, source, on_barrier_ended});
 }
 
 static struct source *create_source(struct sources *sources, const struct resource *resource)
@@ -178,6 +237,7 @@ static struct source *create_source(struct sources *sources, const struct resour
         .verification_retry = timer_new(upstream_loop(options->upstream), verify, source)};
     source->importer = importer_create(&(struct importer_options){
         .resource = resource,
+        .loop = upstream_loop(options->upstream),
         .chores = options->chores,
         .store = options->store,
         .intake = options->intake,
@@ -187,17 +247,24 @@ static struct source *create_source(struct sources *sources, const struct resour
         .settled = announce_state,
         .lacks_managed_by = probe_again,
         .needs_list = list_again,
+        .position = position_of,
     });
-    source->informer = watch(source);
-    if (resource->adapter)
-        source->probe =
-            probe_create(upstream_client(options->upstream), resource, on_verdict, source);
+    if (!resource->adapter) {
+        source->informer = watch(source, NULL);
+        return source;
+    }
+    source->probe = probe_create(upstream_client(options->upstream), resource, on_verdict, source);
+    source->loading = chore_create(options->chores, CHORE_OWNER_SYSTEM, load_job_kind, source);
+    chore_wake(source->loading);
     return source;
 }
 
 static void destroy_source(void *value)
 {
     struct source *source = value;
+    if (source->loading)
+        chore_destroy(source->loading);
+    barrier_destroy(source->barrier);
     kube_informer_destroy(source->informer);
     probe_destroy(source->probe);
     kube_call_cancel(source->verification);
@@ -207,17 +274,36 @@ static void destroy_source(void *value)
     free(source);
 }
 
+static void check_configuration(void *context)
+{
+    struct sources *sources = context;
+    MAP_EACH (struct source, source, sources->by_key)
+        if (!source->resource->adapter && !importer_is_settled(source->importer))
+            return;
+    sources_update(sources);
+    sources->has_configuration = true;
+    MAP_EACH (struct source, source, sources->by_key)
+        if (!source->informer)
+            chore_wake(source->loading);
+}
+
 struct sources *sources_create(const struct sources_options *options)
 {
     struct sources *sources = memory_allocate(sizeof *sources);
-    *sources = (struct sources){*options, map_create()};
+    *sources = (struct sources){*options, map_create(),
+                                .configuration_check = timer_new(upstream_loop(options->upstream),
+                                                                 check_configuration, sources),
+                                .tickets = memory_allocate(sizeof *sources->tickets)};
     return sources;
 }
 
 void sources_destroy(struct sources *sources)
 {
-    if (sources)
-        map_destroy(sources->by_key, destroy_source);
+    if (!sources)
+        return;
+    map_destroy(sources->by_key, destroy_source);
+    timer_destroy(sources->configuration_check);
+    free(sources->tickets);
     free(sources);
 }
 
@@ -253,6 +339,11 @@ const struct probe *sources_probe(const struct sources *sources, const struct re
 {
     const struct source *source = map_get(sources->by_key, resource->key);
     return source ? source->probe : NULL;
+}
+
+struct tickets *sources_tickets(const struct sources *sources)
+{
+    return sources->tickets;
 }
 
 struct import_progress sources_progress(const struct sources *sources,

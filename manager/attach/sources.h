@@ -1,8 +1,10 @@
-/* Follows each kind that lives upstream, and hands what it sees to that kind's importer. */
+/* Follows each kind that lives upstream, and hands what it sees to that kind's importer. Jobs are
+ * read last, since the rest says what kinds of them there are, and what their mirrors are like. */
 #pragma once
 
 #include "common/kube/kube_informer.h"
 #include "manager/attach/import.h"
+#include "manager/attach/ticket.h"
 
 struct sources;
 
@@ -11,6 +13,7 @@ struct sources_options {
     struct chores *chores;
     struct store *store;
     struct upstream *upstream;
+    const struct term *term;
     struct intake intake;
     struct exporter *exporter;
 
@@ -35,6 +38,8 @@ bool sources_are_ready(const struct sources *sources);
 const struct kube_informer *sources_informer(const struct sources *sources,
                                              const struct resource *resource);
 const struct probe *sources_probe(const struct sources *sources, const struct resource *resource);
+
+struct tickets *sources_tickets(const struct sources *sources);
 
 struct import_progress sources_progress(const struct sources *sources,
                                         const struct resource *resource, const char *namespace,

@@ -17,12 +17,14 @@ enum {
 
 static const char *const reasons[] = {[WARNING_INVALID] = "Invalid",
                                       [WARNING_CONTESTED] = "Contested",
-                                      [WARNING_NOT_DISPATCHED] = "NotDispatched"};
+                                      [WARNING_NOT_DISPATCHED] = "NotDispatched",
+                                      [WARNING_NOT_RECORDED] = "NotRecorded"};
 
 struct warnings {
     struct kube_client *client;
     json_t *waiting[WARNING_REASON_COUNT]; /* arrays of Events */
     struct map *remembered;                /* the digests of the latest, oldest first */
+    const struct term *term;
     struct kube_call *call;
     struct timer *pause;
 };
@@ -44,6 +46,10 @@ static void post_next(void *context)
         const json_t *event = json_array_get(warnings->waiting[reason], 0);
         if (!event)
             continue;
+        if (!warnings->term || !warnings->term->is_held(warnings->term->context)) {
+            timer_start(warnings->pause, PAUSE);
+            return;
+        }
         SCOPED(buffer_release) struct buffer path = {0};
         kube_path(&path, "v1", "events", object_namespace(event), NULL);
         warnings->call =
@@ -76,6 +82,11 @@ void warnings_destroy(struct warnings *warnings)
         json_decref(warnings->waiting[reason]);
     map_destroy(warnings->remembered, NULL);
     free(warnings);
+}
+
+void warnings_set_term(struct warnings *warnings, const struct term *term)
+{
+    warnings->term = term;
 }
 
 /* False if it is remembered already. */

@@ -2,6 +2,7 @@
  * that a cluster with any number of objects to warn of is not flooded. */
 #pragma once
 
+#include "manager/attach/term.h"
 #include "manager/attach/upstream.h"
 
 struct warnings;
@@ -10,6 +11,7 @@ enum warning_reason {
     WARNING_INVALID,
     WARNING_CONTESTED,
     WARNING_NOT_DISPATCHED,
+    WARNING_NOT_RECORDED,
     WARNING_REASON_COUNT
 };
 
@@ -20,6 +22,9 @@ enum {
 struct warnings *warnings_create(struct upstream *upstream);
 /* Accepts NULL. */
 void warnings_destroy(struct warnings *warnings);
+
+/* Warnings are posted only while this term holds the Lease. It is borrowed, and may be NULL. */
+void warnings_set_term(struct warnings *warnings, const struct term *term);
 
 /* False if the warning is dropped, because it was given lately or too many wait. One that is
  * dropped for lack of room may be added again. */

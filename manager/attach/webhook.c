@@ -153,6 +153,9 @@ static int review_job(struct review *review, struct error *error)
     if (objects_review(review->webhook->objects, review->resource, job, old, &review->findings,
                        error) < 0)
         return -1;
+    if (!old && tickets_stamp(sources_tickets(review->webhook->sources), review->webhook->objects,
+                              job, error) < 0)
+        return -1;
     patch_job(review, job);
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "common/base/text.h"
 #include "common/model/marks.h"
+#include "manager/clusters/entrance.h"
 #include "manager/clusters/liveness.h"
 #include "manager/clusters/parts.h"
 #include "manager/clusters/sessions.h"
@@ -109,6 +110,30 @@ static int forget(struct clusters *clusters, struct cluster *cluster, struct err
     return had_overrides;
 }
 
+static void add_name(void *names, const char *name, const char *identity)
+{
+    json_object_set_new(names, name, tree_new_string(identity));
+}
+
+/* Forgetting takes away the pin at once, and the attempts by and by. So a pin with no attempts is
+ * left by a deletion that no leader saw, and attempts with no pin by one that was cut short. */
+int clusters_forget_deleted(struct clusters *clusters, struct error *error)
+{
+    json_auto_t *pins = json_object();
+    if (cluster_table_scan(jobs_store(clusters->jobs), add_name, pins, error) < 0)
+        return -1;
+    TREE_EACH_MEMBER (name, identity, pins)
+        clusters_get(clusters, name);
+    MAP_EACH (struct cluster, cluster, clusters->by_name) {
+        const char *name = cluster->facts.name;
+        bool has_attempts = attempt_index_count(jobs_attempts(clusters->jobs), name).charged > 0;
+        bool has_pin = tree_get(pins, name);
+        if (!cluster->declared && has_pin != has_attempts && forget(clusters, cluster, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int check_removal(const struct clusters *clusters, const json_t *object, struct error *error)
 {
     const char *name = object_name(object);
@@ -160,6 +185,14 @@ static int undone(void *context, const struct object *object, bool exists, struc
     return 0;
 }
 
+static int follow_change(void *context, const struct job_change *change, struct error *error)
+{
+    (void)error;
+    if (change->type == JOB_INHERITED && change->attempt)
+        clusters_get(context, change->attempt->row.cluster);
+    return 0;
+}
+
 static int load(struct clusters *clusters, struct error *error)
 {
     json_auto_t *objects =
@@ -182,9 +215,12 @@ struct clusters *clusters_create(struct event_base *loop, struct chores *chores,
     struct clusters *clusters = memory_allocate(sizeof *clusters);
     *clusters = (struct clusters){jobs, .by_name = map_create()};
     clusters->liveness = liveness_create(jobs, clusters->by_name);
+    clusters->entrance = entrance_create();
     clusters->sessions = sessions_create(loop, chores, clusters);
     objects_add_hook(jobs_objects(jobs), (struct write_hook){clusters, .check = check,
                                                              .stored = stored, .undone = undone});
+    stream_subscribe(jobs_stream(jobs),
+                     (struct stream_subscriber){clusters, .record = follow_change});
     if (load(clusters, error) == 0)
         return clusters;
     clusters_destroy(clusters);
@@ -196,11 +232,18 @@ void clusters_destroy(struct clusters *clusters)
     if (!clusters)
         return;
     objects_remove_hooks(jobs_objects(clusters->jobs), clusters);
+    stream_unsubscribe(jobs_stream(clusters->jobs), clusters);
     sessions_destroy(clusters->sessions);
+    entrance_destroy(clusters->entrance);
     liveness_destroy(clusters->liveness);
     map_destroy(clusters->by_name, free_cluster);
     free(clusters->listeners);
     free(clusters);
+}
+
+void clusters_set_fence(struct clusters *clusters, struct cluster_fence fence)
+{
+    clusters->fence = fence;
 }
 
 void clusters_add_listener(struct clusters *clusters, struct cluster_listener listener)

@@ -50,6 +50,28 @@ struct cluster_listener {
 /* For as long as there are sessions. */
 void clusters_add_listener(struct clusters *clusters, struct cluster_listener listener);
 
+/* What keeps a deposed leader's orders from its agents. With {0}, there is nothing. */
+struct cluster_fence {
+    int64_t epoch;  /* which agents are told, and refuse to go back from */
+    bool has_peers; /* so agents must soon notice a leader that has gone silent */
+    void *context;
+    /* Asked just before orders leave. While it is false, they wait. */
+    bool (*may_order)(void *context);
+    /* An agent knows a higher epoch. */
+    void (*doubt)(void *context);
+};
+
+void clusters_set_fence(struct clusters *clusters, struct cluster_fence fence);
+
+/* Opens no session until clusters_open(), and holds no silence against a cluster meanwhile. With a
+ * `refusal`, agents are told that and sessions end. With NULL, agents wait. */
+void clusters_close(struct clusters *clusters, const char *refusal);
+void clusters_open(struct clusters *clusters);
+
+/* For a leader that has read every WorkerCluster, and the pins that earlier leaders kept. It
+ * finishes forgetting the clusters that were deleted under those. */
+int clusters_forget_deleted(struct clusters *clusters, struct error *error);
+
 /* Answers a request under PROTOCOL_PREFIX, from an agent whose token is that of the cluster. */
 void clusters_serve_agent(struct clusters *clusters, const char *name,
                           struct http_request *request);

@@ -5,6 +5,7 @@
 #include "common/base/map.h"
 #include "common/base/text.h"
 #include "manager/jobs/reports.h"
+#include "manager/store/cluster_table.h"
 
 /* How soon an edit to a loss policy is noticed. */
 #define LOSS_CHECK_INTERVAL (5 * CLOCK_SECOND)
@@ -28,6 +29,7 @@ struct liveness {
     const struct map *clusters;
     int64_t first_due; /* monotonic: no sweep has work before this */
     bool has_changed;  /* an attempt or a setting, in the open transaction */
+    bool is_suspended;
 };
 
 struct sweep *liveness_create_sweep(void)
@@ -41,11 +43,6 @@ static void begin_sweep(struct liveness *liveness, struct sweep *sweep)
     *sweep->after = '\0';
     sweep->again = clock_monotonic() + LOSS_CHECK_INTERVAL;
     liveness->first_due = ROUNDS_AT_ONCE;
-}
-
-static char *name_setting(const struct cluster *cluster)
-{
-    return text_format("forgetting/%s", cluster->facts.name);
 }
 
 /* This and the next return 1 if they changed the attempt. */
@@ -109,14 +106,16 @@ static int advance(struct liveness *liveness, const struct cluster *cluster, int
         return 0;
     sweep->is_stored = sweep->forgets;
     liveness->has_changed = true;
-    SCOPED_FREE char *setting = name_setting(cluster);
-    return store_set_setting(jobs_store(jobs), setting, sweep->forgets ? "yes" : "", error);
+    return cluster_table_set_forgetting(jobs_store(jobs), cluster->facts.name, sweep->forgets,
+                                        error);
 }
 
 static int do_duty(void *context, int64_t *again, struct error *error)
 {
     struct liveness *liveness = context;
     int64_t now = clock_monotonic();
+    if (liveness->is_suspended)
+        return 0;
     *again = liveness->first_due;
     if (now < liveness->first_due)
         return 0;
@@ -157,6 +156,18 @@ void liveness_update(struct liveness *liveness, struct cluster *cluster)
     begin_sweep(liveness, cluster->sweep);
 }
 
+void liveness_suspend(struct liveness *liveness, bool is_suspended)
+{
+    liveness->is_suspended = is_suspended;
+    if (is_suspended)
+        return;
+    MAP_EACH (struct cluster, cluster, liveness->clusters) {
+        cluster->silent_since = clock_monotonic();
+        begin_sweep(liveness, cluster->sweep);
+    }
+    rounds_wake(jobs_rounds(liveness->jobs));
+}
+
 int liveness_forget(struct liveness *liveness, struct cluster *cluster, struct error *error)
 {
     begin_sweep(liveness, cluster->sweep);
@@ -173,11 +184,11 @@ bool liveness_is_forgetting(const struct cluster *cluster)
 int liveness_load(struct liveness *liveness, struct error *error)
 {
     MAP_EACH (struct cluster, cluster, liveness->clusters) {
-        SCOPED_FREE char *setting = name_setting(cluster);
-        SCOPED_FREE char *value = NULL;
-        if (store_get_setting(jobs_store(liveness->jobs), setting, &value, error) < 0)
+        int forgets =
+            cluster_table_is_forgetting(jobs_store(liveness->jobs), cluster->facts.name, error);
+        if (forgets < 0)
             return -1;
-        cluster->sweep->forgets = cluster->sweep->is_stored = !text_is_empty(value);
+        cluster->sweep->forgets = cluster->sweep->is_stored = forgets;
         begin_sweep(liveness, cluster->sweep);
     }
     return 0;

@@ -18,6 +18,9 @@ struct sweep *liveness_create_sweep(void);
 /* Call it when a cluster's `synced` or its description has changed. It writes nothing. */
 void liveness_update(struct liveness *liveness, struct cluster *cluster);
 
+/* While agents are not let in, their silence means nothing. It counts afresh afterwards. */
+void liveness_suspend(struct liveness *liveness, bool is_suspended);
+
 /* Begins to write off all of its attempts, which a restart does not stop. */
 int liveness_forget(struct liveness *liveness, struct cluster *cluster, struct error *error);
 bool liveness_is_forgetting(const struct cluster *cluster);

@@ -5,6 +5,7 @@
 #include "common/base/map.h"
 #include "common/base/text.h"
 #include "manager/jobs/needs.h"
+#include "manager/jobs/recording.h"
 
 enum {
     MOST_BYTES_AHEAD = 1024 * 1024,
@@ -28,6 +29,7 @@ struct orders {
     /* Sets of attempt IDs, whose values mean nothing. */
     struct map *held;
     struct map *lines[LINE_COUNT];
+    struct map *withheld; /* for each attempt that waits for its record, the line to go back to */
     bool has_begun;
     /* The walk through the cluster's attempts, which fills the lines for a new session. */
     bool is_surveying;
@@ -37,7 +39,8 @@ struct orders {
 struct orders *orders_create(struct jobs *jobs, const char *cluster, struct outbox *outbox)
 {
     struct orders *orders = memory_allocate(sizeof *orders);
-    *orders = (struct orders){jobs, cluster, outbox, .held = map_create()};
+    *orders =
+        (struct orders){jobs, cluster, outbox, .held = map_create(), .withheld = map_create()};
     for (int line = 0; line < LINE_COUNT; line++)
         orders->lines[line] = map_create();
     return orders;
@@ -46,6 +49,7 @@ struct orders *orders_create(struct jobs *jobs, const char *cluster, struct outb
 void orders_destroy(struct orders *orders)
 {
     map_destroy(orders->held, NULL);
+    map_destroy(orders->withheld, NULL);
     for (int line = 0; line < LINE_COUNT; line++)
         map_destroy(orders->lines[line], NULL);
     free(orders);
@@ -135,6 +139,14 @@ static int write_order(struct orders *orders, const struct attempt_row *attempt,
     bool is_new = payload || map_get(orders->lines[LINE_NEW_RUNS], attempt->id);
     bool is_repeated = map_get(orders->lines[LINE_REPEATED_RUNS], attempt->id);
     leave_lines(orders, attempt->id);
+    if (recording_is_due(orders->jobs, attempt->origin_id)) {
+        if (is_new || is_repeated || !map_get(orders->withheld, attempt->id))
+            map_put(orders->withheld, attempt->id,
+                    orders->lines[is_new        ? LINE_NEW_RUNS
+                                  : is_repeated ? LINE_REPEATED_RUNS
+                                                : LINE_RESIZES]);
+        return 0;
+    }
     if (attempt->life.order != ORDER_RUN)
         return write_ending(orders, attempt, error);
     if ((is_new || is_repeated) && write_run(orders, attempt, payload, !is_new, error) < 0)
@@ -170,6 +182,21 @@ int orders_give(struct orders *orders, const struct attempt *attempt, const char
         return write_order(orders, &attempt->row, payload, error);
     map_put(orders->lines[line], attempt->row.id, orders);
     return 0;
+}
+
+void orders_release(struct orders *orders, const struct attempt_row *attempt)
+{
+    struct map *line = map_remove(orders->withheld, attempt->id);
+    if (line)
+        map_put(attempt->life.order == ORDER_RUN ? line : orders->lines[LINE_ENDINGS], attempt->id,
+                orders);
+}
+
+void orders_inherit(struct orders *orders, const struct attempt_row *attempt)
+{
+    if (orders->has_begun && attempt_is_owed(attempt))
+        map_put(orders->lines[attempt->life.order == ORDER_RUN ? LINE_REPEATED_RUNS : LINE_ENDINGS],
+                attempt->id, orders);
 }
 
 void orders_abandon(struct orders *orders, const struct attempt_row *attempt)

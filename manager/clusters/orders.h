@@ -2,7 +2,8 @@
  *
  * What waits is only a list of attempts, whose orders are written as there is room. Stops and
  * removals go before all runs, so that an agent knows when a name is about to come free. Then come
- * resizes and new runs, before those that are only repeated. */
+ * resizes and new runs, before those that are only repeated. None is written while its job's record
+ * is due; see manager/jobs/recording.h. */
 #pragma once
 
 #include "manager/clusters/outbox.h"
@@ -22,6 +23,10 @@ void orders_begin(struct orders *orders);
  * new attempt, and otherwise NULL. */
 int orders_give(struct orders *orders, const struct attempt *attempt, const char *payload,
                 struct error *error);
+/* Its job's record is due no more. */
+void orders_release(struct orders *orders, const struct attempt_row *attempt);
+/* The attempt is as another leader left it, so the agent may or may not have its order. */
+void orders_inherit(struct orders *orders, const struct attempt_row *attempt);
 /* Names the pods that have been given up. It is dropped if there is no room, since it is repeated.
  */
 void orders_abandon(struct orders *orders, const struct attempt_row *attempt);

@@ -12,14 +12,16 @@ struct batch {
 
 struct outbox {
     struct store *store;
+    const struct cluster_fence *fence;
     struct http_request *stream;
     TAILQ_HEAD(batches, batch) batches;
 };
 
-struct outbox *outbox_create(struct store *store)
+struct outbox *outbox_create(struct store *store, const struct cluster_fence *fence)
 {
     struct outbox *outbox = memory_allocate(sizeof *outbox);
     outbox->store = store;
+    outbox->fence = fence;
     TAILQ_INIT(&outbox->batches);
     return outbox;
 }
@@ -74,6 +76,8 @@ void outbox_set_stream(struct outbox *outbox, struct http_request *stream)
 void outbox_flush(struct outbox *outbox)
 {
     struct batch *batch = outbox->stream ? TAILQ_FIRST(&outbox->batches) : NULL;
+    if (batch && outbox->fence->may_order && !outbox->fence->may_order(outbox->fence->context))
+        return;
     while (batch && batch->commit <= store_durable_number(outbox->store)) {
         http_stream_write(outbox->stream, batch->lines.bytes, batch->lines.length);
         batch = drop_batch(outbox, batch);

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "common/model/order.h"
-#include "manager/http/server.h"
-#include "manager/store/store.h"
+#include "manager/clusters/clusters.h"
 
 struct outbox;
 
-struct outbox *outbox_create(struct store *store);
+/* The fence is borrowed. */
+struct outbox *outbox_create(struct store *store, const struct cluster_fence *fence);
 void outbox_destroy(struct outbox *outbox);
 
 void outbox_add(struct outbox *outbox, const struct order *order);

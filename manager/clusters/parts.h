@@ -11,7 +11,9 @@ struct clusters {
     struct cluster_listener *listeners;
     size_t listener_count;
     struct liveness *liveness;
+    struct entrance *entrance;
     struct sessions *sessions;
+    struct cluster_fence fence;
 };
 
 /* Makes the record if there is none. */

@@ -7,12 +7,14 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "manager/clusters/entrance.h"
 #include "manager/clusters/intake.h"
 #include "manager/clusters/liveness.h"
 #include "manager/clusters/orders.h"
 #include "manager/clusters/parts.h"
 #include "manager/jobs/job_kinds.h"
 #include "manager/store/cluster_table.h"
+#include "manager/store/keeper.h"
 #include "schema/protocol.h"
 
 enum {
@@ -83,6 +85,7 @@ static void end_session(struct session *session, const char *why)
 
 void clusters_disconnect(struct clusters *clusters, const char *name, const char *why)
 {
+    entrance_turn_away(clusters->entrance, name, why);
     MAP_EACH (struct session, session, clusters->sessions->open)
         if (!name || text_equal(name, session->cluster->facts.name))
             end_session(session, why);
@@ -132,8 +135,9 @@ static bool has_order(const struct job_change *change)
     const struct job_step *step = &change->step;
     if (change->type == JOB_RECHARGED)
         return change->attempt->row.placement.generation > change->placement_before->generation;
-    if (change->type == JOB_ABANDONING)
-        return true;
+    if (change->type == JOB_ABANDONING || change->type == JOB_RECORDED ||
+        change->type == JOB_INHERITED)
+        return change->attempt;
     return change->type == JOB_STEPPED &&
            (step->effects.send_order ||
             (step->attempt_after.created > step->attempt_before.created &&
@@ -153,7 +157,13 @@ static int follow_change(void *context, const struct job_change *change, struct 
     }
     /* Whether or not the order waits for room, it depends on this transaction. */
     session->last_commit = store_commit_number(sessions->store);
-    int result = orders_give(session->orders, change->attempt, change->payload, error);
+    int result = 0;
+    if (change->type == JOB_RECORDED)
+        orders_release(session->orders, &change->attempt->row);
+    else if (change->type == JOB_INHERITED)
+        orders_inherit(session->orders, &change->attempt->row);
+    else
+        result = orders_give(session->orders, change->attempt, change->payload, error);
     wake_if_orders_wait(session);
     return result;
 }
@@ -180,6 +190,12 @@ static void follow_commit(void *context, const struct error *failure)
             end_session(session, "the manager could not store a change");
 }
 
+static int beat_interval(const struct sessions *sessions)
+{
+    return sessions->clusters->fence.has_peers ? PROTOCOL_QUICK_HEARTBEAT_MS
+                                               : PROTOCOL_HEARTBEAT_MS;
+}
+
 /* Silence is counted in beats, not on the clock, so that a pause of the manager's own is not held
  * against its agents. */
 static void beat(void *context)
@@ -187,15 +203,16 @@ static void beat(void *context)
     struct sessions *sessions = context;
     const char line[] = "{\"type\":\"heartbeat\"}\n";
     MAP_EACH (struct session, session, sessions->open) {
+        outbox_flush(session->outbox);
         if (!session->report &&
-            ++session->missed_beats > PROTOCOL_SILENCE_MS / PROTOCOL_HEARTBEAT_MS)
+            ++session->missed_beats > PROTOCOL_SILENCE_MS / beat_interval(sessions))
             end_session(session, "its agent has gone silent");
         else if (outbox_backlog(session->outbox) > BACKLOG_LIMIT)
             end_session(session, "its agent is not reading its orders");
         else if (session->stream)
             http_stream_write(session->stream, line, strlen(line));
     }
-    timer_start(sessions->heartbeat, PROTOCOL_HEARTBEAT_MS);
+    timer_start(sessions->heartbeat, beat_interval(sessions));
 }
 
 struct reply {
@@ -215,11 +232,11 @@ static void send_reply(void *context, const struct error *failure)
 }
 
 /* Takes over the reference to `body`. */
-static void reply_when_durable(struct store *store, struct http_request *request, json_t *body)
+static struct reply *make_reply(struct http_request *request, json_t *body)
 {
     struct reply *reply = memory_allocate(sizeof *reply);
     *reply = (struct reply){request, body};
-    store_when_durable(store, send_reply, reply);
+    return reply;
 }
 
 static json_t *read_message(struct http_request *request, struct error *error)
@@ -266,7 +283,8 @@ static void apply_report(void *context)
     } else if (more) {
         chore_wake(session->reporting);
     } else {
-        reply_when_durable(store, TAKE(session->report), intake_reply(session->intake));
+        store_when_durable(store, send_reply,
+                           make_reply(TAKE(session->report), intake_reply(session->intake)));
         intake_destroy(TAKE(session->intake));
         wake_if_orders_wait(session);
     }
@@ -317,7 +335,7 @@ static struct session *add_session(struct sessions *sessions, const char *name, 
                          .version = text_copy(tree_string(hello, "version")),
                          .row = *row,
                          .heard = clock_monotonic(),
-                         .outbox = outbox_create(sessions->store),
+                         .outbox = outbox_create(sessions->store, &sessions->clusters->fence),
                          .ordering = chore_create(sessions->chores, owner, give_orders, session),
                          .reporting = chore_create(sessions->chores, owner, apply_report, session),
                          .last_commit = store_commit_number(sessions->store)};
@@ -328,9 +346,43 @@ static struct session *add_session(struct sessions *sessions, const char *name, 
     return session;
 }
 
+static int check_epoch(const struct clusters *clusters, const json_t *hello, struct error *error)
+{
+    const struct cluster_fence *fence = &clusters->fence;
+    int64_t known = tree_integer(hello, 0, "epoch");
+    if (fence->epoch == 0 || known <= fence->epoch ||
+        !text_equal(tree_string(hello, "manager"), jobs_manager_id(clusters->jobs)))
+        return 0;
+    fence->doubt(fence->context);
+    return error_set(error, ERROR_CONFLICT,
+                     "this replica leads in epoch %lld, but the agent has followed the leader of "
+                     "epoch %lld; if no replica has that any more, restart the agent",
+                     (long long)fence->epoch, (long long)known);
+}
+
+/* New reference. */
+static json_t *describe_session(const struct session *session)
+{
+    const struct clusters *clusters = session->sessions->clusters;
+    json_t *reply =
+        json_pack("{ss ss so sb}", "session", session->id, "cluster", session->cluster->facts.name,
+                  "kinds", job_kinds_list(), "briefs", true);
+    if (clusters->fence.epoch > 0) {
+        tree_set(reply, json_integer(clusters->fence.epoch), "epoch");
+        tree_set_string(reply, jobs_manager_id(clusters->jobs), "manager");
+    }
+    if (clusters->fence.has_peers)
+        tree_set(reply, json_integer(PROTOCOL_QUICK_SILENCE_MS), "silence");
+    return reply;
+}
+
 static int open_session(struct sessions *sessions, const char *name, struct http_request *request,
                         struct error *error)
 {
+    if (!entrance_is_open(sessions->clusters->entrance)) {
+        entrance_stop(sessions->clusters->entrance, name, request);
+        return 0;
+    }
     /* A job that was placed now would be written off with the old ones. */
     const struct cluster *cluster = clusters_find(sessions->clusters, name);
     if (cluster && liveness_is_forgetting(cluster))
@@ -340,7 +392,7 @@ static int open_session(struct sessions *sessions, const char *name, struct http
                          name);
     json_auto_t *hello = read_message(request, error);
     struct cluster_row row;
-    if (!hello ||
+    if (!hello || check_epoch(sessions->clusters, hello, error) < 0 ||
         pin_identity(sessions->store, name, tree_string(hello, "identity"), &row, error) < 0)
         return -1;
     struct session *session = map_get(sessions->open, name);
@@ -353,9 +405,9 @@ static int open_session(struct sessions *sessions, const char *name, struct http
     if (cluster_table_save(sessions->store, name, &row, error) < 0)
         return -1;
     session = add_session(sessions, name, hello, &row);
-    reply_when_durable(sessions->store, request,
-                       json_pack("{ss ss so sb}", "session", session->id, "cluster", name, "kinds",
-                                 job_kinds_list(), "briefs", true));
+    keeper_await(sessions->store,
+                 &(struct keeper_wait){make_reply(request, describe_session(session)), send_reply,
+                                       .pin = name});
     return 0;
 }
 
@@ -421,7 +473,7 @@ struct sessions *sessions_create(struct event_base *loop, struct chores *chores,
                                   .chores = chores,
                                   .open = map_create(),
                                   .heartbeat = timer_new(loop, beat, sessions)};
-    timer_start(sessions->heartbeat, PROTOCOL_HEARTBEAT_MS);
+    timer_start(sessions->heartbeat, PROTOCOL_QUICK_HEARTBEAT_MS);
     store_on_commit(sessions->store, follow_commit, sessions);
     store_on_durable(sessions->store, flush_orders, sessions);
     stream_subscribe(jobs_stream(clusters->jobs),

@@ -72,6 +72,72 @@ int adoption_adopt(struct jobs *jobs, int64_t origin_id, const char *cluster,
     return reports_apply(jobs, attempt, report, error) < 0 ? -1 : 1;
 }
 
+int adoption_is_superseded(struct jobs *jobs, int64_t origin_id, const struct report_origin *stamp,
+                           struct error *error)
+{
+    SCOPED(roster_close) struct job *job = NULL;
+    if (roster_open(jobs->roster, origin_id, &job, error) < 0)
+        return -1;
+    if (!job)
+        return 1;
+    int64_t last_ended = job->row.life.attempts - (job->attempt != NULL);
+    return stamp->number > 0 && stamp->number <= last_ended;
+}
+
+static struct attempt *add_past_attempt(struct jobs *jobs, int64_t origin_id, const char *cluster,
+                                        const struct attempt_report *report)
+{
+    const struct report_origin *stamp = &report->origin;
+    json_auto_t *head =
+        json_pack("{ss ss s{ss ss}}", "apiVersion", stamp->api_version, "kind", stamp->kind,
+                  "metadata", "namespace", stamp->namespace, "name", stamp->name);
+    struct attempt_row row = placing_attempt_row(
+        report->id, &(struct object){origin_id, .body = head}, stamp->number, cluster);
+    int64_t now = clock_steady();
+    row.placement = read_stamp(stamp->placement, cluster);
+    row.doubt = DOUBT_UNSEEN;
+    row.life = (struct lifecycle_attempt){.order = ORDER_STOP,
+                                          .progress = report->state,
+                                          .created = true,
+                                          .charged = origin_id == 0,
+                                          .active_limit = CLOCK_NEVER,
+                                          .placed_at = now,
+                                          .started_at = CLOCK_NEVER,
+                                          .stopped_at = now,
+                                          .ended_at = origin_id ? now : CLOCK_NEVER,
+                                          .short_since = CLOCK_NEVER,
+                                          .start_deadline = CLOCK_NEVER,
+                                          .end_deadline = CLOCK_NEVER,
+                                          .remove_at = origin_id ? now + jobs->options.keep_mirrors
+                                                                 : CLOCK_NEVER};
+    return attempt_index_add(jobs->attempts, &row);
+}
+
+int adoption_retire(struct jobs *jobs, int64_t origin_id, const char *cluster,
+                    struct attempt_report *report, struct error *error)
+{
+    SCOPED(attempt_index_close)
+    struct attempt *attempt = add_past_attempt(jobs, origin_id, cluster, report);
+    struct job_change change = stream_change_of_attempt(attempt);
+    change.type = JOB_INHERITED;
+    loader_note(jobs->loader, 0, attempt);
+    stream_prepare(jobs->stream, &change);
+    if (attempt->row.life.charged)
+        attempt_index_recharge(attempt);
+    attempt_index_refile(attempt);
+    if (attempt_table_insert(jobs->store, &attempt->row, error) < 0 ||
+        stream_record(jobs->stream, &change, error) < 0)
+        return -1;
+    if (origin_id == 0) {
+        log_info("removing the copy of %s/%s from cluster %s, since the job has been deleted",
+                 attempt->row.namespace, attempt->row.name, cluster);
+        const struct transition deletion = {.event.type = EVENT_DELETE};
+        if (transition_apply(jobs, NULL, attempt, &deletion, error) < 0)
+            return -1;
+    }
+    return reports_apply(jobs, attempt, report, error);
+}
+
 int adoption_warn(struct jobs *jobs, const struct object *origin, const char *cluster,
                   struct error *error)
 {

@@ -10,6 +10,7 @@
 #include "manager/jobs/manifests.h"
 #include "manager/jobs/parts.h"
 #include "manager/jobs/placing.h"
+#include "manager/jobs/recording.h"
 #include "manager/jobs/reviews.h"
 #include "manager/jobs/writes.h"
 
@@ -52,6 +53,7 @@ struct jobs *jobs_create(struct event_base *loop, struct chores *chores, struct 
     jobs->rounds = rounds_create(loop, chores, store);
     jobs->loader = loader_create(store, jobs->scheduler, jobs->roster, jobs->attempts);
     jobs->manifests = manifests_create(store, objects, jobs->stream);
+    jobs->recording = recording_create(jobs);
     jobs->deadlines = deadlines_create(jobs);
     jobs->healing = healing_create(jobs);
     jobs->reviews = reviews_create(jobs);
@@ -59,9 +61,12 @@ struct jobs *jobs_create(struct event_base *loop, struct chores *chores, struct 
     rounds_add(jobs->rounds, (struct duty){DUTY_PLACING, placing_decide, jobs});
 
     /* A job from before the start may be running where no stored attempt says so. */
-    scheduler_pause_through(jobs->scheduler, store_revision(store));
-    if (load_manager_id(jobs, error) < 0 || configuration_load(jobs, error) < 0 ||
-        loader_load_all(jobs->loader, error) < 0 || reviews_load(jobs->reviews, error) < 0) {
+    int64_t newest = 0;
+    int found = objects_newest_id(objects, &newest, error);
+    scheduler_pause_through(jobs->scheduler, newest);
+    if (found < 0 || load_manager_id(jobs, error) < 0 || configuration_load(jobs, error) < 0 ||
+        loader_load_all(jobs->loader, error) < 0 || reviews_load(jobs->reviews, error) < 0 ||
+        recording_load(jobs->recording, error) < 0) {
         store_abandon(store, error);
         jobs_destroy(jobs);
         return NULL;
@@ -80,6 +85,7 @@ void jobs_destroy(struct jobs *jobs)
     reviews_destroy(jobs->reviews);
     healing_destroy(jobs->healing);
     deadlines_destroy(jobs->deadlines);
+    recording_destroy(jobs->recording);
     manifests_destroy(jobs->manifests);
     loader_destroy(jobs->loader);
     rounds_destroy(jobs->rounds);

@@ -75,7 +75,7 @@ static struct pod_status describe_stopped_pod(const struct report_tail *tail)
 int kept_logs_take_report(struct jobs *jobs, const struct attempt_row *attempt,
                           const struct attempt_report *report, struct error *error)
 {
-    if (report->tail_count == 0)
+    if (report->tail_count == 0 || attempt->job_id == 0)
         return 0;
     SCOPED(pod_list_release) struct pod_list stored = {0};
     if (log_tail_table_pods(jobs->store, attempt->job_id, attempt->id, &stored, error) < 0)

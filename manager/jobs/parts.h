@@ -21,6 +21,7 @@ struct jobs {
     struct reviews *reviews;
     struct deadlines *deadlines;
     struct healing *healing;
+    struct recording *recording;
     struct stream *stream;
     struct rounds *rounds;
 };

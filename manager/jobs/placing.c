@@ -87,7 +87,7 @@ static int64_t expected_end(const struct lifecycle_event *event, const struct jo
     return left < CLOCK_NEVER - clock_steady() ? clock_steady() + left : 0;
 }
 
-/* It adds to the placement what goes with the mirror. */
+/* It adds to the placement what goes with the mirror. `job` may be NULL for an adopted one. */
 static char *make_payload(const struct placing *placing, struct placement *placement,
                           const struct job *job, const struct object *origin, struct error *error)
 {
@@ -101,7 +101,7 @@ static char *make_payload(const struct placing *placing, struct placement *place
     struct adapter_stamp stamp = {placing->id, placing->number, jobs->manager_id};
     json_auto_t *mirror =
         adapter_mirror(origin->resource->adapter, origin->body, related, placement, &stamp, error);
-    if (!mirror || carry_over_apply(jobs, job, origin, mirror, placement, error) < 0)
+    if (!mirror || (job && carry_over_apply(jobs, job, origin, mirror, placement, error) < 0))
         return NULL;
     adapter_add_placement_notes(origin->resource->adapter, mirror, placement);
     return run_payload_encode(mirror, placement);
@@ -132,6 +132,11 @@ static int refuse_for_overrides(const struct placing *placing, struct job *job,
                            lifecycle_cause_name(CAUSE_REFUSED), reason, error);
 }
 
+static bool is_fault_of_store(const struct error *error)
+{
+    return error->kind == ERROR_INTERNAL || error->kind == ERROR_UNAVAILABLE;
+}
+
 /* `error` says why there is no mirror. */
 static int call_off(struct placing *placing, struct job *job, const struct object *origin,
                     struct error *error)
@@ -139,7 +144,7 @@ static int call_off(struct placing *placing, struct job *job, const struct objec
     struct scheduler *scheduler = placing->jobs->scheduler;
     scheduler_attempt_note_false_start(scheduler, placing->charge, clock_steady());
     scheduler_attempt_remove(scheduler, TAKE(placing->charge));
-    if (error->kind == ERROR_INTERNAL || error->kind == ERROR_UNAVAILABLE)
+    if (is_fault_of_store(error))
         return -1;
     if (!overrides_are_at_fault(placing, job, origin))
         text_replace(&job->row.gate, error->message);
@@ -149,26 +154,52 @@ static int call_off(struct placing *placing, struct job *job, const struct objec
     return roster_save(job, error);
 }
 
-static struct attempt *add_attempt(struct placing *placing, struct job *job, const json_t *manifest)
+/* What the job refers to may have gone since it was placed. An agent that is not to create the
+ * mirror needs little more of it than its name. */
+int placing_remake_payload(struct jobs *jobs, const struct job *job, const struct object *origin,
+                           const struct attempt_row *attempt, struct error *error)
 {
-    const json_t *status = tree_get(manifest, "status");
-    struct attempt_row row = {.job_id = job->row.id,
-                              .origin_id = job->row.origin_id,
-                              .number = placing->number,
-                              .api_version = text_copy(tree_string(manifest, "apiVersion")),
-                              .kind = text_copy(tree_string(manifest, "kind")),
-                              .namespace = text_copy(object_namespace(manifest)),
-                              .name = text_copy(object_name(manifest)),
-                              .cluster = text_copy(placing->placement.cluster),
+    SCOPED(placing_release)
+    struct placing placing = {jobs, attempt->id, attempt->number, .adopted = true,
+                              .placement = placement_copy(&attempt->placement)};
+    SCOPED_FREE char *payload = make_payload(&placing, &placing.placement, job, origin, error);
+    if (!payload && is_fault_of_store(error))
+        return -1;
+    if (!payload)
+        payload = run_payload_encode(origin->body, &attempt->placement);
+    return payload_table_save(jobs->store, attempt->job_id, payload, error);
+}
+
+struct attempt_row placing_attempt_row(const char *id, const struct object *origin, int64_t number,
+                                       const char *cluster)
+{
+    struct attempt_row row = {.job_id = origin->id,
+                              .origin_id = origin->id,
+                              .number = number,
+                              .api_version = text_copy(tree_string(origin->body, "apiVersion")),
+                              .kind = text_copy(tree_string(origin->body, "kind")),
+                              .namespace = text_copy(object_namespace(origin->body)),
+                              .name = text_copy(object_name(origin->body)),
+                              .cluster = text_copy(cluster),
                               .reason = text_copy(""),
                               .message = text_copy(""),
-                              .placement = placing->placement,
                               .charged_since = clock_steady(),
-                              .stale_since = CLOCK_NEVER,
-                              .doubt = placing->adopted ? DOUBT_UNSEEN : DOUBT_NONE,
-                              .status_before = status ? tree_dump(status) : NULL};
+                              .stale_since = CLOCK_NEVER};
+    text_store(row.id, sizeof row.id, id);
+    return row;
+}
+
+static struct attempt *add_attempt(struct placing *placing, struct job *job,
+                                   const struct object *origin)
+{
+    const json_t *status = tree_get(origin->body, "status");
+    struct attempt_row row =
+        placing_attempt_row(placing->id, origin, placing->number, placing->placement.cluster);
+    row.job_id = job->row.id;
+    row.placement = placing->placement;
+    row.doubt = placing->adopted ? DOUBT_UNSEEN : DOUBT_NONE;
+    row.status_before = status ? tree_dump(status) : NULL;
     placing->placement = (struct placement){0};
-    text_store(row.id, sizeof row.id, placing->id);
     struct attempt *attempt = attempt_index_add(placing->jobs->attempts, &row);
     attempt->charge = TAKE(placing->charge);
     scheduler_attempt_set_owner(attempt->charge, attempt);
@@ -189,7 +220,7 @@ int placing_begin(struct placing *placing, struct job *job, const struct object 
         return call_off(placing, job, origin, error);
     transition.payload = payload;
     placing->placement.expected_end = expected_end(&transition.event, job);
-    SCOPED(attempt_index_close) struct attempt *attempt = add_attempt(placing, job, origin->body);
+    SCOPED(attempt_index_close) struct attempt *attempt = add_attempt(placing, job, origin);
     if (transition_apply(placing->jobs, job, attempt, &transition, error) < 0)
         return -1;
     if (attempt->row.placement.stall_timeout && !cluster->description.watches_stalls &&

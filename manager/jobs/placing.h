@@ -23,3 +23,10 @@ void placing_release(struct placing *placing);
  */
 int placing_begin(struct placing *placing, struct job *job, const struct object *origin,
                   struct error *error);
+
+/* The start of the row of an attempt that is being made, adopted or inherited. */
+struct attempt_row placing_attempt_row(const char *id, const struct object *origin, int64_t number,
+                                       const char *cluster);
+/* Stores a run order for an attempt that is never to be created again. `job` may be NULL. */
+int placing_remake_payload(struct jobs *jobs, const struct job *job, const struct object *origin,
+                           const struct attempt_row *attempt, struct error *error);

@@ -70,6 +70,10 @@ static int settle_doubt(struct jobs *jobs, struct attempt *attempt, struct trans
         transition->news |= NEWS_OF_ATTEMPT;
     }
     transition->event.report.doubted = row->doubt != DOUBT_NONE;
+    transition->event.report.undated =
+        row->doubt == DOUBT_RESTORED ||
+        (row->doubt == DOUBT_UNSEEN && row->life.started_at == CLOCK_NEVER &&
+         row->life.order == ORDER_RUN);
     if (!may_have_finished_unseen(row, mirror) || !attempt->job || attempt->job->row.life.hold ||
         jobs->options.attached)
         return 0;
@@ -153,6 +157,7 @@ static struct transition read_report(const struct jobs *jobs, const struct attem
                                           json_array_size(attempt->placement.overrides) == 0,
                              .disturbed = report->disturbed,
                              .lost = report->lost,
+                             .doubted = attempt->doubt != DOUBT_NONE,
                              .false_success = false_success,
                              .stalled_for = report->stalled ? attempt->placement.stall_timeout : 0,
                              .keep = jobs->options.keep_mirrors,

@@ -34,6 +34,8 @@ struct job_change {
         JOB_WARNING,    /* nothing has changed, but its owner should know */
         JOB_RECHARGED,  /* its attempt's placement has changed: it was resized, or gave pods back */
         JOB_ABANDONING, /* its attempt has pods that are given up, and its agent is to be told */
+        JOB_INHERITED,  /* it was set to what another leader knew; see inheritance.h */
+        JOB_RECORDED,   /* the attempt's orders need wait no longer; see recording.h */
     } type;
     int64_t origin_id;
     const struct resource *resource; /* NULL if the kind is not served any more */
@@ -51,6 +53,10 @@ struct job_change {
     /* JOB_RECHARGED: the placement as it was. It had been so since the attempt's `charged_since`,
      * which is moved on afterwards. */
     const struct placement *placement_before;
+
+    /* JOB_INHERITED: the origin as the attached cluster has it, or NULL. The attempt may be one
+     * that has ended. */
+    const json_t *upstream;
 
     /* JOB_WARNING, and JOB_RECHARGED for a resize, where the reason is "Grown" or "Shrunk" */
     const char *reason;

@@ -43,6 +43,10 @@ static char *describe_stop(const struct attempt_row *attempt, const char *detail
     case CAUSE_OUT_OF_TIME:
         return text_copy("it ran past its time limit");
     case CAUSE_RESTORED:
+        if (attempt->doubt == DOUBT_UNSEEN)
+            return text_format("another manager took over, and found that cluster %s does not have "
+                               "the job; it goes back to its place in the queue",
+                               cluster);
         return text_format(
             "the manager was restored from a backup, and the job is no longer on cluster %s, so it "
             "may have ended since; if it is held, `ferry resume` runs it again",
@@ -75,7 +79,9 @@ static bool update_words(struct attempt_row *attempt, const struct job_step *ste
 {
     if (step->effects.stopping) {
         SCOPED_FREE char *message =
-            describe_stop(attempt, transition->message ? transition->message : "");
+            transition->words
+                ? text_copy(transition->words)
+                : describe_stop(attempt, transition->message ? transition->message : "");
         return set_words(attempt, lifecycle_cause_name(attempt->life.cause), message);
     }
     bool has_workers_words =

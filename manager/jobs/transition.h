@@ -17,6 +17,7 @@ struct transition {
     bool denied;        /* a refusal came from a webhook or an admission policy */
     const char *reason; /* of a report; both may be NULL */
     const char *message;
+    const char *words; /* for a stop that another leader ordered: all that it said of it */
     /* As it is stored. It is needed where there is no attempt, and otherwise spares a read. */
     const struct object *origin;
     const char *payload; /* EVENT_PLACE: see run_payload_encode() */

@@ -173,16 +173,26 @@ static char *find_awaited_cluster(const json_t *imported)
     return *name ? text_copy(name) : NULL;
 }
 
+/* The cluster dates a job to the second, and by a clock of its own. */
+static int64_t find_start_of_wait(const json_t *imported)
+{
+    int64_t date = 0;
+    bool is_old = clock_parse(tree_string(imported, "metadata", "creationTimestamp"), &date) &&
+                  tree_get(imported, "status", "conditions") && date < clock_now();
+    return is_old ? clock_instant_of(date) : clock_steady();
+}
+
 static int add_job(struct jobs *jobs, const struct write *write, struct error *error)
 {
     if (!write->note)
         return record(jobs, write, NULL, error);
     bool hold = is_held(write->object.body);
-    struct job_row row = {
-        .id = write->object.id,
-        .origin_id = write->object.id,
-        .life = {.state = hold ? JOB_HELD : JOB_PENDING, .hold = hold, .since = clock_steady()},
-        .awaited_cluster = find_awaited_cluster(write->request->imported)};
+    struct job_row row = {.id = write->object.id,
+                          .origin_id = write->object.id,
+                          .life = {.state = hold ? JOB_HELD : JOB_PENDING,
+                                   .hold = hold,
+                                   .since = find_start_of_wait(write->request->imported)},
+                          .awaited_cluster = find_awaited_cluster(write->request->imported)};
     loader_note(jobs->loader, row.id, NULL);
     SCOPED(roster_close) struct job *job = roster_add(jobs->roster, &row);
     if (sizing_apply(job, write->note, error) < 0 || roster_save(job, error) < 0)

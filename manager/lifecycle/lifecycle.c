@@ -258,12 +258,19 @@ static void observe_charged(struct lifecycle_attempt *attempt, const struct life
     if (attempt->order == ORDER_RUN || !event->report.quiet)
         return;
     /* When it ended is not known, and a guess would be counted as usage. */
-    bool undated = event->report.doubted && !finished;
+    bool undated = event->report.undated && !finished;
     release(attempt, undated ? attempt->placed_at : event->now);
     if (finished || mirror == MIRROR_STOPPED)
         attempt->remove_at = after(event->now, event->report.keep);
     else
         attempt->order = ORDER_REMOVE;
+}
+
+/* Another leader may have written it off, in which case it is to be stopped on its return. */
+static bool outlives_its_end(const struct lifecycle_event *event)
+{
+    return event->report.doubted && event->report.mirror == MIRROR_PRESENT &&
+           !job_state_is_finished(event->report.progress);
 }
 
 static void observe(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
@@ -279,8 +286,26 @@ static void observe(struct lifecycle_attempt *attempt, const struct lifecycle_ev
      * agent forget the attempt. */
     if (removing && gone)
         attempt->order = ORDER_NONE;
-    else if (attempt->order == ORDER_NONE ? !gone : gone)
+    else if (attempt->order == ORDER_NONE ? !gone : gone || outlives_its_end(event))
         attempt->order = ORDER_REMOVE;
+}
+
+static void conclude(struct lifecycle_attempt *attempt, const struct lifecycle_event *event)
+{
+    int64_t ended_at = earlier(event->conclude.ended_at, event->now);
+    if (!event->conclude.was_ordered || ended_at < attempt->placed_at)
+        ended_at = attempt->placed_at;
+    if (job_state_is_finished(event->conclude.outcome)) {
+        attempt->progress = event->conclude.outcome;
+        if (attempt->started_at == CLOCK_NEVER)
+            attempt->started_at = attempt->placed_at;
+    }
+    attempt->verdict = VERDICT_NONE;
+    stop(attempt, event->conclude.cause);
+    release(attempt, ended_at);
+    attempt->remove_at = after(event->now, event->conclude.keep);
+    if (!event->conclude.was_ordered)
+        attempt->order = ORDER_NONE;
 }
 
 /* Neither an order that lies undelivered nor a wait for nodes uses up the job's time. */
@@ -336,6 +361,9 @@ static void apply_to_attempt(struct lifecycle_attempt *attempt, const struct lif
         settle_verdict(attempt, BLAME_PROGRAM);
         discard(attempt, CAUSE_CLUSTER_LOST);
         release(attempt, event->now);
+        break;
+    case EVENT_CONCLUDE:
+        conclude(attempt, event);
         break;
     case EVENT_PLACE:
     case EVENT_GIVE_UP:

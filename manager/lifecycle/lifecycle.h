@@ -125,6 +125,7 @@ struct lifecycle_event {
         EVENT_WRITE_OFF, /* its cluster is taken to be gone, so no confirmation is awaited */
         EVENT_GIVE_UP,   /* no cluster will ever take the waiting job */
         EVENT_CHECK,     /* time has passed, and its health has been judged afresh */
+        EVENT_CONCLUDE,  /* another leader saw the attempt end, or it was never ordered */
     } type;
     int64_t now;
     struct lifecycle_health health; /* EVENT_REPORT and EVENT_CHECK */
@@ -142,6 +143,13 @@ struct lifecycle_event {
             int64_t recovery_limit;
         } place;
         struct {
+            bool was_ordered;
+            enum job_state outcome; /* it counts only if it is JOB_SUCCEEDED or JOB_FAILED */
+            enum stop_cause cause;
+            int64_t ended_at;
+            int64_t keep; /* as in a report */
+        } conclude;
+        struct {
             enum mirror_state mirror;
             enum job_state progress;
             bool quiet;
@@ -152,7 +160,8 @@ struct lifecycle_event {
             bool lost;
             bool false_success;  /* the mirror has succeeded, but its work is not done */
             int64_t stalled_for; /* 0 unless it has been silent for too long */
-            bool doubted;        /* the attempt is known only from a backup */
+            bool doubted;        /* it is known only from a backup or a record */
+            bool undated;        /* if it has gone, nothing says when, or that it ever ran */
             int64_t keep;        /* how long a mirror stays once its pods have ended */
             /* How long the pods that outlive a success may go on; 0 if none is doing work. */
             int64_t finish_timeout;

@@ -210,6 +210,11 @@ int objects_exists(struct objects *objects, int64_t id, struct error *error)
     return object_table_has(objects->store, id, error);
 }
 
+int objects_newest_id(struct objects *objects, int64_t *id, struct error *error)
+{
+    return object_table_highest_id(objects->store, id, error);
+}
+
 json_t *objects_list(struct objects *objects, const struct resource *resource,
                      const char *namespace, struct error *error)
 {
@@ -311,7 +316,7 @@ static struct change begin_change(struct objects *objects, enum change_type type
                            .resource = object->resource,
                            .namespace = object_namespace(object->body),
                            .name = object_name(object->body),
-                           .id = type == CHANGE_ADDED ? revision : object->id,
+                           .id = object->id ? object->id : revision,
                            .labels = *labels};
 }
 

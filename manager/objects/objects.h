@@ -83,6 +83,9 @@ struct write_request {
      * or for a deletion JSON null. The object keeps its identity, and its namespace need not be
      * stored. */
     const json_t *imported;
+    /* For the creation of an imported job: an ID that no object has had, and that no revision will
+     * reach. With 0, the object's ID is the revision that creates it. */
+    int64_t id;
 };
 
 /* Validates and stores a write, and lets the hooks act on it in the same transaction. Returns

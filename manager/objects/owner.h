@@ -20,6 +20,8 @@ int objects_find(struct objects *objects, const struct resource *resource, const
 int objects_find_id(struct objects *objects, int64_t id, struct object *object,
                     struct error *error);
 int objects_exists(struct objects *objects, int64_t id, struct error *error);
+/* No stored object has a higher ID. */
+int objects_newest_id(struct objects *objects, int64_t *id, struct error *error);
 /* As objects_find(), but a missing object is ERROR_NOT_FOUND. */
 int objects_require(struct objects *objects, const struct resource *resource, const char *namespace,
                     const char *name, struct object *object, struct error *error);

@@ -346,11 +346,11 @@ json_t *objects_write(struct objects *objects, const struct write_request *reque
     bool deleting = request->verb == WRITE_DELETE;
     SCOPED(findings_release) struct findings unwanted = {0};
     SCOPED(write_release)
-    struct write write = {
-        .request = request,
-        .findings = findings ? findings : &unwanted,
-        .old = old.body,
-        .object = {old.id, request->resource, json_incref(deleting ? old.body : request->object)}};
+    struct write write = {.request = request,
+                          .findings = findings ? findings : &unwanted,
+                          .old = old.body,
+                          .object = {old.body ? old.id : request->id, request->resource,
+                                     json_incref(deleting ? old.body : request->object)}};
     if (!deleting && admit(objects, &write, error) < 0)
         return NULL;
     if (!deleting && json_equal(write.object.body, old.body))

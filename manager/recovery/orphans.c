@@ -24,6 +24,7 @@ struct entry {
     struct scheduler_attempt *charge; /* its room */
     int64_t session_number;           /* of the last session that reported it */
     bool has_warned;                  /* its job's owner */
+    bool is_disowned;
 
     /* While it is adoptable: */
     struct attempt_report *report; /* the last */
@@ -44,6 +45,7 @@ SEARCH_TREE_FUNCTIONS(ordered_entries, entry, order_link, compare_entries)
 struct orphans {
     struct jobs *jobs;
     struct restore *restore;
+    struct orphan_inquirer inquirer;
     struct map *by_cluster;         /* for each, a map of its entries by ID */
     struct map *by_origin;          /* the namesakes that are adoptable, by "namespace/name" */
     struct ordered_entries ordered; /* those of `by_cluster`, for a walk that can pause */
@@ -152,6 +154,18 @@ const struct orphan *orphans_find(const struct orphans *orphans, const char *clu
     return entries ? map_get(entries, id) : NULL;
 }
 
+/* Only a cluster's first word after a start can tell of what a restored manager forgot. But a
+ * deposed leader may have given an order at any time. */
+static bool may_be_forgotten(const struct orphans *orphans, const struct cluster *cluster,
+                             const struct attempt_report *report)
+{
+    if (strlen(report->id) >= ATTEMPT_ID_SIZE ||
+        !text_equal(report->origin.manager, jobs_manager_id(orphans->jobs)))
+        return false;
+    return jobs_options(orphans->jobs)->attached ||
+           (reports_read_mirror(report) != MIRROR_STOPPED && !cluster->facts.heard);
+}
+
 /* `is_stored` says that the attempt has a row, in which case it matters only while its pods live.
  */
 static void note(struct orphans *orphans, const struct cluster *cluster,
@@ -175,10 +189,7 @@ static void note(struct orphans *orphans, const struct cluster *cluster,
         report_origin_release(&entry->orphan.origin);
         entry->orphan.origin = report_origin_copy(&report->origin);
     }
-    /* Only a cluster's first word after a start can tell of what a restored manager forgot. */
-    if (is_new && !is_stored && reports_read_mirror(report) != MIRROR_STOPPED &&
-        !cluster->facts.heard && strlen(report->id) < ATTEMPT_ID_SIZE &&
-        text_equal(report->origin.manager, jobs_manager_id(orphans->jobs)))
+    if (is_new && !is_stored && may_be_forgotten(orphans, cluster, report))
         make_adoptable(orphans, entry);
     if (entry->report) {
         attempt_report_release(entry->report);
@@ -213,8 +224,11 @@ static void drop_unreported(void *context, const struct cluster *cluster)
         }
 }
 
-static int adopt(struct orphans *orphans, struct entry *entry, int64_t origin_id,
-                 struct error *error)
+typedef int taker(struct jobs *jobs, int64_t origin_id, const char *cluster,
+                  struct attempt_report *report, struct error *error);
+
+static int take_back(struct orphans *orphans, struct entry *entry, int64_t origin_id, taker *take,
+                     struct error *error)
 {
     SCOPED(attempt_report_release) struct attempt_report report = copy_report(entry->report);
     report_origin_release(&report.origin);
@@ -223,9 +237,13 @@ static int adopt(struct orphans *orphans, struct entry *entry, int64_t origin_id
     join_line(entry, &orphans->adopted);
     if (restore_note_adoption(orphans->restore, error) < 0)
         return -1;
-    int adopted =
-        adoption_adopt(orphans->jobs, origin_id, entry->cluster->facts.name, &report, error);
-    if (adopted < 0)
+    /* Its record may have come meanwhile. */
+    SCOPED(attempt_index_close) struct attempt *known = NULL;
+    if (attempt_index_open(jobs_attempts(orphans->jobs), report.id, &known, error) < 0 ||
+        (!known &&
+         take(orphans->jobs, origin_id, entry->cluster->facts.name, &report, error) < 0) ||
+        (known && text_equal(known->row.cluster, entry->cluster->facts.name) &&
+         reports_apply(orphans->jobs, known, &report, error) < 0))
         return -1;
     /* Whatever of it no attempt is charged for still takes room. */
     const struct attempt *attempt =
@@ -235,28 +253,69 @@ static int adopt(struct orphans *orphans, struct entry *entry, int64_t origin_id
     return 0;
 }
 
+static bool names_origin(const struct report_origin *stamp)
+{
+    return stamp->api_version && stamp->kind && !text_is_empty(stamp->namespace) &&
+           !text_is_empty(stamp->name) && !text_is_empty(stamp->uid);
+}
+
+/* For an orphan whose origin is not stored. An attached cluster may yet bring it. */
+static int consider_stray(struct orphans *orphans, struct entry *entry, struct error *error)
+{
+    if (entry->is_disowned)
+        return take_back(orphans, entry, 0, adoption_retire, error);
+    join_line(entry, NULL);
+    if (!jobs_options(orphans->jobs)->attached || !names_origin(&entry->orphan.origin))
+        orphans_renounce(orphans, &entry->orphan);
+    else if (orphans->inquirer.inquire)
+        orphans->inquirer.inquire(orphans->inquirer.context, entry->cluster->facts.name,
+                                  &entry->orphan);
+    return 0;
+}
+
 static int consider(struct orphans *orphans, struct entry *entry, struct error *error)
 {
     struct jobs *jobs = orphans->jobs;
+    const struct report_origin *stamp = &entry->orphan.origin;
     SCOPED(object_release) struct object origin = {0};
-    int has_origin = adoption_find_origin(jobs, &entry->orphan.origin, &origin, error);
-    if (has_origin < 0)
+    if (adoption_find_origin(jobs, stamp, &origin, error) < 0)
         return -1;
+    if (!origin.body || !text_equal(tree_string(origin.body, "metadata", "uid"), stamp->uid))
+        return consider_stray(orphans, entry, error);
+    int is_past = attempt_index_find_owed(jobs_attempts(jobs), entry->orphan.id) != NULL;
+    if (!is_past && jobs_options(jobs)->attached)
+        is_past = adoption_is_superseded(jobs, origin.id, stamp, error);
+    if (is_past != 0)
+        return is_past < 0 ? -1 : take_back(orphans, entry, origin.id, adoption_retire, error);
     enum job_state state = JOB_PENDING;
-    bool has_job =
-        text_equal(tree_string(origin.body, "metadata", "uid"), entry->orphan.origin.uid) &&
-        jobs_find_state(jobs, origin.id, &state);
-    if (has_job && job_state_is_waiting(state))
-        return adopt(orphans, entry, origin.id, error);
-    /* A placed job may yet wait again: the backup may remember an attempt that has since gone. And
-     * an attached cluster may yet bring the job. */
-    join_line(entry, NULL);
-    if (!has_job && (has_origin || !jobs_options(jobs)->attached))
+    if (!jobs_find_state(jobs, origin.id, &state) ||
+        reports_read_mirror(entry->report) == MIRROR_STOPPED) {
         orphans_renounce(orphans, &entry->orphan);
-    if (!has_job || entry->has_warned)
+        return 0;
+    }
+    if (job_state_is_waiting(state))
+        return take_back(orphans, entry, origin.id, adoption_adopt, error);
+    /* A placed job may yet wait again: the backup may remember an attempt that has since gone. */
+    join_line(entry, NULL);
+    if (entry->has_warned)
         return 0;
     entry->has_warned = true;
     return adoption_warn(jobs, &origin, entry->cluster->facts.name, error);
+}
+
+void orphans_set_inquirer(struct orphans *orphans, struct orphan_inquirer inquirer)
+{
+    orphans->inquirer = inquirer;
+}
+
+void orphans_disown(struct orphans *orphans, const struct orphan *orphan)
+{
+    struct entry *entry = (struct entry *)orphan;
+    if (!orphan->is_adoptable)
+        return;
+    entry->is_disowned = true;
+    join_line(entry, &orphans->due);
+    rounds_wake(jobs_rounds(orphans->jobs));
 }
 
 static int adopt_those_due(void *context, int64_t *again, struct error *error)
@@ -340,7 +399,8 @@ struct orphans *orphans_create(struct jobs *jobs, struct clusters *clusters,
                                struct restore *restore)
 {
     struct orphans *orphans = memory_allocate(sizeof *orphans);
-    *orphans = (struct orphans){jobs, restore, map_create(), .by_origin = map_create()};
+    *orphans =
+        (struct orphans){jobs, restore, .by_cluster = map_create(), .by_origin = map_create()};
     TAILQ_INIT(&orphans->due);
     TAILQ_INIT(&orphans->adopted);
     clusters_add_listener(clusters,

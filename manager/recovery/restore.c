@@ -110,6 +110,9 @@ static void follow_commit(void *context, const struct error *failure)
  */
 static bool is_awaited(const struct restore *restore, const struct cluster *cluster)
 {
+    /* Records say which of an attached manager's jobs may be running, and where. */
+    if (jobs_options(restore->jobs)->attached && !restore->is_under_way)
+        return false;
     if (cluster->declared && !cluster->has_been_online &&
         (cluster->connected_before || restore->is_under_way))
         return true;

@@ -1,6 +1,7 @@
 /* Starting from stored rows, which may tell of a past that the clusters have since left behind.
  *
- * After any start, older jobs are not placed until the clusters have been heard, or for 30 s.
+ * After a stand-alone manager's start, older jobs are not placed until the clusters have been
+ * heard, or for 30 s.
  *
  * Nothing that a backup remembers may stop or repeat a run. So its drains are lifted, its attempts
  * are never created again and are doubted until their clusters have spoken, and its jobs are not

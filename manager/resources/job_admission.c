@@ -17,8 +17,8 @@ enum {
     LONGEST_TIME_SECONDS = 2147483647
 };
 
-static const char *const owned_annotations[] = {ANNOTATIONS_OF_MANAGER, ANNOTATION_ATTEMPT_NUMBER,
-                                                ANNOTATION_PLACEMENT};
+static const char *const owned_annotations[] = {ANNOTATIONS_OF_MANAGER, ANNOTATIONS_OF_CLUSTER,
+                                                ANNOTATION_ATTEMPT_NUMBER, ANNOTATION_PLACEMENT};
 static const char *const stamp_labels[] = {LABEL_ATTEMPT, LABEL_ORIGIN_UID, LABEL_MANAGER,
                                            LABEL_POD_SET};
 static const char *const user_annotations[] = {ANNOTATION_HOLD,
@@ -256,6 +256,16 @@ int job_admit_edit(const struct adapter *adapter, json_t *job, const json_t *old
     return check_unchanged(adapter, job, old, state, error);
 }
 
+/* A Job that has failed has no completionTime. NULL if there is no date at all. */
+static json_t *find_finish_date(const json_t *status)
+{
+    const json_t *conditions = tree_get(status, "conditions");
+    json_t *date = tree_get(status, "completionTime");
+    return date ? date
+                : tree_get(json_array_get(conditions, json_array_size(conditions) - 1),
+                           "lastTransitionTime");
+}
+
 void job_admit_history(const struct resource *resource, json_t *job, const json_t *upstream)
 {
     const struct adapter *adapter = resource->adapter;
@@ -272,6 +282,6 @@ void job_admit_history(const struct resource *resource, json_t *job, const json_
     adapter_set_suspended(adapter, job, adapter_is_suspended(adapter, upstream));
     tree_set_string(job, job_state_name(state), "metadata", "annotations", ANNOTATION_STATE);
     tree_set_string(job, cluster, "metadata", "annotations", ANNOTATION_CLUSTER);
-    tree_set(job, json_incref(tree_get(upstream, "status", "completionTime")), "metadata",
+    tree_set(job, json_incref(find_finish_date(tree_get(upstream, "status"))), "metadata",
              "annotations", ANNOTATION_FINISHED_AT);
 }

@@ -19,7 +19,7 @@ struct collected_pods {
 /* An attempt is doubted until its cluster says whether it is still there. These are stored. */
 enum attempt_doubt {
     DOUBT_NONE,
-    DOUBT_UNSEEN,   /* it was adopted from an order */
+    DOUBT_UNSEEN,   /* it was adopted from an order, or another leader knew it better */
     DOUBT_RESTORED, /* it is from a backup, so if it has gone, its job may have finished */
 };
 

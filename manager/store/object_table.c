@@ -120,6 +120,11 @@ int object_table_has(struct store *store, int64_t id, struct error *error)
                     NULL, error);
 }
 
+int object_table_highest_id(struct store *store, int64_t *id, struct error *error)
+{
+    return sql_read_integer(store, "SELECT coalesce(max(id), 0) FROM objects", NULL, id, error);
+}
+
 /* The text to store. If that is not the row's own, it is also left in `sealed` to be freed. */
 static const char *stored_text(struct store *store, const struct object_row *row, char **sealed,
                                struct error *error)

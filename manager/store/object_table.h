@@ -40,6 +40,8 @@ int object_table_scan(struct store *store, const struct object_filter *filter,
 
 /* Returns 1 if there is a row with this ID, and 0 if not. */
 int object_table_has(struct store *store, int64_t id, struct error *error);
+/* 0 if there is no row. */
+int object_table_highest_id(struct store *store, int64_t *id, struct error *error);
 
 int object_table_insert(struct store *store, const struct object_row *row, struct error *error);
 /* Replaces the text of the row with that ID, and any overlay on it. */

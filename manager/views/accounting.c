@@ -25,8 +25,8 @@ static int record_placement(struct store *store, const struct job_change *change
         .kind = attempt->kind,
         .namespace = attempt->namespace,
         .name = attempt->name,
-        .queue = change->step.cluster_queue,
-        .submitted_at = accounting_submitted_at(change->manifest, change->step.job_before.since),
+        .queue = attempt->placement.cluster_queue ? attempt->placement.cluster_queue : "",
+        .submitted_at = accounting_submitted_at(change->manifest, change->job->row.life.since),
         .changed_at = attempt->life.placed_at,
         .attempt = attempt->id,
         .attempts = attempt->number};
@@ -61,10 +61,25 @@ static int record_step(struct store *store, const struct job_change *change, str
                                     job_state_name(step->job_after.state), step->event.now, error);
 }
 
+static int record_inheritance(struct store *store, const struct job_change *change,
+                              struct error *error)
+{
+    const struct job *job = change->job;
+    if (change->attempt && change->attempt->row.life.charged &&
+        record_placement(store, change, error) < 0)
+        return -1;
+    return job_state_is_finished(job->row.life.state)
+               ? job_usage_table_conclude(store, job->row.id, job_state_name(job->row.life.state),
+                                          clock_steady(), error)
+               : 0;
+}
+
 int accounting_record(struct store *store, const struct job_change *change, struct error *error)
 {
     if (change->type == JOB_STEPPED)
         return record_step(store, change, error);
+    if (change->type == JOB_INHERITED && change->job)
+        return record_inheritance(store, change, error);
     if (change->type == JOB_RECHARGED)
         return record_span(store, accounting_span_before(change), false, error);
     if (change->type == JOB_REMOVED && change->job && change->job->row.life.attempts > 0)

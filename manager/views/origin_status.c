@@ -6,6 +6,7 @@
 
 #include "common/base/text.h"
 #include "common/model/marks.h"
+#include "manager/resources/job_admission.h"
 
 /* Each returns whether it changed the origin. An empty value removes the annotation. */
 static bool set_annotation(json_t *origin, const char *key, const char *value)
@@ -42,6 +43,10 @@ static bool set_status(const struct job_change *change, const struct object *ori
     const struct attempt_row *attempt = change->attempt ? &change->attempt->row : NULL;
     struct adapter_view view = {.state = change->job->row.life.state, .now = clock_now()};
     bool is_placed = attempt && !job_state_is_waiting(view.state);
+    /* Until its cluster reports, the status that another leader wrote says more. */
+    if (is_placed && attempt->doubt == DOUBT_UNSEEN && !attempt->status &&
+        !lifecycle_is_ending(&attempt->life))
+        return false;
     json_auto_t *remote = is_placed ? parse(attempt->status) : NULL;
     json_auto_t *before = is_placed ? parse(attempt->status_before) : NULL;
     view.remote = remote;
@@ -117,7 +122,7 @@ static int set_size(struct jobs *jobs, const struct job_change *change,
     if (!attempt)
         return set_annotation(origin, ANNOTATION_SIZE, "");
     bool is_placing = change->type == JOB_STEPPED && change->step.event.type == EVENT_PLACE;
-    if (!is_placing && change->type != JOB_RECHARGED)
+    if (!is_placing && change->type != JOB_RECHARGED && change->type != JOB_INHERITED)
         return 0;
     SCOPED_FREE char *size = describe_size(jobs, change->job, &attempt->placement, error);
     return size ? set_annotation(origin, ANNOTATION_SIZE, size) : -1;
@@ -157,6 +162,25 @@ static int start_retention(struct jobs *jobs, const struct object *origin, int64
     return objects_set_finished(jobs_objects(jobs), origin->id, clock_steady(), error);
 }
 
+static int inherit_outcome(struct jobs *jobs, const struct job_change *change,
+                           const struct object *outline, struct error *error)
+{
+    const char *cluster = tree_string(outline->body, "metadata", "annotations", ANNOTATION_CLUSTER);
+    set_annotation(outline->body, ANNOTATION_MESSAGE, "");
+    set_annotation(outline->body, ANNOTATION_STALE_SINCE, "");
+    if (objects_put_state(jobs_objects(jobs), outline, change->job->row.life.state,
+                          *cluster ? cluster : NULL, error) < 0)
+        return -1;
+    return start_retention(jobs, outline, clock_now(), error);
+}
+
+static void inherit_status(const struct job_change *change, const struct object *outline)
+{
+    set_annotation(outline->body, ANNOTATION_FINISHED_AT, "");
+    job_admit_history(outline->resource, outline->body, change->upstream);
+    set_annotation(outline->body, ANNOTATION_AWAITED_CLUSTER, "");
+}
+
 int origin_status_write(struct jobs *jobs, const struct job_change *change, struct object *outline,
                         struct error *error)
 {
@@ -168,11 +192,16 @@ int origin_status_write(struct jobs *jobs, const struct job_change *change, stru
                     !job_state_is_finished(state);
     SCOPED_FREE char *message = origin_status_describe(change);
     int64_t now = clock_now();
+    if (change->upstream)
+        inherit_status(change, outline);
+    if (change->upstream && job_state_is_finished(state))
+        return inherit_outcome(jobs, change, outline, error);
 
     int resized = set_size(jobs, change, attempt, origin, error);
     if (resized < 0)
         return -1;
     bool changed = set_annotation(origin, ANNOTATION_STATE, job_state_name(state)) || resized;
+    changed |= change->upstream != NULL;
     changed |= set_recoveries(origin, &change->job->row.life);
     changed |= set_annotation(origin, ANNOTATION_MESSAGE, message);
     changed |= set_annotation(origin, ANNOTATION_CLUSTER, attempt ? attempt->cluster : "");

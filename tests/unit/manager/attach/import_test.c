@@ -2,6 +2,7 @@
 #include "manager/attach/import.h"
 
 #include "common/model/marks.h"
+#include "manager/core/core.h"
 #include "manager/store/sql.h"
 #include "tests/unit/scripted_server.h"
 
@@ -9,6 +10,8 @@ static struct fixture {
     struct scripted_server server;
     char *folder;
     struct upstream *upstream;
+    struct core *core;
+    struct succession *succession;
     struct exporter *exporter;
     struct importer_options options;
     struct importer *importer;
@@ -34,6 +37,20 @@ static void ignore(void *context)
     (void)context;
 }
 
+static int64_t no_position(void *context)
+{
+    (void)context;
+    return 0;
+}
+
+static bool is_always_held(void *context)
+{
+    (void)context;
+    return true;
+}
+
+static const struct term term = {.is_whole = true, .is_held = is_always_held, .doubt = ignore};
+
 static int set_up(void **state)
 {
     (void)state;
@@ -46,16 +63,25 @@ static int set_up(void **state)
     test.upstream = upstream_create(scripted_client(&test.server, (struct kubeconfig){0}),
                                     &(struct upstream_facts){.versions = map_create()});
     struct warnings *warnings = warnings_create(test.upstream);
+    warnings_set_term(warnings, &term);
+    test.core = core_create(test.server.loop, chores, store, objects,
+                            &(struct jobs_options){.attached = true}, &test.error);
+    struct jobs *jobs = test.core->jobs;
+    rounds_stop(jobs_rounds(jobs));
+    test.succession = succession_create(jobs, &term);
+    succession_end_catching_up(test.succession);
     test.exporter = exporter_create(
-        &(struct exporter_options){chores, store, objects, NULL, test.upstream, warnings});
+        &(struct exporter_options){chores, jobs, test.upstream, warnings, test.succession});
     test.options =
-        (struct importer_options){.chores = chores,
+        (struct importer_options){.loop = test.server.loop,
+                                  .chores = chores,
                                   .store = store,
-                                  .intake = {objects, NULL, authors_create("ferry"), warnings},
+                                  .intake = {objects, jobs, authors_create("ferry"), warnings},
                                   .took = count_taken,
                                   .settled = ignore,
                                   .lacks_managed_by = ignore,
-                                  .needs_list = count_list};
+                                  .needs_list = count_list,
+                                  .position = no_position};
     return store_commit(store, &test.error);
 }
 
@@ -82,6 +108,8 @@ static int tear_down(void **state)
     (void)state;
     stop_importer();
     exporter_destroy(test.exporter);
+    succession_destroy(test.succession);
+    core_destroy(test.core);
     warnings_destroy(test.options.intake.warnings);
     authors_destroy(test.options.intake.authors);
     upstream_destroy(test.upstream);
