@@ -53,6 +53,9 @@ const struct option_entry service_attach_options[] = {
      "Take jobs and queues from this cluster; " ATTACH_IN_CLUSTER " for the pod's own"},
     {"webhook-url", 0, OPTION_TEXT, "URL", "attach: where that cluster reaches the manager"},
     {"webhook-service", 0, OPTION_TEXT, "NAMESPACE/NAME", "attach: the same, as a Service"},
+    {"replica-url", 0, OPTION_TEXT, "URL", "attach: where the other replicas reach this one"},
+    {"replica-namespace", 0, OPTION_TEXT, "NAME",
+     "attach: of their Lease and Secrets (default the account's, or kube-system)"},
     {"allow-insecure-tls", 0, OPTION_SWITCH, NULL,
      "attach: accept a kubeconfig that skips certificate checks"},
     {0},
@@ -99,6 +102,11 @@ static int read_retention(const struct arguments *arguments, struct retention *r
     return 0;
 }
 
+static void stop_loop(void *loop)
+{
+    loop_stop(loop);
+}
+
 struct manager *service_start_manager(struct loop *loop, const struct arguments *arguments,
                                       struct error *error)
 {
@@ -126,6 +134,11 @@ struct manager *service_start_manager(struct loop *loop, const struct arguments 
         .attach.allow_insecure = arguments_switch(arguments, "allow-insecure-tls"),
         .attach.webhook_url = arguments_text(arguments, "webhook-url"),
         .attach.webhook_service = arguments_text(arguments, "webhook-service"),
+        .replica_url = arguments_text(arguments, "replica-url"),
+        .replica_namespace = arguments_text(arguments, "replica-namespace"),
+        .is_offline = arguments_switch(arguments, "offline"),
+        .context = loop,
+        .ended = stop_loop,
     };
     return manager_start(loop->base, &options, error);
 }

@@ -12,7 +12,8 @@ extern const struct option_entry service_attach_options[];
 /* Sets up logging, and opens a loop that SIGINT and SIGTERM stop. */
 int service_open(struct loop *loop, const struct arguments *arguments, struct error *error);
 
-/* Starts a manager as service_manager_options and service_attach_options say. */
+/* Starts a manager as service_manager_options and service_attach_options say. It stops the loop
+ * when it has ended. */
 struct manager *service_start_manager(struct loop *loop, const struct arguments *arguments,
                                       struct error *error);
 

@@ -1,8 +1,14 @@
-/* The manager: its parts, put together on one event loop. */
+/* The manager: its parts, put together on one event loop.
+ *
+ *   front.h        the HTTPS server, for the whole process
+ *   workings.h     all that runs on an open store
+ *   stand_alone.h  a manager with no cluster, which is little more than those two
+ *   replica.h      an attached manager; membership.h is its start, and leadership.h one term */
 #pragma once
 
 #include "common/base/error.h"
-#include "manager/attach/attach.h"
+#include "manager/attach/attachment.h"
+#include "manager/objects/objects.h"
 
 struct event_base;
 struct manager;
@@ -26,15 +32,32 @@ struct manager_options {
     long long keep_usage;
     long long certificate_lifetime; /* of its own; 0 for the default */
     bool fair_sharing;
-    int64_t request_rate;         /* a second, for each token; 0 for no limit */
-    struct attach_options attach; /* used if it names a kubeconfig */
+    int64_t request_rate;             /* a second, for each token; 0 for no limit */
+    struct attachment_options attach; /* used if it names a kubeconfig */
+    /* For an attached manager; either may be NULL. Without the first it is to have no peers. */
+    const char *replica_url;
+    const char *replica_namespace;
+    bool is_offline; /* serve an attached manager's data for reading, with no cluster */
+
+    void *context;
+    /* Optional. The manager has left, or has failed, and is to be stopped once this has returned.
+     */
+    void (*ended)(void *context);
 };
 
-/* Returns once it is listening and has written DATA_FOLDER/admin.kubeconfig. */
+/* Returns once it is listening and has written DATA_FOLDER/admin.kubeconfig. With a `replica_url`
+ * it returns before the election, and writes that file once it leads or has reached its leader. An
+ * attached manager runs the loop meanwhile. */
 struct manager *manager_start(struct event_base *loop, const struct manager_options *options,
                               struct error *error);
-/* Commits what is pending. Jobs keep running. Accepts NULL. */
+/* Hands over to another replica, or releases the Lease, while the loop runs on. Then it calls
+ * `ended`, which for a manager with no cluster is before it returns. */
+void manager_leave(struct manager *manager);
+/* At any time. Commits what is pending. Jobs keep running. Accepts NULL. */
 void manager_stop(struct manager *manager);
+
+/* Why it has ended without being asked to, or NULL. */
+const struct error *manager_failure(const struct manager *manager);
 
 /* https://HOST:PORT */
 const char *manager_url(const struct manager *manager);

@@ -112,7 +112,8 @@ void api_set_replica_hook(struct api *api, struct api_replica_hook hook)
 struct replica_facts api_replica_facts(const struct api *api)
 {
     const struct api_replica_hook *hook = &api->replica_hook;
-    return hook->read ? hook->read(hook->context) : (struct replica_facts){REPLICA_STAND_ALONE};
+    return hook->read ? hook->read(hook->context)
+                      : (struct replica_facts){.mode = REPLICA_STAND_ALONE};
 }
 
 void api_destroy(struct api *api)
@@ -132,19 +133,6 @@ void api_destroy(struct api *api)
     history_recorder_destroy(api->recorder);
     rate_limit_destroy(api->rate_limit);
     free(api);
-}
-
-/* Answers and returns true if the request is a health check. */
-static bool serve_health(const struct api *api, struct http_request *request)
-{
-    const char *path = http_path(request);
-    bool readiness = text_equal(path, "/readyz");
-    if (!readiness && !text_equal(path, "/healthz") && !text_equal(path, "/livez"))
-        return false;
-    bool behind = readiness && api->attach && !attach_is_ready(api->attach);
-    const char *text = behind ? "not yet in step with the attached cluster" : "ok";
-    http_reply(request, behind ? 503 : 200, "text/plain; charset=utf-8", text, strlen(text));
-    return true;
 }
 
 /* NULL if there is none. */
@@ -380,6 +368,21 @@ static int serve_in_turn(struct call *call, struct error *error)
     return 0;
 }
 
+static int check_offline(const struct call *call, struct error *error)
+{
+    if (api_replica_facts(call->api).mode != REPLICA_OFFLINE)
+        return 0;
+    if (text_starts_with(http_path(call->request), PROTOCOL_PREFIX))
+        return error_set(error, ERROR_UNAVAILABLE,
+                         "this manager was started with --offline, and takes no agents");
+    bool is_question =
+        text_equal(call->group, REVIEW_ACCESS_GROUP) || text_equal(call->group, REVIEW_SELF_GROUP);
+    if (is_question || text_equal(http_method(call->request), "GET"))
+        return 0;
+    return error_set(error, ERROR_NOT_ALLOWED,
+                     "this manager was started with --offline, and only serves reads");
+}
+
 /* Agents are held to none of the users' limits. */
 static int apply_limits(struct call *call, struct error *error)
 {
@@ -403,7 +406,7 @@ static int apply_limits(struct call *call, struct error *error)
 static void proceed(struct call *call)
 {
     struct error error;
-    if (apply_limits(call, &error) < 0)
+    if (check_offline(call, &error) < 0 || apply_limits(call, &error) < 0)
         call_reply_error(call, &error);
 }
 
@@ -433,7 +436,7 @@ void api_handle(void *context, struct http_request *request)
 {
     log_debug("%s %s", http_method(request), http_path(request));
     struct api *api = context;
-    if (serve_health(api, request) || (api->attach && attach_serve_webhook(api->attach, request)))
+    if (api->attach && attach_serve_webhook(api->attach, request))
         return;
     struct call call = {.api = api, .request = request};
     struct error error;

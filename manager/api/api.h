@@ -1,4 +1,4 @@
-/* The Kubernetes-compatible API: every request that the manager's server receives starts here. */
+/* The Kubernetes-compatible API: the requests of users, of agents and to the webhook start here. */
 #pragma once
 
 #include "common/base/chores.h"
@@ -15,8 +15,8 @@ struct api;
 struct api *api_create(struct event_base *loop, struct chores *chores, struct store *store,
                        struct objects *objects, struct core *core, struct attach *attach,
                        int64_t request_rate);
-/* Commits what is pending, answers every request that it still holds, and ends the watches. Call it
- * before http_server_destroy(), and do not run the loop between the two. Accepts NULL. */
+/* Commits what is pending, answers every request that it still holds, and ends the watches. It
+ * must be given no request afterwards. Accepts NULL. */
 void api_destroy(struct api *api);
 
 /* What admins' requests need of the manager's files. */

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct standbys;
+
 enum replica_mode {
     REPLICA_STAND_ALONE, /* not attached; nothing else in the facts is set */
     REPLICA_OFFLINE,     /* an attached manager's data, started with --offline; likewise */
@@ -19,7 +21,9 @@ struct replica_facts {
     const char *namespace; /* of the Lease and the Secrets */
     const char *refusal;   /* REPLICA_SOLO: what the cluster said when it was asked for them */
     int64_t epoch;
-    int64_t leads_since; /* a date */
-    int64_t terms;       /* how many this process has begun */
-    bool is_lapsed;      /* it cannot renew its Lease, so it only serves reads */
+    int64_t leads_since;  /* a date */
+    int64_t terms;        /* how many this process has begun */
+    int64_t recent_terms; /* how many it has seen begin in the last hour, on any replica */
+    const struct standbys *standbys; /* see manager/replication/standbys.h */
+    bool is_lapsed;                  /* it cannot renew its Lease, so it only serves reads */
 };

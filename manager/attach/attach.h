@@ -5,47 +5,39 @@
  *   sources.h   watches each kind; import.h and intake.h bring its objects into the store
  *   export.h    writes statuses back
  *   forward.h   passes on the writes that clients make to the built-in API
- *   survey.h    looks for Kueue, and keeps the webhook registered */
+ *   survey.h    looks for Kueue, and keeps the webhook registered
+ *
+ * It lasts for one term. attachment.h has what lasts for the process. */
 #pragma once
 
 #include "common/base/chores.h"
+#include "manager/attach/attachment.h"
 #include "manager/attach/forward.h"
+#include "manager/attach/term.h"
 #include "manager/core/core.h"
 
 struct attach;
-struct upstream;
 
-#define ATTACH_IN_CLUSTER "in-cluster"
-
+/* All must outlive it. */
 struct attach_options {
-    const char *kubeconfig; /* a path, or ATTACH_IN_CLUSTER */
-    bool allow_insecure;
-    /* How the cluster's API server reaches the manager: an https URL, or a Service on port 443 as
-     * NAMESPACE/NAME. With neither, it is given the manager's own address. */
-    const char *webhook_url;
-    const char *webhook_service;
+    const struct attachment *attachment;
+    const char *lease_namespace; /* NULL for a manager that has no Lease */
+    const struct term *term;
+    struct chores *chores;
+    struct core *core;
+
+    void *context;
+    /* attach_is_ready() or attach_is_registered() may have changed. It must destroy nothing. */
+    void (*state_changed)(void *context);
 };
 
-/* Refuses data that belongs to a cluster, for a manager that is not attached. */
-int attach_check_unattached(struct store *store, struct error *error);
+/* Starts watching, and registering the webhook. Call it before the loop next runs after the core
+ * was made. It never runs the loop. */
+struct attach *attach_create(const struct attach_options *options);
 
-/* Checks that the cluster is the one that the data belongs to, and installs the CRDs that it lacks.
- * Runs the loop, so call it before anything is served, and before the job core is made. */
-struct attach *attach_create(struct event_base *loop, struct chores *chores, struct store *store,
-                             struct objects *objects, const struct attach_options *options,
-                             struct error *error);
-
-/* The host that the manager's certificate must also name, or NULL. */
-const char *attach_webhook_host(const struct attach *attach);
-
-/* Registers the webhook and starts watching. Runs the loop, and fails if Kueue is live on the
- * cluster. `authority` is the PEM that signs the manager's certificate, or NULL for a public one.
- */
-int attach_start(struct attach *attach, struct core *core, const char *url, const char *authority,
-                 struct error *error);
-
-/* For when the manager's certificate gets another CA. The next check registers it. */
-void attach_set_authority(struct attach *attach, const char *authority);
+/* As exchange_follow_lease() and exchange_wind_down(). */
+void attach_follow_lease(struct attach *attach);
+void attach_wind_down(struct attach *attach, void (*done)(void *context), void *context);
 
 /* The way to the cluster, for reviewer.h. */
 struct upstream *attach_upstream(const struct attach *attach);
@@ -55,6 +47,10 @@ void attach_destroy(struct attach *attach);
 
 /* True once everything has been listed. */
 bool attach_is_ready(const struct attach *attach);
+/* True once the webhook has been registered, or that has been tried. The second says why the last
+ * try failed, or is NULL. */
+bool attach_is_registered(const struct attach *attach);
+const struct error *attach_registration_failure(const struct attach *attach);
 
 /* Appends findings; see common/model/checkup.h. Returns what a client needs for checks of its own,
  * as a new reference: the webhook's address, and the job kinds that the cluster has and lacks.

@@ -73,8 +73,8 @@ json_t *checkup_attachment(const struct upstream *upstream, const struct sources
         checkup_fix(FIND(findings, CHECKUP_FAULT, "another cluster now answers at %s", server),
                     "Restart the manager with --attach naming its own cluster.");
     if (upstream_survey_conflict(survey))
-        checkup_fix(FIND(findings, CHECKUP_FAULT, "%s", upstream_survey_conflict(survey)),
-                    "Uninstall Kueue but for its CRDs. The manager goes on by itself.");
+        checkup_fix(FIND(findings, CHECKUP_FAULT, "%s", upstream_survey_conflict(survey)), "%s",
+                    upstream_survey_remedy(survey));
     if (failure && failure->kind == ERROR_FORBIDDEN)
         checkup_fix(FIND(findings, CHECKUP_FAULT, "%s", failure->message), GRANT_RIGHTS,
                     upstream_user(upstream));

@@ -3,28 +3,21 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/crypto.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/document/yaml_reader.h"
-#include "manager/jobs/jobs.h"
 #include "manager/objects/owner.h"
 #include "schema/files.h"
 
-#define SETTING_CLUSTER "attached cluster"
-#define SETTING_WEBHOOK "webhook secret"
 #define DEFINITIONS "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 enum {
     ESTABLISH_POLLS = 600,
-    ESTABLISH_POLL_MICROSECONDS = 100000,
-    SECRET_SIZE = 33
+    ESTABLISH_POLL_MICROSECONDS = 100000
 };
 
 struct setup {
     struct kube_client *client;
-    struct store *store;
-    struct objects *objects;
     struct upstream_facts *facts;
 };
 
@@ -41,82 +34,29 @@ static json_t *ask(struct setup *setup, const char *path, const json_t *body, st
     return result == 0 ? json_incref(reply.object) : NULL;
 }
 
-int setup_check_untied(struct store *store, struct error *error)
+struct kube_client *setup_connect(struct event_base *loop, const char *kubeconfig,
+                                  bool allow_insecure, struct error *error)
 {
-    SCOPED_FREE char *identity = NULL;
-    if (store_get_setting(store, SETTING_CLUSTER, &identity, error) < 0)
-        return -1;
-    return identity
-               ? error_set(error, ERROR_INVALID,
-                           "this data belongs to a Kubernetes cluster (identity %s); start the "
-                           "manager with --attach, or use another --data-dir",
-                           identity)
-               : 0;
+    struct kubeconfig_options wanted = {.path = kubeconfig, .allow_insecure = allow_insecure};
+    SCOPED(kubeconfig_release)
+    struct kubeconfig *config = text_equal(kubeconfig, ATTACH_IN_CLUSTER)
+                                    ? kubeconfig_in_cluster(error)
+                                    : kubeconfig_load(&wanted, error);
+    struct kube_client *client = config ? kube_client_create(loop, config, error) : NULL;
+    if (client)
+        kube_client_drop_managed_fields(client);
+    else
+        error_wrap(error, "--attach");
+    return client;
 }
 
-static bool note_found(void *found, const struct objects_row *row)
+static int learn_cluster(struct setup *setup, struct error *error)
 {
-    (void)row;
-    *(bool *)found = true;
-    return false;
-}
-
-/* Objects that the cluster does not have would count as deleted. */
-static int check_unused(struct setup *setup, struct error *error)
-{
-    for (size_t index = 0; index < resource_count(); index++) {
-        struct objects_query query = {.resource = resource_at(index)};
-        bool found = false;
-        if (*query.resource->group &&
-            objects_scan(setup->objects, &query, note_found, &found, error) < 0)
-            return -1;
-        if (found)
-            return error_set(error, ERROR_INVALID,
-                             "this data holds %s of a manager that was not attached; attach with "
-                             "an empty --data-dir",
-                             query.resource->key);
-    }
-    return 0;
-}
-
-static int adopt_cluster(struct setup *setup, struct error *error)
-{
-    char secret[SECRET_SIZE];
-    crypto_random_hex(secret, sizeof secret);
-    /* Naming the manager after the cluster lets one that has lost its data recognise its mirrors.
-     */
-    if (check_unused(setup, error) < 0 ||
-        store_set_setting(setup->store, SETTING_CLUSTER, setup->facts->identity, error) < 0 ||
-        store_set_setting(setup->store, JOBS_SETTING_MANAGER, setup->facts->identity, error) < 0 ||
-        store_set_setting(setup->store, SETTING_WEBHOOK, secret, error) < 0)
-        return -1;
-    return store_commit(setup->store, error);
-}
-
-static int pin_cluster(struct setup *setup, struct error *error)
-{
-    const char *server = kube_client_config(setup->client)->server;
     json_auto_t *system = ask(setup, UPSTREAM_IDENTITY_PATH, NULL, error);
     if (!system)
-        return error_wrap(error, "attaching to %s", server);
+        return error_wrap(error, "attaching to %s", kube_client_config(setup->client)->server);
     setup->facts->identity = text_copy(tree_string(system, "metadata", "uid"));
-    SCOPED_FREE char *pinned = NULL;
-    if (store_get_setting(setup->store, SETTING_CLUSTER, &pinned, error) < 0)
-        return -1;
-    if (pinned && !text_equal(pinned, setup->facts->identity))
-        return error_set(error, ERROR_INVALID,
-                         "%s is a different cluster (identity %s) from the one that this data "
-                         "belongs to (%s); check --attach, or use another --data-dir",
-                         server, setup->facts->identity, pinned);
-    return pinned ? 0 : adopt_cluster(setup, error);
-}
-
-char *setup_webhook_secret(struct store *store, struct error *error)
-{
-    char *secret = NULL;
-    if (store_get_setting(store, SETTING_WEBHOOK, &secret, error) == 0 && !secret)
-        error_set(error, ERROR_INTERNAL, "the database is damaged: it lacks the webhook's secret");
-    return secret;
+    return 0;
 }
 
 static int learn_user(struct setup *setup, struct error *error)
@@ -180,13 +120,16 @@ static int install_definition(void *setup, const struct yaml_value *document, st
     return 0;
 }
 
-int setup_cluster(struct kube_client *client, struct store *store, struct objects *objects,
-                  struct upstream_facts *facts, struct error *error)
+int setup_identify(struct kube_client *client, struct upstream_facts *facts, struct error *error)
 {
     *facts = (struct upstream_facts){.versions = map_create()};
-    struct setup *setup = &(struct setup){client, store, objects, facts};
-    if (pin_cluster(setup, error) < 0 || learn_user(setup, error) < 0)
-        return -1;
+    struct setup *setup = &(struct setup){client, facts};
+    return learn_cluster(setup, error) < 0 ? -1 : learn_user(setup, error);
+}
+
+int setup_install(struct kube_client *client, struct upstream_facts *facts, struct error *error)
+{
+    struct setup *setup = &(struct setup){client, facts};
     for (const struct schema_file *file = schema_files; file->path; file++)
         if (text_starts_with(file->path, "crds/") &&
             yaml_read_each(file->text, strlen(file->text), file->path, install_definition, setup,

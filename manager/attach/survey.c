@@ -7,9 +7,11 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "manager/attach/rivals.h"
 #include "manager/objects/owner.h"
 
 #define INTERVAL (10 * CLOCK_SECOND)
+#define RETRY (2 * CLOCK_SECOND)
 #define CONFIGURATIONS "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 #define CONFIGURATION_NAME "ferry"
 #define KUEUE_LEASE "c1f6bfd2.kueue.x-k8s.io"
@@ -21,7 +23,8 @@
 struct upstream_survey {
     struct upstream_survey_options options;
     struct kube_client *client;
-    bool has_started; /* the first round went well */
+    bool has_reported;
+    struct rivals rivals;
     char *conflict;
     struct timer *timer;
     struct kube_call *call;
@@ -30,17 +33,27 @@ struct upstream_survey {
     struct error failure;
 };
 
+/* The check at a start has no term, and tells of nothing but by its result. */
+static bool is_in_term(const struct upstream_survey *survey)
+{
+    return survey->options.term != NULL;
+}
+
 static void finish(struct upstream_survey *survey, const struct error *failure, const char *doing)
 {
     survey->call = NULL;
-    if (failure && !survey->failed && survey->has_started)
+    if (failure && !survey->failed && is_in_term(survey))
         log_warning("%s: %s", doing, failure->message);
     survey->failed = failure != NULL;
     if (failure) {
         survey->failure = *failure;
         error_wrap(&survey->failure, "%s", doing);
     }
-    timer_start(survey->timer, INTERVAL);
+    survey->has_reported = true;
+    int64_t pause = survey->rivals.is_unsure ? RIVALS_SECOND_LOOK : INTERVAL;
+    timer_start(survey->timer, failure ? RETRY : pause);
+    if (is_in_term(survey))
+        survey->options.round_ended(survey->options.context);
 }
 
 static void registered(void *context, const struct kube_reply *reply, const struct error *failure)
@@ -59,6 +72,11 @@ static void keep_registered(struct upstream_survey *survey, const json_t *presen
         finish(survey, NULL, "");
         return;
     }
+    const struct term *term = survey->options.term;
+    if (!term->is_held(term->context)) {
+        timer_start(survey->timer, RETRY);
+        return;
+    }
     json_auto_t *wanted =
         json_pack("{ss ss so sO}", "apiVersion", "admissionregistration.k8s.io/v1", "kind",
                   "MutatingWebhookConfiguration", "metadata",
@@ -75,23 +93,30 @@ static void keep_registered(struct upstream_survey *survey, const json_t *presen
                                                                .done = registered});
 }
 
-static void note_conflict(struct upstream_survey *survey, const char *evidence)
+/* For the caller to free(), or NULL. */
+static char *describe_conflict(const struct upstream_survey *survey)
 {
-    SCOPED_FREE char *conflict =
-        evidence
-            ? text_format("conflict: Kueue is live on the attached cluster (%s), and both would "
-                          "dispatch the same jobs; remove its controller and its webhooks, and "
-                          "keep its CRDs",
-                          evidence)
-            : NULL;
-    if (text_equal(conflict, survey->conflict))
-        return;
+    if (survey->evidence)
+        return text_format("conflict: Kueue is live on the attached cluster (%s), and both would "
+                           "dispatch the same jobs; remove its controller and its webhooks, and "
+                           "keep its CRDs",
+                           survey->evidence);
+    if (!survey->rivals.live)
+        return NULL;
+    return text_format("conflict: another Ferry manager is live on the attached cluster (%s), and "
+                       "both would dispatch the same jobs; stop one, or make them replicas, each "
+                       "with a --replica-url, the same --replica-namespace, and the rights that "
+                       "the manager's chart gives",
+                       survey->rivals.live);
+}
+
+static void note_conflict(struct upstream_survey *survey)
+{
+    SCOPED_FREE char *conflict = describe_conflict(survey);
+    if (is_in_term(survey) && !text_equal(conflict, survey->conflict))
+        log_write(conflict ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO, "%s",
+                  conflict ? conflict : "the conflict is over; placing jobs again");
     text_replace(&survey->conflict, conflict);
-    if (!survey->has_started)
-        return;
-    log_write(conflict ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO, "%s",
-              conflict ? conflict : "Kueue has gone; placing jobs again");
-    survey->options.conflict_changed(survey->options.context);
 }
 
 static bool is_kueues(const json_t *configuration)
@@ -118,11 +143,26 @@ static void listed_webhooks(void *context, const struct kube_reply *reply,
         else if (!survey->evidence && is_kueues(item))
             survey->evidence = text_format("MutatingWebhookConfiguration %s", object_name(item));
     }
-    note_conflict(survey, survey->evidence);
-    if (survey->conflict || upstream_is_foreign(survey->options.upstream))
+    survey->call = NULL;
+    note_conflict(survey);
+    if (!is_in_term(survey) || survey->conflict || upstream_is_foreign(survey->options.upstream))
         finish(survey, NULL, "");
     else
         keep_registered(survey, ours);
+}
+
+static void listed_rivals(void *context, const struct kube_reply *reply,
+                          const struct error *failure)
+{
+    struct upstream_survey *survey = context;
+    if (failure) {
+        finish(survey, failure, "looking for other managers");
+        return;
+    }
+    rivals_look(&survey->rivals, reply->object, survey->options.lease_namespace);
+    survey->call = kube_call_start(
+        survey->client,
+        &(struct kube_request){.path = CONFIGURATIONS, .context = survey, .done = listed_webhooks});
 }
 
 static void listed_leases(void *context, const struct kube_reply *reply,
@@ -144,13 +184,13 @@ static void listed_leases(void *context, const struct kube_reply *reply,
     }
     survey->call = kube_call_start(
         survey->client,
-        &(struct kube_request){.path = CONFIGURATIONS, .context = survey, .done = listed_webhooks});
+        &(struct kube_request){.path = RIVALS_PATH, .context = survey, .done = listed_rivals});
 }
 
 static void begin_round(void *context)
 {
     struct upstream_survey *survey = context;
-    if (survey->has_started)
+    if (survey->has_reported && is_in_term(survey))
         survey->options.round_begins(survey->options.context);
     survey->call = kube_call_start(
         survey->client,
@@ -163,6 +203,7 @@ struct upstream_survey *upstream_survey_create(const struct upstream_survey_opti
     *survey = (struct upstream_survey){
         *options, upstream_client(options->upstream),
         .timer = timer_new(upstream_loop(options->upstream), begin_round, survey)};
+    timer_start(survey->timer, 0);
     return survey;
 }
 
@@ -172,32 +213,52 @@ void upstream_survey_destroy(struct upstream_survey *survey)
         return;
     kube_call_cancel(survey->call);
     timer_destroy(survey->timer);
+    rivals_release(&survey->rivals);
     free(survey->evidence);
     free(survey->conflict);
     free(survey);
 }
 
-int upstream_survey_start(struct upstream_survey *survey, struct error *error)
+static int await_verdict(struct upstream_survey *survey, struct error *error)
 {
     struct event_base *loop = upstream_loop(survey->options.upstream);
-    begin_round(survey);
-    while (survey->call)
+    while (!survey->failed && !survey->conflict &&
+           (!survey->has_reported || survey->call || survey->rivals.is_unsure))
         if (event_base_loop(loop, EVLOOP_ONCE) < 0 || event_base_got_break(loop))
             return error_set(error, ERROR_UNAVAILABLE, "interrupted");
     if (survey->conflict)
         return error_set(error, ERROR_CONFLICT, "%s", survey->conflict);
-    if (survey->failed) {
-        *error = survey->failure;
-        return -1;
-    }
-    survey->has_started = true;
-    return 0;
+    if (!survey->failed)
+        return 0;
+    *error = survey->failure;
+    return -1;
+}
+
+int upstream_survey_check(struct upstream *upstream, const char *lease_namespace,
+                          struct error *error)
+{
+    struct upstream_survey *survey = upstream_survey_create(&(struct upstream_survey_options){
+        .upstream = upstream, .lease_namespace = lease_namespace});
+    int result = await_verdict(survey, error);
+    upstream_survey_destroy(survey);
+    return result;
 }
 
 void upstream_survey_hasten(struct upstream_survey *survey)
 {
     kube_call_cancel(TAKE(survey->call));
     timer_start(survey->timer, 0);
+}
+
+bool upstream_survey_has_reported(const struct upstream_survey *survey)
+{
+    return survey->has_reported;
+}
+
+const char *upstream_survey_remedy(const struct upstream_survey *survey)
+{
+    return survey->evidence ? "Uninstall Kueue but for its CRDs. The manager goes on by itself."
+                            : "Stop the other manager. This one goes on by itself.";
 }
 
 const char *upstream_survey_conflict(const struct upstream_survey *survey)

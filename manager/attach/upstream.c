@@ -46,6 +46,11 @@ struct event_base *upstream_loop(const struct upstream *upstream)
     return kube_client_loop(upstream->client);
 }
 
+const char *upstream_identity(const struct upstream *upstream)
+{
+    return upstream->facts.identity;
+}
+
 const char *upstream_user(const struct upstream *upstream)
 {
     return upstream->facts.user;

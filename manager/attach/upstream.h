@@ -31,6 +31,7 @@ void upstream_destroy(struct upstream *upstream);
 
 struct kube_client *upstream_client(const struct upstream *upstream);
 struct event_base *upstream_loop(const struct upstream *upstream);
+const char *upstream_identity(const struct upstream *upstream);
 const char *upstream_user(const struct upstream *upstream);
 
 /* The version in which the cluster serves a kind. */

@@ -280,7 +280,8 @@ struct election_leader election_leader(const struct election *election)
         return (struct election_leader){rules->epoch, election->name, election->url};
     if (hearsay->epoch > rules->lease.epoch)
         return (struct election_leader){hearsay->epoch, hearsay->name, hearsay->url};
-    if (!election->lease || rules->lease.is_vacant || rules->lease.is_mine)
+    bool is_own = rules->lease.is_mine || (rules->lease.is_my_seat && !election->has_live_rival);
+    if (!election->lease || rules->lease.is_vacant || is_own)
         return (struct election_leader){.name = ""};
     return lease_last_holder(election->lease);
 }
