@@ -34,6 +34,56 @@ groups:
         annotations:
           summary: Over 5% of requests fail in the manager. Check its log.
 
+  - name: ferry-replicas
+    rules:
+      - alert: FerryLeaseLapsed
+        expr: ferry_leader_lapsed == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The leader cannot renew its Lease, and places nothing. Check the API server.
+      - alert: FerryDecisionsUnrecorded
+        expr: ferry_unrecorded_seconds > 30
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Jobs wait for decisions that the attached cluster does not take. See `ferry doctor`.
+      - alert: FerryManagerSolo
+        expr: ferry_leader_solo == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The manager may not use its Lease and Secrets. Give it the chart's Role.
+      - alert: FerryLeaderChangingOften
+        expr: changes(ferry_leader_epoch[1h]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: A new leader has begun over 5 times in an hour. Read the replicas' logs.
+      - alert: FerryNoStandby
+        expr: ferry_standbys == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The leader has no standby, so nothing would take over or keep its history.
+      - alert: FerryStandbyGone
+        expr: ferry_standby_connected == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Standby {{ $labels.standby }} is out of touch with the leader.
+      - alert: FerryStandbyBehind
+        expr: ferry_standby_lag_seconds > 30 and ferry_standby_connected == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Standby {{ $labels.standby }} is over 30 s behind. See `ferry doctor`.
+      - alert: FerryReplicaVersionsDiffer
+        expr: ferry_standby_info unless ignoring (standby) ferry_build_info
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Standby {{ $labels.standby }} has another version than the leader. Finish the upgrade.
+
   - name: ferry-clusters
     rules:
       - alert: FerryClusterLost

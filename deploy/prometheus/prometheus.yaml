@@ -1,4 +1,5 @@
-# Scrapes one manager. docs/metrics.md shows how to make the two files that go beside this one.
+# Scrapes one manager. If it has replicas, give the one address in front of them, since each would
+# give the leader's figures. docs/metrics.md shows how to make the two files that go beside this one.
 rule_files: [alerts.yaml]
 scrape_configs:
   - job_name: ferry

@@ -229,6 +229,7 @@ static const struct service {
     {FERRY_GROUP, HISTORY_PLURAL, "list", history_serve},
     {FERRY_GROUP, USAGE_PLURAL, "list", usage_serve},
     {FERRY_GROUP, WORKER_NODES_PLURAL, "list", node_list_serve},
+    {FERRY_GROUP, REPLICAS_PLURAL, "list", replicas_read},
     {FERRY_GROUP, "checkup", "list", checkup_read},
 };
 

@@ -1,5 +1,6 @@
 #include "common/model/checkup.h"
 #include "manager/api/handlers.h"
+#include "manager/api/replicas.h"
 
 int checkup_read(const struct call *call, struct error *error)
 {
@@ -13,6 +14,7 @@ int checkup_read(const struct call *call, struct error *error)
                     "See that its disk has room. Until then no agent can connect, and the other "
                     "findings may be out of date.");
     api->admin_hook.check_up(api->admin_hook.context, findings);
+    replicas_check_up(api, findings);
     if (api->attach)
         tree_set(reply, attach_check_up(api->attach, findings), "attachment");
     if (store_check(api->store, error) < 0)

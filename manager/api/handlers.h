@@ -34,6 +34,9 @@ call_handler usage_serve;
 /* checkup.c: the manager's part of "ferry doctor". */
 call_handler checkup_read;
 
+/* replicas.c */
+call_handler replicas_read;
+
 /* job_summaries.c and holdups.c */
 call_handler job_summaries_list;
 call_handler holdups_list;

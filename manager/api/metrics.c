@@ -11,6 +11,7 @@
 #include "manager/api/filter.h"
 #include "manager/api/handlers.h"
 #include "manager/api/holdup_metrics.h"
+#include "manager/api/replicas.h"
 #include "manager/api/task.h"
 #include "manager/lifecycle/lifecycle.h"
 #include "manager/metrics/exposition.h"
@@ -288,6 +289,7 @@ static enum task_progress scrape_step(void *state, const struct call *call, stru
     if (holdup_metrics_step(&scrape->holdups, call->api->core->jobs, &scrape->text))
         return TASK_MORE;
     write_manager(&step->output, call->api);
+    replicas_write_metrics(&step->output, call->api);
     node_counts_write_metrics(&step->output, call->api->core);
     buffer_append(&step->output, scrape->text.bytes, scrape->text.length);
     metrics_declare(METRIC_COMMIT_SECONDS, NULL, NULL);

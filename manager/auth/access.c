@@ -67,7 +67,7 @@ struct access access_underlying(const struct access *access)
     if (is_list_of(access, HISTORY_PLURAL))
         return (struct access){
             .verb = "list", .group = "kueue.x-k8s.io", .resource = "clusterqueues"};
-    if (is_list_of(access, WORKER_NODES_PLURAL))
+    if (is_list_of(access, WORKER_NODES_PLURAL) || is_list_of(access, REPLICAS_PLURAL))
         return (struct access){.verb = "list", .group = "ferry.dev", .resource = "workerclusters"};
     return *access;
 }

@@ -14,6 +14,7 @@
 #define METRICS_PATH "/metrics"
 #define HISTORY_PLURAL "history"
 #define USAGE_PLURAL "usage"
+#define REPLICAS_PLURAL "replicas"
 #define WORKER_NODES_PLURAL "workernodes"
 
 /* In the terms of Kubernetes' RBAC. Members that do not apply are NULL or "". */

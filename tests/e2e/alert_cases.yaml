@@ -211,3 +211,111 @@ tests:
           - exp_labels: {severity: info, queue: a}
             exp_annotations:
               summary: Queue a lost over 20 attempts to preemption in an hour.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_leader_lapsed', values: 0 1 0 0 1x5}
+    alert_rule_test:
+      - {alertname: FerryLeaseLapsed, eval_time: 1m, exp_alerts: []}
+      - {alertname: FerryLeaseLapsed, eval_time: 3m, exp_alerts: []}
+      - alertname: FerryLeaseLapsed
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The leader cannot renew its Lease, and places nothing. Check the API server.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_unrecorded_seconds', values: 2x9 60+60x9}
+    alert_rule_test:
+      - {alertname: FerryDecisionsUnrecorded, eval_time: 9m, exp_alerts: []}
+      - {alertname: FerryDecisionsUnrecorded, eval_time: 11m, exp_alerts: []}
+      - alertname: FerryDecisionsUnrecorded
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Jobs wait for decisions that the attached cluster does not take. See `ferry doctor`.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_leader_solo', values: 1x30 0x70 1x70}
+    alert_rule_test:
+      - {alertname: FerryManagerSolo, eval_time: 30m, exp_alerts: []}
+      - {alertname: FerryManagerSolo, eval_time: 100m, exp_alerts: []}
+      - alertname: FerryManagerSolo
+        eval_time: 170m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The manager may not use its Lease and Secrets. Give it the chart's Role.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_leader_epoch', values: 100 200 300 400x90 500+100x9}
+    alert_rule_test:
+      - {alertname: FerryLeaderChangingOften, eval_time: 30m, exp_alerts: []}
+      - alertname: FerryLeaderChangingOften
+        eval_time: 102m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A new leader has begun over 5 times in an hour. Read the replicas' logs.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_standbys', values: 1 0x4 1x19 0x20}
+    alert_rule_test:
+      - {alertname: FerryNoStandby, eval_time: 5m, exp_alerts: []}
+      - {alertname: FerryNoStandby, eval_time: 25m, exp_alerts: []}
+      - alertname: FerryNoStandby
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The leader has no standby, so nothing would take over or keep its history.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_standby_connected{standby="lost"}', values: 1 0x9}
+      - {series: 'ferry_standby_connected{standby="restarted"}', values: 1 0 0 1x7}
+    alert_rule_test:
+      - {alertname: FerryStandbyGone, eval_time: 2m, exp_alerts: []}
+      - alertname: FerryStandbyGone
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, standby: lost}
+            exp_annotations:
+              summary: Standby lost is out of touch with the leader.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_standby_lag_seconds{standby="slow"}', values: 0+20x20}
+      - {series: 'ferry_standby_connected{standby="slow"}', values: 1x20}
+      - {series: 'ferry_standby_lag_seconds{standby="lost"}', values: 0+60x20}
+      - {series: 'ferry_standby_connected{standby="lost"}', values: 0x20}
+      - {series: 'ferry_standby_lag_seconds{standby="well"}', values: 0.4x20}
+      - {series: 'ferry_standby_connected{standby="well"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: FerryStandbyBehind, eval_time: 10m, exp_alerts: []}
+      - alertname: FerryStandbyBehind
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, standby: slow}
+            exp_annotations:
+              summary: Standby slow is over 30 s behind. See `ferry doctor`.
+
+  - interval: 1m
+    input_series:
+      - {series: 'ferry_build_info{version="0.3.0"}', values: 1x40}
+      - {series: 'ferry_standby_info{standby="old",version="0.2.0"}', values: 1x40}
+      - {series: 'ferry_standby_info{standby="new",version="0.3.0"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: FerryReplicaVersionsDiffer, eval_time: 20m, exp_alerts: []}
+      - alertname: FerryReplicaVersionsDiffer
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, standby: old, version: 0.2.0}
+            exp_annotations:
+              summary: Standby old has another version than the leader. Finish the upgrade.

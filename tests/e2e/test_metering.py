@@ -171,8 +171,14 @@ def scrape_with_a_stop_held_up(ferry):
     return scrape(manager.api)
 
 
+def scrape_with_a_standby(ferry):
+    replicas = ferry.replicas(ferry.cluster(), 2)
+    wait_until(lambda: scrape(replicas.api)["ferry_standbys"])
+    return scrape(replicas.api)
+
+
 def test_the_alerts_and_the_manual_name_what_is_served(site, ferry):
-    served = scrape(site.api) | scrape_with_a_stop_held_up(ferry)
+    served = scrape(site.api) | scrape_with_a_stop_held_up(ferry) | scrape_with_a_standby(ferry)
     names = {series.partition("{")[0] for series in served}
     assert set(re.findall(r"ferry_\w+", (PROMETHEUS / "alerts.yaml").read_text())) <= names
 
