@@ -8,7 +8,7 @@
 
 struct journal {
     struct journal_entry **ring; /* each at its commit's number, modulo the capacity */
-    size_t capacity;
+    size_t capacity;             /* a power of two */
     int64_t first;
     size_t count;
     size_t bytes;
@@ -16,7 +16,10 @@ struct journal {
 
 struct journal *journal_create(void)
 {
-    return memory_allocate(sizeof(struct journal));
+    struct journal *journal = memory_allocate(sizeof *journal);
+    journal->capacity = 64;
+    journal->ring = memory_allocate_array(journal->capacity, sizeof(struct journal_entry *));
+    return journal;
 }
 
 void journal_destroy(struct journal *journal)
@@ -28,7 +31,7 @@ void journal_destroy(struct journal *journal)
 
 static struct journal_entry **slot_of(const struct journal *journal, int64_t commit)
 {
-    return &journal->ring[(size_t)commit % journal->capacity];
+    return &journal->ring[(size_t)commit & (journal->capacity - 1)];
 }
 
 void journal_drop_through(struct journal *journal, int64_t commit)
@@ -43,7 +46,7 @@ void journal_drop_through(struct journal *journal, int64_t commit)
 static void grow(struct journal *journal)
 {
     struct journal larger = *journal;
-    larger.capacity = 2 * journal->capacity + 64;
+    larger.capacity = 2 * journal->capacity;
     larger.ring = memory_allocate_array(larger.capacity, sizeof(struct journal_entry *));
     for (size_t index = 0; index < journal->count; index++) {
         int64_t commit = journal->first + (int64_t)index;

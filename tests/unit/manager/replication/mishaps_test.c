@@ -111,11 +111,6 @@ static void a_full_disk_is_reported_and_outlived(void **state)
     kill_standby(rig, child);
 }
 
-static void note_outcome(void *outcome, bool is_copied)
-{
-    *(int *)outcome = is_copied;
-}
-
 static void a_paused_standby_holds_nothing_up(void **state)
 {
     struct rig *rig = *state;
@@ -127,10 +122,7 @@ static void a_paused_standby_holds_nothing_up(void **state)
     assert_int_equal(kill(child, SIGSTOP), 0);
     for (size_t written = 0; written < JOURNAL_MOST_BYTES + 32 * MIB; written += 4 * MIB)
         rig_write_large(&rig->a, 1, 4 * MIB);
-    int outcome = -1;
-    replication_hand_over(rig->a.replication, 50, note_outcome, &outcome);
-    RUN_UNTIL(rig, outcome >= 0);
-    assert_false(outcome);
+    assert_false(rig_await_hand_over(&rig->a, 50));
 
     /* Had the leader buffered all of that for it, it would need no snapshot. */
     assert_int_equal(kill(child, SIGCONT), 0);

@@ -176,19 +176,30 @@ void rig_resign(struct replica *replica)
     replica->store = NULL;
 }
 
+struct outcome {
+    bool has_come;
+    bool is_copied;
+};
+
 static void note_outcome(void *outcome, bool is_copied)
 {
-    *(int *)outcome = is_copied;
+    *(struct outcome *)outcome = (struct outcome){true, is_copied};
+}
+
+bool rig_await_hand_over(struct replica *replica, int64_t limit)
+{
+    struct outcome outcome = {0};
+    replication_hand_over(replica->replication, limit, note_outcome, &outcome);
+    assert_false(outcome.has_come);
+    RUN_UNTIL(replica->rig, outcome.has_come);
+    return outcome.is_copied;
 }
 
 bool rig_hand_over(struct replica *replica)
 {
-    int outcome = -1;
-    replication_hand_over(replica->replication, CLOCK_HOUR, note_outcome, &outcome);
-    assert_int_equal(outcome, -1);
-    RUN_UNTIL(replica->rig, outcome >= 0);
+    bool is_copied = rig_await_hand_over(replica, CLOCK_HOUR);
     rig_resign(replica);
-    return outcome;
+    return is_copied;
 }
 
 void rig_follow(struct replica *standby, const struct replica *leader)

@@ -48,7 +48,8 @@ void rig_stop(struct replica *replica);
 /* In the next epoch. */
 void rig_lead(struct replica *replica);
 void rig_resign(struct replica *replica);
-/* Hands over and resigns. True if a standby has everything. */
+/* True if a standby has everything. The second also resigns. */
+bool rig_await_hand_over(struct replica *replica, int64_t limit);
 bool rig_hand_over(struct replica *replica);
 void rig_follow(struct replica *standby, const struct replica *leader);
 /* Runs replication_seek_better() to its end, with all three replicas to ask. */
