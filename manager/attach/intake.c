@@ -5,7 +5,9 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "manager/attach/job_facts.h"
+#include "manager/attach/succession.h"
 #include "manager/attach/ticket.h"
+#include "manager/jobs/inheritance.h"
 
 bool intake_is_child(struct objects *objects, const json_t *object)
 {
@@ -125,6 +127,16 @@ static bool keep_placed_spec(json_t *content, const json_t *stored, const struct
     return differs;
 }
 
+/* Under another leader, the job may have been held and edited since the store last saw it. */
+static bool is_placed(const struct intake *intake, const json_t *upstream,
+                      const struct object *stored)
+{
+    if (job_state_is_waiting(job_facts_of(intake->jobs, stored).state))
+        return false;
+    SCOPED(sighting_release) struct sighting sighting = sighting_of(stored->resource, upstream);
+    return !inheritance_outdates(intake->jobs, stored->id, sighting.record);
+}
+
 static bool would_be_valid(const struct resource *resource, const json_t *content)
 {
     json_auto_t *copy = json_deep_copy(content);
@@ -160,9 +172,7 @@ int intake_write(const struct intake *intake, const json_t *upstream, int64_t re
     if (json_equal(offered, present))
         return 0;
     json_auto_t *content = json_deep_copy(offered);
-    bool is_placed =
-        is_stored_job && !job_state_is_waiting(job_facts_of(intake->jobs, stored).state);
-    int result = is_placed && keep_placed_spec(content, stored->body, resource->adapter)
+    int result = is_stored_job && is_placed(intake, upstream, stored) && keep_placed_spec(content, stored->body, resource->adapter)
                      ? INTAKE_HELD_BACK
                      : 0;
     const struct upstream_change change = {intake, resource, upstream, replaced};

@@ -377,6 +377,18 @@ int inheritance_take(struct jobs *jobs, const struct object *origin, const json_
     return apply_hold(&heir, error);
 }
 
+bool inheritance_outdates(struct jobs *jobs, int64_t origin_id, const json_t *record)
+{
+    SCOPED(roster_close) struct job *job = NULL;
+    SCOPED(record_release) struct record decoded = {0};
+    struct error ignored;
+    if (!record || !record_decode(record, &decoded) ||
+        roster_open(jobs->roster, origin_id, &job, &ignored) < 0 || !job)
+        return false;
+    int64_t last_ended = decoded.attempt.number - decoded.attempt.life.charged;
+    return last_ended >= job->row.life.attempts;
+}
+
 int inheritance_undo(struct jobs *jobs, int64_t origin_id, struct error *error)
 {
     SCOPED(record_row_release) struct record_row row = {0};

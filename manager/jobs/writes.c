@@ -60,7 +60,8 @@ static enum job_state state_of(const struct jobs *jobs, const struct write *writ
 static int admit(void *context, struct write *write, struct error *error)
 {
     const struct adapter *adapter = write->object.resource->adapter;
-    if (!adapter || !write->old)
+    /* An importer holds back the edits that must wait. */
+    if (!adapter || !write->old || write->request->imported)
         return 0;
     return job_admit_edit(adapter, write->object.body, write->old, state_of(context, write),
                           write->findings, error);

@@ -32,7 +32,7 @@ int64_t rig_database_work(void)
 
 static void start(struct rig *rig)
 {
-    const struct jobs_options options = {.keep_mirrors = CLOCK_HOUR};
+    const struct jobs_options options = {.keep_mirrors = CLOCK_HOUR, .attached = rig->is_attached};
     rig->store = store_open(rig->loop, rig->folder, &rig->error);
     assert_succeeds(rig->store ? 0 : -1, &rig->error);
     rig->objects = objects_create(rig->store, &rig->error);
@@ -48,9 +48,10 @@ static void stop(struct rig *rig)
     store_close(rig->store);
 }
 
-struct rig *rig_create(void)
+static struct rig *create(bool is_attached)
 {
     struct rig *rig = memory_allocate(sizeof *rig);
+    rig->is_attached = is_attached;
     log_configure("error", NULL, &rig->error);
     sqlite3_auto_extension((void (*)(void))watch_connection);
     rig->loop = event_base_new();
@@ -70,6 +71,16 @@ struct rig *rig_create(void)
         rig_write(rig, WRITE_CREATE, test_json("{'apiVersion': %s}", objects[index]));
     rig_commit(rig);
     return rig;
+}
+
+struct rig *rig_create(void)
+{
+    return create(false);
+}
+
+struct rig *rig_create_attached(void)
+{
+    return create(true);
 }
 
 void rig_destroy(struct rig *rig)

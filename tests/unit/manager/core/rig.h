@@ -11,11 +11,14 @@ struct rig {
     struct store *store;
     struct objects *objects;
     struct core *core;
+    bool is_attached;
     struct error error;
 };
 
 /* It has a queue with room for anything, and a cluster that has not connected. */
 struct rig *rig_create(void);
+/* The same for an attached manager, which has no cluster to write to. */
+struct rig *rig_create_attached(void);
 void rig_destroy(struct rig *rig);
 /* For cmocka: the state is a rig that has nothing left to do. */
 int rig_set_up(void **state);
