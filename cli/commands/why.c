@@ -106,6 +106,10 @@ static void explain(const struct target *job, const json_t *details)
     if (state == JOB_STOPPING && text_equal(tree_string(attempt, "reason"), "Held") &&
         !text_equal(tree_string(job->object, "metadata", "annotations", ANNOTATION_HOLD), "true"))
         terminal_print("It has been resumed, and is queued again once its pods have ended.");
+    if (tree_is_true(details, "awaitsRecord") && !job_state_is_waiting(state))
+        terminal_print("The attached cluster has yet to take this change, and its worker is told "
+                       "nothing until it has. If that lasts, see the job's Events there, and "
+                       "`ferry doctor`.");
     if (tree_is_true(attempt, "disconnected"))
         terminal_print(
             "Cluster %s is not connected, so this may be out of date, and any stop must wait.",

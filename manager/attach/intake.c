@@ -172,7 +172,8 @@ int intake_write(const struct intake *intake, const json_t *upstream, int64_t re
     if (json_equal(offered, present))
         return 0;
     json_auto_t *content = json_deep_copy(offered);
-    int result = is_stored_job && is_placed(intake, upstream, stored) && keep_placed_spec(content, stored->body, resource->adapter)
+    int result = is_stored_job && is_placed(intake, upstream, stored) &&
+                         keep_placed_spec(content, stored->body, resource->adapter)
                      ? INTAKE_HELD_BACK
                      : 0;
     const struct upstream_change change = {intake, resource, upstream, replaced};

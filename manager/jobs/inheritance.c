@@ -369,7 +369,8 @@ int inheritance_take(struct jobs *jobs, const struct object *origin, const json_
         return follow_status(&heir, error);
     if (recording_settle(jobs, origin->id, record, error) < 0)
         return -1;
-    if (!heir.job && heir.named)
+    /* A job whose final status the cluster once had never runs again. */
+    if (!heir.job && (heir.named || !recording_is_due(jobs, origin->id)))
         return recording_repeat(jobs, origin->id, error);
     int is_ahead = !heir.job && revive(&heir, error) < 0 ? -1 : follow_record(&heir, error);
     if (is_ahead < 0 || (!is_ahead && recording_drop(jobs, origin->id, false, error) < 0))

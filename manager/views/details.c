@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "manager/jobs/kept_logs.h"
+#include "manager/jobs/recording.h"
 #include "manager/jobs/sizing.h"
 #include "manager/usage/goodput.h"
 #include "manager/views/accounting.h"
@@ -126,6 +127,7 @@ json_t *details_describe_job(struct jobs *jobs, const struct resource *resource,
                   tree_string(origin.body, "metadata", "annotations", ANNOTATION_MESSAGE), "demand",
                   demand, "attempts");
     tree_set(result, jobs_explain(jobs, origin.id), "why");
+    tree_set(result, recording_is_due(jobs, origin.id) ? json_true() : NULL, "awaitsRecord");
     const struct holdup_waiter waiter = {&sizing.shape, namespace, sees_all};
     if (holdup_view_explain_wait(jobs, &waiter, tree_get(result, "why"), error) < 0 ||
         add_attempts(jobs, &origin, result, error) < 0)

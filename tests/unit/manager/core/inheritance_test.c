@@ -390,10 +390,11 @@ static void pods_that_outlive_a_success_stay_charged(void **state)
 static void report_stray(struct rig *rig, const char *uid, int number)
 {
     json_decref(rig_report(
-        rig, test_json("{'attempts': [{'id': 'stray', " RUNNING ONE_POD ", 'origin': {'apiVersion': "
-                       "'batch/v1', 'kind': 'Job', 'namespace': 'default', 'name': 'job', 'uid': "
-                       "'%s', 'manager': '%s', 'number': %d}}]}",
-                       uid, jobs_manager_id(rig->core->jobs), number)));
+        rig,
+        test_json("{'attempts': [{'id': 'stray', " RUNNING ONE_POD ", 'origin': {'apiVersion': "
+                  "'batch/v1', 'kind': 'Job', 'namespace': 'default', 'name': 'job', 'uid': "
+                  "'%s', 'manager': '%s', 'number': %d}}]}",
+                  uid, jobs_manager_id(rig->core->jobs), number)));
     run_rounds(rig);
 }
 
