@@ -4,13 +4,16 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(simulation ${sources})
 target_link_libraries(simulation PRIVATE ferry_manager ferry_worker-agent test_support)
 foreach(function
-        getentropy metrics_clock event_base_loop event_base_got_break # world/world.c
-        clock_now clock_steady clock_monotonic # world/clocks.c
-        clock_date_of clock_instant_of clock_date_before
+        getentropy metrics_clock # world/world.c
+        event_base_loop event_base_got_break # world/launch.c
+        clock_now clock_steady clock_monotonic clock_since_boot clock_system # world/clocks.c
+        clock_boot_id clock_date_of clock_instant_of clock_date_before
         log_write # world/account.c
-        serving_prepare serving_refresh # deployment/manager_process.c
+        sources_should_resume # deployment/manager_process.c
+        serving_prepare serving_refresh # deployment/stand_ins.c
         timekeeper_start timekeeper_stop
-        store_when_durable syncs_frames_on_disk lifecycle_step http_query) # sabotage.c
+        store_when_durable syncs_frames_on_disk lifecycle_step http_query # sabotage.c
+        election_is_held recording_is_due)
   target_link_options(simulation PRIVATE "LINKER:--wrap=${function}")
 endforeach()
 add_test(NAME simulation COMMAND simulation)

@@ -85,7 +85,7 @@ void hardware_hang(int cluster, int64_t duration)
     bool is_whole = world_chance(70);
     /* Nobody stops an orphan. */
     bool is_noticed =
-        is_whole && job->stall_timeout && !old_agent_serves(cluster) && !records.loses_data;
+        is_whole && job->stall_timeout && !old_agent_serves(cluster) && !records.restores;
     job->interferences++;
     if (kubelets_hang(machines_kubelets(worker_machines(cluster)), LABEL_ATTEMPT, attempt->id,
                       is_whole ? attempt->programs : 1,

@@ -3,7 +3,11 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "manager/election/election.h"
+#include "manager/jobs/recording.h"
 #include "manager/lifecycle/lifecycle.h"
+#include "manager/relay/peers.h"
+#include "manager/replication/replication.h"
 #include "manager/store/store.h"
 #include "tests/simulation/world/network.h"
 #include "tests/simulation/world/syncs.h"
@@ -26,9 +30,9 @@ void when_durable(struct store *store, store_callback *callback, void *context)
 
 __typeof__(syncs_frames_on_disk) frames_on_disk REPLACES(syncs_frames_on_disk), real_frames_on_disk
     ORIGINAL(syncs_frames_on_disk);
-int64_t frames_on_disk(void)
+int64_t frames_on_disk(const struct disk *disk)
 {
-    return sabotage == SABOTAGE_SKIP_SYNCS ? real_frames_on_disk() / 2 : real_frames_on_disk();
+    return real_frames_on_disk(disk) / (sabotage == SABOTAGE_SKIP_SYNCS ? 2 : 1);
 }
 
 /* The lifecycle */
@@ -63,6 +67,22 @@ struct lifecycle_effects step(struct lifecycle_job *job, struct lifecycle_attemp
     return effects;
 }
 
+/* The fences */
+
+__typeof__(election_is_held) is_held REPLACES(election_is_held), real_is_held
+    ORIGINAL(election_is_held);
+bool is_held(const struct election *election)
+{
+    return sabotage == SABOTAGE_HOLD_THE_LEASE_FOR_EVER || real_is_held(election);
+}
+
+__typeof__(recording_is_due) is_due REPLACES(recording_is_due), real_is_due
+    ORIGINAL(recording_is_due);
+bool is_due(const struct jobs *jobs, int64_t origin_id)
+{
+    return sabotage != SABOTAGE_ORDER_BEFORE_RECORD && real_is_due(jobs, origin_id);
+}
+
 /* The wire */
 
 __typeof__(http_query) query REPLACES(http_query), real_query ORIGINAL(http_query);
@@ -86,6 +106,13 @@ static const struct rewrite {
      "\"state\":\"Succeeded\""},
     {SABOTAGE_ADOPT_NOTHING, "/reports", "\"manager\":\"", "\"manager\":\"another-"},
     {SABOTAGE_DROP_WRITE_BACK, "/status", "\"completionTime\"", NULL},
+    {SABOTAGE_WRITE_UNCONDITIONALLY, "/job-0", "\"resourceVersion\":", "\"unheeded\":"},
+    {SABOTAGE_HIDE_EPOCHS, "/sessions", "\"epoch\":", "\"unheeded\":"},
+    {SABOTAGE_FORGET_RECOVERIES, "/jobs", "\\\"recoveries\\\":", "\\\"unheeded\\\":"},
+    {SABOTAGE_FORGET_TIME_USED, "/jobs", "\\\"timeUsed\\\":", "\\\"unheeded\\\":"},
+    {SABOTAGE_FORGET_STOPS, "/jobs", "\\\"order\\\":\\\"stop", "\\\"order\\\":\\\"run"},
+    {SABOTAGE_FORGET_TICKETS, "/pytorchjobs", "ferry.dev/ticket", "ferry.dev/unheeded"},
+    {SABOTAGE_SPOIL_THE_WEBHOOK, "", "\"timeoutSeconds\":", "\"timeoutSeconds\":1"},
     {SABOTAGE_HIDE_STOPS, "/details", "\"state\":\"Stop", "\"state\":\"Runn"},
     {SABOTAGE_NAME_ANOTHER_PREEMPTOR, "/details", "(for default/job-2)", "(for default/job-1)"},
     {SABOTAGE_INVERT_PRIORITIES, "/workloadpriorityclasses", "\"value\":", "\"value\":-"},
@@ -131,6 +158,9 @@ static const char *tamper(struct http_request *request, enum network_message mes
     if (sabotage == SABOTAGE_FORGE_STOPS && message == NETWORK_LINE &&
         strstr(text, "\"created\":true"))
         return replace_all(text, "\"type\":\"run\"", "\"type\":\"stop\"");
+    if (sabotage == SABOTAGE_COPY_NOTHING &&
+        text_starts_with(http_path(request), PEERS_PREFIX REPLICATION_SEGMENT))
+        return NULL;
     for (const struct rewrite *next = rewrites; next < rewrites + COUNT_OF(rewrites); next++)
         if (next->sabotage == sabotage && text_ends_with(http_path(request), next->path_end) &&
             strstr(text, next->from))

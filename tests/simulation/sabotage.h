@@ -36,6 +36,20 @@ enum sabotage {
     /* Between Ferry and Kubernetes. */
     SABOTAGE_CREATE_WITHOUT_TIMEOUT,
     SABOTAGE_DROP_WRITE_BACK,
+    SABOTAGE_SPOIL_THE_WEBHOOK,
+
+    /* In what keeps leaders apart. */
+    SABOTAGE_WRITE_UNCONDITIONALLY,
+    SABOTAGE_ORDER_BEFORE_RECORD,
+    SABOTAGE_HIDE_EPOCHS,
+    SABOTAGE_HOLD_THE_LEASE_FOR_EVER,
+
+    /* In what a leader leaves to the next. */
+    SABOTAGE_FORGET_RECOVERIES,
+    SABOTAGE_FORGET_TIME_USED,
+    SABOTAGE_FORGET_TICKETS,
+    SABOTAGE_FORGET_STOPS,
+    SABOTAGE_COPY_NOTHING,
 
     /* In what the manager shows. */
     SABOTAGE_HIDE_STOPS,

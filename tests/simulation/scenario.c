@@ -2,16 +2,19 @@
 
 #include "tests/simulation/deployment/old_agent.h"
 #include "tests/simulation/deployment/worker.h"
+#include "tests/simulation/outages.h"
 #include "tests/simulation/people/admin.h"
 #include "tests/simulation/people/errand.h"
 #include "tests/simulation/people/node_admin.h"
 #include "tests/simulation/people/users.h"
 #include "tests/simulation/referee/audit.h"
 #include "tests/simulation/referee/failures.h"
+#include "tests/simulation/referee/history.h"
 #include "tests/simulation/referee/observer.h"
 #include "tests/simulation/referee/outcomes.h"
 #include "tests/simulation/referee/runs.h"
 #include "tests/simulation/referee/stops.h"
+#include "tests/simulation/referee/terms.h"
 #include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/referee/wire.h"
 #include "tests/simulation/storm.h"
@@ -21,8 +24,9 @@
 #include "tests/simulation/world/network.h"
 #include "tests/unit/support.h"
 
-#define ATTACHED_HOST "origins"
 #define STORM_LENGTH (WORKLOAD_LENGTH + 40 * CLOCK_SECOND)
+#define SETTLING_TIME (5 * CLOCK_SECOND)
+#define IDLE_TIME (11 * CLOCK_SECOND) /* past the longest interval between the manager's checks */
 #define CALM_PATIENCE (3 * CLOCK_MINUTE)
 #define STORM_PATIENCE (15 * CLOCK_MINUTE) /* past the longest that a job keeps off a cluster */
 
@@ -37,24 +41,17 @@ static struct {
     int commits;
 } run;
 
-static enum commit_fate decide_commit(void)
+static enum commit_fate decide_commit(int replica)
 {
     bool is_chosen = run.counts_commits && ++run.commits == run.scenario.commit;
     enum commit_fate fate = is_chosen ? run.scenario.fate : storm_decide_commit();
+    if (fate == COMMIT_POWER_CUT)
+        history_note_loss(replica);
+    if (fate != COMMIT_SUCCEEDS)
+        history_note_hitch(replica, 0);
     if (fate == COMMIT_FAILS)
         records_note_delay(world_elapsed() + 2 * CLOCK_SECOND);
     return fate;
-}
-
-static void on_manager_crashed(void)
-{
-    records_note_manager(true);
-}
-
-static void on_manager_started(void)
-{
-    records_note_manager(false);
-    observer_connect();
 }
 
 void scenario_pass_time(int64_t duration)
@@ -99,6 +96,14 @@ static void come_to_rest(int64_t calm_from)
     verdict_require(!broken, broken, subject);
 }
 
+/* The last statuses and Events are written some seconds late. */
+static void stay_at_rest(void)
+{
+    scenario_pass_time(SETTLING_TIME);
+    terms_expect_rest(true);
+    scenario_pass_time(IDLE_TIME);
+}
+
 void scenario_back_up(void)
 {
     account_note("a backup is taken");
@@ -106,49 +111,40 @@ void scenario_back_up(void)
     records.backup_at = world_elapsed();
 }
 
-void scenario_lose_data(void)
+struct api_server *scenario_attached_cluster(void)
 {
-    bool is_restore = run.scenario.setup == SETUP_RESTORE;
-    account_note("FAULT: the manager %s", is_restore ? "is restored" : "loses its data");
-    account_count(is_restore ? "restores" : "losses of an attached manager's data");
-    if (is_restore) {
-        manager_process_restore();
-    } else {
-        manager_process_lose_data();
-        admin_connect_clusters();
-    }
-    records_note_data_loss(is_restore);
+    return run.attached;
 }
 
-/* Ferry gives an order without waiting for the write-back, so a job that is caught between the two
- * can run twice. */
-static void lose_data_once_written_back(int64_t end)
+void scenario_lose_data(void)
 {
-    struct storage *origins = api_server_storage(run.attached);
-    while (!verdict_text() && world_elapsed() < end && !outcomes_are_written_back(origins))
-        scenario_pass_time(100);
-    if (outcomes_are_written_back(origins))
-        scenario_lose_data();
+    account_note("FAULT: the manager %s", run.attached ? "loses its data" : "is restored");
+    if (run.attached) {
+        outages_wipe_all();
+        return;
+    }
+    account_count("restores");
+    manager_process_restore();
+    records_note_data_loss(true);
 }
 
 static void weather_storm(void)
 {
     enum setup setup = run.scenario.setup;
-    if (world_chance(20)) {
+    bool stops_clocks = setup == SETUP_REPLICAS && world_chance(40);
+    if (!stops_clocks && world_chance(20)) {
         old_agent_install((int)world_between(0, PLAN_CLUSTERS - 1));
         scenario_pass_time(2 * CLOCK_SECOND);
     }
     int64_t end = world_elapsed() + STORM_LENGTH;
     workload_add_at_random();
-    storm_start(run.attached);
+    storm_start(run.attached, stops_clocks);
     scenario_pass_time(world_between(1, WORKLOAD_LENGTH));
     if (setup == SETUP_RESTORE)
         scenario_back_up();
     scenario_pass_time(world_between(1, end - world_elapsed()));
-    if (setup == SETUP_RESTORE)
+    if (setup == SETUP_RESTORE || setup == SETUP_DATA_LOSS)
         scenario_lose_data();
-    if (setup == SETUP_DATA_LOSS)
-        lose_data_once_written_back(end);
     scenario_pass_time(end - world_elapsed());
     account_note("the storm is over");
     if (setup == SETUP_RESTORE) {
@@ -166,10 +162,12 @@ static void begin(void)
     account_begin(scenario->keeps_account);
     network_begin();
     verdict_begin(scenario->only_rule);
-    records_begin(requeues, scenario->setup == SETUP_RESTORE || scenario->setup == SETUP_DATA_LOSS);
+    records_begin(requeues, scenario->setup == SETUP_RESTORE || scenario->setup >= SETUP_DATA_LOSS,
+                  scenario->setup == SETUP_RESTORE);
     observer_begin();
     audit_begin();
     sabotage_begin(scenario->sabotage, scenario->pretext);
+    terms_begin(scenario->setup >= SETUP_ATTACHED ? PLAN_ATTACHED_CLUSTER : NULL);
     old_agent_begin();
     wire_begin();
     old_agent_finish_listening();
@@ -179,16 +177,19 @@ static void begin(void)
         failures_watch(cluster);
     }
     if (scenario->setup >= SETUP_ATTACHED) {
-        run.attached = api_server_create(ATTACHED_HOST);
+        run.attached = api_server_create(PLAN_ATTACHED_CLUSTER);
         outcomes_watch_origins(api_server_storage(run.attached));
     }
-    errand_begin(run.attached ? network_url(ATTACHED_HOST) : NULL);
+    errand_begin(run.attached ? network_url(PLAN_ATTACHED_CLUSTER) : NULL);
     manager_process_begin(&(struct manager_process_options){
+        .count = scenario->setup == SETUP_REPLICAS ? MANAGER_PROCESS_MOST : 1,
         .attach = run.attached ? api_server_kubeconfig(run.attached) : NULL,
         .keep_mirrors = scenario->set_piece ? CLOCK_SECOND : 20 * CLOCK_SECOND,
+        .resumes_watches = scenario->seed % 3 != 0,
         .decide = decide_commit,
-        .started = on_manager_started,
-        .crashed = on_manager_crashed});
+        .started = terms_note_start,
+        .stopped = terms_note_stop});
+    history_begin();
     admin_configure(requeues);
     admin_connect_clusters();
     come_to_rest(0);
@@ -203,6 +204,7 @@ static void end(void)
     if (run.attached)
         api_server_destroy(run.attached);
     observer_end();
+    terms_end();
     records_end();
     world_end();
     disk_end();
@@ -226,6 +228,8 @@ struct outcome scenario_run(struct scenario scenario)
     stops_check_all_recorded();
     audit_everything();
     come_to_rest(world_elapsed());
+    if (run.attached)
+        stay_at_rest();
     end();
     return (struct outcome){verdict_text(), run.commits};
 }

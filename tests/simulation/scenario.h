@@ -1,6 +1,7 @@
 /* One run: people and faults for a while, then calm until all has come to rest. */
 #pragma once
 
+#include "tests/simulation/cluster/api_server.h"
 #include "tests/simulation/deployment/manager_process.h"
 #include "tests/simulation/sabotage.h"
 
@@ -10,6 +11,7 @@ enum setup {
     SETUP_RESTORE,   /* a backup is taken during the storm, and later restored */
     SETUP_ATTACHED,  /* the manager is attached to a third model cluster */
     SETUP_DATA_LOSS, /* the same, and it loses its data during the storm */
+    SETUP_REPLICAS,  /* three replicas are attached */
     SETUPS
 };
 
@@ -36,5 +38,6 @@ struct outcome scenario_run(struct scenario scenario);
 /* For set pieces. */
 void scenario_pass_time(int64_t duration);
 void scenario_back_up(void);
+struct api_server *scenario_attached_cluster(void);
 /* The manager is killed, and starts again on the backup, or if it is attached on nothing. */
 void scenario_lose_data(void);

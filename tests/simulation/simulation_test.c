@@ -43,7 +43,7 @@ static bool is_sound(struct scenario scenario)
 static void a_seed_decides_the_whole_run(void **state)
 {
     (void)state;
-    struct scenario scenario = {.seed = 1, .setup = SETUP_DATA_LOSS, .keeps_account = true};
+    struct scenario scenario = {.seed = 1, .setup = SETUP_REPLICAS, .keeps_account = true};
     scenario_run(scenario);
     SCOPED_FREE char *first = text_copy(account_text());
     scenario_run((struct scenario){
@@ -150,6 +150,17 @@ static void set_pieces_break_no_rule(void **state)
         {NAMED(run_in_stages), SETUP_PLAIN, "runs in stages"},
         {NAMED(restore_with_a_stranded_pod), SETUP_RESTORE, "pods abandoned"},
         {NAMED(restore_after_a_growth), SETUP_RESTORE, "growths"},
+        {NAMED(lose_data_and_a_cluster), SETUP_DATA_LOSS, "runs of gangs"},
+        {NAMED(lose_data_in_a_queue), SETUP_REPLICAS, "runs of gangs"},
+        {NAMED(lose_data_between_evictions), SETUP_DATA_LOSS, "stops: NodeFailure"},
+        {NAMED(lose_data_with_time_used), SETUP_DATA_LOSS, "stops: DeadlineExceeded"},
+        {NAMED(lose_data_during_a_stop), SETUP_DATA_LOSS, "stops: Drained"},
+        {NAMED(lose_data_before_a_record), SETUP_DATA_LOSS, "outcomes written back"},
+        {NAMED(lose_the_leader), SETUP_REPLICAS, "past attempts that had to outlast their leader"},
+        {NAMED(hand_over), SETUP_REPLICAS, "Leases released"},
+        {NAMED(wake_deposed), SETUP_REPLICAS, "changes of leader"},
+        {NAMED(lead_twice), SETUP_REPLICAS, "former leaders' writes that were refused"},
+        {NAMED(order_late), SETUP_REPLICAS, "sessions refused for their epoch"},
     };
     const char *chosen = getenv("SIMULATION_PIECE");
     int64_t first = setting("SIMULATION_SEED", 1), seeds = setting("SIMULATION_SEEDS", 1);
@@ -163,6 +174,8 @@ static void set_pieces_break_no_rule(void **state)
             holds &= is_sound((struct scenario){.seed = (uint64_t)seed,
                                                 .setup = cases[index].setup,
                                                 .set_piece = cases[index].set_piece});
+        if (holds && !account_count_of(cases[index].reaches))
+            fputs(account_text(), stderr);
         if (!holds || !account_count_of(cases[index].reaches))
             print_error("failure %d is in SIMULATION_PIECE=%s, which had %d %s\n", ++failures,
                         cases[index].name, account_count_of(cases[index].reaches),
@@ -238,6 +251,20 @@ static void storms_with_data_loss(void **state)
     (void)state;
     run_storms(SETUP_DATA_LOSS, TREE_PATH("losses of an attached manager's data"),
                TREE_PATH("outcomes written back"));
+}
+
+static void storms_with_replicas(void **state)
+{
+    (void)state;
+    run_storms(
+        SETUP_REPLICAS,
+        TREE_PATH("changes of leader", "watches that a new term resumed", "writes that came late",
+                  "writes that were lost", "writes whose reply was lost"),
+        TREE_PATH("crashed replicas", "paused replicas", "Leases released", "wiped replicas",
+                  "wipes of every replica", "restarts of the attached API server", "stopped clocks",
+                  "writes by a second leader", "orders by a second leader",
+                  "former leaders' writes that were refused", "sessions refused for their epoch",
+                  "past attempts that had to outlast their leader", "older agents"));
 }
 
 static void expect_verdict(const char *rule, struct scenario scenario)
@@ -317,6 +344,19 @@ static void broken_rules_are_noticed(void **state)
         {VERDICT_SUSPICION, SABOTAGE_SUSPECT_EVERY_NODE, SETUP_PLAIN, set_piece_fail_anywhere},
         {VERDICT_USAGE, SABOTAGE_INFLATE_USAGE, SETUP_PLAIN, set_piece_share_a_queue},
         {VERDICT_GOODPUT, SABOTAGE_INFLATE_GOODPUT, SETUP_PLAIN, set_piece_share_a_queue},
+        {VERDICT_TWO_COPIES, SABOTAGE_WRITE_UNCONDITIONALLY, SETUP_REPLICAS, set_piece_lead_twice},
+        {VERDICT_TWO_COPIES, SABOTAGE_ORDER_BEFORE_RECORD, SETUP_DATA_LOSS,
+         set_piece_lose_data_before_a_record},
+        {VERDICT_RERUN, SABOTAGE_HIDE_EPOCHS, SETUP_REPLICAS, set_piece_order_late},
+        {VERDICT_DEPOSED, SABOTAGE_HOLD_THE_LEASE_FOR_EVER, SETUP_REPLICAS, set_piece_wake_deposed},
+        {VERDICT_RECOVERIES, SABOTAGE_FORGET_RECOVERIES, SETUP_DATA_LOSS,
+         set_piece_lose_data_between_evictions},
+        {VERDICT_STORY, SABOTAGE_FORGET_TIME_USED, SETUP_DATA_LOSS,
+         set_piece_lose_data_with_time_used},
+        {VERDICT_STORY, SABOTAGE_FORGET_TICKETS, SETUP_DATA_LOSS, set_piece_lose_data_in_a_queue},
+        {VERDICT_HISTORY, SABOTAGE_COPY_NOTHING, SETUP_REPLICAS, set_piece_lose_the_leader},
+        {VERDICT_IDLE_WRITE, SABOTAGE_SPOIL_THE_WEBHOOK, SETUP_ATTACHED,
+         set_piece_interrupt_briefly},
     };
     for (size_t index = 0; index < COUNT_OF(cases); index++)
         expect_verdict(cases[index].rule, (struct scenario){.setup = cases[index].setup,
@@ -357,6 +397,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(storms_with_a_restore),
         cmocka_unit_test(storms_when_attached),
         cmocka_unit_test(storms_with_data_loss),
+        cmocka_unit_test(storms_with_replicas),
         cmocka_unit_test(broken_rules_are_noticed),
         cmocka_unit_test(no_reason_serves_as_a_pretext),
     };

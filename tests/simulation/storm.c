@@ -4,16 +4,19 @@
 #include "common/model/marks.h"
 #include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/hardware.h"
+#include "tests/simulation/outages.h"
 #include "tests/simulation/referee/records.h"
+#include "tests/simulation/referee/terms.h"
 #include "tests/simulation/world/account.h"
 #include "tests/simulation/world/network.h"
-#include "tests/simulation/world/syncs.h"
 
 #define LONGEST_FAULT (45 * CLOCK_SECOND) /* past lostAfter, and the pause after a start */
 
 static struct {
     bool is_raging;
     struct api_server *attached;
+    bool stops_clocks;
+    int replica;
     int commit_trouble; /* percent */
     int64_t last_fault_ends;
 } storm;
@@ -24,40 +27,44 @@ static void note_end(int64_t duration)
         storm.last_fault_ends = world_elapsed() + duration;
 }
 
-static void freeze(struct event_base *process, int64_t duration)
+static int choose_replica(void)
 {
-    if (world_elapsed() + duration > process->frozen_until)
-        process->frozen_until = world_elapsed() + duration;
+    return world_chance(60) ? terms_leader() : (int)world_between(0, manager_process_count() - 1);
 }
 
+/* The replica that a fault strikes is chosen beforehand. */
 static void freeze_manager(int cluster, int64_t duration)
 {
     (void)cluster;
-    freeze(manager_process_loop(), duration);
-    records_note_delay(manager_process_loop()->frozen_until);
+    outages_freeze(storm.replica, duration);
 }
 
 static void slow_down_disk(int cluster, int64_t duration)
 {
     (void)cluster;
-    syncs_slow_down(duration);
-    records_note_delay(world_elapsed() + duration + SYNCS_SLOWEST);
+    outages_slow_down_disk(storm.replica, duration);
 }
 
 static void cut_power(int cluster, int64_t duration)
 {
     (void)cluster, (void)duration;
-    manager_process_cut_power();
+    outages_cut_power(storm.replica);
 }
 
 static void freeze_agent(int cluster, int64_t duration)
 {
-    freeze(worker_agent(cluster), duration);
+    world_freeze(worker_agent(cluster), duration);
+}
+
+static void restart_agent(int cluster, int64_t duration)
+{
+    if (!storm.stops_clocks)
+        worker_crash_agent(cluster, duration);
 }
 
 static void cut_from_manager(int cluster, int64_t duration)
 {
-    network_cut(worker_agent(cluster), MANAGER_PROCESS_HOST, duration);
+    network_cut(worker_agent(cluster), MANAGER_PROCESS_BALANCER, duration);
 }
 
 static void cut_from_cluster(int cluster, int64_t duration)
@@ -123,6 +130,95 @@ static void meddle_with_mirror(int cluster, int64_t duration)
     }
 }
 
+/* Faults among replicas */
+
+static void crash_replica(int cluster, int64_t duration)
+{
+    (void)cluster;
+    manager_process_crash(storm.replica);
+    manager_process_keep_down(storm.replica, duration);
+}
+
+static void hand_over(int cluster, int64_t duration)
+{
+    (void)cluster, (void)duration;
+    outages_hand_over(storm.replica);
+}
+
+static void wipe_replica(int cluster, int64_t duration)
+{
+    (void)cluster, (void)duration;
+    outages_wipe(storm.replica);
+}
+
+static void wipe_all(int cluster, int64_t duration)
+{
+    (void)cluster, (void)duration;
+    outages_wipe_all();
+}
+
+/* These last long enough for another replica to take over, more often than not. */
+static int64_t outlast_lease(int64_t duration)
+{
+    duration += world_chance(70) ? 5 * CLOCK_SECOND : 0;
+    note_end(duration);
+    return duration;
+}
+
+static void pause_replica(int cluster, int64_t duration)
+{
+    freeze_manager(cluster, outlast_lease(duration));
+}
+
+static void cut_replica_from_cluster(int cluster, int64_t duration)
+{
+    (void)cluster;
+    outages_cut_from_cluster(storm.replica, outlast_lease(duration));
+}
+
+static void cut_replica_from_peers(int cluster, int64_t duration)
+{
+    (void)cluster;
+    outages_cut_from_peers(storm.replica, duration);
+}
+
+static void cut_replica_from_agent(int cluster, int64_t duration)
+{
+    outages_cut_from_agent(storm.replica, cluster, duration);
+}
+
+/* Nothing tells it that it has been replaced. */
+static void isolate_replica(int cluster, int64_t duration)
+{
+    (void)cluster;
+    duration = outlast_lease(duration);
+    outages_cut_from_news(storm.replica, duration);
+    outages_cut_from_peers(storm.replica, duration);
+}
+
+static void restart_attached_server(int cluster, int64_t duration)
+{
+    (void)cluster;
+    api_server_go_down(storm.attached, duration);
+}
+
+/* An agent may be on the same suspended machine, or be led to no other replica. */
+static void stop_clock(int cluster, int64_t duration)
+{
+    if (!storm.stops_clocks)
+        return;
+    account_count("stopped clocks");
+    duration = outlast_lease(duration % (10 * CLOCK_SECOND));
+    outages_freeze_with_clock(storm.replica, duration);
+    int64_t lot = world_between(0, 3);
+    if (lot == 0)
+        world_freeze_with_clock(worker_agent(cluster), duration);
+    if (lot <= 1)
+        manager_process_pin(worker_agent(cluster), storm.replica, duration + 5 * CLOCK_SECOND);
+    if (world_chance(80))
+        isolate_replica(cluster, duration + 5 * CLOCK_SECOND);
+}
+
 struct fault {
     const char *name;
     int weight;
@@ -135,7 +231,7 @@ static const struct fault software_faults[] = {
     {"slow disks", 2, slow_down_disk},
     {"power cuts at any moment", 1, cut_power},
     {"frozen agents", 2, freeze_agent},
-    {"agent restarts", 5, worker_crash_agent},
+    {"agent restarts", 5, restart_agent},
     {"agents cut off from the manager", 3, cut_from_manager},
     {"agents cut off from their cluster", 1, cut_from_cluster},
     {"API servers down", 2, stop_server},
@@ -155,6 +251,21 @@ static const struct fault hardware_faults[] = {{"flapping nodes", 3, hardware_fl
                                                {"tries at excluding a node", 1, hardware_exclude},
                                                {0}};
 
+static const struct fault replica_faults[] = {
+    {"crashed replicas", 4, crash_replica},
+    {"power cuts at any moment", 1, cut_power},
+    {"paused replicas", 3, pause_replica},
+    {"hand-overs", 4, hand_over},
+    {"wiped replicas", 3, wipe_replica},
+    {"wipes of every replica", 1, wipe_all},
+    {"replicas cut off from the attached cluster", 2, cut_replica_from_cluster},
+    {"replicas cut off from their peers", 2, cut_replica_from_peers},
+    {"replicas cut off from an agent", 1, cut_replica_from_agent},
+    {"replicas cut off from all news", 2, isolate_replica},
+    {"restarts of the attached API server", 2, restart_attached_server},
+    {"tries at stopping a clock", 10, stop_clock},
+    {0}};
+
 static const struct fault *choose_fault(const struct fault *faults)
 {
     int total = 0;
@@ -173,8 +284,9 @@ static void strike(void *faults)
     const struct fault *fault = choose_fault(faults);
     int cluster = (int)world_between(0, PLAN_CLUSTERS - 1);
     int64_t duration = world_between(1, world_chance(70) ? 4 * CLOCK_SECOND : LONGEST_FAULT);
-    account_note("FAULT: %s (%s) for %lld ms", fault->name, plan_clusters[cluster].name,
-                 (long long)duration);
+    storm.replica = choose_replica();
+    account_note("FAULT: %s (%s, replica-%d) for %lld ms", fault->name, plan_clusters[cluster].name,
+                 storm.replica, (long long)duration);
     account_count(fault->name);
     note_end(duration);
     fault->strike(cluster, duration);
@@ -193,12 +305,18 @@ static void set_create_trouble(int percent)
         api_server_set_create_trouble(worker_server(cluster), percent);
 }
 
-void storm_start(struct api_server *attached)
+void storm_start(struct api_server *attached, bool stops_clocks)
 {
-    storm = (__typeof__(storm)){.is_raging = true, .attached = attached};
-    storm.commit_trouble = choose_trouble(attached ? 3 : 8);
+    storm =
+        (__typeof__(storm)){.is_raging = true, .attached = attached, .stops_clocks = stops_clocks};
+    bool has_replicas = manager_process_count() > 1;
+    storm.commit_trouble = choose_trouble(has_replicas ? 1 : attached ? 3 : 8);
     network_set_trouble(choose_trouble(attached ? 2 : 4));
     set_create_trouble(choose_trouble(60));
+    if (attached)
+        api_server_set_write_trouble(attached, choose_trouble(15));
+    if (has_replicas)
+        world_after(NULL, world_between(1, 15 * CLOCK_SECOND), strike, (void *)replica_faults);
     int64_t lot = world_between(0, 4);
     if (lot != 0)
         world_after(NULL, world_between(1, 5 * CLOCK_SECOND), strike, (void *)software_faults);
@@ -211,6 +329,8 @@ int64_t storm_stop(void)
     storm.is_raging = false;
     network_set_trouble(0);
     set_create_trouble(0);
+    if (storm.attached)
+        api_server_set_write_trouble(storm.attached, 0);
     note_end(0);
     return storm.last_fault_ends;
 }

@@ -11,24 +11,46 @@
 #include "tests/simulation/world/world.h"
 #include "tests/unit/support.h"
 
+/* A write on its way through the webhooks. */
 struct review {
+    const json_t *webhooks;
+    size_t next;
+    const struct http_request *request;
+    const char *plural;
+    const json_t *before;
     const char *object; /* as text, since the run may end before the answer comes */
     bool may_be_skipped;
     admission_callback *callback;
     void *context;
 };
 
-static bool applies(const json_t *webhook, const struct http_request *request, const char *plural,
-                    const char *operation, const json_t *object)
+static bool holds(const char *expression, const struct review *review, const json_t *object)
 {
-    if ((tree_get(webhook, "matchConditions") && http_query(request, "fieldManager")) ||
-        !selector_matches(tree_get(webhook, "namespaceSelector"), NULL) ||
+    const char *const unequal = "object.metadata.generation != ";
+    int64_t number = 0;
+    if (strstr(expression, "fieldManager"))
+        return !http_query(review->request, "fieldManager");
+    if (strstr(expression, "deletionTimestamp"))
+        return !storage_is_deleting(review->before);
+    const char *found = strstr(expression, unequal);
+    if (!found || !text_to_integer(found + strlen(unequal), &number))
+        fail_msg("the model cannot read the condition %s", expression);
+    return tree_integer(object, 0, "metadata", "generation") != number;
+}
+
+static bool applies(const json_t *webhook, const struct review *review, const json_t *object)
+{
+    if (!selector_matches(tree_get(webhook, "namespaceSelector"), NULL) ||
         !selector_matches(tree_get(webhook, "objectSelector"),
                           tree_get(object, "metadata", "labels")))
         return false;
+    TREE_EACH_ITEM (condition, tree_get(webhook, "matchConditions"))
+        if (!holds(tree_string(condition, "expression"), review, object))
+            return false;
     TREE_EACH_ITEM (rule, tree_get(webhook, "rules"))
-        if (tree_contains_string(tree_get(rule, "resources"), plural) &&
-            tree_contains_string(tree_get(rule, "operations"), operation))
+        if (tree_contains_string(tree_get(rule, "resources"), review->plural) &&
+            tree_contains_string(tree_get(rule, "operations"),
+                                 review->before ? "UPDATE" : "CREATE"))
             return true;
     return false;
 }
@@ -48,55 +70,74 @@ static json_t *apply_response(json_t *object, const json_t *response)
     return patched;
 }
 
+static void go_on(struct review *review, json_t *object);
+
 static void on_answer(void *context, int code, json_t *body)
 {
-    const struct review *review = context;
+    struct review *review = context;
     const json_t *response = tree_get(body, "response");
     bool is_allowed = code == 200 ? tree_is_true(response, "allowed") : review->may_be_skipped;
     if (!is_allowed)
         account_note("the webhook gave %d: %s", code, tree_string(response, "status", "message"));
     json_auto_t *object = tree_parse_stored(review->object, strlen(review->object));
     json_auto_t *admitted = is_allowed ? apply_response(object, response) : NULL;
-    review->callback(review->context, admitted);
+    if (admitted)
+        go_on(review, admitted);
+    else
+        review->callback(review->context, NULL);
 }
 
-static void call(const json_t *webhook, const char *plural, const json_t *before, json_t *object,
-                 struct review *review)
+static void call(const json_t *webhook, struct review *review, json_t *object)
 {
+    const json_t *before = review->before;
     const char *version = tree_string(object, "apiVersion");
-    json_auto_t *question = test_json(
-        "{'apiVersion': 'admission.k8s.io/v1', 'kind': 'AdmissionReview', 'request': {"
-        " 'uid': 'review', 'operation': '%s', 'name': '%s', 'namespace': '%s',"
-        " 'resource': {'group': '%.*s', 'resource': '%s'},"
-        " 'userInfo': {'username': 'someone'}}}",
-        before ? "UPDATE" : "CREATE", storage_name_of(object),
-        tree_string(object, "metadata", "namespace"), (int)strcspn(version, "/"), version, plural);
+    json_auto_t *question =
+        test_json("{'apiVersion': 'admission.k8s.io/v1', 'kind': 'AdmissionReview', 'request': {"
+                  " 'uid': 'review', 'operation': '%s', 'name': '%s', 'namespace': '%s',"
+                  " 'resource': {'group': '%.*s', 'resource': '%s'},"
+                  " 'userInfo': {'username': 'someone'}}}",
+                  before ? "UPDATE" : "CREATE", storage_name_of(object),
+                  tree_string(object, "metadata", "namespace"), (int)strcspn(version, "/"), version,
+                  review->plural);
     tree_set(question, json_incref(object), "request", "object");
     tree_set(question, before ? json_deep_copy(before) : json_null(), "request", "oldObject");
     SCOPED_FREE char *text = tree_dump(object);
     review->object = world_text(text, strlen(text));
     review->may_be_skipped = text_equal(tree_string(webhook, "failurePolicy"), "Ignore");
     const char *url = tree_string(webhook, "clientConfig", "url");
-    request_send((struct request){.url = url,
-                                  .method = "POST",
-                                  .path = strchr(url + strlen("https://"), '/'),
-                                  .body = question,
-                                  .context = review,
-                                  .done = on_answer});
+    request_send(
+        (struct request){.url = url,
+                         .method = "POST",
+                         .path = strchr(url + strlen("https://"), '/'),
+                         .body = question,
+                         .timeout = tree_integer(webhook, 10, "timeoutSeconds") * CLOCK_SECOND,
+                         .context = review,
+                         .done = on_answer});
+}
+
+static void go_on(struct review *review, json_t *object)
+{
+    while (review->next < json_array_size(review->webhooks)) {
+        const json_t *webhook = json_array_get(review->webhooks, review->next++);
+        if (applies(webhook, review, object)) {
+            call(webhook, review, object);
+            return;
+        }
+    }
+    review->callback(review->context, object);
 }
 
 void admission_review(struct storage *storage, const struct http_request *request,
                       const char *plural, const json_t *before, json_t *object,
                       admission_callback *callback, void *context)
 {
+    struct review *review = world_allocate(sizeof *review);
+    *review = (struct review){.request = request,
+                              .plural = plural,
+                              .before = before,
+                              .callback = callback,
+                              .context = context};
     MAP_EACH (json_t, configuration, storage_objects(storage, "mutatingwebhookconfigurations"))
-        TREE_EACH_ITEM (webhook, tree_get(configuration, "webhooks")) {
-            if (!applies(webhook, request, plural, before ? "UPDATE" : "CREATE", object))
-                continue;
-            struct review *review = world_allocate(sizeof *review);
-            *review = (struct review){.callback = callback, .context = context};
-            call(webhook, plural, before, object, review);
-            return;
-        }
-    callback(context, object);
+        review->webhooks = tree_get(configuration, "webhooks");
+    go_on(review, object);
 }

@@ -22,6 +22,9 @@ struct api_server {
     struct watches *watches;
     struct kubelets *kubelets;
     json_t *kinds; /* by API version and plural */
+    int write_trouble;
+    const char *next_slow_write;
+    int64_t next_write_takes;
     int create_trouble;
     int64_t next_create_hangs;
     bool refuses_next_create;
@@ -74,13 +77,18 @@ static void give_up(void *target)
 }
 
 /* The server works on a write until the request's time is up, whether or not its client waits. */
-static void create_slowly(struct target *target, int64_t delay)
+static void finish_late(struct target *target, int64_t delay, void (*finish)(void *target))
 {
     const char *given = http_query(target->request, "timeout");
     int64_t timeout = DEFAULT_REQUEST_TIMEOUT;
     assert_true(!given || clock_parse_duration(given, &timeout));
-    world_after(NULL, delay < timeout ? delay : timeout, delay < timeout ? create_late : give_up,
+    world_after(NULL, delay < timeout ? delay : timeout, delay < timeout ? finish : give_up,
                 target);
+}
+
+static int64_t choose_delay(void)
+{
+    return world_between(100, world_chance(70) ? 14 * CLOCK_SECOND : SLOWEST_WRITE);
 }
 
 static void create_badly(struct target *target)
@@ -101,8 +109,7 @@ static void create_badly(struct target *target)
     default:
         if (world_chance(70))
             network_drop_client(target->request);
-        create_slowly(target,
-                      world_between(100, world_chance(70) ? 14 * CLOCK_SECOND : SLOWEST_WRITE));
+        finish_late(target, choose_delay(), create_late);
     }
 }
 
@@ -113,7 +120,7 @@ static void create_job(struct api_server *server, struct target *target)
         refuse(target);
     } else if (server->next_create_hangs) {
         network_drop_client(target->request);
-        create_slowly(target, server->next_create_hangs);
+        finish_late(target, server->next_create_hangs, create_late);
         server->next_create_hangs = 0;
     } else if (server->loses_next_reply) {
         server->loses_next_reply = false;
@@ -126,6 +133,59 @@ static void create_job(struct api_server *server, struct target *target)
     }
 }
 
+/* Any writes that go wrong */
+
+static void write_now(struct target *target)
+{
+    if (!target->name)
+        writes_create(target);
+    else if (text_equal(http_method(target->request), "DELETE"))
+        writes_delete(target);
+    else
+        writes_update(target);
+}
+
+static void write_late(void *context)
+{
+    struct target *target = context;
+    account_note("a late %s %s arrives", http_method(target->request), http_path(target->request));
+    account_count("writes that came late");
+    write_now(target);
+}
+
+static void write_badly(struct target *target)
+{
+    int64_t lot = world_between(0, 5);
+    account_note("FAULT: trouble %d with %s %s", (int)lot, http_method(target->request),
+                 http_path(target->request));
+    if (lot < 3)
+        network_drop_client(target->request);
+    if (lot == 0) {
+        account_count("writes that were lost");
+    } else if (lot == 1) {
+        account_count("writes whose reply was lost");
+        write_now(target);
+    } else if (lot == 3) {
+        writes_refuse(target, 500, "InternalError", "etcdserver: leader changed");
+    } else {
+        finish_late(target, world_chance(50) ? world_between(10, 2 * CLOCK_SECOND) : choose_delay(),
+                    write_late);
+    }
+}
+
+static void serve_write(struct api_server *server, struct target *target)
+{
+    bool is_by_process = network_client_of(target->request);
+    if (is_by_process && target->name && text_equal(target->name, server->next_slow_write)) {
+        server->next_slow_write = NULL;
+        finish_late(target, server->next_write_takes, write_late);
+    } else if (is_by_process && world_chance(server->write_trouble)) {
+        write_badly(target);
+    } else {
+        write_now(target);
+    }
+}
+
 /* Routing */
 
 static void serve_creation(struct api_server *server, struct target *target)
@@ -135,7 +195,7 @@ static void serve_creation(struct api_server *server, struct target *target)
             test_json("{'status': {'allowed': true, 'userInfo': {'username': 'ferry'}}}");
         http_reply_json(target->request, 201, answer);
     } else if (!validation_is_job(target->plural)) {
-        writes_create(target);
+        serve_write(server, target);
     } else {
         create_job(server, target);
     }
@@ -145,10 +205,8 @@ static void serve_object(struct api_server *server, struct target *target, const
 {
     const char *method = http_method(target->request);
     target->is_status = text_equal(subresource, "status");
-    if (text_equal(method, "DELETE")) {
-        writes_delete(target);
-    } else if (!text_equal(method, "GET")) {
-        writes_update(target);
+    if (!text_equal(method, "GET")) {
+        serve_write(server, target);
     } else {
         const json_t *object = writes_find(target);
         if (object && text_equal(subresource, "log"))
@@ -271,6 +329,17 @@ void api_server_set_kubelets(struct api_server *server, struct kubelets *kubelet
 void api_server_set_create_trouble(struct api_server *server, int percent)
 {
     server->create_trouble = percent;
+}
+
+void api_server_set_write_trouble(struct api_server *server, int percent)
+{
+    server->write_trouble = percent;
+}
+
+void api_server_delay_next_write(struct api_server *server, const char *name, int64_t duration)
+{
+    server->next_slow_write = name;
+    server->next_write_takes = duration;
 }
 
 void api_server_hang_next_create(struct api_server *server, int64_t duration)

@@ -26,6 +26,11 @@ void api_server_hang_next_create(struct api_server *server, int64_t duration);
 void api_server_refuse_next_create(struct api_server *server);
 /* The next creation that neither hangs nor is refused works, and loses its client. */
 void api_server_lose_next_reply(struct api_server *server);
+/* How often, in percent, any other write by a process is lost, loses its reply, fails or is late.
+ */
+void api_server_set_write_trouble(struct api_server *server, int percent);
+/* A process's next change to an object of this name takes this long, if it is given the time. */
+void api_server_delay_next_write(struct api_server *server, const char *name, int64_t duration);
 /* Drops every watch. With `expire`, none can be resumed from before now. */
 void api_server_break_watches(struct api_server *server, bool expire);
 /* See watches_lag(). */

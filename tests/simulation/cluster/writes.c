@@ -1,5 +1,6 @@
 #include "tests/simulation/cluster/writes.h"
 
+#include "common/base/crypto.h"
 #include "common/base/text.h"
 #include "common/document/patch.h"
 #include "tests/simulation/cluster/admission.h"
@@ -62,6 +63,12 @@ static bool passes(const struct target *target, const json_t *before, const json
 static void store(const struct target *target, int code, json_t *object)
 {
     const json_t *stored = object;
+    TREE_EACH_MEMBER (key, text, tree_get(object, "stringData")) {
+        SCOPED_FREE char *encoded =
+            crypto_base64_encode(json_string_value(text), json_string_length(text));
+        tree_set_string(object, encoded, "data", key);
+    }
+    tree_remove(object, "stringData");
     storage_set_by_client(target->storage, true);
     if (!http_query(target->request, "dryRun"))
         stored = storage_put(target->storage, target->plural, json_incref(object));
@@ -118,10 +125,19 @@ static bool meets(const json_t *object, const json_t *preconditions, const char 
 
 static void finish_update(void *context, json_t *object)
 {
-    const struct target *target = context;
+    struct target *target = context;
     const json_t *before = writes_find(target);
     if (!before)
         return;
+    /* The object changed while a webhook was asked, so the server starts again. */
+    if (object && before != target->base) {
+        writes_update(target);
+        return;
+    }
+    /* Whatever a webhook has made of it. */
+    if (object)
+        tree_set(object, json_deep_copy(tree_get(before, "metadata", "generation")), "metadata",
+                 "generation");
     if (!meets(before, tree_get(object, "metadata"), "uid"))
         writes_refuse(target, 422, "Invalid", "metadata.uid: field is immutable");
     else if (!meets(before, tree_get(object, "metadata"), "resourceVersion"))
@@ -130,11 +146,37 @@ static void finish_update(void *context, json_t *object)
         store(target, 200, object);
 }
 
+/* A replacement need not repeat what the server has set, nor for some kinds name a version.
+ * False if it lacks one that it needs. */
+static bool complete_replacement(const struct target *target, const json_t *before, json_t *object)
+{
+    bool has_version = tree_get(object, "metadata", "resourceVersion");
+    json_t *metadata = tree_ensure(object, "metadata");
+    for (const char *const *member =
+             TREE_PATH("uid", "resourceVersion", "namespace", "creationTimestamp", "generation");
+         *member; member++)
+        if (!tree_get(metadata, *member))
+            tree_set(metadata, json_deep_copy(tree_get(before, "metadata", *member)), *member);
+    return has_version || !text_equal(http_method(target->request), "PUT") ||
+           text_equal(target->plural, "secrets") || text_equal(target->plural, "jobs");
+}
+
+/* Through the status of a built-in kind one can change annotations too, but not of a CRD's. */
+static void keep_all_but_status(const struct target *target, const json_t *before, json_t *object)
+{
+    tree_set(object, json_deep_copy(tree_get(before, "spec")), "spec");
+    tree_set(object, json_deep_copy(tree_get(before, "metadata", "labels")), "metadata", "labels");
+    if (!text_equal(target->plural, "jobs"))
+        tree_set(object, json_deep_copy(tree_get(before, "metadata", "annotations")), "metadata",
+                 "annotations");
+}
+
 void writes_update(struct target *target)
 {
     const json_t *before = writes_find(target);
     if (!before)
         return;
+    target->base = before;
     json_auto_t *body = read_body(target);
     struct error error;
     json_auto_t *object = text_equal(http_method(target->request), "PUT") ? json_incref(body)
@@ -142,8 +184,11 @@ void writes_update(struct target *target)
                                                 : patch_merge(before, body);
     if (!object) {
         writes_refuse(target, 422, "Invalid", error.message);
+    } else if (!complete_replacement(target, before, object)) {
+        writes_refuse(target, 422, "Invalid",
+                      "metadata.resourceVersion: must be specified for an update");
     } else if (target->is_status) {
-        tree_set(object, json_deep_copy(tree_get(before, "spec")), "spec");
+        keep_all_but_status(target, before, object);
         finish_update(target, object);
     } else {
         tree_set(object, json_deep_copy(tree_get(before, "status")), "status");

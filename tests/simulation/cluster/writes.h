@@ -12,6 +12,7 @@ struct target {
     const char *namespace; /* NULL if the path has none */
     const char *name;      /* NULL for a creation */
     bool is_status;
+    const json_t *base; /* what an update was worked out from */
 };
 
 void writes_create(struct target *target);

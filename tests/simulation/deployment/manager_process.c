@@ -6,129 +6,96 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/kube/kubeconfig.h"
+#include "manager/attach/resuming.h"
 #include "manager/auth/admin.h"
-#include "manager/auth/serving.h"
 #include "manager/manager.h"
 #include "manager/store/backup.h"
-#include "manager/timekeeper.h"
 #include "tests/simulation/world/account.h"
+#include "tests/simulation/world/launch.h"
 #include "tests/simulation/world/network.h"
 #include "tests/simulation/world/syncs.h"
 #include "tests/unit/support.h"
 
-#define DATA_FOLDER "data"
 #define BACKUP_FOLDER "backup"
+#define RETRY_DELAY 500
+
+struct replica {
+    struct event_base loop; /* its name is also that of its host and its folder */
+    struct network_host host;
+    struct manager *manager;
+    int64_t starts_at; /* CLOCK_NEVER from then until it has ended */
+    int64_t down_until;
+    bool is_terminating;
+    bool has_ended;
+    bool has_lost_power;
+    bool has_lost_folder;
+};
 
 static struct {
     struct manager_process_options options;
-    struct event_base loop;
-    struct network_host host;
-    const char *url;
+    struct replica replicas[MANAGER_PROCESS_MOST];
+    struct network_host balancer;
+    struct {
+        const struct event_base *client;
+        int replica;
+        int64_t until;
+    } pin;
     const char *token;
-    struct manager *manager;
-    bool is_due;
-    bool is_copying;
-    bool has_lost_power;
-} process;
+} managers;
 
-/* In place of the HTTP server, TLS and the keeping of the clock */
-
-struct http_server *http_server_create(struct event_base *loop,
-                                       const struct http_server_options *options,
-                                       struct error *error)
+static int index_of(const struct replica *replica)
 {
-    (void)loop, (void)error;
-    process.host.handle = options->handle;
-    process.host.context = options->context;
-    return (struct http_server *)&process.host;
-}
-
-void http_server_destroy(struct http_server *server)
-{
-    (void)server;
-    process.host.handle = NULL;
-    network_close_streams(&process.host);
-}
-
-int http_server_port(const struct http_server *server)
-{
-    (void)server;
-    return 443;
-}
-
-int http_server_reload(struct http_server *server, const char *certificate_file,
-                       const char *key_file, struct error *error)
-{
-    (void)server, (void)certificate_file, (void)key_file;
-    return error_set(error, ERROR_INTERNAL, "the simulation has no certificate to reload");
-}
-
-__typeof__(serving_prepare) prepare_nothing REPLACES(serving_prepare);
-int prepare_nothing(const struct serving_options *options, struct serving *serving,
-                    struct error *error)
-{
-    (void)options, (void)error;
-    serving->host = text_copy(MANAGER_PROCESS_HOST ".invalid");
-    return 0;
-}
-
-__typeof__(serving_refresh) refresh_nothing REPLACES(serving_refresh);
-int refresh_nothing(struct serving *serving, struct error *error)
-{
-    (void)serving, (void)error;
-    return 0;
-}
-
-__typeof__(timekeeper_start) keep_no_time REPLACES(timekeeper_start);
-struct timekeeper *keep_no_time(struct event_base *loop, struct store *store, struct error *error)
-{
-    (void)store, (void)error;
-    return (struct timekeeper *)loop;
-}
-
-__typeof__(timekeeper_stop) stop_nothing REPLACES(timekeeper_stop);
-void stop_nothing(struct timekeeper *keeper)
-{
-    (void)keeper;
+    return (int)(replica - managers.replicas);
 }
 
 /* Commits and crashes */
 
-static void crash(void)
+void manager_process_crash(int index)
 {
-    process.loop.crashed = true;
-    process.options.crashed();
-}
-
-void manager_process_cut_power(void)
-{
-    if (!process.manager)
+    struct replica *replica = &managers.replicas[index];
+    if (replica->starts_at != CLOCK_NEVER || replica->loop.crashed)
         return;
-    process.has_lost_power = true;
-    crash();
+    replica->loop.crashed = true;
+    managers.options.stopped(index);
 }
 
-static void cut_power(void *context)
+void manager_process_cut_power(int index)
 {
-    (void)context;
-    manager_process_cut_power();
+    struct replica *replica = &managers.replicas[index];
+    replica->has_lost_power = replica->manager != NULL;
+    manager_process_crash(index);
+}
+
+void manager_process_wipe(int index)
+{
+    managers.replicas[index].has_lost_folder = true;
+    manager_process_crash(index);
+}
+
+static void cut_power(void *replica)
+{
+    manager_process_cut_power(index_of(replica));
 }
 
 /* A result other than 0 makes SQLite roll back. */
 static int on_commit(void *context)
 {
     (void)context;
-    if (!process.manager || process.is_copying || process.loop.crashed)
-        return process.loop.crashed && !process.is_copying;
-    enum commit_fate fate = process.options.decide();
+    int index = manager_process_of(world_process());
+    if (index < 0)
+        return 0;
+    struct replica *replica = &managers.replicas[index];
+    if (!replica->manager || replica->loop.crashed)
+        return replica->loop.crashed;
+    enum commit_fate fate = managers.options.decide(index);
     const char *const words[] = {"commits", "failed commits", "crashes before a commit",
                                  "crashes after a commit", "power cuts during a sync"};
     account_note("(%s)", words[fate]);
     account_count(words[fate]);
     if (fate == COMMIT_CRASH_BEFORE || fate == COMMIT_CRASH_AFTER)
-        crash();
+        manager_process_crash(index);
     if (fate == COMMIT_POWER_CUT)
-        world_after(NULL, 1, cut_power, NULL);
+        world_after(NULL, 1, cut_power, replica);
     return fate == COMMIT_FAILS || fate == COMMIT_CRASH_BEFORE;
 }
 
@@ -139,130 +106,254 @@ static int on_connection(sqlite3 *database, char **message, const sqlite3_api_ro
     return SQLITE_OK;
 }
 
-static void become_due(void *context)
+/* Starting */
+
+__typeof__(sources_should_resume) should_resume REPLACES(sources_should_resume);
+bool should_resume(size_t links)
+{
+    bool resumes = managers.options.resumes_watches && links > 0;
+    if (resumes)
+        account_count("watches that a new term resumed");
+    return resumes;
+}
+
+static void wake(void *context)
 {
     (void)context;
-    process.is_due = true;
 }
 
-static void start_later(void)
+static void start_after(struct replica *replica, int64_t delay)
 {
-    world_after(NULL, world_between(1, world_chance(75) ? 500 : 20 * CLOCK_SECOND), become_due,
-                NULL);
+    replica->starts_at = world_elapsed() + delay;
+    world_after(NULL, delay, wake, NULL);
 }
 
-static void read_token(void)
+void manager_process_keep_down(int index, int64_t duration)
+{
+    managers.replicas[index].down_until = world_elapsed() + duration;
+    world_after(NULL, duration, wake, NULL);
+}
+
+/* An attached manager's admin keeps the first credential, whatever becomes of the folders. */
+static void read_token(const struct replica *replica)
 {
     struct error error;
-    struct kubeconfig_options options = {.path = DATA_FOLDER "/" ADMIN_KUBECONFIG};
+    struct kubeconfig_options options = {
+        .path = world_format("%s/" ADMIN_KUBECONFIG, replica->loop.name)};
+    if ((managers.token && managers.options.attach) || !file_exists(options.path))
+        return;
     SCOPED(kubeconfig_release) struct kubeconfig *config = kubeconfig_load(&options, &error);
     if (!config)
         fail_msg("%s", error.message);
     else
-        process.token = world_format("%s", config->token);
+        managers.token = world_format("%s", config->token);
+}
+
+static void note_end(void *context)
+{
+    struct replica *replica = context;
+    replica->has_ended = true;
 }
 
 /* An attached manager does not start while it cannot reach its cluster. */
-static void start(void)
+static void start(void *context)
 {
+    struct replica *replica = context;
     struct error error;
-    struct manager_options options = {.data_folder = DATA_FOLDER,
+    struct manager_options options = {.data_folder = replica->loop.name,
                                       .listen = MANAGER_DEFAULT_LISTEN,
-                                      .keep_mirrors = process.options.keep_mirrors,
+                                      .keep_mirrors = managers.options.keep_mirrors,
                                       .retention = {.finished_jobs = CLOCK_NEVER,
                                                     .events = CLOCK_NEVER,
                                                     .watch_bytes = FEED_DEFAULT_BYTES},
                                       .keep_audit = CLOCK_DAY,
-                                      .attach.kubeconfig = process.options.attach};
+                                      .attach.kubeconfig = managers.options.attach,
+                                      .context = replica,
+                                      .ended = note_end};
+    if (managers.options.attach)
+        options.attach.webhook_url = network_url(MANAGER_PROCESS_BALANCER);
+    if (managers.options.count > 1)
+        options.replica_url = network_url(replica->loop.name);
     account_note("the manager starts");
-    process.is_due = false;
-    process.manager = manager_start(&process.loop, &options, &error);
-    if (process.manager) {
-        read_token();
-        process.options.started();
-    } else if (process.options.attach) {
+    replica->manager = manager_start(&replica->loop, &options, &error);
+    if (replica->loop.crashed)
+        return;
+    if (replica->manager) {
+        read_token(replica);
+        managers.options.started(index_of(replica));
+    } else if (managers.options.attach) {
         account_note("the manager could not start: %s", error.message);
-        world_after(NULL, 500, become_due, NULL);
+        managers.options.stopped(index_of(replica));
+        replica->has_ended = false;
+        start_after(replica, RETRY_DELAY);
     } else {
         fail_msg("%s", error.message);
     }
 }
 
-void manager_process_begin(const struct manager_process_options *options)
+/* Ending */
+
+static void leave(void *context)
 {
-    memset(&process, 0, sizeof process);
-    process.options = *options;
-    process.url = network_url(MANAGER_PROCESS_HOST);
-    process.host = (struct network_host){
-        .name = MANAGER_PROCESS_HOST, .process = &process.loop, .longest_delay = 40 * CLOCK_SECOND};
-    network_add_host(&process.host);
-    syncs_begin(DATA_FOLDER);
-    sqlite3_auto_extension((void (*)(void))on_connection);
-    start();
+    const struct replica *replica = context;
+    if (replica->is_terminating)
+        manager_leave(replica->manager);
 }
 
-void manager_process_end(void)
+void manager_process_terminate(int index)
 {
-    process.loop.crashed = true;
-    manager_stop(process.manager);
-    process.manager = NULL;
-    process.loop = (struct event_base){0};
+    struct replica *replica = &managers.replicas[index];
+    if (!manager_process_is_up(index))
+        return;
+    replica->is_terminating = true;
+    world_after(&replica->loop, 0, leave, replica);
+}
+
+static void destroy(struct replica *replica)
+{
+    if (replica->loop.launch)
+        launch_resume(&replica->loop);
+    if (replica->has_lost_power)
+        syncs_save_remains(replica->loop.disk, syncs_frames_on_disk(replica->loop.disk));
+    struct event_base *earlier = world_enter(&replica->loop);
+    manager_stop(TAKE(replica->manager));
+    world_enter(earlier);
+    if (replica->has_lost_power)
+        syncs_put_back_remains(replica->loop.disk);
+    world_reset(&replica->loop);
+    replica->is_terminating = replica->has_ended = replica->has_lost_power = false;
+}
+
+static void tend(struct replica *replica)
+{
+    struct error error;
+    if (replica->loop.crashed || (replica->manager && replica->has_ended)) {
+        if (!replica->loop.crashed && manager_failure(replica->manager)) {
+            account_note("%s has failed: %s", replica->loop.name,
+                         manager_failure(replica->manager)->message);
+            account_count("replicas that gave up");
+        }
+        if (!replica->loop.crashed)
+            managers.options.stopped(index_of(replica));
+        destroy(replica);
+        start_after(replica, world_between(1, world_chance(75) ? 500 : 20 * CLOCK_SECOND));
+    }
+    if (replica->has_lost_folder && file_exists(replica->loop.name))
+        assert_succeeds(file_remove_tree(replica->loop.name, &error), &error);
+    replica->has_lost_folder = false;
+    if (world_elapsed() >= replica->starts_at && world_elapsed() >= replica->down_until) {
+        replica->starts_at = CLOCK_NEVER;
+        world_reset(&replica->loop);
+        launch_begin(&replica->loop, start, replica);
+    }
 }
 
 void manager_process_tend(void)
 {
-    if (process.loop.crashed) {
-        if (process.has_lost_power)
-            syncs_save_remains(syncs_frames_on_disk());
-        manager_process_end();
-        if (process.has_lost_power)
-            syncs_put_back_remains();
-        process.has_lost_power = false;
-        start_later();
-    } else if (process.is_due) {
-        start();
+    for (int index = 0; index < managers.options.count; index++)
+        tend(&managers.replicas[index]);
+}
+
+void manager_process_pin(const struct event_base *client, int index, int64_t duration)
+{
+    managers.pin = (__typeof__(managers.pin)){client, index, world_elapsed() + duration};
+}
+
+/* The balancer's checks are slow to notice a replica that is frozen. */
+static struct network_host *balance(const struct event_base *client)
+{
+    if (client == managers.pin.client && world_elapsed() < managers.pin.until)
+        return &managers.replicas[managers.pin.replica].host;
+    struct network_host *chosen = &managers.replicas[0].host;
+    int64_t total = 0;
+    for (int index = 0; managers.options.count > 1 && index < managers.options.count; index++) {
+        struct replica *replica = &managers.replicas[index];
+        int64_t weight = replica->loop.frozen_until > world_elapsed() ? 1 : 8;
+        if (replica->host.handle && world_between(1, total += weight) <= weight)
+            chosen = &replica->host;
+    }
+    return chosen;
+}
+
+void manager_process_begin(const struct manager_process_options *options)
+{
+    memset(&managers, 0, sizeof managers);
+    managers.options = *options;
+    managers.balancer = (struct network_host){.name = MANAGER_PROCESS_BALANCER, .balance = balance};
+    network_add_host(&managers.balancer);
+    for (int index = 0; index < options->count; index++) {
+        struct replica *replica = &managers.replicas[index];
+        const char *name = world_format("replica-%d", index);
+        replica->loop = (struct event_base){
+            .name = name, .clock_offset = index * CLOCK_HOUR, .disk = syncs_add_disk(name)};
+        replica->host = (struct network_host){
+            .name = name, .process = &replica->loop, .longest_delay = 40 * CLOCK_SECOND};
+        network_add_host(&replica->host);
+    }
+    sqlite3_auto_extension((void (*)(void))on_connection);
+    manager_process_tend();
+}
+
+void manager_process_end(void)
+{
+    for (int index = 0; index < managers.options.count; index++) {
+        managers.replicas[index].loop.crashed = true;
+        destroy(&managers.replicas[index]);
     }
 }
 
-struct event_base *manager_process_loop(void)
+int manager_process_count(void)
 {
-    return &process.loop;
+    return managers.options.count;
 }
 
-void manager_process_request(struct request request)
+struct event_base *manager_process_loop(int index)
 {
-    request.url = process.url;
-    request.token = process.token;
+    return &managers.replicas[index].loop;
+}
+
+const char *manager_process_host(int index)
+{
+    return index == MANAGER_PROCESS_ANY ? MANAGER_PROCESS_BALANCER
+                                        : managers.replicas[index].host.name;
+}
+
+int manager_process_of(const struct event_base *process)
+{
+    for (int index = 0; index < managers.options.count; index++)
+        if (process == manager_process_loop(index))
+            return index;
+    return -1;
+}
+
+bool manager_process_is_up(int index)
+{
+    const struct replica *replica = &managers.replicas[index];
+    return replica->manager && !replica->loop.crashed && !replica->is_terminating;
+}
+
+void manager_process_request(int index, struct request request)
+{
+    for (int other = 0; !managers.token && other < managers.options.count; other++)
+        read_token(&managers.replicas[other]);
+    request.url = network_url(manager_process_host(index));
+    request.token = managers.token;
     request_send(request);
 }
 
-/* Its data */
-
-static void copy_data(const char *source, const char *target)
-{
-    struct error error;
-    process.is_copying = true;
-    assert_succeeds(backup_copy(source, target, &error), &error);
-    process.is_copying = false;
-}
+/* A single manager's data */
 
 void manager_process_back_up(void)
 {
-    copy_data(DATA_FOLDER, BACKUP_FOLDER);
-}
-
-void manager_process_lose_data(void)
-{
     struct error error;
-    if (process.manager) {
-        crash();
-        manager_process_tend();
-    }
-    assert_succeeds(file_remove_tree(DATA_FOLDER, &error), &error);
+    assert_succeeds(backup_copy(managers.replicas[0].loop.name, BACKUP_FOLDER, &error), &error);
 }
 
 void manager_process_restore(void)
 {
-    manager_process_lose_data();
-    copy_data(BACKUP_FOLDER, DATA_FOLDER);
+    struct error error;
+    manager_process_keep_down(0, 1);
+    manager_process_wipe(0);
+    manager_process_tend();
+    assert_succeeds(backup_copy(BACKUP_FOLDER, managers.replicas[0].loop.name, &error), &error);
 }

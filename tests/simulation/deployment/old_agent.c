@@ -12,9 +12,10 @@ static bool is_old[PLAN_CLUSTERS];
 
 static void strip(json_t *value)
 {
-    static const char *const members[] = {
-        "resizes", "watchesStalls", "abandonsPods",   "noMorePods",      "generation",
-        "stalled", "deviceProblem", "infrastructure", "maxGraceSeconds", "stallTimeout"};
+    static const char *const members[] = {"resizes",       "watchesStalls",  "abandonsPods",
+                                          "noMorePods",    "generation",     "stalled",
+                                          "deviceProblem", "infrastructure", "maxGraceSeconds",
+                                          "stallTimeout",  "epoch",          "silence"};
     for (size_t index = 0; index < COUNT_OF(members); index++)
         json_object_del(value, members[index]);
     TREE_EACH_MEMBER (key, member, value)
@@ -40,14 +41,18 @@ static const char *translate_report(struct http_request *request, enum network_m
                                     int code, const char *text)
 {
     (void)code;
-    return message == NETWORK_REQUEST ? translate(request, "/reports", text) : text;
+    if (message != NETWORK_REQUEST)
+        return text;
+    return translate(request, "/sessions", translate(request, "/reports", text));
 }
 
 static const char *translate_order(struct http_request *request, enum network_message message,
                                    int code, const char *text)
 {
     (void)code;
-    return message == NETWORK_LINE ? translate(request, "/orders", text) : text;
+    if (message == NETWORK_REQUEST)
+        return text;
+    return translate(request, message == NETWORK_LINE ? "/orders" : "/sessions", text);
 }
 
 void old_agent_begin(void)

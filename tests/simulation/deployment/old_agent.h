@@ -1,5 +1,6 @@
 /* Makes an agent seem to be of the last release, which knows nothing of resizes, stalls, unhealthy
- * devices or the manner of an ending. What that release lacks is taken out of the messages. */
+ * devices, epochs or the manner of an ending. What that release lacks is taken out of the messages.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -6,6 +6,8 @@
 
 #include "common/base/clock.h"
 
+#define PLAN_ATTACHED_CLUSTER "origins"
+
 #define PLAN_LOST_AFTER (15 * CLOCK_SECOND)
 #define PLAN_START_TIMEOUT (2 * CLOCK_MINUTE)
 #define PLAN_FINISH_TIMEOUT (10 * CLOCK_SECOND)

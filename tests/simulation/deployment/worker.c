@@ -36,6 +36,7 @@ void worker_begin(int cluster)
     workers[cluster] =
         (struct worker){.server = server,
                         .machines = machines,
+                        .process.name = plan->name,
                         .scheduler = controller_start(storage, 500, binding_place_pods)};
 }
 
@@ -51,10 +52,12 @@ static void start_agent(void *context)
     struct error error;
     worker->started_at = world_elapsed();
     struct kubernetes_options options = {.kubeconfig = api_server_kubeconfig(worker->server)};
+    struct event_base *earlier = world_enter(&worker->process);
     struct backend *backend = kubernetes_backend_create(&worker->process, &options, &error);
     if (!backend ||
         !(worker->agent = agent_start(&worker->process, worker->credential, backend, &error)))
         fail_msg("%s", error.message);
+    world_enter(earlier);
 }
 
 void worker_set_token(int cluster, const char *token)
@@ -62,7 +65,7 @@ void worker_set_token(int cluster, const char *token)
     struct worker *worker = &workers[cluster];
     bool is_first = !worker->credential;
     worker->credential = world_format("%s.credential", plan_clusters[cluster].name);
-    disk_write_kubeconfig(worker->credential, network_url(MANAGER_PROCESS_HOST), token);
+    disk_write_kubeconfig(worker->credential, network_url(MANAGER_PROCESS_BALANCER), token);
     if (is_first)
         start_agent(worker);
 }
@@ -107,7 +110,7 @@ void worker_crash_agent(int cluster, int64_t downtime)
         return;
     worker->process.crashed = true;
     agent_stop(TAKE(worker->agent));
-    worker->process = (struct event_base){0};
+    world_reset(&worker->process);
     world_after(NULL, downtime, start_agent, worker);
 }
 

@@ -35,7 +35,7 @@ static void send_once(void *context)
     if (request.url && !errand->to_manager)
         request_send(request);
     else
-        manager_process_request(request);
+        manager_process_request(MANAGER_PROCESS_ANY, request);
 }
 
 void errand_begin(const char *attached_url)

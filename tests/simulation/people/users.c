@@ -40,7 +40,7 @@ static json_t *prepare(void *context)
     if (user->action == FIND)
         return NULL;
     if (user->action == DELETE) {
-        job->deleting = true;
+        records_note_deletion(job);
         return json_pack("{ss}", "propagationPolicy", "Background");
     }
     bool holds = user->action == HOLD;

@@ -41,6 +41,7 @@ static void send_question(void *context)
 {
     const struct question *question = context;
     manager_process_request(
+        MANAGER_PROCESS_ANY,
         (struct request){.path = question->path, .context = context, .done = on_answer});
 }
 
@@ -96,7 +97,7 @@ static int64_t least_used_by(const struct job *job)
 {
     int64_t pod_time = 0;
     MAP_EACH (struct attempt, attempt, records.attempts)
-        if (attempt->job == job && is_accounted_for(attempt))
+        if (attempt->job == job && is_accounted_for(attempt) && !attempt->may_lack_history)
             pod_time += attempt->program_time;
     return pod_time * job->cpu_each;
 }
@@ -168,7 +169,7 @@ void audit_everything(void)
     MAP_EACH (struct attempt, attempt, records.attempts)
         check_exclusions(attempt);
     audit_nodes();
-    if (!records.loses_data)
+    if (!records.restores)
         ask(&usage);
 }
 

@@ -62,10 +62,12 @@ static int count_live(const struct attempt *attempt)
                                       : MAX(count, has_evicted);
 }
 
-/* An attempt that is written off gives its quota back, and an orphan takes none. */
+/* An attempt that is written off gives its quota back, and an orphan takes none. A leader whose
+ * clock stood still may give away what its successor has given already. */
 static int count_owed(const struct attempt *attempt)
 {
     if (attempt->may_be_written_off || attempt->may_be_unknown ||
+        map_get(records.rival_orders, attempt->id) ||
         (old_agent_serves(attempt->cluster) && failures_may_be_abandoned(attempt)))
         return 0;
     /* A create that lands late brings back the size and the work that the attempt began with. */

@@ -253,10 +253,11 @@ void failures_check_start(const struct attempt *started)
 {
     int recoveries = 0;
     MAP_EACH (struct attempt, attempt, records.attempts)
-        recoveries += attempt != started && attempt->job == started->job &&
-                      !attempt->predates_data_loss &&
-                      (text_equal(attempt->reason, "BrokenGang") ||
-                       text_equal(attempt->reason, "NodeFailure"));
+        recoveries +=
+            attempt != started && attempt->job == started->job &&
+            (!attempt->predates_data_loss || (attempt->was_stopped && !records.restores)) &&
+            (text_equal(attempt->reason, "BrokenGang") ||
+             text_equal(attempt->reason, "NodeFailure"));
     verdict_require(recoveries <= started->job->max_recoveries, VERDICT_RECOVERIES,
                     started->job->name);
 }

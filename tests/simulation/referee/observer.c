@@ -8,13 +8,17 @@
 #include "tests/simulation/referee/audit.h"
 #include "tests/simulation/referee/charges.h"
 #include "tests/simulation/referee/failures.h"
+#include "tests/simulation/referee/history.h"
 #include "tests/simulation/referee/outcomes.h"
 #include "tests/simulation/referee/resizes.h"
 #include "tests/simulation/referee/stops.h"
+#include "tests/simulation/world/network.h"
 #include "tests/simulation/world/request.h"
 #include "tests/unit/support.h"
 
 #define RETRY_DELAY 50
+#define PATIENCE (2 * CLOCK_SECOND)
+#define MARK "Simulation-Observer"
 
 /* A look at a job's details, which lasts until it is answered. */
 struct inquiry {
@@ -34,11 +38,28 @@ struct following {
 
 static struct {
     int manager_number;
+    int replica;
     int open_watches;
     int unanswered;
     struct inquiry *answered;
     bool is_busy[PLAN_QUEUES];
 } observer;
+
+/* A new leader would pass a request on to the old one until it has heard of its own election. */
+static const char *keep_from_relays(struct http_request *request, enum network_message message,
+                                    int code, const char *text)
+{
+    (void)code;
+    return message == NETWORK_REQUEST && network_client_of(request) && http_header(request, MARK)
+               ? NULL
+               : text;
+}
+
+static void ask_leader(struct request request)
+{
+    request.header = MARK ": true";
+    manager_process_request(observer.replica, request);
+}
 
 /* Details */
 
@@ -73,7 +94,7 @@ static void inquire(void *context);
 static void on_details(void *context, int code, json_t *details)
 {
     struct inquiry *inquiry = context;
-    if (code != 200 && code != 404) {
+    if ((code != 200 && code != 404) || inquiry->asked_at <= records.data_lost_at) {
         world_after(NULL, RETRY_DELAY, inquire, inquiry);
         return;
     }
@@ -84,13 +105,18 @@ static void on_details(void *context, int code, json_t *details)
         /* A backup may hold an attempt that was never shown, and whose order never left. */
         int64_t placed_at = 0;
         assert_true(clock_parse(tree_string(shown, "placedAt"), &placed_at));
-        attempt->predates_data_loss |=
-            placed_at - clock_now() + world_elapsed() <= records.data_lost_at;
+        placed_at += world_elapsed() - clock_now();
+        attempt->predates_data_loss |= placed_at <= records.data_lost_at;
+        attempt->may_lack_history |=
+            attempt->seen_at > records.data_lost_at && attempt->predates_data_loss;
+        if (attempt->predates_data_loss && attempt->since > placed_at)
+            attempt->since = placed_at;
         resizes_shown(attempt, tree_get(shown, "placement"), inquiry->asked_at);
         charges_shown(attempt, shown, inquiry->asked_at);
         if (text_equal(tree_string(shown, "state"), "Running"))
             failures_note_running(attempt);
     }
+    history_shown(inquiry->job, tree_get(details, "attempts"));
     audit_goodput(inquiry->job, details);
     inquiry->answer = json_incref(details);
     struct inquiry **last = &observer.answered;
@@ -104,11 +130,15 @@ static void on_details(void *context, int code, json_t *details)
 static void inquire(void *context)
 {
     struct inquiry *inquiry = context;
+    if (records.manager_is_down) {
+        world_after(NULL, RETRY_DELAY, inquire, inquiry);
+        return;
+    }
     inquiry->asked_at = world_elapsed();
-    manager_process_request(
-        (struct request){.path = world_format("%s/details", records_path_of(inquiry->job)),
-                         .context = context,
-                         .done = on_details});
+    ask_leader((struct request){.path = world_format("%s/details", records_path_of(inquiry->job)),
+                                .timeout = PATIENCE,
+                                .context = context,
+                                .done = on_details});
 }
 
 void observer_ask_about(struct job *job)
@@ -188,18 +218,20 @@ static void note_missing_jobs(const char *path, const json_t *items)
 
 static void list(void *context);
 
-static void on_watch_ended(void *following, int code, json_t *body)
+static void on_watch_ended(void *context, int code, json_t *body)
 {
-    (void)body;
+    (void)code, (void)body;
+    const struct following *following = context;
+    if (following->manager_number != observer.manager_number)
+        return;
     observer.open_watches--;
-    if (code == 200)
-        world_after(NULL, RETRY_DELAY, list, following);
+    world_after(NULL, RETRY_DELAY, list, context);
 }
 
 static void on_listed(void *context, int code, json_t *body)
 {
     const struct following *following = context;
-    if (code && code != 200)
+    if (code != 200)
         world_after(NULL, RETRY_DELAY, list, context);
     if (code != 200 || is_void(following))
         return;
@@ -209,7 +241,7 @@ static void on_listed(void *context, int code, json_t *body)
     if (following->manager_number != observer.manager_number)
         return;
     observer.open_watches++;
-    manager_process_request(
+    ask_leader(
         (struct request){.path = world_format("%s?watch=true&resourceVersion=%s", following->path,
                                               tree_string(body, "metadata", "resourceVersion")),
                          .context = context,
@@ -221,7 +253,7 @@ static void list(void *context)
 {
     const struct following *following = context;
     if (following->manager_number == observer.manager_number)
-        manager_process_request(
+        ask_leader(
             (struct request){.path = following->path, .context = context, .done = on_listed});
 }
 
@@ -234,6 +266,7 @@ static const char *const collections[] = {
 void observer_begin(void)
 {
     memset(&observer, 0, sizeof observer);
+    network_add_tap(keep_from_relays);
 }
 
 void observer_end(void)
@@ -242,14 +275,21 @@ void observer_end(void)
         json_decref(observer.answered->answer);
 }
 
-void observer_connect(void)
+void observer_disconnect(void)
 {
     observer.manager_number++;
+    observer.open_watches = 0;
+}
+
+void observer_connect(int replica)
+{
+    observer_disconnect();
+    observer.replica = replica;
     for (size_t index = 0; index < COUNT_OF(collections); index++) {
         struct following *following = world_allocate(sizeof *following);
         *following =
-            (struct following){collections[index], observer.manager_number, world_elapsed()};
-        list(following);
+            (struct following){collections[index], observer.manager_number, world_elapsed() + 1};
+        world_after(NULL, 1, list, following);
     }
 }
 

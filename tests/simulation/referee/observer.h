@@ -1,4 +1,4 @@
-/* Follows the manager through its API, as any client can: it watches the jobs, queues and clusters,
+/* Follows the leader through its API, as any client can: it watches the jobs, queues and clusters,
  * and reads a job's details whenever the job changes. */
 #pragma once
 
@@ -6,8 +6,9 @@
 
 void observer_begin(void);
 void observer_end(void);
-/* Call it whenever the manager has started. */
-void observer_connect(void);
+/* Call these whenever a leader is ready, and whenever another has taken its place. */
+void observer_connect(int replica);
+void observer_disconnect(void);
 /* Reads the job's details, as a change to the job would have it do. */
 void observer_ask_about(struct job *job);
 /* True if the manager is up, and has answered all that it was asked. */

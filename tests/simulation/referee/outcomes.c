@@ -76,23 +76,6 @@ static const json_t *origin_of(const struct job *job, struct storage *origins)
     return storage_get(origins, records_kind_of(job)->plural, job->name);
 }
 
-bool outcomes_are_written_back(struct storage *origins)
-{
-    MAP_EACH (struct attempt, attempt, records.attempts) {
-        const json_t *origin = origin_of(attempt->job, origins);
-        bool is_final = attempt->outcome && !text_equal(attempt->reason, "NodeFailure");
-        bool matters = attempt->released_at == CLOCK_NEVER || is_final;
-        if (!matters || !origin || validation_outcome(origin))
-            continue;
-        bool loses_outcome = is_final && attempt->removal_ordered_at != CLOCK_NEVER;
-        if (loses_outcome ||
-            !text_equal(tree_string(origin, "metadata", "annotations", ANNOTATION_CLUSTER),
-                        plan_clusters[attempt->cluster].name))
-            return false;
-    }
-    return true;
-}
-
 static const char *find_unrest_of(const struct job *job, struct storage *origins)
 {
     if (!job->shown)
@@ -112,10 +95,11 @@ const char *outcomes_find_unrest(struct storage *origins, const char **subject)
         if (broken)
             return broken;
     }
-    /* An orphan's mirror stays until an admin removes it. */
+    /* After a restore, an orphan's mirror stays until an admin removes it. */
     MAP_EACH (struct attempt, attempt, records.attempts) {
         *subject = attempt->id;
-        if (attempt->live_pods > 0 || (attempt->has_mirror && !attempt->may_be_unknown))
+        if (attempt->live_pods > 0 ||
+            (attempt->has_mirror && !(attempt->may_be_unknown && records.restores)))
             return VERDICT_STUCK;
     }
     return NULL;

@@ -9,8 +9,6 @@ void outcomes_shown(struct job *job, const char *state, const char *uid);
 /* Watches what is written back to the origins on an attached cluster. */
 void outcomes_watch_origins(struct storage *storage);
 
-/* True if the attached cluster shows how each job ended, or else where its mirror is. */
-bool outcomes_are_written_back(struct storage *origins);
 /* What is not at rest yet, as a broken rule and its subject, or NULL. `origins` is an attached
  * cluster's storage, or NULL. */
 const char *outcomes_find_unrest(struct storage *origins, const char **subject);

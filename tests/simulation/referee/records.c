@@ -16,12 +16,14 @@ enum {
 
 struct records records;
 
-void records_begin(bool requeues, bool loses_data)
+void records_begin(bool requeues, bool loses_data, bool restores)
 {
     records = (struct records){.jobs = map_create(),
                                .attempts = map_create(),
+                               .rival_orders = map_create(),
                                .requeues = requeues,
                                .loses_data = loses_data,
+                               .restores = restores,
                                .data_lost_at = LONG_AGO};
     for (int index = 0; index < PLAN_CLUSTERS; index++) {
         records.clusters[index].lost_until = LONG_AGO;
@@ -37,6 +39,7 @@ void records_end(void)
 {
     map_destroy(TAKE(records.jobs), NULL);
     map_destroy(TAKE(records.attempts), NULL);
+    map_destroy(TAKE(records.rival_orders), NULL);
 }
 
 struct job *records_add_job(void)
@@ -105,6 +108,7 @@ struct attempt *records_attempt(const char *id, const char *job, int cluster)
                                 .finished_at = CLOCK_NEVER,
                                 .removal_ordered_at = CLOCK_NEVER,
                                 .released_at = CLOCK_NEVER,
+                                .end_shown_at = CLOCK_NEVER,
                                 .heard_at = LONG_AGO,
                                 .incident_heard_at = CLOCK_NEVER,
                                 .charged_pods = -1,
@@ -212,7 +216,8 @@ void records_note_data_loss(bool is_restore)
         attempt->charged_pods = -1;
         attempt->generation = attempt->size = 0;
         attempt->resized_since = attempt->next_resize_since = LONG_AGO;
-        attempt->may_be_unknown |= !is_restore || attempt->created_at >= kept_until;
+        attempt->may_be_unknown |=
+            is_restore ? attempt->created_at >= kept_until : attempt->job->deleting;
         if (attempt->released_at >= kept_until)
             attempt->released_at = CLOCK_NEVER;
     }
@@ -224,7 +229,7 @@ void records_note_data_loss(bool is_restore)
         job->may_be_forgotten = job->submitted_at != CLOCK_NEVER && job->accepted_at >= kept_until;
         job->outcome = NULL;
     }
-    for (int index = 0; index < PLAN_CLUSTERS; index++)
+    for (int index = 0; is_restore && index < PLAN_CLUSTERS; index++)
         for (int node = 0; node < KUBELETS_LIMIT; node++)
             records.clusters[index].nodes[node].excluded_until =
                 MIN(records.clusters[index].nodes[node].excluded_until, world_elapsed());
@@ -232,4 +237,17 @@ void records_note_data_loss(bool is_restore)
         lift(&records.clusters[index].drain);
     for (int index = 0; is_restore && index < PLAN_QUEUES; index++)
         lift(&records.queue_drains[index]);
+}
+
+void records_note_deletion(struct job *job)
+{
+    job->deleting = true;
+    MAP_EACH (struct attempt, attempt, records.attempts)
+        attempt->may_be_unknown |= attempt->job == job && attempt->predates_data_loss &&
+                                   !records.restores && records.manager_is_down;
+}
+
+void records_note_rival_order(const char *id)
+{
+    map_put(records.rival_orders, id, &records);
 }

@@ -130,11 +130,13 @@ struct attempt {
     int64_t removal_ordered_at;
     int64_t released_at;     /* the manager acknowledged that it is quiet */
     bool may_be_written_off; /* its cluster was lost under Requeue */
-    bool may_be_unknown;     /* the manager has lost data that it was in */
+    bool may_be_unknown;     /* the manager has lost data that it was in, and has no record */
     bool predates_data_loss;
     const char *reason; /* that the manager recorded for its stop */
     int64_t reason_at;
-    int64_t heard_at; /* the manager last acknowledged a report on it */
+    int64_t end_shown_at;  /* by a leader whose history the present one has */
+    bool may_lack_history; /* a leader took over that may not have had all of it */
+    int64_t heard_at;      /* the manager last acknowledged a report on it */
 
     /* What the manager may have been told. */
     struct spells shortage; /* it is below its minimum */
@@ -171,8 +173,9 @@ struct node_record {
 };
 
 struct records {
-    struct map *jobs;     /* by name */
-    struct map *attempts; /* by ID */
+    struct map *jobs;         /* by name */
+    struct map *attempts;     /* by ID */
+    struct map *rival_orders; /* a set of the IDs that a second leader has placed or resized */
     struct {
         struct demand_to_stop drain;
         int64_t lost_until; /* the last time at which it had been silent for PLAN_LOST_AFTER */
@@ -180,7 +183,8 @@ struct records {
     } clusters[PLAN_CLUSTERS];
     struct demand_to_stop queue_drains[PLAN_QUEUES];
     bool requeues;   /* the queues that may have onClusterLost: Requeue do */
-    bool loses_data; /* at some time in this run */
+    bool loses_data; /* at some time in this run, if only by a change of leader */
+    bool restores;   /* that is by a restore */
     int64_t backup_at;
     int64_t data_lost_at; /* by a restore or otherwise; LONG_AGO if never */
     bool was_restored;
@@ -191,7 +195,7 @@ struct records {
 
 extern struct records records;
 
-void records_begin(bool requeues, bool loses_data);
+void records_begin(bool requeues, bool loses_data, bool restores);
 void records_end(void);
 
 /* A new job of one pod with one CPU. */
@@ -224,5 +228,8 @@ void records_note_manager(bool is_down);
 /* The earliest time at which the manager can have decided what it shows now. */
 int64_t records_decided_since(void);
 
-/* The manager will start again on the backup, or on nothing. */
+/* The manager will go on from the backup, from a standby's copy, or from nothing. */
 void records_note_data_loss(bool is_restore);
+/* Its user asks for the job to be deleted, which takes its record with it. */
+void records_note_deletion(struct job *job);
+void records_note_rival_order(const char *id);

@@ -25,13 +25,6 @@ static bool is_forgotten_run(const struct attempt *finished)
            (!job->placed_in_backup || job->resumed_at > records.data_lost_at);
 }
 
-/* A job that waits for its cluster after the manager lost its data says how to overrule that. */
-static bool was_given_up_by_user(const struct attempt *attempt)
-{
-    return attempt->may_be_unknown && !records.was_restored &&
-           records_was_demanded(&attempt->job->hold, records.data_lost_at);
-}
-
 /* An agent that starts finds its attempts by their mirrors, and by what the manager orders. */
 static bool is_known_to_nobody(const struct attempt *attempt)
 {
@@ -46,8 +39,6 @@ static void check_against(const struct attempt *started, const struct attempt *o
             account_count("second copies under Requeue");
         return;
     }
-    if (was_given_up_by_user(other))
-        return;
     if (!other->outcome && records_is_live(other) && is_known_to_nobody(other)) {
         account_count("second copies beside pods that nobody knew of");
         return;

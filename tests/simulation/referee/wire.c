@@ -19,6 +19,7 @@ static struct contact {
     const char *synced_session;
     int64_t synced_at;
     bool has_problem;
+    const char *latest_session; /* that the agent has been offered */
 } contacts[PLAN_CLUSTERS];
 
 void wire_note_silences(void)
@@ -95,7 +96,7 @@ static void note_arriving_report(const char *text)
     }
 }
 
-static void note_order(int cluster, const char *line)
+static void note_order(int cluster, const char *session, const char *line)
 {
     json_auto_t *order = tree_parse_stored(line, strlen(line));
     if (!tree_get(order, "id") || !tree_get(order, "name"))
@@ -104,6 +105,11 @@ static void note_order(int cluster, const char *line)
         records_attempt(tree_string(order, "id"), tree_string(order, "name"), cluster);
     account_note("to %s: %s %s of %s", plan_clusters[cluster].name, tree_string(order, "type"),
                  attempt->id, attempt->job->name);
+    if (text_equal(session, contacts[cluster].latest_session) && !records.restores) {
+        bool is_run = text_equal(tree_string(order, "type"), "run");
+        verdict_require(!is_run || !attempt->was_ordered_to_stop, VERDICT_STOP_FORGOTTEN,
+                        attempt->job->name);
+    }
     if (tree_get(order, "placement"))
         resizes_decided(attempt, tree_get(order, "placement"));
     attempt->was_ordered_to_stop |= text_equal(tree_string(order, "type"), "stop") ||
@@ -136,11 +142,17 @@ static const char *overhear(struct http_request *request, enum network_message m
         if (text_equal(http_method(request), "POST"))
             note_create(request, message, code);
     } else if (message == NETWORK_LINE) {
-        note_order(cluster, text);
+        note_order(cluster, http_segment(request, 3), text);
     } else if (message == NETWORK_REQUEST) {
         account_note("from %s: %s %s", plan_clusters[cluster].name, path, text);
         if (text_ends_with(path, "/reports"))
             note_arriving_report(text);
+    } else if (text_ends_with(path, "/sessions")) {
+        account_note("to %s: %d %.200s", plan_clusters[cluster].name, code, text);
+        if (code == 409 && strstr(text, "epoch"))
+            account_count("sessions refused for their epoch");
+        json_auto_t *reply = tree_parse_stored(text, strlen(text));
+        contacts[cluster].latest_session = world_format("%s", tree_string(reply, "session"));
     } else if (code == 200 && text_ends_with(path, "/reports")) {
         note_accepted_report(request, &contacts[cluster]);
         check_old_copies(cluster);

@@ -36,7 +36,7 @@ void set_piece_share_a_queue(void)
 void set_piece_lose_a_cluster(void)
 {
     props_run_in_the_east(props_add_job(QUEUE_RED, 0, 1, 100 * CLOCK_SECOND));
-    network_cut(worker_agent(EAST), MANAGER_PROCESS_HOST, 3 * PLAN_LOST_AFTER);
+    network_cut(worker_agent(EAST), MANAGER_PROCESS_BALANCER, 3 * PLAN_LOST_AFTER);
 }
 
 void set_piece_interrupt_briefly(void)
@@ -49,7 +49,7 @@ void set_piece_cut_the_power(void)
 {
     props_submit(props_add_job(QUEUE_RED, 0, 1, CLOCK_SECOND), 0);
     scenario_pass_time(100);
-    manager_process_cut_power();
+    manager_process_cut_power(0);
 }
 
 void set_piece_delete_a_mirror(void)
@@ -125,7 +125,7 @@ void set_piece_adopt(void)
     scenario_pass_time(500);
     scenario_back_up();
     scenario_pass_time(3 * CLOCK_SECOND);
-    network_cut(worker_agent(EAST), MANAGER_PROCESS_HOST, 6 * CLOCK_SECOND);
+    network_cut(worker_agent(EAST), MANAGER_PROCESS_BALANCER, 6 * CLOCK_SECOND);
     scenario_pass_time(5 * CLOCK_SECOND);
     scenario_lose_data();
     admin_open_all();
@@ -135,18 +135,18 @@ void set_piece_adopt(void)
 void set_piece_restore_and_drain(void)
 {
     set_piece_restore();
-    network_cut(worker_agent(EAST), MANAGER_PROCESS_HOST, 25 * CLOCK_SECOND);
+    network_cut(worker_agent(EAST), MANAGER_PROCESS_BALANCER, 25 * CLOCK_SECOND);
     admin_pause_cluster(EAST, true, 0, CLOCK_SECOND);
 }
 
 void set_piece_restart_during_a_restore(void)
 {
     scenario_back_up();
-    network_cut(worker_agent(WEST), MANAGER_PROCESS_HOST, 90 * CLOCK_SECOND);
+    network_cut(worker_agent(WEST), MANAGER_PROCESS_BALANCER, 90 * CLOCK_SECOND);
     scenario_lose_data();
     scenario_pass_time(50 * CLOCK_SECOND);
     struct job *job = props_add_job(QUEUE_RED, 0, 1, 5 * CLOCK_SECOND);
     props_run_in_the_east(job);
-    manager_process_cut_power();
+    manager_process_cut_power(0);
     delete_mirror(job);
 }

@@ -135,13 +135,8 @@ void set_piece_evict_too_often(void)
     struct job *job = props_add_job(QUEUE_RED, 0, 1, 20 * CLOCK_SECOND);
     job->max_recoveries = 1;
     props_run_in_the_east(job);
-    for (int count = 0; count < 2; count++) {
-        props_await(job, "Running");
-        const struct attempt *attempt = props_attempt_of(job);
-        machines_evict_pods(worker_machines(attempt->cluster),
-                            __builtin_ctz(attempt->nodes_used | 1U << KUBELETS_LIMIT));
-        scenario_pass_time(12 * CLOCK_SECOND);
-    }
+    props_evict(job);
+    props_evict(job);
     props_await_end(job, "Failed", 2);
 }
 
@@ -160,7 +155,7 @@ void set_piece_evict_a_job_that_is_stopping(void)
 {
     struct job *job = props_add_job(QUEUE_RED, 0, 1, 20 * CLOCK_SECOND);
     props_run_in_the_east(job);
-    network_cut(worker_agent(EAST), MANAGER_PROCESS_HOST, 10 * CLOCK_SECOND);
+    network_cut(worker_agent(EAST), MANAGER_PROCESS_BALANCER, 10 * CLOCK_SECOND);
     admin_pause_cluster(EAST, true, 0, CLOCK_SECOND);
     for (int node = 0; node < plan_clusters[EAST].nodes; node++)
         machines_evict_pods(worker_machines(EAST), node);
@@ -206,7 +201,7 @@ void set_piece_tell_of_a_failure_after_an_outage(void)
     for (int node = 0; node < plan_clusters[EAST].nodes; node++)
         machines_evict_pods(worker_machines(EAST), node);
     scenario_pass_time(CLOCK_SECOND);
-    network_cut(worker_agent(EAST), MANAGER_PROCESS_HOST, 2 * PLAN_RECOVERY_TIMEOUT);
+    network_cut(worker_agent(EAST), MANAGER_PROCESS_BALANCER, 2 * PLAN_RECOVERY_TIMEOUT);
     props_await_end(job, "Succeeded", 2);
 }
 

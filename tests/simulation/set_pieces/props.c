@@ -1,6 +1,7 @@
 #include "tests/simulation/set_pieces/props.h"
 
 #include "common/base/text.h"
+#include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/people/admin.h"
 #include "tests/simulation/people/users.h"
 #include "tests/simulation/referee/verdict.h"
@@ -52,6 +53,16 @@ void props_await_end(const struct job *job, const char *state, int attempts)
         count += attempt->job == job;
     props_require(count == attempts,
                   world_format("%s has had %d attempts, and not %d", job->name, attempts, count));
+}
+
+void props_evict(const struct job *job)
+{
+    props_await(job, "Running");
+    const struct attempt *attempt = props_attempt_of(job);
+    if (attempt)
+        machines_evict_pods(worker_machines(attempt->cluster),
+                            __builtin_ctz(attempt->nodes_used | 1U << KUBELETS_LIMIT));
+    scenario_pass_time(12 * CLOCK_SECOND);
 }
 
 const struct attempt *props_attempt_of(const struct job *job)

@@ -17,6 +17,8 @@ void props_run_in_the_east(struct job *job);
 void props_await(const struct job *job, const char *state);
 /* The same, and the job must have had that many attempts by then. */
 void props_await_end(const struct job *job, const char *state, int attempts);
+/* Drains a node of the job once it runs, and returns when that has had its effect. */
+void props_evict(const struct job *job);
 /* The story has gone wrong, unless this is true. */
 void props_require(bool truth, const char *expectation);
 /* The latest, or NULL. */

@@ -96,3 +96,30 @@ void set_piece_restore_after_a_growth(void);
 void set_piece_adopt(void);
 /* A gang that runs in the backup has since been withdrawn, and waits for a lost node. */
 void set_piece_restore_with_a_stranded_pod(void);
+
+/* These need SETUP_DATA_LOSS, or SETUP_REPLICAS, where every replica loses its data. A gang has its
+ * queue's quota on a cluster that stays silent. One job waits for it, and one need not. */
+void set_piece_lose_data_and_a_cluster(void);
+/* Three jobs wait that were submitted within a second, against the order of their names. */
+void set_piece_lose_data_in_a_queue(void);
+/* A job that may recover once is evicted before the loss, and again after it. */
+void set_piece_lose_data_between_evictions(void);
+/* A job has been drained, and has too little of its time limit left to finish. */
+void set_piece_lose_data_with_time_used(void);
+/* A drain has come and gone, and the agent has yet to get the order to stop. */
+void set_piece_lose_data_during_a_stop(void);
+/* A job has been placed, and the write of its record never lands. Its cluster then goes silent. */
+void set_piece_lose_data_before_a_record(void);
+
+/* These need SETUP_REPLICAS. The leader is lost with its disk, and starts again on an empty one. */
+void set_piece_lose_the_leader(void);
+/* Two leaders in turn are told to stop. */
+void set_piece_hand_over(void);
+/* A leader is paused until a job's time is up, and its agent then comes back to it. */
+void set_piece_wake_deposed(void);
+/* A leader's clock stops while it records a placement. Its successor places the job elsewhere, and
+ * then the first write lands, and the first leader wakes with an agent that knows of no other. */
+void set_piece_lead_twice(void);
+/* A leader's clock stops before its order has reached the agent. It wakes when its successor has
+ * seen the job through, and the agent comes back to it. */
+void set_piece_order_late(void);

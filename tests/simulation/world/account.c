@@ -26,7 +26,9 @@ static void note_list(const char *format, va_list arguments)
     if (!account.is_kept)
         return;
     SCOPED_FREE char *line = text_format_list(format, arguments);
-    buffer_format(&account.text, "%7lld %s\n", (long long)world_elapsed(), line);
+    const struct event_base *process = world_process();
+    buffer_format(&account.text, "%7lld %-9s %s\n", (long long)world_elapsed(),
+                  process ? process->name : "", line);
 }
 
 void account_note(const char *format, ...)

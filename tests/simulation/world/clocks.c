@@ -38,5 +38,23 @@ int64_t virtual_date_before(int64_t age)
 int64_t virtual_monotonic(void) REPLACES(clock_monotonic);
 int64_t virtual_monotonic(void)
 {
-    return CLOCK_DAY + world_elapsed();
+    return CLOCK_DAY + world_elapsed_for(world_process());
+}
+
+int64_t virtual_since_boot(void) REPLACES(clock_since_boot);
+int64_t virtual_since_boot(void)
+{
+    return virtual_monotonic() + CLOCK_DAY;
+}
+
+const char *virtual_boot_id(void) REPLACES(clock_boot_id);
+const char *virtual_boot_id(void)
+{
+    return world_process() ? world_process()->name : "";
+}
+
+int64_t virtual_system(void) REPLACES(clock_system);
+int64_t virtual_system(void)
+{
+    return virtual_now();
 }

@@ -6,7 +6,7 @@
 #include "tests/simulation/world/network.h"
 
 enum {
-    CONNECTION_LIST_LIMIT = 16
+    CONNECTION_LIST_LIMIT = 24
 };
 
 struct packet {
@@ -19,7 +19,8 @@ struct packet {
         PACKET_REFUSED /* the request was never sent */
     } type;
     int code;
-    const char *text;
+    const char *text; /* followed by a NUL, but it may hold some too */
+    size_t length;
     STAILQ_ENTRY(packet) link;
 };
 
@@ -30,6 +31,8 @@ struct http_request {
     const char *target; /* the path and query */
     const char *headers[CONNECTION_LIST_LIMIT];
     const char *body;
+    size_t body_length;
+    bool is_sent_once;
     /* False if the client has stopped listening. NULL if it never did. */
     bool (*receive)(void *context, const struct packet *packet);
     void *context;
@@ -41,8 +44,11 @@ struct http_request {
     struct http_stream_listener listener;     /* set while it is an open stream */
     struct http_request *next_stream;
     const char *partial_line;
+    void (*ended)(void *context);
+    void *ended_context;
 
     /* Set by the network. */
+    const struct network_host *addressee; /* the host, or its balancer */
     struct network_host *host;
     int64_t arrived_at;
     int64_t last_delivery;
@@ -54,4 +60,6 @@ struct http_request {
 int connection_open(const char *url, const struct http_request *request);
 /* From the server to the client. `text` must last for the run. */
 void connection_send(struct http_request *request, enum packet_type type, int code,
-                     const char *text);
+                     const char *text, size_t length);
+/* The server is done with the request. */
+void connection_end(struct http_request *request);

@@ -2,6 +2,7 @@
 #include "common/kube/http_client.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "common/base/text.h"
 #include "common/base/timer.h"
@@ -16,8 +17,10 @@ struct http_client {
 struct http_call {
     struct http_call_options options; /* only its callbacks and limits stay valid */
     struct timer *timer;              /* NULL once the call is over */
-    int64_t deadline;
+    const struct event_base *process;
+    int64_t deadline; /* by its clock */
     int code;
+    const char *content_length; /* NULL for a stream */
     int times_sent;
     LIST_ENTRY(http_call) link;
 };
@@ -77,7 +80,7 @@ static void time_out(void *call)
 
 static void wait_for_more(struct http_call *call)
 {
-    timer_start(call->timer, call->deadline - world_elapsed());
+    timer_start(call->timer, call->deadline - world_elapsed_for(call->process));
     if (call->options.idle_timeout)
         timer_start_within(call->timer, call->options.idle_timeout);
 }
@@ -89,11 +92,13 @@ static bool receive(void *context, const struct packet *packet)
         finish(call, "the connection broke");
     if (call->timer && !call->code) {
         call->code = packet->code;
+        if (packet->type == PACKET_REPLY)
+            call->content_length = world_format("%zu", packet->length);
         if (call->options.opened)
             call->options.opened(call->options.context, call);
     }
-    if (call->timer && *packet->text)
-        call->options.data(call->options.context, packet->text, strlen(packet->text));
+    if (call->timer && packet->length)
+        call->options.data(call->options.context, packet->text, packet->length);
     if (packet->type == PACKET_REPLY || packet->type == PACKET_END)
         finish(call, NULL);
     if (call->timer)
@@ -107,7 +112,9 @@ struct http_call *http_call_start(struct http_client *client,
     struct http_call *call = world_allocate(sizeof *call);
     *call = (struct http_call){.options = *options,
                                .timer = timer_new(client->process, time_out, call),
-                               .deadline = options->timeout ? world_elapsed() + options->timeout
+                               .process = client->process,
+                               .deadline = options->timeout ? world_elapsed_for(client->process) +
+                                                                  options->timeout
                                                             : CLOCK_NEVER};
     LIST_INSERT_HEAD(&client->calls, call, link);
     wait_for_more(call);
@@ -116,9 +123,11 @@ struct http_call *http_call_start(struct http_client *client,
         .method = world_text(options->method, strlen(options->method)),
         .target = world_text(options->path, strlen(options->path)),
         .body = options->body ? world_text(options->body, options->body_length) : "",
+        .body_length = options->body ? options->body_length : 0,
+        .is_sent_once = options->is_sent_once,
         .receive = receive,
         .context = call};
-    for (size_t index = 0; options->headers[index]; index++)
+    for (size_t index = 0; options->headers && options->headers[index]; index++)
         request.headers[index] =
             world_text(options->headers[index], strlen(options->headers[index]));
     call->times_sent = connection_open(client->url, &request);
@@ -141,9 +150,16 @@ int http_call_code(const struct http_call *call)
     return call->code;
 }
 
-/* Answers carry no headers. */
+/* Answers carry no header but this one. */
 const char *http_call_header(const struct http_call *call, const char *name, size_t index)
 {
-    (void)call, (void)name, (void)index;
-    return NULL;
+    return index == 0 && strcasecmp(name, "Content-Length") == 0 ? call->content_length : NULL;
+}
+
+void http_call_each_header(const struct http_call *call,
+                           void (*visit)(void *context, const char *name, const char *value),
+                           void *context)
+{
+    if (call->content_length)
+        visit(context, "Content-Length", call->content_length);
 }

@@ -7,6 +7,7 @@
 
 #include "common/base/text.h"
 #include "manager/http/status.h"
+#include "manager/relay/peers.h"
 #include "tests/simulation/world/connection.h"
 
 static void split(const char *text, const char *separator, const char **parts)
@@ -69,6 +70,23 @@ const char *http_header(const struct http_request *request, const char *name)
     return look_up(request->headers, name, ": ");
 }
 
+const char *http_query_text(const struct http_request *request)
+{
+    const char *mark = strchr(request->target, '?');
+    return mark ? mark + 1 : NULL;
+}
+
+void http_each_header(const struct http_request *request,
+                      void (*visit)(void *context, const char *name, const char *value),
+                      void *context)
+{
+    for (const char *const *header = request->headers; *header; header++) {
+        size_t length = strcspn(*header, ":");
+        const char *value = *header + length + ((*header)[length] != '\0');
+        visit(context, world_text(*header, length), value + strspn(value, " "));
+    }
+}
+
 bool http_query_flag(const struct http_request *request, const char *name)
 {
     return text_equal(http_query(request, name), "true");
@@ -76,13 +94,13 @@ bool http_query_flag(const struct http_request *request, const char *name)
 
 const char *http_body(struct http_request *request, size_t *length)
 {
-    *length = strlen(request->body);
+    *length = request->body_length;
     return request->body;
 }
 
 size_t http_body_length(const struct http_request *request)
 {
-    return strlen(request->body);
+    return request->body_length;
 }
 
 /* Connections never run short here. */
@@ -96,6 +114,24 @@ int http_count_connections(struct http_request *request, const char *user, size_
 void http_count_essential(struct http_request *request)
 {
     (void)request;
+}
+
+void http_favour(struct http_request *request)
+{
+    (void)request;
+}
+
+/* A server finds that out only when it writes. */
+bool http_is_abandoned(const struct http_request *request)
+{
+    (void)request;
+    return false;
+}
+
+void http_on_end(struct http_request *request, void (*ended)(void *context), void *context)
+{
+    request->ended = ended;
+    request->ended_context = context;
 }
 
 /* No token expires or is revoked here. */
@@ -124,7 +160,8 @@ void http_reply(struct http_request *request, int code, const char *content_type
                 size_t length)
 {
     (void)content_type;
-    connection_send(request, PACKET_REPLY, code, length ? world_text(bytes, length) : "");
+    connection_send(request, PACKET_REPLY, code, length ? world_text(bytes, length) : "", length);
+    connection_end(request);
 }
 
 void http_reply_json(struct http_request *request, int code, const json_t *body)
@@ -147,7 +184,7 @@ void http_stream_start(struct http_request *request, const char *content_type,
     request->next_stream = request->host->streams;
     request->host->streams = request;
     request->partial_line = "";
-    connection_send(request, PACKET_OPENED, 200, "");
+    connection_send(request, PACKET_OPENED, 200, "", 0);
 }
 
 static void tell_drained(void *context)
@@ -158,7 +195,7 @@ static void tell_drained(void *context)
 }
 
 /* Each line is a message of its own, so that a connection can break between any two. */
-void http_stream_write(struct http_request *request, const char *bytes, size_t length)
+static void write_lines(struct http_request *request, const char *bytes, size_t length)
 {
     while (length > 0) {
         const char *end = memchr(bytes, '\n', length);
@@ -168,10 +205,18 @@ void http_stream_write(struct http_request *request, const char *bytes, size_t l
                                : world_text(bytes, size);
         request->partial_line = end ? "" : line;
         if (end)
-            connection_send(request, PACKET_LINE, 200, line);
+            connection_send(request, PACKET_LINE, 200, line, strlen(line));
         bytes += size;
         length -= size;
     }
+}
+
+void http_stream_write(struct http_request *request, const char *bytes, size_t length)
+{
+    if (text_starts_with(request->target, PEERS_PREFIX)) /* these are not text */
+        connection_send(request, PACKET_LINE, 200, world_text(bytes, length), length);
+    else
+        write_lines(request, bytes, length);
     if (request->listener.drained)
         world_after(request->host->process, 0, tell_drained, request);
 }
@@ -185,11 +230,13 @@ size_t http_stream_backlog(const struct http_request *request)
 void http_stream_end(struct http_request *request)
 {
     request->listener = (struct http_stream_listener){0};
-    connection_send(request, PACKET_END, 200, request->partial_line);
+    connection_send(request, PACKET_END, 200, request->partial_line, strlen(request->partial_line));
+    connection_end(request);
 }
 
 void http_stream_abort(struct http_request *request)
 {
     request->listener = (struct http_stream_listener){0};
-    connection_send(request, PACKET_RESET, 0, "");
+    connection_send(request, PACKET_RESET, 0, "", 0);
+    connection_end(request);
 }

@@ -9,6 +9,7 @@ struct cut {
     const struct event_base *client;
     const char *host;
     int64_t until;
+    bool (*picks)(const struct http_request *request); /* NULL for all */
     struct cut *next;
 };
 
@@ -22,6 +23,7 @@ static struct {
     size_t host_count;
     network_tap *taps[CONNECTION_LIST_LIMIT];
     size_t tap_count;
+    void (*sender_listener)(struct http_request *request);
     struct cut *cuts;
 } network;
 
@@ -50,6 +52,11 @@ static struct network_host *host_at(const char *url)
     return NULL;
 }
 
+struct network_host *network_find_host(const char *name)
+{
+    return host_at(network_url(name));
+}
+
 const char *network_host_of(const struct http_request *request)
 {
     return request->host->name;
@@ -70,11 +77,19 @@ void network_add_tap(network_tap *tap)
     network.taps[network.tap_count++] = tap;
 }
 
-static const char *pass_taps(struct http_request *request, enum network_message message, int code,
-                             const char *text)
+void network_listen_to_senders(void (*listener)(struct http_request *request))
 {
+    network.sender_listener = listener;
+}
+
+static const char *pass_taps(struct http_request *request, enum network_message message, int code,
+                             const char *given, size_t *length)
+{
+    const char *text = given;
     for (size_t index = 0; text && index < network.tap_count; index++)
         text = network.taps[index](request, message, code, text);
+    if (text && text != given)
+        *length = strlen(text);
     return text;
 }
 
@@ -90,11 +105,30 @@ void network_repeat_next_post(const char *path_end)
     network.next_repeat = path_end;
 }
 
-void network_cut(const struct event_base *client, const char *host, int64_t duration)
+void network_cut_some(const struct event_base *client, const char *host, int64_t duration,
+                      bool (*picks)(const struct http_request *request))
 {
     struct cut *cut = world_allocate(sizeof *cut);
-    *cut = (struct cut){client, host, world_elapsed() + duration, network.cuts};
+    *cut = (struct cut){client, host, world_elapsed() + duration, picks, network.cuts};
     network.cuts = cut;
+}
+
+void network_cut(const struct event_base *client, const char *host, int64_t duration)
+{
+    network_cut_some(client, host, duration, NULL);
+}
+
+static bool severs(const struct cut *cut, const struct event_base *client, const char *host)
+{
+    return world_elapsed() < cut->until && cut->client == client && text_equal(cut->host, host);
+}
+
+bool network_is_troubled(const struct event_base *client)
+{
+    for (const struct cut *cut = network.cuts; cut; cut = cut->next)
+        if (severs(cut, client, cut->host))
+            return true;
+    return network.trouble > 0;
 }
 
 static bool strikes(const struct http_request *request, const char *what)
@@ -108,8 +142,9 @@ static bool strikes(const struct http_request *request, const char *what)
 static bool is_dropped(const struct http_request *request)
 {
     for (const struct cut *cut = network.cuts; cut; cut = cut->next)
-        if (world_elapsed() < cut->until && cut->client == request->client &&
-            text_equal(cut->host, request->host->name))
+        if ((severs(cut, request->client, request->host->name) ||
+             severs(cut, request->client, request->addressee->name)) &&
+            (!cut->picks || cut->picks(request)))
             return true;
     return strikes(request, "dropped messages");
 }
@@ -125,13 +160,23 @@ static int64_t latency(const struct http_request *request)
 
 /* From the server */
 
+void connection_end(struct http_request *request)
+{
+    void (*ended)(void *context) = request->ended;
+    request->ended = NULL;
+    if (ended)
+        ended(request->ended_context);
+}
+
 static void notice_hang_up(void *context)
 {
     struct http_request *request = context;
     struct http_stream_listener listener = request->listener;
     request->listener = (struct http_stream_listener){0};
-    if (listener.closed)
-        listener.closed(listener.context);
+    if (!listener.closed)
+        return;
+    listener.closed(listener.context);
+    connection_end(request);
 }
 
 static void deliver(void *context)
@@ -143,10 +188,11 @@ static void deliver(void *context)
         world_after(request->host->process, latency(request), notice_hang_up, request);
 }
 
-static void enqueue(struct http_request *request, enum packet_type type, int code, const char *text)
+static void enqueue(struct http_request *request, enum packet_type type, int code, const char *text,
+                    size_t length)
 {
     struct packet *packet = world_allocate(sizeof *packet);
-    *packet = (struct packet){.type = type, .code = code, .text = text};
+    *packet = (struct packet){.type = type, .code = code, .text = text, .length = length};
     STAILQ_INSERT_TAIL(&request->under_way, packet, link);
     int64_t arrival = world_elapsed() + latency(request);
     if (arrival > request->last_delivery)
@@ -159,7 +205,7 @@ static void break_connection(struct http_request *request, enum packet_type type
 {
     request->silent = true;
     if (request->receive && (!request->client || world_chance(90)))
-        enqueue(request, type, 0, "");
+        enqueue(request, type, 0, "", 0);
     if (request->listener.closed)
         world_after(request->host->process, world_between(1, 30 * CLOCK_SECOND), notice_hang_up,
                     request);
@@ -171,17 +217,18 @@ void network_drop_client(struct http_request *request)
 }
 
 void connection_send(struct http_request *request, enum packet_type type, int code,
-                     const char *text)
+                     const char *text, size_t length)
 {
     bool has_crashed = request->host->process && request->host->process->crashed;
     if (!has_crashed && (type == PACKET_REPLY || type == PACKET_LINE))
-        text = pass_taps(request, type == PACKET_LINE ? NETWORK_LINE : NETWORK_REPLY, code, text);
+        text = pass_taps(request, type == PACKET_LINE ? NETWORK_LINE : NETWORK_REPLY, code, text,
+                         &length);
     if (!text || !request->receive || request->silent)
         return;
     if (has_crashed || type == PACKET_RESET || is_dropped(request))
         break_connection(request, PACKET_RESET);
     else
-        enqueue(request, type, code, text);
+        enqueue(request, type, code, text, length);
 }
 
 void network_close_streams(struct network_host *host)
@@ -190,7 +237,7 @@ void network_close_streams(struct network_host *host)
         if (!stream->listener.closed)
             continue;
         notice_hang_up(stream);
-        connection_send(stream, PACKET_RESET, 0, "");
+        connection_send(stream, PACKET_RESET, 0, "", 0);
     }
 }
 
@@ -201,7 +248,9 @@ static void arrive(void *context)
     struct http_request *request = context;
     struct network_host *host = request->host;
     request->arrived_at = world_elapsed();
-    const char *body = host->handle ? pass_taps(request, NETWORK_REQUEST, 0, request->body) : NULL;
+    const char *body =
+        host->handle ? pass_taps(request, NETWORK_REQUEST, 0, request->body, &request->body_length)
+                     : NULL;
     if (body) {
         request->body = body;
         host->handle(host->context, request);
@@ -214,16 +263,20 @@ static struct http_request *connect_to(struct network_host *host, const struct h
 {
     struct http_request *request = world_allocate(sizeof *request);
     *request = *model;
-    request->host = host;
+    request->addressee = host;
+    request->host = host->balance ? host->balance(model->client) : host;
     STAILQ_INIT(&request->under_way);
     return request;
 }
 
 int connection_open(const char *url, const struct http_request *request)
 {
-    struct network_host *host = host_at(url);
-    struct http_request *sent = connect_to(host, request);
-    if (!host->handle || (request->client && request->client->crashed)) {
+    struct network_host *addressee = host_at(url);
+    struct http_request *sent = connect_to(addressee, request);
+    bool has_crashed = request->client && request->client->crashed;
+    if (request->client && !has_crashed && network.sender_listener)
+        network.sender_listener(sent);
+    if (!sent->host->handle || has_crashed) {
         break_connection(sent, PACKET_REFUSED);
         return 0;
     }
@@ -236,12 +289,12 @@ int connection_open(const char *url, const struct http_request *request)
                      text_ends_with(http_path(sent), network.next_repeat);
     if (is_chosen)
         network.next_repeat = NULL;
-    bool is_repeated = is_chosen || strikes(sent, "repeated requests");
+    bool is_repeated = is_chosen || (!sent->is_sent_once && strikes(sent, "repeated requests"));
     if (is_repeated) {
-        struct http_request *unheard = connect_to(host, request);
+        struct http_request *unheard = connect_to(addressee, request);
         unheard->receive = NULL;
-        world_after(host->process, latency(unheard), arrive, unheard);
+        world_after(unheard->host->process, latency(unheard), arrive, unheard);
     }
-    world_after(host->process, latency(sent), arrive, sent);
+    world_after(sent->host->process, latency(sent), arrive, sent);
     return is_repeated ? 2 : 1;
 }

@@ -7,20 +7,31 @@
 
 static bool receive(void *context, const struct packet *packet)
 {
-    const struct request *request = context;
+    struct request *request = context;
+    if (!request->done)
+        return false;
     json_auto_t *body = tree_parse_stored(packet->text, strlen(packet->text));
     if (packet->type == PACKET_LINE && request->line)
         request->line(request->context, body);
     if (packet->type == PACKET_OPENED || packet->type == PACKET_LINE)
         return true;
-    request->done(request->context, packet->code, body);
+    void (*done)(void *context, int code, json_t *body) = request->done;
+    request->done = NULL;
+    done(request->context, packet->code, body);
     return false;
+}
+
+static void give_up(void *request)
+{
+    receive(request, &(struct packet){.type = PACKET_RESET, .text = ""});
 }
 
 void request_send(struct request request)
 {
     struct request *kept = world_allocate(sizeof *kept);
     *kept = request;
+    if (request.timeout)
+        world_after(NULL, request.timeout, give_up, kept);
     SCOPED_FREE char *body = request.body ? tree_dump(request.body) : NULL;
     connection_open(
         request.url,
@@ -31,8 +42,10 @@ void request_send(struct request request)
                             ? "Content-Type: application/merge-patch+json"
                             : "Content-Type: application/json",
                         request.token ? world_format("Authorization: Bearer %s", request.token)
-                                      : NULL},
+                                      : "Accept: */*",
+                        request.header},
             .body = body ? world_text(body, strlen(body)) : "",
+            .body_length = body ? strlen(body) : 0,
             .receive = receive,
             .context = kept});
 }

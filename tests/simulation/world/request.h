@@ -6,9 +6,11 @@
 struct request {
     const char *url;
     const char *token;  /* may be NULL */
+    const char *header; /* one more, or NULL */
     const char *method; /* default GET; a PATCH is a merge patch */
     const char *path;
     const json_t *body; /* may be NULL */
+    int64_t timeout;    /* 0 to wait for as long as the server lives */
     void *context;
     /* Optional: makes it a stream, and gets each line of a successful answer. */
     void (*line)(void *context, json_t *record);
@@ -16,5 +18,4 @@ struct request {
     void (*done)(void *context, int code, json_t *body);
 };
 
-/* It waits for as long as the server lives. */
 void request_send(struct request request);

@@ -17,56 +17,65 @@
 enum {
     INDEX_PAGE_SIZE_AT = 14,
     INDEX_FRAME_COUNT_AT = 16,
+    INDEX_CHECKPOINTED_AT = 96,
     LOG_HEADER_SIZE = 32,
     FRAME_HEADER_SIZE = 24
 };
 
 struct disk_thread {
-    bool is_for_checkpoints;
+    struct disk *disk;
+    enum {
+        FOR_SYNCS,
+        FOR_CHECKPOINTS,
+        FOR_COPIES
+    } purpose;
     struct timer *timer;
     void (*done)(void *context);
     void *context;
 };
 
-static struct {
+struct disk {
     const char *database, *log, *index;
     int64_t slow_until;
     int64_t frames_syncing;
     int64_t frames_on_disk;
     struct buffer database_remains, log_remains;
-} syncs;
+};
 
-void syncs_begin(const char *folder)
+struct disk *syncs_add_disk(const char *folder)
 {
-    syncs = (__typeof__(syncs)){.database = world_format("%s/" STORE_FILE, folder),
-                                .log = world_format("%s/" STORE_FILE "-wal", folder),
-                                .index = world_format("%s/" STORE_FILE "-shm", folder)};
+    struct disk *disk = world_allocate(sizeof *disk);
+    *disk = (struct disk){.database = world_format("%s/" STORE_FILE, folder),
+                          .log = world_format("%s/" STORE_FILE "-wal", folder),
+                          .index = world_format("%s/" STORE_FILE "-shm", folder)};
+    return disk;
 }
 
-void syncs_slow_down(int64_t duration)
+void syncs_slow_down(struct disk *disk, int64_t duration)
 {
-    syncs.slow_until = world_elapsed() + duration;
+    disk->slow_until = world_elapsed() + duration;
 }
 
-static void read_index(void *value, size_t size, off_t offset)
+static void read_index(const struct disk *disk, void *value, size_t size, off_t offset)
 {
-    SCOPED(file_close) int descriptor = open(syncs.index, O_RDONLY | O_CLOEXEC);
+    SCOPED(file_close) int descriptor = open(disk->index, O_RDONLY | O_CLOEXEC);
     assert_int_equal(pread(descriptor, value, size, offset), size);
 }
 
-static int64_t frames_written(void)
+static int64_t frames_written(const struct disk *disk)
 {
     uint32_t frames = 0;
-    read_index(&frames, sizeof frames, INDEX_FRAME_COUNT_AT);
+    read_index(disk, &frames, sizeof frames, INDEX_FRAME_COUNT_AT);
     return frames;
 }
 
 static void finish_task(void *context)
 {
     struct disk_thread *thread = context;
+    struct disk *disk = thread->disk;
     timer_stop(thread->timer);
-    if (!thread->is_for_checkpoints)
-        syncs.frames_on_disk = syncs.frames_syncing;
+    if (thread->purpose == FOR_SYNCS)
+        disk->frames_on_disk = disk->frames_syncing;
     thread->done(thread->context);
 }
 
@@ -75,30 +84,38 @@ struct disk_thread *disk_thread_create(struct event_base *loop, const char *name
 {
     (void)error;
     struct disk_thread *thread = memory_allocate(sizeof *thread);
-    thread->is_for_checkpoints = text_equal(name, DISK_THREAD_CHECKPOINT);
+    thread->purpose = text_equal(name, DISK_THREAD_SYNC)         ? FOR_SYNCS
+                      : text_equal(name, DISK_THREAD_CHECKPOINT) ? FOR_CHECKPOINTS
+                                                                 : FOR_COPIES;
     thread->timer = timer_new(loop, finish_task, thread);
-    syncs.frames_on_disk = 0; /* a store begins its log afresh */
+    thread->disk = loop->disk;
+    thread->disk->frames_on_disk = 0; /* a store begins its log afresh */
     return thread;
 }
 
 void disk_thread_destroy(struct disk_thread *thread)
 {
-    if (thread)
-        timer_destroy(thread->timer);
+    if (!thread)
+        return;
+    if (thread->purpose == FOR_SYNCS)
+        thread->disk->frames_on_disk = 0; /* a standby syncs its log only for a checkpoint */
+    timer_destroy(thread->timer);
     free(thread);
 }
 
 void disk_thread_start(struct disk_thread *thread, void (*work)(void *context),
                        void (*done)(void *context), void *context)
 {
+    struct disk *disk = thread->disk;
     thread->done = done;
     thread->context = context;
     work(context);
-    syncs.frames_syncing = frames_written();
-    if (thread->is_for_checkpoints)
-        syncs.frames_on_disk = syncs.frames_syncing; /* it has synced the log itself */
+    if (thread->purpose != FOR_COPIES)
+        disk->frames_syncing = frames_written(disk);
+    if (thread->purpose == FOR_CHECKPOINTS)
+        disk->frames_on_disk = disk->frames_syncing; /* it has synced the log itself */
     timer_start(thread->timer,
-                world_between(2, world_elapsed() < syncs.slow_until ? SYNCS_SLOWEST : 12));
+                world_between(2, world_elapsed() < disk->slow_until ? SYNCS_SLOWEST : 12));
 }
 
 void disk_thread_wait(struct disk_thread *thread)
@@ -107,25 +124,30 @@ void disk_thread_wait(struct disk_thread *thread)
         finish_task(thread);
 }
 
-int64_t syncs_frames_on_disk(void)
+int64_t syncs_frames_on_disk(const struct disk *disk)
 {
-    return syncs.frames_on_disk;
+    return disk->frames_on_disk;
 }
 
-void syncs_save_remains(int64_t frames)
+void syncs_save_remains(struct disk *disk, int64_t frames)
 {
+    if (!file_exists(disk->index))
+        return; /* no store is open */
     uint16_t page_size = 0;
-    read_index(&page_size, sizeof page_size, INDEX_PAGE_SIZE_AT);
-    int64_t written = frames_written();
+    read_index(disk, &page_size, sizeof page_size, INDEX_PAGE_SIZE_AT);
+    uint32_t checkpointed = 0;
+    read_index(disk, &checkpointed, sizeof checkpointed, INDEX_CHECKPOINTED_AT);
+    frames = frames > checkpointed ? frames : checkpointed;
+    int64_t written = frames_written(disk);
     int64_t kept = world_chance(70) ? frames : world_between(frames, written);
     if (kept < written)
         account_count("power cuts that lost commits");
     struct error error;
-    assert_succeeds(file_read(syncs.database, INT32_MAX, &syncs.database_remains, &error), &error);
-    assert_succeeds(file_read(syncs.log, INT32_MAX, &syncs.log_remains, &error), &error);
+    assert_succeeds(file_read(disk->database, INT32_MAX, &disk->database_remains, &error), &error);
+    assert_succeeds(file_read(disk->log, INT32_MAX, &disk->log_remains, &error), &error);
     size_t length = LOG_HEADER_SIZE + (size_t)kept * (FRAME_HEADER_SIZE + page_size);
-    if (length < syncs.log_remains.length)
-        buffer_truncate(&syncs.log_remains, length);
+    if (length < disk->log_remains.length)
+        buffer_truncate(&disk->log_remains, length);
 }
 
 static void put_back(const char *path, struct buffer *remains)
@@ -135,9 +157,11 @@ static void put_back(const char *path, struct buffer *remains)
     buffer_release(remains);
 }
 
-void syncs_put_back_remains(void)
+void syncs_put_back_remains(struct disk *disk)
 {
-    put_back(syncs.database, &syncs.database_remains);
-    put_back(syncs.log, &syncs.log_remains);
-    unlink(syncs.index);
+    if (disk->database_remains.length == 0)
+        return;
+    put_back(disk->database, &disk->database_remains);
+    put_back(disk->log, &disk->log_remains);
+    unlink(disk->index);
 }

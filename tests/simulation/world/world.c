@@ -6,6 +6,7 @@
 
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "tests/simulation/world/launch.h"
 
 struct timer {
     TAILQ_ENTRY(timer) link;
@@ -13,11 +14,13 @@ struct timer {
     void (*callback)(void *context);
     void *context;
     int64_t due;
+    bool is_the_worlds; /* it keeps time whatever the clock of its process does */
 };
 
 static struct {
     uint64_t random;
     int64_t now;
+    struct event_base *process;
     int64_t stopwatch;           /* in microseconds */
     TAILQ_HEAD(, timer) running; /* by due time, and then in the order of starting */
     void **blocks;
@@ -154,7 +157,62 @@ bool timer_is_running(const struct timer *timer)
 void world_after(struct event_base *process, int64_t delay, void (*callback)(void *context),
                  void *context)
 {
-    timer_start(keep(timer_new(process, callback, context)), delay);
+    struct timer *timer = keep(timer_new(process, callback, context));
+    timer->is_the_worlds = true;
+    timer_start(timer, delay);
+}
+
+int64_t world_elapsed_for(const struct event_base *process)
+{
+    return world.now + (process ? process->clock_offset : 0);
+}
+
+struct event_base *world_process(void)
+{
+    return world.process;
+}
+
+struct event_base *world_enter(struct event_base *process)
+{
+    struct event_base *earlier = world.process;
+    world.process = process;
+    return earlier;
+}
+
+void world_freeze(struct event_base *process, int64_t duration)
+{
+    if (world.now + duration > process->frozen_until)
+        process->frozen_until = world.now + duration;
+}
+
+void world_freeze_with_clock(struct event_base *process, int64_t duration)
+{
+    int64_t from = process->frozen_until > world.now ? process->frozen_until : world.now;
+    int64_t lost = world.now + duration - from;
+    if (lost <= 0)
+        return;
+    world_freeze(process, duration);
+    process->clock_offset -= lost;
+    TAILQ_HEAD(, timer) own = TAILQ_HEAD_INITIALIZER(own);
+    for (struct timer *timer = TAILQ_FIRST(&world.running), *next; timer; timer = next) {
+        next = TAILQ_NEXT(timer, link);
+        if (timer->process != process || timer->is_the_worlds)
+            continue;
+        TAILQ_REMOVE(&world.running, timer, link);
+        TAILQ_INSERT_TAIL(&own, timer, link);
+    }
+    for (struct timer *timer = TAILQ_FIRST(&own), *next; timer; timer = next) {
+        next = TAILQ_NEXT(timer, link);
+        int64_t delay = timer->due - world.now + lost;
+        timer->due = CLOCK_NEVER;
+        timer_start(timer, delay);
+    }
+}
+
+void world_reset(struct event_base *process)
+{
+    process->frozen_until = 0;
+    process->crashed = false;
 }
 
 bool world_step(void)
@@ -168,20 +226,10 @@ bool world_step(void)
         return true;
     }
     timer_stop(first);
+    struct event_base *process = world.process = first->process;
     first->callback(first->context);
+    if (process && process->launch)
+        launch_resume(process);
+    world.process = NULL;
     return true;
-}
-
-/* While one process waits in its loop, the whole world goes on. */
-int turn_loop(struct event_base *loop, int flags) REPLACES(event_base_loop);
-int turn_loop(struct event_base *loop, int flags)
-{
-    (void)flags;
-    return !loop->crashed && world_step() ? 0 : -1;
-}
-
-int is_interrupted(struct event_base *loop) REPLACES(event_base_got_break);
-int is_interrupted(struct event_base *loop)
-{
-    return loop->crashed;
 }

@@ -12,8 +12,12 @@
 
 /* A process, which is all that the product's opaque event loop stands for here. */
 struct event_base {
+    const char *name;
     int64_t frozen_until;
-    bool crashed; /* its code may still unwind, but nothing leaves it */
+    int64_t clock_offset;  /* of its monotonic clock, from the world's */
+    bool crashed;          /* its code may still unwind, but nothing leaves it */
+    struct disk *disk;     /* see syncs.h; NULL if it has no store */
+    struct launch *launch; /* see launch.h */
 };
 
 void world_begin(uint64_t seed);
@@ -25,6 +29,19 @@ bool world_step(void);
 void world_after(struct event_base *process, int64_t delay, void (*callback)(void *context),
                  void *context);
 int64_t world_elapsed(void);
+/* The same by the clock of a process, or of NULL. */
+int64_t world_elapsed_for(const struct event_base *process);
+
+/* The process whose code is running, or NULL. */
+struct event_base *world_process(void);
+/* Makes that this one, for code that no timer of its has called. Returns the one before. */
+struct event_base *world_enter(struct event_base *process);
+/* The process does not run for this long, as with SIGSTOP. */
+void world_freeze(struct event_base *process, int64_t duration);
+/* The same, and its monotonic clock stands still, as in a suspended virtual machine. */
+void world_freeze_with_clock(struct event_base *process, int64_t duration);
+/* A process that has ended is neither frozen nor crashed when it next starts. */
+void world_reset(struct event_base *process);
 
 /* From `low` to `high`, inclusive. */
 int64_t world_between(int64_t low, int64_t high);
