@@ -242,16 +242,19 @@ static json_t *add_copy(json_t *webhooks, const json_t *webhook, const char *pre
     return copy;
 }
 
-/* An error in an expression would quote it to the submitter, so this one can have none. */
+/* An error in an expression would quote it to the submitter, so this one can have none. A proof
+ * counts for nothing on a new job that claims to be the probe, which no review has seen. */
 static void require_no_proof(const struct registration *registration, json_t *webhook)
 {
     if (!tree_get(webhook, "matchConditions"))
         tree_set(webhook, json_array(), "matchConditions");
+    json_t *expression = json_sprintf(
+        "!has(object.metadata.generation) || object.metadata.generation != %" PRId64 " || "
+        "(request.operation == \"CREATE\" && has(object.metadata.labels) && "
+        "\"" LABEL_PROBE "\" in object.metadata.labels)",
+        proof_of(registration->path));
     json_array_append_new(tree_get(webhook, "matchConditions"),
-                          json_pack("{ss so}", "name", "not-reviewed", "expression",
-                                    json_sprintf("!has(object.metadata.generation) || "
-                                                 "object.metadata.generation != %" PRId64,
-                                                 proof_of(registration->path))));
+                          json_pack("{ss so}", "name", "not-reviewed", "expression", expression));
 }
 
 /* For the requests that `webhook` selects. */

@@ -74,8 +74,10 @@ def test_a_caller_without_the_secret_gets_no_review(site):
 
 def test_the_probes_label_takes_nobody_else_past_the_review(site):
     job = changed(held(batch_job, "sly"), labels={MANAGED: "true", "ferry.dev/probe": "true"})
-    with pytest.raises(ApiError, match="marked.ferry.dev.*failed to call"):
-        site.home.api.create(job, fieldManager="ferry-dispatcher")
+    with pytest.raises(ApiError, match="marked.ferry.dev.*could not review the job"):
+        site.home.api.create(
+            changed(job, generation=int(site.proof)), fieldManager="ferry-dispatcher"
+        )
 
 
 def test_a_failed_call_is_tried_once_more(site):
