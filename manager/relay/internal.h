@@ -55,22 +55,22 @@ struct relay {
     struct map *accepted; /* senders, the least recently seen first */
     struct timer *dispatch;
 
-    bool is_leading;
     char *leader_url;
     int64_t epoch;
     struct peer *leader;
-    /* The last request did not get through, so only one goes at a time, from this instant on. */
-    bool is_blocked;
-    int64_t next_try;
-    bool has_warned;
+    int64_t next_try; /* while it is blocked */
     /* The leader before, whose last answers may be on their way. */
     struct peer *former;
     struct timer *farewell;
 
     size_t writes; /* being served here */
-    bool is_winding_down;
     void (*wound_down)(void *context);
     struct timer *wind_down;
+
+    bool is_leading;
+    bool is_blocked; /* the last request did not get through, so they are tried one at a time */
+    bool has_warned;
+    bool is_winding_down;
     bool is_destroyed;
 };
 
