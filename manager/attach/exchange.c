@@ -184,7 +184,7 @@ static bool has_heard_all(const struct exchange *exchange)
     MAP_EACH (struct cluster, cluster, clusters_all(exchange->options.core->clusters))
         if (cluster->declared && cluster->connected_before && !cluster->has_been_online)
             return false;
-    return true;
+    return strays_are_settled(exchange->strays);
 }
 
 static void advance(void *context)

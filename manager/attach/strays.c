@@ -126,3 +126,8 @@ void strays_destroy(struct strays *strays)
     map_destroy(strays->waiting, free_stray);
     free(strays);
 }
+
+bool strays_are_settled(const struct strays *strays)
+{
+    return map_size(strays->waiting) == 0 && !orphans_have_work(strays->orphans);
+}

@@ -12,3 +12,6 @@ struct strays;
 struct strays *strays_create(struct upstream *upstream, struct orphans *orphans);
 /* Accepts NULL. */
 void strays_destroy(struct strays *strays);
+
+/* True once each that has been reported is charged, or is known to be no stray. */
+bool strays_are_settled(const struct strays *strays);

@@ -308,6 +308,11 @@ void orphans_set_inquirer(struct orphans *orphans, struct orphan_inquirer inquir
     orphans->inquirer = inquirer;
 }
 
+bool orphans_have_work(const struct orphans *orphans)
+{
+    return !TAILQ_EMPTY(&orphans->due);
+}
+
 void orphans_disown(struct orphans *orphans, const struct orphan *orphan)
 {
     struct entry *entry = (struct entry *)orphan;

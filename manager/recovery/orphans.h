@@ -40,6 +40,8 @@ struct orphan_inquirer {
 
 /* With {0}, there is none. */
 void orphans_set_inquirer(struct orphans *orphans, struct orphan_inquirer inquirer);
+/* True while one has yet to be adopted, taken back, or handed to the inquirer. */
+bool orphans_have_work(const struct orphans *orphans);
 /* The inquirer's answer: its origin has been deleted. */
 void orphans_disown(struct orphans *orphans, const struct orphan *orphan);
 

@@ -1,0 +1,100 @@
+"""What an attached manager writes on its origins, and what it makes of that when it starts."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from attached import event_reasons, set_hold, start_manager, wait_for_origin, wait_for_webhook
+from harness import annotation, batch_job, default_queues, free_port, stays, url, wait_until
+
+RECORD = "ferry.dev/record"
+ADMISSION = "admissionregistration.k8s.io/v1"
+LASTING = {"ferry.dev/simulated-seconds": "3600"}
+
+
+@pytest.fixture(scope="module")
+def site(module_ferry):
+    home = module_ferry.cluster()
+    port = free_port()
+    manager = start_manager(
+        module_ferry, home, "--webhook-url", f"https://localhost:{port}", port=port
+    )
+    home.api.create_all(default_queues())
+    manager.simulated_agent("east")
+    wait_for_webhook(home, batch_job("probe", queue="default"))
+    return SimpleNamespace(home=home, manager=manager)
+
+
+def count_lists_of_jobs(home):
+    pattern = r'^apiserver_request_total\{.*resource="jobs",scope="cluster".*verb="LIST".* (\d+)$'
+    metrics = home.api.request("GET", "/metrics").text
+    return sum(map(int, re.findall(pattern, metrics, re.MULTILINE)))
+
+
+def test_a_user_can_neither_forge_nor_drop_a_record_or_a_ticket(site):
+    forged = {RECORD: "{}", "ferry.dev/ticket": "1"}
+    job = site.home.api.create(batch_job("forger", queue="default", annotations=LASTING | forged))
+    assert int(annotation(job, "ferry.dev/ticket")) > 1
+    assert not annotation(job, RECORD)
+    site.manager.wait_for_state(job, "Running")
+    before = site.home.api.get(job)["metadata"]["annotations"]
+    assert json.loads(before[RECORD])["job"]["attempt"]["cluster"] == "east"
+    site.home.api.patch(job, {"metadata": {"annotations": dict.fromkeys(forged)}})
+    assert site.home.api.get(job)["metadata"]["annotations"] == before
+    site.home.api.delete(job)
+
+
+def test_no_job_starts_while_the_cluster_refuses_its_record(site):
+    api = site.home.api
+    rule = {"apiGroups": ["batch"], "apiVersions": ["*"], "resources": ["jobs"]}
+    check = {"expression": f"!('{RECORD}' in object.metadata.annotations)", "message": "no records"}
+    specs = {
+        "ValidatingAdmissionPolicy": {
+            "matchConstraints": {"resourceRules": [rule | {"operations": ["CREATE", "UPDATE"]}]},
+            "validations": [check],
+        },
+        "ValidatingAdmissionPolicyBinding": {"policyName": "shy", "validationActions": ["Deny"]},
+    }
+    policy = [
+        {"apiVersion": ADMISSION, "kind": kind, "metadata": {"name": "shy"}, "spec": spec}
+        for kind, spec in specs.items()
+    ]
+    paths = [f"/apis/{ADMISSION}/validatingadmissionpolic{end}" for end in ("ies", "ybindings")]
+    for path, item in zip(paths, policy, strict=True):
+        api.call("POST", path, item)
+    probe = batch_job("probe", annotations={RECORD: ""})
+    jobs = url("Job", None, "default")
+    wait_until(lambda: "no records" in api.request("POST", jobs, probe, dryRun="All").text)
+
+    job = api.create(batch_job("refused", queue="default"))
+    wait_until(lambda: "NotRecorded" in event_reasons(site.home, job))
+    assert "has yet to take this change" in site.manager.ferry("why", "refused").stdout
+    stays(lambda: annotation(site.manager.api.get(job), "ferry.dev/state") == "Placed")
+    for path in paths:
+        api.request("DELETE", f"{path}/shy")
+    wait_for_origin(site.home, job, "Complete")
+
+
+def test_a_large_kind_is_watched_on_and_not_listed_again(site):
+    api = site.home.api
+    held = {"ferry.dev/hold": "true"} | LASTING
+    jobs = [batch_job(f"many-{number}", queue="default", annotations=held) for number in range(205)]
+    api.create_all(jobs)
+    set_hold(site.home, jobs[0], None)
+    site.manager.wait_for_state(jobs[0], "Running")
+    site.manager.kill()
+    lists = count_lists_of_jobs(site.home)
+    for job in (jobs[0], jobs[-1]):
+        api.delete(job)
+
+    site.manager.start()
+    set_hold(site.home, jobs[1], None)
+    site.manager.wait_for_state(jobs[1], "Running")
+    assert site.manager.api.find(jobs[0]) is None
+    assert site.manager.api.find(jobs[-1]) is None
+    wait_until(
+        lambda: site.manager.query("SELECT name FROM attempts WHERE charged") == [("many-1",)]
+    )
+    assert count_lists_of_jobs(site.home) == lists > 0
