@@ -64,7 +64,7 @@ extern const struct option_entry help_options[];
 extern const struct option_entry top_level_options[]; /* of `ferry` with no command */
 
 extern const struct command up_command, manager_command, agent_command, backup_command,
-    restore_command;
+    restore_command, move_command;
 extern const struct command cluster_add_command, cluster_cordon_command, cluster_uncordon_command,
     cluster_drain_command, cluster_forget_command, cluster_orphans_command;
 extern const struct command node_list_command, node_exclude_command, node_include_command,

@@ -46,6 +46,7 @@ static const struct {
     {NULL, &doctor_command},
     {NULL, &backup_command},
     {NULL, &restore_command},
+    {NULL, &move_command},
     {"About Ferry", &version_command},
     {NULL, &completion_command},
     {NULL, &manual_command},

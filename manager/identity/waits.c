@@ -32,7 +32,7 @@ void waits_destroy(struct waits *waits)
 void waits_add(struct waits *waits, int64_t changes, const struct keeper_wait *wait)
 {
     struct wait *added = memory_allocate(sizeof *added);
-    *added = (struct wait){.callbacks = {wait->context, wait->done, wait->undo},
+    *added = (struct wait){.callbacks = {wait->context, wait->done, .undo = wait->undo},
                            .changes = changes,
                            .since = clock_monotonic()};
     TAILQ_INSERT_TAIL(&waits->line, added, link);
