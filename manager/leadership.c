@@ -105,6 +105,9 @@ static void start_workings(void *context)
     struct api *api = leadership->workings->api;
     api_set_admin_hook(api, (struct api_admin_hook){write_admin, check_up, leadership});
     api_set_replica_hook(api, (struct api_replica_hook){read_facts, leadership});
+    /* Nothing is sent to a manager with no peers until it is ready. */
+    if (leadership->term.has_peers)
+        api_hold_users(api, leadership->term.is_whole);
     if (options->election)
         election_note_started(options->election);
     enter(leadership, LEADERSHIP_SERVING);
@@ -228,7 +231,10 @@ bool leadership_follow_election(struct leadership *leadership)
     const struct workings *workings = leadership_workings(leadership);
     if (workings)
         follow_lease(leadership, workings->attach);
-    if (leadership->term.is_whole || (workings && attach_is_ready(workings->attach)))
+    bool is_in_step = workings && attach_is_ready(workings->attach);
+    if (is_in_step)
+        api_release_users(workings->api);
+    if (is_in_step || leadership->term.is_whole)
         election_note_caught_up(election);
     return true;
 }

@@ -47,7 +47,8 @@ const struct workings *leadership_workings(const struct leadership *leadership);
 /* Why it is still starting, if that is more than a matter of moments; or NULL. */
 const char *leadership_obstacle(const struct leadership *leadership);
 
-/* Call it whenever the election's answers may have changed. False if the term must end. */
+/* Call it after `changed`, and whenever the election's answers may have changed. False if the term
+ * must end. */
 bool leadership_follow_election(struct leadership *leadership);
 
 /* The two steps of a clean hand-over, from LEADERSHIP_SERVING and from LEADERSHIP_WOUND_DOWN. The

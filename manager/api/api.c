@@ -19,6 +19,8 @@
 #include "manager/auth/tokens.h"
 #include "schema/protocol.h"
 
+#define LONGEST_HOLD (15 * CLOCK_SECOND)
+
 static bool has_status(const struct resource *resource)
 {
     return resource->has_status;
@@ -114,6 +116,16 @@ struct replica_facts api_replica_facts(const struct api *api)
     const struct api_replica_hook *hook = &api->replica_hook;
     return hook->read ? hook->read(hook->context)
                       : (struct replica_facts){.mode = REPLICA_STAND_ALONE};
+}
+
+void api_hold_users(struct api *api, bool is_data_whole)
+{
+    request_queue_hold(api->request_queue, !is_data_whole, LONGEST_HOLD);
+}
+
+void api_release_users(struct api *api)
+{
+    request_queue_release(api->request_queue);
 }
 
 void api_destroy(struct api *api)

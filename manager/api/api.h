@@ -40,5 +40,11 @@ struct api_replica_hook {
 void api_set_replica_hook(struct api *api, struct api_replica_hook hook);
 struct replica_facts api_replica_facts(const struct api *api);
 
+/* For a new leader that has yet to catch up with its cluster. It could only refuse users' writes,
+ * and unless its data is whole it would deny jobs that exist. So their requests wait for the
+ * release, or for some seconds. */
+void api_hold_users(struct api *api, bool is_data_whole);
+void api_release_users(struct api *api);
+
 /* The `handle` of http_server_options; `context` is the API. */
 void api_handle(void *context, struct http_request *request);

@@ -29,6 +29,7 @@ struct waiter {
 struct lane {
     struct request_queue *queue;
     char *name;
+    bool is_write;
     struct chore *chore;
     STAILQ_HEAD(, waiter) waiters;
 };
@@ -38,6 +39,9 @@ struct request_queue {
     struct map *lanes;     /* by name */
     struct shares *memory; /* the bytes of the bodies that wait */
     struct timer *next_turn;
+    struct timer *hold_limit;
+    bool holds_writes;
+    bool holds_reads;
     size_t served; /* these two are what this turn has spent */
     double seconds;
     double began;
@@ -47,6 +51,11 @@ struct request_queue {
 static char *name_lane(struct request_lane lane)
 {
     return text_format("%s of %s", lane.is_write ? "writes" : "reads", lane.user);
+}
+
+static bool is_held(const struct request_queue *queue, bool is_write)
+{
+    return is_write ? queue->holds_writes : queue->holds_reads;
 }
 
 static void serve_first(struct lane *lane, const struct error *refusal)
@@ -68,6 +77,8 @@ static void close_lane(struct lane *lane)
 static void serve_lane(void *context)
 {
     struct lane *lane = context;
+    if (is_held(lane->queue, lane->is_write))
+        return;
     double deadline = metrics_clock() + STEP_SECONDS;
     for (size_t count = 1; !STAILQ_EMPTY(&lane->waiters); count++) {
         serve_first(lane, NULL);
@@ -80,7 +91,7 @@ static void serve_lane(void *context)
         chore_wake(lane->chore);
 }
 
-static struct lane *open_lane(struct request_queue *queue, const char *name)
+static struct lane *open_lane(struct request_queue *queue, const char *name, bool is_write)
 {
     struct lane *lane = map_get(queue->lanes, name);
     if (lane)
@@ -88,6 +99,7 @@ static struct lane *open_lane(struct request_queue *queue, const char *name)
     lane = memory_allocate(sizeof *lane);
     lane->queue = queue;
     lane->name = text_copy(name);
+    lane->is_write = is_write;
     lane->chore = chore_create(queue->chores, name, serve_lane, lane);
     STAILQ_INIT(&lane->waiters);
     map_put(queue->lanes, name, lane);
@@ -101,6 +113,11 @@ static void renew_budget(void *context)
     queue->seconds = 0;
 }
 
+static void end_hold(void *context)
+{
+    request_queue_release(context);
+}
+
 struct request_queue *request_queue_create(struct event_base *loop, struct chores *chores)
 {
     struct request_queue *queue = memory_allocate(sizeof *queue);
@@ -110,6 +127,7 @@ struct request_queue *request_queue_create(struct event_base *loop, struct chore
                                                         .reserve = (size_t)64 * MEBIBYTE,
                                                         .few = (size_t)8 * MEBIBYTE});
     queue->next_turn = timer_new(loop, renew_budget, queue);
+    queue->hold_limit = timer_new(loop, end_hold, queue);
     return queue;
 }
 
@@ -125,12 +143,31 @@ void request_queue_destroy(struct request_queue *queue)
     map_destroy(queue->lanes, NULL);
     shares_destroy(queue->memory);
     timer_destroy(queue->next_turn);
+    timer_destroy(queue->hold_limit);
     free(queue);
+}
+
+void request_queue_hold(struct request_queue *queue, bool reads_too, int64_t limit)
+{
+    queue->holds_writes = true;
+    queue->holds_reads = reads_too;
+    timer_start(queue->hold_limit, limit);
+}
+
+void request_queue_release(struct request_queue *queue)
+{
+    if (!queue->holds_writes)
+        return;
+    queue->holds_writes = queue->holds_reads = false;
+    timer_stop(queue->hold_limit);
+    MAP_EACH (struct lane, lane, queue->lanes)
+        chore_wake(lane->chore);
 }
 
 bool request_queue_begin(struct request_queue *queue, struct request_lane lane)
 {
-    if (queue->served >= REQUEST_QUEUE_TURN_REQUESTS || queue->seconds >= TURN_SECONDS)
+    if (is_held(queue, lane.is_write) || queue->served >= REQUEST_QUEUE_TURN_REQUESTS ||
+        queue->seconds >= TURN_SECONDS)
         return false;
     SCOPED_FREE char *name = map_size(queue->lanes) > 0 ? name_lane(lane) : NULL;
     if (name && map_get(queue->lanes, name))
@@ -154,7 +191,7 @@ int request_queue_add(struct request_queue *queue, struct request_lane lane, siz
         return error_set(error, ERROR_THROTTLED,
                          "too many large requests of this user are waiting to be served");
     SCOPED_FREE char *name = name_lane(lane);
-    struct lane *opened = open_lane(queue, name);
+    struct lane *opened = open_lane(queue, name, lane.is_write);
     struct waiter *waiter = memory_allocate(sizeof *waiter);
     *waiter = (struct waiter){.serve = serve, .context = context, .memory = memory, .bytes = bytes};
     STAILQ_INSERT_TAIL(&opened->waiters, waiter, link);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "common/base/chores.h"
 #include "common/base/error.h"
@@ -28,6 +29,11 @@ struct request_lane {
     const char *user;
     bool is_write;
 };
+
+/* Has every write wait, and with `reads_too` every read, until the release or for `limit`. */
+void request_queue_hold(struct request_queue *queue, bool reads_too, int64_t limit);
+/* It does nothing if nothing is held. */
+void request_queue_release(struct request_queue *queue);
 
 /* True if a request may be served at once. The caller then does so, and calls the second. */
 bool request_queue_begin(struct request_queue *queue, struct request_lane lane);

@@ -224,11 +224,7 @@ def test_a_manager_that_lost_its_data_runs_nothing_again(site):
     shutil.rmtree(site.manager.data_dir)
     site.manager.start()
     site.manager.wait_for_state(finished.job, "Succeeded")
-    assert "may still be running" in site.manager.ferry("why", "running").stdout
     assert annotation(site.home.api.get(running.job), "ferry.dev/cluster") == "east"
-
-    site.manager.add_cluster("east")
-    site.agent.restart()
     site.manager.wait_for_state(running.job, "Running")
     running.complete()
     finished.expect("started")

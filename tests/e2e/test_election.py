@@ -3,6 +3,7 @@
 import pytest
 
 from attached import start_manager
+from doctor import troubles
 from harness import annotation, default_queues, stays, wait_until
 from harness.control_plane import MANAGER_LEASE
 from harness.replicas import NAMESPACE
@@ -94,7 +95,7 @@ def test_a_manager_with_no_peers_keeps_every_other_away(ferry):
     manager.stop()
     assert not lease()["spec"].get("holderIdentity")
 
-    assert "running solo" in ferry.manager(*solo).log()
+    assert any("Lease" in trouble for trouble in troubles(ferry.manager(*solo)))
 
 
 def test_replicas_that_are_cut_off_from_the_cluster_find_the_leader(ferry):

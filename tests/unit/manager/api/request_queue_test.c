@@ -2,6 +2,7 @@
 
 #include <event2/event.h>
 
+#include "common/base/clock.h"
 #include "tests/unit/support.h"
 
 enum {
@@ -107,12 +108,35 @@ static void waiting_bodies_are_bounded_for_each_user_and_refused_at_the_end(void
     assert_int_equal(bob.refused, 1);
 }
 
+static void held_requests_wait_for_the_release_or_the_limit(void **state)
+{
+    (void)state;
+    struct client writer = {.lane = {"ann", true}};
+    struct client reader = {.lane = {"ann", false}};
+    request_queue_hold(queue, false, CLOCK_HOUR);
+    arrive(&writer, 100);
+    arrive(&reader, 0);
+    event_base_loop(loop, EVLOOP_NONBLOCK);
+    assert_int_equal(writer.served, 0);
+    assert_int_equal(reader.served, 1);
+    request_queue_release(queue);
+    event_base_dispatch(loop);
+    assert_int_equal(writer.served, 1);
+
+    request_queue_hold(queue, true, 1);
+    arrive(&reader, 0);
+    assert_int_equal(reader.served, 1);
+    event_base_dispatch(loop);
+    assert_int_equal(reader.served, 2);
+}
+
 int main(void)
 {
 #define WITH_QUEUE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         WITH_QUEUE(a_lone_request_is_always_served_at_once),
         WITH_QUEUE(a_flood_delays_only_its_own_lane),
+        WITH_QUEUE(held_requests_wait_for_the_release_or_the_limit),
         WITH_QUEUE(waiting_bodies_are_bounded_for_each_user_and_refused_at_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
