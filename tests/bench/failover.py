@@ -32,7 +32,7 @@ class AttachedFleet(Fleet):
         self.home = quiet_cluster(ferry)
         self.manager = Pair(ferry, self.home, "--request-rate", 0, *flags)
         self.api = self.home.api
-        wait_for_webhook(self.home, batch_job("probe"))
+        wait_for_webhook(self.home, batch_job("probe", queue="default"))
 
     def load(self, jobs, _connections):
         return load(self.home.kubeconfig, jobs, connections=8)
@@ -77,7 +77,7 @@ def time_outage(fleet, fault):
     """From the fault until a job that is submitted at that moment has reached a worker."""
     fleet.settle()
     leader, (running, waiting) = fleet.manager.leader(), fleet.counts()
-    job = batch_job(next(fleet.names), seconds=86_400)
+    job = batch_job(next(fleet.names), queue="default", seconds=86_400)
     order, before = f"order: run default/{job['metadata']['name']},", writes([fleet.home])
     with contextlib.ExitStack() as stack:
         logs = {stack.enter_context(agent.log_path.open()): "" for agent in fleet.agents}

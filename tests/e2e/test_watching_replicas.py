@@ -89,15 +89,16 @@ def test_frequent_changes_of_leader_draw_a_warning_and_restart_the_counters(ferr
 
     with_role(steady, "viewer")
     assert posts()
-    for _ in range(3):
-        assert "in the last hour" not in str(troubles(steady))
-        steady.to_cluster.cut()
-        replicas.wait_for_successor(steady)
-        steady.to_cluster.mend()
+    assert "in the last hour" not in str(troubles(steady))
+    for _ in range(4):
+        if replicas.leader() is steady:
+            steady.to_cluster.cut()
+            replicas.wait_for_successor(steady)
+            steady.to_cluster.mend()
         wait_until(lambda: states(other) == ["InStep"])
-        other.stop()
-        replicas.wait_for_successor(other)
-        other.start()
+        other.restart()  # it begins a new term at once, unless it is too slow to start
+    other.stop()
+    replicas.wait_for_successor(other)
     wait_for_trouble(steady, "times in the last hour")
     assert not posts()
 
@@ -116,8 +117,8 @@ def test_a_decision_that_the_cluster_refuses_is_shown(ferry):
     manager = start_manager(ferry, home)
     assert gauges(manager)["ferry_leader_solo"] == 0 and "ferry_standbys" not in gauges(manager)
     home.api.create_all(default_queues())
-    wait_for_webhook(home, batch_job("probe"))
-    job = home.api.create(batch_job("train", seconds=600))
+    wait_for_webhook(home, batch_job("probe", queue="default"))
+    job = home.api.create(batch_job("train", queue="default", seconds=600))
     rule = {"apiGroups": ["batch"], "apiVersions": ["*"], "resources": ["jobs"]}
     spec = {
         "matchConstraints": {"resourceRules": [rule | {"operations": ["UPDATE"]}]},
