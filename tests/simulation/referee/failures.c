@@ -51,6 +51,9 @@ static void see_pod(int cluster, const json_t *pod)
     bool is_hit = pods_is_disrupted(pod) || tree_get(container, "allocatedResourcesStatus") ||
                   node->lost_until > world_elapsed() - STOPS_LONGEST_STALE_VIEW;
     attempt->had_incident |= is_hit;
+    attempt->has_doubtful_exit |=
+        pods_is_disrupted(pod) && attempt->has_mirror && !attempt->outcome &&
+        tree_integer(container, 1, "state", "terminated", "exitCode") == 0;
     if (is_hit)
         note_failure_on(node, attempt->job);
 }

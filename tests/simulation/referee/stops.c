@@ -122,6 +122,9 @@ void stops_recorded(struct attempt *attempt, const char *reason, const char *mes
     if (attempt->reason &&
         (text_equal(reason, attempt->reason) || attempt->reason_at <= records.data_lost_at))
         return;
+    /* A record tells only of the latest attempt, and so that any earlier one has ended. */
+    if (!*reason && attempt->may_lack_history)
+        return;
     const char *subject = world_format("%s, %s: %s", attempt->job->name, reason, message);
     account_note("stop of %s recorded: %s", attempt->id, subject);
     account_count(world_format("stops: %s", reason));

@@ -106,7 +106,7 @@ static void hear_sender(struct http_request *request)
         return;
     const char *deed = world_format("%s %s", http_method(request), http_path(request));
     size_t length = 0;
-    account_note("%s %.700s", deed, http_body(request, &length));
+    account_note("%s %.1500s", deed, http_body(request, &length));
     verdict_require(!terms.is_at_rest, VERDICT_IDLE_WRITE, deed);
     if (check_right_to_act(replica, deed))
         account_count("writes by a second leader");

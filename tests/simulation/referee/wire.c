@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "schema/protocol.h"
+#include "tests/simulation/deployment/manager_process.h"
 #include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/referee/failures.h"
 #include "tests/simulation/referee/observer.h"
@@ -75,8 +76,11 @@ static void note_accepted_report(struct http_request *request, struct contact *c
         struct attempt *attempt = map_get(records.attempts, tree_string(item, "id"));
         if (!attempt)
             continue;
-        if (tree_is_true(item, "quiet") && attempt->released_at == CLOCK_NEVER)
+        if (tree_is_true(item, "quiet") && attempt->released_at == CLOCK_NEVER) {
             attempt->released_at = world_elapsed();
+            if (manager_process_count() > 1)
+                observer_ask_about(attempt->job); /* for its history */
+        }
         attempt->heard_at = world_elapsed();
         failures_reported(attempt, item, true);
         /* A charge can change without any change to its job. */

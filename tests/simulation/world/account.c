@@ -28,7 +28,7 @@ static void note_list(const char *format, va_list arguments)
     SCOPED_FREE char *line = text_format_list(format, arguments);
     const struct event_base *process = world_process();
     buffer_format(&account.text, "%7lld %-9s %s\n", (long long)world_elapsed(),
-                  process ? process->name : "", line);
+                  process && process->name ? process->name : "", line);
 }
 
 void account_note(const char *format, ...)
