@@ -11,7 +11,7 @@ foreach(function
         log_write # world/account.c
         sources_should_resume # deployment/manager_process.c
         serving_prepare serving_refresh # deployment/stand_ins.c
-        timekeeper_start timekeeper_stop
+        timekeeper_start timekeeper_stop certificate_check_pair certificate_issue certificate_verify
         store_when_durable syncs_frames_on_disk lifecycle_step http_query # sabotage.c
         election_is_held recording_is_due)
   target_link_options(simulation PRIVATE "LINKER:--wrap=${function}")

@@ -1,5 +1,6 @@
 #include "tests/simulation/cluster/admission.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/crypto.h"
@@ -27,15 +28,19 @@ struct review {
 static bool holds(const char *expression, const struct review *review, const json_t *object)
 {
     const char *const unequal = "object.metadata.generation != ";
-    int64_t number = 0;
     if (strstr(expression, "fieldManager"))
         return !http_query(review->request, "fieldManager");
     if (strstr(expression, "deletionTimestamp"))
         return !storage_is_deleting(review->before);
     const char *found = strstr(expression, unequal);
-    if (!found || !text_to_integer(found + strlen(unequal), &number))
+    if (!found) {
         fail_msg("the model cannot read the condition %s", expression);
-    return tree_integer(object, 0, "metadata", "generation") != number;
+        return false;
+    }
+    return tree_integer(object, 0, "metadata", "generation") !=
+               strtoll(found + strlen(unequal), NULL, 10) ||
+           (strstr(expression, "ferry.dev/probe") &&
+            tree_get(object, "metadata", "labels", "ferry.dev/probe"));
 }
 
 static bool applies(const json_t *webhook, const struct review *review, const json_t *object)

@@ -1,6 +1,7 @@
 /* In place of a manager's HTTP server, its certificate and the keeping of its clock. */
 #include "common/base/text.h"
 #include "common/base/timer.h"
+#include "common/kube/certificate.h"
 #include "manager/auth/serving.h"
 #include "manager/timekeeper.h"
 #include "tests/simulation/deployment/manager_process.h"
@@ -94,4 +95,28 @@ __typeof__(timekeeper_stop) stop_nothing REPLACES(timekeeper_stop);
 void stop_nothing(struct timekeeper *keeper)
 {
     (void)keeper;
+}
+
+/* Each start tries its CA out, which is slow. */
+
+__typeof__(certificate_check_pair) accept_pair REPLACES(certificate_check_pair);
+int accept_pair(const struct certificate *pair, struct error *error)
+{
+    (void)pair, (void)error;
+    return 0;
+}
+
+__typeof__(certificate_issue) issue_nothing REPLACES(certificate_issue);
+int issue_nothing(const struct certificate *authority, const json_t *hosts, int64_t now,
+                  int64_t lifetime, struct certificate *issued, struct error *error)
+{
+    (void)authority, (void)hosts, (void)now, (void)lifetime, (void)issued, (void)error;
+    return 0;
+}
+
+__typeof__(certificate_verify) accept_chain REPLACES(certificate_verify);
+int accept_chain(const char *chain, const char *authorities, int64_t instant, struct error *error)
+{
+    (void)chain, (void)authorities, (void)instant, (void)error;
+    return 0;
 }
