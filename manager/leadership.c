@@ -6,10 +6,13 @@
 #include "common/base/text.h"
 #include "manager/attach/tie.h"
 #include "manager/identity/ledger.h"
+#include "manager/replication/standbys.h"
 #include "manager/store/backup.h"
 
 /* How long a hand-over waits for a standby's copy, during which nothing is placed. */
 #define COPY_PATIENCE CLOCK_SECOND
+/* How long a leader that can store nothing keeps the Lease from a standby that can. */
+#define STORE_PATIENCE (10 * CLOCK_SECOND)
 
 struct leadership {
     struct leadership_options options;
@@ -21,7 +24,8 @@ struct leadership {
     struct ledger *ledger;
     struct workings *workings;
 
-    bool is_lapsed; /* as the workings were last told */
+    int64_t stored_at; /* monotonic; when its store was last seen to be well */
+    bool is_lapsed;    /* as the workings were last told */
     bool was_found_unheld;
 };
 
@@ -219,6 +223,30 @@ static void follow_lease(struct leadership *leadership, struct attach *attach)
         attach_follow_lease(attach);
 }
 
+static bool has_sound_standby(const struct leadership *leadership)
+{
+    const struct standbys *standbys =
+        replication_standbys(leadership->options.membership->replication);
+    for (size_t index = 0; index < standbys_count(standbys); index++) {
+        struct standby_facts standby = standbys_get(standbys, index);
+        if (standby.is_connected && !standby.is_copying && !*standby.problem)
+            return true;
+    }
+    return false;
+}
+
+static void follow_store(struct leadership *leadership)
+{
+    const char *problem = store_last_failure(leadership->workings->store);
+    if (!problem || !leadership->stored_at) {
+        leadership->stored_at = clock_monotonic();
+    } else if (clock_monotonic() - leadership->stored_at >= STORE_PATIENCE &&
+               has_sound_standby(leadership)) {
+        error_record(&leadership->failure, ERROR_UNAVAILABLE, "%s", problem);
+        enter(leadership, LEADERSHIP_FAILED);
+    }
+}
+
 bool leadership_follow_election(struct leadership *leadership)
 {
     struct election *election = leadership->options.election;
@@ -231,6 +259,8 @@ bool leadership_follow_election(struct leadership *leadership)
     const struct workings *workings = leadership_workings(leadership);
     if (workings)
         follow_lease(leadership, workings->attach);
+    if (leadership->stage == LEADERSHIP_SERVING)
+        follow_store(leadership);
     bool is_in_step = workings && attach_is_ready(workings->attach);
     if (is_in_step)
         api_release_users(workings->api);

@@ -12,7 +12,7 @@ struct leadership;
 /* In their order, though any may be the last. */
 enum leadership_stage {
     LEADERSHIP_STARTING,
-    LEADERSHIP_FAILED, /* to start; see leadership_failure() */
+    LEADERSHIP_FAILED, /* to start, or for a while to store anything; see leadership_failure() */
     LEADERSHIP_SERVING,
     LEADERSHIP_WINDING_DOWN, /* it still serves, and places nothing */
     LEADERSHIP_WOUND_DOWN,   /* likewise, and waits for leadership_hand_over() */

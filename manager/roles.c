@@ -5,7 +5,7 @@
 #include "common/base/timer.h"
 #include "manager/metrics/metrics.h"
 
-/* How long a replica whose term failed to start leaves the Lease to the others. */
+/* How long a replica whose term has failed leaves the Lease to the others. */
 #define FIRST_FAILURE_PAUSE (3 * CLOCK_SECOND)
 #define LONGEST_FAILURE_PAUSE CLOCK_MINUTE
 

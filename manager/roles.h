@@ -37,7 +37,7 @@ struct replica {
 
     struct leadership *leadership; /* NULL unless it leads */
     int64_t terms;
-    int64_t failure_pause; /* after the next term that fails to start */
+    int64_t failure_pause; /* after the next term that fails */
     int64_t known_epoch;
     int64_t term_starts[ROLES_REMEMBERED_TERMS]; /* monotonic, in a ring; any replica's */
     size_t term_start_count;

@@ -49,7 +49,9 @@ struct workings *workings_open(struct event_base *loop, const struct manager_opt
 /* With no rounds, no deadline passes either, so the jobs stay as the backup has them. */
 static void freeze(struct core *core)
 {
-    jobs_set_standstill(core->jobs, "the manager was started with --offline");
+    const char *reason = "the manager was started with --offline";
+    jobs_set_standstill(core->jobs, reason);
+    clusters_close(core->clusters, reason);
     rounds_stop(jobs_rounds(core->jobs));
 }
 

@@ -1,5 +1,7 @@
 """Who gets the Lease, who is refused a start, and what a replica does when it cannot lead."""
 
+import resource
+
 import pytest
 
 from attached import start_manager
@@ -118,6 +120,18 @@ def test_replicas_that_are_cut_off_from_the_cluster_find_the_leader(ferry):
         member.api.create(queue)
         member.api.delete(queue)
         assert member.is_ready()
+
+
+def test_a_leader_whose_disk_is_full_gives_way_and_keeps_its_data(ferry):
+    home = ferry.cluster()
+    replicas = ferry.replicas(home, 2)
+    leader = replicas.leader()
+    resource.prlimit(leader.pid, resource.RLIMIT_FSIZE, (32 * 1024, resource.RLIM_INFINITY))
+    home.api.create_all(default_queues())
+    replicas.wait_for_successor(leader)
+    wait_until(lambda: leader.api.find("ClusterQueue", "default"))
+    assert "cannot lead" in leader.log()
+    assert not list(leader.data_dir.glob("ferry.db.replaced-*"))
 
 
 def test_a_replica_that_cannot_open_its_database_rebuilds_it(ferry):
