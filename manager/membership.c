@@ -114,9 +114,9 @@ struct membership *membership_open(struct event_base *loop, const struct manager
     if (read_options(membership, options, error) == 0)
         membership->attachment = attachment_open(loop, &options->attach, options->data_folder,
                                                  membership->url != NULL, error);
-    if (membership->attachment)
-        membership->replication = replication_create(loop, options->data_folder, error);
-    if (membership->replication && join(membership, options, error) == 0)
+    if (membership->attachment &&
+        (membership->replication = replication_create(loop, options->data_folder, error)) &&
+        join(membership, options, error) == 0)
         return membership;
     membership_close(membership);
     return NULL;
