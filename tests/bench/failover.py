@@ -20,6 +20,7 @@ from on_kubernetes import IDLE_SECONDS, lease_writes, quiet_cluster, writes
 from pair import Pair
 
 RETRY_SECONDS = 0.25
+WRITTEN = {"all": "", "events": 'resource="events"', "statuses": 'subresource="status"'}
 
 
 class AttachedFleet(Fleet):
@@ -41,8 +42,17 @@ class AttachedFleet(Fleet):
         reply = self.manager.api.find(job)
         return reply and state(reply) == "Running"
 
+    def wait_for_quiet(self):
+        def is_quiet():
+            before = writes([self.home])
+            time.sleep(4)  # longer than any write is put off
+            return writes([self.home]) == before
+
+        until(is_quiet, "the writes to end")
+
     def settle(self):
         self.manager.wait_until_in_step()
+        self.wait_for_quiet()
         assert falls_idle(self.manager.leader(), 600)
 
     def counts(self):
@@ -75,7 +85,6 @@ def submit_until_accepted(api, job):
 
 def time_outage(fleet, fault):
     """From the fault until a job that is submitted at that moment has reached a worker."""
-    fleet.settle()
     leader, (running, waiting) = fleet.manager.leader(), fleet.counts()
     job = batch_job(next(fleet.names), queue="default", seconds=86_400)
     order, before = f"order: run default/{job['metadata']['name']},", writes([fleet.home])
@@ -151,6 +160,7 @@ def failover(bench):
         fleet.add_running(sized(3000, scale), sizes=manifests.BACKLOG_SIZES)
         fleet.add_waiting(sized(7000, scale))
         fleet.check_backlog()
+        fleet.settle()
         faults = [kill, terminate, pause] * bench.rounds + [lose_disks]
         results = {fault.__name__: [] for fault in faults}
         for fault in faults:
@@ -168,25 +178,22 @@ def attached_writes(ferry, scale):
     home, prefixes = [fleet.home], (f"batch{number}-" for number in itertools.count())
     fleet.add_full_queue()
 
-    def wait_for_quiet():
-        def is_quiet():
-            before = writes(home)
-            time.sleep(4)  # longer than any write is put off
-            return writes(home) == before
-
-        until(is_quiet, "the writes to end", 120)
-
     def per_job(seconds, queue="default", meanwhile=lambda: None):
-        wait_for_quiet()
-        before, expected = writes(home), succeeded(fleet.manager) + count
+        fleet.wait_for_quiet()
+        before = {name: writes(home, label) for name, label in WRITTEN.items()}
+        before["all"] += count  # the submissions
+        expected = succeeded(fleet.manager) + count
         fleet.submit(next(prefixes), count, seconds=seconds, queues=[queue])
         meanwhile()
         until(lambda: succeeded(fleet.manager) == expected, "the jobs to succeed", pause=0.2)
-        wait_for_quiet()
-        return round((writes(home) - before - count) / count, 2)
+        fleet.wait_for_quiet()
+        return {
+            name: round((writes(home, label) - before[name]) / count, 2)
+            for name, label in WRITTEN.items()
+        }
 
     def make_room():
-        wait_for_quiet()
+        fleet.wait_for_quiet()
         roomy = cluster_queue("full", **PLENTY)
         fleet.api.patch(roomy, {"spec": roomy["spec"]})
 

@@ -134,12 +134,12 @@ ALONE = {
         (
             "`attached_writes`: the manager's writes for a job that ends at once",
             "attached_writes",
-            "{short}",
+            "{short.all}",
         ),
         (
             "For one that runs for a while; for one that first waits as well",
             "attached_writes",
-            "{running}; {waiting_then_running}",
+            "{running.all}; {waiting_then_running.all}",
         ),
         (
             "When idle: writes of Leases a second; other writes; CPU of both replicas",
