@@ -1,13 +1,25 @@
 """What an attached manager writes on its origins, and what it makes of that when it starts."""
 
+import contextlib
 import json
 import re
+import shutil
+import signal
 from types import SimpleNamespace
 
 import pytest
 
 from attached import event_reasons, set_hold, start_manager, wait_for_origin, wait_for_webhook
-from harness import annotation, batch_job, default_queues, free_port, stays, url, wait_until
+from harness import (
+    ApiError,
+    annotation,
+    batch_job,
+    default_queues,
+    free_port,
+    stays,
+    url,
+    wait_until,
+)
 
 RECORD = "ferry.dev/record"
 ADMISSION = "admissionregistration.k8s.io/v1"
@@ -22,9 +34,9 @@ def site(module_ferry):
         module_ferry, home, "--webhook-url", f"https://localhost:{port}", port=port
     )
     home.api.create_all(default_queues())
-    manager.simulated_agent("east")
+    agent = manager.simulated_agent("east")
     wait_for_webhook(home, batch_job("probe", queue="default"))
-    return SimpleNamespace(home=home, manager=manager)
+    return SimpleNamespace(home=home, manager=manager, agent=agent)
 
 
 def count_lists_of_jobs(home):
@@ -98,3 +110,29 @@ def test_a_large_kind_is_watched_on_and_not_listed_again(site):
         lambda: site.manager.query("SELECT name FROM attempts WHERE charged") == [("many-1",)]
     )
     assert count_lists_of_jobs(site.home) == lists > 0
+
+
+def test_a_placed_job_that_has_no_record_waits_for_its_cluster_and_is_adopted(site):
+    """As release 0.1.0 leaves one, when its data is lost before the upgrade."""
+    api = site.home.api
+    job = api.create(batch_job("older", queue="default", annotations=LASTING))
+    site.manager.wait_for_state(job, "Running")
+    attempts = "SELECT id FROM attempts WHERE name = 'older'"
+    before = site.manager.query(attempts)
+    site.manager.stop()
+    site.agent.send_signal(signal.SIGSTOP)
+    api.delete(url("MutatingWebhookConfiguration", "ferry"))
+
+    def drop_record():
+        with contextlib.suppress(ApiError):
+            return api.patch(job, {"metadata": {"annotations": {RECORD: None}}})
+
+    wait_until(drop_record)
+    shutil.rmtree(site.manager.data_dir)
+
+    site.manager.start()
+    wait_until(lambda: "may still be running" in site.manager.ferry("why", "older").stdout)
+    site.agent.send_signal(signal.SIGCONT)
+    site.manager.wait_for_state(job, "Running")
+    assert site.manager.query(attempts) == before
+    wait_until(lambda: annotation(api.get(job), RECORD))
