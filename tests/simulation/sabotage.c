@@ -108,6 +108,7 @@ static const struct rewrite {
     {SABOTAGE_DROP_WRITE_BACK, "/status", "\"completionTime\"", NULL},
     {SABOTAGE_WRITE_UNCONDITIONALLY, "/job-0", "\"resourceVersion\":", "\"unheeded\":"},
     {SABOTAGE_HIDE_EPOCHS, "/sessions", "\"epoch\":", "\"unheeded\":"},
+    {SABOTAGE_FORGET_RECORDS, "/pytorchjobs", "ferry.dev/record", "ferry.dev/unheeded"},
     {SABOTAGE_FORGET_RECOVERIES, "/jobs", "\\\"recoveries\\\":", "\\\"unheeded\\\":"},
     {SABOTAGE_FORGET_TIME_USED, "/jobs", "\\\"timeUsed\\\":", "\\\"unheeded\\\":"},
     {SABOTAGE_FORGET_STOPS, "/jobs", "\\\"order\\\":\\\"stop", "\\\"order\\\":\\\"run"},

@@ -45,6 +45,7 @@ enum sabotage {
     SABOTAGE_HOLD_THE_LEASE_FOR_EVER,
 
     /* In what a leader leaves to the next. */
+    SABOTAGE_FORGET_RECORDS,
     SABOTAGE_FORGET_RECOVERIES,
     SABOTAGE_FORGET_TIME_USED,
     SABOTAGE_FORGET_TICKETS,

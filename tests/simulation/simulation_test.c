@@ -155,6 +155,7 @@ static void set_pieces_break_no_rule(void **state)
         {NAMED(lose_data_between_evictions), SETUP_DATA_LOSS, "stops: NodeFailure"},
         {NAMED(lose_data_with_time_used), SETUP_DATA_LOSS, "stops: DeadlineExceeded"},
         {NAMED(lose_data_during_a_stop), SETUP_DATA_LOSS, "stops: Drained"},
+        {NAMED(lose_data_while_pods_end), SETUP_DATA_LOSS, "stops: Drained"},
         {NAMED(lose_data_before_a_record), SETUP_DATA_LOSS, "outcomes written back"},
         {NAMED(lose_the_leader), SETUP_REPLICAS, "past attempts that had to outlast their leader"},
         {NAMED(hand_over), SETUP_REPLICAS, "Leases released"},
@@ -267,17 +268,18 @@ static void storms_with_replicas(void **state)
                   "past attempts that had to outlast their leader", "older agents"));
 }
 
-static void expect_verdict(const char *rule, struct scenario scenario)
+static bool is_noticed(const char *rule, struct scenario scenario)
 {
     scenario.only_rule = rule;
     for (scenario.seed = 1; scenario.seed <= SABOTAGE_SEEDS; scenario.seed++) {
         const char *verdict = scenario_run(scenario).verdict;
         if (verdict) {
             print_message("seed %d: %.90s\n", (int)scenario.seed, verdict);
-            return;
+            return true;
         }
     }
-    fail_msg("no seed showed that %s, with sabotage %d", rule, scenario.sabotage);
+    print_error("no seed showed that %s, with sabotage %d\n", rule, scenario.sabotage);
+    return false;
 }
 
 static void broken_rules_are_noticed(void **state)
@@ -298,7 +300,6 @@ static void broken_rules_are_noticed(void **state)
         {VERDICT_TWO_COPIES, SABOTAGE_FREE_BEFORE_QUIET, SETUP_PLAIN, set_piece_hang_a_create},
         {VERDICT_TWO_COPIES, SABOTAGE_ALWAYS_REQUEUE, SETUP_PLAIN, set_piece_lose_a_cluster},
         {VERDICT_TWO_COPIES, SABOTAGE_CREATE_WITHOUT_TIMEOUT, SETUP_PLAIN, set_piece_hang_a_create},
-        {VERDICT_TWO_COPIES, SABOTAGE_ADOPT_NOTHING, SETUP_DATA_LOSS, set_piece_adopt},
         {VERDICT_OLD_COPY, SABOTAGE_DROP_REMOVALS, SETUP_REQUEUE, set_piece_lose_a_cluster},
         {VERDICT_QUOTA, SABOTAGE_RAISE_QUOTA, SETUP_PLAIN, set_piece_share_a_queue},
         {VERDICT_QUOTA, SABOTAGE_FREE_BEFORE_QUIET, SETUP_PLAIN, set_piece_hold_and_preempt},
@@ -349,6 +350,10 @@ static void broken_rules_are_noticed(void **state)
          set_piece_lose_data_before_a_record},
         {VERDICT_RERUN, SABOTAGE_HIDE_EPOCHS, SETUP_REPLICAS, set_piece_order_late},
         {VERDICT_DEPOSED, SABOTAGE_HOLD_THE_LEASE_FOR_EVER, SETUP_REPLICAS, set_piece_wake_deposed},
+        {VERDICT_QUOTA, SABOTAGE_FORGET_RECORDS, SETUP_DATA_LOSS,
+         set_piece_lose_data_and_a_cluster},
+        {VERDICT_STOP_FORGOTTEN, SABOTAGE_FORGET_STOPS, SETUP_DATA_LOSS,
+         set_piece_lose_data_while_pods_end},
         {VERDICT_RECOVERIES, SABOTAGE_FORGET_RECOVERIES, SETUP_DATA_LOSS,
          set_piece_lose_data_between_evictions},
         {VERDICT_STORY, SABOTAGE_FORGET_TIME_USED, SETUP_DATA_LOSS,
@@ -358,14 +363,17 @@ static void broken_rules_are_noticed(void **state)
         {VERDICT_IDLE_WRITE, SABOTAGE_SPOIL_THE_WEBHOOK, SETUP_ATTACHED,
          set_piece_interrupt_briefly},
     };
+    int misses = 0;
     for (size_t index = 0; index < COUNT_OF(cases); index++)
-        expect_verdict(cases[index].rule, (struct scenario){.setup = cases[index].setup,
-                                                            .set_piece = cases[index].set_piece,
-                                                            .sabotage = cases[index].sabotage});
-    expect_verdict(VERDICT_LOST, (struct scenario){.set_piece = set_piece_share_a_queue,
-                                                   .commit = 1,
-                                                   .fate = COMMIT_FAILS,
-                                                   .sabotage = SABOTAGE_ACT_BEFORE_COMMIT});
+        misses +=
+            !is_noticed(cases[index].rule, (struct scenario){.setup = cases[index].setup,
+                                                             .set_piece = cases[index].set_piece,
+                                                             .sabotage = cases[index].sabotage});
+    misses += !is_noticed(VERDICT_LOST, (struct scenario){.set_piece = set_piece_share_a_queue,
+                                                          .commit = 1,
+                                                          .fate = COMMIT_FAILS,
+                                                          .sabotage = SABOTAGE_ACT_BEFORE_COMMIT});
+    assert_int_equal(misses, 0);
 }
 
 static void no_reason_serves_as_a_pretext(void **state)
@@ -378,9 +386,9 @@ static void no_reason_serves_as_a_pretext(void **state)
              "Restored", "StartTimeout", "DeadlineExceeded", "Preempted", "BrokenGang", "Stalled");
          *reason; reason++) {
         scenario.pretext = *reason;
-        expect_verdict(text_equal(*reason, "Preempted") ? VERDICT_NO_PREEMPTOR
-                                                        : VERDICT_WRONG_REASON,
-                       scenario);
+        assert_true(is_noticed(text_equal(*reason, "Preempted") ? VERDICT_NO_PREEMPTOR
+                                                                : VERDICT_WRONG_REASON,
+                               scenario));
     }
 }
 

@@ -111,11 +111,14 @@ void node_admin_include_all(void)
                 set_standing(cluster, node, 0);
 }
 
-/* Ferry has no charge for it, and so does not wait for its pods, nor see them off. */
+/* Ferry has no charge for it, and so does not wait for its pods, nor see them off. Nor can an older
+ * agent see off the pod that keeps a stage whose work is done from ending. */
 static bool is_past_ferry(const struct attempt *attempt)
 {
     if (old_agent_serves(attempt->cluster) && failures_may_be_abandoned(attempt) &&
-        attempt->removal_ordered_at != CLOCK_NEVER)
+        (attempt->removal_ordered_at != CLOCK_NEVER ||
+         (attempt->job->form == FORM_STAGED &&
+          attempt->finished_programs >= attempt->job->completions)))
         return true;
     return attempt->may_be_unknown || attempt->may_be_written_off;
 }

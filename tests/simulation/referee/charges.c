@@ -67,7 +67,7 @@ static int count_live(const struct attempt *attempt)
 static int count_owed(const struct attempt *attempt)
 {
     if (attempt->may_be_written_off || attempt->may_be_unknown ||
-        map_get(records.rival_orders, attempt->id) ||
+        map_get(records.rival_charges, attempt->id) ||
         (old_agent_serves(attempt->cluster) && failures_may_be_abandoned(attempt)))
         return 0;
     /* A create that lands late brings back the size and the work that the attempt began with. */

@@ -20,7 +20,8 @@ void records_begin(bool requeues, bool loses_data, bool restores)
 {
     records = (struct records){.jobs = map_create(),
                                .attempts = map_create(),
-                               .rival_orders = map_create(),
+                               .rival_charges = map_create(),
+                               .rival_stops = map_create(),
                                .requeues = requeues,
                                .loses_data = loses_data,
                                .restores = restores,
@@ -39,7 +40,8 @@ void records_end(void)
 {
     map_destroy(TAKE(records.jobs), NULL);
     map_destroy(TAKE(records.attempts), NULL);
-    map_destroy(TAKE(records.rival_orders), NULL);
+    map_destroy(TAKE(records.rival_charges), NULL);
+    map_destroy(TAKE(records.rival_stops), NULL);
 }
 
 struct job *records_add_job(void)
@@ -245,9 +247,4 @@ void records_note_deletion(struct job *job)
     MAP_EACH (struct attempt, attempt, records.attempts)
         attempt->may_be_unknown |= attempt->job == job && attempt->predates_data_loss &&
                                    !records.restores && records.manager_is_down;
-}
-
-void records_note_rival_order(const char *id)
-{
-    map_put(records.rival_orders, id, &records);
 }

@@ -173,9 +173,11 @@ struct node_record {
 };
 
 struct records {
-    struct map *jobs;         /* by name */
-    struct map *attempts;     /* by ID */
-    struct map *rival_orders; /* a set of the IDs that a second leader has placed or resized */
+    struct map *jobs;     /* by name */
+    struct map *attempts; /* by ID */
+    /* Sets of the IDs that a second leader has placed or resized, and that it has stopped. */
+    struct map *rival_charges;
+    struct map *rival_stops;
     struct {
         struct demand_to_stop drain;
         int64_t lost_until; /* the last time at which it had been silent for PLAN_LOST_AFTER */
@@ -232,4 +234,3 @@ int64_t records_decided_since(void);
 void records_note_data_loss(bool is_restore);
 /* Its user asks for the job to be deleted, which takes its record with it. */
 void records_note_deletion(struct job *job);
-void records_note_rival_order(const char *id);

@@ -126,7 +126,9 @@ static void hear_order(const struct http_request *request, const char *line)
         return;
     account_count("orders by a second leader");
     if (text_equal(type, "run") || text_equal(type, "resize"))
-        records_note_rival_order(tree_string(order, "id"));
+        map_put(records.rival_charges, tree_string(order, "id"), &terms);
+    if (text_equal(type, "stop") || text_equal(type, "remove"))
+        map_put(records.rival_stops, tree_string(order, "id"), &terms);
 }
 
 static const char *overhear(struct http_request *request, enum network_message message, int code,

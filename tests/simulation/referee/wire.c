@@ -109,7 +109,9 @@ static void note_order(int cluster, const char *session, const char *line)
         records_attempt(tree_string(order, "id"), tree_string(order, "name"), cluster);
     account_note("to %s: %s %s of %s", plan_clusters[cluster].name, tree_string(order, "type"),
                  attempt->id, attempt->job->name);
-    if (text_equal(session, contacts[cluster].latest_session) && !records.restores) {
+    /* A successor overrules a second leader's record of a stop, whose order may have left. */
+    if (text_equal(session, contacts[cluster].latest_session) && !records.restores &&
+        !map_get(records.rival_stops, attempt->id)) {
         bool is_run = text_equal(tree_string(order, "type"), "run");
         verdict_require(!is_run || !attempt->was_ordered_to_stop, VERDICT_STOP_FORGOTTEN,
                         attempt->job->name);

@@ -108,6 +108,8 @@ void set_piece_lose_data_between_evictions(void);
 void set_piece_lose_data_with_time_used(void);
 /* A drain has come and gone, and the agent has yet to get the order to stop. */
 void set_piece_lose_data_during_a_stop(void);
+/* The same, but the agent has the order, and the pods take long to end. */
+void set_piece_lose_data_while_pods_end(void);
 /* A job has been placed, and the write of its record never lands. Its cluster then goes silent. */
 void set_piece_lose_data_before_a_record(void);
 

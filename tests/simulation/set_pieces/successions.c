@@ -109,15 +109,26 @@ void set_piece_lose_data_with_time_used(void)
     props_await_end(job, "Failed", 2);
 }
 
-void set_piece_lose_data_during_a_stop(void)
+static void lose_data_after_a_drain(int64_t agent_away_for)
 {
     struct job *job = props_add_job(QUEUE_RED, 0, 1, 45 * CLOCK_SECOND);
+    job->stubborn_for = 25;
     props_run_in_the_east(job);
-    network_cut(worker_agent(EAST), MANAGER_PROCESS_BALANCER, 3 * CLOCK_SECOND);
+    network_cut(worker_agent(EAST), MANAGER_PROCESS_BALANCER, agent_away_for);
     admin_pause_cluster(EAST, true, 0, 200);
     scenario_pass_time(CLOCK_SECOND);
     scenario_lose_data();
     props_await_end(job, "Succeeded", 2);
+}
+
+void set_piece_lose_data_during_a_stop(void)
+{
+    lose_data_after_a_drain(3 * CLOCK_SECOND);
+}
+
+void set_piece_lose_data_while_pods_end(void)
+{
+    lose_data_after_a_drain(0);
 }
 
 /* Returns once the leader has placed the job in the west, and has begun to write its record. */
