@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/model/marks.h"
 #include "manager/election/election.h"
 #include "manager/jobs/recording.h"
 #include "manager/lifecycle/lifecycle.h"
@@ -73,7 +74,8 @@ __typeof__(election_is_held) is_held REPLACES(election_is_held), real_is_held
     ORIGINAL(election_is_held);
 bool is_held(const struct election *election)
 {
-    return sabotage == SABOTAGE_HOLD_THE_LEASE_FOR_EVER || real_is_held(election);
+    return sabotage == SABOTAGE_HOLD_THE_LEASE_FOR_EVER ? election_epoch(election) > 0
+                                                        : real_is_held(election);
 }
 
 __typeof__(recording_is_due) is_due REPLACES(recording_is_due), real_is_due
@@ -106,10 +108,10 @@ static const struct rewrite {
      "\"state\":\"Succeeded\""},
     {SABOTAGE_ADOPT_NOTHING, "/reports", "\"manager\":\"", "\"manager\":\"another-"},
     {SABOTAGE_DROP_WRITE_BACK, "/status", "\"completionTime\"", NULL},
-    {SABOTAGE_WRITE_UNCONDITIONALLY, "/job-0", "\"resourceVersion\":", "\"unheeded\":"},
+    {SABOTAGE_TAKE_BACK_STOPS, "/orders", "\"type\":\"remove\"", "\"type\":\"run\""},
     {SABOTAGE_HIDE_EPOCHS, "/sessions", "\"epoch\":", "\"unheeded\":"},
     {SABOTAGE_FORGET_RECORDS, "/pytorchjobs", "ferry.dev/record", "ferry.dev/unheeded"},
-    {SABOTAGE_FORGET_RECOVERIES, "/jobs", "\\\"recoveries\\\":", "\\\"unheeded\\\":"},
+    {SABOTAGE_FORGET_RECOVERIES, "/jobs", "recoveriesLeft\\\":", "recoveriesLeft\\\":1"},
     {SABOTAGE_FORGET_TIME_USED, "/jobs", "\\\"timeUsed\\\":", "\\\"unheeded\\\":"},
     {SABOTAGE_FORGET_STOPS, "/jobs", "\\\"order\\\":\\\"stop", "\\\"order\\\":\\\"run"},
     {SABOTAGE_FORGET_TICKETS, "/pytorchjobs", "ferry.dev/ticket", "ferry.dev/unheeded"},
@@ -159,6 +161,9 @@ static const char *tamper(struct http_request *request, enum network_message mes
     if (sabotage == SABOTAGE_FORGE_STOPS && message == NETWORK_LINE &&
         strstr(text, "\"created\":true"))
         return replace_all(text, "\"type\":\"run\"", "\"type\":\"stop\"");
+    if (sabotage == SABOTAGE_WRITE_UNCONDITIONALLY && message == NETWORK_REQUEST &&
+        strstr(text, ANNOTATION_RECORD) && text_equal(http_method(request), "PATCH"))
+        return replace_all(text, "\"resourceVersion\":", "\"unheeded\":");
     if (sabotage == SABOTAGE_COPY_NOTHING &&
         text_starts_with(http_path(request), PEERS_PREFIX REPLICATION_SEGMENT))
         return NULL;

@@ -104,6 +104,12 @@ static void stay_at_rest(void)
     scenario_pass_time(IDLE_TIME);
 }
 
+void scenario_fail_next_commit(void)
+{
+    run.scenario.commit = run.commits + 1;
+    run.scenario.fate = COMMIT_FAILS;
+}
+
 void scenario_back_up(void)
 {
     account_note("a backup is taken");

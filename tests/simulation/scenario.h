@@ -37,6 +37,7 @@ struct outcome scenario_run(struct scenario scenario);
 
 /* For set pieces. */
 void scenario_pass_time(int64_t duration);
+void scenario_fail_next_commit(void);
 void scenario_back_up(void);
 struct api_server *scenario_attached_cluster(void);
 /* The manager is killed, and starts again on the backup, or if it is attached on nothing. */

@@ -97,10 +97,14 @@ void set_piece_adopt(void);
 /* A gang that runs in the backup has since been withdrawn, and waits for a lost node. */
 void set_piece_restore_with_a_stranded_pod(void);
 
+/* With SETUP_ATTACHED. The commit of a job's resumption fails, and the manager soon crashes. */
+void set_piece_fail_to_store_an_edit(void);
+
 /* These need SETUP_DATA_LOSS, or SETUP_REPLICAS, where every replica loses its data. A gang has its
  * queue's quota on a cluster that stays silent. One job waits for it, and one need not. */
 void set_piece_lose_data_and_a_cluster(void);
-/* Three jobs wait that were submitted within a second, against the order of their names. */
+/* Three jobs wait that were submitted within a second, against the order of their names. The
+ * oldest was edited last. */
 void set_piece_lose_data_in_a_queue(void);
 /* A job that may recover once is evicted before the loss, and again after it. */
 void set_piece_lose_data_between_evictions(void);

@@ -3,7 +3,9 @@
 #include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/outages.h"
 #include "tests/simulation/people/admin.h"
+#include "tests/simulation/people/users.h"
 #include "tests/simulation/referee/terms.h"
+#include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/scenario.h"
 #include "tests/simulation/set_pieces/props.h"
 #include "tests/simulation/set_pieces/set_pieces.h"
@@ -65,6 +67,15 @@ void set_piece_lose_data_and_a_cluster(void)
     props_await_end(gang, "Succeeded", 1);
 }
 
+static void annotate(const struct job *job)
+{
+    struct storage *origins = api_server_storage(scenario_attached_cluster());
+    const char *plural = records_kind_of(job)->plural;
+    json_t *origin = json_deep_copy(storage_get(origins, plural, job->name));
+    tree_set_string(origin, "anything", "metadata", "annotations", "note");
+    storage_put(origins, plural, origin);
+}
+
 void set_piece_lose_data_in_a_queue(void)
 {
     struct job *jobs[3];
@@ -74,7 +85,8 @@ void set_piece_lose_data_in_a_queue(void)
         jobs[index] = props_add_job(QUEUE_SOLO, 0, 3, 100);
         props_submit(jobs[index], 100 * (int64_t)(COUNT_OF(jobs) - index));
     }
-    scenario_pass_time(500);
+    scenario_pass_time(400);
+    annotate(jobs[COUNT_OF(jobs) - 1]);
     scenario_lose_data();
     for (size_t index = 0; index < COUNT_OF(jobs); index++)
         props_await_end(jobs[index], "Succeeded", 1);
@@ -129,6 +141,20 @@ void set_piece_lose_data_during_a_stop(void)
 void set_piece_lose_data_while_pods_end(void)
 {
     lose_data_after_a_drain(0);
+}
+
+void set_piece_fail_to_store_an_edit(void)
+{
+    struct job *job = props_add_job(QUEUE_RED, 0, 1, 10 * CLOCK_SECOND);
+    users_add(job, 0, (struct habits){.holds = true, .pace = 3 * CLOCK_SECOND});
+    scenario_pass_time(3 * CLOCK_SECOND);
+    props_await(job, "Held");
+    while (job->resumed_at == LONG_AGO && !verdict_text())
+        scenario_pass_time(1);
+    scenario_fail_next_commit();
+    scenario_pass_time(CLOCK_SECOND);
+    manager_process_crash(0);
+    props_await(job, "Succeeded");
 }
 
 /* Returns once the leader has placed the job in the west, and has begun to write its record. */
