@@ -204,6 +204,8 @@ static void follow_commit(void *context, const struct error *failure)
         untouch(write_back);
         if (!failure)
             continue;
+        /* Its link is saved again, and must not tell the next term that the store has these. */
+        write_back->shown.content = write_back->shown.record = (struct digest){0};
         write_back->is_outdated = true;
         write_back_back_off(write_back);
         export_enqueue(write_back, LANE_URGENT);

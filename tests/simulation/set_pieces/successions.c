@@ -146,8 +146,8 @@ void set_piece_lose_data_while_pods_end(void)
 void set_piece_fail_to_store_an_edit(void)
 {
     struct job *job = props_add_job(QUEUE_RED, 0, 1, 10 * CLOCK_SECOND);
-    users_add(job, 0, (struct habits){.holds = true, .pace = 3 * CLOCK_SECOND});
-    scenario_pass_time(3 * CLOCK_SECOND);
+    admin_pause_queue(QUEUE_RED, false, 0, 10 * CLOCK_SECOND);
+    users_add(job, 100, (struct habits){.holds = true, .pace = 3 * CLOCK_SECOND});
     props_await(job, "Held");
     while (job->resumed_at == LONG_AGO && !verdict_text())
         scenario_pass_time(1);
