@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 import urllib.request
 from urllib.parse import urlsplit
 
@@ -116,6 +117,17 @@ def test_a_new_installation_starts_both_pods_at_once(installation):
     assert installation.cluster.apply([pod]) == []
 
 
+def test_the_keys_on_a_volume_that_was_left_behind_are_published_first(installation):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    name = installation.name
+    installation.cluster.api.create(
+        build("PersistentVolumeClaim", f"data-{name}-0", name, spec=spec)
+    )
+    assert HELD in installation.helm("install", ROOT / CHART)
+    installation.publish_identity()
+    assert installation.upgrade() == (2, False)
+
+
 def test_no_pod_starts_beside_one_of_the_first_release(installation):
     api = installation.cluster.api
     installation.helm("install", RELEASES[0].require().source / CHART)
@@ -139,6 +151,38 @@ def test_no_pod_starts_beside_one_of_the_first_release(installation):
     wait_until(lambda: installation.pods() == [True, True])
     assert api.get(installation.set)["spec"]["template"] == template, "the first pod goes on"
     assert installation.upgrade("--set", "replicas=0") == (0, False)
+
+
+def test_a_pods_arguments_give_a_leader_whose_certificate_has_both_its_names(ferry):
+    account = ferry.cluster().chart_kubeconfig("manager")
+    spec = of_kind(charts.render(ferry.sandbox, "manager"), "StatefulSet")["ferry"]["spec"]
+    [container] = spec["template"]["spec"]["containers"]
+    words = [word.replace("$(POD_NAME)", "ferry-0") for word in container["args"][5:]]
+    manager = ferry.manager(*(account if word == "in-cluster" else word for word in words))
+    assert manager.api.call("GET", "/apis/ferry.dev/v1/replicas")["mode"] == "Elected"
+    for name in ("ferry-0.ferry-system.svc", "ferry.ferry-system.svc"):
+        with socket.create_connection(("127.0.0.1", manager.port)) as connection:
+            manager.api.tls.wrap_socket(connection, server_hostname=name).close()
+
+
+def test_the_manuals_restore_brings_back_history_from_a_standbys_backup(ferry):
+    replicas = ferry.replicas(ferry.cluster(), 2)
+    [standby], backup = replicas.standbys(), ferry.directory / "backup"
+    replicas.ferry("token", "create", "early", "--role", "viewer")
+    wait_until(lambda: standby.query("SELECT 1 FROM audit WHERE detail LIKE '%early%'"))
+    ferry.run("backup", backup, "--data-dir", standby.data_dir)
+    later = replicas.ferry("token", "create", "later", "--role", "viewer").stdout
+    first, second = replicas
+    for member in replicas:
+        member.wipe()
+
+    ferry.run("restore", backup, "--data-dir", first.data_dir)
+    first.start()
+    second.start()
+    first.stop()
+    audit = replicas.wait_for_successor(first).ferry("audit").stdout
+    assert "early" in audit and "later" not in audit
+    ferry.run("get", "clusterqueues", "--kubeconfig", ferry.write("later", later))
 
 
 def test_the_monitor_makes_one_target_of_all_the_pods(ferry):

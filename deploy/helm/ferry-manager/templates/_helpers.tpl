@@ -26,18 +26,20 @@ labels:
 
 {{/*
 Not empty while no second pod may start. A manager from before there were replicas knows no Lease,
-so nothing may run beside it. And a new replica waits for the first to publish its identity, while a
-rolling update would wait for the new replica before it replaced the first.
+so nothing may run beside it. And the first pod's data may have keys that it has yet to publish. A
+new replica would publish others in their place, or wait for them while a rolling update waits for it.
 */}}
 {{- define "ferry.awaitsFirstReplica" -}}
-{{- $set := and .Values.attach.enabled (lookup "apps/v1" "StatefulSet" .Release.Namespace .Release.Name) }}
-{{- if $set }}
-{{- $first := lookup "v1" "Pod" .Release.Namespace (print .Release.Name "-0") }}
-{{- range compact (list $set.spec.template.spec $first.spec) }}
+{{- if .Values.attach.enabled }}
+{{- $namespace := .Release.Namespace }}
+{{- $set := lookup "apps/v1" "StatefulSet" $namespace .Release.Name }}
+{{- $pod := lookup "v1" "Pod" $namespace (print .Release.Name "-0") }}
+{{- range compact (list (dig "spec" "template" "spec" "" $set) $pod.spec) }}
 {{- if not (contains "--replica-url" (toJson .containers)) }}yes{{ end }}
 {{- end }}
-{{- if le (int $set.spec.replicas) 1 }}
-{{- if not (lookup "v1" "Secret" .Release.Namespace "ferry-manager-identity") }}yes{{ end }}
+{{- $data := lookup "v1" "PersistentVolumeClaim" $namespace (print "data-" .Release.Name "-0") }}
+{{- if and $data (le (dig "spec" "replicas" 0 $set | int) 1) }}
+{{- if not (lookup "v1" "Secret" $namespace "ferry-manager-identity") }}yes{{ end }}
 {{- end }}
 {{- end }}
 {{- end }}
