@@ -13,11 +13,14 @@
 #define VERIFICATION_RETRY (5 * CLOCK_SECOND)
 /* Gives a store that has failed some time to recover. */
 #define RELIST_DELAY (2 * CLOCK_SECOND)
+/* Longer than an informer waits before it tries again. */
+#define REFUSAL_PATIENCE (15 * CLOCK_SECOND)
 
 struct sources {
     struct sources_options options;
     struct map *by_key;     /* of the resource */
     bool has_configuration; /* every kind but jobs has been read once */
+    bool has_met_outage;
     struct timer *configuration_check;
     struct tickets *tickets;
 };
@@ -36,6 +39,7 @@ struct source {
     /* The check, after each list, that it came from the right cluster. */
     struct kube_call *verification;
     struct timer *verification_retry;
+    struct timer *refusal_check;
 };
 
 static void announce_state(void *context)
@@ -123,6 +127,24 @@ static void log_failure(const struct source *source, const struct error *failure
               "watching %s on the attached cluster: %s", source->resource->key, failure->message);
 }
 
+static void settle_if_refused(void *context)
+{
+    const struct source *source = context;
+    const struct error *failure = kube_informer_failure(source->informer);
+    if (failure && failure->kind == ERROR_FORBIDDEN)
+        importer_settle(source->importer);
+}
+
+/* An API server that has just started refuses everything until it has read its roles. To take that
+ * for a missing right would be to lead without the jobs' records, and so without their charges. */
+static void follow_refusal(struct source *source)
+{
+    if (source->sources->has_met_outage && !upstream_is_optional(source->resource))
+        timer_start(source->refusal_check, REFUSAL_PATIENCE);
+    else
+        importer_settle(source->importer);
+}
+
 static void on_state_changed(void *context)
 {
     struct source *source = context;
@@ -130,7 +152,10 @@ static void on_state_changed(void *context)
     bool forbidden = failure && failure->kind == ERROR_FORBIDDEN;
     if (failure && !(forbidden && importer_is_settled(source->importer)))
         log_failure(source, failure);
-    if (forbidden || kube_informer_state(source->informer) == KUBE_INFORMER_ABSENT)
+    source->sources->has_met_outage |= failure && !forbidden;
+    if (forbidden)
+        follow_refusal(source);
+    else if (kube_informer_state(source->informer) == KUBE_INFORMER_ABSENT)
         importer_settle(source->importer);
     /* The kind has come, or the server is back, perhaps as another version. */
     if (kube_informer_state(source->informer) == KUBE_INFORMER_CURRENT)
@@ -234,7 +259,8 @@ static struct source *create_source(struct sources *sources, const struct resour
     struct source *source = memory_allocate(sizeof *source);
     *source = (struct source){
         sources, resource, .export_kind = export_kind_create(options->exporter, resource),
-        .verification_retry = timer_new(upstream_loop(options->upstream), verify, source)};
+        .verification_retry = timer_new(upstream_loop(options->upstream), verify, source),
+        .refusal_check = timer_new(upstream_loop(options->upstream), settle_if_refused, source)};
     source->importer = importer_create(&(struct importer_options){
         .resource = resource,
         .loop = upstream_loop(options->upstream),
@@ -269,6 +295,7 @@ static void destroy_source(void *value)
     probe_destroy(source->probe);
     kube_call_cancel(source->verification);
     timer_destroy(source->verification_retry);
+    timer_destroy(source->refusal_check);
     importer_destroy(source->importer);
     export_kind_destroy(source->export_kind);
     free(source);

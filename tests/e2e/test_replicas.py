@@ -1,6 +1,7 @@
 """Replicas of an attached manager, on a real API server and with real processes for jobs."""
 
 import itertools
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -201,6 +202,39 @@ def test_a_leader_that_comes_back_from_a_pause_writes_nothing_and_nor_does_an_id
     assert site.writes() == before
     assert replicas.leader() is new and replicas.lease()["spec"]["renewTime"] > renewed
     assert site.history(tempter) == []
+
+
+def test_a_refusal_just_after_an_outage_does_not_end_the_catching_up(site):
+    """An API server that has just started refuses all for a moment. Here both last until undone."""
+    replicas, api = site.replicas, site.home.api
+    old, services = replicas.leader(), "/apis/apiregistration.k8s.io/v1/apiservices"
+    spec = {"group": "trainer.kubeflow.org", "version": "v1alpha1", "insecureSkipTLSVerify": True}
+    spec |= {"groupPriorityMinimum": 1, "versionPriority": 1}
+    spec["service"] = {"namespace": "default", "name": "absent"}
+    role = url("ClusterRole", "ferry")
+    rules = api.get(role)["rules"]
+    logged = {replica: len(replica.log()) for replica in replicas}
+
+    def wait_for_log(pattern):
+        wait_until(lambda: re.search(pattern, new.log()[logged[new] :]), pattern)
+
+    api.call(
+        "POST", services, {"metadata": {"name": "v1alpha1.trainer.kubeflow.org"}, "spec": spec}
+    )
+    try:
+        api.patch(role, {"rules": [rule for rule in rules if rule["apiGroups"] != ["batch"]]})
+        old.stop()
+        new = wait_until(lambda: (holder := replicas.holder()) is not old and holder)
+        wait_for_log("watching .*trainingruntimes")
+    finally:
+        api.delete(f"{services}/v1alpha1.trainer.kubeflow.org")
+    try:
+        wait_for_log("watching jobs.batch .* forbidden")
+        stays(lambda: "caught up" not in new.log()[logged[new] :], seconds=1)
+    finally:
+        api.patch(role, {"rules": rules})
+        old.start()
+    site.finish(site.run("after-refusal"))
 
 
 class Commitments:
