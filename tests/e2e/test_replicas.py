@@ -190,6 +190,10 @@ def test_a_leader_that_comes_back_from_a_pause_writes_nothing_and_nor_does_an_id
     for standby in standbys:
         standby.to_clients.mend()
     site.home.api.delete(tempter)
+    (site.folder / "finish-ahead").touch()
+    site.agents["east"].wait_for_log("ahead: Succeeded")
+    stays(lambda: not condition(site.home.api.get(ahead), "Complete"), seconds=1)
+    old.to_clients.stall()  # It has the report, and will not see the agent hang up.
     site.finish(ahead)
     new = replicas.wait_for_successor(old)
     before, renewed = site.wait_for_quiet(), replicas.lease()["spec"]["renewTime"]
