@@ -43,6 +43,8 @@ class Journal:
         self.open = set()  # names of jobs that have neither finished nor been deleted
         self.running = set()
         self.runs = set()
+        self.is_blind = False
+        self.forgotten = set()
         self.counts = Counter()
         self.violations = []
 
@@ -68,7 +70,15 @@ class Journal:
             self.violations.append(f"{name}: {complaint} (byte {self.position} of {self.path})")
 
     def on_fault(self, kind, *details):
-        """Noted only for whoever has to explain a violation."""
+        """Most are noted only for whoever has to explain a violation."""
+        if kind == "wipe_all_in_silence":
+            self.excuse_forgotten()
+            self.is_blind = details[0] == "begins"
+
+    def excuse_forgotten(self):
+        """With its origin and every disk gone, only its silent cluster knows of a deleted job."""
+        if self.is_blind:
+            self.forgotten |= {name for name in self.running if self.jobs[name].deleted}
 
     def on_submitted(self, name, queue, cpu, priority=None):
         self.jobs[name] = Job(queue, int(cpu), priority)
@@ -119,7 +129,9 @@ class Journal:
         job.run = run
         self.runs.add(run)
         self.running.add(name)
-        sharers = sorted(other for other in self.running if self.jobs[other].queue == job.queue)
+        self.excuse_forgotten()
+        charged = self.running - self.forgotten
+        sharers = sorted(other for other in charged if self.jobs[other].queue == job.queue)
         load, quota = sum(self.jobs[other].cpu for other in sharers), self.quotas[job.queue]
         self.require(load <= quota, name, f"{job.queue} ran over its quota, with {sharers}")
         self.counts["filled a queue"] += load == quota

@@ -6,6 +6,7 @@ been undone. So one that misses its mark fails the test.
 
 import http.client
 import shutil
+import signal
 import threading
 import time
 from collections import Counter
@@ -117,6 +118,16 @@ class Episode:
             for link in self.leader.links:
                 link.mend()
 
+    def wipe_all_in_silence(self):
+        """The new leader waits 3 s for a cluster. Then only the records keep its jobs charged."""
+        agent = self.random.choice(self.agents)
+        agent.send_signal(signal.SIGSTOP)
+        try:
+            self.wipe_all()
+            time.sleep(3 + self.random.uniform(1, 2))
+        finally:
+            agent.send_signal(signal.SIGCONT)
+
     def lose_leaders_replies(self):
         """Its writes are made, and it never learns that."""
         link = self.leader.to_cluster
@@ -167,7 +178,11 @@ MAIN = (
     "hand_over",
 )  # fmt: skip
 # The first round, which is all that CI has time for, leaves these out.
-FURTHER = ("isolate_leader", "lose_leaders_replies", "wipe_new_leader", "restart_api_server")
+FURTHER = (
+    "isolate_leader", "wipe_all_in_silence", "lose_leaders_replies", "wipe_new_leader",
+    "restart_api_server",
+)  # fmt: skip
+SPARE_NO_STANDBY = ("wipe_all", "wipe_all_in_silence", "wipe_new_leader")
 ON_STANDBY = ("kill_standby", "wipe_standby", "pause_standby")
 BESIDE = ("restart_api_server", "cut_from_peers", "cut_from_clients", "pause_agent")
 FIRST_ROUND = (*MAIN, *ON_STANDBY, *BESIDE)
@@ -175,7 +190,7 @@ FIRST_ROUND = (*MAIN, *ON_STANDBY, *BESIDE)
 
 def plan_round(random, mains):
     episodes = [[main] for main in random.sample(mains, len(mains))]
-    sparing = [each for each in episodes if each[0] not in ("wipe_all", "wipe_new_leader")]
+    sparing = [each for each in episodes if each[0] not in SPARE_NO_STANDBY]
     for episode, kind in zip(random.sample(sparing, len(ON_STANDBY)), ON_STANDBY, strict=True):
         episode.append(kind)
     for kind in BESIDE:
