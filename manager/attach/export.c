@@ -168,7 +168,10 @@ static int follow_change(void *context, const struct job_change *change, struct 
         recording_is_due(exporter->options.jobs, change->origin_id)
             ? find(exporter, change->resource, change->namespace, change->name)
             : NULL;
-    if (write_back && !write_back->call)
+    if (!write_back)
+        return 0;
+    write_back_hasten(write_back);
+    if (!write_back->call)
         move_to_lane(write_back, LANE_UNCOMMITTED);
     return 0;
 }

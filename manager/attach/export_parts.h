@@ -54,7 +54,9 @@ struct write_back {
     int64_t sent_revision;        /* on which the request in flight depends */
     struct digest sending;        /* the marks or the status that it sets */
     struct digest sending_record; /* or {0} */
-    bool sends_record_alone;      /* since the cluster has refused it with the marks */
+    bool sends_marks;
+    bool postpones_marks; /* the cluster will not take them, so all else goes first */
+    int record_refusals;
     int64_t settle_at; /* monotonic: when a status that can wait is written; 0 if none waits */
     int64_t linger_at; /* monotonic: when a record of late pods is written; 0 if none waits */
     int64_t retry_at;  /* monotonic */
@@ -91,3 +93,5 @@ int showing_save(struct write_back *write_back, struct error *error);
  * urgent write-back is queued. */
 void write_back_take_turn(struct write_back *write_back, bool idle);
 void write_back_back_off(struct write_back *write_back);
+/* Its record has become due, so it waits no longer than one would. */
+void write_back_hasten(struct write_back *write_back);

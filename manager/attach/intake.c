@@ -127,14 +127,25 @@ static bool keep_placed_spec(json_t *content, const json_t *stored, const struct
     return differs;
 }
 
-/* Under another leader, the job may have been held and edited since the store last saw it. */
-static bool is_placed(const struct intake *intake, const json_t *upstream,
-                      const struct object *stored)
+/* Returns INTAKE_HELD_BACK, having taken the edit out of `content`, if it must wait. It need not if
+ * another leader has seen the job stop, or if its placement can still be called off. */
+static int hold_back_edit(const struct intake *intake, const json_t *upstream,
+                          const struct object *stored, json_t **content, struct error *error)
 {
     if (job_state_is_waiting(job_facts_of(intake->jobs, stored).state))
-        return false;
+        return 0;
     SCOPED(sighting_release) struct sighting sighting = sighting_of(stored->resource, upstream);
-    return !inheritance_outdates(intake->jobs, stored->id, sighting.record);
+    if (inheritance_outdates(intake->jobs, stored->id, sighting.record))
+        return 0;
+    json_auto_t *kept = json_deep_copy(*content);
+    bool differs = keep_placed_spec(kept, stored->body, stored->resource->adapter);
+    int is_called_off =
+        differs ? inheritance_call_off(intake->jobs, stored->id, sighting.record, error) : 0;
+    if (is_called_off != 0)
+        return is_called_off < 0 ? -1 : 0;
+    json_decref(*content);
+    *content = TAKE(kept);
+    return differs ? INTAKE_HELD_BACK : 0;
 }
 
 static bool would_be_valid(const struct resource *resource, const json_t *content)
@@ -172,10 +183,9 @@ int intake_write(const struct intake *intake, const json_t *upstream, int64_t re
     if (json_equal(offered, present))
         return 0;
     json_auto_t *content = json_deep_copy(offered);
-    int result = is_stored_job && is_placed(intake, upstream, stored) &&
-                         keep_placed_spec(content, stored->body, resource->adapter)
-                     ? INTAKE_HELD_BACK
-                     : 0;
+    int result = is_stored_job ? hold_back_edit(intake, upstream, stored, &content, error) : 0;
+    if (result < 0)
+        return -1;
     const struct upstream_change change = {intake, resource, upstream, replaced};
     if (create_or_update(&change, content, stored->body, error) == 0)
         return result;

@@ -12,6 +12,7 @@
 #include "common/model/marks.h"
 #include "manager/attach/export_parts.h"
 #include "manager/attach/job_facts.h"
+#include "manager/jobs/record_refusals.h"
 #include "manager/jobs/recording.h"
 
 enum {
@@ -20,7 +21,7 @@ enum {
     LONGEST_DOUBLINGS_FOR_RECORD = 3,
     /* A person may edit a job's status once or twice. A controller does not stop. */
     CONTROLLER_OVERWRITES = 3,
-    REFUSALS_BEFORE_WARNING = 3
+    REFUSALS_BEFORE_GIVING_WAY = 2
 };
 
 /* How long a status that is not final may wait for a newer one to replace it. */
@@ -43,6 +44,13 @@ void write_back_back_off(struct write_back *write_back)
     unsigned doublings = write_back->failures < most ? write_back->failures : most;
     write_back->retry_at = clock_monotonic() + (FIRST_BACK_OFF << doublings);
     write_back->failures++;
+}
+
+void write_back_hasten(struct write_back *write_back)
+{
+    int64_t latest = clock_monotonic() + (FIRST_BACK_OFF << LONGEST_DOUBLINGS_FOR_RECORD);
+    if (write_back->retry_at > latest)
+        write_back->retry_at = latest;
 }
 
 /* True if the instant has come, on an idle turn. Otherwise the write-back gets such a turn. */
@@ -141,41 +149,55 @@ static void request_ended(struct write_back *write_back, const struct error *fai
     export_end_request(write_back);
 }
 
-static void warn_of_unwritten_record(const struct write_back *write_back, const char *cause)
+static void note_refused_record(struct write_back *write_back, const char *cause)
 {
+    const struct exporter_options *options = options_of(write_back);
     const struct adapter_kind *kind = adapter_kind(write_back->kind->resource->adapter);
-    if (write_back->failures + 1 < REFUSALS_BEFORE_WARNING)
+    if (++write_back->record_refusals < REFUSALS_BEFORE_GIVING_WAY ||
+        !succession_may_write(options->succession))
         return;
+    write_back->record_refusals = 0;
     json_auto_t *about = json_pack("{ss ss s{ss ss ss}}", "apiVersion", kind->api_version, "kind",
                                    kind->kind, "metadata", "namespace", write_back->namespace,
                                    "name", write_back->name, "uid", write_back->uid);
     SCOPED_FREE char *message = text_format(
-        "Ferry starts or stops this job only once it has set the annotation " ANNOTATION_RECORD
+        "Ferry starts or resizes this job only once it has set the annotation " ANNOTATION_RECORD
         ", and it cannot: %s",
         cause);
-    warnings_add(options_of(write_back)->warnings, about, WARNING_NOT_RECORDED, message);
+    warnings_add(options->warnings, about, WARNING_NOT_RECORDED, message);
+    struct error error;
+    export_touch(write_back);
+    if (record_refusals_give_way(options->jobs, write_back->origin_id, cause, &error) < 0)
+        store_abandon(jobs_store(options->jobs), &error);
+}
+
+/* Another webhook may undo the write. */
+static void check_marks(struct write_back *write_back)
+{
+    const struct showing *shown = &write_back->shown;
+    bool lacks_record = *write_back->sending_record.text &&
+                        !digest_equal(shown->record, write_back->sending_record);
+    if (write_back->sends_marks)
+        write_back->postpones_marks = !digest_equal(shown->marks, write_back->sending);
+    if (lacks_record || (write_back->sends_marks && write_back->postpones_marks))
+        write_back_back_off(write_back);
+    if (lacks_record)
+        note_refused_record(write_back, "something on this cluster undoes that");
+    else
+        write_back->record_refusals = 0;
 }
 
 static void wrote_marks(void *context, const struct kube_reply *reply, const struct error *failure)
 {
     struct write_back *write_back = context;
-    bool had_record = *write_back->sending_record.text;
-    if (failure && had_record && is_refusal(failure)) {
-        write_back->sends_record_alone = true;
-        warn_of_unwritten_record(write_back, failure->message);
-    }
     if (!failure) {
         take_reply(write_back, reply->object);
-        bool is_latest = write_back->shown.revision <= upstream_revision_of(reply->object);
-        /* Another webhook may undo the write. */
-        bool lacks_record =
-            had_record && !digest_equal(write_back->shown.record, write_back->sending_record);
-        if (is_latest && lacks_record)
-            warn_of_unwritten_record(write_back, "something on this cluster undoes that");
-        if (is_latest &&
-            (lacks_record || !digest_equal(write_back->shown.marks, write_back->sending)))
-            write_back_back_off(write_back);
-        write_back->sends_record_alone = false;
+        if (write_back->shown.revision <= upstream_revision_of(reply->object))
+            check_marks(write_back);
+    } else if (is_refusal(failure) && write_back->sends_marks) {
+        write_back->postpones_marks = true;
+    } else if (is_refusal(failure)) {
+        note_refused_record(write_back, failure->message);
     }
     request_ended(write_back, failure);
 }
@@ -292,25 +314,25 @@ static bool must_stay_suspended(const struct write_back *write_back)
            write_back->overwrites >= CONTROLLER_OVERWRITES;
 }
 
-/* Each of these returns true if it started a request. `record` is NULL to leave that as it is, and
- * JSON null to remove it. */
+/* Each of these returns true if it started a request. `job` is NULL to leave the marks as they are.
+ * So is `record` to leave that, and it is JSON null to remove it. */
 static bool write_marks(struct write_back *write_back, const json_t *job, const json_t *record)
 {
-    json_auto_t *marks = showing_marks_of(write_back->kind->resource->adapter, job);
-    if (must_stay_suspended(write_back))
-        adapter_set_suspended(write_back->kind->resource->adapter, marks, true);
+    const struct adapter *adapter = write_back->kind->resource->adapter;
+    json_auto_t *marks = job ? showing_marks_of(adapter, job) : json_object();
+    if (job && must_stay_suspended(write_back))
+        adapter_set_suspended(adapter, marks, true);
     write_back->sending = digest_of(marks);
+    write_back->sends_marks = job && !digest_equal(write_back->sending, write_back->shown.marks);
     write_back->sending_record = digest_of(json_is_null(record) ? NULL : record);
-    if (record && digest_equal(write_back->sending_record, write_back->shown.record))
+    if (!record || digest_equal(write_back->sending_record, write_back->shown.record)) {
         record = NULL;
-    if (!record && digest_equal(write_back->sending, write_back->shown.marks))
-        return false;
-    if (!record) {
         write_back->sending_record = (struct digest){0};
-    } else if (write_back->sends_record_alone) {
-        json_object_clear(marks);
-        write_back->sending = write_back->shown.marks;
     }
+    if (job && !write_back->sends_marks)
+        write_back->postpones_marks = false;
+    if (!record && !write_back->sends_marks)
+        return false;
     SCOPED_FREE char *text =
         json_is_object(record)
             ? succession_wrap_record(options_of(write_back)->succession, write_back->uid, record)
@@ -407,14 +429,20 @@ static void confirm_record(struct write_back *write_back)
         store_abandon(jobs_store(jobs), &error);
 }
 
-/* This and the next return true if the turn is over. A refusal of the marks holds no order back. */
+static bool write_first_marks(struct write_back *write_back, const json_t *job,
+                              const json_t *record)
+{
+    return write_marks(write_back, write_back->postpones_marks ? NULL : job, record);
+}
+
+/* This and the next return true if the turn is over. */
 static bool write_unfinished(struct write_back *write_back, const json_t *job, const json_t *record,
                              bool idle)
 {
     if (record &&
         digest_equal(digest_of(json_is_null(record) ? NULL : record), write_back->shown.record))
         confirm_record(write_back);
-    return write_marks(write_back, job, record) || write_status(write_back, job, false, idle);
+    return write_first_marks(write_back, job, record) || write_status(write_back, job, false, idle);
 }
 
 /* A final status says that the job is charged no more, unless its record says that it lingers. So
@@ -426,9 +454,9 @@ static bool write_finished(struct write_back *write_back, const json_t *job, con
         write_back->linger_at = clock_monotonic() + LINGERING_DELAY;
     if (lingers && !export_has_come(write_back, write_back->linger_at))
         return true;
-    if (write_marks(write_back, job, lingers ? record : NULL) ||
+    if (write_first_marks(write_back, job, lingers ? record : NULL) ||
         write_status(write_back, job, true, true) ||
-        (record && !lingers && write_back->shown.lingers && write_marks(write_back, job, record)))
+        (record && !lingers && write_back->shown.lingers && write_marks(write_back, NULL, record)))
         return true;
     if (record)
         confirm_record(write_back);
@@ -448,6 +476,9 @@ static void write_job(struct write_back *write_back, const struct object *stored
         return;
     if (!write_event(write_back, stored, job.state, idle) && finished)
         delete_if_expired(write_back, job.expires_at);
+    /* A status that waits for its time must not wait for another refusal as well. */
+    if (!write_back->call && write_back->postpones_marks && !write_back->settle_at)
+        write_marks(write_back, stored->body, NULL);
 }
 
 /* Returns 1 if the store has the object. After a failed commit, it may have an earlier job of this

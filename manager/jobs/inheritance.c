@@ -107,6 +107,16 @@ static struct attempt *add_recorded(struct heir *heir)
     return attempt_index_add(heir->jobs->attempts, &row);
 }
 
+/* Two leaders may each have made a resize of the same generation. */
+static bool is_same_size(const struct placement *left, const struct placement *right)
+{
+    bool is_same =
+        left->generation == right->generation && left->pod_set_count == right->pod_set_count;
+    for (size_t index = 0; is_same && index < left->pod_set_count; index++)
+        is_same = left->pod_sets[index].count == right->pod_sets[index].count;
+    return is_same;
+}
+
 /* The record has the decisions. What the store has seen of the attempt's pods still holds. */
 static void revise(struct attempt_row *attempt, const struct attempt_row *recorded)
 {
@@ -126,7 +136,7 @@ static void revise(struct attempt_row *attempt, const struct attempt_row *record
         life->end_deadline = recorded->life.end_deadline;
         life->time_lost = recorded->life.time_lost;
     }
-    if (attempt->placement.generation == recorded->placement.generation)
+    if (is_same_size(&attempt->placement, &recorded->placement))
         return;
     placement_release(&attempt->placement);
     attempt->placement = placement_copy(&recorded->placement);
@@ -407,4 +417,16 @@ int inheritance_undo(struct jobs *jobs, int64_t origin_id, struct error *error)
                                        recording_repeat(jobs, origin_id, error) < 0)))
         return -1;
     return apply_hold(&heir, error);
+}
+
+int inheritance_call_off(struct jobs *jobs, int64_t origin_id, const json_t *record,
+                         struct error *error)
+{
+    SCOPED(roster_close) struct job *job = NULL;
+    if (roster_open(jobs->roster, origin_id, &job, error) < 0)
+        return -1;
+    if (!job || !job->attempt || job->attempt->row.life.created ||
+        job->attempt->row.number <= record_attempt_number(record))
+        return 0;
+    return inheritance_undo(jobs, origin_id, error) < 0 ? -1 : !job->attempt;
 }

@@ -15,6 +15,11 @@ int inheritance_take(struct jobs *jobs, const struct object *origin, const json_
 /* True if the record, which may be NULL, has gone on from the attempt that the job has here. */
 bool inheritance_outdates(struct jobs *jobs, int64_t origin_id, const json_t *record);
 
+/* Takes back a placement that neither this record nor any before it names, and so was never
+ * ordered. `record` may be NULL. Returns 1 if it did. */
+int inheritance_call_off(struct jobs *jobs, int64_t origin_id, const json_t *record,
+                         struct error *error);
+
 /* Takes back what was decided about the job after its last record. That is for data which may be
  * old, since the quota that those decisions counted on may have gone to others. */
 int inheritance_undo(struct jobs *jobs, int64_t origin_id, struct error *error);

@@ -254,6 +254,28 @@ bool record_decode(const json_t *encoded, struct record *record)
     return false;
 }
 
+static bool remove_members(json_t *object, const char *const *keys)
+{
+    bool has_removed = false;
+    for (; *keys; keys++)
+        has_removed |= json_object_del(object, *keys) == 0;
+    return has_removed;
+}
+
+bool record_shorten(json_t *encoded)
+{
+    bool is_shorter = remove_members(encoded, TREE_PATH("work", "avoided", "avoidedNodes"));
+    is_shorter |= remove_members(tree_get(encoded, "attempt"), TREE_PATH("statusBefore"));
+    TREE_EACH_ITEM (set, tree_get(encoded, "attempt", "placement", "podSets"))
+        is_shorter |= remove_members(set, TREE_PATH("nodes"));
+    return is_shorter;
+}
+
+int64_t record_generation(const json_t *encoded)
+{
+    return tree_integer(encoded, 0, "attempt", "placement", "generation");
+}
+
 bool record_lingers(const json_t *encoded)
 {
     enum job_state progress = JOB_PLACED;

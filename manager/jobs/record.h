@@ -25,8 +25,12 @@ char *record_encode(const struct job_row *job, const json_t *work,
 /* False, with nothing to release, unless it is a record. */
 bool record_decode(const json_t *encoded, struct record *record);
 
+/* Takes out all that safety does not need. False if there was none of that. */
+bool record_shorten(json_t *encoded);
+
 /* True if its attempt has succeeded or failed, and is still charged for pods that have yet to end.
  */
 bool record_lingers(const json_t *encoded);
-/* The number of its attempt, or 0 for NULL. */
+/* The number of its attempt, and how often that has been resized. Both are 0 for NULL. */
 int64_t record_attempt_number(const json_t *encoded);
+int64_t record_generation(const json_t *encoded);

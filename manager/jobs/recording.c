@@ -148,7 +148,7 @@ static int want(struct jobs *jobs, int64_t origin_id, const char *text, struct e
 static char *compose(struct jobs *jobs, const struct job_row *job,
                      const struct attempt_row *attempt, struct error *error)
 {
-    bool may_have_work = attempt->number > 1 || attempt->life.created;
+    bool may_have_work = attempt->number > 1 || attempt->life.created || !attempt->life.charged;
     json_auto_t *work = may_have_work ? work_table_read(jobs->store, job->id, error) : NULL;
     return may_have_work && !work ? NULL : record_encode(job, work, attempt);
 }
@@ -158,6 +158,13 @@ int recording_renew(struct jobs *jobs, const struct job_row *job, const struct a
 {
     SCOPED_FREE char *text = compose(jobs, job, attempt, error);
     return text ? want(jobs, job->origin_id, text, error) : -1;
+}
+
+int recording_replace(struct jobs *jobs, int64_t origin_id, const json_t *record,
+                      struct error *error)
+{
+    SCOPED_FREE char *text = tree_dump(record);
+    return want(jobs, origin_id, text, error);
 }
 
 int recording_compare(struct jobs *jobs, int64_t origin_id, const json_t *record,
@@ -212,7 +219,9 @@ int recording_drop(struct jobs *jobs, int64_t origin_id, bool forgets, struct er
 int recording_confirm(struct jobs *jobs, int64_t origin_id, struct error *error)
 {
     SCOPED(record_row_release) struct record_row row = {0};
-    if (record_table_find(jobs->store, origin_id, &row, error) < 0)
+    if (record_table_find(jobs->store, origin_id, &row, error) < 0 ||
+        (row.wanted && !text_equal(row.wanted, row.settled) &&
+         record_table_settle(jobs->store, origin_id, row.wanted, error) < 0))
         return -1;
     return recording_drop(jobs, origin_id, !row.wanted, error);
 }
@@ -249,6 +258,24 @@ static int follow_late_release(struct jobs *jobs, int64_t origin_id, struct erro
     return found > 0 ? want(jobs, origin_id, NULL, error) : found;
 }
 
+/* An edit or a resume may have cleared what the job keeps off, or its claim to go first. Its last
+ * attempt may be known only from its record. */
+static int follow_waiting_job(struct jobs *jobs, const struct job_row *job, struct error *error)
+{
+    SCOPED(record_row_release) struct record_row row = {0};
+    SCOPED(record_release) struct record last = {0};
+    if (record_table_find(jobs->store, job->origin_id, &row, error) < 0)
+        return -1;
+    const char *present = row.is_due ? row.wanted : row.settled;
+    json_auto_t *encoded = present ? tree_parse_stored(present, strlen(present)) : NULL;
+    if (!encoded || !record_decode(encoded, &last) || last.attempt.life.charged)
+        return 0;
+    SCOPED_FREE char *text = compose(jobs, job, &last.attempt, error);
+    if (!text)
+        return -1;
+    return text_equal(text, present) ? 0 : want(jobs, job->origin_id, text, error);
+}
+
 static int follow_change(void *context, const struct job_change *change, struct error *error)
 {
     const struct recording *recording = context;
@@ -262,6 +289,9 @@ static int follow_change(void *context, const struct job_change *change, struct 
     bool finishes = change->type == JOB_STEPPED && job_state_is_finished(job->row.life.state);
     if (finishes && !(change->attempt && change->attempt->row.life.charged))
         return want(jobs, change->origin_id, NULL, error);
+    if (!job->attempt && job->row.life.attempts > 0 &&
+        (change->type == JOB_EDITED || (change->type == JOB_STEPPED && !change->attempt)))
+        return follow_waiting_job(jobs, &job->row, error);
     return finishes || alters_record(change)
                ? recording_renew(jobs, &job->row, &change->attempt->row, error)
                : 0;

@@ -62,5 +62,7 @@ int recording_load(struct recording *recording, struct error *error);
 /* Makes the record of a job as it now stands due. `attempt` is its latest. */
 int recording_renew(struct jobs *jobs, const struct job_row *job, const struct attempt_row *attempt,
                     struct error *error);
+int recording_replace(struct jobs *jobs, int64_t origin_id, const json_t *record,
+                      struct error *error);
 /* Drops what is due, and lets the job's orders go. `forgets` also drops what is settled. */
 int recording_drop(struct jobs *jobs, int64_t origin_id, bool forgets, struct error *error);

@@ -16,7 +16,6 @@ from harness import (
     batch_job,
     default_queues,
     free_port,
-    stays,
     url,
     wait_until,
 )
@@ -82,11 +81,25 @@ def test_no_job_starts_while_the_cluster_refuses_its_record(site):
 
     job = api.create(batch_job("refused", queue="default"))
     wait_until(lambda: "NotRecorded" in event_reasons(site.home, job))
-    assert "has yet to take this change" in site.manager.ferry("why", "refused").stdout
-    stays(lambda: annotation(site.manager.api.get(job), "ferry.dev/state") == "Placed")
+    why = "the attached cluster refused its record"
+    wait_until(lambda: why in site.manager.ferry("why", "refused").stdout)
+    site.manager.wait_for_state(job, "Pending")
+    assert site.manager.query("SELECT max(created) FROM attempts WHERE name = 'refused'") == [(0,)]
     for path in paths:
         api.request("DELETE", f"{path}/shy")
     wait_for_origin(site.home, job, "Complete")
+
+
+def test_a_job_whose_annotations_are_full_can_still_be_stopped(site):
+    api = site.home.api
+    job = api.create(batch_job("full", queue="default", annotations=LASTING))
+    site.manager.wait_for_state(job, "Running")
+    present = api.get(job)["metadata"]["annotations"] | {"ferry.dev/hold": "true", "filler": ""}
+    room = 256 * 1024 - sum(len(key) + len(value) for key, value in present.items())
+    api.patch(job, {"metadata": {"annotations": {"ferry.dev/hold": "true", "filler": "x" * room}}})
+    wait_until(lambda: "has yet to take this change" in site.manager.ferry("why", "full").stdout)
+    site.manager.wait_for_state(job, "Held")
+    api.delete(job)
 
 
 def test_a_large_kind_is_watched_on_and_not_listed_again(site):

@@ -387,6 +387,44 @@ static void pods_that_outlive_a_success_stay_charged(void **state)
     assert_true(is_due(test.new));
 }
 
+static void a_resume_that_clears_what_the_job_keeps_off_is_recorded(void **state)
+{
+    (void)state;
+    start_running();
+    report(test.old, GONE);
+    write_record(test.old);
+    assert_non_null(tree_get(test.record, "avoided", "a"));
+    jobs_set_standstill(test.old->core->jobs, "so that it stays in its queue");
+    hold(test.old, true);
+    assert_false(is_due(test.old));
+    hold(test.old, false);
+    write_record(test.old);
+    assert_null(tree_get(test.record, "avoided"));
+    assert_int_equal(tree_integer(test.record, 0, "retries"), 1);
+}
+
+static void a_size_of_the_same_generation_is_taken_if_it_differs(void **state)
+{
+    (void)state;
+    start_running();
+    json_t *sets = tree_get(test.record, "attempt", "placement", "podSets");
+    tree_set(json_array_get(sets, 0), json_integer(4), "count");
+    inherit(test.old);
+    assert_int_equal(placement_count_pods(&owed(test.old, recorded_id())->placement), 4);
+}
+
+static void only_a_placement_that_was_never_ordered_is_called_off_for_an_edit(void **state)
+{
+    (void)state;
+    struct jobs *jobs = test.old->core->jobs;
+    assert_int_equal(inheritance_call_off(jobs, JOB, NULL, &test.old->error), 1);
+    rig_run_until(test.old, rig_has_charged, 1);
+    write_record(test.old);
+    assert_int_equal(inheritance_call_off(jobs, JOB, test.record, &test.old->error), 0);
+    assert_int_equal(inheritance_call_off(jobs, JOB, NULL, &test.old->error), 0);
+    expect_state(test.old, "Placed", 1);
+}
+
 static void report_stray(struct rig *rig, const char *uid, int number)
 {
     json_decref(rig_report(
@@ -459,6 +497,9 @@ int main(void)
         TEST(the_record_that_won_replaces_a_placement_of_the_same_number),
         TEST(a_final_status_ends_the_job_and_keeps_its_mirror),
         TEST(pods_that_outlive_a_success_stay_charged),
+        TEST(a_resume_that_clears_what_the_job_keeps_off_is_recorded),
+        TEST(a_size_of_the_same_generation_is_taken_if_it_differs),
+        TEST(only_a_placement_that_was_never_ordered_is_called_off_for_an_edit),
         TEST(a_copy_that_the_job_has_left_behind_is_removed),
         TEST(the_copy_of_a_missing_job_is_removed_only_on_the_clusters_word),
         TEST(a_record_that_cannot_be_read_changes_nothing),
