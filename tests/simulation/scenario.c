@@ -162,7 +162,9 @@ static void weather_storm(void)
 static void begin(void)
 {
     const struct scenario *scenario = &run.scenario;
-    bool requeues = scenario->setup == SETUP_REQUEUE;
+    bool requeues =
+        scenario->setup == SETUP_REQUEUE ||
+        (scenario->setup == SETUP_REPLICAS && !scenario->set_piece && scenario->seed % 4 == 0);
     disk_begin();
     world_begin(scenario->seed * SETUPS + scenario->setup);
     account_begin(scenario->keeps_account);

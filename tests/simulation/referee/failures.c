@@ -252,15 +252,21 @@ bool failures_may_be_too_many(const struct job *job)
     return recoveries > job->max_recoveries || retries > MOST_RETRIES;
 }
 
+/* On an attached cluster, a stop is on record before its order leaves. */
+static bool is_remembered(const struct attempt *attempt)
+{
+    return !attempt->predates_data_loss || (!records.restores && attempt->was_ordered_to_stop &&
+                                            !map_get(records.rival_stops, attempt->id));
+}
+
 void failures_check_start(const struct attempt *started)
 {
     int recoveries = 0;
     MAP_EACH (struct attempt, attempt, records.attempts)
-        recoveries +=
-            attempt != started && attempt->job == started->job &&
-            (!attempt->predates_data_loss || (attempt->was_stopped && !records.restores)) &&
-            (text_equal(attempt->reason, "BrokenGang") ||
-             text_equal(attempt->reason, "NodeFailure"));
+        recoveries += attempt != started && attempt->job == started->job &&
+                      is_remembered(attempt) &&
+                      (text_equal(attempt->reason, "BrokenGang") ||
+                       text_equal(attempt->reason, "NodeFailure"));
     verdict_require(recoveries <= started->job->max_recoveries, VERDICT_RECOVERIES,
                     started->job->name);
 }
