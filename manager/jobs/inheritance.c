@@ -69,6 +69,11 @@ static int release_present(struct heir *heir, bool was_ordered, struct error *er
         transition.event.conclude.ended_at = recorded->life.ended_at;
         transition.words = recorded->message;
     }
+    /* What its cluster last said of it while it ran is not why it ended. */
+    if (!is_latest && row->life.order == ORDER_RUN) {
+        text_replace(&row->reason, "");
+        text_replace(&row->message, "it ended under another leader, whose reason was not kept");
+    }
     row->doubt = DOUBT_UNSEEN;
     *row->report_digest = '\0';
     if (transition_apply(heir->jobs, NULL, attempt, &transition, error) < 0)

@@ -172,7 +172,7 @@ static struct job *place_slowly(int64_t write_takes)
 void set_piece_lose_data_before_a_record(void)
 {
     struct job *job = place_slowly(CLOCK_HOUR);
-    network_cut(worker_agent(WEST), MANAGER_PROCESS_BALANCER, 40 * CLOCK_SECOND);
+    network_cut(worker_agent(WEST), MANAGER_PROCESS_BALANCER, 20 * CLOCK_SECOND);
     scenario_lose_data();
     props_await(job, "Succeeded");
 }
@@ -203,8 +203,8 @@ void set_piece_order_late(void)
     network_cut(worker_agent(EAST), MANAGER_PROCESS_BALANCER, CLOCK_SECOND);
     props_submit(job, 0);
     scenario_pass_time(300);
-    put_to_sleep(first, 40 * CLOCK_SECOND, true);
-    scenario_pass_time(31 * CLOCK_SECOND);
+    put_to_sleep(first, 55 * CLOCK_SECOND, true);
+    scenario_pass_time(46 * CLOCK_SECOND);
     props_require(text_equal(job->shown, "Succeeded"), "the successor sees the job through");
     network_cut(worker_agent(EAST), MANAGER_PROCESS_BALANCER, 2 * CLOCK_SECOND);
     manager_process_pin(worker_agent(EAST), first, 14 * CLOCK_SECOND);
