@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 from random import Random
 
-from harness import wait_until
+from harness import annotation, wait_until
 
 from .faults import freeze
 
@@ -25,8 +25,10 @@ class Episode:
     def __init__(self, replicas, agents, random):
         self.replicas = replicas
         self.home = replicas.home
-        self.agents = agents
         self.random = random
+        cluster = annotation(self.home.api.get("Job", "marathon-0"), "ferry.dev/cluster")
+        self.busy_agent = next(agent for agent in agents if agent.cluster_name == cluster)
+        self.other_agents = [agent for agent in agents if agent is not self.busy_agent]
         self.leader = replicas.leader()
         self.standby = random.choice([each for each in replicas if each is not self.leader])
         self.lost_api_server = threading.Event()
@@ -120,13 +122,12 @@ class Episode:
 
     def wipe_all_in_silence(self):
         """The new leader waits 3 s for a cluster. Then only the records keep its jobs charged."""
-        agent = self.random.choice(self.agents)
-        agent.send_signal(signal.SIGSTOP)
+        self.busy_agent.send_signal(signal.SIGSTOP)
         try:
             self.wipe_all()
-            time.sleep(3 + self.random.uniform(1, 2))
+            time.sleep(3 + self.random.uniform(0.5, 1))
         finally:
-            agent.send_signal(signal.SIGCONT)
+            self.busy_agent.send_signal(signal.SIGCONT)
 
     def lose_leaders_replies(self):
         """Its writes are made, and it never learns that."""
@@ -169,17 +170,16 @@ class Episode:
         self.break_a_busy_link("to_clients")
 
     def pause_agent(self):
-        """Its cluster may still be silent when the next leader begins."""
-        freeze(self.random.choice(self.agents), self.random.uniform(1, 7))
+        freeze(self.random.choice(self.other_agents), self.random.uniform(1, 7))
 
 
 MAIN = (
-    "kill_leader", "wipe_leader", "wipe_all", "pause_leader", "cut_leader_from_cluster",
+    "kill_leader", "wipe_leader", "wipe_all_in_silence", "pause_leader", "cut_leader_from_cluster",
     "hand_over",
 )  # fmt: skip
 # The first round, which is all that CI has time for, leaves these out.
 FURTHER = (
-    "isolate_leader", "wipe_all_in_silence", "lose_leaders_replies", "wipe_new_leader",
+    "isolate_leader", "wipe_all", "lose_leaders_replies", "wipe_new_leader",
     "restart_api_server",
 )  # fmt: skip
 SPARE_NO_STANDBY = ("wipe_all", "wipe_all_in_silence", "wipe_new_leader")

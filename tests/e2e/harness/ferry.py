@@ -69,7 +69,7 @@ class Ferry:
                 problems += cluster.stop_workloads()
         finally:
             for group in self.replica_groups:
-                group.mend()
+                problems += group.stop()
             problems += self.sandbox.close()
             for group in self.replica_groups:
                 group.close()

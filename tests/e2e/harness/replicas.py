@@ -11,6 +11,7 @@ import itertools
 import shutil
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 from . import charts
@@ -163,6 +164,14 @@ class Replicas(Clients):
         for member in self:
             for link in member.links:
                 link.mend()
+
+    def stop(self):
+        """All at once, since each takes 2 s. Returns a list of what went wrong."""
+        self.mend()
+        members = [member for member in self if member.expected_to_run and member.running]
+        with ThreadPoolExecutor() as pool:
+            stops = [pool.submit(member.stop) for member in members]
+        return [str(stop.exception()) for stop in stops if stop.exception()]
 
     def close(self):
         self.balancer.close()
