@@ -141,6 +141,9 @@ static void revise(struct attempt_row *attempt, const struct attempt_row *record
         life->end_deadline = recorded->life.end_deadline;
         life->time_lost = recorded->life.time_lost;
     }
+    /* A stop ends the wait for missing pods, during which no lost node is given up. */
+    if (lifecycle_is_ending(life))
+        life->short_since = CLOCK_NEVER;
     if (is_same_size(&attempt->placement, &recorded->placement))
         return;
     placement_release(&attempt->placement);

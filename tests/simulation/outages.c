@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "manager/relay/peers.h"
+#include "manager/replication/replication.h"
 #include "tests/simulation/deployment/manager_process.h"
 #include "tests/simulation/deployment/worker.h"
 #include "tests/simulation/referee/history.h"
@@ -79,6 +81,18 @@ void outages_cut_from_peers(int replica, int64_t duration)
         network_cut(manager_process_loop(replica), manager_process_host(peer), duration);
         network_cut(manager_process_loop(peer), manager_process_host(replica), duration);
     }
+}
+
+static bool brings_history(const struct http_request *request)
+{
+    return text_starts_with(http_path(request), PEERS_PREFIX REPLICATION_SEGMENT);
+}
+
+void outages_cut_from_copying(int replica, int64_t duration)
+{
+    for (int peer = 0; peer < manager_process_count(); peer++)
+        network_cut_some(manager_process_loop(peer), manager_process_host(replica), duration,
+                         brings_history);
 }
 
 void outages_cut_from_agent(int replica, int cluster, int64_t duration)

@@ -16,4 +16,6 @@ void outages_cut_from_cluster(int replica, int64_t duration);
 /* It learns nothing from the Lease or from its watches, but its other writes get through. */
 void outages_cut_from_news(int replica, int64_t duration);
 void outages_cut_from_peers(int replica, int64_t duration);
+/* Its standbys' copies fall behind, and all else goes on. */
+void outages_cut_from_copying(int replica, int64_t duration);
 void outages_cut_from_agent(int replica, int cluster, int64_t duration);

@@ -159,6 +159,7 @@ static void set_pieces_break_no_rule(void **state)
         {NAMED(lose_data_before_a_record), SETUP_DATA_LOSS, "outcomes written back"},
         {NAMED(fail_to_store_an_edit), SETUP_ATTACHED, "failed commits"},
         {NAMED(lose_the_leader), SETUP_REPLICAS, "past attempts that had to outlast their leader"},
+        {NAMED(inherit_a_broken_gang), SETUP_REPLICAS, "pods abandoned"},
         {NAMED(hand_over), SETUP_REPLICAS, "Leases released"},
         {NAMED(wake_deposed), SETUP_REPLICAS, "changes of leader"},
         {NAMED(lead_twice), SETUP_REPLICAS, "former leaders' writes that were refused"},

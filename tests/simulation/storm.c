@@ -187,6 +187,22 @@ static void cut_replica_from_agent(int cluster, int64_t duration)
     outages_cut_from_agent(storm.replica, cluster, duration);
 }
 
+static void lose_a_stale_leader(void *context)
+{
+    (void)context;
+    account_note("FAULT: replica-%d is lost", terms_leader());
+    outages_wipe(terms_leader());
+}
+
+/* Whoever takes over has a copy from long before. */
+static void let_copies_fall_behind(int cluster, int64_t duration)
+{
+    (void)cluster;
+    duration = outlast_lease(duration);
+    outages_cut_from_copying(terms_leader(), duration);
+    world_after(NULL, duration, lose_a_stale_leader, NULL);
+}
+
 /* Nothing tells it that it has been replaced. */
 static void isolate_replica(int cluster, int64_t duration)
 {
@@ -257,6 +273,7 @@ static const struct fault replica_faults[] = {
     {"paused replicas", 3, pause_replica},
     {"hand-overs", 4, hand_over},
     {"wiped replicas", 3, wipe_replica},
+    {"copies that fell behind", 5, let_copies_fall_behind},
     {"wipes of every replica", 1, wipe_all},
     {"replicas cut off from the attached cluster", 2, cut_replica_from_cluster},
     {"replicas cut off from their peers", 2, cut_replica_from_peers},

@@ -74,6 +74,7 @@ struct job {
     bool may_be_forgotten; /* it is younger than the backup that was restored */
     bool placed_in_backup;
     bool ran_out_of_time;
+    bool has_rival_write;  /* a second leader has tried to write its origin */
     unsigned work_done[2]; /* by stage, a bit for each index whose program has done its work */
 };
 

@@ -39,7 +39,7 @@ static bool was_refused(const struct attempt *attempt)
 
 static bool has_vanished(const struct attempt *attempt)
 {
-    return attempt->was_deleted_by_another;
+    return attempt->was_deleted_by_another || map_get(records.rival_stops, attempt->id);
 }
 
 static bool was_disturbed(const struct attempt *attempt)
@@ -50,7 +50,7 @@ static bool was_disturbed(const struct attempt *attempt)
 
 static bool ended_unrecorded(const struct attempt *attempt)
 {
-    return attempt->predates_data_loss && !attempt->has_mirror;
+    return (attempt->predates_data_loss || attempt->job->has_rival_write) && !attempt->has_mirror;
 }
 
 static bool failed_to_start(const struct attempt *attempt)

@@ -108,8 +108,12 @@ static void hear_sender(struct http_request *request)
     size_t length = 0;
     account_note("%s %.1500s", deed, http_body(request, &length));
     verdict_require(!terms.is_at_rest, VERDICT_IDLE_WRITE, deed);
-    if (check_right_to_act(replica, deed))
-        account_count("writes by a second leader");
+    if (!check_right_to_act(replica, deed))
+        return;
+    account_count("writes by a second leader");
+    struct job *job = map_get(records.jobs, strrchr(http_path(request), '/') + 1);
+    if (job)
+        job->has_rival_write = true;
 }
 
 static void hear_order(const struct http_request *request, const char *line)

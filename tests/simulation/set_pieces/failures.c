@@ -4,9 +4,11 @@
 #include "tests/simulation/cluster/pods.h"
 #include "tests/simulation/deployment/old_agent.h"
 #include "tests/simulation/deployment/worker.h"
+#include "tests/simulation/outages.h"
 #include "tests/simulation/people/admin.h"
 #include "tests/simulation/people/node_admin.h"
 #include "tests/simulation/people/users.h"
+#include "tests/simulation/referee/terms.h"
 #include "tests/simulation/scenario.h"
 #include "tests/simulation/set_pieces/props.h"
 #include "tests/simulation/set_pieces/set_pieces.h"
@@ -72,6 +74,21 @@ void set_piece_lose_a_node_of_an_old_agent(void)
     old_agent_install(EAST);
     scenario_pass_time(2 * CLOCK_SECOND);
     machines_delete(worker_machines(EAST), outlive_a_node());
+}
+
+void set_piece_inherit_a_broken_gang(void)
+{
+    struct job *gang = add_gang(QUEUE_BLUE, 2, 2 * PLAN_RECOVERY_TIMEOUT);
+    props_run_in_the_east(gang);
+    int node = fail_node_of(gang, "master-0", (struct outage){.end = OUTAGE_LASTS});
+    scenario_pass_time(PLAN_RECOVERY_TIMEOUT / 2);
+    outages_cut_from_copying(terms_leader(), 2 * PLAN_RECOVERY_TIMEOUT);
+    props_await(gang, "Stopping");
+    scenario_pass_time(CLOCK_SECOND);
+    outages_wipe(terms_leader());
+    scenario_pass_time(15 * CLOCK_SECOND);
+    node_admin_forget(EAST, node, 0);
+    props_await_end(gang, "Succeeded", 2);
 }
 
 void set_piece_forget_nodes(void)

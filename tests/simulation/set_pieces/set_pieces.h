@@ -119,6 +119,8 @@ void set_piece_lose_data_before_a_record(void);
 
 /* These need SETUP_REPLICAS. The leader is lost with its disk, and starts again on an empty one. */
 void set_piece_lose_the_leader(void);
+/* The next leader's copy has a gang that lacks a pod, and the record has it withdrawn. */
+void set_piece_inherit_a_broken_gang(void);
 /* Two leaders in turn are told to stop. */
 void set_piece_hand_over(void);
 /* A leader is paused until a job's time is up, and its agent then comes back to it. */

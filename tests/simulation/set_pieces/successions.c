@@ -204,6 +204,7 @@ void set_piece_order_late(void)
     props_submit(job, 0);
     scenario_pass_time(300);
     put_to_sleep(first, 55 * CLOCK_SECOND, true);
+    manager_process_pin(worker_agent(EAST), (first + 1) % manager_process_count(), CLOCK_MINUTE);
     scenario_pass_time(46 * CLOCK_SECOND);
     props_require(text_equal(job->shown, "Succeeded"), "the successor sees the job through");
     network_cut(worker_agent(EAST), MANAGER_PROCESS_BALANCER, 2 * CLOCK_SECOND);
