@@ -13,6 +13,7 @@
 #include "manager/replication/search.h"
 #include "manager/replication/serving.h"
 #include "manager/store/leading.h"
+#include "manager/store/link_table.h"
 
 struct replication {
     struct event_base *loop;
@@ -142,7 +143,11 @@ static int begin_term(struct store *store, int64_t epoch, int64_t last_epoch,
                       const struct heard_clock *clock, struct error *error)
 {
     bool leaps = may_lack_revisions(store_ancestry(store), epoch, last_epoch);
+    /* A leader that had been replaced went on watching the jobs. It noted what its successor wrote
+     * as seen, and took none of it over. */
+    bool was_overtaken = ancestry_last_term(store_ancestry(store)).epoch != last_epoch;
     if (store_begin_term(store, epoch, error) < 0 ||
+        (was_overtaken && link_table_clear(store, error) < 0) ||
         (leaps && store_leap(store, epoch, error) < 0) ||
         heard_clock_carry_on(clock, store, error) < 0) {
         store_abandon(store, error);

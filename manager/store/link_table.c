@@ -73,3 +73,10 @@ int link_table_save_position(struct store *store, const char *resource, int64_t 
     return sql_write(store, "REPLACE INTO settings VALUES ('watched/' || ?, ?)",
                      SQL_VALUES(sql_text(resource), sql_integer(position)), error);
 }
+
+int link_table_clear(struct store *store, struct error *error)
+{
+    if (sql_write(store, "DELETE FROM links", NULL, error) < 0)
+        return -1;
+    return sql_write(store, "DELETE FROM settings WHERE name LIKE 'watched/%'", NULL, error);
+}

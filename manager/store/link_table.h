@@ -34,3 +34,6 @@ int link_table_read_position(struct store *store, const char *resource, int64_t 
                              struct error *error);
 int link_table_save_position(struct store *store, const char *resource, int64_t position,
                              struct error *error);
+
+/* Forgets every link and position, so that the next term lists each kind and judges every job. */
+int link_table_clear(struct store *store, struct error *error);

@@ -63,9 +63,20 @@ void outages_cut_from_cluster(int replica, int64_t duration)
     network_cut(manager_process_loop(replica), PLAN_ATTACHED_CLUSTER, duration);
 }
 
+static bool is_for_the_lease(const struct http_request *request)
+{
+    return strstr(http_path(request), "/leases") != NULL;
+}
+
+void outages_cut_from_lease(int replica, int64_t duration)
+{
+    network_cut_some(manager_process_loop(replica), PLAN_ATTACHED_CLUSTER, duration,
+                     is_for_the_lease);
+}
+
 static bool brings_news(const struct http_request *request)
 {
-    return text_equal(http_method(request), "GET") || strstr(http_path(request), "/leases");
+    return text_equal(http_method(request), "GET") || is_for_the_lease(request);
 }
 
 void outages_cut_from_news(int replica, int64_t duration)

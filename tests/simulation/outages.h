@@ -13,6 +13,7 @@ void outages_freeze_with_clock(int replica, int64_t duration);
 void outages_slow_down_disk(int replica, int64_t duration);
 
 void outages_cut_from_cluster(int replica, int64_t duration);
+void outages_cut_from_lease(int replica, int64_t duration);
 /* It learns nothing from the Lease or from its watches, but its other writes get through. */
 void outages_cut_from_news(int replica, int64_t duration);
 void outages_cut_from_peers(int replica, int64_t duration);

@@ -161,6 +161,7 @@ static void set_pieces_break_no_rule(void **state)
         {NAMED(lose_the_leader), SETUP_REPLICAS, "past attempts that had to outlast their leader"},
         {NAMED(inherit_a_broken_gang), SETUP_REPLICAS, "pods abandoned"},
         {NAMED(hand_over), SETUP_REPLICAS, "Leases released"},
+        {NAMED(watch_a_successor), SETUP_REPLICAS, "changes of leader"},
         {NAMED(wake_deposed), SETUP_REPLICAS, "changes of leader"},
         {NAMED(lead_twice), SETUP_REPLICAS, "former leaders' writes that were refused"},
         {NAMED(order_late), SETUP_REPLICAS, "sessions refused for their epoch"},

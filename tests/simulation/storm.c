@@ -203,12 +203,13 @@ static void let_copies_fall_behind(int cluster, int64_t duration)
     world_after(NULL, duration, lose_a_stale_leader, NULL);
 }
 
-/* Nothing tells it that it has been replaced. */
+/* Nothing tells it that it has been replaced, unless it is what its successor writes on the jobs.
+ */
 static void isolate_replica(int cluster, int64_t duration)
 {
     (void)cluster;
     duration = outlast_lease(duration);
-    outages_cut_from_news(storm.replica, duration);
+    (world_chance(60) ? outages_cut_from_news : outages_cut_from_lease)(storm.replica, duration);
     outages_cut_from_peers(storm.replica, duration);
 }
 

@@ -17,7 +17,8 @@ static struct {
     int count;
     const char *epoch;
     bool is_caught_up;
-    bool has_its_data; /* the leader's folder is the one that it led with */
+    bool was_caught_up; /* at any time in this term */
+    bool has_its_data;  /* the leader's folder is the one that it led with */
     bool is_at_rest;
     bool may_be_deluded[MANAGER_PROCESS_MOST];
     struct map *relayed; /* a set of a replica's name followed by the path of an order stream */
@@ -31,16 +32,18 @@ static void begin_term(int replica, const char *epoch)
     if (terms.count > 0 && replica != terms.leader)
         account_count("changes of leader");
     records_note_manager(true);
-    if (terms.count > 0 && (replica != terms.leader || !terms.has_its_data)) {
+    bool is_takeover = terms.count > 0 && (replica != terms.leader || !terms.has_its_data);
+    /* After a term that came to nothing, a leader cannot know that its own data is whole. */
+    if (is_takeover || (terms.count > 0 && !terms.was_caught_up))
         records_note_data_loss(false);
+    if (is_takeover)
         history_note_takeover(replica);
-    }
     observer_disconnect();
     terms.count++;
     terms.leader = replica;
     terms.epoch = world_format("%s", epoch);
     terms.has_its_data = true;
-    terms.is_caught_up = false;
+    terms.is_caught_up = terms.was_caught_up = false;
 }
 
 static void see_lease(int writer, const char *text)
@@ -58,7 +61,7 @@ static void see_lease(int writer, const char *text)
     if (!terms.is_caught_up && tree_get(annotations, "ferry.dev/caught-up") &&
         manager_process_is_up(writer)) {
         account_note("replica-%d has caught up", writer);
-        terms.is_caught_up = true;
+        terms.is_caught_up = terms.was_caught_up = true;
         records_note_manager(false);
         observer_connect(writer);
     }

@@ -113,7 +113,9 @@ static void note_order(int cluster, const char *session, const char *line)
     if (text_equal(session, contacts[cluster].latest_session) && !records.restores &&
         !map_get(records.rival_stops, attempt->id)) {
         bool is_run = text_equal(tree_string(order, "type"), "run");
-        verdict_require(!is_run || !attempt->was_ordered_to_stop, VERDICT_STOP_FORGOTTEN,
+        /* A stale copy may still have it finished, with pods that have yet to end. */
+        bool is_over = attempt->outcome && tree_is_true(order, "created");
+        verdict_require(!is_run || is_over || !attempt->was_ordered_to_stop, VERDICT_STOP_FORGOTTEN,
                         attempt->job->name);
     }
     if (tree_get(order, "placement"))

@@ -123,6 +123,8 @@ void set_piece_lose_the_leader(void);
 void set_piece_inherit_a_broken_gang(void);
 /* Two leaders in turn are told to stop. */
 void set_piece_hand_over(void);
+/* A paused leader wakes to its successor's news that a job has finished, and then leads again. */
+void set_piece_watch_a_successor(void);
 /* A leader is paused until a job's time is up, and its agent then comes back to it. */
 void set_piece_wake_deposed(void);
 /* A leader's clock stops while it records a placement. Its successor places the job elsewhere, and

@@ -212,6 +212,25 @@ void set_piece_order_late(void)
     scenario_pass_time(16 * CLOCK_SECOND);
 }
 
+void set_piece_watch_a_successor(void)
+{
+    const int64_t absence = 50 * CLOCK_SECOND;
+    int first = terms_leader();
+    struct job *job = props_add_job(QUEUE_RED, 0, 1, 10 * CLOCK_SECOND);
+    props_run_in_the_east(job);
+    outages_freeze(first, absence - 2 * CLOCK_SECOND);
+    outages_cut_from_lease(first, absence);
+    outages_cut_from_peers(first, absence);
+    manager_process_pin(worker_agent(EAST), (first + 1) % manager_process_count(), absence);
+    scenario_pass_time(absence - CLOCK_SECOND);
+    props_require(text_equal(job->shown, "Succeeded"), "the successor sees the job through");
+    for (int other = 1; other < manager_process_count(); other++) {
+        outages_wipe((first + other) % manager_process_count());
+        manager_process_keep_down((first + other) % manager_process_count(), absence / 2);
+    }
+    scenario_pass_time(absence);
+}
+
 void set_piece_wake_deposed(void)
 {
     int first = terms_leader();
