@@ -31,7 +31,15 @@ static int check_manager(struct client *client, json_t *findings, struct error *
     json_auto_t *holdups = holdups_fetch(client, &(struct holdups_filter){0}, error);
     if (!holdups && error->kind != ERROR_NOT_FOUND)
         return -1;
-    doctor_check_clusters(clusters, tree_get(tokens, "items"), findings);
+    if (tree_is_true(checkup, "agentsKeptOut"))
+        checkup_fix(
+            checkup_add(
+                findings, CHECKUP_CLUSTERS, CHECKUP_WARNING,
+                "the manager lets no agent in just now, so it cannot tell how the clusters are"),
+            "Do nothing to them. Their jobs go on, and the agents come back once the manager is in "
+            "step with an attached cluster.");
+    else
+        doctor_check_clusters(clusters, tree_get(tokens, "items"), findings);
     doctor_check_holdups(holdups, findings);
     json_array_extend(findings, tree_get(checkup, "findings"));
     if (tree_get(checkup, "attachment"))

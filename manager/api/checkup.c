@@ -15,6 +15,7 @@ int checkup_read(const struct call *call, struct error *error)
                     "findings may be out of date.");
     api->admin_hook.check_up(api->admin_hook.context, findings);
     replicas_check_up(api, findings);
+    tree_set(reply, clusters_are_open(api->core->clusters) ? NULL : json_true(), "agentsKeptOut");
     if (api->attach)
         tree_set(reply, attach_check_up(api->attach, findings), "attachment");
     if (store_check(api->store, error) < 0)

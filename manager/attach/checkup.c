@@ -58,7 +58,7 @@ static const struct error *check_kind(const struct upstream *upstream,
 
 json_t *checkup_attachment(const struct upstream *upstream, const struct sources *sources,
                            const struct upstream_survey *survey, const char *webhook,
-                           json_t *findings)
+                           bool holds_lease, json_t *findings)
 {
     const char *server = kube_client_config(upstream_client(upstream))->server;
     json_t *facts = json_pack("{ss s[] s[]}", "webhook", webhook, "kinds", "absentKinds");
@@ -82,7 +82,7 @@ json_t *checkup_attachment(const struct upstream *upstream, const struct sources
         checkup_fix(
             FIND(findings, CHECKUP_FAULT, "the manager has lost its cluster: %s", failure->message),
             "Check that API server, and the credential given with --attach. Jobs go on.");
-    if (json_array_size(findings) == before)
+    if (json_array_size(findings) == before && holds_lease)
         FIND(findings, CHECKUP_OK, "the manager %s %s",
              sources_are_ready(sources) ? "is in step with" : "is still reading", server);
     return facts;

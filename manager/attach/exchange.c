@@ -125,7 +125,7 @@ static void begin_undoing(struct exchange *exchange)
     const struct core *core = exchange->options.core;
     free(TAKE(exchange->unrecorded));
     exchange->unrecorded_count = 0;
-    if (!exchange->options.term->is_whole || restore_is_under_way(core->restore))
+    if (!exchange->options.term->is_whole)
         exchange->unrecorded = recording_list_due(core->jobs, &exchange->unrecorded_count);
     enter(exchange, STAGE_UNDOING, 0);
 }

@@ -67,6 +67,7 @@ void clusters_set_fence(struct clusters *clusters, struct cluster_fence fence);
  * `refusal`, agents are told that and sessions end. With NULL, agents wait. */
 void clusters_close(struct clusters *clusters, const char *refusal);
 void clusters_open(struct clusters *clusters);
+bool clusters_are_open(const struct clusters *clusters);
 
 /* For a leader that has read every WorkerCluster, and the pins that earlier leaders kept. It
  * finishes forgetting the clusters that were deleted under those. */

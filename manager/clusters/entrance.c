@@ -27,9 +27,9 @@ void entrance_destroy(struct entrance *entrance)
     free(entrance);
 }
 
-bool entrance_is_open(const struct entrance *entrance)
+bool clusters_are_open(const struct clusters *clusters)
 {
-    return !entrance->is_closed;
+    return !clusters->entrance->is_closed;
 }
 
 static void refuse(struct http_request *request, const char *why)

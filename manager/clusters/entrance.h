@@ -10,7 +10,6 @@ struct entrance *entrance_create(void);
 /* Turns away those that wait. */
 void entrance_destroy(struct entrance *entrance);
 
-bool entrance_is_open(const struct entrance *entrance);
 /* While it is closed: takes over the request for a session, and has it wait or turns it away. */
 void entrance_stop(struct entrance *entrance, const char *cluster, struct http_request *request);
 /* Turns away the cluster's request if one waits; or with NULL, every one. */

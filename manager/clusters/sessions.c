@@ -379,7 +379,7 @@ static json_t *describe_session(const struct session *session)
 static int open_session(struct sessions *sessions, const char *name, struct http_request *request,
                         struct error *error)
 {
-    if (!entrance_is_open(sessions->clusters->entrance)) {
+    if (!clusters_are_open(sessions->clusters)) {
         entrance_stop(sessions->clusters->entrance, name, request);
         return 0;
     }

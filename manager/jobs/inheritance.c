@@ -50,6 +50,17 @@ static void take_words(struct attempt_row *attempt, const struct attempt_row *re
     text_replace(&attempt->message, recorded->message);
 }
 
+/* Of an attempt that the record has gone on from. It used no more than the job has since. */
+static int64_t latest_end(const struct heir *heir, const struct attempt_row *attempt)
+{
+    int64_t used = heir->record.job.life.time_used - heir->job->row.life.time_used;
+    int64_t next_placed = heir->record.attempt.life.placed_at;
+    if (used <= 0 || attempt->life.order != ORDER_RUN ||
+        attempt->life.started_at > next_placed - used)
+        return next_placed;
+    return attempt->life.started_at + used;
+}
+
 static int release_present(struct heir *heir, bool was_ordered, struct error *error)
 {
     const struct attempt_row *recorded = &heir->record.attempt;
@@ -62,7 +73,7 @@ static int release_present(struct heir *heir, bool was_ordered, struct error *er
         .event = {.type = EVENT_CONCLUDE,
                   .conclude = {.was_ordered = was_ordered,
                                .outcome = is_latest ? heir->shown : JOB_PLACED,
-                               .ended_at = is_latest ? finish_time(heir) : recorded->life.placed_at,
+                               .ended_at = is_latest ? finish_time(heir) : latest_end(heir, row),
                                .keep = heir->jobs->options.keep_mirrors}}};
     if (attempt == heir->named && !recorded->life.charged) {
         transition.event.conclude.cause = recorded->life.cause;

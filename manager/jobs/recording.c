@@ -311,16 +311,20 @@ static int record_older_job(struct jobs *jobs, int64_t id, struct error *error)
     return want(jobs, id, text, error);
 }
 
+int recording_has_begun(struct store *store, struct error *error)
+{
+    SCOPED_FREE char *value = NULL;
+    return store_get_setting(store, SETTING_HAS_RECORDS, &value, error) < 0 ? -1 : value != NULL;
+}
+
 int recording_load(struct recording *recording, struct error *error)
 {
     struct jobs *jobs = recording->jobs;
-    SCOPED_FREE char *has_records = NULL;
     if (!jobs->options.attached)
         return 0;
-    if (store_get_setting(jobs->store, SETTING_HAS_RECORDS, &has_records, error) < 0)
-        return -1;
-    if (has_records)
-        return record_table_scan_due(jobs->store, add_entry, recording, error);
+    int has_begun = recording_has_begun(jobs->store, error);
+    if (has_begun != 0)
+        return has_begun < 0 ? -1 : record_table_scan_due(jobs->store, add_entry, recording, error);
     for (const struct roster_entry *entry = roster_next(jobs->roster, 0); entry;
          entry = roster_next(jobs->roster, entry->id))
         if (record_older_job(jobs, entry->id, error) < 0)

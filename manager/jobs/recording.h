@@ -9,6 +9,9 @@
 
 #include "manager/jobs/jobs.h"
 
+/* Returns 1 if the data is that of a manager which writes records. */
+int recording_has_begun(struct store *store, struct error *error);
+
 bool recording_is_due(const struct jobs *jobs, int64_t origin_id);
 
 struct recording_backlog {

@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "manager/jobs/recording.h"
 #include "manager/store/backup.h"
 
 #define UNDER_WAY "under way"
@@ -73,6 +74,15 @@ static int lift_drains(struct objects *objects, struct scheduler *scheduler, str
     return 0;
 }
 
+/* The attached cluster has today's drains, and says where each job may be running. */
+static int prepare_for_records(struct store *store, struct error *error)
+{
+    log_warning("restored from a backup: its jobs and queues give way to the attached cluster's");
+    if (attempt_table_doubt_all(store, error) < 0)
+        return -1;
+    return store_set_setting(store, BACKUP_SETTING, "", error);
+}
+
 int restore_prepare(struct store *store, struct objects *objects, struct error *error)
 {
     SCOPED_FREE char *stage = NULL;
@@ -80,6 +90,10 @@ int restore_prepare(struct store *store, struct objects *objects, struct error *
         return -1;
     if (text_is_empty(stage))
         return 0;
+    int has_records =
+        text_equal(stage, BACKUP_SETTING_FRESH) ? recording_has_begun(store, error) : 0;
+    if (has_records != 0)
+        return has_records < 0 ? -1 : prepare_for_records(store, error);
     log_warning("restored from a backup: its jobs are not placed until every cluster has "
                 "connected or been forgotten");
     if (text_equal(stage, BACKUP_SETTING_FRESH) &&

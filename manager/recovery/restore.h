@@ -5,15 +5,16 @@
  *
  * Nothing that a backup remembers may stop or repeat a run. So its drains are lifted, its attempts
  * are never created again and are doubted until their clusters have spoken, and its jobs are not
- * placed until every cluster has been heard from or forgotten, however long that takes. */
+ * placed until every cluster has been heard from or forgotten, however long that takes. An
+ * attached manager that writes records has no need of that wait. */
 #pragma once
 
 #include "manager/clusters/clusters.h"
 
 struct restore;
 
-/* Returns 1 if the data is from a backup, and on the first start from one corrects its rows. Call
- * it before the jobs are read. */
+/* Returns 1 if the data is from a backup that calls for the wait. On the first start from any
+ * backup it corrects the rows. Call it before the jobs are read. */
 int restore_prepare(struct store *store, struct objects *objects, struct error *error);
 
 struct restore *restore_create(struct jobs *jobs, struct clusters *clusters, bool is_from_backup);

@@ -72,6 +72,8 @@ def test_the_leader_and_its_standby_are_shown_through_their_troubles(ferry):
     leader.to_cluster.cut()
     wait_until(lambda: gauges(leader)["ferry_leader_lapsed"] == 1)
     wait_for_trouble(leader, f"fault: the leader, {leading}, cannot renew its Lease")
+    wait_for_trouble(leader, "warning: the manager lets no agent in")
+    assert "is in step with https" not in leader.ferry("doctor", check=False).stdout
     browser.shows("[aria-label=Manager] tr", leading, "Lapsed")
     browser.shows(".callout.bad", "cannot renew its Lease")
     assert browser.complaints() == []

@@ -10,6 +10,7 @@
 #include "manager/clusters/orders.h"
 #include "manager/jobs/record.h"
 #include "manager/jobs/recording.h"
+#include "manager/store/backup.h"
 #include "tests/unit/manager/core/rig.h"
 #include "tests/unit/support.h"
 
@@ -327,8 +328,10 @@ static void a_later_attempt_ends_the_stored_one_which_is_removed_if_it_runs_on(v
     start_running();
     inherit(test.new);
     SCOPED_FREE char *first = text_copy(recorded_id());
+    let_pass(CLOCK_MINUTE);
     hold(test.old, true);
     report(test.old, GONE);
+    let_pass(CLOCK_HOUR);
     hold(test.old, false);
     rig_run_until(test.old, rig_has_charged, 1);
     write_record(test.old);
@@ -338,6 +341,7 @@ static void a_later_attempt_ends_the_stored_one_which_is_removed_if_it_runs_on(v
     inherit(test.new);
     expect_state(test.new, "Placed", 1);
     assert_int_equal(rig_query(test.new, "SELECT count(*) FROM attempts"), 2);
+    assert_int_equal(rig_query(test.new, "SELECT running / 60000 FROM job_usage"), 1);
     report_on(test.new, first, RUNNING ONE_POD);
     assert_int_equal(owed(test.new, first)->life.order, ORDER_REMOVE);
     assert_int_equal(owed(test.new, recorded_id())->life.order, ORDER_RUN);
@@ -425,6 +429,21 @@ static void only_a_placement_that_was_never_ordered_is_called_off_for_an_edit(vo
     expect_state(test.old, "Placed", 1);
 }
 
+static void a_backup_with_records_waits_for_no_cluster(void **state)
+{
+    (void)state;
+    assert_succeeds(
+        store_set_setting(test.new->store, BACKUP_SETTING, BACKUP_SETTING_FRESH, &test.new->error),
+        &test.new->error);
+    rig_write(test.new, WRITE_CREATE,
+              test_json("{'apiVersion': 'ferry.dev/v1', 'kind': 'WorkerCluster', 'metadata': "
+                        "{'name': 'silent'}}"));
+    rig_restart(test.new);
+    rig_connect(test.new, 9);
+    run_rounds(test.new);
+    expect_state(test.new, "Placed", 1);
+}
+
 static void report_stray(struct rig *rig, const char *uid, int number)
 {
     json_decref(rig_report(
@@ -500,6 +519,7 @@ int main(void)
         TEST(a_resume_that_clears_what_the_job_keeps_off_is_recorded),
         TEST(a_size_of_the_same_generation_is_taken_if_it_differs),
         TEST(only_a_placement_that_was_never_ordered_is_called_off_for_an_edit),
+        TEST(a_backup_with_records_waits_for_no_cluster),
         TEST(a_copy_that_the_job_has_left_behind_is_removed),
         TEST(the_copy_of_a_missing_job_is_removed_only_on_the_clusters_word),
         TEST(a_record_that_cannot_be_read_changes_nothing),
