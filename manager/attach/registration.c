@@ -28,7 +28,8 @@ enum {
     PROOF_DIGITS = 13
 };
 
-#define GUARD_PATH "/webhook/unreviewed"
+/* While the manager is down, this path is the only text of Ferry's that a submitter sees. */
+#define GUARD_PATH "/webhook/ferry-manager-is-not-answering"
 
 struct registration {
     char *url;

@@ -68,7 +68,7 @@ def test_a_caller_without_the_secret_gets_no_review(site):
     review = {"request": {"uid": "1", "object": {}}}
     assert stranger.request("POST", f"/webhook/{site.secret}", review).status == 200
     assert stranger.request("POST", f"/webhook/{'0' * len(site.secret)}", review).status == 401
-    refusal = stranger.request("POST", "/webhook/unreviewed", review)
+    refusal = stranger.request("POST", "/webhook/ferry-manager-is-not-answering", review)
     assert refusal.status == 503 and "could not review the job" in refusal.text
 
 
@@ -108,7 +108,7 @@ def test_with_the_manager_down_every_write_is_refused_and_no_secret_shown(site):
 
     def refused(write, *arguments):
         for query in ({}, {"dryRun": "All"}):
-            with pytest.raises(ApiError, match="failed calling webhook.*unreviewed") as refusal:
+            with pytest.raises(ApiError, match="failed calling webhook.*not-answering") as refusal:
                 write(*arguments, **query)
             assert site.secret not in refusal.value.response.text
             assert site.proof not in refusal.value.response.text
