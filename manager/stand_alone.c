@@ -36,6 +36,9 @@ static int open_data(struct stand_alone *manager, struct event_base *loop, struc
     if (!manager->store ||
         (options->is_offline ? tie_check_present : tie_check_absent)(manager->store, error) < 0)
         return -1;
+    if (options->is_offline &&
+        admin_remove_offline(manager->store, options->data_folder, error) < 0)
+        return -1;
     manager->workings = workings_open(loop, options, manager->store, error);
     return manager->workings ? 0 : -1;
 }
@@ -49,9 +52,13 @@ static void handle(void *context, struct http_request *request)
 static int write_admin(void *context, struct error *error)
 {
     const struct stand_alone *manager = context;
-    return admin_write_kubeconfig(manager->store, manager->options->data_folder,
-                                  front_url(manager->front), front_authority(manager->front),
-                                  error);
+    const char *folder = manager->options->data_folder;
+    const char *url = front_url(manager->front), *authority = front_authority(manager->front);
+    if (admin_write_kubeconfig(manager->store, folder, url, authority, error) < 0)
+        return -1;
+    return manager->options->is_offline
+               ? admin_write_offline(manager->store, folder, url, authority, error)
+               : 0;
 }
 
 static void check_up(void *context, json_t *findings)
@@ -64,7 +71,8 @@ static struct replica_facts read_facts(void *context)
 {
     const struct stand_alone *manager = context;
     return (struct replica_facts){.mode = manager->options->is_offline ? REPLICA_OFFLINE
-                                                                       : REPLICA_STAND_ALONE};
+                                                                       : REPLICA_STAND_ALONE,
+                                  .frozen_at = manager->workings->frozen_at};
 }
 
 static int serve(struct stand_alone *manager, struct event_base *loop, struct error *error)
@@ -100,6 +108,10 @@ void stand_alone_stop(struct stand_alone *manager)
 {
     if (!manager)
         return;
+    struct error error;
+    if (manager->front && manager->options->is_offline &&
+        admin_remove_offline(manager->store, manager->options->data_folder, &error) < 0)
+        log_warning("%s", error.message);
     workings_close(manager->workings);
     store_close(manager->store);
     front_close(manager->front);

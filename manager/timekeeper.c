@@ -8,7 +8,6 @@
 #include "manager/store/clock_setting.h"
 
 #define LOOK_INTERVAL CLOCK_SECOND
-#define SAVE_INTERVAL CLOCK_MINUTE
 
 struct timekeeper {
     struct store *store;
@@ -34,16 +33,18 @@ static void resume(struct clock_setting *setting)
 {
     if (!clock_anchor_holds(&setting->anchor)) {
         /* No stored instant is later than the save that was due next. */
-        setting->anchor = clock_anchor_at(setting->anchor.steady + SAVE_INTERVAL);
+        setting->anchor = clock_anchor_at(setting->anchor.steady + CLOCK_SETTING_INTERVAL);
         calendar_set(&setting->calendar, setting->anchor.steady, clock_system());
     }
     clock_resume(setting->anchor.origin, &setting->calendar);
 }
 
-static int load(const struct timekeeper *keeper, struct error *error)
+int timekeeper_resume(struct store *store, int64_t *noted_at, struct error *error)
 {
-    struct clock_setting setting;
-    int found = clock_setting_read(keeper->store, &setting, error);
+    struct clock_setting setting = {0};
+    int found = clock_setting_read(store, &setting, error);
+    if (noted_at)
+        *noted_at = setting.anchor.steady;
     if (found > 0)
         resume(&setting);
     return found < 0 ? -1 : 0;
@@ -71,7 +72,7 @@ static void look(void *context)
     keeper->was_stepped = stepped;
     struct error error;
     if ((calendar->present.skew != keeper->saved_skew ||
-         clock_steady() + LOOK_INTERVAL >= keeper->saved_at + SAVE_INTERVAL) &&
+         clock_steady() + LOOK_INTERVAL >= keeper->saved_at + CLOCK_SETTING_INTERVAL) &&
         save(keeper, &error) < 0)
         log_warning("cannot store the time: %s", error.message);
     timer_start(keeper->timer, LOOK_INTERVAL);
@@ -82,7 +83,7 @@ struct timekeeper *timekeeper_start(struct event_base *loop, struct store *store
 {
     struct timekeeper *keeper = memory_allocate(sizeof *keeper);
     *keeper = (struct timekeeper){.store = store, .timer = timer_new(loop, look, keeper)};
-    if (load(keeper, error) < 0 || save(keeper, error) < 0) {
+    if (timekeeper_resume(store, NULL, error) < 0 || save(keeper, error) < 0) {
         timekeeper_stop(keeper);
         return NULL;
     }

@@ -30,8 +30,10 @@ struct workings *workings_open(struct event_base *loop, const struct manager_opt
 {
     struct workings *workings = memory_allocate(sizeof *workings);
     *workings = (struct workings){loop, options, store, .chores = chores_create(loop)};
-    workings->timekeeper = timekeeper_start(loop, store, error);
-    if (workings->timekeeper)
+    if (!options->is_offline)
+        workings->timekeeper = timekeeper_start(loop, store, error);
+    if (options->is_offline ? timekeeper_resume(store, &workings->frozen_at, error) == 0
+                            : workings->timekeeper != NULL)
         workings->objects = objects_create(store, error);
     if (!workings->objects) {
         workings_close(workings);

@@ -11,7 +11,8 @@ struct workings {
     const struct manager_options *options;
     struct store *store;
     struct chores *chores;
-    struct timekeeper *timekeeper;
+    struct timekeeper *timekeeper; /* NULL if offline */
+    int64_t frozen_at;             /* if offline, the last steady instant of the data; else 0 */
     struct objects *objects;
 
     /* From workings_start() on. */

@@ -8,7 +8,7 @@ struct standbys;
 
 enum replica_mode {
     REPLICA_STAND_ALONE, /* not attached; nothing else in the facts is set */
-    REPLICA_OFFLINE,     /* an attached manager's data, started with --offline; likewise */
+    REPLICA_OFFLINE,     /* an attached manager's data, started with --offline; only `frozen_at` */
     REPLICA_SOLO,        /* attached, but it may not use a Lease; its epoch is 0 */
     REPLICA_ELECTED,     /* it took the Lease, with or without a --replica-url */
 };
@@ -20,6 +20,7 @@ struct replica_facts {
     const char *url;       /* NULL without --replica-url */
     const char *namespace; /* of the Lease and the Secrets */
     const char *refusal;   /* REPLICA_SOLO: what the cluster said when it was asked for them */
+    int64_t frozen_at;     /* REPLICA_OFFLINE: the last steady instant of the data */
     int64_t epoch;
     int64_t leads_since;  /* a date */
     int64_t terms;        /* how many this process has begun */

@@ -74,7 +74,7 @@ static bool parse_date(const char *text, int64_t *instant)
 }
 
 /* Leaves `instant` alone if the parameter is absent. */
-static int read_time(const struct call *call, const char *name, int64_t *instant,
+static int read_time(const struct call *call, const char *name, int64_t now, int64_t *instant,
                      struct error *error)
 {
     const char *text = http_query(call->request, name);
@@ -82,7 +82,7 @@ static int read_time(const struct call *call, const char *name, int64_t *instant
         return 0;
     int64_t ago = 0;
     if (clock_parse_duration(text, &ago)) {
-        *instant = ago < clock_now() ? (clock_now() - ago) / USAGE_PERIOD * USAGE_PERIOD : 0;
+        *instant = ago < now ? (now - ago) / USAGE_PERIOD * USAGE_PERIOD : 0;
         return 0;
     }
     if (parse_date(text, instant))
@@ -100,13 +100,16 @@ int usage_serve(const struct call *call, struct error *error)
         return -1;
     const char *by = http_query(call->request, "by");
     json_auto_t *namespaces = call_visible_namespaces(call);
-    struct statement_query query = {
-        .by = text_is_empty(by) ? "namespace" : by, .until = CLOCK_NEVER, .namespaces = namespaces};
-    if (read_time(call, "until", &query.until, error) < 0)
+    struct statement_query query = {.by = text_is_empty(by) ? "namespace" : by,
+                                    .until = CLOCK_NEVER,
+                                    .namespaces = namespaces,
+                                    .frozen_at = api_replica_facts(call->api).frozen_at};
+    int64_t now = clock_date_of(statement_present(&query));
+    if (read_time(call, "until", now, &query.until, error) < 0)
         return -1;
-    int64_t end = query.until < clock_now() ? query.until : clock_now();
+    int64_t end = query.until < now ? query.until : now;
     query.since = end > DEFAULT_RANGE ? (end - DEFAULT_RANGE) / USAGE_PERIOD * USAGE_PERIOD : 0;
-    if (read_time(call, "since", &query.since, error) < 0)
+    if (read_time(call, "since", now, &query.since, error) < 0)
         return -1;
     if (text_equal(query.by, STATEMENT_BY_JOB))
         return serve_jobs(call, &query, error);

@@ -11,6 +11,8 @@
 #include "manager/auth/tokens.h"
 
 #define CONTEXT_NAME "ferry"
+/* No token that an admin makes can have this name. */
+#define OFFLINE_USER "ferry:offline"
 
 char *admin_read_token(const char *data_folder, struct error *error)
 {
@@ -63,4 +65,25 @@ int admin_write_kubeconfig(struct store *store, const char *data_folder, const c
         token = admin_replace_token(store, error);
     }
     return token ? admin_write_token(data_folder, url, authority, token, error) : -1;
+}
+
+int admin_remove_offline(struct store *store, const char *data_folder, struct error *error)
+{
+    SCOPED_FREE char *path = text_format("%s/" OFFLINE_KUBECONFIG, data_folder);
+    if ((file_exists(path) && file_remove_tree(path, error) < 0) ||
+        token_table_delete(store, ROLE_ADMIN, OFFLINE_USER, error) < 0)
+        return -1;
+    return store_commit(store, error);
+}
+
+int admin_write_offline(struct store *store, const char *data_folder, const char *url,
+                        const char *authority, struct error *error)
+{
+    struct token_row row = {.role = ROLE_ADMIN, .subject = OFFLINE_USER, .expires_at = CLOCK_NEVER};
+    SCOPED_FREE char *token = tokens_issue(store, &row, error);
+    if (!token || store_commit(store, error) < 0)
+        return -1;
+    SCOPED_FREE char *path = text_format("%s/" OFFLINE_KUBECONFIG, data_folder);
+    SCOPED_FREE char *text = kubeconfig_render(CONTEXT_NAME, url, authority, OFFLINE_USER, token);
+    return file_write(path, text, strlen(text), 0600, error);
 }

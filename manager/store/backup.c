@@ -9,6 +9,7 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "manager/store/clock_setting.h"
 #include "manager/store/connection.h"
 #include "manager/store/sql.h"
 
@@ -82,7 +83,12 @@ static int copy_database(struct store *source, const char *draft, struct error *
 static int mark_copy(const char *target, struct error *error)
 {
     SCOPED(store_disconnect) struct store copy = {0};
-    if (connect_to(&copy, target, DRAFT_FILE, SQLITE_OPEN_READWRITE, error) < 0)
+    SCOPED_FREE char *stage = NULL;
+    if (connect_to(&copy, target, DRAFT_FILE, SQLITE_OPEN_READWRITE, error) < 0 ||
+        store_get_setting(&copy, BACKUP_SETTING, &stage, error) < 0)
+        return -1;
+    /* A copy of a backup keeps that backup's moment. */
+    if (!text_equal(stage, BACKUP_SETTING_FRESH) && clock_setting_date_copy(&copy, error) < 0)
         return -1;
     return sql_execute(&copy,
                        ANCESTRY_ERASE "; REPLACE INTO settings VALUES ('" BACKUP_SETTING

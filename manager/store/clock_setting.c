@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "common/document/tree.h"
+#include "manager/store/sql.h"
 
 #define SETTING "clock"
 
@@ -55,8 +56,7 @@ static void add_era(json_t *eras, struct era era)
     json_array_append_new(eras, json_pack("[II]", (json_int_t)era.since, (json_int_t)era.skew));
 }
 
-int clock_setting_write(struct store *store, const struct clock_setting *setting,
-                        struct error *error)
+static char *render(const struct clock_setting *setting)
 {
     const struct clock_anchor *anchor = &setting->anchor;
     json_t *eras = json_array();
@@ -66,6 +66,29 @@ int clock_setting_write(struct store *store, const struct clock_setting *setting
     json_auto_t *record =
         json_pack("{ss sI sI so}", "boot", anchor->boot, "origin", (json_int_t)anchor->origin,
                   "steady", (json_int_t)anchor->steady, "eras", eras);
-    SCOPED_FREE char *text = tree_dump(record);
+    return tree_dump(record);
+}
+
+int clock_setting_write(struct store *store, const struct clock_setting *setting,
+                        struct error *error)
+{
+    SCOPED_FREE char *text = render(setting);
     return store_set_setting(store, SETTING, text, error);
+}
+
+int clock_setting_date_copy(struct store *copy, struct error *error)
+{
+    struct clock_setting setting = {0};
+    int found = clock_setting_read(copy, &setting, error);
+    if (found <= 0)
+        return found;
+    int64_t now = setting.anchor.origin + clock_since_boot();
+    if (!clock_anchor_holds(&setting.anchor) ||
+        now - setting.anchor.steady > 2 * CLOCK_SETTING_INTERVAL)
+        return 0;
+    setting.anchor.steady = now;
+    SCOPED_FREE char *text = render(&setting);
+    int rows = sql_read(copy, "UPDATE settings SET value = ? WHERE name = '" SETTING "'",
+                        SQL_VALUES(sql_text(text)), NULL, NULL, error);
+    return rows < 0 ? -1 : 0;
 }

@@ -4,6 +4,9 @@
 #include "common/base/calendar.h"
 #include "manager/store/store.h"
 
+/* How often a manager stores it. */
+#define CLOCK_SETTING_INTERVAL CLOCK_MINUTE
+
 /* The steady clock in terms of one boot of one machine. */
 struct clock_anchor {
     char boot[64];
@@ -25,3 +28,6 @@ bool clock_anchor_holds(const struct clock_anchor *anchor);
 int clock_setting_read(struct store *store, struct clock_setting *setting, struct error *error);
 int clock_setting_write(struct store *store, const struct clock_setting *setting,
                         struct error *error);
+/* For a copy that has just been made, on a connection with no commits of its own. If its manager
+ * runs on this machine, this brings the anchor to the present, which is the copy's last moment. */
+int clock_setting_date_copy(struct store *copy, struct error *error);

@@ -256,3 +256,8 @@ json_t *statement_describe(const struct statement *statement)
     tree_set(reply, with_hours(json_object(), total), "total");
     return reply;
 }
+
+int64_t statement_present(const struct statement_query *query)
+{
+    return query->frozen_at ? query->frozen_at : clock_steady();
+}

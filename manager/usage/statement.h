@@ -15,7 +15,11 @@ struct statement_query {
     int64_t since;
     int64_t until;
     json_t *namespaces; /* an array of those to count, or NULL for all */
+    int64_t frozen_at;  /* a steady instant that stands for the present, or 0 */
 };
+
+/* The steady instant up to which running attempts count. */
+int64_t statement_present(const struct statement_query *query);
 
 /* A fault is ERROR_BAD_REQUEST. */
 int statement_check_range(const struct statement_query *query, struct error *error);

@@ -59,9 +59,10 @@ static const char *state_of(struct jobs *jobs, const struct job_usage_row *row)
     return jobs_find_state(jobs, row->job_id, &state) ? job_state_name(state) : row->outcome;
 }
 
-static json_t *describe_job(struct jobs *jobs, const struct job_usage_row *row)
+static json_t *describe_job(struct jobs *jobs, const struct job_usage_row *row, int64_t present)
 {
-    int64_t now = clock_steady();
+    /* Data from a disk snapshot can be later than the last instant that it noted. */
+    int64_t now = present > row->changed_at ? present : row->changed_at;
     struct job_usage_sums sums = row->sums;
     const struct attempt *attempt = attempt_index_find_owed(jobs_attempts(jobs), row->attempt);
     if (attempt) {
@@ -94,7 +95,8 @@ static bool add_job(void *context, const struct job_usage_row *row)
     struct job_usage_page *page = context;
     page->work++;
     if (is_wanted(&page->query, row)) {
-        json_array_append_new(page->items, describe_job(page->jobs, row));
+        json_array_append_new(page->items,
+                              describe_job(page->jobs, row, statement_present(&page->query)));
         page->work += ROWS_PER_ITEM;
     }
     return page->work < STEP_ROWS && !is_full(page);
@@ -113,7 +115,8 @@ int job_usage_page_step(struct job_usage_page *page, struct error *error)
 
 json_t *job_usage_page_describe(const struct job_usage_page *page)
 {
-    json_t *reply = statement_describe_range(&page->query, clock_now(), page->complete_since);
+    json_t *reply = statement_describe_range(
+        &page->query, clock_date_of(statement_present(&page->query)), page->complete_since);
     tree_set(reply, json_pack("[s]", STATEMENT_BY_JOB), "by");
     tree_set(reply, json_incref(page->items), "items");
     if (!page->is_last)

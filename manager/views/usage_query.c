@@ -12,6 +12,7 @@ enum {
 struct usage_query {
     struct jobs *jobs;
     struct statement *statement;
+    int64_t frozen_at;
     bool has_ended_spans;
     int64_t now;              /* on the steady clock: when the last of those was read */
     struct attempt **running; /* open, in order of ID, and yet to be counted */
@@ -25,7 +26,7 @@ struct usage_query *usage_query_create(struct jobs *jobs, const struct statement
     if (!statement)
         return NULL;
     struct usage_query *query = memory_allocate(sizeof *query);
-    *query = (struct usage_query){jobs, .statement = statement};
+    *query = (struct usage_query){jobs, .statement = statement, .frozen_at = wanted->frozen_at};
     return query;
 }
 
@@ -61,7 +62,7 @@ static int follow_recharge(void *context, const struct job_change *change, struc
 int usage_query_step(struct usage_query *query, struct error *error)
 {
     if (!query->has_ended_spans) {
-        query->now = clock_steady();
+        query->now = query->frozen_at ? query->frozen_at : clock_steady();
         int more = statement_step(query->statement, jobs_store(query->jobs),
                                   clock_date_of(query->now), error);
         if (more != 0)

@@ -20,6 +20,7 @@ from harness import (
     url,
     wait_until,
 )
+from harness.api import Api
 from harness.releases import RELEASES
 from replica_site import ONCE, RESTARTED, ROOM, STOPPED, Site, name_of, on
 
@@ -381,14 +382,34 @@ def test_a_backup_starts_offline_and_disturbs_nothing(site):
     ferry, replicas = site.ferry, site.replicas
     running = site.run("drilled")
     leader = replicas.leader()
-    ferry.run("backup", site.folder / "backup", "--data-dir", leader.data_dir)
-    ferry.run("restore", site.folder / "backup", "--data-dir", site.folder / "drill")
-    drill = ferry.manager("--offline", data_dir=site.folder / "drill")
 
+    def hours(api, by):
+        return sum(row["cpuHours"] for row in api.get(f"{OWN}/usage", by=by)["items"])
+
+    least = hours(leader.api, "queue")
+    ferry.run("backup", site.folder / "backup", "--data-dir", leader.data_dir)
+    most = hours(leader.api, "queue")
+    wait_until(lambda: hours(leader.api, "queue") > most)
+    ferry.run("restore", site.folder / "backup", "--data-dir", site.folder / "drill")
+    own = site.folder / "drill" / "offline.kubeconfig"
+    taken = ["--data-dir", own.parent, "--listen", f"127.0.0.1:{leader.port}"]
+    assert ferry.run("manager", "--offline", *taken, check=False).returncode == 1
+    assert not own.exists()
+    drill = ferry.manager("--offline", data_dir=own.parent)
+
+    offline = Api.from_kubeconfig(own)
+    assert offline.server == drill.api.server
+    assert leader.api.with_token(offline.token).request("GET", f"{OWN}/usage").status == 401
+    counted = hours(offline, "queue"), hours(offline, "job")
+    assert least <= counted[0] <= most
+    drill.restart()
+    offline = Api.from_kubeconfig(own)
+    assert (hours(offline, "queue"), hours(offline, "job")) == counted
     assert drill.api.get(running)["metadata"]["uid"] == running["metadata"]["uid"]
     assert "east" in drill.ferry("describe", "drilled").stdout
     refused = drill.ferry("delete", "drilled", check=False)
     assert refused.returncode == 1 and "offline" in refused.stderr
     drill.stop()
+    assert not own.exists()
     assert replicas.leader() is leader
     site.finish(running)
