@@ -32,8 +32,9 @@ struct leadership {
 struct rules_position leadership_position(const struct membership *membership)
 {
     struct replication_position position = replication_position(membership->replication);
-    return (struct rules_position){position.is_empty || position.is_unusable, position.epoch,
-                                   position.commit};
+    return (struct rules_position){.is_empty = position.is_empty || position.is_unusable,
+                                   .epoch = position.epoch,
+                                   .number = position.commit};
 }
 
 static void enter(struct leadership *leadership, enum leadership_stage stage)

@@ -9,6 +9,7 @@
 #include "manager/election/seat.h"
 #include "manager/replication/standbys.h"
 #include "manager/roles.h"
+#include "manager/roll_call.h"
 
 static void serve_peer(struct replica *replica, struct http_request *request)
 {
@@ -104,7 +105,9 @@ static int open_front(struct replica *replica, struct error *error)
 static struct rules_position read_position(void *context)
 {
     const struct replica *replica = context;
-    return leadership_position(replica->membership);
+    struct rules_position position = leadership_position(replica->membership);
+    position.is_unreachable = roll_call_is_unreachable(replica->roll_call);
+    return position;
 }
 
 static json_t *list_standbys(void *context)
@@ -132,12 +135,26 @@ static void note_leader_reached(void *context, enum gossip_service service)
     roles_settle_soon(replica);
 }
 
+static void tell_peer(void *context, json_t *message)
+{
+    const struct replica *replica = context;
+    roll_call_tell(replica->roll_call, message);
+}
+
+static void hear_peer(void *context, const json_t *message)
+{
+    const struct replica *replica = context;
+    roll_call_hear(replica->roll_call, message);
+}
+
 static int stand_for_election(struct replica *replica, struct error *error)
 {
     const struct membership *membership = replica->membership;
     SCOPED_FREE char *seat = seat_find(replica->options->data_folder, membership->url, error);
     if (!seat)
         return -1;
+    replica->roll_call =
+        roll_call_create(replica->loop, replica->options, membership, replica->peers);
     replica->election = election_create(
         replica->loop,
         &(struct election_options){kube_client_config(membership_client(membership)),
@@ -146,9 +163,9 @@ static int stand_for_election(struct replica *replica, struct error *error)
         error);
     if (!replica->election)
         return -1;
-    replica->gossip =
-        gossip_create(&(struct gossip_options){replica->loop, replica->peers, replica->election,
-                                               replica, read_service, note_leader_reached});
+    replica->gossip = gossip_create(
+        &(struct gossip_options){replica->loop, replica->peers, replica->election, replica,
+                                 read_service, note_leader_reached, tell_peer, hear_peer});
     return 0;
 }
 
@@ -200,6 +217,7 @@ void replica_stop(struct replica *replica)
     roles_end_term(replica);
     gossip_destroy(replica->gossip);
     election_destroy(replica->election);
+    roll_call_destroy(replica->roll_call);
     relay_destroy(replica->relay);
     /* The copy is followed through the peers. */
     membership_close(replica->membership);

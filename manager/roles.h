@@ -31,8 +31,9 @@ struct replica {
     struct front *front;
     struct peers *peers;
     struct relay *relay;
-    struct election *election; /* NULL for a solo manager, as is the next */
+    struct election *election; /* NULL for a solo manager, as are the next two */
     struct gossip *gossip;
+    struct roll_call *roll_call;
     struct timer *settling;
 
     struct leadership *leadership; /* NULL unless it leads */

@@ -11,6 +11,7 @@ const STATES = new Map([
   ["Copying", { role: "Copying", tone: "wary" }],
   ["Behind", { role: "Behind", tone: "wary" }],
   ["Failing", { role: "Failing", tone: "bad" }],
+  ["Unreachable", { role: "Unreachable", tone: "bad" }],
   ["Gone", { role: "Gone", tone: "bad" }],
 ]);
 

@@ -39,6 +39,14 @@ void replicas_check_standby(struct standby_facts standby, json_t *findings)
                          standby.name, standby.problem),
                     "Read its log, and see that its disk has room.");
         break;
+    case STANDBY_UNREACHABLE:
+        checkup_fix(FIND(findings, CHECKUP_FAULT,
+                         "standby %s cannot be reached at its --replica-url, so no replica could "
+                         "follow it if it led: %s",
+                         standby.name, standby.url_problem),
+                    "Restart it with a --replica-url that leads to it alone, and not to a "
+                    "balancer. Check network policies.");
+        break;
     case STANDBY_GONE:
         checkup_fix(FIND(findings, CHECKUP_WARNING, "standby %s has not been heard for %s",
                          standby.name, clock_format_duration(standby.silence).text),
@@ -46,6 +54,12 @@ void replicas_check_standby(struct standby_facts standby, json_t *findings)
                     clock_format_duration(STANDBYS_REMEMBERED).text);
         return;
     }
+    if (*standby.other_flags)
+        checkup_fix(FIND(findings, CHECKUP_WARNING,
+                         "standby %s has other flags than the leader, and would apply them if it "
+                         "led: %s",
+                         standby.name, standby.other_flags),
+                    "Restart whichever is wrong with the other's flags.");
     if (!text_equal(standby.version, FERRY_VERSION))
         checkup_fix(FIND(findings, CHECKUP_WARNING,
                          "standby %s has version %s, and the leader " FERRY_VERSION, standby.name,

@@ -12,14 +12,15 @@ static const char *const mode_names[] = {[REPLICA_STAND_ALONE] = "StandAlone",
                                          [REPLICA_SOLO] = "Solo",
                                          [REPLICA_ELECTED] = "Elected"};
 
-static const char *const state_names[] = {[STANDBY_IN_STEP] = "InStep",
-                                          [STANDBY_COPYING] = "Copying",
-                                          [STANDBY_BEHIND] = "Behind",
-                                          [STANDBY_FAILING] = "Failing",
-                                          [STANDBY_GONE] = "Gone"};
+static const char *const state_names[] = {
+    [STANDBY_IN_STEP] = "InStep",          [STANDBY_COPYING] = "Copying",
+    [STANDBY_BEHIND] = "Behind",           [STANDBY_FAILING] = "Failing",
+    [STANDBY_UNREACHABLE] = "Unreachable", [STANDBY_GONE] = "Gone"};
 
 enum standby_state replicas_judge_standby(const struct standby_facts *standby)
 {
+    if (standby->is_connected && *standby->url_problem)
+        return STANDBY_UNREACHABLE;
     if (*standby->problem)
         return STANDBY_FAILING;
     if (!standby->is_connected)
@@ -62,8 +63,11 @@ static json_t *describe_standby(struct standby_facts standby)
                   "state", state_names[replicas_judge_standby(&standby)], "lagSeconds",
                   in_seconds(standby.lag), "lagCommits", (json_int_t)standby.lag_commits,
                   "silentSeconds", in_seconds(standby.silence));
-    if (*standby.problem)
-        tree_set_string(item, standby.problem, "problem");
+    const char *problem = replicas_judge_standby(&standby) == STANDBY_UNREACHABLE
+                              ? standby.url_problem
+                              : standby.problem;
+    if (*problem)
+        tree_set_string(item, problem, "problem");
     return item;
 }
 
@@ -128,7 +132,7 @@ static void write_standbys(struct buffer *out, const struct standbys *standbys)
 {
     static const char *const gauges[][2] = {
         {"ferry_standby_info", "Always 1, with the standby's version."},
-        {"ferry_standby_connected", "1 if the standby is in touch with the leader."},
+        {"ferry_standby_connected", "1 if the standby and the leader can reach each other."},
         {"ferry_standby_lag_seconds", "The age of the oldest commit that the standby lacks."},
         {"ferry_standby_lag_commits", "How many commits the standby lacks."},
     };
@@ -136,8 +140,8 @@ static void write_standbys(struct buffer *out, const struct standbys *standbys)
         exposition_family(out, gauges[gauge][0], "gauge", gauges[gauge][1]);
         for (size_t index = 0; index < standbys_count(standbys); index++) {
             const struct standby_facts standby = standbys_get(standbys, index);
-            const double values[] = {1, standby.is_connected, in_seconds(standby.lag),
-                                     (double)standby.lag_commits};
+            const double values[] = {1, standby.is_connected && !*standby.url_problem,
+                                     in_seconds(standby.lag), (double)standby.lag_commits};
             exposition_sample(out, gauges[gauge][0],
                               EXPOSITION_LABELS("standby", standby.name,
                                                 gauge == 0 ? "version" : NULL, standby.version),

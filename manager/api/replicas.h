@@ -9,7 +9,8 @@ enum standby_state {
     STANDBY_IN_STEP,
     STANDBY_COPYING,
     STANDBY_BEHIND,
-    STANDBY_FAILING, /* it cannot keep its copy */
+    STANDBY_FAILING,     /* it cannot keep its copy */
+    STANDBY_UNREACHABLE, /* it follows the leader, but its URL does not lead to it */
     STANDBY_GONE,
 };
 

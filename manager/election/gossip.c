@@ -1,5 +1,5 @@
 /* Both bodies are: {"epoch": 1, "name": "..", "url": "..", "serving": true, "ready": true}
- * The first three are of the leader, and the last two of the sender. */
+ * The first three are of the leader, and the last two of the sender. `tell` adds more. */
 #include "manager/election/gossip.h"
 
 #include <stdlib.h>
@@ -46,12 +46,14 @@ static char *describe(const struct gossip *gossip)
     json_auto_t *body = json_pack("{sI ss* ss* sb sb}", "epoch", (json_int_t)leader.epoch, "name",
                                   leader.name, "url", leader.url, "serving",
                                   service != GOSSIP_NOT_SERVING, "ready", service == GOSSIP_READY);
+    gossip->options.tell(gossip->options.context, body);
     return tree_dump(body);
 }
 
 static void hear(const struct gossip *gossip, const json_t *body)
 {
     const char *url = tree_string(body, "url");
+    gossip->options.hear(gossip->options.context, body);
     election_hear(gossip->options.election,
                   (struct election_leader){tree_integer(body, 0, "epoch"),
                                            tree_string(body, "name"), *url ? url : NULL});

@@ -28,6 +28,9 @@ struct gossip_options {
     enum gossip_service (*service)(void *context);
     /* The leader has answered. */
     void (*reached)(void *context, enum gossip_service service);
+    /* Add to each message that is sent, and read each that comes. */
+    void (*tell)(void *context, json_t *message);
+    void (*hear)(void *context, const json_t *message);
 };
 
 struct gossip *gossip_create(const struct gossip_options *options);

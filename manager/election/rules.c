@@ -12,6 +12,8 @@
 /* How long a candidate lets those with better data go first. */
 #define YIELD_BEHIND (CLOCK_SECOND / 4)
 #define YIELD_STALE CLOCK_SECOND
+/* Less than the next, since an empty replica could not fetch this one's history. */
+#define YIELD_UNREACHABLE (3 * CLOCK_SECOND / 2)
 #define YIELD_EMPTY (2 * CLOCK_SECOND)
 
 static int64_t later(int64_t left, int64_t right)
@@ -160,6 +162,8 @@ static int64_t time_to_yield(const struct rules *rules, struct rules_position da
         return data.is_empty ? YIELD_STALE : 0;
     if (data.is_empty)
         return YIELD_EMPTY;
+    if (data.is_unreachable)
+        return YIELD_UNREACHABLE;
     if (data.epoch < lease->epoch)
         return YIELD_STALE;
     return lease->has_end && data.number < lease->end ? YIELD_BEHIND : 0;

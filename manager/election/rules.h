@@ -18,8 +18,9 @@
 /* How far a replica's data goes. */
 struct rules_position {
     bool is_empty;
-    int64_t epoch;  /* of the leader that last wrote it, or 0 */
-    int64_t number; /* of its commits */
+    int64_t epoch;       /* of the leader that last wrote it, or 0 */
+    int64_t number;      /* of its commits */
+    bool is_unreachable; /* by the other replicas, which could then not follow it */
 };
 
 /* What the rules need to know of the Lease. */

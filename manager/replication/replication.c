@@ -256,3 +256,10 @@ const struct standbys *replication_standbys(const struct replication *replicatio
 {
     return replication->standbys;
 }
+
+void replication_remark_on_standby(struct replication *replication, const char *name,
+                                   const char *url_problem, const char *other_flags)
+{
+    if (replication->standbys)
+        standbys_remark(replication->standbys, name, url_problem, other_flags);
+}

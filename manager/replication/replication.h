@@ -78,5 +78,8 @@ void replication_resign(struct replication *replication);
 /* Answers a request that is known to come from a replica. */
 void replication_handle(struct replication *replication, struct http_request *request);
 
+/* Sets two of a standby's facts, if it is listed. Either text may be NULL. */
+void replication_remark_on_standby(struct replication *replication, const char *name,
+                                   const char *url_problem, const char *other_flags);
 /* For standbys.h. It lives until the resignation, and is NULL without a term. */
 const struct standbys *replication_standbys(const struct replication *replication);

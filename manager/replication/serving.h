@@ -18,6 +18,9 @@ void standbys_destroy(struct standbys *standbys);
 void standbys_start_stream(struct standbys *standbys, struct http_request *request,
                            const json_t *body);
 int standbys_note_progress(struct standbys *standbys, const json_t *body, struct error *error);
+/* As replication_remark_on_standby(). */
+void standbys_remark(struct standbys *standbys, const char *name, const char *url_problem,
+                     const char *other_flags);
 /* As replication_hand_over(), for what is on disk now. */
 void standbys_await(struct standbys *standbys, int64_t limit,
                     void (*done)(void *context, bool is_copied), void *context);

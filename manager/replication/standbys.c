@@ -23,6 +23,8 @@ struct standby {
     char *url;
     char *version;
     char *problem;
+    char *url_problem; /* may be NULL, as may the next */
+    char *other_flags;
     struct supply *supply; /* NULL while it is away */
     int64_t commit;        /* the last that it has of this database's, or SUPPLY_NO_COMMIT */
     int64_t heard_at;
@@ -171,6 +173,8 @@ static void free_standby(struct standby *standby)
     free(standby->url);
     free(standby->version);
     free(standby->problem);
+    free(standby->url_problem);
+    free(standby->other_flags);
     free(standby);
 }
 
@@ -224,6 +228,16 @@ static struct standby *find_or_add(struct standbys *standbys, const char *name)
     standbys->items = memory_reserve(standbys->items, &standbys->capacity, standbys->count + 1,
                                      sizeof(struct standby *));
     return standbys->items[standbys->count++] = standby;
+}
+
+void standbys_remark(struct standbys *standbys, const char *name, const char *url_problem,
+                     const char *other_flags)
+{
+    struct standby *standby = find(standbys, name);
+    if (!standby)
+        return;
+    text_replace(&standby->url_problem, url_problem);
+    text_replace(&standby->other_flags, other_flags);
 }
 
 static int64_t commit_to_resume(const struct standbys *standbys, const json_t *body)
@@ -328,6 +342,8 @@ struct standby_facts standbys_get(const struct standbys *standbys, size_t index)
         .url = standby->url,
         .version = standby->version,
         .problem = standby->problem,
+        .url_problem = standby->url_problem ? standby->url_problem : "",
+        .other_flags = standby->other_flags ? standby->other_flags : "",
         .is_connected = standby->supply != NULL,
         .is_copying = standby->supply && !has_copy,
         .lag = standby->behind_since == CLOCK_NEVER ? 0 : now - standby->behind_since,

@@ -17,7 +17,9 @@ struct standby_facts {
     const char *name;
     const char *url;
     const char *version;
-    const char *problem; /* why it last failed to keep its copy, such as a full disk; or "" */
+    const char *problem;     /* why it last failed to keep its copy, such as a full disk; or "" */
+    const char *url_problem; /* why its URL does not reach it; or "" */
+    const char *other_flags; /* those that differ from the leader's, in words; or "" */
     bool is_connected;
     bool is_copying; /* it is being sent a snapshot */
     /* The age of the oldest commit that it lacks, and how many it lacks. Both are 0 if it has all.

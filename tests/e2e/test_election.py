@@ -5,7 +5,7 @@ import resource
 import pytest
 
 from attached import start_manager
-from doctor import troubles
+from doctor import troubles, wait_for_trouble
 from harness import annotation, default_queues, stays, wait_until
 from harness.control_plane import MANAGER_LEASE
 from harness.replicas import NAMESPACE
@@ -120,6 +120,33 @@ def test_replicas_that_are_cut_off_from_the_cluster_find_the_leader(ferry):
         member.api.create(queue)
         member.api.delete(queue)
         assert member.is_ready()
+
+
+def test_a_standby_that_would_lead_badly_is_found_before_a_failover(ferry):
+    replicas = ferry.replicas(ferry.cluster(), 1)
+    leader, odd = replicas[0], replicas.add()
+    odd.arguments = [*odd.arguments[:2], "--replica-url", odd.url, "--keep-audit", "1s"]
+    odd.peers_door.routes = lambda client: []
+    odd.start()
+
+    def standby():
+        return leader.api.call("GET", "/apis/ferry.dev/v1/replicas")["standbys"][0]
+
+    flags = f"--webhook-url is not given (on the leader, {replicas.url}); "
+    flags += "--keep-audit is 1s (on the leader, 90d)"
+    wait_for_trouble(leader, f"would apply them if it led: {flags} =>")
+    assert flags in odd.log()
+    name = odd.url.removeprefix("https://")
+    wait_for_trouble(leader, f"fault: standby {name} cannot be reached at its --replica-url")
+    assert standby()["state"] == "Unreachable"
+    metrics = leader.api.request("GET", "/metrics").text
+    assert f'ferry_standby_connected{{standby="{name}"}} 0' in metrics
+    odd.wait_for_log("the leader cannot reach this replica")
+
+    odd.peers_door.routes = odd.route_peer
+    wait_until(lambda: standby()["state"] == "InStep")
+    odd.peers_door.routes = lambda client: [(leader.port, [])]
+    wait_until(lambda: "another replica" in standby().get("problem", ""))
 
 
 def test_a_leader_whose_disk_is_full_gives_way_and_keeps_its_data(ferry):

@@ -5,6 +5,8 @@ static const struct standby_facts sound = {.name = "second",
                                            .url = "https://second",
                                            .version = FERRY_VERSION,
                                            .problem = "",
+                                           .url_problem = "",
+                                           .other_flags = "",
                                            .is_connected = true,
                                            .lag = 300};
 
@@ -27,6 +29,8 @@ static void each_state_of_a_standby_is_told_apart(void **state)
     expect(standby, "warning", "second is 45s behind");
     standby.is_copying = true;
     expect(standby, "warning", "copying the leader's database for 45s");
+    standby.url_problem = "refused";
+    expect(standby, "fault", "follow it if it led: refused");
     standby.is_connected = false;
     standby.silence = 20 * CLOCK_SECOND;
     expect(standby, "warning", "not been heard for 20s");

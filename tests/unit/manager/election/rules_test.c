@@ -258,7 +258,8 @@ static void a_dead_leader_is_replaced_when_its_lease_has_run_out(void **state)
     time_until_held(bob);
     assert_in_range(world.now - renewed, RULES_DURATION, RULES_DURATION + 5 * LATENCY);
     assert_true(bob->rules.epoch > epoch);
-    assert_false(rules_find_whole(&bob->rules, (struct rules_position){false, epoch, 100}));
+    assert_false(
+        rules_find_whole(&bob->rules, (struct rules_position){.epoch = epoch, .number = 100}));
 }
 
 static void a_paused_leader_wakes_with_no_hold_and_steps_down(void **state)
@@ -408,9 +409,12 @@ static void a_released_lease_is_taken_at_once_and_tells_who_is_whole(void **stat
     resign(ann, 100, CLOCK_NEVER);
     assert_false(holds(ann));
     assert_in_range(time_until_held(bob), 0, 5 * LATENCY);
-    assert_true(rules_find_whole(&bob->rules, (struct rules_position){false, epoch, 100}));
-    assert_false(rules_find_whole(&bob->rules, (struct rules_position){false, epoch, 99}));
-    assert_false(rules_find_whole(&bob->rules, (struct rules_position){false, epoch - 1, 100}));
+    assert_true(
+        rules_find_whole(&bob->rules, (struct rules_position){.epoch = epoch, .number = 100}));
+    assert_false(
+        rules_find_whole(&bob->rules, (struct rules_position){.epoch = epoch, .number = 99}));
+    assert_false(
+        rules_find_whole(&bob->rules, (struct rules_position){.epoch = epoch - 1, .number = 100}));
 }
 
 static void a_restart_takes_its_own_lease_back_at_once(void **state)
@@ -445,6 +449,20 @@ static void the_best_data_goes_first(void **state)
         resign(bob, 100, CLOCK_NEVER);
         assert_in_range(time_until_held(cy), 0, 2500);
     }
+}
+
+static void a_replica_that_cannot_be_reached_lets_others_go_first(void **state)
+{
+    (void)state;
+    cy->data = bob->data;
+    cy->data.is_unreachable = true;
+    start(cy);
+    pass(CLOCK_SECOND);
+    bob->request_delay = 100;
+    resign(ann, -1, CLOCK_NEVER);
+    assert_in_range(time_until_held(bob), 0, 1400);
+    resign(bob, -1, CLOCK_NEVER);
+    assert_in_range(time_until_held(cy), 1400, 2000);
 }
 
 static void a_replica_that_failed_to_lead_waits_before_it_bids_again(void **state)
@@ -556,6 +574,7 @@ int main(void)
         PAIRED(a_released_lease_is_taken_at_once_and_tells_who_is_whole),
         PAIRED(a_restart_takes_its_own_lease_back_at_once),
         ALONE(the_best_data_goes_first),
+        PAIRED(a_replica_that_cannot_be_reached_lets_others_go_first),
         PAIRED(a_replica_that_failed_to_lead_waits_before_it_bids_again),
         PAIRED(a_longer_lease_is_waited_out),
         PAIRED(only_a_renewal_sent_after_a_doubt_ends_it),
