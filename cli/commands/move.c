@@ -7,7 +7,7 @@ static const struct option_entry options[] = {
     {"attach", 0, OPTION_TEXT, "KUBECONFIG", "The cluster to move to, as its admin (required)"},
     {"data-dir", 0, OPTION_TEXT, "DIR", "The manager's folder (default ~/.local/share/ferry)"},
     {"start-over", 0, OPTION_SWITCH, NULL,
-     "Also move stopped jobs that lose their finished work or their own claims"},
+     "Go on though jobs lose finished work, own claims or kept mirrors"},
     {"undo", 0, OPTION_SWITCH, NULL, "Give up a move that was interrupted"},
     {"allow-insecure-tls", 0, OPTION_SWITCH, NULL,
      "Accept a kubeconfig that skips certificate checks"},

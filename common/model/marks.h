@@ -89,3 +89,6 @@
 
 /* The only foreign value of managedBy that every operator accepts. */
 #define MANAGED_BY "kueue.x-k8s.io/multikueue"
+
+/* On each object that `ferry move` creates: the UID that it had. */
+#define ANNOTATION_MOVED_FROM "ferry.dev/moved-from"

@@ -84,14 +84,26 @@ static enum outcome follow(const struct joining *joining, const json_t *secret, 
     return MUST_WAIT;
 }
 
-/* A manager that knows no Lease would go on placing jobs beside this one. */
-static enum outcome check_for_older_manager(const struct joining *joining, struct error *error)
+/* `ferry move` leaves a registration with no webhooks, for a manager that has keys of its own. And
+ * a manager that knows no Lease would go on placing jobs beside this one. */
+static enum outcome check_for_other_manager(const struct joining *joining, struct error *error)
 {
     json_auto_t *registration =
         ask(joining, (struct kube_request){.path = REGISTRATION_PATH}, error);
     if (!registration)
         return error->kind == ERROR_NOT_FOUND ? JOINED
                                               : error_wrap(error, "looking for Ferry's webhook");
+    if (!tree_get(registration, "webhooks")) {
+        error_record(
+            error, ERROR_UNAVAILABLE,
+            "`ferry move` has reserved this cluster for a manager that has yet to publish "
+            "%s. Start that one, with its data folder and the same --replica-namespace; or "
+            "if its data is lost, run `kubectl delete mutatingwebhookconfiguration ferry`",
+            joining->address->title);
+        return MUST_WAIT;
+    }
+    if (!joining->options->has_peers)
+        return JOINED;
     error_record(error, ERROR_UNAVAILABLE,
                  "Ferry's webhook is registered, but %s does not exist, so a manager that knows "
                  "nothing of replicas may be running. Upgrade that one first, with its data folder "
@@ -106,8 +118,8 @@ static enum outcome check_for_older_manager(const struct joining *joining, struc
 static enum outcome publish(const struct joining *joining, struct keys *keys, struct error *error)
 {
     const char *folder = joining->options->data_folder;
-    if (joining->is_empty && joining->options->has_peers) {
-        enum outcome outcome = check_for_older_manager(joining, error);
+    if (joining->is_empty) {
+        enum outcome outcome = check_for_other_manager(joining, error);
         if (outcome != JOINED)
             return outcome;
     }

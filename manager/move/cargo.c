@@ -6,7 +6,6 @@
 #include "common/model/marks.h"
 #include "manager/store/attempt_table.h"
 #include "manager/store/job_table.h"
-#include "manager/store/work_table.h"
 
 static void add_id(struct cargo *cargo, int64_t id)
 {
@@ -64,35 +63,6 @@ char *cargo_title(const struct object *object)
                        object_name(object->body));
 }
 
-/* Both belong to the job's UID, which the cluster will not keep. */
-static int has_progress(struct store *store, int64_t job_id, struct error *error)
-{
-    json_auto_t *work = work_table_read(store, job_id, error);
-    SCOPED(attempt_ids_release) struct attempt_ids ids = {0};
-    if (!work || attempt_table_of_job(store, job_id, &ids, error) < 0)
-        return -1;
-    bool found = json_object_size(work) > 0;
-    for (size_t index = 0; index < ids.count && !found; index++) {
-        SCOPED(attempt_row_release) struct attempt_row attempt = {0};
-        if (attempt_table_find(store, ids.items[index], &attempt, error) < 0)
-            return -1;
-        found = attempt.placement.claims_owner;
-    }
-    return found;
-}
-
-static int find_obstacle(struct store *store, const struct object *job, bool starts_over,
-                         const char **obstacle, struct error *error)
-{
-    int would_lose = starts_over ? 0 : has_progress(store, job->id, error);
-    if (!upstream_holds(job->resource))
-        *obstacle = "has no managedBy field, so the cluster would run it too; delete it";
-    else if (would_lose > 0)
-        *obstacle = "would lose its finished work or its own volume claims; let it finish, or "
-                    "accept that with --start-over";
-    return would_lose < 0 ? -1 : 0;
-}
-
 struct tally {
     const struct move_options *options;
     int count;
@@ -125,16 +95,14 @@ int cargo_check(struct store *store, struct objects *objects, const struct cargo
         return -1;
     for (size_t index = 0; index < cargo->count; index++) {
         SCOPED(object_release) struct object object = {0};
-        const char *obstacle = NULL;
         int found = objects_find_id(objects, cargo->ids[index], &object, error);
-        if (found < 0 ||
-            (found && object.resource->adapter &&
-             find_obstacle(store, &object, options->starts_over, &obstacle, error) < 0))
+        if (found < 0)
             return -1;
-        if (!obstacle)
+        if (!found || upstream_holds(object.resource) || !object.resource->adapter)
             continue;
         SCOPED_FREE char *title = cargo_title(&object);
-        SCOPED_FREE char *text = text_format("%s %s", title, obstacle);
+        SCOPED_FREE char *text = text_format(
+            "%s has no managedBy field, so the cluster would run it too; delete it", title);
         remark(&tally, text);
     }
     return tally.count;

@@ -5,9 +5,6 @@
 #include "manager/move/move.h"
 #include "manager/objects/owner.h"
 
-/* On each object that a move creates: the UID that it had. */
-#define ANNOTATION_MOVED_FROM "ferry.dev/moved-from"
-
 /* The IDs of stored objects: the configuration, with namespaces first, and then the unfinished
  * jobs, oldest first. Start from `SCOPED(cargo_release) struct cargo cargo = {0};`. */
 struct cargo {

@@ -11,11 +11,14 @@
 #include "manager/attach/ticket.h"
 #include "manager/attach/tie.h"
 #include "manager/jobs/job_kinds.h"
+#include "manager/jobs/jobs.h"
 #include "manager/move/cargo.h"
+#include "manager/move/remains.h"
 #include "manager/store/backup.h"
 
-#define REGISTRATION_PATH                                                                          \
-    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/ferry"
+#define REGISTRATIONS "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+#define REGISTRATION_NAME "ferry"
+#define REGISTRATION_PATH REGISTRATIONS "/" REGISTRATION_NAME
 
 struct move {
     const struct move_options *options;
@@ -27,7 +30,9 @@ struct move {
     struct upstream_facts facts;
     struct upstream *upstream; /* takes over the last two */
     char *cluster;
-    char *stage; /* the cluster that an earlier move was to, or empty */
+    char *stage;      /* the cluster that an earlier move was to, or empty */
+    char *manager;    /* the ID that it has had until now */
+    bool is_reserved; /* see reserve() */
     struct tickets tickets;
     int obstacles;
 };
@@ -42,6 +47,7 @@ static void release_move(struct move *move)
     store_close(move->store);
     free(move->cluster);
     free(move->stage);
+    free(move->manager);
 }
 
 static void remark(const struct move *move, const struct object *object, const char *words)
@@ -73,6 +79,7 @@ static int open_data(struct move *move, struct event_base *loop, struct error *e
     SCOPED_FREE char *restore = NULL;
     if (!(move->store = store_open(loop, folder, error)) ||
         tie_read(move->store, &tied, error) < 0 ||
+        store_get_setting(move->store, JOBS_SETTING_MANAGER, &move->manager, error) < 0 ||
         store_get_setting(move->store, BACKUP_SETTING, &restore, error) < 0 ||
         store_get_setting(move->store, TIE_SETTING_MOVING, &move->stage, error) < 0)
         return -1;
@@ -92,14 +99,47 @@ static int open_data(struct move *move, struct event_base *loop, struct error *e
     return cargo_list(move->store, move->objects, &move->cargo, error);
 }
 
-static int check_no_manager(const struct move *move, struct error *error)
+static int check_no_manager(struct move *move, struct error *error)
 {
     json_auto_t *found = ask(move->client, (struct kube_request){.path = REGISTRATION_PATH}, error);
     if (!found)
         return error->kind == ERROR_NOT_FOUND ? 0 : -1;
+    move->is_reserved =
+        !tree_get(found, "webhooks") &&
+        text_equal(tree_string(found, "metadata", "annotations", ANNOTATION_MOVED_FROM),
+                   move->manager);
+    if (move->is_reserved)
+        return 0;
     return error_set(error, ERROR_CONFLICT,
-                     "a manager is already attached to that cluster; if it has gone for good, run "
-                     "`kubectl delete mutatingwebhookconfiguration ferry`");
+                     "a manager is already attached to that cluster, or is moving there; if it has "
+                     "gone for good, run `kubectl delete mutatingwebhookconfiguration ferry`");
+}
+
+/* A registration with no webhooks makes managers with empty folders wait for this one's keys. The
+ * keys themselves cannot be published yet, since their namespace is not known. */
+static int reserve(const struct move *move, struct error *error)
+{
+    if (move->is_reserved)
+        return 0;
+    json_auto_t *registration =
+        json_pack("{ss ss s{ss}}", "apiVersion", "admissionregistration.k8s.io/v1", "kind",
+                  "MutatingWebhookConfiguration", "metadata", "name", REGISTRATION_NAME);
+    tree_set_string(registration, move->manager, "metadata", "annotations", ANNOTATION_MOVED_FROM);
+    json_auto_t *created =
+        ask(upstream_client(move->upstream),
+            (struct kube_request){.method = "POST", .path = REGISTRATIONS, .body = registration},
+            error);
+    return created ? 0 : error_wrap(error, "reserving the cluster for this manager");
+}
+
+static int cancel_reservation(const struct move *move, struct error *error)
+{
+    if (!move->is_reserved)
+        return 0;
+    json_auto_t *answer =
+        ask(upstream_client(move->upstream),
+            (struct kube_request){.method = "DELETE", .path = REGISTRATION_PATH}, error);
+    return answer ? 0 : -1;
 }
 
 /* Whoever else dispatches there would start the jobs before this data has let go of them. */
@@ -235,8 +275,8 @@ static int visit_cargo(struct move *move, size_t first, size_t end,
 
 static int refuse_obstacles(const struct move *move, struct error *error)
 {
-    if (move->obstacles <= 0)
-        return move->obstacles;
+    if (move->obstacles == 0)
+        return 0;
     return error_set(error, ERROR_CONFLICT, "%d object%s cannot move; %s", move->obstacles,
                      move->obstacles == 1 ? "" : "s",
                      text_is_empty(move->stage)
@@ -257,7 +297,13 @@ int move_run(struct event_base *loop, const struct move_options *options,
     SCOPED(release_move) struct move move = {.options = options, .counts = counts};
     if (open_data(&move, loop, error) < 0)
         return -1;
-    move.obstacles = cargo_check(move.store, move.objects, &move.cargo, options, error);
+    int stuck = cargo_check(move.store, move.objects, &move.cargo, options, error);
+    int losers = stuck < 0 || options->starts_over
+                     ? 0
+                     : remains_check(move.store, move.objects, options, error);
+    if (stuck < 0 || losers < 0)
+        return -1;
+    move.obstacles = stuck + losers;
     size_t first = move.cargo.namespace_count, end = move.cargo.count;
     /* Not even a trial can be made in a namespace that does not exist. */
     if (refuse_obstacles(&move, error) < 0 || reach_cluster(&move, loop, error) < 0 ||
@@ -265,7 +311,8 @@ int move_run(struct event_base *loop, const struct move_options *options,
         visit_cargo(&move, first, end, try_out, error) < 0 || refuse_obstacles(&move, error) < 0 ||
         set_stage(&move, move.cluster, error) < 0)
         return -1;
-    if (visit_cargo(&move, first, end, deliver, error) < 0)
+    if (reserve(&move, error) < 0 || visit_cargo(&move, first, end, deliver, error) < 0 ||
+        remains_spare(move.store, move.objects, options, error) < 0)
         return error_wrap(error, "the move is unfinished; run it again, or with --undo");
     return tie_write(move.store, move.cluster, error) < 0 ? -1 : set_stage(&move, "", error);
 }
@@ -281,7 +328,8 @@ int move_undo(struct event_base *loop, const struct move_options *options,
                          "%s is not being moved, so there is nothing to undo",
                          options->data_folder);
     if (reach_cluster(&move, loop, error) < 0 ||
-        visit_cargo(&move, move.cargo.namespace_count, move.cargo.count, take_back, error) < 0)
+        visit_cargo(&move, move.cargo.namespace_count, move.cargo.count, take_back, error) < 0 ||
+        cancel_reservation(&move, error) < 0)
         return -1;
     return set_stage(&move, "", error);
 }

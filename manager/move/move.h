@@ -16,7 +16,7 @@ struct move_options {
     const char *data_folder;
     const char *kubeconfig;
     bool allow_insecure;
-    /* Also move the jobs that would lose their finished work or their own claims. */
+    /* Go on though jobs lose their finished work, their own claims or their mirrors. */
     bool starts_over;
 
     void *context;

@@ -3,6 +3,7 @@
 #include "common/base/suggest.h"
 #include "common/base/text.h"
 #include "common/kube/selector.h"
+#include "common/model/marks.h"
 
 void rules_default_path(json_t *object, const char *text, const char *const *path)
 {
@@ -68,7 +69,7 @@ void rules_warn_of_unknown_annotations(const json_t *object, const char *const *
                                        struct findings *findings)
 {
     TREE_EACH_MEMBER (key, value, tree_get(object, "metadata", "annotations")) {
-        if (!text_starts_with(key, "ferry.dev/"))
+        if (!text_starts_with(key, "ferry.dev/") || text_equal(key, ANNOTATION_MOVED_FROM))
             continue;
         bool is_known = false;
         for (const char *const *name = known; *name; name++)

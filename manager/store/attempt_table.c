@@ -210,6 +210,12 @@ int attempt_table_doubt_all(struct store *store, struct error *error)
                      SQL_VALUES(sql_integer(DOUBT_RESTORED)), error);
 }
 
+int attempt_table_disown(struct store *store, const char *id, struct error *error)
+{
+    return sql_write(store, "UPDATE attempts SET job_id = 0, origin_id = 0 WHERE id = ?",
+                     SQL_VALUES(sql_text(id)), error);
+}
+
 int attempt_table_delete(struct store *store, const char *id, struct error *error)
 {
     return sql_write(store, "DELETE FROM attempts WHERE id = ?", SQL_VALUES(sql_text(id)), error);

@@ -76,6 +76,8 @@ int attempt_table_update_charge(struct store *store, const struct attempt_row *r
 /* For rows from a backup. Doubts every charged attempt, and takes its mirror to have existed, so
  * that none is created again. */
 int attempt_table_doubt_all(struct store *store, struct error *error);
+/* Makes it no job's, so that it stays until its time is up, whatever becomes of the job. */
+int attempt_table_disown(struct store *store, const char *id, struct error *error);
 int attempt_table_delete(struct store *store, const char *id, struct error *error);
 /* Deletes the job's attempts that their clusters have removed. */
 int attempt_table_delete_removed(struct store *store, int64_t job_id, struct error *error);

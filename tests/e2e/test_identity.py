@@ -10,12 +10,15 @@ from harness import (
     batch_job,
     cluster_queue,
     cluster_set,
+    default_queues,
+    job_set,
     local_queue,
     namespace,
     priority_class,
     pytorch_job,
     require_tool,
     resource_flavor,
+    stage,
     state,
     url,
     wait_until,
@@ -25,6 +28,7 @@ from harness.replicas import NAMESPACE
 
 IDENTITY = url("Secret", "ferry-manager-identity", NAMESPACE)
 LEDGER = url("Secret", "ferry-manager-ledger", NAMESPACE)
+REGISTRATION = url("MutatingWebhookConfiguration", "ferry")
 TOKENS = "/apis/ferry.dev/v1/tokens"
 
 
@@ -203,10 +207,16 @@ def test_a_stand_alone_manager_moves_to_a_cluster(ferry):
     def usage():
         return json.loads(manager.ferry("usage", "-o", "json").stdout)["items"]
 
+    def attempt_folder(name):
+        ((attempt,),) = manager.query(f"SELECT id FROM attempts WHERE name = '{name}'")
+        return agent.data_dir / "attempts" / attempt
+
+    held = submit("held")
+    wait_until(runs.exists)
+    manager.ferry("suspend", "held", "-n", space)
     running = submit("running")
     manager.wait_for_state(running, "Running")
     manager.ferry("cluster", "cordon", "east")
-    held = submit("held", annotations={HOLD: "true"})
     waiting = [submit(name) for name in ("c", "a", "b")]
     training = api.create(pytorch_job("train", namespace=space, annotations={HOLD: "true"}))
     template = batch_job("server")["spec"]["template"] | {"metadata": {"labels": {"a": "b"}}}
@@ -226,9 +236,9 @@ def test_a_stand_alone_manager_moves_to_a_cluster(ferry):
     api.delete(server)
     manager.stop()
 
-    manager.query("INSERT INTO finished_work SELECT min(id), '', '{}' FROM jobs")
-    assert f"Job {space}/held would lose its finished work" in move().stderr
-    manager.query("DELETE FROM finished_work")
+    folders = [attempt_folder(name) for name in ("held", "running")]
+    files = {path for folder in folders for path in folder.rglob("*.log")}
+    assert len(files) == 2
 
     quota = limit_jobs(home, space, 2)
     assert "the move is unfinished" in move().stderr
@@ -238,24 +248,76 @@ def test_a_stand_alone_manager_moves_to_a_cluster(ferry):
     assert "is being moved" in start.stderr
     assert "took back 2 jobs" in move("--undo").stdout
     assert home.api.list("Job", space) == home.api.list("ClusterQueue", None) == []
+    assert not home.api.find(REGISTRATION)
     home.api.patch(quota, {"status": {"used": {"count/jobs.batch": "0"}}}, "status")
     assert "the move is unfinished" in move().stderr
     home.api.delete(quota)
-    assert "moved 5 jobs" in move().stdout
+    manager.query("INSERT INTO finished_work SELECT min(id), '', '{}' FROM jobs")
+    assert f"Job {space}/held would lose its finished work" in move().stderr
+    moved = move("--start-over")
+    assert "moved 5 jobs" in moved.stdout
+    assert f"attempts/{folders[0].name}" in moved.stderr
 
     assert all(home.api.find(item) for item in others)
     assert home.api.get(others[-1])["data"] == others[-1]["data"]
 
     manager.arguments = ["--attach", home.chart_kubeconfig("manager")]
+    early = ferry.replicas(home, 0).add().launch()
+    wait_until(lambda: "has reserved this cluster" in early.log(), explain=early.log)
+    assert not home.api.find(IDENTITY)
+    early.kill()
     manager.start()
     agent.wait_until_ready()
     assert manager.api.token == api.token
     assert accepts(manager, viewer)
     assert usage() == used
     assert "vera" in manager.ferry("audit").stdout
-    manager.ferry("cluster", "uncordon", "east")
+    assert manager.ferry("cluster", "uncordon", "east").stderr == ""
+    for item in (cluster_queue(), held):
+        assert manager.kubectl(
+            "label", item["kind"], item["metadata"]["name"], "a=b", "-n", space
+        ).stderr == ""  # fmt: skip
     for job in waiting:
         wait_for_origin(home, job, "Complete")
-    assert runs.read_text().split() == ["running", "c", "a", "b"]
+    assert runs.read_text().split() == ["held", "running", "c", "a", "b"]
     assert state(api.get(held)) == state(api.get(training)) == "Held"
     assert not agent.worker_cluster()["status"].get("orphans")
+
+    assert all(path.exists() for path in files)
+    manager.stop()
+    manager.query("UPDATE attempts SET remove_at = 1, due_at = 1 WHERE job_id = 0")
+    manager.start()
+    wait_until(lambda: not any(folder.exists() for folder in folders))
+
+
+def test_a_move_deletes_claims_and_mirrors_on_kubernetes_only_if_told_to(ferry):
+    home, worker, manager = ferry.cluster(), ferry.cluster(), ferry.manager()
+    manager.api.create_all(default_queues())
+    home.start_operators("JobSet")
+    worker.add_node("node-0")
+    worker.start_workloads("JobSet")
+    worker.start_storage()
+    manager.kubernetes_agent("east", worker)
+    wanted = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
+    spec = {"volumeClaimPolicies": [{"templates": [{"metadata": {"name": "out"}, "spec": wanted}]}]}
+    job = manager.api.create(job_set("done", stage("train", mounts=["out"]), spec=spec))
+    worker.kubelet.finish(worker.wait_for_pods(job, 1))
+    manager.wait_for_state(job, "Succeeded")
+    wait_until(lambda: not manager.query("SELECT 1 FROM attempts WHERE charged"))
+    manager.stop()
+
+    def has_claim():
+        claim = worker.api.find("PersistentVolumeClaim", "out-done", "default")
+        return claim and "deletionTimestamp" not in claim["metadata"]
+
+    move = ["move", "--attach", home.kubeconfig, "--data-dir", manager.data_dir]
+    assert (
+        "JobSet default/done would lose its mirror and logs on cluster east, "
+        "and its own volume claims on cluster east"
+    ) in ferry.run(*move, check=False).stderr
+    ferry.run(*move, "--start-over")
+    assert has_claim()
+    assert worker.api.find(job)
+    manager.arguments = ["--attach", home.chart_kubeconfig("manager")]
+    manager.start()
+    wait_until(lambda: not has_claim() and not worker.api.find(job))
