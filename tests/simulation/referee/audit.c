@@ -74,14 +74,20 @@ void audit_nodes(void)
     ask(&question);
 }
 
+/* The leader that acknowledged its end may have been replaced already. */
+static int64_t latest_release_of(const struct attempt *attempt)
+{
+    return MIN(attempt->may_lack_history ? attempt->end_shown_at : attempt->released_at,
+               world_elapsed());
+}
+
 /* From its placing to its release, at its largest. A deleted job may have had attempts unseen. */
 static int64_t most_used_by(const struct job *job)
 {
     int64_t pod_time = 0;
     MAP_EACH (struct attempt, attempt, records.attempts)
         if (attempt->job == job)
-            pod_time += attempt->largest_size *
-                        (MIN(attempt->released_at, world_elapsed()) - attempt->since);
+            pod_time += attempt->largest_size * (latest_release_of(attempt) - attempt->since);
     if (job->deleting)
         pod_time = records_most_pods(job) * (world_elapsed() - job->submitted_at);
     return pod_time * job->cpu_each;

@@ -6,6 +6,7 @@
 #include "tests/simulation/referee/audit.h"
 #include "tests/simulation/referee/failures.h"
 #include "tests/simulation/referee/preemption.h"
+#include "tests/simulation/referee/terms.h"
 #include "tests/simulation/referee/verdict.h"
 #include "tests/simulation/referee/wire.h"
 #include "tests/simulation/world/account.h"
@@ -48,9 +49,12 @@ static bool was_disturbed(const struct attempt *attempt)
            (attempt->generation > 0 && failures_may_doubt_success(attempt));
 }
 
+/* A new term also doubts an attempt whose origin has a status that it does not know as its own. */
 static bool ended_unrecorded(const struct attempt *attempt)
 {
-    return (attempt->predates_data_loss || attempt->job->has_rival_write) && !attempt->has_mirror;
+    return (attempt->predates_data_loss || attempt->job->has_rival_write ||
+            (attempt->was_deleted_by_another && terms_count() > 1)) &&
+           !attempt->has_mirror;
 }
 
 static bool failed_to_start(const struct attempt *attempt)
