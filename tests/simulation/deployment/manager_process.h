@@ -42,27 +42,27 @@ void manager_process_end(void);
 void manager_process_tend(void);
 
 int manager_process_count(void);
-struct event_base *manager_process_loop(int replica);
-const char *manager_process_host(int replica);
+struct event_base *manager_process_loop(int index);
+const char *manager_process_host(int index);
 /* -1 if the process is no manager. */
 int manager_process_of(const struct event_base *process);
 /* True from the end of its start until it crashes or is told to stop. */
-bool manager_process_is_up(int replica);
+bool manager_process_is_up(int index);
 /* Sends it with the admin's token. */
-void manager_process_request(int replica, struct request request);
+void manager_process_request(int index, struct request request);
 
 /* For this long, the balancer leads the client to this replica alone. */
-void manager_process_pin(const struct event_base *client, int replica, int64_t duration);
+void manager_process_pin(const struct event_base *client, int index, int64_t duration);
 
-void manager_process_crash(int replica);
+void manager_process_crash(int index);
 /* A crash that also loses what has not been synced. */
-void manager_process_cut_power(int replica);
+void manager_process_cut_power(int index);
 /* A crash after which it starts on an empty folder. */
-void manager_process_wipe(int replica);
+void manager_process_wipe(int index);
 /* Has it stop cleanly, as SIGTERM does. */
-void manager_process_terminate(int replica);
+void manager_process_terminate(int index);
 /* It does not start again for this long. */
-void manager_process_keep_down(int replica, int64_t duration);
+void manager_process_keep_down(int index, int64_t duration);
 
 /* These two are for a single manager, and between steps. The second kills it, and it starts again
  * on the backup. */

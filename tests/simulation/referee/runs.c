@@ -74,6 +74,13 @@ static bool is_late_repeat(const struct attempt *attempt)
            (!attempt->outcome || attempt->job->deleting);
 }
 
+/* A copy from before the mirror was first reported cannot tell that it has ever been there. */
+static bool is_unknowing_repeat(const struct attempt *attempt)
+{
+    return attempt->was_deleted_by_another && attempt->may_lack_history && !records.restores &&
+           !attempt->outcome && attempt->live_pods == 0;
+}
+
 static void see_mirror(struct attempt *attempt, const struct storage_change *change)
 {
     const char *name = attempt->job->name;
@@ -88,7 +95,8 @@ static void see_mirror(struct attempt *attempt, const struct storage_change *cha
         if (attempt->created_at == CLOCK_NEVER)
             attempt->created_at = world_elapsed();
         else
-            verdict_require(is_late_repeat(attempt), VERDICT_RERUN, name);
+            verdict_require(is_late_repeat(attempt) || is_unknowing_repeat(attempt), VERDICT_RERUN,
+                            name);
         attempt->has_mirror = true;
         check_start(attempt);
     } else if (change->is_removal) {

@@ -200,7 +200,8 @@ void stops_check_all_recorded(void)
 {
     MAP_EACH (struct attempt, attempt, records.attempts) {
         verdict_require(!attempt->was_stopped || attempt->reason || was_deleted(attempt) ||
-                            attempt->may_be_unknown,
+                            attempt->may_be_unknown ||
+                            (attempt->may_lack_history && attempt->was_ordered_to_stop),
                         VERDICT_NO_REASON, attempt->job->name);
         /* A user's own hold leaves the pods all of their time. */
         verdict_require(!attempt->had_grace_cut || !text_equal(attempt->reason, "Held") ||
