@@ -96,9 +96,16 @@ static void come_to_rest(int64_t calm_from)
     verdict_require(!broken, broken, subject);
 }
 
-/* The last statuses and Events are written some seconds late. */
+/* An agent may have yet to reconnect, and the last statuses and Events are written late. */
 static void stay_at_rest(void)
 {
+    int64_t since = world_elapsed();
+    while (!verdict_text() && !wire_has_heard_all_since(since)) {
+        verdict_require(world_elapsed() < since + CALM_PATIENCE, VERDICT_STUCK, "an agent is away");
+        if (world_elapsed() >= since + CALM_PATIENCE)
+            return;
+        scenario_pass_time(CLOCK_SECOND);
+    }
     scenario_pass_time(SETTLING_TIME);
     terms_expect_rest(true);
     scenario_pass_time(IDLE_TIME);

@@ -168,6 +168,14 @@ static const char *overhear(struct http_request *request, enum network_message m
     return text;
 }
 
+bool wire_has_heard_all_since(int64_t since)
+{
+    for (int index = 0; index < PLAN_CLUSTERS; index++)
+        if (contacts[index].last < since)
+            return false;
+    return true;
+}
+
 void wire_begin(void)
 {
     memset(contacts, 0, sizeof contacts);
