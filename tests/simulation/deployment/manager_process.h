@@ -29,10 +29,10 @@ struct manager_process_options {
     int count;          /* with more than one, each has a replica URL */
     const char *attach; /* a kubeconfig, or NULL */
     int64_t keep_mirrors;
-    bool resumes_watches; /* a new term takes every kind of job for a large one */
-    enum commit_fate (*decide)(int replica); /* asked about each commit */
-    void (*started)(int replica);
-    void (*stopped)(int replica); /* in whatever way */
+    bool resumes_watches;                  /* a new term takes every kind of job for a large one */
+    enum commit_fate (*decide)(int index); /* asked about each commit */
+    void (*started)(int index);
+    void (*stopped)(int index); /* in whatever way */
 };
 
 void manager_process_begin(const struct manager_process_options *options);

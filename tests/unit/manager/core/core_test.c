@@ -114,7 +114,8 @@ static void run_orders_that_are_held_are_not_repeated(void **state)
     struct rig *rig = *state;
     run_jobs(rig, 1);
     for (int is_held = 0; is_held <= 1; is_held++) {
-        struct outbox *outbox = outbox_create(rig->store);
+        const struct cluster_fence no_fence = {0};
+        struct outbox *outbox = outbox_create(rig->store, &no_fence);
         struct orders *orders = orders_create(rig->core->jobs, "a", outbox);
         if (is_held)
             orders_note_held(orders, first_attempt(rig)->row.id);

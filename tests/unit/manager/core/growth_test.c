@@ -76,7 +76,8 @@ static void forget_cluster(struct rig *rig)
 
 static void repeat_orders(struct rig *rig)
 {
-    struct outbox *outbox = outbox_create(rig->store);
+    const struct cluster_fence no_fence = {0};
+    struct outbox *outbox = outbox_create(rig->store, &no_fence);
     struct orders *orders = orders_create(rig->core->jobs, "a", outbox);
     orders_begin(orders);
     assert_succeeds(orders_step(orders, &rig->error), &rig->error);
