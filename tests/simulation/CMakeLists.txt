@@ -20,3 +20,5 @@ add_test(NAME simulation COMMAND simulation)
 # Recording where each block was allocated is costly, and a run by hand repeats
 # a failure with all of that.
 set_tests_properties(simulation PROPERTIES ENVIRONMENT ASAN_OPTIONS=malloc_context_size=3)
+# It takes longest, so it starts first.
+set_tests_properties(simulation PROPERTIES COST 1000)
