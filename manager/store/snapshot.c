@@ -109,11 +109,6 @@ int64_t snapshot_commit(const struct snapshot *snapshot)
     return snapshot->commit;
 }
 
-int64_t snapshot_size(const struct snapshot *snapshot)
-{
-    return snapshot->size;
-}
-
 int snapshot_read(struct snapshot *snapshot, size_t most, struct buffer *bytes, struct error *error)
 {
     size_t left = (size_t)(snapshot->size - snapshot->offset);

@@ -19,7 +19,6 @@ int snapshot_step(struct snapshot *snapshot, struct error *error);
 
 /* The rest is for a snapshot that has no step left. */
 int64_t snapshot_commit(const struct snapshot *snapshot);
-int64_t snapshot_size(const struct snapshot *snapshot);
 /* Appends its next bytes, up to `most`. Returns 1 if more are left. */
 int snapshot_read(struct snapshot *snapshot, size_t most, struct buffer *bytes,
                   struct error *error);

@@ -11,6 +11,7 @@ from harness import (
     batch_job,
     cluster_queue,
     cluster_set,
+    condition,
     crds,
     local_queue,
     namespace,
@@ -163,6 +164,10 @@ class Fleet:
             return self.state(job) == wanted
 
         wait_until(reached, f"{name_of(job)} to be {wanted}", explain=lambda: self.why(job))
+        # An attached origin gets its final status a moment after the manager has it.
+        endings = {"Succeeded": ("Succeeded", "Complete"), "Failed": ("Failed",)}.get(wanted)
+        if self.home and endings:
+            wait_until(lambda: any(condition(self.api.get(job), each) for each in endings))
         return self.api.get(job)
 
     def state(self, job):
