@@ -13,6 +13,7 @@
 #define ANNOTATION_STALL_TIMEOUT "ferry.dev/stall-timeout"
 #define ANNOTATION_RESIZE_INTERVAL "ferry.dev/resize-interval"
 #define ANNOTATION_MAX_RECOVERIES "ferry.dev/max-recoveries"
+#define ANNOTATION_EXPECTED_RUN_TIME "ferry.dev/expected-run-time"
 #define DEFAULT_QUEUE "default"
 
 /* Written by users, on a ConfigMap or Secret: "true" lets it be copied to workers. */
@@ -22,6 +23,12 @@
 #define ANNOTATION_CLUSTER_SET "ferry.dev/cluster-set"
 #define ANNOTATION_MINIMUM_RUN "ferry.dev/min-run-time"
 #define ANNOTATION_RESERVE_AFTER "ferry.dev/reserve-after"
+#define ANNOTATION_ORDER "ferry.dev/order"
+#define ANNOTATION_USAGE_HALF_LIFE "ferry.dev/usage-half-life"
+
+/* Written by admins, on a ClusterQueue or a LocalQueue. */
+#define ANNOTATION_BUDGET "ferry.dev/budget-gpu-hours"
+#define ANNOTATION_BUDGET_PERIOD "ferry.dev/budget-period"
 
 /* Written by admins, on a WorkerCluster: "true" lets it be deleted while it has jobs. */
 #define ANNOTATION_FORGET "ferry.dev/forget"

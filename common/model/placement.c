@@ -199,6 +199,7 @@ json_t *placement_encode(const struct placement *placement)
         member_put(encoded, "podSets", encode_pod_sets(placement));
     member_put(encoded, "overrides", json_incref(placement->overrides));
     member_put_nonzero(encoded, "generation", placement->generation);
+    member_put(encoded, "runTime", run_time_encode(placement->run_time));
     member_put_nonzero(encoded, "expectedEnd", placement->expected_end);
     if (placement->copy_count > 0)
         member_put(encoded, "copies", encode_copies(placement));
@@ -231,6 +232,7 @@ struct placement placement_decode(const json_t *encoded)
         .overrides = member_document(encoded, "overrides", JSON_ARRAY),
         .pod_sets = member_allocate_items(json_array_size(sets), sizeof *placement.pod_sets),
         .generation = tree_integer(encoded, 0, "generation"),
+        .run_time = run_time_decode(tree_get(encoded, "runTime")),
         .expected_end = tree_integer(encoded, 0, "expectedEnd"),
         .copies = member_allocate_items(json_array_size(copies), sizeof *placement.copies),
         .claims_owner = member_text(tree_get(encoded, "claims"), "uid"),

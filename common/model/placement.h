@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/model/demand.h"
+#include "common/model/run_time.h"
 
 struct flavor_choice {
     char *resource;
@@ -74,7 +75,8 @@ struct placement {
     size_t pod_set_count;
     struct steering steering; /* it goes into the mirror, and so is not encoded */
     int64_t generation;       /* how often the attempt has been resized */
-    int64_t expected_end; /* on the manager's steady clock, from its time limits; 0 if unknown */
+    struct run_time run_time; /* as its job gave it, or as it was learned */
+    int64_t expected_end;     /* when it was placed, on the manager's steady clock; 0 if unknown */
 
     /* The manager adds these to the scheduler's decision. */
     struct placement_copy *copies;

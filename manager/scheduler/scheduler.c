@@ -16,33 +16,12 @@
 
 #include "common/base/text.h"
 #include "common/kube/selector.h"
-#include "manager/scheduler/explanation/checkup.h"
-#include "manager/scheduler/explanation/explain.h"
-#include "manager/scheduler/explanation/status.h"
 #include "manager/scheduler/fit/placing.h"
-#include "manager/scheduler/growing.h"
+#include "manager/scheduler/parts.h"
 #include "manager/scheduler/support/work.h"
-#include "manager/scheduler/turn.h"
 
 /* NOLINTNEXTLINE(misc-redundant-expression) */
 _Static_assert(SCHEDULER_UNTIL_ASKED == AVOIDANCE_LASTS, "the two name one time");
-
-struct scheduler {
-    struct configuration *configuration;
-    struct admitted *admitted;
-    struct claims *claims;
-    struct setback_records *setbacks;
-    struct agenda *agenda;
-    struct routes *routes;
-    struct lines *lines;
-    struct search_grounds grounds;
-    struct growing growing;
-    int64_t work;
-    int64_t now;
-    uint64_t layout;
-    bool layout_changed;
-    bool has_swept_nodes; /* that have yet to be tidied */
-};
 
 struct scheduler *scheduler_create(void)
 {
@@ -126,8 +105,7 @@ static void rebuild(struct scheduler *scheduler)
     scheduler->layout_changed = true;
 }
 
-/* Must come before anything reads what is derived from the objects and nodes. */
-static void refresh(struct scheduler *scheduler)
+void scheduler_refresh(struct scheduler *scheduler)
 {
     if (configuration_edits(scheduler->configuration).any)
         rebuild(scheduler);
@@ -140,7 +118,7 @@ static void refresh(struct scheduler *scheduler)
     agenda_wake_all(scheduler->agenda);
 }
 
-/* Configuration and reports */
+/* Configuration */
 
 void scheduler_set_object(struct scheduler *scheduler, const json_t *object)
 {
@@ -157,111 +135,9 @@ void scheduler_set_fair_sharing(struct scheduler *scheduler, bool enabled)
     configuration_set_fair_sharing(scheduler->configuration, enabled);
 }
 
-static struct capacity *touch(struct scheduler *scheduler, const char *cluster)
+void scheduler_set_calendar(struct scheduler *scheduler, int64_t offset)
 {
-    return configuration_touch_cluster(scheduler->configuration, cluster);
-}
-
-void scheduler_describe_cluster(struct scheduler *scheduler, const char *cluster,
-                                const struct cluster_report *description)
-{
-    if (capacity_describe(touch(scheduler, cluster), description))
-        scheduler->layout_changed = true;
-}
-
-void scheduler_set_online(struct scheduler *scheduler, const char *cluster, bool online)
-{
-    struct capacity *capacity = touch(scheduler, cluster);
-    if (capacity_facts(capacity)->online != online)
-        scheduler->layout_changed = true;
-    capacity_set_online(capacity, online);
-}
-
-void scheduler_set_node(struct scheduler *scheduler, const char *cluster,
-                        const struct node_report *node)
-{
-    enum capacity_change change = capacity_set_node(touch(scheduler, cluster), node);
-    if (change == CAPACITY_NEW_LAYOUT)
-        scheduler->layout_changed = true;
-    else if (change == CAPACITY_MORE_ROOM)
-        agenda_note_freed_room(scheduler->agenda);
-}
-
-void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, const char *node)
-{
-    capacity_remove_node(touch(scheduler, cluster), node);
-    scheduler->layout_changed = true;
-}
-
-static struct capacity *find_cluster(const struct scheduler *scheduler, const char *cluster)
-{
-    return map_get(configuration_clusters(scheduler->configuration), cluster);
-}
-
-void scheduler_set_node_standing(struct scheduler *scheduler, const char *cluster, const char *node,
-                                 enum scheduler_node_standing standing)
-{
-    static const enum node_standing standings[] = {[SCHEDULER_NODE_TRUSTED] = STANDING_TRUSTED,
-                                                   [SCHEDULER_NODE_SUSPECT] = STANDING_SUSPECT,
-                                                   [SCHEDULER_NODE_EXCLUDED] = STANDING_EXCLUDED};
-    if (standing == SCHEDULER_NODE_TRUSTED && !find_cluster(scheduler, cluster))
-        return;
-    if (standings_set(touch(scheduler, cluster), node, standings[standing]))
-        scheduler->layout_changed = true;
-}
-
-void scheduler_node_release(struct scheduler_node *node)
-{
-    requests_release(&node->allocatable);
-    requests_release(&node->free);
-}
-
-size_t scheduler_count_nodes(struct scheduler *scheduler, const char *cluster)
-{
-    const struct capacity *capacity = find_cluster(scheduler, cluster);
-    const size_t *nodes = capacity ? capacity_facts(capacity)->nodes : NULL;
-    return nodes ? nodes[NODE_READY] + nodes[NODE_DOWN] : 0;
-}
-
-static bool describe_node(const struct capacity *cluster, uint32_t slot,
-                          struct scheduler_node *node)
-{
-    enum node_state state = capacity_node_state(cluster, slot);
-    if (state != NODE_READY && state != NODE_DOWN)
-        return false;
-    *node = (struct scheduler_node){capacity_node_name(cluster, slot), state == NODE_READY,
-                                    capacity_node_room(cluster, slot, ROOM_EMPTY),
-                                    capacity_node_room(cluster, slot, ROOM_NOW)};
-    return true;
-}
-
-bool scheduler_find_node(struct scheduler *scheduler, const char *cluster, const char *name,
-                         struct scheduler_node *node)
-{
-    const struct capacity *capacity = find_cluster(scheduler, cluster);
-    uint32_t slot;
-    return capacity && capacity_find_slot(capacity, name, &slot) &&
-           describe_node(capacity, slot, node);
-}
-
-bool scheduler_next_node(struct scheduler *scheduler, const char *cluster, size_t *cursor,
-                         struct scheduler_node *node)
-{
-    const struct capacity *capacity = find_cluster(scheduler, cluster);
-    while (capacity && *cursor < capacity_count_slots(capacity))
-        if (describe_node(capacity, (uint32_t)(*cursor)++, node))
-            return true;
-    return false;
-}
-
-void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster)
-{
-    struct capacity *capacity = touch(scheduler, cluster);
-    bool is_news = !capacity_facts(capacity)->nodes_known;
-    if (capacity_sweep_nodes(capacity) || is_news)
-        scheduler->layout_changed = true;
-    if (!capacity_tidy(capacity, &scheduler->work, scheduler->work + WORK_SLICE))
-        scheduler->has_swept_nodes = true;
+    configuration_set_date_offset(scheduler->configuration, offset);
 }
 
 /* Waiting jobs */
@@ -269,7 +145,7 @@ void scheduler_sweep_nodes(struct scheduler *scheduler, const char *cluster)
 struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler,
                                                const struct shape *shape)
 {
-    refresh(scheduler);
+    scheduler_refresh(scheduler);
     return lines_add_shape(scheduler->lines, shape);
 }
 
@@ -280,10 +156,10 @@ void scheduler_shape_release(struct scheduler *scheduler, struct scheduler_shape
 }
 
 struct scheduler_job *scheduler_job_add(struct scheduler *scheduler, struct scheduler_shape *shape,
-                                        int64_t id, int64_t since)
+                                        const struct scheduler_arrival *arrival)
 {
-    struct scheduler_job *job = lines_add_job(scheduler->lines, shape, id, since);
-    struct setbacks setbacks = setback_records_take(scheduler->setbacks, id);
+    struct scheduler_job *job = lines_add_job(scheduler->lines, shape, arrival->id, arrival->since);
+    struct setbacks setbacks = setback_records_take(scheduler->setbacks, arrival->id);
     if (setbacks.count)
         lines_set_setbacks(scheduler->lines, job, setbacks);
     return job;
@@ -324,7 +200,7 @@ void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job
 
 bool scheduler_job_is_hopeless(struct scheduler *scheduler, const struct scheduler_job *job)
 {
-    refresh(scheduler);
+    scheduler_refresh(scheduler);
     const struct preferences *preferences = &lines_job_circumstances(job)->preferences;
     const struct queue *queue = route_routing(lines_job_route(job))->queue;
     const struct cluster_set *set = queue ? queue_rules(queue)->set : NULL;
@@ -392,7 +268,7 @@ struct scheduler_attempt *scheduler_attempt_add(struct scheduler *scheduler,
                                                 const struct placement *placement, int64_t job_id,
                                                 int64_t placed_at)
 {
-    refresh(scheduler);
+    scheduler_refresh(scheduler);
     return charge(scheduler, placement, job_id, placed_at, (struct setbacks){0});
 }
 
@@ -556,7 +432,7 @@ bool scheduler_decide(struct scheduler *scheduler, int64_t now, struct scheduler
     int64_t limit = scheduler->work + WORK_SLICE;
     scheduler->now = now;
     agenda_set_time(scheduler->agenda, now);
-    refresh(scheduler);
+    scheduler_refresh(scheduler);
     if (!admitted_has_evictions(scheduler->admitted))
         catch_up(scheduler, limit);
     if (take_eviction(scheduler, decision) || take_shrink(scheduler, decision))
@@ -583,88 +459,4 @@ int64_t scheduler_wake_time(const struct scheduler *scheduler)
         wake = tally_min(
             wake, growing_wake_time(&scheduler->growing, scheduler->admitted, scheduler->agenda));
     return (int64_t)tally_max(wake, scheduler->now);
-}
-
-/* What users see */
-
-static struct explain_context begin_explaining(struct scheduler *scheduler, int64_t now)
-{
-    refresh(scheduler);
-    return (struct explain_context){&scheduler->grounds, scheduler->lines,
-                                    routes_paused_through(scheduler->routes), now};
-}
-
-static struct search_subject newcomer(const struct shape *shape, const struct routing *routing)
-{
-    static const struct preferences none;
-    return (struct search_subject){shape, routing, INT64_MAX, .preferences = &none};
-}
-
-json_t *scheduler_explain_job(struct scheduler *scheduler, const struct scheduler_job *job,
-                              int64_t now)
-{
-    if (lines_job_circumstances(job)->gate)
-        return explain_gate(lines_job_circumstances(job)->gate);
-    struct explain_context context = begin_explaining(scheduler, now);
-    SCOPED(shape_release) struct shape shape = lines_job_shape(scheduler->lines, job);
-    struct search_subject subject = turn_subject(job, &shape);
-    return explain_subject(&context, &subject);
-}
-
-json_t *scheduler_explain_shape(struct scheduler *scheduler, const struct shape *shape,
-                                const char *gate, int64_t now)
-{
-    if (gate)
-        return explain_gate(gate);
-    struct explain_context context = begin_explaining(scheduler, now);
-    SCOPED(routing_release) struct routing routing = routing_find(scheduler->configuration, shape);
-    struct search_subject subject = newcomer(shape, &routing);
-    return explain_subject(&context, &subject);
-}
-
-bool scheduler_shape_is_hopeless(struct scheduler *scheduler, const struct shape *shape,
-                                 const char *gate, int64_t now, char **summary)
-{
-    *summary = text_copy(gate);
-    if (gate)
-        return true;
-    struct explain_context context = begin_explaining(scheduler, now);
-    SCOPED(routing_release) struct routing routing = routing_find(scheduler->configuration, shape);
-    struct search_subject subject = newcomer(shape, &routing);
-    *summary = explain_hopelessness(&context, &subject);
-    return *summary != NULL;
-}
-
-void scheduler_check_up(struct scheduler *scheduler, json_t *findings)
-{
-    refresh(scheduler);
-    explain_check_up(scheduler->configuration, scheduler->routes, findings);
-}
-
-struct scheduler_loss_policy scheduler_loss_policy(struct scheduler *scheduler,
-                                                   const char *cluster_queue)
-{
-    refresh(scheduler);
-    const struct queue *queue =
-        queues_find(configuration_queues(scheduler->configuration), cluster_queue);
-    const struct cluster_set *set = queue ? queue_rules(queue)->set : NULL;
-    if (!set)
-        set = cluster_sets_fleet(configuration_sets(scheduler->configuration));
-    return (struct scheduler_loss_policy){set->requeue_lost, set->requeue_for_node,
-                                          set->lost_after};
-}
-
-bool scheduler_collect_statuses(struct scheduler *scheduler, size_t limit,
-                                void (*visit)(void *context, const char *kind,
-                                              const char *namespace, const char *name,
-                                              json_t *status),
-                                void *context)
-{
-    refresh(scheduler);
-    return explain_statuses(scheduler->configuration, limit, visit, context);
-}
-
-void scheduler_touch_status(struct scheduler *scheduler, const char *cluster)
-{
-    due_statuses_add(configuration_due(scheduler->configuration), KIND_WORKER_CLUSTER, cluster);
 }

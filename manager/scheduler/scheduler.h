@@ -24,6 +24,9 @@ void scheduler_remove_object(struct scheduler *scheduler, const json_t *object);
 
 /* Kueue's weighted fair sharing, for every cohort. Off at first. */
 void scheduler_set_fair_sharing(struct scheduler *scheduler, bool enabled);
+/* Objects name dates, and the scheduler is told of instants: a date is its instant plus `offset`,
+ * which is 0 at first. A change costs as much as an edit. */
+void scheduler_set_calendar(struct scheduler *scheduler, int64_t offset);
 
 /* What agents report. Jobs go only to a cluster that is online and has a WorkerCluster. */
 void scheduler_describe_cluster(struct scheduler *scheduler, const char *cluster,
@@ -69,10 +72,16 @@ struct scheduler_shape *scheduler_shape_create(struct scheduler *scheduler,
                                                const struct shape *shape);
 void scheduler_shape_release(struct scheduler *scheduler, struct scheduler_shape *shape);
 
-/* Adds a waiting job. IDs are positive and rise with age: a lower one was submitted earlier.
- * `since` is when it began to wait. */
+struct scheduler_arrival {
+    int64_t id;           /* positive, and rising with age: a lower one was submitted earlier */
+    int64_t since;        /* when it began to wait */
+    int64_t submitted_at; /* which it keeps through evictions */
+    struct run_terms run;
+};
+
+/* Adds a waiting job. */
 struct scheduler_job *scheduler_job_add(struct scheduler *scheduler, struct scheduler_shape *shape,
-                                        int64_t id, int64_t since);
+                                        const struct scheduler_arrival *arrival);
 void scheduler_job_remove(struct scheduler *scheduler, struct scheduler_job *job);
 /* The job counts as waiting but is never tried, and its verdict is "Never" with `reason` as the
  * summary. To lift a gate, remove the job and add it again. */

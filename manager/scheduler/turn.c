@@ -138,7 +138,8 @@ static bool can_start(struct turn *turn, bool may_borrow)
             return fall_back_on_claim(turn);
         give_up(turn);
     } else if (search->plan.borrows && !may_borrow && !claim_is_preempting(claim)) {
-        agenda_defer_borrower(route_agenda(lines_job_route(turn->job)));
+        agenda_defer_borrower(route_agenda(lines_job_route(turn->job)),
+                              &(struct bid){search->charges});
     } else if (search->plan.waits) {
         preempt(turn);
     } else {

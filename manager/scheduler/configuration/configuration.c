@@ -14,6 +14,7 @@ struct configuration {
     struct configuration_edits edits;
     uint64_t version;
     bool fair_sharing;
+    int64_t date_offset;
     struct map *drains; /* a set, of "kind name" */
     bool began_drain;
 };
@@ -71,6 +72,19 @@ void configuration_set_fair_sharing(struct configuration *configuration, bool en
 {
     configuration->fair_sharing = enabled;
     configuration->edits.any = configuration->edits.fit = true;
+}
+
+void configuration_set_date_offset(struct configuration *configuration, int64_t offset)
+{
+    if (offset == configuration->date_offset)
+        return;
+    configuration->date_offset = offset;
+    configuration->edits.any = configuration->edits.fit = true;
+}
+
+int64_t configuration_date_offset(const struct configuration *configuration)
+{
+    return configuration->date_offset;
 }
 
 struct configuration_edits configuration_edits(const struct configuration *configuration)

@@ -13,6 +13,8 @@ void configuration_destroy(struct configuration *configuration);
 void configuration_set_object(struct configuration *configuration, const json_t *object);
 void configuration_remove_object(struct configuration *configuration, const json_t *object);
 void configuration_set_fair_sharing(struct configuration *configuration, bool enabled);
+/* See scheduler_set_calendar(). */
+void configuration_set_date_offset(struct configuration *configuration, int64_t offset);
 
 /* What the edits since the last rebuild may have changed. */
 struct configuration_edits {
@@ -31,6 +33,7 @@ void configuration_rebuild(struct configuration *configuration);
 /* Counts the rebuilds. */
 uint64_t configuration_version(const struct configuration *configuration);
 bool configuration_is_fair(const struct configuration *configuration);
+int64_t configuration_date_offset(const struct configuration *configuration);
 /* Whether the last rebuild found a cluster or queue draining that was not before. */
 bool configuration_began_drain(const struct configuration *configuration);
 

@@ -101,6 +101,17 @@ static int64_t read_duration(struct queue_rules *rules, const char *annotation, 
     return fallback;
 }
 
+static void read_order(struct queue_rules *rules)
+{
+    const char *order = tree_string(rules->object, "metadata", "annotations", ANNOTATION_ORDER);
+    rules->shortest_first = text_equal(order, "ShortestFirst");
+    if (*order && !rules->shortest_first && !text_equal(order, "OldestFirst"))
+        queue_rules_report(
+            rules, "InvalidAnnotation",
+            text_format("its annotation %s is \"%.40s\", not OldestFirst or ShortestFirst",
+                        ANNOTATION_ORDER, order));
+}
+
 static enum preemption_policy read_policy(const char *policy)
 {
     if (text_equal(policy, "LowerPriority"))
@@ -129,6 +140,7 @@ static void read_policies(struct queue_rules *rules, const json_t *spec)
                                   ? INT64_MIN
                                   : tree_integer(borrowing, INT64_MAX, "maxPriorityThreshold");
     rules->minimum_run = read_duration(rules, ANNOTATION_MINIMUM_RUN, 0);
+    rules->promise_after = read_duration(rules, ANNOTATION_RESERVE_AFTER, 0);
     rules->reserve_after = read_duration(rules, ANNOTATION_RESERVE_AFTER, DEFAULT_RESERVE_AFTER);
 }
 
@@ -141,5 +153,6 @@ void queue_rules_read(struct queue_rules *rules, const json_t *object, struct ac
     TREE_EACH_ITEM (group, tree_get(object, "spec", "resourceGroups"))
         read_group(rules, account, settings, group);
     read_cluster_set(rules, sets);
+    read_order(rules);
     read_policies(rules, tree_get(object, "spec"));
 }

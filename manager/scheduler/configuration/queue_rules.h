@@ -29,6 +29,7 @@ struct queue_rules {
     const struct cluster_set *set;
     ARRAY(struct resource_group) groups;
     bool strict;
+    bool shortest_first;
     bool held;
     bool draining;
     bool search_past_borrowing;
@@ -38,6 +39,9 @@ struct queue_rules {
     enum preemption_policy reclaim;
     int64_t borrow_threshold; /* the highest priority preempted while borrowing, or INT64_MIN */
     int64_t minimum_run;
+    /* How long a blocked job waits before it is promised a time; and before nodes are held for it
+     * although nobody knows when they will come free. Either may be CLOCK_NEVER. */
+    int64_t promise_after;
     int64_t reserve_after;
 };
 

@@ -11,23 +11,6 @@ enum {
     SEARCH_WORK = 500 /* the fixed cost of a search */
 };
 
-void plan_release(struct plan *plan)
-{
-    packing_release(&plan->packing);
-    free(plan->victims.items);
-    ARRAY_EACH (cut, plan->cuts)
-        free(cut->pods);
-    free(plan->cuts.items);
-    *plan = (struct plan){0};
-}
-
-void plan_move(struct plan *to, struct plan *from)
-{
-    plan_release(to);
-    *to = *from;
-    *from = (struct plan){0};
-}
-
 void search_lift(struct search *search, struct booking *booking)
 {
     if (booking->applied) {
@@ -174,6 +157,7 @@ void search_begin(struct search *search, const struct search_grounds *grounds,
     *search = (struct search){.grounds = *grounds,
                               .subject = *subject,
                               .now = now,
+                              .starts_at = now,
                               .queue = subject->routing->queue,
                               .rules = queue_rules(subject->routing->queue),
                               .priority = subject->routing->priority,

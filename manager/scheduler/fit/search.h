@@ -6,6 +6,7 @@
 #include "manager/scheduler/charges/claims.h"
 #include "manager/scheduler/configuration/routing.h"
 #include "manager/scheduler/fit/flavors.h"
+#include "manager/scheduler/fit/plan.h"
 #include "manager/scheduler/shapes/preferences.h"
 
 struct search_grounds {
@@ -24,29 +25,7 @@ struct search_subject {
     struct setbacks setbacks;
     struct claim *claim; /* or NULL */
     bool goes_first;
-};
-
-typedef ARRAY(struct scheduler_attempt *) attempt_list;
-
-/* The pods that an elastic attempt is to give up. */
-struct cut {
-    struct scheduler_attempt *attempt;
-    int64_t *pods; /* for each of its pod sets */
-    int64_t total;
-    bool only_grown; /* it keeps all that it was admitted with */
-};
-
-struct plan {
-    size_t assignment;
-    int64_t size;
-    struct capacity *cluster;
-    struct packing packing;
-    bool borrows;
-    bool lacks_quota; /* only from plan_find_eventually() */
-    bool waits;       /* for its victims and cuts, and for what is ending already */
-    bool reclaims;    /* it takes back growth, as any job may, and leaves reservations alone */
-    attempt_list victims;
-    ARRAY(struct cut) cuts;
+    struct run_time run_time; /* as the scheduler judges it */
 };
 
 struct target {
@@ -59,6 +38,7 @@ struct search {
     struct search_grounds grounds;
     struct search_subject subject;
     int64_t now;
+    int64_t starts_at; /* the start that is being looked at: `now`, or later for a promise */
     struct queue *queue;
     const struct queue_rules *rules;
     int32_t priority;
@@ -72,8 +52,10 @@ struct search {
     ARRAY(struct target) targets; /* see search_list_targets() */
     bool targets_listed;
     booking_list lifted;
-    bool lacked_room;        /* some assignment had the quota */
-    int64_t retry_at;        /* when the passing of time alone could change the outcome */
+    bool lacked_room; /* some assignment had the quota */
+    int64_t retry_at; /* when the passing of time alone could change the outcome */
+    /* The longest run time with which a job that is otherwise the same might start now; or 0. */
+    int64_t window;
     int64_t paused_until;    /* set if only its setbacks kept it from preempting */
     int64_t protected_until; /* set if a minimum run time ruled a victim out */
     struct plan plan;
@@ -112,7 +94,3 @@ void search_restore_to(struct search *search, size_t count);
 void search_lift_reservations(struct search *search);
 /* Whether the job is ahead of a reservation's, as it is in their queues. */
 bool search_outranks(const struct search *search, const struct claim *reservation);
-
-void plan_release(struct plan *plan);
-/* Releases `to`, and leaves `from` empty. */
-void plan_move(struct plan *to, struct plan *from);

@@ -11,7 +11,6 @@
  * sweep that runs in slices, paced by the clock, and that wakes do not restart. */
 #include "manager/scheduler/order/agenda.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
@@ -24,18 +23,12 @@ enum {
     WAKE_WORK = 20,
 };
 
-/* The stages of a queue's turn. */
-enum {
-    TURN_OPEN,
-    TURN_BORROWING /* its next job needs to borrow, so the other queues go first */
-};
-
 struct agenda_queue {
     struct agenda *agenda;
     struct queue *queue;
     size_t lanes;
     struct ranking entries;
-    struct ranking_item turn; /* has the rank and key of its next entry */
+    struct queue_turn *turn;
     struct ranking_item timer;
     int64_t alarm;
     int64_t dormant_alarm;
@@ -52,7 +45,7 @@ struct agenda {
     int64_t *work;
     int64_t now;
     struct map *queues;
-    struct ranking turns;
+    struct turns *turns;
     struct ranking timers;
     LIST_HEAD(, agenda_queue) room_waiters;
     bool room_freed;
@@ -65,12 +58,14 @@ struct agenda *agenda_create(const struct configuration *configuration, int64_t 
     agenda->configuration = configuration;
     agenda->work = work;
     agenda->queues = map_create();
+    agenda->turns = turns_create(configuration, work);
     return agenda;
 }
 
 void agenda_destroy(struct agenda *agenda)
 {
     map_destroy(agenda->queues, NULL);
+    turns_destroy(agenda->turns);
     free(agenda);
 }
 
@@ -91,6 +86,7 @@ struct agenda_queue *agenda_join(struct agenda *agenda, struct queue *queue)
                                       .sweep_at = CLOCK_NEVER,
                                       .patience = PATIENCE};
         map_put(agenda->queues, queue_name(queue), part);
+        part->turn = turns_join(agenda->turns, queue, part);
         queue_hold(queue);
     }
     part->lanes++;
@@ -104,7 +100,7 @@ void agenda_leave(struct agenda_queue *part)
         return;
     }
     part->agenda->changes++;
-    ranking_remove(&part->agenda->turns, &part->turn);
+    turns_leave(part->turn);
     ranking_remove(&part->agenda->timers, &part->timer);
     if (part->wants_room)
         LIST_REMOVE(part, room_link);
@@ -168,13 +164,7 @@ void agenda_reschedule(struct agenda_queue *part)
     struct agenda *agenda = part->agenda;
     agenda->changes++;
     plan_sweep(part);
-    ranking_remove(&agenda->turns, &part->turn);
-    const struct ranking_item *next = next_entry(part);
-    if (next) {
-        part->turn.rank = next->rank;
-        part->turn.key = next->key;
-        ranking_add(&agenda->turns, &part->turn, TURN_OPEN);
-    }
+    turns_offer(part->turn, next_entry(part));
     ranking_remove(&agenda->timers, &part->timer);
     part->timer.key =
         (int64_t)tally_min(tally_min(part->alarm, part->dormant_alarm), part->sweep_at);
@@ -266,54 +256,18 @@ static void fire_timers(struct agenda *agenda)
 
 /* Taking turns */
 
-static double admission_share(const struct account *account)
-{
-    return account_weight(account) > 0 ? account_share(account) : INFINITY;
-}
-
-/* Descends from `account` through the branches of lowest share that have a borrower waiting. No
- * queue has an open turn at the time. */
-static struct agenda_queue *fairest_borrower(const struct agenda *agenda,
-                                             const struct account *account)
-{
-    struct agenda_queue *best = part_of(agenda, account);
-    *agenda->work += WAKE_WORK;
-    if (best)
-        return ranking_is_listed(&best->turn) ? best : NULL;
-    double lowest = 0;
-    ACCOUNT_EACH_CHILD (child, account) {
-        struct agenda_queue *part = fairest_borrower(agenda, child);
-        if (!part)
-            continue;
-        double share = admission_share(child);
-        if (!best || share < lowest ||
-            (share == lowest && ranking_precedes(&part->turn, &best->turn))) {
-            best = part;
-            lowest = share;
-        }
-    }
-    return best;
-}
-
 struct ranking_item *agenda_next(struct agenda *agenda, bool *may_borrow)
 {
     if (agenda->room_freed)
         wake_room_waiters(agenda);
     fire_timers(agenda);
-    struct ranking_item *open = ranking_first(&agenda->turns, RANKING_STAGE(TURN_OPEN), NULL);
-    struct ranking_item *turn = open ? open : ranking_first(&agenda->turns, RANKING_ANY, NULL);
-    *may_borrow = !open || ranking_size(&agenda->turns) == 1;
-    if (!turn)
-        return NULL;
-    struct agenda_queue *part = CONTAINER_OF(turn, struct agenda_queue, turn);
-    if (!open && configuration_is_fair(agenda->configuration))
-        part = fairest_borrower(agenda, account_root(queue_account(part->queue)));
-    return lane_entry_job(next_entry(part));
+    const struct agenda_queue *part = turns_next(agenda->turns, may_borrow);
+    return part ? lane_entry_job(next_entry(part)) : NULL;
 }
 
-void agenda_defer_borrower(struct agenda_queue *part)
+void agenda_defer_borrower(struct agenda_queue *part, const struct bid *bid)
 {
-    ranking_set_stage(&part->agenda->turns, &part->turn, TURN_BORROWING);
+    turns_defer(part->turn, bid);
 }
 
 void agenda_fail(struct agenda_queue *part, struct lane *lane, struct ranking_item *job,
@@ -341,7 +295,8 @@ void agenda_fail(struct agenda_queue *part, struct lane *lane, struct ranking_it
 
 int64_t agenda_wake_time(const struct agenda *agenda)
 {
-    if (ranking_size(&agenda->turns) || (agenda->room_freed && !LIST_EMPTY(&agenda->room_waiters)))
+    if (turns_any_offered(agenda->turns) ||
+        (agenda->room_freed && !LIST_EMPTY(&agenda->room_waiters)))
         return agenda->now;
     const struct ranking_item *timer = ranking_first(&agenda->timers, RANKING_ANY, NULL);
     return timer ? timer->key : CLOCK_NEVER;

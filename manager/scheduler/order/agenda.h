@@ -4,6 +4,7 @@
 
 #include "manager/scheduler/configuration/configuration.h"
 #include "manager/scheduler/order/lane.h"
+#include "manager/scheduler/order/turns.h"
 
 struct agenda;
 /* One ClusterQueue's part of it. */
@@ -30,7 +31,7 @@ void agenda_note_freed_room(struct agenda *agenda);
  * which may not need to borrow, has yet to be tried. The caller reports back with
  * agenda_defer_borrower() or agenda_fail(), or by taking the job out of its lane. */
 struct ranking_item *agenda_next(struct agenda *agenda, bool *may_borrow);
-void agenda_defer_borrower(struct agenda_queue *part);
+void agenda_defer_borrower(struct agenda_queue *part, const struct bid *bid);
 
 struct failed_try {
     bool dormant; /* it would not fit even if nothing else ran */

@@ -116,7 +116,8 @@ static void vary(struct bench *bench, int class, json_t *selector)
 static struct scheduler_job *submit(struct bench *bench)
 {
     struct scheduler_shape *shape = scheduler_shape_create(bench->scheduler, &bench->shape);
-    struct scheduler_job *job = scheduler_job_add(bench->scheduler, shape, ++bench->last_id, 0);
+    struct scheduler_job *job = scheduler_job_add(
+        bench->scheduler, shape, &(struct scheduler_arrival){.id = ++bench->last_id});
     scheduler_shape_release(bench->scheduler, shape);
     return job;
 }
@@ -363,7 +364,7 @@ static void preempting_costs_little_however_many_run(void **state)
     json_array_append_new(tree_get(gang, "podSets"),
                           test_json("{'name':'second','count':1,'requests':{'cpu':10}}"));
     scheduler_job_add(bench->scheduler, scenario_create_shape(bench->scheduler, gang),
-                      ++bench->last_id, 0);
+                      &(struct scheduler_arrival){.id = ++bench->last_id});
     while (decide(bench, &decision))
         victims++;
     assert_int_equal(victims, ATTEMPTS_PER_NODE);

@@ -96,8 +96,8 @@ static void a_job_is_hopeless_once_every_cluster_has_refused_it(void **state)
 {
     json_auto_t *source = scenario_shape("q", 0, 1, "cpu=1");
     scenario_configure(*state, "queue q f:cpu=9");
-    struct scheduler_job *job =
-        scheduler_job_add(*state, scenario_create_shape(*state, source), 1, 0);
+    struct scheduler_job *job = scheduler_job_add(*state, scenario_create_shape(*state, source),
+                                                  &(struct scheduler_arrival){.id = 1});
     assert_false(scheduler_job_is_hopeless(*state, job));
     scenario_configure(*state, "cluster a 1 cpu=1");
     scenario_configure(*state, "cluster b 1 cpu=1");

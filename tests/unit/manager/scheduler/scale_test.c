@@ -36,7 +36,8 @@ static void add_cluster(struct scheduler *scheduler, int index, int nodes, const
 static struct scheduler_job *submit(struct scheduler *scheduler, json_t *source, int64_t id)
 {
     struct scheduler_shape *shape = scenario_create_shape(scheduler, source);
-    struct scheduler_job *job = scheduler_job_add(scheduler, shape, id, 0);
+    struct scheduler_job *job =
+        scheduler_job_add(scheduler, shape, &(struct scheduler_arrival){.id = id});
     scheduler_shape_release(scheduler, shape);
     json_decref(source);
     return job;
@@ -132,7 +133,7 @@ static void many_jobs_of_one_shape_keep_their_order(void **state)
     struct scheduler_shape *shape = scenario_create_shape(*state, source);
     struct scheduler_job *last = NULL;
     for (int id = 1; id <= count; id++)
-        last = scheduler_job_add(*state, shape, id, 0);
+        last = scheduler_job_add(*state, shape, &(struct scheduler_arrival){.id = id});
     double start = scenario_milliseconds();
     json_auto_t *answer = scheduler_explain_job(*state, last, 0);
     print_message("%d waiting: the last one's explanation took %.2f ms\n", count,
@@ -217,7 +218,7 @@ struct timed_job {
 
 static void submit_timed(struct scheduler *scheduler, struct timed_job *jobs, int64_t id)
 {
-    scheduler_job_add(scheduler, jobs[id].shape, id, 0);
+    scheduler_job_add(scheduler, jobs[id].shape, &(struct scheduler_arrival){.id = id});
 }
 
 static void run_tick(struct scheduler *scheduler, struct timed_job *jobs, int64_t now)

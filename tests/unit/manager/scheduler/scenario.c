@@ -271,7 +271,9 @@ static struct job *named_job(struct stage *stage, char **rest)
 
 static void enqueue(struct stage *stage, struct job *job)
 {
-    job->waiting = scheduler_job_add(stage->scheduler, job->shape, job - stage->jobs, stage->now);
+    job->waiting = scheduler_job_add(
+        stage->scheduler, job->shape,
+        &(struct scheduler_arrival){.id = job - stage->jobs, .since = stage->now});
 }
 
 static void submit(struct stage *stage, int times, char *rest)

@@ -67,7 +67,8 @@ static void enqueue(struct simulation *simulation, int id)
     struct world_job *job = &simulation->world.jobs[id];
     job->state = WORLD_WAITING;
     simulation->waiting[id] =
-        scheduler_job_add(scheduler, shape_of(simulation, id), id, simulation->world.now);
+        scheduler_job_add(scheduler, shape_of(simulation, id),
+                          &(struct scheduler_arrival){.id = id, .since = simulation->world.now});
     if (job->goes_first)
         scheduler_job_put_first(scheduler, simulation->waiting[id]);
     if (job->avoided == NONE)

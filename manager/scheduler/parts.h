@@ -1,0 +1,27 @@
+/* The scheduler's parts, for the files that carry out its interface. Private to this folder. */
+#pragma once
+
+#include "manager/scheduler/explanation/explain.h"
+#include "manager/scheduler/growing.h"
+#include "manager/scheduler/scheduler.h"
+#include "manager/scheduler/turn.h"
+
+struct scheduler {
+    struct configuration *configuration;
+    struct admitted *admitted;
+    struct claims *claims;
+    struct setback_records *setbacks;
+    struct agenda *agenda;
+    struct routes *routes;
+    struct lines *lines;
+    struct search_grounds grounds;
+    struct growing growing;
+    int64_t work;
+    int64_t now;
+    uint64_t layout;
+    bool layout_changed;
+    bool has_swept_nodes; /* that have yet to be tidied */
+};
+
+/* Must come before anything reads what is derived from the objects and nodes. */
+void scheduler_refresh(struct scheduler *scheduler);
