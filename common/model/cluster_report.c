@@ -13,6 +13,7 @@ void node_report_release(struct node_report *node)
     requests_release(&node->allocatable);
     requests_release(&node->free);
     requests_release(&node->free_of_placeholders);
+    host_ports_release(&node->host_ports);
     *node = (struct node_report){0};
 }
 
@@ -26,6 +27,7 @@ json_t *node_report_encode(const struct node_report *node)
     member_put(encoded, "unschedulable", json_boolean(node->unschedulable));
     member_put(encoded, "allocatable", requests_encode(&node->allocatable));
     member_put(encoded, "free", requests_encode(&node->free));
+    member_put(encoded, "hostPorts", host_ports_encode(&node->host_ports));
     if (node->has_placeholders)
         member_put(encoded, "placeholders",
                    json_pack("{si so}", "priority", node->placeholder_priority, "free",
@@ -43,7 +45,8 @@ struct node_report node_report_decode(const json_t *encoded)
                                .ready = tree_is_true(encoded, "ready"),
                                .unschedulable = tree_is_true(encoded, "unschedulable"),
                                .allocatable = requests_decode(allocatable),
-                               .free = requests_decode(unused ? unused : allocatable)};
+                               .free = requests_decode(unused ? unused : allocatable),
+                               .host_ports = host_ports_decode(tree_get(encoded, "hostPorts"))};
     const json_t *placeholders = tree_get(encoded, "placeholders");
     if (!tree_get(placeholders, "free"))
         return node;

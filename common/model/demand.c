@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/kube/quantity.h"
 #include "common/model/members.h"
+#include "common/model/separation.h"
 
 void requests_release(struct requests *requests)
 {
@@ -119,6 +120,7 @@ static void release_pod_set(struct pod_set_demand *set)
     free(set->runtime_class);
     free(set->topology.level);
     free(set->pod_priority_class);
+    separation_destroy(set->separation);
 }
 
 static struct pod_set_demand copy_pod_set(const struct pod_set_demand *set)
@@ -132,6 +134,7 @@ static struct pod_set_demand copy_pod_set(const struct pod_set_demand *set)
     copy.runtime_class = text_copy(set->runtime_class);
     copy.topology.level = text_copy(set->topology.level);
     copy.pod_priority_class = text_copy(set->pod_priority_class);
+    copy.separation = separation_copy(set->separation);
     return copy;
 }
 
@@ -152,6 +155,7 @@ static json_t *encode_pod_set(const struct pod_set_demand *set)
     member_put_flag(encoded, "startsLater", set->starts_later);
     member_put_flag(encoded, "scalesItself", set->scales_itself);
     stage_span_put(encoded, set->stages);
+    member_put(encoded, "separation", separation_encode(set->separation));
     member_put_flag(encoded, "neverPreempts", set->never_preempts);
     member_put_text(encoded, "podPriorityClass", set->pod_priority_class);
     return encoded;
@@ -177,6 +181,7 @@ static struct pod_set_demand decode_pod_set(const json_t *encoded)
         .growth_limit = member_as_count(tree_get(encoded, "growthLimit"), 0),
         .scales_itself = tree_is_true(encoded, "scalesItself"),
         .stages = stage_span_read(encoded),
+        .separation = separation_decode(tree_get(encoded, "separation")),
     };
 }
 

@@ -28,6 +28,8 @@ int64_t requests_amount(const struct requests *requests, const char *resource);
 json_t *requests_encode(const struct requests *requests);
 struct requests requests_decode(const json_t *encoded);
 
+struct separation; /* see separation.h */
+
 struct topology_request {
     char *level; /* a node label; NULL for no request */
     bool required;
@@ -65,6 +67,7 @@ struct pod_set_demand {
     bool starts_later;        /* its pods are made only once others are ready or done */
     bool scales_itself; /* its count is a ceiling, under which its own autoscaler makes pods */
     struct stage_span stages;
+    struct separation *separation;
 };
 
 /* Sums over all pods are known to fit in 64 bits. */

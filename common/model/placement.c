@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/model/members.h"
+#include "common/model/separation.h"
 
 static void release_pod_set(struct pod_set_placement *set)
 {
@@ -20,6 +21,7 @@ static void release_pod_set(struct pod_set_placement *set)
         free(set->nodes[index].node);
     free(set->nodes);
     free(set->essential_pod);
+    separation_destroy(set->separation);
 }
 
 static struct pod_set_placement copy_pod_set(const struct pod_set_placement *set)
@@ -27,6 +29,7 @@ static struct pod_set_placement copy_pod_set(const struct pod_set_placement *set
     struct pod_set_placement copy = *set;
     copy.name = text_copy(set->name);
     copy.essential_pod = text_copy(set->essential_pod);
+    copy.separation = separation_copy(set->separation);
     copy.requests = requests_copy(&set->requests);
     copy.flavors = member_allocate_items(copy.flavor_count, sizeof *copy.flavors);
     for (size_t index = 0; index < copy.flavor_count; index++)
@@ -57,6 +60,7 @@ static json_t *encode_pod_set(const struct pod_set_placement *set)
     member_put(encoded, "requests", requests_encode(&set->requests));
     member_put_flag(encoded, "startsLater", set->starts_later);
     stage_span_put(encoded, set->stages);
+    member_put(encoded, "separation", separation_encode(set->separation));
     member_put_flag(encoded, "resizable", set->resizable);
     member_put_nonzero(encoded, "grown", set->grown);
     member_put_nonzero(encoded, "released", set->released);
@@ -92,6 +96,7 @@ static struct pod_set_placement decode_pod_set(const json_t *encoded)
         .tolerations = member_document(encoded, "tolerations", JSON_ARRAY),
         .nodes = member_allocate_items(json_object_size(nodes), sizeof *set.nodes),
         .stages = stage_span_read(encoded),
+        .separation = separation_decode(tree_get(encoded, "separation")),
         .resizable = tree_is_true(encoded, "resizable"),
         .grown = decode_part(encoded, "grown", count),
         .released = decode_part(encoded, "released", count),

@@ -30,8 +30,9 @@ struct pod_set_placement {
     json_t *tolerations;
     struct node_share *nodes; /* the forecast; there may be none */
     size_t node_count;
-    struct stage_span stages; /* as in the demand */
-    bool resizable;           /* the demand gives it a growth limit */
+    struct stage_span stages;      /* as in the demand */
+    struct separation *separation; /* as in the demand */
+    bool resizable;                /* the demand gives it a growth limit */
 
     /* These change while the attempt runs. */
     int64_t grown;    /* of `count`: the pods above the number that it was admitted with */

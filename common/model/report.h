@@ -4,6 +4,7 @@
  * encoder gives a new reference. */
 #pragma once
 
+#include "common/model/host_ports.h"
 #include "common/model/job_state.h"
 #include "common/model/pod_counts.h"
 #include "common/model/pod_failure.h"
@@ -106,6 +107,7 @@ struct node_report {
     bool has_placeholders;
     int32_t placeholder_priority;
     struct requests free_of_placeholders;
+    struct host_ports host_ports;
 };
 
 void node_report_release(struct node_report *node);

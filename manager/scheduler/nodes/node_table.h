@@ -9,6 +9,12 @@
 #include "manager/scheduler/nodes/slot_index.h"
 #include "manager/scheduler/support/array.h"
 
+/* The pods of one occupant on one node. */
+struct presence {
+    struct occupant *occupant;
+    int64_t pods[ROOM_DRAINED]; /* by view; no attempt is in the later ones */
+};
+
 struct worker_node {
     char *name;
     uint32_t slot;
@@ -19,6 +25,8 @@ struct worker_node {
     int32_t placeholder_priority; /* the highest among its placeholders */
     json_t *labels;
     json_t *taints;
+    struct host_ports ports; /* that the cluster's own pods take */
+    ARRAY(struct presence) presences;
 };
 
 struct column {
@@ -52,6 +60,9 @@ struct capacity {
     size_t tidied; /* how many of those have been freed */
     ARRAY(struct column *) columns;
     size_t column_length;
+    struct map *occupants; /* by key; see occupants.h */
+    uint64_t clash_tests;  /* how many there have been */
+    bool views_swapped;
 
     struct map *labels; /* a struct slot_index for each key that some node has */
     struct slot_index *names;

@@ -5,6 +5,14 @@
 #include "manager/scheduler/nodes/holdings.h"
 #include "manager/scheduler/nodes/suitability.h"
 
+struct spot {
+    uint32_t slot;
+    uint32_t pod_set;
+    int64_t pods;
+};
+
+typedef ARRAY(struct spot) spot_list;
+
 struct packing_request {
     const struct gang *gang;
     struct suitability *const *suitabilities; /* one for each pod set */
@@ -19,15 +27,8 @@ struct packing_request {
     bool best_fit;
     uint32_t first_slot; /* a hint: a search of the whole cluster finds no room before this one */
     bool diagnose;       /* fill in the shortfall, at some cost in time */
+    const spot_list *beside; /* the pods that the job has already, or NULL */
 };
-
-struct spot {
-    uint32_t slot;
-    uint32_t pod_set;
-    int64_t pods;
-};
-
-typedef ARRAY(struct spot) spot_list;
 
 /* Start from zero. One may be used for many calls. */
 struct packing {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "common/model/separation.h"
 
 static bool is_preferred(const struct topology_request *topology)
 {
@@ -38,6 +39,7 @@ void gang_read(struct gang *gang, const struct demand *demand)
         struct pod_set *set = &gang->pod_sets[i];
         tally fewest = tally_max(source->minimum_count, gang->elastic ? source->shrink_limit : 0);
         set->source = source;
+        set->bit = separation_bit(i);
         stages_add(&gang->stages, source->stages);
         set->minimum = (int64_t)tally_min(source->count, fewest);
         read_requests(set, &source->requests);

@@ -17,6 +17,7 @@ struct pod_set {
     struct pod_request *requests; /* none is zero, and the last is one of "pods" */
     size_t request_count;
     int32_t outranks; /* its pods preempt a cluster's own whose priority is below this */
+    uint32_t bit;     /* by which the separations of its job know it */
 };
 
 struct gang {
