@@ -61,8 +61,24 @@ struct write_hook configuration_hook(struct jobs *jobs)
     return (struct write_hook){jobs, .check = check, .stored = stored, .undone = undone};
 }
 
+/* The timekeeper stores each step of the system's clock, so every step is followed by a commit. */
+static void follow_calendar(void *context, const struct error *failure)
+{
+    (void)failure;
+    struct jobs *jobs = context;
+    int64_t now = clock_steady();
+    int64_t offset = clock_date_of(now) - now;
+    if (offset == jobs->date_offset)
+        return;
+    jobs->date_offset = offset;
+    scheduler_set_calendar(jobs->scheduler, offset);
+    rounds_wake(jobs->rounds);
+}
+
 int configuration_load(struct jobs *jobs, struct error *error)
 {
+    follow_calendar(jobs, NULL);
+    store_on_commit(jobs->store, follow_calendar, jobs);
     if (job_kinds_load(jobs->objects, error) < 0)
         return -1;
     for (size_t index = 0; index < resource_count(); index++) {

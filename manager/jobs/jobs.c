@@ -82,6 +82,7 @@ void jobs_destroy(struct jobs *jobs)
     if (!jobs)
         return;
     objects_remove_hooks(jobs->objects, jobs);
+    store_forget(jobs->store, jobs);
     reviews_destroy(jobs->reviews);
     healing_destroy(jobs->healing);
     deadlines_destroy(jobs->deadlines);

@@ -11,6 +11,7 @@ struct jobs {
     struct jobs_options options;
     char *manager_id;
     char *standstill;
+    int64_t date_offset;  /* as the scheduler was last told it */
     struct map *clusters; /* struct cluster_facts, by name */
 
     struct shapes *shapes;
