@@ -34,6 +34,7 @@ pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(bsd REQUIRED libbsd) # only its header of search trees, so nothing is linked
+find_library(csv_library csv REQUIRED) # it has no file for pkg-config
 
 # One library per folder, linking only what that folder may use. It takes in the subfolders, unless
 # the folder is ".", whose subfolders are libraries of their own.
@@ -69,6 +70,7 @@ ferry_library(adapters adapters ferry_common)
 add_subdirectory(schema)
 add_subdirectory(dashboard)
 add_subdirectory(manager)
+ferry_library(what_if manager/what_if ferry_resources ferry_scheduler ${csv_library})
 add_subdirectory(worker-agent)
 add_subdirectory(cli)
 

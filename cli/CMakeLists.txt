@@ -1,4 +1,4 @@
-ferry_library(cli . ferry_manager ferry_move ferry_worker-agent ferry_dashboard)
+ferry_library(cli . ferry_manager ferry_move ferry_what_if ferry_worker-agent ferry_dashboard)
 file(GLOB commands CONFIGURE_DEPENDS commands/*.c commands/*.h)
 list(FILTER commands EXCLUDE REGEX "/main\\.c$")
 target_sources(ferry_cli PRIVATE ${commands})

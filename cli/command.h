@@ -76,4 +76,4 @@ extern const struct command get_command, describe_command, why_command, logs_com
     holdups_command;
 extern const struct command suspend_command, resume_command, delete_command, version_command;
 extern const struct command top_command, doctor_command, completion_command, manual_command;
-extern const struct command dashboard_command;
+extern const struct command dashboard_command, simulate_command;

@@ -57,6 +57,7 @@ install_libraries() {
 install_build_dependencies() {
   install_programs gcc make cmake pkg-config
   [[ -f /usr/include/stdio.h ]] || install_packages libc6-dev
+  [[ -f /usr/include/csv.h ]] || install_packages libcsv-dev
   install_libraries libcurl=libcurl4-openssl-dev libevent_openssl=libevent-dev \
     jansson=libjansson-dev sqlite3=libsqlite3-dev openssl=libssl-dev yaml-0.1=libyaml-dev \
     libbsd=libbsd-dev jemalloc=libjemalloc-dev

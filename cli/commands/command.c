@@ -26,6 +26,7 @@ static const struct {
     {NULL, &delete_command},
     {NULL, &top_command},
     {NULL, &dashboard_command},
+    {NULL, &simulate_command},
     {"Worker clusters", &cluster_add_command},
     {NULL, &cluster_cordon_command},
     {NULL, &cluster_uncordon_command},

@@ -1,0 +1,192 @@
+#include "manager/what_if/setup.h"
+
+#include <stdlib.h>
+
+#include "common/base/text.h"
+#include "common/kube/amounts.h"
+#include "common/kube/names.h"
+#include "manager/resources/resource.h"
+#include "manager/what_if/trace.h"
+
+#define LABEL_HOSTNAME "kubernetes.io/hostname"
+
+struct setup setup_create(void)
+{
+    return (struct setup){json_object(), .clusters = map_create()};
+}
+
+static void destroy_cluster(void *value)
+{
+    struct setup_cluster *cluster = value;
+    for (size_t index = 0; index < cluster->node_count; index++)
+        node_report_release(&cluster->nodes[index]);
+    free(cluster->nodes);
+    free(cluster);
+}
+
+void setup_release(struct setup *setup)
+{
+    json_decref(setup->objects);
+    map_destroy(setup->clusters, destroy_cluster);
+    *setup = (struct setup){0};
+}
+
+static void add_node(struct setup_cluster *cluster, const struct node_report *like,
+                     const char *name)
+{
+    cluster->nodes = memory_reserve(cluster->nodes, &cluster->capacity, cluster->node_count + 1,
+                                    sizeof *cluster->nodes);
+    struct node_report *node = &cluster->nodes[cluster->node_count++];
+    *node = (struct node_report){.name = text_copy(name),
+                                 .labels = like->labels ? json_copy(like->labels) : json_object(),
+                                 .taints = json_incref(like->taints),
+                                 .allocatable = requests_copy(&like->allocatable),
+                                 .free = requests_copy(&like->free),
+                                 .ready = true};
+    if (!text_equal(name, like->name) || !tree_get(node->labels, LABEL_HOSTNAME))
+        tree_set_string(node->labels, name, LABEL_HOSTNAME);
+}
+
+static struct setup_cluster *ensure_cluster(struct setup *setup, const char *name)
+{
+    if (!map_get(setup->clusters, name))
+        map_put(setup->clusters, name, memory_allocate(sizeof(struct setup_cluster)));
+    return map_get(setup->clusters, name);
+}
+
+struct setup setup_copy(const struct setup *setup)
+{
+    struct setup copy = *setup;
+    copy.objects = json_deep_copy(setup->objects);
+    copy.clusters = map_create();
+    MAP_EACH (struct setup_cluster, cluster, setup->clusters) {
+        struct setup_cluster *twin = ensure_cluster(&copy, cluster_cursor.key);
+        for (size_t index = 0; index < cluster->node_count; index++)
+            add_node(twin, &cluster->nodes[index], cluster->nodes[index].name);
+    }
+    return copy;
+}
+
+json_t *setup_find_object(const struct setup *setup, const char *kind, const char *namespace,
+                          const char *name)
+{
+    SCOPED_FREE char *key = text_format("%s/%s/%s", kind, namespace, name);
+    return tree_get(setup->objects, key);
+}
+
+static int admit(struct setup *setup, const struct resource *resource, json_t *object,
+                 struct findings *findings, struct error *error)
+{
+    if (resource_admit(resource, object, NULL, findings, error) < 0)
+        return -1;
+    SCOPED_FREE char *key =
+        text_format("%s/%s/%s", resource->kind, tree_string(object, "metadata", "namespace"),
+                    tree_string(object, "metadata", "name"));
+    tree_set(setup->objects, json_incref(object), key);
+    return 0;
+}
+
+static int ensure_object(struct setup *setup, const char *kind, const char *name,
+                         struct error *error)
+{
+    if (setup_find_object(setup, kind, "", name))
+        return 0;
+    json_auto_t *object = json_pack("{s{so}}", "metadata", "name", tree_new_string(name));
+    return admit(setup, resource_by_kind(NULL, kind), object, NULL, error);
+}
+
+int setup_add_object(struct setup *setup, json_t *object, struct findings *findings,
+                     struct error *error)
+{
+    const char *api_version = tree_string(object, "apiVersion");
+    const char *kind = tree_string(object, "kind");
+    const struct resource *resource = resource_by_kind(api_version, kind);
+    if (!resource)
+        return error_field(error, "kind", "Ferry has no kind \"%.100s\" in \"%.100s\"", kind,
+                           api_version);
+    if (resource->adapter)
+        return error_field(error, "kind", "a %s is a job, and only the trace gives jobs", kind);
+    if (!*tree_string(object, "metadata", "name"))
+        return error_field(error, "metadata.name", "is required");
+    const json_t *namespace = tree_get(object, "metadata", "namespace");
+    if (!resource->namespaced)
+        tree_remove(object, "metadata", "namespace");
+    else if (!namespace || json_is_null(namespace) || text_equal(json_string_value(namespace), ""))
+        tree_set_string(object, "default", "metadata", "namespace");
+    if (admit(setup, resource, object, findings, error) < 0)
+        return -1;
+    return resource->namespaced ? ensure_object(setup, "Namespace",
+                                                tree_string(object, "metadata", "namespace"), error)
+                                : 0;
+}
+
+/* As a simulated agent names its nodes, but past any of a real cluster's that are named so. */
+static int64_t next_node_number(const struct setup_cluster *cluster)
+{
+    static const char prefix[] = "node-";
+    int64_t next = 0;
+    for (size_t index = 0; index < cluster->node_count; index++) {
+        const char *name = cluster->nodes[index].name;
+        int64_t number = 0;
+        if (text_starts_with(name, prefix) && text_to_integer(name + sizeof prefix - 1, &number) &&
+            number >= next && number < INT32_MAX)
+            next = number + 1;
+    }
+    return next;
+}
+
+int setup_add_nodes(struct setup *setup, const char *cluster, const struct node_report *like,
+                    int64_t count, struct error *error)
+{
+    if (count > SETUP_NODE_LIMIT - (int64_t)setup_count_nodes(setup))
+        return error_set(error, ERROR_TOO_LARGE, "the fleet may have at most %d nodes",
+                         SETUP_NODE_LIMIT);
+    if (name_check(NAME_DNS_SUBDOMAIN, cluster, "the cluster's name", error) < 0 ||
+        ensure_object(setup, "WorkerCluster", cluster, error) < 0)
+        return -1;
+    struct setup_cluster *members = ensure_cluster(setup, cluster);
+    if (like->name && count == 1) {
+        add_node(members, like, like->name);
+        return 0;
+    }
+    int64_t first = next_node_number(members);
+    for (int64_t number = first; number < first + count; number++) {
+        SCOPED_FREE char *name = text_format("node-%lld", (long long)number);
+        add_node(members, like, name);
+    }
+    return 0;
+}
+
+void setup_remove_cluster(struct setup *setup, const char *cluster)
+{
+    struct setup_cluster *removed = map_remove(setup->clusters, cluster);
+    if (removed)
+        destroy_cluster(removed);
+}
+
+size_t setup_count_nodes(const struct setup *setup)
+{
+    size_t count = 0;
+    MAP_EACH (struct setup_cluster, cluster, setup->clusters)
+        count += cluster->node_count;
+    return count;
+}
+
+json_t *setup_sum_resources(const struct setup *setup)
+{
+    json_t *total = json_object();
+    MAP_EACH (struct setup_cluster, cluster, setup->clusters) {
+        for (size_t index = 0; index < cluster->node_count; index++) {
+            json_auto_t *amounts = requests_encode(&cluster->nodes[index].allocatable);
+            amounts_add(total, amounts, 1);
+        }
+    }
+    return total;
+}
+
+int64_t setup_count_gpus(const struct setup *setup)
+{
+    json_auto_t *total = setup_sum_resources(setup);
+    SCOPED(requests_release) struct requests amounts = requests_decode(total);
+    return trace_count_gpus(&amounts);
+}
