@@ -9,7 +9,9 @@
 struct submit_flags {
     const char *name;
     const char *queue;
-    const char *priority; /* a WorkloadPriorityClass */
+    const char *priority;      /* a WorkloadPriorityClass */
+    const char *expected_time; /* a duration */
+    int64_t time_limit;        /* in seconds */
     const char *image;
     int64_t nodes;
     const char *gpus; /* these three are quantities, for each node; "0" takes the resource away */

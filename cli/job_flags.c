@@ -5,6 +5,7 @@
 #include "adapters/shipped_files.h"
 #include "adapters/submit.h"
 #include "cli/command.h"
+#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 
@@ -12,6 +13,9 @@ const struct option_entry job_flags_options[] = {
     {"name", 0, OPTION_TEXT, "NAME", "The job's name"},
     {"queue", 0, OPTION_TEXT, "NAME", "Its LocalQueue"},
     {"priority", 0, OPTION_TEXT, "NAME", "Its WorkloadPriorityClass"},
+    {"expect", 0, OPTION_DURATION, "DURATION",
+     "How long it should run; it is not stopped for running longer"},
+    {"time", 0, OPTION_DURATION, "DURATION", "Its time limit, at which it fails"},
     {"image", 0, OPTION_TEXT, "IMAGE", "The image of its main containers"},
     {"nodes", 0, OPTION_COUNT, "N", "How many pods it runs on"},
     {"gpus", 0, OPTION_COUNT, "N", "GPUs for each pod"},
@@ -84,6 +88,10 @@ int job_flags_apply(struct manifest_list *manifests, const struct arguments *arg
     json_auto_t *command = json_array();
     if (arguments_count(arguments, "nodes", 1) == 0)
         return command_misused(error, "--nodes must be at least 1");
+    for (const char *const *flag = TREE_PATH("expect", "time"); *flag; flag++)
+        if (arguments_duration(arguments, *flag, CLOCK_SECOND) < CLOCK_SECOND)
+            return command_misused(error, "--%s must be at least 1s", *flag);
+    int64_t limit = arguments_duration(arguments, "time", 0);
     if (read_environment(arguments, environment, error) < 0)
         return COMMAND_MISUSED;
     if (read_files(arguments, files, error) < 0)
@@ -96,6 +104,8 @@ int job_flags_apply(struct manifest_list *manifests, const struct arguments *arg
         .name = arguments_text(arguments, "name"),
         .queue = arguments_text(arguments, "queue"),
         .priority = arguments_text(arguments, "priority"),
+        .expected_time = arguments_text(arguments, "expect"),
+        .time_limit = limit / CLOCK_SECOND + (limit % CLOCK_SECOND > 0),
         .image = arguments_text(arguments, "image"),
         .nodes = arguments_count(arguments, "nodes", 0),
         .gpus = arguments_text(arguments, "gpus"),

@@ -154,6 +154,12 @@ int submit_apply_flags(const struct adapter *adapter, json_t *job, const struct 
         tree_set_string(job, flags->queue, "metadata", "labels", LABEL_QUEUE);
     if (flags->priority)
         tree_set_string(job, flags->priority, "metadata", "labels", LABEL_PRIORITY_CLASS);
+    if (flags->expected_time)
+        tree_set_string(job, flags->expected_time, "metadata", "annotations",
+                        ANNOTATION_EXPECTED_RUN_TIME);
+    if (flags->time_limit)
+        tree_set(job, json_sprintf("%lld", (long long)flags->time_limit), "metadata", "labels",
+                 LABEL_MAX_EXECUTION_TIME);
     if (shipped_files_add(job, flags->files, error) < 0)
         return error_wrap(error, "--file");
     /* With nothing to put in them, made-up parts would only hide what the manifest lacks. */

@@ -142,6 +142,7 @@ const struct command submit_command = {
     .examples =
         "  ferry submit -f train.yaml --follow\n"
         "  ferry submit -f train.yaml --nodes 4 --dry-run\n"
+        "  ferry submit -f train.yaml --expect 6h --time 8h\n"
         "  ferry submit --nodes 2 --gpus 8 --image IMAGE --file train.py -- torchrun train.py\n"
         "  job=$(ferry submit -f train.yaml -o name) && ferry wait \"$job\"\n",
     .options = COMMAND_OPTIONS(documents_options, options, documents_validate_options,

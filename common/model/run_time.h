@@ -1,11 +1,14 @@
 /* How long a job is expected to run. An estimate steers the scheduler, and never ends a job. */
 #pragma once
 
+#include "common/base/clock.h"
 #include "common/document/tree.h"
+
+#define RUN_TIME_LONGEST (365 * CLOCK_DAY) /* of the terms that the manager passes on */
 
 /* What a job says of its next attempt. Each is 0 if it does not say. */
 struct run_terms {
-    int64_t declared; /* its user's estimate, less what earlier attempts have done */
+    int64_t declared; /* its user's estimate: all of it, since a job may start from nothing again */
     int64_t limit;    /* what is left of its time limits */
 };
 

@@ -43,6 +43,15 @@ static struct placement read_stamp(const char *stamp, const char *cluster)
     return placement;
 }
 
+/* Nothing says when the attempt began, so it is given all of its time from now. */
+static void expect_end(struct placement *placement, const struct job *job)
+{
+    placement->run_time = run_time_of_terms(
+        job_run_terms(job->row.times, job->row.life.time_used, roster_shape(job)->active_seconds));
+    placement->expected_end =
+        placement->run_time.length ? clock_steady() + placement->run_time.length : 0;
+}
+
 int adoption_adopt(struct jobs *jobs, int64_t origin_id, const char *cluster,
                    struct attempt_report *report, struct error *error)
 {
@@ -62,6 +71,7 @@ int adoption_adopt(struct jobs *jobs, int64_t origin_id, const char *cluster,
     struct placing placing = {
         jobs, report->id, .number = number > next && number < INT32_MAX ? number : next,
         .adopted = true, .placement = read_stamp(report->origin.placement, cluster)};
+    expect_end(&placing.placement, job);
     placing.charge =
         scheduler_attempt_add(jobs->scheduler, &placing.placement, job->row.id, clock_steady());
     if (placing_begin(&placing, job, &origin, error) < 0)

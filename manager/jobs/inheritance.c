@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/base/text.h"
 #include "common/model/marks.h"
@@ -220,6 +221,8 @@ static int take_job_row(struct heir *heir, struct error *error)
     recorded->id = row->id;
     recorded->origin_id = row->origin_id;
     recorded->life.hold = row->life.hold;
+    recorded->submitted_at = MIN(row->submitted_at, recorded->life.since);
+    recorded->times = row->times;
     recorded->gate = TAKE(row->gate);
     text_store(recorded->shape, sizeof recorded->shape, row->shape);
     job_row_release(row);
@@ -314,7 +317,8 @@ static int revive(struct heir *heir, struct error *error)
     SCOPED(sizing_release) struct sizing sizing = {0};
     struct job_row row = {.id = heir->origin->id,
                           .origin_id = heir->origin->id,
-                          .life.hold = text_equal(hold, "true")};
+                          .life.hold = text_equal(hold, "true"),
+                          .submitted_at = clock_steady()};
     if (sizing_work_out(jobs, manifest, &sizing, error) < 0)
         return -1;
     heir->job = roster_add(jobs->roster, &row);

@@ -40,6 +40,13 @@ char *job_describe_gate(const struct job_row *job, const struct cluster_facts *a
 /* How many recoveries its manifest allows it. */
 int64_t job_recovery_limit(const json_t *manifest);
 
+struct stated_times job_stated_times(const json_t *manifest);
+/* For its next attempt. `active_seconds` is its limit for one attempt, or negative for none. */
+struct run_terms job_run_terms(struct stated_times times, int64_t time_used,
+                               int64_t active_seconds);
+/* CLOCK_NEVER for a negative number, and for one too large to matter. */
+int64_t job_limit_of_seconds(int64_t seconds);
+
 /* True while its cluster has something to do for it: it is charged, or has yet to be removed. */
 bool attempt_is_owed(const struct attempt_row *attempt);
 /* True while pods that a resize has taken from it are still charged. */

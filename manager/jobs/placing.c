@@ -33,12 +33,6 @@ void placing_release(struct placing *placing)
         scheduler_attempt_remove(placing->jobs->scheduler, TAKE(placing->charge));
 }
 
-static int64_t limit_in_seconds(int64_t seconds)
-{
-    return seconds >= 0 && seconds < CLOCK_NEVER / CLOCK_SECOND ? seconds * CLOCK_SECOND
-                                                                : CLOCK_NEVER;
-}
-
 static int64_t read_duration(const json_t *manifest, const char *key, int64_t fallback)
 {
     int64_t duration = 0;
@@ -64,27 +58,15 @@ static struct lifecycle_event place_event(const struct placing *placing, const s
                                           const json_t *manifest)
 {
     const struct cluster_facts *cluster = jobs_cluster(placing->jobs, placing->placement.cluster);
-    int64_t seconds = -1;
-    text_to_integer(tree_string(manifest, "metadata", "labels", LABEL_MAX_EXECUTION_TIME),
-                    &seconds);
+    int64_t limit = job_stated_times(manifest).limit;
     return (struct lifecycle_event){
         .type = EVENT_PLACE,
         .place = {.number = placing->number,
                   .created = placing->adopted,
                   .start_timeout = cluster->start_timeout,
                   .recovery_limit = job_recovery_limit(manifest),
-                  .time_limit = limit_in_seconds(seconds),
-                  .active_limit = limit_in_seconds(roster_shape(job)->active_seconds)}};
-}
-
-/* If it started now and used all of its time. 0 if it has no limit. */
-static int64_t expected_end(const struct lifecycle_event *event, const struct job *job)
-{
-    int64_t left = event->place.active_limit;
-    if (event->place.time_limit != CLOCK_NEVER &&
-        event->place.time_limit - job->row.life.time_used < left)
-        left = event->place.time_limit - job->row.life.time_used;
-    return left < CLOCK_NEVER - clock_steady() ? clock_steady() + left : 0;
+                  .time_limit = limit ? limit : CLOCK_NEVER,
+                  .active_limit = job_limit_of_seconds(roster_shape(job)->active_seconds)}};
 }
 
 /* It adds to the placement what goes with the mirror. `job` may be NULL for an adopted one. */
@@ -215,11 +197,15 @@ int placing_begin(struct placing *placing, struct job *job, const struct object 
                                     .origin = origin};
     const struct cluster_facts *cluster = jobs_cluster(placing->jobs, placing->placement.cluster);
     add_job_settings(&placing->placement, origin->body, cluster);
+    /* An instant of the steady clock means nothing to a worker, or to a manager that reads its
+     * stamp. */
+    int64_t expected_end = placing->placement.expected_end;
+    placing->placement.expected_end = 0;
     SCOPED_FREE char *payload = make_payload(placing, &placing->placement, job, origin, error);
+    placing->placement.expected_end = expected_end;
     if (!payload)
         return call_off(placing, job, origin, error);
     transition.payload = payload;
-    placing->placement.expected_end = expected_end(&transition.event, job);
     SCOPED(attempt_index_close) struct attempt *attempt = add_attempt(placing, job, origin);
     if (transition_apply(placing->jobs, job, attempt, &transition, error) < 0)
         return -1;

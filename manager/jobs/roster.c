@@ -150,9 +150,12 @@ static void dequeue(struct roster *roster, struct roster_entry *entry)
 static void enqueue(struct roster *roster, struct roster_entry *entry, const struct job_row *job)
 {
     struct scheduler *scheduler = roster->scheduler;
-    entry->queued =
-        scheduler_job_add(scheduler, entry->shape->handle,
-                          &(struct scheduler_arrival){.id = job->id, .since = job->life.since});
+    const struct scheduler_arrival arrival = {
+        .id = job->id,
+        .since = job->life.since,
+        .submitted_at = job->submitted_at,
+        .run = job_run_terms(job->times, job->life.time_used, entry->shape->active_seconds)};
+    entry->queued = scheduler_job_add(scheduler, entry->shape->handle, &arrival);
     if (*job->home)
         scheduler_job_prefer(scheduler, entry->queued, job->home);
     for (size_t index = 0; index < job->avoidance_count; index++) {

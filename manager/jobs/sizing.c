@@ -67,6 +67,7 @@ int sizing_work_out(struct jobs *jobs, const json_t *manifest, struct sizing *si
         copy_if_set(tree_string(metadata, "labels", LABEL_PRIORITY_CLASS));
     shape->cluster_selector =
         copy_if_set(tree_string(metadata, "annotations", ANNOTATION_CLUSTER_SELECTOR));
+    sizing->times = job_stated_times(manifest);
     return 0;
 }
 
@@ -76,11 +77,21 @@ void sizing_release(struct sizing *sizing)
     free(TAKE(sizing->gate));
 }
 
+struct run_terms sizing_run_terms(const struct sizing *sizing, int64_t time_used)
+{
+    const struct demand *demand = &sizing->shape.demand;
+    return job_run_terms(sizing->times, time_used,
+                         demand->has_active_deadline ? demand->active_deadline_seconds : -1);
+}
+
 int sizing_apply(struct job *job, const struct sizing *sizing, struct error *error)
 {
     int differs = roster_set_shape(job, &sizing->shape, error);
-    if (differs < 0 || text_equal(job->row.gate, sizing->gate))
+    bool has_same_times = job->row.times.declared == sizing->times.declared &&
+                          job->row.times.limit == sizing->times.limit;
+    if (differs < 0 || (has_same_times && text_equal(job->row.gate, sizing->gate)))
         return differs;
+    job->row.times = sizing->times;
     text_replace(&job->row.gate, sizing->gate);
     roster_dequeue(job);
     return 1;

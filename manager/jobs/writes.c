@@ -194,6 +194,7 @@ static int add_job(struct jobs *jobs, const struct write *write, struct error *e
                                    .hold = hold,
                                    .since = find_start_of_wait(write->request->imported)},
                           .awaited_cluster = find_awaited_cluster(write->request->imported)};
+    row.submitted_at = row.life.since;
     loader_note(jobs->loader, row.id, NULL);
     SCOPED(roster_close) struct job *job = roster_add(jobs->roster, &row);
     if (sizing_apply(job, write->note, error) < 0 || roster_save(job, error) < 0)

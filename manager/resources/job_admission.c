@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "common/kube/selector.h"
 #include "common/model/marks.h"
+#include "common/model/run_time.h"
 
 #define TOO_LATE "takes effect only if the job is placed again"
 
@@ -29,6 +30,7 @@ static const char *const user_annotations[] = {ANNOTATION_HOLD,
                                                ANNOTATION_STALL_TIMEOUT,
                                                ANNOTATION_RESIZE_INTERVAL,
                                                ANNOTATION_MAX_RECOVERIES,
+                                               ANNOTATION_EXPECTED_RUN_TIME,
                                                NULL};
 static const char *const user_labels[] = {LABEL_QUEUE, LABEL_PRIORITY_CLASS,
                                           LABEL_MAX_EXECUTION_TIME, NULL};
@@ -83,6 +85,8 @@ static int check_marks(const json_t *job, struct error *error)
 {
     if (check_switch(job, ANNOTATION_HOLD, error) < 0 ||
         check_switch(job, ANNOTATION_RERUN_FINISHED, error) < 0 ||
+        check_duration(job, ANNOTATION_EXPECTED_RUN_TIME, CLOCK_SECOND, RUN_TIME_LONGEST, error) <
+            0 ||
         check_healing_marks(job, error) < 0)
         return -1;
 
@@ -125,9 +129,10 @@ static void check_spelling(const json_t *job, struct findings *findings)
     warn_of_misspelt(job, "annotations", user_annotations, findings);
     if (annotation(job, LABEL_QUEUE) && !label(job, LABEL_QUEUE))
         findings_warn(findings, "%s has no effect as an annotation; make it a label", LABEL_QUEUE);
-    if (label(job, ANNOTATION_HOLD) && !annotation(job, ANNOTATION_HOLD))
-        findings_warn(findings, "%s has no effect as a label; make it an annotation",
-                      ANNOTATION_HOLD);
+    for (const char *const *key = TREE_PATH(ANNOTATION_HOLD, ANNOTATION_EXPECTED_RUN_TIME); *key;
+         key++)
+        if (label(job, *key) && !annotation(job, *key))
+            findings_warn(findings, "%s has no effect as a label; make it an annotation", *key);
 }
 
 static void drop_marks_of(json_t *holder)
@@ -202,8 +207,9 @@ static void warn_of_late_edits(const json_t *job, const json_t *old, enum job_st
         return;
     if (!text_equal(label(job, LABEL_PRIORITY_CLASS), label(old, LABEL_PRIORITY_CLASS)))
         findings_warn(findings, "%s " TOO_LATE, LABEL_PRIORITY_CLASS);
-    for (const char *const *key = TREE_PATH(ANNOTATION_CLUSTER_SELECTOR, ANNOTATION_FILES,
-                                            ANNOTATION_STALL_TIMEOUT, ANNOTATION_RESIZE_INTERVAL);
+    for (const char *const *key =
+             TREE_PATH(ANNOTATION_CLUSTER_SELECTOR, ANNOTATION_FILES, ANNOTATION_STALL_TIMEOUT,
+                       ANNOTATION_RESIZE_INTERVAL, ANNOTATION_EXPECTED_RUN_TIME);
          *key; key++)
         if (!text_equal(annotation(job, *key), annotation(old, *key)))
             findings_warn(findings, "%s " TOO_LATE, *key);

@@ -7,7 +7,8 @@
 
 #define COLUMNS                                                                                    \
     "id, state, shape, since, hold, attempts, retries, time_used, avoided, home, origin_id, "      \
-    "gate, awaited_cluster, recoveries, goes_first, avoided_nodes"
+    "gate, awaited_cluster, recoveries, goes_first, avoided_nodes, declared_time, time_limit, "    \
+    "submitted_at"
 
 void job_row_forget_avoidances(struct job_row *row)
 {
@@ -98,8 +99,11 @@ static int take_job(sqlite3_stmt *row, void *context, struct error *error)
                                   .time_used = sqlite3_column_int64(row, 7),
                                   .recoveries = sqlite3_column_int64(row, 13),
                                   .goes_first = sqlite3_column_int(row, 14)},
+                         .times = {sqlite3_column_int64(row, 16), sqlite3_column_int64(row, 17)},
                          .gate = text_copy((const char *)sqlite3_column_text(row, 11)),
                          .awaited_cluster = text_copy((const char *)sqlite3_column_text(row, 12))};
+    int64_t submitted_at = sql_column_time(row, 18);
+    job->submitted_at = submitted_at == CLOCK_NEVER ? job->life.since : submitted_at;
     job->origin_id = origin_id ? origin_id : job->id;
     text_store(job->shape, sizeof job->shape, sql_column_text(row, 2));
     text_store(job->home, sizeof job->home, sql_column_text(row, 9));
@@ -128,14 +132,16 @@ int job_table_save(struct store *store, const struct job_row *row, struct error 
     json_auto_t *nodes = encode_avoided_nodes(row);
     return sql_write(
         store,
-        "REPLACE INTO jobs (" COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        SQL_VALUES(sql_integer(row->id), sql_text(job_state_name(life->state)),
-                   sql_text(row->shape), sql_integer(life->since), sql_integer(life->hold),
-                   sql_integer(life->attempts), sql_integer(life->retries),
-                   sql_integer(life->time_used), sql_json(avoided),
-                   sql_text(*row->home ? row->home : NULL), sql_integer(row->origin_id),
-                   sql_text(row->gate), sql_text(row->awaited_cluster),
-                   sql_integer(life->recoveries), sql_integer(life->goes_first), sql_json(nodes)),
+        "REPLACE INTO jobs (" COLUMNS
+        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        SQL_VALUES(
+            sql_integer(row->id), sql_text(job_state_name(life->state)), sql_text(row->shape),
+            sql_integer(life->since), sql_integer(life->hold), sql_integer(life->attempts),
+            sql_integer(life->retries), sql_integer(life->time_used), sql_json(avoided),
+            sql_text(*row->home ? row->home : NULL), sql_integer(row->origin_id),
+            sql_text(row->gate), sql_text(row->awaited_cluster), sql_integer(life->recoveries),
+            sql_integer(life->goes_first), sql_json(nodes), sql_integer(row->times.declared),
+            sql_integer(row->times.limit), sql_integer(row->submitted_at)),
         error);
 }
 

@@ -26,11 +26,20 @@ struct avoided_node {
     int64_t until;
 };
 
+/* What a job's manifest says of its time, over all of its attempts. Each is 0 if it does not say.
+ */
+struct stated_times {
+    int64_t declared;
+    int64_t limit;
+};
+
 /* The row owns all that it points to. Start from {0}. */
 struct job_row {
     int64_t id; /* an origin's first job takes the origin's ID */
     int64_t origin_id;
     struct lifecycle_job life;
+    int64_t submitted_at; /* on the steady clock */
+    struct stated_times times;
     char shape[SHAPE_DIGEST_SIZE];
     char home[NAME_LABEL_LIMIT + 1]; /* the cluster that it prefers, or "" */
     struct avoidance_row *avoidances;
