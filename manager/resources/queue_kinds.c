@@ -1,5 +1,7 @@
 /* Kueue's ClusterQueue, Cohort and LocalQueue. */
+#include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/model/budget.h"
 #include "common/model/marks.h"
 #include "manager/resources/behavior.h"
 #include "manager/resources/quota.h"
@@ -58,6 +60,12 @@ static const struct field check_strategy_fields[] = {
     {0},
 };
 
+static const struct field admission_scope_fields[] = {
+    {"admissionMode", FIELD_STRING,
+     .choices = FIELD_CHOICES("UsageBasedAdmissionFairSharing", "NoAdmissionFairSharing")},
+    {0},
+};
+
 static const struct field cluster_queue_spec[] = {
     {"cohortName", FIELD_STRING, .form = NAME_DNS_SUBDOMAIN},
     {"resourceGroups", FIELD_OBJECT, FIELD_LIST, .members = quota_group_fields},
@@ -68,8 +76,7 @@ static const struct field cluster_queue_spec[] = {
     {"admissionChecksStrategy", FIELD_OBJECT, .members = check_strategy_fields},
     {"stopPolicy", FIELD_STRING, .choices = stop_policies},
     {"fairSharing", FIELD_OBJECT, .members = quota_fair_sharing_fields},
-    {"admissionScope", FIELD_OBJECT, FIELD_IGNORED,
-     .note = "a queue's jobs go by priority and age, whatever their LocalQueue has used"},
+    {"admissionScope", FIELD_OBJECT, .members = admission_scope_fields},
     {"concurrentAdmissionPolicy", FIELD_OBJECT, FIELD_IGNORED,
      .note = "a placed job does not move to another flavor"},
     {0},
@@ -167,12 +174,34 @@ static int check_policies(json_t *spec, struct error *error)
     return 0;
 }
 
+static int check_budget(const json_t *object, struct findings *findings, struct error *error)
+{
+    struct budget budget;
+    if (budget_read(object, &budget, error) < 0)
+        return -1;
+    if (!budget.is_set && tree_get(object, "metadata", "annotations", ANNOTATION_BUDGET_PERIOD))
+        findings_warn(findings, "the annotation %s does nothing without %s",
+                      ANNOTATION_BUDGET_PERIOD, ANNOTATION_BUDGET);
+    return 0;
+}
+
+static int check_half_life(json_t *value, const char *path, struct findings *findings,
+                           struct error *error)
+{
+    (void)findings;
+    int64_t half_life = 0;
+    clock_parse_duration(json_string_value(value), &half_life);
+    return half_life > 0 ? 0 : error_field(error, path, "must be longer than 0");
+}
+
 static int check_queue_annotations(json_t *object, struct findings *findings, struct error *error)
 {
-    static const struct field fields[] = {
+    const struct field fields[] = {
         {ANNOTATION_CLUSTER_SET, FIELD_STRING, FIELD_REQUIRED, .form = NAME_DNS_SUBDOMAIN},
         {ANNOTATION_MINIMUM_RUN, .type = FIELD_DURATION},
         {ANNOTATION_RESERVE_AFTER, .type = FIELD_DURATION},
+        {ANNOTATION_ORDER, FIELD_STRING, .choices = FIELD_CHOICES("OldestFirst", "ShortestFirst")},
+        {ANNOTATION_USAGE_HALF_LIFE, FIELD_DURATION, .check = check_half_life},
     };
     json_t *annotations = tree_get(object, "metadata", "annotations");
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
@@ -188,10 +217,21 @@ static int check_queue_annotations(json_t *object, struct findings *findings, st
         tree_get(object, "spec", "admissionChecksStrategy"))
         findings_warn(findings, "the annotation %s decides the clusters, not the admission check",
                       ANNOTATION_CLUSTER_SET);
-    rules_warn_of_unknown_annotations(
-        object, NAMES(ANNOTATION_CLUSTER_SET, ANNOTATION_MINIMUM_RUN, ANNOTATION_RESERVE_AFTER),
-        findings);
-    return 0;
+    if (tree_get(annotations, ANNOTATION_USAGE_HALF_LIFE) &&
+        !text_equal(tree_string(object, "spec", "admissionScope", "admissionMode"),
+                    "UsageBasedAdmissionFairSharing"))
+        findings_warn(
+            findings,
+            "the annotation %s orders no jobs unless spec.admissionScope.admissionMode is "
+            "UsageBasedAdmissionFairSharing",
+            ANNOTATION_USAGE_HALF_LIFE);
+    rules_warn_of_unknown_annotations(object,
+                                      NAMES(ANNOTATION_CLUSTER_SET, ANNOTATION_MINIMUM_RUN,
+                                            ANNOTATION_RESERVE_AFTER, ANNOTATION_ORDER,
+                                            ANNOTATION_USAGE_HALF_LIFE, ANNOTATION_BUDGET,
+                                            ANNOTATION_BUDGET_PERIOD),
+                                      findings);
+    return check_budget(object, findings, error);
 }
 
 static int admit_cluster_queue(json_t *object, const json_t *old, struct findings *findings,
@@ -279,8 +319,7 @@ const struct resource cohort_resource = {
 static const struct field local_queue_spec[] = {
     {"clusterQueue", FIELD_STRING, FIELD_REQUIRED, .form = NAME_DNS_SUBDOMAIN},
     {"stopPolicy", FIELD_STRING, .choices = stop_policies},
-    {"fairSharing", FIELD_OBJECT, FIELD_IGNORED, quota_fair_sharing_fields,
-     .note = "weights count only on ClusterQueues and Cohorts"},
+    {"fairSharing", FIELD_OBJECT, .members = quota_fair_sharing_fields},
     {0},
 };
 
@@ -300,8 +339,11 @@ static void downgrade_local_queue(json_t *object)
 static int admit_local_queue(json_t *object, const json_t *old, struct findings *findings,
                              struct error *error)
 {
-    (void)findings;
     rules_default(object, "None", "spec", "stopPolicy");
+    rules_warn_of_unknown_annotations(object, NAMES(ANNOTATION_BUDGET, ANNOTATION_BUDGET_PERIOD),
+                                      findings);
+    if (check_budget(object, findings, error) < 0)
+        return -1;
     return rules_immutable(object, old, error, "spec", "clusterQueue");
 }
 

@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/kube/gpus.h"
 #include "manager/usage/units.h"
 
 enum {
@@ -101,7 +102,7 @@ static void thin(struct timeline *timeline, int64_t present)
 static void add_usage(struct timeline *timeline, struct point *point, const json_t *entry)
 {
     const char *resource = tree_string(entry, "name");
-    if (units_is_gpu(resource) && !tree_contains_string(timeline->resources, resource) &&
+    if (gpus_include(resource) && !tree_contains_string(timeline->resources, resource) &&
         json_array_size(timeline->resources) < MOST_RESOURCES)
         json_array_append_new(timeline->resources, json_string(resource));
     TREE_EACH_ITEM (known, timeline->resources)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "common/kube/gpus.h"
 #include "manager/usage/peak.h"
 #include "manager/usage/units.h"
 
@@ -36,7 +37,7 @@ static void find_holdings(const struct placement *placement, struct holdings *ho
     peak_add_placement(&peak, placement);
     for (size_t index = 0; index < peak.count; index++) {
         const struct peak_item *item = &peak.items[index];
-        if (units_is_gpu(item->resource))
+        if (gpus_include(item->resource))
             holding_of(holdings, item->flavor)->gpus += (double)item->amount;
         else if (text_equal(item->resource, "cpu"))
             holding_of(holdings, item->flavor)->cores += units_of_amount("cpu", item->amount);

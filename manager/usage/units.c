@@ -7,11 +7,6 @@
 
 #define LARGEST_EXACT_INTEGER 9e15
 
-bool units_is_gpu(const char *resource)
-{
-    return text_ends_with(resource, "/gpu");
-}
-
 double units_of_amount(const char *resource, int64_t amount)
 {
     return text_equal(resource, "cpu") ? (double)amount / 1000 : (double)amount;

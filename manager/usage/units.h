@@ -3,9 +3,6 @@
 
 #include "common/document/tree.h"
 
-/* True for a whole GPU of any vendor, such as nvidia.com/gpu or amd.com/gpu. */
-bool units_is_gpu(const char *resource);
-
 /* A quantity in whole units, so 0.5 for "500m" of CPU. 0 if it is missing or malformed. */
 double units_whole(const char *resource, const json_t *quantity);
 /* The same for an amount; see quantity.h. */

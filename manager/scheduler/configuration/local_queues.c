@@ -1,5 +1,6 @@
 #include "manager/scheduler/configuration/local_queues.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,6 +47,9 @@ struct local_queue *local_queues_use(struct local_queues *locals, const char *na
         local = memory_allocate(sizeof(*local));
         local->locals = locals;
         local->facts.usage = account_create(key, NULL);
+        local->facts.weight = 1;
+        local->facts.meter = meters_get(queues_meters(locals->queues), KIND_LOCAL_QUEUE, key);
+        meter_hold(local->facts.meter);
         local->facts.key = TAKE(key);
         RB_INSERT(local_queue_tree, &locals->all, local);
     }
@@ -59,6 +63,7 @@ void local_queue_let_go(struct local_queue *local)
         return;
     RB_REMOVE(local_queue_tree, &local->locals->all, local);
     account_destroy(local->facts.usage);
+    meter_let_go(local->facts.meter);
     free(local->facts.key);
     free(local);
 }
@@ -68,9 +73,13 @@ static void forget_object(void *value)
     struct local_queue *local = value;
     struct local_queue_facts *facts = &local->facts;
     facts->object = NULL;
+    free(TAKE(facts->problem));
+    facts->weight = 1;
     facts->held = facts->draining = false;
     queue_count(facts->queue, -(int64_t)facts->counts.waiting, 0);
     queue_let_go(TAKE(facts->queue));
+    if (!settings_get(local->locals->settings, KIND_LOCAL_QUEUE, facts->key))
+        meter_set_terms(facts->meter, (struct meter_terms){0});
     local_queue_let_go(local);
 }
 
@@ -78,6 +87,21 @@ void local_queues_destroy(struct local_queues *locals)
 {
     map_destroy(locals->defined, forget_object);
     free(locals);
+}
+
+static void read_limits_on_use(struct local_queue_facts *facts)
+{
+    const struct queue_rules *rules = queue_rules(facts->queue);
+    struct meter_terms terms = {.half_life = rules->half_life,
+                                .shows_averages = rules->by_past_use};
+    struct error error;
+    if (budget_read(facts->object, &terms.budget, &error) < 0)
+        facts->problem = text_copy(error.message);
+    meter_set_terms(facts->meter, terms);
+    const json_t *weight = tree_get(facts->object, "spec", "fairSharing", "weight");
+    quantity_exact billionths;
+    if (weight && quantity_parse_exact(weight, &billionths, &error) == 0)
+        facts->weight = (double)billionths / 1e9;
 }
 
 static void read_object(struct local_queues *locals, const json_t *object)
@@ -92,6 +116,7 @@ static void read_object(struct local_queues *locals, const json_t *object)
     facts->draining = text_equal(policy, "HoldAndDrain");
     facts->queue = queues_use(locals->queues, tree_string(object, "spec", "clusterQueue"));
     queue_count(facts->queue, (int64_t)facts->counts.waiting, 0);
+    read_limits_on_use(facts);
     map_put(locals->defined, facts->key, local);
 }
 
@@ -101,6 +126,7 @@ void local_queues_rebuild(struct local_queues *locals)
     locals->defined = map_create();
     MAP_EACH (json_t, object, settings_all(locals->settings, KIND_LOCAL_QUEUE))
         read_object(locals, object);
+    meters_sweep(queues_meters(locals->queues));
 }
 
 const struct map *local_queues_defined(const struct local_queues *locals)
@@ -116,6 +142,21 @@ const struct local_queue_facts *local_queue_facts(const struct local_queue *loca
 const char *local_queue_name(const struct local_queue *local)
 {
     return strchr(local->facts.key, '/') + 1;
+}
+
+double local_queue_past_use(const struct local_queue *local, int64_t now)
+{
+    const struct local_queue_facts *facts = &local->facts;
+    return facts->weight > 0 ? meter_weigh(facts->meter, now) / facts->weight : INFINITY;
+}
+
+void local_queue_charge(struct local_queue *local, const struct queue *admitted_by,
+                        const struct quota *quota, tally amount)
+{
+    const struct quota_figures *figures = quota_figures(quota);
+    quota_use(account_quota(local->facts.usage, figures->flavor, figures->resource), amount);
+    meter_use(local->facts.meter, figures->resource, amount);
+    meter_use(queue_meter(admitted_by), figures->resource, amount);
 }
 
 void local_queue_count(struct local_queue *local, int64_t waiting, int64_t attempts)

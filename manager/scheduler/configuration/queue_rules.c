@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/model/marks.h"
+#include "manager/scheduler/configuration/queue_meters.h"
 
 #define DEFAULT_RESERVE_AFTER (30 * CLOCK_MINUTE)
 
@@ -112,6 +113,17 @@ static void read_order(struct queue_rules *rules)
                         ANNOTATION_ORDER, order));
 }
 
+static void read_limits_on_use(struct queue_rules *rules)
+{
+    struct error error;
+    rules->by_past_use =
+        text_equal(tree_string(rules->object, "spec", "admissionScope", "admissionMode"),
+                   "UsageBasedAdmissionFairSharing");
+    rules->half_life = read_duration(rules, ANNOTATION_USAGE_HALF_LIFE, METER_DEFAULT_HALF_LIFE);
+    if (budget_read(rules->object, &rules->budget, &error) < 0)
+        queue_rules_report(rules, "InvalidAnnotation", text_copy(error.message));
+}
+
 static enum preemption_policy read_policy(const char *policy)
 {
     if (text_equal(policy, "LowerPriority"))
@@ -154,5 +166,6 @@ void queue_rules_read(struct queue_rules *rules, const json_t *object, struct ac
         read_group(rules, account, settings, group);
     read_cluster_set(rules, sets);
     read_order(rules);
+    read_limits_on_use(rules);
     read_policies(rules, tree_get(object, "spec"));
 }

@@ -2,6 +2,7 @@
  * must be read again after any edit. */
 #pragma once
 
+#include "common/model/budget.h"
 #include "manager/scheduler/configuration/cluster_sets.h"
 #include "manager/scheduler/quota/quota.h"
 
@@ -30,6 +31,7 @@ struct queue_rules {
     ARRAY(struct resource_group) groups;
     bool strict;
     bool shortest_first;
+    bool by_past_use; /* jobs go first by local_queue_past_use() */
     bool held;
     bool draining;
     bool search_past_borrowing;
@@ -43,6 +45,8 @@ struct queue_rules {
      * although nobody knows when they will come free. Either may be CLOCK_NEVER. */
     int64_t promise_after;
     int64_t reserve_after;
+    int64_t half_life; /* of its LocalQueues' past use */
+    struct budget budget;
 };
 
 /* `account` is the queue's. */

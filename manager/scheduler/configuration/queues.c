@@ -7,6 +7,7 @@
 struct queue {
     struct queues *queues;
     struct account *account;
+    struct meter *meter;
     struct queue_rules rules;
     struct job_counts counts;
     size_t holders;
@@ -17,12 +18,13 @@ struct queues {
     struct due_statuses *due;
     struct map *by_name;
     struct map *cohorts; /* of struct account */
+    struct meters *meters;
 };
 
 struct queues *queues_create(const struct settings *settings, struct due_statuses *due)
 {
     struct queues *queues = memory_allocate(sizeof(*queues));
-    *queues = (struct queues){settings, due, map_create(), map_create()};
+    *queues = (struct queues){settings, due, map_create(), map_create(), meters_create(due)};
     return queues;
 }
 
@@ -31,6 +33,7 @@ static void queue_destroy(void *value)
     struct queue *queue = value;
     queue_rules_release(&queue->rules);
     account_destroy(queue->account);
+    meter_let_go(queue->meter);
     free(queue);
 }
 
@@ -38,6 +41,7 @@ void queues_destroy(struct queues *queues)
 {
     map_destroy(queues->by_name, queue_destroy);
     map_destroy(queues->cohorts, account_destroy);
+    meters_destroy(queues->meters);
     free(queues);
 }
 
@@ -56,6 +60,11 @@ const struct map *queues_all(const struct queues *queues)
     return queues->by_name;
 }
 
+struct meters *queues_meters(const struct queues *queues)
+{
+    return queues->meters;
+}
+
 struct queue *queues_use(struct queues *queues, const char *name)
 {
     struct queue *queue = queues_find(queues, name);
@@ -63,6 +72,8 @@ struct queue *queues_use(struct queues *queues, const char *name)
         queue = memory_allocate(sizeof(*queue));
         queue->queues = queues;
         queue->account = account_create(name, queue);
+        queue->meter = meters_get(queues->meters, KIND_CLUSTER_QUEUE, name);
+        meter_hold(queue->meter);
         map_put(queues->by_name, name, queue);
     }
     queue_hold(queue);
@@ -92,6 +103,11 @@ const struct queue_rules *queue_rules(const struct queue *queue)
 struct account *queue_account(const struct queue *queue)
 {
     return queue->account;
+}
+
+struct meter *queue_meter(const struct queue *queue)
+{
+    return queue->meter;
 }
 
 struct job_counts queue_counts(const struct queue *queue)
@@ -141,6 +157,7 @@ static void read_queue(struct queues *queues, struct queue *queue, const json_t 
     queue_rules_release(&queue->rules);
     account_configure(queue->account, spec);
     queue_rules_read(&queue->rules, object, queue->account, queues->settings, sets);
+    meter_set_terms(queue->meter, (struct meter_terms){.budget = queue->rules.budget});
     if (*tree_string(spec, "cohortName"))
         join_cohort(queues, queue, tree_string(spec, "cohortName"));
     else

@@ -2,7 +2,7 @@
  * so that deleting it and making it again loses no usage. */
 #pragma once
 
-#include "manager/scheduler/configuration/due_statuses.h"
+#include "manager/scheduler/configuration/queue_meters.h"
 #include "manager/scheduler/configuration/queue_rules.h"
 
 struct queues;
@@ -19,6 +19,9 @@ const struct account *queues_find_cohort(const struct queues *queues, const char
 /* Of struct queue, by name. */
 const struct map *queues_all(const struct queues *queues);
 
+/* Those of the LocalQueues too. */
+struct meters *queues_meters(const struct queues *queues);
+
 /* Makes the queue if it is missing, and holds it. */
 struct queue *queues_use(struct queues *queues, const char *name);
 void queue_hold(struct queue *queue);
@@ -28,6 +31,7 @@ const char *queue_name(const struct queue *queue);
 const struct queue_rules *queue_rules(const struct queue *queue);
 /* Its owner is the queue. */
 struct account *queue_account(const struct queue *queue);
+struct meter *queue_meter(const struct queue *queue);
 
 struct job_counts {
     size_t waiting;

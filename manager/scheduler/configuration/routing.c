@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/kube/gpus.h"
 #include "common/kube/selector.h"
 #include "common/model/marks.h"
+#include "manager/scheduler/configuration/queue_budgets.h"
 #include "manager/scheduler/shapes/gang.h"
 
 typedef ARRAY(const char *) resource_list;
@@ -142,6 +144,28 @@ static char *find_hold(const struct shape *shape, const struct local_queue_facts
     return NULL;
 }
 
+static bool asks_for_gpus(const struct shape *shape)
+{
+    bool asks = false;
+    resource_list resources = list_resources(&shape->demand);
+    ARRAY_EACH (resource, resources)
+        asks = asks || gpus_include(*resource);
+    free(resources.items);
+    return asks;
+}
+
+static void find_budget_hold(const struct configuration *configuration, const struct shape *shape,
+                             const struct local_queue_facts *local, struct routing *routing)
+{
+    if (!budgets_are_spent(local, local->queue) || !asks_for_gpus(shape))
+        return;
+    int64_t renews_on;
+    routing->problem = budgets_describe_hold(local, &renews_on);
+    routing->held = true;
+    if (renews_on != CLOCK_NEVER)
+        routing->held_until = renews_on - configuration_date_offset(configuration);
+}
+
 struct routing routing_find(const struct configuration *configuration, const struct shape *shape)
 {
     struct settings *settings = configuration_settings(configuration);
@@ -153,6 +177,9 @@ struct routing routing_find(const struct configuration *configuration, const str
     if (!routing.problem && !local)
         routing.problem = text_format("LocalQueue %s does not exist in namespace %s", shape->queue,
                                       shape->namespace);
+    if (!routing.problem && local_queue_facts(local)->problem)
+        routing.problem = text_format("LocalQueue %s is inactive: %s", shape->queue,
+                                      local_queue_facts(local)->problem);
     if (!routing.problem)
         routing.problem = find_queue_problem(settings, shape, routing.queue);
     if (!routing.problem)
@@ -161,6 +188,8 @@ struct routing routing_find(const struct configuration *configuration, const str
         routing.problem = find_hold(shape, local_queue_facts(local));
         routing.held = routing.problem != NULL;
     }
+    if (!routing.problem)
+        find_budget_hold(configuration, shape, local_queue_facts(local), &routing);
     return routing;
 }
 

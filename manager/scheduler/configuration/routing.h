@@ -10,7 +10,8 @@ struct routing {
     int32_t priority;
     bool needs_workers_class; /* the manager lacks its PriorityClass, so its cluster must have it */
     char *problem;            /* why it is not tried, or NULL */
-    bool held;                /* the problem is only a stop policy */
+    bool held;                /* the problem is only a stop policy or a spent budget */
+    int64_t held_until;       /* the instant at which that budget renews, or 0 */
 };
 
 struct routing routing_find(const struct configuration *configuration, const struct shape *shape);

@@ -1,0 +1,387 @@
+#include "manager/scheduler/configuration/queue_meters.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/search_tree.h"
+#include "common/base/text.h"
+#include "common/kube/gpus.h"
+#include "manager/scheduler/support/array.h"
+
+/* How often a status follows steady use, and the run time that a job is charged on entry. */
+#define SAMPLING_INTERVAL (5 * CLOCK_MINUTE)
+#define LONGEST_PERIOD (366 * CLOCK_DAY)
+
+/* The part of a budget at which each level begins. */
+static const double level_starts[] = {
+    [BUDGET_LOW] = 0.8, [BUDGET_VERY_LOW] = 0.95, [BUDGET_SPENT] = 1};
+
+struct flow {
+    double weight;
+    tally held;
+    tally counted; /* what it has held since the totals' moment */
+};
+
+struct meter {
+    struct meters *meters;
+    enum object_kind kind;
+    char *key;
+    size_t holders;
+    struct meter_terms terms;
+    struct past_use totals;
+    ARRAY(struct flow) flows; /* one for each of the totals' averages */
+    enum budget_level level;
+    bool has_new_terms;
+    int64_t alarm; /* when it is next settled; INT64_MIN after a change */
+    RB_ENTRY(meter) link;
+};
+
+struct meters {
+    struct due_statuses *due;
+    struct map *by_key[KIND_COUNT];
+    RB_HEAD(meter_tree, meter) by_alarm; /* those whose alarm is not CLOCK_NEVER */
+    int64_t now;
+    int64_t offset;
+};
+
+static int compare_alarms(const struct meter *left, const struct meter *right)
+{
+    if (left->alarm != right->alarm)
+        return left->alarm < right->alarm ? -1 : 1;
+    return left->kind != right->kind ? (int)left->kind - (int)right->kind
+                                     : strcmp(left->key, right->key);
+}
+
+SEARCH_TREE_FUNCTIONS(meter_tree, meter, link, compare_alarms)
+
+static void set_alarm(struct meter *meter, int64_t alarm)
+{
+    if (meter->alarm == alarm)
+        return;
+    if (meter->alarm != CLOCK_NEVER)
+        RB_REMOVE(meter_tree, &meter->meters->by_alarm, meter);
+    meter->alarm = alarm;
+    if (meter->alarm != CLOCK_NEVER)
+        RB_INSERT(meter_tree, &meter->meters->by_alarm, meter);
+}
+
+/* Meters */
+
+struct meters *meters_create(struct due_statuses *due)
+{
+    struct meters *meters = memory_allocate(sizeof(*meters));
+    meters->due = due;
+    meters->by_key[KIND_CLUSTER_QUEUE] = map_create();
+    meters->by_key[KIND_LOCAL_QUEUE] = map_create();
+    return meters;
+}
+
+static void meter_destroy(void *value)
+{
+    struct meter *meter = value;
+    set_alarm(meter, CLOCK_NEVER);
+    past_use_release(&meter->totals);
+    free(meter->flows.items);
+    free(meter->key);
+    free(meter);
+}
+
+void meters_destroy(struct meters *meters)
+{
+    map_destroy(meters->by_key[KIND_CLUSTER_QUEUE], meter_destroy);
+    map_destroy(meters->by_key[KIND_LOCAL_QUEUE], meter_destroy);
+    free(meters);
+}
+
+struct meter *meters_get(struct meters *meters, enum object_kind kind, const char *key)
+{
+    struct meter *meter = map_get(meters->by_key[kind], key);
+    if (meter)
+        return meter;
+    meter = memory_allocate(sizeof(*meter));
+    *meter = (struct meter){meters,
+                            kind,
+                            text_copy(key),
+                            .terms.half_life = METER_DEFAULT_HALF_LIFE,
+                            .totals = {.at = meters->now, .date = meters->now + meters->offset},
+                            .alarm = CLOCK_NEVER};
+    map_put(meters->by_key[kind], key, meter);
+    return meter;
+}
+
+void meters_sweep(struct meters *meters)
+{
+    for (enum object_kind kind = 0; kind < KIND_COUNT; kind++)
+        MAP_EACH (struct meter, meter, meters->by_key[kind])
+            if (!meter->holders &&
+                (!meter->flows.count || meters->now - meter->totals.at > LONGEST_PERIOD))
+                meter_destroy(map_remove(meters->by_key[kind], meter->key));
+}
+
+void meter_hold(struct meter *meter)
+{
+    meter->holders++;
+}
+
+void meter_let_go(struct meter *meter)
+{
+    meter->holders--;
+}
+
+/* Resources */
+
+/* In GPUs for each unit of an amount: about what they cost, so that a job's GPUs outweigh the cores
+ * and the memory that come with them. */
+static double weight_of(const char *resource)
+{
+    if (gpus_include(resource))
+        return 1;
+    if (text_ends_with(resource, "memory"))
+        return 0.001 / (1 << 30);
+    if (text_equal(resource, "cpu"))
+        return 0.01 / 1000;
+    return strchr(resource, '/') ? 0.01 : 0;
+}
+
+static size_t find_flow(struct meter *meter, const char *resource)
+{
+    size_t index = past_use_index(&meter->totals, resource);
+    if (index == meter->flows.count)
+        ARRAY_ADD(meter->flows, (struct flow){.weight = weight_of(resource)});
+    return index;
+}
+
+void meter_use(struct meter *meter, const char *resource, tally amount)
+{
+    size_t index = find_flow(meter, resource);
+    meter->flows.items[index].held += amount;
+    set_alarm(meter, INT64_MIN);
+}
+
+double meter_weigh(const struct meter *meter, int64_t now)
+{
+    double half_life = (double)meter->terms.half_life;
+    double left_now = exp2(-fmax(0, (double)(now - meter->totals.at)) / half_life);
+    double entry_share = 1 - exp2(-(double)SAMPLING_INTERVAL / half_life);
+    double sum = 0;
+    for (size_t i = 0; i < meter->flows.count; i++) {
+        const struct flow *flow = &meter->flows.items[i];
+        sum += flow->weight *
+               (meter->totals.averages[i].amount * left_now +
+                (double)flow->counted * (1 - left_now) + (double)flow->held * entry_share);
+    }
+    return sum;
+}
+
+/* Budgets */
+
+static double counted_gpus(const struct meter *meter)
+{
+    double gpus = 0;
+    for (size_t i = 0; i < meter->flows.count; i++)
+        if (gpus_include(meter->totals.averages[i].resource))
+            gpus += (double)meter->flows.items[i].counted;
+    return gpus;
+}
+
+/* In GPUs times milliseconds, as is the next. */
+static double used_in_period(const struct meter *meter, int64_t now)
+{
+    const struct past_use *totals = &meter->totals;
+    enum budget_period period = meter->terms.budget.period;
+    int64_t date = now + meter->meters->offset;
+    int64_t start = budget_period_start(period, date);
+    return (totals->date < start ? 0 : totals->gpu_time[period]) +
+           counted_gpus(meter) * fmax(0, (double)tally_min(now - totals->at, date - start));
+}
+
+static double start_of_level(const struct meter *meter, enum budget_level level)
+{
+    return round(meter->terms.budget.gpu_hours * CLOCK_HOUR * level_starts[level]);
+}
+
+static enum budget_level level_at(const struct meter *meter, int64_t now)
+{
+    if (!meter->terms.budget.is_set)
+        return BUDGET_AMPLE;
+    double used = used_in_period(meter, now);
+    enum budget_level level = BUDGET_SPENT;
+    while (level > BUDGET_AMPLE && used < start_of_level(meter, level))
+        level--;
+    return level;
+}
+
+static int64_t renewal_after(const struct meter *meter, int64_t now)
+{
+    int64_t offset = meter->meters->offset;
+    return budget_period_end(meter->terms.budget.period, now + offset) - offset;
+}
+
+/* When the present rate takes it to a level that it has not reached; CLOCK_NEVER if the period ends
+ * first. */
+static int64_t time_of_level(const struct meter *meter, enum budget_level level, int64_t now)
+{
+    double gpus = counted_gpus(meter);
+    double left = start_of_level(meter, level) - used_in_period(meter, now);
+    if (left <= 0 || left >= gpus * (double)(renewal_after(meter, now) - now))
+        return CLOCK_NEVER;
+    return now + (int64_t)ceil(left / gpus);
+}
+
+enum budget_level meter_level(const struct meter *meter)
+{
+    return meter->level;
+}
+
+static struct budget_standing standing_at(const struct meter *meter, int64_t now)
+{
+    if (!meter->terms.budget.is_set)
+        return (struct budget_standing){0};
+    int64_t offset = meter->meters->offset;
+    int64_t spent_at = time_of_level(meter, BUDGET_SPENT, now);
+    return (struct budget_standing){
+        meter->terms.budget, level_at(meter, now), used_in_period(meter, now) / CLOCK_HOUR,
+        renewal_after(meter, now) + offset, spent_at == CLOCK_NEVER ? spent_at : spent_at + offset};
+}
+
+struct budget_standing meter_sampled_standing(const struct meter *meter)
+{
+    return standing_at(meter, meter->totals.at);
+}
+
+struct budget_standing meter_present_standing(const struct meter *meter)
+{
+    return standing_at(meter, meter->meters->now);
+}
+
+/* Time */
+
+static bool is_shown(const struct meter *meter)
+{
+    return meter->terms.budget.is_set || meter->terms.shows_averages;
+}
+
+const struct past_use *meter_totals(const struct meter *meter)
+{
+    return &meter->totals;
+}
+
+const struct past_use *meter_settle(struct meter *meter)
+{
+    const struct meters *meters = meter->meters;
+    int64_t since = meter->totals.at;
+    int64_t now = (int64_t)tally_max(meters->now, since);
+    past_use_advance(&meter->totals, now, now + meters->offset, meter->terms.half_life);
+    for (size_t i = 0; i < meter->flows.count; i++) {
+        struct flow *flow = &meter->flows.items[i];
+        past_use_add(&meter->totals, i, (double)flow->counted, since, now, meter->terms.half_life);
+        flow->counted = flow->held;
+    }
+    meter->has_new_terms = false;
+    if (is_shown(meter))
+        due_statuses_add(meters->due, meter->kind, meter->key);
+    return &meter->totals;
+}
+
+/* The next time at which its totals are worth showing anew, unless they change first. */
+static int64_t next_sample(const struct meter *meter)
+{
+    const struct past_use *totals = &meter->totals;
+    bool is_flowing = false;
+    ARRAY_EACH (flow, meter->flows)
+        is_flowing = is_flowing || flow->counted > 0;
+    tally next = is_flowing && is_shown(meter) ? totals->at + SAMPLING_INTERVAL : CLOCK_NEVER;
+    if (!meter->terms.budget.is_set)
+        return (int64_t)next;
+    if (meter->level != BUDGET_SPENT)
+        next = tally_min(next, time_of_level(meter, meter->level + 1, totals->at));
+    if (is_flowing || totals->gpu_time[meter->terms.budget.period] > 0)
+        next = tally_min(next, renewal_after(meter, totals->at));
+    return (int64_t)next;
+}
+
+/* An attempt is given back and charged again at many a small change, which comes to nothing. */
+static bool has_changed(const struct meter *meter)
+{
+    ARRAY_EACH (flow, meter->flows)
+        if (flow->held != flow->counted)
+            return true;
+    return meter->has_new_terms || meter->totals.date - meter->totals.at != meter->meters->offset ||
+           meter->level != level_at(meter, meter->meters->now);
+}
+
+static void follow_calendar(struct meters *meters, int64_t offset)
+{
+    meters->offset = offset;
+    for (enum object_kind kind = 0; kind < KIND_COUNT; kind++)
+        MAP_EACH (struct meter, meter, meters->by_key[kind])
+            set_alarm(meter, INT64_MIN);
+}
+
+bool meters_advance(struct meters *meters, int64_t now, int64_t offset)
+{
+    meters->now = now;
+    if (offset != meters->offset)
+        follow_calendar(meters, offset);
+    bool holds_changed = false;
+    struct meter *meter;
+    while ((meter = RB_MIN(meter_tree, &meters->by_alarm)) && meter->alarm <= now) {
+        bool was_spent = meter->level == BUDGET_SPENT;
+        if (has_changed(meter) || next_sample(meter) <= now)
+            meter_settle(meter);
+        meter->level = level_at(meter, meter->totals.at);
+        holds_changed = holds_changed || was_spent != (meter->level == BUDGET_SPENT);
+        set_alarm(meter, next_sample(meter));
+    }
+    return holds_changed;
+}
+
+int64_t meters_wake_time(const struct meters *meters)
+{
+    const struct meter *meter = RB_MIN(meter_tree, (struct meter_tree *)&meters->by_alarm);
+    return meter ? meter->alarm : CLOCK_NEVER;
+}
+
+void meter_set_terms(struct meter *meter, struct meter_terms terms)
+{
+    struct budget before = meter->terms.budget;
+    if (!terms.half_life)
+        terms.half_life = meter->terms.half_life;
+    bool was_shown = is_shown(meter);
+    meter->terms = terms;
+    bool has_new_budget = before.is_set != terms.budget.is_set ||
+                          before.gpu_hours != terms.budget.gpu_hours ||
+                          before.period != terms.budget.period;
+    if (has_new_budget || (is_shown(meter) && !was_shown)) {
+        meter->level = level_at(meter, meter->meters->now);
+        meter->has_new_terms = true;
+        set_alarm(meter, INT64_MIN);
+    }
+}
+
+void meter_restore(struct meter *meter, struct past_use totals)
+{
+    for (size_t i = 0; i < meter->flows.count; i++) {
+        meter->totals.averages[i].amount = 0;
+        meter->flows.items[i].counted = 0;
+    }
+    for (size_t i = 0; i < totals.average_count; i++) {
+        size_t index = find_flow(meter, totals.averages[i].resource);
+        meter->totals.averages[index].amount = totals.averages[i].amount;
+    }
+    meter->totals.at = totals.at;
+    meter->totals.date = totals.date;
+    memcpy(meter->totals.gpu_time, totals.gpu_time, sizeof(totals.gpu_time));
+    past_use_release(&totals);
+    set_alarm(meter, INT64_MIN);
+}
+
+void meter_add_past(struct meter *meter, const char *resource, double amount, int64_t start,
+                    int64_t end)
+{
+    size_t index = find_flow(meter, resource);
+    meter_settle(meter);
+    past_use_add(&meter->totals, index, amount, start, end, meter->terms.half_life);
+    set_alarm(meter, INT64_MIN);
+}
