@@ -1,6 +1,7 @@
 /* What a job asks of a cluster. */
 #include <sys/param.h>
 
+#include "adapters/anti_affinity.h"
 #include "adapters/paths.h"
 #include "adapters/pod_template.h"
 #include "adapters/workload.h"
@@ -88,8 +89,9 @@ static void describe_preemption(const json_t *spec, const char *job_class,
                                 struct pod_set_demand *described)
 {
     const char *scheduler = tree_string(spec, "schedulerName");
-    described->never_preempts = text_equal(tree_string(spec, "preemptionPolicy"), "Never") ||
-                                (*scheduler && !text_equal(scheduler, "default-scheduler"));
+    described->evicts_nobody = text_equal(tree_string(spec, "preemptionPolicy"), "Never");
+    described->never_preempts =
+        described->evicts_nobody || (*scheduler && !text_equal(scheduler, "default-scheduler"));
     const char *pod_class = tree_string(spec, "priorityClassName");
     if (!text_equal(pod_class, job_class ? job_class : ""))
         described->pod_priority_class = text_copy(pod_class);
@@ -120,6 +122,52 @@ static int describe_pod_set(const struct pod_set *set, const json_t *spec, json_
     return 0;
 }
 
+static struct host_ports find_host_ports(const struct pod_set *set, const json_t *spec)
+{
+    struct host_ports ports = host_ports_of_pod(spec);
+    struct host_port added = {.number = set->port.number};
+    if (set->port.name && tree_is_true(spec, "hostNetwork") &&
+        !tree_find(tree_get(pod_set_main_container(set), "ports"), "name", set->port.name))
+        host_ports_add(&ports, &(struct host_ports){&added, 1});
+    return ports;
+}
+
+/* Of the job's own sets, those that one of `separations` keeps apart from the set at `index`. */
+static uint32_t find_shunned_sets(const struct pod_sets *sets, const struct separation *separations,
+                                  size_t index)
+{
+    const struct separation *own = &separations[index];
+    uint32_t shunned = 0;
+    for (size_t other = 0; other < sets->count; other++)
+        if (stage_spans_meet(sets->items[index].stages, sets->items[other].stages) &&
+            (own->pod_sets & separation_bit(other) ||
+             separations[other].pod_sets & separation_bit(index) ||
+             host_ports_find_taken(&own->ports, &separations[other].ports)))
+            shunned |= separation_bit(other);
+    return shunned;
+}
+
+static void describe_separations(const struct pod_sets *sets, const struct separation *separations,
+                                 struct demand *demand)
+{
+    for (size_t index = 0; index < sets->count; index++) {
+        struct separation whole = separations[index];
+        whole.pod_sets = find_shunned_sets(sets, separations, index);
+        if (whole.pod_sets || whole.namespace)
+            demand->pod_sets[index].separation = separation_copy(&whole);
+    }
+}
+
+struct separations {
+    struct separation items[POD_SET_LIMIT];
+};
+
+static void separations_release(struct separations *separations)
+{
+    for (size_t index = 0; index < POD_SET_LIMIT; index++)
+        separation_release(&separations->items[index]);
+}
+
 static const char *priority_class(const struct adapter *adapter, const json_t *job,
                                   const struct pod_sets *sets)
 {
@@ -141,6 +189,7 @@ int adapter_demand(const struct adapter *adapter, const json_t *job, const json_
     demand->pod_sets = memory_allocate_array(sets.count, sizeof *demand->pod_sets);
     demand->priority_class = text_copy(priority_class(adapter, job, &sets));
     json_auto_t *total = json_object();
+    SCOPED(separations_release) struct separations separations = {0};
     POD_SETS_EACH (set, &sets) {
         struct pod_set_demand *described = &demand->pod_sets[demand->pod_set_count++];
         json_auto_t *template = workload_pod_template(adapter, workload, set, related, error);
@@ -150,7 +199,10 @@ int adapter_demand(const struct adapter *adapter, const json_t *job, const json_
             return -1;
         }
         describe_preemption(spec, demand->priority_class, described);
+        separations.items[set - sets.items].ports = find_host_ports(set, spec);
     }
+    anti_affinity_describe(adapter, job, &sets, separations.items);
+    describe_separations(&sets, separations.items, demand);
     demand->topology = job_topology(job, &sets);
     demand->elastic = sets.elastic;
     int64_t deadline = tree_as_integer(path_get(job, adapter->deadline), 0);

@@ -10,6 +10,7 @@
 /* A member of a local run's status, for what it must remember. It never reaches the origin. */
 #define LOCAL_RUN_NOTES "localRun"
 
+struct pod_labels;
 struct references;
 
 /* A mirror in the making. The templates in `sets` are already confined and stamped, and the counts
@@ -51,6 +52,9 @@ struct adapter_operations {
      * bears on what the pod requests and refers to. */
     void (*add_to_pod)(const struct adapter *adapter, const json_t *workload,
                        const struct pod_set *set, json_t *template);
+    /* Adds the labels that the operator gives the set's pods; see pod_labels.h. */
+    void (*label_pods)(const struct adapter *adapter, const json_t *job, const struct pod_set *set,
+                       struct pod_labels *labels);
     /* Calls references_note_made() for each object that the operator makes for the job of this
      * name, and that a pod could refer to. */
     void (*made_objects)(const struct adapter *adapter, const json_t *workload, const char *name,

@@ -16,6 +16,12 @@ enum pod_set_part {
     POD_SET_HELPER,   /* it prepares the work, or hands it in */
 };
 
+/* What the operator adds to a pod's main container, unless that has a port of this name. */
+struct operator_port {
+    const char *name; /* NULL for none */
+    int number;
+};
+
 struct pod_set {
     char name[NAME_LABEL_LIMIT + 2]; /* a name that is too long stays too long when cut */
     char path[160];                  /* of the template, for messages */
@@ -23,6 +29,7 @@ struct pod_set {
     json_t *holder;                  /* what holds the count, for the kind's own use */
     const char *count_path;     /* where in the holder it is, for a kind that has no fixed place */
     const char *main_container; /* its conventional name, or NULL */
+    struct operator_port port;
     int64_t count;
     int64_t minimum_count;
     /* These are as in struct pod_set_demand. */

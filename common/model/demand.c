@@ -157,6 +157,7 @@ static json_t *encode_pod_set(const struct pod_set_demand *set)
     stage_span_put(encoded, set->stages);
     member_put(encoded, "separation", separation_encode(set->separation));
     member_put_flag(encoded, "neverPreempts", set->never_preempts);
+    member_put_flag(encoded, "evictsNobody", set->evicts_nobody);
     member_put_text(encoded, "podPriorityClass", set->pod_priority_class);
     return encoded;
 }
@@ -177,6 +178,7 @@ static struct pod_set_demand decode_pod_set(const json_t *encoded)
         .topology = decode_topology(encoded),
         .pod_priority_class = member_text(encoded, "podPriorityClass"),
         .never_preempts = tree_is_true(encoded, "neverPreempts"),
+        .evicts_nobody = tree_is_true(encoded, "evictsNobody"),
         .starts_later = tree_is_true(encoded, "startsLater"),
         .growth_limit = member_as_count(tree_get(encoded, "growthLimit"), 0),
         .scales_itself = tree_is_true(encoded, "scalesItself"),

@@ -46,6 +46,11 @@ struct stage_span {
     int32_t last;
 };
 
+static inline bool stage_spans_meet(struct stage_span left, struct stage_span right)
+{
+    return left.first <= right.last && right.first <= left.last;
+}
+
 /* Both forms of a pod set have it as the member `stages`, which is left out for {0}. */
 void stage_span_put(json_t *pod_set, struct stage_span span);
 struct stage_span stage_span_read(const json_t *pod_set);
@@ -64,6 +69,7 @@ struct pod_set_demand {
     struct topology_request topology;
     char *pod_priority_class; /* where it is not the job's; "" for none */
     bool never_preempts;      /* its pods displace none of a worker's own */
+    bool evicts_nobody;       /* its own preemptionPolicy is Never */
     bool starts_later;        /* its pods are made only once others are ready or done */
     bool scales_itself; /* its count is a ceiling, under which its own autoscaler makes pods */
     struct stage_span stages;

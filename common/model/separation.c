@@ -6,14 +6,19 @@
 #include "common/kube/selector.h"
 #include "common/model/members.h"
 
-void separation_destroy(struct separation *separation)
+void separation_release(struct separation *separation)
 {
-    if (!separation)
-        return;
     host_ports_release(&separation->ports);
     json_decref(separation->terms);
     json_decref(separation->labels);
     free(separation->namespace);
+    *separation = (struct separation){0};
+}
+
+void separation_destroy(struct separation *separation)
+{
+    if (separation)
+        separation_release(separation);
     free(separation);
 }
 

@@ -28,6 +28,8 @@ struct separation {
     char *namespace;
 };
 
+/* For one that is not on the heap. */
+void separation_release(struct separation *separation);
 /* These take NULL. */
 void separation_destroy(struct separation *separation);
 struct separation *separation_copy(const struct separation *separation);

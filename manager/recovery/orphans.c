@@ -123,8 +123,13 @@ static void enter(struct orphans *orphans, struct entry *entry)
         map_put(orphans->by_cluster, name, map_create());
     map_put(map_get(orphans->by_cluster, name), entry->orphan.id, entry);
     RB_INSERT(ordered_entries, &orphans->ordered, entry);
-    entry->charge = scheduler_attempt_add(jobs_scheduler(orphans->jobs),
-                                          &(struct placement){.cluster = name}, 0, 0);
+    /* Only the stamp tells of its pods' host ports and anti-affinity. */
+    const char *text = or_empty(entry->orphan.origin.placement);
+    json_auto_t *encoded = tree_parse(text, strlen(text), &(struct error){0});
+    SCOPED(placement_release) struct placement stamp = placement_decode(encoded);
+    const struct placement room = {
+        .cluster = name, .pod_sets = stamp.pod_sets, .pod_set_count = stamp.pod_set_count};
+    entry->charge = scheduler_attempt_add(jobs_scheduler(orphans->jobs), &room, 0, 0);
 }
 
 static void leave(struct orphans *orphans, struct entry *entry)
@@ -183,12 +188,13 @@ static void note(struct orphans *orphans, const struct cluster *cluster,
     if (is_new) {
         entry = memory_allocate(sizeof *entry);
         *entry = (struct entry){.orphan.id = text_copy(report->id), .cluster = cluster};
-        enter(orphans, entry);
     }
     if (report->has_origin && !entry->orphan.is_adoptable) {
         report_origin_release(&entry->orphan.origin);
         entry->orphan.origin = report_origin_copy(&report->origin);
     }
+    if (is_new)
+        enter(orphans, entry);
     if (is_new && !is_stored && may_be_forgotten(orphans, cluster, report))
         make_adoptable(orphans, entry);
     if (entry->report) {

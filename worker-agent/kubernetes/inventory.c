@@ -25,10 +25,11 @@ struct node {
     LIST_HEAD(, pod) pods;
 };
 
-/* Most pods have the same requests as many others, and share one copy. */
+/* Most pods have the same requests and ports as many others, and share one copy. */
 struct footprint {
     char *key;
     struct requests requests;
+    struct host_ports ports;
     size_t users;
 };
 
@@ -206,6 +207,7 @@ bool inventory_node_report(const struct inventory *inventory, const char *name,
         if (is_claimed(pod) || pod->failed_at)
             continue;
         take_from(&report->free, pod->footprint);
+        host_ports_add(&report->host_ports, &pod->footprint->ports);
         if (pod->priority == 0) {
             take_from(&report->free_of_placeholders, pod->footprint);
         } else if (!report->has_placeholders || pod->priority > report->placeholder_priority) {
@@ -219,13 +221,17 @@ bool inventory_node_report(const struct inventory *inventory, const char *name,
 static struct footprint *acquire_footprint(struct inventory *inventory, const json_t *object)
 {
     SCOPED(requests_release) struct requests requests = pod_requests(object);
-    json_auto_t *encoded = requests_encode(&requests);
+    SCOPED(host_ports_release)
+    struct host_ports ports = host_ports_of_pod(tree_get(object, "spec"));
+    json_auto_t *encoded =
+        json_pack("[o o*]", requests_encode(&requests), host_ports_encode(&ports));
     SCOPED_FREE char *key = tree_dump_canonical(encoded);
     struct footprint *footprint = map_get(inventory->footprints, key);
     if (!footprint) {
         footprint = memory_allocate(sizeof *footprint);
         *footprint =
             (struct footprint){.key = text_copy(key), .requests = requests_copy(&requests)};
+        host_ports_add(&footprint->ports, &ports);
         map_put(inventory->footprints, key, footprint);
     }
     footprint->users++;
@@ -236,6 +242,7 @@ static void free_footprint(void *value)
 {
     struct footprint *footprint = value;
     requests_release(&footprint->requests);
+    host_ports_release(&footprint->ports);
     free(footprint->key);
     free(footprint);
 }

@@ -7,6 +7,7 @@
 
 #include "adapters/comparison.h"
 #include "adapters/kinds/batch/index_set.h"
+#include "adapters/pod_labels.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
 #include "common/base/text.h"
@@ -197,12 +198,37 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
 }
 
 /* An API server writes these, and refuses a new Job that has another Job's. */
+static const char *const generated_labels[] = {"controller-uid",
+                                               "batch.kubernetes.io/controller-uid", "job-name",
+                                               "batch.kubernetes.io/job-name"};
+
 static void remove_generated_labels(json_t *object)
 {
-    static const char *const labels[] = {"controller-uid", "batch.kubernetes.io/controller-uid",
-                                         "job-name", "batch.kubernetes.io/job-name"};
-    for (size_t index = 0; index < COUNT_OF(labels); index++)
-        tree_remove(object, "metadata", "labels", labels[index]);
+    for (size_t index = 0; index < COUNT_OF(generated_labels); index++)
+        tree_remove(object, "metadata", "labels", generated_labels[index]);
+}
+
+void batch_job_label_pods(const char *name, struct pod_labels *labels)
+{
+    SCOPED_FREE char *uid = text_format(POD_LABEL_UNKNOWN "%s", name ? name : "");
+    for (size_t index = 0; index < COUNT_OF(generated_labels); index++) {
+        const char *key = generated_labels[index];
+        if (name)
+            pod_labels_put(labels, POD_LABEL_OWN, key, text_ends_with(key, "name") ? name : uid);
+        else
+            pod_labels_put_varying(labels, key);
+    }
+}
+
+static void label_pods(const struct adapter *adapter, const json_t *job, const struct pod_set *set,
+                       struct pod_labels *labels)
+{
+    (void)adapter;
+    (void)set;
+    if (!tree_is_true(job, "spec", "manualSelector"))
+        batch_job_label_pods(tree_string(job, "metadata", "name"), labels);
+    if (batch_job_is_indexed(tree_get(job, "spec")))
+        pod_labels_put_varying(labels, BATCH_JOB_INDEX);
 }
 
 void batch_job_write_defaults(json_t *spec)
@@ -361,6 +387,7 @@ static void count_pods(const struct adapter *adapter, const json_t *mirror, enum
 static const struct adapter_operations operations = {
     .validate = validate,
     .pod_sets = list_pod_sets,
+    .label_pods = label_pods,
     .scale = scale,
     .observe = observe,
     .translate = translate,

@@ -28,3 +28,6 @@ int64_t batch_job_completions(const json_t *spec, bool indexed);
 void batch_job_sort_for_dismissal(const struct pod_status **pods, size_t count);
 
 #define BATCH_JOB_INDEX "batch.kubernetes.io/job-completion-index"
+
+/* The labels that tie pods to the Job of this name; or with NULL, to one of several Jobs. */
+void batch_job_label_pods(const char *name, struct pod_labels *labels);

@@ -366,6 +366,7 @@ static json_t *read_job_set(const json_t *mirror)
 static const struct adapter_operations operations = {
     .validate = validate,
     .pod_sets = list_pod_sets,
+    .label_pods = job_set_label_pods,
     .scale = scale,
     .observe = job_set_observe,
     .translate = translate,

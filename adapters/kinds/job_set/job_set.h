@@ -25,6 +25,10 @@ char *job_set_name_claim(const char *name, const json_t *template);
 /* Unlike a Job on its own, a child is Indexed unless its spec says otherwise. */
 bool job_set_child_is_indexed(const json_t *spec);
 
+/* For `label_pods`. */
+void job_set_label_pods(const struct adapter *adapter, const json_t *job, const struct pod_set *set,
+                        struct pod_labels *labels);
+
 /* For `made_objects`: the claims of a JobSet of this name. */
 void job_set_list_claims(const json_t *spec, const char *name, struct references *references);
 

@@ -115,6 +115,7 @@ static void list_pod_sets(const struct adapter *adapter, const json_t *job, stru
                                            "spec.%s.%s.template", kind->specs, *role);
         set->holder = replica;
         set->main_container = kind->container;
+        set->port = (struct operator_port){kind->port_name, kind->port};
         if (kind->leader_launches && text_equal(*role, kind->leader))
             set->part = POD_SET_LAUNCHER;
         set->starts_later =
@@ -366,6 +367,7 @@ static int scale(const struct adapter *adapter, json_t *job, int64_t nodes, stru
 const struct adapter_operations kubeflow_operations = {
     .validate = validate,
     .pod_sets = list_pod_sets,
+    .label_pods = kubeflow_label_pods,
     .scale = scale,
     .observe = kubeflow_observe,
     .translate = kubeflow_translate,

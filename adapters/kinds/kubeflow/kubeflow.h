@@ -49,6 +49,8 @@ const char *kubeflow_resize_obstacle(const json_t *spec, const struct pod_sets *
 /* The role of a pod set, as the spec spells it. */
 const char *kubeflow_role(const struct kubeflow_kind *kind, const struct pod_set *set);
 
+void kubeflow_label_pods(const struct adapter *adapter, const json_t *job,
+                         const struct pod_set *set, struct pod_labels *labels);
 struct adapter_observation kubeflow_observe(const struct adapter *adapter, const json_t *status);
 void kubeflow_translate(const struct adapter *adapter, const json_t *origin,
                         const struct adapter_view *view, json_t *status);

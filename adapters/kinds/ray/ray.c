@@ -189,13 +189,17 @@ static void list_cluster_pod_sets(const struct adapter *adapter, const json_t *j
 {
     const char *path = adapter->details;
     const json_t *cluster = path_get(job, path);
-    pod_sets_add(sets, "head", tree_get(cluster, "headGroupSpec", "template"), 1,
-                 "%s.headGroupSpec.template", path);
+    const struct operator_port metrics = {"metrics", 8080};
+    struct pod_set *head =
+        pod_sets_add(sets, "head", tree_get(cluster, "headGroupSpec", "template"), 1,
+                     "%s.headGroupSpec.template", path);
+    head->port = metrics;
     TREE_EACH_ITEM (group, tree_get(cluster, "workerGroupSpecs")) {
         struct pod_set *set =
             pod_sets_add(sets, tree_string(group, "groupName"), tree_get(group, "template"), 0,
                          "%s.workerGroupSpecs[%zu].template", path, group_index);
         set->holder = group;
+        set->port = metrics;
         ray_groups_size(cluster, set);
         sets->elastic |= set->scales_itself;
     }
@@ -351,6 +355,7 @@ static const struct adapter_operations cluster_operations = {
     .translate = ray_translate_cluster,
     .write_defaults = write_cluster_defaults,
     .add_to_pod = ray_add_to_pod,
+    .label_pods = ray_label_pods,
     .made_objects = ray_list_made_objects,
     .count_pods = count_cluster_pods,
     .finish_mirror = finish_cluster_mirror,
@@ -377,6 +382,7 @@ static const struct adapter_operations job_operations = {
     .check_runnable = check_job_runnable,
     .write_defaults = write_job_defaults,
     .add_to_pod = ray_add_to_pod,
+    .label_pods = ray_label_pods,
     .count_pods = count_job_pods,
     .complete = complete_job,
     .finish_mirror = finish_job_mirror,

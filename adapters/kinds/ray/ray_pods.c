@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "adapters/kinds/batch/batch_job.h"
 #include "adapters/paths.h"
+#include "adapters/pod_labels.h"
 #include "common/base/text.h"
 
 enum {
@@ -74,6 +76,29 @@ void ray_add_to_pod(const struct adapter *adapter, const json_t *job, const stru
         add_variable_from(first_container(template), token);
     if (text_equal(set->name, "head"))
         add_to_head(job, cluster, template);
+}
+
+/* A RayJob's cluster has the job's name with a random ending. */
+void ray_label_pods(const struct adapter *adapter, const json_t *job, const struct pod_set *set,
+                    struct pod_labels *labels)
+{
+    const char *name = tree_string(job, "metadata", "name");
+    if (set->part == POD_SET_HELPER) {
+        batch_job_label_pods(name, labels);
+        return;
+    }
+    bool is_head = text_equal(set->name, "head");
+    const char *type = is_head ? "head" : "worker";
+    const char *cluster = text_equal(adapter->details, "spec") ? name : POD_LABEL_UNKNOWN;
+    SCOPED_FREE char *identifier = text_format("%s-%s", cluster, type);
+    pod_labels_put(labels, POD_LABEL_OWN, "ray.io/cluster", cluster);
+    pod_labels_put(labels, POD_LABEL_OWN, "ray.io/identifier", identifier);
+    pod_labels_put(labels, POD_LABEL_COMMON, "ray.io/is-ray-node", "yes");
+    pod_labels_put(labels, POD_LABEL_COMMON, "ray.io/node-type", type);
+    pod_labels_put(labels, POD_LABEL_COMMON, "ray.io/group",
+                   is_head ? "headgroup" : tree_string(set->holder, "groupName"));
+    if (!tree_get(labels->values, "app.kubernetes.io/name"))
+        pod_labels_put(labels, POD_LABEL_COMMON, "app.kubernetes.io/name", "kuberay");
 }
 
 /* A long name loses its start, and must still begin with a letter. */

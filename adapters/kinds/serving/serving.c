@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "adapters/comparison.h"
+#include "adapters/pod_labels.h"
 #include "adapters/pod_template.h"
 #include "adapters/status.h"
 #include "common/base/text.h"
@@ -143,10 +144,21 @@ static void count_deployment_pods(const struct adapter *adapter, const json_t *m
     count_ready(adapter, mirror, state, status);
 }
 
+/* The hash takes in the stamp, which no other job has. */
+static void label_deployment_pods(const struct adapter *adapter, const json_t *job,
+                                  const struct pod_set *set, struct pod_labels *labels)
+{
+    (void)adapter;
+    (void)job;
+    (void)set;
+    pod_labels_put(labels, POD_LABEL_OWN, "pod-template-hash", POD_LABEL_UNKNOWN);
+}
+
 static const struct adapter_operations deployment_operations = {
     .validate = validate_deployment,
     .check_runnable = check_deployment_runnable,
     .pod_sets = list_deployment_pods,
+    .label_pods = label_deployment_pods,
     .scale = scale_deployment,
     .observe = observe_deployment,
     .translate = translate,
@@ -275,9 +287,21 @@ static struct adapter_observation observe_service(const struct adapter *adapter,
                               tree_find(tree_get(status, "conditions"), "type", adapter->details));
 }
 
+static void label_service_pods(const struct adapter *adapter, const json_t *job,
+                               const struct pod_set *set, struct pod_labels *labels)
+{
+    (void)adapter;
+    (void)set;
+    const char *name = tree_string(job, "metadata", "name");
+    pod_labels_put(labels, POD_LABEL_OWN, "serving.knative.dev/service", name);
+    pod_labels_put(labels, POD_LABEL_OWN, "serving.knative.dev/configuration", name);
+    pod_labels_put(labels, POD_LABEL_OWN, "serving.knative.dev/revision", POD_LABEL_UNKNOWN);
+}
+
 static const struct adapter_operations service_operations = {
     .validate = validate_service,
     .pod_sets = list_service_pods,
+    .label_pods = label_service_pods,
     .scale = scale_service,
     .observe = observe_service,
     .translate = translate,

@@ -268,6 +268,7 @@ static const struct adapter_kind *job_set_kind(const json_t *mirror)
 static const struct adapter_operations operations = {
     .validate = train_job_validate,
     .pod_sets = train_runtime_list_pod_sets,
+    .label_pods = job_set_label_pods,
     .scale = scale,
     .observe = job_set_observe,
     .translate = translate,

@@ -4,6 +4,7 @@
 
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/model/separation.h"
 
 struct share {
     char *node;
@@ -23,6 +24,8 @@ struct place {
 struct expected_set {
     char *name;
     struct requests requests;
+    char *occupant;  /* from separation_key() */
+    bool shuns_sets; /* of its own job */
     share_list shares;
     ARRAY(struct place) places; /* by number; none if the order is not known */
     int64_t limit;
@@ -43,7 +46,7 @@ static struct share make_share(const char *node, int64_t pods, int64_t unbound)
 
 struct forecast *forecast_create(const struct placement *placement)
 {
-    size_t count = placement->cluster_queue ? placement->pod_set_count : 0;
+    size_t count = placement->pod_set_count;
     struct forecast *forecast =
         memory_allocate(sizeof(*forecast) + count * sizeof(struct expected_set));
     struct stages stages = STAGES_NONE;
@@ -55,7 +58,9 @@ struct forecast *forecast_create(const struct placement *placement)
         set->stages = placed->stages;
         stages_add(&stages, placed->stages);
         set->requests = requests_copy(&placed->requests);
-        for (size_t n = 0; n < placed->node_count; n++)
+        set->occupant = separation_key(placed->separation);
+        set->shuns_sets = placed->separation && placed->separation->pod_sets;
+        for (size_t n = 0; placement->cluster_queue && n < placed->node_count; n++)
             if (placed->nodes[n].pods > 0)
                 ARRAY_ADD(set->shares, make_share(placed->nodes[n].node, placed->nodes[n].pods,
                                                   placed->nodes[n].pods));
@@ -94,13 +99,14 @@ void forecast_destroy(struct forecast *forecast)
             free(share->node);
         free(set->shares.items);
         requests_release(&set->requests);
+        free(set->occupant);
         free(set->name);
     }
     free(forecast);
 }
 
 static void hold_pods(holding_list *holdings, struct capacity *cluster, const char *node,
-                      const struct requests *requests, int64_t pods)
+                      const struct requests *requests, const char *occupant, int64_t pods)
 {
     if (pods <= 0)
         return;
@@ -110,6 +116,7 @@ static void hold_pods(holding_list *holdings, struct capacity *cluster, const ch
         if (!text_equal(requests->items[i].resource, "pods"))
             holdings_add(holdings, cluster, slot, requests->items[i].resource,
                          (tally)requests->items[i].amount * pods);
+    (void)occupant;
 }
 
 static int64_t bound_pods(const struct pod_group *group)
@@ -219,32 +226,28 @@ static void follow_pods(struct expected_set *set, const struct pod_group *groups
         rewrite_shares(set, differences, used);
 }
 
-static struct stage_span stages_of(const struct forecast *forecast, const char *pod_set)
+static const struct expected_set *find_set(const struct forecast *forecast, const char *name)
 {
+    static const struct expected_set unknown = {.stages = {0, STAGE_LIMIT - 1}};
     for (size_t i = 0; i < forecast->count; i++)
-        if (text_equal(forecast->sets[i].name, pod_set))
-            return forecast->sets[i].stages;
-    return (struct stage_span){0, STAGE_LIMIT - 1};
-}
-
-static void hold_in_stages(holding_list *holdings, struct capacity *cluster,
-                           const struct pod_group *group, struct stage_span stages)
-{
-    size_t first = holdings->count;
-    hold_pods(holdings, cluster, group->node, &group->requests, bound_pods(group));
-    holdings_set_stages(holdings, first, stages);
+        if (text_equal(forecast->sets[i].name, name))
+            return &forecast->sets[i];
+    return &unknown;
 }
 
 /* The pods that are bound count as one more stage, in case the job's own stages do overlap. */
 static void hold_bound(holding_list *holdings, struct capacity *cluster,
                        const struct forecast *forecast, const struct pod_group *group)
 {
-    if (!forecast->takes_turns) {
-        hold_pods(holdings, cluster, group->node, &group->requests, bound_pods(group));
+    const struct expected_set *set = find_set(forecast, group->pod_set);
+    size_t first = holdings->count;
+    hold_pods(holdings, cluster, group->node, &group->requests, set->occupant, bound_pods(group));
+    if (!forecast->takes_turns)
         return;
-    }
-    hold_in_stages(holdings, cluster, group, stages_of(forecast, group->pod_set));
-    hold_in_stages(holdings, cluster, group, (struct stage_span){STAGE_LIMIT, STAGE_LIMIT});
+    holdings_set_stages(holdings, first, set->stages);
+    first = holdings->count;
+    hold_pods(holdings, cluster, group->node, &group->requests, set->occupant, bound_pods(group));
+    holdings_set_stages(holdings, first, (struct stage_span){STAGE_LIMIT, STAGE_LIMIT});
 }
 
 holding_list forecast_follow(struct forecast *forecast, struct capacity *cluster,
@@ -258,7 +261,8 @@ holding_list forecast_follow(struct forecast *forecast, struct capacity *cluster
         size_t first = holdings.count;
         follow_pods(set, groups, count);
         ARRAY_EACH (share, set->shares)
-            hold_pods(&holdings, cluster, share->node, &set->requests, share->unbound);
+            hold_pods(&holdings, cluster, share->node, &set->requests, set->occupant,
+                      share->unbound);
         if (forecast->takes_turns)
             holdings_set_stages(&holdings, first, set->stages);
     }
@@ -324,7 +328,7 @@ static void hold_range(const struct expected_set *set, bool bound, int64_t first
     int64_t start = 0;
     ARRAY_EACH (share, set->shares) {
         int64_t end = start + (bound ? share->pods - share->unbound : share->unbound);
-        hold_pods(holdings, cluster, share->node, &set->requests,
+        hold_pods(holdings, cluster, share->node, &set->requests, set->occupant,
                   (int64_t)(tally_min(end, first + count) - tally_max(start, first)));
         start = end;
     }
@@ -351,7 +355,7 @@ void forecast_hold_some(const struct forecast *forecast, size_t pod_set, int64_t
             continue;
         *(number < first ? &first_unbound : &unbound) -= 1;
         if (number >= first && holdings)
-            hold_pods(holdings, cluster, place->node, &set->requests, 1);
+            hold_pods(holdings, cluster, place->node, &set->requests, set->occupant, 1);
     }
     hold_range(set, false, first_unbound, unbound, cluster, freed);
 }
@@ -373,7 +377,7 @@ static void extend_set(struct expected_set *set, size_t pod_set, const spot_list
         struct share *old = map_get(by_node, node) ? map_get(by_node, node) : &none;
         ARRAY_ADD(added, make_share(node, old->pods + spot->pods, old->unbound + spot->pods));
         free(TAKE(old->node));
-        hold_pods(holdings, cluster, node, &set->requests, spot->pods);
+        hold_pods(holdings, cluster, node, &set->requests, set->occupant, spot->pods);
     }
     set->shares = (share_list){0};
     ARRAY_EACH (share, before)
@@ -391,6 +395,17 @@ void forecast_extend(struct forecast *forecast, const spot_list *spots, struct c
 {
     for (size_t i = 0; i < forecast->count; i++)
         extend_set(&forecast->sets[i], i, spots, cluster, holdings);
+}
+
+spot_list forecast_separated_spots(const struct forecast *forecast, const struct capacity *cluster)
+{
+    spot_list spots = {0};
+    uint32_t slot;
+    for (size_t i = 0; i < forecast->count; i++)
+        ARRAY_EACH (share, forecast->sets[i].shares)
+            if (forecast->sets[i].shuns_sets && capacity_find_slot(cluster, share->node, &slot))
+                ARRAY_ADD(spots, (struct spot){slot, (uint32_t)i, share->pods});
+    return spots;
 }
 
 void forecast_describe(const struct forecast *forecast, struct placement *placement)

@@ -36,5 +36,7 @@ void forecast_hold_some(const struct forecast *forecast, size_t pod_set, int64_t
 /* Expects pods on these spots too, and adds their room. */
 void forecast_extend(struct forecast *forecast, const spot_list *spots, struct capacity *cluster,
                      holding_list *holdings);
+/* Where it expects the pods that some others of its own may not join. The caller frees the list. */
+spot_list forecast_separated_spots(const struct forecast *forecast, const struct capacity *cluster);
 /* Replaces the nodes of the placement's pod sets. */
 void forecast_describe(const struct forecast *forecast, struct placement *placement);

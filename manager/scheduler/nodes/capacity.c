@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "manager/scheduler/nodes/node_table.h"
+#include "manager/scheduler/nodes/occupants.h"
 
 enum {
     TIDY_WORK = 1000 /* for one node */
@@ -15,6 +16,7 @@ struct capacity *capacity_create(const char *name)
     struct capacity *cluster = memory_allocate(sizeof(*cluster));
     cluster->facts.name = text_copy(name);
     cluster->nodes = map_create();
+    cluster->occupants = occupants_create();
     cluster->labels = map_create();
     cluster->names = slot_index_create();
     cluster->taints = slot_index_create();
@@ -220,6 +222,7 @@ tally capacity_total(const struct capacity *cluster, const char *resource, enum 
 
 void capacity_swap_views(struct capacity *cluster)
 {
+    cluster->views_swapped = !cluster->views_swapped;
     ARRAY_EACH (each, cluster->columns) {
         struct column *column = *each;
         struct column before = *column;

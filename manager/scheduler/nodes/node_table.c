@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "common/kube/names.h"
+#include "manager/scheduler/nodes/occupants.h"
 
 enum {
     DEFAULT_POD_LIMIT = 110
@@ -217,6 +218,8 @@ static void node_destroy(void *value)
     struct worker_node *node = value;
     json_decref(node->labels);
     json_decref(node->taints);
+    host_ports_release(&node->ports);
+    free(node->presences.items);
     free(node->name);
     free(node);
 }
@@ -277,10 +280,22 @@ static enum capacity_change set_room(struct capacity *cluster, struct worker_nod
     return resized ? CAPACITY_NEW_LAYOUT : gained ? CAPACITY_MORE_ROOM : CAPACITY_NO_GAIN;
 }
 
+/* True if a port has come free. */
+static bool set_ports(struct worker_node *node, const struct host_ports *ports)
+{
+    bool has_freed = !host_ports_include(ports, &node->ports);
+    host_ports_release(&node->ports);
+    host_ports_add(&node->ports, ports);
+    return has_freed;
+}
+
 enum capacity_change node_table_update(struct capacity *cluster, struct worker_node *node,
                                        const struct node_report *report, enum node_state state)
 {
     enum capacity_change change = set_room(cluster, node, report);
+    if (set_ports(node, report ? &report->host_ports : &(struct host_ports){0}) &&
+        change == CAPACITY_NO_GAIN)
+        change = CAPACITY_MORE_ROOM;
     bool relabelled = set_labels(cluster, node, report ? report->labels : NULL);
     bool retainted = set_taints(cluster, node, report ? report->taints : NULL);
     node->swept = false;
@@ -297,6 +312,7 @@ void node_table_release(struct capacity *cluster)
     map_destroy(cluster->labels, slot_index_destroy);
     map_destroy(cluster->taint_keys, NULL);
     map_destroy(cluster->nodes, node_destroy);
+    occupants_destroy(cluster->occupants);
     slot_index_destroy(cluster->names);
     slot_index_destroy(cluster->taints);
     map_destroy(cluster->suspect.names, NULL);

@@ -60,9 +60,8 @@ struct capacity {
     size_t tidied; /* how many of those have been freed */
     ARRAY(struct column *) columns;
     size_t column_length;
-    struct map *occupants; /* by key; see occupants.h */
-    uint64_t clash_tests;  /* how many there have been */
-    bool views_swapped;
+    struct occupants *occupants;
+    bool views_swapped; /* the presences count ROOM_NOW and ROOM_STOPPED the other way round */
 
     struct map *labels; /* a struct slot_index for each key that some node has */
     struct slot_index *names;

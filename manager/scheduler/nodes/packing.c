@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "manager/scheduler/nodes/node_table.h"
+#include "manager/scheduler/nodes/occupants.h"
 #include "manager/scheduler/nodes/shortlist.h"
 
 enum {
@@ -32,7 +33,8 @@ struct member {
     struct slot_mask suiting;
     bool uses_devices;
     int64_t pods;
-    int32_t outranks; /* from suitability_outranks() */
+    int32_t outranks;          /* from suitability_outranks() */
+    struct clash_test clashes; /* without a separation if none counts here */
 };
 
 struct packer {
@@ -44,6 +46,7 @@ struct packer {
     unsigned states;               /* a bit for each usable enum node_state */
     const char *outer_value;       /* of the domain that the whole gang is being tried in */
     struct slot_mask other_stages; /* the nodes of the sets that the present one takes turns with */
+    uint32_t *sets_on; /* by slot, the bits of the job's sets that are there; NULL if none minds */
     int64_t work;
 };
 
@@ -65,8 +68,12 @@ static void shift_room(const struct packer *packer, const struct spot *spot, int
 static void undo_spots(struct packer *packer, size_t kept)
 {
     struct packing *packing = packer->packing;
-    while (packing->spots.count > kept)
-        shift_room(packer, &packing->spots.items[--packing->spots.count], 1);
+    while (packing->spots.count > kept) {
+        const struct spot *spot = &packing->spots.items[--packing->spots.count];
+        shift_room(packer, spot, 1);
+        if (packer->sets_on)
+            packer->sets_on[spot->slot] &= ~packer->request->gang->pod_sets[spot->pod_set].bit;
+    }
 }
 
 static tally usable_room(const struct draw *draw, uint32_t slot, bool placeholders_stay)
@@ -74,21 +81,33 @@ static tally usable_room(const struct draw *draw, uint32_t slot, bool placeholde
     return draw->room[slot] - (placeholders_stay ? draw->placeholders[slot] : 0);
 }
 
-static int64_t pods_that_fit(const struct packer *packer, size_t index, uint32_t slot,
-                             int64_t wanted)
+/* How many of the `wanted` pods its host ports and anti-affinity let onto the node. */
+static int64_t pods_let_in(struct packer *packer, size_t index, uint32_t slot, int64_t wanted)
+{
+    const struct clash_test *test = &packer->members[index].clashes;
+    uint32_t shunned = test->separation->pod_sets;
+    if ((packer->sets_on && packer->sets_on[slot] & shunned) ||
+        occupants_find_clash(test, slot, &packer->work).found)
+        return 0;
+    return shunned & packer->request->gang->pod_sets[index].bit ? 1 : wanted;
+}
+
+static int64_t pods_that_fit(struct packer *packer, size_t index, uint32_t slot, int64_t wanted)
 {
     const struct member *member = &packer->members[index];
     bool stay = packing_placeholders_stay(packer->cluster, slot, member->outranks);
     for (const struct draw *draw = member->draws; draw->amount; draw++)
         if (usable_room(draw, slot, stay) < draw->amount)
             return 0;
+    if (member->clashes.separation)
+        wanted = pods_let_in(packer, index, slot, wanted);
     for (const struct draw *draw = member->draws; draw->amount && wanted > 1; draw++)
         wanted = (int64_t)tally_min(wanted, (int64_t)usable_room(draw, slot, stay) / draw->amount);
     return wanted;
 }
 
 /* How many more pods of the set the node can take, if it is in one of `states`. */
-static inline int64_t pods_that_may_go(const struct packer *packer, size_t index, uint32_t slot,
+static inline int64_t pods_that_may_go(struct packer *packer, size_t index, uint32_t slot,
                                        unsigned states, int64_t wanted)
 {
     if (!slot_mask_has(packer->members[index].suiting, slot) ||
@@ -107,6 +126,8 @@ static int64_t add_spot(struct packer *packer, size_t index, uint32_t slot, int6
     struct spot spot = {slot, (uint32_t)index, pods};
     ARRAY_ADD(packer->packing->spots, spot);
     shift_room(packer, &spot, -1);
+    if (packer->sets_on)
+        packer->sets_on[slot] |= packer->request->gang->pod_sets[index].bit;
     return pods;
 }
 
@@ -244,12 +265,7 @@ static bool fill_pod_set(struct packer *packer, size_t index, const struct domai
 static void shift_holdings(const struct packer *packer, const holding_list *holdings, int sign)
 {
     ARRAY_EACH (holding, *holdings)
-        holding->column->room[packer->request->view][holding->slot] += sign * holding->amount;
-}
-
-static bool spans_meet(struct stage_span left, struct stage_span right)
-{
-    return left.first <= right.last && right.first <= left.last;
+            holding->column->room[packer->request->view][holding->slot] += sign * holding->amount;
 }
 
 /* While the set is filled, the earlier spots take only what they need at most in its own stages. */
@@ -265,7 +281,7 @@ static bool fill_in_turn(struct packer *packer, size_t index, const struct domai
     packer->other_stages = slot_mask_create(packer->cluster->slots.count, false);
     ARRAY_EACH (spot, *spots) {
         shift_room(packer, spot, 1);
-        if (!spans_meet(stages, gang->pod_sets[spot->pod_set].source->stages))
+        if (!stage_spans_meet(stages, gang->pod_sets[spot->pod_set].source->stages))
             slot_mask_add(packer->other_stages, spot->slot);
     }
     shift_holdings(packer, &beside, -1);
@@ -372,7 +388,29 @@ static bool resolve_member(struct packer *packer, size_t index, struct draw *dra
     }
     member->suiting =
         *suitability_mask(request->suitabilities[index], packer->cluster, request->horizon);
+    if (set->source->separation && !request->ignores_separation &&
+        occupants_matter(packer->cluster))
+        member->clashes =
+            occupants_begin_test(packer->cluster, set->source->separation, request->view);
     return true;
+}
+
+/* A set is filled in one pass, so by itself it cannot come to a node twice. */
+static uint32_t *track_sets(struct packer *packer)
+{
+    const struct packing_request *request = packer->request;
+    uint32_t shunned = 0;
+    for (size_t i = 0; i < request->gang->count; i++)
+        if (packer->members[i].clashes.separation)
+            shunned |= packer->members[i].clashes.separation->pod_sets;
+    if (!shunned || (request->gang->count == 1 && !request->beside))
+        return NULL;
+    uint32_t *sets_on = memory_allocate_array(packer->cluster->slots.count + 1, sizeof(uint32_t));
+    for (size_t i = 0; request->beside && i < request->beside->count; i++)
+        sets_on[request->beside->items[i].slot] |=
+            separation_bit(request->beside->items[i].pod_set);
+    packer->work += (int64_t)packer->cluster->slots.count / 16;
+    return sets_on;
 }
 
 bool packing_find(struct packing *packing, struct capacity *cluster,
@@ -406,7 +444,9 @@ bool packing_find(struct packing *packing, struct capacity *cluster,
         }
         used += gang->pod_sets[i].request_count + 1;
     }
+    packer.sets_on = track_sets(&packer);
     bool fits = fill_cluster(&packer);
+    free(packer.sets_on);
     ARRAY_EACH (spot, packing->spots)
         shift_room(&packer, spot, 1);
     packing->short_found = (int64_t)tally_max(0, packing->short_found);
@@ -425,13 +465,23 @@ holding_list packing_holdings(const spot_list *spots, struct capacity *cluster,
 {
     holding_list holdings = {0};
     bool takes_turns = stages_take_turns(gang->stages);
+    const struct pod_set *keyed = NULL;
+    SCOPED_FREE char *key = NULL;
     ARRAY_EACH (spot, *spots) {
         const struct pod_set *set = &gang->pod_sets[spot->pod_set];
         struct stage_span own = set->source->stages;
+        if (!stage_spans_meet(own, stages))
+            continue;
+        if (set != keyed) {
+            free(key);
+            key = separation_key(set->source->separation);
+            keyed = set;
+        }
         size_t first = holdings.count;
-        for (size_t i = 0; spans_meet(own, stages) && i < set->request_count; i++)
+        for (size_t i = 0; i < set->request_count; i++)
             holdings_add(&holdings, cluster, spot->slot, set->requests[i].resource,
                          (tally)set->requests[i].amount * spot->pods);
+        (void)key;
         if (takes_turns)
             holdings_set_stages(&holdings, first, own);
     }

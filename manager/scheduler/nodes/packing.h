@@ -27,6 +27,7 @@ struct packing_request {
     bool best_fit;
     uint32_t first_slot; /* a hint: a search of the whole cluster finds no room before this one */
     bool diagnose;       /* fill in the shortfall, at some cost in time */
+    bool ignores_separation;
     const spot_list *beside; /* the pods that the job has already, or NULL */
 };
 

@@ -6,12 +6,14 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/model/separation.h"
 
 enum {
     SHAPE_FRAGMENTS = 2,
     POD_SET_FRAGMENTS = 3,
     POD_SET_WORK = 100,
     NEED_WORK = 20,
+    BYTE_WORK = 4, /* to parse one */
 };
 
 static void write_number(struct buffer *out, uint64_t number)
@@ -86,6 +88,23 @@ static void read_topology(const char **in, struct topology_request *topology)
     topology->required = read_number(in);
 }
 
+static void write_separation(struct buffer *out, const struct separation *separation)
+{
+    json_auto_t *encoded = separation_encode(separation);
+    SCOPED_FREE char *text = encoded ? tree_dump(encoded) : NULL;
+    write_text(out, text);
+}
+
+static struct separation *read_separation(const char **in, int64_t *work)
+{
+    SCOPED_FREE char *text = read_text(in);
+    if (!text)
+        return NULL;
+    json_auto_t *encoded = tree_parse_stored(text, strlen(text));
+    *work += BYTE_WORK * (int64_t)strlen(text);
+    return separation_decode(encoded);
+}
+
 static void write_names(struct buffer *out, const struct shape *shape)
 {
     write_text(out, shape->kind);
@@ -102,7 +121,9 @@ static void write_names(struct buffer *out, const struct shape *shape)
         write_text(out, set->runtime_class);
         write_text(out, set->pod_priority_class);
         write_topology(out, &set->topology);
+        write_separation(out, set->separation);
         write_number(out, set->never_preempts);
+        write_number(out, set->evicts_nobody);
         write_number(out, set->starts_later);
         write_number(out, set->scales_itself);
         write_number(out, (uint64_t)set->stages.first);
@@ -113,7 +134,7 @@ static void write_names(struct buffer *out, const struct shape *shape)
     }
 }
 
-static void read_names(const char *in, struct shape *shape)
+static void read_names(const char *in, struct shape *shape, int64_t *work)
 {
     shape->kind = read_text(&in);
     shape->namespace = read_text(&in);
@@ -129,7 +150,9 @@ static void read_names(const char *in, struct shape *shape)
         set->runtime_class = read_text(&in);
         set->pod_priority_class = read_text(&in);
         read_topology(&in, &set->topology);
+        set->separation = read_separation(&in, work);
         set->never_preempts = read_number(&in);
+        set->evicts_nobody = read_number(&in);
         set->starts_later = read_number(&in);
         set->scales_itself = read_number(&in);
         set->stages.first = (int32_t)read_number(&in);
@@ -212,7 +235,7 @@ struct shape packed_shape_read(const char *packed, int64_t *work)
     struct shape shape = {0};
     struct demand *demand = &shape.demand;
     demand->pod_sets = read_items(&packed, &demand->pod_set_count, sizeof(*demand->pod_sets));
-    read_names(fragment_bytes(read_fragment(&packed)), &shape);
+    read_names(fragment_bytes(read_fragment(&packed)), &shape, work);
     read_needs(fragment_bytes(read_fragment(&packed)), &shape.needs);
     for (size_t i = 0; i < demand->pod_set_count; i++) {
         struct pod_set_demand *set = &demand->pod_sets[i];
