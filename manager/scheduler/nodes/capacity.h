@@ -4,9 +4,12 @@
 #pragma once
 
 #include "common/model/report.h"
+#include "manager/scheduler/support/array.h"
 #include "manager/scheduler/support/tally.h"
 
 struct capacity;
+
+typedef ARRAY(uint32_t) slot_list;
 
 enum room_view {
     ROOM_NOW,

@@ -41,7 +41,7 @@ struct column {
 
 /* The nodes that share one value of a label. */
 struct domain {
-    ARRAY(uint32_t) slots;
+    slot_list slots;
 };
 
 /* The nodes of one standing. */

@@ -204,7 +204,9 @@ static int64_t fill_best(struct packer *packer, size_t index, const struct domai
     shortlist_order(&nodes);
     while (left > 0 && nodes.count > 0) {
         uint32_t slot = shortlist_take(&nodes);
-        left -= add_spot(packer, index, slot, pods_that_fit(packer, index, slot, left));
+        int64_t pods = pods_that_fit(packer, index, slot, left);
+        if (pods > 0)
+            left -= add_spot(packer, index, slot, pods);
     }
     free(nodes.items);
     return left;
@@ -265,7 +267,7 @@ static bool fill_pod_set(struct packer *packer, size_t index, const struct domai
 static void shift_holdings(const struct packer *packer, const holding_list *holdings, int sign)
 {
     ARRAY_EACH (holding, *holdings)
-            holding->column->room[packer->request->view][holding->slot] += sign * holding->amount;
+        holding->column->room[packer->request->view][holding->slot] += sign * holding->amount;
 }
 
 /* While the set is filled, the earlier spots take only what they need at most in its own stages. */
@@ -355,6 +357,8 @@ static bool fill_emptiest(struct packer *packer)
 static bool fill_cluster(struct packer *packer)
 {
     const struct topology_request *topology = packer->request->gang->topology;
+    if (!binds(packer, topology) && packer->request->among)
+        return fill_gang(packer, &(struct domain){*packer->request->among});
     if (!binds(packer, topology))
         return packer->request->emptiest_first ? fill_emptiest(packer) : fill_gang(packer, NULL);
     MAP_EACH (struct domain, domain,
@@ -395,7 +399,8 @@ static bool resolve_member(struct packer *packer, size_t index, struct draw *dra
     return true;
 }
 
-/* A set is filled in one pass, so by itself it cannot come to a node twice. */
+/* A set is filled in one pass, so by itself it comes to a node twice only if that is listed twice.
+ */
 static uint32_t *track_sets(struct packer *packer)
 {
     const struct packing_request *request = packer->request;
@@ -403,7 +408,7 @@ static uint32_t *track_sets(struct packer *packer)
     for (size_t i = 0; i < request->gang->count; i++)
         if (packer->members[i].clashes.separation)
             shunned |= packer->members[i].clashes.separation->pod_sets;
-    if (!shunned || (request->gang->count == 1 && !request->beside))
+    if (!shunned || (request->gang->count == 1 && !request->beside && !request->among))
         return NULL;
     uint32_t *sets_on = memory_allocate_array(packer->cluster->slots.count + 1, sizeof(uint32_t));
     for (size_t i = 0; request->beside && i < request->beside->count; i++)

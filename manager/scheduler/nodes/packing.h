@@ -28,6 +28,8 @@ struct packing_request {
     uint32_t first_slot; /* a hint: a search of the whole cluster finds no room before this one */
     bool diagnose;       /* fill in the shortfall, at some cost in time */
     bool ignores_separation;
+    /* Unless a topology binds: only these nodes, in this order. One may be listed twice. */
+    const slot_list *among;
     const spot_list *beside; /* the pods that the job has already, or NULL */
 };
 
