@@ -288,6 +288,21 @@ static void room_is_also_told_without_placeholders(void **state)
     assert_json(tree_get(report, "placeholders"), "{'priority':-5,'free':{'cpu':'3','pods':'9'}}");
 }
 
+#define LISTENS(port) "'containers':[{'name':'c','ports':[{'hostPort':" #port "}]}]"
+
+static void the_host_ports_of_live_pods_are_told(void **state)
+{
+    (void)state;
+    put_node("1");
+    put_stranger("1", LISTENS(81), "");
+    put_stranger("2", LISTENS(80), "");
+    json_auto_t *report = read_node();
+    assert_json(tree_get(report, "hostPorts"), "[{'hostPort':80},{'hostPort':81}]");
+    put_stranger("1", LISTENS(81), "'phase':'Succeeded'");
+    json_auto_t *later = read_node();
+    assert_json(tree_get(later, "hostPorts"), "[{'hostPort':80}]");
+}
+
 static void a_resized_pod_takes_what_a_scheduler_counts(void **state)
 {
     (void)state;
@@ -321,6 +336,7 @@ int main(void)
         TEST(a_pod_report_explains_a_crash_loop),
         TEST(a_container_that_waits_its_turn_hides_no_pull_error),
         TEST(room_is_also_told_without_placeholders),
+        TEST(the_host_ports_of_live_pods_are_told),
         TEST(a_resized_pod_takes_what_a_scheduler_counts),
         TEST(a_pod_report_has_each_containers_runs),
         TEST(only_a_pod_that_was_told_to_end_is_terminating),
