@@ -40,6 +40,18 @@ interface WorkerCluster {
   };
 }
 
+interface Reservation {
+  metadata: Metadata;
+  spec: { start: string; end: string; queues?: string[] };
+  status?: {
+    conditions?: Condition[];
+    phase?: string;
+    clusters?: { name: string; nodeCount: number }[];
+    resources?: Amounts;
+    overrunningJobs?: number;
+  };
+}
+
 interface ClusterQueue {
   metadata: Metadata;
   spec?: {

@@ -2,6 +2,7 @@ import { headline, loadClusters } from "../lib/fleet.js";
 import { ago, count, isGpu, number, resourceName } from "../lib/format.js";
 import { ACTIVE_STATES, jobsLink } from "../lib/links.js";
 import { h } from "../lib/view.js";
+import { loadReservations, reservationsCard } from "../parts/reservations.js";
 import { badge, empty, fraction, loading, meter, pageHeading, prose } from "../parts/widgets.js";
 
 /** @typedef {import("../lib/fleet.js").Cluster} Cluster */
@@ -81,10 +82,15 @@ function summary(clusters) {
 export function clustersPage() {
   /** @type {Cluster[] | null | undefined} */
   let clusters;
+  /** @type {Reservation[]} */
+  let reservations = [];
   return {
     title: "Clusters",
     async load(signal) {
-      clusters = await loadClusters(signal);
+      [clusters, reservations] = await Promise.all([
+        loadClusters(signal),
+        loadReservations(signal),
+      ]);
     },
     view() {
       if (clusters === undefined) return [pageHeading("Clusters"), loading()];
@@ -92,9 +98,14 @@ export function clustersPage() {
         return [
           pageHeading("Clusters", summary(clusters)),
           h("div.grid", {}, clusters.map(clusterCard)),
+          reservationsCard(reservations),
         ];
       const refusal = empty("Your role does not show clusters", "Each of your jobs names its own.");
-      return [pageHeading("Clusters"), h("div.card", {}, clusters ? noClusters() : refusal)];
+      return [
+        pageHeading("Clusters"),
+        h("div.card", {}, clusters ? noClusters() : refusal),
+        reservationsCard(reservations),
+      ];
     },
   };
 }

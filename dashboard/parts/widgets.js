@@ -4,7 +4,7 @@ import { h } from "../lib/view.js";
 
 const TONES = new Map(
   Object.entries({
-    busy: ["Running", "Placed"],
+    busy: ["Running", "Placed", "Active"],
     good: ["Succeeded", "Ready"],
     wary: ["Pending", "Stopping", "Cordoned", "Draining", "Stale", "Terminating", "Unknown"],
     bad: ["Failed", "Suspect", "Unavailable", "Offline", "Inactive", "NodeNotReady", "NodeDeleted"],
@@ -12,7 +12,7 @@ const TONES = new Map(
   }).flatMap(([tone, states]) => states.map((state) => [state, tone])),
 );
 
-/** @param {string} state of a job, attempt, pod, cluster or queue */
+/** @param {string} state of a job, attempt, pod, cluster, queue or Reservation */
 export function badge(state) {
   return h("span.badge", { class: TONES.get(state) }, state);
 }

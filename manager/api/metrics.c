@@ -128,7 +128,24 @@ static const struct gauge cluster_gauges[] = {
     {0},
 };
 
-_Static_assert(COUNT_OF(queue_gauges) <= MOST_GAUGES + 1 &&
+static void write_active(struct buffer *out, const struct gauge *gauge, const char *label,
+                         const json_t *object)
+{
+    write_labelled(out, gauge, label, object,
+                   text_equal(tree_string(object, "status", "phase"), "Active"));
+}
+
+static const struct gauge reservation_gauges[] = {
+    {"ferry_reservation_active", "1 between its start and its end.", write_active, NULL},
+    {"ferry_reservation_ready", "1 if it has all that it asks for.", write_condition, "Ready"},
+    {"ferry_reservation_nodes", "The nodes that it keeps or closes.", write_count, "nodeCount"},
+    {"ferry_reservation_overrunning_jobs", "Running jobs that are expected to run into it.",
+     write_count, "overrunningJobs"},
+    {0},
+};
+
+_Static_assert(COUNT_OF(reservation_gauges) <= MOST_GAUGES + 1 &&
+               COUNT_OF(queue_gauges) <= MOST_GAUGES + 1 &&
                    COUNT_OF(cluster_gauges) <= MOST_GAUGES + 1,
                "a scrape has a buffer for each gauge");
 
@@ -165,12 +182,13 @@ static const struct subject {
     const char *kind;
     const char *label;
     const struct gauge *gauges;
-    void (*declare)(const char *name);
+    void (*declare)(const char *name); /* may be NULL */
     /* Adds to an object's status the figures that are not stored. May be NULL. */
     void (*complete)(struct jobs *jobs, json_t *object);
 } subjects[] = {
     {"ClusterQueue", "queue", queue_gauges, declare_queue, NULL},
     {"WorkerCluster", "cluster", cluster_gauges, declare_cluster, add_attempt_counts},
+    {"Reservation", "reservation", reservation_gauges, NULL, NULL},
 };
 
 struct scrape {
@@ -198,7 +216,8 @@ static void add_samples(void *context, const struct objects_row *row, json_t *pa
     const struct subject *subject = scrape->subject;
     json_auto_t *object = tree_parse_stored(row->text, row->length);
     map_put(scrape->names, row->name, scrape);
-    subject->declare(row->name);
+    if (subject->declare)
+        subject->declare(row->name);
     if (object && subject->complete)
         subject->complete(scrape->api->core->jobs, object);
     for (size_t index = 0; object && subject->gauges[index].name; index++) {

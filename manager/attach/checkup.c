@@ -37,15 +37,19 @@ static const struct error *check_kind(const struct upstream *upstream,
         return NULL;
     const struct error *failure = kube_informer_failure(informer);
     enum kube_informer_state state = kube_informer_state(informer);
+    enum checkup_level level = upstream_can_do_without(resource) ? CHECKUP_WARNING : CHECKUP_FAULT;
     if (failure && failure->kind != ERROR_FORBIDDEN)
         return failure;
     if (failure && !upstream_is_optional(resource))
-        checkup_fix(FIND(findings, resource->adapter ? CHECKUP_WARNING : CHECKUP_FAULT,
+        checkup_fix(FIND(findings, resource->adapter ? CHECKUP_WARNING : level,
                          "the manager may not watch %s", resource->key),
                     GRANT_RIGHTS, upstream_user(upstream));
     if (state == KUBE_INFORMER_ABSENT && upstream_needs_definition(upstream, resource))
-        checkup_fix(FIND(findings, CHECKUP_FAULT, "the CRD %s is missing", resource->key),
+        checkup_fix(FIND(findings, level, "the CRD %s is missing", resource->key),
                     "Restart the manager, which installs it, and apply its objects again.");
+    else if (state == KUBE_INFORMER_ABSENT && upstream_can_do_without(resource))
+        checkup_fix(FIND(findings, level, "the manager may not install the CRD %s", resource->key),
+                    "Apply it from Ferry's schema/crds. The manager notices by itself.");
     if (state == KUBE_INFORMER_CURRENT)
         check_managed_by(resource, sources_probe(sources, resource), findings);
     if (resource->adapter && (state == KUBE_INFORMER_ABSENT || state == KUBE_INFORMER_CURRENT))

@@ -115,8 +115,12 @@ static int ensure_definition(struct setup *setup, const json_t *ours, struct err
 
 static int install_definition(void *setup, const struct yaml_value *document, struct error *error)
 {
-    if (ensure_definition(setup, document->tree, error) < 0)
-        return error_wrap(error, "the CRD %s", object_name(document->tree));
+    if (ensure_definition(setup, document->tree, error) == 0)
+        return 0;
+    const char *name = object_name(document->tree);
+    if (error->kind != ERROR_FORBIDDEN || !upstream_can_do_without(resource_by_key(name)))
+        return error_wrap(error, "the CRD %s", name);
+    log_warning("doing without the CRD %s: %s", name, error->message);
     return 0;
 }
 

@@ -97,6 +97,11 @@ bool upstream_is_optional(const struct resource *resource)
     return text_equal(resource->key, "configmaps") || text_equal(resource->key, "secrets");
 }
 
+bool upstream_can_do_without(const struct resource *resource)
+{
+    return resource && text_equal(resource->key, "reservations.ferry.dev");
+}
+
 void upstream_path(struct buffer *path, const struct resource *resource, const char *version,
                    const char *namespace, const char *name)
 {

@@ -48,6 +48,9 @@ bool upstream_is_foreign(const struct upstream *upstream);
 bool upstream_holds(const struct resource *resource);
 /* True for a kind that the manager need not be allowed to read. */
 bool upstream_is_optional(const struct resource *resource);
+/* True for a kind that is newer than some release, so that its CRD or the right to it may be
+ * missing. Accepts NULL. */
+bool upstream_can_do_without(const struct resource *resource);
 
 /* As kube_path(), for a kind in one of its versions. */
 void upstream_path(struct buffer *path, const struct resource *resource, const char *version,

@@ -96,7 +96,7 @@ static bool is_shared_with_submitters(const struct resource *resource)
 {
     return IS_ONE_OF(resource->plural, "clusterqueues", "cohorts", "resourceflavors", "topologies",
                      "admissionchecks", "workloadpriorityclasses", "priorityclasses", "clustersets",
-                     "clustertrainingruntimes");
+                     "clustertrainingruntimes", "reservations");
 }
 
 static int refuse_namespace(const struct token_row *caller, const struct access *access,

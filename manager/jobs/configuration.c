@@ -1,20 +1,35 @@
 #include "manager/jobs/configuration.h"
 
 #include "common/base/text.h"
+#include "common/model/reservation.h"
 #include "manager/jobs/job_kinds.h"
 #include "manager/jobs/needs.h"
 #include "manager/jobs/parts.h"
 #include "manager/jobs/reviews.h"
 #include "manager/jobs/sizing.h"
+#include "manager/scheduler/reserving.h"
 
 static bool is_for_scheduler(const struct resource *resource)
 {
     return !resource->adapter && (*resource->group || text_equal(resource->key, "namespaces"));
 }
 
+/* Every search for a job's place looks at each of them. */
+static int check_reservation_count(struct jobs *jobs, struct error *error)
+{
+    if (scheduler_count_reservations(jobs->scheduler) < RESERVATION_LIMIT)
+        return 0;
+    return error_set(error, ERROR_FORBIDDEN,
+                     "there are %d Reservations, which is the limit; delete those that have ended",
+                     RESERVATION_LIMIT);
+}
+
 static int check(void *context, struct write *write, struct error *error)
 {
-    return job_kinds_cover(write->object.resource) ? job_kinds_check(context, write, error) : 0;
+    const struct resource *resource = write->object.resource;
+    if (!write->old && is_for_scheduler(resource) && text_equal(resource->kind, RESERVATION_KIND))
+        return check_reservation_count(context, error);
+    return job_kinds_cover(resource) ? job_kinds_check(context, write, error) : 0;
 }
 
 /* A gated job may be waiting for its copies to shrink. */

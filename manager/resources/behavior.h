@@ -31,7 +31,7 @@ struct resource_behavior {
     const struct column *columns;
 };
 
-/* The rows that do not come from adapters. The files named *_kinds.c define them. */
+/* The rows that do not come from adapters. The files named *_kind*.c define them. */
 extern const struct resource namespace_resource;
 extern const struct resource event_resource;
 extern const struct resource limit_range_resource;
@@ -49,5 +49,6 @@ extern const struct resource multikueue_config_resource;
 extern const struct resource multikueue_cluster_resource;
 extern const struct resource worker_cluster_resource;
 extern const struct resource cluster_set_resource;
+extern const struct resource reservation_resource;
 extern const struct resource pod_resource;
 extern const struct resource workload_resource;

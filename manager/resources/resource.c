@@ -23,6 +23,7 @@ static const struct resource *const fixed_rows[] = {
     &topology_resource,
     &worker_cluster_resource,
     &cluster_set_resource,
+    &reservation_resource,
 };
 
 static struct {

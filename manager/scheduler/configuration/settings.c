@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "common/model/reservation.h"
 
 struct settings {
     struct map *objects[KIND_COUNT];
@@ -23,6 +24,7 @@ static const char *const kind_names[KIND_COUNT] = {
     [KIND_ADMISSION_CHECK] = "AdmissionCheck",
     [KIND_MULTIKUEUE_CONFIG] = "MultiKueueConfig",
     [KIND_MULTIKUEUE_CLUSTER] = "MultiKueueCluster",
+    [KIND_RESERVATION] = RESERVATION_KIND,
 };
 
 const char *settings_kind_name(enum object_kind kind)

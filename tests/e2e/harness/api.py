@@ -34,6 +34,7 @@ CLUSTER_KINDS = {
     "Node": "v1",
     "PersistentVolume": "v1",
     "PriorityClass": "scheduling.k8s.io/v1",
+    "Reservation": "ferry.dev/v1",
     "ResourceFlavor": KUEUE,
     "Topology": KUEUE,
     "ValidatingAdmissionPolicy": ADMISSION,
