@@ -8,7 +8,7 @@
 struct settings {
     struct map *objects[KIND_COUNT];
     bool knows_default;
-    int32_t default_priority;
+    const json_t *default_class;
 };
 
 static const char *const kind_names[KIND_COUNT] = {
@@ -131,23 +131,25 @@ static const struct {
                         {"system-node-critical", 2000001000}};
 
 /* As in Kubernetes, the lowest of several global defaults wins. */
-static int32_t default_priority(struct settings *settings)
+const json_t *settings_default_class(struct settings *settings)
 {
     if (settings->knows_default)
-        return settings->default_priority;
-    int64_t lowest = INT64_MAX;
+        return settings->default_class;
+    const json_t *lowest = NULL;
     MAP_EACH (json_t, object, settings->objects[KIND_PRIORITY_CLASS])
-        if (tree_is_true(object, "globalDefault") && tree_integer(object, 0, "value") < lowest)
-            lowest = tree_integer(object, 0, "value");
+        if (tree_is_true(object, "globalDefault") &&
+            tree_integer(object, 0, "value") < tree_integer(lowest, INT64_MAX, "value"))
+            lowest = object;
     settings->knows_default = true;
-    settings->default_priority = lowest == INT64_MAX ? 0 : (int32_t)lowest;
-    return settings->default_priority;
+    settings->default_class = lowest;
+    return lowest;
 }
 
 bool settings_priority(struct settings *settings, struct priority_class class, int32_t *priority)
 {
     const json_t *object = class.name ? settings_get(settings, class.kind, class.name) : NULL;
-    *priority = object ? (int32_t)tree_integer(object, 0, "value") : default_priority(settings);
+    *priority =
+        (int32_t)tree_integer(object ? object : settings_default_class(settings), 0, "value");
     if (object || !class.name)
         return true;
     for (size_t i = 0; class.kind == KIND_PRIORITY_CLASS && i < COUNT_OF(built_in_classes); i++)

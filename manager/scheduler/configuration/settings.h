@@ -48,5 +48,7 @@ struct priority_class {
 
 /* The one that counts, of the two that a job may name. */
 struct priority_class settings_choose_class(const char *workload_class, const char *pod_class);
+/* The PriorityClass with `globalDefault`, or NULL. */
+const json_t *settings_default_class(struct settings *settings);
 /* False if the class does not exist, and then it gives the default priority. */
 bool settings_priority(struct settings *settings, struct priority_class class, int32_t *priority);

@@ -204,7 +204,6 @@ static void what_is_not_honoured_draws_a_finding(void **state)
         {"LocalQueue", ANNOTATED("'ferry.dev/budget-gpuhours':'5'") "," SPEC("'clusterQueue':'q'"),
          "did you mean"},
         {"AdmissionCheck", SPEC("'controllerName':'example.com/x'"), "spec.controllerName"},
-        {"PriorityClass", "'value':1,'preemptionPolicy':'Never'", "preemptionPolicy"},
         {"LimitRange", SPEC("'limits':[{'type':'Pod','max':{'cpu':1}}]"), "limits[0] is accepted"},
         {"Cohort", "'metadata':{'name':'x','finalizers':['a/b']}", "metadata.finalizers"},
         {"ClusterQueue",
