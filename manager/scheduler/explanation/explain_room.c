@@ -3,6 +3,7 @@
 
 #include "common/base/text.h"
 #include "common/model/marks.h"
+#include "manager/scheduler/explanation/explain_separation.h"
 #include "manager/scheduler/explanation/prospects.h"
 #include "manager/scheduler/fit/needs.h"
 #include "manager/scheduler/nodes/survey.h"
@@ -158,10 +159,10 @@ static void describe_shortfall(struct search *search, struct capacity *cluster,
     }
     if (gang->count > 1)
         buffer_format(reason, "%s ", set->source->name);
-    if (survey.suitable && survey.scarcest)
-        describe_numbers(&survey, search, packing, view == ROOM_EMPTY, reason);
-    else
+    if (!survey.suitable || !survey.scarcest)
         buffer_append_text(reason, "finds no node that it may use");
+    else if (!explain_separation(search, cluster, packing, view, reason))
+        describe_numbers(&survey, search, packing, view == ROOM_EMPTY, reason);
     list_exclusions(&survey, reason);
 }
 
