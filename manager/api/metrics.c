@@ -145,7 +145,7 @@ static const struct gauge reservation_gauges[] = {
 };
 
 _Static_assert(COUNT_OF(reservation_gauges) <= MOST_GAUGES + 1 &&
-               COUNT_OF(queue_gauges) <= MOST_GAUGES + 1 &&
+                   COUNT_OF(queue_gauges) <= MOST_GAUGES + 1 &&
                    COUNT_OF(cluster_gauges) <= MOST_GAUGES + 1,
                "a scrape has a buffer for each gauge");
 

@@ -96,6 +96,7 @@ static void list_exclusions(const struct survey *survey, struct buffer *reason)
         {survey->verdicts[NODE_EXCLUDED], "excluded by an admin"},
         {survey->verdicts[NODE_SUSPECT], "suspect"},
         {survey->verdicts[NODE_AVOIDED], "avoided since this job failed there"},
+        {survey->verdicts[NODE_RESERVED], "under a Reservation"},
         {survey->verdicts[NODE_TAINTED], "with a taint that is not tolerated"},
     };
     size_t listed = 0;

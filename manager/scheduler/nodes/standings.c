@@ -61,6 +61,32 @@ static void bar(const struct barred *barred, const char *name)
         json_object_set_new(barred->names, name, json_true());
 }
 
+static void bar_marked(const struct barred *barred, const struct capacity *cluster,
+                       struct slot_mask mask)
+{
+    *barred->work += (int64_t)mask.count;
+    for (size_t word = 0; word < mask.count; word++) {
+        for (uint64_t bits = mask.words[word];
+             bits && json_object_size(barred->names) < barred->limit; bits &= bits - 1) {
+            size_t slot = 64 * word + (size_t)__builtin_ctzll(bits);
+            const struct worker_node *node =
+                slot < cluster->slots.count ? cluster->slots.items[slot] : NULL;
+            if (node && !node->growth)
+                bar(barred, node->name);
+        }
+    }
+}
+
+static void bar_closed(const struct barred *barred, const struct capacity *cluster,
+                       const struct closures *closures)
+{
+    struct slot_mask closed = {0};
+    if (closures)
+        node_set_mark(&closures->closed, cluster, &closed);
+    bar_marked(barred, cluster, closed);
+    free(closed.words);
+}
+
 /* Nodes that have gone may come back, but those that are there come first. */
 static void bar_group(const struct barred *barred, const struct capacity *cluster,
                       const struct node_group *group)
@@ -69,11 +95,7 @@ static void bar_group(const struct barred *barred, const struct capacity *cluste
         return;
     struct slot_mask present = slot_mask_create(cluster->slots.count, false);
     slot_index_mark_all(group->slots, present);
-    *barred->work += (int64_t)present.count;
-    for (size_t word = 0; word < present.count; word++)
-        for (uint64_t bits = present.words[word];
-             bits && json_object_size(barred->names) < barred->limit; bits &= bits - 1)
-            bar(barred, cluster->slots.items[64 * word + (size_t)__builtin_ctzll(bits)]->name);
+    bar_marked(barred, cluster, present);
     free(present.words);
 }
 
@@ -95,6 +117,7 @@ json_t *standings_list_barred(const struct capacity *cluster, const struct warin
         if (preferences_node_applies(avoidance, capacity_name(cluster), wariness->now))
             bar(&barred, avoidance->node);
     bar_group(&barred, cluster, &cluster->excluded);
+    bar_closed(&barred, cluster, wariness->closures);
     if (cluster->facts.avoids_suspects)
         bar_group(&barred, cluster, &cluster->suspect);
     bar_gone(&barred, &cluster->excluded);

@@ -19,6 +19,8 @@ struct cluster_verdicts {
     struct slot_mask flavored;
     struct slot_mask ailing;
     struct slot_mask tainted;
+    struct slot_mask closed; /* these two may be without words too */
+    struct slot_mask kept;
     struct slot_mask suiting[HORIZONS];
 };
 
@@ -47,6 +49,8 @@ static void forget_flavors(struct cluster_verdicts *verdicts)
     free(TAKE(verdicts->flavored.words));
     free(TAKE(verdicts->ailing.words));
     free(TAKE(verdicts->tainted.words));
+    free(TAKE(verdicts->closed.words));
+    free(TAKE(verdicts->kept.words));
     for (size_t i = 0; i < HORIZONS; i++)
         free(TAKE(verdicts->suiting[i].words));
     verdicts->follows_flavors = false;
@@ -219,7 +223,8 @@ static enum node_verdict judge_standing(const struct suitability *suitability,
         return NODE_EXCLUDED;
     if (!verdicts->doubted.words || !slot_mask_has(verdicts->doubted, slot) ||
         suitability->wariness->uses_doubted)
-        return NODE_SUITS;
+        return verdicts->closed.words && slot_mask_has(verdicts->closed, slot) ? NODE_RESERVED
+                                                                               : NODE_SUITS;
     return cluster->facts.avoids_suspects &&
                    map_get(cluster->suspect.names, capacity_node_name(cluster, slot))
                ? NODE_SUSPECT
@@ -227,6 +232,14 @@ static enum node_verdict judge_standing(const struct suitability *suitability,
 }
 
 /* Verdicts */
+
+static void follow_closures(const struct closures *closures, struct cluster_verdicts *verdicts)
+{
+    node_set_mark(&closures->closed, verdicts->cluster, &verdicts->closed);
+    node_set_mark(&closures->kept, verdicts->cluster, &verdicts->kept);
+    if (verdicts->closed.words)
+        slot_mask_keep(verdicts->suiting[HORIZON_NOW], verdicts->closed, false);
+}
 
 static void follow_flavors(struct suitability *suitability, struct cluster_verdicts *verdicts)
 {
@@ -250,6 +263,8 @@ static void follow_flavors(struct suitability *suitability, struct cluster_verdi
         if (i < HORIZON_SOME_DAY && verdicts->doubted.words && !suitability->wariness->uses_doubted)
             slot_mask_keep(verdicts->suiting[i], verdicts->doubted, false);
     }
+    if (suitability->wariness->closures)
+        follow_closures(suitability->wariness->closures, verdicts);
     verdicts->follows_flavors = true;
     *suitability->work += CLUSTER_WORK + 2 * (int64_t)verdicts->flavored.count;
 }
@@ -298,6 +313,16 @@ const struct slot_mask *suitability_doubted(struct suitability *suitability,
 {
     const struct slot_mask *doubted = &verdicts_on(suitability, cluster)->doubted;
     return doubted->words ? doubted : NULL;
+}
+
+const struct slot_mask *suitability_kept(struct suitability *suitability,
+                                         const struct capacity *cluster)
+{
+    const struct cluster_verdicts *verdicts = verdicts_on(suitability, cluster);
+    if (!verdicts->kept.words)
+        return NULL;
+    slot_mask_keep(verdicts->kept, verdicts->suiting[HORIZON_NOW], true);
+    return &verdicts->kept;
 }
 
 void suitability_cede(struct suitability *suitability, const struct capacity *cluster,

@@ -13,6 +13,7 @@ enum node_verdict {
     NODE_EXCLUDED,
     NODE_SUSPECT,
     NODE_AVOIDED,
+    NODE_RESERVED,
     NODE_WRONG_FLAVOR, /* from here on, waiting does not help */
     NODE_WRONG_LABELS,
     NODE_TAINTED
@@ -21,8 +22,9 @@ enum node_verdict {
 /* How long a job is taken to wait for nodes that it cannot use at present. */
 enum horizon {
     HORIZON_NOW,
-    HORIZON_RECOVERY, /* until those that are down or ailing are back */
-    HORIZON_SOME_DAY, /* and until nothing is held against any */
+    HORIZON_REOPENING, /* until every Reservation has ended */
+    HORIZON_RECOVERY,  /* and until those that are down or ailing are back */
+    HORIZON_SOME_DAY,  /* and until nothing is held against any */
     HORIZONS
 };
 
@@ -43,6 +45,9 @@ const struct slot_mask *suitability_mask(struct suitability *suitability,
 /* The nodes that the job doubts, whether or not it uses them; NULL if there are none. */
 const struct slot_mask *suitability_doubted(struct suitability *suitability,
                                             const struct capacity *cluster);
+/* Those that suit now and are kept for the job's queue; NULL if none is kept. */
+const struct slot_mask *suitability_kept(struct suitability *suitability,
+                                         const struct capacity *cluster);
 /* Until the flavors change, no node suits that could take a pod of `rival` once Ferry's attempts
  * have ended. */
 void suitability_cede(struct suitability *suitability, const struct capacity *cluster,
