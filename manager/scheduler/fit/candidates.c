@@ -2,109 +2,113 @@
 
 #include <stdlib.h>
 
+#include "manager/scheduler/fit/bans.h"
+
 enum {
     CANDIDATE_WORK = 20
 };
 
-bool candidates_job_is_entitled(const struct search *search, const struct account *other)
+/* Donors */
+
+enum tier candidates_tier(const struct candidates *candidates, const struct queue *queue)
 {
-    const struct account *account = queue_account(search->queue);
-    bool entitled = false;
-    charge_list_use(search->charges, 1);
-    for (; !entitled && !account_contains(account, other); account = account_parent(account)) {
-        entitled = true;
-        ARRAY_EACH (charge, *search->charges)
-            entitled = entitled && !quota_is_borrowed_by(charge->quota, account);
-    }
-    charge_list_use(search->charges, -1);
-    return entitled;
+    if (queue == candidates->search->queue)
+        return TIER_OWN;
+    return candidates->owner && !account_contains(candidates->owner, queue_account(queue))
+               ? TIER_OUTSIDER
+               : TIER_BORROWER;
 }
 
-static bool is_contested(const struct candidates *candidates, const struct quota *quota)
+static bool borrows_contested(const struct donor *donor, const struct account *ancestor)
 {
-    ARRAY_EACH (wanted, candidates->contested)
-        if (quota_borrows_against(quota, wanted->quota))
+    ARRAY_EACH (quota, donor->wanted)
+        if (quota_is_borrowed_by(*quota, ancestor))
             return true;
     return false;
 }
 
 bool candidates_donor_is_liable(const struct candidates *candidates, const struct donor *donor)
 {
-    ARRAY_EACH (quota, donor->borrowed)
-        if (is_contested(candidates, *quota))
-            return true;
-    return donor->queue == candidates->search->queue;
+    const struct account *own = queue_account(candidates->search->queue);
+    for (const struct account *account = queue_account(donor->queue);
+         !account_contains(account, own); account = account_parent(account))
+        if (!borrows_contested(donor, account))
+            return false;
+    return true;
 }
 
-bool candidates_is_liable(const struct candidates *candidates, struct scheduler_attempt *attempt)
+int64_t candidates_borrowing_ceiling(const struct search *search)
 {
-    if (admitted_entry(attempt)->queue == candidates->search->queue)
-        return true;
-    ARRAY_EACH (charge, admitted_booking(attempt)->charges)
-        if (is_contested(candidates, charge->quota))
-            return true;
-    return false;
+    return (int64_t)tally_min((int64_t)search->priority - 1, search->rules->borrow_threshold);
 }
 
-/* Donors */
-
-static int64_t cohort_ceiling(const struct candidates *candidates, const struct queue *other)
+static int64_t ceiling_of(const struct candidates *candidates, enum tier tier)
 {
     const struct search *search = candidates->search;
-    const struct queue_rules *rules = search->rules;
-    int64_t lower = (int64_t)search->priority - 1;
-    if (configuration_is_fair(search->grounds.configuration) || candidates->within_nominal ||
-        candidates_job_is_entitled(search, queue_account(other)))
-        return rules->reclaim == PREEMPT_ANY ? INT64_MAX : lower;
-    return lower < rules->borrow_threshold ? lower : rules->borrow_threshold;
-}
-
-static int64_t own_ceiling(const struct search *search)
-{
-    enum preemption_policy policy = search->rules->within_queue;
-    if (policy == PREEMPT_NEVER)
+    switch (tier == TIER_OWN ? search->rules->within_queue : search->rules->reclaim) {
+    case PREEMPT_NEVER:
         return INT64_MIN;
-    return (int64_t)search->priority - (policy == PREEMPT_LOWER_OR_NEWER ? 0 : 1);
+    case PREEMPT_LOWER_OR_NEWER:
+        return search->priority;
+    default:
+        break;
+    }
+    if (tier == TIER_BORROWER && !candidates->within_nominal &&
+        !configuration_is_fair(search->grounds.configuration))
+        return candidates_borrowing_ceiling(search);
+    return tier != TIER_OWN && search->rules->reclaim == PREEMPT_ANY
+               ? INT64_MAX
+               : (int64_t)search->priority - 1;
 }
 
-static struct donor assess_queue(const struct candidates *candidates, struct queue *queue)
+static void assess_queue(struct candidates *candidates, struct queue *queue)
 {
-    const struct search *search = candidates->search;
-    struct donor donor = {queue, .ceiling = INT64_MIN};
-    *search->grounds.work += CANDIDATE_WORK;
-    if (queue == search->queue) {
-        donor.ceiling = own_ceiling(search);
-    } else if (search->rules->reclaim != PREEMPT_NEVER) {
-        ACCOUNT_EACH_QUOTA (quota, queue_account(queue))
-            if (is_contested(candidates, quota))
-                ARRAY_ADD(donor.borrowed, quota);
-        if (donor.borrowed.count)
-            donor.ceiling = cohort_ceiling(candidates, queue);
-    }
-    return donor;
+    struct donor donor = {queue, .tier = candidates_tier(candidates, queue)};
+    *candidates->search->grounds.work += CANDIDATE_WORK;
+    donor.ceiling = ceiling_of(candidates, donor.tier);
+    if (donor.ceiling == INT64_MIN)
+        return;
+    ACCOUNT_EACH_QUOTA (quota, queue_account(queue))
+        ARRAY_EACH (charge, candidates->contested)
+            if (quota_is_akin(quota, charge->quota) &&
+                (donor.tier == TIER_OWN || quota_is_borrowing(quota)))
+                ARRAY_ADD(donor.wanted, quota);
+    if (candidates_donor_is_liable(candidates, &donor))
+        ARRAY_ADD(candidates->donors, donor);
+    else
+        free(donor.wanted.items);
 }
 
 static void find_donors(struct candidates *candidates, const struct account *account)
 {
     ACCOUNT_EACH_CHILD (child, account)
         find_donors(candidates, child);
-    if (!account_owner(account))
-        return;
-    struct donor donor = assess_queue(candidates, account_owner(account));
-    if (donor.ceiling > INT64_MIN)
-        ARRAY_ADD(candidates->donors, donor);
-    else
-        free(donor.borrowed.items);
+    if (account_owner(account))
+        assess_queue(candidates, account_owner(account));
+}
+
+static const struct account *find_owner(const struct candidates *candidates)
+{
+    const struct search *search = candidates->search;
+    const struct account *account = queue_account(search->queue);
+    if (configuration_is_fair(search->grounds.configuration))
+        return charge_list_borrows(&candidates->contested) ? NULL : account;
+    for (; account_parent(account); account = account_parent(account))
+        if (!charge_list_is_borrowed_by(search->charges, account))
+            return account;
+    return NULL;
 }
 
 void candidates_find(struct candidates *candidates, struct search *search, bool within_nominal)
 {
-    *candidates = (struct candidates){search, .within_nominal = within_nominal};
-    bool short_of_quota = !charge_list_fits(search->charges);
+    *candidates = (struct candidates){search, within_nominal,
+                                      .only_lacks_room = charge_list_fits(search->charges)};
     ARRAY_EACH (charge, *search->charges)
-        if (!short_of_quota || charge->amount > quota_available(charge->quota))
+        if (candidates->only_lacks_room || charge->amount > quota_available(charge->quota))
             ARRAY_ADD(candidates->contested, *charge);
-    find_donors(candidates, account_root(queue_account(search->queue)));
+    candidates->owner = find_owner(candidates);
+    if (!bans_find_excess(search))
+        find_donors(candidates, account_root(queue_account(search->queue)));
 }
 
 void candidates_find_none(struct candidates *candidates, struct search *search)
@@ -114,25 +118,37 @@ void candidates_find_none(struct candidates *candidates, struct search *search)
 
 void candidates_release(struct candidates *candidates)
 {
-    ARRAY_EACH (donor, candidates->donors)
-        free(donor->borrowed.items);
+    ARRAY_EACH (donor, candidates->donors) {
+        free(donor->wanted.items);
+        for (size_t i = 0; i < COUNT_OF(donor->mergers); i++) {
+            free(donor->mergers[i].read.items);
+            free(donor->mergers[i].heads.items);
+        }
+    }
     free(candidates->donors.items);
     free(candidates->contested.items);
 }
 
 /* Attempts */
 
-static bool policy_allows(const struct search *search, const struct donor *donor,
-                          struct scheduler_attempt *attempt)
+static bool holds_contested(const struct donor *donor, struct scheduler_attempt *attempt)
 {
-    const struct admitted_entry *entry = admitted_entry(attempt);
-    if (donor->queue == search->queue)
-        return entry->priority != search->priority || entry->job_id >= search->subject.job_id;
     ARRAY_EACH (charge, admitted_booking(attempt)->charges)
-        ARRAY_EACH (quota, donor->borrowed)
+        ARRAY_EACH (quota, donor->wanted)
             if (charge->quota == *quota)
                 return true;
     return false;
+}
+
+/* On the job's cluster, any attempt of its own queue may be in its way. */
+static bool policy_allows(const struct search *search, const struct candidate_cursor *cursor,
+                          struct scheduler_attempt *attempt)
+{
+    const struct admitted_entry *entry = admitted_entry(attempt);
+    bool is_own = cursor->donor->tier == TIER_OWN;
+    if (is_own && entry->priority == search->priority && entry->job_id < search->subject.job_id)
+        return false;
+    return (is_own && cursor->cluster) || holds_contested(cursor->donor, attempt);
 }
 
 static bool is_protected(struct search *search, struct scheduler_attempt *attempt)
@@ -154,45 +170,112 @@ static struct scheduler_attempt *next_in_group(struct scheduler_attempt *attempt
 }
 
 /* The first candidate in the attempt's group that is not before it. Accepts NULL. */
-static struct scheduler_attempt *first_from(const struct candidates *candidates,
-                                            const struct donor *donor,
-                                            struct scheduler_attempt *attempt, bool to_shrink)
+static struct scheduler_attempt *first_from(struct search *search,
+                                            const struct candidate_cursor *cursor,
+                                            struct scheduler_attempt *attempt)
 {
-    struct search *search = candidates->search;
-    for (; attempt && admitted_entry(attempt)->priority <= donor->ceiling;
-         attempt = next_in_group(attempt, to_shrink)) {
+    for (; attempt && admitted_entry(attempt)->priority <= cursor->donor->ceiling;
+         attempt = next_in_group(attempt, cursor->to_shrink)) {
         *search->grounds.work += CANDIDATE_WORK;
-        if (policy_allows(search, donor, attempt) && !is_protected(search, attempt))
+        if (policy_allows(search, cursor, attempt) && !is_protected(search, attempt))
             return attempt;
     }
     return NULL;
 }
 
-struct scheduler_attempt *candidates_first(const struct candidates *candidates,
-                                           const struct donor *donor, struct capacity *cluster,
-                                           bool to_shrink)
+static struct scheduler_attempt *
+first_on(struct search *search, const struct candidate_cursor *cursor, struct capacity *cluster)
 {
-    struct admitted *admitted = candidates->search->grounds.admitted;
-    return first_from(candidates, donor,
-                      to_shrink ? resizes_first_shrinkable(admitted, donor->queue, cluster)
-                                : admitted_first_running(admitted, donor->queue, cluster),
-                      to_shrink);
+    struct admitted *admitted = search->grounds.admitted;
+    struct queue *queue = cursor->donor->queue;
+    return first_from(search, cursor,
+                      cursor->to_shrink ? resizes_first_shrinkable(admitted, queue, cluster)
+                                        : admitted_first_running(admitted, queue, cluster));
 }
 
-struct scheduler_attempt *candidates_next(const struct candidates *candidates,
-                                          const struct donor *donor,
-                                          struct scheduler_attempt *previous, bool to_shrink)
+/* The first attempt of the donor's next group. An attempt on a silent cluster may never be
+ * confirmed to have ended, so to evict it would free nothing. */
+static struct scheduler_attempt *next_group(struct search *search, const struct donor *donor,
+                                            struct scheduler_attempt *first)
 {
-    return first_from(candidates, donor, next_in_group(previous, to_shrink), to_shrink);
+    do
+        first = admitted_next_group(search->grounds.admitted, donor->queue, first);
+    while (first && !capacity_facts(admitted_booking(first)->cluster)->online);
+    return first;
 }
 
-bool candidates_exist(const struct candidates *candidates)
+bool candidates_exist(const struct candidates *candidates, enum tier last)
 {
-    struct admitted *admitted = candidates->search->grounds.admitted;
-    ARRAY_EACH (donor, candidates->donors)
+    struct search *search = candidates->search;
+    ARRAY_EACH (donor, candidates->donors) {
         for (struct scheduler_attempt *first = NULL;
-             (first = admitted_next_group(admitted, donor->queue, first));)
-            if (first_from(candidates, donor, first, false))
+             donor->tier <= last && (first = next_group(search, donor, first));) {
+            struct candidate_cursor cursor = {.donor = donor,
+                                              .cluster = admitted_booking(first)->cluster};
+            if (first_from(search, &cursor, first))
                 return true;
+        }
+    }
     return false;
+}
+
+/* On all clusters */
+
+struct scheduler_attempt **candidates_earliest(const attempt_list *heads, int64_t *work)
+{
+    struct scheduler_attempt **earliest = NULL;
+    ARRAY_EACH (head, *heads)
+        if (*head &&
+            (!earliest || admitted_compare(admitted_entry(*head), admitted_entry(*earliest)) < 0))
+            earliest = head;
+    *work += 2 * (int64_t)heads->count;
+    return earliest;
+}
+
+static void open_merger(struct search *search, const struct candidate_cursor *cursor,
+                        struct merger *merger)
+{
+    merger->is_open = true;
+    if (cursor->to_shrink && !resizes_any_shrinkable(search->grounds.admitted))
+        return;
+    for (struct scheduler_attempt *first = NULL;
+         (first = next_group(search, cursor->donor, first));)
+        if (!admitted_entry(first)->stopping)
+            ARRAY_ADD(merger->heads, first_on(search, cursor, admitted_booking(first)->cluster));
+}
+
+/* What has been read is kept, since the choice for each cluster begins with the same candidates. */
+static struct scheduler_attempt *read_merged(struct search *search,
+                                             const struct candidate_cursor *cursor)
+{
+    struct merger *merger = &cursor->donor->mergers[cursor->to_shrink];
+    if (!merger->is_open)
+        open_merger(search, cursor, merger);
+    if (cursor->position < merger->read.count)
+        return merger->read.items[cursor->position];
+    struct scheduler_attempt **head = candidates_earliest(&merger->heads, search->grounds.work);
+    if (!head)
+        return NULL;
+    struct scheduler_attempt *attempt = *head;
+    ARRAY_ADD(merger->read, attempt);
+    *head = first_from(search, cursor, next_in_group(attempt, cursor->to_shrink));
+    return attempt;
+}
+
+struct candidate_cursor candidates_first(const struct candidates *candidates, struct donor *donor,
+                                         struct capacity *cluster, bool to_shrink)
+{
+    struct candidate_cursor cursor = {.donor = donor, .cluster = cluster, .to_shrink = to_shrink};
+    cursor.attempt = cluster ? first_on(candidates->search, &cursor, cluster)
+                             : read_merged(candidates->search, &cursor);
+    return cursor;
+}
+
+void candidates_advance(const struct candidates *candidates, struct candidate_cursor *cursor)
+{
+    cursor->position++;
+    cursor->attempt = cursor->cluster
+                          ? first_from(candidates->search, cursor,
+                                       next_in_group(cursor->attempt, cursor->to_shrink))
+                          : read_merged(candidates->search, cursor);
 }

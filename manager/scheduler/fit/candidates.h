@@ -4,19 +4,40 @@
 
 #include "manager/scheduler/fit/search.h"
 
+/* Candidates go tier by tier. */
+enum tier {
+    TIER_OUTSIDER, /* it borrows, and is outside of the `owner` */
+    TIER_BORROWER,
+    TIER_OWN /* it is in the job's own queue */
+};
+
+/* A donor's candidates on all clusters that are heard from, as far as they have been read. */
+struct merger {
+    bool is_open;
+    attempt_list read;
+    attempt_list heads; /* each cluster's next, or NULL */
+};
+
 /* A queue whose attempts may be preempted: the job's own, or one that borrows in its cohort. */
 struct donor {
     struct queue *queue;
+    enum tier tier;
     int64_t ceiling; /* the highest priority that may be preempted there */
-    /* For another queue, its quotas that were borrowing what the job is short of. */
-    ARRAY(const struct quota *) borrowed;
+    ARRAY(const struct quota *)
+    wanted;                   /* its contested quotas; of another queue, those it borrows */
+    struct merger mergers[2]; /* by `to_shrink` */
 };
 
 struct candidates {
     struct search *search;
-    bool within_nominal;   /* the job must end up not borrowing */
+    bool within_nominal; /* the job must end up not borrowing */
+    bool only_lacks_room;
     charge_list contested; /* its charges that are short, or all of them if only room is */
-    ARRAY(struct donor) donors;
+    /* The lowest account, from the job's queue upwards, whose own quota has space for the job; or
+     * NULL. The job takes back from borrowers outside of it as of right. With fair sharing, only
+     * the queue counts, and only what is contested. */
+    const struct account *owner;
+    ARRAY(struct donor) donors; /* those of one cohort are together */
 };
 
 /* For the search's selected flavors, and usage as it is now. */
@@ -25,21 +46,32 @@ void candidates_find(struct candidates *candidates, struct search *search, bool 
 void candidates_find_none(struct candidates *candidates, struct search *search);
 void candidates_release(struct candidates *candidates);
 
-/* Whether there is one on any cluster. An attempt counts here even if it is stopping. */
-bool candidates_exist(const struct candidates *candidates);
-/* A donor's candidates on one cluster, in the order of admitted_compare(); NULL past the last.
- * With `to_shrink`, only those that have pods to give up. Where a minimum run time rules one out,
- * that is noted in the search. */
-struct scheduler_attempt *candidates_first(const struct candidates *candidates,
-                                           const struct donor *donor, struct capacity *cluster,
-                                           bool to_shrink);
-struct scheduler_attempt *candidates_next(const struct candidates *candidates,
-                                          const struct donor *donor,
-                                          struct scheduler_attempt *previous, bool to_shrink);
-
-/* As victims are lifted, another queue may cease to borrow, and its attempts are then safe. */
+enum tier candidates_tier(const struct candidates *candidates, const struct queue *queue);
+/* The highest priority that the job may preempt in another queue in order to borrow. */
+int64_t candidates_borrowing_ceiling(const struct search *search);
+/* As victims are lifted, another queue or a cohort above it may cease to borrow what is contested,
+ * and its attempts are then safe. */
 bool candidates_donor_is_liable(const struct candidates *candidates, const struct donor *donor);
-bool candidates_is_liable(const struct candidates *candidates, struct scheduler_attempt *attempt);
 
-/* Whether the job stays within what its queue, or a cohort that `other` is outside of, owns. */
-bool candidates_job_is_entitled(const struct search *search, const struct account *other);
+/* Whether there is one in this tier or an earlier. An attempt counts here even if it is stopping.
+ */
+bool candidates_exist(const struct candidates *candidates, enum tier last);
+
+/* A place among one donor's candidates, which are in the order of admitted_compare(). */
+struct candidate_cursor {
+    struct scheduler_attempt *attempt; /* NULL past the last */
+    struct donor *donor;
+    struct capacity *cluster;
+    bool to_shrink;
+    size_t position;
+};
+
+/* Those on one cluster or, with NULL, those on any cluster that hold contested quota. With
+ * `to_shrink`, only those that have pods to give up. Where a minimum run time rules one out, that
+ * is noted in the search. */
+struct candidate_cursor candidates_first(const struct candidates *candidates, struct donor *donor,
+                                         struct capacity *cluster, bool to_shrink);
+void candidates_advance(const struct candidates *candidates, struct candidate_cursor *cursor);
+
+/* The item that is first by admitted_compare(), passing over NULLs; or NULL. */
+struct scheduler_attempt **candidates_earliest(const attempt_list *heads, int64_t *work);

@@ -246,6 +246,21 @@ const charge_list *flavors_charges(const struct flavors *flavors)
     return &flavors->charges;
 }
 
+size_t flavors_count_choices(const struct flavors *flavors)
+{
+    return flavors->choices.count;
+}
+
+bool flavors_choice_uses(const struct flavors *flavors, size_t choice, const struct quota *quota)
+{
+    const struct group_choice *made = &flavors->choices.items[choice];
+    const struct pod_set *set = &flavors->gang->pod_sets[made->pod_set];
+    for (size_t i = 0; i < set->request_count; i++)
+        if (chosen_quota(made, set->requests[i].resource) == quota)
+            return true;
+    return false;
+}
+
 struct suitability *const *flavors_suitabilities(struct flavors *flavors)
 {
     const struct gang *gang = flavors->gang;

@@ -26,6 +26,9 @@ void flavors_select(struct flavors *flavors, size_t assignment, int64_t size);
 
 /* The rest is of the selected assignment. The list stays at one address. */
 const charge_list *flavors_charges(const struct flavors *flavors);
+/* It makes one choice for each pod set and resource group. */
+size_t flavors_count_choices(const struct flavors *flavors);
+bool flavors_choice_uses(const struct flavors *flavors, size_t choice, const struct quota *quota);
 /* One for each pod set. */
 struct suitability *const *flavors_suitabilities(struct flavors *flavors);
 /* After a change to the wariness. */

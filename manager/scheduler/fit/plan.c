@@ -18,3 +18,9 @@ void plan_move(struct plan *to, struct plan *from)
     *to = *from;
     *from = (struct plan){0};
 }
+
+void plan_note_borrowing(struct plan *plan, const charge_list *charges)
+{
+    plan->borrows = charge_list_borrows(charges);
+    plan->height = plan->borrows ? charge_list_height(charges) : 0;
+}

@@ -20,9 +20,13 @@ struct plan {
     struct capacity *cluster;
     struct packing packing;
     bool borrows;
+    int height;       /* see charge_list_height(); like `borrows`, once the victims have gone */
     bool lacks_quota; /* only from plan_find_eventually() */
     bool waits;       /* for its victims and cuts, and for what is ending already */
     bool reclaims;    /* it takes back growth, as any job may, and leaves reservations alone */
+    /* Why it may have its victims; see struct candidates. */
+    const struct account *owner;
+    bool only_lacks_room;
     attempt_list victims;
     ARRAY(struct cut) cuts;
 };
@@ -30,3 +34,5 @@ struct plan {
 void plan_release(struct plan *plan);
 /* Releases `to`, and leaves `from` empty. */
 void plan_move(struct plan *to, struct plan *from);
+/* Sets `borrows` and `height`, for usage as it is now. */
+void plan_note_borrowing(struct plan *plan, const charge_list *charges);

@@ -1,6 +1,8 @@
 #include "manager/scheduler/fit/planning.h"
 
 #include "common/base/text.h"
+#include "manager/scheduler/fit/bans.h"
+#include "manager/scheduler/fit/grades.h"
 #include "manager/scheduler/fit/preemption.h"
 
 static bool pack_on(struct search *search, struct plan *plan, struct capacity *cluster,
@@ -37,7 +39,7 @@ static bool fit_assignment(struct search *search, struct plan *plan, size_t assi
     plan->size = size;
     if (!charge_list_fits(search->charges))
         return false;
-    plan->borrows = charge_list_borrows(search->charges);
+    plan_note_borrowing(plan, search->charges);
     search_list_targets(search);
     struct packing_request request = search_request(search, size, ROOM_NOW);
     request.prefer = search->gang.prefers_topology;
@@ -56,14 +58,17 @@ static bool fit_assignment(struct search *search, struct plan *plan, size_t assi
 static bool fit_size(struct search *search, int64_t size, size_t first, size_t limit)
 {
     SCOPED(plan_release) struct plan trial = {0};
+    struct grade best = GRADE_WORST;
     bool found = false;
-    for (size_t assignment = first; assignment < limit; assignment++) {
-        if (!fit_assignment(search, &trial, assignment, size) || (found && trial.borrows))
+    for (size_t assignment = first; assignment < limit && !grade_is_ideal(best); assignment++) {
+        if (!fit_assignment(search, &trial, assignment, size))
+            continue;
+        struct grade grade = grade_plan(search, &trial);
+        if (grade_compare(grade, best) >= 0)
             continue;
         found = true;
+        best = grade;
         plan_move(&search->plan, &trial);
-        if (!search->plan.borrows || !search->rules->search_past_borrowing)
-            break;
     }
     return found;
 }
@@ -112,33 +117,40 @@ static bool is_paused(struct search *search, const struct plan *plan)
     return true;
 }
 
-static bool is_gentler(const struct plan *plan, const struct plan *other)
+/* Of the plan that fits. This selects its flavors. */
+static struct grade grade_fit(struct search *search)
 {
-    if (plan->borrows != other->borrows)
-        return other->borrows;
-    return plan->victims.count == 0 && other->victims.count > 0;
+    flavors_select(search->flavors, search->plan.assignment, search->plan.size);
+    return grade_plan(search, &search->plan);
 }
 
-/* The first of `limit` assignments that preemption could serve without borrowing, else the first
- * that it could serve at all; and of those, one that evicts nobody if there are jobs to shrink.
- * With `whenCanPreempt: MayStopSearch`, simply the first. */
-static bool preempt_best(struct search *search, struct plan *best, size_t limit)
+/* Whether a grade beats that of a rival assignment. Of equals, the earlier wins. */
+static bool prevails(struct grade grade, size_t assignment, struct grade bar, size_t rival)
 {
-    bool may_shrink = resizes_any_shrinkable(search->grounds.admitted);
+    int order = grade_compare(grade, bar);
+    return order ? order < 0 : assignment < rival;
+}
+
+/* Finds the best way to preempt, of those that beat the plan that fits, if there is one. */
+static bool preempt_best(struct search *search, bool fits, struct plan *best, struct grade *bar)
+{
+    enum upheaval least = preemption_least_upheaval(search);
+    size_t rival = fits ? search->plan.assignment : 0;
     bool found = false;
-    for (size_t assignment = 0; assignment < limit; assignment++) {
-        SCOPED(plan_release) struct plan trial = {.assignment = assignment};
-        flavors_select(search->flavors, assignment, 0);
-        if (search->plan.cluster && fit_assignment(search, &trial, assignment, 0))
+    *bar = fits ? grade_fit(search) : GRADE_WORST;
+    for (size_t i = 0; i < flavors_count_assignments(search->flavors); i++) {
+        SCOPED(plan_release) struct plan trial = {.assignment = i};
+        flavors_select(search->flavors, i, 0);
+        if (!prevails(grade_at_best(search, least), i, *bar, rival) ||
+            (fits && fit_assignment(search, &trial, i, 0)) || !preemption_plan(search, &trial))
             continue;
-        if (!preemption_plan(search, &trial) || (found && !is_gentler(&trial, best)) ||
-            is_paused(search, &trial))
+        struct grade grade = grade_plan(search, &trial);
+        if (!prevails(grade, i, *bar, rival) || is_paused(search, &trial))
             continue;
         found = true;
+        *bar = grade;
+        rival = i;
         plan_move(best, &trial);
-        if (search->rules->stop_at_preemption ||
-            (!best->borrows && !(may_shrink && best->victims.count)))
-            break;
     }
     return found;
 }
@@ -148,18 +160,15 @@ static bool consider_preemption(struct search *search, bool fits)
 {
     const struct queue_rules *rules = search->rules;
     SCOPED(plan_release) struct plan preempting = {0};
-    if (!fits) {
-        if (!preempt_best(search, &preempting, flavors_count_assignments(search->flavors)))
-            return false;
-    } else if (rules->stop_at_preemption) {
-        if (!preempt_best(search, &preempting, search->plan.assignment) ||
-            fit_largest(search, 0, preempting.assignment + 1))
-            return true;
-    } else if (!rules->prefer_preemption || !search->plan.borrows ||
-               !preempt_best(search, &preempting, flavors_count_assignments(search->flavors)) ||
-               preempting.borrows) {
+    struct grade grade;
+    if (fits && !rules->stop_at_preemption && !rules->prefer_preemption)
         return true;
-    }
+    if (bans_job_never_preempts(search) || !preempt_best(search, fits, &preempting, &grade))
+        return fits;
+    /* An elastic job would rather start small in an earlier flavor that is as good. */
+    if (fits && fit_largest(search, 0, preempting.assignment) &&
+        grade_compare(grade_fit(search), grade) <= 0)
+        return true;
     plan_move(&search->plan, &preempting);
     return true;
 }
@@ -187,6 +196,17 @@ bool plan_find(struct search *search, bool may_preempt)
     return found;
 }
 
+bool plan_can_be_outbid(const struct search *search)
+{
+    if (search->plan.borrows || !configuration_is_fair(search->grounds.configuration))
+        return search->plan.borrows;
+    for (const struct account *account = queue_account(search->queue); account_parent(account);
+         account = account_parent(account))
+        if (charge_list_is_borrowed_by(search->charges, account))
+            return true;
+    return false;
+}
+
 bool plan_find_eventually(struct search *search, enum room_view view)
 {
     struct plan *plan = &search->plan;
@@ -196,7 +216,7 @@ bool plan_find_eventually(struct search *search, enum room_view view)
         flavors_select(search->flavors, plan->assignment, 0);
         if (!charge_list_is_possible(search->charges))
             continue;
-        plan->borrows = charge_list_borrows(search->charges);
+        plan_note_borrowing(plan, search->charges);
         struct packing_request request = search_request(search, 0, view);
         plan->lacks_quota = !charge_list_fits(search->charges);
         request.emptiest_first = view == ROOM_DRAINED && !plan->lacks_quota;

@@ -9,5 +9,9 @@ bool plan_find(struct search *search, bool may_preempt);
 /* A way to start once other attempts have ended (ROOM_DRAINED), or on empty nodes (ROOM_EMPTY). */
 bool plan_find_eventually(struct search *search, enum room_view view);
 
+/* Whether another queue's job may have a better right to the plan's quota: if the job's queue would
+ * borrow or, with fair sharing, a cohort above it would. */
+bool plan_can_be_outbid(const struct search *search);
+
 /* Gives a plan that can start now the nodes that fit it best, unless only its own hold it. */
 void plan_tighten(struct search *search);

@@ -7,12 +7,26 @@ enum {
     CLUSTER_CHOICES = 4 /* how many workable clusters are compared */
 };
 
-static int64_t dearest_victim(const struct plan *plan)
+/* Of two victims, negative if `left` would be taken first. With `by_start`, there are no ties. */
+static int compare_victims(const struct candidates *candidates, const struct admitted_entry *left,
+                           const struct admitted_entry *right, bool by_start)
 {
-    int64_t highest = INT64_MIN;
+    enum tier first = candidates_tier(candidates, left->queue);
+    enum tier second = candidates_tier(candidates, right->queue);
+    if (first != second)
+        return first < second ? -1 : 1;
+    return by_start || left->priority != right->priority ? admitted_compare(left, right) : 0;
+}
+
+/* NULL if there is none. */
+static const struct admitted_entry *dearest_victim(const struct candidates *candidates,
+                                                   const struct plan *plan)
+{
+    const struct admitted_entry *dearest = NULL;
     ARRAY_EACH (victim, plan->victims)
-        highest = (int64_t)tally_max(highest, admitted_entry(*victim)->priority);
-    return highest;
+        if (!dearest || compare_victims(candidates, admitted_entry(*victim), dearest, true) > 0)
+            dearest = admitted_entry(*victim);
+    return dearest;
 }
 
 static int64_t count_cut_pods(const struct plan *plan, bool with_grown)
@@ -23,15 +37,21 @@ static int64_t count_cut_pods(const struct plan *plan, bool with_grown)
     return pods;
 }
 
-static bool is_cheaper(const struct plan *plan, const struct plan *other)
+static bool is_cheaper(const struct candidates *candidates, const struct plan *plan,
+                       const struct plan *other)
 {
-    if (dearest_victim(plan) != dearest_victim(other))
-        return dearest_victim(plan) < dearest_victim(other);
+    const struct admitted_entry *dearest = dearest_victim(candidates, plan);
+    const struct admitted_entry *rival = dearest_victim(candidates, other);
+    int order = dearest && rival ? compare_victims(candidates, dearest, rival, false) : 0;
+    if (order)
+        return order < 0;
     if (plan->victims.count != other->victims.count)
         return plan->victims.count < other->victims.count;
     if (count_cut_pods(plan, false) != count_cut_pods(other, false))
         return count_cut_pods(plan, false) < count_cut_pods(other, false);
-    return count_cut_pods(plan, true) < count_cut_pods(other, true);
+    if (count_cut_pods(plan, true) != count_cut_pods(other, true))
+        return count_cut_pods(plan, true) < count_cut_pods(other, true);
+    return dearest && rival && admitted_compare(dearest, rival) < 0;
 }
 
 static bool compare_clusters(const struct candidates *candidates, struct plan *best)
@@ -43,7 +63,7 @@ static bool compare_clusters(const struct candidates *candidates, struct plan *b
         struct plan trial = {.assignment = best->assignment, .cluster = target->cluster};
         if (!victims_choose(candidates, &trial))
             continue;
-        if (found++ == 0 || is_cheaper(&trial, best))
+        if (found++ == 0 || is_cheaper(candidates, &trial, best))
             plan_move(best, &trial);
         if (found == CLUSTER_CHOICES)
             break;
@@ -51,18 +71,29 @@ static bool compare_clusters(const struct candidates *candidates, struct plan *b
     return found > 0;
 }
 
-static bool choose_cluster(struct search *search, struct plan *best, bool within_nominal)
+/* Quota is the same everywhere, so its victims are chosen once. Only if that leaves no cluster with
+ * room does each need a choice of its own. */
+static bool choose_victims(const struct candidates *candidates, struct plan *best)
 {
-    SCOPED(candidates_release) struct candidates candidates;
-    candidates_find(&candidates, search, within_nominal);
-    return compare_clusters(&candidates, best);
+    if (candidates->search->targets.count == 0)
+        return false;
+    if (!victims_quota_suffices(candidates)) {
+        SCOPED(plan_release) struct plan trial = {.assignment = best->assignment};
+        if (!victims_choose(candidates, &trial))
+            return false;
+        if (trial.cluster) {
+            plan_move(best, &trial);
+            return true;
+        }
+    }
+    return compare_clusters(candidates, best);
 }
 
 static bool fits_without_victims(struct search *search, struct plan *plan)
 {
     if (!charge_list_fits(search->charges))
         return false;
-    plan->borrows = charge_list_borrows(search->charges);
+    plan_note_borrowing(plan, search->charges);
     struct packing_request request = search_request(search, 0, ROOM_NOW);
     ARRAY_EACH (target, search->targets) {
         plan->cluster = target->cluster;
@@ -73,27 +104,43 @@ static bool fits_without_victims(struct search *search, struct plan *plan)
     return false;
 }
 
-/* A queue that has not used up its nominal quota may take it back by also evicting its own jobs. */
+/* Whether the job, which would borrow, could do without that if its queue's jobs made way. */
 static bool could_stay_within_nominal(const struct search *search)
 {
     if (search->rules->reclaim == PREEMPT_NEVER || !account_parent(queue_account(search->queue)) ||
         !charge_list_borrows(search->charges) ||
         configuration_is_fair(search->grounds.configuration))
         return false;
-    ARRAY_EACH (charge, *search->charges) {
-        const struct quota_figures *figures = quota_figures(charge->quota);
-        if (charge->amount > figures->nominal || figures->usage >= figures->nominal)
+    ARRAY_EACH (charge, *search->charges)
+        if (charge->amount > quota_figures(charge->quota)->nominal)
             return false;
-    }
     return true;
+}
+
+/* A job that ends up within its queue's quota has more candidates in the cohort, but may have to
+ * evict more of its own queue's. That is of use if the queue has quota to take back, or may preempt
+ * while it borrows. */
+static bool is_worth_staying_within(const struct candidates *within)
+{
+    if (within->search->rules->borrow_threshold == INT64_MIN)
+        ARRAY_EACH (charge, within->contested)
+            if (quota_figures(charge->quota)->usage >= quota_figures(charge->quota)->nominal)
+                return false;
+    return candidates_exist(within, TIER_BORROWER);
 }
 
 static bool find_victims(struct search *search, struct plan *plan)
 {
-    bool both_ways = could_stay_within_nominal(search);
-    bool nominal_first = both_ways && search->rules->borrow_threshold == INT64_MIN;
-    return choose_cluster(search, plan, nominal_first) ||
-           (both_ways && choose_cluster(search, plan, !nominal_first));
+    SCOPED(candidates_release) struct candidates borrowing;
+    SCOPED(candidates_release) struct candidates within = {0};
+    candidates_find(&borrowing, search, false);
+    if (could_stay_within_nominal(search))
+        candidates_find(&within, search, true);
+    if (!within.search || !is_worth_staying_within(&within))
+        return choose_victims(&borrowing, plan);
+    if (search->rules->borrow_threshold == INT64_MIN && !candidates_exist(&within, TIER_OUTSIDER))
+        return choose_victims(&within, plan) || choose_victims(&borrowing, plan);
+    return choose_victims(&borrowing, plan) || choose_victims(&within, plan);
 }
 
 /* Nobody is evicted to get round a reservation, so those are lifted first. */
@@ -111,7 +158,7 @@ static bool could_evict(struct search *search)
 {
     SCOPED(candidates_release) struct candidates candidates;
     candidates_find(&candidates, search, could_stay_within_nominal(search));
-    return candidates_exist(&candidates);
+    return candidates_exist(&candidates, TIER_OWN);
 }
 
 bool preemption_plan(struct search *search, struct plan *plan)
@@ -128,14 +175,25 @@ bool preemption_plan(struct search *search, struct plan *plan)
     return plan->waits;
 }
 
+enum upheaval preemption_least_upheaval(const struct search *search)
+{
+    struct admitted *admitted = search->grounds.admitted;
+    bool any_ending = admitted_lift_ending(admitted) > 0;
+    admitted_restore_ending(admitted);
+    if (any_ending || resizes_any_shrinkable(admitted))
+        return UPHEAVAL_WAITS;
+    return search->rules->reclaim != PREEMPT_NEVER && account_parent(queue_account(search->queue))
+               ? UPHEAVAL_EVICTS_OTHERS
+               : UPHEAVAL_EVICTS_OWN;
+}
+
 static bool reclaim_for_flavors(struct search *search, struct plan *plan, bool *stops_suffice)
 {
     struct admitted *admitted = search->grounds.admitted;
     SCOPED(candidates_release) struct candidates nobody;
     candidates_find_none(&nobody, search);
     *stops_suffice = admitted_lift_ending(admitted) > 0 && fits_without_victims(search, plan);
-    bool found =
-        !*stops_suffice && victims_growth_may_help(&nobody) && compare_clusters(&nobody, plan);
+    bool found = !*stops_suffice && choose_victims(&nobody, plan);
     admitted_restore_ending(admitted);
     return found;
 }
@@ -165,17 +223,48 @@ char *preemption_cut_message(const struct search *search, const struct cut *cut)
                            : preemption_message(search, cut->attempt);
 }
 
+/* For the caller to free. */
+static char *title_of(const struct account *account)
+{
+    return text_format("%s %s", account_owner(account) ? "ClusterQueue" : "cohort",
+                       account_name(account));
+}
+
+static char *tell_of_reclaim(const struct plan *plan, const struct account *owner)
+{
+    SCOPED_FREE char *title = title_of(owner);
+    return text_format(plan->only_lacks_room ? "%s needed the nodes to use its own quota"
+                                             : "%s took back the quota that it had lent",
+                       title);
+}
+
+static char *tell_of_cohort(const struct search *search, const struct admitted_entry *victim)
+{
+    const struct plan *plan = &search->plan;
+    struct account *own = queue_account(search->queue);
+    const struct account *other = queue_account(victim->queue);
+    if (plan->owner && !account_contains(plan->owner, other))
+        return tell_of_reclaim(plan, plan->owner);
+    if (configuration_is_fair(search->grounds.configuration)) {
+        const struct account *branch = account_branch(own, other);
+        SCOPED_FREE char *title = title_of(branch);
+        return text_format("%s has a lower share of cohort %s, under fair sharing", title,
+                           account_name(account_parent(branch)));
+    }
+    if (victim->priority <= candidates_borrowing_ceiling(search))
+        return text_format("ClusterQueue %s has a job of higher priority (%d), and may preempt "
+                           "to borrow",
+                           account_name(own), search->priority);
+    return tell_of_reclaim(plan, own);
+}
+
 char *preemption_message(const struct search *search, const struct scheduler_attempt *victim)
 {
     const struct admitted_entry *entry = admitted_entry(victim);
-    bool is_fair = configuration_is_fair(search->grounds.configuration);
     if (entry->queue == search->queue)
         return text_format("preempted by %s job of priority %d in ClusterQueue %s",
                            entry->priority == search->priority ? "an older" : "a", search->priority,
                            queue_name(search->queue));
-    const char *purpose = !search->plan.borrows ? "took back the quota that it had lent"
-                          : is_fair             ? "has a lower share of the cohort"
-                                                : "has a job of higher priority";
-    return text_format("preempted while on borrowed quota: ClusterQueue %s %s",
-                       queue_name(search->queue), purpose);
+    SCOPED_FREE char *cause = tell_of_cohort(search, entry);
+    return text_format("preempted while on borrowed quota: %s", cause);
 }

@@ -1,13 +1,16 @@
 /* Whether a job can start by preempting, and on which cluster that costs least. */
 #pragma once
 
-#include "manager/scheduler/fit/search.h"
+#include "manager/scheduler/fit/grades.h"
 
 /* For the search's selected flavors at the smallest size. The plan has no victims if attempts that
  * are stopping already will free enough. */
 bool preemption_plan(struct search *search, struct plan *plan);
 
-/* The same, for any flavors, by only taking back what elastic attempts have grown by. False if what
+/* No such plan, for any flavors, is gentler than this. */
+enum upheaval preemption_least_upheaval(const struct search *search);
+
+/* A plan for any flavors, by only taking back what elastic attempts have grown by. False if what
  * is ending already will do. */
 bool preemption_plan_reclaim(struct search *search, struct plan *plan);
 

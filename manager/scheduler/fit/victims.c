@@ -5,27 +5,24 @@
 #include <stdlib.h>
 
 #include "manager/scheduler/fit/cuts.h"
+#include "manager/scheduler/fit/supplies.h"
 
-/* One donor's candidates on the cluster. */
-struct supply {
-    const struct donor *donor;
-    struct scheduler_attempt *first;
-    struct scheduler_attempt *next; /* NULL once there are no more */
-
-    /* For fair sharing. */
-    struct account *branch;
-    double own_share; /* of the preemptor's side, with the job */
-    bool entitled;
+/* The first way is the best. Taking from a queue may end its borrowing, and so shield the only
+ * victims that help; the other ways leave out what may have done that. */
+struct way {
+    bool may_shrink;
+    bool nearest_first; /* the cluster's own candidates go before those elsewhere */
 };
 
 struct choice {
     const struct candidates *candidates;
     struct search *search;
     struct plan *plan;
-    ARRAY(struct supply) supplies;
-    bool shrinks;       /* candidates are being shrunk, and not evicted */
+    struct way way;
     attempt_list tried; /* those that have had a cut */
-    bool has_shrunk;
+    bool took_distant;  /* from another queue, on another cluster */
+    bool has_shrunk;    /* in another queue */
+    bool went_beyond_growth;
     size_t taken;
     enum {
         ROOM_UNKNOWN,
@@ -37,11 +34,16 @@ struct choice {
     uint32_t first_slot;  /* see struct packing_request */
 };
 
+bool victims_quota_suffices(const struct candidates *candidates)
+{
+    const charge_list *charges = candidates->search->charges;
+    return charge_list_fits(charges) &&
+           !(candidates->within_nominal && charge_list_borrows(charges));
+}
+
 static bool quota_suffices(const struct choice *choice)
 {
-    const charge_list *charges = choice->search->charges;
-    return charge_list_fits(charges) &&
-           !(choice->candidates->within_nominal && charge_list_borrows(charges));
+    return victims_quota_suffices(choice->candidates);
 }
 
 static bool job_fits(struct choice *choice)
@@ -49,6 +51,8 @@ static bool job_fits(struct choice *choice)
     struct search *search = choice->search;
     if (choice->room_is_short || !quota_suffices(choice))
         return false;
+    if (!choice->plan->cluster)
+        return true;
     struct packing_request request = search_request(search, 0, ROOM_NOW);
     request.first_slot = choice->first_slot;
     if (packing_find(&choice->plan->packing, choice->plan->cluster, &request, search->grounds.work))
@@ -61,6 +65,8 @@ static bool job_fits(struct choice *choice)
 static bool may_fit_at_all(struct choice *choice)
 {
     struct search *search = choice->search;
+    if (!choice->plan->cluster)
+        return true;
     if (choice->prospect == ROOM_UNKNOWN) {
         struct packing_request request = search_request(search, 0, ROOM_DRAINED);
         bool may_fit = packing_may_fit(choice->plan->cluster, &request, search->grounds.work);
@@ -111,157 +117,64 @@ static void take_pods(struct choice *choice, struct scheduler_attempt *victim, b
     note_taken(choice, resizes_cut_booking(victim));
 }
 
-static void take(struct choice *choice, struct scheduler_attempt *victim)
+static void take(struct choice *choice, struct scheduler_attempt *victim, bool shrinks)
 {
-    if (choice->shrinks) {
+    struct booking *booking = admitted_booking(victim);
+    if (admitted_entry(victim)->queue != choice->search->queue) {
+        choice->has_shrunk |= shrinks;
+        choice->took_distant |= choice->plan->cluster && booking->cluster != choice->plan->cluster;
+    }
+    if (shrinks) {
+        choice->went_beyond_growth = true;
         take_pods(choice, victim, false);
         return;
     }
     set_evicted(victim, true);
     ARRAY_ADD(choice->plan->victims, victim);
-    note_taken(choice, admitted_booking(victim));
+    note_taken(choice, booking);
 }
 
-static struct scheduler_attempt *advance(const struct choice *choice, struct supply *supply)
+/* Takes candidates on any cluster until there is the quota. False if it needed none. */
+static bool take_for_quota(struct choice *choice, bool shrinks)
 {
-    struct scheduler_attempt *candidate = supply->next;
-    supply->next = candidates_next(choice->candidates, supply->donor, candidate, choice->shrinks);
-    return candidate;
+    if (quota_suffices(choice))
+        return false;
+    SCOPED(supplies_release) struct supplies supplies;
+    supplies_open(&supplies, choice->candidates, NULL, shrinks);
+    if (supplies_are_empty(&supplies) || !may_fit_at_all(choice))
+        return false;
+    for (struct scheduler_attempt *next;
+         !quota_suffices(choice) && (next = supplies_next(&supplies));)
+        take(choice, next, shrinks);
+    return true;
 }
 
-/* By their next candidates: other queues' go before those of the job's own. */
-static int compare_supplies(const void *left, const void *right, void *own_queue)
+/* Takes candidates on the plan's cluster until the job fits. */
+static bool take_for_room(struct choice *choice, bool shrinks)
 {
-    const struct admitted_entry *first = admitted_entry(((const struct supply *)left)->next);
-    const struct admitted_entry *second = admitted_entry(((const struct supply *)right)->next);
-    if ((first->queue == own_queue) != (second->queue == own_queue))
-        return first->queue == own_queue ? 1 : -1;
-    return admitted_compare(first, second);
-}
-
-/* In order */
-
-static struct supply *earliest(const struct choice *choice)
-{
-    struct supply *best = NULL;
-    ARRAY_EACH (supply, choice->supplies)
-        if (supply->next && (!best || compare_supplies(supply, best, choice->search->queue) < 0))
-            best = supply;
-    *choice->search->grounds.work += 2 * (int64_t)choice->supplies.count;
-    return best;
-}
-
-static bool take_in_order(struct choice *choice)
-{
+    if (!choice->plan->cluster)
+        return false;
+    SCOPED(supplies_release) struct supplies supplies;
+    supplies_open(&supplies, choice->candidates, choice->plan->cluster, shrinks);
+    if (supplies_are_empty(&supplies) || !may_fit_at_all(choice))
+        return false;
     size_t next_look = 1;
-    for (struct supply *supply; (supply = earliest(choice));) {
-        if (!candidates_donor_is_liable(choice->candidates, supply->donor)) {
-            supply->next = NULL;
-            continue;
-        }
-        struct scheduler_attempt *candidate = advance(choice, supply);
-        if (!candidates_is_liable(choice->candidates, candidate))
-            continue;
-        take(choice, candidate);
+    choice->taken = 0;
+    for (struct scheduler_attempt *next; (next = supplies_next(&supplies));) {
+        take(choice, next, shrinks);
         if (job_fits_after_many(choice, &next_look))
             return true;
     }
     return job_fits_yet(choice);
 }
 
-/* By fair shares */
-
-static void weigh(const struct choice *choice, struct supply *supply)
-{
-    const struct search *search = choice->search;
-    struct account *own = queue_account(search->queue);
-    struct account *other = queue_account(supply->donor->queue);
-    supply->branch = account_branch(other, own);
-    supply->entitled = other == own || candidates_job_is_entitled(search, other);
-    charge_list_use(search->charges, 1);
-    supply->own_share = account_share(account_branch(own, other));
-    charge_list_use(search->charges, -1);
-}
-
-/* The one with candidates left whose side has the highest share. */
-static struct supply *richest(const struct choice *choice)
-{
-    struct supply *best = NULL;
-    charge_list_use(choice->search->charges, 1);
-    ARRAY_EACH (supply, choice->supplies) {
-        if (!supply->next)
-            continue;
-        struct account *account = queue_account(supply->donor->queue);
-        struct account *leader = best ? queue_account(best->donor->queue) : NULL;
-        if (!best || account_share(account_branch(account, leader)) >
-                         account_share(account_branch(leader, account)))
-            best = supply;
-    }
-    charge_list_use(choice->search->charges, -1);
-    *choice->search->grounds.work += 50 * (int64_t)choice->supplies.count;
-    return best;
-}
-
-/* The donor's share must be above the preemptor's. Taking victims only lowers it. */
-static bool owes_more(const struct choice *choice, const struct supply *supply)
-{
-    return candidates_donor_is_liable(choice->candidates, supply->donor) &&
-           (supply->entitled || supply->own_share < account_share(supply->branch));
-}
-
-/* Whether the donor's share would not end up below the preemptor's. */
-static bool stays_ahead(const struct supply *supply, const struct booking *booking)
-{
-    charge_list_use(&booking->charges, -1);
-    bool stays = supply->own_share <= account_share(supply->branch);
-    charge_list_use(&booking->charges, 1);
-    return stays;
-}
-
-static bool take_from_richest(struct choice *choice, bool gently)
-{
-    ARRAY_EACH (supply, choice->supplies)
-        supply->next = supply->first;
-    for (struct supply *supply; (supply = richest(choice));) {
-        if (!owes_more(choice, supply)) {
-            supply->next = NULL;
-            continue;
-        }
-        struct scheduler_attempt *candidate = advance(choice, supply);
-        const struct booking *booking = admitted_booking(candidate);
-        if (!booking->applied || !candidates_is_liable(choice->candidates, candidate) ||
-            (gently && !supply->entitled && !stays_ahead(supply, booking)))
-            continue;
-        take(choice, candidate);
-        if (job_fits_yet(choice))
-            return true;
-    }
-    return false;
-}
-
-static bool take_fairly(struct choice *choice)
-{
-    qsort_r(choice->supplies.items, choice->supplies.count, sizeof(struct supply), compare_supplies,
-            choice->search->queue);
-    ARRAY_EACH (supply, choice->supplies)
-        weigh(choice, supply);
-    return take_from_richest(choice, true) || take_from_richest(choice, false);
-}
-
 static bool take_candidates(struct choice *choice, bool shrinks)
 {
-    choice->shrinks = shrinks;
-    choice->supplies.count = choice->taken = 0;
-    ARRAY_EACH (donor, choice->candidates->donors) {
-        struct scheduler_attempt *first =
-            candidates_first(choice->candidates, donor, choice->plan->cluster, shrinks);
-        if (first)
-            ARRAY_ADD(choice->supplies, (struct supply){donor, first, .next = first});
-    }
-    if (choice->supplies.count == 0 || !may_fit_at_all(choice))
-        return false;
-    return configuration_is_fair(choice->search->grounds.configuration) ? take_fairly(choice)
-                                                                        : take_in_order(choice);
+    if (choice->way.nearest_first && take_for_room(choice, shrinks))
+        return true;
+    if (take_for_quota(choice, shrinks) && job_fits_yet(choice))
+        return true;
+    return !choice->way.nearest_first && take_for_room(choice, shrinks);
 }
 
 /* Growth */
@@ -276,27 +189,30 @@ static bool shares_quota(const struct choice *choice, const struct scheduler_att
 static void take_distant_growth(struct choice *choice)
 {
     const struct search_grounds *grounds = &choice->search->grounds;
-    MAP_EACH (struct capacity, cluster, configuration_clusters(grounds->configuration)) {
-        if (cluster == choice->plan->cluster || !capacity_facts(cluster)->online)
-            continue;
-        for (struct scheduler_attempt *attempt = resizes_first_grown(grounds->admitted, cluster);
-             attempt; attempt = resizes_next_grown(attempt)) {
-            *grounds->work += 10;
-            if (quota_suffices(choice))
-                return;
-            if (shares_quota(choice, attempt))
-                take_pods(choice, attempt, true);
-        }
+    attempt_list heads = {0};
+    MAP_EACH (struct capacity, cluster, configuration_clusters(grounds->configuration))
+        if (cluster != choice->plan->cluster && capacity_facts(cluster)->online)
+            ARRAY_ADD(heads, resizes_first_grown(grounds->admitted, cluster));
+    for (struct scheduler_attempt **head;
+         !quota_suffices(choice) && (head = candidates_earliest(&heads, grounds->work));) {
+        struct scheduler_attempt *attempt = *head;
+        *head = resizes_next_grown(attempt);
+        *grounds->work += 10;
+        if (shares_quota(choice, attempt))
+            take_pods(choice, attempt, true);
     }
+    free(heads.items);
 }
 
 static bool take_growth(struct choice *choice)
 {
     struct admitted *admitted = choice->search->grounds.admitted;
+    struct capacity *cluster = choice->plan->cluster;
     if (!resizes_any_grown(admitted) || !may_fit_at_all(choice))
         return false;
     size_t next_look = 1;
-    for (struct scheduler_attempt *attempt = resizes_first_grown(admitted, choice->plan->cluster);
+    for (struct scheduler_attempt *attempt = cluster ? resizes_first_grown(admitted, cluster)
+                                                     : NULL;
          attempt; attempt = resizes_next_grown(attempt)) {
         take_pods(choice, attempt, true);
         if (job_fits_after_many(choice, &next_look))
@@ -385,7 +301,7 @@ static bool spare_all(struct choice *choice)
     /* First fit is not monotonic: sparing one victim can make another needless. */
     while (spare_some(choice))
         continue;
-    if (choice->has_shrunk)
+    if (choice->went_beyond_growth)
         spare_pods(choice, false);
     spare_pods(choice, true);
     ARRAY_EACH (attempt, choice->tried)
@@ -394,48 +310,49 @@ static bool spare_all(struct choice *choice)
     return plan->victims.count + plan->cuts.count > 0 && job_fits(choice);
 }
 
-/* Sets `*has_shrunk` if that went beyond growth. */
-static bool choose(const struct candidates *candidates, struct plan *plan, bool may_shrink,
-                   bool *has_shrunk)
+/* For a choice that was made for quota alone. */
+static void find_room(struct choice *choice)
 {
-    struct choice choice = {candidates, candidates->search, .plan = plan};
-    bool fits = take_growth(&choice);
-    if (!fits && may_shrink) {
-        fits = take_candidates(&choice, true);
-        *has_shrunk = choice.has_shrunk = choice.taken > 0;
+    ARRAY_EACH (target, choice->search->targets) {
+        choice->plan->cluster = target->cluster;
+        if (job_fits(choice))
+            return;
     }
-    fits = (fits || take_candidates(&choice, false)) && spare_all(&choice);
-    plan->borrows = charge_list_borrows(choice.search->charges);
+    choice->plan->cluster = NULL;
+}
+
+static bool choose(struct choice *choice)
+{
+    struct plan *plan = choice->plan;
+    bool fits = (take_growth(choice) || (choice->way.may_shrink && take_candidates(choice, true)) ||
+                 take_candidates(choice, false)) &&
+                spare_all(choice);
+    if (fits && !plan->cluster)
+        find_room(choice);
+    plan_note_borrowing(plan, choice->search->charges);
+    plan->owner = choice->candidates->owner;
+    plan->only_lacks_room = choice->candidates->only_lacks_room;
     ARRAY_EACH (victim, plan->victims)
         set_evicted(*victim, false);
-    ARRAY_EACH (attempt, choice.tried)
+    ARRAY_EACH (attempt, choice->tried)
         cuts_undo(*attempt);
-    packing_release(&choice.known);
-    free(choice.supplies.items);
-    free(choice.tried.items);
+    packing_release(&choice->known);
+    free(choice->tried.items);
     return fits;
 }
 
 bool victims_choose(const struct candidates *candidates, struct plan *plan)
 {
-    bool has_shrunk = false;
-    if (choose(candidates, plan, true, &has_shrunk))
-        return true;
-    if (!has_shrunk)
-        return false;
-    /* A shrink may have ended a queue's borrowing, and so shielded the only victims that help. */
-    plan_move(plan, &(struct plan){.assignment = plan->assignment, .cluster = plan->cluster});
-    return choose(candidates, plan, false, &has_shrunk);
-}
-
-bool victims_growth_may_help(const struct candidates *candidates)
-{
-    struct plan nowhere = {0};
-    struct choice choice = {candidates, candidates->search, .plan = &nowhere};
-    take_distant_growth(&choice);
-    bool suffices = quota_suffices(&choice);
-    ARRAY_EACH (attempt, choice.tried)
-        cuts_undo(*attempt);
-    free(choice.tried.items);
-    return suffices;
+    for (struct way way = {.may_shrink = true};;) {
+        struct choice choice = {candidates, candidates->search, plan, .way = way};
+        if (choose(&choice))
+            return true;
+        if (choice.took_distant && !way.nearest_first)
+            way.nearest_first = true;
+        else if (choice.has_shrunk)
+            way = (struct way){.may_shrink = false};
+        else
+            return false;
+        plan_move(plan, &(struct plan){.assignment = plan->assignment, .cluster = plan->cluster});
+    }
 }

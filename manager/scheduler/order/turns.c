@@ -1,16 +1,17 @@
 #include "manager/scheduler/order/turns.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum {
     ACCOUNT_WORK = 20
 };
 
-/* The stages of a queue's turn. */
+/* The stages of a queue's turn. Without fair sharing, one that is deferred has its bid's height as
+ * its stage, and the tallest share the last. */
 enum {
     TURN_OPEN,
-    TURN_BORROWING
+    TURN_NEAREST,
+    TURN_FURTHEST = RANKING_UNCOUNTED - 1
 };
 
 struct queue_turn {
@@ -18,6 +19,9 @@ struct queue_turn {
     struct turns *turns;
     struct queue *queue;
     void *owner;
+    /* Of its bid, while it is deferred. */
+    charge_list charges;
+    bool waits;
 };
 
 struct turns {
@@ -54,6 +58,7 @@ void turns_leave(struct queue_turn *turn)
 {
     ranking_remove(&turn->turns->offered, &turn->item);
     map_remove(turn->turns->queues, queue_name(turn->queue));
+    free(turn->charges.items);
     free(turn);
 }
 
@@ -72,50 +77,96 @@ bool turns_any_offered(const struct turns *turns)
     return ranking_size(&turns->offered) > 0;
 }
 
+static unsigned stage_at(int height)
+{
+    return (unsigned)tally_min(tally_max(height, TURN_NEAREST), TURN_FURTHEST);
+}
+
 void turns_defer(struct queue_turn *turn, const struct bid *bid)
 {
-    (void)bid;
-    ranking_set_stage(&turn->turns->offered, &turn->item, TURN_BORROWING);
+    turn->charges.count = 0;
+    charge_list_raise(&turn->charges, bid->charges);
+    turn->waits = !charge_list_fits(bid->charges);
+    ranking_set_stage(&turn->turns->offered, &turn->item,
+                      stage_at(charge_list_height(bid->charges)));
 }
 
-static double admission_share(const struct account *account)
+static struct queue_turn *first_turn(const struct turns *turns, unsigned stages)
 {
-    return account_weight(account) > 0 ? account_share(account) : INFINITY;
+    struct ranking_item *item = ranking_first(&turns->offered, stages, NULL);
+    return item ? CONTAINER_OF(item, struct queue_turn, item) : NULL;
 }
 
-/* Descends from `account` through the branches of lowest share that have a borrower waiting. No
- * queue has an open turn at the time. */
+/* The rest is for when no queue has an open turn. */
+
+/* Jobs that have started since a bid was made may have used up its lender. */
+static struct queue_turn *nearest_borrower(struct turns *turns)
+{
+    for (unsigned stage = TURN_NEAREST; stage <= TURN_FURTHEST; stage++) {
+        for (struct queue_turn *turn; (turn = first_turn(turns, RANKING_STAGE(stage)));) {
+            unsigned due = turn->waits ? stage : stage_at(charge_list_height(&turn->charges));
+            *turns->work += ACCOUNT_WORK;
+            if (due <= stage)
+                return turn;
+            ranking_set_stage(&turns->offered, &turn->item, due);
+        }
+    }
+    return NULL;
+}
+
+/* A branch of a cohort, as it would be if the job that it puts forward had started. */
+struct contender {
+    struct queue_turn *turn;
+    bool borrows; /* what that job asks for */
+    struct share share;
+};
+
+static struct contender contend(struct queue_turn *turn, const struct account *branch)
+{
+    struct contender contender = {turn,
+                                  .borrows = charge_list_is_borrowed_by(&turn->charges, branch)};
+    charge_list_use(&turn->charges, 1);
+    contender.share = account_standing(branch);
+    charge_list_use(&turn->charges, -1);
+    return contender;
+}
+
+static bool beats(const struct contender *contender, const struct contender *other)
+{
+    if (contender->borrows != other->borrows)
+        return other->borrows;
+    int order = share_compare(contender->share, other->share);
+    return order ? order < 0 : ranking_precedes(&contender->turn->item, &other->turn->item);
+}
+
+/* Each cohort puts forward the best of the jobs that its children put forward. */
 static struct queue_turn *fairest_borrower(const struct turns *turns, const struct account *account)
 {
-    struct queue_turn *best =
-        account_owner(account) ? map_get(turns->queues, account_name(account)) : NULL;
     *turns->work += ACCOUNT_WORK;
-    if (best)
-        return ranking_is_listed(&best->item) ? best : NULL;
-    double lowest = 0;
+    if (account_owner(account)) {
+        struct queue_turn *own = map_get(turns->queues, account_name(account));
+        return own && ranking_is_listed(&own->item) ? own : NULL;
+    }
+    struct contender best = {0};
     ACCOUNT_EACH_CHILD (child, account) {
         struct queue_turn *turn = fairest_borrower(turns, child);
         if (!turn)
             continue;
-        double share = admission_share(child);
-        if (!best || share < lowest ||
-            (share == lowest && ranking_precedes(&turn->item, &best->item))) {
-            best = turn;
-            lowest = share;
-        }
+        struct contender contender = contend(turn, child);
+        if (!best.turn || beats(&contender, &best))
+            best = contender;
     }
-    return best;
+    return best.turn;
 }
 
 void *turns_next(struct turns *turns, bool *may_borrow)
 {
-    struct ranking_item *open = ranking_first(&turns->offered, RANKING_STAGE(TURN_OPEN), NULL);
-    struct ranking_item *first = open ? open : ranking_first(&turns->offered, RANKING_ANY, NULL);
-    *may_borrow = !open || ranking_size(&turns->offered) == 1;
-    if (!first)
-        return NULL;
-    struct queue_turn *turn = CONTAINER_OF(first, struct queue_turn, item);
-    if (!open && configuration_is_fair(turns->configuration))
-        turn = fairest_borrower(turns, account_root(queue_account(turn->queue)));
-    return turn->owner;
+    struct queue_turn *turn = first_turn(turns, RANKING_STAGE(TURN_OPEN));
+    *may_borrow = !turn || ranking_size(&turns->offered) == 1;
+    if (turn || !turns_any_offered(turns))
+        return turn ? turn->owner : NULL;
+    if (!configuration_is_fair(turns->configuration))
+        return nearest_borrower(turns)->owner;
+    turn = first_turn(turns, RANKING_ANY);
+    return fairest_borrower(turns, account_root(queue_account(turn->queue)))->owner;
 }

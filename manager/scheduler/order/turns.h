@@ -21,8 +21,10 @@ void turns_leave(struct queue_turn *turn);
 void turns_offer(struct queue_turn *turn, const struct ranking_item *standing);
 bool turns_any_offered(const struct turns *turns);
 
-/* The owner of the queue whose job is to be tried, or NULL. `*may_borrow` is false while another
- * queue, which may not need to borrow, has yet to be tried. */
+/* The owner of the queue whose job is to be tried, or NULL. Every queue is first tried by priority
+ * and age, with `*may_borrow` false, since another may have a better right. Those that were
+ * deferred then go by their bids: the nearest lender first or, with fair sharing, the lowest share.
+ */
 void *turns_next(struct turns *turns, bool *may_borrow);
 
 /* What a job would take if it started. It is borrowed for the call. */
@@ -30,5 +32,5 @@ struct bid {
     const charge_list *charges;
 };
 
-/* The queue's job needs to borrow, so the other queues are heard first. */
+/* The queue's job draws on its cohort, so the other queues are heard first. */
 void turns_defer(struct queue_turn *turn, const struct bid *bid);

@@ -56,3 +56,21 @@ bool charge_list_borrows(const charge_list *charges)
     }
     return false;
 }
+
+bool charge_list_is_borrowed_by(const charge_list *charges, const struct account *ancestor)
+{
+    bool is_borrowed = false;
+    charge_list_use(charges, 1);
+    ARRAY_EACH (charge, *charges)
+        is_borrowed = is_borrowed || quota_is_borrowed_by(charge->quota, ancestor);
+    charge_list_use(charges, -1);
+    return is_borrowed;
+}
+
+int charge_list_height(const charge_list *charges)
+{
+    tally height = 0;
+    ARRAY_EACH (charge, *charges)
+        height = tally_max(height, account_height(quota_lender(charge->quota, charge->amount)));
+    return (int)height;
+}

@@ -23,3 +23,8 @@ bool charge_list_fits(const charge_list *charges);
 bool charge_list_is_possible(const charge_list *charges);
 /* Whether using them would take their queue past its nominal quota. */
 bool charge_list_borrows(const charge_list *charges);
+/* Whether `ancestor`, which is their queue or above it, would be borrowing any of them if they were
+ * used. */
+bool charge_list_is_borrowed_by(const charge_list *charges, const struct account *ancestor);
+/* How far they would reach: the height of the highest of their lenders; see quota_lender(). */
+int charge_list_height(const charge_list *charges);

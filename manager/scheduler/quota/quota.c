@@ -21,6 +21,7 @@ struct account {
     char *name;
     void *owner;
     double weight;
+    int height;
     ARRAY(struct quota *) quotas;
     struct account *parent;
     SLIST_HEAD(, account) children;
@@ -91,13 +92,23 @@ bool quota_is_borrowed_by(const struct quota *quota, const struct account *ances
     return quota_is_borrowing(quota);
 }
 
-bool quota_borrows_against(const struct quota *quota, const struct quota *wanted)
+static const struct quota *root_quota(const struct quota *quota)
 {
-    for (; quota_is_borrowing(quota); quota = quota->parent)
-        for (const struct quota *above = wanted->parent; above; above = above->parent)
-            if (above == quota->parent)
-                return true;
-    return false;
+    while (quota->parent)
+        quota = quota->parent;
+    return quota;
+}
+
+bool quota_is_akin(const struct quota *quota, const struct quota *other)
+{
+    return root_quota(quota) == root_quota(other);
+}
+
+const struct account *quota_lender(const struct quota *quota, tally amount)
+{
+    for (; quota->parent && quota->figures.usage + amount > quota->subtree; quota = quota->parent)
+        amount -= tally_max(0, kept(quota) - quota->figures.usage);
+    return quota->account;
 }
 
 /* Accounts */
@@ -167,6 +178,11 @@ void *account_owner(const struct account *account)
 double account_weight(const struct account *account)
 {
     return account->weight;
+}
+
+int account_height(const struct account *account)
+{
+    return account->height;
 }
 
 struct account *account_parent(const struct account *account)
@@ -243,9 +259,11 @@ void account_total(struct account *root)
         if (!root->owner)
             quota->figures.usage = 0;
     }
+    root->height = 0;
     struct account *child;
     SLIST_FOREACH (child, &root->children, sibling) {
         account_total(child);
+        root->height = (int)tally_max(root->height, child->height + 1);
         ACCOUNT_EACH_QUOTA (quota, child) {
             quota->parent = account_quota(root, quota->figures.flavor, quota->figures.resource);
             quota->parent->subtree += quota->subtree - kept(quota);
@@ -275,29 +293,59 @@ struct account *account_branch(struct account *account, const struct account *ot
     return account;
 }
 
+/* Shares */
+
+/* What a cohort could get of a quota of its root's, even if nothing below it lists that flavor. */
+static tally potential_at(const struct account *cohort, const struct quota *at_root)
+{
+    for (; cohort->parent; cohort = cohort->parent) {
+        const struct quota *quota =
+            account_find_quota(cohort, at_root->figures.flavor, at_root->figures.resource);
+        if (quota)
+            return quota_potential(quota);
+    }
+    return quota_potential(at_root);
+}
+
 /* Over all flavors of one resource. */
 static double borrowed_fraction(const struct account *account, const char *resource)
 {
+    const struct account *root = account_root(account->parent);
     tally borrowed = 0;
     tally lendable = 0;
     ACCOUNT_EACH_QUOTA (quota, account)
         if (text_equal(quota->figures.resource, resource))
             borrowed += tally_max(0, quota->figures.usage - quota->subtree);
-    ACCOUNT_EACH_QUOTA (quota, account->parent)
+    ACCOUNT_EACH_QUOTA (quota, root)
         if (text_equal(quota->figures.resource, resource))
-            lendable += quota_potential(quota);
+            lendable += potential_at(account->parent, quota);
     return lendable > 0 ? (double)borrowed / (double)lendable : 0;
+}
+
+struct share account_standing(const struct account *account)
+{
+    double dominant = 0;
+    ACCOUNT_EACH_QUOTA (quota, account)
+        if (quota_is_borrowing(quota))
+            dominant = fmax(dominant, borrowed_fraction(account, quota->figures.resource));
+    if (account->weight > 0)
+        return (struct share){.value = dominant / account->weight};
+    return (struct share){.weightless = dominant > 0, .value = dominant};
 }
 
 double account_share(const struct account *account)
 {
-    double dominant = 0;
-    if (!account->parent)
+    struct share share = account_standing(account);
+    return share.weightless ? INFINITY : share.value;
+}
+
+int share_compare(struct share left, struct share right)
+{
+    /* Shares that are equal on paper must tie, however their divisions were rounded. */
+    const double rounding = 1e-14;
+    if (left.weightless != right.weightless)
+        return left.weightless ? 1 : -1;
+    if (fabs(left.value - right.value) <= rounding * left.value)
         return 0;
-    ACCOUNT_EACH_QUOTA (quota, account)
-        if (quota_is_borrowing(quota))
-            dominant = fmax(dominant, borrowed_fraction(account, quota->figures.resource));
-    if (dominant == 0)
-        return 0;
-    return account->weight > 0 ? dominant / account->weight : INFINITY;
+    return left.value < right.value ? -1 : 1;
 }

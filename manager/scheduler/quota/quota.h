@@ -32,8 +32,21 @@ struct account *account_root(struct account *account);
 bool account_contains(const struct account *ancestor, const struct account *account);
 /* The highest ancestor of `account`, itself included, that does not contain `other`. */
 struct account *account_branch(struct account *account, const struct account *other);
+/* The number of levels from it down to its furthest queue: 0 for a queue. */
+int account_height(const struct account *account);
 /* The largest fraction of a resource that it borrows, over its weight. May be infinite. */
 double account_share(const struct account *account);
+
+/* A share in the form that is compared. Borrowers of weight 0 are above all others, and among
+ * themselves go by what they borrow. */
+struct share {
+    bool weightless;
+    double value;
+};
+
+struct share account_standing(const struct account *account);
+/* Negative if `left` is the lower. */
+int share_compare(struct share left, struct share right);
 
 /* Made, with nothing to give, if it is missing. It lives as long as the account. */
 struct quota *account_quota(struct account *account, const char *flavor, const char *resource);
@@ -75,5 +88,8 @@ tally quota_potential(const struct quota *quota);
 bool quota_is_borrowing(const struct quota *quota);
 /* Whether `ancestor`, which contains the quota's account, borrows that flavor and resource. */
 bool quota_is_borrowed_by(const struct quota *quota, const struct account *ancestor);
-/* Whether `quota` and `wanted` meet in a cohort, with all on the way up from `quota` borrowing. */
-bool quota_borrows_against(const struct quota *quota, const struct quota *wanted);
+/* Whether the two are of one flavor and resource, in one tree. */
+bool quota_is_akin(const struct quota *quota, const struct quota *other);
+/* The lowest account, from the quota's own upwards, that could use `amount` more without borrowing;
+ * or else the root. */
+const struct account *quota_lender(const struct quota *quota, tally amount);

@@ -7,6 +7,7 @@
 #define LOWER "'withinClusterQueue':'LowerPriority'"
 #define PREEMPT_IN_VAIN "> 2!1", "stopped 1", "> 2@a", "refused 2", "avoid 2 a 5", "> 1@a", "wait 5"
 #define ANY "'reclaimWithinCohort':'Any'"
+#define BORROWS "'borrowWithinCohort':{'policy':'LowerPriority','maxPriorityThreshold':-1}"
 
 #define ROLLBACK                                                                                   \
     "cluster a 1 cpu=2", "queue q f:cpu=2 'preemption':{'withinClusterQueue':'LowerPriority'}",    \
@@ -43,7 +44,7 @@ static const struct scenario scenarios[] = {
     {"victims must free real room, not only quota",
      {"cluster a 2 gpu=2", "queue q f:gpu=4" POLICY(LOWER), "job q 1 1 gpu=1", "run",
       "job q 9 1 gpu=1", "run", "jobs 2 q 2 1 gpu=1", "run", "job q 5 1 gpu=2", "> 5!4 5!3"}},
-    {"victims are taken only on the cluster that is used",
+    {"victims for room are taken only on the cluster that is used",
      {"cluster a 1 gpu=2", "cluster b 1 gpu=2", "cluster c 1 gpu=2",
       "queue q f:gpu=99" POLICY(LOWER), "job q 2 1 gpu=2", "run", "job q 1 1 gpu=2", "run",
       "job q 2 1 gpu=2", "run", "job q 9 1 gpu=2", "> 4!2", "stopped 2", "> 4@b"}},
@@ -79,8 +80,8 @@ static const struct scenario scenarios[] = {
     {"a gate gives up a claim", {ROLLBACK, "gate 2 held", "stopped 1", "> 1@a"}},
     {"policies that chase one another are made to pause",
      {ROOMY,
-      "queue a f:cpu=1" POLICY(ANY "," LOWER),
-      "queue b f:cpu=1" POLICY(ANY "," LOWER),
+      "queue a f:cpu=1" POLICY(ANY "," LOWER "," BORROWS),
+      "queue b f:cpu=1" POLICY(ANY "," LOWER "," BORROWS),
       "job a 5 1 cpu=2",
       "run",
       "job b 0 1 cpu=1",

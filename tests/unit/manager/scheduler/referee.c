@@ -344,9 +344,56 @@ static const char *check_growth(const struct world *world, int id, const struct 
 
 /* Preemption */
 
-static bool is_protected(const struct world *world, const struct world_job *job)
+/* Whatever the queues' policies say. */
+static bool is_protected(const struct world *world, const struct world_job *job,
+                         const struct world_job *preemptor)
 {
-    return world->now < job->placed_at + world->accounts[job->queue].minimum_run;
+    return job->state != WORLD_RUNNING || preemptor->evicts_nobody ||
+           world->now < job->placed_at + world->accounts[job->queue].minimum_run;
+}
+
+static bool is_heard_from(const struct world *world, int id)
+{
+    return world->clusters[world->jobs[id].cluster].online;
+}
+
+/* Whether a cohort below the root has it to spare, in a world in which the job runs. */
+static bool has_near_lender(const struct world *world, int queue, int flavor, int resource)
+{
+    for (int cohort = world->accounts[queue].parent;
+         cohort != NONE && world->accounts[cohort].parent != NONE;
+         cohort = world->accounts[cohort].parent) {
+        struct balance balance = balance_of(world, cohort, flavor, resource);
+        if (balance.used <= balance.owned)
+            return true;
+    }
+    return false;
+}
+
+/* A job does not preempt for more than its queue's nominal quota, with some exceptions. */
+static bool may_preempt_as(const struct world *world, int id, int choice)
+{
+    struct world trial = *world;
+    struct world_job *job = &trial.jobs[id];
+    const struct world_account *queue = &world->accounts[job->queue];
+    if (world->fair || queue->preempts_to_borrow)
+        return true;
+    job->state = WORLD_RUNNING;
+    for (int set = 0; set < POD_SETS; set++, choice /= FLAVORS) {
+        job->flavor[set] = choice % FLAVORS;
+        job->charged[set] = job->minimum[set];
+    }
+    for (int cell = 0; cell < FLAVORS * RESOURCES; cell++) {
+        int flavor = cell / RESOURCES;
+        int resource = cell % RESOURCES;
+        int asked = queue_usage(&trial, job->queue, flavor, resource) -
+                    queue_usage(world, job->queue, flavor, resource);
+        if (asked > queue->quotas[flavor][resource].nominal &&
+            !balance_of(&trial, root_of(world, job->queue), flavor, resource).legal &&
+            !has_near_lender(&trial, job->queue, flavor, resource))
+            return false;
+    }
+    return true;
 }
 
 static bool may_preempt_own(const struct world *world, int id, int victim)
@@ -354,7 +401,7 @@ static bool may_preempt_own(const struct world *world, int id, int victim)
     const struct world_job *job = &world->jobs[id];
     const struct world_job *other = &world->jobs[victim];
     enum world_policy policy = world->accounts[job->queue].within;
-    if (other->queue != job->queue || other->state != WORLD_RUNNING || is_protected(world, other))
+    if (other->queue != job->queue || is_protected(world, other, job))
         return false;
     return other->priority == job->priority
                ? policy == POLICY_WIDER && victim > id
@@ -368,7 +415,7 @@ static bool may_preempt(const struct world *world, int id, int victim, bool alon
     enum world_policy policy = world->accounts[job->queue].reclaim;
     if (other->queue == job->queue)
         return may_preempt_own(world, id, victim);
-    return other->state == WORLD_RUNNING && !is_protected(world, other) &&
+    return !is_protected(world, other, job) &&
            root_of(world, job->queue) == root_of(world, other->queue) &&
            (!alone || queue_borrows(world, other)) &&
            (policy == POLICY_WIDER || (policy == POLICY_LOWER && other->priority < job->priority));
@@ -403,81 +450,116 @@ static bool shrinking_would_do(const struct world *world, int id)
     remove_growth(&shrunk);
     if (fits_anywhere(&shrunk, id))
         return true;
-    for (int cluster = 0; queue->parent == NONE && queue->fungibility != 3 && cluster < CLUSTERS;
-         cluster++) {
-        struct world after = shrunk;
-        for (int other = 0; other < JOBS; other++)
-            if (after.jobs[other].cluster == cluster && may_preempt_own(world, id, other))
-                referee_end_pods(&after.jobs[other], spare_pods(&after.jobs[other], false));
-        if (fits_on(&after, id, cluster))
-            return true;
-    }
-    return false;
+    if (queue->parent != NONE || queue->fungibility == 3)
+        return false;
+    for (int other = 0; other < JOBS; other++)
+        if (is_heard_from(world, other) && may_preempt_own(world, id, other))
+            referee_end_pods(&shrunk.jobs[other], spare_pods(&shrunk.jobs[other], false));
+    return fits_anywhere(&shrunk, id);
 }
 
 /* Whether a shrink may have been promised along with the evictions. */
-static bool may_have_shrunk(const struct world *world, int id, int cluster)
+static bool may_have_shrunk(const struct world *world, int id)
 {
     for (int other = 0; other < JOBS; other++) {
         const struct world_job *job = &world->jobs[other];
-        if (spare_pods(job, true) || (job->cluster == cluster && spare_pods(job, false) &&
-                                      may_preempt(world, id, other, false)))
+        if (spare_pods(job, true) ||
+            (spare_pods(job, false) && may_preempt(world, id, other, false)))
             return true;
     }
     return false;
 }
 
+/* One way in which a job may be meant to start, once its victims have gone. */
+struct outcome {
+    int job;
+    int choice;
+    bool may_borrow;
+    const int *victims;
+    int count;
+};
+
 /* `world` lacks the victims. */
-static bool needs_them_all(struct world *world, int id, const int *victims, int count, int choice,
-                           bool may_borrow)
+static bool needs_them_all(struct world *world, const struct outcome *outcome, int cluster)
 {
-    int cluster = world->jobs[victims[0]].cluster;
-    bool needed = fits_as(world, id, cluster, choice, may_borrow);
-    for (int i = 0; needed && i < count; i++) {
-        world->jobs[victims[i]].state = WORLD_RUNNING;
-        needed = !fits_as(world, id, cluster, choice, may_borrow);
-        world->jobs[victims[i]].state = WORLD_ABSENT;
+    bool needed = fits_as(world, outcome->job, cluster, outcome->choice, outcome->may_borrow);
+    for (int i = 0; needed && i < outcome->count; i++) {
+        world->jobs[outcome->victims[i]].state = WORLD_RUNNING;
+        needed = !fits_as(world, outcome->job, cluster, outcome->choice, outcome->may_borrow);
+        world->jobs[outcome->victims[i]].state = WORLD_ABSENT;
     }
     return needed;
+}
+
+/* Whether one job of its own queue, on any cluster, would have done in place of all the victims,
+ * and is of lower priority than one of those that are from that queue. `world` has the victims. */
+static bool passes_over_lower(struct world *world, const struct outcome *outcome)
+{
+    int highest = NONE;
+    for (int i = 0; i < outcome->count; i++) {
+        const struct world_job *victim = &world->jobs[outcome->victims[i]];
+        if (victim->queue == world->jobs[outcome->job].queue && victim->priority > highest)
+            highest = victim->priority;
+    }
+    bool would_do = false;
+    for (int other = 0; !would_do && other < JOBS; other++) {
+        if (world->jobs[other].priority >= highest || !is_heard_from(world, other) ||
+            !may_preempt_own(world, outcome->job, other))
+            continue;
+        world->jobs[other].state = WORLD_ABSENT;
+        for (int cluster = 0; cluster < CLUSTERS; cluster++)
+            would_do |= fits_as(world, outcome->job, cluster, outcome->choice, outcome->may_borrow);
+        world->jobs[other].state = WORLD_RUNNING;
+    }
+    return would_do;
 }
 
 const char *referee_check_victims(const struct world *world, int job, const int *victims, int count,
                                   bool alone)
 {
-    struct world after = *world;
-    settle_doubts(&after, job);
-    if (alone && shrinking_would_do(&after, job))
+    struct world before = *world;
+    settle_doubts(&before, job);
+    struct world after = before;
+    if (alone && shrinking_would_do(&before, job))
         return "a job was evicted though a shrink would do";
     for (int i = 0; i < count; i++) {
         if (!may_preempt(world, job, victims[i], alone))
             return "a victim is not allowed by the policy";
-        if (world->jobs[victims[i]].cluster != world->jobs[victims[0]].cluster)
-            return "victims are on several clusters";
+        if (!is_heard_from(world, victims[i]))
+            return "a victim is on a silent cluster";
         after.jobs[victims[i]].state = WORLD_ABSENT;
     }
-    if (!alone || may_have_shrunk(world, job, world->jobs[victims[0]].cluster))
+    if (!alone || may_have_shrunk(world, job))
         return NULL;
-    for (int choice = 0; choice < CHOICES; choice++)
-        if (needs_them_all(&after, job, victims, count, choice, true) ||
-            needs_them_all(&after, job, victims, count, choice, false))
+    const char *fault = "a victim is needless, or the victims are not enough";
+    for (int way = 0; way < 2 * CHOICES * CLUSTERS; way++) {
+        const struct outcome outcome = {job, way / 2 % CHOICES, way % 2, victims, count};
+        if (!needs_them_all(&after, &outcome, way / 2 / CHOICES))
+            continue;
+        if (!may_preempt_as(world, job, outcome.choice))
+            fault = "a job preempted for more than its queue's nominal quota";
+        else if (passes_over_lower(&before, &outcome))
+            fault = "a victim was taken though one of lower priority would do";
+        else
             return NULL;
-    return "a victim is needless, or the victims are not enough";
+    }
+    return fault;
 }
 
 static bool fits_by_preempting_own(const struct world *world, int id)
 {
-    for (int cluster = 0; cluster < CLUSTERS; cluster++) {
-        struct world after = *world;
-        bool any = false;
-        for (int victim = 0; victim < JOBS; victim++) {
-            if (world->jobs[victim].cluster == cluster && may_preempt_own(world, id, victim)) {
-                after.jobs[victim].state = WORLD_ABSENT;
-                any = true;
-            }
+    struct world after = *world;
+    bool any = false;
+    for (int victim = 0; victim < JOBS; victim++) {
+        if (is_heard_from(world, victim) && may_preempt_own(world, id, victim)) {
+            after.jobs[victim].state = WORLD_ABSENT;
+            any = true;
         }
-        if (any && fits_on(&after, id, cluster))
-            return true;
     }
+    for (int way = 0; any && way < CHOICES * CLUSTERS; way++)
+        if (fits_as(&after, id, way / CHOICES, way % CHOICES, true) &&
+            may_preempt_as(world, id, way % CHOICES))
+            return true;
     return false;
 }
 

@@ -76,8 +76,9 @@ struct world_job {
     bool in_turn;          /* its pod sets are in different stages */
     int growth_limit;      /* of the last pod set; 0 if it is never resized */
     bool goes_first;
-    int avoided;       /* cluster * NODES + node, or NONE */
-    bool uses_doubted; /* the referee works this out */
+    bool evicts_nobody; /* its preemptionPolicy is Never */
+    int avoided;        /* cluster * NODES + node, or NONE */
+    bool uses_doubted;  /* the referee works this out */
 
     int cluster;
     int flavor[POD_SETS];
