@@ -178,8 +178,9 @@ static struct node_score score_node(const struct packer *packer, size_t index, u
     return score;
 }
 
+/* With `kept`, it uses only the nodes that are among those, or only the others. */
 static int64_t fill_best(struct packer *packer, size_t index, const struct domain *domain,
-                         unsigned states, int64_t left)
+                         unsigned states, int64_t left, const struct slot_mask *kept, bool inside)
 {
     const struct slot_mask *doubted =
         suitability_doubted(packer->request->suitabilities[index], packer->cluster);
@@ -190,7 +191,8 @@ static int64_t fill_best(struct packer *packer, size_t index, const struct domai
     size_t i = 0;
     for (; i < count && (int64_t)perfect < left; i++) {
         uint32_t slot = domain ? domain->slots.items[i] : (uint32_t)i;
-        if (pods_that_may_go(packer, index, slot, states, 1) == 0)
+        if ((kept && slot_mask_has(*kept, slot) != inside) ||
+            pods_that_may_go(packer, index, slot, states, 1) == 0)
             continue;
         struct node_score score = score_node(packer, index, slot, doubted);
         ARRAY_ADD(nodes, score);
@@ -215,8 +217,13 @@ static int64_t fill_best(struct packer *packer, size_t index, const struct domai
 static int64_t fill_nodes(struct packer *packer, size_t index, const struct domain *domain,
                           unsigned states, int64_t left)
 {
-    return packer->request->best_fit ? fill_best(packer, index, domain, states, left)
-                                     : fill_first(packer, index, domain, states, left);
+    if (!packer->request->best_fit)
+        return fill_first(packer, index, domain, states, left);
+    const struct slot_mask *kept =
+        suitability_kept(packer->request->suitabilities[index], packer->cluster);
+    if (kept)
+        left = fill_best(packer, index, domain, states, left, kept, true);
+    return fill_best(packer, index, domain, states, left, kept, false);
 }
 
 static bool fill_domain(struct packer *packer, size_t index, const struct domain *domain,
@@ -429,7 +436,7 @@ bool packing_find(struct packing *packing, struct capacity *cluster,
     SCOPED_FREE struct member *members = memory_allocate_array(gang->count + 1, sizeof(*members));
     SCOPED_FREE size_t *order = memory_allocate_array(gang->count + 1, sizeof(*order));
     struct packer packer = {packing, cluster, request, members, order, .states = 1U << NODE_READY};
-    if (request->horizon != HORIZON_NOW)
+    if (request->horizon >= HORIZON_RECOVERY)
         packer.states |= 1U << NODE_DOWN;
     if (request->grow && cluster->facts.nodes[NODE_GROWABLE])
         packer.states |= 1U << NODE_GROWABLE;

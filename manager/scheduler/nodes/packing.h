@@ -22,8 +22,9 @@ struct packing_request {
     enum horizon horizon;
     bool prefer; /* treat a preferred topology as required */
     bool emptiest_first;
-    /* Take first the nodes that the job does not doubt, then those with the fewest sorts of device
-     * that the pod has no use for, then those that hold its other stages, then the fullest. */
+    /* Take first the nodes that are kept for the job, then those that it does not doubt, then those
+     * with the fewest sorts of device that the pod has no use for, then those that hold its other
+     * stages, then the fullest. */
     bool best_fit;
     uint32_t first_slot; /* a hint: a search of the whole cluster finds no room before this one */
     bool diagnose;       /* fill in the shortfall, at some cost in time */
