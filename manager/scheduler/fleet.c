@@ -29,7 +29,7 @@ void scheduler_set_node(struct scheduler *scheduler, const char *cluster,
     if (change == CAPACITY_NEW_LAYOUT)
         scheduler->layout_changed = true;
     else if (change == CAPACITY_MORE_ROOM)
-        agenda_note_freed_room(scheduler->agenda);
+        scheduler_note_freed_room(scheduler);
 }
 
 void scheduler_remove_node(struct scheduler *scheduler, const char *cluster, const char *node)

@@ -16,7 +16,7 @@ static spot_list find_spots(const struct turn_context *context, const struct age
                             struct scheduler_attempt *attempt)
 {
     struct spare_room *spare = spare_room_begin(context->grounds, attempt, context->now);
-    struct ranking_item *rivals[RIVAL_LIMIT];
+    struct lane_job *rivals[RIVAL_LIMIT];
     spot_list spots = {0};
     if (!spare)
         return spots;

@@ -10,12 +10,14 @@ struct scheduler {
     struct configuration *configuration;
     struct admitted *admitted;
     struct claims *claims;
+    struct run_times *run_times;
     struct setback_records *setbacks;
     struct agenda *agenda;
     struct routes *routes;
     struct lines *lines;
     struct search_grounds grounds;
     struct growing growing;
+    struct allowance promising;
     int64_t work;
     int64_t now;
     uint64_t layout;
@@ -25,3 +27,4 @@ struct scheduler {
 
 /* Must come before anything reads what is derived from the objects and nodes. */
 void scheduler_refresh(struct scheduler *scheduler);
+void scheduler_note_freed_room(struct scheduler *scheduler);

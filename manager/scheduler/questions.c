@@ -11,10 +11,30 @@ static struct explain_context begin_explaining(struct scheduler *scheduler, int6
                                     routes_paused_through(scheduler->routes), now};
 }
 
-static struct search_subject newcomer(const struct shape *shape, const struct routing *routing)
+/* A job that is submitted now. */
+static struct search_subject newcomer(struct scheduler *scheduler, const struct shape *shape,
+                                      const struct routing *routing, struct run_terms terms,
+                                      int64_t now)
 {
     static const struct preferences none;
-    return (struct search_subject){shape, routing, INT64_MAX, .preferences = &none};
+    struct run_record *record = run_times_use(scheduler->run_times, shape->namespace, shape->queue);
+    struct run_estimate estimate =
+        run_record_estimate(record, run_times_class_of(&shape->demand), terms);
+    run_record_let_go(record);
+    SCOPED_FREE char *key = text_format("%s/%s", shape->namespace, shape->queue);
+    struct precedence precedence = {
+        routing->queue,
+        map_get(local_queues_defined(configuration_local_queues(scheduler->configuration)), key),
+        routing->priority, .job_id = INT64_MAX, .key = INT64_MAX};
+    if (routing->queue && queue_rules(routing->queue)->shortest_first)
+        precedence.key = route_timed_key(estimate.judged, now, INT64_MAX);
+    return (struct search_subject){shape,
+                                   routing,
+                                   INT64_MAX,
+                                   precedence,
+                                   .preferences = &none,
+                                   .run_time = estimate.judged,
+                                   .stated_run_time = estimate.stated};
 }
 
 json_t *scheduler_explain_job(struct scheduler *scheduler, const struct scheduler_job *job,
@@ -35,7 +55,8 @@ json_t *scheduler_explain_shape(struct scheduler *scheduler, const struct shape 
         return explain_gate(gate);
     struct explain_context context = begin_explaining(scheduler, now);
     SCOPED(routing_release) struct routing routing = routing_find(scheduler->configuration, shape);
-    struct search_subject subject = newcomer(shape, &routing);
+    struct search_subject subject =
+        newcomer(scheduler, shape, &routing, (struct run_terms){0}, now);
     return explain_subject(&context, &subject);
 }
 
@@ -47,7 +68,8 @@ bool scheduler_shape_is_hopeless(struct scheduler *scheduler, const struct shape
         return true;
     struct explain_context context = begin_explaining(scheduler, now);
     SCOPED(routing_release) struct routing routing = routing_find(scheduler->configuration, shape);
-    struct search_subject subject = newcomer(shape, &routing);
+    struct search_subject subject =
+        newcomer(scheduler, shape, &routing, (struct run_terms){0}, now);
     *summary = explain_hopelessness(&context, &subject);
     return *summary != NULL;
 }

@@ -23,15 +23,23 @@
 /* NOLINTNEXTLINE(misc-redundant-expression) */
 _Static_assert(SCHEDULER_UNTIL_ASKED == AVOIDANCE_LASTS, "the two name one time");
 
+enum {
+    /* Promises are worked out afresh after every change, with up to about a fifth of the time. */
+    PROMISING_SAVINGS = 4000000,
+    PROMISING_INCOME = 50000,
+};
+
 struct scheduler *scheduler_create(void)
 {
     struct scheduler *self = memory_allocate(sizeof(*self));
     self->configuration = configuration_create();
-    self->admitted = admitted_create(self->configuration, &self->work);
+    self->run_times = run_times_create();
+    self->promising = allowance_create(PROMISING_SAVINGS, PROMISING_INCOME);
+    self->admitted = admitted_create(self->configuration, self->run_times, &self->work);
     self->claims = claims_create(self->configuration);
     self->setbacks = setback_records_create();
     self->agenda = agenda_create(self->configuration, &self->work);
-    self->routes = routes_create(self->configuration, self->agenda, &self->work);
+    self->routes = routes_create(self->configuration, self->agenda, self->run_times, &self->work);
     self->lines = lines_create(self->routes, self->agenda, self->claims, &self->work);
     self->grounds =
         (struct search_grounds){self->configuration, self->admitted, self->claims, &self->work};
@@ -48,6 +56,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     setback_records_destroy(scheduler->setbacks);
     claims_destroy(scheduler->claims);
     admitted_destroy(scheduler->admitted);
+    run_times_destroy(scheduler->run_times);
     configuration_destroy(scheduler->configuration);
     free(scheduler);
 }
@@ -75,7 +84,7 @@ static bool has_lost_queue(const struct scheduler *scheduler, struct claim *clai
 {
     (void)scheduler;
     const struct routing *routing = route_routing(lines_job_route(claim_terms(claim)->owner));
-    return routing->problem || routing->queue != claim_terms(claim)->queue;
+    return routing->problem || routing->queue != claim_terms(claim)->precedence.queue;
 }
 
 static void drop_claims(struct scheduler *scheduler, bool preempting,
@@ -113,9 +122,16 @@ void scheduler_refresh(struct scheduler *scheduler)
         return;
     scheduler->layout_changed = false;
     scheduler->layout++;
+    claims_note_change(scheduler->claims);
     MAP_EACH (struct capacity, cluster, configuration_clusters(scheduler->configuration))
         capacity_refresh_growth(cluster, &scheduler->work);
     agenda_wake_all(scheduler->agenda);
+}
+
+void scheduler_note_freed_room(struct scheduler *scheduler)
+{
+    claims_note_change(scheduler->claims);
+    agenda_note_freed_room(scheduler->agenda);
 }
 
 /* Configuration */
@@ -158,7 +174,9 @@ void scheduler_shape_release(struct scheduler *scheduler, struct scheduler_shape
 struct scheduler_job *scheduler_job_add(struct scheduler *scheduler, struct scheduler_shape *shape,
                                         const struct scheduler_arrival *arrival)
 {
-    struct scheduler_job *job = lines_add_job(scheduler->lines, shape, arrival->id, arrival->since);
+    struct scheduler_job *job = lines_add_job(
+        scheduler->lines, shape,
+        &(struct job_facts){arrival->id, arrival->since, arrival->submitted_at, arrival->run});
     struct setbacks setbacks = setback_records_take(scheduler->setbacks, arrival->id);
     if (setbacks.count)
         lines_set_setbacks(scheduler->lines, job, setbacks);
@@ -252,13 +270,16 @@ static struct scheduler_attempt *charge(struct scheduler *scheduler,
 {
     struct scheduler_attempt *attempt =
         admitted_add(scheduler->admitted, placement, job_id, placed_at, setbacks);
+    claims_note_change(scheduler->claims);
     note_borrowing(scheduler, attempt);
     return attempt;
 }
 
 /* For the jobs that want its quota or its room. */
-static void wake_waiters(struct scheduler *scheduler, const struct scheduler_attempt *attempt)
+static void wake_waiters(struct scheduler *scheduler, struct scheduler_attempt *attempt)
 {
+    claims_note_release(scheduler->claims, admitted_entry(attempt)->queue,
+                        admitted_booking(attempt), &scheduler->work);
     if (admitted_entry(attempt)->queue)
         agenda_wake_tree(scheduler->agenda, admitted_entry(attempt)->queue);
     agenda_note_freed_room(scheduler->agenda);
@@ -281,7 +302,7 @@ void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_at
                                 const struct pod_group *groups, size_t count)
 {
     if (admitted_set_pods(scheduler->admitted, attempt, groups, count))
-        agenda_note_freed_room(scheduler->agenda);
+        scheduler_note_freed_room(scheduler);
 }
 
 void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct scheduler_attempt *attempt)
@@ -330,11 +351,17 @@ void scheduler_attempt_remove(struct scheduler *scheduler, struct scheduler_atte
     admitted_remove(scheduler->admitted, attempt);
 }
 
+void scheduler_learn(struct scheduler *scheduler, const struct placement *placement,
+                     int64_t ran_for)
+{
+    run_times_learn(scheduler->run_times, placement, ran_for);
+}
+
 /* Deciding */
 
 static bool is_caught_up(const struct scheduler *scheduler)
 {
-    return routes_are_current(scheduler->routes) && admitted_is_reviewed(scheduler->admitted) &&
+    return lines_are_in_order(scheduler->lines) && admitted_is_reviewed(scheduler->admitted) &&
            !scheduler->has_swept_nodes;
 }
 
@@ -344,6 +371,9 @@ static void catch_up(struct scheduler *scheduler, int64_t limit)
     routes_update(scheduler->routes, limit);
     admitted_follow_classes(scheduler->admitted, limit);
     admitted_drain(scheduler->admitted, limit);
+    lines_reorder(scheduler->lines, limit);
+    if (admitted_put_off_overdue(scheduler->admitted, scheduler->now, limit - WORK_SLICE / 2))
+        scheduler_note_freed_room(scheduler);
     if (!scheduler->has_swept_nodes)
         return;
     scheduler->has_swept_nodes = false;
@@ -369,8 +399,8 @@ static bool take_eviction(struct scheduler *scheduler, struct scheduler_decision
 
 static struct turn_context turn_context(struct scheduler *scheduler)
 {
-    return (struct turn_context){&scheduler->grounds, scheduler->lines, scheduler->setbacks,
-                                 scheduler->layout, scheduler->now};
+    return (struct turn_context){&scheduler->grounds,   scheduler->lines,  scheduler->setbacks,
+                                 &scheduler->promising, scheduler->layout, scheduler->now};
 }
 
 static void announce_resize(struct resize resize, struct scheduler_decision *decision)
@@ -432,6 +462,7 @@ bool scheduler_decide(struct scheduler *scheduler, int64_t now, struct scheduler
     int64_t limit = scheduler->work + WORK_SLICE;
     scheduler->now = now;
     agenda_set_time(scheduler->agenda, now);
+    configuration_set_time(scheduler->configuration, now);
     scheduler_refresh(scheduler);
     if (!admitted_has_evictions(scheduler->admitted))
         catch_up(scheduler, limit);
@@ -455,6 +486,8 @@ int64_t scheduler_wake_time(const struct scheduler *scheduler)
         return scheduler->now;
     tally wake =
         tally_min(agenda_wake_time(scheduler->agenda), resizes_next_time(scheduler->admitted));
+    wake = tally_min(
+        wake, meters_wake_time(queues_meters(configuration_queues(scheduler->configuration))));
     if (may_grow(scheduler))
         wake = tally_min(
             wake, growing_wake_time(&scheduler->growing, scheduler->admitted, scheduler->agenda));

@@ -96,7 +96,7 @@ void scheduler_job_avoid(struct scheduler *scheduler, struct scheduler_job *job,
 void scheduler_job_avoid_node(struct scheduler *scheduler, struct scheduler_job *job,
                               const char *cluster, const char *node, int64_t until);
 /* The job lost its place through no fault of its own. It goes ahead of all of its priority that are
- * not such jobs, and takes a reservation without waiting for one. */
+ * not such jobs, and takes a promise without waiting for one. */
 void scheduler_job_put_first(struct scheduler *scheduler, struct scheduler_job *job);
 /* The job goes to this cluster whenever it can start there, and otherwise wherever else it can. */
 void scheduler_job_prefer(struct scheduler *scheduler, struct scheduler_job *job,
@@ -159,6 +159,12 @@ void scheduler_attempt_note_false_start(struct scheduler *scheduler,
                                         const struct scheduler_attempt *attempt, int64_t now);
 /* Frees the attempt, its quota and its room. */
 void scheduler_attempt_remove(struct scheduler *scheduler, struct scheduler_attempt *attempt);
+
+/* An attempt ran to its own end, which says how long its like will run. Of the placement, this
+ * reads the namespace, the queue, the run time, and each pod set's numbers and requests. After a
+ * start, repeat the recent ones, oldest first. */
+void scheduler_learn(struct scheduler *scheduler, const struct placement *placement,
+                     int64_t ran_for);
 
 struct scheduler_decision {
     enum {

@@ -4,6 +4,8 @@
 #include "manager/scheduler/fit/placing.h"
 #include "manager/scheduler/fit/planning.h"
 #include "manager/scheduler/fit/preemption.h"
+#include "manager/scheduler/fit/yielding.h"
+#include "manager/scheduler/promises.h"
 
 enum {
     CLAIM_LIMIT = 256 /* preemptors of one queue that may wait for victims at a time */
@@ -19,13 +21,16 @@ struct turn {
 struct search_subject turn_subject(const struct scheduler_job *job, const struct shape *shape)
 {
     const struct circumstances *own = lines_job_circumstances(job);
+    struct run_estimate estimate = lines_job_estimate(job);
     return (struct search_subject){.shape = shape,
                                    .routing = route_routing(lines_job_route(job)),
                                    .job_id = lines_job_id(job),
+                                   .precedence = lines_job_precedence(job),
                                    .preferences = &own->preferences,
                                    .setbacks = own->setbacks,
                                    .claim = own->claim,
-                                   .goes_first = own->goes_first};
+                                   .run_time = estimate.judged,
+                                   .stated_run_time = estimate.stated};
 }
 
 static int64_t work_done(const struct turn *turn)
@@ -37,25 +42,36 @@ static void keep_waiting(const struct turn *turn)
 {
     const struct search *search = &turn->search;
     bool has_claim = lines_job_circumstances(turn->job)->claim != NULL;
-    lines_fail(turn->job, &(struct failed_try){.lacked_room = search->lacked_room || has_claim,
-                                               .retry_at = search->retry_at,
-                                               .work = work_done(turn)});
+    lines_fail(turn->context->lines, turn->job,
+               &(struct failed_try){.lacked_room = search->lacked_room || has_claim,
+                                    .retry_at = search->retry_at,
+                                    .work = work_done(turn),
+                                    .window = search->window});
 }
 
 /* This may free claims that the search had lifted, so it puts them back first. */
-static void claim_plan(struct turn *turn)
+static void drop_claim(struct turn *turn)
 {
-    struct booking booking;
-    struct claim_terms terms = claiming_draft(&turn->search, &booking);
     search_restore_to(&turn->search, 0);
-    lines_claim(turn->context->lines, turn->job, terms, booking);
+    lines_drop_claim(turn->context->lines, turn->job);
+}
+
+/* The claims that yielded to the job must be worked out again. */
+static void notify_loser(void *context, struct claim *claim)
+{
+    (void)context;
+    claim_waive_deadline(claim);
+    lines_renew(claim_terms(claim)->owner);
 }
 
 static void preempt(struct turn *turn)
 {
     struct search *search = &turn->search;
     struct setbacks setbacks = search->subject.setbacks;
-    claim_plan(turn);
+    struct claim_draft draft = claiming_draft(search);
+    yielding_find_losers(search, notify_loser, NULL);
+    search_restore_to(search, 0);
+    lines_claim(turn->context->lines, turn->job, draft);
     ARRAY_EACH (victim, search->plan.victims) {
         const struct admitted_entry *entry = admitted_entry(*victim);
         /* Within one queue, priority and age already rule out a cycle. */
@@ -66,26 +82,14 @@ static void preempt(struct turn *turn)
                        preemption_message(search, *victim));
         setbacks.has_preempted = true;
     }
-    struct promises *promises = claim_promises(lines_job_circumstances(turn->job)->claim);
+    struct pledges *pledges = claim_pledges(lines_job_circumstances(turn->job)->claim);
     ARRAY_EACH (cut, search->plan.cuts) {
-        resizes_promise(promises, cut->attempt, cut->pods, search->subject.job_id,
-                        preemption_cut_message(search, cut));
+        resizes_pledge(pledges, cut->attempt, cut->pods, search->subject.job_id,
+                       preemption_cut_message(search, cut));
         setbacks.has_preempted |= !cut->only_grown;
     }
     lines_set_setbacks(turn->context->lines, turn->job, setbacks);
     keep_waiting(turn);
-}
-
-static void reserve_if_due(struct turn *turn)
-{
-    struct search *search = &turn->search;
-    tally due = (tally)lines_job_since(turn->job) + search->rules->reserve_after;
-    if (search->subject.goes_first && search->rules->reserve_after != CLOCK_NEVER)
-        due = search->now;
-    if (due > search->now)
-        search->retry_at = (int64_t)tally_min(search->retry_at, due);
-    else if (claiming_may_reserve(search) && plan_find_eventually(search, ROOM_DRAINED))
-        claim_plan(turn);
 }
 
 /* A job that is backing off from a cluster keeps its place in the queue meanwhile. */
@@ -102,10 +106,11 @@ static bool could_ever_fit(struct turn *turn)
 static void give_up(struct turn *turn)
 {
     if (could_ever_fit(turn)) {
-        reserve_if_due(turn);
+        promises_review(turn->context, turn->job, &turn->search);
         keep_waiting(turn);
     } else {
-        lines_fail(turn->job,
+        drop_claim(turn);
+        lines_fail(turn->context->lines, turn->job,
                    &(struct failed_try){.dormant = true,
                                         .retry_at = preferences_next_node_end(
                                             turn->search.subject.preferences, turn->search.now),
@@ -113,12 +118,11 @@ static void give_up(struct turn *turn)
     }
 }
 
-/* For a job that found no way to start but has a claim. True if that is now its plan. */
+/* For a preemptor that found no way to start. True if that is now its plan. */
 static bool fall_back_on_claim(struct turn *turn)
 {
     if (!claiming_still_stands(&turn->search)) {
-        search_restore_to(&turn->search, 0);
-        lines_drop_claim(turn->context->lines, turn->job);
+        drop_claim(turn);
         lines_renew(turn->job);
         return false;
     }
@@ -134,12 +138,12 @@ static bool can_start(struct turn *turn, bool may_borrow)
     const struct claim *claim = search->subject.claim;
     size_t preemptors = claims_count_preemptors(search->grounds.claims, search->queue);
     if (!plan_find(search, preemptors < CLAIM_LIMIT)) {
-        if (claim)
+        if (claim_is_preempting(claim))
             return fall_back_on_claim(turn);
         give_up(turn);
-    } else if (search->plan.borrows && !may_borrow && !claim_is_preempting(claim)) {
+    } else if (!may_borrow && !claim_is_preempting(claim) && plan_can_be_outbid(search)) {
         agenda_defer_borrower(route_agenda(lines_job_route(turn->job)),
-                              &(struct bid){search->charges});
+                              &(struct bid){.charges = search->charges});
     } else if (search->plan.waits) {
         preempt(turn);
     } else {
@@ -157,8 +161,10 @@ bool turn_take(const struct turn_context *context, struct scheduler_job *job, bo
     struct search_subject subject = turn_subject(job, &shape);
     search_begin(&turn.search, context->grounds, &subject, context->now);
     bool starts = can_start(&turn, may_borrow);
-    if (starts)
+    if (starts) {
         *placement = plan_placement(&turn.search);
+        yielding_find_losers(&turn.search, notify_loser, NULL);
+    }
     search_end(&turn.search);
     return starts;
 }

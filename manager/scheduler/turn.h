@@ -3,12 +3,14 @@
 
 #include "manager/scheduler/fit/search.h"
 #include "manager/scheduler/order/lines.h"
+#include "manager/scheduler/support/allowance.h"
 
 struct turn_context {
     const struct search_grounds *grounds;
     struct lines *lines;
     struct setback_records *setbacks;
-    uint64_t layout; /* counts the changes of nodes and configuration, from 1 */
+    struct allowance *promising; /* for working out promises */
+    uint64_t layout;             /* counts the changes of nodes and configuration, from 1 */
     int64_t now;
 };
 

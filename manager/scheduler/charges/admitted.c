@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "manager/scheduler/charges/attempt.h"
 
@@ -76,6 +77,16 @@ struct scheduler_attempt *admitted_next_group(struct admitted *admitted, struct 
     return seek(admitted, queue, &probe);
 }
 
+struct scheduler_attempt *admitted_newest(struct admitted *admitted)
+{
+    return LIST_FIRST(&admitted->all);
+}
+
+struct scheduler_attempt *admitted_older(struct scheduler_attempt *attempt)
+{
+    return LIST_NEXT(attempt, link);
+}
+
 /* Attempts that are stopping */
 
 static void cancel_eviction(struct admitted *admitted, struct scheduler_attempt *attempt)
@@ -95,6 +106,7 @@ void admitted_set_stopping(struct admitted *admitted, struct scheduler_attempt *
     attempt_unbook(admitted, attempt);
     resizes_forbid(attempt);
     attempt_set_stuck(attempt, false);
+    timeline_remove(admitted, attempt);
     attempt->entry.stopping = true;
     attempt_book(admitted, attempt);
     if (attempt->entry.queue)
@@ -253,8 +265,9 @@ struct scheduler_attempt *admitted_add(struct admitted *admitted, const struct p
     struct scheduler_attempt *attempt = memory_allocate(sizeof(*attempt));
     struct capacity *cluster = configuration_touch_cluster(
         admitted->configuration, placement->cluster ? placement->cluster : "");
-    attempt->entry =
-        (struct admitted_entry){NULL, placement->priority, false, job_id, placed_at, setbacks};
+    attempt->entry = (struct admitted_entry){
+        NULL, placement->priority, false, job_id, placed_at, setbacks, .expected_end = CLOCK_NEVER};
+    timeline_add(admitted, attempt, placement);
     attempt->booking.cluster = cluster;
     attempt->forecast = forecast_create(placement);
     LIST_INSERT_HEAD(&admitted->all, attempt, link);
@@ -319,7 +332,7 @@ bool admitted_recharge(struct admitted *admitted, struct scheduler_attempt *atte
     resizes_unlist(attempt);
     attempt_unbook(admitted, attempt);
     if (sizing && !keeps_as_many(&sizing->placement, placement, false))
-        resizes_break_promises(attempt);
+        resizes_break_pledges(attempt);
     attempt_set_placement(attempt, placement, resizable || (sizing && sizing->resizable));
     attempt_book(admitted, attempt);
     resizes_list(attempt);
@@ -335,6 +348,7 @@ void admitted_remove(struct admitted *admitted, struct scheduler_attempt *attemp
     attempt_unbook(admitted, attempt);
     resizes_forbid(attempt);
     attempt_drop_sizing(attempt);
+    timeline_remove(admitted, attempt);
     if (attempt->entry.queue) {
         RB_REMOVE(attempt_tree, &admitted->order, attempt);
         count_in_queues(attempt, -1);
@@ -369,10 +383,12 @@ struct booking *admitted_booking(struct scheduler_attempt *attempt)
     return &attempt->booking;
 }
 
-struct admitted *admitted_create(struct configuration *configuration, int64_t *work)
+struct admitted *admitted_create(struct configuration *configuration, struct run_times *run_times,
+                                 int64_t *work)
 {
     struct admitted *admitted = memory_allocate(sizeof(*admitted));
     admitted->configuration = configuration;
+    admitted->run_times = run_times;
     admitted->work = work;
     admitted->ending = map_create();
     admitted->resizes = resizes_create(admitted);

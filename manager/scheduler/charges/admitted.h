@@ -4,6 +4,7 @@
 #include "common/model/placement.h"
 #include "common/model/pod_counts.h"
 #include "manager/scheduler/charges/booking.h"
+#include "manager/scheduler/charges/run_times.h"
 #include "manager/scheduler/charges/setbacks.h"
 #include "manager/scheduler/configuration/configuration.h"
 
@@ -17,9 +18,12 @@ struct admitted_entry {
     int64_t job_id;
     int64_t placed_at;
     struct setbacks setbacks;
+    int64_t expected_end; /* CLOCK_NEVER if it is not known, and once it is stopping */
+    enum run_basis basis; /* of that */
 };
 
-struct admitted *admitted_create(struct configuration *configuration, int64_t *work);
+struct admitted *admitted_create(struct configuration *configuration, struct run_times *run_times,
+                                 int64_t *work);
 /* Also frees every attempt. */
 void admitted_destroy(struct admitted *admitted);
 
@@ -53,6 +57,17 @@ struct scheduler_attempt *admitted_next_group(struct admitted *admitted, struct 
                                               const struct scheduler_attempt *previous);
 /* That order: the lowest priority, and then the latest to start. Negative if `left` goes first. */
 int admitted_compare(const struct admitted_entry *left, const struct admitted_entry *right);
+
+/* All of them, in an order that never changes; NULL past the last. */
+struct scheduler_attempt *admitted_newest(struct admitted *admitted);
+struct scheduler_attempt *admitted_older(struct scheduler_attempt *attempt);
+
+/* Those with an expected end, earliest first; NULL past the last. */
+struct scheduler_attempt *admitted_first_ending(struct admitted *admitted);
+struct scheduler_attempt *admitted_next_ending(struct scheduler_attempt *attempt);
+/* Gives later ends to those whose ends have passed, until the work reaches `limit`. False if there
+ * are none. */
+bool admitted_put_off_overdue(struct admitted *admitted, int64_t now, int64_t limit);
 
 /* Lifts all the attempts and pods that are about to end, at a cost that does not grow with their
  * number, and gives the number of attempts concerned. One that is stuck or on a silent cluster is

@@ -100,11 +100,9 @@ static void count_in_local_queue(const struct scheduler_attempt *attempt, int si
 {
     if (!attempt->entry.queue)
         return;
-    struct account *usage = local_queue_facts(attempt->local)->usage;
-    ARRAY_EACH (charge, attempt->booking.charges) {
-        const struct quota_figures *figures = quota_figures(charge->quota);
-        quota_use(account_quota(usage, figures->flavor, figures->resource), sign * charge->amount);
-    }
+    ARRAY_EACH (charge, attempt->booking.charges)
+        local_queue_charge(attempt->local, attempt->entry.queue, charge->quota,
+                           sign * charge->amount);
 }
 
 /* Sizes */
@@ -155,7 +153,7 @@ void attempt_set_stuck(struct scheduler_attempt *attempt, bool stuck)
 int64_t attempt_kept_pods(const struct scheduler_attempt *attempt, size_t pod_set)
 {
     const struct pod_set_placement *set = &attempt->sizing->placement.pod_sets[pod_set];
-    return set->count - set->released - attempt->sizing->sets[pod_set].promised;
+    return set->count - set->released - attempt->sizing->sets[pod_set].pledged;
 }
 
 void attempt_add_pods(const struct scheduler_attempt *attempt, size_t pod_set, int64_t first,
@@ -208,7 +206,7 @@ static void book_leavers(struct admitted *admitted, struct scheduler_attempt *at
     for (size_t i = 0; i < sizing->placement.pod_set_count; i++) {
         const struct set_sizing *set = &sizing->sets[i];
         int64_t first = attempt_kept_pods(attempt, i);
-        int64_t moving = set->promised + sizing->placement.pod_sets[i].leaving - set->stuck;
+        int64_t moving = set->pledged + sizing->placement.pod_sets[i].leaving - set->stuck;
         attempt_add_pods(attempt, i, first, moving, &sizing->leaving, &sizing->held_up);
         attempt_add_pods(attempt, i, first + moving, set->stuck, &sizing->held_up,
                          &sizing->held_up);

@@ -15,14 +15,14 @@ enum {
 };
 
 struct set_sizing {
-    int64_t promised; /* the pods that its next shrink will end */
-    int64_t stuck;    /* of those that are leaving */
+    int64_t pledged; /* the pods that its next shrink will end */
+    int64_t stuck;   /* of those that are leaving */
 };
 
 /* What an attempt has if it can be resized, or has pods that are leaving. */
 struct sizing {
     struct placement placement;
-    /* Between them, the pods that are leaving or promised. The attempt's own booking is without
+    /* Between them, the pods that are leaving or pledged. The attempt's own booking is without
      * them. */
     struct booking leaving;
     struct booking held_up;      /* those that are stuck or stranded */
@@ -32,7 +32,10 @@ struct sizing {
 
 struct scheduler_attempt {
     RB_ENTRY(scheduler_attempt) order_link; /* unless it is an orphan */
+    RB_ENTRY(scheduler_attempt) end_link;   /* while it has an expected end */
     struct admitted_entry entry;
+    int64_t first_end;         /* as expected when it was placed */
+    struct run_record *record; /* while it is on the timeline, if its job declared its time */
     struct booking booking;
     struct local_queue *local;
     struct forecast *forecast;
@@ -51,8 +54,10 @@ struct scheduler_attempt {
 
 struct admitted {
     struct configuration *configuration;
+    struct run_times *run_times;
     int64_t *work;
     RB_HEAD(attempt_tree, scheduler_attempt) order;
+    RB_HEAD(timeline_tree, scheduler_attempt) timeline;
     LIST_HEAD(, scheduler_attempt) all; /* newest first */
     TAILQ_HEAD(, scheduler_attempt) evictions;
     struct map *ending; /* the sum of the bookings that are ending, by cluster */
@@ -69,13 +74,18 @@ extern const struct admitted_entry admitted_first_entry;
 /* Makes due the statuses that show its charge. */
 void admitted_touch(struct admitted *admitted, const struct scheduler_attempt *attempt);
 
+/* Each does nothing if its end is not known. */
+void timeline_add(struct admitted *admitted, struct scheduler_attempt *attempt,
+                  const struct placement *placement);
+void timeline_remove(struct admitted *admitted, struct scheduler_attempt *attempt);
+
 /* An attempt changes only between these two calls, when it takes no quota and no room, and its own
  * booking is the whole of its charge. */
 void attempt_unbook(struct admitted *admitted, struct scheduler_attempt *attempt);
 void attempt_book(struct admitted *admitted, struct scheduler_attempt *attempt);
 
 /* Sets its quota, and how many pods its forecast may hold. Its room stays as it is. With
- * `resizable`, it gets a sizing unless its pod sets take turns. What it has promised must fit. */
+ * `resizable`, it gets a sizing unless its pod sets take turns. What it has pledged must fit. */
 void attempt_set_placement(struct scheduler_attempt *attempt, const struct placement *placement,
                            bool resizable);
 void attempt_drop_sizing(struct scheduler_attempt *attempt);
@@ -94,6 +104,6 @@ struct resizes *resizes_create(struct admitted *admitted);
 void resizes_destroy(struct resizes *resizes);
 /* Each does nothing to an attempt that may not be resized. The first two need it unbooked. */
 void resizes_forbid(struct scheduler_attempt *attempt);
-void resizes_break_promises(struct scheduler_attempt *attempt);
+void resizes_break_pledges(struct scheduler_attempt *attempt);
 void resizes_unlist(struct scheduler_attempt *attempt);
 void resizes_list(struct scheduler_attempt *attempt);

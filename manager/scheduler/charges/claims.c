@@ -3,22 +3,28 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "common/base/clock.h"
+
 struct claim {
+    struct claims *claims;
     struct claim_terms terms;
     struct booking booking;
-    struct promises promises;
+    struct booking awaited;
+    uint64_t made_in;
+    struct pledges pledges;
     LIST_ENTRY(claim) link;
 };
 
 struct queue_claims {
     size_t preemptors;
-    struct claim *reservation;
+    struct claim *promise;
 };
 
 struct claims {
     struct configuration *configuration;
     LIST_HEAD(, claim) kinds[2]; /* by `preempting` */
     struct map *queues;          /* of struct queue_claims, for those that have any */
+    uint64_t changes;
 };
 
 struct claims *claims_create(struct configuration *configuration)
@@ -35,9 +41,15 @@ void claims_destroy(struct claims *claims)
     free(claims);
 }
 
+static void count_charges(const struct claim *claim, int sign)
+{
+    ARRAY_EACH (charge, claim->booking.charges)
+        quota_count_claimed(charge->quota, sign * charge->amount);
+}
+
 static void count_claim(struct claims *claims, struct claim *claim, int sign)
 {
-    const char *name = queue_name(claim->terms.queue);
+    const char *name = queue_name(claim->terms.precedence.queue);
     struct queue_claims *own = map_get(claims->queues, name);
     if (!own) {
         own = memory_allocate(sizeof(*own));
@@ -46,21 +58,21 @@ static void count_claim(struct claims *claims, struct claim *claim, int sign)
     if (claim->terms.preempting)
         own->preemptors += (size_t)sign;
     else
-        own->reservation = sign > 0 ? claim : NULL;
-    if (!own->preemptors && !own->reservation)
+        own->promise = sign > 0 ? claim : NULL;
+    if (!own->preemptors && !own->promise)
         free(map_remove(claims->queues, name));
-    ARRAY_EACH (charge, claim->booking.charges)
-        quota_count_claimed(charge->quota, sign * charge->amount);
+    count_charges(claim, sign);
     configuration_touch_cluster(claims->configuration, capacity_name(claim->booking.cluster));
 }
 
-struct claim *claims_add(struct claims *claims, struct claim_terms terms, struct booking booking)
+struct claim *claims_add(struct claims *claims, struct claim_draft draft)
 {
     struct claim *claim = memory_allocate(sizeof(*claim));
-    claim->terms = terms;
-    claim->booking = booking;
-    LIST_INSERT_HEAD(&claims->kinds[terms.preempting], claim, link);
-    queue_hold(terms.queue);
+    *claim = (struct claim){claims, draft.terms, draft.booking, draft.awaited,
+                            .made_in = claims->changes};
+    claim->awaited.cluster = claim->booking.cluster;
+    LIST_INSERT_HEAD(&claims->kinds[draft.terms.preempting], claim, link);
+    queue_hold(draft.terms.precedence.queue);
     booking_apply(&claim->booking);
     count_claim(claims, claim, 1);
     return claim;
@@ -68,19 +80,20 @@ struct claim *claims_add(struct claims *claims, struct claim_terms terms, struct
 
 void claims_remove(struct claims *claims, struct claim *claim)
 {
-    resizes_withdraw(&claim->promises);
+    resizes_withdraw(&claim->pledges);
     count_claim(claims, claim, -1);
     booking_release(&claim->booking);
-    queue_let_go(claim->terms.queue);
+    booking_release(&claim->awaited);
+    queue_let_go(claim->terms.precedence.queue);
     LIST_REMOVE(claim, link);
     free(claim->terms.spots.items);
     free(claim);
 }
 
-struct claim *claims_reservation(const struct claims *claims, const struct queue *queue)
+struct claim *claims_promise(const struct claims *claims, const struct queue *queue)
 {
     const struct queue_claims *own = map_get(claims->queues, queue_name(queue));
-    return own ? own->reservation : NULL;
+    return own ? own->promise : NULL;
 }
 
 size_t claims_count_preemptors(const struct claims *claims, const struct queue *queue)
@@ -109,12 +122,91 @@ struct booking *claim_booking(struct claim *claim)
     return &claim->booking;
 }
 
-struct promises *claim_promises(struct claim *claim)
+struct booking *claim_awaited(struct claim *claim)
 {
-    return &claim->promises;
+    return &claim->awaited;
+}
+
+struct pledges *claim_pledges(struct claim *claim)
+{
+    return &claim->pledges;
 }
 
 bool claim_is_preempting(const struct claim *claim)
 {
     return claim && claim->terms.preempting;
+}
+
+/* Promises */
+
+static tally amount_in(const charge_list *charges, const struct quota *quota)
+{
+    ARRAY_EACH (charge, *charges)
+        if (charge->quota == quota)
+            return charge->amount;
+    return 0;
+}
+
+static int64_t backfill_deadline(const struct claim_terms *terms)
+{
+    return terms->promised_at == CLOCK_NEVER ? INT64_MIN : terms->deadline;
+}
+
+bool claim_is_within(const struct claim *claim, const struct claim_draft *draft)
+{
+    ARRAY_EACH (charge, claim->booking.charges)
+        if (charge->amount > amount_in(&draft->booking.charges, charge->quota))
+            return false;
+    return backfill_deadline(&draft->terms) <= backfill_deadline(&claim->terms) &&
+           draft->terms.borrows <= claim->terms.borrows &&
+           holdings_are_within(&claim->booking.holdings, &draft->booking.holdings);
+}
+
+void claims_note_change(struct claims *claims)
+{
+    claims->changes++;
+}
+
+bool claim_is_outdated(const struct claim *claim)
+{
+    return claim->made_in != claim->claims->changes;
+}
+
+static bool may_await(const struct claim *claim, const struct queue *queue,
+                      const struct booking *booking)
+{
+    const struct account *root = account_root(queue_account(claim->terms.precedence.queue));
+    return (queue && claim->awaited.charges.count &&
+            account_contains(root, queue_account(queue))) ||
+           (claim->awaited.cluster == booking->cluster &&
+            holdings_meet(&claim->awaited.holdings, &booking->holdings));
+}
+
+static void hold_all(struct claim *claim)
+{
+    struct booking *booking = &claim->booking;
+    count_charges(claim, -1);
+    booking_lift(booking);
+    ARRAY_EACH (charge, claim->awaited.charges)
+        charge_list_add(&booking->charges, charge->quota, charge->amount);
+    holdings_merge(&booking->holdings, booking->cluster, &claim->awaited.holdings, 1);
+    booking_release(&claim->awaited);
+    booking_apply(booking);
+    count_charges(claim, 1);
+}
+
+void claims_note_release(struct claims *claims, const struct queue *queue,
+                         const struct booking *booking, int64_t *work)
+{
+    claims_note_change(claims);
+    for (struct claim *claim = claims_first(claims, false); claim; claim = claim_next(claim)) {
+        *work += 5;
+        if (may_await(claim, queue, booking))
+            hold_all(claim);
+    }
+}
+
+void claim_waive_deadline(struct claim *claim)
+{
+    claim->terms.is_waived = true;
 }

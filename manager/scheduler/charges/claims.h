@@ -1,15 +1,16 @@
 /* Quota and room held for a job that still waits. A claim is booked like an attempt, on top of what
  * is there, so whatever comes free under it stays free. There are two kinds:
  *
- *   A preemptor's claim lasts while its victims stop or shrink, and yields to nobody. One that
- *   only takes back growth has no right to what is reserved.
+ *   A preemptor's claim lasts while its victims stop or shrink.
  *
- *   A reservation keeps a job that has waited too long from being overtaken for ever. Each queue
- *   has at most one. It yields to every job that is ahead of it by priority and age and, if it
- *   needs to borrow, to other queues' jobs that do not. It holds room only once it has the quota,
- *   so that a queue at its limit keeps no nodes idle. */
+ *   A promise keeps a blocked job from being overtaken for ever. Each queue has at most one. It
+ *   holds only what is free now and will be needed at the promised time, and only against jobs that
+ *   would still run then. Where no time can be told, it is open-ended, and holds against all.
+ *
+ * fit/yielding.h says to whom each gives way. */
 #pragma once
 
+#include "manager/scheduler/charges/precedence.h"
 #include "manager/scheduler/charges/resizes.h"
 #include "manager/scheduler/configuration/configuration.h"
 #include "manager/scheduler/nodes/packing.h"
@@ -19,30 +20,43 @@ struct claim;
 
 struct claim_terms {
     void *owner; /* opaque */
-    int64_t job_id;
-    int32_t priority;
-    struct queue *queue;
-    bool preempting; /* otherwise it is a reservation */
-    bool reclaims;   /* a preemptor that only takes back growth */
-    bool goes_first;
+    struct precedence precedence;
+    bool preempting; /* otherwise it is a promise */
+    bool reclaims;   /* a preemptor that only takes back growth, and leaves promises alone */
     bool borrows;
-    bool quota_only; /* a reservation that holds no room yet */
     /* The plan that was booked, and the version of the configuration in which it has a meaning. */
     size_t assignment;
     spot_list spots;
     uint64_t version;
+
+    /* The rest is for a promise. */
+    int64_t promised_at; /* when its job should start; CLOCK_NEVER if it is open-ended */
+    /* The earliest time that the job has been promised, by which any job that overtakes it must be
+     * expected to end. So one that overruns does not make way for another. */
+    int64_t deadline;
+    bool is_sure;    /* it waits for no attempt whose end was only learned */
+    bool is_broken;  /* the deadline has passed, so it stays open-ended */
+    bool is_waived;  /* see claim_waive_deadline() */
+    bool quota_only; /* open-ended, and it holds no room until it can have the quota */
+};
+
+struct claim_draft {
+    struct claim_terms terms;
+    struct booking booking;
+    /* For a promise, the rest of what its job needs, which attempts have yet to give up. */
+    struct booking awaited;
 };
 
 struct claims *claims_create(struct configuration *configuration);
 /* Every claim must have been removed. */
 void claims_destroy(struct claims *claims);
 
-/* Takes over the spots and the booking, which it applies. A reservation needs a queue with none. */
-struct claim *claims_add(struct claims *claims, struct claim_terms terms, struct booking booking);
+/* Takes over the draft, and applies its booking. A promise needs a queue with none. */
+struct claim *claims_add(struct claims *claims, struct claim_draft draft);
 void claims_remove(struct claims *claims, struct claim *claim);
 
-/* The queue's reservation, or NULL. */
-struct claim *claims_reservation(const struct claims *claims, const struct queue *queue);
+/* The queue's promise, or NULL. */
+struct claim *claims_promise(const struct claims *claims, const struct queue *queue);
 size_t claims_count_preemptors(const struct claims *claims, const struct queue *queue);
 
 /* Those of one kind, newest first; NULL past the last. */
@@ -51,7 +65,23 @@ struct claim *claim_next(const struct claim *claim);
 
 const struct claim_terms *claim_terms(const struct claim *claim);
 struct booking *claim_booking(struct claim *claim);
-/* The shrinks that are promised to its job, and that lapse with it. */
-struct promises *claim_promises(struct claim *claim);
+/* It is not applied. */
+struct booking *claim_awaited(struct claim *claim);
+/* The shrinks that are pledged to its job, and that lapse with it. */
+struct pledges *claim_pledges(struct claim *claim);
 /* Accepts NULL. */
 bool claim_is_preempting(const struct claim *claim);
+/* Whether a promise on the draft's terms would keep out every job that this one does. */
+bool claim_is_within(const struct claim *claim, const struct claim_draft *draft);
+
+/* Promises rest on what runs, on the nodes, and on one another. */
+void claims_note_change(struct claims *claims);
+/* True if there has been such a change since the promise was made. */
+bool claim_is_outdated(const struct claim *claim);
+/* Does the same for an attempt that is about to give something back. Any promise that may have
+ * awaited that holds all that its job needs from now on, since it could be some time until it is
+ * made afresh. */
+void claims_note_release(struct claims *claims, const struct queue *queue,
+                         const struct booking *booking, int64_t *work);
+/* A job that is ahead of it has taken what it held, so its deadline binds no more. */
+void claim_waive_deadline(struct claim *claim);

@@ -19,9 +19,9 @@ enum {
     TURN_TAKEN
 };
 
-struct promise {
-    LIST_ENTRY(promise) claim_link;
-    LIST_ENTRY(promise) attempt_link;
+struct pledge {
+    LIST_ENTRY(pledge) claim_link;
+    LIST_ENTRY(pledge) attempt_link;
     struct resizable *resizable;
     int64_t job_id;
     char *reason;
@@ -32,7 +32,7 @@ struct resizable {
     struct resizes *resizes;
     struct scheduler_attempt *attempt;
     struct resize_terms terms;
-    LIST_HEAD(, promise) promises;
+    LIST_HEAD(, pledge) pledges;
 
     RB_ENTRY(resizable) shrinkable_link;
     RB_ENTRY(resizable) grown_link;
@@ -119,6 +119,11 @@ int64_t resizes_wanted_pods(const struct scheduler_attempt *attempt, size_t pod_
     return (int64_t)tally_max(0, most - placed->count);
 }
 
+spot_list resizes_separated_spots(const struct scheduler_attempt *attempt)
+{
+    return forecast_separated_spots(attempt->forecast, attempt->booking.cluster);
+}
+
 /* Lists */
 
 static int compare_places(const struct scheduler_attempt *left,
@@ -180,7 +185,7 @@ void resizes_list(struct scheduler_attempt *attempt)
     resizable->timer.key = resizable->terms.not_before;
     resizable->turn.rank = attempt->entry.priority;
     resizable->turn.key = attempt->entry.job_id;
-    if (!LIST_EMPTY(&resizable->promises) || (wants_more && resizable->timer.key > resizes->now))
+    if (!LIST_EMPTY(&resizable->pledges) || (wants_more && resizable->timer.key > resizes->now))
         ranking_add(&resizes->timers, &resizable->timer, 0);
     else if (wants_more)
         ranking_add(&resizes->turns, &resizable->turn, TURN_DUE);
@@ -246,7 +251,7 @@ static void end_change(const struct resizable *resizable)
     resizes_list(resizable->attempt);
 }
 
-/* Cuts and promises */
+/* Cuts and pledges */
 
 int64_t *resizes_cut_pods(struct scheduler_attempt *attempt)
 {
@@ -279,63 +284,63 @@ void resizes_try_cut(struct scheduler_attempt *attempt)
     *resizable->resizes->admitted->work += VISIT_WORK + 20 * (int64_t)cut->holdings.count;
 }
 
-void resizes_promise(struct promises *promises, struct scheduler_attempt *attempt,
-                     const int64_t *pods, int64_t job_id, char *reason)
+void resizes_pledge(struct pledges *pledges, struct scheduler_attempt *attempt, const int64_t *pods,
+                    int64_t job_id, char *reason)
 {
     struct resizable *resizable = attempt->sizing->resizable;
-    struct promise *promise =
-        memory_allocate(sizeof(*promise) + count_sets(attempt) * sizeof(int64_t));
-    promise->resizable = resizable;
-    promise->job_id = job_id;
-    promise->reason = reason;
+    struct pledge *pledge =
+        memory_allocate(sizeof(*pledge) + count_sets(attempt) * sizeof(int64_t));
+    pledge->resizable = resizable;
+    pledge->job_id = job_id;
+    pledge->reason = reason;
     begin_change(resizable);
     for (size_t i = 0; i < count_sets(attempt); i++) {
-        promise->pods[i] = pods[i];
-        attempt->sizing->sets[i].promised += pods[i];
+        pledge->pods[i] = pods[i];
+        attempt->sizing->sets[i].pledged += pods[i];
     }
-    LIST_INSERT_HEAD(promises, promise, claim_link);
-    LIST_INSERT_HEAD(&resizable->promises, promise, attempt_link);
+    LIST_INSERT_HEAD(pledges, pledge, claim_link);
+    LIST_INSERT_HEAD(&resizable->pledges, pledge, attempt_link);
     end_change(resizable);
 }
 
-static void drop_promise(struct promise *promise)
+static void drop_pledge(struct pledge *pledge)
 {
-    const struct scheduler_attempt *attempt = promise->resizable->attempt;
+    const struct scheduler_attempt *attempt = pledge->resizable->attempt;
     for (size_t i = 0; i < count_sets(attempt); i++)
-        attempt->sizing->sets[i].promised -= promise->pods[i];
-    LIST_REMOVE(promise, claim_link);
-    LIST_REMOVE(promise, attempt_link);
-    free(promise->reason);
-    free(promise);
+        attempt->sizing->sets[i].pledged -= pledge->pods[i];
+    LIST_REMOVE(pledge, claim_link);
+    LIST_REMOVE(pledge, attempt_link);
+    free(pledge->reason);
+    free(pledge);
 }
 
-void resizes_withdraw(struct promises *promises)
+void resizes_withdraw(struct pledges *pledges)
 {
-    for (struct promise *promise = LIST_FIRST(promises), *next; promise; promise = next) {
-        const struct resizable *resizable = promise->resizable;
-        next = LIST_NEXT(promise, claim_link);
+    for (struct pledge *pledge = LIST_FIRST(pledges), *next; pledge; pledge = next) {
+        const struct resizable *resizable = pledge->resizable;
+        next = LIST_NEXT(pledge, claim_link);
         begin_change(resizable);
-        drop_promise(promise);
+        drop_pledge(pledge);
         end_change(resizable);
     }
 }
 
-void resizes_break_promises(struct scheduler_attempt *attempt)
+void resizes_break_pledges(struct scheduler_attempt *attempt)
 {
     struct resizable *resizable = resizable_of(attempt);
-    struct promise *promise = resizable ? LIST_FIRST(&resizable->promises) : NULL;
-    for (struct promise *next; promise; promise = next) {
-        next = LIST_NEXT(promise, attempt_link);
-        drop_promise(promise);
+    struct pledge *pledge = resizable ? LIST_FIRST(&resizable->pledges) : NULL;
+    for (struct pledge *next; pledge; pledge = next) {
+        next = LIST_NEXT(pledge, attempt_link);
+        drop_pledge(pledge);
     }
 }
 
-int64_t resizes_promised_time(const struct promises *promises)
+int64_t resizes_pledged_time(const struct pledges *pledges)
 {
     int64_t latest = INT64_MIN;
-    const struct promise *promise;
-    LIST_FOREACH (promise, promises, claim_link)
-        latest = (int64_t)tally_max(latest, promise->resizable->terms.not_before);
+    const struct pledge *pledge;
+    LIST_FOREACH (pledge, pledges, claim_link)
+        latest = (int64_t)tally_max(latest, pledge->resizable->terms.not_before);
     return latest;
 }
 
@@ -367,17 +372,17 @@ static void shrink_pod_set(struct pod_set_placement *set, int64_t pods)
 static struct resize shrink(struct resizable *resizable)
 {
     const struct sizing *sizing = resizable->attempt->sizing;
-    const struct promise *promise = LIST_FIRST(&resizable->promises);
-    int64_t job_id = promise->job_id;
+    const struct pledge *pledge = LIST_FIRST(&resizable->pledges);
+    int64_t job_id = pledge->job_id;
     struct placement placement = placement_copy(&sizing->placement);
     for (size_t i = 0; i < placement.pod_set_count; i++)
-        if (sizing->sets[i].promised > 0)
-            shrink_pod_set(&placement.pod_sets[i], sizing->sets[i].promised);
+        if (sizing->sets[i].pledged > 0)
+            shrink_pod_set(&placement.pod_sets[i], sizing->sets[i].pledged);
     char *message = text_format("shrunk from %" PRId64 " to %" PRId64 " pods: %s",
                                 placement_count_pods(&sizing->placement),
-                                placement_count_pods(&placement), promise->reason);
+                                placement_count_pods(&placement), pledge->reason);
     begin_change(resizable);
-    resizes_break_promises(resizable->attempt);
+    resizes_break_pledges(resizable->attempt);
     struct resize resize = finish_resize(resizable, placement);
     resize.job_id = job_id;
     resize.message = message;
@@ -411,7 +416,7 @@ bool resizes_take_shrink(struct admitted *admitted, int64_t now, struct resize *
          timer->key <= now;
          *admitted->work += CHANGE_WORK) {
         struct resizable *resizable = CONTAINER_OF(timer, struct resizable, timer);
-        if (!LIST_EMPTY(&resizable->promises)) {
+        if (!LIST_EMPTY(&resizable->pledges)) {
             *resize = shrink(resizable);
             return true;
         }
@@ -465,7 +470,7 @@ void resizes_forbid(struct scheduler_attempt *attempt)
     if (!resizable)
         return;
     resizes_unlist(attempt);
-    resizes_break_promises(attempt);
+    resizes_break_pledges(attempt);
     shape_release(&resizable->terms.shape);
     free(TAKE(attempt->sizing->resizable));
 }
@@ -475,11 +480,11 @@ bool resizes_disallow(struct admitted *admitted, struct scheduler_attempt *attem
     const struct resizable *resizable = resizable_of(attempt);
     if (!resizable)
         return false;
-    bool had_promised = !LIST_EMPTY(&resizable->promises);
+    bool had_pledged = !LIST_EMPTY(&resizable->pledges);
     attempt_unbook(admitted, attempt);
     resizes_forbid(attempt);
     attempt_book(admitted, attempt);
-    return had_promised;
+    return had_pledged;
 }
 
 /* False if that is no change. */

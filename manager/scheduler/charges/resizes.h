@@ -1,7 +1,7 @@
-/* The attempts that may change size: which can give pods back, what they have promised to waiting
+/* The attempts that may change size: which can give pods back, what they have pledged to waiting
  * jobs, and whose turn it is to grow.
  *
- * A promise counts at once, as pods that are leaving, but the shrink is only given out when the
+ * A pledge counts at once, as pods that are leaving, but the shrink is only given out when the
  * attempt may next be resized. Until then it lapses with the claim that it was made for. */
 #pragma once
 
@@ -24,7 +24,7 @@ struct resize_terms {
 bool resizes_allow(struct admitted *admitted, struct scheduler_attempt *attempt,
                    const struct placement *placement, struct resize_terms terms,
                    const struct dismissal_order *orders);
-/* True if that broke a promise. */
+/* True if that broke a pledge. */
 bool resizes_disallow(struct admitted *admitted, struct scheduler_attempt *attempt);
 
 /* The calls from here on that take an attempt are for one that may be resized. */
@@ -57,14 +57,14 @@ void resizes_try_cut(struct scheduler_attempt *attempt);
 /* NULL unless a cut is being tried. This accepts any attempt. */
 struct booking *resizes_cut_booking(struct scheduler_attempt *attempt);
 
-LIST_HEAD(promises, promise);
+LIST_HEAD(pledges, pledge);
 
 /* Promises so many pods of each set to a job. Takes over `reason`. */
-void resizes_promise(struct promises *promises, struct scheduler_attempt *attempt,
-                     const int64_t *pods, int64_t job_id, char *reason);
-void resizes_withdraw(struct promises *promises);
+void resizes_pledge(struct pledges *pledges, struct scheduler_attempt *attempt, const int64_t *pods,
+                    int64_t job_id, char *reason);
+void resizes_withdraw(struct pledges *pledges);
 /* When the last of them can be kept, which may be CLOCK_NEVER if that is not known yet. */
-int64_t resizes_promised_time(const struct promises *promises);
+int64_t resizes_pledged_time(const struct pledges *pledges);
 
 struct resize {
     struct scheduler_attempt *attempt;
@@ -74,7 +74,7 @@ struct resize {
     char *message;
 };
 
-/* False if no promise is due. After a resize, an attempt has no other until it has new terms. */
+/* False if no pledge is due. After a resize, an attempt has no other until it has new terms. */
 bool resizes_take_shrink(struct admitted *admitted, int64_t now, struct resize *resize);
 
 /* Growing. Each attempt that wants to is offered once in a round, by priority and then age. */
@@ -83,6 +83,8 @@ bool resizes_take_shrink(struct admitted *admitted, int64_t now, struct resize *
 int64_t resizes_next_ceiling(const struct pod_set_demand *set, int64_t ceiling);
 /* How many pods it may add to a set at present, room and quota apart. */
 int64_t resizes_wanted_pods(const struct scheduler_attempt *attempt, size_t pod_set);
+/* As forecast_separated_spots(). */
+spot_list resizes_separated_spots(const struct scheduler_attempt *attempt);
 /* Asks for another round. */
 void resizes_note_change(struct admitted *admitted);
 /* NULL if there is none for now. */
@@ -92,5 +94,5 @@ bool resizes_have_growers(const struct admitted *admitted, bool after_change);
 /* Charges it for more pods, whose spots name its placement's pod sets. */
 struct resize resizes_grow(struct scheduler_attempt *attempt, const spot_list *spots);
 
-/* When the next promise is due, or the next attempt may grow; or CLOCK_NEVER. */
+/* When the next pledge is due, or the next attempt may grow; or CLOCK_NEVER. */
 int64_t resizes_next_time(const struct admitted *admitted);

@@ -82,6 +82,12 @@ void configuration_set_date_offset(struct configuration *configuration, int64_t 
     configuration->edits.any = configuration->edits.fit = true;
 }
 
+void configuration_set_time(struct configuration *configuration, int64_t now)
+{
+    if (meters_advance(queues_meters(configuration->queues), now, configuration->date_offset))
+        configuration->edits.any = true;
+}
+
 int64_t configuration_date_offset(const struct configuration *configuration)
 {
     return configuration->date_offset;

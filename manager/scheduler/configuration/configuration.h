@@ -15,6 +15,8 @@ void configuration_remove_object(struct configuration *configuration, const json
 void configuration_set_fair_sharing(struct configuration *configuration, bool enabled);
 /* See scheduler_set_calendar(). */
 void configuration_set_date_offset(struct configuration *configuration, int64_t offset);
+/* Tells the meters the time. A budget that this spends or renews counts as an edit. */
+void configuration_set_time(struct configuration *configuration, int64_t now);
 
 /* What the edits since the last rebuild may have changed. */
 struct configuration_edits {

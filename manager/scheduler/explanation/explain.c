@@ -5,8 +5,10 @@
 
 #include "common/base/text.h"
 #include "manager/scheduler/explanation/prospects.h"
+#include "manager/scheduler/fit/bans.h"
 #include "manager/scheduler/fit/placing.h"
 #include "manager/scheduler/fit/planning.h"
+#include "manager/scheduler/order/places.h"
 
 enum {
     ASSIGNMENTS_EXPLAINED = 16,
@@ -139,18 +141,58 @@ static void explain_flavorless(const struct search *search, json_t *answer)
                          tree_as_string(json_array_get(tree_get(answer, "details"), 0))));
 }
 
+static char *describe_promise(const struct search *search, struct claim *own)
+{
+    const struct claim_terms *terms = claim_terms(own);
+    const char *cluster = capacity_name(claim_booking(own)->cluster);
+    if (terms->promised_at != CLOCK_NEVER)
+        return text_format(
+            "it is promised quota and room on cluster %s in %s, when the jobs that have them are "
+            "expected to have ended%s",
+            cluster,
+            clock_format_duration((int64_t)tally_max(0, terms->promised_at - search->now)).text,
+            terms->is_sure ? "" : ", judging by their like");
+    const char *cause = search->subject.precedence.goes_first
+                            ? "it lost its place through no fault of its own"
+                        : terms->is_broken ? "jobs have run past the time that it was promised"
+                                           : "it has waited long";
+    return terms->quota_only
+               ? text_format("%s, so quota is kept for it as it comes free", cause)
+               : text_format(
+                     "%s, so quota and room on cluster %s are kept for it as they come free", cause,
+                     cluster);
+}
+
+static char *describe_others_promise(const struct search *search)
+{
+    if (search->window <= 0)
+        return text_copy("what is free is kept for a job that is ahead of it");
+    struct run_time run_time = search->subject.run_time;
+    SCOPED_FREE char *own =
+        run_time.basis == RUN_UNKNOWN
+            ? text_copy("has no expected run time")
+            : text_format("is expected to run for %s", clock_format_duration(run_time.length).text);
+    return text_format("what is free is promised to a job that is ahead of it, and is lent only to "
+                       "jobs that should end within %s; this one %s",
+                       clock_format_duration(search->window).text, own);
+}
+
+static void mention_handicap(const struct search *search, json_t *answer)
+{
+    struct run_time stated = search->subject.stated_run_time;
+    int64_t handicap = search->subject.run_time.length - stated.length;
+    if (handicap > stated.length / 10)
+        add_detail(answer,
+                   text_format("jobs of LocalQueue %s have been running for longer than they "
+                               "said, so %s is added to its expected run time",
+                               search->subject.shape->queue, clock_format_duration(handicap).text));
+}
+
 static void mention_claims(struct search *search, json_t *answer)
 {
     struct claim *own = search->subject.claim;
-    const char *cause = search->subject.goes_first ? "it lost its place through no fault of its own"
-                                                   : "it has waited long";
-    if (own && claim_terms(own)->quota_only)
-        add_detail(answer, text_format("%s, so quota is kept for it as it comes free", cause));
-    else if (own && !claim_is_preempting(own))
-        add_detail(
-            answer,
-            text_format("%s, so quota and room on cluster %s are kept for it as they come free",
-                        cause, capacity_name(claim_booking(own)->cluster)));
+    if (own && !claim_is_preempting(own))
+        add_detail(answer, describe_promise(search, own));
     if (claims_count_preemptors(search->grounds.claims, search->queue) >
         (claim_is_preempting(own) ? 1U : 0U))
         add_detail(answer, text_copy("some quota and room are held for jobs that have preempted "
@@ -158,7 +200,7 @@ static void mention_claims(struct search *search, json_t *answer)
     size_t mark = search->lifted.count;
     search_lift_reservations(search);
     if (search->lifted.count > mark && plan_find(search, false))
-        add_detail(answer, text_copy("what is free is kept for a job that has waited longer"));
+        add_detail(answer, describe_others_promise(search));
     search_restore_to(search, mark);
 }
 
@@ -219,8 +261,12 @@ static void explain_wait(struct search *search, json_t *answer)
         add_detail(answer,
                    text_format("a job that it could preempt has %s of its minimum run time left",
                                clock_format_duration(search->protected_until - search->now).text));
+    char *ban = bans_explain(search);
+    if (ban)
+        add_detail(answer, ban);
     mention_refuge(search, answer);
     mention_claims(search, answer);
+    mention_handicap(search, answer);
     mention_holdups(search, answer);
 }
 
@@ -269,7 +315,7 @@ static char *overriding_reason(const struct search *search, int64_t paused_throu
     struct claim *claim = search->subject.claim;
     if (search->subject.job_id <= paused_through)
         return text_copy("the manager has just started, and first hears from the clusters");
-    int64_t shrinks_at = claim ? resizes_promised_time(claim_promises(claim)) : INT64_MIN;
+    int64_t shrinks_at = claim ? resizes_pledged_time(claim_pledges(claim)) : INT64_MIN;
     if (shrinks_at > search->now)
         return text_format(
             "quota and room on cluster %s are held for it until an elastic job has "
@@ -316,8 +362,7 @@ json_t *explain_subject(const struct explain_context *context, const struct sear
     if (is_never(answer))
         return answer;
 
-    size_t ahead = lines_count_ahead(context->lines, search.queue, search.priority, subject->job_id,
-                                     subject->goes_first);
+    size_t ahead = places_count_ahead(context->lines, &subject->precedence, context->now);
     SCOPED_FREE char *place = text_format("it is number %zu in ClusterQueue %s, with priority %d",
                                           ahead + 1, queue_name(search.queue), search.priority);
     /* Jobs that no connected cluster could run are not counted, so each would seem to be first. */

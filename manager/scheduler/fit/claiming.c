@@ -1,33 +1,25 @@
 #include "manager/scheduler/fit/claiming.h"
 
-bool claiming_may_reserve(const struct search *search)
-{
-    const struct claim *reservation = claims_reservation(search->grounds.claims, search->queue);
-    return !reservation || search_outranks(search, reservation);
-}
-
-struct claim_terms claiming_draft(const struct search *search, struct booking *booking)
+struct claim_draft claiming_draft(const struct search *search)
 {
     const struct plan *plan = &search->plan;
-    struct claim_terms terms = {.job_id = search->subject.job_id,
-                                .priority = search->priority,
-                                .queue = search->queue,
-                                .preempting = plan->waits,
-                                .reclaims = plan->reclaims,
-                                .goes_first = search->subject.goes_first,
-                                .borrows = plan->borrows,
-                                .quota_only = plan->lacks_quota,
-                                .assignment = plan->assignment,
-                                .version = configuration_version(search->grounds.configuration)};
-    *booking = (struct booking){.cluster = plan->cluster};
+    struct claim_draft draft = {
+        .terms = {.precedence = search->subject.precedence,
+                  .preempting = plan->waits,
+                  .reclaims = plan->reclaims,
+                  .borrows = plan->borrows,
+                  .assignment = plan->assignment,
+                  .version = configuration_version(search->grounds.configuration),
+                  .promised_at = CLOCK_NEVER},
+        .booking.cluster = plan->cluster};
     ARRAY_EACH (charge, *search->charges)
-        charge_list_add(&booking->charges, charge->quota, charge->amount);
+        charge_list_add(&draft.booking.charges, charge->quota, charge->amount);
     ARRAY_EACH (spot, plan->packing.spots)
-        ARRAY_ADD(terms.spots, *spot);
-    if (!plan->lacks_quota)
-        booking->holdings = packing_holdings(&terms.spots, plan->cluster, &search->gang,
-                                             (struct stage_span){0, STAGE_LIMIT - 1});
-    return terms;
+        ARRAY_ADD(draft.terms.spots, *spot);
+    draft.booking.holdings = packing_holdings(&draft.terms.spots, plan->cluster, &search->gang,
+                                              (struct stage_span){0, STAGE_LIMIT - 1});
+    holdings_reduce(&draft.booking.holdings, plan->cluster);
+    return draft;
 }
 
 static bool is_free(const struct booking *booking)
@@ -54,17 +46,19 @@ static bool nodes_still_suit(struct search *search)
     return true;
 }
 
-bool claiming_still_stands(struct search *search)
+bool claiming_cluster_still_suits(struct search *search)
 {
     const struct claim_terms *terms = claim_terms(search->subject.claim);
+    return search_obstacle(search, claim_booking(search->subject.claim)->cluster) ==
+               OBSTACLE_NONE &&
+           (terms->quota_only || !is_current(search, terms) || nodes_still_suit(search));
+}
+
+bool claiming_still_stands(struct search *search)
+{
     const struct booking *booking = claim_booking(search->subject.claim);
-    if (search_obstacle(search, booking->cluster) != OBSTACLE_NONE)
+    if (!claiming_cluster_still_suits(search))
         return false;
-    if (!terms->quota_only && is_current(search, terms) && !nodes_still_suit(search))
-        return false;
-    if (!terms->preempting)
-        return terms->quota_only != charge_list_fits(&booking->charges) &&
-               holdings_fit(&booking->holdings, booking->cluster, ROOM_DRAINED);
     bool stands = admitted_lift_ending(search->grounds.admitted) > 0 && is_free(booking);
     admitted_restore_ending(search->grounds.admitted);
     return stands;
@@ -74,7 +68,7 @@ bool claiming_redeem(struct search *search)
 {
     const struct claim_terms *terms = claim_terms(search->subject.claim);
     const struct booking *booking = claim_booking(search->subject.claim);
-    if (!terms->preempting || !is_current(search, terms))
+    if (!is_current(search, terms))
         return false;
     size_t mark = search->lifted.count;
     for (struct claim *other = claims_first(search->grounds.claims, true); other;

@@ -3,12 +3,12 @@
 
 #include "manager/scheduler/fit/search.h"
 
-/* Whether the search's job may take its queue's reservation. */
-bool claiming_may_reserve(const struct search *search);
-/* The search's plan as a claim. The caller takes over the terms' spots and the booking. */
-struct claim_terms claiming_draft(const struct search *search, struct booking *booking);
+/* The search's plan as a claim that holds all of it. The caller takes it over. */
+struct claim_draft claiming_draft(const struct search *search);
 
-/* Whether the job's claim can still come true by waiting. */
+/* Whether the job may still go to the cluster and the nodes of its claim. */
+bool claiming_cluster_still_suits(struct search *search);
+/* Whether a preemptor's claim can still come true by waiting. */
 bool claiming_still_stands(struct search *search);
 /* Makes a claim that still stands the search's plan, if its victims have gone. Other preemptors
  * are booked on top of their own victims, so an ordinary search would wait for those as well. */

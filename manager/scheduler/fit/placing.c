@@ -1,6 +1,7 @@
 #include "manager/scheduler/fit/placing.h"
 
 #include "common/base/text.h"
+#include "common/model/separation.h"
 #include "manager/scheduler/nodes/taints.h"
 
 #define HOSTNAME_LABEL "kubernetes.io/hostname"
@@ -52,6 +53,7 @@ static struct pod_set_placement place_pod_set(const struct search *search, size_
                                        .stages = set->source->stages,
                                        .resizable = set->source->growth_limit > 0};
     placed.grown = (int64_t)tally_max(0, placed.count - set->source->count);
+    placed.separation = separation_copy(set->source->separation);
     flavors_describe(search->flavors, index, &placed);
     add_implied_tolerations(&placed, set, plan->cluster);
     ARRAY(struct node_share) shares = {0};
@@ -122,7 +124,10 @@ struct placement plan_placement(const struct search *search)
         .workload_priority_class = text_copy(shape->workload_priority_class),
         .priority_class = text_copy(shape->demand.priority_class),
         .overrides = json_incref(tree_get(cluster->object, "spec", "overrides")),
-        .pod_set_count = search->gang.count};
+        .pod_set_count = search->gang.count,
+        .run_time = search->subject.stated_run_time};
+    if (placement.run_time.basis != RUN_UNKNOWN)
+        placement.expected_end = search->now + search->subject.run_time.length;
     if (placement.pod_set_count)
         placement.pod_sets =
             memory_allocate_array(placement.pod_set_count, sizeof(*placement.pod_sets));

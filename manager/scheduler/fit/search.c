@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/kube/selector.h"
 #include "manager/scheduler/fit/needs.h"
+#include "manager/scheduler/fit/yielding.h"
 
 enum {
     SEARCH_WORK = 500 /* the fixed cost of a search */
@@ -26,51 +27,11 @@ void search_restore_to(struct search *search, size_t count)
         booking_apply(search->lifted.items[--search->lifted.count]);
 }
 
-/* Claims that yield */
-
-bool search_outranks(const struct search *search, const struct claim *reservation)
-{
-    const struct claim_terms *terms = claim_terms(reservation);
-    if (search->priority != terms->priority)
-        return search->priority > terms->priority;
-    return search->subject.goes_first != terms->goes_first ? search->subject.goes_first
-                                                           : search->subject.job_id < terms->job_id;
-}
-
 void search_lift_reservations(struct search *search)
 {
     for (struct claim *claim = claims_first(search->grounds.claims, false); claim;
          claim = claim_next(claim))
         search_lift(search, claim_booking(claim));
-}
-
-static bool fits_own_quota(struct search *search)
-{
-    for (size_t i = 0; i < flavors_count_assignments(search->flavors); i++) {
-        flavors_select(search->flavors, i, search->gang.full_size);
-        if (!charge_list_borrows(search->charges))
-            return true;
-    }
-    return false;
-}
-
-static void lift_yielding_claims(struct search *search)
-{
-    struct claim *own = search->subject.claim;
-    if (own)
-        search_lift(search, claim_booking(own));
-    if (claim_is_preempting(own) && !claim_terms(own)->reclaims) {
-        search_lift_reservations(search);
-        return;
-    }
-    struct claim *claim = claims_first(search->grounds.claims, false);
-    bool entitled = claim && fits_own_quota(search);
-    for (; claim; claim = claim_next(claim)) {
-        const struct claim_terms *terms = claim_terms(claim);
-        if (search_outranks(search, claim) ||
-            (entitled && terms->borrows && terms->queue != search->queue))
-            search_lift(search, claim_booking(claim));
-    }
 }
 
 /* Doubted nodes */
@@ -173,7 +134,7 @@ void search_begin(struct search *search, const struct search_grounds *grounds,
         flavors_create(&search->gang, search->rules, &search->wariness, grounds->work);
     search->charges = flavors_charges(search->flavors);
     settle_wariness(search);
-    lift_yielding_claims(search);
+    yielding_lift_claims(search);
 }
 
 void search_end(struct search *search)

@@ -21,11 +21,12 @@ struct search_subject {
     const struct shape *shape;
     const struct routing *routing;
     int64_t job_id;
+    struct precedence precedence;
     const struct preferences *preferences;
     struct setbacks setbacks;
-    struct claim *claim; /* or NULL */
-    bool goes_first;
+    struct claim *claim;      /* or NULL */
     struct run_time run_time; /* as the scheduler judges it */
+    struct run_time stated_run_time;
 };
 
 struct target {
@@ -52,6 +53,11 @@ struct search {
     ARRAY(struct target) targets; /* see search_list_targets() */
     bool targets_listed;
     booking_list lifted;
+    enum {
+        ENTITLEMENT_UNKNOWN,
+        ENTITLEMENT_OWN,
+        ENTITLEMENT_BORROWED
+    } entitlement;    /* to quota */
     bool lacked_room; /* some assignment had the quota */
     int64_t retry_at; /* when the passing of time alone could change the outcome */
     /* The longest run time with which a job that is otherwise the same might start now; or 0. */
@@ -92,5 +98,3 @@ struct packing_request search_request(struct search *search, int64_t size, enum 
 void search_lift(struct search *search, struct booking *booking);
 void search_restore_to(struct search *search, size_t count);
 void search_lift_reservations(struct search *search);
-/* Whether the job is ahead of a reservation's, as it is in their queues. */
-bool search_outranks(const struct search *search, const struct claim *reservation);

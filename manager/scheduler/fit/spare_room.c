@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "common/model/separation.h"
 #include "manager/scheduler/charges/resizes.h"
 
 enum {
@@ -24,6 +25,7 @@ struct spare_room {
     struct capacity *cluster;
     struct preferences preferences;
     struct wariness wariness;
+    spot_list beside; /* see struct packing_request */
     ARRAY(struct addition *) additions;
     ARRAY(struct quota_charge) ceded;
 };
@@ -37,6 +39,7 @@ static void read_source(struct addition *addition, const struct pod_set_demand *
     source->count = wanted;
     source->minimum_count = source->shrink_limit = 0;
     source->requests = placed->requests;
+    source->separation = placed->separation;
     source->topology = (struct topology_request){0};
     source->node_selector = json_object();
     json_object_update(source->node_selector, demand->node_selector);
@@ -47,6 +50,7 @@ static void read_source(struct addition *addition, const struct pod_set_demand *
     addition->demand = (struct demand){source, 1, .elastic = true};
     gang_read(&addition->gang, &addition->demand);
     addition->gang.pod_sets->outranks = INT32_MIN;
+    addition->gang.pod_sets->bit = separation_bit(addition->pod_set);
 }
 
 static const char *flavor_of(const struct pod_set_placement *placed, const char *resource)
@@ -84,7 +88,8 @@ static void addition_destroy(struct addition *addition)
     free(addition);
 }
 
-static struct packing_request request_for(const struct addition *addition, int64_t pods)
+static struct packing_request request_for(const struct spare_room *spare,
+                                          const struct addition *addition, int64_t pods)
 {
     /* An autoscaler makes its pods only when it needs them, so nodes may be added for those. */
     return (struct packing_request){&addition->gang,
@@ -92,7 +97,8 @@ static struct packing_request request_for(const struct addition *addition, int64
                                     pods,
                                     ROOM_NOW,
                                     .grow = addition->source.scales_itself,
-                                    .diagnose = true};
+                                    .diagnose = true,
+                                    .beside = &spare->beside};
 }
 
 /* Up to `most`. */
@@ -102,7 +108,7 @@ static int64_t pods_that_fit(const struct spare_room *spare, const struct additi
     ARRAY_EACH (charge, addition->each)
         most = (int64_t)tally_min(most, quota_available(charge->quota) / charge->amount);
     SCOPED(packing_release) struct packing packing = {0};
-    struct packing_request request = request_for(addition, most);
+    struct packing_request request = request_for(spare, addition, most);
     return packing_find(&packing, spare->cluster, &request, spare->grounds.work)
                ? most
                : packing.short_found;
@@ -161,6 +167,7 @@ struct spare_room *spare_room_begin(const struct search_grounds *grounds,
     struct spare_room *spare = memory_allocate(sizeof(*spare));
     spare->grounds = *grounds;
     spare->cluster = admitted_booking(attempt)->cluster;
+    spare->beside = resizes_separated_spots(attempt);
     spare->wariness = (struct wariness){&spare->preferences, .now = now};
     TREE_EACH_ITEM (node, placement->steering.barred)
         ARRAY_ADD(spare->preferences.nodes,
@@ -181,6 +188,7 @@ void spare_room_end(struct spare_room *spare)
     ARRAY_EACH (addition, spare->additions)
         addition_destroy(*addition);
     preferences_release(&spare->preferences);
+    free(spare->beside.items);
     free(spare->additions.items);
     free(spare->ceded.items);
     free(spare);
@@ -224,12 +232,12 @@ void spare_room_cede(struct spare_room *spare, const struct search_subject *riva
     free(wanted.items);
 }
 
-static void fill_addition(const struct spare_room *spare, const struct addition *addition,
+static void fill_addition(struct spare_room *spare, const struct addition *addition,
                           struct booking *taken, spot_list *spots)
 {
     int64_t pods = pods_that_fit(spare, addition, addition->source.count);
     SCOPED(packing_release) struct packing packing = {0};
-    struct packing_request request = request_for(addition, pods);
+    struct packing_request request = request_for(spare, addition, pods);
     request.best_fit = true;
     if (!packing_find(&packing, spare->cluster, &request, spare->grounds.work))
         return;
@@ -241,8 +249,11 @@ static void fill_addition(const struct spare_room *spare, const struct addition 
     holdings_merge(&taken->holdings, spare->cluster, &room, 1);
     booking_apply(taken);
     holdings_release(&room, spare->cluster);
-    ARRAY_EACH (spot, packing.spots)
-        ARRAY_ADD(*spots, (struct spot){spot->slot, (uint32_t)addition->pod_set, spot->pods});
+    ARRAY_EACH (spot, packing.spots) {
+        spot->pod_set = (uint32_t)addition->pod_set;
+        ARRAY_ADD(*spots, *spot);
+        ARRAY_ADD(spare->beside, *spot);
+    }
 }
 
 spot_list spare_room_fill(struct spare_room *spare)

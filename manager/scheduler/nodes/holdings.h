@@ -7,8 +7,12 @@
 
 struct holding {
     tally amount;
-    struct column *column;
+    union {
+        struct column *column;
+        struct occupant *occupant; /* then the amount is a number of pods */
+    };
     uint32_t slot;
+    bool has_occupant;
     uint8_t first_stage; /* both are 0 but between holdings_set_stages() and holdings_reduce() */
     uint8_t last_stage;
 };
@@ -20,6 +24,12 @@ uint32_t holdings_find_slot(struct capacity *cluster, const char *node);
 /* These only change the list, which must not be taken at the time. */
 void holdings_add(holding_list *holdings, struct capacity *cluster, uint32_t slot,
                   const char *resource, tally amount);
+/* Adds one for the same thing on the same node, unless the amount is 0. */
+void holdings_add_like(holding_list *holdings, struct capacity *cluster, struct holding like,
+                       tally amount);
+/* Pods that keep some others off their node. `key` is from separation_key(), and may be NULL. */
+void holdings_add_occupant(holding_list *holdings, struct capacity *cluster, uint32_t slot,
+                           const char *key, int64_t pods);
 /* Adds those of `other`, or with a negative sign takes them away, and reduces the list. */
 void holdings_merge(holding_list *holdings, struct capacity *cluster, const holding_list *other,
                     int sign);
@@ -32,7 +42,17 @@ void holdings_release(holding_list *holdings, struct capacity *cluster);
 /* Takes their room in one view. A negative sign gives it back. */
 void holdings_take(const holding_list *holdings, struct capacity *cluster, enum room_view view,
                    int sign);
-/* For holdings that are not taken: whether their nodes are usable and have that room. */
+/* For holdings that are not taken: whether their nodes are usable, have that room, and have no pod
+ * that clashes with theirs. */
 bool holdings_fit(const holding_list *holdings, const struct capacity *cluster,
                   enum room_view view);
 bool holdings_equal(const holding_list *left, const holding_list *right);
+/* What there is of its resource on its node. An occupant always has just what it needs. */
+tally holdings_room(const struct holding *holding, enum room_view view);
+
+/* The rest is for lists that are reduced, but `other` need not be. */
+/* How much of a resource is not free now, for holdings that are not taken. */
+tally holdings_shortfall(const holding_list *holdings, const char *resource);
+bool holdings_are_within(const holding_list *holdings, const holding_list *larger);
+/* Whether the two have a node in common. They must be of one cluster. */
+bool holdings_meet(const holding_list *holdings, const holding_list *other);

@@ -6,35 +6,49 @@
  *   SWEPT     the same, but the present sweep has been past it
  *   DORMANT   cannot fit until nodes, configuration or what it avoids change, and blocks nothing
  *
- * Retrying every line each time a job ends would be quadratic in the number of shapes. So a wake
- * retries lines in order only until PATIENCE of them have failed. Any beyond those are reached by a
- * sweep that runs in slices, paced by the clock, and that wakes do not restart. */
+ * Lines are tried in order, but retrying every one each time a job ends would be quadratic in the
+ * number of shapes. So a wake retries PATIENCE of them, and then as many as an allowance of work
+ * pays for, which is thousands. Any beyond those are reached by a sweep that runs in slices, paced
+ * by the clock, and that wakes do not restart. A job may then overtake an older one, but is never
+ * tried while one of higher priority has yet to be. */
 #include "manager/scheduler/order/agenda.h"
 
 #include <stdlib.h>
 #include <sys/queue.h>
 
 #include "common/base/clock.h"
+#include "manager/scheduler/support/allowance.h"
 
 enum {
     PATIENCE = 32,
+    RETRY_SAVINGS = 8000000,
+    RETRY_INCOME = 10000,
     SWEEP_WORK = 200000,
     SWEEP_PAUSE = 5, /* milliseconds */
     WAKE_WORK = 20,
 };
 
+struct agenda_tier {
+    struct agenda_queue *part;
+    const struct local_queue *local; /* NULL if it is for all of them */
+    double past_use;                 /* as of the last change in its queue */
+    size_t lanes;
+    struct ranking entries;
+    LIST_ENTRY(agenda_tier) link;
+};
+
+/* One ClusterQueue's part of the agenda. */
 struct agenda_queue {
     struct agenda *agenda;
     struct queue *queue;
-    size_t lanes;
-    struct ranking entries;
+    LIST_HEAD(, agenda_tier) tiers;
     struct queue_turn *turn;
     struct ranking_item timer;
     int64_t alarm;
     int64_t dormant_alarm;
     int64_t sweep_at;
     int64_t sweep_budget;
-    int patience;
+    int patience; /* 0 while it is left to the sweep */
     bool sweep_again;
     bool wants_room;
     LIST_ENTRY(agenda_queue) room_link;
@@ -48,6 +62,7 @@ struct agenda {
     struct turns *turns;
     struct ranking timers;
     LIST_HEAD(, agenda_queue) room_waiters;
+    struct allowance retries;
     bool room_freed;
     uint64_t changes;
 };
@@ -57,6 +72,7 @@ struct agenda *agenda_create(const struct configuration *configuration, int64_t 
     struct agenda *agenda = memory_allocate(sizeof(*agenda));
     agenda->configuration = configuration;
     agenda->work = work;
+    agenda->retries = allowance_create(RETRY_SAVINGS, RETRY_INCOME);
     agenda->queues = map_create();
     agenda->turns = turns_create(configuration, work);
     return agenda;
@@ -74,7 +90,9 @@ void agenda_set_time(struct agenda *agenda, int64_t now)
     agenda->now = now;
 }
 
-struct agenda_queue *agenda_join(struct agenda *agenda, struct queue *queue)
+static void reschedule(struct agenda_queue *part);
+
+static struct agenda_queue *use_part(struct agenda *agenda, struct queue *queue)
 {
     struct agenda_queue *part = map_get(agenda->queues, queue_name(queue));
     if (!part) {
@@ -89,14 +107,40 @@ struct agenda_queue *agenda_join(struct agenda *agenda, struct queue *queue)
         part->turn = turns_join(agenda->turns, queue, part);
         queue_hold(queue);
     }
-    part->lanes++;
     return part;
 }
 
-void agenda_leave(struct agenda_queue *part)
+struct agenda_tier *agenda_join(struct agenda *agenda, struct queue *queue,
+                                const struct local_queue *local)
 {
-    if (--part->lanes > 0) {
-        agenda_reschedule(part);
+    struct agenda_queue *part = use_part(agenda, queue);
+    const struct local_queue *wanted = queue_rules(queue)->by_past_use ? local : NULL;
+    struct agenda_tier *tier = LIST_FIRST(&part->tiers);
+    while (tier && tier->local != wanted)
+        tier = LIST_NEXT(tier, link);
+    if (!tier) {
+        tier = memory_allocate(sizeof(*tier));
+        *tier = (struct agenda_tier){part, .local = wanted};
+        LIST_INSERT_HEAD(&part->tiers, tier, link);
+    }
+    tier->lanes++;
+    return tier;
+}
+
+bool agenda_tier_serves(const struct agenda_tier *tier, const struct queue *queue)
+{
+    return tier->part->queue == queue && queue_rules(queue)->by_past_use == (tier->local != NULL);
+}
+
+void agenda_leave(struct agenda_tier *tier)
+{
+    struct agenda_queue *part = tier->part;
+    if (--tier->lanes == 0) {
+        LIST_REMOVE(tier, link);
+        free(tier);
+    }
+    if (!LIST_EMPTY(&part->tiers)) {
+        reschedule(part);
         return;
     }
     part->agenda->changes++;
@@ -109,9 +153,9 @@ void agenda_leave(struct agenda_queue *part)
     free(part);
 }
 
-struct ranking *agenda_entries(struct agenda_queue *part)
+struct ranking *agenda_entries(struct agenda_tier *tier)
 {
-    return &part->entries;
+    return &tier->entries;
 }
 
 static bool is_strict(const struct agenda_queue *part)
@@ -119,37 +163,87 @@ static bool is_strict(const struct agenda_queue *part)
     return queue_rules(part->queue)->strict;
 }
 
+/* A lane's entry, with what it takes to compare it with those of other tiers. */
+struct contender {
+    const struct ranking_item *entry; /* NULL for none */
+    double past_use;
+};
+
+/* Whether `left` comes first by more than age. */
+static bool is_above(struct contender left, struct contender right)
+{
+    return left.past_use != right.past_use ? left.past_use < right.past_use
+                                           : left.entry->rank > right.entry->rank;
+}
+
+static bool precedes(struct contender left, struct contender right)
+{
+    return left.past_use != right.past_use ? left.past_use < right.past_use
+                                           : ranking_precedes(left.entry, right.entry);
+}
+
+static struct contender first_in(const struct agenda_queue *part, unsigned stages)
+{
+    struct contender first = {0};
+    struct agenda_tier *tier;
+    LIST_FOREACH (tier, &part->tiers, link) {
+        struct contender next = {ranking_first(&tier->entries, stages, NULL), tier->past_use};
+        if (next.entry && next.entry->rank == LANE_TOP_RANK && is_strict(part))
+            next.past_use = -1;
+        if (next.entry && (!first.entry || precedes(next, first)))
+            first = next;
+    }
+    return first;
+}
+
 static bool has_stage(const struct agenda_queue *part, enum stage stage)
 {
-    return ranking_has(&part->entries, RANKING_STAGE(stage));
+    struct agenda_tier *tier;
+    LIST_FOREACH (tier, &part->tiers, link)
+        if (ranking_has(&tier->entries, RANKING_STAGE(stage)))
+            return true;
+    return false;
 }
 
 static void move_stage(struct agenda_queue *part, enum stage from, enum stage to)
 {
-    if (has_stage(part, from))
-        ranking_move(&part->entries, ranking_with_move(0, from, to));
+    struct agenda_tier *tier;
+    LIST_FOREACH (tier, &part->tiers, link)
+        if (ranking_has(&tier->entries, RANKING_STAGE(from)))
+            ranking_move(&tier->entries, ranking_with_move(0, from, to));
 }
 
 static const struct ranking_item *next_entry(const struct agenda_queue *part)
 {
-    unsigned stages = RANKING_STAGE(STAGE_NEW);
-    if (part->patience > 0 || is_strict(part))
-        stages |= RANKING_STAGE(STAGE_UNSWEPT) | RANKING_STAGE(STAGE_SWEPT);
-    if (part->sweep_budget > 0)
-        stages |= RANKING_STAGE(STAGE_UNSWEPT);
-    const struct ranking_item *next = ranking_first(&part->entries, stages, NULL);
-    if (!next || !is_strict(part))
-        return next;
-    const struct ranking_item *failed =
-        ranking_first(&part->entries, RANKING_STAGE(STAGE_FAILED), NULL);
-    return failed && ranking_precedes(failed, next) ? NULL : next;
+    const unsigned stale =
+        RANKING_STAGE(STAGE_UNSWEPT) | (part->sweep_again ? RANKING_STAGE(STAGE_SWEPT) : 0);
+    if (is_strict(part)) {
+        struct contender next = first_in(part, RANKING_STAGE(STAGE_NEW) | stale);
+        struct contender failed = first_in(part, RANKING_STAGE(STAGE_FAILED));
+        return next.entry && failed.entry && precedes(failed, next) ? NULL : next.entry;
+    }
+    if (part->patience > 0)
+        return first_in(part, RANKING_STAGE(STAGE_NEW) | stale).entry;
+    struct contender next =
+        first_in(part, RANKING_STAGE(STAGE_NEW) |
+                           (part->sweep_budget > 0 ? RANKING_STAGE(STAGE_UNSWEPT) : 0));
+    struct contender passed = first_in(part, stale);
+    return next.entry && passed.entry && is_above(passed, next) ? NULL : next.entry;
+}
+
+/* It goes no lower while there is something to try again further up. */
+static bool sweep_is_over(const struct agenda_queue *part)
+{
+    struct contender next = first_in(part, RANKING_STAGE(STAGE_UNSWEPT));
+    struct contender swept = first_in(part, RANKING_STAGE(STAGE_SWEPT));
+    return !next.entry || (part->sweep_again && swept.entry && is_above(swept, next));
 }
 
 static void plan_sweep(struct agenda_queue *part)
 {
     if (is_strict(part) || part->patience > 0)
         return;
-    if (!has_stage(part, STAGE_UNSWEPT)) {
+    if (sweep_is_over(part)) {
         part->sweep_budget = 0;
         if (part->sweep_again)
             move_stage(part, STAGE_SWEPT, STAGE_UNSWEPT);
@@ -159,17 +253,36 @@ static void plan_sweep(struct agenda_queue *part)
         part->sweep_at = part->agenda->now + SWEEP_PAUSE;
 }
 
-void agenda_reschedule(struct agenda_queue *part)
+static void weigh_tiers(struct agenda_queue *part)
+{
+    struct agenda_tier *tier;
+    LIST_FOREACH (tier, &part->tiers, link) {
+        if (!tier->local)
+            continue;
+        tier->past_use = local_queue_past_use(tier->local, part->agenda->now);
+        *part->agenda->work += WAKE_WORK;
+    }
+}
+
+static void reschedule(struct agenda_queue *part)
 {
     struct agenda *agenda = part->agenda;
     agenda->changes++;
+    weigh_tiers(part);
     plan_sweep(part);
-    turns_offer(part->turn, next_entry(part));
+    const struct ranking_item *next = next_entry(part);
+    struct ranking_item standing = next ? lane_entry_by_age(next) : (struct ranking_item){0};
+    turns_offer(part->turn, next ? &standing : NULL);
     ranking_remove(&agenda->timers, &part->timer);
     part->timer.key =
         (int64_t)tally_min(tally_min(part->alarm, part->dormant_alarm), part->sweep_at);
     if (part->timer.key != CLOCK_NEVER)
         ranking_add(&agenda->timers, &part->timer, 0);
+}
+
+void agenda_reschedule(struct agenda_tier *tier)
+{
+    reschedule(tier->part);
 }
 
 /* Waking */
@@ -180,7 +293,7 @@ static void wake(struct agenda_queue *part)
     part->patience = PATIENCE;
     part->sweep_again = has_stage(part, STAGE_SWEPT);
     if (has_stage(part, STAGE_UNSWEPT) || part->sweep_again)
-        agenda_reschedule(part);
+        reschedule(part);
     *part->agenda->work += WAKE_WORK;
 }
 
@@ -250,13 +363,13 @@ static void fire_timers(struct agenda *agenda)
             part->alarm = CLOCK_NEVER;
             wake(part);
         }
-        agenda_reschedule(part);
+        reschedule(part);
     }
 }
 
 /* Taking turns */
 
-struct ranking_item *agenda_next(struct agenda *agenda, bool *may_borrow)
+struct lane_job *agenda_next(struct agenda *agenda, bool *may_borrow)
 {
     if (agenda->room_freed)
         wake_room_waiters(agenda);
@@ -265,24 +378,28 @@ struct ranking_item *agenda_next(struct agenda *agenda, bool *may_borrow)
     return part ? lane_entry_job(next_entry(part)) : NULL;
 }
 
-void agenda_defer_borrower(struct agenda_queue *part, const struct bid *bid)
+void agenda_defer_borrower(struct agenda_tier *tier, const struct bid *bid)
 {
-    turns_defer(part->turn, bid);
+    turns_defer(tier->part->turn, bid);
 }
 
-void agenda_fail(struct agenda_queue *part, struct lane *lane, struct ranking_item *job,
+void agenda_fail(struct agenda_tier *tier, struct lane *lane, struct lane_job *job,
                  const struct failed_try *failure)
 {
+    struct agenda_queue *part = tier->part;
+    struct agenda *agenda = part->agenda;
     enum stage stage = STAGE_FAILED;
     int64_t *alarm = failure->dormant ? &part->dormant_alarm : &part->alarm;
     if (failure->retry_at < *alarm)
         *alarm = failure->retry_at;
     if (failure->lacked_room && !part->wants_room) {
         part->wants_room = true;
-        LIST_INSERT_HEAD(&part->agenda->room_waiters, part, room_link);
+        LIST_INSERT_HEAD(&agenda->room_waiters, part, room_link);
     }
     if (!is_strict(part) && lane_stage(lane, job) != STAGE_NEW) {
-        if (part->patience > 0) {
+        if (part->patience == 1 && allowance_is_left(&agenda->retries, agenda->now)) {
+            allowance_spend(&agenda->retries, failure->work);
+        } else if (part->patience > 0) {
             part->patience--;
         } else {
             part->sweep_budget -= failure->work;
@@ -290,7 +407,7 @@ void agenda_fail(struct agenda_queue *part, struct lane *lane, struct ranking_it
         }
     }
     lane_set_stage(lane, job, failure->dormant ? STAGE_DORMANT : stage);
-    agenda_reschedule(part);
+    reschedule(part);
 }
 
 int64_t agenda_wake_time(const struct agenda *agenda)
@@ -321,25 +438,36 @@ static bool may_want_room(const struct agenda_queue *part, const struct capacity
     return false;
 }
 
-size_t agenda_list_rivals(const struct agenda *agenda, const struct queue *queue,
-                          const struct capacity *cluster, struct ranking_item **jobs, size_t limit)
+/* False if there are more than `limit`. */
+static bool list_awake(const struct agenda_tier *tier, struct lane_job **jobs, size_t *count,
+                       size_t limit)
 {
     const unsigned awake = RANKING_ANY & ~RANKING_STAGE(STAGE_DORMANT);
+    for (const struct ranking_item *entry = NULL;
+         (entry = ranking_first(&tier->entries, awake, entry));) {
+        for (struct lane_job *job = lane_entry_job(entry); job;
+             job = lane_entry_next_job(entry, job)) {
+            if (*count == limit)
+                return false;
+            jobs[(*count)++] = job;
+        }
+    }
+    return true;
+}
+
+size_t agenda_list_rivals(const struct agenda *agenda, const struct queue *queue,
+                          const struct capacity *cluster, struct lane_job **jobs, size_t limit)
+{
     const struct account *root = account_root(queue_account(queue));
     size_t count = 0;
     MAP_EACH (struct agenda_queue, part, agenda->queues) {
         *agenda->work += WAKE_WORK;
         if (!account_contains(root, queue_account(part->queue)) && !may_want_room(part, cluster))
             continue;
-        for (const struct ranking_item *entry = NULL;
-             (entry = ranking_first(&part->entries, awake, entry));) {
-            for (struct ranking_item *job = lane_entry_job(entry); job;
-                 job = lane_entry_next_job(entry, job)) {
-                if (count == limit)
-                    return limit + 1;
-                jobs[count++] = job;
-            }
-        }
+        struct agenda_tier *tier;
+        LIST_FOREACH (tier, &part->tiers, link)
+            if (!list_awake(tier, jobs, &count, limit))
+                return limit + 1;
     }
     return count;
 }

@@ -7,19 +7,24 @@
 #include "manager/scheduler/order/turns.h"
 
 struct agenda;
-/* One ClusterQueue's part of it. */
-struct agenda_queue;
+/* The jobs of a ClusterQueue that go by priority among themselves: all of them, or one LocalQueue's
+ * if it orders those by their past use. */
+struct agenda_tier;
 
 struct agenda *agenda_create(const struct configuration *configuration, int64_t *work);
 /* Every agenda_join() must have been undone. */
 void agenda_destroy(struct agenda *agenda);
 void agenda_set_time(struct agenda *agenda, int64_t now);
 
-struct agenda_queue *agenda_join(struct agenda *agenda, struct queue *queue);
-void agenda_leave(struct agenda_queue *part);
+/* `local` must outlive the join. */
+struct agenda_tier *agenda_join(struct agenda *agenda, struct queue *queue,
+                                const struct local_queue *local);
+/* False if a lane that is now for this queue must leave the tier, and join again. */
+bool agenda_tier_serves(const struct agenda_tier *tier, const struct queue *queue);
+void agenda_leave(struct agenda_tier *tier);
 /* Where lanes keep their entries. Call agenda_reschedule() after they change. */
-struct ranking *agenda_entries(struct agenda_queue *part);
-void agenda_reschedule(struct agenda_queue *part);
+struct ranking *agenda_entries(struct agenda_tier *tier);
+void agenda_reschedule(struct agenda_tier *tier);
 
 /* Quota came free, or who may be preempted changed, in this queue's cohort tree. */
 void agenda_wake_tree(struct agenda *agenda, const struct queue *queue);
@@ -30,17 +35,18 @@ void agenda_note_freed_room(struct agenda *agenda);
 /* A job in a lane, or NULL when there is none for now. `*may_borrow` is false while another queue,
  * which may not need to borrow, has yet to be tried. The caller reports back with
  * agenda_defer_borrower() or agenda_fail(), or by taking the job out of its lane. */
-struct ranking_item *agenda_next(struct agenda *agenda, bool *may_borrow);
-void agenda_defer_borrower(struct agenda_queue *part, const struct bid *bid);
+struct lane_job *agenda_next(struct agenda *agenda, bool *may_borrow);
+void agenda_defer_borrower(struct agenda_tier *tier, const struct bid *bid);
 
 struct failed_try {
     bool dormant; /* it would not fit even if nothing else ran */
     bool lacked_room;
     int64_t retry_at; /* when the passing of time alone could help, or CLOCK_NEVER */
     int64_t work;
+    int64_t window; /* a job of its line that would run for no longer than this is worth a try */
 };
 
-void agenda_fail(struct agenda_queue *part, struct lane *lane, struct ranking_item *job,
+void agenda_fail(struct agenda_tier *tier, struct lane *lane, struct lane_job *job,
                  const struct failed_try *failure);
 
 /* When agenda_next() could next give a job, if nothing changes. */
@@ -52,4 +58,4 @@ uint64_t agenda_changes(const struct agenda *agenda);
  * gives their number. If that is above `limit`, it is not the full number, and only `limit` are
  * listed. */
 size_t agenda_list_rivals(const struct agenda *agenda, const struct queue *queue,
-                          const struct capacity *cluster, struct ranking_item **jobs, size_t limit);
+                          const struct capacity *cluster, struct lane_job **jobs, size_t limit);

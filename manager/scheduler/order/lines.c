@@ -1,109 +1,23 @@
-/* Every job without a gate is in its route's lane. Of a line, only the first job is in a stage from
- * which it is tried, and so is the first that is not paused. The rest are STAGE_FOLLOWING. */
-#include "manager/scheduler/order/lines.h"
-
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 
 #include "common/base/text.h"
+#include "manager/scheduler/order/line.h"
 #include "manager/scheduler/shapes/packed_shape.h"
 
-enum {
-    JOB_WORK = 200,
-    ROUTES_COUNTED = 2048,
-    DORMANT_LINES_COUNTED = 256,
-};
-
-struct scheduler_shape {
-    LIST_ENTRY(scheduler_shape) link;
-    struct route *route;
-    struct ranking line;
-    uint64_t possible_in;
-    uint32_t references;
-    char packed[];
-};
-
-/* What a job has once it has left its line. */
-struct single {
-    LIST_ENTRY(single) link;
-    struct scheduler_job *job;
-    struct circumstances circumstances;
-    uint64_t possible_in;
-};
-
-struct scheduler_job {
-    struct ranking_item in_lane;
-    struct ranking_item in_line;
-    struct scheduler_shape *shape;
-    struct single *single;
-    int64_t since;
-};
-
-struct lines {
-    struct routes *routes;
-    struct agenda *agenda;
-    struct claims *claims;
-    int64_t *work;
-    struct fragments *fragments;
-    LIST_HEAD(, scheduler_shape) shapes;
-    LIST_HEAD(, single) singles;
-    int64_t highest_id;
-};
-
-/* Lines */
-
-/* The first job with an ID above this one, or NULL. */
-static struct scheduler_job *first_after(const struct scheduler_shape *shape, int64_t id)
-{
-    struct ranking_item *item =
-        ranking_first(&shape->line, RANKING_ANY, &(struct ranking_item){.key = id});
-    return item ? CONTAINER_OF(item, struct scheduler_job, in_line) : NULL;
-}
-
-/* Whether it is the first of the line's paused jobs, or the first of the others. */
-static bool leads(const struct lines *lines, const struct scheduler_job *job)
-{
-    int64_t paused_through = routes_paused_through(lines->routes);
-    int64_t start = lines_job_id(job) > paused_through ? paused_through : INT64_MIN;
-    return job->single || first_after(job->shape, start) == job;
-}
-
-static bool is_following(const struct scheduler_job *job)
-{
-    return lane_stage(route_lane(job->shape->route), &job->in_lane) == STAGE_FOLLOWING;
-}
-
-/* Corrects the stage of a job whose place in its line may have changed. Accepts NULL. */
-static void settle(const struct lines *lines, struct scheduler_job *job)
-{
-    if (job && leads(lines, job) == is_following(job))
-        route_set_stage(job->shape->route, &job->in_lane,
-                        is_following(job) ? STAGE_NEW : STAGE_FOLLOWING);
-}
-
-static void join_line(struct lines *lines, struct scheduler_job *job)
-{
-    ranking_add(&job->shape->line, &job->in_line, 0);
-    route_add_job(job->shape->route, &job->in_lane,
-                  leads(lines, job) ? STAGE_NEW : STAGE_FOLLOWING);
-    settle(lines, first_after(job->shape, lines_job_id(job)));
-}
-
-static void leave_line(struct lines *lines, struct scheduler_job *job)
-{
-    ranking_remove(&job->shape->line, &job->in_line);
-    route_remove_job(job->shape->route, &job->in_lane);
-    settle(lines, first_after(job->shape, lines_job_id(job)));
-}
+/* Jobs that are tried by themselves */
 
 void lines_renew(struct scheduler_job *job)
 {
     const struct circumstances *own = lines_job_circumstances(job);
+    struct ranking_item *item = &job->in_lane.item;
     route_remove_job(job->shape->route, &job->in_lane);
-    job->in_lane.rank = claim_is_preempting(own->claim) ? RANK_PREEMPTOR
-                        : own->goes_first               ? RANK_FIRST
-                                                        : RANK_ORDINARY;
+    item->rank = claim_is_preempting(own->claim) ? RANK_PREEMPTOR
+                 : own->goes_first               ? RANK_FIRST
+                                                 : RANK_ORDINARY;
+    if ((job->in_line.key >= LANE_TIMED_KEYS) != route_is_timed(job->shape->route))
+        job->in_line.key = line_key_for(job->shape, job->terms, job->submitted_at, job->in_lane.id);
+    item->key = item->rank == RANK_ORDINARY ? job->in_line.key : job->in_lane.id;
     if (!own->gate)
         route_add_job(job->shape->route, &job->in_lane, STAGE_NEW);
 }
@@ -111,7 +25,7 @@ void lines_renew(struct scheduler_job *job)
 static struct circumstances *single_out(struct lines *lines, struct scheduler_job *job)
 {
     if (!job->single) {
-        leave_line(lines, job);
+        line_leave(lines, job);
         job->single = memory_allocate(sizeof(*job->single));
         job->single->job = job;
         LIST_INSERT_HEAD(&lines->singles, job->single, link);
@@ -120,14 +34,40 @@ static struct circumstances *single_out(struct lines *lines, struct scheduler_jo
     return &job->single->circumstances;
 }
 
+static void forget_single(struct lines *lines, struct scheduler_job *job)
+{
+    route_remove_job(job->shape->route, &job->in_lane);
+    preferences_release(&job->single->circumstances.preferences);
+    free(job->single->circumstances.gate);
+    if (lines->next_single == job->single)
+        lines->next_single = LIST_NEXT(job->single, link);
+    LIST_REMOVE(job->single, link);
+    free(TAKE(job->single));
+}
+
+/* As is one that had a promise, and lost it. */
+static bool is_like_its_line(const struct circumstances *own)
+{
+    return !own->claim && !own->gate && !own->goes_first && !own->setbacks.count &&
+           !own->setbacks.has_preempted && !own->preferences.home &&
+           !own->preferences.avoidances.count && !own->preferences.nodes.count;
+}
+
+/* Order */
+
 static void drop_paused_claims(struct lines *lines, bool preempting, int64_t id)
 {
     for (struct claim *claim = claims_first(lines->claims, preempting), *next; claim;
          claim = next) {
         next = claim_next(claim);
-        if (claim_terms(claim)->job_id <= id)
+        if (claim_terms(claim)->precedence.job_id <= id)
             lines_drop_claim(lines, claim_terms(claim)->owner);
     }
+}
+
+static void settle_after_pause(struct lines *lines, const struct line *line)
+{
+    line_settle(lines, line_first_after(line, routes_paused_through(lines->routes)));
 }
 
 /* The end of a pause walks no lines: lines_next() deals with the jobs that no longer lead. */
@@ -142,77 +82,90 @@ void lines_pause_through(struct lines *lines, int64_t id)
         return;
     struct scheduler_shape *shape;
     LIST_FOREACH (shape, &lines->shapes, link) {
-        settle(lines, first_after(shape, id));
+        for (size_t kind = 0; kind < LINE_KINDS; kind++)
+            settle_after_pause(lines, &shape->lines[kind]);
         *lines->work += JOB_WORK;
     }
 }
 
-struct scheduler_job *lines_job_of(struct ranking_item *item)
+static bool reorder_shape(struct lines *lines, struct scheduler_shape *shape, int64_t limit)
 {
-    return CONTAINER_OF(item, struct scheduler_job, in_lane);
+    for (size_t kind = 0; kind < LINE_KINDS; kind++) {
+        if (!line_reorder(lines, &shape->lines[kind], shape->route, limit))
+            return false;
+        settle_after_pause(lines, &shape->lines[kind]);
+    }
+    *lines->work += JOB_WORK;
+    return true;
+}
+
+void lines_reorder(struct lines *lines, int64_t limit)
+{
+    if (!routes_are_current(lines->routes))
+        return;
+    if (routes_take_reordering(lines->routes)) {
+        lines->next_shape = LIST_FIRST(&lines->shapes);
+        lines->next_single = LIST_FIRST(&lines->singles);
+    }
+    while (lines->next_shape && *lines->work < limit &&
+           reorder_shape(lines, lines->next_shape, limit))
+        lines->next_shape = LIST_NEXT(lines->next_shape, link);
+    for (; lines->next_single && *lines->work < limit; *lines->work += JOB_WORK) {
+        lines_renew(lines->next_single->job);
+        lines->next_single = LIST_NEXT(lines->next_single, link);
+    }
+}
+
+bool lines_are_in_order(const struct lines *lines)
+{
+    return routes_are_current(lines->routes) && !routes_need_reordering(lines->routes) &&
+           !lines->next_shape && !lines->next_single;
+}
+
+/* Tries */
+
+struct scheduler_job *lines_job_of(struct lane_job *job)
+{
+    return CONTAINER_OF(job, struct scheduler_job, in_lane);
 }
 
 struct scheduler_job *lines_next(struct lines *lines, bool *may_borrow, int64_t limit)
 {
-    struct ranking_item *item;
-    while (*lines->work < limit && (item = agenda_next(lines->agenda, may_borrow))) {
-        struct scheduler_job *job = lines_job_of(item);
+    struct lane_job *next;
+    while (*lines->work < limit && (next = agenda_next(lines->agenda, may_borrow))) {
+        struct scheduler_job *job = lines_job_of(next);
         *lines->work += JOB_WORK;
-        if (leads(lines, job))
+        if (line_is_led_by(lines, job))
             return job;
-        settle(lines, job);
+        line_settle(lines, job);
     }
     return NULL;
 }
 
-void lines_fail(struct scheduler_job *job, const struct failed_try *failure)
+void lines_fail(struct lines *lines, struct scheduler_job *job, const struct failed_try *failure)
 {
     const struct route *route = job->shape->route;
+    if (job->single && is_like_its_line(&job->single->circumstances)) {
+        forget_single(lines, job);
+        line_join(lines, job);
+        if (!line_is_led_by(lines, job))
+            return;
+    }
     agenda_fail(route_agenda(route), route_lane(route), &job->in_lane, failure);
-}
-
-/* The jobs with an ID below `id` that follow a dormant one. */
-static size_t count_dormant_followers(struct lines *lines, struct lane *lane, int64_t id,
-                                      size_t *lines_left)
-{
-    size_t count = 0;
-    for (const struct ranking_item *item = NULL;
-         *lines_left > 0 && (item = lane_next_dormant(lane, item)) && item->key < id;
-         --*lines_left) {
-        const struct scheduler_job *job = CONTAINER_OF(item, struct scheduler_job, in_lane);
-        const struct ranking *line = &job->shape->line;
-        if (!job->single)
-            count += ranking_count_before(line, &(struct ranking_item){.key = id}) -
-                     ranking_count_before(line, &job->in_line) - 1;
-        *lines->work += JOB_WORK;
-    }
-    return count;
-}
-
-size_t lines_count_ahead(struct lines *lines, const struct queue *queue, int32_t priority,
-                         int64_t id, bool goes_first)
-{
-    size_t ahead = 0;
-    size_t lines_left = DORMANT_LINES_COUNTED;
-    struct route *next = routes_first_in_queue(lines->routes, queue);
-    for (size_t counted = 0; next && counted < ROUTES_COUNTED; counted++) {
-        struct route *route = next;
-        next = route_next_in_queue(route);
-        const struct routing *routing = route_routing(route);
-        *lines->work += JOB_WORK;
-        if (routing->problem || routing->queue != queue || routing->priority < priority)
-            continue;
-        int64_t bound = routing->priority > priority ? INT64_MAX : id;
-        bool passes = goes_first && routing->priority == priority;
-        size_t all = lane_count_before(route_lane(route), bound, passes);
-        size_t dormant =
-            passes ? 0 : count_dormant_followers(lines, route_lane(route), bound, &lines_left);
-        ahead += all > dormant ? all - dormant : 0;
-    }
-    return ahead;
+    if (!job->single)
+        line_pass_on(lines, job, failure->window);
 }
 
 /* Circumstances */
+
+static void remove_claim(struct lines *lines, struct claim *claim, bool frees_something)
+{
+    if (frees_something) {
+        agenda_wake_tree(lines->agenda, claim_terms(claim)->precedence.queue);
+        agenda_note_freed_room(lines->agenda);
+    }
+    claims_remove(lines->claims, claim);
+}
 
 void lines_drop_claim(struct lines *lines, struct scheduler_job *job)
 {
@@ -221,22 +174,25 @@ void lines_drop_claim(struct lines *lines, struct scheduler_job *job)
         return;
     if (claim_is_preempting(claim))
         lines_renew(job);
-    agenda_wake_tree(lines->agenda, claim_terms(claim)->queue);
-    agenda_note_freed_room(lines->agenda);
-    claims_remove(lines->claims, claim);
+    claims_note_change(lines->claims);
+    remove_claim(lines, claim, true);
 }
 
-void lines_claim(struct lines *lines, struct scheduler_job *job, struct claim_terms terms,
-                 struct booking booking)
+void lines_claim(struct lines *lines, struct scheduler_job *job, struct claim_draft draft)
 {
     struct circumstances *own = single_out(lines, job);
-    lines_drop_claim(lines, job);
-    const struct claim *reservation = claims_reservation(lines->claims, terms.queue);
-    if (reservation && !terms.preempting)
-        lines_drop_claim(lines, claim_terms(reservation)->owner);
-    terms.owner = job;
-    own->claim = claims_add(lines->claims, terms, booking);
-    if (terms.preempting)
+    const struct claim *promise = claims_promise(lines->claims, draft.terms.precedence.queue);
+    if (own->claim && own->claim == promise && !draft.terms.preempting) {
+        remove_claim(lines, TAKE(own->claim), !claim_is_within(promise, &draft));
+    } else {
+        if (promise && !draft.terms.preempting)
+            lines_drop_claim(lines, claim_terms(promise)->owner);
+        lines_drop_claim(lines, job);
+        claims_note_change(lines->claims);
+    }
+    draft.terms.owner = job;
+    own->claim = claims_add(lines->claims, draft);
+    if (draft.terms.preempting)
         lines_renew(job);
 }
 
@@ -288,6 +244,7 @@ struct scheduler_shape *lines_add_shape(struct lines *lines, const struct shape 
     memcpy(added->packed, packed.bytes, packed.length);
     added->route = routes_use(lines->routes, shape);
     added->references = 1;
+    added->size_class = run_times_class_of(&shape->demand);
     LIST_INSERT_HEAD(&lines->shapes, added, link);
     *lines->work += JOB_WORK;
     return added;
@@ -297,6 +254,8 @@ void lines_release_shape(struct lines *lines, struct scheduler_shape *shape)
 {
     if (--shape->references > 0)
         return;
+    if (lines->next_shape == shape)
+        lines->next_shape = LIST_NEXT(shape, link);
     LIST_REMOVE(shape, link);
     route_let_go(shape->route);
     packed_shape_release(shape->packed, lines->fragments);
@@ -308,18 +267,20 @@ struct shape lines_read_shape(struct lines *lines, const struct scheduler_shape 
     return packed_shape_read(shape->packed, lines->work);
 }
 
-struct scheduler_job *lines_add_job(struct lines *lines, struct scheduler_shape *shape, int64_t id,
-                                    int64_t since)
+struct scheduler_job *lines_add_job(struct lines *lines, struct scheduler_shape *shape,
+                                    const struct job_facts *facts)
 {
     struct scheduler_job *job = memory_allocate(sizeof(*job));
-    job->in_lane.key = job->in_line.key = id;
+    job->in_lane.id = facts->id;
     job->shape = shape;
-    job->since = since;
+    job->since = facts->since;
+    job->submitted_at = facts->submitted_at;
+    job->terms = facts->terms;
     shape->references++;
-    if (id > lines->highest_id)
-        lines->highest_id = id;
+    if (facts->id > lines->highest_id)
+        lines->highest_id = facts->id;
     route_count_waiting(shape->route, 1);
-    join_line(lines, job);
+    line_join(lines, job);
     *lines->work += JOB_WORK;
     return job;
 }
@@ -329,13 +290,9 @@ void lines_remove_job(struct lines *lines, struct scheduler_job *job)
     struct scheduler_shape *shape = job->shape;
     if (job->single) {
         lines_drop_claim(lines, job);
-        route_remove_job(shape->route, &job->in_lane);
-        preferences_release(&job->single->circumstances.preferences);
-        free(job->single->circumstances.gate);
-        LIST_REMOVE(job->single, link);
-        free(job->single);
+        forget_single(lines, job);
     } else {
-        leave_line(lines, job);
+        line_leave(lines, job);
     }
     free(job);
     route_count_waiting(shape->route, -1);
@@ -345,7 +302,7 @@ void lines_remove_job(struct lines *lines, struct scheduler_job *job)
 
 int64_t lines_job_id(const struct scheduler_job *job)
 {
-    return job->in_lane.key;
+    return job->in_lane.id;
 }
 
 int64_t lines_job_since(const struct scheduler_job *job)
@@ -356,6 +313,38 @@ int64_t lines_job_since(const struct scheduler_job *job)
 struct route *lines_job_route(const struct scheduler_job *job)
 {
     return job->shape->route;
+}
+
+struct precedence lines_job_precedence(const struct scheduler_job *job)
+{
+    struct route *route = job->shape->route;
+    const struct routing *routing = route_routing(route);
+    bool goes_first = lines_job_circumstances(job)->goes_first;
+    return (struct precedence){routing->queue,
+                               route_local_queue(route),
+                               routing->priority,
+                               goes_first,
+                               job->in_lane.id,
+                               goes_first ? job->in_lane.id
+                                          : lane_delayed_key(route_lane(route), job->in_line.key)};
+}
+
+struct run_estimate lines_job_estimate(const struct scheduler_job *job)
+{
+    return run_record_estimate(route_run_record(job->shape->route), job->shape->size_class,
+                               job->terms);
+}
+
+bool lines_job_is_dormant(const struct scheduler_job *job)
+{
+    const struct scheduler_job *first = job->single ? job : line_first_after(line_of(job), 0);
+    return ranking_is_listed(&first->in_lane.item) &&
+           lane_stage(route_lane(job->shape->route), &first->in_lane) == STAGE_DORMANT;
+}
+
+const struct scheduler_shape *lines_job_shared_shape(const struct scheduler_job *job)
+{
+    return job->shape;
 }
 
 struct shape lines_job_shape(struct lines *lines, const struct scheduler_job *job)
@@ -394,9 +383,12 @@ void lines_destroy(struct lines *lines)
     }
     for (struct scheduler_shape *shape = LIST_FIRST(&lines->shapes), *next; shape; shape = next) {
         next = LIST_NEXT(shape, link);
-        shape->references = (uint32_t)ranking_size(&shape->line) + 1;
-        for (size_t left = ranking_size(&shape->line); left > 0; left--)
-            lines_remove_job(lines, first_after(shape, INT64_MIN));
+        shape->references = 1;
+        for (struct line *line = shape->lines; line < shape->lines + LINE_KINDS; line++) {
+            shape->references += (uint32_t)ranking_size(&line->jobs);
+            for (size_t left = ranking_size(&line->jobs); left > 0; left--)
+                lines_remove_job(lines, line_first_after(line, INT64_MIN));
+        }
         lines_release_shape(lines, shape);
     }
     fragments_destroy(lines->fragments);

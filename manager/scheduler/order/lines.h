@@ -1,6 +1,6 @@
-/* The waiting jobs, in lines. A line is the jobs of one shape, which differ only in age, so that if
- * the first does not fit then none does. A job with circumstances of its own leaves its line and is
- * tried by itself. */
+/* The waiting jobs, in lines. A line is the jobs of one shape, which differ only in age and in how
+ * long they will run. So if the first does not fit then none does, unless it is short enough to be
+ * backfilled. A job with circumstances of its own leaves its line and is tried by itself. */
 #pragma once
 
 #include "manager/scheduler/charges/claims.h"
@@ -29,15 +29,33 @@ struct scheduler_shape *lines_add_shape(struct lines *lines, const struct shape 
 void lines_release_shape(struct lines *lines, struct scheduler_shape *shape);
 /* For the caller to release. */
 struct shape lines_read_shape(struct lines *lines, const struct scheduler_shape *shape);
-struct scheduler_job *lines_add_job(struct lines *lines, struct scheduler_shape *shape, int64_t id,
-                                    int64_t since);
+
+/* See struct scheduler_arrival. */
+struct job_facts {
+    int64_t id;
+    int64_t since;
+    int64_t submitted_at;
+    struct run_terms terms;
+};
+
+struct scheduler_job *lines_add_job(struct lines *lines, struct scheduler_shape *shape,
+                                    const struct job_facts *facts);
 void lines_remove_job(struct lines *lines, struct scheduler_job *job);
 /* See scheduler_pause_through(). */
 void lines_pause_through(struct lines *lines, int64_t id);
+/* Follows a change in a queue's order, until the work reaches `limit`. No job may be tried until
+ * all are in order. */
+void lines_reorder(struct lines *lines, int64_t limit);
+bool lines_are_in_order(const struct lines *lines);
 
 int64_t lines_job_id(const struct scheduler_job *job);
 int64_t lines_job_since(const struct scheduler_job *job);
 struct route *lines_job_route(const struct scheduler_job *job);
+struct precedence lines_job_precedence(const struct scheduler_job *job);
+struct run_estimate lines_job_estimate(const struct scheduler_job *job);
+/* Whether it, or the first of its line, was found not to fit even if nothing else ran. */
+bool lines_job_is_dormant(const struct scheduler_job *job);
+const struct scheduler_shape *lines_job_shared_shape(const struct scheduler_job *job);
 /* For the caller to release. */
 struct shape lines_job_shape(struct lines *lines, const struct scheduler_job *job);
 const struct circumstances *lines_job_circumstances(const struct scheduler_job *job);
@@ -53,9 +71,8 @@ void lines_avoid_node(struct lines *lines, struct scheduler_job *job, const char
 void lines_put_first(struct lines *lines, struct scheduler_job *job);
 void lines_prefer(struct lines *lines, struct scheduler_job *job, const char *cluster);
 void lines_set_setbacks(struct lines *lines, struct scheduler_job *job, struct setbacks setbacks);
-/* As claims_add(). It replaces the job's own claim and, if it is a reservation, its queue's. */
-void lines_claim(struct lines *lines, struct scheduler_job *job, struct claim_terms terms,
-                 struct booking booking);
+/* As claims_add(). It replaces the job's own claim and, if it is a promise, its queue's. */
+void lines_claim(struct lines *lines, struct scheduler_job *job, struct claim_draft draft);
 /* Does nothing if it has none. */
 void lines_drop_claim(struct lines *lines, struct scheduler_job *job);
 /* Has the job count as untried. */
@@ -63,12 +80,6 @@ void lines_renew(struct scheduler_job *job);
 
 /* As agenda_next() and agenda_fail(). The first may also give NULL once the work is at `limit`. */
 struct scheduler_job *lines_next(struct lines *lines, bool *may_borrow, int64_t limit);
-void lines_fail(struct scheduler_job *job, const struct failed_try *failure);
+void lines_fail(struct lines *lines, struct scheduler_job *job, const struct failed_try *failure);
 
-/* How many jobs in a queue come before one of this priority and ID, and could run some day. The
- * count takes bounded time, so it is an estimate in a queue with thousands of routes, or with
- * hundreds of lines of several jobs that cannot run. */
-size_t lines_count_ahead(struct lines *lines, const struct queue *queue, int32_t priority,
-                         int64_t id, bool goes_first);
-/* The job that an item of a lane is. */
-struct scheduler_job *lines_job_of(struct ranking_item *item);
+struct scheduler_job *lines_job_of(struct lane_job *job);

@@ -4,7 +4,14 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "common/base/clock.h"
 #include "common/base/search_tree.h"
+
+/* Under ShortestFirst, a job is put back by this part of its run time. So none is overtaken by a
+ * job that came that much later, and none waits for ever. */
+#define DELAY_OF(run_time) ((run_time) / 2)
+/* For a job of which nothing is known. */
+#define ASSUMED_RUN_TIME CLOCK_DAY
 
 enum {
     ROUTE_WORK = 600
@@ -13,17 +20,19 @@ enum {
 struct route {
     RB_ENTRY(route) key_link;
     TAILQ_ENTRY(route) link;
-    LIST_ENTRY(route) queue_link; /* while it has `part` */
+    LIST_ENTRY(route) queue_link; /* while it has `tier` */
     struct routes *routes;
     struct buffer key;
     struct shape outline;
     struct local_queue *local;
+    struct run_record *record;
     size_t users;
     size_t waiting;
     struct lane *lane;
 
     struct routing routing; /* its queue is held */
-    struct agenda_queue *part;
+    struct agenda_tier *tier;
+    bool is_timed;
     uint64_t version;
 };
 
@@ -32,6 +41,7 @@ LIST_HEAD(route_list, route);
 struct routes {
     struct configuration *configuration;
     struct agenda *agenda;
+    struct run_times *run_times;
     int64_t *work;
     RB_HEAD(route_tree, route) by_key;
     TAILQ_HEAD(, route) all;
@@ -40,6 +50,7 @@ struct routes {
     uint64_t version;
     uint64_t renewed_in; /* the last version in which all jobs came to count as untried */
     int64_t paused_through;
+    bool needs_reordering;
 };
 
 static int compare_keys(const struct route *left, const struct route *right)
@@ -52,11 +63,12 @@ static int compare_keys(const struct route *left, const struct route *right)
 SEARCH_TREE_FUNCTIONS(route_tree, route, key_link, compare_keys)
 
 struct routes *routes_create(struct configuration *configuration, struct agenda *agenda,
-                             int64_t *work)
+                             struct run_times *run_times, int64_t *work)
 {
     struct routes *routes = memory_allocate(sizeof(*routes));
     routes->configuration = configuration;
     routes->agenda = agenda;
+    routes->run_times = run_times;
     routes->work = work;
     routes->by_queue = map_create();
     TAILQ_INIT(&routes->all);
@@ -81,7 +93,7 @@ static void join_queue(struct route *route)
         map_put(routes->by_queue, name, list);
     }
     LIST_INSERT_HEAD(list, route, queue_link);
-    route->part = agenda_join(routes->agenda, route->routing.queue);
+    route->tier = agenda_join(routes->agenda, route->routing.queue, route->local);
 }
 
 static void leave_queue(struct route *route)
@@ -91,13 +103,14 @@ static void leave_queue(struct route *route)
     const struct route_list *list = map_get(route->routes->by_queue, name);
     if (LIST_EMPTY(list))
         free(map_remove(route->routes->by_queue, name));
-    lane_attach(route->lane, NULL, 0, route->routes->paused_through, true);
-    agenda_leave(TAKE(route->part));
+    lane_attach(route->lane, (struct lane_terms){.paused_through = route->routes->paused_through},
+                true);
+    agenda_leave(TAKE(route->tier));
 }
 
 static void set_routing(struct route *route, struct routing routing)
 {
-    if (route->part && (routing.problem || routing.queue != route->routing.queue))
+    if (route->tier && (routing.problem || !agenda_tier_serves(route->tier, routing.queue)))
         leave_queue(route);
     if (routing.queue)
         queue_hold(routing.queue);
@@ -107,6 +120,15 @@ static void set_routing(struct route *route, struct routing routing)
     route->routing = routing;
 }
 
+/* A handicap changes with each attempt that ends, so a lane takes it up only when it is touched. */
+static void reschedule(struct route *route)
+{
+    if (!route->tier)
+        return;
+    lane_set_delay(route->lane, route->is_timed ? DELAY_OF(run_record_handicap(route->record)) : 0);
+    agenda_reschedule(route->tier);
+}
+
 static void update(struct route *route)
 {
     struct routes *routes = route->routes;
@@ -114,13 +136,19 @@ static void update(struct route *route)
     route->version = routes->version;
     *routes->work += ROUTE_WORK;
     set_routing(route, routing_find(routes->configuration, &route->outline));
+    const struct queue *queue = route->routing.queue;
+    bool is_timed = queue && queue_rules(queue)->shortest_first && routes->paused_through == 0;
+    routes->needs_reordering |= is_timed != route->is_timed && route->waiting > 0;
+    route->is_timed = is_timed;
     if (route->routing.problem)
         return;
-    if (!route->part)
+    if (!route->tier)
         join_queue(route);
-    lane_attach(route->lane, agenda_entries(route->part), route->routing.priority,
-                routes->paused_through, renew);
-    agenda_reschedule(route->part);
+    lane_attach(route->lane,
+                (struct lane_terms){agenda_entries(route->tier), route->routing.priority,
+                                    queue_rules(queue)->strict, routes->paused_through},
+                renew);
+    reschedule(route);
 }
 
 const struct routing *route_routing(struct route *route)
@@ -162,6 +190,18 @@ bool routes_are_current(const struct routes *routes)
     return !routes->next_stale;
 }
 
+bool routes_need_reordering(const struct routes *routes)
+{
+    return routes->needs_reordering;
+}
+
+bool routes_take_reordering(struct routes *routes)
+{
+    bool was_needed = routes->needs_reordering;
+    routes->needs_reordering = false;
+    return was_needed;
+}
+
 /* Routes */
 
 struct route *routes_use(struct routes *routes, const struct shape *shape)
@@ -180,6 +220,7 @@ struct route *routes_use(struct routes *routes, const struct shape *shape)
     route->outline = routing_outline(shape);
     route->local = local_queues_use(configuration_local_queues(routes->configuration),
                                     shape->namespace, shape->queue);
+    route->record = run_times_use(routes->run_times, shape->namespace, shape->queue);
     route->users = 1;
     route->lane = lane_create();
     RB_INSERT(route_tree, &routes->by_key, route);
@@ -200,6 +241,7 @@ void route_let_go(struct route *route)
     TAILQ_REMOVE(&routes->all, route, link);
     lane_destroy(route->lane);
     local_queue_let_go(route->local);
+    run_record_let_go(route->record);
     shape_release(&route->outline);
     buffer_release(&route->key);
     free(route);
@@ -231,6 +273,27 @@ const struct shape *route_outline(const struct route *route)
     return &route->outline;
 }
 
+const struct local_queue *route_local_queue(const struct route *route)
+{
+    return route->local;
+}
+
+const struct run_record *route_run_record(const struct route *route)
+{
+    return route->record;
+}
+
+bool route_is_timed(const struct route *route)
+{
+    return route->is_timed;
+}
+
+int64_t route_timed_key(struct run_time stated, int64_t submitted_at, int64_t id)
+{
+    int64_t length = stated.basis == RUN_UNKNOWN ? ASSUMED_RUN_TIME : stated.length;
+    return lane_timed_key(submitted_at + DELAY_OF(length), id);
+}
+
 size_t route_waiting(const struct route *route)
 {
     return route->waiting;
@@ -249,31 +312,30 @@ struct lane *route_lane(const struct route *route)
     return route->lane;
 }
 
-struct agenda_queue *route_agenda(const struct route *route)
+struct agenda_tier *route_agenda(const struct route *route)
 {
-    return route->part;
+    return route->tier;
 }
 
-void route_add_job(struct route *route, struct ranking_item *job, enum stage stage)
+void route_add_job(struct route *route, struct lane_job *job, enum stage stage)
 {
     lane_add(route->lane, job, stage);
-    if (route->part && stage != STAGE_FOLLOWING)
-        agenda_reschedule(route->part);
+    if (stage != STAGE_FOLLOWING)
+        reschedule(route);
 }
 
-void route_remove_job(struct route *route, struct ranking_item *job)
+void route_remove_job(struct route *route, struct lane_job *job)
 {
-    if (!ranking_is_listed(job))
+    if (!ranking_is_listed(&job->item))
         return;
     bool was_following = lane_stage(route->lane, job) == STAGE_FOLLOWING;
     lane_remove(route->lane, job);
-    if (route->part && !was_following)
-        agenda_reschedule(route->part);
+    if (!was_following)
+        reschedule(route);
 }
 
-void route_set_stage(struct route *route, struct ranking_item *job, enum stage stage)
+void route_set_stage(struct route *route, struct lane_job *job, enum stage stage)
 {
     lane_set_stage(route->lane, job, stage);
-    if (route->part)
-        agenda_reschedule(route->part);
+    reschedule(route);
 }

@@ -2,6 +2,7 @@
  * of the configuration therefore costs work for each route, and none for each shape or job. */
 #pragma once
 
+#include "manager/scheduler/charges/run_times.h"
 #include "manager/scheduler/configuration/routing.h"
 #include "manager/scheduler/order/agenda.h"
 
@@ -9,7 +10,7 @@ struct routes;
 struct route;
 
 struct routes *routes_create(struct configuration *configuration, struct agenda *agenda,
-                             int64_t *work);
+                             struct run_times *run_times, int64_t *work);
 /* Every use must have ended. */
 void routes_destroy(struct routes *routes);
 
@@ -27,6 +28,10 @@ int64_t routes_paused_through(const struct routes *routes);
 void routes_update(struct routes *routes, int64_t limit);
 bool routes_are_current(const struct routes *routes);
 
+/* True if some route with jobs has begun or ceased to be timed. The second also resets that. */
+bool routes_need_reordering(const struct routes *routes);
+bool routes_take_reordering(struct routes *routes);
+
 /* Oldest first; NULL past the last. */
 struct route *routes_first(const struct routes *routes);
 struct route *route_next(const struct route *route);
@@ -35,16 +40,22 @@ struct route *route_next(const struct route *route);
 const struct routing *route_routing(struct route *route);
 /* See routing_outline(). */
 const struct shape *route_outline(const struct route *route);
+const struct local_queue *route_local_queue(const struct route *route);
+const struct run_record *route_run_record(const struct route *route);
+/* Whether its ordinary jobs are to have timed keys. A pause goes by ID, so during one none is. */
+bool route_is_timed(const struct route *route);
+/* The key of an ordinary job in such a route. */
+int64_t route_timed_key(struct run_time stated, int64_t submitted_at, int64_t id);
 size_t route_waiting(const struct route *route);
 void route_count_waiting(struct route *route, int change);
 
 /* Change it only through the calls below, which keep the agenda informed. */
 struct lane *route_lane(const struct route *route);
-void route_add_job(struct route *route, struct ranking_item *job, enum stage stage);
-void route_remove_job(struct route *route, struct ranking_item *job);
-void route_set_stage(struct route *route, struct ranking_item *job, enum stage stage);
+void route_add_job(struct route *route, struct lane_job *job, enum stage stage);
+void route_remove_job(struct route *route, struct lane_job *job);
+void route_set_stage(struct route *route, struct lane_job *job, enum stage stage);
 /* NULL if its jobs may not be tried. */
-struct agenda_queue *route_agenda(const struct route *route);
+struct agenda_tier *route_agenda(const struct route *route);
 
 /* The routes whose jobs may be tried in that queue; NULL past the last. */
 struct route *routes_first_in_queue(const struct routes *routes, const struct queue *queue);

@@ -1,6 +1,7 @@
-/* An AVL tree. Each item sums up its subtree in `total`, `uncounted` and `stages`. A move is made
- * on the root alone, which keeps it in `moves` and hands it to its children when a later call
- * passes through. So an item's own stage is right only once the path to it has been walked.
+/* An AVL tree. Each item sums up its subtree in `total`, `uncounted`, `lightest` and `stages`. A
+ * move is made on the root alone, which keeps it in `moves` and hands it to its children when a
+ * later call passes through. So an item's own stage is right only once the path to it has been
+ * walked.
  *
  * `moves` has four bits for each stage: the stage that it leads to, XOR itself. */
 #include "manager/scheduler/support/ranking.h"
@@ -53,6 +54,7 @@ static int height(const struct ranking_item *item)
 static void sum_up(struct ranking_item *item)
 {
     item->total = 1;
+    item->lightest = item->weight;
     item->uncounted = item->stage == RANKING_UNCOUNTED;
     item->stages = (uint8_t)RANKING_STAGE(item->stage);
     item->height = 1;
@@ -63,6 +65,8 @@ static void sum_up(struct ranking_item *item)
         item->total += child->total;
         item->uncounted += child->uncounted;
         item->stages |= child->stages;
+        if (child->lightest < item->lightest)
+            item->lightest = child->lightest;
         if (child->height >= item->height)
             item->height = child->height + 1;
     }
@@ -113,7 +117,8 @@ static struct ranking_item *add_below(struct ranking_item *top, struct ranking_i
 
 void ranking_add(struct ranking *ranking, struct ranking_item *item, unsigned stage)
 {
-    *item = (struct ranking_item){.key = item->key, .rank = item->rank, .stage = (uint8_t)stage};
+    *item = (struct ranking_item){
+        .key = item->key, .rank = item->rank, .weight = item->weight, .stage = (uint8_t)stage};
     sum_up(item);
     ranking->root = add_below(ranking->root, item);
 }
@@ -206,6 +211,25 @@ struct ranking_item *ranking_first(const struct ranking *ranking, unsigned stage
                                    const struct ranking_item *after)
 {
     return first_below(ranking->root, stages, after);
+}
+
+static struct ranking_item *first_light_below(struct ranking_item *top, uint32_t most,
+                                              const struct ranking_item *after)
+{
+    for (; top && top->lightest <= most; top = top->children[1]) {
+        if (after && !ranking_precedes(after, top))
+            continue;
+        struct ranking_item *first = first_light_below(top->children[0], most, after);
+        if (first || top->weight <= most)
+            return first ? first : top;
+    }
+    return NULL;
+}
+
+struct ranking_item *ranking_first_light(const struct ranking *ranking, uint32_t most,
+                                         const struct ranking_item *after)
+{
+    return first_light_below(ranking->root, most, after);
 }
 
 size_t ranking_size(const struct ranking *ranking)

@@ -17,11 +17,13 @@ enum {
     RANKING_ANY = 0xff     /* the set of all stages */
 };
 
-/* Set `rank` and `key` while it is in no ranking. The rest is private. */
+/* Set `rank`, `key` and `weight` while it is in no ranking. The rest is private. */
 struct ranking_item {
     struct ranking_item *children[2];
     int64_t key;
     int32_t rank;
+    uint32_t weight;
+    uint32_t lightest;
     uint32_t total;
     uint32_t uncounted;
     uint32_t moves;
@@ -61,5 +63,8 @@ bool ranking_has(const struct ranking *ranking, unsigned stages);
 /* NULL if there is none. `after` may be NULL. */
 struct ranking_item *ranking_first(const struct ranking *ranking, unsigned stages,
                                    const struct ranking_item *after);
+/* The same, in any stage, among those that weigh at most so much. */
+struct ranking_item *ranking_first_light(const struct ranking *ranking, uint32_t most,
+                                         const struct ranking_item *after);
 size_t ranking_size(const struct ranking *ranking);
 size_t ranking_count_before(const struct ranking *ranking, const struct ranking_item *bound);

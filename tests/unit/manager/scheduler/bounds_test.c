@@ -282,9 +282,11 @@ static void no_change_holds_up_a_call(void **state)
         assert_int_equal(decision.type, SCHEDULER_DRAIN);
     assert_int_equal(drained, nodes * ATTEMPTS_PER_NODE);
     check_calls(bench, "a drain", CALL_LIMIT);
+    scheduler_pause_through(bench->scheduler, INT32_MAX);
     scenario_configure(bench->scheduler, "set Namespace third");
     settle(bench);
     check_calls(bench, "an edit during a drain", WORK_SLICE / 4);
+    scheduler_pause_through(bench->scheduler, 0);
 
     scenario_configure(bench->scheduler, "offline a");
     scenario_configure(bench->scheduler, "cluster a 0 -");

@@ -89,6 +89,7 @@ void random_job(uint64_t *seed, struct world_job *job)
     *job = (struct world_job){
         .state = WORLD_WAITING, .queue = random_below(seed, QUEUES), .avoided = NONE};
     job->priority = random_below(seed, PRIORITIES);
+    job->evicts_nobody = random_below(seed, 12) == 0;
     job->request[0] = 1 + random_below(seed, 3);
     job->request[1] = random_below(seed, 2) ? random_below(seed, 3) : 0;
     job->count[0] = job->minimum[0] = random_below(seed, 2);
@@ -221,6 +222,8 @@ json_t *world_shape(const struct world_job *job)
                                         set, job->count[set], job->minimum[set], job->request[0],
                                         job->request[1], job->in_turn * set, job->in_turn * set,
                                         set == LAST_SET ? job->growth_limit : 0));
+    if (job->evicts_nobody)
+        tree_set(json_array_get(tree_get(shape, "podSets"), 0), json_true(), "evictsNobody");
     return shape;
 }
 

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "common/base/clock.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 
 enum {
@@ -17,6 +18,9 @@ struct job {
     struct scheduler_job *waiting;
     struct scheduler_attempt *attempt;
     struct placement placement;
+    struct run_terms terms;
+    int64_t submitted_at;
+    int64_t placed_at;
 };
 
 struct stage {
@@ -24,6 +28,7 @@ struct stage {
     int64_t now;
     struct job jobs[JOB_LIMIT];
     int64_t job_count;
+    struct map *shapes;
     json_t *queues;
     json_t *statuses;
 };
@@ -273,7 +278,18 @@ static void enqueue(struct stage *stage, struct job *job)
 {
     job->waiting = scheduler_job_add(
         stage->scheduler, job->shape,
-        &(struct scheduler_arrival){.id = job - stage->jobs, .since = stage->now});
+        &(struct scheduler_arrival){job - stage->jobs, stage->now, job->submitted_at, job->terms});
+}
+
+/* As the manager does, so that jobs which differ only in their times are in one line. */
+static struct scheduler_shape *share_shape(struct stage *stage, const json_t *source)
+{
+    SCOPED(shape_release) struct shape shape = shape_decode(source);
+    json_auto_t *encoded = shape_encode(&shape);
+    SCOPED_FREE char *key = tree_dump(encoded);
+    if (!map_get(stage->shapes, key))
+        map_put(stage->shapes, key, scheduler_shape_create(stage->scheduler, &shape));
+    return map_get(stage->shapes, key);
 }
 
 static void submit(struct stage *stage, int times, char *rest)
@@ -289,11 +305,14 @@ static void submit(struct stage *stage, int times, char *rest)
     json_object_update(shape, more);
     SCOPED_FREE char *class = text_format("p%d", priority);
     set_object(stage, "WorkloadPriorityClass", class, test_json("{'value':%d}", priority));
-    struct scheduler_shape *shared = scenario_create_shape(stage->scheduler, shape);
+    struct scheduler_shape *shared = share_shape(stage, shape);
     while (times-- > 0) {
         assert_true(stage->job_count + 1 < JOB_LIMIT);
         struct job *job = &stage->jobs[++stage->job_count];
         job->shape = shared;
+        job->terms = (struct run_terms){tree_integer(more, 0, "expect") * CLOCK_SECOND,
+                                        tree_integer(more, 0, "limit") * CLOCK_SECOND};
+        job->submitted_at = stage->now;
         enqueue(stage, job);
     }
 }
@@ -317,6 +336,15 @@ static void step_end(struct stage *stage, char *rest)
             scheduler_attempt_remove(stage->scheduler, TAKE(job->attempt));
         else
             scheduler_job_remove(stage->scheduler, TAKE(job->waiting));
+    }
+}
+
+static void step_finish(struct stage *stage, char *rest)
+{
+    while (rest) {
+        struct job *job = named_job(stage, &rest);
+        scheduler_learn(stage->scheduler, &job->placement, stage->now - job->placed_at);
+        scheduler_attempt_remove(stage->scheduler, TAKE(job->attempt));
     }
 }
 
@@ -495,7 +523,9 @@ static void record(struct stage *stage, struct scheduler_decision *decision, str
         return;
     }
     placement_release(&job->placement);
-    *job = (struct job){job->shape, NULL, decision->attempt, decision->placement};
+    *job = (struct job){job->shape,          NULL,       decision->attempt,
+                        decision->placement, job->terms, job->submitted_at,
+                        stage->now};
     scheduler_attempt_set_owner(job->attempt, job);
     buffer_format(log, "@%s", job->placement.cluster);
 }
@@ -573,7 +603,7 @@ static void take_step(struct stage *stage, const char *step)
         {"why", step_why},         {"status", step_status},     {"refused", step_false_start},
         {"gate", step_gate},       {"spare", step_spare},       {"again", step_again},
         {"shun", step_shun},       {"bind", step_bind},         {"release", step_release},
-        {"left", step_left},       {"allow", step_allow},
+        {"left", step_left},       {"allow", step_allow},       {"finish", step_finish},
     };
     SCOPED_FREE char *copy = text_copy(step);
     char *rest = copy;
@@ -626,6 +656,7 @@ static void run_scenario(void **state)
     const struct scenario *scenario = *state;
     struct stage stage = {.scheduler = scheduler_create(),
                           .now = CLOCK_DAY,
+                          .shapes = map_create(),
                           .queues = json_object(),
                           .statuses = json_object()};
     take_step(&stage, "set ResourceFlavor f");
@@ -635,6 +666,7 @@ static void run_scenario(void **state)
     for (int64_t id = 1; id <= stage.job_count; id++)
         placement_release(&stage.jobs[id].placement);
     scheduler_destroy(stage.scheduler);
+    map_destroy(stage.shapes, NULL);
     json_decref(stage.queues);
     json_decref(stage.statuses);
 }

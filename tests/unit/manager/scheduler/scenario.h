@@ -11,8 +11,10 @@
  *   annotate QUEUE KEY VALUE            an annotation of a ClusterQueue
  *   set KIND NAME MEMBERS, remove KIND NAME, online CLUSTER, offline CLUSTER, fair
  *   job QUEUE PRIORITY PODS AMOUNTS [MEMBERS]   MEMBERS go on the shape and on its pod set "main"
+ *                                       but for 'expect' and 'limit', which are its seconds
  *   jobs N QUEUE ...                    the same, N times
  *   end JOB...                          the job or its attempt is gone
+ *   finish JOB...                       the same, having run to its own end
  *   stopped JOB...                      its attempt is gone, and it waits again
  *   refused JOB                         the same, after a false start
  *   stopping JOB, pods JOB PODS, avoid JOB CLUSTER SECONDS|never, pause JOB, wait SECONDS
@@ -44,7 +46,7 @@
 #include "tests/unit/support.h"
 
 enum {
-    SCENARIO_STEPS = 32
+    SCENARIO_STEPS = 40
 };
 
 struct scenario {

@@ -1,0 +1,82 @@
+/* The attempts that run, in the order in which they are expected to end. */
+#include "common/base/clock.h"
+#include "manager/scheduler/charges/attempt.h"
+
+static int compare_ends(const struct scheduler_attempt *left, const struct scheduler_attempt *right)
+{
+    if (left->entry.expected_end != right->entry.expected_end)
+        return ORDER(left->entry.expected_end, right->entry.expected_end);
+    if (left->entry.job_id != right->entry.job_id)
+        return ORDER(left->entry.job_id, right->entry.job_id);
+    return ORDER((uintptr_t)left, (uintptr_t)right);
+}
+
+SEARCH_TREE_FUNCTIONS(timeline_tree, scheduler_attempt, end_link, compare_ends)
+
+void timeline_add(struct admitted *admitted, struct scheduler_attempt *attempt,
+                  const struct placement *placement)
+{
+    if (placement->expected_end <= 0 || placement->expected_end > CLOCK_NEVER / 4)
+        return;
+    attempt->entry.expected_end = attempt->first_end = placement->expected_end;
+    /* A release that had no other estimates set the end from the time limit. */
+    attempt->entry.basis = placement->run_time.basis ? placement->run_time.basis : RUN_LIMIT;
+    if (attempt->entry.basis == RUN_DECLARED)
+        attempt->record =
+            run_times_use(admitted->run_times, placement->namespace, placement->queue);
+    RB_INSERT(timeline_tree, &admitted->timeline, attempt);
+}
+
+static void count_overdue(const struct scheduler_attempt *attempt, int sign)
+{
+    int64_t overrun = attempt->entry.expected_end - attempt->first_end;
+    if (attempt->record && overrun > 0)
+        run_record_count_overdue(attempt->record, sign, sign * overrun);
+}
+
+void timeline_remove(struct admitted *admitted, struct scheduler_attempt *attempt)
+{
+    if (attempt->entry.expected_end == CLOCK_NEVER)
+        return;
+    RB_REMOVE(timeline_tree, &admitted->timeline, attempt);
+    count_overdue(attempt, -1);
+    if (attempt->record)
+        run_record_let_go(TAKE(attempt->record));
+    attempt->entry.expected_end = CLOCK_NEVER;
+}
+
+struct scheduler_attempt *admitted_first_ending(struct admitted *admitted)
+{
+    return RB_MIN(timeline_tree, &admitted->timeline);
+}
+
+struct scheduler_attempt *admitted_next_ending(struct scheduler_attempt *attempt)
+{
+    return RB_NEXT(timeline_tree, NULL, attempt);
+}
+
+/* A job that gave its own time is usually just late. One that has outlived its like says little of
+ * its end, but that a job which has run for long tends to run for long again. */
+static int64_t put_off(const struct scheduler_attempt *attempt, int64_t now)
+{
+    int64_t from =
+        attempt->entry.basis == RUN_LEARNED ? attempt->entry.placed_at : attempt->first_end;
+    return now + (int64_t)tally_max(now - from, CLOCK_SECOND);
+}
+
+bool admitted_put_off_overdue(struct admitted *admitted, int64_t now, int64_t limit)
+{
+    bool any = false;
+    struct scheduler_attempt *attempt;
+    while (*admitted->work < limit && (attempt = admitted_first_ending(admitted)) &&
+           attempt->entry.expected_end < now) {
+        RB_REMOVE(timeline_tree, &admitted->timeline, attempt);
+        count_overdue(attempt, -1);
+        attempt->entry.expected_end = put_off(attempt, now);
+        count_overdue(attempt, 1);
+        RB_INSERT(timeline_tree, &admitted->timeline, attempt);
+        *admitted->work += CHANGE_WORK;
+        any = true;
+    }
+    return any;
+}

@@ -1,0 +1,386 @@
+/* To find a time, attempts are lifted in the order of their ends until the job fits. */
+#include "manager/scheduler/fit/promising.h"
+
+#include <stdlib.h>
+
+#include "manager/scheduler/fit/claiming.h"
+#include "manager/scheduler/fit/yielding.h"
+
+enum {
+    LIFT_LIMIT = 30000, /* a job that must wait for more attempts than this is given no time */
+    LIFT_WORK = 40,
+    STRIDE = 4, /* by which the number of lifted attempts grows between looks */
+};
+
+/* The fleet as it is expected to be. */
+struct future {
+    struct search *search;
+    attempt_list ends; /* the first `lifted` of them have ended */
+    size_t lifted;
+    struct scheduler_attempt *next; /* on the timeline, after those */
+    booking_list started;           /* what the promises ahead of the job's await */
+    size_t stopping;
+    size_t first_choice; /* of flavors and cluster: those before it have failed at a later time */
+};
+
+/* A promise that is ahead is taken to keep all that it needs, whatever the time. */
+static void start_others(struct future *future)
+{
+    struct search *search = future->search;
+    for (struct claim *other = claims_first(search->grounds.claims, false); other;
+         other = claim_next(other)) {
+        if (other == search->subject.claim)
+            continue;
+        *search->grounds.work += 10 + 4 * (int64_t)claim_awaited(other)->holdings.count;
+        if (yielding_is_by_right(search, other))
+            continue;
+        if (!claim_booking(other)->applied)
+            ARRAY_ADD(future->started, claim_booking(other));
+        ARRAY_ADD(future->started, claim_awaited(other));
+    }
+    ARRAY_EACH (booking, future->started)
+        booking_apply(*booking);
+}
+
+static void future_begin(struct future *future, struct search *search)
+{
+    *future = (struct future){search, .next = admitted_first_ending(search->grounds.admitted)};
+    start_others(future);
+    future->stopping = admitted_lift_ending(search->grounds.admitted);
+}
+
+static bool is_target(const struct search *search, const struct capacity *cluster)
+{
+    ARRAY_EACH (target, search->targets)
+        if (target->cluster == cluster)
+            return true;
+    return false;
+}
+
+static bool shares_quota(const struct search *search, const struct scheduler_attempt *attempt)
+{
+    const struct queue *queue = admitted_entry(attempt)->queue;
+    return queue &&
+           account_contains(account_root(queue_account(search->queue)), queue_account(queue));
+}
+
+/* Nothing on a silent cluster can be seen to end. */
+static bool bears_on(const struct search *search, struct scheduler_attempt *attempt)
+{
+    const struct capacity *cluster = admitted_booking(attempt)->cluster;
+    return capacity_facts(cluster)->online &&
+           (shares_quota(search, attempt) || is_target(search, cluster));
+}
+
+/* False if there are not so many. */
+static bool list_ends(struct future *future, size_t count)
+{
+    for (; future->next && future->ends.count < count && future->ends.count < LIFT_LIMIT;
+         future->next = admitted_next_ending(future->next)) {
+        *future->search->grounds.work += 10;
+        if (bears_on(future->search, future->next))
+            ARRAY_ADD(future->ends, future->next);
+    }
+    return future->ends.count >= count;
+}
+
+static int64_t end_of(const struct future *future, size_t index)
+{
+    return admitted_entry(future->ends.items[index])->expected_end;
+}
+
+static void move_to(struct future *future, size_t count)
+{
+    struct search *search = future->search;
+    while (future->lifted != count) {
+        bool forward = future->lifted < count;
+        struct booking *booking =
+            admitted_booking(future->ends.items[forward ? future->lifted++ : --future->lifted]);
+        (forward ? booking_lift : booking_apply)(booking);
+        *search->grounds.work += LIFT_WORK + 4 * (int64_t)booking->holdings.count;
+    }
+    search->starts_at = (int64_t)tally_max(search->now, count ? end_of(future, count - 1) : 0);
+}
+
+static void future_end(struct future *future)
+{
+    move_to(future, 0);
+    admitted_restore_ending(future->search->grounds.admitted);
+    ARRAY_EACH (booking, future->started)
+        booking_lift(*booking);
+    free(future->started.items);
+    free(future->ends.items);
+}
+
+/* Makes that the search's plan if so. */
+static bool fits(struct future *future)
+{
+    struct search *search = future->search;
+    struct plan *plan = &search->plan;
+    size_t targets = search->targets.count;
+    size_t choices = flavors_count_assignments(search->flavors) * targets;
+    for (size_t choice = future->first_choice; choice < choices; choice++) {
+        if (choice == future->first_choice || choice % targets == 0) {
+            plan->assignment = choice / targets;
+            flavors_select(search->flavors, plan->assignment, 0);
+        }
+        if (!charge_list_fits(search->charges))
+            continue;
+        struct packing_request request = search_request(search, 0, ROOM_NOW);
+        plan->cluster = search->targets.items[choice % targets].cluster;
+        if (packing_find(&plan->packing, plan->cluster, &request, search->grounds.work)) {
+            plan->borrows = charge_list_borrows(search->charges);
+            future->first_choice = choice;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Leaves the future at the first time at which the job fits. */
+static bool find_first_fit(struct future *future)
+{
+    if ((future->stopping || future->started.count) && fits(future))
+        return true;
+    size_t too_few = 0;
+    size_t enough = 0;
+    do {
+        too_few = enough;
+        list_ends(future, too_few * STRIDE + 1);
+        enough = future->ends.count;
+        if (enough == too_few)
+            return false;
+        move_to(future, enough);
+    } while (!fits(future));
+    while (enough - too_few > 1) {
+        size_t middle = too_few + (enough - too_few) / 2;
+        move_to(future, middle);
+        *(fits(future) ? &enough : &too_few) = middle;
+    }
+    while (list_ends(future, enough + 1) && end_of(future, enough) == end_of(future, enough - 1))
+        enough++;
+    move_to(future, enough);
+    return fits(future);
+}
+
+/* Dividing what a job needs into what is held and what is awaited */
+
+/* How much there is of each thing that a booking names: its quotas, and then its room. */
+static tally *measure(const struct booking *needs)
+{
+    tally *amounts =
+        memory_allocate_array(needs->charges.count + needs->holdings.count + 1, sizeof(tally));
+    tally *next = amounts;
+    ARRAY_EACH (charge, needs->charges)
+        *next++ = quota_available(charge->quota);
+    ARRAY_EACH (holding, needs->holdings)
+        *next++ = holdings_room(holding, ROOM_NOW);
+    return amounts;
+}
+
+/* `later` is how much of each there will be by the job's start. The rest must be there already. */
+static void divide(struct claim_draft *draft, const tally *now, const tally *later)
+{
+    SCOPED(booking_release) struct booking needs = draft->booking;
+    draft->booking = draft->awaited = (struct booking){.cluster = needs.cluster};
+    ARRAY_EACH (charge, needs.charges) {
+        tally awaited = tally_min(charge->amount, tally_max(0, *later++ - *now++));
+        charge_list_add(&draft->booking.charges, charge->quota, charge->amount - awaited);
+        charge_list_add(&draft->awaited.charges, charge->quota, awaited);
+    }
+    ARRAY_EACH (holding, needs.holdings) {
+        tally awaited = tally_min(holding->amount, tally_max(0, *later++ - *now++));
+        holdings_add_like(&draft->booking.holdings, needs.cluster, *holding,
+                          holding->amount - awaited);
+        holdings_add_like(&draft->awaited.holdings, needs.cluster, *holding, awaited);
+    }
+}
+
+/* Whether all the attempts that it has to wait for gave their own times. */
+static bool is_sure(const struct future *future, const struct booking *needs, bool lacks_quota)
+{
+    for (size_t i = 0; i < future->lifted; i++) {
+        struct scheduler_attempt *attempt = future->ends.items[i];
+        const struct booking *booking = admitted_booking(attempt);
+        if (admitted_entry(attempt)->basis == RUN_LEARNED &&
+            ((lacks_quota && shares_quota(future->search, attempt)) ||
+             (booking->cluster == needs->cluster &&
+              holdings_meet(&needs->holdings, &booking->holdings))))
+            return false;
+    }
+    return true;
+}
+
+/* Nodes that are busy until then are better than those that others could use meanwhile. */
+static void prefer_busy_nodes(struct future *future)
+{
+    struct search *search = future->search;
+    struct plan *plan = &search->plan;
+    slot_list freed = {0};
+    for (size_t i = future->lifted; i-- > 0;) {
+        const struct booking *booking = admitted_booking(future->ends.items[i]);
+        ARRAY_EACH (holding, booking->holdings)
+            if (booking->cluster == plan->cluster &&
+                (freed.count == 0 || freed.items[freed.count - 1] != holding->slot))
+                ARRAY_ADD(freed, holding->slot);
+    }
+    ARRAY_EACH (spot, plan->packing.spots)
+        ARRAY_ADD(freed, spot->slot);
+    SCOPED(packing_release) struct packing packing = {0};
+    struct packing_request request = search_request(search, 0, ROOM_NOW);
+    request.among = &freed;
+    if (packing_find(&packing, plan->cluster, &request, search->grounds.work))
+        packing_copy(&plan->packing, &packing);
+    free(freed.items);
+}
+
+bool promising_find_time(struct search *search, struct claim_draft *draft)
+{
+    struct future future;
+    plan_release(&search->plan);
+    search_list_targets(search);
+    future_begin(&future, search);
+    if (!find_first_fit(&future)) {
+        future_end(&future);
+        return false;
+    }
+    prefer_busy_nodes(&future);
+    *draft = claiming_draft(search);
+    draft->terms.promised_at = search->starts_at;
+    SCOPED_FREE tally *later = measure(&draft->booking);
+    bool is_sure_of_room = is_sure(&future, &draft->booking, false);
+    bool is_sure_of_quota = is_sure(&future, &draft->booking, true);
+    future_end(&future);
+    SCOPED_FREE tally *now = measure(&draft->booking);
+    draft->terms.is_sure = charge_list_fits(search->charges) ? is_sure_of_room : is_sure_of_quota;
+    divide(draft, now, later);
+    return true;
+}
+
+/* Without a time */
+
+/* The largest part of any resource that the job needs on its nodes, and that is still taken. */
+static double measure_shortfall(const struct booking *needs)
+{
+    double shortfall = 0;
+    for (size_t i = 0; i < needs->holdings.count;) {
+        const struct holding *first = &needs->holdings.items[i];
+        double on_node = 0;
+        for (; i < needs->holdings.count && needs->holdings.items[i].slot == first->slot; i++) {
+            const struct holding *holding = &needs->holdings.items[i];
+            double taken = 1 - (double)holdings_room(holding, ROOM_NOW) / (double)holding->amount;
+            on_node = taken > on_node ? taken : on_node;
+        }
+        shortfall += on_node;
+    }
+    return shortfall;
+}
+
+static void draft_release(struct claim_draft *draft)
+{
+    booking_release(&draft->booking);
+    booking_release(&draft->awaited);
+    free(draft->terms.spots.items);
+    *draft = (struct claim_draft){0};
+}
+
+/* Makes the search's plan the best, if its nodes have less to give up. */
+static void keep_if_emptier(struct search *search, struct claim_draft *best)
+{
+    struct claim_draft draft = claiming_draft(search);
+    if (best->booking.cluster &&
+        measure_shortfall(&draft.booking) >= measure_shortfall(&best->booking)) {
+        draft_release(&draft);
+        return;
+    }
+    draft_release(best);
+    *best = draft;
+}
+
+/* The nodes that the job holds already come first, so that it changes them only for better. */
+static void keep_own_nodes(struct search *search, struct claim_draft *best)
+{
+    struct claim *own = search->subject.claim;
+    struct plan *plan = &search->plan;
+    if (!own || claim_terms(own)->assignment != plan->assignment || claim_terms(own)->quota_only ||
+        !claiming_cluster_still_suits(search))
+        return;
+    plan->cluster = claim_booking(own)->cluster;
+    packing_copy(&plan->packing, &(struct packing){.spots = claim_terms(own)->spots});
+    keep_if_emptier(search, best);
+    if (!holdings_fit(&best->booking.holdings, plan->cluster, ROOM_DRAINED))
+        draft_release(best);
+}
+
+/* For the selected flavors. */
+static bool find_emptiest(struct search *search, struct claim_draft *best)
+{
+    struct plan *plan = &search->plan;
+    struct packing_request request = search_request(search, 0, ROOM_DRAINED);
+    request.emptiest_first = true;
+    *best = (struct claim_draft){0};
+    keep_own_nodes(search, best);
+    ARRAY_EACH (target, search->targets) {
+        plan->cluster = target->cluster;
+        if (packing_find(&plan->packing, plan->cluster, &request, search->grounds.work))
+            keep_if_emptier(search, best);
+    }
+    return best->booking.cluster != NULL;
+}
+
+/* Lifts the attempts that must end to make room, as far as they are on the job's quota. */
+static void lift_occupants(struct search *search, const struct account *account,
+                           const struct booking *needs)
+{
+    ACCOUNT_EACH_CHILD (child, account)
+        lift_occupants(search, child, needs);
+    struct queue *queue = account_owner(account);
+    for (struct scheduler_attempt *attempt =
+             queue ? admitted_first_running(search->grounds.admitted, queue, needs->cluster) : NULL;
+         attempt; attempt = admitted_next_in_group(attempt)) {
+        *search->grounds.work += 10;
+        if (holdings_meet(&needs->holdings, &admitted_booking(attempt)->holdings))
+            search_lift(search, admitted_booking(attempt));
+    }
+}
+
+/* The quota of the attempts on its nodes comes free with their room, and need not be held
+ * elsewhere. If that is not enough, it holds no room, so that a queue at its limit keeps no nodes
+ * idle. */
+static void hold_quota(struct search *search, struct claim_draft *draft)
+{
+    struct booking *needs = &draft->booking;
+    size_t mark = search->lifted.count;
+    SCOPED_FREE tally *now = measure(needs);
+    lift_occupants(search, account_root(queue_account(search->queue)), needs);
+    draft->terms.quota_only = !charge_list_fits(&needs->charges);
+    SCOPED_FREE tally *later = measure(needs);
+    search_restore_to(search, mark);
+    if (draft->terms.quota_only) {
+        holdings_release(&needs->holdings, needs->cluster);
+        return;
+    }
+    for (size_t i = 0; i < needs->charges.count; i++) {
+        const char *resource = quota_figures(needs->charges.items[i].quota)->resource;
+        later[i] = tally_min(later[i], now[i] + holdings_shortfall(&needs->holdings, resource));
+    }
+    for (size_t i = 0; i < needs->holdings.count; i++)
+        later[needs->charges.count + i] = now[needs->charges.count + i];
+    divide(draft, now, later);
+}
+
+bool promising_find_nodes(struct search *search, struct claim_draft *draft)
+{
+    struct plan *plan = &search->plan;
+    plan_release(plan);
+    search_list_targets(search);
+    for (; plan->assignment < flavors_count_assignments(search->flavors); plan->assignment++) {
+        flavors_select(search->flavors, plan->assignment, 0);
+        plan->borrows = charge_list_borrows(search->charges);
+        if (charge_list_is_possible(search->charges) && find_emptiest(search, draft)) {
+            hold_quota(search, draft);
+            return true;
+        }
+    }
+    return false;
+}

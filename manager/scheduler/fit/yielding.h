@@ -1,0 +1,23 @@
+/* To whom a claim gives way.
+ *
+ * A promise yields to the jobs that are ahead of its own and, if it needs to borrow, to other
+ * queues' jobs that do not. Between borrowers under fair sharing, the lower share is ahead. It also
+ * yields to a preemptor, and to any job that is expected to end by its deadline.
+ *
+ * A preemptor's claim yields to a higher priority in its own queue, and to one in another queue
+ * that stays within its own quota. A borrower could be the very job that was preempted. */
+#pragma once
+
+#include "manager/scheduler/fit/search.h"
+
+/* Lifts the job's own claim and those that yield to it, and notes in the search's window how short
+ * it would have to be for another to. */
+void yielding_lift_claims(struct search *search);
+
+/* For a plan that starts now, just before the search ends: calls `visit` for each claim that
+ * yielded to its job by right, and from which the plan takes something. */
+void yielding_find_losers(struct search *search, void (*visit)(void *context, struct claim *claim),
+                          void *context);
+
+/* Whether the promise yields to the job however long that runs. */
+bool yielding_is_by_right(struct search *search, struct claim *promise);
