@@ -23,6 +23,7 @@ json_t *node_search_run(struct client *client, const struct node_search *search,
     kube_path_query(&path, "cluster", search->cluster);
     kube_path_query(&path, "search", search->part_of_name);
     kube_path_query(&path, "troubled", search->only_troubled ? "true" : NULL);
+    kube_path_query(&path, "reports", search->with_reports ? "true" : NULL);
     json_auto_t *found = json_object();
     if (client_list_pages(client, path.bytes, NULL, take_page, found, error) < 0)
         return NULL;

@@ -8,6 +8,7 @@ struct node_search {
     const char *cluster;
     const char *part_of_name;
     bool only_troubled;
+    bool with_reports; /* each node comes with its agent's last report of it */
 };
 
 /* A new array, in order of cluster and name. */

@@ -9,13 +9,15 @@
 #include "manager/api/handlers.h"
 #include "manager/nodes/nodes.h"
 #include "manager/nodes/suspicion.h"
+#include "manager/scheduler/reported_nodes.h"
 
 /* A page ends when its work is done, so it may be short or even empty before the end. */
 enum {
     PAGE_WORK = 2000,
     PASSING_WORK = 1,
     ITEM_WORK = 8,
-    EVIDENCE_WORK = 4
+    EVIDENCE_WORK = 4,
+    LABELS_PER_WORK = 4
 };
 
 struct page {
@@ -24,6 +26,7 @@ struct page {
     const char *search;
     bool only_troubled;
     bool shows_jobs;
+    bool shows_reports;
     int64_t limit;
     int64_t work;
     json_t *items;
@@ -88,6 +91,15 @@ static const char *state_of(const struct cluster *cluster, const struct schedule
     return node->usable ? "Ready" : "Unavailable";
 }
 
+static void add_report(struct page *page, json_t *item, const char *cluster, const char *name)
+{
+    SCOPED(node_report_release)
+    struct node_report report =
+        scheduler_recall_node(jobs_scheduler(page->core->jobs), cluster, name);
+    tree_set(item, node_report_encode(&report), "report");
+    page->work += ITEM_WORK + (int64_t)json_object_size(report.labels) / LABELS_PER_WORK;
+}
+
 /* Either the row is NULL or the node is {0}, or neither. */
 static void consider(struct page *page, const struct cluster *cluster, const char *name,
                      const struct standing_row *row, const struct scheduler_node *node)
@@ -106,6 +118,8 @@ static void consider(struct page *page, const struct cluster *cluster, const cha
         tree_set(item, requests_encode(&node->allocatable), "allocatable");
         tree_set(item, requests_encode(&node->free), "free");
     }
+    if (node->name && page->shows_reports)
+        add_report(page, item, cluster->facts.name, name);
     if (row)
         describe_row(item, row, page->shows_jobs);
     json_array_append_new(page->items, item);
@@ -185,6 +199,7 @@ static int read_query(struct page *page, const struct call *call, struct error *
     page->only_cluster = text_is_empty(cluster) ? NULL : cluster;
     page->search = http_query(call->request, "search");
     page->only_troubled = http_query_flag(call->request, "troubled");
+    page->shows_reports = http_query_flag(call->request, "reports");
     const struct cluster *found = clusters_find(page->core->clusters, page->only_cluster);
     if (page->only_cluster && (!found || !found->declared))
         return objects_not_found(resource_by_key(WORKER_CLUSTER_KEY), cluster, error);

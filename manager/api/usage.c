@@ -1,7 +1,6 @@
 /* GPU-hours, CPU-hours and goodput, for `ferry usage`. */
-#include <string.h>
-
 #include "common/base/clock.h"
+#include "common/base/date.h"
 #include "common/base/text.h"
 #include "common/kube/names.h"
 #include "manager/api/handlers.h"
@@ -62,15 +61,9 @@ static int serve_jobs(const struct call *call, const struct statement_query *que
         return -1;
     struct job_usage_page *page =
         job_usage_page_create(call->api->core->jobs, query, before, limit, error);
+    if (page && http_query_flag(call->request, "requests"))
+        job_usage_page_show_requests(page);
     return page ? task_start(call, &kind, page, error) : -1;
-}
-
-/* A date, or a time. The 30th of February is refused, where timegm() would move it to March. */
-static bool parse_date(const char *text, int64_t *instant)
-{
-    SCOPED_FREE char *midnight = text_format("%.10sT00:00:00Z", text);
-    return clock_parse(midnight, instant) && text_equal(clock_format(*instant).text, midnight) &&
-           (strlen(text) == strlen("YYYY-MM-DD") || clock_parse(text, instant));
 }
 
 /* Leaves `instant` alone if the parameter is absent. */
@@ -85,7 +78,7 @@ static int read_time(const struct call *call, const char *name, int64_t now, int
         *instant = ago < now ? (now - ago) / USAGE_PERIOD * USAGE_PERIOD : 0;
         return 0;
     }
-    if (parse_date(text, instant))
+    if (date_parse(text, instant))
         return 0;
     return error_set(error, ERROR_BAD_REQUEST,
                      "%s: \"%.64s\" is not a date (2026-03-01), a time "

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "manager/store/store.h"
+#include "manager/store/job_table.h"
 
 /* The time for which a job held quota; see manager/usage/goodput.h. */
 struct placed_time {
@@ -31,6 +31,9 @@ struct job_usage_row {
     const char *attempt; /* the ID of the one that is charged, or "" */
     int64_t attempts;
     struct job_usage_sums sums;
+    /* As they were when it was first placed. */
+    const char *shape; /* the digest, or "" if none was kept */
+    struct stated_times times;
 };
 
 /* Each writes in the open transaction. The first enters a new attempt, and takes neither the
@@ -48,6 +51,10 @@ int job_usage_table_conclude(struct store *store, int64_t job_id, const char *ou
 int job_usage_table_scan(struct store *store, int64_t *before,
                          bool (*visit)(void *context, const struct job_usage_row *row),
                          void *context, struct error *error);
+
+/* Appends the encoded shape that a row names. */
+int job_usage_table_read_shape(struct store *store, const char *digest, struct buffer *text,
+                               struct error *error);
 
 /* Deletes a batch of the rows of jobs that ended before `instant`. Returns 1 if there were any. */
 int job_usage_table_prune(struct store *store, int64_t instant, struct error *error);

@@ -29,7 +29,9 @@ static int record_placement(struct store *store, const struct job_change *change
         .submitted_at = accounting_submitted_at(change->manifest, change->job->row.life.since),
         .changed_at = attempt->life.placed_at,
         .attempt = attempt->id,
-        .attempts = attempt->number};
+        .attempts = attempt->number,
+        .shape = change->job->row.shape,
+        .times = change->job->row.times};
     return job_usage_table_place(store, &row, error);
 }
 

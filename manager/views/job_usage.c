@@ -9,6 +9,7 @@
 
 enum {
     STEP_ROWS = 1000,
+    PAGE_SHAPE_BYTES = 64 * 1024,
     ROWS_PER_ITEM = 10 /* an item takes about as long as passing over so many rows */
 };
 
@@ -21,6 +22,10 @@ struct job_usage_page {
     bool is_last;
     int work; /* in this step */
     json_t *items;
+    json_t *shapes; /* by digest; NULL unless it shows requests */
+    size_t shape_bytes;
+    struct error *error; /* of this step */
+    bool has_failed;
 };
 
 struct job_usage_page *job_usage_page_create(struct jobs *jobs, const struct statement_query *query,
@@ -34,8 +39,14 @@ struct job_usage_page *job_usage_page_create(struct jobs *jobs, const struct sta
     return page;
 }
 
+void job_usage_page_show_requests(struct job_usage_page *page)
+{
+    page->shapes = json_object();
+}
+
 void job_usage_page_destroy(struct job_usage_page *page)
 {
+    json_decref(page->shapes);
     json_decref(page->query.namespaces);
     json_decref(page->items);
     free(page);
@@ -87,7 +98,32 @@ static json_t *describe_job(struct jobs *jobs, const struct job_usage_row *row, 
 
 static bool is_full(const struct job_usage_page *page)
 {
-    return (int64_t)json_array_size(page->items) >= page->limit;
+    return (int64_t)json_array_size(page->items) >= page->limit ||
+           page->shape_bytes >= PAGE_SHAPE_BYTES;
+}
+
+static json_t *describe_seconds(int64_t time)
+{
+    return time > 0 ? units_number((double)time / CLOCK_SECOND) : NULL;
+}
+
+/* The names of the Secrets and other objects that a job needs are no part of its usage. */
+static int add_requests(struct job_usage_page *page, json_t *item, const struct job_usage_row *row)
+{
+    tree_set(item, describe_seconds(row->times.declared), "expectedSeconds");
+    tree_set(item, describe_seconds(row->times.limit), "limitSeconds");
+    if (*row->shape && !tree_get(page->shapes, row->shape)) {
+        SCOPED(buffer_release) struct buffer text = {0};
+        if (job_usage_table_read_shape(jobs_store(page->jobs), row->shape, &text, page->error) < 0)
+            return -1;
+        json_t *shape = tree_parse_stored(buffer_text(&text), text.length);
+        json_object_del(shape, "needs");
+        tree_set(page->shapes, shape, row->shape);
+        page->shape_bytes += text.length;
+    }
+    if (tree_get(page->shapes, row->shape))
+        tree_set_string(item, row->shape, "shape");
+    return 0;
 }
 
 static bool add_job(void *context, const struct job_usage_row *row)
@@ -95,18 +131,22 @@ static bool add_job(void *context, const struct job_usage_row *row)
     struct job_usage_page *page = context;
     page->work++;
     if (is_wanted(&page->query, row)) {
-        json_array_append_new(page->items,
-                              describe_job(page->jobs, row, statement_present(&page->query)));
+        json_t *item = describe_job(page->jobs, row, statement_present(&page->query));
+        json_array_append_new(page->items, item);
+        page->has_failed = page->shapes && add_requests(page, item, row) < 0;
         page->work += ROWS_PER_ITEM;
     }
-    return page->work < STEP_ROWS && !is_full(page);
+    return page->work < STEP_ROWS && !is_full(page) && !page->has_failed;
 }
 
 int job_usage_page_step(struct job_usage_page *page, struct error *error)
 {
     struct store *store = jobs_store(page->jobs);
     page->work = 0;
+    page->error = error;
     int more = job_usage_table_scan(store, &page->before, add_job, page, error);
+    if (page->has_failed)
+        return -1;
     if (more < 0 || (more && !is_full(page)))
         return more;
     page->is_last = !more;
@@ -119,6 +159,7 @@ json_t *job_usage_page_describe(const struct job_usage_page *page)
         &page->query, clock_date_of(statement_present(&page->query)), page->complete_since);
     tree_set(reply, json_pack("[s]", STATEMENT_BY_JOB), "by");
     tree_set(reply, json_incref(page->items), "items");
+    tree_set(reply, json_incref(page->shapes), "shapes");
     if (!page->is_last)
         tree_set(reply, json_sprintf("%" PRId64, page->before), "metadata", "continue");
     return reply;

@@ -10,6 +10,8 @@ struct job_usage_page;
  * namespaces from the query, and keeps a reference to the latter. */
 struct job_usage_page *job_usage_page_create(struct jobs *jobs, const struct statement_query *query,
                                              int64_t before, int64_t limit, struct error *error);
+/* Has it tell what each job asked for too. Call it before the first step. */
+void job_usage_page_show_requests(struct job_usage_page *page);
 void job_usage_page_destroy(struct job_usage_page *page);
 
 /* Returns 1 while there is more to do. */
