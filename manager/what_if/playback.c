@@ -48,18 +48,31 @@ struct stage {
     int64_t last_event;
 };
 
-/* Every cluster runs every kind, in every namespace. */
+/* A cluster runs the kinds and namespaces in its WorkerCluster's status, or without one all. */
+static struct cluster_report describe_cluster(const struct stage *stage, const char *name)
+{
+    const json_t *status =
+        tree_get(setup_find_object(stage->setup, "WorkerCluster", "", name), "status");
+    json_auto_t *encoded = json_pack("{s[s] s[s]}", "kinds", TRACE_KIND, "namespaces", "*");
+    json_t *kinds = tree_get(encoded, "kinds");
+    if (tree_get(status, "namespaces"))
+        tree_set(encoded, json_incref(tree_get(status, "namespaces")), "namespaces");
+    if (json_array_extend(kinds, tree_get(status, "kinds")) == 0)
+        return cluster_report_decode(encoded);
+    for (size_t index = 0; index < stage->trace->shape_count; index++) {
+        const char *kind = stage->trace->shapes[index].shape.kind;
+        if (!tree_contains_string(kinds, kind))
+            json_array_append_new(kinds, tree_new_string(kind));
+    }
+    return cluster_report_decode(encoded);
+}
+
 static void describe_clusters(const struct stage *stage)
 {
-    json_auto_t *encoded = json_pack("{s[] s[s]}", "kinds", "namespaces", "*");
-    json_t *kinds = tree_get(encoded, "kinds");
-    for (size_t index = 0; index < stage->trace->shape_count; index++)
-        if (!tree_contains_string(kinds, stage->trace->shapes[index].kind))
-            json_array_append_new(kinds, tree_new_string(stage->trace->shapes[index].kind));
-    SCOPED(cluster_report_release)
-    struct cluster_report description = cluster_report_decode(encoded);
     MAP_EACH (struct setup_cluster, cluster, stage->setup->clusters) {
         const char *name = cluster_cursor.key;
+        SCOPED(cluster_report_release)
+        struct cluster_report description = describe_cluster(stage, name);
         scheduler_describe_cluster(stage->scheduler, name, &description);
         for (size_t index = 0; index < cluster->node_count; index++)
             scheduler_set_node(stage->scheduler, name, &cluster->nodes[index]);
@@ -101,8 +114,7 @@ static void set_stage(struct stage *stage)
 static struct run_terms terms_of(const struct player *player)
 {
     struct run_terms given = player->job->run;
-    return (struct run_terms){given.declared > player->kept ? given.declared - player->kept : 0,
-                              given.limit ? given.limit - player->used : 0};
+    return (struct run_terms){given.declared, given.limit ? given.limit - player->used : 0};
 }
 
 static void enqueue(struct stage *stage, struct player *player)
@@ -110,7 +122,7 @@ static void enqueue(struct stage *stage, struct player *player)
     size_t shape = player->job->shape;
     if (!stage->shapes[shape])
         stage->shapes[shape] =
-            scheduler_shape_create(stage->scheduler, &stage->trace->shapes[shape]);
+            scheduler_shape_create(stage->scheduler, &stage->trace->shapes[shape].shape);
     const struct scheduler_arrival arrival = {.id = player - stage->players + 1,
                                               .since = ORIGIN + stage->now,
                                               .submitted_at = ORIGIN + player->job->submitted_at,
@@ -156,18 +168,11 @@ static void evict(struct stage *stage, struct player *player)
     RB_INSERT(running, &stage->running, player);
 }
 
-static void note_attempt(struct stage *stage, const struct player *player)
+static void note_attempt(struct playback *playback, struct playback_attempt attempt)
 {
-    struct playback *playback = stage->playback;
-    int64_t gpus = 0;
-    for (size_t index = 0; index < player->placement.pod_set_count; index++) {
-        const struct pod_set_placement *set = &player->placement.pod_sets[index];
-        gpus += set->count * trace_count_gpus(&set->requests);
-    }
     playback->attempts = memory_reserve(playback->attempts, &playback->attempt_capacity,
                                         playback->attempt_count + 1, sizeof *playback->attempts);
-    playback->attempts[playback->attempt_count++] = (struct playback_attempt){
-        (size_t)(player->job - stage->trace->jobs), player->result->started_at, stage->now, gpus};
+    playback->attempts[playback->attempt_count++] = attempt;
 }
 
 static void wait_again(struct stage *stage, struct player *player, int64_t ran_for)
@@ -188,7 +193,12 @@ static void end(struct stage *stage, struct player *player)
 {
     int64_t ran_for = stage->now - player->result->started_at;
     RB_REMOVE(running, &stage->running, player);
-    note_attempt(stage, player);
+    note_attempt(stage->playback,
+                 (struct playback_attempt){.job = (size_t)(player->job - stage->trace->jobs),
+                                           .waited_since = player->since,
+                                           .started_at = player->result->started_at,
+                                           .ended_at = stage->now,
+                                           .gpus = trace_count_placed_gpus(&player->placement)});
     scheduler_attempt_remove(stage->scheduler, TAKE(player->attempt));
     placement_release(&player->placement);
     stage->last_event = stage->now;
@@ -270,6 +280,23 @@ void playback_run(struct playback *playback, const struct trace *trace, const st
     scheduler_destroy(stage.scheduler);
     free((void *)stage.shapes);
     free(stage.players);
+}
+
+void playback_recall(struct playback *playback, const struct trace *trace)
+{
+    playback->jobs = memory_allocate_array(trace->job_count + 1, sizeof *playback->jobs);
+    playback->job_count = trace->job_count;
+    for (size_t index = 0; index < trace->job_count; index++) {
+        const struct trace_job *job = &trace->jobs[index];
+        int64_t start = job->submitted_at + job->real_wait;
+        playback->jobs[index] = (struct playback_job){.cluster = "",
+                                                      .started_at = start,
+                                                      .ended_at = start + job->duration,
+                                                      .wait = job->real_wait};
+        note_attempt(playback, (struct playback_attempt){index, job->submitted_at, start,
+                                                         start + job->duration,
+                                                         trace->shapes[job->shape].gpus});
+    }
 }
 
 void playback_release(struct playback *playback)

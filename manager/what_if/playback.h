@@ -33,6 +33,7 @@ struct playback_job {
 
 struct playback_attempt {
     size_t job;
+    int64_t waited_since;
     int64_t started_at;
     int64_t ended_at;
     int64_t gpus;
@@ -42,7 +43,7 @@ struct playback_attempt {
 struct playback {
     struct playback_job *jobs; /* one for each of the trace's */
     size_t job_count;
-    struct playback_attempt *attempts; /* in the order of their ends */
+    struct playback_attempt *attempts;
     size_t attempt_count;
     size_t attempt_capacity;
 };
@@ -50,4 +51,6 @@ struct playback {
 /* The result borrows from the setup. */
 void playback_run(struct playback *playback, const struct trace *trace, const struct setup *setup,
                   const struct playback_options *options);
+/* What really happened in a history, as if each job had had one attempt. */
+void playback_recall(struct playback *playback, const struct trace *trace);
 void playback_release(struct playback *playback);

@@ -43,6 +43,7 @@ static void add_node(struct setup_cluster *cluster, const struct node_report *li
                                  .allocatable = requests_copy(&like->allocatable),
                                  .free = requests_copy(&like->free),
                                  .ready = true};
+    host_ports_add(&node->host_ports, &like->host_ports);
     if (!text_equal(name, like->name) || !tree_get(node->labels, LABEL_HOSTNAME))
         tree_set_string(node->labels, name, LABEL_HOSTNAME);
 }
@@ -104,8 +105,10 @@ int setup_add_object(struct setup *setup, json_t *object, struct findings *findi
     if (!resource)
         return error_field(error, "kind", "Ferry has no kind \"%.100s\" in \"%.100s\"", kind,
                            api_version);
-    if (resource->adapter)
-        return error_field(error, "kind", "a %s is a job, and only the trace gives jobs", kind);
+    if (resource->adapter) {
+        findings_warn(findings, "this %s is left out, since only the trace gives jobs", kind);
+        return 0;
+    }
     if (!*tree_string(object, "metadata", "name"))
         return error_field(error, "metadata.name", "is required");
     const json_t *namespace = tree_get(object, "metadata", "namespace");
@@ -135,25 +138,89 @@ static int64_t next_node_number(const struct setup_cluster *cluster)
     return next;
 }
 
+/* NULL if it cannot have so many more nodes. */
+static struct setup_cluster *make_room(struct setup *setup, const char *cluster, int64_t count,
+                                       struct error *error)
+{
+    if (count > SETUP_NODE_LIMIT - (int64_t)setup_count_nodes(setup)) {
+        error_set(error, ERROR_TOO_LARGE, "the fleet may have at most %d nodes", SETUP_NODE_LIMIT);
+        return NULL;
+    }
+    if (name_check(NAME_DNS_SUBDOMAIN, cluster, "the cluster's name", error) < 0 ||
+        ensure_object(setup, "WorkerCluster", cluster, error) < 0)
+        return NULL;
+    return ensure_cluster(setup, cluster);
+}
+
+int setup_add_node(struct setup *setup, const char *cluster, const struct node_report *node,
+                   struct error *error)
+{
+    struct setup_cluster *members = make_room(setup, cluster, 1, error);
+    if (!members)
+        return -1;
+    add_node(members, node, node->name);
+    return 0;
+}
+
 int setup_add_nodes(struct setup *setup, const char *cluster, const struct node_report *like,
                     int64_t count, struct error *error)
 {
-    if (count > SETUP_NODE_LIMIT - (int64_t)setup_count_nodes(setup))
-        return error_set(error, ERROR_TOO_LARGE, "the fleet may have at most %d nodes",
-                         SETUP_NODE_LIMIT);
-    if (name_check(NAME_DNS_SUBDOMAIN, cluster, "the cluster's name", error) < 0 ||
-        ensure_object(setup, "WorkerCluster", cluster, error) < 0)
+    struct setup_cluster *members = make_room(setup, cluster, count, error);
+    if (!members)
         return -1;
-    struct setup_cluster *members = ensure_cluster(setup, cluster);
-    if (like->name && count == 1) {
-        add_node(members, like, like->name);
-        return 0;
-    }
+    /* `like` may be one of the nodes that are about to be moved. */
+    struct node_report model = *like;
+    model.name = NULL;
     int64_t first = next_node_number(members);
     for (int64_t number = first; number < first + count; number++) {
         SCOPED_FREE char *name = text_format("node-%lld", (long long)number);
-        add_node(members, like, name);
+        add_node(members, &model, name);
     }
+    return 0;
+}
+
+const struct node_report *setup_typical_node(const struct setup_cluster *cluster)
+{
+    json_auto_t *counts = json_object();
+    const struct node_report *best = NULL;
+    int64_t best_score = 0;
+    for (size_t index = 0; index < cluster->node_count; index++) {
+        const struct node_report *node = &cluster->nodes[index];
+        json_auto_t *amounts = requests_encode(&node->allocatable);
+        SCOPED_FREE char *key = amounts_describe(amounts);
+        int64_t count = tree_integer(counts, 0, key) + 1;
+        int64_t score = count + (trace_count_gpus(&node->allocatable) > 0 ? SETUP_NODE_LIMIT : 0);
+        tree_set(counts, json_integer(count), key);
+        if (score > best_score) {
+            best = node;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+int setup_remove_nodes(struct setup_cluster *cluster, int64_t count, struct error *error)
+{
+    const struct node_report *typical = setup_typical_node(cluster);
+    SCOPED(requests_release)
+    struct requests resources =
+        typical ? requests_copy(&typical->allocatable) : (struct requests){0};
+    int64_t alike = 0;
+    for (size_t index = 0; index < cluster->node_count; index++)
+        alike += requests_equal(&cluster->nodes[index].allocatable, &resources);
+    if (count > alike)
+        return error_set(error, ERROR_INVALID,
+                         "the cluster has only %lld nodes of its commonest size", (long long)alike);
+    size_t kept = 0;
+    int64_t to_keep = alike - count;
+    for (size_t index = 0; index < cluster->node_count; index++) {
+        struct node_report *node = &cluster->nodes[index];
+        if (requests_equal(&node->allocatable, &resources) && to_keep-- <= 0)
+            node_report_release(node);
+        else
+            cluster->nodes[kept++] = *node;
+    }
+    cluster->node_count = kept;
     return 0;
 }
 
@@ -172,11 +239,21 @@ size_t setup_count_nodes(const struct setup *setup)
     return count;
 }
 
-json_t *setup_sum_resources(const struct setup *setup)
+static bool has_labels(const struct node_report *node, const json_t *labels)
+{
+    TREE_EACH_MEMBER (key, value, labels)
+        if (!tree_equal(value, tree_get(node->labels, key)))
+            return false;
+    return true;
+}
+
+json_t *setup_sum_resources(const struct setup *setup, const json_t *labels)
 {
     json_t *total = json_object();
     MAP_EACH (struct setup_cluster, cluster, setup->clusters) {
         for (size_t index = 0; index < cluster->node_count; index++) {
+            if (!has_labels(&cluster->nodes[index], labels))
+                continue;
             json_auto_t *amounts = requests_encode(&cluster->nodes[index].allocatable);
             amounts_add(total, amounts, 1);
         }
@@ -186,7 +263,7 @@ json_t *setup_sum_resources(const struct setup *setup)
 
 int64_t setup_count_gpus(const struct setup *setup)
 {
-    json_auto_t *total = setup_sum_resources(setup);
+    json_auto_t *total = setup_sum_resources(setup, NULL);
     SCOPED(requests_release) struct requests amounts = requests_decode(total);
     return trace_count_gpus(&amounts);
 }

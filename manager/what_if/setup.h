@@ -35,14 +35,20 @@ int setup_add_object(struct setup *setup, json_t *object, struct findings *findi
 json_t *setup_find_object(const struct setup *setup, const char *kind, const char *namespace,
                           const char *name);
 
-/* Adds the cluster if it is new, with a WorkerCluster unless it has one. The nodes are empty copies
- * of `like`. They get names of their own, unless it has one and `count` is 1. */
+/* Each adds the cluster if it is new, with a WorkerCluster unless it has one. The nodes are ready
+ * copies of the one given. The second names them as a simulated agent would: node-0, node-1. */
+int setup_add_node(struct setup *setup, const char *cluster, const struct node_report *node,
+                   struct error *error);
 int setup_add_nodes(struct setup *setup, const char *cluster, const struct node_report *like,
                     int64_t count, struct error *error);
+/* One with the resources that most of its nodes have, or most of those with GPUs. NULL if none. */
+const struct node_report *setup_typical_node(const struct setup_cluster *cluster);
+/* The last of those with the resources of the typical node. */
+int setup_remove_nodes(struct setup_cluster *cluster, int64_t count, struct error *error);
 /* Its WorkerCluster stays, as that of a cluster that is offline. */
 void setup_remove_cluster(struct setup *setup, const char *cluster);
 
 size_t setup_count_nodes(const struct setup *setup);
-/* What all the nodes have together, as a new ResourceList. */
-json_t *setup_sum_resources(const struct setup *setup);
+/* What the nodes with these labels, which may be NULL, have together. A new ResourceList. */
+json_t *setup_sum_resources(const struct setup *setup, const json_t *labels);
 int64_t setup_count_gpus(const struct setup *setup);

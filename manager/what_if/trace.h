@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "common/model/run_time.h"
+#include "common/model/placement.h"
 #include "common/model/shape.h"
 
 enum {
@@ -11,6 +11,15 @@ enum {
 
 /* No time in a trace is later or longer: about 317 years, which leaves room for Unix times. */
 #define TRACE_TIME_LIMIT (10000000000 * CLOCK_SECOND)
+
+/* The kind of the jobs in a trace file, which every cluster runs. */
+#define TRACE_KIND "traced"
+#define TRACE_DEFAULT_GPU "nvidia.com/gpu"
+
+struct trace_shape {
+    struct shape shape;
+    int64_t gpus; /* of any maker, over all the pods of its fullest stage */
+};
 
 struct trace_job {
     char *name;
@@ -25,7 +34,7 @@ struct trace_job {
 struct trace {
     struct trace_job *jobs; /* in any order */
     size_t job_count;
-    struct shape *shapes; /* no two are alike */
+    struct trace_shape *shapes; /* no two are alike */
     size_t shape_count;
 
     size_t job_capacity;
@@ -35,13 +44,25 @@ struct trace {
 
 void trace_release(struct trace *trace);
 
+/* So many pods that each request that ResourceList. The caller adds the namespace and the queue. */
+struct shape trace_plain_shape(int64_t pods, const json_t *requests);
 /* The index of that shape, which is copied if it is new. */
 size_t trace_add_shape(struct trace *trace, const struct shape *shape);
 /* Takes over the job's name. */
 void trace_add_job(struct trace *trace, struct trace_job job);
 
-/* Of every maker: what is named VENDOR/gpu. */
-bool trace_is_gpu(const char *resource);
 int64_t trace_count_gpus(const struct requests *requests);
-/* What a job of the trace asks for, over all of its pods. */
-int64_t trace_job_gpus(const struct trace *trace, const struct trace_job *job);
+int64_t trace_count_placed_gpus(const struct placement *placement);
+
+/* A shape as so many equal pods, which is all that a trace file can say. It borrows from it. */
+struct trace_pods {
+    int64_t count;
+    int64_t gpus; /* these are of one pod */
+    int64_t cpu;
+    int64_t memory;
+    const char *gpu_resource; /* NULL if there are no GPUs */
+    bool is_exact;
+};
+
+/* Of unlike pods it takes those with the most GPUs, and as many as make up the job's GPUs. */
+struct trace_pods trace_flatten(const struct trace_shape *shape);

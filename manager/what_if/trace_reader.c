@@ -6,11 +6,9 @@
 #include "common/base/suggest.h"
 #include "common/base/text.h"
 #include "common/kube/amounts.h"
+#include "common/kube/gpus.h"
 #include "common/kube/selector.h"
 #include "manager/what_if/sheet.h"
-
-/* The scheduler asks only whether a cluster runs a kind. */
-#define TRACE_KIND "ferry.dev/v1/Traced"
 
 enum {
     POD_LIMIT = 100000,
@@ -123,12 +121,12 @@ static int find_gpu_resource(const struct reader *reader, const char **resource,
 {
     *resource = text_of(reader, COLUMN_GPU_RESOURCE);
     if (**resource)
-        return trace_is_gpu(*resource)
+        return gpus_include(*resource)
                    ? 0
                    : error_set(error, ERROR_INVALID, "\"%.64s\" is not of the form VENDOR/gpu",
                                *resource);
     TREE_EACH_MEMBER (name, amount, reader->fleet_resources) {
-        if (!trace_is_gpu(name))
+        if (!gpus_include(name))
             continue;
         if (**resource)
             return error_set(error, ERROR_INVALID, "is needed, since the fleet has both %s and %s",
@@ -136,12 +134,11 @@ static int find_gpu_resource(const struct reader *reader, const char **resource,
         *resource = name;
     }
     if (!**resource)
-        *resource = "nvidia.com/gpu";
+        *resource = TRACE_DEFAULT_GPU;
     return 0;
 }
 
-static int read_requests(const struct reader *reader, struct requests *requests,
-                         struct error *error)
+static int read_requests(const struct reader *reader, json_t *amounts, struct error *error)
 {
     int64_t gpus = 0;
     int64_t memory = 0;
@@ -160,14 +157,12 @@ static int read_requests(const struct reader *reader, struct requests *requests,
                   quantity_format("memory", MEMORY_LIMIT).text);
         return blame(reader, COLUMN_MEMORY, error);
     }
-    json_auto_t *amounts = json_object();
     if (cores > 0)
         amounts_set(amounts, "cpu", llround(cores * 1000));
     if (memory > 0)
         amounts_set(amounts, "memory", memory);
     if (gpus > 0)
         amounts_set(amounts, gpu_resource, gpus);
-    *requests = requests_decode(amounts);
     return 0;
 }
 
@@ -187,8 +182,9 @@ static int report_missing(const struct setup *setup, const char *kind, const cha
 /* Without a namespace, it is the one in "default", or else the only one of its name. */
 static int read_queue(const struct reader *reader, struct shape *shape, struct error *error)
 {
-    const char *name = text_of(reader, COLUMN_QUEUE);
-    const char *given = text_of(reader, COLUMN_NAMESPACE);
+    SCOPED_FREE char *cell = text_copy(text_of(reader, COLUMN_QUEUE));
+    char *name = cell;
+    const char *given = strchr(cell, '/') ? strsep(&name, "/") : text_of(reader, COLUMN_NAMESPACE);
     const char *namespace = *given ? given : "default";
     size_t count = setup_find_object(reader->setup, "LocalQueue", namespace, name) != NULL;
     if (!*name)
@@ -208,8 +204,8 @@ static int read_queue(const struct reader *reader, struct shape *shape, struct e
         return report_missing(reader->setup, "LocalQueue", name, error);
     if (count > 1)
         return error_set(error, ERROR_INVALID,
-                         "%zu namespaces have a LocalQueue \"%s\"; say which in a column namespace",
-                         count, name);
+                         "%zu namespaces have a LocalQueue \"%s\"; write NAMESPACE/%s", count, name,
+                         name);
     shape->namespace = text_copy(namespace);
     shape->queue = text_copy(name);
     return 0;
@@ -230,13 +226,12 @@ static int read_priority_class(const struct reader *reader, struct shape *shape,
 
 static int read_shape(const struct reader *reader, struct shape *shape, struct error *error)
 {
-    struct pod_set_demand *set = memory_allocate(sizeof *set);
-    set->name = text_copy("main");
-    *shape = (struct shape){.demand = {set, .pod_set_count = 1}, .kind = text_copy(TRACE_KIND)};
-    if (read_count(reader, COLUMN_PODS, 1, POD_LIMIT, &set->count, error) < 0 ||
-        read_requests(reader, &set->requests, error) < 0)
+    int64_t pods = 0;
+    json_auto_t *requests = json_object();
+    if (read_count(reader, COLUMN_PODS, 1, POD_LIMIT, &pods, error) < 0 ||
+        read_requests(reader, requests, error) < 0)
         return -1;
-    set->minimum_count = set->count;
+    *shape = trace_plain_shape(pods, requests);
     if (read_queue(reader, shape, error) < 0)
         return blame(reader, COLUMN_QUEUE, error);
     if (read_priority_class(reader, shape, error) < 0)
@@ -295,7 +290,7 @@ int trace_read(struct trace *trace, const struct trace_source *source, const str
     if (sheet_count_rows(sheet) == 0)
         return error_set(error, ERROR_INVALID, "%s: there is no job below the header",
                          source->name);
-    json_auto_t *fleet_resources = setup_sum_resources(setup);
+    json_auto_t *fleet_resources = setup_sum_resources(setup, NULL);
     json_auto_t *known_shapes = json_object();
     struct reader reader = {trace, setup, sheet, 0, fleet_resources, known_shapes};
     for (; reader.row < sheet_count_rows(sheet); reader.row++)
