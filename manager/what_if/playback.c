@@ -199,6 +199,8 @@ static void end(struct stage *stage, struct player *player)
                                            .started_at = player->result->started_at,
                                            .ended_at = stage->now,
                                            .gpus = trace_count_placed_gpus(&player->placement)});
+    if (!player->is_evicted)
+        scheduler_learn(stage->scheduler, &player->placement, ran_for);
     scheduler_attempt_remove(stage->scheduler, TAKE(player->attempt));
     placement_release(&player->placement);
     stage->last_event = stage->now;
