@@ -31,6 +31,7 @@ from harness import (
 
 SAMPLE = SHARED / "upstream/manifests/kueue-jobs-sample-pytorchjob.yaml"
 ATTEMPT = "ferry.dev/attempt"
+RACK = "example.com/rack"
 ONLY_EAST = {"ferry.dev/cluster-selector": "ferry.dev/name=east"}
 
 
@@ -111,7 +112,7 @@ def shared_fleet(module_ferry):
     for name, nodes in (("east", 2), ("west", 4)):
         cluster = fleet.clusters[name] = module_ferry.cluster()
         for index in range(nodes):
-            cluster.add_node(f"{name}-{index}", cpu=2)
+            cluster.add_node(f"{name}-{index}", cpu=2, labels={RACK: str(index)})
         cluster.start_workloads()
         # "absent" is allowed, but does not exist on the worker and so grants nothing.
         fleet.agents[name] = manager.kubernetes_agent(
@@ -200,14 +201,60 @@ def test_pods_that_ferry_said_would_fit_are_bound(fleet):
     fleet.wait_for_run(extra, "east", pods=1)
 
 
+def repelling(labels, key="kubernetes.io/hostname"):
+    term = {"topologyKey": key, "labelSelector": {"matchLabels": labels}}
+    return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
+def nodes_of(pods):
+    return sorted(each["spec"]["nodeName"] for each in pods)
+
+
+def test_pods_that_ferry_keeps_apart_are_bound_at_the_first_try(fleet):
+    """East has the CPU for all of these, but only two nodes."""
+    own = repelling({"training.kubeflow.org/job-name": "three"})
+    three, pods = fleet.run(pytorch_job("three", workers=2, affinity=own), "west", pods=3)
+    assert len(set(nodes_of(pods))) == 3
+    assert len(fleet.attempts(three)) == 1
+
+    for name, cluster in (("web-1", "east"), ("web-2", "west")):
+        job = batch_job(name, pods=2, affinity=repelling({"app": "web"}))
+        job["spec"]["template"]["metadata"] = {"labels": {"app": "web"}}
+        job, pods = fleet.run(job, cluster)
+        assert len(set(nodes_of(pods))) == 2
+        assert len(fleet.attempts(job)) == 1
+
+
+def test_a_host_port_is_shared_with_neither_a_job_nor_the_workers_own_pod(fleet):
+    def listening(name):
+        job = batch_job(name, annotations=ONLY_EAST, hostNetwork=True)
+        job["spec"]["template"]["spec"]["containers"][0]["ports"] = [{"containerPort": 80}]
+        return job
+
+    foreign = pod("foreign", cpu=1, nodeName="east-0")
+    foreign["spec"]["containers"][0]["ports"] = [{"containerPort": 8080, "hostPort": 80}]
+    fleet.east.api.create(foreign)
+    fleet.wait_for_free_cpu("east", 3)
+    assert nodes_of(fleet.run(listening("first"), "east", pods=1)[1]) == ["east-1"]
+
+    second = fleet.manager.api.create(listening("second"))
+    fleet.manager.restart()
+    wait_until(
+        lambda: (
+            "host port 80/TCP is in use on 2 nodes" in fleet.manager.ferry("why", "second").stdout
+        )
+    )
+    fleet.east.api.delete("Pod", "foreign")
+    assert nodes_of(fleet.wait_for_run(second, "east", pods=1)) == ["east-0"]
+    assert len(fleet.attempts(second)) == 1
+
+
 def test_a_gang_that_cannot_bind_is_withdrawn_and_runs_elsewhere(fleet):
-    """Ferry leaves host ports to the worker's scheduler, and east has too few nodes for these."""
+    """Ferry leaves anti-affinity by rack to the worker's scheduler, and east has too few racks."""
     east = url("WorkerCluster", "east")
     fleet.manager.api.patch(east, {"spec": {"startTimeout": "3s"}})
-    job = pytorch_job("gang", workers=2)
-    for role in job["spec"]["pytorchReplicaSpecs"].values():
-        port = {"name": "web", "containerPort": 80, "hostPort": 80}
-        role["template"]["spec"]["containers"][0]["ports"] = [port]
+    apart = repelling({"training.kubeflow.org/job-name": "gang"}, RACK)
+    job = pytorch_job("gang", workers=2, affinity=apart)
     try:
         job, _ = fleet.run(job, "west", pods=3)
     finally:

@@ -116,7 +116,7 @@ static void hold_pods(holding_list *holdings, struct capacity *cluster, const ch
         if (!text_equal(requests->items[i].resource, "pods"))
             holdings_add(holdings, cluster, slot, requests->items[i].resource,
                          (tally)requests->items[i].amount * pods);
-    (void)occupant;
+    holdings_add_occupant(holdings, cluster, slot, occupant, pods);
 }
 
 static int64_t bound_pods(const struct pod_group *group)

@@ -274,7 +274,8 @@ static bool fill_pod_set(struct packer *packer, size_t index, const struct domai
 static void shift_holdings(const struct packer *packer, const holding_list *holdings, int sign)
 {
     ARRAY_EACH (holding, *holdings)
-        holding->column->room[packer->request->view][holding->slot] += sign * holding->amount;
+        if (!holding->has_occupant)
+            holding->column->room[packer->request->view][holding->slot] += sign * holding->amount;
 }
 
 /* While the set is filled, the earlier spots take only what they need at most in its own stages. */
@@ -493,7 +494,7 @@ holding_list packing_holdings(const spot_list *spots, struct capacity *cluster,
         for (size_t i = 0; i < set->request_count; i++)
             holdings_add(&holdings, cluster, spot->slot, set->requests[i].resource,
                          (tally)set->requests[i].amount * spot->pods);
-        (void)key;
+        holdings_add_occupant(&holdings, cluster, spot->slot, key, spot->pods);
         if (takes_turns)
             holdings_set_stages(&holdings, first, own);
     }
