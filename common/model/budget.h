@@ -4,6 +4,9 @@
 #include "common/base/error.h"
 #include "common/document/tree.h"
 
+/* The type of a queue's condition that is true once most or all of its budget is used. */
+#define BUDGET_CONDITION "BudgetLow"
+
 enum budget_period {
     BUDGET_DAY,
     BUDGET_WEEK, /* from Monday */

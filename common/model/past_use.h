@@ -2,7 +2,11 @@
  * history behind it. A value owns its resources, and starts from {0}. */
 #pragma once
 
+#include "common/base/clock.h"
 #include "common/model/budget.h"
+
+/* Totals that are older than the longest period are forgotten. */
+#define PAST_USE_KEPT (366 * CLOCK_DAY)
 
 struct average_use {
     char *resource;

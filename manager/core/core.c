@@ -4,6 +4,7 @@
 
 #include "manager/nodes/nodes.h"
 #include "manager/streams/tail_keeper.h"
+#include "manager/views/past_use_keeper.h"
 #include "manager/views/views.h"
 
 struct core *core_create(struct event_base *loop, struct chores *chores, struct store *store,
@@ -14,7 +15,7 @@ struct core *core_create(struct event_base *loop, struct chores *chores, struct 
     int is_from_backup = restore_prepare(store, objects, error);
     if (is_from_backup >= 0)
         core->jobs = jobs_create(loop, chores, store, objects, options, error);
-    if (core->jobs)
+    if (core->jobs && past_use_keeper_load(core->jobs, error) == 0)
         core->clusters = clusters_create(loop, chores, core->jobs, error);
     if (core->clusters)
         core->nodes = nodes_create(core->jobs, core->clusters, error);

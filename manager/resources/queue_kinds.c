@@ -1,4 +1,6 @@
 /* Kueue's ClusterQueue, Cohort and LocalQueue. */
+#include <stdlib.h>
+
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/model/budget.h"
@@ -16,6 +18,11 @@
     {                                                                                              \
         "Admitted", "Jobs that hold quota", TREE_PATH("status", "admittedWorkloads"),              \
             .flags = COLUMN_NUMBER                                                                 \
+    }
+#define BUDGET_COLUMN                                                                              \
+    {                                                                                              \
+        "Budget", "GPU-hours used, and allowed in each period", TREE_PATH("status", "budget"),     \
+            write_budget, COLUMN_WIDE                                                              \
     }
 
 enum {
@@ -252,6 +259,13 @@ static int admit_cluster_queue(json_t *object, const json_t *old, struct finding
     return 0;
 }
 
+static void write_budget(struct buffer *text, const json_t *budget)
+{
+    if (budget)
+        buffer_format(text, "%.1f/%s a %s", strtod(tree_string(budget, "usedGpuHours"), NULL),
+                      tree_string(budget, "gpuHours"), tree_string(budget, "period"));
+}
+
 static const struct column cluster_queue_columns[] = {
     NAME_COLUMN,
     {"Cohort", "Where it borrows and lends", .path = TREE_PATH("spec", "cohortName")},
@@ -263,6 +277,7 @@ static const struct column cluster_queue_columns[] = {
     {"Strategy", "How its jobs queue", TREE_PATH("spec", "queueingStrategy"), .flags = COLUMN_WIDE},
     {"Cluster Set", "The ClusterSet that it names",
      TREE_PATH("metadata", "annotations", ANNOTATION_CLUSTER_SET), .flags = COLUMN_WIDE},
+    BUDGET_COLUMN,
     MESSAGE_COLUMN,
     {0},
 };
@@ -355,6 +370,7 @@ static const struct column local_queue_columns[] = {
     ADMITTED_COLUMN,
     {"Usage", "Quota in use, over all flavors", .write = quota_write_usage},
     AGE_COLUMN,
+    BUDGET_COLUMN,
     MESSAGE_COLUMN,
     {0},
 };

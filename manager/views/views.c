@@ -7,6 +7,7 @@
 #include "manager/views/origin_events.h"
 #include "manager/views/origin_status.h"
 #include "manager/views/outlines.h"
+#include "manager/views/past_use_keeper.h"
 #include "manager/views/statuses.h"
 
 struct views {
@@ -36,7 +37,8 @@ static int record(void *context, const struct job_change *change, struct error *
         outlines_forget(views->outlines, change->origin_id);
     if (change->type == JOB_RECHARGED)
         counting_note_recharge(views->counting, change);
-    if (accounting_record(jobs_store(views->jobs), change, error) < 0)
+    if (past_use_keeper_record(views->jobs, change, error) < 0 ||
+        accounting_record(jobs_store(views->jobs), change, error) < 0)
         return -1;
     bool is_resize = change->type == JOB_RECHARGED && change->reason;
     bool shows = change->type == JOB_WARNING ||

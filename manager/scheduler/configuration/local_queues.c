@@ -48,7 +48,7 @@ struct local_queue *local_queues_use(struct local_queues *locals, const char *na
         local->locals = locals;
         local->facts.usage = account_create(key, NULL);
         local->facts.weight = 1;
-        local->facts.meter = meters_get(queues_meters(locals->queues), KIND_LOCAL_QUEUE, key);
+        local->facts.meter = meters_get(queues_meters(locals->queues), key);
         meter_hold(local->facts.meter);
         local->facts.key = TAKE(key);
         RB_INSERT(local_queue_tree, &locals->all, local);

@@ -6,10 +6,11 @@
 
 #include "common/base/text.h"
 
-bool budgets_are_spent(const struct local_queue_facts *local, const struct queue *queue)
+enum budget_level budgets_level(const struct local_queue_facts *local)
 {
-    return meter_level(local->meter) == BUDGET_SPENT ||
-           meter_level(queue_meter(queue)) == BUDGET_SPENT;
+    enum budget_level own = meter_level(local->meter);
+    enum budget_level shared = meter_level(queue_meter(local->queue));
+    return own > shared ? own : shared;
 }
 
 char *budgets_describe(const struct budget_standing *standing)
@@ -22,9 +23,13 @@ char *budgets_describe(const struct budget_standing *standing)
         standing->level == BUDGET_SPENT
             ? text_copy("spent")
             : text_format("used %.0f%% of", floor(100 * standing->used / budget->gpu_hours + 1e-9));
-    return text_format("has %s its budget of %.10g GPU-hours a %s, which renews at %s", part,
+    SCOPED_FREE char *outlook = standing->spent_on == CLOCK_NEVER
+                                    ? NULL
+                                    : text_format("; at the present rate it is spent at %s",
+                                                  clock_format(standing->spent_on).text);
+    return text_format("has %s its budget of %.10g GPU-hours a %s, which renews at %s%s", part,
                        budget->gpu_hours, budget_period_name(budget->period),
-                       clock_format(standing->renews_on).text);
+                       clock_format(standing->renews_on).text, outlook ? outlook : "");
 }
 
 /* The date at which it ceases to hold jobs; 0 if it holds none. */
@@ -35,12 +40,13 @@ static int64_t end_of_hold(const struct budget_standing *standing)
     return standing->budget.gpu_hours == 0 ? CLOCK_NEVER : standing->renews_on;
 }
 
-char *budgets_describe_hold(const struct local_queue_facts *local, int64_t *renews_on)
+char *budgets_describe_lowest(const struct local_queue_facts *local, int64_t *held_until)
 {
     struct budget_standing own = meter_present_standing(local->meter);
     struct budget_standing shared = meter_present_standing(queue_meter(local->queue));
-    bool is_own = end_of_hold(&own) >= end_of_hold(&shared);
-    *renews_on = end_of_hold(is_own ? &own : &shared);
+    bool is_own = own.level != shared.level ? own.level > shared.level
+                                            : end_of_hold(&own) >= end_of_hold(&shared);
+    *held_until = end_of_hold(is_own ? &own : &shared);
     SCOPED_FREE char *state = budgets_describe(is_own ? &own : &shared);
     return is_own ? text_format("LocalQueue %s %s", strchr(local->key, '/') + 1, state)
                   : text_format("ClusterQueue %s %s", queue_name(local->queue), state);

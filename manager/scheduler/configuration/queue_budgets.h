@@ -3,12 +3,11 @@
 
 #include "manager/scheduler/configuration/local_queues.h"
 
-/* True if the LocalQueue or the ClusterQueue may be given no more GPUs. */
-bool budgets_are_spent(const struct local_queue_facts *local, const struct queue *queue);
-
-/* For a LocalQueue that is so held. The caller frees the sentence. `renews_on` is the date at which
- * the hold ends, or CLOCK_NEVER for a budget of nothing. */
-char *budgets_describe_hold(const struct local_queue_facts *local, int64_t *renews_on);
+/* Both take a LocalQueue that has an object, and tell of the lower of its own budget and its
+ * ClusterQueue's. The caller frees the sentence. `held_until` is the date at which a spent budget
+ * ceases to hold jobs, which is CLOCK_NEVER for a budget of nothing. */
+enum budget_level budgets_level(const struct local_queue_facts *local);
+char *budgets_describe_lowest(const struct local_queue_facts *local, int64_t *held_until);
 
 /* "has used 81% of its budget of 100 GPU-hours a month, which renews at ..", for the caller to
  * free. */

@@ -11,7 +11,6 @@
 
 /* How often a status follows steady use, and the run time that a job is charged on entry. */
 #define SAMPLING_INTERVAL (5 * CLOCK_MINUTE)
-#define LONGEST_PERIOD (366 * CLOCK_DAY)
 
 /* The part of a budget at which each level begins. */
 static const double level_starts[] = {
@@ -25,7 +24,6 @@ struct flow {
 
 struct meter {
     struct meters *meters;
-    enum object_kind kind;
     char *key;
     size_t holders;
     struct meter_terms terms;
@@ -39,7 +37,7 @@ struct meter {
 
 struct meters {
     struct due_statuses *due;
-    struct map *by_key[KIND_COUNT];
+    struct map *by_key;
     RB_HEAD(meter_tree, meter) by_alarm; /* those whose alarm is not CLOCK_NEVER */
     int64_t now;
     int64_t offset;
@@ -49,8 +47,7 @@ static int compare_alarms(const struct meter *left, const struct meter *right)
 {
     if (left->alarm != right->alarm)
         return left->alarm < right->alarm ? -1 : 1;
-    return left->kind != right->kind ? (int)left->kind - (int)right->kind
-                                     : strcmp(left->key, right->key);
+    return strcmp(left->key, right->key);
 }
 
 SEARCH_TREE_FUNCTIONS(meter_tree, meter, link, compare_alarms)
@@ -72,8 +69,7 @@ struct meters *meters_create(struct due_statuses *due)
 {
     struct meters *meters = memory_allocate(sizeof(*meters));
     meters->due = due;
-    meters->by_key[KIND_CLUSTER_QUEUE] = map_create();
-    meters->by_key[KIND_LOCAL_QUEUE] = map_create();
+    meters->by_key = map_create();
     return meters;
 }
 
@@ -89,34 +85,30 @@ static void meter_destroy(void *value)
 
 void meters_destroy(struct meters *meters)
 {
-    map_destroy(meters->by_key[KIND_CLUSTER_QUEUE], meter_destroy);
-    map_destroy(meters->by_key[KIND_LOCAL_QUEUE], meter_destroy);
+    map_destroy(meters->by_key, meter_destroy);
     free(meters);
 }
 
-struct meter *meters_get(struct meters *meters, enum object_kind kind, const char *key)
+struct meter *meters_get(struct meters *meters, const char *key)
 {
-    struct meter *meter = map_get(meters->by_key[kind], key);
+    struct meter *meter = map_get(meters->by_key, key);
     if (meter)
         return meter;
     meter = memory_allocate(sizeof(*meter));
-    *meter = (struct meter){meters,
-                            kind,
-                            text_copy(key),
-                            .terms.half_life = METER_DEFAULT_HALF_LIFE,
+    *meter = (struct meter){meters, text_copy(key), .terms.half_life = METER_DEFAULT_HALF_LIFE,
                             .totals = {.at = meters->now, .date = meters->now + meters->offset},
                             .alarm = CLOCK_NEVER};
-    map_put(meters->by_key[kind], key, meter);
+    map_put(meters->by_key, key, meter);
     return meter;
 }
 
 void meters_sweep(struct meters *meters)
 {
-    for (enum object_kind kind = 0; kind < KIND_COUNT; kind++)
-        MAP_EACH (struct meter, meter, meters->by_key[kind])
-            if (!meter->holders &&
-                (!meter->flows.count || meters->now - meter->totals.at > LONGEST_PERIOD))
-                meter_destroy(map_remove(meters->by_key[kind], meter->key));
+    MAP_EACH (struct meter, meter, meters->by_key) {
+        bool is_blank = !meter->flows.count && meter->totals.gpu_time[BUDGET_YEAR] == 0;
+        if (!meter->holders && (is_blank || meters->now - meter->totals.at > PAST_USE_KEPT))
+            meter_destroy(map_remove(meters->by_key, meter->key));
+    }
 }
 
 void meter_hold(struct meter *meter)
@@ -280,7 +272,9 @@ const struct past_use *meter_settle(struct meter *meter)
     }
     meter->has_new_terms = false;
     if (is_shown(meter))
-        due_statuses_add(meters->due, meter->kind, meter->key);
+        due_statuses_add(meters->due,
+                         strchr(meter->key, '/') ? KIND_LOCAL_QUEUE : KIND_CLUSTER_QUEUE,
+                         meter->key);
     return &meter->totals;
 }
 
@@ -314,14 +308,13 @@ static bool has_changed(const struct meter *meter)
 static void follow_calendar(struct meters *meters, int64_t offset)
 {
     meters->offset = offset;
-    for (enum object_kind kind = 0; kind < KIND_COUNT; kind++)
-        MAP_EACH (struct meter, meter, meters->by_key[kind])
-            set_alarm(meter, INT64_MIN);
+    MAP_EACH (struct meter, meter, meters->by_key)
+        set_alarm(meter, INT64_MIN);
 }
 
 bool meters_advance(struct meters *meters, int64_t now, int64_t offset)
 {
-    meters->now = now;
+    now = meters->now = (int64_t)tally_max(now, meters->now);
     if (offset != meters->offset)
         follow_calendar(meters, offset);
     bool holds_changed = false;

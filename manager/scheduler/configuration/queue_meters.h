@@ -5,7 +5,6 @@
  * the next call of meters_advance(). */
 #pragma once
 
-#include "common/base/clock.h"
 #include "common/model/past_use.h"
 #include "manager/scheduler/configuration/due_statuses.h"
 #include "manager/scheduler/support/tally.h"
@@ -18,8 +17,8 @@ struct meter;
 struct meters *meters_create(struct due_statuses *due);
 void meters_destroy(struct meters *meters);
 
-/* Makes it if it is missing. `key` is as in settings.h. */
-struct meter *meters_get(struct meters *meters, enum object_kind kind, const char *key);
+/* Makes it if it is missing. `key` is a ClusterQueue's name, or a LocalQueue's "namespace/name". */
+struct meter *meters_get(struct meters *meters, const char *key);
 /* Frees those that nothing refers to, and that have counted nothing in the last year. */
 void meters_sweep(struct meters *meters);
 /* A meter that is kept between sweeps must be held. */

@@ -72,7 +72,7 @@ struct queue *queues_use(struct queues *queues, const char *name)
         queue = memory_allocate(sizeof(*queue));
         queue->queues = queues;
         queue->account = account_create(name, queue);
-        queue->meter = meters_get(queues->meters, KIND_CLUSTER_QUEUE, name);
+        queue->meter = meters_get(queues->meters, name);
         meter_hold(queue->meter);
         map_put(queues->by_name, name, queue);
     }

@@ -157,21 +157,34 @@ static bool asks_for_gpus(const struct shape *shape)
 static void find_budget_hold(const struct configuration *configuration, const struct shape *shape,
                              const struct local_queue_facts *local, struct routing *routing)
 {
-    if (!budgets_are_spent(local, local->queue) || !asks_for_gpus(shape))
+    if (budgets_level(local) != BUDGET_SPENT || !asks_for_gpus(shape))
         return;
-    int64_t renews_on;
-    routing->problem = budgets_describe_hold(local, &renews_on);
+    int64_t date;
+    routing->problem = budgets_describe_lowest(local, &date);
     routing->held = true;
-    if (renews_on != CLOCK_NEVER)
-        routing->held_until = renews_on - configuration_date_offset(configuration);
+    if (date != CLOCK_NEVER)
+        routing->held_until = date - configuration_date_offset(configuration);
+}
+
+const struct local_queue *routing_find_local_queue(const struct configuration *configuration,
+                                                   const struct shape *shape)
+{
+    SCOPED_FREE char *key = text_format("%s/%s", shape->namespace, shape->queue);
+    return map_get(local_queues_defined(configuration_local_queues(configuration)), key);
+}
+
+char *routing_warn_of_budget(const struct configuration *configuration, const struct shape *shape)
+{
+    const struct local_queue *local = routing_find_local_queue(configuration, shape);
+    if (!local || budgets_level(local_queue_facts(local)) == BUDGET_AMPLE || !asks_for_gpus(shape))
+        return NULL;
+    return budgets_describe_lowest(local_queue_facts(local), &(int64_t){0});
 }
 
 struct routing routing_find(const struct configuration *configuration, const struct shape *shape)
 {
     struct settings *settings = configuration_settings(configuration);
-    SCOPED_FREE char *key = text_format("%s/%s", shape->namespace, shape->queue);
-    const struct local_queue *local =
-        map_get(local_queues_defined(configuration_local_queues(configuration)), key);
+    const struct local_queue *local = routing_find_local_queue(configuration, shape);
     struct routing routing = {.queue = local ? local_queue_facts(local)->queue : NULL};
     routing.problem = find_priority(settings, shape, &routing);
     if (!routing.problem && !local)

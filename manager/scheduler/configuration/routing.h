@@ -17,6 +17,13 @@ struct routing {
 struct routing routing_find(const struct configuration *configuration, const struct shape *shape);
 void routing_release(struct routing *routing);
 
+/* NULL if the shape's has no object. */
+const struct local_queue *routing_find_local_queue(const struct configuration *configuration,
+                                                   const struct shape *shape);
+/* A sentence about a budget that is low or spent and that the shape draws on, for the caller to
+ * free; or NULL. */
+char *routing_warn_of_budget(const struct configuration *configuration, const struct shape *shape);
+
 /* A shape with only the kind and what routing_find() reads, for the caller to release. */
 struct shape routing_outline(const struct shape *shape);
 /* Appends bytes that are equal for two shapes only if their outlines are. */

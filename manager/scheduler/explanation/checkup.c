@@ -1,9 +1,12 @@
 #include "manager/scheduler/explanation/checkup.h"
 
+#include <stdlib.h>
+
 #include "common/base/text.h"
 #include "common/kube/selector.h"
 #include "common/model/checkup.h"
 #include "common/model/marks.h"
+#include "manager/scheduler/configuration/queue_budgets.h"
 #include "manager/scheduler/nodes/survey.h"
 
 enum {
@@ -146,6 +149,18 @@ static void check_hold(struct checkup *checkup, const char *kind, const char *na
                     "Remove its spec.stopPolicy when it should admit jobs again.");
 }
 
+static void check_budget(struct checkup *checkup, const char *kind, const char *name,
+                         const struct meter *meter)
+{
+    struct budget_standing standing = meter_present_standing(meter);
+    if (standing.level == BUDGET_AMPLE)
+        return;
+    SCOPED_FREE char *state = budgets_describe(&standing);
+    checkup_fix(FIND(checkup, CHECKUP_WARNING, "%s %s %s", kind, name, state),
+                "Jobs that ask for GPUs wait while it is spent. If they should not, raise its "
+                "annotation " ANNOTATION_BUDGET ".");
+}
+
 static void check_cluster_queue(struct checkup *checkup, const struct queue *queue)
 {
     const struct queue_rules *rules = queue_rules(queue);
@@ -160,6 +175,7 @@ static void check_cluster_queue(struct checkup *checkup, const struct queue *que
         return;
     }
     check_hold(checkup, "ClusterQueue", name, rules->object);
+    check_budget(checkup, "ClusterQueue", name, queue_meter(queue));
     check_members(checkup, queue);
     if (!has_quota(queue))
         checkup_fix(
@@ -219,7 +235,12 @@ static void check_local_queue(struct checkup *checkup, const struct local_queue_
                     "Create that, or make the LocalQueue again with another spec.clusterQueue.");
         return;
     }
+    if (local->problem)
+        checkup_fix(
+            FIND(checkup, CHECKUP_FAULT, "LocalQueue %s is inactive: %s", name, local->problem),
+            "Correct that.");
     check_hold(checkup, "LocalQueue", name, object);
+    check_budget(checkup, "LocalQueue", name, local->meter);
     const json_t *namespace = settings_get(configuration_settings(checkup->configuration),
                                            KIND_NAMESPACE, namespace_name);
     if (!selector_matches(tree_get(queue_rules(queue)->object, "spec", "namespaceSelector"),

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "manager/scheduler/explanation/explain_use.h"
 
 static json_t *with_condition(const char *type, bool holds, const char *reason, const char *message)
 {
@@ -72,6 +73,7 @@ static json_t *cluster_queue_status(const struct configuration *configuration,
     }
     set_workloads(status, queue_counts(queue), flavors);
     set_share(configuration, status, account);
+    explain_use_set_budget(status, queue_meter(queue));
     return status;
 }
 
@@ -79,6 +81,8 @@ static json_t *local_queue_condition(const struct local_queue_facts *local)
 {
     const char *name = queue_name(local->queue);
     const struct queue_rules *rules = queue_rules(local->queue);
+    if (local->problem)
+        return with_condition("Active", false, "InvalidAnnotation", local->problem);
     if (local->held)
         return with_condition("Active", false, "Stopped", "It is on hold");
     if (!rules->object) {
@@ -105,6 +109,8 @@ static json_t *local_queue_status(const struct local_queue_facts *local)
             add_usage(flavors, quota, used);
     }
     set_workloads(status, local->counts, flavors);
+    explain_use_set_budget(status, local->meter);
+    explain_use_set_averages(status, local);
     return status;
 }
 
