@@ -1,11 +1,11 @@
-/* The few Events about a job that are worth a write upstream: warnings, where a job that is still
- * running was placed, and once, why a job waits. */
+/* The few Events that are worth a write upstream: warnings about a job or a queue, where a job that
+ * is still running was placed, and once, why a job waits. */
 #pragma once
 
 #include "manager/attach/digest.h"
 #include "manager/objects/feed.h"
 
-/* Those of one job. Starts from {0}. The times are monotonic. */
+/* Those of one object. Starts from {0}. The times are monotonic. */
 struct upstream_events {
     json_t *waiting; /* may be NULL */
     int64_t send_at;

@@ -134,9 +134,7 @@ static void follow_event(const struct exporter *exporter, const struct change *c
         subject ? resource_by_kind(tree_string(subject, "apiVersion"), tree_string(subject, "kind"))
                 : NULL;
     struct write_back *write_back =
-        resource && resource->adapter
-            ? find(exporter, resource, change->namespace, tree_string(subject, "name"))
-            : NULL;
+        find(exporter, resource, tree_string(subject, "namespace"), tree_string(subject, "name"));
     if (write_back && text_equal(write_back->uid, tree_string(subject, "uid")) &&
         upstream_events_note(&write_back->events, event))
         export_enqueue(write_back, LANE_URGENT);

@@ -384,25 +384,30 @@ static bool write_status(struct write_back *write_back, const json_t *object, bo
     return true;
 }
 
-static bool write_event(struct write_back *write_back, const struct object *job,
-                        enum job_state state, bool idle)
+static bool write_event(struct write_back *write_back, bool idle)
 {
-    upstream_events_review(&write_back->events, state);
-    if (may_write(write_back, write_back->events.explain_at, idle)) {
-        SCOPED_FREE char *why = job_facts_why_waiting(options_of(write_back)->jobs, job);
-        upstream_events_explain(&write_back->events, job->body, why);
-    }
     if (!may_write(write_back, upstream_events_due_time(&write_back->events), idle))
         return false;
     SCOPED(buffer_release) struct buffer path = {0};
-    kube_path(&path, "v1", "events", write_back->namespace, NULL);
     json_auto_t *event = upstream_events_take(&write_back->events);
+    kube_path(&path, "v1", "events", object_namespace(event), NULL);
     export_start_request(write_back, &(struct kube_request){.method = "POST",
                                                             .path = path.bytes,
                                                             .body = event,
                                                             .context = write_back,
                                                             .done = sent_event});
     return true;
+}
+
+static bool write_job_event(struct write_back *write_back, const struct object *job,
+                            enum job_state state, bool idle)
+{
+    upstream_events_review(&write_back->events, state);
+    if (may_write(write_back, write_back->events.explain_at, idle)) {
+        SCOPED_FREE char *why = job_facts_why_waiting(options_of(write_back)->jobs, job);
+        upstream_events_explain(&write_back->events, job->body, why);
+    }
+    return write_event(write_back, idle);
 }
 
 /* The cluster's operator leaves a job with managedBy alone, so its TTL falls to Ferry. */
@@ -474,7 +479,7 @@ static void write_job(struct write_back *write_back, const struct object *stored
     if (job.awaits_cluster || (finished ? write_finished(write_back, stored->body, record)
                                         : write_unfinished(write_back, stored->body, record, idle)))
         return;
-    if (!write_event(write_back, stored, job.state, idle) && finished)
+    if (!write_job_event(write_back, stored, job.state, idle) && finished)
         delete_if_expired(write_back, job.expires_at);
     /* A status that waits for its time must not wait for another refusal as well. */
     if (!write_back->call && write_back->postpones_marks && !write_back->settle_at)
@@ -525,7 +530,7 @@ void write_back_take_turn(struct write_back *write_back, bool idle)
         resource_convert(write_back->kind->resource, stored.body, write_back->kind->version);
         if (write_back->kind->resource->adapter)
             write_job(write_back, &stored, &due, idle);
-        else
-            write_status(write_back, stored.body, false, true);
+        else if (!write_status(write_back, stored.body, false, true))
+            write_event(write_back, true);
     }
 }
