@@ -378,6 +378,11 @@ const struct admitted_entry *admitted_entry(const struct scheduler_attempt *atte
     return &attempt->entry;
 }
 
+const struct local_queue *admitted_local_queue(const struct scheduler_attempt *attempt)
+{
+    return attempt->local;
+}
+
 struct booking *admitted_booking(struct scheduler_attempt *attempt)
 {
     return &attempt->booking;

@@ -44,6 +44,8 @@ void admitted_remove(struct admitted *admitted, struct scheduler_attempt *attemp
 
 void admitted_set_owner(struct scheduler_attempt *attempt, void *owner);
 const struct admitted_entry *admitted_entry(const struct scheduler_attempt *attempt);
+/* NULL for an orphan. */
+const struct local_queue *admitted_local_queue(const struct scheduler_attempt *attempt);
 /* Without any pods that are leaving. */
 struct booking *admitted_booking(struct scheduler_attempt *attempt);
 

@@ -21,6 +21,7 @@ struct job {
     struct run_terms terms;
     int64_t submitted_at;
     int64_t placed_at;
+    char eviction[sizeof((struct scheduler_decision){0}.message)];
 };
 
 struct stage {
@@ -519,13 +520,19 @@ static void record(struct stage *stage, struct scheduler_decision *decision, str
         assert_int_equal(decision->type == SCHEDULER_DRAIN, decision->job_id == 0);
         assert_true(decision->message[0]);
         assert_true(decision->type == SCHEDULER_DRAIN || scheduler_job_preempts(job->waiting));
-        buffer_format(log, "!%td", (struct job *)decision->owner - stage->jobs);
+        struct job *victim = decision->owner;
+        text_store(victim->eviction, sizeof(victim->eviction), decision->message);
+        buffer_format(log, "!%td", victim - stage->jobs);
         return;
     }
     placement_release(&job->placement);
-    *job = (struct job){job->shape,          NULL,       decision->attempt,
-                        decision->placement, job->terms, job->submitted_at,
-                        stage->now};
+    *job = (struct job){job->shape,
+                        NULL,
+                        decision->attempt,
+                        decision->placement,
+                        job->terms,
+                        job->submitted_at,
+                        .placed_at = stage->now};
     scheduler_attempt_set_owner(job->attempt, job);
     buffer_format(log, "@%s", job->placement.cluster);
 }
@@ -573,6 +580,12 @@ static void step_why(struct stage *stage, char *rest)
     check_contains(answer, rest);
 }
 
+static void step_evicted(struct stage *stage, char *rest)
+{
+    const struct job *job = named_job(stage, &rest);
+    assert_contains(job->eviction, rest);
+}
+
 static void keep_status(void *statuses, const char *kind, const char *namespace, const char *name,
                         json_t *status)
 {
@@ -604,6 +617,7 @@ static void take_step(struct stage *stage, const char *step)
         {"gate", step_gate},       {"spare", step_spare},       {"again", step_again},
         {"shun", step_shun},       {"bind", step_bind},         {"release", step_release},
         {"left", step_left},       {"allow", step_allow},       {"finish", step_finish},
+        {"evicted", step_evicted},
     };
     SCOPED_FREE char *copy = text_copy(step);
     char *rest = copy;

@@ -39,6 +39,7 @@
  *   placed JOB TEXT                     the job's placement, as compact JSON with its `preferred`
  *                                       and `barred` last, contains TEXT
  *   why JOB TEXT                        its explanation does
+ *   evicted JOB TEXT                    the reason for its last eviction does
  *   status KIND NAME TEXT               the object's last status does */
 #pragma once
 
