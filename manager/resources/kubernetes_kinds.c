@@ -232,13 +232,11 @@ static const struct field priority_class_fields[] = {
 static int admit_priority_class(json_t *object, const json_t *old, struct findings *findings,
                                 struct error *error)
 {
+    (void)findings;
     if (tree_integer(object, 0, "value") > HIGHEST_USER_PRIORITY &&
         !text_starts_with(tree_string(object, "metadata", "name"), "system-"))
         return error_field(error, "value", "must be at most %d", HIGHEST_USER_PRIORITY);
     rules_default(object, "PreemptLowerPriority", "preemptionPolicy");
-    if (text_equal(tree_string(object, "preemptionPolicy"), "Never"))
-        findings_warn(findings, "preemptionPolicy is accepted, but Ferry does not honour it: the "
-                                "ClusterQueue's spec.preemption decides");
     return rules_immutable(object, old, error, "value");
 }
 

@@ -20,10 +20,9 @@ struct plan {
     struct capacity *cluster;
     struct packing packing;
     bool borrows;
-    int height;       /* see charge_list_height(); like `borrows`, once the victims have gone */
-    bool lacks_quota; /* only from plan_find_eventually() */
-    bool waits;       /* for its victims and cuts, and for what is ending already */
-    bool reclaims;    /* it takes back growth, as any job may, and leaves reservations alone */
+    int height;    /* see charge_list_height(); like `borrows`, once the victims have gone */
+    bool waits;    /* for its victims and cuts, and for what is ending already */
+    bool reclaims; /* it takes back growth, as any job may, and leaves promises alone */
     /* Why it may have its victims; see struct candidates. */
     const struct account *owner;
     bool only_lacks_room;

@@ -207,24 +207,25 @@ bool plan_can_be_outbid(const struct search *search)
     return false;
 }
 
-bool plan_find_eventually(struct search *search, enum room_view view)
+bool plan_could_ever_fit(struct search *search)
 {
-    struct plan *plan = &search->plan;
-    plan_release(plan);
+    SCOPED(plan_release) struct plan plan = {0};
     search_list_targets(search);
-    for (; plan->assignment < flavors_count_assignments(search->flavors); plan->assignment++) {
-        flavors_select(search->flavors, plan->assignment, 0);
+    for (size_t i = 0; i < flavors_count_assignments(search->flavors); i++) {
+        flavors_select(search->flavors, i, 0);
         if (!charge_list_is_possible(search->charges))
             continue;
-        plan_note_borrowing(plan, search->charges);
-        struct packing_request request = search_request(search, 0, view);
-        plan->lacks_quota = !charge_list_fits(search->charges);
-        request.emptiest_first = view == ROOM_DRAINED && !plan->lacks_quota;
+        struct packing_request request = search_request(search, 0, ROOM_EMPTY);
         ARRAY_EACH (target, search->targets)
-            if (pack_on(search, plan, target->cluster, &request))
+            if (pack_on(search, &plan, target->cluster, &request))
                 return true;
     }
     return false;
+}
+
+bool plan_find_eventually(struct search *search, enum room_view view)
+{
+    return view == ROOM_EMPTY && plan_could_ever_fit(search);
 }
 
 void plan_tighten(struct search *search)

@@ -1,12 +1,13 @@
-/* Finding a job's flavors, size, cluster and nodes, and any victims. Each call fills in
- * `search->plan` and selects its flavors if it returns true. */
+/* Finding a job's flavors, size, cluster and nodes, and any victims. */
 #pragma once
 
 #include "manager/scheduler/fit/search.h"
 
-/* A way to start now or, failing that, by preempting. */
+/* A way to start now or, failing that, by preempting. If there is one, this fills in `search->plan`
+ * and selects its flavors. */
 bool plan_find(struct search *search, bool may_preempt);
-/* A way to start once other attempts have ended (ROOM_DRAINED), or on empty nodes (ROOM_EMPTY). */
+/* Whether the job could start if nothing else ran. This selects other flavors. */
+bool plan_could_ever_fit(struct search *search);
 bool plan_find_eventually(struct search *search, enum room_view view);
 
 /* Whether another queue's job may have a better right to the plan's quota: if the job's queue would

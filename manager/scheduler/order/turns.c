@@ -86,9 +86,8 @@ void turns_defer(struct queue_turn *turn, const struct bid *bid)
 {
     turn->charges.count = 0;
     charge_list_raise(&turn->charges, bid->charges);
-    turn->waits = !charge_list_fits(bid->charges);
-    ranking_set_stage(&turn->turns->offered, &turn->item,
-                      stage_at(charge_list_height(bid->charges)));
+    turn->waits = bid->waits;
+    ranking_set_stage(&turn->turns->offered, &turn->item, stage_at(bid->height));
 }
 
 static struct queue_turn *first_turn(const struct turns *turns, unsigned stages)
@@ -97,14 +96,23 @@ static struct queue_turn *first_turn(const struct turns *turns, unsigned stages)
     return item ? CONTAINER_OF(item, struct queue_turn, item) : NULL;
 }
 
-/* The rest is for when no queue has an open turn. */
+/* The rest is for when no queue has an open turn. What is only held for a waiting job is not
+ * counted against a queue, since it may be held for the very job that bids. */
+
+static int present_height(const struct queue_turn *turn)
+{
+    account_use_claimed(queue_account(turn->queue), -1);
+    int height = charge_list_height(&turn->charges);
+    account_use_claimed(queue_account(turn->queue), 1);
+    return height;
+}
 
 /* Jobs that have started since a bid was made may have used up its lender. */
 static struct queue_turn *nearest_borrower(struct turns *turns)
 {
     for (unsigned stage = TURN_NEAREST; stage <= TURN_FURTHEST; stage++) {
         for (struct queue_turn *turn; (turn = first_turn(turns, RANKING_STAGE(stage)));) {
-            unsigned due = turn->waits ? stage : stage_at(charge_list_height(&turn->charges));
+            unsigned due = turn->waits ? stage : stage_at(present_height(turn));
             *turns->work += ACCOUNT_WORK;
             if (due <= stage)
                 return turn;
@@ -167,6 +175,9 @@ void *turns_next(struct turns *turns, bool *may_borrow)
         return turn ? turn->owner : NULL;
     if (!configuration_is_fair(turns->configuration))
         return nearest_borrower(turns)->owner;
-    turn = first_turn(turns, RANKING_ANY);
-    return fairest_borrower(turns, account_root(queue_account(turn->queue)))->owner;
+    const struct account *root = account_root(queue_account(first_turn(turns, RANKING_ANY)->queue));
+    account_use_claimed(root, -1);
+    turn = fairest_borrower(turns, root);
+    account_use_claimed(root, 1);
+    return turn->owner;
 }

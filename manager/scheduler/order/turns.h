@@ -30,6 +30,8 @@ void *turns_next(struct turns *turns, bool *may_borrow);
 /* What a job would take if it started. It is borrowed for the call. */
 struct bid {
     const charge_list *charges;
+    int height; /* see charge_list_height() */
+    bool waits; /* it must preempt first, and `height` is as it will be then */
 };
 
 /* The queue's job draws on its cohort, so the other queues are heard first. */

@@ -272,6 +272,14 @@ void account_total(struct account *root)
     }
 }
 
+void account_use_claimed(const struct account *account, int sign)
+{
+    ACCOUNT_EACH_QUOTA (quota, account)
+        quota_use(quota, sign * quota->figures.claimed);
+    ACCOUNT_EACH_CHILD (child, account)
+        account_use_claimed(child, sign);
+}
+
 struct account *account_root(struct account *account)
 {
     while (account->parent)

@@ -21,6 +21,10 @@ bool account_attach(struct account *account, struct account *parent);
 /* Adds up a tree once all of its accounts are configured and attached. */
 void account_total(struct account *root);
 
+/* Takes what is claimed out of the usage of all queues from `account` down or, with a positive
+ * sign, puts it back. No claim may be lifted meanwhile. */
+void account_use_claimed(const struct account *account, int sign);
+
 const char *account_name(const struct account *account);
 void *account_owner(const struct account *account);
 double account_weight(const struct account *account);

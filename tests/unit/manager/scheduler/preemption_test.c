@@ -1,4 +1,4 @@
-/* Preemption, and the reservations that keep large jobs from starving. */
+/* Preemption. */
 #include "tests/unit/manager/scheduler/scenario.h"
 
 #define ROOMY "cluster a 4 cpu=1000"
@@ -50,7 +50,7 @@ static const struct scenario scenarios[] = {
       "job q 2 1 gpu=2", "run", "job q 9 1 gpu=2", "> 4!2", "stopped 2", "> 4@b"}},
     {"freed room is held for the preemptor",
      {"cluster a 1 gpu=4", "queue q f:gpu=4" POLICY(LOWER), "queue other f:gpu=4",
-      "jobs 2 q 1 1 gpu=2", "run", "job q 0 1 gpu=1", "job other 9 1 gpu=1", "job q 5 1 gpu=4",
+      "jobs 2 q 1 1 gpu=2", "run", "job q 0 1 gpu=1", "job other 5 1 gpu=1", "job q 5 1 gpu=4",
       "> 5!2 5!1", "stopped 1", ">", "wait 60", ">", "why 3 held for jobs that have preempted",
       "status ClusterQueue q 'total':'2'", "stopped 2", "> 5@a"}},
     {"the hold ends with the preemptor",
@@ -87,13 +87,14 @@ static const struct scenario scenarios[] = {
       "job b 0 1 cpu=1",
       "> 2!1",
       "stopped 1",
+      "> 2@a",
       "job b 5 1 cpu=2",
-      "> 2@a 3!2",
+      "> 3!2",
       "stopped 2",
       "job a 0 1 cpu=1",
       "> 3@a 4!3",
       "stopped 3",
-      "> 4@a 2@a",
+      "> 2@a 4@a",
       "end 1 4",
       ">",
       "why 3 may not preempt again for",
@@ -152,28 +153,6 @@ static const struct scenario scenarios[] = {
      {ROOMY, "fair", "cohort c f:cpu=4", "queue a f:cpu=0" POLICY(ANY),
       "queue b f:cpu=0" POLICY(ANY), "job b 0 1 cpu=4", "run", "job a 0 1 cpu=4", ">",
       "job a 0 1 cpu=3", "> 3!1", "stopped 1", "> 3@a"}},
-    {"a large job gets a reservation on quota",
-     {ROOMY, "queue q f:cpu=2", "job q 0 1 cpu=1", "job q 0 1 cpu=2", "jobs 3 q 0 1 cpu=1",
-      "> 1@a 3@a", "wait 1799", "end 1", "> 4@a", "wait 1", ">", "end 3", ">",
-      "why 5 kept for a job that has waited longer", "why 2 kept for it", "end 4", "> 2@a"}},
-    {"and on the nodes closest to free, against other queues too",
-     {"cluster a 2 gpu=2", "queue q f:gpu=9", "queue other f:gpu=9",
-      "annotate q ferry.dev/reserve-after 1m", "jobs 4 other 0 1 gpu=1", "run", "end 3",
-      "job q 0 1 gpu=2", "wait 60", ">", "jobs 2 other 0 1 gpu=1", ">", "end 1", "> 6@a", "end 4",
-      "> 5@a"}},
-    {"a job that lacks quota reserves no room until it has the quota",
-     {"cluster a 1 gpu=4", "queue q f:gpu=3", "queue other f:gpu=9", "job q 0 1 gpu=1",
-      "job q 0 1 gpu=3", "run", "wait 3600", ">", "jobs 4 other 0 1 gpu=1", "> 3@a 4@a 5@a",
-      "end 1", ">", "end 3 4", "> 2@a"}},
-    {"a reservation yields to a higher priority",
-     {ROOMY, "queue q f:cpu=2", "job q 0 1 cpu=1", "job q 0 1 cpu=2", "run", "wait 3600", ">",
-      "job q 5 1 cpu=1", "> 3@a"}},
-    {"a reservation of borrowed quota yields to its owner",
-     {ROOMY, "queue a f:cpu=2" IN_C, "queue b f:cpu=2" IN_C, "job a 0 1 cpu=1", "job a 0 1 cpu=4",
-      "run", "wait 3600", ">", "job b 0 1 cpu=2", "> 3@a"}},
-    {"reservations can be turned off",
-     {ROOMY, "queue q f:cpu=2", "annotate q ferry.dev/reserve-after never", "job q 0 1 cpu=1",
-      "job q 0 1 cpu=2", "run", "wait 99999", ">", "job q 0 1 cpu=1", "> 3@a"}},
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 
