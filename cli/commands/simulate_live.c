@@ -113,6 +113,7 @@ int simulate_fetch_history(struct trace *trace, struct setup *setup, struct clie
     kube_path(&path, FERRY_API_VERSION, "usage", NULL, NULL);
     kube_path_query(&path, "by", "job");
     kube_path_query(&path, "requests", "true");
+    kube_path_query(&path, "limit", "500");
     kube_path_query(&path, "since", arguments_text(arguments, "history"));
     kube_path_query(&path, "until", arguments_text(arguments, "until"));
     struct history history = {trace, .setup = setup};

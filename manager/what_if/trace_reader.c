@@ -193,7 +193,8 @@ static int read_queue(const struct reader *reader, struct shape *shape, struct e
         return error_set(error, ERROR_NOT_FOUND,
                          "there is no LocalQueue \"%.64s\" in the namespace \"%.64s\"", name,
                          given);
-    TREE_EACH_MEMBER (key, object, count ? NULL : reader->setup->objects) {
+    const json_t *others = count ? NULL : reader->setup->objects;
+    TREE_EACH_MEMBER (key, object, others) {
         if (!text_equal(tree_string(object, "kind"), "LocalQueue") ||
             !text_equal(tree_string(object, "metadata", "name"), name))
             continue;

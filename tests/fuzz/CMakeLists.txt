@@ -23,6 +23,7 @@ fuzz_target(patch ferry_common fuzz_tree_mutator)
 fuzz_target(job ferry_adapters fuzz_tree_mutator)
 fuzz_target(order ferry_simulated fuzz_tree_mutator)
 fuzz_target(report ferry_core fuzz_tree_mutator)
+fuzz_target(trace ferry_what_if)
 # This one file, so that the rest of the API need not be compiled.
 fuzz_target(protobuf ferry_adapters)
 if(FERRY_FUZZ)

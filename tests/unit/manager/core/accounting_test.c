@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "manager/store/job_usage_table.h"
+#include "manager/store/sql.h"
 #include "manager/views/job_usage.h"
 #include "manager/views/usage_query.h"
 #include "tests/unit/manager/core/rig.h"
@@ -179,6 +180,25 @@ static void many_jobs_are_counted_exactly_in_steps(void **state)
     check_that_pages_go_in_steps_and_miss_no_job(*state);
 }
 
+static void a_shape_is_kept_once_and_for_as_long_as_a_jobs_usage_is(void **state)
+{
+    struct rig *rig = *state;
+    place_jobs(rig, 2);
+    for (int left = 1; left >= 0; left--) {
+        assert_int_equal(rig_query(rig, "SELECT count(*) FROM usage_shapes"), 1);
+        rig_write(rig, WRITE_DELETE,
+                  test_json("{'kind': 'Job', 'metadata': {'name': 'job-%d'}}", left));
+        rig_commit(rig);
+        assert_succeeds(
+            sql_write(rig->store, "UPDATE job_usage SET attempt = NULL", NULL, &rig->error),
+            &rig->error);
+        assert_int_equal(job_usage_table_prune(rig->store, INT64_MAX - 1, &rig->error), 1);
+        assert_int_equal(rig_query(rig, "SELECT count(*) FROM job_usage"), left);
+    }
+    assert_int_equal(rig_query(rig, "SELECT count(*) FROM usage_shapes"), 0);
+    rig_commit(rig);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, rig_set_up, rig_tear_down)
 
 int main(void)
@@ -186,6 +206,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(each_span_counts_once_through_a_rollback_and_a_restart),
         TEST(many_jobs_are_counted_exactly_in_steps),
+        TEST(a_shape_is_kept_once_and_for_as_long_as_a_jobs_usage_is),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
