@@ -20,6 +20,7 @@ import on_kubernetes
 import scenario
 import stalls_by_backlog
 import stalls_by_clients
+import traces
 from builds import RELEASE, TODAY, Bench
 from harness import ferry_binary
 from harness.control_plane import Pool
@@ -45,6 +46,7 @@ GROUPS = {
     ],
     "size": [million.million, migration.migration],
     "replicas": [failover.failover, failover.attached_writes],
+    "traces": [traces.waits, traces.replay],
     "extras": [
         million.restart_alone,
         million.search,
@@ -71,6 +73,7 @@ def parse_arguments():
     parser.add_argument("--rounds", type=int, default=2, help="of each build, where rates compare")
     parser.add_argument("--only", choices=(TODAY, RELEASE), help="where both would be measured")
     parser.add_argument("--release", type=Path, required=True, help="the binary to compare with")
+    traces.add_arguments(parser)
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(CHOICES):
         parser.error(f"there is no benchmark named {unknown.pop()}")
@@ -94,7 +97,9 @@ def main():
             tempfile.TemporaryDirectory(prefix="ferry-bench-") as folder,
             contextlib.closing(Pool(Path(folder), keep=False)) as planes,
         ):
-            bench = Bench(binaries, builds, arguments.scale, arguments.rounds, Path(folder), planes)
+            bench = Bench(
+                binaries, builds, arguments.scale, arguments.rounds, Path(folder), planes, arguments
+            )
             print(json.dumps({benchmark.__name__: benchmark(bench)}), flush=True)
         print(f"{benchmark.__name__} took {time.monotonic() - start:.0f} s", file=sys.stderr)
         failed |= bench.failed

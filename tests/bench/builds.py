@@ -1,5 +1,6 @@
 """The binaries that are compared, and a fresh sandbox for each run of one."""
 
+import argparse
 import contextlib
 import functools
 import shutil
@@ -26,6 +27,7 @@ class Bench:
     rounds: int
     folder: Path
     planes: Pool
+    options: argparse.Namespace
     failed: bool = False
 
     @contextlib.contextmanager

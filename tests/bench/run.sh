@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds today's Ferry and the first release with the same optimisation, and runs the benchmarks.
 #   tests/bench/run.sh [NAME...] [--scale FRACTION] [--rounds N] [--only today|release]
+#   tests/bench/run.sh waits|replay [--trace FILE] [--nodes N,N...] [--mode MODE] [--seconds N]
 # With --help it lists the names.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."

@@ -1,0 +1,195 @@
+"""Waits on a trace: in `ferry simulate`, and through a real manager in compressed time.
+
+All of the trace's jobs share one ClusterQueue, which has quota for the whole fleet.
+"""
+
+import csv
+import dataclasses
+import json
+import math
+import random
+import time
+from pathlib import Path
+
+from builds import TODAY
+from harness import batch_job, cluster_queue, local_queue, resource_flavor
+from measure import HOUR, started, stored, until
+
+NODE_GPUS = 8
+NODE = f"nvidia.com/gpu={NODE_GPUS}"
+LOAD = 0.95
+CLUSTERS = 4
+RESERVE_AFTER = 1800
+AGREEMENT = 0.15
+COLUMNS = ["name", "submit_s", "duration_s", "pods", "gpus_per_pod", "queue", "expected_s"]
+MODES = {  # whether jobs keep their estimates, and the queue's annotations
+    "no-estimates": (False, {}),
+    "estimates": (True, {}),
+    "shortest-first": (True, {"ferry.dev/order": "ShortestFirst"}),
+}
+
+
+@dataclasses.dataclass
+class Job:
+    name: str
+    submit: float
+    duration: float
+    pods: int
+    gpus_per_pod: int
+    queue: str
+    expected: float | None
+
+    @property
+    def gpus(self):
+        return self.pods * self.gpus_per_pod
+
+
+def add_arguments(parser):
+    group = parser.add_argument_group("waits and replay")
+    group.add_argument("--trace", type=Path, help="plain CSV (default: a made-up week)")
+    group.add_argument("--nodes", help="in each cluster, with commas (default: for a load of 95%%)")
+    group.add_argument("--mode", choices=MODES, default="estimates", help="of the replay")
+    group.add_argument("--seconds", type=float, default=240, help="that the submissions take")
+
+
+def invent_jobs(days=7, count=3000):
+    draw = random.Random(1)
+    sizes = {(1, 1): 50, (1, 2): 12, (1, 4): 12, (1, 8): 18, (2, 8): 4, (4, 8): 3, (8, 8): 1}
+    for submit in sorted(draw.randrange(days * 24 * HOUR) for _ in range(count)):
+        [size] = draw.choices(list(sizes), list(sizes.values()))
+        duration = round(min(draw.lognormvariate(math.log(HOUR), 1.5), 48 * HOUR))
+        yield Job("", submit, duration, *size, "default", round(duration * draw.uniform(1, 3)))
+
+
+def read_jobs(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for row in csv.DictReader(file):
+            _, submit, duration, pods, gpus, queue, expected = (row[key] for key in COLUMNS)
+            estimate = float(expected) if expected else None
+            yield Job("", float(submit), float(duration), int(pods), int(gpus), queue, estimate)
+
+
+def load_trace(options):
+    """The jobs in order, from time 0 and under names that Kubernetes allows; and the fleet."""
+    given = read_jobs(options.trace) if options.trace else invent_jobs()
+    jobs = sorted(given, key=lambda job: job.submit)
+    jobs = [
+        dataclasses.replace(job, name=f"job-{number}", submit=job.submit - jobs[0].submit)
+        for number, job in enumerate(jobs)
+    ]
+    if options.nodes:
+        return jobs, [int(count) for count in options.nodes.split(",")]
+    end = jobs[-1].submit
+    busy = sum(job.gpus * min(job.duration, end - job.submit) for job in jobs) / end
+    each = max(round(busy / LOAD / NODE_GPUS / CLUSTERS), *(job.pods for job in jobs))
+    return jobs, [each] * CLUSTERS
+
+
+def scaled(jobs, mode, speed):
+    """A manager takes no estimate below a second."""
+
+    def shorten(seconds, least=0.001):
+        return max(round(seconds / speed, 3), least)
+
+    return [
+        dataclasses.replace(
+            job,
+            submit=round(job.submit / speed, 3),
+            duration=shorten(job.duration),
+            expected=shorten(job.expected, 1) if job.expected and MODES[mode][0] else None,
+        )
+        for job in jobs
+    ]
+
+
+def queues(jobs, nodes, mode, speed):
+    queue = cluster_queue("all", gpu=sum(nodes) * NODE_GPUS)
+    reserve_after = {"ferry.dev/reserve-after": f"{round(1000 * RESERVE_AFTER / speed)}ms"}
+    queue["metadata"]["annotations"] = MODES[mode][1] | (reserve_after if speed != 1 else {})
+    names = sorted({job.queue for job in jobs})
+    return [queue, resource_flavor(), *(local_queue(name, "all") for name in names)]
+
+
+def simulate(ferry, jobs, nodes, mode, speed=1):
+    """The summary of all jobs, with its waits in hours of the trace's own time."""
+    trace = ferry.directory / "trace.csv"
+    with trace.open("w", newline="") as file:
+        csv.writer(file).writerows([COLUMNS, *map(dataclasses.astuple, scaled(jobs, mode, speed))])
+    objects = ferry.write("queues.yaml", *queues(jobs, nodes, mode, speed))
+    fleet = [f"--cluster=c{number}:{count}:{NODE}" for number, count in enumerate(nodes)]
+    start = time.monotonic()
+    output = ferry.run("simulate", "--trace", trace, "-f", objects, *fleet, "-o", "json")
+    seconds = time.monotonic() - start
+    [scenario] = json.loads(output.stdout)["scenarios"]
+    assert not scenario["obstacles"], scenario["obstacles"]
+    hours = {k: round(v * speed / HOUR, 2) for k, v in scenario["all"]["waitSeconds"].items()}
+    use = round(100 * scenario["all"]["use"], 1)
+    return {"wait_hours": hours, "use_percent": use, "seconds": round(seconds, 2)}
+
+
+def waits(bench):
+    jobs, nodes = load_trace(bench.options)
+
+    def measure(ferry, _scale):
+        modes = {mode: simulate(ferry, jobs, nodes, mode) for mode in MODES}
+        return {"jobs": len(jobs), "nodes": nodes, **modes}
+
+    return bench.run(TODAY, measure)
+
+
+def manifest(job):
+    estimate = job.expected and {"ferry.dev/expected-run-time": f"{job.expected}s"}
+    return batch_job(
+        job.name, queue=job.queue, pods=job.pods, gpu=job.gpus_per_pod, cpu=None,
+        seconds=job.duration, annotations=estimate,
+    )  # fmt: skip
+
+
+def play(ferry, jobs, nodes, objects):
+    """Each job's wait in seconds, from when it was due. The first jobs queue up behind a hold."""
+    manager = ferry.manager("--request-rate", 0)
+    queue = objects[0]
+    queue["spec"]["stopPolicy"] = "Hold"
+    manager.api.create_all(objects)
+    for number, count in enumerate(nodes):
+        manager.simulated_agent(f"c{number}", nodes=count, resources=NODE)
+    manager.api.create_all(manifest(job) for job in jobs if job.submit == 0)
+    start = time.time()
+    manager.api.patch(queue, {"spec": {"stopPolicy": "None"}})
+    for job in jobs:
+        if job.submit > 0:
+            time.sleep(max(start + job.submit - time.time(), 0))
+            manager.api.create(manifest(job))
+    until(lambda: started(manager) >= len(jobs), "every job to start", pause=1)
+    placed = dict(stored(manager, "SELECT name, placed_at FROM attempts"))
+    return [placed[job.name] / 1000 - start - job.submit for job in jobs]
+
+
+def replay(bench):
+    """The scheduler's fixed durations are not compressed, so it is simulated at both speeds."""
+    jobs, nodes = load_trace(bench.options)
+    mode = bench.options.mode
+
+    def measure(ferry, scale):
+        speed = round(jobs[-1].submit / (bench.options.seconds * scale))
+        seconds = play(ferry, scaled(jobs, mode, speed), nodes, queues(jobs, nodes, mode, speed))
+        weighted = sum(job.gpus * wait for job, wait in zip(jobs, seconds, strict=True))
+        real = weighted / sum(job.gpus for job in jobs) * speed / HOUR
+        plain, compressed = (
+            simulate(ferry, jobs, nodes, mode, each)["wait_hours"]["perGpu"] for each in (1, speed)
+        )
+        bench.failed |= abs(real / plain - 1) > AGREEMENT
+        return {
+            "jobs": len(jobs),
+            "nodes": nodes,
+            "mode": mode,
+            "speed": speed,
+            "wait_hours_per_gpu": {
+                "manager": round(real, 2),
+                "simulate": plain,
+                "simulate_compressed": compressed,
+            },
+            "manager_to_simulate": round(real / plain, 3),
+        }
+
+    return bench.run(TODAY, measure)
