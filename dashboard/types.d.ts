@@ -52,6 +52,12 @@ interface Reservation {
   };
 }
 
+interface Budget {
+  gpuHours: string;
+  usedGpuHours: string;
+  period: string;
+}
+
 interface ClusterQueue {
   metadata: Metadata;
   spec?: {
@@ -65,6 +71,7 @@ interface ClusterQueue {
   };
   status?: {
     conditions?: Condition[];
+    budget?: Budget;
     pendingWorkloads?: number;
     admittedWorkloads?: number;
     flavorsUsage?: {
@@ -77,6 +84,7 @@ interface ClusterQueue {
 interface LocalQueue {
   metadata: Metadata;
   spec?: { clusterQueue?: string };
+  status?: { conditions?: Condition[]; budget?: Budget };
 }
 
 interface QueueHistory {

@@ -67,6 +67,7 @@ function readQueue({ metadata, spec = {}, status = {} }) {
     problem: active?.status === "False" ? active.message : "",
     waiting: status.pendingWorkloads ?? 0,
     running: status.admittedWorkloads ?? 0,
+    status,
     shares,
   };
 }

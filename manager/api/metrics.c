@@ -8,6 +8,7 @@
 #include "common/base/file.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "manager/api/budget_metrics.h"
 #include "manager/api/filter.h"
 #include "manager/api/handlers.h"
 #include "manager/api/holdup_metrics.h"
@@ -310,6 +311,7 @@ static enum task_progress scrape_step(void *state, const struct call *call, stru
     write_manager(&step->output, call->api);
     replicas_write_metrics(&step->output, call->api);
     node_counts_write_metrics(&step->output, call->api->core);
+    budget_metrics_write(&step->output, call->api->core->jobs);
     buffer_append(&step->output, scrape->text.bytes, scrape->text.length);
     metrics_declare(METRIC_COMMIT_SECONDS, NULL, NULL);
     metrics_declare(METRIC_COMMIT_FAILURES, NULL, NULL);

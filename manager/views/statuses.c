@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "manager/views/budget_events.h"
 
 #define INTERVAL (CLOCK_SECOND / 5)
 enum {
@@ -71,8 +72,10 @@ static void write_status(void *context, const char *kind, const char *namespace,
         add_contact(writing->statuses, name, status);
     if (tree_equal(status, tree_get(object.body, "status")))
         return;
+    writing->result = budget_events_write(objects, object.body, status, writing->error);
     tree_set(object.body, json_incref(status), "status");
-    writing->result = objects_put(objects, &object, writing->error);
+    if (writing->result == 0)
+        writing->result = objects_put(objects, &object, writing->error);
 }
 
 static int do_duty(void *context, int64_t *again, struct error *error)
