@@ -13,6 +13,7 @@
 #include "manager/jobs/sizing.h"
 #include "manager/jobs/transition.h"
 #include "manager/resources/job_admission.h"
+#include "manager/scheduler/meters.h"
 #include "manager/store/log_tail_table.h"
 
 enum {
@@ -82,6 +83,15 @@ static void warn_if_hopeless(struct jobs *jobs, const struct sizing *sizing,
         findings_warn(findings, "the job will wait: %s", summary);
 }
 
+static void warn_of_budget(struct jobs *jobs, const struct sizing *sizing,
+                           struct findings *findings)
+{
+    SCOPED_FREE char *warning =
+        sizing->gate ? NULL : scheduler_warn_of_budget(jobs->scheduler, &sizing->shape);
+    if (warning)
+        findings_warn(findings, "%s", warning);
+}
+
 /* A job of the same name is most likely the same work, writing to the same place. */
 static void warn_of_namesake(struct jobs *jobs, const json_t *manifest, struct findings *findings)
 {
@@ -136,6 +146,7 @@ static int check_job(struct jobs *jobs, struct write *write, struct error *error
     if (write->old)
         return 0;
     warn_if_hopeless(jobs, write->note, write->findings);
+    warn_of_budget(jobs, write->note, write->findings);
     warn_of_namesake(jobs, manifest, write->findings);
     return 0;
 }
