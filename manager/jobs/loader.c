@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "manager/jobs/lessons.h"
 #include "manager/jobs/resizing.h"
 #include "manager/objects/owner.h"
 
@@ -52,7 +53,8 @@ static int load_attempt(void *context, struct attempt_row *row, struct error *er
 
 int loader_load_all(struct loader *loader, struct error *error)
 {
-    if (job_table_scan(loader->store, load_job, loader, error) < 0)
+    if (lessons_replay(loader->store, loader->scheduler, error) < 0 ||
+        job_table_scan(loader->store, load_job, loader, error) < 0)
         return -1;
     return attempt_table_scan_owed(loader->store, load_attempt, loader, error);
 }

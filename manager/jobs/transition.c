@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "manager/jobs/avoidance.h"
+#include "manager/jobs/lessons.h"
 #include "manager/jobs/loader.h"
 #include "manager/jobs/parts.h"
 
@@ -115,6 +116,8 @@ static int save_attempt(struct jobs *jobs, struct attempt *attempt, const struct
     const struct attempt_row *row = &attempt->row;
     update_charge(jobs->scheduler, attempt, &change->step.attempt_before);
     attempt_index_refile(attempt);
+    if (lessons_draw(jobs, row, &change->step, error) < 0)
+        return -1;
     if (change->step.event.type == EVENT_PLACE)
         return attempt_table_insert(jobs->store, row, error) < 0
                    ? -1
