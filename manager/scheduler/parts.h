@@ -3,6 +3,7 @@
 
 #include "manager/scheduler/explanation/explain.h"
 #include "manager/scheduler/growing.h"
+#include "manager/scheduler/outlook/outlook.h"
 #include "manager/scheduler/scheduler.h"
 #include "manager/scheduler/turn.h"
 
@@ -15,6 +16,7 @@ struct scheduler {
     struct agenda *agenda;
     struct routes *routes;
     struct lines *lines;
+    struct outlook *outlook;
     struct search_grounds grounds;
     struct growing growing;
     struct allowance promising;
@@ -28,3 +30,7 @@ struct scheduler {
 /* Must come before anything reads what is derived from the objects and nodes. */
 void scheduler_refresh(struct scheduler *scheduler);
 void scheduler_note_freed_room(struct scheduler *scheduler);
+/* A job that is submitted now. It borrows the shape and the routing. */
+struct search_subject scheduler_newcomer(struct scheduler *scheduler, const struct shape *shape,
+                                         const struct routing *routing, struct run_terms terms,
+                                         int64_t now);

@@ -9,7 +9,8 @@
  *   charges        attempts, claims and resizes         all of the above
  *   order          which waiting job is tried next      all of the above
  *   fit            the search for one job               all of the above but order
- *   explanation    what users see                       all of the above */
+ *   explanation    what users see                       all of the above
+ *   outlook        when waiting jobs should start       all of the above but explanation */
 #include "manager/scheduler/scheduler.h"
 
 #include <stdlib.h>
@@ -41,6 +42,7 @@ struct scheduler *scheduler_create(void)
     self->agenda = agenda_create(self->configuration, &self->work);
     self->routes = routes_create(self->configuration, self->agenda, self->run_times, &self->work);
     self->lines = lines_create(self->routes, self->agenda, self->claims, &self->work);
+    self->outlook = outlook_create(&self->grounds, self->lines, self->agenda);
     self->grounds =
         (struct search_grounds){self->configuration, self->admitted, self->claims, &self->work};
     return self;
@@ -50,6 +52,7 @@ void scheduler_destroy(struct scheduler *scheduler)
 {
     if (!scheduler)
         return;
+    outlook_destroy(scheduler->outlook);
     lines_destroy(scheduler->lines);
     routes_destroy(scheduler->routes);
     agenda_destroy(scheduler->agenda);
@@ -185,6 +188,7 @@ struct scheduler_job *scheduler_job_add(struct scheduler *scheduler, struct sche
 
 void scheduler_job_remove(struct scheduler *scheduler, struct scheduler_job *job)
 {
+    outlook_note_departure(scheduler->outlook, lines_job_id(job), CLOCK_NEVER);
     lines_remove_job(scheduler->lines, job);
 }
 
@@ -453,6 +457,7 @@ static bool try_job(struct scheduler *scheduler, struct scheduler_job *job, bool
         .attempt = charge(scheduler, &placement, lines_job_id(job), scheduler->now,
                           lines_job_circumstances(job)->setbacks),
         .placement = placement};
+    outlook_note_departure(scheduler->outlook, lines_job_id(job), scheduler->now);
     lines_remove_job(scheduler->lines, job);
     return true;
 }

@@ -97,7 +97,7 @@ static bool could_ever_fit(struct turn *turn)
 {
     struct search *search = &turn->search;
     uint64_t *possible_in = lines_job_possible_in(turn->job);
-    if (*possible_in != turn->context->layout && plan_find_eventually(search, ROOM_EMPTY))
+    if (*possible_in != turn->context->layout && plan_could_ever_fit(search))
         *possible_in = turn->context->layout;
     return *possible_in == turn->context->layout ||
            preferences_next_end(search->subject.preferences, search->now) != CLOCK_NEVER;
@@ -142,8 +142,9 @@ static bool can_start(struct turn *turn, bool may_borrow)
             return fall_back_on_claim(turn);
         give_up(turn);
     } else if (!may_borrow && !claim_is_preempting(claim) && plan_can_be_outbid(search)) {
-        agenda_defer_borrower(route_agenda(lines_job_route(turn->job)),
-                              &(struct bid){.charges = search->charges});
+        agenda_defer_borrower(
+            route_agenda(lines_job_route(turn->job)),
+            &(struct bid){search->charges, search->plan.height, search->plan.waits});
     } else if (search->plan.waits) {
         preempt(turn);
     } else {

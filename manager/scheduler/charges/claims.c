@@ -158,7 +158,7 @@ bool claim_is_within(const struct claim *claim, const struct claim_draft *draft)
         if (charge->amount > amount_in(&draft->booking.charges, charge->quota))
             return false;
     return backfill_deadline(&draft->terms) <= backfill_deadline(&claim->terms) &&
-           draft->terms.borrows <= claim->terms.borrows &&
+           draft->terms.height <= claim->terms.height &&
            holdings_are_within(&claim->booking.holdings, &draft->booking.holdings);
 }
 

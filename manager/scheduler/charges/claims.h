@@ -23,7 +23,7 @@ struct claim_terms {
     struct precedence precedence;
     bool preempting; /* otherwise it is a promise */
     bool reclaims;   /* a preemptor that only takes back growth, and leaves promises alone */
-    bool borrows;
+    int height;      /* of its borrowing; see charge_list_height() */
     /* The plan that was booked, and the version of the configuration in which it has a meaning. */
     size_t assignment;
     spot_list spots;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "manager/scheduler/explanation/explain_use.h"
 #include "manager/scheduler/explanation/prospects.h"
 #include "manager/scheduler/fit/bans.h"
 #include "manager/scheduler/fit/placing.h"
@@ -368,6 +369,8 @@ json_t *explain_subject(const struct explain_context *context, const struct sear
     /* Jobs that no connected cluster could run are not counted, so each would seem to be first. */
     if (cluster_set_count_online(search.rules->set) > 0)
         json_array_insert_new(tree_get(answer, "details"), 0, tree_new_string(place));
+    explain_use(context->grounds->configuration, subject->shape, context->now,
+                tree_get(answer, "details"));
     char *reason = overriding_reason(&search, context->paused_through, ahead);
     if (reason) {
         conclude(answer, "NotNow", reason);

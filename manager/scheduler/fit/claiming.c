@@ -7,7 +7,7 @@ struct claim_draft claiming_draft(const struct search *search)
         .terms = {.precedence = search->subject.precedence,
                   .preempting = plan->waits,
                   .reclaims = plan->reclaims,
-                  .borrows = plan->borrows,
+                  .height = plan->height,
                   .assignment = plan->assignment,
                   .version = configuration_version(search->grounds.configuration),
                   .promised_at = CLOCK_NEVER},

@@ -129,7 +129,7 @@ static bool fits(struct future *future)
         struct packing_request request = search_request(search, 0, ROOM_NOW);
         plan->cluster = search->targets.items[choice % targets].cluster;
         if (packing_find(&plan->packing, plan->cluster, &request, search->grounds.work)) {
-            plan->borrows = charge_list_borrows(search->charges);
+            plan_note_borrowing(plan, search->charges);
             future->first_choice = choice;
             return true;
         }
@@ -376,7 +376,7 @@ bool promising_find_nodes(struct search *search, struct claim_draft *draft)
     search_list_targets(search);
     for (; plan->assignment < flavors_count_assignments(search->flavors); plan->assignment++) {
         flavors_select(search->flavors, plan->assignment, 0);
-        plan->borrows = charge_list_borrows(search->charges);
+        plan_note_borrowing(plan, search->charges);
         if (charge_list_is_possible(search->charges) && find_emptiest(search, draft)) {
             hold_quota(search, draft);
             return true;

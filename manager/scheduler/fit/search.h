@@ -53,11 +53,8 @@ struct search {
     ARRAY(struct target) targets; /* see search_list_targets() */
     bool targets_listed;
     booking_list lifted;
-    enum {
-        ENTITLEMENT_UNKNOWN,
-        ENTITLEMENT_OWN,
-        ENTITLEMENT_BORROWED
-    } entitlement;    /* to quota */
+    bool knows_height;
+    int least_height; /* at which it would borrow, with any flavors */
     bool lacked_room; /* some assignment had the quota */
     int64_t retry_at; /* when the passing of time alone could change the outcome */
     /* The longest run time with which a job that is otherwise the same might start now; or 0. */

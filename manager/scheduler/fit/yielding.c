@@ -1,57 +1,61 @@
 #include "manager/scheduler/fit/yielding.h"
 
+#include <limits.h>
+
 enum {
     CLAIM_WORK = 5,
     SHARE_WORK = 100,
 };
 
-/* Whether it could start without borrowing. This selects other flavors. */
-static bool is_entitled(struct search *search)
+/* 0 if it could start without borrowing. This selects other flavors. */
+static int least_height(struct search *search)
 {
-    if (search->entitlement != ENTITLEMENT_UNKNOWN)
-        return search->entitlement == ENTITLEMENT_OWN;
-    search->entitlement = ENTITLEMENT_BORROWED;
-    for (size_t i = 0; i < flavors_count_assignments(search->flavors); i++) {
+    if (search->knows_height)
+        return search->least_height;
+    search->knows_height = true;
+    search->least_height = INT_MAX;
+    for (size_t i = 0; search->least_height > 0 && i < flavors_count_assignments(search->flavors);
+         i++) {
         flavors_select(search->flavors, i, search->gang.full_size);
-        if (!charge_list_borrows(search->charges)) {
-            search->entitlement = ENTITLEMENT_OWN;
-            break;
-        }
+        search->least_height =
+            (int)tally_min(search->least_height, charge_list_height(search->charges));
     }
-    return search->entitlement == ENTITLEMENT_OWN;
+    return search->least_height;
 }
 
 /* Of the side of the tree that `own` is on, if it used `more` as well. */
-static double share_with(struct queue *own, const struct queue *other, const charge_list *more)
+static struct share share_with(struct queue *own, const struct queue *other,
+                               const charge_list *more)
 {
     charge_list_use(more, 1);
-    double share = account_share(account_branch(queue_account(own), queue_account(other)));
+    struct share share = account_standing(account_branch(queue_account(own), queue_account(other)));
     charge_list_use(more, -1);
     return share;
 }
 
-/* Negative if the job would end up with a lower share than the promise's. */
-static int compare_shares(struct search *search, struct claim *promise)
+/* Between two borrowers. Negative if the job has the nearer lender or, with fair sharing, would end
+ * up with a lower share than the promise's. */
+static int compare_rights(struct search *search, struct claim *promise)
 {
     struct queue *other = claim_terms(promise)->precedence.queue;
-    if (!configuration_is_fair(search->grounds.configuration) ||
-        account_root(queue_account(other)) != account_root(queue_account(search->queue)) ||
+    if (account_root(queue_account(other)) != account_root(queue_account(search->queue)) ||
         flavors_count_assignments(search->flavors) == 0)
         return 0;
+    if (!configuration_is_fair(search->grounds.configuration))
+        return least_height(search) < claim_terms(promise)->height ? -1 : 0;
     flavors_select(search->flavors, 0, 0);
-    double ours = share_with(search->queue, other, search->charges);
-    double theirs = share_with(other, search->queue, &claim_awaited(promise)->charges);
     *search->grounds.work += SHARE_WORK;
-    return (ours > theirs) - (ours < theirs);
+    return share_compare(share_with(search->queue, other, search->charges),
+                         share_with(other, search->queue, &claim_awaited(promise)->charges));
 }
 
 bool yielding_is_by_right(struct search *search, struct claim *promise)
 {
     const struct claim_terms *terms = claim_terms(promise);
-    if (terms->borrows && terms->precedence.queue != search->queue) {
-        if (is_entitled(search))
+    if (terms->height > 0 && terms->precedence.queue != search->queue) {
+        if (least_height(search) == 0)
             return true;
-        int order = compare_shares(search, promise);
+        int order = compare_rights(search, promise);
         if (order != 0)
             return order < 0;
     }
@@ -95,7 +99,7 @@ static bool outbids(struct search *search, const struct claim *preemptor)
 {
     const struct precedence *other = &claim_terms(preemptor)->precedence;
     return search->priority > other->priority &&
-           (other->queue == search->queue || is_entitled(search));
+           (other->queue == search->queue || least_height(search) == 0);
 }
 
 void yielding_lift_claims(struct search *search)

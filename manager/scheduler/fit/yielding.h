@@ -1,8 +1,9 @@
 /* To whom a claim gives way.
  *
  * A promise yields to the jobs that are ahead of its own and, if it needs to borrow, to other
- * queues' jobs that do not. Between borrowers under fair sharing, the lower share is ahead. It also
- * yields to a preemptor, and to any job that is expected to end by its deadline.
+ * queues' jobs that do not. Between borrowers, the nearer lender is ahead or, under fair sharing,
+ * the lower share. It also yields to a preemptor, and to any job that is expected to end by its
+ * deadline.
  *
  * A preemptor's claim yields to a higher priority in its own queue, and to one in another queue
  * that stays within its own quota. A borrower could be the very job that was preempted. */

@@ -48,7 +48,8 @@ struct agenda_queue {
     int64_t dormant_alarm;
     int64_t sweep_at;
     int64_t sweep_budget;
-    int patience; /* 0 while it is left to the sweep */
+    int64_t weighed_at; /* when its tiers' past use was read */
+    int patience;       /* 0 while it is left to the sweep */
     bool sweep_again;
     bool wants_room;
     LIST_ENTRY(agenda_queue) room_link;
@@ -256,6 +257,7 @@ static void plan_sweep(struct agenda_queue *part)
 static void weigh_tiers(struct agenda_queue *part)
 {
     struct agenda_tier *tier;
+    part->weighed_at = part->agenda->now;
     LIST_FOREACH (tier, &part->tiers, link) {
         if (!tier->local)
             continue;
@@ -374,7 +376,11 @@ struct lane_job *agenda_next(struct agenda *agenda, bool *may_borrow)
     if (agenda->room_freed)
         wake_room_waiters(agenda);
     fire_timers(agenda);
-    const struct agenda_queue *part = turns_next(agenda->turns, may_borrow);
+    struct agenda_queue *part;
+    /* Jobs come and end between decisions, when the time is not known. */
+    while ((part = turns_next(agenda->turns, may_borrow)) && part->weighed_at != agenda->now &&
+           queue_rules(part->queue)->by_past_use)
+        reschedule(part);
     return part ? lane_entry_job(next_entry(part)) : NULL;
 }
 
