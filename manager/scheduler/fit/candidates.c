@@ -5,7 +5,10 @@
 #include "manager/scheduler/fit/bans.h"
 
 enum {
-    CANDIDATE_WORK = 20
+    CANDIDATE_WORK = 20,
+    /* Attempts are kept by priority, so past use can reorder only so many at a time. */
+    PAST_USE_BATCH = 256,
+    PAST_USE_WORK = 200
 };
 
 /* Donors */
@@ -116,13 +119,20 @@ void candidates_find_none(struct candidates *candidates, struct search *search)
     *candidates = (struct candidates){.search = search};
 }
 
+static void forget(struct reading *reading)
+{
+    free(reading->read.items);
+    free(reading->heads.items);
+    *reading = (struct reading){0};
+}
+
 void candidates_release(struct candidates *candidates)
 {
     ARRAY_EACH (donor, candidates->donors) {
         free(donor->wanted.items);
-        for (size_t i = 0; i < COUNT_OF(donor->mergers); i++) {
-            free(donor->mergers[i].read.items);
-            free(donor->mergers[i].heads.items);
+        for (size_t i = 0; i < COUNT_OF(donor->nearby); i++) {
+            forget(&donor->everywhere[i]);
+            forget(&donor->nearby[i]);
         }
     }
     free(candidates->donors.items);
@@ -219,7 +229,31 @@ bool candidates_exist(const struct candidates *candidates, enum tier last)
     return false;
 }
 
-/* On all clusters */
+/* In order */
+
+static int compare_past_use(const struct search *search, const struct scheduler_attempt *left,
+                            const struct scheduler_attempt *right)
+{
+    const struct queue *queue = admitted_entry(left)->queue;
+    if (queue != admitted_entry(right)->queue || !queue_rules(queue)->by_past_use ||
+        admitted_local_queue(left) == admitted_local_queue(right))
+        return 0;
+    double first = local_queue_past_use(admitted_local_queue(left), search->now);
+    double second = local_queue_past_use(admitted_local_queue(right), search->now);
+    return (first < second) - (first > second);
+}
+
+int candidates_compare(const struct candidates *candidates, const struct scheduler_attempt *left,
+                       const struct scheduler_attempt *right)
+{
+    const struct admitted_entry *first = admitted_entry(left);
+    const struct admitted_entry *second = admitted_entry(right);
+    int order = (int)candidates_tier(candidates, first->queue) -
+                (int)candidates_tier(candidates, second->queue);
+    if (order == 0)
+        order = compare_past_use(candidates->search, left, right);
+    return order || first->priority == second->priority ? order : admitted_compare(first, second);
+}
 
 struct scheduler_attempt **candidates_earliest(const attempt_list *heads, int64_t *work)
 {
@@ -232,50 +266,72 @@ struct scheduler_attempt **candidates_earliest(const attempt_list *heads, int64_
     return earliest;
 }
 
-static void open_merger(struct search *search, const struct candidate_cursor *cursor,
-                        struct merger *merger)
+static void open_reading(struct search *search, const struct candidate_cursor *cursor,
+                         struct reading *reading)
 {
-    merger->is_open = true;
+    forget(reading);
+    *reading = (struct reading){.is_open = true, .cluster = cursor->cluster};
     if (cursor->to_shrink && !resizes_any_shrinkable(search->grounds.admitted))
         return;
+    if (cursor->cluster) {
+        ARRAY_ADD(reading->heads, first_on(search, cursor, cursor->cluster));
+        return;
+    }
     for (struct scheduler_attempt *first = NULL;
          (first = next_group(search, cursor->donor, first));)
         if (!admitted_entry(first)->stopping)
-            ARRAY_ADD(merger->heads, first_on(search, cursor, admitted_booking(first)->cluster));
+            ARRAY_ADD(reading->heads, first_on(search, cursor, admitted_booking(first)->cluster));
 }
 
-/* What has been read is kept, since the choice for each cluster begins with the same candidates. */
-static struct scheduler_attempt *read_merged(struct search *search,
-                                             const struct candidate_cursor *cursor)
+static int compare_in_batch(const void *left, const void *right, void *search)
 {
-    struct merger *merger = &cursor->donor->mergers[cursor->to_shrink];
-    if (!merger->is_open)
-        open_merger(search, cursor, merger);
-    if (cursor->position < merger->read.count)
-        return merger->read.items[cursor->position];
-    struct scheduler_attempt **head = candidates_earliest(&merger->heads, search->grounds.work);
-    if (!head)
-        return NULL;
-    struct scheduler_attempt *attempt = *head;
-    ARRAY_ADD(merger->read, attempt);
-    *head = first_from(search, cursor, next_in_group(attempt, cursor->to_shrink));
-    return attempt;
+    const struct scheduler_attempt *first = *(struct scheduler_attempt *const *)left;
+    const struct scheduler_attempt *second = *(struct scheduler_attempt *const *)right;
+    int order = compare_past_use(search, first, second);
+    return order ? order : admitted_compare(admitted_entry(first), admitted_entry(second));
+}
+
+static void read_more(struct search *search, const struct candidate_cursor *cursor,
+                      struct reading *reading)
+{
+    size_t before = reading->read.count;
+    size_t limit = before + (queue_rules(cursor->donor->queue)->by_past_use ? PAST_USE_BATCH : 1);
+    for (struct scheduler_attempt **head;
+         reading->read.count < limit &&
+         (head = candidates_earliest(&reading->heads, search->grounds.work));) {
+        ARRAY_ADD(reading->read, *head);
+        *head = first_from(search, cursor, next_in_group(*head, cursor->to_shrink));
+    }
+    size_t count = reading->read.count - before;
+    if (count < 2)
+        return;
+    qsort_r(reading->read.items + before, count, sizeof(void *), compare_in_batch, search);
+    *search->grounds.work += PAST_USE_WORK * (int64_t)count;
+}
+
+static void settle(struct search *search, struct candidate_cursor *cursor)
+{
+    struct donor *donor = cursor->donor;
+    struct reading *reading =
+        &(cursor->cluster ? donor->nearby : donor->everywhere)[cursor->to_shrink];
+    if (!reading->is_open || reading->cluster != cursor->cluster)
+        open_reading(search, cursor, reading);
+    if (cursor->position == reading->read.count)
+        read_more(search, cursor, reading);
+    cursor->attempt =
+        cursor->position < reading->read.count ? reading->read.items[cursor->position] : NULL;
 }
 
 struct candidate_cursor candidates_first(const struct candidates *candidates, struct donor *donor,
                                          struct capacity *cluster, bool to_shrink)
 {
     struct candidate_cursor cursor = {.donor = donor, .cluster = cluster, .to_shrink = to_shrink};
-    cursor.attempt = cluster ? first_on(candidates->search, &cursor, cluster)
-                             : read_merged(candidates->search, &cursor);
+    settle(candidates->search, &cursor);
     return cursor;
 }
 
 void candidates_advance(const struct candidates *candidates, struct candidate_cursor *cursor)
 {
     cursor->position++;
-    cursor->attempt = cursor->cluster
-                          ? first_from(candidates->search, cursor,
-                                       next_in_group(cursor->attempt, cursor->to_shrink))
-                          : read_merged(candidates->search, cursor);
+    settle(candidates->search, cursor);
 }

@@ -11,9 +11,11 @@ enum tier {
     TIER_OWN /* it is in the job's own queue */
 };
 
-/* A donor's candidates on all clusters that are heard from, as far as they have been read. */
-struct merger {
+/* A donor's candidates on one cluster, or on all that are heard from, as far as they have been
+ * read. They are kept, since the choice for each cluster begins with the same ones for quota. */
+struct reading {
     bool is_open;
+    struct capacity *cluster;
     attempt_list read;
     attempt_list heads; /* each cluster's next, or NULL */
 };
@@ -24,8 +26,10 @@ struct donor {
     enum tier tier;
     int64_t ceiling; /* the highest priority that may be preempted there */
     ARRAY(const struct quota *)
-    wanted;                   /* its contested quotas; of another queue, those it borrows */
-    struct merger mergers[2]; /* by `to_shrink` */
+    wanted; /* its contested quotas; of another queue, those it borrows */
+    /* By `to_shrink`: those on all clusters, and on the one that was last asked about. */
+    struct reading everywhere[2];
+    struct reading nearby[2];
 };
 
 struct candidates {
@@ -57,7 +61,14 @@ bool candidates_donor_is_liable(const struct candidates *candidates, const struc
  */
 bool candidates_exist(const struct candidates *candidates, enum tier last);
 
-/* A place among one donor's candidates, which are in the order of admitted_compare(). */
+/* Negative if `left` is taken first, by what matters more than their starts: the tier; in one queue
+ * that goes by past use, the higher past use; and the lower priority. Ties go by
+ * admitted_compare(). */
+int candidates_compare(const struct candidates *candidates, const struct scheduler_attempt *left,
+                       const struct scheduler_attempt *right);
+
+/* A place among one donor's candidates, which are in the order of candidates_compare(). It is
+ * valid until that donor's are asked for on another cluster. */
 struct candidate_cursor {
     struct scheduler_attempt *attempt; /* NULL past the last */
     struct donor *donor;

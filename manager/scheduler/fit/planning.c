@@ -223,11 +223,6 @@ bool plan_could_ever_fit(struct search *search)
     return false;
 }
 
-bool plan_find_eventually(struct search *search, enum room_view view)
-{
-    return view == ROOM_EMPTY && plan_could_ever_fit(search);
-}
-
 void plan_tighten(struct search *search)
 {
     struct plan *plan = &search->plan;

@@ -8,7 +8,6 @@
 bool plan_find(struct search *search, bool may_preempt);
 /* Whether the job could start if nothing else ran. This selects other flavors. */
 bool plan_could_ever_fit(struct search *search);
-bool plan_find_eventually(struct search *search, enum room_view view);
 
 /* Whether another queue's job may have a better right to the plan's quota: if the job's queue would
  * borrow or, with fair sharing, a cohort above it would. */

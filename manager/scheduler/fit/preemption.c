@@ -7,25 +7,17 @@ enum {
     CLUSTER_CHOICES = 4 /* how many workable clusters are compared */
 };
 
-/* Of two victims, negative if `left` would be taken first. With `by_start`, there are no ties. */
-static int compare_victims(const struct candidates *candidates, const struct admitted_entry *left,
-                           const struct admitted_entry *right, bool by_start)
+/* The one that would be taken last; or NULL. */
+static const struct scheduler_attempt *dearest_victim(const struct candidates *candidates,
+                                                      const struct plan *plan)
 {
-    enum tier first = candidates_tier(candidates, left->queue);
-    enum tier second = candidates_tier(candidates, right->queue);
-    if (first != second)
-        return first < second ? -1 : 1;
-    return by_start || left->priority != right->priority ? admitted_compare(left, right) : 0;
-}
-
-/* NULL if there is none. */
-static const struct admitted_entry *dearest_victim(const struct candidates *candidates,
-                                                   const struct plan *plan)
-{
-    const struct admitted_entry *dearest = NULL;
-    ARRAY_EACH (victim, plan->victims)
-        if (!dearest || compare_victims(candidates, admitted_entry(*victim), dearest, true) > 0)
-            dearest = admitted_entry(*victim);
+    const struct scheduler_attempt *dearest = NULL;
+    ARRAY_EACH (victim, plan->victims) {
+        int order = dearest ? candidates_compare(candidates, *victim, dearest) : 1;
+        if (order ? order > 0
+                  : admitted_compare(admitted_entry(*victim), admitted_entry(dearest)) > 0)
+            dearest = *victim;
+    }
     return dearest;
 }
 
@@ -40,9 +32,9 @@ static int64_t count_cut_pods(const struct plan *plan, bool with_grown)
 static bool is_cheaper(const struct candidates *candidates, const struct plan *plan,
                        const struct plan *other)
 {
-    const struct admitted_entry *dearest = dearest_victim(candidates, plan);
-    const struct admitted_entry *rival = dearest_victim(candidates, other);
-    int order = dearest && rival ? compare_victims(candidates, dearest, rival, false) : 0;
+    const struct scheduler_attempt *dearest = dearest_victim(candidates, plan);
+    const struct scheduler_attempt *rival = dearest_victim(candidates, other);
+    int order = dearest && rival ? candidates_compare(candidates, dearest, rival) : 0;
     if (order)
         return order < 0;
     if (plan->victims.count != other->victims.count)
@@ -51,7 +43,7 @@ static bool is_cheaper(const struct candidates *candidates, const struct plan *p
         return count_cut_pods(plan, false) < count_cut_pods(other, false);
     if (count_cut_pods(plan, true) != count_cut_pods(other, true))
         return count_cut_pods(plan, true) < count_cut_pods(other, true);
-    return dearest && rival && admitted_compare(dearest, rival) < 0;
+    return dearest && rival && admitted_compare(admitted_entry(dearest), admitted_entry(rival)) < 0;
 }
 
 static bool compare_clusters(const struct candidates *candidates, struct plan *best)
@@ -143,7 +135,7 @@ static bool find_victims(struct search *search, struct plan *plan)
     return choose_victims(&borrowing, plan) || choose_victims(&within, plan);
 }
 
-/* Nobody is evicted to get round a reservation, so those are lifted first. */
+/* Nobody is evicted to get round a promise, so those are lifted first. */
 static bool plan_evictions(struct search *search, struct plan *plan)
 {
     size_t mark = search->lifted.count;
