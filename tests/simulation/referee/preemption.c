@@ -6,7 +6,7 @@
 /* The most that can have been taken. */
 struct usage {
     int by_queue[PLAN_QUEUES];
-    int on_cluster; /* the victim's, where the preemptor will run */
+    int on_cluster; /* the victim's */
 };
 
 static int least_cpu_of(const struct job *job)
