@@ -141,6 +141,13 @@ static void tell_of_wait(struct follower *follower, enum job_state state, const 
         tree_remove(follower->said, "wait");
     else if (why && !text_equal(tree_string(why, "verdict"), "Fits"))
         remark(follower, "wait", "waiting: %s", tree_string(why, "summary"));
+    /* Once for each wait, since its words change with every minute. */
+    if (state != JOB_PENDING)
+        tree_remove(follower->said, "start");
+    else if (text_equal(tree_string(why, "verdict"), "NotNow") &&
+             tree_get(details, "estimatedStart", "at") && !tree_get(follower->said, "start"))
+        remark(follower, "start", "estimated start: %s",
+               tree_string(details, "estimatedStart", "summary"));
 }
 
 static void poll_soon(void *context)

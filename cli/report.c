@@ -56,6 +56,13 @@ void report_explanation(const json_t *explanation, const char *indent)
                        tree_string(cluster, "reason"));
 }
 
+void report_start(const json_t *holder, const char *indent)
+{
+    const char *summary = tree_string(holder, "estimatedStart", "summary");
+    if (*summary)
+        terminal_print("%sEstimated start: %s", indent, summary);
+}
+
 struct clock_text report_seconds(const json_t *goodput, const char *member)
 {
     double duration = json_number_value(tree_get(goodput, member)) * CLOCK_SECOND;

@@ -16,6 +16,9 @@ char *report_state(const json_t *job);
 /* Prints a scheduler's explanation: its verdict, its details and each cluster's reason. */
 void report_explanation(const json_t *explanation, const char *indent);
 
+/* Prints the estimated start in a job's details or in a forecast, if there is one. */
+void report_start(const json_t *holder, const char *indent);
+
 /* Of a job's goodput, or of an item of usage by job: one of its times, and the share that it ran.
  */
 struct clock_text report_seconds(const json_t *goodput, const char *member);

@@ -58,6 +58,31 @@ static void add_goodput(struct table *table, const json_t *goodput)
     table_end_row(table);
 }
 
+static void add_expectations(struct table *table, const json_t *details)
+{
+    static const char *const bases[] = {[RUN_LEARNED] = "learned from like jobs",
+                                        [RUN_DECLARED] = "declared",
+                                        [RUN_LIMIT] = "its time limit"};
+    const json_t *last = report_find_attempt(details, 0);
+    bool waits = tree_get(details, "estimatedStart");
+    struct run_time time = run_time_decode(waits ? tree_get(details, "runTime")
+                                                 : tree_get(last, "placement", "runTime"));
+    if (time.basis != RUN_UNKNOWN) {
+        table_cell(table, "Expected run:");
+        table_cell(table, "%s (%s)", clock_format_duration(time.length).text, bases[time.basis]);
+        table_end_row(table);
+    }
+    int64_t end = 0;
+    if (tree_get(last, "stoppedAt") || tree_get(last, "endedAt") ||
+        !clock_parse(tree_string(last, "expectedEnd"), &end))
+        return;
+    int64_t left = end - clock_now();
+    table_cell(table, "Expected end:");
+    table_cell(table, "%s (%s %s)", clock_format(end).text, left < 0 ? "overdue by" : "in",
+               clock_format_duration(left < 0 ? -left : left).text);
+    table_end_row(table);
+}
+
 static void print_heading(const struct target *target, const json_t *details)
 {
     SCOPED(table_release) struct table table = {0};
@@ -78,6 +103,7 @@ static void print_heading(const struct target *target, const json_t *details)
         add_field(&table, "Size:", tree_string(metadata, "annotations", ANNOTATION_SIZE));
         add_field(&table,
                   "Recoveries:", tree_string(metadata, "annotations", ANNOTATION_RECOVERIES));
+        add_expectations(&table, details);
         add_goodput(&table, tree_get(details, "goodput"));
     }
     table_flush(&table, stdout);
@@ -233,6 +259,7 @@ static void print_job(const json_t *details)
     if (tree_get(details, "why")) {
         terminal_heading("Why it waits");
         report_explanation(tree_get(details, "why"), "  ");
+        report_start(details, "  ");
     }
     if (tree_get(last, "holdup")) {
         terminal_heading("Held up");

@@ -41,6 +41,7 @@ static int forecast(struct client *client, const struct target *job, struct erro
     else
         terminal_print("%s would wait", job->reference);
     report_explanation(explanation, "  ");
+    report_start(explanation, "  ");
     return 0;
 }
 
@@ -51,8 +52,12 @@ static void explain_wait(struct client *client, const struct target *job)
     json_auto_t *details = target_details(client, job, &ignored);
     const json_t *why = tree_get(details, "why");
     /* The manager has already warned of a job that can never start. */
-    if (text_equal(tree_string(why, "verdict"), "NotNow"))
-        terminal_note("%s: waiting: %s", target_name(job), tree_string(why, "summary"));
+    if (!text_equal(tree_string(why, "verdict"), "NotNow"))
+        return;
+    terminal_note("%s: waiting: %s", target_name(job), tree_string(why, "summary"));
+    const char *start = tree_string(details, "estimatedStart", "summary");
+    if (*start)
+        terminal_note("%s: estimated start: %s", target_name(job), start);
 }
 
 static int check_for_jobs(const struct client *client, const struct manifest_list *manifests,

@@ -98,8 +98,10 @@ static void explain(const struct target *job, const json_t *details)
     const json_t *attempt = report_find_attempt(details, 0);
     enum job_state state = job_state_of(job->object);
     terminal_print("%s is %s", job->reference, words);
-    if (tree_get(details, "why"))
+    if (tree_get(details, "why")) {
         report_explanation(tree_get(details, "why"), "");
+        report_start(details, "");
+    }
     if (state == JOB_HELD)
         terminal_print("It waits for: ferry resume -n %s %s", target_namespace(job),
                        job->reference);
@@ -200,9 +202,9 @@ const struct command why_command = {
     .summary = "Say why a job waits, or why it failed",
     .details =
         "For a waiting job it tells \"not now\" from \"never, as configured\", and gives the\n"
-        "quota that is short and each cluster's reason. For a placed job it names the pod that is\n"
-        "missing or that holds up a stop. It also answers for a deleted job that is still "
-        "charged.\n",
+        "quota that is short, each cluster's reason and an estimated start. For a placed job it\n"
+        "names the pod that is missing or that holds up a stop. It also answers for a deleted job\n"
+        "that is still charged.\n",
     .examples = "  ferry why train\n",
     .options = COMMAND_OPTIONS(options, client_options),
     .least_words = 1,

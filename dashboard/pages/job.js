@@ -2,6 +2,7 @@ import { collection, get, list, unless, withQuery } from "../lib/api.js";
 import { ago, count, describeRequests, number, sentence, sum } from "../lib/format.js";
 import { jobsLink } from "../lib/links.js";
 import { h } from "../lib/view.js";
+import { expectationFacts, startParagraph } from "../parts/estimates.js";
 import { goodputCard } from "../parts/goodput.js";
 import { holdupCallout, loadHoldups } from "../parts/holdups.js";
 import { createActions } from "../parts/job_actions.js";
@@ -16,8 +17,11 @@ function told(text) {
   return prose(sentence(text));
 }
 
-/** @param {Explanation} why */
-function explanation({ verdict, summary, details, clusters }) {
+/**
+ * @param {Explanation} why
+ * @param {StartEstimate} [start]
+ */
+function explanation({ verdict, summary, details, clusters }, start) {
   const isHopeless = verdict === "Never";
   const more = details.filter((detail) => detail !== summary);
   const reasons = clusters.map(({ name, reason }) => [
@@ -29,6 +33,7 @@ function explanation({ verdict, summary, details, clusters }) {
     isHopeless ? "Why it cannot run" : "Why it waits",
     // The summary ends with the first few clusters' reasons, which are all listed below.
     h("p.lead", {}, told(clusters.length ? summary.replace(/ \[.*/s, "") : summary)),
+    start && !isHopeless && startParagraph(start),
     more.length > 0 &&
       h(
         "ul",
@@ -43,9 +48,9 @@ function explanation({ verdict, summary, details, clusters }) {
  * @param {Job} job
  * @param {JobDetails} details
  */
-function situation({ metadata }, { state, message, why }) {
+function situation({ metadata }, { state, message, why, estimatedStart }) {
   const staleSince = metadata.annotations?.["ferry.dev/stale-since"];
-  if (why) return explanation(why);
+  if (why) return explanation(why, estimatedStart);
   if (staleSince) {
     const words = `Its cluster was last heard from ${ago(staleSince)}.`;
     return callout("wary", "This may be out of date", h("p.lead", {}, words));
@@ -59,7 +64,8 @@ function situation({ metadata }, { state, message, why }) {
  * @param {Job} job
  * @param {JobDetails} details
  */
-function facts({ kind, metadata }, { demand }) {
+function facts({ kind, metadata }, details) {
+  const { demand } = details;
   const { namespace, annotations, labels = {} } = metadata;
   const cluster = annotations?.["ferry.dev/cluster"];
   const { queue } = demand;
@@ -71,6 +77,7 @@ function facts({ kind, metadata }, { demand }) {
     ["Queue", h("a", { href: jobsLink({ namespace, queue }) }, queue)],
     ["Cluster", cluster && h("a", { href: jobsLink({ cluster }) }, cluster)],
     ["Pods", annotations?.["ferry.dev/size"]?.replace("-", "–")],
+    ...expectationFacts(details),
     ["Recoveries", annotations?.["ferry.dev/recoveries"]],
     ["Priority", demand.workloadPriorityClass ?? demand.priorityClass],
     ["Labels", own.length > 0 && own.map(([key, value]) => h("span.tag", {}, `${key}=${value}`))],

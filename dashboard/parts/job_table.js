@@ -1,13 +1,15 @@
 import { ago, count, describeRequests, moment } from "../lib/format.js";
 import { jobLink } from "../lib/links.js";
 import { h } from "../lib/view.js";
+import { startNote } from "./estimates.js";
 import { badge, table } from "./widgets.js";
 
 /** @param {JobSummary} job */
 function title(job) {
+  const notes = [job.kind, startNote(job.estimatedStart), job.message].filter(Boolean);
   return [
     h("a.row-link", { href: jobLink(job), title: job.name }, job.name),
-    h("small", { title: job.message }, job.kind, job.message && ` · ${job.message}`),
+    h("small", { title: job.message }, notes.join(" · ")),
   ];
 }
 

@@ -9,6 +9,7 @@
 #include "manager/api/handlers.h"
 #include "manager/api/listable_kinds.h"
 #include "manager/api/task.h"
+#include "manager/jobs/expectations.h"
 #include "manager/store/job_search.h"
 #include "manager/views/summary.h"
 
@@ -21,6 +22,7 @@ struct page {
     struct jobs *jobs;
     int64_t limit;
     json_t *items;
+    bool has_estimates;
 };
 
 static void destroy_page(void *state)
@@ -53,6 +55,9 @@ static enum task_progress fill_page(void *state, const struct call *call, struct
                                     struct error *error)
 {
     struct page *page = state;
+    page->has_estimates = page->has_estimates || expectations_prepare(page->jobs);
+    if (!page->has_estimates)
+        return TASK_MORE;
     if (job_search_step(call->api->store, &page->search, add_job, page, error) < 0)
         return TASK_FAILED;
     if (!page->search.exhausted && !is_full(page))

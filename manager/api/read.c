@@ -19,6 +19,7 @@ struct listing {
     int64_t revision;
     int64_t limit;
     int64_t count;
+    bool prepared;
     bool started;
     struct buffer *output;
 };
@@ -109,6 +110,9 @@ static enum task_progress list_step(void *state, const struct call *call, struct
     struct listing *listing = state;
     struct filter *filter = &listing->filter;
     listing->output = &step->output;
+    listing->prepared = listing->prepared || view_prepare(&listing->view);
+    if (!listing->prepared)
+        return TASK_MORE;
     if (!listing->started && !filter->after_name) {
         if (!filter_catch_up(filter, call->api, &listing->revision, task_wake, step->task))
             return TASK_IDLE;

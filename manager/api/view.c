@@ -5,6 +5,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "manager/jobs/expectations.h"
+#include "manager/views/start_view.h"
 
 #define META_VERSION "meta.k8s.io/v1"
 
@@ -26,7 +28,10 @@ static enum view_form accepted_form(const char *accept)
 int view_read(struct view *view, const struct call *call, struct error *error)
 {
     *view = (struct view){call->resource, call->version,
-                          accepted_form(http_header(call->request, "Accept")), VIEW_METADATA};
+                          accepted_form(http_header(call->request, "Accept")),
+                          .embedded = VIEW_METADATA};
+    if (view->form == VIEW_TABLE && call->resource->adapter)
+        view->jobs = call->api->core->jobs;
     const char *include = http_query(call->request, "includeObject");
     if (text_equal(include, "Object"))
         view->embedded = VIEW_OBJECT;
@@ -36,6 +41,11 @@ int view_read(struct view *view, const struct call *call, struct error *error)
         return error_set(error, ERROR_BAD_REQUEST,
                          "includeObject: \"%s\" is not Metadata, Object or None", include);
     return 0;
+}
+
+bool view_prepare(const struct view *view)
+{
+    return !view->jobs || expectations_prepare(view->jobs);
 }
 
 /* The store's own JSON is always readable; a null stands in if the database was damaged. */
@@ -62,6 +72,9 @@ static json_t *present(const struct view *view, enum view_form form, json_t *obj
 static json_t *table_row(const struct view *view, json_t *object)
 {
     json_t *cells = resource_cells(view->resource, object, clock_now());
+    json_t *start = view->jobs ? start_view_cell(view->jobs, view->resource, object) : NULL;
+    if (start)
+        json_array_set_new(cells, json_array_size(cells) - 1, start);
     return json_pack("{so so}", "cells", cells, "object", present(view, view->embedded, object));
 }
 
@@ -85,6 +98,9 @@ void view_write_object(const struct view *view, struct view_source source, struc
         return;
     }
     json_auto_t *object = parse(source);
+    /* One slice does for all but a long queue, whose last estimates then serve. */
+    if (job_state_of(object) == JOB_PENDING)
+        view_prepare(view);
     int64_t revision = 0;
     text_to_integer(tree_string(object, "metadata", "resourceVersion"), &revision);
     view_write_list_start(view, output);

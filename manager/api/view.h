@@ -16,6 +16,7 @@ struct view {
     const char *version;
     enum view_form form;
     enum view_form embedded;
+    struct jobs *jobs; /* for a table of jobs, which has their estimated starts; otherwise NULL */
 };
 
 /* A stored object, as text or parsed or both. Writing it may edit the parsed tree. */
@@ -27,6 +28,9 @@ struct view_source {
 
 /* Reads the Accept header and includeObject. */
 int view_read(struct view *view, const struct call *call, struct error *error);
+
+/* Does a slice of the work that a table of jobs needs first. True when there is none left. */
+bool view_prepare(const struct view *view);
 
 /* One object as a reply or a watch event carries it. For a table, that is a table of one row. */
 void view_write_object(const struct view *view, struct view_source source, struct buffer *output);

@@ -23,6 +23,12 @@ static void write_job_queue(struct buffer *text, const json_t *label)
     buffer_append_text(text, *tree_as_string(label) ? tree_as_string(label) : DEFAULT_QUEUE);
 }
 
+static void write_nothing(struct buffer *text, const json_t *job)
+{
+    (void)text;
+    (void)job;
+}
+
 static const struct column job_columns[] = {
     NAME_COLUMN,
     {"State", "Where the job is in its life", .write = write_job_state},
@@ -37,6 +43,9 @@ static const struct column job_columns[] = {
      TREE_PATH("metadata", "annotations", ANNOTATION_RECOVERIES), .flags = COLUMN_WIDE},
     {"Message", "Why it is in that state", TREE_PATH("metadata", "annotations", ANNOTATION_MESSAGE),
      .flags = COLUMN_WIDE},
+    /* No object holds this, so the API fills in the last cell. */
+    {"Start", "How long a waiting job is estimated to wait yet, and how sure that is",
+     .write = write_nothing},
     {0},
 };
 

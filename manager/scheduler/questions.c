@@ -11,10 +11,9 @@ static struct explain_context begin_explaining(struct scheduler *scheduler, int6
                                     routes_paused_through(scheduler->routes), now};
 }
 
-/* A job that is submitted now. */
-static struct search_subject newcomer(struct scheduler *scheduler, const struct shape *shape,
-                                      const struct routing *routing, struct run_terms terms,
-                                      int64_t now)
+struct search_subject scheduler_newcomer(struct scheduler *scheduler, const struct shape *shape,
+                                         const struct routing *routing, struct run_terms terms,
+                                         int64_t now)
 {
     static const struct preferences none;
     struct run_record *record = run_times_use(scheduler->run_times, shape->namespace, shape->queue);
@@ -56,7 +55,7 @@ json_t *scheduler_explain_shape(struct scheduler *scheduler, const struct shape 
     struct explain_context context = begin_explaining(scheduler, now);
     SCOPED(routing_release) struct routing routing = routing_find(scheduler->configuration, shape);
     struct search_subject subject =
-        newcomer(scheduler, shape, &routing, (struct run_terms){0}, now);
+        scheduler_newcomer(scheduler, shape, &routing, (struct run_terms){0}, now);
     return explain_subject(&context, &subject);
 }
 
@@ -69,7 +68,7 @@ bool scheduler_shape_is_hopeless(struct scheduler *scheduler, const struct shape
     struct explain_context context = begin_explaining(scheduler, now);
     SCOPED(routing_release) struct routing routing = routing_find(scheduler->configuration, shape);
     struct search_subject subject =
-        newcomer(scheduler, shape, &routing, (struct run_terms){0}, now);
+        scheduler_newcomer(scheduler, shape, &routing, (struct run_terms){0}, now);
     *summary = explain_hopelessness(&context, &subject);
     return *summary != NULL;
 }

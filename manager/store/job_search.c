@@ -94,3 +94,13 @@ int job_search_step(struct store *store, struct job_search *search,
                         visit_row, &step, error);
     return rows < 0 ? -1 : 0;
 }
+
+int job_search_find_id(struct store *store, const char *resource, const char *namespace,
+                       const char *name, int64_t *id, struct error *error)
+{
+    int result = sql_read_integer(
+        store, "SELECT id FROM objects WHERE resource = ? AND namespace = ? AND name = ?",
+        SQL_VALUES(sql_text(resource), sql_text(namespace), sql_text(name)), id, error);
+    *id = *id == CLOCK_NEVER ? 0 : *id;
+    return result;
+}

@@ -24,3 +24,7 @@ struct job_search {
 int job_search_step(struct store *store, struct job_search *search,
                     int (*visit)(void *context, const json_t *job, struct error *error),
                     void *context, struct error *error);
+
+/* The ID of the object with this name, or 0 if there is none. This alone has an index. */
+int job_search_find_id(struct store *store, const char *resource, const char *namespace,
+                       const char *name, int64_t *id, struct error *error);

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/model/marks.h"
+#include "manager/jobs/expectations.h"
 #include "manager/jobs/kept_logs.h"
 #include "manager/jobs/recording.h"
 #include "manager/jobs/sizing.h"
@@ -9,6 +10,7 @@
 #include "manager/views/accounting.h"
 #include "manager/views/holdup_view.h"
 #include "manager/views/pod_view.h"
+#include "manager/views/start_view.h"
 
 static const char *attempt_state(const struct lifecycle_attempt *life)
 {
@@ -46,6 +48,8 @@ static json_t *describe_attempt(struct jobs *jobs, const struct attempt_row *att
     tree_set(result, holdup_view_describe(jobs, attempt), "holdup");
     set_time(result, "placedAt", attempt->life.placed_at);
     set_time(result, "startedAt", attempt->life.started_at);
+    if (attempt->placement.expected_end)
+        set_time(result, "expectedEnd", attempt->placement.expected_end);
     set_time(result, "stoppedAt", attempt->life.stopped_at);
     set_time(result, "endedAt", attempt->life.ended_at);
     return result;
@@ -127,6 +131,8 @@ json_t *details_describe_job(struct jobs *jobs, const struct resource *resource,
                   tree_string(origin.body, "metadata", "annotations", ANNOTATION_MESSAGE), "demand",
                   demand, "attempts");
     tree_set(result, jobs_explain(jobs, origin.id), "why");
+    tree_set(result, start_view_describe(jobs, origin.id), "estimatedStart");
+    tree_set(result, run_time_encode(expectations_run_time(jobs, origin.id)), "runTime");
     tree_set(result, recording_is_due(jobs, origin.id) ? json_true() : NULL, "awaitsRecord");
     const struct holdup_waiter waiter = {&sizing.shape, namespace, sees_all};
     if (holdup_view_explain_wait(jobs, &waiter, tree_get(result, "why"), error) < 0 ||
@@ -203,6 +209,15 @@ json_t *details_forecast(struct jobs *jobs, const json_t *manifest, struct error
     SCOPED(sizing_release) struct sizing sizing = {0};
     if (sizing_work_out(jobs, manifest, &sizing, error) < 0)
         return NULL;
-    return scheduler_explain_shape(jobs_scheduler(jobs), &sizing.shape, sizing.gate,
-                                   clock_steady());
+    json_t *forecast =
+        scheduler_explain_shape(jobs_scheduler(jobs), &sizing.shape, sizing.gate, clock_steady());
+    tree_remove(forecast, "placement", "expectedEnd");
+    if (text_equal(tree_string(forecast, "verdict"), "NotNow")) {
+        struct start_estimate estimate =
+            job_state_of(manifest) == JOB_HELD
+                ? expectations_while_held
+                : expectations_start_of_shape(jobs, &sizing.shape, sizing_run_terms(&sizing, 0));
+        tree_set(forecast, start_estimate_encode(&estimate, clock_steady()), "estimatedStart");
+    }
+    return forecast;
 }

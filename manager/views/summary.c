@@ -4,6 +4,7 @@
 #include "common/model/marks.h"
 #include "manager/jobs/sizing.h"
 #include "manager/usage/peak.h"
+#include "manager/views/start_view.h"
 
 static void copy_member(json_t *summary, const char *member, const json_t *source, const char *key)
 {
@@ -54,5 +55,6 @@ json_t *summary_of_job(struct jobs *jobs, int64_t id, const json_t *job, struct 
     copy_member(summary, "staleSince", annotations, ANNOTATION_STALE_SINCE);
     copy_member(summary, "finishedAt", annotations, ANNOTATION_FINISHED_AT);
     copy_member(summary, "size", annotations, ANNOTATION_SIZE);
+    tree_set(summary, start_view_describe(jobs, id), "estimatedStart");
     return add_charge(jobs, id, summary, error) < 0 ? NULL : TAKE(summary);
 }
