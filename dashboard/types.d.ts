@@ -93,7 +93,21 @@ interface QueueHistory {
   queues: { name: string; waiting: number[]; usage: Record<string, number[]> }[];
 }
 
+interface StartEstimate {
+  sureness: "Unknown" | "Rough" | "Likely" | "Promised";
+  reason: string;
+  at?: string;
+  earliest?: string;
+  latest?: string;
+}
+
+interface RunTime {
+  basis: string;
+  milliseconds: number;
+}
+
 interface JobSummary {
+  estimatedStart?: StartEstimate;
   apiVersion: string;
   kind: string;
   resource: string;
@@ -202,7 +216,9 @@ interface Attempt {
   placedAt: string;
   startedAt?: string;
   endedAt?: string;
-  placement: { clusterQueue?: string };
+  stoppedAt?: string;
+  expectedEnd?: string;
+  placement: { clusterQueue?: string; runTime?: RunTime };
   pods: Pod[];
   podsOmitted?: boolean;
   podCount?: number;
@@ -228,6 +244,8 @@ interface JobDetails {
     priorityClass?: string;
   };
   why?: Explanation;
+  estimatedStart?: StartEstimate;
+  runTime?: RunTime;
   goodput?: Goodput;
   attempts: Attempt[];
 }

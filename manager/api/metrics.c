@@ -19,6 +19,7 @@
 #include "manager/metrics/metrics.h"
 #include "manager/objects/owner.h"
 #include "manager/usage/units.h"
+#include "manager/views/start_view.h"
 
 enum {
     MOST_RESOURCES = 32, /* of one cluster, whose nodes may advertise any number */
@@ -312,6 +313,7 @@ static enum task_progress scrape_step(void *state, const struct call *call, stru
     replicas_write_metrics(&step->output, call->api);
     node_counts_write_metrics(&step->output, call->api->core);
     budget_metrics_write(&step->output, call->api->core->jobs);
+    start_view_write_metrics(call->api->core->jobs, &step->output);
     buffer_append(&step->output, scrape->text.bytes, scrape->text.length);
     metrics_declare(METRIC_COMMIT_SECONDS, NULL, NULL);
     metrics_declare(METRIC_COMMIT_FAILURES, NULL, NULL);
