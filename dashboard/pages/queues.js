@@ -28,10 +28,32 @@ function borrowing({ resource, borrowed, borrowingLimit }) {
 }
 
 /**
+ * @param {string} owner the LocalQueue, or "" for the ClusterQueue
+ * @param {LocalQueue["status"]} status
+ */
+function budgetRow(owner, { budget, conditions } = {}) {
+  if (!budget) return [];
+  const [used, total] = [Number(budget.usedGpuHours), Number(budget.gpuHours)];
+  const share = { resource: "GPU-hours", used, total, borrowed: 0 };
+  const low = conditions?.find(({ type, status }) => type === "BudgetLow" && status === "True");
+  const [tone, warning] =
+    low?.reason === "Spent" ? ["bad", "Budget spent"] : ["wary", "Budget low"];
+  const period = budget.period === "day" ? "today" : `this ${budget.period}`;
+  const row = [
+    h("span.muted", {}, `GPU-hours ${period}`, owner && h("small", {}, owner)),
+    meter(share),
+    fraction(share),
+    h("span.loan", { class: tone, title: low?.message }, low && warning),
+  ];
+  return [row];
+}
+
+/**
  * @param {Queue} queue
  * @param {LocalQueue[]} localQueues
  */
-function queueRow({ name, problem, running, waiting, shares }, localQueues) {
+function queueRow({ name, problem, running, waiting, shares, status }, localQueues) {
+  const own = localQueues.filter((local) => local.spec?.clusterQueue === name);
   const hasFlavors = new Set(shares.map((share) => share.flavor)).size > 1;
   const rows = shares
     .filter((share) => share.total + share.used > 0)
@@ -41,11 +63,15 @@ function queueRow({ name, problem, running, waiting, shares }, localQueues) {
       fraction(share),
       borrowing(share),
     ]);
-  const links = localQueues
-    .filter((local) => local.spec?.clusterQueue === name)
-    .map(({ metadata: { namespace, name: queue } }) =>
-      h("a.tag", { href: jobsLink({ namespace, queue }) }, `${namespace}/${queue}`),
-    );
+  rows.push(
+    ...budgetRow("", status),
+    ...own.flatMap((local) =>
+      budgetRow(`${local.metadata.namespace}/${local.metadata.name}`, local.status),
+    ),
+  );
+  const links = own.map(({ metadata: { namespace, name: queue } }) =>
+    h("a.tag", { href: jobsLink({ namespace, queue }) }, `${namespace}/${queue}`),
+  );
   return h(
     "article.queue",
     { key: name, "aria-label": name },

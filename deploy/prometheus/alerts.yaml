@@ -146,6 +146,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Jobs wait in queue {{ $labels.queue }}, and none runs. See `ferry why JOB`.
+      - alert: FerryBudgetLow
+        expr: ferry_budget_used_gpu_hours / ferry_budget_gpu_hours >= 0.8 < 1
+        labels: {severity: info}
+        annotations:
+          summary: '{{ $labels.kind }} {{ $labels.name }} has used over 80% of its GPU-hours.'
+      - alert: FerryBudgetSpent
+        expr: ferry_budget_used_gpu_hours / (ferry_budget_gpu_hours > 0) >= 1
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.kind }} {{ $labels.name }} has spent its GPU-hours, so its jobs wait.'
       - alert: FerryQueuePreemptedOften
         expr: increase(ferry_queue_preemptions_total[1h]) > 20
         labels: {severity: info}

@@ -214,6 +214,29 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'ferry_budget_gpu_hours{kind="ClusterQueue",name="a"}', values: 100x2}
+      - {series: 'ferry_budget_used_gpu_hours{kind="ClusterQueue",name="a"}', values: 79 80 100}
+      - {series: 'ferry_budget_gpu_hours{kind="LocalQueue",name="ml/closed"}', values: 0x2}
+      - {series: 'ferry_budget_used_gpu_hours{kind="LocalQueue",name="ml/closed"}', values: 0 5 5}
+    alert_rule_test:
+      - {alertname: FerryBudgetLow, eval_time: 0m, exp_alerts: []}
+      - alertname: FerryBudgetLow
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: info, kind: ClusterQueue, name: a}
+            exp_annotations:
+              summary: ClusterQueue a has used over 80% of its GPU-hours.
+      - {alertname: FerryBudgetSpent, eval_time: 1m, exp_alerts: []}
+      - {alertname: FerryBudgetLow, eval_time: 2m, exp_alerts: []}
+      - alertname: FerryBudgetSpent
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: ClusterQueue, name: a}
+            exp_annotations:
+              summary: ClusterQueue a has spent its GPU-hours, so its jobs wait.
+
+  - interval: 1m
+    input_series:
       - {series: 'ferry_leader_lapsed', values: 0 1 0 0 1x5}
     alert_rule_test:
       - {alertname: FerryLeaseLapsed, eval_time: 1m, exp_alerts: []}

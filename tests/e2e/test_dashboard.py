@@ -121,6 +121,21 @@ def test_the_fleet_and_its_history(site, browser):
     assert browser.focus().get_attribute("aria-valuenow") == "0"
 
 
+def test_a_queue_shows_its_budgets(site, browser):
+    def set_budget(queue, hours):
+        site.api.patch(queue, {"metadata": {"annotations": {"ferry.dev/budget-gpu-hours": hours}}})
+
+    shared, own = cluster_queue("vision"), local_queue("default", "vision", namespace="vision")
+    set_budget(shared, "5000")
+    set_budget(own, "0")
+    wait_until(lambda: all("budget" in site.api.get(queue)["status"] for queue in (shared, own)))
+    browser.open(site.admin, "queues")
+    browser.shows(".queue", "GPU-hours this month", "/ 5,000", "/ 0 Budget spent")
+    assert browser.texts("main")[0].count("Budget") == 1
+    set_budget(shared, None)
+    set_budget(own, None)
+
+
 def test_search_and_paging_by_keyboard(site, browser):
     held = {"ferry.dev/hold": "true"}
     site.api.create_all(batch_job(f"sweep-{n:02}", annotations=held) for n in range(53))

@@ -50,6 +50,7 @@ def site(module_ferry):
     api = manager.api
     policy = {"preemption": {"withinClusterQueue": "LowerPriority"}}
     queue = cluster_queue("team", flavors={"h100": {"cpu": 16, "gpu": 8}}, spec=policy)
+    queue["metadata"]["annotations"] = {"ferry.dev/budget-gpu-hours": "1000"}
     api.create_all([resource_flavor("h100"), queue, priority_class("urgent", 100)])
     for name in ("vision", "speech"):
         api.create_all([namespace(name), local_queue("default", "team", namespace=name)])
