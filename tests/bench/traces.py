@@ -103,19 +103,21 @@ def scaled(jobs, mode, speed):
 
 
 def queues(jobs, nodes, mode, speed):
+    """With a speed, even of 1, the queue states its delay, since a default cannot be compressed."""
     queue = cluster_queue("all", gpu=sum(nodes) * NODE_GPUS)
-    reserve_after = {"ferry.dev/reserve-after": f"{round(1000 * RESERVE_AFTER / speed)}ms"}
-    queue["metadata"]["annotations"] = MODES[mode][1] | (reserve_after if speed != 1 else {})
+    delay = {"ferry.dev/reserve-after": f"{round(1000 * RESERVE_AFTER / speed)}ms"} if speed else {}
+    queue["metadata"]["annotations"] = MODES[mode][1] | delay
     names = sorted({job.queue for job in jobs})
     return [queue, resource_flavor(), *(local_queue(name, "all") for name in names)]
 
 
-def simulate(ferry, jobs, nodes, mode, speed=1):
+def simulate(ferry, jobs, nodes, mode, speed=None):
     """The summary of all jobs, with its waits in hours of the trace's own time."""
+    objects = ferry.write("queues.yaml", *queues(jobs, nodes, mode, speed))
+    speed = speed or 1
     trace = ferry.directory / "trace.csv"
     with trace.open("w", newline="") as file:
         csv.writer(file).writerows([COLUMNS, *map(dataclasses.astuple, scaled(jobs, mode, speed))])
-    objects = ferry.write("queues.yaml", *queues(jobs, nodes, mode, speed))
     fleet = [f"--cluster=c{number}:{count}:{NODE}" for number, count in enumerate(nodes)]
     start = time.monotonic()
     output = ferry.run("simulate", "--trace", trace, "-f", objects, *fleet, "-o", "json")
