@@ -31,6 +31,7 @@ static const struct option_entry options[] = {
     {"start", 0, OPTION_TEXT, "DATE", "The date of the trace's time 0 (default: now)"},
     {"checkpoint", 0, OPTION_DURATION, "DURATION",
      "How often jobs save their work (default: an evicted job starts afresh)"},
+    {"estimates", 0, OPTION_SWITCH, NULL, "Also estimate each start, and show how that turns out"},
     {"decimal-mark", 0, OPTION_CHOICE, "point|comma", "For a trace whose numbers do not show it"},
     {"output", 'o', OPTION_CHOICE, "csv|json|yaml",
      "Each job's start and end, or else the summary"},
@@ -166,6 +167,7 @@ static int read_question(struct question *question, struct error *error)
         result = make_changes(question, error);
     if (result == 0 && !question->has_history)
         result = read_trace_file(question, error);
+    question->playing.estimates = arguments_switch(question->arguments, "estimates");
     /* The run times in a history already hold the work that was done twice. */
     question->playing.checkpoint =
         arguments_duration(question->arguments, "checkpoint", question->has_history ? 1 : 0);
@@ -242,10 +244,15 @@ static int answer(const struct question *question, struct error *error)
         return -1;
     if (!output) {
         simulate_print_summary(&scenarios);
+        if (question->playing.estimates)
+            simulate_print_estimate_errors(&question->trace, &last->playback);
     } else if (text_equal(output, "csv")) {
-        simulate_print_schedule(&question->trace, &last->playback);
+        simulate_print_schedule(&question->trace, &last->playback, question->playing.estimates);
     } else {
         json_auto_t *encoded = simulate_encode_summary(&scenarios);
+        if (question->playing.estimates)
+            tree_set(encoded, simulate_encode_estimate_errors(&question->trace, &last->playback),
+                     "estimates");
         terminal_print_tree(encoded, output);
     }
     fflush(stdout);

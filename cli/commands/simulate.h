@@ -42,7 +42,8 @@ int simulate_fetch_history(struct trace *trace, struct setup *setup, struct clie
 
 /* simulate_csv.c */
 
-void simulate_print_schedule(const struct trace *trace, const struct playback *playback);
+void simulate_print_schedule(const struct trace *trace, const struct playback *playback,
+                             bool with_estimates);
 int simulate_save_trace(const struct trace *trace, const char *path, struct error *error);
 
 /* simulate_report.c */
@@ -54,6 +55,15 @@ void simulate_print_summary(const struct scenarios *scenarios);
 json_t *simulate_encode_summary(const struct scenarios *scenarios);
 /* Of the jobs that never ran to their ends. */
 void simulate_warn_of_obstacles(const struct scenarios *scenarios);
+
+/* simulate_estimates.c */
+
+#define SIMULATE_ESTIMATE_TITLES ",sureness,estimate_s,earliest_s,latest_s"
+/* Those cells of a schedule's row. */
+void simulate_append_estimate(struct buffer *row, const struct playback_job *job);
+void simulate_print_estimate_errors(const struct trace *trace, const struct playback *playback);
+/* A new reference. */
+json_t *simulate_encode_estimate_errors(const struct trace *trace, const struct playback *playback);
 
 /* simulate_plot.c */
 

@@ -20,10 +20,11 @@ static void add_time(struct buffer *out, int64_t time, bool is_known)
         csv_append_seconds(out, time);
 }
 
-void simulate_print_schedule(const struct trace *trace, const struct playback *playback)
+void simulate_print_schedule(const struct trace *trace, const struct playback *playback,
+                             bool with_estimates)
 {
     SCOPED(buffer_release) struct buffer row = {0};
-    puts("name,start_s,end_s,cluster");
+    printf("name,start_s,end_s,cluster%s\n", with_estimates ? SIMULATE_ESTIMATE_TITLES : "");
     for (size_t index = 0; index < trace->job_count; index++) {
         const struct playback_job *job = &playback->jobs[index];
         buffer_truncate(&row, 0);
@@ -31,6 +32,8 @@ void simulate_print_schedule(const struct trace *trace, const struct playback *p
         add_time(&row, job->started_at, !job->obstacle);
         add_time(&row, job->ended_at, !job->obstacle);
         add_text(&row, job->obstacle ? NULL : job->cluster);
+        if (with_estimates)
+            simulate_append_estimate(&row, job);
         puts(buffer_text(&row));
     }
 }

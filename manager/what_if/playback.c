@@ -4,7 +4,7 @@
 
 #include "common/base/search_tree.h"
 #include "common/base/text.h"
-#include "manager/scheduler/scheduler.h"
+#include "manager/scheduler/start_estimates.h"
 
 /* The scheduler's instant for the trace's time 0, since it takes an instant of 0 for "unknown". */
 #define ORIGIN (1000 * CLOCK_DAY)
@@ -152,6 +152,8 @@ static void start(struct stage *stage, const struct scheduler_decision *decision
     result->wait += stage->now - player->since;
     result->timed_out = limit > 0 && limit < work;
     result->started_at = stage->now;
+    if (result->evictions == 0)
+        result->first_started_at = stage->now;
     result->ended_at = stage->now + (result->timed_out ? limit : work);
     RB_INSERT(running, &stage->running, player);
     stage->waiting--;
@@ -240,8 +242,22 @@ static int64_t next_time(struct stage *stage)
     return wake < next ? wake : next;
 }
 
+static void estimate(struct stage *stage, struct player *player)
+{
+    while (!scheduler_look_ahead(stage->scheduler, ORIGIN + stage->now))
+        continue;
+    struct start_estimate *found = &player->result->estimate;
+    *found = scheduler_estimate_job(stage->scheduler, player->waiting, ORIGIN + stage->now);
+    if (found->sureness == START_UNKNOWN)
+        return;
+    found->at -= ORIGIN;
+    found->earliest -= ORIGIN;
+    found->latest -= ORIGIN;
+}
+
 static void play_instant(struct stage *stage)
 {
+    size_t first_new = stage->submitted;
     for (struct player *player;
          (player = RB_MIN(running, &stage->running)) && player->result->ended_at <= stage->now;)
         end(stage, player);
@@ -249,6 +265,9 @@ static void play_instant(struct stage *stage)
            stage->players[stage->submitted].job->submitted_at <= stage->now)
         enqueue(stage, &stage->players[stage->submitted++]);
     decide(stage);
+    for (size_t index = first_new; stage->options->estimates && index < stage->submitted; index++)
+        if (stage->players[index].waiting)
+            estimate(stage, &stage->players[index]);
 }
 
 /* The oldest job of a shape speaks for the rest, which wait behind it. */

@@ -4,6 +4,7 @@
  * Times are since the trace's start. */
 #pragma once
 
+#include "common/model/start_estimate.h"
 #include "manager/what_if/setup.h"
 #include "manager/what_if/trace.h"
 
@@ -17,6 +18,7 @@ enum {
 struct playback_options {
     /* An evicted job keeps its work up to the last multiple of this; with 0 it starts afresh. */
     int64_t checkpoint;
+    bool estimates; /* ask when each job will start, if it must wait when it is submitted */
 };
 
 /* What became of a job. */
@@ -29,6 +31,8 @@ struct playback_job {
     int64_t lost; /* the run time that evictions threw away */
     int evictions;
     bool timed_out;
+    int64_t first_started_at;
+    struct start_estimate estimate; /* it has no reason if none was asked for */
 };
 
 struct playback_attempt {
