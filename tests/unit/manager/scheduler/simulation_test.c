@@ -245,7 +245,12 @@ static void decide(struct simulation *simulation)
         *now = wake > *now ? wake : *now;
         if (calls > 10000)
             note(simulation, "the scheduler never rests");
-        if (scheduler_decide(simulation->scheduler, *now, &decision))
+        int64_t work = scheduler_work(simulation->scheduler);
+        bool decided = scheduler_decide(simulation->scheduler, *now, &decision);
+        /* A job whose hold yields may preempt twice running. Handing out a victim takes no work. */
+        if (scheduler_work(simulation->scheduler) > work)
+            judge_victims(simulation);
+        if (decided)
             carry_out(simulation, &decision);
         note_preemptors(simulation);
     }
