@@ -13,13 +13,16 @@
 /* Errors are ratios of waits. This is added to both, so that short waits do not make wild ones. */
 #define CUSHION (2 * CLOCK_MINUTE)
 /* Estimates that were given closer together than this stand or fall together, and count once. */
-#define SPELL (10 * CLOCK_MINUTE)
-#define NARROW_RANGE (15 * CLOCK_MINUTE)
-#define NARROW_RATIO 5.0
+#define SPELL (20 * CLOCK_MINUTE)
+#define LIKELY_RATIO 5.0 /* of the two ends of a range, at most */
+#define LEAST_BELOW 0.6
+#define LEAST_ABOVE 2.0
+#define MOST_BROKEN 0.2 /* the share of promises that may be broken before the word is dropped */
 
 enum {
-    SAMPLES = 64,
+    SAMPLES = 128,
     ENOUGH_SAMPLES = 12,
+    RECENT_PROMISES = 32,
     MOST_GROUPS = 4096,
     MOST_REMEMBERED = 16384,
     LEVELS = 3
@@ -37,8 +40,8 @@ static const struct {
     const char *reason;
 } sources[] = {
     [SOURCE_PROMISE] = {{0.4, 1, 1}, "quota and nodes are kept for it"},
-    [SOURCE_STATED] = {{0.4, 1, 1.6}, "it rests on the run times that jobs have stated"},
-    [SOURCE_GUESSED] = {{0.25, 1, 4}, "it rests on run times learned from earlier jobs"},
+    [SOURCE_STATED] = {{0.4, 1, 2}, "it rests on the run times that jobs have stated"},
+    [SOURCE_GUESSED] = {{0.25, 1, 4}, "it rests on run times that no user has stated"},
     [SOURCE_PACE] = {{0.25, 1, 4}, "it rests on the pace of the jobs ahead"},
 };
 
@@ -48,6 +51,7 @@ struct group {
     int64_t spells[SAMPLES];
     size_t count; /* of all that it has had */
     struct ratios ratios;
+    double broken; /* the share of its recent promises */
 };
 
 struct given {
@@ -145,12 +149,12 @@ struct start_estimate hindsight_correct(struct hindsight *hindsight, const struc
     struct start_estimate estimate = {START_ROUGH, scale(raw, now, ratios.middle),
                                       scale(raw, now, ratios.low), scale(raw, now, ratios.high),
                                       sources[raw->source].reason};
-    /* A promise goes by its name only while such promises are kept. */
-    if (raw->source == SOURCE_PROMISE && estimate.latest <= MAX(raw->at, now) + CUSHION) {
+    if (raw->source == SOURCE_PROMISE && (!group || group->broken <= MOST_BROKEN)) {
         estimate.sureness = START_PROMISED;
-        estimate.latest = MAX(estimate.latest, raw->at);
-    } else if (ratios.high <= NARROW_RATIO * ratios.low ||
-               (group && estimate.latest - estimate.earliest <= NARROW_RANGE)) {
+        estimate.latest = MAX(raw->promised_at, now);
+        estimate.at = MIN(estimate.at, estimate.latest);
+        estimate.earliest = MIN(estimate.earliest, estimate.at);
+    } else if (ratios.high <= LIKELY_RATIO * ratios.low) {
         estimate.sureness = START_LIKELY;
     }
     if (job_id)
@@ -164,19 +168,27 @@ static int compare_errors(const void *left, const void *right)
            (*(const float *)left < *(const float *)right);
 }
 
-static void add_error(struct group *group, double error, int64_t spell)
+static void add_error(struct group *group, const struct given *given, int64_t started_at)
 {
+    double error = cushioned(started_at, given->at) / cushioned(given->raw.at, given->at);
+    int64_t spell = given->at / SPELL;
     for (size_t index = 0; index < MIN(group->count, SAMPLES); index++)
         if (group->spells[index] == spell)
             return;
     group->spells[group->count % SAMPLES] = spell;
     group->errors[group->count++ % SAMPLES] = (float)error;
     size_t count = MIN(group->count, SAMPLES);
+    bool is_broken =
+        given->raw.source == SOURCE_PROMISE && started_at - CUSHION > given->raw.promised_at;
+    group->broken += (is_broken - group->broken) / (double)MIN(count, RECENT_PROMISES);
     struct group sorted = *group;
     qsort(sorted.errors, count, sizeof *sorted.errors, compare_errors);
+    /* A tenth at each end would do if the future were like the past. */
     size_t tail = count / 16;
-    group->ratios = (struct ratios){sorted.errors[tail], sorted.errors[count / 2],
-                                    sorted.errors[count - 1 - tail]};
+    double middle = sorted.errors[count / 2];
+    /* A calm spell ends without warning, so a range is never as narrow as that would suggest. */
+    group->ratios = (struct ratios){fmin(sorted.errors[tail], middle * LEAST_BELOW), middle,
+                                    fmax(sorted.errors[count - 1 - tail], middle * LEAST_ABOVE)};
 }
 
 static struct group *use_group(struct hindsight *hindsight, const char *name)
@@ -198,12 +210,11 @@ void hindsight_settle(struct hindsight *hindsight, int64_t job_id, int64_t start
     if (!given)
         return;
     if (started_at != CLOCK_NEVER) {
-        double error = cushioned(started_at, given->at) / cushioned(given->raw.at, given->at);
         hindsight->counts[given->estimate.sureness]
                          [start_estimate_outcome(&given->estimate, started_at)]++;
         for (int level = 0; level < LEVELS; level++) {
             SCOPED_FREE char *name = name_group(&given->raw, given->at, level);
-            add_error(use_group(hindsight, name), error, given->at / SPELL);
+            add_error(use_group(hindsight, name), given, started_at);
         }
     }
     RB_REMOVE(given_tree, &hindsight->given, given);

@@ -21,6 +21,7 @@ struct raw_start {
     int64_t at;
     const char *queue;
     int size_class;
+    int64_t promised_at; /* for SOURCE_PROMISE */
 };
 
 struct hindsight *hindsight_create(void);

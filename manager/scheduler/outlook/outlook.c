@@ -34,8 +34,9 @@ struct outlook {
     const struct search_grounds *grounds;
     struct lines *lines;
     const struct agenda *agenda;
+    struct habits *habits;
     struct hindsight *hindsight;
-    uint64_t departures;
+    uint64_t moves; /* arrivals and departures */
     struct edition finished;
     struct edition draft;
     int restarts; /* of the draft */
@@ -46,7 +47,8 @@ struct outlook *outlook_create(const struct search_grounds *grounds, struct line
                                const struct agenda *agenda)
 {
     struct outlook *outlook = memory_allocate(sizeof *outlook);
-    *outlook = (struct outlook){grounds, lines, agenda, .hindsight = hindsight_create()};
+    *outlook = (struct outlook){grounds, lines, agenda, .habits = habits_create(),
+                                .hindsight = hindsight_create()};
     return outlook;
 }
 
@@ -54,14 +56,25 @@ void outlook_destroy(struct outlook *outlook)
 {
     rehearsal_destroy(outlook->finished.rehearsal);
     rehearsal_destroy(outlook->draft.rehearsal);
+    habits_destroy(outlook->habits);
     hindsight_destroy(outlook->hindsight);
     free(outlook);
 }
 
+void outlook_note_arrival(struct outlook *outlook)
+{
+    outlook->moves++;
+}
+
 void outlook_note_departure(struct outlook *outlook, int64_t job_id, int64_t started_at)
 {
-    outlook->departures++;
+    outlook->moves++;
     hindsight_settle(outlook->hindsight, job_id, started_at);
+}
+
+void outlook_learn(struct outlook *outlook, const struct placement *placement, int64_t ran_for)
+{
+    habits_learn(outlook->habits, placement, ran_for);
 }
 
 int64_t outlook_count(const struct outlook *outlook, enum start_sureness sureness,
@@ -74,7 +87,7 @@ int64_t outlook_count(const struct outlook *outlook, enum start_sureness surenes
 
 static uint64_t count_changes(const struct outlook *outlook)
 {
-    return agenda_changes(outlook->agenda) + outlook->departures;
+    return agenda_changes(outlook->agenda) + outlook->moves;
 }
 
 static bool is_usable(const struct outlook *outlook, const struct edition *edition, int64_t now)
@@ -98,9 +111,10 @@ bool outlook_look_ahead(struct outlook *outlook, int64_t now)
             return true;
     }
     if (!draft->rehearsal)
-        *draft = (struct edition){rehearsal_create(outlook->grounds, outlook->lines, NULL, now),
-                                  now, configuration_version(outlook->grounds->configuration),
-                                  .changes = count_changes(outlook)};
+        *draft = (struct edition){
+            rehearsal_create(outlook->grounds, outlook->lines, outlook->habits, NULL, now), now,
+            configuration_version(outlook->grounds->configuration),
+            .changes = count_changes(outlook)};
     bool is_finished =
         rehearsal_step(draft->rehearsal, before + WORK_SLICE, (int64_t)SLICES * WORK_SLICE);
     draft->work += *work - before;
@@ -167,9 +181,14 @@ struct start_estimate outlook_estimate_job(struct outlook *outlook, const struct
     if (rehearsal && !rehearsal_find_job(rehearsal, lines_job_id(job), &raw, &reason))
         reason = rehearsal_find_place(rehearsal,
                                       count_ahead(outlook, lines_job_precedence(job), now), &raw);
-    if (own->claim && claim_terms(own->claim)->promised_at != CLOCK_NEVER) {
-        raw.source = claim_terms(own->claim)->is_sure ? SOURCE_PROMISE : SOURCE_GUESSED;
-        raw.at = claim_terms(own->claim)->promised_at;
+    const struct claim_terms *promise = own->claim ? claim_terms(own->claim) : NULL;
+    if (promise && promise->promised_at != CLOCK_NEVER) {
+        raw.source = promise->is_sure ? SOURCE_PROMISE : SOURCE_GUESSED;
+        raw.promised_at = promise->promised_at;
+        /* Jobs that end early bring it forward. Those that were only guessed at may also end late.
+         */
+        if (reason || raw.at <= now || (promise->is_sure && raw.at > promise->promised_at))
+            raw.at = promise->promised_at;
         reason = NULL;
     }
     return reason ? unknown(reason)
@@ -184,7 +203,8 @@ struct start_estimate outlook_estimate_newcomer(struct outlook *outlook,
     size_t ahead = count_ahead(outlook, subject->precedence, now);
     const struct rehearsal_guest guest = {subject->shape, subject->routing, subject->run_time,
                                           ahead};
-    struct rehearsal *rehearsal = rehearsal_create(outlook->grounds, outlook->lines, &guest, now);
+    struct rehearsal *rehearsal =
+        rehearsal_create(outlook->grounds, outlook->lines, outlook->habits, &guest, now);
     while (!rehearsal_step(rehearsal, *outlook->grounds->work + WORK_SLICE,
                            (int64_t)GUEST_SLICES * WORK_SLICE))
         continue;

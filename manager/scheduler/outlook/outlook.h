@@ -13,8 +13,11 @@ struct outlook *outlook_create(const struct search_grounds *grounds, struct line
                                const struct agenda *agenda);
 void outlook_destroy(struct outlook *outlook);
 
+void outlook_note_arrival(struct outlook *outlook);
 /* The job waits no more: it has started at that time, or with CLOCK_NEVER has not. */
 void outlook_note_departure(struct outlook *outlook, int64_t job_id, int64_t started_at);
+/* See scheduler_learn(). */
+void outlook_learn(struct outlook *outlook, const struct placement *placement, int64_t ran_for);
 
 bool outlook_look_ahead(struct outlook *outlook, int64_t now);
 struct start_estimate outlook_estimate_job(struct outlook *outlook, const struct scheduler_job *job,

@@ -223,7 +223,20 @@ static void read_free(struct pools *pools)
     timetable_set_free(pools->timetable, pool->index, (double)pool->free);
 }
 
-int64_t pools_fill(struct pools *pools, const struct search_grounds *grounds)
+static struct timetable_span guess_end(struct pools *pools, const struct admitted_entry *entry,
+                                       struct habits *habits)
+{
+    int64_t now = timetable_time(pools->timetable);
+    const struct habit_question question = {queue_name(entry->queue),
+                                            {entry->expected_end - entry->placed_at, entry->basis},
+                                            now - entry->placed_at,
+                                            entry->job_id,
+                                            queue_counts(entry->queue).attempts};
+    return (struct timetable_span){entry->placed_at + habits_guess(habits, &question, pools->work),
+                                   entry->basis == RUN_LEARNED};
+}
+
+int64_t pools_fill(struct pools *pools, const struct search_grounds *grounds, struct habits *habits)
 {
     /* The timetable makes its own promises, and does not wait for what is already stopping. */
     struct search lifting = {.grounds = *grounds};
@@ -243,10 +256,8 @@ int64_t pools_fill(struct pools *pools, const struct search_grounds *grounds)
         if (entry->queue)
             add_needs(pools, &held, entry->queue, admitted_booking(attempt), false);
         if (held.needs.count)
-            timetable_add_end(
-                pools->timetable,
-                (struct timetable_span){entry->expected_end, entry->basis == RUN_LEARNED},
-                held.needs.items, held.needs.count);
+            timetable_add_end(pools->timetable, guess_end(pools, entry, habits), held.needs.items,
+                              held.needs.count);
     }
     free(held.needs.items);
     return attempt ? admitted_entry(attempt)->expected_end : CLOCK_NEVER;

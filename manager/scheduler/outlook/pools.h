@@ -3,6 +3,7 @@
 #pragma once
 
 #include "manager/scheduler/fit/search.h"
+#include "manager/scheduler/outlook/habits.h"
 #include "manager/scheduler/outlook/timetable.h"
 
 struct pools;
@@ -17,4 +18,5 @@ bool pools_add_ways(struct pools *pools, struct search *search, size_t line);
 
 /* Reads what is free in each pool, and what the next attempts to end will give back. It comes last.
  * Gives the time from which ends were left out, or CLOCK_NEVER. */
-int64_t pools_fill(struct pools *pools, const struct search_grounds *grounds);
+int64_t pools_fill(struct pools *pools, const struct search_grounds *grounds,
+                   struct habits *habits);

@@ -43,6 +43,7 @@ struct listed_queue {
 struct rehearsal {
     struct search_grounds grounds;
     struct lines *lines;
+    struct habits *habits;
     struct rehearsal_guest guest;
     int64_t now;
     int64_t work; /* in all */
@@ -57,10 +58,15 @@ struct rehearsal {
 };
 
 struct rehearsal *rehearsal_create(const struct search_grounds *grounds, struct lines *lines,
-                                   const struct rehearsal_guest *guest, int64_t now)
+                                   struct habits *habits, const struct rehearsal_guest *guest,
+                                   int64_t now)
 {
     struct rehearsal *self = memory_allocate(sizeof *self);
-    *self = (struct rehearsal){*grounds, lines, .now = now, .timetable = timetable_create(now),
+    *self = (struct rehearsal){*grounds,
+                               lines,
+                               habits,
+                               .now = now,
+                               .timetable = timetable_create(now),
                                .listed = map_create()};
     self->pools = pools_create(self->timetable, grounds->work);
     if (guest) {
@@ -92,10 +98,17 @@ void rehearsal_destroy(struct rehearsal *rehearsal)
 
 /* Listing */
 
-static struct timetable_span length_of(struct run_time time)
+static struct timetable_span guess_length(struct rehearsal *rehearsal, size_t index,
+                                          struct run_time planned, int64_t id)
 {
-    return (struct timetable_span){time.basis == RUN_UNKNOWN ? CLOCK_NEVER : time.length,
-                                   time.basis == RUN_LEARNED};
+    const struct queue *queue = rehearsal->queues.items[index];
+    if (planned.basis == RUN_UNKNOWN)
+        return (struct timetable_span){.time = CLOCK_NEVER};
+    const struct habit_question question = {queue_name(queue), planned, .job_id = id,
+                                            .crowd = queue_counts(queue).attempts};
+    return (struct timetable_span){
+        habits_guess(rehearsal->habits, &question, rehearsal->grounds.work),
+        planned.basis == RUN_LEARNED};
 }
 
 static size_t add_cast(struct rehearsal *rehearsal, size_t queue, const void *identity,
@@ -119,8 +132,9 @@ static void add_guest(struct rehearsal *rehearsal, size_t queue)
     const struct rehearsal_guest *guest = &rehearsal->guest;
     json_auto_t *encoded = shape_encode(guest->shape);
     size_t line = add_cast(rehearsal, queue, guest, shape_decode(encoded));
-    add_job(rehearsal, (struct timetable_job){REHEARSAL_GUEST_ID, line, guest->routing->priority,
-                                              rehearsal->now, length_of(guest->run_time)});
+    add_job(rehearsal, (struct timetable_job){
+                           REHEARSAL_GUEST_ID, line, guest->routing->priority, rehearsal->now,
+                           guess_length(rehearsal, queue, guest->run_time, REHEARSAL_GUEST_ID)});
 }
 
 /* False if the queue has too many lines for it to have another. */
@@ -136,9 +150,11 @@ static bool add_waiting(struct rehearsal *rehearsal, size_t queue, size_t first_
     if (line == rehearsal->casts.count)
         add_cast(rehearsal, queue, lines_job_shared_shape(job),
                  lines_job_shape(rehearsal->lines, job));
-    add_job(rehearsal, (struct timetable_job){
-                           lines_job_id(job), line, route_routing(lines_job_route(job))->priority,
-                           lines_job_since(job), length_of(lines_job_estimate(job).judged)});
+    add_job(rehearsal,
+            (struct timetable_job){
+                lines_job_id(job), line, route_routing(lines_job_route(job))->priority,
+                lines_job_since(job),
+                guess_length(rehearsal, queue, lines_job_estimate(job).judged, lines_job_id(job))});
     return true;
 }
 
@@ -252,9 +268,10 @@ bool rehearsal_step(struct rehearsal *rehearsal, int64_t limit, int64_t allowanc
         if (!rehearsal->pools) {
             is_finished = timetable_play(rehearsal->timetable, work, limit);
         } else if (!set_up(rehearsal, allowance)) {
-            rehearsal->horizon = rehearsal->jobs.count
-                                     ? pools_fill(rehearsal->pools, &rehearsal->grounds)
-                                     : CLOCK_NEVER;
+            rehearsal->horizon =
+                rehearsal->jobs.count
+                    ? pools_fill(rehearsal->pools, &rehearsal->grounds, rehearsal->habits)
+                    : CLOCK_NEVER;
             pools_destroy(TAKE(rehearsal->pools));
         }
         rehearsal->work += *work - before;

@@ -4,6 +4,7 @@
 
 #include "manager/scheduler/fit/search.h"
 #include "manager/scheduler/order/lines.h"
+#include "manager/scheduler/outlook/habits.h"
 #include "manager/scheduler/outlook/hindsight.h"
 
 struct rehearsal;
@@ -20,7 +21,8 @@ struct rehearsal_guest {
 
 /* `guest` may be NULL. */
 struct rehearsal *rehearsal_create(const struct search_grounds *grounds, struct lines *lines,
-                                   const struct rehearsal_guest *guest, int64_t now);
+                                   struct habits *habits, const struct rehearsal_guest *guest,
+                                   int64_t now);
 /* Accepts NULL. */
 void rehearsal_destroy(struct rehearsal *rehearsal);
 

@@ -8,6 +8,10 @@
 
 #define NONE SIZE_MAX
 
+enum {
+    SORTING_WORK = 30
+};
+
 struct pool {
     double free;
     double later; /* scratch: what will be free */
@@ -147,6 +151,8 @@ void timetable_add_end(struct timetable *timetable, struct timetable_span end,
     for (size_t index = 0; index < count; index++)
         ARRAY_ADD(timetable->held, needs[index]);
     ARRAY_ADD(timetable->ends, added);
+    if (!timetable->has_begun)
+        return;
     struct end *ends = timetable->ends.items;
     size_t last = timetable->ends.count - 1;
     size_t place = last;
@@ -157,8 +163,17 @@ void timetable_add_end(struct timetable *timetable, struct timetable_span end,
     timetable->work += (int64_t)(count + (last - place) / 4);
 }
 
+static int compare_ends(const void *left, const void *right)
+{
+    const struct end *first = left;
+    const struct end *second = right;
+    return (first->when.time > second->when.time) - (first->when.time < second->when.time);
+}
+
 static void line_up(struct timetable *timetable)
 {
+    if (timetable->ends.count)
+        qsort(timetable->ends.items, timetable->ends.count, sizeof(struct end), compare_ends);
     ARRAY_EACH (job, timetable->jobs) {
         size_t index = (size_t)(job - timetable->jobs.items);
         struct line *line = line_of(timetable, index);
@@ -171,7 +186,7 @@ static void line_up(struct timetable *timetable)
         queue->first = MIN(queue->first, index);
         timetable->waiting++;
     }
-    timetable->work += (int64_t)timetable->jobs.count;
+    timetable->work += (int64_t)(timetable->jobs.count + SORTING_WORK * timetable->ends.count);
 }
 
 /* What fits */
@@ -346,7 +361,9 @@ static void start(struct timetable *timetable, struct choice choice)
     struct line *line = line_of(timetable, choice.job);
     const struct timetable_span end = {after(timetable->now, job->given.length.time),
                                        job->given.length.is_guess};
-    job->start = (struct timetable_span){timetable->now, timetable->has_guessed};
+    /* If it fits here before anything has ended, it waits for something that totals do not show. */
+    job->start =
+        (struct timetable_span){timetable->now, timetable->has_guessed || timetable->ended == 0};
     *(choice.previous == NONE ? &line->first
                               : &timetable->jobs.items[choice.previous].next_in_line) =
         job->next_in_line;

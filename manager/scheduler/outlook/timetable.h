@@ -66,7 +66,7 @@ struct timetable_job {
 
 /* Each queue's jobs come together, in their order. Jobs are numbered from 0 as they are added. */
 void timetable_add_job(struct timetable *timetable, struct timetable_job job);
-/* Of an attempt that runs now, best in order of time; or with no needs, of a closure. */
+/* Of an attempt that runs now; or with no needs, of a closure. */
 void timetable_add_end(struct timetable *timetable, struct timetable_span end,
                        const struct timetable_need *needs, size_t count);
 
@@ -76,5 +76,6 @@ bool timetable_play(struct timetable *timetable, int64_t *work, int64_t limit);
 
 /* How far it has been played. */
 int64_t timetable_time(const struct timetable *timetable);
-/* CLOCK_NEVER if the job has not started by then. It is a guess if any end before it was. */
+/* CLOCK_NEVER if the job has not started by then. It is a guess if any end before it was, or if
+ * there was none. */
 struct timetable_span timetable_start(const struct timetable *timetable, size_t job);
