@@ -70,7 +70,6 @@ ferry_library(adapters adapters ferry_common)
 add_subdirectory(schema)
 add_subdirectory(dashboard)
 add_subdirectory(manager)
-ferry_library(what_if manager/what_if ferry_resources ferry_scheduler ferry_usage ${csv_library})
 add_subdirectory(worker-agent)
 add_subdirectory(cli)
 
