@@ -11,6 +11,7 @@ struct scheduler {
     struct configuration *configuration;
     struct admitted *admitted;
     struct claims *claims;
+    struct reservations *reservations;
     struct run_times *run_times;
     struct setback_records *setbacks;
     struct agenda *agenda;

@@ -2,6 +2,7 @@
 
 #include "manager/scheduler/fit/claiming.h"
 #include "manager/scheduler/fit/promising.h"
+#include "manager/scheduler/fit/reserved.h"
 #include "manager/scheduler/fit/yielding.h"
 
 /* Jobs take a while to stop and to be seen to have stopped, so a promise may be this late. */
@@ -56,7 +57,9 @@ static bool is_up_to_date(struct search *search, const struct claim *own, bool b
 static bool find_promise(struct search *search, bool broken, bool has_waited_long,
                          struct claim_draft *draft)
 {
-    if (!broken && admitted_first_ending(search->grounds.admitted) &&
+    if (!broken &&
+        (admitted_first_ending(search->grounds.admitted) ||
+         reserved_next_opening(search) != CLOCK_NEVER) &&
         promising_find_time(search, draft))
         return true;
     return (broken || has_waited_long) && promising_find_nodes(search, draft);

@@ -7,6 +7,7 @@
  *   nodes          room, and fitting pods into it       support, shapes
  *   configuration  queues, sets and priorities          all of the above
  *   charges        attempts, claims and resizes         all of the above
+ *   reservations   what is kept or closed, and when     all of the above
  *   order          which waiting job is tried next      all of the above
  *   fit            the search for one job               all of the above but order
  *   explanation    what users see                       all of the above
@@ -38,13 +39,14 @@ struct scheduler *scheduler_create(void)
     self->promising = allowance_create(PROMISING_SAVINGS, PROMISING_INCOME);
     self->admitted = admitted_create(self->configuration, self->run_times, &self->work);
     self->claims = claims_create(self->configuration);
+    self->reservations = reservations_create(self->configuration, self->admitted, &self->work);
     self->setbacks = setback_records_create();
     self->agenda = agenda_create(self->configuration, &self->work);
     self->routes = routes_create(self->configuration, self->agenda, self->run_times, &self->work);
     self->lines = lines_create(self->routes, self->agenda, self->claims, &self->work);
     self->outlook = outlook_create(&self->grounds, self->lines, self->agenda);
-    self->grounds =
-        (struct search_grounds){self->configuration, self->admitted, self->claims, &self->work};
+    self->grounds = (struct search_grounds){self->configuration, self->admitted, self->claims,
+                                            &self->work, self->reservations};
     return self;
 }
 
@@ -57,6 +59,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     routes_destroy(scheduler->routes);
     agenda_destroy(scheduler->agenda);
     setback_records_destroy(scheduler->setbacks);
+    reservations_destroy(scheduler->reservations);
     claims_destroy(scheduler->claims);
     admitted_destroy(scheduler->admitted);
     run_times_destroy(scheduler->run_times);
@@ -128,12 +131,14 @@ void scheduler_refresh(struct scheduler *scheduler)
     claims_note_change(scheduler->claims);
     MAP_EACH (struct capacity, cluster, configuration_clusters(scheduler->configuration))
         capacity_refresh_growth(cluster, &scheduler->work);
+    reservations_follow_layout(scheduler->reservations);
     agenda_wake_all(scheduler->agenda);
 }
 
 void scheduler_note_freed_room(struct scheduler *scheduler)
 {
     claims_note_change(scheduler->claims);
+    reservations_note_attempts(scheduler->reservations);
     agenda_note_freed_room(scheduler->agenda);
 }
 
@@ -142,6 +147,7 @@ void scheduler_note_freed_room(struct scheduler *scheduler)
 void scheduler_set_object(struct scheduler *scheduler, const json_t *object)
 {
     configuration_set_object(scheduler->configuration, object);
+    reservations_note_object(scheduler->reservations, object);
 }
 
 void scheduler_remove_object(struct scheduler *scheduler, const json_t *object)
@@ -275,6 +281,7 @@ static struct scheduler_attempt *charge(struct scheduler *scheduler,
     struct scheduler_attempt *attempt =
         admitted_add(scheduler->admitted, placement, job_id, placed_at, setbacks);
     claims_note_change(scheduler->claims);
+    reservations_note_attempts(scheduler->reservations);
     note_borrowing(scheduler, attempt);
     return attempt;
 }
@@ -312,6 +319,7 @@ void scheduler_attempt_set_pods(struct scheduler *scheduler, struct scheduler_at
 void scheduler_attempt_set_stopping(struct scheduler *scheduler, struct scheduler_attempt *attempt)
 {
     admitted_set_stopping(scheduler->admitted, attempt);
+    reservations_note_attempts(scheduler->reservations);
 }
 
 void scheduler_attempt_set_stuck(struct scheduler *scheduler, struct scheduler_attempt *attempt,
@@ -352,6 +360,7 @@ void scheduler_attempt_note_false_start(struct scheduler *scheduler,
 void scheduler_attempt_remove(struct scheduler *scheduler, struct scheduler_attempt *attempt)
 {
     wake_waiters(scheduler, attempt);
+    reservations_forget_attempt(scheduler->reservations, attempt);
     admitted_remove(scheduler->admitted, attempt);
 }
 
@@ -366,7 +375,7 @@ void scheduler_learn(struct scheduler *scheduler, const struct placement *placem
 static bool is_caught_up(const struct scheduler *scheduler)
 {
     return lines_are_in_order(scheduler->lines) && admitted_is_reviewed(scheduler->admitted) &&
-           !scheduler->has_swept_nodes;
+           reservations_are_reviewed(scheduler->reservations) && !scheduler->has_swept_nodes;
 }
 
 /* Goes on with what earlier changes left over. No job is tried until all of it is done. */
@@ -378,6 +387,10 @@ static void catch_up(struct scheduler *scheduler, int64_t limit)
     lines_reorder(scheduler->lines, limit);
     if (admitted_put_off_overdue(scheduler->admitted, scheduler->now, limit - WORK_SLICE / 2))
         scheduler_note_freed_room(scheduler);
+    if (reservations_review(scheduler->reservations, scheduler->now, limit)) {
+        claims_note_change(scheduler->claims);
+        agenda_wake_all(scheduler->agenda);
+    }
     if (!scheduler->has_swept_nodes)
         return;
     scheduler->has_swept_nodes = false;
@@ -493,6 +506,7 @@ int64_t scheduler_wake_time(const struct scheduler *scheduler)
         tally_min(agenda_wake_time(scheduler->agenda), resizes_next_time(scheduler->admitted));
     wake = tally_min(
         wake, meters_wake_time(queues_meters(configuration_queues(scheduler->configuration))));
+    wake = tally_min(wake, reservations_wake_time(scheduler->reservations));
     if (may_grow(scheduler))
         wake = tally_min(
             wake, growing_wake_time(&scheduler->growing, scheduler->admitted, scheduler->agenda));

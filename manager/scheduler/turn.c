@@ -16,6 +16,7 @@ struct turn {
     struct scheduler_job *job;
     struct search search;
     int64_t work_before;
+    bool has_outbid; /* it takes what was held for a preemptor */
 };
 
 struct search_subject turn_subject(const struct scheduler_job *job, const struct shape *shape)
@@ -59,7 +60,8 @@ static void drop_claim(struct turn *turn)
 /* The claims that yielded to the job must be worked out again. */
 static void notify_loser(void *context, struct claim *claim)
 {
-    (void)context;
+    struct turn *turn = context;
+    turn->has_outbid |= claim_is_preempting(claim);
     claim_waive_deadline(claim);
     lines_renew(claim_terms(claim)->owner);
 }
@@ -69,7 +71,7 @@ static void preempt(struct turn *turn)
     struct search *search = &turn->search;
     struct setbacks setbacks = search->subject.setbacks;
     struct claim_draft draft = claiming_draft(search);
-    yielding_find_losers(search, notify_loser, NULL);
+    yielding_find_losers(search, notify_loser, turn);
     search_restore_to(search, 0);
     lines_claim(turn->context->lines, turn->job, draft);
     ARRAY_EACH (victim, search->plan.victims) {
@@ -164,8 +166,12 @@ bool turn_take(const struct turn_context *context, struct scheduler_job *job, bo
     bool starts = can_start(&turn, may_borrow);
     if (starts) {
         *placement = plan_placement(&turn.search);
-        yielding_find_losers(&turn.search, notify_loser, NULL);
+        yielding_find_losers(&turn.search, notify_loser, &turn);
     }
     search_end(&turn.search);
+    if (starts && turn.has_outbid) {
+        subject.setbacks.has_preempted = true;
+        lines_set_setbacks(context->lines, job, subject.setbacks);
+    }
     return starts;
 }

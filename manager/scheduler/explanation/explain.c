@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "manager/scheduler/explanation/explain_reservations.h"
 #include "manager/scheduler/explanation/explain_use.h"
 #include "manager/scheduler/explanation/prospects.h"
 #include "manager/scheduler/fit/bans.h"
@@ -265,6 +266,9 @@ static void explain_wait(struct search *search, json_t *answer)
     char *ban = bans_explain(search);
     if (ban)
         add_detail(answer, ban);
+    char *summary = explain_reservations(search, tree_get(answer, "details"));
+    if (summary)
+        conclude(answer, "NotNow", summary);
     mention_refuge(search, answer);
     mention_claims(search, answer);
     mention_handicap(search, answer);

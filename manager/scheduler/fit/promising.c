@@ -4,12 +4,14 @@
 #include <stdlib.h>
 
 #include "manager/scheduler/fit/claiming.h"
+#include "manager/scheduler/fit/reserved.h"
 #include "manager/scheduler/fit/yielding.h"
 
 enum {
     LIFT_LIMIT = 30000, /* a job that must wait for more attempts than this is given no time */
     LIFT_WORK = 40,
-    STRIDE = 4, /* by which the number of lifted attempts grows between looks */
+    SPELL_LIMIT = 16, /* see find_first_opening() */
+    STRIDE = 4,       /* by which the number of lifted attempts grows between looks */
 };
 
 /* The fleet as it is expected to be. */
@@ -20,6 +22,7 @@ struct future {
     struct scheduler_attempt *next; /* on the timeline, after those */
     booking_list started;           /* what the promises ahead of the job's await */
     size_t stopping;
+    int64_t not_before;  /* the Reservations are applied for a start at this time */
     size_t first_choice; /* of flavors and cluster: those before it have failed at a later time */
 };
 
@@ -44,7 +47,8 @@ static void start_others(struct future *future)
 
 static void future_begin(struct future *future, struct search *search)
 {
-    *future = (struct future){search, .next = admitted_first_ending(search->grounds.admitted)};
+    *future = (struct future){search, .next = admitted_first_ending(search->grounds.admitted),
+                              .not_before = search->now};
     start_others(future);
     future->stopping = admitted_lift_ending(search->grounds.admitted);
 }
@@ -99,15 +103,18 @@ static void move_to(struct future *future, size_t count)
         (forward ? booking_lift : booking_apply)(booking);
         *search->grounds.work += LIFT_WORK + 4 * (int64_t)booking->holdings.count;
     }
-    search->starts_at = (int64_t)tally_max(search->now, count ? end_of(future, count - 1) : 0);
+    search->starts_at =
+        (int64_t)tally_max(future->not_before, count ? end_of(future, count - 1) : 0);
 }
 
 static void future_end(struct future *future)
 {
+    future->not_before = future->search->now;
     move_to(future, 0);
     admitted_restore_ending(future->search->grounds.admitted);
     ARRAY_EACH (booking, future->started)
         booking_lift(*booking);
+    reserved_follow_start(future->search, future->not_before);
     free(future->started.items);
     free(future->ends.items);
 }
@@ -119,6 +126,7 @@ static bool fits(struct future *future)
     struct plan *plan = &search->plan;
     size_t targets = search->targets.count;
     size_t choices = flavors_count_assignments(search->flavors) * targets;
+    reserved_follow_start(search, future->not_before);
     for (size_t choice = future->first_choice; choice < choices; choice++) {
         if (choice == future->first_choice || choice % targets == 0) {
             plan->assignment = choice / targets;
@@ -140,10 +148,16 @@ static bool fits(struct future *future)
 /* Leaves the future at the first time at which the job fits. */
 static bool find_first_fit(struct future *future)
 {
-    if ((future->stopping || future->started.count) && fits(future))
-        return true;
+    bool is_later = future->not_before > future->search->now;
     size_t too_few = 0;
     size_t enough = 0;
+    while (is_later && list_ends(future, enough + 1) &&
+           end_of(future, enough) <= future->not_before)
+        enough++;
+    move_to(future, enough);
+    future->first_choice = 0;
+    if ((future->stopping || future->started.count || is_later) && fits(future))
+        return true;
     do {
         too_few = enough;
         list_ends(future, too_few * STRIDE + 1);
@@ -161,6 +175,24 @@ static bool find_first_fit(struct future *future)
         enough++;
     move_to(future, enough);
     return fits(future);
+}
+
+/* A later start may meet more Reservations, or fewer. So time is searched in spells, each with the
+ * Reservations that a start at its beginning would meet. */
+static bool find_first_opening(struct future *future)
+{
+    struct search *search = future->search;
+    for (int spell = 0; spell < SPELL_LIMIT && future->not_before != CLOCK_NEVER; spell++) {
+        reserved_follow_start(search, future->not_before);
+        int64_t opening = reserved_next_opening(search);
+        if (!find_first_fit(future) || search->starts_at >= opening)
+            future->not_before = opening;
+        else if (reserved_follow_start(search, search->starts_at))
+            future->not_before = search->starts_at;
+        else
+            return true;
+    }
+    return false;
 }
 
 /* Dividing what a job needs into what is held and what is awaited */
@@ -240,7 +272,7 @@ bool promising_find_time(struct search *search, struct claim_draft *draft)
     plan_release(&search->plan);
     search_list_targets(search);
     future_begin(&future, search);
-    if (!find_first_fit(&future)) {
+    if (!find_first_opening(&future)) {
         future_end(&future);
         return false;
     }

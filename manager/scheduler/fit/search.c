@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/kube/selector.h"
 #include "manager/scheduler/fit/needs.h"
+#include "manager/scheduler/fit/reserved.h"
 #include "manager/scheduler/fit/yielding.h"
 
 enum {
@@ -71,7 +72,8 @@ static const struct capacity *find_refuge(struct search *search)
 static void settle_wariness(struct search *search)
 {
     const struct preferences *preferences = search->subject.preferences;
-    search->wariness = (struct wariness){preferences, .now = search->now};
+    search->wariness =
+        (struct wariness){preferences, search->now, .closures = &search->clearance.closures};
     search->retry_at =
         (int64_t)tally_min(search->retry_at, preferences_next_node_end(preferences, search->now));
     if (!has_doubts(search))
@@ -135,11 +137,13 @@ void search_begin(struct search *search, const struct search_grounds *grounds,
     search->charges = flavors_charges(search->flavors);
     settle_wariness(search);
     yielding_lift_claims(search);
+    reserved_follow_start(search, now);
 }
 
 void search_end(struct search *search)
 {
     search_restore_to(search, 0);
+    clearance_release(&search->clearance);
     plan_release(&search->plan);
     flavors_destroy(search->flavors);
     gang_release(&search->gang);
@@ -228,6 +232,8 @@ void search_list_targets(struct search *search)
             target.load = load_of(*member, &search->gang);
         if (set->strategy == STRATEGY_PACK)
             target.load = -target.load;
+        if (reserved_has_room(search, *member))
+            target.load -= 2;
         if (text_equal(capacity_name(*member), search->subject.preferences->home))
             target.load = -INFINITY;
         ARRAY_ADD(search->targets, target);
@@ -242,5 +248,7 @@ struct packing_request search_request(struct search *search, int64_t size, enum 
                                     .suitabilities = flavors_suitabilities(search->flavors),
                                     .size = size,
                                     .view = view,
-                                    .grow = true};
+                                    .grow = true,
+                                    .horizon =
+                                        view == ROOM_EMPTY ? HORIZON_REOPENING : HORIZON_NOW};
 }

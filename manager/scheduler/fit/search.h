@@ -7,6 +7,7 @@
 #include "manager/scheduler/configuration/routing.h"
 #include "manager/scheduler/fit/flavors.h"
 #include "manager/scheduler/fit/plan.h"
+#include "manager/scheduler/reservations/clearance.h"
 #include "manager/scheduler/shapes/preferences.h"
 
 struct search_grounds {
@@ -14,6 +15,7 @@ struct search_grounds {
     struct admitted *admitted;
     struct claims *claims;
     int64_t *work;
+    const struct reservations *reservations; /* NULL to ignore them */
 };
 
 /* The job. All is borrowed, and its routing must have no problem. */
@@ -45,6 +47,7 @@ struct search {
     int32_t priority;
     struct gang gang;
     struct wariness wariness;
+    struct clearance clearance; /* see reserved.h */
     /* If it keeps off nodes that it doubts: a cluster that could, or may, hold it without them. */
     const struct capacity *refuge;
     json_t *cluster_selector; /* NULL for none */
@@ -88,7 +91,7 @@ void search_end(struct search *search);
 enum obstacle search_obstacle(const struct search *search, const struct capacity *cluster);
 /* Fills in the clusters without an obstacle, in the order of the set's strategy. */
 void search_list_targets(struct search *search);
-/* For the selected flavors. */
+/* For the selected flavors. With ROOM_EMPTY, it looks past every Reservation. */
 struct packing_request search_request(struct search *search, int64_t size, enum room_view view);
 
 /* Lifts a booking until search_restore_to() is given an earlier `search->lifted.count`. */

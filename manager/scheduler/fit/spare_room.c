@@ -25,6 +25,7 @@ struct spare_room {
     struct capacity *cluster;
     struct preferences preferences;
     struct wariness wariness;
+    struct clearance clearance;
     spot_list beside; /* see struct packing_request */
     ARRAY(struct addition *) additions;
     ARRAY(struct quota_charge) ceded;
@@ -168,7 +169,13 @@ struct spare_room *spare_room_begin(const struct search_grounds *grounds,
     spare->grounds = *grounds;
     spare->cluster = admitted_booking(attempt)->cluster;
     spare->beside = resizes_separated_spots(attempt);
-    spare->wariness = (struct wariness){&spare->preferences, .now = now};
+    spare->wariness =
+        (struct wariness){&spare->preferences, now, .closures = &spare->clearance.closures};
+    const struct admitted_entry *entry = admitted_entry(attempt);
+    struct intended_run rest = {entry->queue, .starts_at = now};
+    if (entry->expected_end != CLOCK_NEVER)
+        rest.run_time = (struct run_time){entry->expected_end - now, entry->basis};
+    clearance_update(&spare->clearance, grounds->reservations, &rest, grounds->work);
     TREE_EACH_ITEM (node, placement->steering.barred)
         ARRAY_ADD(spare->preferences.nodes,
                   (struct node_avoidance){text_copy(placement->cluster),
@@ -187,6 +194,7 @@ void spare_room_end(struct spare_room *spare)
         return;
     ARRAY_EACH (addition, spare->additions)
         addition_destroy(*addition);
+    clearance_release(&spare->clearance);
     preferences_release(&spare->preferences);
     free(spare->beside.items);
     free(spare->additions.items);

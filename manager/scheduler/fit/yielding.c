@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "manager/scheduler/fit/reserved.h"
+
 enum {
     CLAIM_WORK = 5,
     SHARE_WORK = 100,
@@ -52,6 +54,8 @@ static int compare_rights(struct search *search, struct claim *promise)
 bool yielding_is_by_right(struct search *search, struct claim *promise)
 {
     const struct claim_terms *terms = claim_terms(promise);
+    if (reserved_overrides(search, promise))
+        return true;
     if (terms->height > 0 && terms->precedence.queue != search->queue) {
         if (least_height(search) == 0)
             return true;
@@ -95,11 +99,32 @@ static void lift_promises(struct search *search)
     }
 }
 
-static bool outbids(struct search *search, const struct claim *preemptor)
+/* What is held in the job's own queue does not make it a borrower. */
+static bool stays_within_quota(struct search *search, struct claim *preemptor)
 {
-    const struct precedence *other = &claim_terms(preemptor)->precedence;
-    return search->priority > other->priority &&
-           (other->queue == search->queue || least_height(search) == 0);
+    size_t mark = search->lifted.count;
+    search_lift(search, claim_booking(preemptor));
+    search->knows_height = false;
+    bool stays = least_height(search) == 0;
+    search->knows_height = false;
+    search_restore_to(search, mark);
+    return stays;
+}
+
+/* To take what victims gave up is as good as to preempt them, so setbacks pause this too. */
+static bool outbids(struct search *search, struct claim *preemptor)
+{
+    const struct claim_terms *terms = claim_terms(preemptor);
+    bool is_higher = search->priority > terms->precedence.priority;
+    if (!is_higher && !reserved_overrides(search, preemptor))
+        return false;
+    bool borrows = !stays_within_quota(search, preemptor);
+    int64_t paused_until = setbacks_end_of_pause(&search->subject.setbacks, borrows);
+    if (paused_until > search->now) {
+        search->retry_at = (int64_t)tally_min(search->retry_at, paused_until);
+        return false;
+    }
+    return !borrows || (is_higher && terms->precedence.queue == search->queue && terms->height > 0);
 }
 
 void yielding_lift_claims(struct search *search)

@@ -2,11 +2,12 @@
  *
  * A promise yields to the jobs that are ahead of its own and, if it needs to borrow, to other
  * queues' jobs that do not. Between borrowers, the nearer lender is ahead or, under fair sharing,
- * the lower share. It also yields to a preemptor, and to any job that is expected to end by its
- * deadline.
+ * the lower share. It also yields to a preemptor, to a job for which a Reservation keeps what it
+ * holds, and to any job that is expected to end by its deadline.
  *
- * A preemptor's claim yields to a higher priority in its own queue, and to one in another queue
- * that stays within its own quota. A borrower could be the very job that was preempted. */
+ * A preemptor's claim yields to a higher priority, and to a job of a Reservation, if that stays
+ * within its own quota. A borrower could be the very job that was preempted, so only a claim that
+ * borrows yields to one, and only in its own queue. */
 #pragma once
 
 #include "manager/scheduler/fit/search.h"

@@ -1,0 +1,99 @@
+#include "manager/scheduler/fit/reserved.h"
+
+#include "common/base/clock.h"
+
+/* What a WorkerCluster's maxGracePeriod is by default. It also covers an elastic job's shrink. */
+#define USUAL_STOP (15 * CLOCK_MINUTE)
+
+static bool has_reservations(const struct search *search)
+{
+    return search->grounds.reservations &&
+           reservations_current(search->grounds.reservations)->count > 0;
+}
+
+static bool apply(struct search *search, int64_t starts_at, int64_t delay)
+{
+    struct intended_run run = {search->queue, starts_at, delay, search->subject.run_time};
+    if (!clearance_update(&search->clearance, search->grounds.reservations, &run,
+                          search->grounds.work))
+        return false;
+    flavors_forget_suitabilities(search->flavors);
+    if (starts_at == search->now) {
+        search->retry_at = (int64_t)tally_min(search->retry_at, reserved_next_opening(search));
+        search->window =
+            (int64_t)tally_max(search->window, clearance_window(&search->clearance, starts_at));
+    }
+    return true;
+}
+
+bool reserved_follow_start(struct search *search, int64_t starts_at)
+{
+    return has_reservations(search) && apply(search, starts_at, 0);
+}
+
+void reserved_allow_for_stops(struct search *search)
+{
+    if (!has_reservations(search))
+        return;
+    int64_t longest = USUAL_STOP;
+    ARRAY_EACH (member, search->rules->set->members) {
+        int64_t grace = 0;
+        clock_parse_duration(tree_string(capacity_facts(*member)->object, "spec", "maxGracePeriod"),
+                             &grace);
+        longest = (int64_t)tally_max(longest, grace);
+    }
+    *search->grounds.work += 10 * (int64_t)search->rules->set->members.count;
+    apply(search, search->now, longest);
+}
+
+int64_t reserved_next_opening(const struct search *search)
+{
+    return clearance_next_end(&search->clearance);
+}
+
+static bool has_room(const struct search *search, const struct node_set *nodes,
+                     const struct capacity *cluster)
+{
+    for (size_t i = 0; i < search->gang.count; i++)
+        if (gang_pods(&search->gang, i, 0) > 0 &&
+            node_set_has_room(nodes, cluster, &search->gang.pod_sets[i].source->requests))
+            return true;
+    return false;
+}
+
+bool reserved_has_room(const struct search *search, const struct capacity *cluster)
+{
+    ARRAY_EACH (nodes, search->clearance.closures.kept)
+        if (has_room(search, *nodes, cluster))
+            return true;
+    return false;
+}
+
+/* Once the kept nodes are full, the queue waits its turn for quota like any other. */
+static bool holds_kept_quota(const struct search *search, const struct reservation *reservation,
+                             const struct queue *other)
+{
+    if (account_root(queue_account(other)) != account_root(queue_account(search->queue)))
+        return false;
+    ARRAY_EACH (member, search->rules->set->members)
+        if (has_room(search, reservation->nodes, *member))
+            return true;
+    return false;
+}
+
+bool reserved_overrides(const struct search *search, struct claim *claim)
+{
+    const struct queue *other = claim_terms(claim)->precedence.queue;
+    const struct booking *booking = claim_booking(claim);
+    if (!has_reservations(search))
+        return false;
+    ARRAY_EACH (each, *reservations_current(search->grounds.reservations)) {
+        const struct reservation *reservation = *each;
+        if (reservation->start <= search->now && reservation_names(reservation, search->queue) &&
+            !reservation_names(reservation, other) &&
+            (node_set_meets_holdings(reservation->nodes, booking->cluster, &booking->holdings) ||
+             holds_kept_quota(search, reservation, other)))
+            return true;
+    }
+    return false;
+}
