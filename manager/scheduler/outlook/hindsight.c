@@ -157,6 +157,11 @@ struct start_estimate hindsight_correct(struct hindsight *hindsight, const struc
     } else if (ratios.high <= LIKELY_RATIO * ratios.low) {
         estimate.sureness = START_LIKELY;
     }
+    if (raw->awaits_opening) {
+        estimate.at = estimate.earliest = raw->at;
+        estimate.latest = MAX(estimate.latest, raw->at);
+        estimate.reason = "it waits for a Reservation to end";
+    }
     if (job_id)
         remember(hindsight, (struct given){.job_id = job_id, now, *raw, estimate});
     return estimate;
@@ -212,7 +217,7 @@ void hindsight_settle(struct hindsight *hindsight, int64_t job_id, int64_t start
     if (started_at != CLOCK_NEVER) {
         hindsight->counts[given->estimate.sureness]
                          [start_estimate_outcome(&given->estimate, started_at)]++;
-        for (int level = 0; level < LEVELS; level++) {
+        for (int level = 0; level < LEVELS && !given->raw.awaits_opening; level++) {
             SCOPED_FREE char *name = name_group(&given->raw, given->at, level);
             add_error(use_group(hindsight, name), given, started_at);
         }

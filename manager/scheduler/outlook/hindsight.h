@@ -21,6 +21,7 @@ struct raw_start {
     int64_t at;
     const char *queue;
     int size_class;
+    bool awaits_opening; /* `at` is the end of a Reservation */
     int64_t promised_at; /* for SOURCE_PROMISE */
 };
 

@@ -185,6 +185,7 @@ struct start_estimate outlook_estimate_job(struct outlook *outlook, const struct
     if (promise && promise->promised_at != CLOCK_NEVER) {
         raw.source = promise->is_sure ? SOURCE_PROMISE : SOURCE_GUESSED;
         raw.promised_at = promise->promised_at;
+        raw.awaits_opening &= raw.at == promise->promised_at;
         /* Jobs that end early bring it forward. Those that were only guessed at may also end late.
          */
         if (reason || raw.at <= now || (promise->is_sure && raw.at > promise->promised_at))

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/search_tree.h"
+#include "common/base/text.h"
 
 enum {
     MOST_ASSIGNMENTS = 8,
@@ -163,6 +164,25 @@ static void note_unusable(struct pools *pools, struct search *search, struct cap
     }
 }
 
+/* It counts the Reservation's nodes, but not the quota that is kept with them. */
+static void close_for(struct pools *pools, struct timetable_way *way,
+                      const struct capacity *cluster, const struct reservation *reservation)
+{
+    ARRAY_EACH (place, reservation->places) {
+        for (size_t index = 0;
+             text_equal(place->cluster, capacity_name(cluster)) && index < place->resources.count;
+             index++) {
+            const struct resource_amount *closed = &place->resources.items[index];
+            const struct pool *pool = find_pool(
+                pools, (struct pool){.cluster = cluster, .resource = closed->resource}, false);
+            if (pool)
+                ARRAY_ADD(way->closures,
+                          (struct timetable_closure){pool->index, (double)closed->amount,
+                                                     reservation->start, reservation->end});
+        }
+    }
+}
+
 static bool could_hold(struct pools *pools, struct search *search, struct capacity *cluster)
 {
     SCOPED(packing_release) struct packing packing = {0};
@@ -170,7 +190,8 @@ static bool could_hold(struct pools *pools, struct search *search, struct capaci
     return packing_find(&packing, cluster, &request, pools->work);
 }
 
-bool pools_add_ways(struct pools *pools, struct search *search, size_t line)
+bool pools_add_ways(struct pools *pools, struct search *search,
+                    const reservation_list *reservations, size_t line)
 {
     size_t count = 0;
     size_t assignments = flavors_count_assignments(search->flavors);
@@ -188,6 +209,9 @@ bool pools_add_ways(struct pools *pools, struct search *search, size_t line)
             add_needs(pools, &way, search->queue,
                       &(struct booking){target->cluster, .charges = *search->charges}, true);
             note_unusable(pools, search, target->cluster, &way);
+            ARRAY_EACH (each, *reservations)
+                if (!reservation_names(*each, search->queue))
+                    close_for(pools, &way, target->cluster, *each);
             timetable_add_way(pools->timetable, line, way);
             count++;
         }
@@ -247,6 +271,8 @@ int64_t pools_fill(struct pools *pools, const struct search_grounds *grounds, st
     search_restore_to(&lifting, 0);
     free(lifting.lifted.items);
 
+    ARRAY_EACH (each, *reservations_current(grounds->reservations))
+        timetable_add_end(pools->timetable, (struct timetable_span){.time = (*each)->end}, NULL, 0);
     struct timetable_way held = {0};
     struct scheduler_attempt *attempt = admitted_first_ending(grounds->admitted);
     for (int count = 0; attempt && count < MOST_ENDS;

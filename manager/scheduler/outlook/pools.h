@@ -12,9 +12,11 @@ struct pools *pools_create(struct timetable *timetable, int64_t *work);
 /* Accepts NULL. */
 void pools_destroy(struct pools *pools);
 
-/* Gives a line the ways in which the search's job could start, once enough has ended. False if
+/* Gives a line the ways in which the search's job could start, once enough has ended. The search
+ * must ignore the Reservations. False if
  * there are none. */
-bool pools_add_ways(struct pools *pools, struct search *search, size_t line);
+bool pools_add_ways(struct pools *pools, struct search *search,
+                    const reservation_list *reservations, size_t line);
 
 /* Reads what is free in each pool, and what the next attempts to end will give back. It comes last.
  * Gives the time from which ends were left out, or CLOCK_NEVER. */

@@ -98,17 +98,15 @@ void rehearsal_destroy(struct rehearsal *rehearsal)
 
 /* Listing */
 
-static struct timetable_span guess_length(struct rehearsal *rehearsal, size_t index,
-                                          struct run_time planned, int64_t id)
+/* As a Reservation's lead time stands in for a run time that is not stated. */
+static int64_t plan_length(const struct rehearsal *rehearsal, const struct queue *queue,
+                           struct run_time planned)
 {
-    const struct queue *queue = rehearsal->queues.items[index];
-    if (planned.basis == RUN_UNKNOWN)
-        return (struct timetable_span){.time = CLOCK_NEVER};
-    const struct habit_question question = {queue_name(queue), planned, .job_id = id,
-                                            .crowd = queue_counts(queue).attempts};
-    return (struct timetable_span){
-        habits_guess(rehearsal->habits, &question, rehearsal->grounds.work),
-        planned.basis == RUN_LEARNED};
+    int64_t length = planned.length;
+    ARRAY_EACH (each, *reservations_current(rehearsal->grounds.reservations))
+        if (planned.basis < RUN_DECLARED && !reservation_names(*each, queue))
+            length = MAX(length, (*each)->lead_time);
+    return length;
 }
 
 static size_t add_cast(struct rehearsal *rehearsal, size_t queue, const void *identity,
@@ -119,12 +117,21 @@ static size_t add_cast(struct rehearsal *rehearsal, size_t queue, const void *id
     return timetable_add_line(rehearsal->timetable, queue);
 }
 
-static void add_job(struct rehearsal *rehearsal, struct timetable_job job)
+static void add_job(struct rehearsal *rehearsal, const struct queue *queue,
+                    struct timetable_job job, struct run_time planned)
 {
+    const struct habit_question question = {queue_name(queue), planned, .job_id = job.id,
+                                            .crowd = queue_counts(queue).attempts};
+    job.length.time = planned.basis == RUN_UNKNOWN
+                          ? CLOCK_NEVER
+                          : habits_guess(rehearsal->habits, &question, rehearsal->grounds.work);
+    job.length.is_guess = planned.basis == RUN_LEARNED;
+    job.planned_length = plan_length(rehearsal, queue, planned);
     const struct listed_job listed = {job.id, rehearsal->jobs.count, job.line};
     ARRAY_ADD(rehearsal->jobs, listed);
     timetable_add_job(rehearsal->timetable, job);
-    *rehearsal->grounds.work += JOB_WORK;
+    *rehearsal->grounds.work +=
+        JOB_WORK + (int64_t)reservations_current(rehearsal->grounds.reservations)->count;
 }
 
 static void add_guest(struct rehearsal *rehearsal, size_t queue)
@@ -132,9 +139,10 @@ static void add_guest(struct rehearsal *rehearsal, size_t queue)
     const struct rehearsal_guest *guest = &rehearsal->guest;
     json_auto_t *encoded = shape_encode(guest->shape);
     size_t line = add_cast(rehearsal, queue, guest, shape_decode(encoded));
-    add_job(rehearsal, (struct timetable_job){
-                           REHEARSAL_GUEST_ID, line, guest->routing->priority, rehearsal->now,
-                           guess_length(rehearsal, queue, guest->run_time, REHEARSAL_GUEST_ID)});
+    add_job(rehearsal, guest->routing->queue,
+            (struct timetable_job){REHEARSAL_GUEST_ID, line, guest->routing->priority,
+                                   .since = rehearsal->now},
+            guest->run_time);
 }
 
 /* False if the queue has too many lines for it to have another. */
@@ -150,11 +158,11 @@ static bool add_waiting(struct rehearsal *rehearsal, size_t queue, size_t first_
     if (line == rehearsal->casts.count)
         add_cast(rehearsal, queue, lines_job_shared_shape(job),
                  lines_job_shape(rehearsal->lines, job));
-    add_job(rehearsal,
-            (struct timetable_job){
-                lines_job_id(job), line, route_routing(lines_job_route(job))->priority,
-                lines_job_since(job),
-                guess_length(rehearsal, queue, lines_job_estimate(job).judged, lines_job_id(job))});
+    const struct routing *routing = route_routing(lines_job_route(job));
+    add_job(rehearsal, routing->queue,
+            (struct timetable_job){lines_job_id(job), line, routing->priority,
+                                   .since = lines_job_since(job)},
+            lines_job_estimate(job).judged);
     return true;
 }
 
@@ -203,8 +211,11 @@ static void give_ways(struct rehearsal *rehearsal)
         {routing.queue, .priority = routing.priority, .job_id = INT64_MAX, .key = INT64_MAX},
         .preferences = &none};
     SCOPED(search_end) struct search search;
-    search_begin(&search, &rehearsal->grounds, &subject, rehearsal->now);
-    cast->has_ways = pools_add_ways(rehearsal->pools, &search, line);
+    struct search_grounds unreserved = rehearsal->grounds;
+    unreserved.reservations = NULL;
+    search_begin(&search, &unreserved, &subject, rehearsal->now);
+    cast->has_ways = pools_add_ways(rehearsal->pools, &search,
+                                    reservations_current(rehearsal->grounds.reservations), line);
 }
 
 /* Playing */
@@ -298,6 +309,7 @@ bool rehearsal_find_job(const struct rehearsal *rehearsal, int64_t id, struct ra
     const struct cast *cast = &rehearsal->casts.items[job->line];
     struct timetable_span found = start_of(rehearsal, job->number);
     start->source = found.is_guess ? SOURCE_GUESSED : SOURCE_STATED;
+    start->awaits_opening = timetable_awaits_opening(rehearsal->timetable, job->number);
     start->at = found.time;
     start->size_class = cast->size_class;
     *reason = !cast->has_ways ? REHEARSAL_NO_WAY : found.time == CLOCK_NEVER ? NO_END : NULL;
@@ -310,6 +322,7 @@ const char *rehearsal_find_place(const struct rehearsal *rehearsal, size_t ahead
     const struct listed_queue *queue = map_get(rehearsal->listed, start->queue);
     start->source = SOURCE_PACE;
     start->size_class = 0;
+    start->awaits_opening = false;
     start->at = queue && ahead < queue->job_count
                     ? start_of(rehearsal, queue->first_job + ahead).time
                     : CLOCK_NEVER;

@@ -42,6 +42,7 @@ struct job {
         age; /* the highest ID up to its own in its queue, which orders it among other queues' */
     size_t next_in_line;
     struct timetable_span start;
+    bool awaits_opening;
 };
 
 struct end {
@@ -219,12 +220,12 @@ static bool precedes(const struct timetable *timetable, size_t left, size_t righ
     return first->age != second->age ? first->age < second->age : left < right;
 }
 
-/* The same for a start now, that also keeps the promises to the jobs that come before this one. */
-static int64_t find_window(struct timetable *timetable, const struct timetable_way *way, size_t job)
+/* The longest that a job could run from now and keep the promises to those before this one. */
+static int64_t find_window(const struct timetable *timetable, const struct timetable_way *way,
+                           size_t job)
 {
-    int64_t longest = room_lasts(timetable, way, timetable->now, false);
-    for (size_t index = 0; longest > 0 && index < way->needs.count; index++) {
-        const struct timetable_need *need = &way->needs.items[index];
+    int64_t longest = CLOCK_NEVER;
+    ARRAY_EACH (need, way->needs) {
         const struct pool *pool = &timetable->pools.items[need->pool];
         if (pool->promised_to != NONE && need->amount > pool->spare &&
             precedes(timetable, pool->promised_to, job))
@@ -239,37 +240,39 @@ struct choice {
     const struct timetable_way *way;
 };
 
-/* The first of the line's jobs that can start now. */
+/* The first of the line's jobs before `bound` that can start now in this way. */
+static struct choice choose_by_way(struct timetable *timetable, struct line *line,
+                                   const struct timetable_way *way, size_t bound)
+{
+    int64_t open_for = room_lasts(timetable, way, timetable->now, false);
+    int64_t window = open_for < 0 ? -1 : find_window(timetable, way, line->first);
+    if (window < line->shortest)
+        return (struct choice){.job = NONE};
+    int64_t shortest = CLOCK_NEVER;
+    struct choice choice = {line->first, NONE, way};
+    while (choice.job < bound) {
+        const struct job *job = &timetable->jobs.items[choice.job];
+        timetable->work++;
+        if (job->given.length.time <= window && job->given.planned_length <= open_for)
+            return choice;
+        shortest = MIN(shortest, job->given.length.time);
+        choice.previous = choice.job;
+        choice.job = job->next_in_line;
+    }
+    if (choice.job == NONE)
+        line->shortest = shortest;
+    return (struct choice){.job = NONE};
+}
+
 static struct choice choose_in_line(struct timetable *timetable, struct line *line)
 {
     const struct queue_state *queue = &timetable->queues.items[line->queue];
-    const struct job *jobs = timetable->jobs.items;
-    struct choice choice = {line->first, NONE, NULL};
-    if (queue->rules.strict && line->first != queue->first)
-        return choice;
-    int64_t window = 0;
-    const struct timetable_way *widest = NULL;
-    ARRAY_EACH (way, line->ways) {
-        int64_t longest = find_window(timetable, way, line->first);
-        if (longest >= jobs[line->first].given.length.time)
-            return (struct choice){line->first, NONE, way};
-        widest = longest > window ? way : widest;
-        window = MAX(window, longest);
+    struct choice best = {.job = queue->rules.strict ? queue->first + 1 : NONE};
+    for (size_t index = 0; index < line->ways.count && line->first < best.job; index++) {
+        struct choice choice = choose_by_way(timetable, line, &line->ways.items[index], best.job);
+        best = choice.way ? choice : best;
     }
-    if (!widest || queue->rules.strict || window < line->shortest)
-        return choice;
-    int64_t shortest = CLOCK_NEVER;
-    for (; choice.job != NONE;
-         choice.previous = choice.job, choice.job = jobs[choice.job].next_in_line) {
-        timetable->work++;
-        if (jobs[choice.job].given.length.time <= window) {
-            choice.way = widest;
-            return choice;
-        }
-        shortest = MIN(shortest, jobs[choice.job].given.length.time);
-    }
-    line->shortest = shortest;
-    return choice;
+    return best;
 }
 
 /* Promises */
@@ -321,7 +324,7 @@ static void find_promise(struct timetable *timetable, struct queue_state *queue)
         const struct end *end = &timetable->ends.items[next];
         give_back(timetable, end, true);
         ARRAY_EACH (way, line->ways) {
-            if (room_lasts(timetable, way, end->when.time, true) >= job->length.time) {
+            if (room_lasts(timetable, way, end->when.time, true) >= job->planned_length) {
                 promise(timetable, queue, way, end->when.time);
                 return;
             }
@@ -368,6 +371,8 @@ static void start(struct timetable *timetable, struct choice choice)
                               : &timetable->jobs.items[choice.previous].next_in_line) =
         job->next_in_line;
     timetable->waiting--;
+    ARRAY_EACH (closure, choice.way->closures)
+        job->awaits_opening |= closure->until == timetable->now;
     ARRAY_EACH (need, choice.way->needs) {
         struct pool *pool = &timetable->pools.items[need->pool];
         pool->free -= need->amount;
@@ -433,6 +438,11 @@ bool timetable_play(struct timetable *timetable, int64_t *work, int64_t limit)
 int64_t timetable_time(const struct timetable *timetable)
 {
     return timetable->now;
+}
+
+bool timetable_awaits_opening(const struct timetable *timetable, size_t job)
+{
+    return timetable->jobs.items[job].awaits_opening;
 }
 
 struct timetable_span timetable_start(const struct timetable *timetable, size_t job)

@@ -62,6 +62,7 @@ struct timetable_job {
     int32_t priority;
     int64_t since;
     struct timetable_span length;
+    int64_t planned_length; /* by which it is kept out of closures */
 };
 
 /* Each queue's jobs come together, in their order. Jobs are numbered from 0 as they are added. */
@@ -76,6 +77,8 @@ bool timetable_play(struct timetable *timetable, int64_t *work, int64_t limit);
 
 /* How far it has been played. */
 int64_t timetable_time(const struct timetable *timetable);
+/* Whether the job starts just as a closure ends, which no job that ends early can bring forward. */
+bool timetable_awaits_opening(const struct timetable *timetable, size_t job);
 /* CLOCK_NEVER if the job has not started by then. It is a guess if any end before it was, or if
  * there was none. */
 struct timetable_span timetable_start(const struct timetable *timetable, size_t job);
