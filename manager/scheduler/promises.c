@@ -74,7 +74,7 @@ void promises_review(const struct turn_context *context, struct scheduler_job *j
         !has_waited(search, job, search->rules->promise_after))
         return;
     bool has_waited_long = has_waited(search, job, search->rules->reserve_after);
-    int64_t deadline = standing_deadline(own, has_waited_long);
+    int64_t deadline = standing_deadline(own, has_waited(search, job, search->rules->bind_after));
     bool broken = is_broken(own, deadline, search->now);
     if (is_up_to_date(search, own, broken)) {
         follow_times(search, claim_terms(own));

@@ -4,6 +4,7 @@
 #include "manager/scheduler/fit/placing.h"
 #include "manager/scheduler/fit/planning.h"
 #include "manager/scheduler/fit/preemption.h"
+#include "manager/scheduler/fit/tightening.h"
 #include "manager/scheduler/fit/yielding.h"
 #include "manager/scheduler/promises.h"
 
@@ -150,7 +151,7 @@ static bool can_start(struct turn *turn, bool may_borrow)
     } else if (search->plan.waits) {
         preempt(turn);
     } else {
-        plan_tighten(search);
+        tightening_choose_nodes(search);
         return true;
     }
     return false;

@@ -223,6 +223,9 @@ void attempt_book(struct admitted *admitted, struct scheduler_attempt *attempt)
     else if (attempt->sizing)
         book_leavers(admitted, attempt);
     booking_apply(&attempt->booking);
+    if (!attempt->entry.stopping)
+        holdings_expect_end(&attempt->booking.holdings, attempt->booking.cluster,
+                            attempt->entry.expected_end);
     *admitted->work += VISIT_WORK + 10 * (int64_t)attempt->booking.holdings.count;
 }
 

@@ -15,7 +15,6 @@
 enum {
     SAMPLES_KEPT = 32,
     SAMPLES_NEEDED = 3,
-    LEARNED_PERCENTILE = 75,
     DOUBLINGS = 12, /* of pods or of devices; all larger jobs are alike */
     SIZE_CLASSES = 2 * DOUBLINGS,
     /* What a LocalQueue's jobs overrun comes back to them twice over, so a lie costs more than it
@@ -28,7 +27,7 @@ struct samples {
     int64_t latest[SAMPLES_KEPT];
     size_t count; /* of all time */
     int64_t sum;
-    int64_t typical;
+    int64_t median;
 };
 
 struct run_record {
@@ -151,7 +150,7 @@ static void add_sample(struct samples *samples, int64_t value)
     size_t kept = count_kept(samples);
     memcpy(sorted, samples->latest, sizeof(sorted));
     qsort(sorted, kept, sizeof(*sorted), compare_lengths);
-    samples->typical = sorted[kept * LEARNED_PERCENTILE / 100];
+    samples->median = sorted[kept / 2];
 }
 
 void run_times_learn(struct run_times *times, const struct placement *placement, int64_t ran_for)
@@ -193,7 +192,7 @@ struct run_estimate run_record_estimate(const struct run_record *record, uint8_t
     struct run_time stated = run_time_of_terms(terms);
     const struct samples *lengths = record->lengths[size_class];
     if (stated.basis == RUN_UNKNOWN && lengths && lengths->count >= SAMPLES_NEEDED)
-        stated = (struct run_time){lengths->typical, RUN_LEARNED};
+        stated = (struct run_time){lengths->median, RUN_LEARNED};
     stated.length = (int64_t)tally_min(stated.length, LONGEST_RUN);
     struct run_estimate estimate = {stated, stated};
     if (stated.basis == RUN_DECLARED)

@@ -74,6 +74,8 @@ bool admitted_put_off_overdue(struct admitted *admitted, int64_t now, int64_t li
         count_overdue(attempt, -1);
         attempt->entry.expected_end = put_off(attempt, now);
         count_overdue(attempt, 1);
+        holdings_expect_end(&attempt->booking.holdings, attempt->booking.cluster,
+                            attempt->entry.expected_end);
         RB_INSERT(timeline_tree, &admitted->timeline, attempt);
         *admitted->work += CHANGE_WORK;
         any = true;

@@ -7,6 +7,7 @@
 #include "common/model/marks.h"
 #include "manager/scheduler/configuration/queue_meters.h"
 
+#define DEFAULT_BIND_AFTER CLOCK_DAY
 #define DEFAULT_RESERVE_AFTER (30 * CLOCK_MINUTE)
 
 bool queue_rules_may_preempt(const struct queue_rules *rules)
@@ -154,6 +155,7 @@ static void read_policies(struct queue_rules *rules, const json_t *spec)
     rules->minimum_run = read_duration(rules, ANNOTATION_MINIMUM_RUN, 0);
     rules->promise_after = read_duration(rules, ANNOTATION_RESERVE_AFTER, 0);
     rules->reserve_after = read_duration(rules, ANNOTATION_RESERVE_AFTER, DEFAULT_RESERVE_AFTER);
+    rules->bind_after = read_duration(rules, ANNOTATION_RESERVE_AFTER, DEFAULT_BIND_AFTER);
 }
 
 void queue_rules_read(struct queue_rules *rules, const json_t *object, struct account *account,

@@ -41,10 +41,12 @@ struct queue_rules {
     enum preemption_policy reclaim;
     int64_t borrow_threshold; /* the highest priority preempted while borrowing, or INT64_MIN */
     int64_t minimum_run;
-    /* How long a blocked job waits before it is promised a time; and before nodes are held for it
-     * although nobody knows when they will come free. Either may be CLOCK_NEVER. */
+    /* How long a blocked job waits before it is promised a time; before nodes are held for it
+     * although nobody knows when they will come free; and before a promise binds that rests on
+     * learned times. Each may be CLOCK_NEVER. */
     int64_t promise_after;
     int64_t reserve_after;
+    int64_t bind_after;
     int64_t half_life; /* of its LocalQueues' past use */
     struct budget budget;
 };

@@ -10,6 +10,7 @@
 #include "manager/scheduler/fit/bans.h"
 #include "manager/scheduler/fit/placing.h"
 #include "manager/scheduler/fit/planning.h"
+#include "manager/scheduler/fit/tightening.h"
 #include "manager/scheduler/order/places.h"
 
 enum {
@@ -305,7 +306,7 @@ static void explain_fit(struct search *search, json_t *answer)
                    text_copy("it may use nodes that are suspect or that it failed on, since "
                              "it could never start without them"));
     if (!plan->waits) {
-        plan_tighten(search);
+        tightening_choose_nodes(search);
         SCOPED(placement_release) struct placement placement = plan_placement(search);
         tree_set(answer, placement_encode(&placement), "placement");
     }

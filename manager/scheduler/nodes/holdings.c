@@ -110,11 +110,20 @@ void holdings_release(holding_list *holdings, struct capacity *cluster)
         struct worker_node *node = cluster->slots.items[holding->slot];
         if (holding->has_occupant)
             occupants_release(cluster, holding->occupant);
-        node->holdings--;
+        if (--node->holdings == 0)
+            node->busy_until = 0;
         node_table_drop_unused(cluster, node);
     }
     free(holdings->items);
     *holdings = (holding_list){0};
+}
+
+void holdings_expect_end(const holding_list *holdings, struct capacity *cluster, int64_t end)
+{
+    ARRAY_EACH (holding, *holdings) {
+        struct worker_node *node = cluster->slots.items[holding->slot];
+        node->busy_until = (int64_t)tally_max(node->busy_until, end);
+    }
 }
 
 void holdings_take(const holding_list *holdings, struct capacity *cluster, enum room_view view,

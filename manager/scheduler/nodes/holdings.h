@@ -39,6 +39,9 @@ void holdings_set_stages(holding_list *holdings, size_t first, struct stage_span
 void holdings_reduce(holding_list *holdings, struct capacity *cluster);
 void holdings_release(holding_list *holdings, struct capacity *cluster);
 
+/* Says until when an attempt will have them, which steers other jobs to or from their nodes. */
+void holdings_expect_end(const holding_list *holdings, struct capacity *cluster, int64_t end);
+
 /* Takes their room in one view. A negative sign gives it back. */
 void holdings_take(const holding_list *holdings, struct capacity *cluster, enum room_view view,
                    int sign);

@@ -22,6 +22,7 @@ struct worker_node {
     bool current; /* set since the cluster last went offline */
     bool swept;   /* absent, but its room and labels have yet to be cleared */
     size_t holdings;
+    int64_t busy_until; /* the latest expected end of what it has held since it was last empty */
     int32_t placeholder_priority; /* the highest among its placeholders */
     json_t *labels;
     json_t *taints;

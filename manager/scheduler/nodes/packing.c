@@ -156,12 +156,22 @@ static bool draws_from(const struct member *member, const tally *room)
     return draw->amount != 0;
 }
 
+static int64_t extension_of(const struct packer *packer, uint32_t slot)
+{
+    const struct packing_request *request = packer->request;
+    if (request->length == 0)
+        return 0;
+    tally covered = (tally)packer->cluster->slots.items[slot]->busy_until - request->starts_at;
+    return (int64_t)tally_max(0, request->length - tally_max(0, covered));
+}
+
 /* A pod that uses devices is measured by those alone, since they are what is scarce. */
 static struct node_score score_node(const struct packer *packer, size_t index, uint32_t slot,
                                     const struct slot_mask *doubted)
 {
     const struct member *member = &packer->members[index];
-    struct node_score score = {.slack = INFINITY, .slot = slot};
+    struct node_score score = {
+        .extension = extension_of(packer, slot), .slack = INFINITY, .slot = slot};
     for (const struct draw *draw = member->draws; draw->amount; draw++) {
         double slack = (double)(int64_t)draw->room[slot] / (double)draw->amount;
         if (draw->is_device == member->uses_devices && slack < score.slack)
@@ -197,18 +207,25 @@ static int64_t fill_best(struct packer *packer, size_t index, const struct domai
         struct node_score score = score_node(packer, index, slot, doubted);
         ARRAY_ADD(nodes, score);
         faultless += score.drawbacks == 0;
-        perfect += score.drawbacks == 0 && score.slack == 1;
+        perfect += !packer->request->counts_choices && score.drawbacks == 0 && score.slack == 1 &&
+                   (score.extension == 0 || packer->cluster->slots.items[slot]->holdings == 0);
         if ((int64_t)faultless >= left + FAULTLESS_NODES_COMPARED ||
             (int64_t)nodes.count >= left + NODES_COMPARED)
             break;
     }
     packer->work += 5 + (int64_t)(i + SCORE_WORK * nodes.count);
     shortlist_order(&nodes);
+    struct packing_waste *waste = &packer->packing->waste;
+    waste->choices += nodes.count;
     while (left > 0 && nodes.count > 0) {
-        uint32_t slot = shortlist_take(&nodes);
-        int64_t pods = pods_that_fit(packer, index, slot, left);
-        if (pods > 0)
-            left -= add_spot(packer, index, slot, pods);
+        struct node_score best = nodes.items[0];
+        int64_t pods = pods_that_fit(packer, index, shortlist_take(&nodes), left);
+        if (pods == 0)
+            continue;
+        left -= add_spot(packer, index, best.slot, pods);
+        waste->drawbacks += best.drawbacks;
+        waste->extension += (double)best.extension;
+        waste->slack += best.slack - (double)pods;
     }
     free(nodes.items);
     return left;
@@ -445,6 +462,7 @@ bool packing_find(struct packing *packing, struct capacity *cluster,
     packing->spots.count = 0;
     packing->prefer = request->prefer;
     packing->reordered = false;
+    packing->waste = (struct packing_waste){0};
     packing->short_pod_set = 0;
     packing->short_found = -1;
     *work += 50;

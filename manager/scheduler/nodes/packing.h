@@ -24,8 +24,11 @@ struct packing_request {
     bool emptiest_first;
     /* Take first the nodes that are kept for the job, then those that it does not doubt, then those
      * with the fewest sorts of device that the pod has no use for, then those that hold its other
-     * stages, then the fullest. */
+     * stages, then those that it would keep busy for the least extra time, then the fullest. */
     bool best_fit;
+    int64_t starts_at; /* both are for that; a length of 0 is not known */
+    int64_t length;
+    bool counts_choices; /* see struct packing_waste */
     uint32_t first_slot; /* a hint: a search of the whole cluster finds no room before this one */
     bool diagnose;       /* fill in the shortfall, at some cost in time */
     bool ignores_separation;
@@ -34,11 +37,20 @@ struct packing_request {
     const spot_list *beside; /* the pods that the job has already, or NULL */
 };
 
+/* What a best fit costs other jobs, summed over its nodes. Less is better, member by member. */
+struct packing_waste {
+    uint64_t drawbacks;
+    double extension;
+    double slack;   /* room for more such pods that is left beside them */
+    size_t choices; /* the nodes that had room: a cluster with many should be left to larger jobs */
+};
+
 /* Start from zero. One may be used for many calls. */
 struct packing {
     spot_list spots;
     bool prefer;    /* as in the request that gave these spots */
     bool reordered; /* the pod sets did not fit in their own order */
+    struct packing_waste waste;
     /* After a failure: the pod set that found too little room, and the most pods that it found. */
     size_t short_pod_set;
     int64_t short_found;

@@ -5,6 +5,8 @@ static bool is_better(const struct node_score *left, const struct node_score *ri
 {
     if (left->drawbacks != right->drawbacks)
         return left->drawbacks < right->drawbacks;
+    if (left->extension != right->extension)
+        return left->extension < right->extension;
     return left->slack != right->slack ? left->slack < right->slack : left->slot < right->slot;
 }
 

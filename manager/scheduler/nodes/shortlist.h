@@ -10,7 +10,8 @@
 /* Lower is better, member by member. */
 struct node_score {
     uint32_t drawbacks;
-    double slack; /* how many such pods it has room for */
+    int64_t extension; /* how much longer the job would keep it from being wholly free */
+    double slack;      /* how many such pods it has room for */
     uint32_t slot;
 };
 
@@ -18,5 +19,5 @@ struct node_score {
 typedef ARRAY(struct node_score) shortlist;
 
 void shortlist_order(shortlist *nodes);
-/* It must not be empty. */
+/* It must not be empty. Until this call, the best is the first item. */
 uint32_t shortlist_take(shortlist *nodes);

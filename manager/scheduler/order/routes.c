@@ -9,7 +9,7 @@
 
 /* Under ShortestFirst, a job is put back by this part of its run time. So none is overtaken by a
  * job that came that much later, and none waits for ever. */
-#define DELAY_OF(run_time) ((run_time) / 2)
+#define DELAY_OF(run_time) ((run_time)*2 / 3)
 /* For a job of which nothing is known. */
 #define ASSUMED_RUN_TIME CLOCK_DAY
 

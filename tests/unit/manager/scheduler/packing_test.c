@@ -13,6 +13,17 @@
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
 static const struct scenario scenarios[] = {
+    {"a job joins a node that is busy for as long anyway, rather than a fuller one",
+     {"cluster a 2 gpu=8", "queue q f:gpu=99", "job q 0 1 gpu=6 'expect':100",
+      "job q 0 1 gpu=4 'expect':900", "run", "job q 0 1 gpu=1 'expect':500",
+      "job q 0 1 gpu=1 'expect':50", "job q 0 1 gpu=1", "run", "placed 3 {'n1':1}",
+      "placed 4 {'n0':1}", "placed 5 {'n0':1}"}},
+    {"a Spread set that is nearly full fills a gap, and keeps a node whole",
+     {"cluster a 4 gpu=8", "cluster b 1 gpu=8", "queue q f:gpu=99", "job q 0 3 gpu=8",
+      "job q 0 1 gpu=7", "job q 0 1 gpu=1", "> 1@a 2@b 3@b"}},
+    {"one with room to spare still spreads",
+     {"cluster a 4 gpu=8", "cluster b 1 gpu=8", "queue q f:gpu=99", "job q 0 2 gpu=8",
+      "job q 0 1 gpu=7", "job q 0 1 gpu=1", "> 1@a 2@b 3@a"}},
     {"small pods leave whole nodes for large ones",
      {QUEUE, "cluster a 4 cpu=64,gpu=8", "job q 0 3 cpu=1,gpu=1", "job q 0 3 cpu=1,gpu=8",
       "> 1@a 2@a", "placed 1 'preferred':{'main':['n0']}",
