@@ -100,8 +100,8 @@ static void set_stage(struct stage *stage)
     TREE_EACH_MEMBER (key, object, stage->setup->objects)
         scheduler_set_object(stage->scheduler, object);
     describe_clusters(stage);
-    stage->shapes = (struct scheduler_shape **)memory_allocate_array(trace->shape_count + 1,
-                                                                     sizeof *stage->shapes);
+    stage->shapes = (struct scheduler_shape **)memory_allocate_array(
+        trace->shape_count + 1, sizeof(struct scheduler_shape *));
     stage->players = memory_allocate_array(trace->job_count + 1, sizeof *stage->players);
     playback->jobs = memory_allocate_array(trace->job_count + 1, sizeof *playback->jobs);
     playback->job_count = trace->job_count;

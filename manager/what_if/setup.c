@@ -202,9 +202,9 @@ const struct node_report *setup_typical_node(const struct setup_cluster *cluster
 int setup_remove_nodes(struct setup_cluster *cluster, int64_t count, struct error *error)
 {
     const struct node_report *typical = setup_typical_node(cluster);
-    SCOPED(requests_release)
-    struct requests resources =
-        typical ? requests_copy(&typical->allocatable) : (struct requests){0};
+    if (!typical)
+        return error_set(error, ERROR_INVALID, "the cluster has no nodes");
+    SCOPED(requests_release) struct requests resources = requests_copy(&typical->allocatable);
     int64_t alike = 0;
     for (size_t index = 0; index < cluster->node_count; index++)
         alike += requests_equal(&cluster->nodes[index].allocatable, &resources);

@@ -8,6 +8,7 @@ import dataclasses
 import json
 import math
 import random
+import statistics
 import time
 from pathlib import Path
 
@@ -21,6 +22,7 @@ LOAD = 0.95
 CLUSTERS = 4
 RESERVE_AFTER = 1800
 AGREEMENT = 0.15
+DELAYED_RUNS = 9
 COLUMNS = ["name", "submit_s", "duration_s", "pods", "gpus_per_pod", "queue", "expected_s"]
 MODES = {  # whether jobs keep their estimates, and the queue's annotations
     "no-estimates": (False, {}),
@@ -102,7 +104,7 @@ def scaled(jobs, mode, speed):
     ]
 
 
-def queues(jobs, nodes, mode, speed):
+def queues(jobs, nodes, mode, speed=None):
     """With a speed, even of 1, the queue states its delay, since a default cannot be compressed."""
     queue = cluster_queue("all", gpu=sum(nodes) * NODE_GPUS)
     delay = {"ferry.dev/reserve-after": f"{round(1000 * RESERVE_AFTER / speed)}ms"} if speed else {}
@@ -111,20 +113,18 @@ def queues(jobs, nodes, mode, speed):
     return [queue, resource_flavor(), *(local_queue(name, "all") for name in names)]
 
 
-def simulate(ferry, jobs, nodes, mode, speed=None):
-    """The summary of all jobs, with its waits in hours of the trace's own time."""
-    objects = ferry.write("queues.yaml", *queues(jobs, nodes, mode, speed))
-    speed = speed or 1
+def simulate(ferry, jobs, nodes, mode, objects):
+    file = ferry.write("queues.yaml", *objects)
     trace = ferry.directory / "trace.csv"
-    with trace.open("w", newline="") as file:
-        csv.writer(file).writerows([COLUMNS, *map(dataclasses.astuple, scaled(jobs, mode, speed))])
+    with trace.open("w", newline="") as rows:
+        csv.writer(rows).writerows([COLUMNS, *map(dataclasses.astuple, scaled(jobs, mode, 1))])
     fleet = [f"--cluster=c{number}:{count}:{NODE}" for number, count in enumerate(nodes)]
     start = time.monotonic()
-    output = ferry.run("simulate", "--trace", trace, "-f", objects, *fleet, "-o", "json")
+    output = ferry.run("simulate", "--trace", trace, "-f", file, *fleet, "-o", "json")
     seconds = time.monotonic() - start
     [scenario] = json.loads(output.stdout)["scenarios"]
     assert not scenario["obstacles"], scenario["obstacles"]
-    hours = {k: round(v * speed / HOUR, 2) for k, v in scenario["all"]["waitSeconds"].items()}
+    hours = {k: round(v / HOUR, 2) for k, v in scenario["all"]["waitSeconds"].items()}
     use = round(100 * scenario["all"]["use"], 1)
     return {"wait_hours": hours, "use_percent": use, "seconds": round(seconds, 2)}
 
@@ -133,7 +133,9 @@ def waits(bench):
     jobs, nodes = load_trace(bench.options)
 
     def measure(ferry, _scale):
-        modes = {mode: simulate(ferry, jobs, nodes, mode) for mode in MODES}
+        modes = {
+            mode: simulate(ferry, jobs, nodes, mode, queues(jobs, nodes, mode)) for mode in MODES
+        }
         return {"jobs": len(jobs), "nodes": nodes, **modes}
 
     return bench.run(TODAY, measure)
@@ -148,7 +150,7 @@ def manifest(job):
 
 
 def play(ferry, jobs, nodes, objects):
-    """Each job's wait in seconds, from when it was due. The first jobs queue up behind a hold."""
+    """When each job was placed and when it ended, if it did. The first ones wait behind a hold."""
     manager = ferry.manager("--request-rate", 0)
     queue = objects[0]
     queue["spec"]["stopPolicy"] = "Hold"
@@ -163,33 +165,50 @@ def play(ferry, jobs, nodes, objects):
             time.sleep(max(start + job.submit - time.time(), 0))
             manager.api.create(manifest(job))
     until(lambda: started(manager) >= len(jobs), "every job to start", pause=1)
-    placed = dict(stored(manager, "SELECT name, placed_at FROM attempts"))
-    return [placed[job.name] / 1000 - start - job.submit for job in jobs]
+    rows = stored(manager, "SELECT name, placed_at, ended_at FROM attempts")
+    times = {name: [at and at / 1000 - start for at in instants] for name, *instants in rows}
+    return [times[job.name] for job in jobs]
+
+
+def delayed(jobs, mean, seed):
+    """Each job holds its nodes for a random while longer, as it does under a real manager."""
+    draw = random.Random(seed)
+    return [
+        dataclasses.replace(job, duration=job.duration + draw.uniform(0, 2 * mean)) for job in jobs
+    ]
 
 
 def replay(bench):
-    """The scheduler's fixed durations are not compressed, so it is simulated at both speeds."""
+    """The range of the simulations with delays shows how much of a difference is chance."""
     jobs, nodes = load_trace(bench.options)
     mode = bench.options.mode
 
     def measure(ferry, scale):
+        def simulated(these):
+            return simulate(ferry, these, nodes, mode, queues(jobs, nodes, mode, 1))["wait_hours"][
+                "perGpu"
+            ]
+
         speed = round(jobs[-1].submit / (bench.options.seconds * scale))
-        seconds = play(ferry, scaled(jobs, mode, speed), nodes, queues(jobs, nodes, mode, speed))
-        weighted = sum(job.gpus * wait for job, wait in zip(jobs, seconds, strict=True))
+        fast = scaled(jobs, mode, speed)
+        times = play(ferry, fast, nodes, queues(jobs, nodes, mode, speed))
+        runs = list(zip(fast, times, strict=True))
+        weighted = sum(job.gpus * (placed - job.submit) for job, (placed, _) in runs)
         real = weighted / sum(job.gpus for job in jobs) * speed / HOUR
-        plain, compressed = (
-            simulate(ferry, jobs, nodes, mode, each)["wait_hours"]["perGpu"] for each in (1, speed)
-        )
+        delay = statistics.mean(end - placed - job.duration for job, (placed, end) in runs if end)
+        plain = simulated(jobs)
+        others = [simulated(delayed(jobs, delay * speed, seed)) for seed in range(DELAYED_RUNS)]
         bench.failed |= abs(real / plain - 1) > AGREEMENT
         return {
             "jobs": len(jobs),
             "nodes": nodes,
             "mode": mode,
             "speed": speed,
+            "delay_ms": round(1000 * delay, 1),
             "wait_hours_per_gpu": {
                 "manager": round(real, 2),
                 "simulate": plain,
-                "simulate_compressed": compressed,
+                "simulate_with_delays": [min(others), statistics.median(others), max(others)],
             },
             "manager_to_simulate": round(real / plain, 3),
         }

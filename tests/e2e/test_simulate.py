@@ -12,6 +12,7 @@ from attached import start_manager, wait_for_webhook
 from harness import (
     ROOT,
     SHARED,
+    Api,
     batch_job,
     cluster_queue,
     default_queues,
@@ -207,15 +208,20 @@ def test_a_managers_history_outlives_its_jobs_and_a_restart(ferry):
     assert scenarios(result)["changed"]["all"]["neverRan"] == 2
     assert manager.api.get("ClusterQueue", "pool")["metadata"]["generation"] == 1
 
-    def as_user(**request):
-        token = manager.api.call("POST", "/apis/ferry.dev/v1/tokens", request)["token"]
-        return manager.api.with_token(token)
+    def as_user(name, *flags):
+        kubeconfig = ferry.write(name, manager.ferry("token", "create", name, *flags).stdout)
+        result = ferry.run("simulate", "--history", "1d", "--kubeconfig", kubeconfig, check=False)
+        return result, Api.from_kubeconfig(kubeconfig)
 
     manager.api.create(namespace("other"))
     path = "/apis/ferry.dev/v1/usage?by=job&requests=true"
-    outsider = as_user(name="outsider", role="submitter", namespaces=["other"]).call("GET", path)
-    assert (outsider["items"], outsider["shapes"]) == ([], {})
-    page = as_user(name="viewer", role="viewer").call("GET", path + "&limit=1")
+    result, api = as_user("outsider", "--role", "submitter", "--namespace", "other")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "forbidden" in result.stderr
+    assert api.call("GET", path)["shapes"] == {}
+    result, api = as_user("viewer", "--role", "viewer")
+    assert result.stdout.startswith("2 jobs")
+    page = api.call("GET", path + "&limit=1")
     assert list(page["shapes"]) == [page["items"][0]["shape"]]
     assert page["metadata"]["continue"]
 

@@ -129,6 +129,18 @@ static void the_scheduler_is_woken_on_the_date_that_it_asks_for(void **state)
     check_schedule(rig, "a 0-7200, b 14400-14401");
 }
 
+static void a_reservation_falls_on_its_dates(void **state)
+{
+    struct rig *rig = *state;
+    one_node(rig, "");
+    rig_add(rig, test_json("{'apiVersion': 'ferry.dev/v1', 'kind': 'Reservation', 'metadata': "
+                           "{'name': 'work'}, 'spec': {'start': '2020-01-01T01:00:00Z', "
+                           "'end': '2020-01-01T02:00:00Z', 'clusters': ['c']}}"));
+    assert_true(date_parse("2020-01-01", &rig->setup.start_date));
+    rig_play(rig, HEADER "long,0,10,1,4,q,5000\nshort,0,10,1,4,q,60\n", 0);
+    check_schedule(rig, "long 7200-7210, short 0-10");
+}
+
 static void the_summary_has_the_waits_and_the_use_of_each_group(void **state)
 {
     struct rig *rig = *state;
@@ -220,6 +232,7 @@ int main(void)
         TEST(a_time_limit_ends_a_job_and_an_estimate_does_not),
         TEST(a_job_that_can_never_start_has_the_schedulers_reason),
         TEST(the_scheduler_is_woken_on_the_date_that_it_asks_for),
+        TEST(a_reservation_falls_on_its_dates),
         TEST(the_summary_has_the_waits_and_the_use_of_each_group),
         TEST(scaled_quotas_gain_together_just_what_the_nodes_do),
         TEST(a_history_begins_with_what_was_left_of_earlier_jobs),
