@@ -48,14 +48,13 @@ json_t *scheduler_explain_job(struct scheduler *scheduler, const struct schedule
 }
 
 json_t *scheduler_explain_shape(struct scheduler *scheduler, const struct shape *shape,
-                                const char *gate, int64_t now)
+                                struct run_terms run, const char *gate, int64_t now)
 {
     if (gate)
         return explain_gate(gate);
     struct explain_context context = begin_explaining(scheduler, now);
     SCOPED(routing_release) struct routing routing = routing_find(scheduler->configuration, shape);
-    struct search_subject subject =
-        scheduler_newcomer(scheduler, shape, &routing, (struct run_terms){0}, now);
+    struct search_subject subject = scheduler_newcomer(scheduler, shape, &routing, run, now);
     return explain_subject(&context, &subject);
 }
 

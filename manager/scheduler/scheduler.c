@@ -186,6 +186,7 @@ struct scheduler_job *scheduler_job_add(struct scheduler *scheduler, struct sche
     struct scheduler_job *job = lines_add_job(
         scheduler->lines, shape,
         &(struct job_facts){arrival->id, arrival->since, arrival->submitted_at, arrival->run});
+    outlook_note_arrival(scheduler->outlook);
     struct setbacks setbacks = setback_records_take(scheduler->setbacks, arrival->id);
     if (setbacks.count)
         lines_set_setbacks(scheduler->lines, job, setbacks);
@@ -368,6 +369,7 @@ void scheduler_learn(struct scheduler *scheduler, const struct placement *placem
                      int64_t ran_for)
 {
     run_times_learn(scheduler->run_times, placement, ran_for);
+    outlook_learn(scheduler->outlook, placement, ran_for);
 }
 
 /* Deciding */

@@ -203,7 +203,7 @@ int64_t scheduler_work(const struct scheduler *scheduler);
 json_t *scheduler_explain_job(struct scheduler *scheduler, const struct scheduler_job *job,
                               int64_t now);
 json_t *scheduler_explain_shape(struct scheduler *scheduler, const struct shape *shape,
-                                const char *gate, int64_t now);
+                                struct run_terms run, const char *gate, int64_t now);
 /* True exactly when that verdict would be "Never", and then the caller frees `*summary`, which is
  * otherwise NULL. Cheap enough for every submit. In both, `gate` may be NULL. */
 bool scheduler_shape_is_hopeless(struct scheduler *scheduler, const struct shape *shape,

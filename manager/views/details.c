@@ -210,7 +210,8 @@ json_t *details_forecast(struct jobs *jobs, const json_t *manifest, struct error
     if (sizing_work_out(jobs, manifest, &sizing, error) < 0)
         return NULL;
     json_t *forecast =
-        scheduler_explain_shape(jobs_scheduler(jobs), &sizing.shape, sizing.gate, clock_steady());
+        scheduler_explain_shape(jobs_scheduler(jobs), &sizing.shape, sizing_run_terms(&sizing, 0),
+                                sizing.gate, clock_steady());
     tree_remove(forecast, "placement", "expectedEnd");
     if (text_equal(tree_string(forecast, "verdict"), "NotNow")) {
         struct start_estimate estimate =

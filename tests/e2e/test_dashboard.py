@@ -61,6 +61,7 @@ def site(module_ferry):
     manager.simulated_agent("east", nodes=2)
     manager.process_agent("here")
     big = {"namespace": "vision", "seconds": 3600, "workers": 2, "gpu": 4}
+    big["annotations"] = {"ferry.dev/expected-run-time": "5h"}
     manager.wait_for_state(manager.api.create(pytorch_job("train", **big)), "Running")
     manager.api.create(pytorch_job("huge", **big))
     admin = Dashboard(module_ferry, manager.kubeconfig)
@@ -164,8 +165,12 @@ def test_search_and_paging_by_keyboard(site, browser):
 def test_a_waiting_job_says_why(site, browser):
     why = site.api.get("/apis/kubeflow.org/v1/namespaces/vision/pytorchjobs/huge/details")["why"]
     browser.open(site.admin, "jobs?state=Pending")
+    browser.shows(".jobs small", "starts within", "(promised)")
     browser.click(ROWS, "huge")
     browser.shows(".callout", "Why it waits", why["summary"][1:], why["clusters"][0]["reason"])
+    browser.shows(".callout", "Estimated start: within", "Quota and nodes are kept for it.")
+    browser.go(TRAIN)
+    browser.shows(".facts", "5h (declared)", "Expected end")
 
 
 def test_hold_resume_and_delete(site, browser):

@@ -87,7 +87,7 @@ static struct node_score score_node(const struct picker *picker, uint32_t slot)
     uint32_t drawbacks = (is_new ? NEW_DRAWBACK : 0) | (is_late ? LATE_DRAWBACK : 0) |
                          (slot_mask_has(picker->contested, slot) ? CONTESTED_DRAWBACK : 0) |
                          (slot_mask_has(picker->tainted, slot) ? UNFIT_DRAWBACK : 0);
-    return (struct node_score){drawbacks, (double)free_at, slot};
+    return (struct node_score){drawbacks, .slack = (double)free_at, .slot = slot};
 }
 
 /* Nothing says when a cluster's own pods will give up their devices. */

@@ -236,7 +236,8 @@ static void ask_everything(struct bench *bench, const struct scheduler_job *job)
     struct scheduler *scheduler = bench->scheduler;
     json_auto_t *findings = json_array();
     MEASURE(bench, json_decref(scheduler_explain_job(scheduler, job, 0)));
-    MEASURE(bench, json_decref(scheduler_explain_shape(scheduler, &bench->shape, NULL, 0)));
+    MEASURE(bench, json_decref(scheduler_explain_shape(scheduler, &bench->shape,
+                                                       (struct run_terms){0}, NULL, 0)));
     MEASURE(bench, scheduler_check_up(scheduler, findings));
     for (bool more = true; more;) {
         size_t visits = 0;

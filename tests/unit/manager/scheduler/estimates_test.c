@@ -192,6 +192,17 @@ static void room_in_pieces_is_no_room_for_a_whole_node(void **state)
     assert_true(estimate(site, submit(site, 1, 8, 1)).at >= ORIGIN + hours(2));
 }
 
+static void a_job_that_has_just_joined_a_line_is_in_the_next_look(void **state)
+{
+    struct site *site = *state;
+    for (int count = 1; count <= 6; count++) {
+        int id = submit(site, 2, 8, 1);
+        site->now += CLOCK_SECOND;
+        if (count > 2)
+            expect(site, id, START_LIKELY, count - 1);
+    }
+}
+
 static void a_dry_run_gets_what_the_job_then_does(void **state)
 {
     struct site *site = *state;
@@ -207,6 +218,44 @@ static void a_dry_run_gets_what_the_job_then_does(void **state)
                                             (struct run_terms){.limit = hours(6)}, site->now),
                    START_LIKELY, 7);
     expect(site, submit(site, 1, 8, 6), START_LIKELY, 7);
+}
+
+static void a_dry_run_fits_now_if_it_is_short_enough(void **state)
+{
+    struct site *site = *state;
+    submit(site, 1, 8, 5);
+    submit(site, 2, 8, 2);
+    json_auto_t *encoded = scenario_shape("q", 0, 1, "gpu=8");
+    SCOPED(shape_release) struct shape shape = shape_decode(encoded);
+    for (int length = 4; length <= 6; length += 2) {
+        json_auto_t *answer =
+            scheduler_explain_shape(site->scheduler, &shape,
+                                    (struct run_terms){.declared = hours(length)}, NULL, site->now);
+        assert_string_equal(tree_string(answer, "verdict"), length < 5 ? "Fits" : "NotNow");
+    }
+}
+
+static void a_job_that_would_run_into_maintenance_is_expected_after_it(void **state)
+{
+    struct site *site = *state;
+    submit(site, 2, 8, 1);
+    scenario_configure(site->scheduler,
+                       "set Reservation work 'spec':{'start':'%s','end':'%s','clusters':['a']}",
+                       clock_format(ORIGIN + hours(4)).text, clock_format(ORIGIN + hours(10)).text);
+    int first = submit(site, 1, 8, 5);
+    int second = submit(site, 1, 8, 4);
+    int shorter = submit(site, 1, 8, 2);
+    assert_int_equal(estimate(site, first).at, ORIGIN + hours(10));
+    expect(site, second, START_LIKELY, 10);
+    expect(site, shorter, START_LIKELY, 1);
+    assert_int_equal(estimate(site, second).earliest, ORIGIN + hours(10));
+    end(site, 1, 1);
+    assert_non_null(site->running[shorter]);
+    end(site, shorter, 4);
+    expect(site, second, START_LIKELY, 10);
+    site->now = ORIGIN + hours(10);
+    decide(site);
+    assert_non_null(site->running[second]);
 }
 
 static void it_says_why_there_is_no_estimate(void **state)
@@ -282,6 +331,23 @@ static void estimates_learn_how_they_turn_out(void **state)
                      39 - early);
 }
 
+static void padded_times_count_for_what_they_usually_come_to(void **state)
+{
+    struct site *site = *state;
+    const struct placement past = {.cluster_queue = "q",
+                                   .namespace = "ml",
+                                   .queue = "q",
+                                   .run_time = {hours(8), RUN_DECLARED}};
+    for (int count = 0; count < 20; count++)
+        scheduler_learn(site->scheduler, &past, hours(count % 2 ? 2 : count % 4 ? 1 : 6));
+    submit(site, 2, 8, 4);
+    int first = submit(site, 2, 8, 12);
+    int second = submit(site, 2, 8, 1);
+    expect(site, first, START_PROMISED, 1);
+    assert_int_equal(estimate(site, first).latest, ORIGIN + hours(4));
+    expect(site, second, START_LIKELY, 4);
+}
+
 static void promises_that_are_not_kept_lose_the_name(void **state)
 {
     struct site *site = *state;
@@ -347,11 +413,15 @@ int main(void)
         TEST(a_short_job_is_expected_in_the_gap_before_a_promise),
         TEST(quota_counts_as_room_does_and_so_does_a_cohorts),
         TEST(room_in_pieces_is_no_room_for_a_whole_node),
+        TEST(a_job_that_has_just_joined_a_line_is_in_the_next_look),
         TEST(a_dry_run_gets_what_the_job_then_does),
+        TEST(a_dry_run_fits_now_if_it_is_short_enough),
+        TEST(a_job_that_would_run_into_maintenance_is_expected_after_it),
         TEST(it_says_why_there_is_no_estimate),
         TEST(a_preemptor_waits_only_for_its_victims),
         TEST(a_spent_budget_puts_the_start_off_until_it_is_renewed),
         TEST(estimates_learn_how_they_turn_out),
+        TEST(padded_times_count_for_what_they_usually_come_to),
         TEST(promises_that_are_not_kept_lose_the_name),
         TEST(a_long_queue_costs_bounded_work_and_only_when_asked),
         TEST(jobs_that_all_differ_cost_bounded_work_too),

@@ -100,7 +100,7 @@ json_t *scenario_explain_shape(struct scheduler *scheduler, const json_t *shape,
     SCOPED(shape_release) struct shape decoded = shape_decode(shape);
     SCOPED_FREE char *summary = NULL;
     bool hopeless = scheduler_shape_is_hopeless(scheduler, &decoded, NULL, now, &summary);
-    json_t *answer = scheduler_explain_shape(scheduler, &decoded, NULL, now);
+    json_t *answer = scheduler_explain_shape(scheduler, &decoded, (struct run_terms){0}, NULL, now);
     assert_int_equal(hopeless, text_equal(tree_string(answer, "verdict"), "Never"));
     if (hopeless)
         assert_string_equal(summary, tree_string(answer, "summary"));
