@@ -31,7 +31,7 @@ static int compare_pools(const struct pool *left, const struct pool *right)
     uintptr_t second = right->quota ? (uintptr_t)right->quota : (uintptr_t)right->cluster;
     if (first != second)
         return first < second ? -1 : 1;
-    return left->quota ? 0 : strcmp(left->resource, right->resource);
+    return !left->resource || !right->resource ? 0 : strcmp(left->resource, right->resource);
 }
 
 RB_HEAD(pool_tree, pool);

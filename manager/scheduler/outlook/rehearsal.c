@@ -174,7 +174,7 @@ static void list_queue(struct rehearsal *rehearsal, struct queue *queue)
         (struct timetable_queue){rules->strict, rules->promise_after, rules->reserve_after});
     size_t depth = MIN(MAX(MOST_JOBS / rehearsal->queues.count, LEAST_DEPTH), MOST_DEPTH);
     SCOPED_FREE struct scheduler_job **jobs =
-        (struct scheduler_job **)memory_allocate_array(depth, sizeof *jobs);
+        (struct scheduler_job **)memory_allocate_array(depth, sizeof(void *));
     size_t count = places_list(rehearsal->lines, queue, rehearsal->now, jobs, depth);
     size_t guest_place = SIZE_MAX;
     if (rehearsal->guest.shape && index == 0)

@@ -40,4 +40,4 @@ bool rehearsal_find_job(const struct rehearsal *rehearsal, int64_t id, struct ra
 const char *rehearsal_find_place(const struct rehearsal *rehearsal, size_t ahead,
                                  struct raw_start *start);
 
-#define REHEARSAL_NO_WAY "no cluster that is usable now could run it"
+#define REHEARSAL_NO_WAY "no cluster that is usable now could run it within its quota"

@@ -331,7 +331,7 @@ static void find_promise(struct timetable *timetable, struct queue_state *queue)
         }
     }
     queue->last_refused = queue->first;
-    if (after(job->since, queue->rules.reserve_after) <= timetable->now)
+    if (line->ways.items && after(job->since, queue->rules.reserve_after) <= timetable->now)
         promise(timetable, queue, line->ways.items, timetable->now);
 }
 
