@@ -76,6 +76,7 @@ void scheduler_check_up(struct scheduler *scheduler, json_t *findings)
 {
     scheduler_refresh(scheduler);
     explain_check_up(scheduler->configuration, scheduler->routes, findings);
+    reservations_check_up(scheduler->reservations, findings);
 }
 
 struct scheduler_loss_policy scheduler_loss_policy(struct scheduler *scheduler,
@@ -98,7 +99,8 @@ bool scheduler_collect_statuses(struct scheduler *scheduler, size_t limit,
                                 void *context)
 {
     scheduler_refresh(scheduler);
-    return explain_statuses(scheduler->configuration, limit, visit, context);
+    return reservations_collect_statuses(scheduler->reservations, &limit, visit, context) ||
+           explain_statuses(scheduler->configuration, limit, visit, context);
 }
 
 void scheduler_touch_status(struct scheduler *scheduler, const char *cluster)
