@@ -81,6 +81,15 @@ static bool holds_kept_quota(const struct search *search, const struct reservati
     return false;
 }
 
+/* A claim that is to be met before the start takes nothing from the Reservation. */
+static bool both_reach(const struct search *search, const struct claim *claim,
+                       const struct reservation *reservation)
+{
+    int64_t due = claim_is_preempting(claim) ? search->now : claim_terms(claim)->promised_at;
+    return tally_max(due, search->now) >= reservation->start &&
+           reservation_meets(reservation, search->now, search->subject.run_time);
+}
+
 bool reserved_overrides(const struct search *search, struct claim *claim)
 {
     const struct queue *other = claim_terms(claim)->precedence.queue;
@@ -89,7 +98,8 @@ bool reserved_overrides(const struct search *search, struct claim *claim)
         return false;
     ARRAY_EACH (each, *reservations_current(search->grounds.reservations)) {
         const struct reservation *reservation = *each;
-        if (reservation->start <= search->now && reservation_names(reservation, search->queue) &&
+        if (both_reach(search, claim, reservation) &&
+            reservation_names(reservation, search->queue) &&
             !reservation_names(reservation, other) &&
             (node_set_meets_holdings(reservation->nodes, booking->cluster, &booking->holdings) ||
              holds_kept_quota(search, reservation, other)))

@@ -15,5 +15,5 @@ int64_t reserved_next_opening(const struct search *search);
 
 /* Whether nodes of the cluster that are kept for the job have room for one of its pods. */
 bool reserved_has_room(const struct search *search, const struct capacity *cluster);
-/* Whether the claim would keep the job from what is kept for its queue at present. */
+/* Whether the claim would keep the job from what is kept for its queue. */
 bool reserved_overrides(const struct search *search, struct claim *claim);
