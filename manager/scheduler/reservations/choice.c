@@ -112,15 +112,16 @@ static void drop_taken(const struct choice_grounds *grounds, const struct reserv
     node_set_keep(eligible, taken_later, false);
 }
 
+/* With `clusters`, only on those that are among its keys. */
 static struct wishes find_wishes(const struct choice_grounds *grounds,
-                                 const struct reservation *reservation)
+                                 const struct reservation *reservation, const json_t *clusters)
 {
     struct wishes wishes = {node_set_create(grounds->work), json_array(), json_array()};
     TREE_EACH_MEMBER (resource, amount, tree_get(reservation->spec, "resources"))
         json_array_append_new(wishes.resources, tree_new_string(resource));
     EACH_CLUSTER(cluster, grounds)
     {
-        if (takes_jobs(cluster))
+        if (takes_jobs(cluster) && (!clusters || tree_get(clusters, capacity_name(cluster))))
             reservation_select(reservation, cluster, wishes.eligible);
         node_set_keep_sound(wishes.eligible, cluster);
     }
@@ -133,7 +134,8 @@ bool choice_has_lost_node(const struct choice_grounds *grounds,
                           const struct reservation *reservation)
 {
     const struct map *clusters = configuration_clusters(grounds->configuration);
-    SCOPED(wishes_release) struct wishes wishes = find_wishes(grounds, reservation);
+    SCOPED(wishes_release)
+    struct wishes wishes = find_wishes(grounds, reservation, reservation->chosen);
     uint32_t slot;
     TREE_EACH_MEMBER (name, nodes, reservation->chosen) {
         const struct capacity *cluster = map_get(clusters, name);
@@ -228,7 +230,7 @@ static json_t *list_names(const struct capacity *cluster, const slot_list *slots
 static json_t *choose(const struct choice_grounds *grounds, const struct reservation *reservation,
                       const struct node_set *contested, const struct census *census, int64_t now)
 {
-    SCOPED(wishes_release) struct wishes wishes = find_wishes(grounds, reservation);
+    SCOPED(wishes_release) struct wishes wishes = find_wishes(grounds, reservation, NULL);
     struct picking_request request = {wishes.eligible,
                                       reservation->nodes,
                                       reservation->overrun,

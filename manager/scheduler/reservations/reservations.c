@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/model/reservation.h"
 #include "manager/scheduler/reservations/kept_quota.h"
 #include "manager/scheduler/reservations/report.h"
@@ -224,7 +225,10 @@ static void report_next(struct reservations *self)
         return;
     }
     struct reservation *reservation = self->all.items[self->position++];
-    self->has_news |= kept_quota_review(&self->grounds, reservation);
+    if (self->now < reservation->end)
+        self->has_news |= kept_quota_review(&self->grounds, reservation);
+    else if (text_equal(tree_string(reservation->status, "phase"), "Ended"))
+        return;
     report_review(&self->grounds, reservation, self->now);
 }
 
