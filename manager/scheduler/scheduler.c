@@ -269,7 +269,7 @@ static void note_borrowing(struct scheduler *scheduler, struct scheduler_attempt
         return;
     ARRAY_EACH (each, admitted_booking(attempt)->charges) {
         if (quota_is_borrowing(each->quota)) {
-            agenda_wake_tree(scheduler->agenda, queue);
+            agenda_wake_reclaimers(scheduler->agenda, queue);
             return;
         }
     }

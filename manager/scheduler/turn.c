@@ -141,6 +141,7 @@ static bool can_start(struct turn *turn, bool may_borrow)
     const struct claim *claim = search->subject.claim;
     size_t preemptors = claims_count_preemptors(search->grounds.claims, search->queue);
     if (!plan_find(search, preemptors < CLAIM_LIMIT)) {
+        claims_note_failure(search->grounds.claims, search->grounds.work);
         if (claim_is_preempting(claim))
             return fall_back_on_claim(turn);
         give_up(turn);

@@ -11,6 +11,7 @@ struct claim {
     struct booking booking;
     struct booking awaited;
     uint64_t made_in;
+    bool keeps_out; /* a job that has failed, and has not been woken since */
     struct pledges pledges;
     LIST_ENTRY(claim) link;
 };
@@ -152,7 +153,7 @@ static int64_t backfill_deadline(const struct claim_terms *terms)
     return terms->promised_at == CLOCK_NEVER ? INT64_MIN : terms->deadline;
 }
 
-bool claim_is_within(const struct claim *claim, const struct claim_draft *draft)
+static bool is_within(const struct claim *claim, const struct claim_draft *draft)
 {
     ARRAY_EACH (charge, claim->booking.charges)
         if (charge->amount > amount_in(&draft->booking.charges, charge->quota))
@@ -160,6 +161,28 @@ bool claim_is_within(const struct claim *claim, const struct claim_draft *draft)
     return backfill_deadline(&draft->terms) <= backfill_deadline(&claim->terms) &&
            draft->terms.height <= claim->terms.height &&
            holdings_are_within(&claim->booking.holdings, &draft->booking.holdings);
+}
+
+void claims_note_failure(struct claims *claims, int64_t *work)
+{
+    for (struct claim *claim = claims_first(claims, false); claim; claim = claim_next(claim)) {
+        claim->keeps_out |= claim->booking.applied;
+        *work += 2;
+    }
+}
+
+bool claim_is_eased_by(const struct claim *claim, const struct claim_draft *draft)
+{
+    return claim->keeps_out && !is_within(claim, draft);
+}
+
+struct claim *claims_replace(struct claims *claims, struct claim *promise, struct claim_draft draft)
+{
+    bool keeps_out = promise->keeps_out && is_within(promise, &draft);
+    claims_remove(claims, promise);
+    struct claim *fresh = claims_add(claims, draft);
+    fresh->keeps_out = keeps_out;
+    return fresh;
 }
 
 void claims_note_change(struct claims *claims)
@@ -170,16 +193,6 @@ void claims_note_change(struct claims *claims)
 bool claim_is_outdated(const struct claim *claim)
 {
     return claim->made_in != claim->claims->changes;
-}
-
-static bool may_await(const struct claim *claim, const struct queue *queue,
-                      const struct booking *booking)
-{
-    const struct account *root = account_root(queue_account(claim->terms.precedence.queue));
-    return (queue && claim->awaited.charges.count &&
-            account_contains(root, queue_account(queue))) ||
-           (claim->awaited.cluster == booking->cluster &&
-            holdings_meet(&claim->awaited.holdings, &booking->holdings));
 }
 
 static void hold_all(struct claim *claim)
@@ -201,7 +214,12 @@ void claims_note_release(struct claims *claims, const struct queue *queue,
     claims_note_change(claims);
     for (struct claim *claim = claims_first(claims, false); claim; claim = claim_next(claim)) {
         *work += 5;
-        if (may_await(claim, queue, booking))
+        const struct account *root = account_root(queue_account(claim->terms.precedence.queue));
+        bool shares_quota = queue && account_contains(root, queue_account(queue));
+        claim->keeps_out &= !shares_quota;
+        if ((shares_quota && claim->awaited.charges.count) ||
+            (claim->awaited.cluster == booking->cluster &&
+             holdings_meet(&claim->awaited.holdings, &booking->holdings)))
             hold_all(claim);
     }
 }

@@ -54,6 +54,9 @@ void claims_destroy(struct claims *claims);
 /* Takes over the draft, and applies its booking. A promise needs a queue with none. */
 struct claim *claims_add(struct claims *claims, struct claim_draft draft);
 void claims_remove(struct claims *claims, struct claim *claim);
+/* Both, for a promise that is made afresh. */
+struct claim *claims_replace(struct claims *claims, struct claim *promise,
+                             struct claim_draft draft);
 
 /* The queue's promise, or NULL. */
 struct claim *claims_promise(const struct claims *claims, const struct queue *queue);
@@ -71,16 +74,18 @@ struct booking *claim_awaited(struct claim *claim);
 struct pledges *claim_pledges(struct claim *claim);
 /* Accepts NULL. */
 bool claim_is_preempting(const struct claim *claim);
-/* Whether a promise on the draft's terms would keep out every job that this one does. */
-bool claim_is_within(const struct claim *claim, const struct claim_draft *draft);
+/* Says that a job has failed to start, with those promises in its way that are applied now. */
+void claims_note_failure(struct claims *claims, int64_t *work);
+/* Whether a promise on the draft's terms might let in such a job, which this one kept out. */
+bool claim_is_eased_by(const struct claim *claim, const struct claim_draft *draft);
 
 /* Promises rest on what runs, on the nodes, and on one another. */
 void claims_note_change(struct claims *claims);
 /* True if there has been such a change since the promise was made. */
 bool claim_is_outdated(const struct claim *claim);
-/* Does the same for an attempt that is about to give something back. Any promise that may have
- * awaited that holds all that its job needs from now on, since it could be some time until it is
- * made afresh. */
+/* Does the same for an attempt that is about to give something back, and so to wake all that wait
+ * for its tree or for room. Any promise that may have awaited that holds all that its job needs
+ * from now on, since it could be some time until it is made afresh. */
 void claims_note_release(struct claims *claims, const struct queue *queue,
                          const struct booking *booking, int64_t *work);
 /* A job that is ahead of it has taken what it held, so its deadline binds no more. */

@@ -11,7 +11,7 @@ enum {
     LIFT_LIMIT = 30000, /* a job that must wait for more attempts than this is given no time */
     LIFT_WORK = 40,
     SPELL_LIMIT = 16, /* see find_first_opening() */
-    STRIDE = 4,       /* by which the number of lifted attempts grows between looks */
+    STRIDE = 4,       /* by which each step through the attempts is longer than the last */
 };
 
 /* The fleet as it is expected to be. */
@@ -145,36 +145,47 @@ static bool fits(struct future *future)
     return false;
 }
 
-/* Leaves the future at the first time at which the job fits. */
+/* How many attempts will have ended by a time. No fewer than `count` will. */
+static size_t count_ends_by(struct future *future, size_t count, int64_t time)
+{
+    while (list_ends(future, count + 1) && end_of(future, count) <= time)
+        count++;
+    return count;
+}
+
+static bool fits_after(struct future *future, size_t count)
+{
+    move_to(future, count);
+    return fits(future);
+}
+
+/* Leaves the future at the first time at which the job fits. That is seldom far from the time that
+ * it was last promised, so the search strides outwards from there. */
 static bool find_first_fit(struct future *future)
 {
+    const struct claim *own = future->search->subject.claim;
     bool is_later = future->not_before > future->search->now;
-    size_t too_few = 0;
-    size_t enough = 0;
-    while (is_later && list_ends(future, enough + 1) &&
-           end_of(future, enough) <= future->not_before)
-        enough++;
-    move_to(future, enough);
+    size_t too_few = is_later ? count_ends_by(future, 0, future->not_before) : 0;
     future->first_choice = 0;
-    if ((future->stopping || future->started.count || is_later) && fits(future))
+    if ((future->stopping || future->started.count || is_later) && fits_after(future, too_few))
         return true;
-    do {
+    size_t guess = own && claim_terms(own)->promised_at != CLOCK_NEVER
+                       ? count_ends_by(future, too_few, claim_terms(own)->promised_at)
+                       : too_few;
+    size_t enough = guess;
+    for (size_t step = 1; enough == too_few || !fits_after(future, enough); step *= STRIDE) {
         too_few = enough;
-        list_ends(future, too_few * STRIDE + 1);
-        enough = future->ends.count;
+        list_ends(future, too_few + step);
+        enough = (size_t)tally_min(future->ends.count, too_few + step);
         if (enough == too_few)
             return false;
-        move_to(future, enough);
-    } while (!fits(future));
-    while (enough - too_few > 1) {
-        size_t middle = too_few + (enough - too_few) / 2;
-        move_to(future, middle);
-        *(fits(future) ? &enough : &too_few) = middle;
     }
-    while (list_ends(future, enough + 1) && end_of(future, enough) == end_of(future, enough - 1))
-        enough++;
-    move_to(future, enough);
-    return fits(future);
+    for (size_t step = enough == guess ? 1 : enough; enough - too_few > 1;
+         step = (size_t)tally_min((tally)step * STRIDE, enough)) {
+        size_t middle = enough - (size_t)tally_min(step, (enough - too_few) / 2);
+        *(fits_after(future, middle) ? &enough : &too_few) = middle;
+    }
+    return fits_after(future, count_ends_by(future, enough, end_of(future, enough - 1)));
 }
 
 /* A later start may meet more Reservations, or fewer. So time is searched in spells, each with the
@@ -271,6 +282,7 @@ bool promising_find_time(struct search *search, struct claim_draft *draft)
     struct future future;
     plan_release(&search->plan);
     search_list_targets(search);
+    bool lacks_quota = !search->lacked_room;
     future_begin(&future, search);
     if (!find_first_opening(&future)) {
         future_end(&future);
@@ -280,11 +292,9 @@ bool promising_find_time(struct search *search, struct claim_draft *draft)
     *draft = claiming_draft(search);
     draft->terms.promised_at = search->starts_at;
     SCOPED_FREE tally *later = measure(&draft->booking);
-    bool is_sure_of_room = is_sure(&future, &draft->booking, false);
-    bool is_sure_of_quota = is_sure(&future, &draft->booking, true);
+    draft->terms.is_sure = is_sure(&future, &draft->booking, lacks_quota);
     future_end(&future);
     SCOPED_FREE tally *now = measure(&draft->booking);
-    draft->terms.is_sure = charge_list_fits(search->charges) ? is_sure_of_room : is_sure_of_quota;
     divide(draft, now, later);
     return true;
 }

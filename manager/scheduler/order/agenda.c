@@ -305,19 +305,25 @@ static struct agenda_queue *part_of(const struct agenda *agenda, const struct ac
     return account_owner(account) ? map_get(agenda->queues, account_name(account)) : NULL;
 }
 
-static void wake_below(struct agenda *agenda, const struct account *account)
+static void wake_below(struct agenda *agenda, const struct account *account, bool only_reclaimers)
 {
     struct agenda_queue *part = part_of(agenda, account);
-    if (part)
+    if (part && (!only_reclaimers || queue_rules(part->queue)->reclaim != PREEMPT_NEVER))
         wake(part);
     ACCOUNT_EACH_CHILD (child, account)
-        wake_below(agenda, child);
+        wake_below(agenda, child, only_reclaimers);
 }
 
 void agenda_wake_tree(struct agenda *agenda, const struct queue *queue)
 {
     agenda->changes++;
-    wake_below(agenda, account_root(queue_account(queue)));
+    wake_below(agenda, account_root(queue_account(queue)), false);
+}
+
+void agenda_wake_reclaimers(struct agenda *agenda, const struct queue *queue)
+{
+    agenda->changes++;
+    wake_below(agenda, account_root(queue_account(queue)), true);
 }
 
 void agenda_wake_all(struct agenda *agenda)

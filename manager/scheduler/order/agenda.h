@@ -28,6 +28,8 @@ void agenda_reschedule(struct agenda_tier *tier);
 
 /* Quota came free, or who may be preempted changed, in this queue's cohort tree. */
 void agenda_wake_tree(struct agenda *agenda, const struct queue *queue);
+/* The same, for only the queues that may preempt borrowers. */
+void agenda_wake_reclaimers(struct agenda *agenda, const struct queue *queue);
 /* Nodes or configuration changed: dormant jobs are tried too. */
 void agenda_wake_all(struct agenda *agenda);
 void agenda_note_freed_room(struct agenda *agenda);

@@ -158,13 +158,10 @@ void lines_fail(struct lines *lines, struct scheduler_job *job, const struct fai
 
 /* Circumstances */
 
-static void remove_claim(struct lines *lines, struct claim *claim, bool frees_something)
+static void wake_for(struct lines *lines, const struct claim *claim)
 {
-    if (frees_something) {
-        agenda_wake_tree(lines->agenda, claim_terms(claim)->precedence.queue);
-        agenda_note_freed_room(lines->agenda);
-    }
-    claims_remove(lines->claims, claim);
+    agenda_wake_tree(lines->agenda, claim_terms(claim)->precedence.queue);
+    agenda_note_freed_room(lines->agenda);
 }
 
 void lines_drop_claim(struct lines *lines, struct scheduler_job *job)
@@ -174,23 +171,27 @@ void lines_drop_claim(struct lines *lines, struct scheduler_job *job)
         return;
     if (claim_is_preempting(claim))
         lines_renew(job);
+    wake_for(lines, claim);
     claims_note_change(lines->claims);
-    remove_claim(lines, claim, true);
+    claims_remove(lines->claims, claim);
 }
 
 void lines_claim(struct lines *lines, struct scheduler_job *job, struct claim_draft draft)
 {
     struct circumstances *own = single_out(lines, job);
-    const struct claim *promise = claims_promise(lines->claims, draft.terms.precedence.queue);
-    if (own->claim && own->claim == promise && !draft.terms.preempting) {
-        remove_claim(lines, TAKE(own->claim), !claim_is_within(promise, &draft));
-    } else {
-        if (promise && !draft.terms.preempting)
-            lines_drop_claim(lines, claim_terms(promise)->owner);
-        lines_drop_claim(lines, job);
-        claims_note_change(lines->claims);
-    }
+    struct claim *promise =
+        draft.terms.preempting ? NULL : claims_promise(lines->claims, draft.terms.precedence.queue);
     draft.terms.owner = job;
+    if (promise && promise == own->claim) {
+        if (claim_is_eased_by(promise, &draft))
+            wake_for(lines, promise);
+        own->claim = claims_replace(lines->claims, promise, draft);
+        return;
+    }
+    if (promise)
+        lines_drop_claim(lines, claim_terms(promise)->owner);
+    lines_drop_claim(lines, job);
+    claims_note_change(lines->claims);
     own->claim = claims_add(lines->claims, draft);
     if (draft.terms.preempting)
         lines_renew(job);
