@@ -33,6 +33,18 @@ spec:
     matchLabels: {tier: gpu}
     matchExpressions: [{key: region, operator: In, values: [east]}]
 """
+RESERVATION = """
+apiVersion: ferry.dev/v1
+kind: Reservation
+metadata: {name: demo}
+spec:
+  start: "2030-01-01T09:00:00Z"
+  end: "2030-01-01T18:00:00+02:00"
+  queues: [vision]
+  clusters: [cloud]
+  nodeSelector: {gpu: h100}
+  resources: {nvidia.com/gpu: 16, memory: 1Ti}
+"""
 DEFAULTS = """
 apiVersion: ferry.dev/v1
 kind: JobDefaults
@@ -81,7 +93,9 @@ def manager(module_ferry):
 
 
 @pytest.mark.parametrize(
-    "text", [WORKER, SET, DEFAULTS, KIND], ids=["worker", "set", "defaults", "kind"]
+    "text",
+    [WORKER, SET, RESERVATION, DEFAULTS, KIND],
+    ids=["worker", "set", "reservation", "defaults", "kind"],
 )
 def test_the_server_and_the_manager_store_the_same_spec(cluster, manager, text):
     def stored_by(server):

@@ -187,6 +187,8 @@ def test_a_stand_alone_manager_moves_to_a_cluster(ferry):
     api.create_all([namespace(space), resource_flavor(), cluster_queue(cpu=1)])
     api.create(local_queue("team", "default", namespace=space))
     others = [cluster_set("some", ["east"]), priority_class("high", 9)]
+    dates = {"start": "2999-01-01T00:00:00Z", "end": "2999-01-02T00:00:00Z"}
+    others.append(build("Reservation", "later", spec=dates | {"clusters": ["east"]}))
     others.append(build("Secret", "password", space, data={"word": encode("sesame")}))
     api.create_all(others)
     agent = manager.process_agent("east")

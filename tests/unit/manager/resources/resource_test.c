@@ -13,6 +13,8 @@
     "}"
 #define CPU(more) "{'name':'cpu','nominalQuota':4" more "}"
 #define GROUPS(groups) "'resourceGroups':[" groups "]"
+#define RESERVED(members)                                                                          \
+    SPEC("'start':'2030-01-01T09:00:00Z','end':'2030-01-01T11:00:00+01:00'," members)
 #define CHECKS(name) "'admissionChecksStrategy':{'admissionChecks':[{'name':'" name "'}]}"
 
 static const struct resource *row_of(const json_t *object)
@@ -170,6 +172,29 @@ static const struct example refusals[] = {
     {"WorkerCluster",
      SPEC("'overrides':[{'template':{'spec':{'containers':[{'name':'*','resources':{}}]}}}]"),
      "must not set resources"},
+    {"Reservation", "", "spec: is required"},
+    {"Reservation", SPEC("'end':'2030-01-01T09:00:00Z'"), "spec.start: is required"},
+    {"Reservation", SPEC("'start':'2030-01-01T09:00:00','end':'2031-01-01T09:00:00Z'"),
+     "spec.start: must be a date and time with its zone"},
+    {"Reservation", SPEC("'start':'2030-01-01T09:00:00Z','end':'2030-02-30T09:00:00Z'"),
+     "spec.end: must be a date"},
+    {"Reservation", SPEC("'start':'2030-01-01T09:00:00Z','end':'2030-01-01T10:00:00+01:00'"),
+     "must be after spec.start"},
+    {"Reservation", RESERVED("'queues':['q']"), "the nodeSelector {} takes every node"},
+    {"Reservation", RESERVED("'clusters':[]"), "spec.clusters: must not be empty"},
+    {"Reservation", RESERVED("'clusters':['a'],'nodes':[]"), "spec.nodes: must not be empty"},
+    {"Reservation", RESERVED("'clusters':['a'],'queues':['']"), "spec.queues"},
+    {"Reservation", RESERVED("'clusters':['a'],'nodes':['n','n']"), "appears twice"},
+    {"Reservation", RESERVED("'nodes':['n']"), "the one cluster"},
+    {"Reservation", RESERVED("'clusters':['a'],'nodes':['n'],'nodeSelector':{}"), "not both"},
+    {"Reservation", RESERVED("'clusters':['a'],'nodes':['n'],'nodeCount':2"), "more than the 1"},
+    {"Reservation", RESERVED("'nodeSelector':{'matchLabels':{'a':'b'}}"), "spec.nodeSelector"},
+    {"Reservation", RESERVED("'nodeCount':0"), "spec.nodeCount"},
+    {"Reservation", RESERVED("'nodeCount':4097"), "spec.nodeCount"},
+    {"Reservation", RESERVED("'nodeCount':1,'resources':{'cpu':1}"), "not both"},
+    {"Reservation", RESERVED("'resources':{}"), "spec.resources: must not be empty"},
+    {"Reservation", RESERVED("'resources':{'cpu':0}"), "cpu must be more than zero"},
+    {"Reservation", RESERVED("'nodeCount':1,'leadTime':'soon'"), "spec.leadTime"},
     {"JobDefaults", SPEC("'labels':{'a':1}"), "spec.labels.a"},
     {"ConfigMap", "'data':{'../a':''}", "each key"},
     {"ConfigMap", "'data':{'a':''},'binaryData':{'a':''}", "also a key"},
@@ -361,7 +386,7 @@ static void rows_print(void **state)
     (void)state;
     static const struct example examples[] = {
         {"PyTorchJob", ANNOTATED("'ferry.dev/state':'Running','ferry.dev/cluster':'east'"),
-         "['x','Running','default','east','45s','<none>','<none>','<none>']"},
+         "['x','Running','default','east','45s','<none>','<none>','<none>','<none>']"},
         {"ClusterQueue",
          SPEC(GROUPS(GROUP("'cpu'", "f", CPU("")) "," GROUP(
              "'cpu'", "g",
