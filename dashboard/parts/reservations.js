@@ -46,12 +46,12 @@ export function reservationsCard(reservations) {
     null,
     table(reservations, ({ metadata }) => metadata.name, [
       ["Name", "", ({ metadata }) => metadata.name],
-      ["Phase", "", ({ status }) => badge(status?.phase ?? "Pending")],
+      ["Phase", "wide-only", ({ status }) => badge(status?.phase ?? "Pending")],
       ["For", "", ({ spec }) => spec.queues?.join(", ") || h("span.muted", {}, "Maintenance")],
       ["From", "", ({ spec }) => moment(Date.parse(spec.start))],
       ["Until", "", ({ spec }) => moment(Date.parse(spec.end))],
-      ["Nodes", "", places],
-      ["Trouble", "", troubles],
+      ["Nodes", "wide-only", places],
+      ["Trouble", "wide-only", troubles],
     ]),
   );
 }
