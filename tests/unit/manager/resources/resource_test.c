@@ -393,7 +393,7 @@ static void rows_print(void **state)
              CPU("")))) ",'status':{'pendingWorkloads':3,'flavorsUsage':[{'resources':[{'name':'"
                         "cpu','total':'1500m'}]}],"
                         "'conditions':[{'type':'Active','status':'True','message':'fine'}]}",
-         "['x','<none>','True',3,0,'cpu=1500m/8','45s','<none>','<none>','fine']"},
+         "['x','<none>','True',3,0,'cpu=1500m/8','45s','<none>','<none>','<none>','fine']"},
         {"WorkerCluster",
          SPEC("'unschedulable':true") ",'status':{'backend':'process','nodes':2,'readyNodes':1,'"
                                       "jobs':4,"
