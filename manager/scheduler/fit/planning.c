@@ -4,6 +4,7 @@
 #include "manager/scheduler/fit/bans.h"
 #include "manager/scheduler/fit/grades.h"
 #include "manager/scheduler/fit/preemption.h"
+#include "manager/scheduler/fit/reserved.h"
 
 static bool pack_on(struct search *search, struct plan *plan, struct capacity *cluster,
                     const struct packing_request *request)
@@ -173,6 +174,19 @@ static bool consider_preemption(struct search *search, bool fits)
     return true;
 }
 
+/* Nobody makes way for a job that a Reservation would keep out by the time that they have. */
+static bool consider_making_way(struct search *search, bool fits)
+{
+    reserved_allow_for_stops(search);
+    bool found = fits;
+    if (!fits && preemption_plan_reclaim(search, &search->plan))
+        found = true;
+    else if (queue_rules_may_preempt(search->rules))
+        found = consider_preemption(search, fits);
+    reserved_follow_start(search, search->now);
+    return found;
+}
+
 bool plan_find(struct search *search, bool may_preempt)
 {
     const struct claim *claim = search->subject.claim;
@@ -186,10 +200,8 @@ bool plan_find(struct search *search, bool may_preempt)
         found = true;
     } else {
         found = fit_largest(search, 0, count);
-        if (!found && may_preempt && preemption_plan_reclaim(search, &search->plan))
-            found = true;
-        else if (may_preempt && queue_rules_may_preempt(search->rules))
-            found = consider_preemption(search, found);
+        if (may_preempt)
+            found = consider_making_way(search, found);
     }
     if (found)
         flavors_select(search->flavors, search->plan.assignment, search->plan.size);
