@@ -18,7 +18,7 @@ def details(api, job):
     return api.get(f"{url(job)}/details")
 
 
-def test_the_commands_give_an_estimated_start_and_write_nothing(ferry):
+def test_the_commands_give_an_estimated_start_and_change_no_job(ferry):
     manager = ferry.manager()
     manager.api.create_all(default_queues(cpu=1))
     manager.simulated_agent("east")
@@ -41,7 +41,7 @@ def test_the_commands_give_an_estimated_start_and_write_nothing(ferry):
     manager.ferry("suspend", "fourth")
     submit("fifth")
 
-    revision = manager.api.get(url("Job"))["metadata"]["resourceVersion"]
+    stored = manager.api.get(url("Job"))["items"]
     assert "Estimated start: in about 12h (likely: " in manager.ferry("why", "third").stdout
     assert "have no expected run time" in manager.ferry("why", "fifth").stdout
     header, *rows = manager.ferry("get").stdout.splitlines()
@@ -56,13 +56,30 @@ def test_the_commands_give_an_estimated_start_and_write_nothing(ferry):
     described = manager.ferry("describe", "first").stdout
     assert re.search(r"Expected run: +120m \(declared\)\nExpected end: +\S+Z \(in ", described)
     assert "10h (its time limit)" in manager.ferry("describe", "second").stdout
-    assert manager.api.get(url("Job"))["metadata"]["resourceVersion"] == revision
+    assert manager.api.get(url("Job"))["items"] == stored
 
     edited = manager.kubectl("annotate", "job", "first", "--overwrite", f"{EXPECTED}=1h")
     assert "only if the job is placed again" in edited.stderr
     manager.ferry("delete", "first")
     counted = 'ferry_start_estimates_total{sureness="Promised",outcome="Early"} 1'
     wait_until(lambda: counted in manager.api.request("GET", "/metrics").text)
+
+
+def test_a_simulation_compares_estimates_with_starts(ferry):
+    rows = ["name,submit_s,duration_s,pods,gpus_per_pod,queue,expected_s"]
+    rows += ["a,0,3000,1,8,default,3600", "b,0,9000,1,8,default,3600", "c,0,60,1,8,default,60"]
+    files = ["--trace", ferry.write("jobs.csv", "\n".join(rows))]
+    files += ["-f", ferry.write("queues.yaml", *default_queues(gpu=8))]
+
+    def simulate(*flags):
+        return ferry.run("simulate", *files, "--cluster", "x:1:nvidia.com/gpu=8", *flags).stdout
+
+    assert simulate("-o", "csv").startswith("name,start_s,end_s,cluster\n")
+    _, a, b, c = (row.split(",") for row in simulate("--estimates", "-o", "csv").splitlines())
+    assert (a[4], b[4:6], c[4:6]) == ("", ["Promised", "3600"], ["Likely", "7200"])
+    errors = json.loads(simulate("--estimates", "-o", "json"))["estimates"]
+    assert [row["medianErrorSeconds"] for row in errors[:2]] == [600, 4800]
+    assert re.search(r"^Promised +1 +50m +10m +10m .* 100% +0%$", simulate("--estimates"), re.M)
 
 
 def test_estimates_and_what_was_learned_outlast_a_failover(ferry):

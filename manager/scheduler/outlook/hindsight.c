@@ -141,6 +141,13 @@ static void remember(struct hindsight *hindsight, struct given given)
     hindsight->given_count++;
 }
 
+/* The others go wrong by far and all at once, however well they have done of late. */
+static bool is_steady(const struct raw_start *raw)
+{
+    return (raw->source == SOURCE_PROMISE || raw->source == SOURCE_STATED) &&
+           !raw->can_be_overtaken;
+}
+
 struct start_estimate hindsight_correct(struct hindsight *hindsight, const struct raw_start *raw,
                                         int64_t job_id, int64_t now)
 {
@@ -154,7 +161,7 @@ struct start_estimate hindsight_correct(struct hindsight *hindsight, const struc
         estimate.latest = MAX(raw->promised_at, now);
         estimate.at = MIN(estimate.at, estimate.latest);
         estimate.earliest = MIN(estimate.earliest, estimate.at);
-    } else if (ratios.high <= LIKELY_RATIO * ratios.low) {
+    } else if (is_steady(raw) && ratios.high <= LIKELY_RATIO * ratios.low) {
         estimate.sureness = START_LIKELY;
     }
     if (raw->awaits_opening) {

@@ -21,8 +21,9 @@ struct raw_start {
     int64_t at;
     const char *queue;
     int size_class;
-    bool awaits_opening; /* `at` is the end of a Reservation */
-    int64_t promised_at; /* for SOURCE_PROMISE */
+    bool can_be_overtaken; /* by jobs of its priority that have yet to arrive */
+    bool awaits_opening;   /* `at` is the end of a Reservation */
+    int64_t promised_at;   /* for SOURCE_PROMISE */
 };
 
 struct hindsight *hindsight_create(void);

@@ -135,6 +135,12 @@ static struct start_estimate unknown(const char *reason)
     return (struct start_estimate){.reason = reason};
 }
 
+static struct raw_start begin_start(const struct queue *queue)
+{
+    return (struct raw_start){.queue = queue_name(queue),
+                              .can_be_overtaken = queue_rules(queue)->shortest_first};
+}
+
 static size_t count_ahead(struct outlook *outlook, struct precedence job, int64_t now)
 {
     return places_count_ahead(outlook->lines, &job, now);
@@ -176,7 +182,7 @@ struct start_estimate outlook_estimate_job(struct outlook *outlook, const struct
     if (lines_job_is_dormant(job))
         return unknown(REHEARSAL_NO_WAY);
     const struct rehearsal *rehearsal = outlook->finished.rehearsal;
-    struct raw_start raw = {.queue = queue_name(routing->queue)};
+    struct raw_start raw = begin_start(routing->queue);
     const char *reason = "the queues have yet to be looked through";
     if (rehearsal && !rehearsal_find_job(rehearsal, lines_job_id(job), &raw, &reason))
         reason = rehearsal_find_place(rehearsal,
@@ -209,7 +215,7 @@ struct start_estimate outlook_estimate_newcomer(struct outlook *outlook,
     while (!rehearsal_step(rehearsal, *outlook->grounds->work + WORK_SLICE,
                            (int64_t)GUEST_SLICES * WORK_SLICE))
         continue;
-    struct raw_start raw = {.queue = queue_name(subject->routing->queue)};
+    struct raw_start raw = begin_start(subject->routing->queue);
     const char *reason = NULL;
     if (!rehearsal_find_job(rehearsal, REHEARSAL_GUEST_ID, &raw, &reason))
         reason = rehearsal_find_place(rehearsal, ahead, &raw);

@@ -258,6 +258,34 @@ static void a_job_that_would_run_into_maintenance_is_expected_after_it(void **st
     assert_non_null(site->running[second]);
 }
 
+static void shortest_first_is_followed_but_only_roughly(void **state)
+{
+    struct site *site = *state;
+    set_annotated_queue(site, "16", "ferry.dev/order", "ShortestFirst");
+    submit(site, 2, 8, 1);
+    int longer = submit(site, 2, 8, 9);
+    int shorter = submit(site, 2, 8, 2);
+    expect(site, shorter, START_PROMISED, 1);
+    expect(site, longer, START_ROUGH, 3);
+}
+
+static void learned_times_give_only_rough_estimates(void **state)
+{
+    struct site *site = *state;
+    json_auto_t *encoded = scenario_shape("q", 0, 2, "gpu=8");
+    tree_set_string(encoded, "q", "clusterQueue");
+    SCOPED(placement_release) struct placement past = placement_decode(encoded);
+    for (int count = 0; count < 20; count++)
+        scheduler_learn(site->scheduler, &past, hours(2));
+    submit(site, 2, 8, 0);
+    submit(site, 2, 8, 0);
+    for (int round = 0; round < 20; round++) {
+        int id = submit(site, 2, 8, 0);
+        expect(site, id, START_ROUGH, 2 * round + 4);
+        end(site, id - 2, 2);
+    }
+}
+
 static void it_says_why_there_is_no_estimate(void **state)
 {
     struct site *site = *state;
@@ -417,6 +445,8 @@ int main(void)
         TEST(a_dry_run_gets_what_the_job_then_does),
         TEST(a_dry_run_fits_now_if_it_is_short_enough),
         TEST(a_job_that_would_run_into_maintenance_is_expected_after_it),
+        TEST(shortest_first_is_followed_but_only_roughly),
+        TEST(learned_times_give_only_rough_estimates),
         TEST(it_says_why_there_is_no_estimate),
         TEST(a_preemptor_waits_only_for_its_victims),
         TEST(a_spent_budget_puts_the_start_off_until_it_is_renewed),
