@@ -228,3 +228,8 @@ void claim_waive_deadline(struct claim *claim)
 {
     claim->terms.is_waived = true;
 }
+
+void claim_set_precedence(struct claim *claim, struct precedence precedence)
+{
+    claim->terms.precedence = precedence;
+}

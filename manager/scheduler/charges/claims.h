@@ -90,3 +90,5 @@ void claims_note_release(struct claims *claims, const struct queue *queue,
                          const struct booking *booking, int64_t *work);
 /* A job that is ahead of it has taken what it held, so its deadline binds no more. */
 void claim_waive_deadline(struct claim *claim);
+/* For the same queue. */
+void claim_set_precedence(struct claim *claim, struct precedence precedence);

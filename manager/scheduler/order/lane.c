@@ -118,13 +118,14 @@ void lane_attach(struct lane *lane, struct lane_terms terms, bool renew)
     publish(lane);
 }
 
-void lane_set_delay(struct lane *lane, int64_t delay)
+bool lane_set_delay(struct lane *lane, int64_t delay)
 {
     int64_t key_delay = (int64_t)tally_min(delay, DELAY_LIMIT) << TIE_BITS;
     if (key_delay == lane->key_delay)
-        return;
+        return false;
     lane->key_delay = key_delay;
     lane_attach(lane, lane->terms, false);
+    return true;
 }
 
 void lane_add(struct lane *lane, struct lane_job *job, enum stage stage)

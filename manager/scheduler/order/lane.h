@@ -56,8 +56,9 @@ enum {
 
 /* With `renew`, each job that was tried becomes STAGE_NEW. */
 void lane_attach(struct lane *lane, struct lane_terms terms, bool renew);
-/* Puts its jobs with timed keys back by that long, against those of other lanes. */
-void lane_set_delay(struct lane *lane, int64_t delay);
+/* Puts its jobs with timed keys back by that long, against those of other lanes. False if that is
+ * no change. */
+bool lane_set_delay(struct lane *lane, int64_t delay);
 /* A job's key, with the delay. */
 int64_t lane_delayed_key(const struct lane *lane, int64_t key);
 

@@ -124,6 +124,26 @@ bool lines_are_in_order(const struct lines *lines)
 
 /* Tries */
 
+static void wake_for(struct lines *lines, const struct claim *claim)
+{
+    agenda_wake_tree(lines->agenda, claim_terms(claim)->precedence.queue);
+    agenda_note_freed_room(lines->agenda);
+}
+
+/* True if the route's jobs have moved, and with them any promise that one of them has. */
+static bool follow_handicap(struct lines *lines, struct route *route)
+{
+    if (!route_follow_handicap(route))
+        return false;
+    struct claim *promise = claims_promise(lines->claims, route_routing(route)->queue);
+    const struct scheduler_job *holder = promise ? claim_terms(promise)->owner : NULL;
+    if (holder && holder->shape->route == route) {
+        claim_set_precedence(promise, lines_job_precedence(holder));
+        wake_for(lines, promise);
+    }
+    return true;
+}
+
 struct scheduler_job *lines_job_of(struct lane_job *job)
 {
     return CONTAINER_OF(job, struct scheduler_job, in_lane);
@@ -135,6 +155,8 @@ struct scheduler_job *lines_next(struct lines *lines, bool *may_borrow, int64_t 
     while (*lines->work < limit && (next = agenda_next(lines->agenda, may_borrow))) {
         struct scheduler_job *job = lines_job_of(next);
         *lines->work += JOB_WORK;
+        if (follow_handicap(lines, job->shape->route))
+            continue;
         if (line_is_led_by(lines, job))
             return job;
         line_settle(lines, job);
@@ -157,12 +179,6 @@ void lines_fail(struct lines *lines, struct scheduler_job *job, const struct fai
 }
 
 /* Circumstances */
-
-static void wake_for(struct lines *lines, const struct claim *claim)
-{
-    agenda_wake_tree(lines->agenda, claim_terms(claim)->precedence.queue);
-    agenda_note_freed_room(lines->agenda);
-}
 
 void lines_drop_claim(struct lines *lines, struct scheduler_job *job)
 {
@@ -281,6 +297,8 @@ struct scheduler_job *lines_add_job(struct lines *lines, struct scheduler_shape 
     if (facts->id > lines->highest_id)
         lines->highest_id = facts->id;
     route_count_waiting(shape->route, 1);
+    if (route_agenda(shape->route) && routes_are_current(lines->routes))
+        follow_handicap(lines, shape->route);
     line_join(lines, job);
     *lines->work += JOB_WORK;
     return job;

@@ -120,13 +120,10 @@ static void set_routing(struct route *route, struct routing routing)
     route->routing = routing;
 }
 
-/* A handicap changes with each attempt that ends, so a lane takes it up only when it is touched. */
-static void reschedule(struct route *route)
+static void reschedule(const struct route *route)
 {
-    if (!route->tier)
-        return;
-    lane_set_delay(route->lane, route->is_timed ? DELAY_OF(run_record_handicap(route->record)) : 0);
-    agenda_reschedule(route->tier);
+    if (route->tier)
+        agenda_reschedule(route->tier);
 }
 
 static void update(struct route *route)
@@ -286,6 +283,15 @@ const struct run_record *route_run_record(const struct route *route)
 bool route_is_timed(const struct route *route)
 {
     return route->is_timed;
+}
+
+bool route_follow_handicap(struct route *route)
+{
+    if (!route->is_timed ||
+        !lane_set_delay(route->lane, DELAY_OF(run_record_handicap(route->record))))
+        return false;
+    reschedule(route);
+    return true;
 }
 
 int64_t route_timed_key(struct run_time stated, int64_t submitted_at, int64_t id)

@@ -44,6 +44,9 @@ const struct local_queue *route_local_queue(const struct route *route);
 const struct run_record *route_run_record(const struct route *route);
 /* Whether its ordinary jobs are to have timed keys. A pause goes by ID, so during one none is. */
 bool route_is_timed(const struct route *route);
+/* Puts the jobs of such a route back by its LocalQueue's handicap. That changes with each attempt
+ * that ends, so it is followed only when asked. False if it is as it was. */
+bool route_follow_handicap(struct route *route);
 /* The key of an ordinary job in such a route. */
 int64_t route_timed_key(struct run_time stated, int64_t submitted_at, int64_t id);
 size_t route_waiting(const struct route *route);

@@ -299,6 +299,35 @@ static void no_change_holds_up_a_call(void **state)
 }
 
 /* Each job has a LocalQueue of its own, so an edit has more routes to update than fit in a call. */
+/* One line, in which only the last job is short enough to go ahead of the first. */
+static void run_times_cost_little_in_a_long_line(void **state)
+{
+    struct bench *bench = *state;
+    struct scheduler_decision decision;
+    int count = scenario_scaled(5000, 1000000);
+    json_auto_t *whole = scenario_shape("q", 0, 1, "cpu=20");
+    json_auto_t *half = scenario_shape("q", 0, 1, "cpu=10");
+    struct scheduler_shape *shapes[] = {scenario_create_shape(bench->scheduler, half),
+                                        scenario_create_shape(bench->scheduler, whole)};
+    add_nodes(bench, 1);
+    for (int id = 1; id <= count; id++) {
+        struct run_terms terms = {.declared = CLOCK_HOUR + (id == 1 || id == count ? 0 : id)};
+        scheduler_job_add(bench->scheduler, shapes[id == 2],
+                          &(struct scheduler_arrival){id, .run = terms});
+    }
+    assert_true(decide(bench, &decision) && decide(bench, &decision));
+    assert_int_equal(decision.job_id, count);
+    check_calls(bench, "a backfill from the end of a line", 20000);
+
+    json_auto_t *queue = test_json("{'kind':'ClusterQueue','metadata':{'name':'q','annotations':{'"
+                                   "ferry.dev/order':'ShortestFirst'}}}");
+    scheduler_set_object(bench->scheduler, queue);
+    int64_t before = scheduler_work(bench->scheduler);
+    settle(bench);
+    assert_true(scheduler_work(bench->scheduler) - before > (int64_t)count * 100);
+    check_calls(bench, "a change of order", CALL_LIMIT);
+}
+
 static void priority_holds_while_an_edit_is_half_done(void **state)
 {
     const int count = 1500;
@@ -524,6 +553,7 @@ int main(void)
         TEST(waiting_jobs_and_attempts_are_small),
         TEST(a_submit_costs_the_same_behind_a_backlog),
         TEST(no_change_holds_up_a_call),
+        TEST(run_times_cost_little_in_a_long_line),
         TEST(priority_holds_while_an_edit_is_half_done),
         TEST(a_raised_class_never_preempts_its_own),
         TEST(preempting_costs_little_however_many_run),

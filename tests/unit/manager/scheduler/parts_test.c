@@ -23,11 +23,16 @@ static void check_ranking(const struct ranking *ranking, const struct ranking_it
     unsigned wanted = (unsigned)random_below(seed, 256);
     size_t before = 0;
     const struct ranking_item *next = NULL;
+    const struct ranking_item *light = NULL;
+    uint32_t most = (uint32_t)random_below(seed, 20);
     for (int i = 0; i < ITEMS; i++) {
         before += i < place && stages[i] < RANKING_UNCOUNTED;
         if (!next && i > place && wanted >> stages[i] & 1)
             next = &items[i];
+        if (!light && i > place && stages[i] != UNLISTED && items[i].weight <= most)
+            light = &items[i];
     }
+    assert_ptr_equal(ranking_first_light(ranking, most, &items[place]), light);
     assert_ptr_equal(ranking_first(ranking, wanted, &items[place]), next);
     assert_int_equal(ranking_count_before(ranking, &items[place]), before);
     if (stages[place] != UNLISTED)
@@ -42,7 +47,8 @@ static void a_ranking_agrees_with_an_array(void **state)
     unsigned stages[ITEMS];
     uint64_t seed = 1;
     for (int i = 0; i < ITEMS; i++) {
-        items[i] = (struct ranking_item){.rank = -i / 50, .key = i % 50};
+        items[i] = (struct ranking_item){
+            .rank = -i / 50, .key = i % 50, .weight = (uint32_t)random_below(&seed, 100)};
         stages[i] = UNLISTED;
     }
     for (int step = 0; step < 20000; step++) {

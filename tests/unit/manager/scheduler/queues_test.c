@@ -2,6 +2,7 @@
 #include "tests/unit/manager/scheduler/scenario.h"
 
 #define ROOMY "cluster a 4 cpu=100,memory=1Ti"
+#define SHORTEST "annotate q ferry.dev/order ShortestFirst"
 #define CHECKED "'admissionChecksStrategy':{'admissionChecks':[{'name':'check'}]}"
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
@@ -11,6 +12,27 @@ static const struct scenario scenarios[] = {
       "why 2 needs 1 cpu of quota in flavor f; ClusterQueue q has 0 of 2 free",
       "why 2 held by LocalQueue ml/q (2)", "end 3", "> 2@a",
       "placed 2 {'cluster':'a','clusterQueue':'q','namespace':'ml','queue':'q','priority':0,"}},
+    {"ShortestFirst goes by run time, within a priority",
+     {ROOMY, "queue q f:cpu=1", SHORTEST, "job q 0 1 cpu=1 'expect':900", "job q 0 1 cpu=1",
+      "job q 0 1 cpu=1,memory=0 'limit':600", "job q 0 1 cpu=1 'expect':300",
+      "job q 1 1 cpu=1 'expect':9999", "why 4 number 2 in", "why 1 number 4 in", "> 5@a", "end 5",
+      "> 4@a", "end 4", "> 3@a", "end 3", "> 1@a", "end 1", "> 2@a"}},
+    {"a long job is overtaken only by those that come within two thirds of the difference",
+     {ROOMY, "queue q f:cpu=1", SHORTEST, "job q 0 1 cpu=1 'expect':930", "wait 599",
+      "job q 0 1 cpu=1 'expect':30", "wait 2", "job q 0 1 cpu=1 'expect':30", "> 2@a", "end 2",
+      "> 1@a"}},
+    {"waiting jobs follow a change of order, both ways",
+     {ROOMY, "queue q f:cpu=1", "jobs 3 q 0 1 cpu=1 'expect':900", "jobs 2 q 0 1 cpu=1 'expect':60",
+      "prefer 5 a", "> 1@a", SHORTEST, ">", "end 1", "> 4@a", "end 4", "why 5 number 1 in",
+      "annotate q ferry.dev/order OldestFirst", "> 2@a"}},
+    {"and wait for the end of a pause to take it up",
+     {ROOMY, "queue q f:cpu=1", SHORTEST, "job q 0 1 cpu=1 'expect':900",
+      "job q 0 1 cpu=1 'expect':60", "pause 2", "jobs 2 q 0 1 cpu=1 'expect':300", "> 3@a",
+      "pause 0", ">", "end 3", "> 2@a", "end 2", "> 4@a"}},
+    {"a LocalQueue that overruns goes behind one that does not",
+     {ROOMY, "queue q f:cpu=1", SHORTEST, "set LocalQueue liar 'spec':{'clusterQueue':'q'}",
+      "job liar 0 1 cpu=1 'expect':10", "> 1@a", "job liar 0 1 cpu=1 'expect':10",
+      "job q 0 1 cpu=1 'expect':600", "wait 600", ">", "finish 1", "> 3@a"}},
     {"a job that returns keeps its age",
      {ROOMY, "queue q f:cpu=1", "jobs 3 q 0 1 cpu=1", "> 1@a", "why 3 number 2 in", "stopped 1",
       "why 3 number 3 in", "> 1@a"}},

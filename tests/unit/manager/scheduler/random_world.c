@@ -1,6 +1,7 @@
 #include "tests/unit/manager/scheduler/random_world.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -287,4 +288,10 @@ void world_tell_pods(const struct world_job *job, const struct placement *placem
                 (struct pod_group){placement->pod_sets[set].name, names[node],
                                    placement->pod_sets[set].requests, job->pods[set][node]};
     scheduler_attempt_set_pods(scheduler, attempt, groups, count);
+}
+
+int64_t random_setting(const char *name, int64_t fallback)
+{
+    int64_t value;
+    return getenv(name) && text_to_integer(getenv(name), &value) ? value : fallback;
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "manager/scheduler/support/ranking.h"
 #include "tests/unit/manager/scheduler/random_world.h"
 #include "tests/unit/manager/scheduler/scenario.h"
 
@@ -196,6 +197,129 @@ static void a_job_behind_many_blocked_shapes_is_reached(void **state)
     assert_int_equal(decision.job_id, count + 3);
 }
 
+/* The blocked shapes are far more than a wake can retry, and wakes keep coming. */
+static void priority_is_exact_behind_any_number_of_blocked_shapes(void **state)
+{
+    const int blocked = 12000;
+    struct scheduler_decision decision;
+    scenario_configure(*state, "set WorkloadPriorityClass p-1 'value':-1");
+    scenario_configure(*state, "queue q f:cpu=2,memory=1Ti");
+    add_cluster(*state, 0, 1, "cpu=9,memory=1Ti");
+    for (int id = blocked + 1; id <= blocked + 5; id++)
+        submit(*state, scenario_shape("q", 0, 1, "cpu=1"), id);
+    assert_true(decide(*state, 0, &decision) && decide(*state, 0, &decision));
+    submit_distinct(*state, blocked, 2);
+    int64_t now = 0;
+    for (int id = blocked + 3; id <= blocked + 6; id++) {
+        scheduler_attempt_remove(*state, decision.attempt);
+        submit(*state, scenario_shape("q", -1, 1, "cpu=1"), id + 3);
+        for (int wakes = 0; !decide(*state, now, &decision); now++, wakes++) {
+            assert_true(now < 20 * CLOCK_SECOND);
+            if (wakes < 10)
+                scenario_configure(*state, "node c0 extra cpu=%d", 1 + wakes % 2);
+        }
+        assert_int_equal(decision.job_id, id);
+    }
+}
+
+/* Jobs of up to 2,048 GPUs, which take between a third and all of the time that they declare. */
+struct timed_fleet {
+    struct scheduler *scheduler;
+    struct ranking ends; /* of struct timed_attempt */
+    uint64_t seed;
+    int64_t last_id;
+    int64_t waiting;
+    int64_t now;
+};
+
+struct timed_attempt {
+    struct ranking_item end;
+    struct scheduler_attempt *attempt;
+};
+
+static void submit_declared(struct timed_fleet *fleet)
+{
+    int gpus = 1 << random_below(&fleet->seed, 4);
+    int pods = 1 + random_below(&fleet->seed, 1 << random_below(&fleet->seed, 9));
+    SCOPED_FREE char *amounts = text_format("cpu=%d,memory=%dGi,gpu=%d", 4 * gpus, 32 * gpus, gpus);
+    json_auto_t *source = scenario_shape("q", 0, pods, amounts);
+    struct scheduler_shape *shape = scenario_create_shape(fleet->scheduler, source);
+    struct run_terms terms = {.declared = CLOCK_MINUTE << random_below(&fleet->seed, 12)};
+    scheduler_job_add(fleet->scheduler, shape,
+                      &(struct scheduler_arrival){++fleet->last_id, fleet->now, fleet->now, terms});
+    scheduler_shape_release(fleet->scheduler, shape);
+    fleet->waiting++;
+}
+
+static void note_start(struct timed_fleet *fleet, struct scheduler_decision *decision)
+{
+    struct timed_attempt *running = memory_allocate(sizeof(*running));
+    running->attempt = decision->attempt;
+    running->end.key = fleet->now + decision->placement.run_time.length *
+                                        (333 + random_below(&fleet->seed, 667)) / 1000;
+    ranking_add(&fleet->ends, &running->end, 0);
+    placement_release(&decision->placement);
+    fleet->waiting--;
+}
+
+static void end_next(struct timed_fleet *fleet)
+{
+    struct ranking_item *first = ranking_first(&fleet->ends, RANKING_ANY, NULL);
+    SCOPED_FREE struct timed_attempt *running = CONTAINER_OF(first, struct timed_attempt, end);
+    fleet->now = first->key;
+    ranking_remove(&fleet->ends, first);
+    scheduler_attempt_remove(fleet->scheduler, running->attempt);
+}
+
+/* A placement's time runs from the change before it, or from the last placement, so it takes in the
+ * failed tries and the promise that come between. */
+static void a_full_fleet_is_backfilled(void **state)
+{
+    int clusters = scenario_scaled(2, 100);
+    size_t samples = (size_t)scenario_scaled(100, 20000);
+    SCOPED_FREE double *times = memory_allocate_array(samples, sizeof(*times));
+    struct timed_fleet fleet = {*state, .seed = 1, .now = CLOCK_DAY};
+    scenario_configure(*state, "queue q f:cpu=1G,memory=1Ei,gpu=1G");
+    for (int i = 0; i < clusters; i++)
+        add_cluster(*state, i, scenario_scaled(300, 1000), "cpu=64,memory=512Gi,gpu=8");
+    size_t measured = 0;
+    int overtakings = 0;
+    int64_t newest = 0;
+    double longest_call = 0;
+    for (bool is_full = false; measured < samples;) {
+        if (fleet.waiting < 100) {
+            submit_declared(&fleet);
+        } else {
+            is_full = true;
+            end_next(&fleet);
+        }
+        for (double start = scenario_milliseconds(); scheduler_wake_time(*state) <= fleet.now;) {
+            struct scheduler_decision decision;
+            double called = scenario_milliseconds();
+            bool is_placed = scheduler_decide(*state, fleet.now, &decision);
+            double returned = scenario_milliseconds();
+            longest_call =
+                is_full && returned - called > longest_call ? returned - called : longest_call;
+            if (!is_placed)
+                continue;
+            if (is_full && measured < samples)
+                times[measured++] = returned - start;
+            overtakings += is_full && decision.job_id < newest;
+            newest = decision.job_id > newest ? decision.job_id : newest;
+            note_start(&fleet, &decision);
+            start = scenario_milliseconds();
+        }
+    }
+    qsort(times, samples, sizeof(*times), compare_times);
+    print_message("backfill with %zu running: median %.2f ms, p99 %.2f ms, most %.2f ms; the "
+                  "longest call %.2f ms; %d overtaken\n",
+                  ranking_size(&fleet.ends), times[samples / 2], times[samples * 99 / 100],
+                  times[samples - 1], longest_call, overtakings);
+    assert_true(overtakings > 0);
+    while (ranking_size(&fleet.ends))
+        end_next(&fleet);
+}
+
 /* One cohort of Kueue's scheduler benchmark, on a made-up clock. */
 enum {
     COHORT_QUEUES = 6,
@@ -287,6 +411,9 @@ int main(void)
         cmocka_unit_test_setup_teardown(distinct_shapes_keep_their_order, create, destroy),
         cmocka_unit_test_setup_teardown(a_job_behind_many_blocked_shapes_is_reached, create,
                                         destroy),
+        cmocka_unit_test_setup_teardown(priority_is_exact_behind_any_number_of_blocked_shapes,
+                                        create, destroy),
+        cmocka_unit_test_setup_teardown(a_full_fleet_is_backfilled, create, destroy),
         cmocka_unit_test_setup_teardown(a_busy_cohort_wastes_little_quota, create, destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -467,18 +467,12 @@ static const char *simulate(uint64_t seed, void (*distort)(struct world *), stru
     return simulation.fault;
 }
 
-static int64_t setting(const char *name, int64_t fallback)
-{
-    int64_t value;
-    return getenv(name) && text_to_integer(getenv(name), &value) ? value : fallback;
-}
-
 static void no_rule_is_broken(void **state)
 {
     (void)state;
     struct totals totals = {0};
-    int64_t first = setting("FERRY_SIMULATION_FIRST", 1);
-    int64_t seeds = setting("FERRY_SIMULATION_SEEDS", DEFAULT_SEEDS);
+    int64_t first = random_setting("FERRY_SIMULATION_FIRST", 1);
+    int64_t seeds = random_setting("FERRY_SIMULATION_SEEDS", DEFAULT_SEEDS);
     int failures = 0;
     for (int64_t seed = first; seed < first + seeds; seed++) {
         const char *fault = simulate((uint64_t)seed, NULL, &totals);
