@@ -17,6 +17,7 @@ from harness import (
     state,
     wait_until,
 )
+from harness.objects import build
 
 MARKUP = '<img src=x onerror="alert(1)"></div><script>alert(2)</script>'
 ROWS = "a.row-link"
@@ -135,6 +136,19 @@ def test_a_queue_shows_its_budgets(site, browser):
     assert browser.texts("main")[0].count("Budget") == 1
     set_budget(shared, None)
     set_budget(own, None)
+
+
+def test_reservations_are_listed_with_the_clusters(site, browser):
+    dates = {"start": "2999-01-01T00:00:00Z", "end": "2999-01-02T00:00:00Z"}
+    work = site.api.create(build("Reservation", "work", spec=dates | {"clusters": ["east"]}))
+    demo = site.api.create(
+        build("Reservation", "demo", spec=dates | {"queues": ["nobody"], "nodeCount": 1})
+    )
+    browser.open(site.admin, "clusters")
+    browser.shows("tr", "work", "Pending", "Maintenance", "2 nodes on east (16 GPUs)")
+    browser.shows("tr", "demo", "ClusterQueue nobody does not exist")
+    site.api.delete(work)
+    site.api.delete(demo)
 
 
 def test_search_and_paging_by_keyboard(site, browser):
