@@ -141,6 +141,7 @@ static bool fits(struct future *future)
             future->first_choice = choice;
             return true;
         }
+        search->lacked_room = true;
     }
     return false;
 }
