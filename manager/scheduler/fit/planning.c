@@ -5,6 +5,7 @@
 #include "manager/scheduler/fit/grades.h"
 #include "manager/scheduler/fit/preemption.h"
 #include "manager/scheduler/fit/reserved.h"
+#include "manager/scheduler/fit/yielding.h"
 
 static bool pack_on(struct search *search, struct plan *plan, struct capacity *cluster,
                     const struct packing_request *request)
@@ -187,7 +188,7 @@ static bool consider_making_way(struct search *search, bool fits)
     return found;
 }
 
-bool plan_find(struct search *search, bool may_preempt)
+static bool find_any(struct search *search, bool may_preempt)
 {
     const struct claim *claim = search->subject.claim;
     size_t count = flavors_count_assignments(search->flavors);
@@ -206,6 +207,14 @@ bool plan_find(struct search *search, bool may_preempt)
     if (found)
         flavors_select(search->flavors, search->plan.assignment, search->plan.size);
     return found;
+}
+
+bool plan_find(struct search *search, bool may_preempt)
+{
+    while (find_any(search, may_preempt))
+        if (!plan_can_be_outbid(search) || !yielding_restore_holds(search))
+            return true;
+    return false;
 }
 
 bool plan_can_be_outbid(const struct search *search)
@@ -233,22 +242,4 @@ bool plan_could_ever_fit(struct search *search)
                 return true;
     }
     return false;
-}
-
-void plan_tighten(struct search *search)
-{
-    struct plan *plan = &search->plan;
-    struct packing tight = {0};
-    struct packing_request request = search_request(search, plan->size, ROOM_NOW);
-    request.best_fit = true;
-    request.prefer = plan->packing.prefer;
-    request.grow = false;
-    ARRAY_EACH (spot, plan->packing.spots)
-        request.grow |= capacity_node_state(plan->cluster, spot->slot) == NODE_GROWABLE;
-    if (!packing_find(&tight, plan->cluster, &request, search->grounds.work)) {
-        packing_release(&tight);
-        return;
-    }
-    packing_release(&plan->packing);
-    plan->packing = tight;
 }

@@ -12,6 +12,3 @@ bool plan_could_ever_fit(struct search *search);
 /* Whether another queue's job may have a better right to the plan's quota: if the job's queue would
  * borrow or, with fair sharing, a cohort above it would. */
 bool plan_can_be_outbid(const struct search *search);
-
-/* Gives a plan that can start now the nodes that fit it best, unless only its own hold it. */
-void plan_tighten(struct search *search);

@@ -1,6 +1,7 @@
 #include "manager/scheduler/fit/yielding.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 #include "manager/scheduler/fit/reserved.h"
 
@@ -35,23 +36,41 @@ static struct share share_with(struct queue *own, const struct queue *other,
     return share;
 }
 
-/* Between two borrowers. Negative if the job has the nearer lender or, with fair sharing, would end
- * up with a lower share than the promise's. */
+/* Two jobs that both have promises must not each wait for the other. So they are compared by the
+ * shares of what runs, which is the same from either side. */
+static int compare_shares(struct search *search, struct claim *promise)
+{
+    struct queue *other = claim_terms(promise)->precedence.queue;
+    const charge_list none = {0};
+    *search->grounds.work += SHARE_WORK;
+    if (search->subject.claim && claim_terms(search->subject.claim)->height == 0)
+        return -1;
+    if (search->subject.claim)
+        return share_compare(share_with(search->queue, other, &none),
+                             share_with(other, search->queue, &none));
+    flavors_select(search->flavors, 0, 0);
+    struct share ours = share_with(search->queue, other, search->charges);
+    charge_list_use(&claim_booking(promise)->charges, 1);
+    struct share theirs = share_with(other, search->queue, &claim_awaited(promise)->charges);
+    charge_list_use(&claim_booking(promise)->charges, -1);
+    return share_compare(ours, theirs);
+}
+
+/* Between two borrowers. Negative if the job has the nearer lender or, with fair sharing, the lower
+ * share. */
 static int compare_rights(struct search *search, struct claim *promise)
 {
     struct queue *other = claim_terms(promise)->precedence.queue;
     if (account_root(queue_account(other)) != account_root(queue_account(search->queue)) ||
         flavors_count_assignments(search->flavors) == 0)
         return 0;
-    if (!configuration_is_fair(search->grounds.configuration))
-        return least_height(search) < claim_terms(promise)->height ? -1 : 0;
-    flavors_select(search->flavors, 0, 0);
-    *search->grounds.work += SHARE_WORK;
-    return share_compare(share_with(search->queue, other, search->charges),
-                         share_with(other, search->queue, &claim_awaited(promise)->charges));
+    if (configuration_is_fair(search->grounds.configuration))
+        return compare_shares(search, promise);
+    return least_height(search) < claim_terms(promise)->height ? -1 : 0;
 }
 
-bool yielding_is_by_right(struct search *search, struct claim *promise)
+/* With fair sharing, the promise's quota must be out of use. */
+static bool yields_by_right(struct search *search, struct claim *promise)
 {
     const struct claim_terms *terms = claim_terms(promise);
     if (reserved_overrides(search, promise))
@@ -64,6 +83,18 @@ bool yielding_is_by_right(struct search *search, struct claim *promise)
             return order < 0;
     }
     return precedence_is_ahead(&search->subject.precedence, &terms->precedence, search->now);
+}
+
+bool yielding_is_by_right(struct search *search, struct claim *promise)
+{
+    const struct booking *booking = claim_booking(promise);
+    if (!booking->applied || !configuration_is_fair(search->grounds.configuration))
+        return yields_by_right(search, promise);
+    least_height(search);
+    charge_list_use(&booking->charges, -1);
+    bool yields = yields_by_right(search, promise);
+    charge_list_use(&booking->charges, 1);
+    return yields;
 }
 
 static bool is_empty(const struct booking *booking)
@@ -83,20 +114,41 @@ static bool ends_in_time(const struct search *search, const struct claim_terms *
     return run_time.basis != RUN_UNKNOWN && run_time.length <= time_left(search, terms);
 }
 
-static void lift_promises(struct search *search)
+/* Shares are compared without the quota of any promise, so this takes it out of use or puts it
+ * back. */
+static void use_promised(const struct search *search, int sign)
 {
     for (struct claim *promise = claims_first(search->grounds.claims, false); promise;
-         promise = claim_next(promise)) {
+         promise = claim_next(promise))
+        if (claim_booking(promise)->applied)
+            charge_list_use(&claim_booking(promise)->charges, sign);
+}
+
+static void lift_promises(struct search *search)
+{
+    struct claim *first = claims_first(search->grounds.claims, false);
+    bool by_shares = first && configuration_is_fair(search->grounds.configuration);
+    booking_list yielding = {0};
+    if (by_shares) {
+        least_height(search);
+        use_promised(search, -1);
+    }
+    for (struct claim *promise = first; promise; promise = claim_next(promise)) {
         const struct claim_terms *terms = claim_terms(promise);
         struct booking *booking = claim_booking(promise);
         *search->grounds.work += CLAIM_WORK;
         if (!booking->applied || is_empty(booking))
             continue;
-        if (ends_in_time(search, terms) || yielding_is_by_right(search, promise))
-            search_lift(search, booking);
+        if (ends_in_time(search, terms) || yields_by_right(search, promise))
+            ARRAY_ADD(yielding, booking);
         else
             search->window = (int64_t)tally_max(search->window, time_left(search, terms));
     }
+    if (by_shares)
+        use_promised(search, 1);
+    ARRAY_EACH (booking, yielding)
+        search_lift(search, *booking);
+    free(yielding.items);
 }
 
 /* What is held in the job's own queue does not make it a borrower. */
@@ -111,12 +163,18 @@ static bool stays_within_quota(struct search *search, struct claim *preemptor)
     return stays;
 }
 
+static bool yields_to_borrower(const struct search *search, const struct claim *preemptor)
+{
+    const struct claim_terms *terms = claim_terms(preemptor);
+    return search->priority > terms->precedence.priority &&
+           terms->precedence.queue == search->queue && terms->height > 0;
+}
+
 /* To take what victims gave up is as good as to preempt them, so setbacks pause this too. */
 static bool outbids(struct search *search, struct claim *preemptor)
 {
     const struct claim_terms *terms = claim_terms(preemptor);
-    bool is_higher = search->priority > terms->precedence.priority;
-    if (!is_higher && !reserved_overrides(search, preemptor))
+    if (search->priority <= terms->precedence.priority && !reserved_overrides(search, preemptor))
         return false;
     bool borrows = !stays_within_quota(search, preemptor);
     int64_t paused_until = setbacks_end_of_pause(&search->subject.setbacks, borrows);
@@ -124,7 +182,7 @@ static bool outbids(struct search *search, struct claim *preemptor)
         search->retry_at = (int64_t)tally_min(search->retry_at, paused_until);
         return false;
     }
-    return !borrows || (is_higher && terms->precedence.queue == search->queue && terms->height > 0);
+    return !borrows || yields_to_borrower(search, preemptor);
 }
 
 void yielding_lift_claims(struct search *search)
@@ -142,6 +200,30 @@ void yielding_lift_claims(struct search *search)
         search_lift_reservations(search);
     else
         lift_promises(search);
+}
+
+/* Whether the claim was lifted for a job that would stay within its quota, and the plan does not.
+ */
+static bool was_lifted_amiss(const struct search *search, struct claim *preemptor)
+{
+    if (claim_booking(preemptor)->applied || preemptor == search->subject.claim)
+        return false;
+    return claim_terms(preemptor)->precedence.queue != search->queue ||
+           (search->plan.borrows && !yields_to_borrower(search, preemptor));
+}
+
+bool yielding_restore_holds(struct search *search)
+{
+    bool any = false;
+    for (struct claim *preemptor = claims_first(search->grounds.claims, true); preemptor;
+         preemptor = claim_next(preemptor)) {
+        *search->grounds.work += CLAIM_WORK;
+        if (was_lifted_amiss(search, preemptor)) {
+            booking_apply(claim_booking(preemptor));
+            any = true;
+        }
+    }
+    return any;
 }
 
 void yielding_find_losers(struct search *search, void (*visit)(void *context, struct claim *claim),

@@ -7,7 +7,8 @@
  *
  * A preemptor's claim yields to a higher priority, and to a job of a Reservation, if that stays
  * within its own quota. A borrower could be the very job that was preempted, so only a claim that
- * borrows yields to one, and only in its own queue. */
+ * borrows yields to one, and only in its own queue. With fair sharing, another queue's claim does
+ * not yield to a job whose cohort borrows either. */
 #pragma once
 
 #include "manager/scheduler/fit/search.h"
@@ -15,6 +16,11 @@
 /* Lifts the job's own claim and those that yield to it, and notes in the search's window how short
  * it would have to be for another to. */
 void yielding_lift_claims(struct search *search);
+
+/* A preemptor's claim is lifted if the job could stay within its quota with some flavors. Where its
+ * plan then draws on the cohort after all, this applies again those that do not yield to such a
+ * plan, and is true if there were any. */
+bool yielding_restore_holds(struct search *search);
 
 /* For a plan that starts now, just before the search ends: calls `visit` for each claim that
  * yielded to its job by right, and from which the plan takes something. */

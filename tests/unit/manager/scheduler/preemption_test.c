@@ -94,7 +94,7 @@ static const struct scenario scenarios[] = {
       "job a 0 1 cpu=1",
       "> 3@a 4!3",
       "stopped 3",
-      "> 2@a 4@a",
+      "> 4@a 2@a",
       "end 1 4",
       ">",
       "why 3 may not preempt again for",

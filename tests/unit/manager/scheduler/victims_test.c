@@ -126,6 +126,12 @@ static const struct scenario scenarios[] = {
       "queue q f:gpu=0" IN("campus") POLICY(ANY), "jobs 6 film 0 1 gpu=1", "run", "job q 9 1 gpu=1",
       ">"}},
 
+    /* What is held for a preemptor */
+    {"a victim does not take its place back because another flavor would not borrow",
+     {"cluster a 1 gpu=4", "set ResourceFlavor g 'spec':{'nodeLabels':{'pool':'none'}}",
+      "queue q f:gpu=4" IN("c") POLICY(ANY), "queue guest f:gpu=0|g:gpu=4" IN("c"),
+      "job guest 8 1 gpu=4", "run", "job q 1 1 gpu=4", "> 2!1", "stopped 1", "> 2@a"}},
+
     /* preemptionPolicy: Never */
     {"a class that never preempts still goes first",
      {FULL, "set PriorityClass calm 'value':50,'preemptionPolicy':'Never'", "job q 0 1 gpu=3",
