@@ -64,19 +64,35 @@ static int64_t ceiling_of(const struct candidates *candidates, enum tier tier)
                : (int64_t)search->priority - 1;
 }
 
+/* An attempt on a silent cluster may never be confirmed to have ended, so to evict it would free
+ * nothing. */
+static void list_groups(const struct search *search, struct donor *donor)
+{
+    for (struct scheduler_attempt *first = NULL;
+         (first = admitted_next_group(search->grounds.admitted, donor->queue, first));)
+        if (admitted_entry(first)->priority <= donor->ceiling &&
+            capacity_facts(admitted_booking(first)->cluster)->online)
+            ARRAY_ADD(donor->groups, first);
+}
+
 static void assess_queue(struct candidates *candidates, struct queue *queue)
 {
-    struct donor donor = {queue, .tier = candidates_tier(candidates, queue)};
+    enum tier tier = candidates_tier(candidates, queue);
+    int64_t ceiling = ceiling_of(candidates, tier);
     *candidates->search->grounds.work += CANDIDATE_WORK;
-    donor.ceiling = ceiling_of(candidates, donor.tier);
-    if (donor.ceiling == INT64_MIN)
+    if (ceiling == INT64_MIN)
         return;
-    ACCOUNT_EACH_QUOTA (quota, queue_account(queue))
+    struct donor donor = {queue, tier, .ceiling = ceiling};
+    ACCOUNT_EACH_QUOTA (quota, queue_account(queue)) {
+        if (donor.tier != TIER_OWN && !quota_is_borrowing(quota))
+            continue;
         ARRAY_EACH (charge, candidates->contested)
-            if (quota_is_akin(quota, charge->quota) &&
-                (donor.tier == TIER_OWN || quota_is_borrowing(quota)))
+            if (quota_is_akin(quota, charge->quota))
                 ARRAY_ADD(donor.wanted, quota);
+    }
     if (candidates_donor_is_liable(candidates, &donor))
+        list_groups(candidates->search, &donor);
+    if (donor.groups.count)
         ARRAY_ADD(candidates->donors, donor);
     else
         free(donor.wanted.items);
@@ -88,6 +104,27 @@ static void find_donors(struct candidates *candidates, const struct account *acc
         find_donors(candidates, child);
     if (account_owner(account))
         assess_queue(candidates, account_owner(account));
+}
+
+/* Among the other members of the cohort above `own`, which contains the job's queue. Under fair
+ * sharing a branch whose share is below the job's gives nothing, and the job's can fall only if
+ * there are donors in its own. */
+static void find_donors_beside(struct candidates *candidates, const struct account *own)
+{
+    const struct search *search = candidates->search;
+    struct share least = {0};
+    if (configuration_is_fair(search->grounds.configuration) && !candidates->owner &&
+        candidates->donors.count == 0) {
+        charge_list_use(search->charges, 1);
+        least = account_standing(own);
+        charge_list_use(search->charges, -1);
+    }
+    ACCOUNT_EACH_CHILD (branch, account_parent(own)) {
+        *search->grounds.work += 2;
+        if (branch != own && account_is_borrowing(branch) &&
+            (least.value == 0 || share_compare(least, account_standing(branch)) <= 0))
+            find_donors(candidates, branch);
+    }
 }
 
 static const struct account *find_owner(const struct candidates *candidates)
@@ -110,8 +147,12 @@ void candidates_find(struct candidates *candidates, struct search *search, bool 
         if (candidates->only_lacks_room || charge->amount > quota_available(charge->quota))
             ARRAY_ADD(candidates->contested, *charge);
     candidates->owner = find_owner(candidates);
-    if (!bans_find_excess(search))
-        find_donors(candidates, account_root(queue_account(search->queue)));
+    if (bans_find_excess(search))
+        return;
+    assess_queue(candidates, search->queue);
+    for (const struct account *own = queue_account(search->queue);
+         search->rules->reclaim != PREEMPT_NEVER && account_parent(own); own = account_parent(own))
+        find_donors_beside(candidates, own);
 }
 
 void candidates_find_none(struct candidates *candidates, struct search *search)
@@ -123,13 +164,13 @@ static void forget(struct reading *reading)
 {
     free(reading->read.items);
     free(reading->heads.items);
-    *reading = (struct reading){0};
 }
 
 void candidates_release(struct candidates *candidates)
 {
     ARRAY_EACH (donor, candidates->donors) {
         free(donor->wanted.items);
+        free(donor->groups.items);
         for (size_t i = 0; i < COUNT_OF(donor->nearby); i++) {
             forget(&donor->everywhere[i]);
             forget(&donor->nearby[i]);
@@ -193,36 +234,13 @@ static struct scheduler_attempt *first_from(struct search *search,
     return NULL;
 }
 
-static struct scheduler_attempt *
-first_on(struct search *search, const struct candidate_cursor *cursor, struct capacity *cluster)
-{
-    struct admitted *admitted = search->grounds.admitted;
-    struct queue *queue = cursor->donor->queue;
-    return first_from(search, cursor,
-                      cursor->to_shrink ? resizes_first_shrinkable(admitted, queue, cluster)
-                                        : admitted_first_running(admitted, queue, cluster));
-}
-
-/* The first attempt of the donor's next group. An attempt on a silent cluster may never be
- * confirmed to have ended, so to evict it would free nothing. */
-static struct scheduler_attempt *next_group(struct search *search, const struct donor *donor,
-                                            struct scheduler_attempt *first)
-{
-    do
-        first = admitted_next_group(search->grounds.admitted, donor->queue, first);
-    while (first && !capacity_facts(admitted_booking(first)->cluster)->online);
-    return first;
-}
-
 bool candidates_exist(const struct candidates *candidates, enum tier last)
 {
-    struct search *search = candidates->search;
     ARRAY_EACH (donor, candidates->donors) {
-        for (struct scheduler_attempt *first = NULL;
-             donor->tier <= last && (first = next_group(search, donor, first));) {
+        ARRAY_EACH (first, donor->groups) {
             struct candidate_cursor cursor = {.donor = donor,
-                                              .cluster = admitted_booking(first)->cluster};
-            if (first_from(search, &cursor, first))
+                                              .cluster = admitted_booking(*first)->cluster};
+            if (donor->tier <= last && first_from(candidates->search, &cursor, *first))
                 return true;
         }
     }
@@ -269,18 +287,20 @@ struct scheduler_attempt **candidates_earliest(const attempt_list *heads, int64_
 static void open_reading(struct search *search, const struct candidate_cursor *cursor,
                          struct reading *reading)
 {
-    forget(reading);
-    *reading = (struct reading){.is_open = true, .cluster = cursor->cluster};
-    if (cursor->to_shrink && !resizes_any_shrinkable(search->grounds.admitted))
-        return;
-    if (cursor->cluster) {
-        ARRAY_ADD(reading->heads, first_on(search, cursor, cursor->cluster));
-        return;
+    struct admitted *admitted = search->grounds.admitted;
+    reading->is_open = true;
+    reading->cluster = cursor->cluster;
+    reading->read.count = reading->heads.count = 0;
+    *search->grounds.work += (int64_t)cursor->donor->groups.count;
+    ARRAY_EACH (group, cursor->donor->groups) {
+        struct capacity *cluster = admitted_booking(*group)->cluster;
+        if (admitted_entry(*group)->stopping || (cursor->cluster && cluster != cursor->cluster))
+            continue;
+        struct scheduler_attempt *first =
+            cursor->to_shrink ? resizes_first_shrinkable(admitted, cursor->donor->queue, cluster)
+                              : *group;
+        ARRAY_ADD(reading->heads, first_from(search, cursor, first));
     }
-    for (struct scheduler_attempt *first = NULL;
-         (first = next_group(search, cursor->donor, first));)
-        if (!admitted_entry(first)->stopping)
-            ARRAY_ADD(reading->heads, first_on(search, cursor, admitted_booking(first)->cluster));
 }
 
 static int compare_in_batch(const void *left, const void *right, void *search)

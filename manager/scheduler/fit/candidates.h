@@ -26,7 +26,8 @@ struct donor {
     enum tier tier;
     int64_t ceiling; /* the highest priority that may be preempted there */
     ARRAY(const struct quota *)
-    wanted; /* its contested quotas; of another queue, those it borrows */
+    wanted;              /* its contested quotas; of another queue, those it borrows */
+    attempt_list groups; /* the first of each that may have candidates; see admitted_next_group() */
     /* By `to_shrink`: those on all clusters, and on the one that was last asked about. */
     struct reading everywhere[2];
     struct reading nearby[2];
@@ -41,7 +42,7 @@ struct candidates {
      * NULL. The job takes back from borrowers outside of it as of right. With fair sharing, only
      * the queue counts, and only what is contested. */
     const struct account *owner;
-    ARRAY(struct donor) donors; /* those of one cohort are together */
+    ARRAY(struct donor) donors; /* the job's own first, and those of one cohort together */
 };
 
 /* For the search's selected flavors, and usage as it is now. */

@@ -67,7 +67,9 @@ static bool compare_clusters(const struct candidates *candidates, struct plan *b
  * room does each need a choice of its own. */
 static bool choose_victims(const struct candidates *candidates, struct plan *best)
 {
-    if (candidates->search->targets.count == 0)
+    const struct search *search = candidates->search;
+    if (search->targets.count == 0 ||
+        (candidates->donors.count == 0 && !resizes_any_grown(search->grounds.admitted)))
         return false;
     if (!victims_quota_suffices(candidates)) {
         SCOPED(plan_release) struct plan trial = {.assignment = best->assignment};
@@ -121,12 +123,18 @@ static bool is_worth_staying_within(const struct candidates *within)
     return candidates_exist(within, TIER_BORROWER);
 }
 
+static bool could_lower_own_usage(const struct candidates *candidates)
+{
+    return (candidates->donors.count && candidates->donors.items[0].tier == TIER_OWN) ||
+           resizes_any_grown(candidates->search->grounds.admitted);
+}
+
 static bool find_victims(struct search *search, struct plan *plan)
 {
     SCOPED(candidates_release) struct candidates borrowing;
     SCOPED(candidates_release) struct candidates within = {0};
     candidates_find(&borrowing, search, false);
-    if (could_stay_within_nominal(search))
+    if (could_stay_within_nominal(search) && could_lower_own_usage(&borrowing))
         candidates_find(&within, search, true);
     if (!within.search || !is_worth_staying_within(&within))
         return choose_victims(&borrowing, plan);

@@ -343,7 +343,8 @@ static bool choose(struct choice *choice)
 
 bool victims_choose(const struct candidates *candidates, struct plan *plan)
 {
-    for (struct way way = {.may_shrink = true};;) {
+    bool any_shrinkable = resizes_any_shrinkable(candidates->search->grounds.admitted);
+    for (struct way way = {.may_shrink = any_shrinkable};;) {
         struct choice choice = {candidates, candidates->search, plan, .way = way};
         if (choose(&choice))
             return true;

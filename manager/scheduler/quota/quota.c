@@ -15,6 +15,9 @@ struct quota {
     int64_t borrowing_limit; /* negative for none */
     int64_t lending_limit;
     tally subtree; /* nominal, plus all that the children lend */
+    /* For shares, which are asked for often. */
+    const struct quota *leader; /* its account's first quota of the same resource */
+    double lendable;            /* of that resource, to its account; negative until it is needed */
 };
 
 struct account {
@@ -138,7 +141,12 @@ struct quota *account_quota(struct account *account, const char *flavor, const c
         (struct quota){.figures = {.flavor = text_copy(flavor), .resource = text_copy(resource)},
                        .account = account,
                        .borrowing_limit = -1,
-                       .lending_limit = -1};
+                       .lending_limit = -1,
+                       .leader = quota,
+                       .lendable = -1};
+    ARRAY_EACH (other, account->quotas)
+        if (text_equal((*other)->figures.resource, resource))
+            quota->leader = (*other)->leader;
     if (account->parent)
         quota->parent = account_quota(account->parent, flavor, resource);
     ARRAY_ADD(account->quotas, quota);
@@ -256,6 +264,7 @@ void account_total(struct account *root)
 {
     ACCOUNT_EACH_QUOTA (quota, root) {
         quota->subtree = quota->figures.nominal;
+        quota->lendable = -1;
         if (!root->owner)
             quota->figures.usage = 0;
     }
@@ -301,6 +310,14 @@ struct account *account_branch(struct account *account, const struct account *ot
     return account;
 }
 
+bool account_is_borrowing(const struct account *account)
+{
+    ARRAY_EACH (quota, account->quotas)
+        if (quota_is_borrowing(*quota))
+            return true;
+    return false;
+}
+
 /* Shares */
 
 /* What a cohort could get of a quota of its root's, even if nothing below it lists that flavor. */
@@ -315,27 +332,35 @@ static tally potential_at(const struct account *cohort, const struct quota *at_r
     return quota_potential(at_root);
 }
 
-/* Over all flavors of one resource. */
-static double borrowed_fraction(const struct account *account, const char *resource)
+/* Both are over all flavors of the quota's resource. */
+static double count_lendable(const struct quota *quota)
 {
-    const struct account *root = account_root(account->parent);
-    tally borrowed = 0;
+    struct account *parent = quota->account->parent;
     tally lendable = 0;
-    ACCOUNT_EACH_QUOTA (quota, account)
-        if (text_equal(quota->figures.resource, resource))
-            borrowed += tally_max(0, quota->figures.usage - quota->subtree);
-    ACCOUNT_EACH_QUOTA (quota, root)
-        if (text_equal(quota->figures.resource, resource))
-            lendable += potential_at(account->parent, quota);
-    return lendable > 0 ? (double)borrowed / (double)lendable : 0;
+    ACCOUNT_EACH_QUOTA (at_root, account_root(parent))
+        if (text_equal(at_root->figures.resource, quota->figures.resource))
+            lendable += potential_at(parent, at_root);
+    return (double)lendable;
+}
+
+static double borrowed_fraction(struct quota *quota)
+{
+    tally borrowed = 0;
+    ARRAY_EACH (other, quota->account->quotas)
+        if ((*other)->leader == quota->leader)
+            borrowed += tally_max(0, (*other)->figures.usage - (*other)->subtree);
+    if (quota->lendable < 0)
+        quota->lendable = count_lendable(quota);
+    return quota->lendable > 0 ? (double)borrowed / quota->lendable : 0;
 }
 
 struct share account_standing(const struct account *account)
 {
     double dominant = 0;
-    ACCOUNT_EACH_QUOTA (quota, account)
-        if (quota_is_borrowing(quota))
-            dominant = fmax(dominant, borrowed_fraction(account, quota->figures.resource));
+    ARRAY_EACH (quota, account->quotas) {
+        double fraction = quota_is_borrowing(*quota) ? borrowed_fraction(*quota) : 0;
+        dominant = fraction > dominant ? fraction : dominant;
+    }
     if (account->weight > 0)
         return (struct share){.value = dominant / account->weight};
     return (struct share){.weightless = dominant > 0, .value = dominant};

@@ -36,6 +36,8 @@ struct account *account_root(struct account *account);
 bool account_contains(const struct account *ancestor, const struct account *account);
 /* The highest ancestor of `account`, itself included, that does not contain `other`. */
 struct account *account_branch(struct account *account, const struct account *other);
+/* Whether it borrows anything at all. */
+bool account_is_borrowing(const struct account *account);
 /* The number of levels from it down to its furthest queue: 0 for a queue. */
 int account_height(const struct account *account);
 /* The largest fraction of a resource that it borrows, over its weight. May be infinite. */
