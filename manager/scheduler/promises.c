@@ -22,24 +22,20 @@ static bool has_waited(struct search *search, const struct scheduler_job *job, i
     return false;
 }
 
-/* The deadline that a new promise inherits. One that rested on learned times was only a guess, and
- * so binds only once the job has waited long. */
+/* The deadline that a new promise inherits. A learned time was only a guess, so to run past one
+ * binds only once the job has waited long. */
 static int64_t standing_deadline(const struct claim *own, bool has_waited_long)
 {
-    const struct claim_terms *terms = own ? claim_terms(own) : NULL;
-    return terms && !terms->is_waived && (terms->is_sure || has_waited_long) ? terms->deadline
-                                                                             : CLOCK_NEVER;
-}
-
-static bool is_broken(const struct claim *own, int64_t deadline, int64_t now)
-{
-    return own && (claim_terms(own)->is_broken || now - GRACE > deadline);
+    if (!own)
+        return CLOCK_NEVER;
+    const struct claim_terms *terms = claim_terms(own);
+    bool binds = terms->deadline < terms->promised_at || terms->overrun > RUN_LEARNED ||
+                 (terms->overrun == RUN_LEARNED && has_waited_long);
+    return binds ? terms->deadline : CLOCK_NEVER;
 }
 
 static void follow_times(struct search *search, const struct claim_terms *terms)
 {
-    if (terms->promised_at == CLOCK_NEVER)
-        return;
     /* One that is due already awaits only attempts that are stopping, whose ends wake it. */
     if (terms->promised_at >= search->now)
         retry_by(search, (tally)terms->promised_at + 1);
@@ -75,7 +71,7 @@ void promises_review(const struct turn_context *context, struct scheduler_job *j
         return;
     bool has_waited_long = has_waited(search, job, search->rules->reserve_after);
     int64_t deadline = standing_deadline(own, has_waited(search, job, search->rules->bind_after));
-    bool broken = is_broken(own, deadline, search->now);
+    bool broken = search->now - GRACE > deadline;
     if (is_up_to_date(search, own, broken)) {
         follow_times(search, claim_terms(own));
         return;
@@ -95,7 +91,6 @@ void promises_review(const struct turn_context *context, struct scheduler_job *j
         return;
     }
     draft.terms.deadline = (int64_t)tally_min(deadline, draft.terms.promised_at);
-    draft.terms.is_sure |= deadline < draft.terms.promised_at;
     draft.terms.is_broken = broken;
     follow_times(search, &draft.terms);
     lines_claim(context->lines, job, draft);

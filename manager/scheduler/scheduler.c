@@ -380,6 +380,17 @@ static bool is_caught_up(const struct scheduler *scheduler)
            reservations_are_reviewed(scheduler->reservations) && !scheduler->has_swept_nodes;
 }
 
+/* Jobs are tried even if some are left over, as after a long outage. */
+static void put_off_overdue(struct scheduler *scheduler, int64_t limit)
+{
+    struct scheduler_attempt *attempt;
+    while (scheduler->work < limit &&
+           (attempt = admitted_put_off_overdue(scheduler->admitted, scheduler->now))) {
+        claims_note_overrun(scheduler->claims, attempt, &scheduler->work);
+        scheduler_note_freed_room(scheduler);
+    }
+}
+
 /* Goes on with what earlier changes left over. No job is tried until all of it is done. */
 static void catch_up(struct scheduler *scheduler, int64_t limit)
 {
@@ -387,8 +398,7 @@ static void catch_up(struct scheduler *scheduler, int64_t limit)
     admitted_follow_classes(scheduler->admitted, limit);
     admitted_drain(scheduler->admitted, limit);
     lines_reorder(scheduler->lines, limit);
-    if (admitted_put_off_overdue(scheduler->admitted, scheduler->now, limit - WORK_SLICE / 2))
-        scheduler_note_freed_room(scheduler);
+    put_off_overdue(scheduler, limit - WORK_SLICE / 2);
     if (reservations_review(scheduler->reservations, scheduler->now, limit)) {
         claims_note_change(scheduler->claims);
         agenda_wake_all(scheduler->agenda);

@@ -63,7 +63,6 @@ static void notify_loser(void *context, struct claim *claim)
 {
     struct turn *turn = context;
     turn->has_outbid |= claim_is_preempting(claim);
-    claim_waive_deadline(claim);
     lines_renew(claim_terms(claim)->owner);
 }
 

@@ -67,9 +67,8 @@ struct scheduler_attempt *admitted_older(struct scheduler_attempt *attempt);
 /* Those with an expected end, earliest first; NULL past the last. */
 struct scheduler_attempt *admitted_first_ending(struct admitted *admitted);
 struct scheduler_attempt *admitted_next_ending(struct scheduler_attempt *attempt);
-/* Gives later ends to those whose ends have passed, until the work reaches `limit`. False if there
- * are none. */
-bool admitted_put_off_overdue(struct admitted *admitted, int64_t now, int64_t limit);
+/* Gives a later end to one whose end has passed, and returns it; or NULL if there is none. */
+struct scheduler_attempt *admitted_put_off_overdue(struct admitted *admitted, int64_t now);
 
 /* Lifts all the attempts and pods that are about to end, at a cost that does not grow with their
  * number, and gives the number of attempts concerned. One that is stuck or on a silent cluster is

@@ -195,6 +195,13 @@ bool claim_is_outdated(const struct claim *claim)
     return claim->made_in != claim->claims->changes;
 }
 
+/* `queue` may be NULL. */
+static bool shares_quota(const struct claim *claim, const struct queue *queue)
+{
+    return queue && account_contains(account_root(queue_account(claim->terms.precedence.queue)),
+                                     queue_account(queue));
+}
+
 static void hold_all(struct claim *claim)
 {
     struct booking *booking = &claim->booking;
@@ -214,19 +221,32 @@ void claims_note_release(struct claims *claims, const struct queue *queue,
     claims_note_change(claims);
     for (struct claim *claim = claims_first(claims, false); claim; claim = claim_next(claim)) {
         *work += 5;
-        const struct account *root = account_root(queue_account(claim->terms.precedence.queue));
-        bool shares_quota = queue && account_contains(root, queue_account(queue));
-        claim->keeps_out &= !shares_quota;
-        if ((shares_quota && claim->awaited.charges.count) ||
+        bool is_near = shares_quota(claim, queue);
+        claim->keeps_out &= !is_near;
+        if ((is_near && claim->awaited.charges.count) ||
             (claim->awaited.cluster == booking->cluster &&
              holdings_meet(&claim->awaited.holdings, &booking->holdings)))
             hold_all(claim);
     }
 }
 
-void claim_waive_deadline(struct claim *claim)
+static bool is_on_nodes(const struct claim *claim, const struct booking *booking)
 {
-    claim->terms.is_waived = true;
+    return claim->booking.cluster == booking->cluster &&
+           (holdings_meet(&claim->booking.holdings, &booking->holdings) ||
+            holdings_meet(&claim->awaited.holdings, &booking->holdings));
+}
+
+void claims_note_overrun(struct claims *claims, struct scheduler_attempt *attempt, int64_t *work)
+{
+    const struct admitted_entry *entry = admitted_entry(attempt);
+    for (struct claim *claim = claims_first(claims, false); claim; claim = claim_next(claim)) {
+        struct claim_terms *terms = &claim->terms;
+        *work += 5;
+        if (entry->expected_end > terms->promised_at && entry->basis > terms->overrun &&
+            (shares_quota(claim, entry->queue) || is_on_nodes(claim, admitted_booking(attempt))))
+            terms->overrun = entry->basis;
+    }
 }
 
 void claim_set_precedence(struct claim *claim, struct precedence precedence)

@@ -31,13 +31,13 @@ struct claim_terms {
 
     /* The rest is for a promise. */
     int64_t promised_at; /* when its job should start; CLOCK_NEVER if it is open-ended */
-    /* The earliest time that the job has been promised, by which any job that overtakes it must be
-     * expected to end. So one that overruns does not make way for another. */
+    /* When any job that overtakes it must be expected to end. That is the promised time, unless an
+     * attempt's overrun has put that off: one that overruns must not make way for another. */
     int64_t deadline;
-    bool is_sure;    /* it waits for no attempt whose end was only learned */
-    bool is_broken;  /* the deadline has passed, so it stays open-ended */
-    bool is_waived;  /* see claim_waive_deadline() */
-    bool quota_only; /* open-ended, and it holds no room until it can have the quota */
+    enum run_basis overrun; /* of the surest attempt in its way that has come to end after that */
+    bool is_sure;           /* it waits for no attempt whose end was only learned */
+    bool is_broken;         /* the deadline has passed, so it stays open-ended */
+    bool quota_only;        /* open-ended, and it holds no room until it can have the quota */
 };
 
 struct claim_draft {
@@ -88,7 +88,7 @@ bool claim_is_outdated(const struct claim *claim);
  * from now on, since it could be some time until it is made afresh. */
 void claims_note_release(struct claims *claims, const struct queue *queue,
                          const struct booking *booking, int64_t *work);
-/* A job that is ahead of it has taken what it held, so its deadline binds no more. */
-void claim_waive_deadline(struct claim *claim);
+/* For an attempt whose end has been put off. */
+void claims_note_overrun(struct claims *claims, struct scheduler_attempt *attempt, int64_t *work);
 /* For the same queue. */
 void claim_set_precedence(struct claim *claim, struct precedence precedence);

@@ -64,21 +64,18 @@ static int64_t put_off(const struct scheduler_attempt *attempt, int64_t now)
     return now + (int64_t)tally_max(now - from, CLOCK_SECOND);
 }
 
-bool admitted_put_off_overdue(struct admitted *admitted, int64_t now, int64_t limit)
+struct scheduler_attempt *admitted_put_off_overdue(struct admitted *admitted, int64_t now)
 {
-    bool any = false;
-    struct scheduler_attempt *attempt;
-    while (*admitted->work < limit && (attempt = admitted_first_ending(admitted)) &&
-           attempt->entry.expected_end < now) {
-        RB_REMOVE(timeline_tree, &admitted->timeline, attempt);
-        count_overdue(attempt, -1);
-        attempt->entry.expected_end = put_off(attempt, now);
-        count_overdue(attempt, 1);
-        holdings_expect_end(&attempt->booking.holdings, attempt->booking.cluster,
-                            attempt->entry.expected_end);
-        RB_INSERT(timeline_tree, &admitted->timeline, attempt);
-        *admitted->work += CHANGE_WORK;
-        any = true;
-    }
-    return any;
+    struct scheduler_attempt *attempt = admitted_first_ending(admitted);
+    if (!attempt || attempt->entry.expected_end >= now)
+        return NULL;
+    RB_REMOVE(timeline_tree, &admitted->timeline, attempt);
+    count_overdue(attempt, -1);
+    attempt->entry.expected_end = put_off(attempt, now);
+    count_overdue(attempt, 1);
+    holdings_expect_end(&attempt->booking.holdings, attempt->booking.cluster,
+                        attempt->entry.expected_end);
+    RB_INSERT(timeline_tree, &admitted->timeline, attempt);
+    *admitted->work += CHANGE_WORK;
+    return attempt;
 }
