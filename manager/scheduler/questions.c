@@ -26,7 +26,8 @@ struct search_subject scheduler_newcomer(struct scheduler *scheduler, const stru
         map_get(local_queues_defined(configuration_local_queues(scheduler->configuration)), key),
         routing->priority, .job_id = INT64_MAX, .key = INT64_MAX};
     if (routing->queue && queue_rules(routing->queue)->shortest_first)
-        precedence.key = route_timed_key(estimate.judged, now, INT64_MAX);
+        precedence.key = route_timed_key(
+            estimate.ranked + estimate.judged.length - estimate.stated.length, now, INT64_MAX);
     return (struct search_subject){shape,
                                    routing,
                                    INT64_MAX,

@@ -28,6 +28,7 @@ struct samples {
     size_t count; /* of all time */
     int64_t sum;
     int64_t median;
+    int64_t excess; /* the mean of what they are above that */
 };
 
 struct run_record {
@@ -151,6 +152,9 @@ static void add_sample(struct samples *samples, int64_t value)
     memcpy(sorted, samples->latest, sizeof(sorted));
     qsort(sorted, kept, sizeof(*sorted), compare_lengths);
     samples->median = sorted[kept / 2];
+    samples->excess = 0;
+    for (size_t i = kept / 2; i < kept; i++)
+        samples->excess += (sorted[i] - samples->median) / (int64_t)kept;
 }
 
 void run_times_learn(struct run_times *times, const struct placement *placement, int64_t ran_for)
@@ -194,7 +198,9 @@ struct run_estimate run_record_estimate(const struct run_record *record, uint8_t
     if (stated.basis == RUN_UNKNOWN && lengths && lengths->count >= SAMPLES_NEEDED)
         stated = (struct run_time){lengths->median, RUN_LEARNED};
     stated.length = (int64_t)tally_min(stated.length, LONGEST_RUN);
-    struct run_estimate estimate = {stated, stated};
+    struct run_estimate estimate = {stated, stated, stated.length};
+    if (lengths && stated.basis == RUN_LEARNED)
+        estimate.ranked += HANDICAP_FACTOR * lengths->excess;
     if (stated.basis == RUN_DECLARED)
         estimate.judged = run_time_of_terms(
             (struct run_terms){stated.length + run_record_handicap(record), terms.limit});

@@ -31,6 +31,10 @@ int64_t run_record_handicap(const struct run_record *record);
 struct run_estimate {
     struct run_time stated; /* by the job, or else learned */
     struct run_time judged; /* with the handicap: what the scheduler plans with */
+    /* What ShortestFirst goes by, but for the handicap. Half of all jobs outlast a learned time, so
+     * that has a handicap of its own, or else it would pay to say nothing. 0 if nothing is known.
+     */
+    int64_t ranked;
 };
 
 struct run_estimate run_record_estimate(const struct run_record *record, uint8_t size_class,

@@ -30,7 +30,7 @@ int64_t line_key_for(const struct scheduler_shape *shape, struct run_terms terms
         return id;
     struct run_estimate estimate =
         run_record_estimate(route_run_record(shape->route), shape->size_class, terms);
-    return route_timed_key(estimate.stated, submitted_at, id);
+    return route_timed_key(estimate.ranked, submitted_at, id);
 }
 
 bool line_is_led_by(const struct lines *lines, const struct scheduler_job *job)

@@ -294,9 +294,9 @@ bool route_follow_handicap(struct route *route)
     return true;
 }
 
-int64_t route_timed_key(struct run_time stated, int64_t submitted_at, int64_t id)
+int64_t route_timed_key(int64_t run_time, int64_t submitted_at, int64_t id)
 {
-    int64_t length = stated.basis == RUN_UNKNOWN ? ASSUMED_RUN_TIME : stated.length;
+    int64_t length = run_time ? run_time : ASSUMED_RUN_TIME;
     return lane_timed_key(submitted_at + DELAY_OF(length), id);
 }
 

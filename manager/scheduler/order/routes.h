@@ -47,8 +47,8 @@ bool route_is_timed(const struct route *route);
 /* Puts the jobs of such a route back by its LocalQueue's handicap. That changes with each attempt
  * that ends, so it is followed only when asked. False if it is as it was. */
 bool route_follow_handicap(struct route *route);
-/* The key of an ordinary job in such a route. */
-int64_t route_timed_key(struct run_time stated, int64_t submitted_at, int64_t id);
+/* The key of an ordinary job in such a route. A run time of 0 is not known. */
+int64_t route_timed_key(int64_t run_time, int64_t submitted_at, int64_t id);
 size_t route_waiting(const struct route *route);
 void route_count_waiting(struct route *route, int change);
 
