@@ -109,16 +109,6 @@ static bool fit_at_home(struct search *search)
     return found;
 }
 
-static bool is_paused(struct search *search, const struct plan *plan)
-{
-    int64_t end = setbacks_end_of_pause(&search->subject.setbacks, plan->borrows);
-    if (end <= search->now)
-        return false;
-    search->paused_until = end;
-    search->retry_at = (int64_t)tally_min(search->retry_at, end);
-    return true;
-}
-
 /* Of the plan that fits. This selects its flavors. */
 static struct grade grade_fit(struct search *search)
 {
@@ -147,7 +137,7 @@ static bool preempt_best(struct search *search, bool fits, struct plan *best, st
             (fits && fit_assignment(search, &trial, i, 0)) || !preemption_plan(search, &trial))
             continue;
         struct grade grade = grade_plan(search, &trial);
-        if (!prevails(grade, i, *bar, rival) || is_paused(search, &trial))
+        if (!prevails(grade, i, *bar, rival) || preemption_is_paused(search, trial.borrows))
             continue;
         found = true;
         *bar = grade;

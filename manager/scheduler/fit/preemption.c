@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "manager/scheduler/fit/victims.h"
+#include "manager/scheduler/fit/yielding.h"
 
 enum {
     CLUSTER_CHOICES = 4 /* how many workable clusters are compared */
@@ -67,9 +68,7 @@ static bool compare_clusters(const struct candidates *candidates, struct plan *b
  * room does each need a choice of its own. */
 static bool choose_victims(const struct candidates *candidates, struct plan *best)
 {
-    const struct search *search = candidates->search;
-    if (search->targets.count == 0 ||
-        (candidates->donors.count == 0 && !resizes_any_grown(search->grounds.admitted)))
+    if (candidates->search->targets.count == 0)
         return false;
     if (!victims_quota_suffices(candidates)) {
         SCOPED(plan_release) struct plan trial = {.assignment = best->assignment};
@@ -129,27 +128,54 @@ static bool could_lower_own_usage(const struct candidates *candidates)
            resizes_any_grown(candidates->search->grounds.admitted);
 }
 
-static bool find_victims(struct search *search, struct plan *plan)
+bool preemption_is_paused(struct search *search, bool borrows)
 {
-    SCOPED(candidates_release) struct candidates borrowing;
+    int64_t end = setbacks_end_of_pause(&search->subject.setbacks, borrows);
+    if (end <= search->now)
+        return false;
+    search->paused_until = end;
+    search->retry_at = (int64_t)tally_min(search->retry_at, end);
+    return true;
+}
+
+static bool find_victims(const struct candidates *borrowing, struct plan *plan)
+{
+    struct search *search = borrowing->search;
     SCOPED(candidates_release) struct candidates within = {0};
-    candidates_find(&borrowing, search, false);
-    if (could_stay_within_nominal(search) && could_lower_own_usage(&borrowing))
+    if (could_stay_within_nominal(search) && could_lower_own_usage(borrowing))
         candidates_find(&within, search, true);
     if (!within.search || !is_worth_staying_within(&within))
-        return choose_victims(&borrowing, plan);
+        return choose_victims(borrowing, plan);
     if (search->rules->borrow_threshold == INT64_MIN && !candidates_exist(&within, TIER_OUTSIDER))
-        return choose_victims(&within, plan) || choose_victims(&borrowing, plan);
-    return choose_victims(&borrowing, plan) || choose_victims(&within, plan);
+        return choose_victims(&within, plan) || choose_victims(borrowing, plan);
+    return choose_victims(borrowing, plan) || choose_victims(&within, plan);
+}
+
+/* Most searches fail, and most of those can tell before they look at any node. */
+static bool is_hopeless(const struct candidates *candidates)
+{
+    struct search *search = candidates->search;
+    bool may_lower = could_lower_own_usage(candidates);
+    if (candidates->donors.count == 0 && !may_lower)
+        return true;
+    return preemption_is_paused(search, !may_lower && charge_list_borrows(search->charges));
 }
 
 /* Nobody is evicted to get round a promise, so those are lifted first. */
 static bool plan_evictions(struct search *search, struct plan *plan)
 {
+    SCOPED(candidates_release) struct candidates candidates;
+    yielding_use_promised(search, -1);
+    candidates_find(&candidates, search, false);
+    bool hopeless = is_hopeless(&candidates);
+    yielding_use_promised(search, 1);
+    if (hopeless)
+        return false;
     size_t mark = search->lifted.count;
     search_lift_reservations(search);
     bool known_short = search->lifted.count == mark;
-    bool found = (known_short || !fits_without_victims(search, plan)) && find_victims(search, plan);
+    bool found =
+        (known_short || !fits_without_victims(search, plan)) && find_victims(&candidates, plan);
     search_restore_to(search, mark);
     return found;
 }

@@ -7,7 +7,11 @@
  * are stopping already will free enough. */
 bool preemption_plan(struct search *search, struct plan *plan);
 
-/* No such plan, for any flavors, is gentler than this. */
+/* Whether its setbacks keep the job from a plan that would borrow, or would not. If so, that is
+ * noted in the search. */
+bool preemption_is_paused(struct search *search, bool borrows);
+
+/* No plan that preempts, for any flavors, is gentler than this. */
 enum upheaval preemption_least_upheaval(const struct search *search);
 
 /* A plan for any flavors, by only taking back what elastic attempts have grown by. False if what

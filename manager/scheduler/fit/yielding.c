@@ -114,9 +114,7 @@ static bool ends_in_time(const struct search *search, const struct claim_terms *
     return run_time.basis != RUN_UNKNOWN && run_time.length <= time_left(search, terms);
 }
 
-/* Shares are compared without the quota of any promise, so this takes it out of use or puts it
- * back. */
-static void use_promised(const struct search *search, int sign)
+void yielding_use_promised(const struct search *search, int sign)
 {
     for (struct claim *promise = claims_first(search->grounds.claims, false); promise;
          promise = claim_next(promise))
@@ -124,6 +122,7 @@ static void use_promised(const struct search *search, int sign)
             charge_list_use(&claim_booking(promise)->charges, sign);
 }
 
+/* Shares are compared without the quota of any promise. */
 static void lift_promises(struct search *search)
 {
     struct claim *first = claims_first(search->grounds.claims, false);
@@ -131,7 +130,7 @@ static void lift_promises(struct search *search)
     booking_list yielding = {0};
     if (by_shares) {
         least_height(search);
-        use_promised(search, -1);
+        yielding_use_promised(search, -1);
     }
     for (struct claim *promise = first; promise; promise = claim_next(promise)) {
         const struct claim_terms *terms = claim_terms(promise);
@@ -145,7 +144,7 @@ static void lift_promises(struct search *search)
             search->window = (int64_t)tally_max(search->window, time_left(search, terms));
     }
     if (by_shares)
-        use_promised(search, 1);
+        yielding_use_promised(search, 1);
     ARRAY_EACH (booking, yielding)
         search_lift(search, *booking);
     free(yielding.items);

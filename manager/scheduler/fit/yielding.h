@@ -29,3 +29,7 @@ void yielding_find_losers(struct search *search, void (*visit)(void *context, st
 
 /* Whether the promise yields to the job however long that runs. */
 bool yielding_is_by_right(struct search *search, struct claim *promise);
+
+/* Takes the quota of the promises that are not lifted out of use or, with a positive sign, puts it
+ * back. That is much cheaper than to lift them. */
+void yielding_use_promised(const struct search *search, int sign);
