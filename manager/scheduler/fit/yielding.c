@@ -36,16 +36,29 @@ static struct share share_with(struct queue *own, const struct queue *other,
     return share;
 }
 
-/* Two jobs that both have promises must not each wait for the other. So they are compared by the
+/* The job's own claim, or else its queue's promise if that is for a job behind it; or NULL. */
+static const struct claim *claim_led_by(const struct search *search)
+{
+    if (search->subject.claim)
+        return search->subject.claim;
+    const struct claim *promise = claims_promise(search->grounds.claims, search->queue);
+    return promise && precedence_is_ahead(&search->subject.precedence,
+                                          &claim_terms(promise)->precedence, search->now)
+               ? promise
+               : NULL;
+}
+
+/* Two queues that both have promises must not each wait for the other. So they are compared by the
  * shares of what runs, which is the same from either side. */
 static int compare_shares(struct search *search, struct claim *promise)
 {
     struct queue *other = claim_terms(promise)->precedence.queue;
     const charge_list none = {0};
     *search->grounds.work += SHARE_WORK;
-    if (search->subject.claim && claim_terms(search->subject.claim)->height == 0)
+    const struct claim *own = claim_led_by(search);
+    if (own && claim_terms(own)->height == 0)
         return -1;
-    if (search->subject.claim)
+    if (own)
         return share_compare(share_with(search->queue, other, &none),
                              share_with(other, search->queue, &none));
     flavors_select(search->flavors, 0, 0);
