@@ -222,6 +222,8 @@ static void carry_out(struct simulation *simulation, struct scheduler_decision *
     if (job->state != WORLD_WAITING)
         note(simulation, "a job was placed twice");
     job->state = WORLD_RUNNING;
+    /* To take what was held for a preemptor counts as preempting. */
+    job->has_preempted |= note_preemptors(simulation) > 0;
     job->placed_at = simulation->world.now;
     simulation->attempts[id] = decision->attempt;
     take_placement(simulation, id, decision->placement);
