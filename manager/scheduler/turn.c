@@ -4,6 +4,7 @@
 #include "manager/scheduler/fit/placing.h"
 #include "manager/scheduler/fit/planning.h"
 #include "manager/scheduler/fit/preemption.h"
+#include "manager/scheduler/fit/screening.h"
 #include "manager/scheduler/fit/tightening.h"
 #include "manager/scheduler/fit/yielding.h"
 #include "manager/scheduler/promises.h"
@@ -157,6 +158,18 @@ static bool can_start(struct turn *turn, bool may_borrow)
     return false;
 }
 
+static void screen_route(const struct turn_context *context, struct route *route)
+{
+    const char *resource = route_bulk_resource(route);
+    struct screen screen;
+    if (!resource || !agenda_is_deep(route_agenda(route)) ||
+        !screening_measure(context->grounds, route_routing(route)->queue, resource, &screen))
+        return;
+    tally least = lane_least_bulk(route_lane(route));
+    if (screen.quota < least || screen.room < least)
+        agenda_fail_lane(route_agenda(route), route_lane(route), screen.quota >= least);
+}
+
 bool turn_take(const struct turn_context *context, struct scheduler_job *job, bool may_borrow,
                struct placement *placement)
 {
@@ -170,6 +183,8 @@ bool turn_take(const struct turn_context *context, struct scheduler_job *job, bo
         yielding_find_losers(&turn.search, notify_loser, &turn);
     }
     search_end(&turn.search);
+    if (!starts)
+        screen_route(context, lines_job_route(job));
     if (starts && turn.has_outbid) {
         subject.setbacks.has_preempted = true;
         lines_set_setbacks(context->lines, job, subject.setbacks);

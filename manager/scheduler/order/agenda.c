@@ -8,9 +8,10 @@
  *
  * Lines are tried in order, but retrying every one each time a job ends would be quadratic in the
  * number of shapes. So a wake retries PATIENCE of them, and then as many as an allowance of work
- * pays for, which is thousands. Any beyond those are reached by a sweep that runs in slices, paced
- * by the clock, and that wakes do not restart. A job may then overtake an older one, but is never
- * tried while one of higher priority has yet to be. */
+ * pays for, which is thousands. A lane whose smallest job could not fit counts as one. Any beyond
+ * those are reached by a sweep that runs in slices, paced by the clock, and that wakes do not
+ * restart. A job may then overtake an older one, but is never tried while one of higher priority
+ * has yet to be. */
 #include "manager/scheduler/order/agenda.h"
 
 #include <stdlib.h>
@@ -395,6 +396,13 @@ void agenda_defer_borrower(struct agenda_tier *tier, const struct bid *bid)
     turns_defer(tier->part->turn, bid);
 }
 
+static void await_room(struct agenda_queue *part)
+{
+    if (!part->wants_room)
+        LIST_INSERT_HEAD(&part->agenda->room_waiters, part, room_link);
+    part->wants_room = true;
+}
+
 void agenda_fail(struct agenda_tier *tier, struct lane *lane, struct lane_job *job,
                  const struct failed_try *failure)
 {
@@ -404,10 +412,8 @@ void agenda_fail(struct agenda_tier *tier, struct lane *lane, struct lane_job *j
     int64_t *alarm = failure->dormant ? &part->dormant_alarm : &part->alarm;
     if (failure->retry_at < *alarm)
         *alarm = failure->retry_at;
-    if (failure->lacked_room && !part->wants_room) {
-        part->wants_room = true;
-        LIST_INSERT_HEAD(&agenda->room_waiters, part, room_link);
-    }
+    if (failure->lacked_room)
+        await_room(part);
     if (!is_strict(part) && lane_stage(lane, job) != STAGE_NEW) {
         if (part->patience == 1 && allowance_is_left(&agenda->retries, agenda->now)) {
             allowance_spend(&agenda->retries, failure->work);
@@ -420,6 +426,19 @@ void agenda_fail(struct agenda_tier *tier, struct lane *lane, struct lane_job *j
     }
     lane_set_stage(lane, job, failure->dormant ? STAGE_DORMANT : stage);
     reschedule(part);
+}
+
+bool agenda_is_deep(const struct agenda_tier *tier)
+{
+    return tier->part->patience <= 1 && !is_strict(tier->part);
+}
+
+void agenda_fail_lane(struct agenda_tier *tier, struct lane *lane, bool lacks_room)
+{
+    if (lacks_room)
+        await_room(tier->part);
+    lane_fail_all(lane);
+    reschedule(tier->part);
 }
 
 int64_t agenda_wake_time(const struct agenda *agenda)

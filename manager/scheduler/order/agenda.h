@@ -51,6 +51,11 @@ struct failed_try {
 void agenda_fail(struct agenda_tier *tier, struct lane *lane, struct lane_job *job,
                  const struct failed_try *failure);
 
+/* Whether so many have failed since the queue was woken that it pays to rule out whole lanes. */
+bool agenda_is_deep(const struct agenda_tier *tier);
+/* For a lane of which no job can start until something comes free. */
+void agenda_fail_lane(struct agenda_tier *tier, struct lane *lane, bool lacks_room);
+
 /* When agenda_next() could next give a job, if nothing changes. */
 int64_t agenda_wake_time(const struct agenda *agenda);
 

@@ -155,6 +155,19 @@ void lane_set_stage(struct lane *lane, struct lane_job *job, enum stage stage)
     publish(lane);
 }
 
+uint32_t lane_least_bulk(const struct lane *lane)
+{
+    return ranking_lightest(&lane->jobs);
+}
+
+void lane_fail_all(struct lane *lane)
+{
+    catch_up(lane);
+    ranking_move(&lane->jobs, ranking_with_move(ranking_with_move(0, STAGE_UNSWEPT, STAGE_FAILED),
+                                                STAGE_SWEPT, STAGE_FAILED));
+    publish(lane);
+}
+
 struct lane_job *lane_entry_job(const struct ranking_item *entry)
 {
     return CONTAINER_OF(entry, struct entry, item)->job;

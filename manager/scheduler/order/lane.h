@@ -28,7 +28,7 @@ enum {
 #define LANE_TIMED_KEYS (INT64_C(1) << 62)
 
 struct lane_job {
-    struct ranking_item item; /* its rank is one of those above */
+    struct ranking_item item; /* its rank is one of those above, and its weight its bulk */
     int64_t id;
 };
 
@@ -66,6 +66,11 @@ void lane_add(struct lane *lane, struct lane_job *job, enum stage stage);
 void lane_remove(struct lane *lane, struct lane_job *job);
 enum stage lane_stage(struct lane *lane, const struct lane_job *job);
 void lane_set_stage(struct lane *lane, struct lane_job *job, enum stage stage);
+
+/* The least of its jobs' bulks; see route_bulk_of(). */
+uint32_t lane_least_bulk(const struct lane *lane);
+/* Each job that is due to be tried again counts as having failed. */
+void lane_fail_all(struct lane *lane);
 
 /* The job that an entry stands for. */
 struct lane_job *lane_entry_job(const struct ranking_item *entry);

@@ -35,6 +35,7 @@ struct scheduler_shape {
     uint64_t possible_in;
     uint32_t window; /* as of the last failed try of one of its lines; 0 for none */
     uint32_t references;
+    uint32_t bulk;
     uint8_t size_class;
     char packed[];
 };

@@ -261,6 +261,7 @@ struct scheduler_shape *lines_add_shape(struct lines *lines, const struct shape 
     memcpy(added->packed, packed.bytes, packed.length);
     added->route = routes_use(lines->routes, shape);
     added->references = 1;
+    added->bulk = route_bulk_of(added->route, &shape->demand);
     added->size_class = run_times_class_of(&shape->demand);
     LIST_INSERT_HEAD(&lines->shapes, added, link);
     *lines->work += JOB_WORK;
@@ -289,6 +290,7 @@ struct scheduler_job *lines_add_job(struct lines *lines, struct scheduler_shape 
 {
     struct scheduler_job *job = memory_allocate(sizeof(*job));
     job->in_lane.id = facts->id;
+    job->in_lane.item.weight = shape->bulk;
     job->shape = shape;
     job->since = facts->since;
     job->submitted_at = facts->submitted_at;

@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/search_tree.h"
+#include "common/kube/names.h"
 
 /* Under ShortestFirst, a job is put back by this part of its run time. So none is overtaken by a
  * job that came that much later, and none waits for ever. */
@@ -268,6 +269,27 @@ struct route *route_next_in_queue(const struct route *route)
 const struct shape *route_outline(const struct route *route)
 {
     return &route->outline;
+}
+
+const char *route_bulk_resource(const struct route *route)
+{
+    const struct requests *requests = &route->outline.demand.pod_sets->requests;
+    for (size_t i = 0; i < requests->count; i++)
+        if (name_is_extended_resource(requests->items[i].resource))
+            return requests->items[i].resource;
+    return requests_amount(requests, "cpu") ? "cpu" : NULL;
+}
+
+uint32_t route_bulk_of(const struct route *route, const struct demand *demand)
+{
+    const char *resource = route_bulk_resource(route);
+    tally bulk = 0;
+    for (size_t i = 0; resource && i < demand->pod_set_count; i++) {
+        const struct pod_set_demand *set = &demand->pod_sets[i];
+        bulk = tally_max(bulk, tally_min(set->count, set->minimum_count) *
+                                   requests_amount(&set->requests, resource));
+    }
+    return (uint32_t)tally_min(bulk, UINT32_MAX);
 }
 
 const struct local_queue *route_local_queue(const struct route *route)

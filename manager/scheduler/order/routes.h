@@ -40,6 +40,10 @@ struct route *route_next(const struct route *route);
 const struct routing *route_routing(struct route *route);
 /* See routing_outline(). */
 const struct shape *route_outline(const struct route *route);
+/* The resource by which its jobs' bulks are measured: a device if they use one. NULL for none. */
+const char *route_bulk_resource(const struct route *route);
+/* A job cannot start with less than this much of it, in one flavor and on one cluster. */
+uint32_t route_bulk_of(const struct route *route, const struct demand *demand);
 const struct local_queue *route_local_queue(const struct route *route);
 const struct run_record *route_run_record(const struct route *route);
 /* Whether its ordinary jobs are to have timed keys. A pause goes by ID, so during one none is. */

@@ -232,6 +232,11 @@ struct ranking_item *ranking_first_light(const struct ranking *ranking, uint32_t
     return first_light_below(ranking->root, most, after);
 }
 
+uint32_t ranking_lightest(const struct ranking *ranking)
+{
+    return ranking->root ? ranking->root->lightest : UINT32_MAX;
+}
+
 size_t ranking_size(const struct ranking *ranking)
 {
     return ranking->root ? ranking->root->total : 0;

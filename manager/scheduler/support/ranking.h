@@ -66,5 +66,7 @@ struct ranking_item *ranking_first(const struct ranking *ranking, unsigned stage
 /* The same, in any stage, among those that weigh at most so much. */
 struct ranking_item *ranking_first_light(const struct ranking *ranking, uint32_t most,
                                          const struct ranking_item *after);
+/* The least weight of any item; UINT32_MAX if there is none. */
+uint32_t ranking_lightest(const struct ranking *ranking);
 size_t ranking_size(const struct ranking *ranking);
 size_t ranking_count_before(const struct ranking *ranking, const struct ranking_item *bound);

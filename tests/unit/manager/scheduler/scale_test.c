@@ -197,6 +197,27 @@ static void a_job_behind_many_blocked_shapes_is_reached(void **state)
     assert_int_equal(decision.job_id, count + 3);
 }
 
+/* Something comes free all the time, but never enough for the smallest of them. */
+static void a_full_queue_does_not_hold_up_its_lower_priorities(void **state)
+{
+    const int blocked = 12000;
+    struct scheduler_decision decision;
+    scenario_configure(*state, "set WorkloadPriorityClass p-1 'value':-1");
+    scenario_configure(*state, "queue q f:cpu=3,memory=1Ti");
+    add_cluster(*state, 0, 1, "cpu=9,memory=1Ti");
+    submit_distinct(*state, blocked, 2);
+    assert_true(decide(*state, 0, &decision));
+    assert_false(decide(*state, 0, &decision));
+    int64_t before = scheduler_work(*state);
+    for (int id = blocked + 1; id <= blocked + 50; id++) {
+        submit(*state, scenario_shape("q", -1, 1, "cpu=1"), id);
+        assert_true(decide(*state, 0, &decision));
+        assert_int_equal(decision.job_id, id);
+        scheduler_attempt_remove(*state, decision.attempt);
+    }
+    assert_true(scheduler_work(*state) - before < 50L * 100000);
+}
+
 /* The blocked shapes are far more than a wake can retry, and wakes keep coming. */
 static void priority_is_exact_behind_any_number_of_blocked_shapes(void **state)
 {
@@ -413,6 +434,8 @@ int main(void)
                                         destroy),
         cmocka_unit_test_setup_teardown(priority_is_exact_behind_any_number_of_blocked_shapes,
                                         create, destroy),
+        cmocka_unit_test_setup_teardown(a_full_queue_does_not_hold_up_its_lower_priorities, create,
+                                        destroy),
         cmocka_unit_test_setup_teardown(a_full_fleet_is_backfilled, create, destroy),
         cmocka_unit_test_setup_teardown(a_busy_cohort_wastes_little_quota, create, destroy),
     };
