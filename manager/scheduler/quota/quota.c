@@ -144,9 +144,9 @@ struct quota *account_quota(struct account *account, const char *flavor, const c
                        .lending_limit = -1,
                        .leader = quota,
                        .lendable = -1};
-    ARRAY_EACH (other, account->quotas)
-        if (text_equal((*other)->figures.resource, resource))
-            quota->leader = (*other)->leader;
+    ACCOUNT_EACH_QUOTA (other, account)
+        if (text_equal(other->figures.resource, resource))
+            quota->leader = other->leader;
     if (account->parent)
         quota->parent = account_quota(account->parent, flavor, resource);
     ARRAY_ADD(account->quotas, quota);
