@@ -60,6 +60,8 @@ json_t *tree_parse_foreign(const char *bytes, size_t length, struct error *error
 json_t *tree_parse_lean(const char *bytes, size_t length, struct error *error);
 /* As tree_parse(), for text that Ferry wrote. NULL if it has been damaged. */
 json_t *tree_parse_stored(const char *bytes, size_t length);
+/* The same for a string, which may be NULL. */
+json_t *tree_parse_stored_text(const char *text);
 
 /* Compact JSON, appended or for the caller to free(). The canonical form has sorted keys. */
 void tree_append(struct buffer *buffer, const json_t *value);

@@ -172,6 +172,11 @@ json_t *tree_parse_stored(const char *bytes, size_t length)
     return read_whole((struct reader){.next = bytes, .end = bytes + length}, 4 * TREE_DEPTH_LIMIT);
 }
 
+json_t *tree_parse_stored_text(const char *text)
+{
+    return text ? tree_parse_stored(text, strlen(text)) : NULL;
+}
+
 static json_t *parse(const char *bytes, size_t length, struct reader manner, struct error *error)
 {
     manner.next = bytes = bytes ? bytes : "";

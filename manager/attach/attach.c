@@ -125,8 +125,8 @@ json_t *attach_check_up(const struct attach *attach, json_t *findings)
 {
     const struct term *term = attach->options.term;
     return checkup_attachment(attach->upstream, attach->sources, attach->survey,
-                              registration_address(attach->registration),
-                              term->is_held(term->context), findings);
+                              registration_address(attach->registration), term_is_held(term),
+                              findings);
 }
 
 bool attach_serve_webhook(struct attach *attach, struct http_request *request)

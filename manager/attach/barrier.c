@@ -51,7 +51,7 @@ static bool write_mark(struct barrier *barrier)
 {
     const struct barrier_options *options = &barrier->options;
     const struct write_back *chosen = importer_sample(options->importer, barrier->tries++);
-    if (!chosen || barrier->tries > MOST_TRIES || !options->term->is_held(options->term->context))
+    if (!chosen || barrier->tries > MOST_TRIES || !term_is_held(options->term))
         return false;
     json_auto_t *patch = json_object();
     tree_set(patch,

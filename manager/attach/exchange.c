@@ -60,7 +60,7 @@ struct exchange {
 
 static bool is_held(const struct exchange *exchange)
 {
-    return exchange->options.term->is_held(exchange->options.term->context);
+    return term_is_held(exchange->options.term);
 }
 
 /* With peers, an agent that stayed with a leader whose Lease has lapsed might miss its successor.

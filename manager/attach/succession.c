@@ -40,7 +40,7 @@ bool succession_has_caught_up(const struct succession *succession)
 
 bool succession_may_write(const struct succession *succession)
 {
-    return succession->has_caught_up && succession->term->is_held(succession->term->context);
+    return succession->has_caught_up && term_is_held(succession->term);
 }
 
 char *succession_wrap_record(const struct succession *succession, const char *uid,

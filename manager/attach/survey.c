@@ -73,7 +73,7 @@ static void keep_registered(struct upstream_survey *survey, const json_t *presen
         return;
     }
     const struct term *term = survey->options.term;
-    if (!term->is_held(term->context)) {
+    if (!term_is_held(term)) {
         timer_start(survey->timer, RETRY);
         return;
     }

@@ -19,3 +19,8 @@ struct term {
     /* Something bears a higher epoch. is_held() is false until the Lease is next renewed. */
     void (*doubt)(void *context);
 };
+
+static inline bool term_is_held(const struct term *term)
+{
+    return term->is_held(term->context);
+}

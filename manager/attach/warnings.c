@@ -46,7 +46,7 @@ static void post_next(void *context)
         const json_t *event = json_array_get(warnings->waiting[reason], 0);
         if (!event)
             continue;
-        if (!warnings->term || !warnings->term->is_held(warnings->term->context)) {
+        if (!warnings->term || !term_is_held(warnings->term)) {
             timer_start(warnings->pause, PAUSE);
             return;
         }

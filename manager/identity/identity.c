@@ -168,7 +168,7 @@ static int compare(struct identity *identity, json_t *secret, struct error *erro
         return -1;
     bool is_outdated = !text_equal(published.values[KEY_ADMIN], identity->keys.values[KEY_ADMIN]) ||
                        tree_get(secret, "metadata", "annotations", ANNOTATION_AWAITS_LEDGER);
-    if (is_outdated && identity->store && identity->term->is_held(identity->term->context))
+    if (is_outdated && identity->store && term_is_held(identity->term))
         write_secret(identity, secret);
     return 0;
 }

@@ -246,7 +246,7 @@ static int write_secret(struct ledger *ledger, struct error *error)
     size_t size = page_encode(&page, ledger->secret);
     if (check_size(ledger, size, error) < 0)
         return -1;
-    if (!term->is_held(term->context))
+    if (!term_is_held(term))
         return error_set(error, ERROR_UNAVAILABLE,
                          "cannot write %s while this replica's Lease has lapsed",
                          ledger->address.title);

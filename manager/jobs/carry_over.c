@@ -1,7 +1,5 @@
 #include "manager/jobs/carry_over.h"
 
-#include <string.h>
-
 #include "adapters/finished_work.h"
 #include "adapters/storage.h"
 #include "common/base/text.h"
@@ -56,8 +54,7 @@ static int note_work(struct jobs *jobs, const struct adapter *adapter,
     json_auto_t *mirror = read_mirror(jobs->store, attempt, error);
     if (!mirror)
         return -1;
-    json_auto_t *status_before =
-        attempt->status ? tree_parse_stored(attempt->status, strlen(attempt->status)) : NULL;
+    json_auto_t *status_before = tree_parse_stored_text(attempt->status);
     json_auto_t *work =
         finished_work_was_undone(adapter, status_before, report->status)
             ? json_object()

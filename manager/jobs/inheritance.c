@@ -1,7 +1,6 @@
 #include "manager/jobs/inheritance.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "common/base/text.h"
@@ -433,7 +432,7 @@ int inheritance_undo(struct jobs *jobs, int64_t origin_id, struct error *error)
         return 0;
     if (objects_find_id(jobs->objects, origin_id, &origin, error) < 0)
         return -1;
-    json_auto_t *record = row.settled ? tree_parse_stored(row.settled, strlen(row.settled)) : NULL;
+    json_auto_t *record = tree_parse_stored_text(row.settled);
     SCOPED(heir_release) struct heir heir = {jobs, &origin, .shown = JOB_PLACED};
     int is_ahead = open_heir(&heir, record, error) < 0 ? -1 : follow_record(&heir, error);
     if (is_ahead < 0 || (!is_ahead && (recording_drop(jobs, origin_id, false, error) < 0 ||

@@ -150,9 +150,7 @@ static void put_charge(json_t *encoded, const struct attempt_row *attempt)
     member_put(encoded, "incident",
                attempt->incident ? pod_failure_encode(attempt->incident) : NULL);
     json_auto_t *before =
-        attempt->number > 1 && attempt->status_before
-            ? tree_parse_stored(attempt->status_before, strlen(attempt->status_before))
-            : NULL;
+        attempt->number > 1 ? tree_parse_stored_text(attempt->status_before) : NULL;
     put_if_small(encoded, "statusBefore", before);
 }
 

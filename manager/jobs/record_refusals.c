@@ -1,7 +1,5 @@
 #include "manager/jobs/record_refusals.h"
 
-#include <string.h>
-
 #include "common/base/text.h"
 #include "manager/jobs/parts.h"
 #include "manager/jobs/record.h"
@@ -9,12 +7,6 @@
 #include "manager/jobs/roster.h"
 #include "manager/jobs/transition.h"
 #include "manager/store/record_table.h"
-
-/* New reference, or NULL for NULL. */
-static json_t *parse(const char *text)
-{
-    return text ? tree_parse_stored(text, strlen(text)) : NULL;
-}
 
 /* No order has left, so it is as if its cluster had refused it. */
 static int call_off(struct jobs *jobs, struct job *job, const char *cause, struct error *error)
@@ -40,8 +32,8 @@ int record_refusals_give_way(struct jobs *jobs, int64_t origin_id, const char *c
     /* All that is left is to take an old record away. */
     if (!row.wanted)
         return recording_drop(jobs, origin_id, true, error);
-    json_auto_t *wanted = parse(row.wanted);
-    json_auto_t *settled = parse(row.settled);
+    json_auto_t *wanted = tree_parse_stored_text(row.wanted);
+    json_auto_t *settled = tree_parse_stored_text(row.settled);
     if (record_shorten(wanted))
         return recording_replace(jobs, origin_id, wanted, error);
     const struct attempt_row *attempt = job && job->attempt ? &job->attempt->row : NULL;

@@ -1,7 +1,6 @@
 #include "manager/jobs/recording.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/queue.h>
 
 #include "common/base/search_tree.h"
@@ -174,7 +173,7 @@ int recording_compare(struct jobs *jobs, int64_t origin_id, const json_t *record
     if (record_table_find(jobs->store, origin_id, &row, error) < 0)
         return -1;
     SCOPED_FREE char *text = tree_dump(record);
-    json_auto_t *settled = row.settled ? tree_parse_stored(row.settled, strlen(row.settled)) : NULL;
+    json_auto_t *settled = tree_parse_stored_text(row.settled);
     *standing = text_equal(text, row.wanted) || text_equal(text, row.settled) ? RECORD_KNOWN
                 : record_attempt_number(record) > record_attempt_number(settled)
                     ? RECORD_OF_LATER_ATTEMPT
@@ -267,7 +266,7 @@ static int follow_waiting_job(struct jobs *jobs, const struct job_row *job, stru
     if (record_table_find(jobs->store, job->origin_id, &row, error) < 0)
         return -1;
     const char *present = row.is_due ? row.wanted : row.settled;
-    json_auto_t *encoded = present ? tree_parse_stored(present, strlen(present)) : NULL;
+    json_auto_t *encoded = tree_parse_stored_text(present);
     if (!encoded || !record_decode(encoded, &last) || last.attempt.life.charged)
         return 0;
     SCOPED_FREE char *text = compose(jobs, job, &last.attempt, error);

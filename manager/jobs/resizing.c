@@ -1,7 +1,6 @@
 #include "manager/jobs/resizing.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "adapters/remaining_work.h"
 #include "adapters/resize.h"
@@ -28,8 +27,7 @@ static bool is_elastic(const struct placement *placement)
 static int64_t count_spare_work(const struct attempt_row *attempt)
 {
     const struct adapter *adapter = adapter_find(attempt->api_version, attempt->kind);
-    json_auto_t *status =
-        attempt->status ? tree_parse_stored(attempt->status, strlen(attempt->status)) : NULL;
+    json_auto_t *status = tree_parse_stored_text(attempt->status);
     int64_t least = INT64_MAX;
     for (size_t index = 0; index < attempt->placement.pod_set_count; index++) {
         const struct pod_set_placement *set = &attempt->placement.pod_sets[index];

@@ -1,7 +1,6 @@
 #include "manager/views/origin_status.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "common/base/text.h"
@@ -32,11 +31,6 @@ bool origin_status_has_outcome(const struct job_change *change)
     return change->attempt && job_state_is_finished(change->attempt->row.life.progress);
 }
 
-static json_t *parse(const char *text)
-{
-    return text ? tree_parse_stored(text, strlen(text)) : NULL;
-}
-
 static bool set_status(const struct job_change *change, const struct object *origin,
                        const char *message)
 {
@@ -47,8 +41,8 @@ static bool set_status(const struct job_change *change, const struct object *ori
     if (is_placed && attempt->doubt == DOUBT_UNSEEN && !attempt->status &&
         !lifecycle_is_ending(&attempt->life))
         return false;
-    json_auto_t *remote = is_placed ? parse(attempt->status) : NULL;
-    json_auto_t *before = is_placed ? parse(attempt->status_before) : NULL;
+    json_auto_t *remote = is_placed ? tree_parse_stored_text(attempt->status) : NULL;
+    json_auto_t *before = is_placed ? tree_parse_stored_text(attempt->status_before) : NULL;
     view.remote = remote;
     view.before = before;
     if (attempt && attempt->life.cause != CAUSE_NONE && !origin_status_has_outcome(change)) {

@@ -360,7 +360,7 @@ struct pod_list attempt_list_pods(const struct attempt *attempt)
 
 static void read_status(const char *status, struct attempt_report *report)
 {
-    report->status = status ? tree_parse_stored(status, strlen(status)) : NULL;
+    report->status = tree_parse_stored_text(status);
 }
 
 static void describe_progress(const struct attempt *attempt, struct attempt_report *report)

@@ -1,7 +1,6 @@
 #include "worker-agent/simulated/simulated_attempt.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "adapters/resize.h"
@@ -72,14 +71,9 @@ static char *write_status(const struct simulated_attempt *attempt, const json_t 
     return tree_dump(status);
 }
 
-static json_t *parse(const char *text)
-{
-    return text ? tree_parse_stored(text, strlen(text)) : NULL;
-}
-
 static void note_outcome(struct simulated_attempt *attempt)
 {
-    json_auto_t *mirror = parse(attempt->mirror);
+    json_auto_t *mirror = tree_parse_stored_text(attempt->mirror);
     const struct simulated_standing *standing = &attempt->standing;
     free(attempt->status);
     attempt->status = mirror ? write_status(attempt, mirror, standing->state, standing->ended_at)
@@ -158,7 +152,7 @@ void simulated_attempt_abandon(struct simulated_attempt *attempt, const struct o
 static int take_size(struct simulated_attempt *attempt, const struct placement *placement,
                      struct error *error)
 {
-    json_auto_t *before = parse(attempt->mirror);
+    json_auto_t *before = tree_parse_stored_text(attempt->mirror);
     json_auto_t *mirror = adapter_resize(adapter_of(before), before, placement, NULL, error);
     if (!mirror || simulated_pods_resize(attempt->pods, placement, clock_monotonic(), error) < 0)
         return -1;
@@ -267,7 +261,7 @@ static struct attempt_report report_present(const struct simulated_attempt *atte
                                     .no_more_pods = standing->is_over,
                                     .stalled = attempt->is_stalled,
                                     .generation = attempt->generation,
-                                    .status = parse(attempt->status),
+                                    .status = tree_parse_stored_text(attempt->status),
                                     .pods = simulated_pods_report(attempt->pods),
                                     .lists_all_pods = true};
     if (report.stalled)
