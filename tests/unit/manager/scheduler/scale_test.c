@@ -177,13 +177,13 @@ static void distinct_shapes_keep_their_order(void **state)
 
 static void a_job_behind_many_blocked_shapes_is_reached(void **state)
 {
-    const int count = 2000;
+    const int count = 12000;
     struct scheduler_decision small;
     struct scheduler_decision decision;
     scenario_configure(*state, "queue q f:cpu=2,memory=1Ti");
     add_cluster(*state, 0, 1, "cpu=9,memory=1Ti");
     for (int id = count + 1; id <= count + 3; id++)
-        submit(*state, scenario_shape("q", 0, 1, "cpu=1"), id);
+        submit(*state, scenario_shape("q", 0, 1, "cpu=1,memory=1"), id);
     assert_true(decide(*state, 0, &small) && decide(*state, 0, &small));
     submit_distinct(*state, count, 2);
     assert_false(decide(*state, 0, &decision));
@@ -227,9 +227,11 @@ static void priority_is_exact_behind_any_number_of_blocked_shapes(void **state)
     scenario_configure(*state, "queue q f:cpu=2,memory=1Ti");
     add_cluster(*state, 0, 1, "cpu=9,memory=1Ti");
     for (int id = blocked + 1; id <= blocked + 5; id++)
-        submit(*state, scenario_shape("q", 0, 1, "cpu=1"), id);
+        submit(*state, scenario_shape("q", 0, 1, "cpu=1,memory=1"), id);
     assert_true(decide(*state, 0, &decision) && decide(*state, 0, &decision));
     submit_distinct(*state, blocked, 2);
+    struct scheduler_decision none;
+    assert_false(decide(*state, 0, &none));
     int64_t now = 0;
     for (int id = blocked + 3; id <= blocked + 6; id++) {
         scheduler_attempt_remove(*state, decision.attempt);
