@@ -16,11 +16,6 @@ struct run_time run_time_of_terms(struct run_terms terms)
                               : (struct run_time){0};
 }
 
-const char *run_basis_name(enum run_basis basis)
-{
-    return basis_names[basis];
-}
-
 json_t *run_time_encode(struct run_time time)
 {
     if (time.basis == RUN_UNKNOWN)

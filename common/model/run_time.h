@@ -28,9 +28,8 @@ struct run_time {
 /* The estimate that the terms give by themselves, which is never RUN_LEARNED. */
 struct run_time run_time_of_terms(struct run_terms terms);
 
-/* "Unknown", "Learned", "Declared" or "TimeLimit". */
-const char *run_basis_name(enum run_basis basis);
-/* As {"basis": NAME, "milliseconds": N}. The first gives a new reference, or NULL for RUN_UNKNOWN.
+/* As {"basis": "Learned", "Declared" or "TimeLimit", "milliseconds": N}. The first gives a new
+ * reference, or NULL for RUN_UNKNOWN.
  */
 json_t *run_time_encode(struct run_time time);
 struct run_time run_time_decode(const json_t *encoded);

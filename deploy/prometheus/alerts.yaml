@@ -147,12 +147,12 @@ groups:
         annotations:
           summary: Jobs wait in queue {{ $labels.queue }}, and none runs. See `ferry why JOB`.
       - alert: FerryBudgetLow
-        expr: ferry_budget_used_gpu_hours / ferry_budget_gpu_hours >= 0.8 < 1
+        expr: ferry_budget_used_gpu_seconds / ferry_budget_gpu_seconds >= 0.8 < 1
         labels: {severity: info}
         annotations:
           summary: '{{ $labels.kind }} {{ $labels.name }} has used over 80% of its GPU-hours.'
       - alert: FerryBudgetSpent
-        expr: ferry_budget_used_gpu_hours / (ferry_budget_gpu_hours > 0) >= 1
+        expr: ferry_budget_used_gpu_seconds / (ferry_budget_gpu_seconds > 0) >= 1
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.kind }} {{ $labels.name }} has spent its GPU-hours, so its jobs wait.'

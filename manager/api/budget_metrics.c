@@ -6,6 +6,10 @@
 #include "manager/scheduler/meters.h"
 
 enum {
+    SECONDS_IN_HOUR = 3600
+};
+
+enum {
     GAUGE_BUDGET,
     GAUGE_USED,
     GAUGE_PAST_USE,
@@ -16,8 +20,8 @@ static const struct {
     const char *name;
     const char *help;
 } gauges[GAUGE_COUNT] = {
-    {"ferry_budget_gpu_hours", "The queue's budget for each period."},
-    {"ferry_budget_used_gpu_hours", "What it has used in the present period."},
+    {"ferry_budget_gpu_seconds", "The queue's budget for each period."},
+    {"ferry_budget_used_gpu_seconds", "What it has used in the present period."},
     {"ferry_past_use",
      "A LocalQueue's decayed use in GPUs, over its weight. The least goes first."},
 };
@@ -28,8 +32,9 @@ static void add_samples(void *context, const struct scheduler_meter_reading *rea
     const char *const *labels = EXPOSITION_LABELS("kind", reading->kind, "name", reading->queue);
     if (reading->budget.is_set) {
         exposition_sample(&samples[GAUGE_BUDGET], gauges[GAUGE_BUDGET].name, labels,
-                          reading->budget.gpu_hours);
-        exposition_sample(&samples[GAUGE_USED], gauges[GAUGE_USED].name, labels, reading->used);
+                          reading->budget.gpu_hours * SECONDS_IN_HOUR);
+        exposition_sample(&samples[GAUGE_USED], gauges[GAUGE_USED].name, labels,
+                          reading->used * SECONDS_IN_HOUR);
     }
     if (reading->has_past_use && isfinite(reading->past_use))
         exposition_sample(&samples[GAUGE_PAST_USE], gauges[GAUGE_PAST_USE].name, labels,

@@ -9,7 +9,7 @@
 #include "manager/jobs/sizing.h"
 
 /* Shapes are stored, so this goes up whenever the same manifest would be given another one. */
-#define SHAPE_RULES "2"
+#define SHAPE_RULES "3"
 #define SETTING_SHAPE_RULES "shape-rules"
 
 /* The work of a step is counted in entries looked at. Sizing a job costs as much as many. */

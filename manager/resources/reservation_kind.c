@@ -4,26 +4,20 @@
 #include <inttypes.h>
 
 #include "common/base/clock.h"
+#include "common/base/date.h"
 #include "common/base/text.h"
+#include "common/kube/gpus.h"
 #include "common/kube/quantity.h"
 #include "common/model/reservation.h"
 #include "manager/resources/behavior.h"
 #include "manager/resources/rules.h"
 
-/* The parser would take the 30th of February for a day in March. */
-static bool is_date(const char *text)
-{
-    int64_t date = 0;
-    SCOPED_FREE char *in_utc = text_format("%.19sZ", text);
-    return clock_parse(text, &date) && clock_parse(in_utc, &date) &&
-           text_equal(clock_format(date).text, in_utc);
-}
-
 static int check_date(json_t *value, const char *path, struct findings *findings,
                       struct error *error)
 {
     (void)findings;
-    if (is_date(tree_as_string(value)))
+    int64_t date;
+    if (clock_parse(tree_as_string(value), &date) && date_parse(tree_as_string(value), &date))
         return 0;
     return error_field(error, path,
                        "must be a date and time with its zone, such as 2030-01-31T09:00:00Z or "
@@ -127,7 +121,7 @@ static void write_queues(struct buffer *text, const json_t *queues)
 static void write_gpus(struct buffer *text, const json_t *resources)
 {
     TREE_EACH_MEMBER (resource, quantity, resources) {
-        if (!text_ends_with(resource, "/gpu"))
+        if (!gpus_include(resource))
             continue;
         column_separate(text);
         column_write_plain(text, quantity);

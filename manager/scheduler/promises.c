@@ -24,13 +24,12 @@ static bool has_waited(struct search *search, const struct scheduler_job *job, i
 
 /* The deadline that a new promise inherits. A learned time was only a guess, so to run past one
  * binds only once the job has waited long. */
-static int64_t standing_deadline(const struct claim *own, bool has_waited_long)
+static int64_t standing_deadline(const struct circumstances *own, bool has_waited_long)
 {
-    if (!own)
-        return CLOCK_NEVER;
-    const struct claim_terms *terms = claim_terms(own);
-    bool binds = terms->deadline < terms->promised_at || terms->overrun > RUN_LEARNED ||
-                 (terms->overrun == RUN_LEARNED && has_waited_long);
+    if (own->missed_deadline || !own->claim)
+        return own->missed_deadline ? own->missed_deadline : CLOCK_NEVER;
+    const struct claim_terms *terms = claim_terms(own->claim);
+    bool binds = terms->overrun > RUN_LEARNED || (terms->overrun == RUN_LEARNED && has_waited_long);
     return binds ? terms->deadline : CLOCK_NEVER;
 }
 
@@ -70,7 +69,8 @@ void promises_review(const struct turn_context *context, struct scheduler_job *j
         !has_waited(search, job, search->rules->promise_after))
         return;
     bool has_waited_long = has_waited(search, job, search->rules->reserve_after);
-    int64_t deadline = standing_deadline(own, has_waited(search, job, search->rules->bind_after));
+    int64_t deadline = standing_deadline(lines_job_circumstances(job),
+                                         has_waited(search, job, search->rules->bind_after));
     bool broken = search->now - GRACE > deadline;
     if (is_up_to_date(search, own, broken)) {
         follow_times(search, claim_terms(own));

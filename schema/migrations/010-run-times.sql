@@ -4,9 +4,6 @@ ALTER TABLE jobs ADD COLUMN time_limit INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN submitted_at INTEGER; -- NULL means at jobs.since
 UPDATE jobs SET submitted_at = (SELECT submitted_at FROM job_usage WHERE job_id = jobs.id)
     WHERE attempts > 0;
--- The jobs that are there already get their times from a review of them all.
-INSERT INTO reviews SELECT '', 1 WHERE EXISTS (SELECT 1 FROM jobs)
-    ON CONFLICT (namespace) DO UPDATE SET reasons = reasons | 1;
 
 -- How long recent attempts ran. They outlive their jobs.
 CREATE TABLE lessons (

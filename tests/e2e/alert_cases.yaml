@@ -214,10 +214,10 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'ferry_budget_gpu_hours{kind="ClusterQueue",name="a"}', values: 100x2}
-      - {series: 'ferry_budget_used_gpu_hours{kind="ClusterQueue",name="a"}', values: 79 80 100}
-      - {series: 'ferry_budget_gpu_hours{kind="LocalQueue",name="ml/closed"}', values: 0x2}
-      - {series: 'ferry_budget_used_gpu_hours{kind="LocalQueue",name="ml/closed"}', values: 0 5 5}
+      - {series: 'ferry_budget_gpu_seconds{kind="ClusterQueue",name="a"}', values: 100x2}
+      - {series: 'ferry_budget_used_gpu_seconds{kind="ClusterQueue",name="a"}', values: 79 80 100}
+      - {series: 'ferry_budget_gpu_seconds{kind="LocalQueue",name="ml/closed"}', values: 0x2}
+      - {series: 'ferry_budget_used_gpu_seconds{kind="LocalQueue",name="ml/closed"}', values: 0 5 5}
     alert_rule_test:
       - {alertname: FerryBudgetLow, eval_time: 0m, exp_alerts: []}
       - alertname: FerryBudgetLow

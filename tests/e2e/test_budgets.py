@@ -50,7 +50,7 @@ def gauge(api, family, name):
 
 
 def used(api, name):
-    return gauge(api, "ferry_budget_used_gpu_hours", name)
+    return gauge(api, "ferry_budget_used_gpu_seconds", name) / 3600
 
 
 def usage(api):

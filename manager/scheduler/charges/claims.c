@@ -159,6 +159,7 @@ static bool is_within(const struct claim *claim, const struct claim_draft *draft
         if (charge->amount > amount_in(&draft->booking.charges, charge->quota))
             return false;
     return backfill_deadline(&draft->terms) <= backfill_deadline(&claim->terms) &&
+           draft->terms.assumed_run_time == claim->terms.assumed_run_time &&
            draft->terms.height <= claim->terms.height &&
            holdings_are_within(&claim->booking.holdings, &draft->booking.holdings);
 }
@@ -195,13 +196,6 @@ bool claim_is_outdated(const struct claim *claim)
     return claim->made_in != claim->claims->changes;
 }
 
-/* `queue` may be NULL. */
-static bool shares_quota(const struct claim *claim, const struct queue *queue)
-{
-    return queue && account_contains(account_root(queue_account(claim->terms.precedence.queue)),
-                                     queue_account(queue));
-}
-
 static void hold_all(struct claim *claim)
 {
     struct booking *booking = &claim->booking;
@@ -221,7 +215,7 @@ void claims_note_release(struct claims *claims, const struct queue *queue,
     claims_note_change(claims);
     for (struct claim *claim = claims_first(claims, false); claim; claim = claim_next(claim)) {
         *work += 5;
-        bool is_near = shares_quota(claim, queue);
+        bool is_near = queue_shares_quota(claim->terms.precedence.queue, queue);
         claim->keeps_out &= !is_near;
         if ((is_near && claim->awaited.charges.count) ||
             (claim->awaited.cluster == booking->cluster &&
@@ -244,7 +238,8 @@ void claims_note_overrun(struct claims *claims, struct scheduler_attempt *attemp
         struct claim_terms *terms = &claim->terms;
         *work += 5;
         if (entry->expected_end > terms->promised_at && entry->basis > terms->overrun &&
-            (shares_quota(claim, entry->queue) || is_on_nodes(claim, admitted_booking(attempt))))
+            (queue_shares_quota(claim->terms.precedence.queue, entry->queue) ||
+             is_on_nodes(claim, admitted_booking(attempt))))
             terms->overrun = entry->basis;
     }
 }

@@ -35,9 +35,12 @@ struct claim_terms {
      * attempt's overrun has put that off: one that overruns must not make way for another. */
     int64_t deadline;
     enum run_basis overrun; /* of the surest attempt in its way that has come to end after that */
-    bool is_sure;           /* it waits for no attempt whose end was only learned */
-    bool is_broken;         /* the deadline has passed, so it stays open-ended */
-    bool quota_only;        /* open-ended, and it holds no room until it can have the quota */
+    /* If it waits for a Reservation to end, the run time that Reservations assume of a job that
+     * states none. Otherwise 0, and such a job is never backfilled. */
+    int64_t assumed_run_time;
+    bool is_sure;    /* it waits for no attempt whose end was only learned */
+    bool is_broken;  /* the deadline has passed, so it stays open-ended */
+    bool quota_only; /* open-ended, and it holds no room until it can have the quota */
 };
 
 struct claim_draft {

@@ -27,11 +27,12 @@ void timeline_add(struct admitted *admitted, struct scheduler_attempt *attempt,
     RB_INSERT(timeline_tree, &admitted->timeline, attempt);
 }
 
-static void count_overdue(const struct scheduler_attempt *attempt, int sign)
+static void set_overrun(struct scheduler_attempt *attempt, int64_t overrun)
 {
-    int64_t overrun = attempt->entry.expected_end - attempt->first_end;
-    if (attempt->record && overrun > 0)
-        run_record_count_overdue(attempt->record, sign, sign * overrun);
+    if (attempt->record)
+        run_record_count_overdue(attempt->record, (overrun > 0) - (attempt->overrun > 0),
+                                 overrun - attempt->overrun);
+    attempt->overrun = overrun;
 }
 
 void timeline_remove(struct admitted *admitted, struct scheduler_attempt *attempt)
@@ -39,7 +40,7 @@ void timeline_remove(struct admitted *admitted, struct scheduler_attempt *attemp
     if (attempt->entry.expected_end == CLOCK_NEVER)
         return;
     RB_REMOVE(timeline_tree, &admitted->timeline, attempt);
-    count_overdue(attempt, -1);
+    set_overrun(attempt, 0);
     if (attempt->record)
         run_record_let_go(TAKE(attempt->record));
     attempt->entry.expected_end = CLOCK_NEVER;
@@ -70,9 +71,10 @@ struct scheduler_attempt *admitted_put_off_overdue(struct admitted *admitted, in
     if (!attempt || attempt->entry.expected_end >= now)
         return NULL;
     RB_REMOVE(timeline_tree, &admitted->timeline, attempt);
-    count_overdue(attempt, -1);
     attempt->entry.expected_end = put_off(attempt, now);
-    count_overdue(attempt, 1);
+    /* On a silent cluster it may have ended long ago. */
+    if (capacity_facts(attempt->booking.cluster)->online)
+        set_overrun(attempt, now - attempt->first_end);
     holdings_expect_end(&attempt->booking.holdings, attempt->booking.cluster,
                         attempt->entry.expected_end);
     RB_INSERT(timeline_tree, &admitted->timeline, attempt);

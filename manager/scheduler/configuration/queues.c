@@ -110,6 +110,11 @@ struct meter *queue_meter(const struct queue *queue)
     return queue->meter;
 }
 
+bool queue_shares_quota(const struct queue *queue, const struct queue *other)
+{
+    return other && account_root(queue_account(queue)) == account_root(queue_account(other));
+}
+
 struct job_counts queue_counts(const struct queue *queue)
 {
     return queue->counts;

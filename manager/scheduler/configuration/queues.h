@@ -33,6 +33,9 @@ const struct queue_rules *queue_rules(const struct queue *queue);
 struct account *queue_account(const struct queue *queue);
 struct meter *queue_meter(const struct queue *queue);
 
+/* Whether they are in one cohort tree, or the same. `other` may be NULL. */
+bool queue_shares_quota(const struct queue *queue, const struct queue *other);
+
 struct job_counts {
     size_t waiting;
     size_t attempts;

@@ -181,6 +181,21 @@ char *routing_warn_of_budget(const struct configuration *configuration, const st
     return budgets_describe_lowest(local_queue_facts(local), &(int64_t){0});
 }
 
+int64_t routing_budget_end(const struct configuration *configuration, const struct queue *queue,
+                           const struct local_queue *local, const struct shape *shape)
+{
+    const struct meter *meters[] = {queue_meter(queue), local_queue_facts(local)->meter};
+    int64_t date = CLOCK_NEVER;
+    for (size_t i = 0; i < COUNT_OF(meters); i++) {
+        struct budget_standing standing = meter_present_standing(meters[i]);
+        if (standing.budget.is_set && standing.spent_on < date)
+            date = standing.spent_on;
+    }
+    return date == CLOCK_NEVER || !asks_for_gpus(shape)
+               ? CLOCK_NEVER
+               : date - configuration_date_offset(configuration);
+}
+
 struct routing routing_find(const struct configuration *configuration, const struct shape *shape)
 {
     struct settings *settings = configuration_settings(configuration);

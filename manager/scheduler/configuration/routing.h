@@ -24,6 +24,10 @@ const struct local_queue *routing_find_local_queue(const struct configuration *c
  * free; or NULL. */
 char *routing_warn_of_budget(const struct configuration *configuration, const struct shape *shape);
 
+/* When a budget will begin to hold such a job, at the present rate of use; or CLOCK_NEVER. */
+int64_t routing_budget_end(const struct configuration *configuration, const struct queue *queue,
+                           const struct local_queue *local, const struct shape *shape);
+
 /* A shape with only the kind and what routing_find() reads, for the caller to release. */
 struct shape routing_outline(const struct shape *shape);
 /* Appends bytes that are equal for two shapes only if their outlines are. */

@@ -201,7 +201,7 @@ static void mention_claims(struct search *search, json_t *answer)
         add_detail(answer, text_copy("some quota and room are held for jobs that have preempted "
                                      "others and wait for them to stop"));
     size_t mark = search->lifted.count;
-    search_lift_reservations(search);
+    search_lift_promises(search);
     if (search->lifted.count > mark && plan_find(search, false))
         add_detail(answer, describe_others_promise(search));
     search_restore_to(search, mark);

@@ -28,9 +28,17 @@ static const struct pod_set_demand *find_meek_set(const struct search *search)
     return NULL;
 }
 
+/* Its victims would be stopped for a job that is then held. */
+static bool budget_runs_out(const struct search *search)
+{
+    int64_t end = routing_budget_end(search->grounds.configuration, search->queue,
+                                     search->subject.precedence.local, search->subject.shape);
+    return end != CLOCK_NEVER && end - search->now <= search_longest_stop(search);
+}
+
 bool bans_job_never_preempts(const struct search *search)
 {
-    return find_meek_set(search) != NULL;
+    return find_meek_set(search) || budget_runs_out(search);
 }
 
 const struct quota_charge *bans_find_excess(const struct search *search)
@@ -69,6 +77,9 @@ char *bans_explain(struct search *search)
     if (!queue_rules_may_preempt(search->rules))
         return NULL;
     const struct pod_set_demand *set = find_meek_set(search);
+    if (!set && budget_runs_out(search))
+        return text_copy(
+            "it preempts nobody, since its budget could be spent before they had stopped");
     if (!set)
         return explain_excess(search);
     const json_t *class = class_of(search, set);

@@ -197,7 +197,9 @@ static bool policy_allows(const struct search *search, const struct candidate_cu
 {
     const struct admitted_entry *entry = admitted_entry(attempt);
     bool is_own = cursor->donor->tier == TIER_OWN;
-    if (is_own && entry->priority == search->priority && entry->job_id < search->subject.job_id)
+    /* Under ShortestFirst, a newer job may well have been ahead. */
+    if (is_own && entry->priority == search->priority &&
+        (entry->job_id < search->subject.job_id || search->rules->shortest_first))
         return false;
     return (is_own && cursor->cluster) || holds_contested(cursor->donor, attempt);
 }

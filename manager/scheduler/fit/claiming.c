@@ -22,6 +22,35 @@ struct claim_draft claiming_draft(const struct search *search)
     return draft;
 }
 
+tally *claiming_measure(const struct booking *needs)
+{
+    tally *amounts =
+        memory_allocate_array(needs->charges.count + needs->holdings.count + 1, sizeof(tally));
+    tally *next = amounts;
+    ARRAY_EACH (charge, needs->charges)
+        *next++ = quota_available(charge->quota);
+    ARRAY_EACH (holding, needs->holdings)
+        *next++ = holdings_room(holding, ROOM_NOW);
+    return amounts;
+}
+
+void claiming_divide(struct claim_draft *draft, const tally *now, const tally *later)
+{
+    SCOPED(booking_release) struct booking needs = draft->booking;
+    draft->booking = draft->awaited = (struct booking){.cluster = needs.cluster};
+    ARRAY_EACH (charge, needs.charges) {
+        tally awaited = tally_min(charge->amount, tally_max(0, *later++ - *now++));
+        charge_list_add(&draft->booking.charges, charge->quota, charge->amount - awaited);
+        charge_list_add(&draft->awaited.charges, charge->quota, awaited);
+    }
+    ARRAY_EACH (holding, needs.holdings) {
+        tally awaited = tally_min(holding->amount, tally_max(0, *later++ - *now++));
+        holdings_add_like(&draft->booking.holdings, needs.cluster, *holding,
+                          holding->amount - awaited);
+        holdings_add_like(&draft->awaited.holdings, needs.cluster, *holding, awaited);
+    }
+}
+
 static bool is_free(const struct booking *booking)
 {
     return charge_list_fits(&booking->charges) &&

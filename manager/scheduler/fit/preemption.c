@@ -172,7 +172,7 @@ static bool plan_evictions(struct search *search, struct plan *plan)
     if (hopeless)
         return false;
     size_t mark = search->lifted.count;
-    search_lift_reservations(search);
+    search_lift_promises(search);
     bool known_short = search->lifted.count == mark;
     bool found =
         (known_short || !fits_without_victims(search, plan)) && find_victims(&candidates, plan);

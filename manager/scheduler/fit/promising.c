@@ -8,7 +8,8 @@
 #include "manager/scheduler/fit/yielding.h"
 
 enum {
-    LIFT_LIMIT = 30000, /* a job that must wait for more attempts than this is given no time */
+    LIFT_LIMIT =
+        30000, /* a job is given no time that is after the ends of more attempts than this */
     LIFT_WORK = 40,
     SPELL_LIMIT = 16, /* see find_first_opening() */
     STRIDE = 4,       /* by which each step through the attempts is longer than the last */
@@ -20,6 +21,7 @@ struct future {
     attempt_list ends; /* the first `lifted` of them have ended */
     size_t lifted;
     struct scheduler_attempt *next; /* on the timeline, after those */
+    size_t walked;                  /* how many are before that */
     booking_list started;           /* what the promises ahead of the job's await */
     size_t stopping;
     int64_t not_before;  /* the Reservations are applied for a start at this time */
@@ -61,25 +63,19 @@ static bool is_target(const struct search *search, const struct capacity *cluste
     return false;
 }
 
-static bool shares_quota(const struct search *search, const struct scheduler_attempt *attempt)
-{
-    const struct queue *queue = admitted_entry(attempt)->queue;
-    return queue &&
-           account_contains(account_root(queue_account(search->queue)), queue_account(queue));
-}
-
 /* Nothing on a silent cluster can be seen to end. */
 static bool bears_on(const struct search *search, struct scheduler_attempt *attempt)
 {
     const struct capacity *cluster = admitted_booking(attempt)->cluster;
     return capacity_facts(cluster)->online &&
-           (shares_quota(search, attempt) || is_target(search, cluster));
+           (queue_shares_quota(search->queue, admitted_entry(attempt)->queue) ||
+            is_target(search, cluster));
 }
 
 /* False if there are not so many. */
 static bool list_ends(struct future *future, size_t count)
 {
-    for (; future->next && future->ends.count < count && future->ends.count < LIFT_LIMIT;
+    for (; future->next && future->ends.count < count && future->walked++ < LIFT_LIMIT;
          future->next = admitted_next_ending(future->next)) {
         *future->search->grounds.work += 10;
         if (bears_on(future->search, future->next))
@@ -207,39 +203,6 @@ static bool find_first_opening(struct future *future)
     return false;
 }
 
-/* Dividing what a job needs into what is held and what is awaited */
-
-/* How much there is of each thing that a booking names: its quotas, and then its room. */
-static tally *measure(const struct booking *needs)
-{
-    tally *amounts =
-        memory_allocate_array(needs->charges.count + needs->holdings.count + 1, sizeof(tally));
-    tally *next = amounts;
-    ARRAY_EACH (charge, needs->charges)
-        *next++ = quota_available(charge->quota);
-    ARRAY_EACH (holding, needs->holdings)
-        *next++ = holdings_room(holding, ROOM_NOW);
-    return amounts;
-}
-
-/* `later` is how much of each there will be by the job's start. The rest must be there already. */
-static void divide(struct claim_draft *draft, const tally *now, const tally *later)
-{
-    SCOPED(booking_release) struct booking needs = draft->booking;
-    draft->booking = draft->awaited = (struct booking){.cluster = needs.cluster};
-    ARRAY_EACH (charge, needs.charges) {
-        tally awaited = tally_min(charge->amount, tally_max(0, *later++ - *now++));
-        charge_list_add(&draft->booking.charges, charge->quota, charge->amount - awaited);
-        charge_list_add(&draft->awaited.charges, charge->quota, awaited);
-    }
-    ARRAY_EACH (holding, needs.holdings) {
-        tally awaited = tally_min(holding->amount, tally_max(0, *later++ - *now++));
-        holdings_add_like(&draft->booking.holdings, needs.cluster, *holding,
-                          holding->amount - awaited);
-        holdings_add_like(&draft->awaited.holdings, needs.cluster, *holding, awaited);
-    }
-}
-
 /* Whether all the attempts that it has to wait for gave their own times. */
 static bool is_sure(const struct future *future, const struct booking *needs, bool lacks_quota)
 {
@@ -247,7 +210,8 @@ static bool is_sure(const struct future *future, const struct booking *needs, bo
         struct scheduler_attempt *attempt = future->ends.items[i];
         const struct booking *booking = admitted_booking(attempt);
         if (admitted_entry(attempt)->basis == RUN_LEARNED &&
-            ((lacks_quota && shares_quota(future->search, attempt)) ||
+            ((lacks_quota &&
+              queue_shares_quota(future->search->queue, admitted_entry(attempt)->queue)) ||
              (booking->cluster == needs->cluster &&
               holdings_meet(&needs->holdings, &booking->holdings))))
             return false;
@@ -292,138 +256,12 @@ bool promising_find_time(struct search *search, struct claim_draft *draft)
     prefer_busy_nodes(&future);
     *draft = claiming_draft(search);
     draft->terms.promised_at = search->starts_at;
-    SCOPED_FREE tally *later = measure(&draft->booking);
+    if (future.not_before > search->now)
+        draft->terms.assumed_run_time = reserved_longest_lead_time(search);
+    SCOPED_FREE tally *later = claiming_measure(&draft->booking);
     draft->terms.is_sure = is_sure(&future, &draft->booking, lacks_quota);
     future_end(&future);
-    SCOPED_FREE tally *now = measure(&draft->booking);
-    divide(draft, now, later);
+    SCOPED_FREE tally *now = claiming_measure(&draft->booking);
+    claiming_divide(draft, now, later);
     return true;
-}
-
-/* Without a time */
-
-/* The largest part of any resource that the job needs on its nodes, and that is still taken. */
-static double measure_shortfall(const struct booking *needs)
-{
-    double shortfall = 0;
-    for (size_t i = 0; i < needs->holdings.count;) {
-        const struct holding *first = &needs->holdings.items[i];
-        double on_node = 0;
-        for (; i < needs->holdings.count && needs->holdings.items[i].slot == first->slot; i++) {
-            const struct holding *holding = &needs->holdings.items[i];
-            double taken = 1 - (double)holdings_room(holding, ROOM_NOW) / (double)holding->amount;
-            on_node = taken > on_node ? taken : on_node;
-        }
-        shortfall += on_node;
-    }
-    return shortfall;
-}
-
-static void draft_release(struct claim_draft *draft)
-{
-    booking_release(&draft->booking);
-    booking_release(&draft->awaited);
-    free(draft->terms.spots.items);
-    *draft = (struct claim_draft){0};
-}
-
-/* Makes the search's plan the best, if its nodes have less to give up. */
-static void keep_if_emptier(struct search *search, struct claim_draft *best)
-{
-    struct claim_draft draft = claiming_draft(search);
-    if (best->booking.cluster &&
-        measure_shortfall(&draft.booking) >= measure_shortfall(&best->booking)) {
-        draft_release(&draft);
-        return;
-    }
-    draft_release(best);
-    *best = draft;
-}
-
-/* The nodes that the job holds already come first, so that it changes them only for better. */
-static void keep_own_nodes(struct search *search, struct claim_draft *best)
-{
-    struct claim *own = search->subject.claim;
-    struct plan *plan = &search->plan;
-    if (!own || claim_terms(own)->assignment != plan->assignment || claim_terms(own)->quota_only ||
-        !claiming_cluster_still_suits(search))
-        return;
-    plan->cluster = claim_booking(own)->cluster;
-    packing_copy(&plan->packing, &(struct packing){.spots = claim_terms(own)->spots});
-    keep_if_emptier(search, best);
-    if (!holdings_fit(&best->booking.holdings, plan->cluster, ROOM_DRAINED))
-        draft_release(best);
-}
-
-/* For the selected flavors. */
-static bool find_emptiest(struct search *search, struct claim_draft *best)
-{
-    struct plan *plan = &search->plan;
-    struct packing_request request = search_request(search, 0, ROOM_DRAINED);
-    request.emptiest_first = true;
-    *best = (struct claim_draft){0};
-    keep_own_nodes(search, best);
-    ARRAY_EACH (target, search->targets) {
-        plan->cluster = target->cluster;
-        if (packing_find(&plan->packing, plan->cluster, &request, search->grounds.work))
-            keep_if_emptier(search, best);
-    }
-    return best->booking.cluster != NULL;
-}
-
-/* Lifts the attempts that must end to make room, as far as they are on the job's quota. */
-static void lift_occupants(struct search *search, const struct account *account,
-                           const struct booking *needs)
-{
-    ACCOUNT_EACH_CHILD (child, account)
-        lift_occupants(search, child, needs);
-    struct queue *queue = account_owner(account);
-    for (struct scheduler_attempt *attempt =
-             queue ? admitted_first_running(search->grounds.admitted, queue, needs->cluster) : NULL;
-         attempt; attempt = admitted_next_in_group(attempt)) {
-        *search->grounds.work += 10;
-        if (holdings_meet(&needs->holdings, &admitted_booking(attempt)->holdings))
-            search_lift(search, admitted_booking(attempt));
-    }
-}
-
-/* The quota of the attempts on its nodes comes free with their room, and need not be held
- * elsewhere. If that is not enough, it holds no room, so that a queue at its limit keeps no nodes
- * idle. */
-static void hold_quota(struct search *search, struct claim_draft *draft)
-{
-    struct booking *needs = &draft->booking;
-    size_t mark = search->lifted.count;
-    SCOPED_FREE tally *now = measure(needs);
-    lift_occupants(search, account_root(queue_account(search->queue)), needs);
-    draft->terms.quota_only = !charge_list_fits(&needs->charges);
-    SCOPED_FREE tally *later = measure(needs);
-    search_restore_to(search, mark);
-    if (draft->terms.quota_only) {
-        holdings_release(&needs->holdings, needs->cluster);
-        return;
-    }
-    for (size_t i = 0; i < needs->charges.count; i++) {
-        const char *resource = quota_figures(needs->charges.items[i].quota)->resource;
-        later[i] = tally_min(later[i], now[i] + holdings_shortfall(&needs->holdings, resource));
-    }
-    for (size_t i = 0; i < needs->holdings.count; i++)
-        later[needs->charges.count + i] = now[needs->charges.count + i];
-    divide(draft, now, later);
-}
-
-bool promising_find_nodes(struct search *search, struct claim_draft *draft)
-{
-    struct plan *plan = &search->plan;
-    plan_release(plan);
-    search_list_targets(search);
-    for (; plan->assignment < flavors_count_assignments(search->flavors); plan->assignment++) {
-        flavors_select(search->flavors, plan->assignment, 0);
-        plan_note_borrowing(plan, search->charges);
-        if (charge_list_is_possible(search->charges) && find_emptiest(search, draft)) {
-            hold_quota(search, draft);
-            return true;
-        }
-    }
-    return false;
 }

@@ -2,9 +2,6 @@
 
 #include "common/base/clock.h"
 
-/* What a WorkerCluster's maxGracePeriod is by default. It also covers an elastic job's shrink. */
-#define USUAL_STOP (15 * CLOCK_MINUTE)
-
 static bool has_reservations(const struct search *search)
 {
     return search->grounds.reservations &&
@@ -33,22 +30,21 @@ bool reserved_follow_start(struct search *search, int64_t starts_at)
 
 void reserved_allow_for_stops(struct search *search)
 {
-    if (!has_reservations(search))
-        return;
-    int64_t longest = USUAL_STOP;
-    ARRAY_EACH (member, search->rules->set->members) {
-        int64_t grace = 0;
-        clock_parse_duration(tree_string(capacity_facts(*member)->object, "spec", "maxGracePeriod"),
-                             &grace);
-        longest = (int64_t)tally_max(longest, grace);
-    }
-    *search->grounds.work += 10 * (int64_t)search->rules->set->members.count;
-    apply(search, search->now, longest);
+    if (has_reservations(search))
+        apply(search, search->now, search_longest_stop(search));
 }
 
 int64_t reserved_next_opening(const struct search *search)
 {
     return clearance_next_end(&search->clearance);
+}
+
+int64_t reserved_longest_lead_time(const struct search *search)
+{
+    int64_t longest = 1;
+    ARRAY_EACH (each, *reservations_current(search->grounds.reservations))
+        longest = (int64_t)tally_max(longest, (*each)->lead_time);
+    return longest;
 }
 
 static bool has_room(const struct search *search, const struct node_set *nodes,
@@ -73,7 +69,7 @@ bool reserved_has_room(const struct search *search, const struct capacity *clust
 static bool holds_kept_quota(const struct search *search, const struct reservation *reservation,
                              const struct queue *other)
 {
-    if (account_root(queue_account(other)) != account_root(queue_account(search->queue)))
+    if (!queue_shares_quota(search->queue, other))
         return false;
     ARRAY_EACH (member, search->rules->set->members)
         if (has_room(search, reservation->nodes, *member))

@@ -9,6 +9,9 @@
 #include "manager/scheduler/fit/reserved.h"
 #include "manager/scheduler/fit/yielding.h"
 
+/* What a WorkerCluster's maxGracePeriod is by default. It also covers an elastic job's shrink. */
+#define USUAL_STOP (15 * CLOCK_MINUTE)
+
 enum {
     SEARCH_WORK = 500 /* the fixed cost of a search */
 };
@@ -28,7 +31,7 @@ void search_restore_to(struct search *search, size_t count)
         booking_apply(search->lifted.items[--search->lifted.count]);
 }
 
-void search_lift_reservations(struct search *search)
+void search_lift_promises(struct search *search)
 {
     for (struct claim *claim = claims_first(search->grounds.claims, false); claim;
          claim = claim_next(claim))
@@ -240,6 +243,19 @@ void search_list_targets(struct search *search)
     }
     if (search->targets.count > 1)
         qsort(search->targets.items, search->targets.count, sizeof(struct target), compare_targets);
+}
+
+int64_t search_longest_stop(const struct search *search)
+{
+    int64_t longest = USUAL_STOP;
+    ARRAY_EACH (member, search->rules->set->members) {
+        int64_t grace = 0;
+        clock_parse_duration(tree_string(capacity_facts(*member)->object, "spec", "maxGracePeriod"),
+                             &grace);
+        longest = (int64_t)tally_max(longest, grace);
+    }
+    *search->grounds.work += 10 * (int64_t)search->rules->set->members.count;
+    return longest;
 }
 
 struct packing_request search_request(struct search *search, int64_t size, enum room_view view)

@@ -91,10 +91,12 @@ void search_end(struct search *search);
 enum obstacle search_obstacle(const struct search *search, const struct capacity *cluster);
 /* Fills in the clusters without an obstacle, in the order of the set's strategy. */
 void search_list_targets(struct search *search);
+/* How long its victims might take to make way. */
+int64_t search_longest_stop(const struct search *search);
 /* For the selected flavors. With ROOM_EMPTY, it looks past every Reservation. */
 struct packing_request search_request(struct search *search, int64_t size, enum room_view view);
 
 /* Lifts a booking until search_restore_to() is given an earlier `search->lifted.count`. */
 void search_lift(struct search *search, struct booking *booking);
 void search_restore_to(struct search *search, size_t count);
-void search_lift_reservations(struct search *search);
+void search_lift_promises(struct search *search);

@@ -179,12 +179,6 @@ static bool take_candidates(struct choice *choice, bool shrinks)
 
 /* Growth */
 
-static bool shares_quota(const struct choice *choice, const struct scheduler_attempt *attempt)
-{
-    return account_contains(account_root(queue_account(choice->search->queue)),
-                            queue_account(admitted_entry(attempt)->queue));
-}
-
 /* Growth elsewhere frees no room, but may hold the quota. */
 static void take_distant_growth(struct choice *choice)
 {
@@ -198,7 +192,7 @@ static void take_distant_growth(struct choice *choice)
         struct scheduler_attempt *attempt = *head;
         *head = resizes_next_grown(attempt);
         *grounds->work += 10;
-        if (shares_quota(choice, attempt))
+        if (queue_shares_quota(choice->search->queue, admitted_entry(attempt)->queue))
             take_pods(choice, attempt, true);
     }
     free(heads.items);

@@ -74,7 +74,7 @@ static int compare_shares(struct search *search, struct claim *promise)
 static int compare_rights(struct search *search, struct claim *promise)
 {
     struct queue *other = claim_terms(promise)->precedence.queue;
-    if (account_root(queue_account(other)) != account_root(queue_account(search->queue)) ||
+    if (!queue_shares_quota(search->queue, other) ||
         flavors_count_assignments(search->flavors) == 0)
         return 0;
     if (configuration_is_fair(search->grounds.configuration))
@@ -124,7 +124,8 @@ static int64_t time_left(const struct search *search, const struct claim_terms *
 static bool ends_in_time(const struct search *search, const struct claim_terms *terms)
 {
     struct run_time run_time = search->subject.run_time;
-    return run_time.basis != RUN_UNKNOWN && run_time.length <= time_left(search, terms);
+    int64_t length = run_time.basis == RUN_UNKNOWN ? terms->assumed_run_time : run_time.length;
+    return length > 0 && length <= time_left(search, terms);
 }
 
 void yielding_use_promised(const struct search *search, int sign)
@@ -209,7 +210,7 @@ void yielding_lift_claims(struct search *search)
             search_lift(search, claim_booking(preemptor));
     }
     if (claim_is_preempting(own) && !claim_terms(own)->reclaims)
-        search_lift_reservations(search);
+        search_lift_promises(search);
     else
         lift_promises(search);
 }
@@ -250,8 +251,7 @@ void yielding_find_losers(struct search *search, void (*visit)(void *context, st
         for (struct claim *claim = claims_first(search->grounds.claims, preempting); claim;
              claim = claim_next(claim)) {
             struct booking *booking = claim_booking(claim);
-            if (booking->applied || claim == search->subject.claim ||
-                (!preempting && ends_in_time(search, claim_terms(claim))))
+            if (booking->applied || claim == search->subject.claim)
                 continue;
             booking_apply(booking);
             bool clashes = !charge_list_fits(search->charges) ||

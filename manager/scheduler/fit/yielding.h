@@ -23,7 +23,7 @@ void yielding_lift_claims(struct search *search);
 bool yielding_restore_holds(struct search *search);
 
 /* For a plan that starts now, just before the search ends: calls `visit` for each claim that
- * yielded to its job by right, and from which the plan takes something. */
+ * yielded to its job, and from which the plan takes something. */
 void yielding_find_losers(struct search *search, void (*visit)(void *context, struct claim *claim),
                           void *context);
 

@@ -48,8 +48,8 @@ static void forget_single(struct lines *lines, struct scheduler_job *job)
 /* As is one that had a promise, and lost it. */
 static bool is_like_its_line(const struct circumstances *own)
 {
-    return !own->claim && !own->gate && !own->goes_first && !own->setbacks.count &&
-           !own->setbacks.has_preempted && !own->preferences.home &&
+    return !own->claim && !own->gate && !own->goes_first && !own->missed_deadline &&
+           !own->setbacks.count && !own->setbacks.has_preempted && !own->preferences.home &&
            !own->preferences.avoidances.count && !own->preferences.nodes.count;
 }
 
@@ -198,6 +198,9 @@ void lines_claim(struct lines *lines, struct scheduler_job *job, struct claim_dr
     struct claim *promise =
         draft.terms.preempting ? NULL : claims_promise(lines->claims, draft.terms.precedence.queue);
     draft.terms.owner = job;
+    if (!draft.terms.preempting)
+        own->missed_deadline =
+            draft.terms.deadline < draft.terms.promised_at ? draft.terms.deadline : 0;
     if (promise && promise == own->claim) {
         if (claim_is_eased_by(promise, &draft))
             wake_for(lines, promise);
@@ -208,6 +211,9 @@ void lines_claim(struct lines *lines, struct scheduler_job *job, struct claim_dr
         lines_drop_claim(lines, claim_terms(promise)->owner);
     lines_drop_claim(lines, job);
     claims_note_change(lines->claims);
+    /* The promises of other queues must now plan around it. */
+    if (claims_first(lines->claims, false))
+        agenda_note_freed_room(lines->agenda);
     own->claim = claims_add(lines->claims, draft);
     if (draft.terms.preempting)
         lines_renew(job);

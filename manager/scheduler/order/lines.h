@@ -17,6 +17,9 @@ struct circumstances {
     struct setbacks setbacks;
     struct claim *claim; /* its owner is the job */
     char *gate;          /* why it is never tried, or NULL */
+    /* Once an overrun has put off its promise, the time that was promised; otherwise 0. Promises
+     * come and go with edits, and that must not make way for more that overrun. */
+    int64_t missed_deadline;
     bool goes_first;
 };
 

@@ -12,7 +12,7 @@
 #define REST_PER_SLICE (20 * CLOCK_SECOND / 1000)
 #define SHELF_LIFE (10 * CLOCK_SECOND)
 /* For pods that have been told to stop: Kubernetes' default grace, and the default limit on it. */
-#define USUAL_STOP (30 * CLOCK_SECOND)
+#define SHORT_STOP (30 * CLOCK_SECOND)
 #define LONG_STOP (15 * CLOCK_MINUTE)
 
 enum {
@@ -164,7 +164,7 @@ static struct start_estimate estimate_preemptor(struct claim *claim, int64_t now
     int64_t from = MAX(resizes_pledged_time(claim_pledges(claim)), now);
     if (from == CLOCK_NEVER)
         return unknown("it waits for an elastic job to finish a resize");
-    return (struct start_estimate){START_LIKELY, from + USUAL_STOP, from, from + LONG_STOP,
+    return (struct start_estimate){START_LIKELY, from + SHORT_STOP, from, from + LONG_STOP,
                                    "it waits only for the pods that it replaces to end"};
 }
 

@@ -208,7 +208,8 @@ static void give_ways(struct rehearsal *rehearsal)
         &shape,
         &routing,
         INT64_MAX,
-        {routing.queue, .priority = routing.priority, .job_id = INT64_MAX, .key = INT64_MAX},
+        {routing.queue, routing_find_local_queue(rehearsal->grounds.configuration, &shape),
+         .priority = routing.priority, .job_id = INT64_MAX, .key = INT64_MAX},
         .preferences = &none};
     SCOPED(search_end) struct search search;
     struct search_grounds unreserved = rehearsal->grounds;

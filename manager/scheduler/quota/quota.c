@@ -183,11 +183,6 @@ void *account_owner(const struct account *account)
     return account->owner;
 }
 
-double account_weight(const struct account *account)
-{
-    return account->weight;
-}
-
 int account_height(const struct account *account)
 {
     return account->height;

@@ -27,7 +27,6 @@ void account_use_claimed(const struct account *account, int sign);
 
 const char *account_name(const struct account *account);
 void *account_owner(const struct account *account);
-double account_weight(const struct account *account);
 /* Each gives NULL where there is none. */
 struct account *account_parent(const struct account *account);
 struct account *account_first_child(const struct account *account);

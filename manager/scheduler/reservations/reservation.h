@@ -23,6 +23,7 @@ struct reservation {
 
     /* For one that asks for an amount. The names outlast a restart, and a cluster's silence. */
     json_t *chosen;     /* an array of names for each cluster */
+    bool must_check;    /* nodes have changed since it was last reviewed */
     bool must_choose;   /* it is new or edited, has lost a node, or is short of some */
     int64_t away_since; /* of a cluster that it has nodes on; or CLOCK_NEVER */
 

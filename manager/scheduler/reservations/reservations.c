@@ -142,13 +142,10 @@ void reservations_follow_layout(struct reservations *reservations)
     const struct choice_grounds *grounds = &reservations->grounds;
     if (reservations->version != configuration_version(grounds->configuration))
         read_objects(reservations);
-    ARRAY_EACH (each, reservations->current)
-        choice_resolve(grounds, *each);
     ARRAY_EACH (each, reservations->current) {
         struct reservation *reservation = *each;
-        if (reservation_is_sized(reservation) && !reservation->must_choose)
-            reservation->must_choose = tree_get(reservation->status, "short") ||
-                                       choice_has_lost_node(grounds, reservation);
+        choice_resolve(grounds, reservation);
+        reservation->must_check = reservation_is_sized(reservation);
         if (reservation->must_choose)
             reservations->due_at = INT64_MIN;
     }
@@ -207,6 +204,10 @@ static void choose_next(struct reservations *self)
 {
     if (self->position < self->current.count) {
         struct reservation *reservation = self->current.items[self->position++];
+        if (reservation->must_check && !reservation->must_choose)
+            reservation->must_choose = tree_get(reservation->status, "short") ||
+                                       choice_has_lost_node(&self->grounds, reservation);
+        reservation->must_check = false;
         self->has_chosen |= reservation_is_sized(reservation) &&
                             choice_review(&self->grounds, reservation, &self->census, self->now);
     } else if (self->has_chosen) {

@@ -29,7 +29,7 @@ static int64_t submit(struct rig *rig, const char *marks, const char *spec)
 static void check_run_time(struct rig *rig, int64_t id, enum run_basis basis, int64_t length)
 {
     struct run_time time = expectations_run_time(rig->core->jobs, id);
-    assert_string_equal(run_basis_name(time.basis), run_basis_name(basis));
+    assert_int_equal(time.basis, basis);
     assert_int_equal(time.length, length);
 }
 

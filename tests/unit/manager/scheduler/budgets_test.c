@@ -16,6 +16,11 @@
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
 static const struct scenario scenarios[] = {
+    {"nobody is evicted for a job that its budget would hold by then",
+     {"cluster a 2 gpu=8", "queue q f:gpu=16 'preemption':{'withinClusterQueue':'LowerPriority'}",
+      "annotate q ferry.dev/budget-gpu-hours 16", "jobs 2 q 0 1 gpu=8", "run", "wait 3590",
+      "job q 5 1 gpu=8", ">", "why 3 its budget could be spent before they had stopped",
+      "annotate q ferry.dev/budget-gpu-hours 32", "> 3!2"}},
     {"a budget warns at 80% and 95%, and then holds waiting jobs but stops none",
      {FLEET,
       QUEUE,

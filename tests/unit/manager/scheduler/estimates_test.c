@@ -269,6 +269,17 @@ static void shortest_first_is_followed_but_only_roughly(void **state)
     expect(site, longer, START_ROUGH, 3);
 }
 
+static void a_queue_that_goes_by_past_use_has_estimates_too(void **state)
+{
+    struct site *site = *state;
+    scenario_configure(
+        site->scheduler,
+        "queue q f:gpu=16 'admissionScope':{'admissionMode':'UsageBasedAdmissionFairSharing'}");
+    submit(site, 1, 8, 2);
+    int first = submit(site, 2, 8, 1);
+    assert_int_equal(estimate(site, first).latest, ORIGIN + hours(2));
+}
+
 static void learned_times_give_only_rough_estimates(void **state)
 {
     struct site *site = *state;
@@ -446,6 +457,7 @@ int main(void)
         TEST(a_dry_run_fits_now_if_it_is_short_enough),
         TEST(a_job_that_would_run_into_maintenance_is_expected_after_it),
         TEST(shortest_first_is_followed_but_only_roughly),
+        TEST(a_queue_that_goes_by_past_use_has_estimates_too),
         TEST(learned_times_give_only_rough_estimates),
         TEST(it_says_why_there_is_no_estimate),
         TEST(a_preemptor_waits_only_for_its_victims),

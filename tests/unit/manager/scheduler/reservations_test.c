@@ -133,7 +133,7 @@ static const struct scenario scenarios[] = {
       "job q 0 1 gpu=8", ">", STATUS "'nodes':['n2','n3']", "node a n0 gpu=8", "> 1@a",
       STATUS "'nodes':['n2','n3']"}},
     {"a silent cluster is waited for, but not for ever",
-     {QUEUES, "cluster a 1 gpu=8", "cluster b 1 gpu=8", KEEP(1), ">", "offline a", ">",
+     {QUEUES, "cluster a 1 gpu=8", "cluster b 1 gpu=8", KEEP(1), ">", "offline a", "wait 1", ">",
       STATUS "'ClusterAway'", "wait 899", ">", STATUS "'name':'a'", "wait 1", ">",
       STATUS "'clusters':[{'name':'b'"}},
     {"after a restart it has the nodes in its status, and waits for their cluster to report",
