@@ -8,8 +8,6 @@
 #include "manager/objects/audit.h"
 #include "manager/objects/internal.h"
 #include "manager/objects/storable.h"
-#include "manager/resources/job_admission.h"
-#include "manager/resources/reservation_kind.h"
 
 enum {
     GENERATED_SUFFIX_SIZE = 6,
@@ -205,10 +203,8 @@ static int admit(struct objects *objects, struct write *write, struct error *err
     restore_system_fields(write);
     if (validate(objects, write, error) < 0)
         return -1;
-    if (!old && imported && resource->adapter)
-        job_admit_history(resource, object, imported);
-    else if (!old && imported)
-        reservation_admit_history(resource, object, imported);
+    if (!old && imported)
+        resource_admit_history(resource, object, imported);
     if (resource->has_status && tree_get(old, "status"))
         tree_set(object, json_incref(tree_get(old, "status")), "status");
     if (old && !imported && !tree_equal(tree_get(object, "spec"), tree_get(old, "spec")))

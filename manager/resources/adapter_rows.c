@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/model/marks.h"
 #include "manager/resources/behavior.h"
+#include "manager/resources/job_admission.h"
 
 struct adapter_row {
     struct resource resource;
@@ -51,7 +52,8 @@ static const struct column job_columns[] = {
 
 /* The adapters check what is inside. */
 static const struct field spec_only[] = {{"spec", .type = FIELD_ANY}, {0}};
-static const struct resource_behavior job_behavior = {.fields = spec_only, .columns = job_columns};
+static const struct resource_behavior job_behavior = {
+    .fields = spec_only, .admit_history = job_admit_history, .columns = job_columns};
 
 static int admit_auxiliary(json_t *object, const json_t *old, struct findings *findings,
                            struct error *error)

@@ -81,6 +81,12 @@ int resource_admit(const struct resource *resource, json_t *object, const json_t
     return resource->behavior->admit ? resource->behavior->admit(object, old, findings, error) : 0;
 }
 
+void resource_admit_history(const struct resource *resource, json_t *object, const json_t *upstream)
+{
+    if (resource->behavior->admit_history)
+        resource->behavior->admit_history(resource, object, upstream);
+}
+
 void resource_convert(const struct resource *resource, json_t *object, const char *version)
 {
     if (text_equal(version, resource->versions[0]))

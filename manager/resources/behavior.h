@@ -26,6 +26,8 @@ struct resource_behavior {
     const struct field *fields;
     /* Defaults, and rules that span fields or compare with the stored object. */
     int (*admit)(json_t *object, const json_t *old, struct findings *findings, struct error *error);
+    /* See resource_admit_history(). */
+    void (*admit_history)(const struct resource *resource, json_t *object, const json_t *upstream);
 
     void (*downgrade)(json_t *object);
     const struct column *columns;

@@ -1,5 +1,4 @@
 /* Ferry's Reservation. schema/crds has the same fields. */
-#include "manager/resources/reservation_kind.h"
 
 #include <inttypes.h>
 
@@ -164,10 +163,20 @@ static const struct column columns[] = {
     {0},
 };
 
+/* It takes along the nodes that an earlier manager chose for it. */
+static void admit_history(const struct resource *resource, json_t *object, const json_t *upstream)
+{
+    (void)resource;
+    const json_t *clusters = tree_get(upstream, "status", "clusters");
+    if (json_is_array(clusters))
+        tree_set(object, json_deep_copy(clusters), "status", "clusters");
+}
+
 static const struct resource_behavior behavior = {
     .fields =
         (const struct field[]){{"spec", FIELD_OBJECT, FIELD_REQUIRED, .members = spec_fields}, {0}},
     .admit = admit,
+    .admit_history = admit_history,
     .columns = columns,
 };
 
@@ -175,11 +184,3 @@ const struct resource reservation_resource = {
     IN_FERRY_GROUP("reservations"), .kind = RESERVATION_KIND, .singular = "reservation",
     .short_names = NAMES("resv"),   .has_status = true,       .behavior = &behavior,
 };
-
-void reservation_admit_history(const struct resource *resource, json_t *object,
-                               const json_t *imported)
-{
-    const json_t *clusters = tree_get(imported, "status", "clusters");
-    if (resource == &reservation_resource && json_is_array(clusters))
-        tree_set(object, json_deep_copy(clusters), "status", "clusters");
-}

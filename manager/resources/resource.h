@@ -44,6 +44,10 @@ const struct resource *resource_by_kind(const char *api_version, const char *kin
  * does not convert, as with the CRDs in schema/. */
 int resource_admit(const struct resource *resource, json_t *object, const json_t *old,
                    struct findings *findings, struct error *error);
+/* For a newly admitted object that comes from an attached cluster, where it is `upstream`. It takes
+ * along what its kind keeps of its past there. */
+void resource_admit_history(const struct resource *resource, json_t *object,
+                            const json_t *upstream);
 
 /* Rewrites a stored object, in place, as a served version. */
 void resource_convert(const struct resource *resource, json_t *object, const char *version);
