@@ -12,10 +12,6 @@
 /* How often a status follows steady use, and the run time that a job is charged on entry. */
 #define SAMPLING_INTERVAL (5 * CLOCK_MINUTE)
 
-/* The part of a budget at which each level begins. */
-static const double level_starts[] = {
-    [BUDGET_LOW] = 0.8, [BUDGET_VERY_LOW] = 0.95, [BUDGET_SPENT] = 1};
-
 struct flow {
     double weight;
     tally held;
@@ -168,57 +164,20 @@ double meter_weigh(const struct meter *meter, int64_t now)
 
 /* Budgets */
 
-static double counted_gpus(const struct meter *meter)
+static struct budget_reading read_budget(const struct meter *meter)
 {
-    double gpus = 0;
-    for (size_t i = 0; i < meter->flows.count; i++)
+    struct budget_reading reading = {meter->terms.budget, &meter->totals,
+                                     .offset = meter->meters->offset};
+    for (size_t i = 0; reading.budget.is_set && i < meter->flows.count; i++)
         if (gpus_include(meter->totals.averages[i].resource))
-            gpus += (double)meter->flows.items[i].counted;
-    return gpus;
-}
-
-/* In GPUs times milliseconds, as is the next. */
-static double used_in_period(const struct meter *meter, int64_t now)
-{
-    const struct past_use *totals = &meter->totals;
-    enum budget_period period = meter->terms.budget.period;
-    int64_t date = now + meter->meters->offset;
-    int64_t start = budget_period_start(period, date);
-    return (totals->date < start ? 0 : totals->gpu_time[period]) +
-           counted_gpus(meter) * fmax(0, (double)tally_min(now - totals->at, date - start));
-}
-
-static double start_of_level(const struct meter *meter, enum budget_level level)
-{
-    return round(meter->terms.budget.gpu_hours * CLOCK_HOUR * level_starts[level]);
+            reading.gpus += (double)meter->flows.items[i].counted;
+    return reading;
 }
 
 static enum budget_level level_at(const struct meter *meter, int64_t now)
 {
-    if (!meter->terms.budget.is_set)
-        return BUDGET_AMPLE;
-    double used = used_in_period(meter, now);
-    enum budget_level level = BUDGET_SPENT;
-    while (level > BUDGET_AMPLE && used < start_of_level(meter, level))
-        level--;
-    return level;
-}
-
-static int64_t renewal_after(const struct meter *meter, int64_t now)
-{
-    int64_t offset = meter->meters->offset;
-    return budget_period_end(meter->terms.budget.period, now + offset) - offset;
-}
-
-/* When the present rate takes it to a level that it has not reached; CLOCK_NEVER if the period ends
- * first. */
-static int64_t time_of_level(const struct meter *meter, enum budget_level level, int64_t now)
-{
-    double gpus = counted_gpus(meter);
-    double left = start_of_level(meter, level) - used_in_period(meter, now);
-    if (left <= 0 || left >= gpus * (double)(renewal_after(meter, now) - now))
-        return CLOCK_NEVER;
-    return now + (int64_t)ceil(left / gpus);
+    const struct budget_reading reading = read_budget(meter);
+    return budget_level_at(&reading, now);
 }
 
 enum budget_level meter_level(const struct meter *meter)
@@ -226,25 +185,16 @@ enum budget_level meter_level(const struct meter *meter)
     return meter->level;
 }
 
-static struct budget_standing standing_at(const struct meter *meter, int64_t now)
-{
-    if (!meter->terms.budget.is_set)
-        return (struct budget_standing){0};
-    int64_t offset = meter->meters->offset;
-    int64_t spent_at = time_of_level(meter, BUDGET_SPENT, now);
-    return (struct budget_standing){
-        meter->terms.budget, level_at(meter, now), used_in_period(meter, now) / CLOCK_HOUR,
-        renewal_after(meter, now) + offset, spent_at == CLOCK_NEVER ? spent_at : spent_at + offset};
-}
-
 struct budget_standing meter_sampled_standing(const struct meter *meter)
 {
-    return standing_at(meter, meter->totals.at);
+    const struct budget_reading reading = read_budget(meter);
+    return budget_standing_at(&reading, meter->totals.at);
 }
 
 struct budget_standing meter_present_standing(const struct meter *meter)
 {
-    return standing_at(meter, meter->meters->now);
+    const struct budget_reading reading = read_budget(meter);
+    return budget_standing_at(&reading, meter->meters->now);
 }
 
 /* Time */
@@ -286,13 +236,8 @@ static int64_t next_sample(const struct meter *meter)
     ARRAY_EACH (flow, meter->flows)
         is_flowing = is_flowing || flow->counted > 0;
     tally next = is_flowing && is_shown(meter) ? totals->at + SAMPLING_INTERVAL : CLOCK_NEVER;
-    if (!meter->terms.budget.is_set)
-        return (int64_t)next;
-    if (meter->level != BUDGET_SPENT)
-        next = tally_min(next, time_of_level(meter, meter->level + 1, totals->at));
-    if (is_flowing || totals->gpu_time[meter->terms.budget.period] > 0)
-        next = tally_min(next, renewal_after(meter, totals->at));
-    return (int64_t)next;
+    const struct budget_reading reading = read_budget(meter);
+    return (int64_t)tally_min(next, budget_next_change(&reading, meter->level, is_flowing));
 }
 
 /* An attempt is given back and charged again at many a small change, which comes to nothing. */

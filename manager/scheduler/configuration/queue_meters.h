@@ -5,7 +5,7 @@
  * the next call of meters_advance(). */
 #pragma once
 
-#include "common/model/past_use.h"
+#include "manager/scheduler/configuration/budget_levels.h"
 #include "manager/scheduler/configuration/due_statuses.h"
 #include "manager/scheduler/support/tally.h"
 
@@ -55,21 +55,6 @@ void meter_add_past(struct meter *meter, const char *resource, double amount, in
 /* The averages at `now`, weighted and summed, in GPUs. It looks a few minutes further ahead, so it
  * rises as soon as a job is placed. */
 double meter_weigh(const struct meter *meter, int64_t now);
-
-enum budget_level {
-    BUDGET_AMPLE,
-    BUDGET_LOW,      /* 80% is used */
-    BUDGET_VERY_LOW, /* 95% */
-    BUDGET_SPENT
-};
-
-struct budget_standing {
-    struct budget budget; /* the rest is 0 unless this is set */
-    enum budget_level level;
-    double used;       /* GPU-hours */
-    int64_t renews_on; /* a date */
-    int64_t spent_on;  /* at the present rate; CLOCK_NEVER if it lasts until it renews */
-};
 
 /* BUDGET_AMPLE without a budget. */
 enum budget_level meter_level(const struct meter *meter);
