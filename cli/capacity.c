@@ -21,7 +21,7 @@ bool capacity_applies(const char *kind)
 
 /* GPUs and other devices have a vendor's prefix, and are what people look for. */
 static void add_figure(json_t *figures, const char *flavor, const char *resource, int64_t used,
-                       int64_t total)
+                       int64_t total, int64_t promised)
 {
     if (used <= 0 && total <= 0)
         return;
@@ -30,9 +30,9 @@ static void add_figure(json_t *figures, const char *flavor, const char *resource
            !strchr(tree_string(json_array_get(figures, place - 1), "resource"), '/'))
         place--;
     json_array_insert_new(figures, place,
-                          json_pack("{ss* ss sI sI}", "flavor", flavor, "resource", resource,
+                          json_pack("{ss* ss sI sI sI}", "flavor", flavor, "resource", resource,
                                     "used", (json_int_t)(used > 0 ? used : 0), "total",
-                                    (json_int_t)total));
+                                    (json_int_t)total, "promised", (json_int_t)promised));
 }
 
 static void measure_flavor(json_t *figures, const json_t *flavor, const json_t *usages)
@@ -43,7 +43,7 @@ static void measure_flavor(json_t *figures, const json_t *flavor, const json_t *
         const char *resource = tree_string(quota, "name");
         add_figure(figures, name, resource,
                    quantity_amount(resource, tree_get(tree_find(usage, "name", resource), "total")),
-                   quantity_amount(resource, tree_get(quota, "nominalQuota")));
+                   quantity_amount(resource, tree_get(quota, "nominalQuota")), 0);
     }
 }
 
@@ -61,7 +61,8 @@ json_t *capacity_measure(const json_t *object)
         bool is_minor = text_equal(resource, "pods") || text_equal(resource, "ephemeral-storage") ||
                         text_starts_with(resource, "hugepages-");
         if (!is_minor || (double)used >= NEARLY_FULL * (double)total)
-            add_figure(figures, NULL, resource, used, total);
+            add_figure(figures, NULL, resource, used, total,
+                       amounts_get(tree_get(status, "promised"), resource));
     }
     return figures;
 }
@@ -127,12 +128,16 @@ void capacity_add_figure(struct table *table, const json_t *figure)
     const char *flavor = tree_string(figure, "flavor");
     int64_t used = tree_integer(figure, 0, "used");
     int64_t total = tree_integer(figure, 0, "total");
+    int64_t promised = tree_integer(figure, 0, "promised");
     table_cell(table, *flavor ? "%s (%s)" : "%s%s", resource, flavor);
     add_bar(table, share_of(figure), LONG_BAR, "");
     table_cell(table, "%s of %s", format_amount(resource, used).text,
                format_amount(resource, total).text);
     if (used > total)
         table_cell(table, "%s over its own quota", format_amount(resource, used - total).text);
+    else if (promised > 0)
+        table_cell(table, "%s more promised to waiting jobs",
+                   format_amount(resource, promised).text);
     table_end_row(table);
 }
 

@@ -6,8 +6,8 @@
 /* True for the kinds that have a capacity. */
 bool capacity_applies(const char *kind);
 
-/* The object's figures, GPUs first, as a new array of {"resource", "used", "total"} with amounts as
- * integers. A queue has them for each "flavor". */
+/* The object's figures, GPUs first, as a new array of {"resource", "used", "total", "promised"}
+ * with amounts as integers. A queue has them for each "flavor". */
 json_t *capacity_measure(const json_t *object);
 
 /* Adds the cells under CAPACITY_TITLES for one figure, and ends the row. */

@@ -34,6 +34,7 @@ interface WorkerCluster {
     readyNodes?: number;
     allocatable?: Amounts;
     free?: Amounts;
+    promised?: Amounts;
     jobs?: number;
     lastHeard?: string;
     orphanCount?: number;

@@ -27,7 +27,12 @@ static void add_room(struct table *table, const json_t *node, const char *resour
 {
     const json_t *total = tree_get(node, "allocatable", resource);
     int64_t free_amount = quantity_amount(resource, tree_get(node, "free", resource));
-    if (total)
+    int64_t promised = quantity_amount(resource, tree_get(node, "promised", resource));
+    if (total && promised > 0)
+        table_cell(table, "%s/%s (%s promised)", quantity_format(resource, free_amount).text,
+                   quantity_format(resource, quantity_amount(resource, total)).text,
+                   quantity_format(resource, promised).text);
+    else if (total)
         table_cell(table, "%s/%s", quantity_format(resource, free_amount).text,
                    quantity_format(resource, quantity_amount(resource, total)).text);
     else

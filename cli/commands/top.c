@@ -128,7 +128,7 @@ const struct command top_command = {
     .name = "top",
     .usage = "[-w]",
     .summary = "Show how full each cluster and queue is",
-    .details = "A cluster's bars count all that is booked on its ready nodes, by Ferry or not. A\n"
+    .details = "A cluster's bars count all that is in use on its ready nodes, by Ferry or not. A\n"
                "queue's are of its own quota, which it passes when it borrows.\n",
     .examples = "  ferry top\n"
                 "  ferry top -w\n",

@@ -9,6 +9,7 @@ import { compareResources, isGpu, quantity, sum } from "./format.js";
  * @property {number} used
  * @property {number} total
  * @property {number} borrowed
+ * @property {number} [promised] not used, but held for waiting jobs
  * @property {string} [flavor]
  * @property {number} [borrowingLimit]
  */
@@ -26,7 +27,9 @@ function readCluster({ metadata, spec = {}, status = {} }) {
     .sort(compareResources)
     .map((resource) => {
       const total = quantity(status.allocatable?.[resource]);
-      return { resource, total, used: total - quantity(status.free?.[resource]), borrowed: 0 };
+      const used = total - quantity(status.free?.[resource]);
+      const promised = quantity(status.promised?.[resource]);
+      return { resource, total, used, promised, borrowed: 0 };
     });
   const service = spec.drain ? "Draining" : spec.unschedulable ? "Cordoned" : "Ready";
   return {
@@ -104,6 +107,7 @@ export function headline(shares) {
     resource: chosen.length && !gpus.length ? "cpu" : "nvidia.com/gpu",
     used: sum(chosen, (share) => share.used),
     total: sum(chosen, (share) => share.total),
+    promised: sum(chosen, (share) => share.promised ?? 0),
     borrowed: sum(chosen, (share) => share.borrowed),
   };
 }

@@ -3,7 +3,16 @@ import { ago, count, isGpu, number, resourceName } from "../lib/format.js";
 import { ACTIVE_STATES, jobsLink } from "../lib/links.js";
 import { h } from "../lib/view.js";
 import { loadReservations, reservationsCard } from "../parts/reservations.js";
-import { badge, empty, fraction, loading, meter, pageHeading, prose } from "../parts/widgets.js";
+import {
+  badge,
+  empty,
+  fraction,
+  loading,
+  meter,
+  pageHeading,
+  promisedNote,
+  prose,
+} from "../parts/widgets.js";
 
 /** @typedef {import("../lib/fleet.js").Cluster} Cluster */
 
@@ -28,7 +37,8 @@ function capacity({ shares, isOnline }) {
       "div.figures",
       {},
       h("span", {}, h("b", {}, number(main.used)), ` of ${number(main.total)} ${unit} used`),
-      isOnline && h("span", {}, h("b", {}, number(main.total - main.used)), " free"),
+      isOnline &&
+        h("span", {}, h("b", {}, number(main.total - main.used)), ` free${promisedNote(main)}`),
     ),
     meter(main),
     h("div.shares", {}, rows),
@@ -73,9 +83,10 @@ function clusterCard(cluster) {
 /** @param {Cluster[]} clusters */
 function summary(clusters) {
   const online = clusters.filter((cluster) => cluster.isOnline);
-  const { resource, used, total } = headline(online.flatMap((cluster) => cluster.shares));
+  const share = headline(online.flatMap((cluster) => cluster.shares));
+  const { resource, used, total } = share;
   const free = total > 0 && ` · ${number(total - used)} ${resourceName(resource)} free`;
-  return [`${online.length} of ${clusters.length} connected`, free];
+  return [`${online.length} of ${clusters.length} connected`, free, promisedNote(share)];
 }
 
 /** @returns {Page} */

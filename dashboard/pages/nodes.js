@@ -35,6 +35,7 @@ import {
  * @property {Evidence[]} evidence
  * @property {Amounts} [allocatable]
  * @property {Amounts} [free]
+ * @property {Amounts} [promised]
  * @property {string} [since]
  * @property {string} [until]
  * @property {boolean} [spared]
@@ -93,12 +94,14 @@ async function loadNodes(filters, wanted, signal) {
 }
 
 /** @param {WorkerNode} node */
-function room({ allocatable, free }) {
+function room({ allocatable, free, promised }) {
   if (!allocatable) return h("span.faint", {}, "–");
   const gpu = Object.keys(allocatable).find((name) => isGpu(name) && quantity(allocatable[name]));
   const resource = gpu ?? "cpu";
   const total = count(quantity(allocatable[resource]), gpu ? "GPU" : "CPU");
-  return `${number(quantity(free?.[resource]))} of ${total}`;
+  const held = quantity(promised?.[resource]);
+  const note = held ? ` (${number(held)} promised)` : "";
+  return `${number(quantity(free?.[resource]))} of ${total}${note}`;
 }
 
 /** @param {WorkerNode} node */

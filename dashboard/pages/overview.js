@@ -7,7 +7,7 @@ import { createHistory } from "../parts/history.js";
 import { holdupCard, loadHoldups } from "../parts/holdups.js";
 import { NO_JOBS_ADVICE, jobTable } from "../parts/job_table.js";
 import { loadReplicas, replicaCallout, replicaCard } from "../parts/replicas.js";
-import { badge, card, empty, fraction, loading, meter } from "../parts/widgets.js";
+import { badge, card, empty, fraction, loading, meter, promisedNote } from "../parts/widgets.js";
 import { noClusters } from "./clusters.js";
 import { noQueues } from "./queues.js";
 
@@ -34,7 +34,7 @@ function tile(href, label, figure, note) {
  * @param {Share} share of the fleet, or for those who cannot see it, of all quota
  */
 function tiles(clusters, queues, share) {
-  const free = `${number(Math.max(0, share.total - share.used))} free`;
+  const free = `${number(Math.max(0, share.total - share.used))} free${promisedNote(share)}`;
   /** @param {"running" | "waiting"} member */
   const jobs = (member) => {
     const busy = queues.filter((queue) => queue[member] > 0).length;

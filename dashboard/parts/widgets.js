@@ -46,6 +46,14 @@ export function meter({ resource, used, total, borrowed }) {
   );
 }
 
+/**
+ * What follows the amount that is free, if some of that is held for waiting jobs.
+ * @param {import("../lib/fleet.js").Share} share
+ */
+export function promisedNote({ resource, promised }) {
+  return promised ? ` (${amount(resource, promised)} promised)` : "";
+}
+
 /** @param {import("../lib/fleet.js").Share} share */
 export function fraction({ resource, used, total }) {
   return h(

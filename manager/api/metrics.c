@@ -23,7 +23,7 @@
 
 enum {
     MOST_RESOURCES = 32, /* of one cluster, whose nodes may advertise any number */
-    MOST_GAUGES = 11     /* of one kind */
+    MOST_GAUGES = 12     /* of one kind */
 };
 
 /* A figure that each object of a kind has. */
@@ -126,7 +126,9 @@ static const struct gauge cluster_gauges[] = {
     {"ferry_cluster_stranded_stops", "Those of them with a pod on a lost node.", write_count,
      "stranded"},
     {"ferry_cluster_allocatable", "Its room, in GPUs, cores or bytes.", write_room, "allocatable"},
-    {"ferry_cluster_free", "The part of its room that is not taken.", write_room, "free"},
+    {"ferry_cluster_free", "The part of its room that is not in use.", write_room, "free"},
+    {"ferry_cluster_promised", "The part of that which is held for waiting jobs.", write_room,
+     "promised"},
     {0},
 };
 

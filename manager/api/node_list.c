@@ -9,6 +9,7 @@
 #include "manager/api/handlers.h"
 #include "manager/nodes/nodes.h"
 #include "manager/nodes/suspicion.h"
+#include "manager/scheduler/promised_room.h"
 #include "manager/scheduler/reported_nodes.h"
 
 /* A page ends when its work is done, so it may be short or even empty before the end. */
@@ -100,6 +101,20 @@ static void add_report(struct page *page, json_t *item, const char *cluster, con
     page->work += ITEM_WORK + (int64_t)json_object_size(report.labels) / LABELS_PER_WORK;
 }
 
+static void add_room(const struct page *page, json_t *item, const char *cluster,
+                     const struct scheduler_node *node)
+{
+    SCOPED(requests_release)
+    struct requests promised =
+        scheduler_promised_room(jobs_scheduler(page->core->jobs), cluster, node->name);
+    SCOPED(requests_release) struct requests idle = requests_copy(&node->free);
+    for (size_t index = 0; index < idle.count; index++)
+        idle.items[index].amount += requests_amount(&promised, idle.items[index].resource);
+    tree_set(item, requests_encode(&node->allocatable), "allocatable");
+    tree_set(item, requests_encode(&idle), "free");
+    tree_set(item, requests_encode(&promised), "promised");
+}
+
 /* Either the row is NULL or the node is {0}, or neither. */
 static void consider(struct page *page, const struct cluster *cluster, const char *name,
                      const struct standing_row *row, const struct scheduler_node *node)
@@ -114,10 +129,8 @@ static void consider(struct page *page, const struct cluster *cluster, const cha
     json_t *item = json_pack("{sssosssssis[]}", "cluster", cluster->facts.name, "name",
                              tree_new_string(name), "state", state_of(cluster, node), "standing",
                              standings[nodes_standing_of(row)], "points", 0, "evidence");
-    if (node->name) {
-        tree_set(item, requests_encode(&node->allocatable), "allocatable");
-        tree_set(item, requests_encode(&node->free), "free");
-    }
+    if (node->name)
+        add_room(page, item, cluster->facts.name, node);
     if (node->name && page->shows_reports)
         add_report(page, item, cluster->facts.name, name);
     if (row)

@@ -57,10 +57,22 @@ static void write_free_memory(struct buffer *text, const json_t *status)
     write_free(text, status, is_memory);
 }
 
+static void write_promised_gpus(struct buffer *text, const json_t *promised)
+{
+    TREE_EACH_MEMBER (name, amount, promised) {
+        if (!is_gpu(name))
+            continue;
+        column_separate(text);
+        column_write_plain(text, amount);
+    }
+}
+
 #define FREE_COLUMNS                                                                               \
     {"Free GPUs", "Free and allocatable", TREE_PATH("status"), .write = write_free_gpus},          \
         {"Free CPUs", "Free and allocatable", TREE_PATH("status"), .write = write_free_cpus},      \
         AGE_COLUMN,                                                                                \
+        {"Promised GPUs", "Free, but held for waiting jobs", TREE_PATH("status", "promised"),      \
+         write_promised_gpus, COLUMN_WIDE},                                                        \
     {                                                                                              \
         "Free Memory", "Free and allocatable", TREE_PATH("status"), write_free_memory, COLUMN_WIDE \
     }

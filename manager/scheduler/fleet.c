@@ -1,5 +1,7 @@
 /* The part of the scheduler's interface that is about clusters and their nodes. */
+#include "manager/scheduler/explanation/claimed_room.h"
 #include "manager/scheduler/parts.h"
+#include "manager/scheduler/promised_room.h"
 #include "manager/scheduler/support/work.h"
 
 static struct capacity *touch(struct scheduler *scheduler, const char *cluster)
@@ -87,6 +89,16 @@ bool scheduler_find_node(struct scheduler *scheduler, const char *cluster, const
     uint32_t slot;
     return capacity && capacity_find_slot(capacity, name, &slot) &&
            describe_node(capacity, slot, node);
+}
+
+struct requests scheduler_promised_room(struct scheduler *scheduler, const char *cluster,
+                                        const char *node)
+{
+    const struct capacity *capacity = find_cluster(scheduler, cluster);
+    uint32_t slot;
+    return capacity && capacity_find_slot(capacity, node, &slot)
+               ? claimed_room_on_node(scheduler->claims, capacity, slot)
+               : (struct requests){0};
 }
 
 bool scheduler_next_node(struct scheduler *scheduler, const char *cluster, size_t *cursor,

@@ -101,7 +101,7 @@ bool scheduler_collect_statuses(struct scheduler *scheduler, size_t limit,
 {
     scheduler_refresh(scheduler);
     return reservations_collect_statuses(scheduler->reservations, &limit, visit, context) ||
-           explain_statuses(scheduler->configuration, limit, visit, context);
+           explain_statuses(scheduler->configuration, scheduler->claims, limit, visit, context);
 }
 
 void scheduler_touch_status(struct scheduler *scheduler, const char *cluster)

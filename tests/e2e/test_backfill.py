@@ -25,6 +25,8 @@ def check_promise_outlasts(replace_manager, clients, api, namespace="default"):
     late = submit("late", "1s")
     clients.wait_for_state(late, "Running")
     assert "it is promised quota and room on cluster east" in why("large")
+    wait_until(lambda: "4 more promised to waiting jobs" in clients.ferry("top").stdout)
+    assert "(4 promised)" in clients.ferry("node", "list").stdout
 
     replace_manager()
     wait_until(lambda: "is lent only to jobs that should end within" in why("long"))

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "manager/scheduler/explanation/explain_promises.h"
 #include "manager/scheduler/explanation/explain_reservations.h"
 #include "manager/scheduler/explanation/explain_use.h"
 #include "manager/scheduler/explanation/prospects.h"
@@ -144,42 +145,6 @@ static void explain_flavorless(const struct search *search, json_t *answer)
                          tree_as_string(json_array_get(tree_get(answer, "details"), 0))));
 }
 
-static char *describe_promise(const struct search *search, struct claim *own)
-{
-    const struct claim_terms *terms = claim_terms(own);
-    const char *cluster = capacity_name(claim_booking(own)->cluster);
-    if (terms->promised_at != CLOCK_NEVER)
-        return text_format(
-            "it is promised quota and room on cluster %s in %s, when the jobs that have them are "
-            "expected to have ended%s",
-            cluster,
-            clock_format_duration((int64_t)tally_max(0, terms->promised_at - search->now)).text,
-            terms->is_sure ? "" : ", judging by their like");
-    const char *cause = search->subject.precedence.goes_first
-                            ? "it lost its place through no fault of its own"
-                        : terms->is_broken ? "jobs have run past the time that it was promised"
-                                           : "it has waited long";
-    return terms->quota_only
-               ? text_format("%s, so quota is kept for it as it comes free", cause)
-               : text_format(
-                     "%s, so quota and room on cluster %s are kept for it as they come free", cause,
-                     cluster);
-}
-
-static char *describe_others_promise(const struct search *search)
-{
-    if (search->window <= 0)
-        return text_copy("what is free is kept for a job that is ahead of it");
-    struct run_time run_time = search->subject.run_time;
-    SCOPED_FREE char *own =
-        run_time.basis == RUN_UNKNOWN
-            ? text_copy("has no expected run time")
-            : text_format("is expected to run for %s", clock_format_duration(run_time.length).text);
-    return text_format("what is free is promised to a job that is ahead of it, and is lent only to "
-                       "jobs that should end within %s; this one %s",
-                       clock_format_duration(search->window).text, own);
-}
-
 static void mention_handicap(const struct search *search, json_t *answer)
 {
     struct run_time stated = search->subject.stated_run_time;
@@ -195,16 +160,31 @@ static void mention_claims(struct search *search, json_t *answer)
 {
     struct claim *own = search->subject.claim;
     if (own && !claim_is_preempting(own))
-        add_detail(answer, describe_promise(search, own));
+        add_detail(answer, explain_own_promise(search));
     if (claims_count_preemptors(search->grounds.claims, search->queue) >
         (claim_is_preempting(own) ? 1U : 0U))
         add_detail(answer, text_copy("some quota and room are held for jobs that have preempted "
                                      "others and wait for them to stop"));
-    size_t mark = search->lifted.count;
-    search_lift_promises(search);
-    if (search->lifted.count > mark && plan_find(search, false))
-        add_detail(answer, describe_others_promise(search));
-    search_restore_to(search, mark);
+}
+
+/* A promise makes the better summary, since a Reservation is usually in the way for longer. */
+static void blame_time(struct search *search, bool has_turn, json_t *answer)
+{
+    char *reserved = explain_reservations(search, tree_get(answer, "details"));
+    if (reserved)
+        conclude(answer, "NotNow", reserved);
+    if (!has_turn)
+        return;
+    int64_t window = explain_find_window(search);
+    char *promised = explain_others_promises(search, window);
+    struct run_time own = search->subject.run_time;
+    int64_t handicap =
+        own.basis == RUN_DECLARED ? own.length - search->subject.stated_run_time.length : 0;
+    if (window > handicap && (!promised || handicap > 0))
+        add_detail(answer, text_format("with a run time under %s it would start now",
+                                       clock_format_duration(window - handicap).text));
+    if (promised)
+        conclude(answer, "NotNow", promised);
 }
 
 /* Says so if the job would fit but for attempts that are stuck. */
@@ -241,7 +221,8 @@ static void mention_refuge(const struct search *search, json_t *answer)
                         : "may have enough others, and has yet to report them"));
 }
 
-static void explain_wait(struct search *search, json_t *answer)
+/* Without `has_turn`, it would wait even if it fitted. */
+static void explain_wait(struct search *search, bool has_turn, json_t *answer)
 {
     if (flavors_count_assignments(search->flavors) == 0) {
         explain_flavorless(search, answer);
@@ -267,9 +248,7 @@ static void explain_wait(struct search *search, json_t *answer)
     char *ban = bans_explain(search);
     if (ban)
         add_detail(answer, ban);
-    char *summary = explain_reservations(search, tree_get(answer, "details"));
-    if (summary)
-        conclude(answer, "NotNow", summary);
+    blame_time(search, has_turn, answer);
     mention_refuge(search, answer);
     mention_claims(search, answer);
     mention_handicap(search, answer);
@@ -351,39 +330,6 @@ static bool is_never(const json_t *answer)
     return text_equal(tree_string(answer, "verdict"), "Never");
 }
 
-json_t *explain_subject(const struct explain_context *context, const struct search_subject *subject)
-{
-    json_t *answer = answer_create();
-    const struct routing *routing = subject->routing;
-    if (routing->problem) {
-        conclude(answer, routing->held ? "NotNow" : "Never", text_copy(routing->problem));
-        return answer;
-    }
-    SCOPED(search_end) struct search search;
-    search_begin(&search, context->grounds, subject, context->now);
-    if (plan_find(&search, true))
-        explain_fit(&search, answer);
-    else
-        explain_wait(&search, answer);
-    if (is_never(answer))
-        return answer;
-
-    size_t ahead = places_count_ahead(context->lines, &subject->precedence, context->now);
-    SCOPED_FREE char *place = text_format("it is number %zu in ClusterQueue %s, with priority %d",
-                                          ahead + 1, queue_name(search.queue), search.priority);
-    /* Jobs that no connected cluster could run are not counted, so each would seem to be first. */
-    if (cluster_set_count_online(search.rules->set) > 0)
-        json_array_insert_new(tree_get(answer, "details"), 0, tree_new_string(place));
-    explain_use(context->grounds->configuration, subject->shape, context->now,
-                tree_get(answer, "details"));
-    char *reason = overriding_reason(&search, context->paused_through, ahead);
-    if (reason) {
-        conclude(answer, "NotNow", reason);
-        tree_remove(answer, "placement");
-    }
-    return answer;
-}
-
 /* Whether some assignment has both the quota and a cluster on an empty fleet. */
 static bool has_hope(const struct explain_context *context, const struct search_subject *subject)
 {
@@ -400,10 +346,44 @@ static bool has_hope(const struct explain_context *context, const struct search_
     return false;
 }
 
+json_t *explain_subject(const struct explain_context *context, const struct search_subject *subject)
+{
+    json_t *answer = answer_create();
+    const struct routing *routing = subject->routing;
+    /* A hold ends, so what would keep the job waiting even then matters more. */
+    if (routing->problem && (!routing->held || has_hope(context, subject))) {
+        conclude(answer, routing->held ? "NotNow" : "Never", text_copy(routing->problem));
+        return answer;
+    }
+    size_t ahead = places_count_ahead(context->lines, &subject->precedence, context->now);
+    SCOPED(search_end) struct search search;
+    search_begin(&search, context->grounds, subject, context->now);
+    SCOPED_FREE char *reason = overriding_reason(&search, context->paused_through, ahead);
+    if (plan_find(&search, true))
+        explain_fit(&search, answer);
+    else
+        explain_wait(&search, !reason, answer);
+    if (is_never(answer))
+        return answer;
+
+    SCOPED_FREE char *place = text_format("it is number %zu in ClusterQueue %s, with priority %d",
+                                          ahead + 1, queue_name(search.queue), search.priority);
+    /* Jobs that no connected cluster could run are not counted, so each would seem to be first. */
+    if (cluster_set_count_online(search.rules->set) > 0)
+        json_array_insert_new(tree_get(answer, "details"), 0, tree_new_string(place));
+    explain_use(context->grounds->configuration, subject->shape, context->now,
+                tree_get(answer, "details"));
+    if (reason) {
+        conclude(answer, "NotNow", TAKE(reason));
+        tree_remove(answer, "placement");
+    }
+    return answer;
+}
+
 char *explain_hopelessness(const struct explain_context *context,
                            const struct search_subject *subject)
 {
-    if (!subject->routing->problem && has_hope(context, subject))
+    if ((!subject->routing->problem || subject->routing->held) && has_hope(context, subject))
         return NULL;
     json_auto_t *answer = explain_subject(context, subject);
     return is_never(answer) ? text_copy(tree_string(answer, "summary")) : NULL;

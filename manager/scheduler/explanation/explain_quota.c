@@ -70,6 +70,50 @@ static void describe_holders(const struct search *search, const struct quota_fig
     free(holders.items);
 }
 
+static void describe_own_part(const struct quota *quota, struct buffer *text)
+{
+    const struct quota_figures *figures = quota_figures(quota);
+    if (quota_potential(quota) > figures->nominal)
+        buffer_format(text, " (%s of its own, and the rest from its cohort)",
+                      tally_format(figures->resource, figures->nominal).text);
+}
+
+/* Takes the quota of the claims that are applied out of use or, with a positive sign, puts it back.
+ */
+static void use_claimed(const struct search *search, int sign)
+{
+    for (int preempting = 0; preempting <= 1; preempting++)
+        for (struct claim *claim = claims_first(search->grounds.claims, preempting); claim;
+             claim = claim_next(claim))
+            if (claim_booking(claim)->applied)
+                charge_list_use(&claim_booking(claim)->charges, sign);
+}
+
+/* Claims and Reservations are booked as use, but are told apart from it. */
+static void describe_free(const struct search *search, const struct quota *quota,
+                          struct buffer *text, json_t *holders)
+{
+    const char *resource = quota_figures(quota)->resource;
+    tally available = quota_available(quota);
+    use_claimed(search, -1);
+    tally promised = quota_available(quota) - available;
+    charge_list_use(&search->clearance.held, -1);
+    tally kept = quota_available(quota) - available - promised;
+    describe_holders(search, quota_figures(quota), holders);
+    charge_list_use(&search->clearance.held, 1);
+    use_claimed(search, 1);
+    buffer_format(text, "has %s of %s free",
+                  tally_format(resource, available + promised + kept).text,
+                  tally_format(resource, quota_potential(quota)).text);
+    describe_own_part(quota, text);
+    if (promised > 0)
+        buffer_format(text, ", but %s of that is promised to other jobs",
+                      tally_format(resource, promised).text);
+    if (kept > 0)
+        buffer_format(text, ", %s %s of that is kept by a Reservation",
+                      promised > 0 ? "and" : "but", tally_format(resource, kept).text);
+}
+
 static void describe_shortage(const struct search *search, const struct quota_charge *charge,
                               bool never, json_t *details)
 {
@@ -80,28 +124,23 @@ static void describe_shortage(const struct search *search, const struct quota_ch
     buffer_format(&text, "needs %s %s of quota in flavor %s; ClusterQueue %s ",
                   tally_format(resource, charge->amount).text, resource, figures->flavor,
                   queue_name(search->queue));
-    if (never)
+    json_auto_t *holders = json_array();
+    if (never) {
         buffer_format(&text, "has %s in all", tally_format(resource, quota_potential(quota)).text);
-    else
-        buffer_format(&text, "has %s of %s free",
-                      tally_format(resource, quota_available(quota)).text,
-                      tally_format(resource, quota_potential(quota)).text);
-    if (quota_potential(quota) > figures->nominal)
-        buffer_format(&text, " (%s of its own, and the rest from its cohort)",
-                      tally_format(resource, figures->nominal).text);
+        describe_own_part(quota, &text);
+    } else {
+        describe_free(search, quota, &text, holders);
+    }
     json_array_append_new(details, tree_new_string(text.bytes));
+    json_array_extend(details, holders);
 }
 
 enum prospect explain_quota(struct search *search, json_t *details)
 {
     const charge_list *charges = search->charges;
     bool never = !charge_list_is_possible(charges);
-    ARRAY_EACH (charge, *charges) {
-        if (charge->amount <= (never ? quota_potential : quota_available)(charge->quota))
-            continue;
-        describe_shortage(search, charge, never, details);
-        if (!never)
-            describe_holders(search, quota_figures(charge->quota), details);
-    }
+    ARRAY_EACH (charge, *charges)
+        if (charge->amount > (never ? quota_potential : quota_available)(charge->quota))
+            describe_shortage(search, charge, never, details);
     return never ? PROSPECT_NEVER : charge_list_fits(charges) ? PROSPECT_NOW : PROSPECT_LATER;
 }

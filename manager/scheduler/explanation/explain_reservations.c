@@ -8,8 +8,7 @@
 #include "manager/scheduler/fit/reserved.h"
 
 enum {
-    RESERVATIONS_SHOWN = 3,
-    RUN_TIMES_TRIED = 8
+    RESERVATIONS_SHOWN = 3
 };
 
 typedef ARRAY(const struct reservation *) obstacle_list;
@@ -80,27 +79,35 @@ static const struct reservation *find_blocker(struct search *search, const obsta
     return blocker;
 }
 
-/* The longest time that it could state and start now, or 0. */
-static int64_t find_run_time(struct search *search, const obstacle_list *obstacles)
+static bool leaves_quota(const struct search *search, const struct quota_charge *charge)
 {
-    struct run_time own = search->subject.run_time;
-    int64_t longest = 0;
-    for (size_t i = 0; i < obstacles->count && i < RUN_TIMES_TRIED; i++) {
-        int64_t length = obstacles->items[i]->start - search->now;
-        if (length <= longest)
-            continue;
-        search->subject.run_time = (struct run_time){length, RUN_DECLARED};
-        reserved_follow_start(search, search->now);
-        if (!plan_find(search, false))
-            break;
-        longest = length;
+    const struct quota_figures *figures = quota_figures(charge->quota);
+    const struct quota *whole = account_find_quota(account_root(queue_account(search->queue)),
+                                                   figures->flavor, figures->resource);
+    tally left = whole ? quota_potential(whole) : 0;
+    ARRAY_EACH (each, search->clearance.in_the_way)
+        ARRAY_EACH (kept, (*each)->quota)
+            left -= quota_is_akin(kept->quota, charge->quota) ? kept->amount : 0;
+    return charge->amount <= tally_max(left, figures->nominal);
+}
+
+/* Whether it could run beside the Reservations, once enough jobs have ended. */
+static bool has_way_round(struct search *search)
+{
+    SCOPED(packing_release) struct packing packing = {0};
+    search_list_targets(search);
+    for (size_t i = 0; i < flavors_count_assignments(search->flavors); i++) {
+        flavors_select(search->flavors, i, 0);
+        bool has_quota = charge_list_is_possible(search->charges);
+        ARRAY_EACH (charge, *search->charges)
+            has_quota = has_quota && leaves_quota(search, charge);
+        struct packing_request request = search_request(search, 0, ROOM_DRAINED);
+        ARRAY_EACH (target, search->targets)
+            if (has_quota &&
+                packing_find(&packing, target->cluster, &request, search->grounds.work))
+                return true;
     }
-    plan_release(&search->plan);
-    search->subject.run_time = own;
-    reserved_follow_start(search, search->now);
-    int64_t handicap =
-        own.basis == RUN_DECLARED ? own.length - search->subject.stated_run_time.length : 0;
-    return longest - handicap;
+    return false;
 }
 
 static void describe_run(const struct search *search, const struct reservation *reservation,
@@ -146,12 +153,13 @@ char *explain_reservations(struct search *search, json_t *details)
     for (size_t i = 0; i < obstacles.count && i < RESERVATIONS_SHOWN; i++)
         if (obstacles.items[i] != blocker)
             describe(search, obstacles.items[i], details);
-    int64_t run_time = blocker ? find_run_time(search, &obstacles) : 0;
-    if (run_time > 0)
-        json_array_append_new(details, json_sprintf("with a run time under %s it would start now",
-                                                    clock_format_duration(run_time).text));
     free((void *)obstacles.items);
-    return blocker ? text_format("Reservation %s is in the way until %s", blocker->name,
-                                 format_date(search, blocker->end).text)
-                   : NULL;
+    if (!blocker)
+        return NULL;
+    return has_way_round(search)
+               ? text_format(
+                     "Reservation %s is in the way, so it waits for that or for other jobs to end",
+                     blocker->name)
+               : text_format("Reservation %s is in the way until %s", blocker->name,
+                             format_date(search, blocker->end).text);
 }

@@ -3,6 +3,7 @@
 
 #include "common/base/text.h"
 #include "common/model/marks.h"
+#include "manager/scheduler/explanation/claimed_room.h"
 #include "manager/scheduler/explanation/explain_separation.h"
 #include "manager/scheduler/explanation/prospects.h"
 #include "manager/scheduler/fit/needs.h"
@@ -201,7 +202,12 @@ enum prospect explain_cluster(struct search *search, struct capacity *cluster,
     request.view = ROOM_NOW;
     request.horizon = HORIZON_NOW;
     if (!packing_find(&packing, cluster, &request, search->grounds.work)) {
-        describe_shortfall(search, cluster, &packing, ROOM_NOW, reason);
+        claimed_room_take(search->grounds.claims, cluster, -1);
+        if (packing_find(&packing, cluster, &request, search->grounds.work))
+            buffer_append_text(reason, "has room, but that is promised to other jobs");
+        else
+            describe_shortfall(search, cluster, &packing, ROOM_NOW, reason);
+        claimed_room_take(search->grounds.claims, cluster, 1);
         return PROSPECT_LATER;
     }
     bool grows = false;

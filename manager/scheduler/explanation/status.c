@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "manager/scheduler/explanation/claimed_room.h"
 #include "manager/scheduler/explanation/explain_use.h"
 
 static json_t *with_condition(const char *type, bool holds, const char *reason, const char *message)
@@ -129,6 +130,17 @@ static void add_room(json_t *status, const char *member, const struct capacity *
     }
 }
 
+/* Until then, "promised" has what is neither used nor claimed. */
+static void settle_promised(json_t *status)
+{
+    json_t *promised = tree_get(status, "promised");
+    TREE_EACH_MEMBER (resource, idle, tree_get(status, "free")) {
+        tally amount = (tally)quantity_amount(resource, idle) -
+                       quantity_amount(resource, tree_get(promised, resource));
+        tree_set_string(promised, tally_format(resource, amount).text, resource);
+    }
+}
+
 static json_t *connection_condition(const char *type, const char *name,
                                     const struct capacity *cluster)
 {
@@ -159,7 +171,7 @@ static json_t *list_texts(char *const *texts, size_t count)
     return list;
 }
 
-static json_t *worker_cluster_status(const struct capacity *cluster)
+static json_t *worker_cluster_status(const struct claims *claims, const struct capacity *cluster)
 {
     const struct capacity_facts *facts = capacity_facts(cluster);
     const struct cluster_report *description = &facts->description;
@@ -173,7 +185,11 @@ static json_t *worker_cluster_status(const struct capacity *cluster)
     set_count(status, "nodes", facts->nodes[NODE_READY] + facts->nodes[NODE_DOWN]);
     set_count(status, "readyNodes", facts->nodes[NODE_READY]);
     add_room(status, "allocatable", cluster, ROOM_EMPTY);
+    add_room(status, "promised", cluster, ROOM_NOW);
+    claimed_room_take(claims, cluster, -1);
     add_room(status, "free", cluster, ROOM_NOW);
+    claimed_room_take(claims, cluster, 1);
+    settle_promised(status);
     set_count(status, "jobs", facts->attempts);
     return status;
 }
@@ -186,20 +202,27 @@ static json_t *set_condition(const struct cluster_set *set)
     return with_condition("Active", online > 0, online ? "Active" : "NoUsableClusters", message);
 }
 
-static json_t *cluster_set_status(const struct cluster_set *set)
+static void add_set_room(json_t *status, const char *name, const struct cluster_set *set,
+                         enum room_view view)
+{
+    tree_ensure(status, name);
+    ARRAY_EACH (member, set->members)
+        if (capacity_facts(*member)->online)
+            add_room(status, name, *member, view);
+}
+
+static json_t *cluster_set_status(const struct claims *claims, const struct cluster_set *set)
 {
     json_t *status = set_condition(set);
     set_count(status, "clusters", set->members.count);
     set_count(status, "readyClusters", cluster_set_count_online(set));
     tree_set(status, list_texts(set->missing.items, set->missing.count), "missingClusters");
-    tree_ensure(status, "allocatable");
-    tree_ensure(status, "free");
-    ARRAY_EACH (member, set->members) {
-        if (capacity_facts(*member)->online) {
-            add_room(status, "allocatable", *member, ROOM_EMPTY);
-            add_room(status, "free", *member, ROOM_NOW);
-        }
-    }
+    add_set_room(status, "allocatable", set, ROOM_EMPTY);
+    add_set_room(status, "promised", set, ROOM_NOW);
+    claimed_room_take(claims, NULL, -1);
+    add_set_room(status, "free", set, ROOM_NOW);
+    claimed_room_take(claims, NULL, 1);
+    settle_promised(status);
     return status;
 }
 
@@ -212,8 +235,8 @@ static json_t *admission_check_status(const struct cluster_sets *sets, const cha
 
 /* Collecting */
 
-static json_t *status_of(const struct configuration *configuration, enum object_kind kind,
-                         const char *key)
+static json_t *status_of(const struct configuration *configuration, const struct claims *claims,
+                         enum object_kind kind, const char *key)
 {
     const struct queues *queues = configuration_queues(configuration);
     const struct map *locals = local_queues_defined(configuration_local_queues(configuration));
@@ -229,9 +252,10 @@ static json_t *status_of(const struct configuration *configuration, enum object_
         return status;
     }
     case KIND_WORKER_CLUSTER:
-        return worker_cluster_status(map_get(clusters, key));
+        return worker_cluster_status(claims, map_get(clusters, key));
     case KIND_CLUSTER_SET:
-        return cluster_set_status(cluster_sets_find(configuration_sets(configuration), kind, key));
+        return cluster_set_status(claims,
+                                  cluster_sets_find(configuration_sets(configuration), kind, key));
     case KIND_ADMISSION_CHECK:
         return admission_check_status(configuration_sets(configuration), key);
     default:
@@ -250,7 +274,8 @@ static void add_cohorts_above(const struct configuration *configuration, const c
         due_statuses_add(configuration_due(configuration), KIND_COHORT, account_name(cohort));
 }
 
-bool explain_statuses(const struct configuration *configuration, size_t limit,
+bool explain_statuses(const struct configuration *configuration, const struct claims *claims,
+                      size_t limit,
                       void (*visit)(void *context, const char *kind, const char *namespace,
                                     const char *name, json_t *status),
                       void *context)
@@ -264,7 +289,7 @@ bool explain_statuses(const struct configuration *configuration, size_t limit,
         if (kind == KIND_CLUSTER_QUEUE)
             add_cohorts_above(configuration, key);
         const json_t *object = settings_get(configuration_settings(configuration), kind, key);
-        json_auto_t *status = object ? status_of(configuration, kind, key) : NULL;
+        json_auto_t *status = object ? status_of(configuration, claims, kind, key) : NULL;
         if (status)
             visit(context, settings_kind_name(kind), tree_string(object, "metadata", "namespace"),
                   tree_string(object, "metadata", "name"), status);

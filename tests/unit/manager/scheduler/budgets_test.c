@@ -53,6 +53,8 @@ static const struct scenario scenarios[] = {
       ">",
       "status ClusterQueue q 'budget':{'gpuHours':'100','period':'month','usedGpuHours':'110.0000',"
       "'renewsAt':'1970-02-01T00:00:00Z'}"}},
+    {"a spent budget does not hide that a job can never start",
+     {FLEET, QUEUE, BUDGET(10), USE_TEN(q), "job q 0 1 gpu=11", ">", "why 2 'Never'"}},
     {"a job that waits for room is told of a low budget",
      {"cluster a 1 gpu=10", QUEUE, BUDGET(12), "jobs 2 q 0 1 gpu=10", "> 1@a", "wait 3600", ">",
       "why 2 'ClusterQueue q has used 83% of its budget of 12 GPU-hours a month"}},
