@@ -42,6 +42,10 @@ static const struct {
     [SOURCE_PROMISE] = {{0.4, 1, 1}, "quota and nodes are kept for it"},
     [SOURCE_STATED] = {{0.4, 1, 2}, "it rests on the run times that jobs have stated"},
     [SOURCE_GUESSED] = {{0.25, 1, 4}, "it rests on run times that no user has stated"},
+    [SOURCE_CONTESTED] = {{0.4, 1, 4},
+                          "its promise may have to give way to other jobs, or to its budget"},
+    [SOURCE_OVERDUE] = {{0.25, 1, 4}, "jobs have run past their expected times"},
+    [SOURCE_BEHIND] = {{0.25, 1, 4}, "it rests on the time that is promised to a job ahead"},
     [SOURCE_PACE] = {{0.25, 1, 4}, "it rests on the pace of the jobs ahead"},
 };
 
@@ -156,6 +160,9 @@ struct start_estimate hindsight_correct(struct hindsight *hindsight, const struc
     struct start_estimate estimate = {START_ROUGH, scale(raw, now, ratios.middle),
                                       scale(raw, now, ratios.low), scale(raw, now, ratios.high),
                                       sources[raw->source].reason};
+    /* However early its like have started, this job could not start now. */
+    estimate.at = MAX(estimate.at, MIN(raw->at, now + CUSHION));
+    estimate.latest = MAX(estimate.latest, estimate.at);
     if (raw->source == SOURCE_PROMISE && (!group || group->broken <= MOST_BROKEN)) {
         estimate.sureness = START_PROMISED;
         estimate.latest = MAX(raw->promised_at, now);

@@ -10,9 +10,12 @@ struct hindsight;
 /* Where a start comes from. */
 enum start_source {
     SOURCE_PROMISE,
-    SOURCE_STATED,  /* a timetable, on run times that users stated */
-    SOURCE_GUESSED, /* one that also rests on learned run times */
-    SOURCE_PACE,    /* the pace of the queue, for a job that the timetable does not reach */
+    SOURCE_STATED,    /* a timetable, on run times that users stated */
+    SOURCE_GUESSED,   /* one that also rests on learned run times */
+    SOURCE_CONTESTED, /* a promise that may have to give way */
+    SOURCE_OVERDUE,   /* it waits for jobs that should have ended */
+    SOURCE_BEHIND,    /* the promise to a job ahead, where the timetable sees no cause to wait */
+    SOURCE_PACE,      /* the pace of the queue, for a job that the timetable does not reach */
 };
 
 /* An estimate as it is before it is corrected. */

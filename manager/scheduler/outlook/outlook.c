@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "common/base/text.h"
+#include "manager/scheduler/fit/planning.h"
 #include "manager/scheduler/order/places.h"
+#include "manager/scheduler/outlook/holds.h"
+#include "manager/scheduler/outlook/pools.h"
 #include "manager/scheduler/outlook/rehearsal.h"
 #include "manager/scheduler/support/work.h"
 
@@ -11,14 +15,15 @@
  */
 #define REST_PER_SLICE (20 * CLOCK_SECOND / 1000)
 #define SHELF_LIFE (10 * CLOCK_SECOND)
-/* For pods that have been told to stop: Kubernetes' default grace, and the default limit on it. */
-#define SHORT_STOP (30 * CLOCK_SECOND)
+/* For pods that have been told to stop: the default limit on their grace. */
 #define LONG_STOP (15 * CLOCK_MINUTE)
+#define MISCONFIGURED "it cannot start as things are configured"
 
 enum {
     SLICES = 32,
     GUEST_SLICES = 6,
-    MOST_RESTARTS = 2
+    MOST_RESTARTS = 2,
+    MOST_HELD_SHAPES = 128
 };
 
 /* A rehearsal, and how things stood when it began. */
@@ -41,14 +46,21 @@ struct outlook {
     struct edition draft;
     int restarts; /* of the draft */
     int64_t rests_until;
+    /* Whether each shape that a budget holds could ever fit. It is as old as the finished edition.
+     */
+    json_t *held_shapes;
 };
 
 struct outlook *outlook_create(const struct search_grounds *grounds, struct lines *lines,
                                const struct agenda *agenda)
 {
     struct outlook *outlook = memory_allocate(sizeof *outlook);
-    *outlook = (struct outlook){grounds, lines, agenda, .habits = habits_create(),
-                                .hindsight = hindsight_create()};
+    *outlook = (struct outlook){grounds,
+                                lines,
+                                agenda,
+                                .habits = habits_create(),
+                                .hindsight = hindsight_create(),
+                                .held_shapes = json_object()};
     return outlook;
 }
 
@@ -58,6 +70,7 @@ void outlook_destroy(struct outlook *outlook)
     rehearsal_destroy(outlook->draft.rehearsal);
     habits_destroy(outlook->habits);
     hindsight_destroy(outlook->hindsight);
+    json_decref(outlook->held_shapes);
     free(outlook);
 }
 
@@ -124,6 +137,7 @@ bool outlook_look_ahead(struct outlook *outlook, int64_t now)
     outlook->finished = *draft;
     outlook->rests_until = now + draft->work * REST_PER_SLICE / WORK_SLICE;
     outlook->restarts = 0;
+    json_object_clear(outlook->held_shapes);
     draft->rehearsal = NULL;
     return true;
 }
@@ -146,17 +160,30 @@ static size_t count_ahead(struct outlook *outlook, struct precedence job, int64_
     return places_count_ahead(outlook->lines, &job, now);
 }
 
-static struct start_estimate estimate_unrouted(const struct routing *routing, int64_t now)
+static bool could_ever_fit(struct outlook *outlook, const struct search_subject *subject,
+                           int64_t now)
 {
-    if (!routing->held)
-        return unknown("it cannot start as things are configured");
-    if (routing->held_until <= now)
-        return unknown("its queue is on hold");
-    /* Nothing says how many jobs will be before it by then, so the range is only a guess. */
-    int64_t until = routing->held_until;
-    return (struct start_estimate){
-        START_ROUGH, until, until, until + MAX(until - now, CLOCK_HOUR),
-        "its queue's budget is spent, and it cannot start before that is renewed"};
+    SCOPED(search_end) struct search search;
+    search_begin(&search, outlook->grounds, subject, now);
+    return plan_could_ever_fit(&search);
+}
+
+/* The scheduler does not try a job that is held. Past a limit, shapes get the benefit of the doubt.
+ */
+static bool held_job_could_fit(struct outlook *outlook, const struct scheduler_job *job,
+                               int64_t now)
+{
+    static const struct preferences none;
+    SCOPED_FREE char *key = text_format("%p", (const void *)lines_job_shared_shape(job));
+    if (!tree_get(outlook->held_shapes, key) &&
+        json_object_size(outlook->held_shapes) < MOST_HELD_SHAPES) {
+        SCOPED(shape_release) struct shape shape = lines_job_shape(outlook->lines, job);
+        const struct search_subject subject = {&shape, route_routing(lines_job_route(job)),
+                                               lines_job_id(job), lines_job_precedence(job),
+                                               .preferences = &none};
+        tree_set(outlook->held_shapes, json_boolean(could_ever_fit(outlook, &subject, now)), key);
+    }
+    return !json_is_false(tree_get(outlook->held_shapes, key));
 }
 
 static struct start_estimate estimate_preemptor(struct claim *claim, int64_t now)
@@ -164,61 +191,140 @@ static struct start_estimate estimate_preemptor(struct claim *claim, int64_t now
     int64_t from = MAX(resizes_pledged_time(claim_pledges(claim)), now);
     if (from == CLOCK_NEVER)
         return unknown("it waits for an elastic job to finish a resize");
-    return (struct start_estimate){START_LIKELY, from + SHORT_STOP, from, from + LONG_STOP,
+    return (struct start_estimate){START_LIKELY, from + POOLS_SHORT_STOP, from, from + LONG_STOP,
                                    "it waits only for the pods that it replaces to end"};
+}
+
+/* A job's start as far as it is known, before hindsight. */
+struct finding {
+    struct raw_start raw;
+    const char *reason; /* why there is none, or NULL */
+    struct hold_span hold;
+};
+
+/* The job waits, so a play that starts it at once has missed something, such as which nodes it
+ * needs. */
+static void doubt_prompt_start(struct outlook *outlook, const struct precedence *job,
+                               struct finding *found, int64_t now)
+{
+    if (found->reason || found->raw.at > now)
+        return;
+    const struct claim *promise = claims_promise(outlook->grounds->claims, job->queue);
+    const struct claim_terms *terms = promise ? claim_terms(promise) : NULL;
+    if (terms && terms->promised_at > now && terms->promised_at != CLOCK_NEVER &&
+        precedence_is_ahead(&terms->precedence, job, now)) {
+        found->raw.source = SOURCE_BEHIND;
+        found->raw.at = terms->promised_at;
+        found->raw.awaits_opening = false;
+    } else {
+        found->reason = "Ferry cannot tell when what it waits for will come free";
+    }
+}
+
+/* Whether a job that waits now, or a lender's, or a budget, could come between it and its job. */
+static bool is_contested(struct outlook *outlook, struct claim *promise, struct hold_span hold,
+                         int64_t now)
+{
+    const struct claim_terms *terms = claim_terms(promise);
+    const struct rehearsal *rehearsal = outlook->finished.rehearsal;
+    return terms->height > 0 ||
+           (hold.from <= terms->promised_at && terms->promised_at < hold.until) || !rehearsal ||
+           count_ahead(outlook, terms->precedence, now) > 0 ||
+           rehearsal_has_rival(rehearsal, promise);
+}
+
+static void follow_promise(struct outlook *outlook, struct claim *promise, struct finding *found,
+                           int64_t now)
+{
+    const struct claim_terms *terms = claim_terms(promise);
+    struct raw_start *raw = &found->raw;
+    raw->source = !terms->is_sure                                    ? SOURCE_GUESSED
+                  : is_contested(outlook, promise, found->hold, now) ? SOURCE_CONTESTED
+                                                                     : SOURCE_PROMISE;
+    raw->promised_at = terms->promised_at;
+    raw->awaits_opening &= raw->at == terms->promised_at;
+    /* Jobs that end early bring it forward. Only one that is firm cannot also be late. */
+    if (found->reason || (raw->source == SOURCE_PROMISE && raw->at > terms->promised_at))
+        raw->at = terms->promised_at;
+    found->reason = NULL;
+}
+
+/* What puts off a queue's promise puts off the jobs behind it too. */
+static bool has_late_promise(const struct outlook *outlook, const struct queue *queue)
+{
+    const struct claim *promise = claims_promise(outlook->grounds->claims, queue);
+    return promise && claim_terms(promise)->deadline < claim_terms(promise)->promised_at;
+}
+
+static struct start_estimate conclude(struct outlook *outlook, const struct queue *queue,
+                                      struct finding *found, int64_t job_id, int64_t now)
+{
+    if (found->reason)
+        return unknown(found->reason);
+    if (has_late_promise(outlook, queue))
+        found->raw.source = SOURCE_OVERDUE;
+    bool is_held = found->hold.from <= found->raw.at && found->raw.at < found->hold.until;
+    /* The wait for a renewal would teach hindsight nothing about the play. */
+    struct start_estimate estimate =
+        hindsight_correct(outlook->hindsight, &found->raw, is_held ? 0 : job_id, now);
+    return is_held ? holds_put_off(found->hold, estimate.earliest, now) : estimate;
 }
 
 struct start_estimate outlook_estimate_job(struct outlook *outlook, const struct scheduler_job *job,
                                            int64_t now)
 {
     const struct circumstances *own = lines_job_circumstances(job);
-    if (own->gate)
-        return unknown("it cannot start as things are configured");
-    const struct routing *routing = route_routing(lines_job_route(job));
-    if (routing->problem)
-        return estimate_unrouted(routing, now);
+    struct route *route = lines_job_route(job);
+    const struct routing *routing = route_routing(route);
+    if (own->gate || (routing->problem && !routing->held))
+        return unknown(MISCONFIGURED);
+    if (routing->held)
+        return routing->held_until && !held_job_could_fit(outlook, job, now)
+                   ? unknown(REHEARSAL_NO_WAY)
+                   : holds_estimate(routing, route_local_queue(route), now);
     if (claim_is_preempting(own->claim))
         return estimate_preemptor(own->claim, now);
     if (lines_job_is_dormant(job))
         return unknown(REHEARSAL_NO_WAY);
     const struct rehearsal *rehearsal = outlook->finished.rehearsal;
-    struct raw_start raw = begin_start(routing->queue);
-    const char *reason = "the queues have yet to be looked through";
-    if (rehearsal && !rehearsal_find_job(rehearsal, lines_job_id(job), &raw, &reason))
-        reason = rehearsal_find_place(rehearsal,
-                                      count_ahead(outlook, lines_job_precedence(job), now), &raw);
-    const struct claim_terms *promise = own->claim ? claim_terms(own->claim) : NULL;
-    if (promise && promise->promised_at != CLOCK_NEVER) {
-        raw.source = promise->is_sure ? SOURCE_PROMISE : SOURCE_GUESSED;
-        raw.promised_at = promise->promised_at;
-        raw.awaits_opening &= raw.at == promise->promised_at;
-        /* Jobs that end early bring it forward. Those that were only guessed at may also end late.
-         */
-        if (reason || raw.at <= now || (promise->is_sure && raw.at > promise->promised_at))
-            raw.at = promise->promised_at;
-        reason = NULL;
-    }
-    return reason ? unknown(reason)
-                  : hindsight_correct(outlook->hindsight, &raw, lines_job_id(job), now);
+    const struct precedence precedence = lines_job_precedence(job);
+    struct finding found = {begin_start(routing->queue), "the queues have yet to be looked through",
+                            holds_foresee(outlook->grounds->configuration, route_local_queue(route),
+                                          route_outline(route))};
+    if (rehearsal && !rehearsal_find_job(rehearsal, lines_job_id(job), &found.raw, &found.reason))
+        found.reason =
+            rehearsal_find_place(rehearsal, count_ahead(outlook, precedence, now), &found.raw);
+    doubt_prompt_start(outlook, &precedence, &found, now);
+    if (own->claim && claim_terms(own->claim)->promised_at != CLOCK_NEVER)
+        follow_promise(outlook, own->claim, &found, now);
+    if (own->missed_deadline)
+        found.raw.source = SOURCE_OVERDUE;
+    return conclude(outlook, routing->queue, &found, lines_job_id(job), now);
 }
 
 struct start_estimate outlook_estimate_newcomer(struct outlook *outlook,
                                                 const struct search_subject *subject, int64_t now)
 {
-    if (subject->routing->problem)
-        return estimate_unrouted(subject->routing, now);
+    const struct routing *routing = subject->routing;
+    if (routing->problem && !routing->held)
+        return unknown(MISCONFIGURED);
+    if (routing->held)
+        return routing->held_until && !could_ever_fit(outlook, subject, now)
+                   ? unknown(REHEARSAL_NO_WAY)
+                   : holds_estimate(routing, subject->precedence.local, now);
     size_t ahead = count_ahead(outlook, subject->precedence, now);
-    const struct rehearsal_guest guest = {subject->shape, subject->routing, subject->run_time,
-                                          ahead};
+    const struct rehearsal_guest guest = {subject->shape, routing, subject->run_time, ahead};
     struct rehearsal *rehearsal =
         rehearsal_create(outlook->grounds, outlook->lines, outlook->habits, &guest, now);
     while (!rehearsal_step(rehearsal, *outlook->grounds->work + WORK_SLICE,
                            (int64_t)GUEST_SLICES * WORK_SLICE))
         continue;
-    struct raw_start raw = begin_start(subject->routing->queue);
-    const char *reason = NULL;
-    if (!rehearsal_find_job(rehearsal, REHEARSAL_GUEST_ID, &raw, &reason))
-        reason = rehearsal_find_place(rehearsal, ahead, &raw);
+    struct finding found = {begin_start(routing->queue),
+                            .hold = holds_foresee(outlook->grounds->configuration,
+                                                  subject->precedence.local, subject->shape)};
+    if (!rehearsal_find_job(rehearsal, REHEARSAL_GUEST_ID, &found.raw, &found.reason))
+        found.reason = rehearsal_find_place(rehearsal, ahead, &found.raw);
     rehearsal_destroy(rehearsal);
-    return reason ? unknown(reason) : hindsight_correct(outlook->hindsight, &raw, 0, now);
+    doubt_prompt_start(outlook, &subject->precedence, &found, now);
+    return conclude(outlook, routing->queue, &found, 0, now);
 }

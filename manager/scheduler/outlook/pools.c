@@ -169,9 +169,14 @@ static void close_for(struct pools *pools, struct timetable_way *way,
                       const struct capacity *cluster, const struct reservation *reservation)
 {
     ARRAY_EACH (place, reservation->places) {
-        for (size_t index = 0;
-             text_equal(place->cluster, capacity_name(cluster)) && index < place->resources.count;
-             index++) {
+        if (!text_equal(place->cluster, capacity_name(cluster)))
+            continue;
+        const size_t *nodes = capacity_facts(cluster)->nodes;
+        if (place->nodes >= nodes[NODE_READY] + nodes[NODE_DOWN] + nodes[NODE_GROWABLE])
+            ARRAY_ADD(way->closures,
+                      (struct timetable_closure){TIMETABLE_WHOLE_WAY, 0, reservation->start,
+                                                 reservation->end});
+        for (size_t index = 0; index < place->resources.count; index++) {
             const struct resource_amount *closed = &place->resources.items[index];
             const struct pool *pool = find_pool(
                 pools, (struct pool){.cluster = cluster, .resource = closed->resource}, false);
@@ -231,6 +236,8 @@ static void read_free(struct pools *pools)
 {
     struct pool *pool;
     RB_FOREACH(pool, pool_tree, &pools->all)
+    pool->free = 0;
+    RB_FOREACH(pool, pool_tree, &pools->all)
     {
         if (pool->cluster)
             pool->free += find_free_room(pool);
@@ -243,8 +250,32 @@ static void read_free(struct pools *pools)
                 tally_max(quota_available(pool->quota) - quota_available(pool->shared->quota), 0);
         *pools->work += LOOKUP_WORK;
     }
+}
+
+/* What is stopping comes back in one end. */
+static void fill_free(struct pools *pools, struct admitted *admitted)
+{
+    struct timetable_way stopping = {0};
+    struct pool *pool;
+    read_free(pools);
     RB_FOREACH(pool, pool_tree, &pools->all)
-    timetable_set_free(pools->timetable, pool->index, (double)pool->free);
+    {
+        timetable_set_free(pools->timetable, pool->index, (double)pool->free);
+        ARRAY_ADD(stopping.needs,
+                  (struct timetable_need){pool->index, .amount = -(double)pool->free});
+    }
+    if (admitted_lift_ending(admitted) > 0) {
+        struct timetable_need *need = stopping.needs.items;
+        read_free(pools);
+        RB_FOREACH(pool, pool_tree, &pools->all)
+        (need++)->amount += (double)pool->free;
+        timetable_add_end(
+            pools->timetable,
+            (struct timetable_span){.time = timetable_time(pools->timetable) + POOLS_SHORT_STOP},
+            stopping.needs.items, stopping.needs.count);
+    }
+    admitted_restore_ending(admitted);
+    free(stopping.needs.items);
 }
 
 static struct timetable_span guess_end(struct pools *pools, const struct admitted_entry *entry,
@@ -262,12 +293,10 @@ static struct timetable_span guess_end(struct pools *pools, const struct admitte
 
 int64_t pools_fill(struct pools *pools, const struct search_grounds *grounds, struct habits *habits)
 {
-    /* The timetable makes its own promises, and does not wait for what is already stopping. */
+    /* The timetable makes its own promises. */
     struct search lifting = {.grounds = *grounds};
     lift_claims(&lifting);
-    admitted_lift_ending(grounds->admitted);
-    read_free(pools);
-    admitted_restore_ending(grounds->admitted);
+    fill_free(pools, grounds->admitted);
     search_restore_to(&lifting, 0);
     free(lifting.lifted.items);
 

@@ -6,6 +6,9 @@
 #include "manager/scheduler/outlook/habits.h"
 #include "manager/scheduler/outlook/timetable.h"
 
+/* For pods that have been told to stop: Kubernetes' default grace. */
+#define POOLS_SHORT_STOP (30 * CLOCK_SECOND)
+
 struct pools;
 
 struct pools *pools_create(struct timetable *timetable, int64_t *work);

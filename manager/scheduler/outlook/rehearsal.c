@@ -38,6 +38,9 @@ struct listed_queue {
     size_t started;
     int64_t last_start;
     bool is_stuck; /* one of its jobs would wait for ever */
+    /* Of its jobs that have no claim, the first in the order between queues. It names no queue, and
+     * its ID is 0 if there is none. */
+    struct precedence unpromised;
 };
 
 struct rehearsal {
@@ -166,6 +169,26 @@ static bool add_waiting(struct rehearsal *rehearsal, size_t queue, size_t first_
     return true;
 }
 
+/* As precedence_is_ahead() has it for jobs of different queues. */
+static bool outranks(const struct precedence *left, const struct precedence *right)
+{
+    if (left->priority != right->priority)
+        return left->priority > right->priority;
+    return left->goes_first != right->goes_first ? left->goes_first : left->job_id < right->job_id;
+}
+
+static struct precedence find_unpromised(struct scheduler_job *const *jobs, size_t count)
+{
+    struct precedence first = {0};
+    for (size_t place = 0; place < count; place++) {
+        struct precedence job = lines_job_precedence(jobs[place]);
+        if (!lines_job_circumstances(jobs[place])->claim &&
+            (!first.job_id || outranks(&job, &first)))
+            first = job;
+    }
+    return (struct precedence){.priority = first.priority, first.goes_first, first.job_id};
+}
+
 static void list_queue(struct rehearsal *rehearsal, struct queue *queue)
 {
     const struct queue_rules *rules = queue_rules(queue);
@@ -181,6 +204,7 @@ static void list_queue(struct rehearsal *rehearsal, struct queue *queue)
         guest_place = count < depth ? MIN(rehearsal->guest.ahead, count) : rehearsal->guest.ahead;
     struct listed_queue *listed = memory_allocate(sizeof *listed);
     map_put(rehearsal->listed, queue_name(queue), listed);
+    listed->unpromised = find_unpromised(jobs, count);
     listed->first_job = rehearsal->jobs.count;
     size_t first_line = rehearsal->casts.count;
     for (size_t place = 0; place <= count; place++) {
@@ -337,4 +361,29 @@ const char *rehearsal_find_place(const struct rehearsal *rehearsal, size_t ahead
     start->at = rehearsal->now + llround(fmin((double)(queue->last_start - rehearsal->now) * times,
                                               (double)CLOCK_NEVER / 4));
     return NULL;
+}
+
+static bool may_use(const struct queue *queue, const struct capacity *cluster)
+{
+    const struct cluster_set *set = queue_rules(queue)->set;
+    for (size_t index = 0; set && index < set->members.count; index++)
+        if (set->members.items[index] == cluster)
+            return true;
+    return false;
+}
+
+bool rehearsal_has_rival(const struct rehearsal *rehearsal, struct claim *promise)
+{
+    const struct precedence *own = &claim_terms(promise)->precedence;
+    const struct queues *queues = configuration_queues(rehearsal->grounds.configuration);
+    MAP_EACH (struct listed_queue, listed, rehearsal->listed) {
+        if (!listed->unpromised.job_id || !outranks(&listed->unpromised, own))
+            continue;
+        const struct queue *queue = queues_find(queues, listed_cursor.key);
+        if (queue && queue != own->queue &&
+            (queue_shares_quota(own->queue, queue) ||
+             may_use(queue, claim_booking(promise)->cluster)))
+            return true;
+    }
+    return map_size(rehearsal->listed) < rehearsal->queues.count;
 }

@@ -198,6 +198,10 @@ static int64_t room_lasts(struct timetable *timetable, const struct timetable_wa
                           int64_t start, bool is_later)
 {
     int64_t longest = CLOCK_NEVER;
+    timetable->work += (int64_t)way->closures.count;
+    ARRAY_EACH (closure, way->closures)
+        if (closure->pool == TIMETABLE_WHOLE_WAY && closure->until > start)
+            longest = MIN(longest, MAX(closure->from - start, -1));
     ARRAY_EACH (need, way->needs) {
         const struct pool *pool = &timetable->pools.items[need->pool];
         double left = (is_later ? pool->later : pool->free) - need->amount;
@@ -287,10 +291,22 @@ static void withdraw_promise(struct timetable *timetable, struct queue_state *qu
     queue->promised = NULL;
 }
 
+/* How much of a pool is closed to a run. */
+static double find_closed(const struct timetable_way *way, size_t pool, int64_t start,
+                          int64_t length)
+{
+    double closed = 0;
+    ARRAY_EACH (closure, way->closures)
+        if (closure->pool == pool && closure->until > start && closure->from < after(start, length))
+            closed = MAX(closed, closure->amount);
+    return closed;
+}
+
 /* A pool serves one promise, which is that of the job that comes first. */
 static void promise(struct timetable *timetable, struct queue_state *queue,
                     const struct timetable_way *way, int64_t time)
 {
+    int64_t length = timetable->jobs.items[queue->first].given.planned_length;
     queue->promised = way;
     ARRAY_EACH (need, way->needs) {
         struct pool *pool = &timetable->pools.items[need->pool];
@@ -298,7 +314,8 @@ static void promise(struct timetable *timetable, struct queue_state *queue,
             continue;
         pool->promised_to = queue->first;
         pool->promised_at = time;
-        pool->spare = pool->later - need->amount - need->unusable;
+        pool->spare = pool->later - need->amount -
+                      MAX(need->unusable, find_closed(way, need->pool, time, length));
     }
 }
 
@@ -364,9 +381,7 @@ static void start(struct timetable *timetable, struct choice choice)
     struct line *line = line_of(timetable, choice.job);
     const struct timetable_span end = {after(timetable->now, job->given.length.time),
                                        job->given.length.is_guess};
-    /* If it fits here before anything has ended, it waits for something that totals do not show. */
-    job->start =
-        (struct timetable_span){timetable->now, timetable->has_guessed || timetable->ended == 0};
+    job->start = (struct timetable_span){timetable->now, timetable->has_guessed};
     *(choice.previous == NONE ? &line->first
                               : &timetable->jobs.items[choice.previous].next_in_line) =
         job->next_in_line;

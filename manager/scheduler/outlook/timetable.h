@@ -25,7 +25,10 @@ struct timetable_need {
     double unusable; /* so much more must be free, since it lies in pieces that are no use */
 };
 
-/* No job that would run between these times may use this much of the pool. */
+#define TIMETABLE_WHOLE_WAY SIZE_MAX
+
+/* No job that would run between these times may use this much of the pool; or, with
+ * TIMETABLE_WHOLE_WAY for a pool, start in this way at all. */
 struct timetable_closure {
     size_t pool;
     double amount;
@@ -79,6 +82,5 @@ bool timetable_play(struct timetable *timetable, int64_t *work, int64_t limit);
 int64_t timetable_time(const struct timetable *timetable);
 /* Whether the job starts just as a closure ends, which no job that ends early can bring forward. */
 bool timetable_awaits_opening(const struct timetable *timetable, size_t job);
-/* CLOCK_NEVER if the job has not started by then. It is a guess if any end before it was, or if
- * there was none. */
+/* CLOCK_NEVER if the job has not started by then. It is a guess if any end before it was. */
 struct timetable_span timetable_start(const struct timetable *timetable, size_t job);

@@ -351,6 +351,124 @@ static void a_spent_budget_puts_the_start_off_until_it_is_renewed(void **state)
     assert_non_null(site->running[waiter]);
 }
 
+/* From now, for ten hours. */
+static void reserve(struct site *site, const char *members)
+{
+    scenario_configure(site->scheduler, "set Reservation r 'spec':{'start':'%s','end':'%s',%s}",
+                       clock_format(ORIGIN).text, clock_format(ORIGIN + hours(10)).text, members);
+}
+
+static void a_node_that_is_kept_for_others_is_not_spare(void **state)
+{
+    struct site *site = *state;
+    scenario_configure(site->scheduler, "cluster a 3 gpu=8");
+    scenario_configure(site->scheduler, "queue q f:gpu=24");
+    scenario_configure(site->scheduler, "queue other f:gpu=8");
+    reserve(site, "'queues':['other'],'nodeCount':1");
+    submit(site, 1, 8, 2);
+    submit(site, 2, 8, 1);
+    expect(site, submit(site, 1, 4, 6), START_LIKELY, 3);
+}
+
+static void a_job_that_asks_for_nothing_waits_out_maintenance(void **state)
+{
+    struct site *site = *state;
+    reserve(site, "'clusters':['a']");
+    submit(site, 2, 8, 1);
+    expect(site, submit(site, 1, 0, 1), START_LIKELY, 10);
+}
+
+/* One node is closed and the other is tainted, which totals do not show. */
+static void a_job_that_waits_is_never_expected_at_once(void **state)
+{
+    struct site *site = *state;
+    reserve(site, "'clusters':['a'],'nodes':['n0']");
+    scenario_configure(site->scheduler,
+                       "node a n1 gpu=8 'taints':[{'key':'k','effect':'NoSchedule'}]");
+    set_annotated_queue(site, "16", "ferry.dev/reserve-after", "never");
+    expect_unknown(site, submit(site, 1, 0, 1), "cannot tell");
+    scenario_configure(site->scheduler, "queue q f:gpu=16");
+    int first = submit(site, 1, 0, 1) - 1;
+    expect(site, first, START_PROMISED, 10);
+    expect(site, first + 1, START_ROUGH, 10);
+}
+
+static void a_job_that_waits_for_pods_to_stop_is_expected_soon(void **state)
+{
+    struct site *site = *state;
+    set_annotated_queue(site, "16", "ferry.dev/reserve-after", "never");
+    int leaving = submit(site, 2, 8, 5);
+    scheduler_attempt_set_stopping(site->scheduler, site->running[leaving]);
+    expect(site, submit(site, 2, 8, 1), START_LIKELY, 30.0 / 3600);
+}
+
+static void a_promise_is_not_firm_behind_a_job_that_has_none(void **state)
+{
+    struct site *site = *state;
+    scenario_configure(site->scheduler, "queue other f:gpu=16");
+    submit(site, 1, 8, 0);
+    int ahead = submit(site, 2, 8, 1);
+    submit(site, 1, 8, 1);
+    int behind = submit(site, 1, 8, 1);
+    expect(site, behind, START_ROUGH, 1);
+    scheduler_job_remove(site->scheduler, TAKE(site->waiting[ahead]));
+    decide(site);
+    expect(site, behind, START_PROMISED, 1);
+
+    scheduler_job_remove(site->scheduler, TAKE(site->waiting[behind]));
+    add(site, "other", 0, 2, 8, 1);
+    expect(site, submit(site, 1, 8, 1), START_ROUGH, 1);
+}
+
+static void nor_is_one_that_borrows(void **state)
+{
+    struct site *site = *state;
+    scenario_configure(site->scheduler, "queue q f:gpu=8 'cohortName':'all'");
+    scenario_configure(site->scheduler, "queue other f:gpu=8 'cohortName':'all'");
+    submit(site, 1, 8, 2);
+    expect(site, submit(site, 2, 8, 1), START_ROUGH, 2);
+}
+
+static void a_budget_that_will_be_spent_first_puts_the_start_off(void **state)
+{
+    struct site *site = *state;
+    set_annotated_queue(site, "16", "ferry.dev/budget-gpu-hours", "17");
+    submit(site, 1, 8, 2);
+    int gang = submit(site, 2, 8, 1);
+    expect(site, gang, START_PROMISED, 2);
+    set_annotated_queue(site, "16", "ferry.dev/budget-gpu-hours", "4");
+    decide(site);
+    expect(site, gang, START_ROUGH, 4 * 24); /* the first of October */
+}
+
+static void a_budget_gives_no_date_to_a_job_that_it_will_never_let_start(void **state)
+{
+    struct site *site = *state;
+    set_annotated_queue(site, "16", "ferry.dev/budget-gpu-hours", "1");
+    end(site, submit(site, 1, 8, 2), 1);
+    int small = submit(site, 1, 1, 1);
+    expect_unknown(site, submit(site, 1, 9, 1), "no cluster");
+    assert_int_equal(estimate(site, small).sureness, START_ROUGH);
+    set_annotated_queue(site, "16", "ferry.dev/budget-gpu-hours", "0");
+    expect_unknown(site, small, "budget of 0");
+}
+
+static void an_overrun_makes_the_estimates_behind_it_rough(void **state)
+{
+    struct site *site = *state;
+    submit(site, 1, 8, 1);
+    int first = submit(site, 2, 8, 1);
+    int second = submit(site, 2, 8, 1);
+    for (int minutes = 61; minutes < 70; minutes += 2) {
+        site->now = ORIGIN + minutes * CLOCK_MINUTE;
+        decide(site);
+        for (int id = first; id <= second; id++) {
+            assert_int_equal(estimate(site, id).sureness, START_ROUGH);
+            assert_contains(estimate(site, id).reason, "run past their expected times");
+        }
+    }
+}
+
 /* Every job declares 4 hours and runs for 1. */
 static void estimates_learn_how_they_turn_out(void **state)
 {
@@ -462,6 +580,15 @@ int main(void)
         TEST(it_says_why_there_is_no_estimate),
         TEST(a_preemptor_waits_only_for_its_victims),
         TEST(a_spent_budget_puts_the_start_off_until_it_is_renewed),
+        TEST(a_node_that_is_kept_for_others_is_not_spare),
+        TEST(a_job_that_asks_for_nothing_waits_out_maintenance),
+        TEST(a_job_that_waits_is_never_expected_at_once),
+        TEST(a_job_that_waits_for_pods_to_stop_is_expected_soon),
+        TEST(a_promise_is_not_firm_behind_a_job_that_has_none),
+        TEST(nor_is_one_that_borrows),
+        TEST(a_budget_that_will_be_spent_first_puts_the_start_off),
+        TEST(a_budget_gives_no_date_to_a_job_that_it_will_never_let_start),
+        TEST(an_overrun_makes_the_estimates_behind_it_rough),
         TEST(estimates_learn_how_they_turn_out),
         TEST(padded_times_count_for_what_they_usually_come_to),
         TEST(promises_that_are_not_kept_lose_the_name),
