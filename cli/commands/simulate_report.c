@@ -101,7 +101,7 @@ static void add_section(struct table *table, const struct scenarios *scenarios, 
 
 static void print_fleet(const struct scenario *scenario, bool is_alone)
 {
-    int64_t clusters = (int64_t)map_size(scenario->setup->clusters);
+    int64_t clusters = (int64_t)setup_count_clusters(scenario->setup);
     int64_t nodes = (int64_t)setup_count_nodes(scenario->setup);
     int64_t gpus = setup_count_gpus(scenario->setup);
     terminal_print("The %s%sfleet has %" PRId64 " cluster%s, %" PRId64 " node%s and %" PRId64
@@ -222,7 +222,7 @@ static json_t *encode_scenario(const struct scenario *scenario)
     }
     return json_pack(
         "{ss s{sI sI sI sI} so so so sI so sI so}", "name", scenario->name, "fleet", "clusters",
-        (json_int_t)map_size(setup->clusters), "nodes", (json_int_t)setup_count_nodes(setup),
+        (json_int_t)setup_count_clusters(setup), "nodes", (json_int_t)setup_count_nodes(setup),
         "gpus", (json_int_t)setup_count_gpus(setup), "gpuQuota",
         (json_int_t)quota_scaling_count_gpus(setup), "all", encode_group(&summary->all), "queues",
         encode_groups(&summary->queues), "sizes", encode_groups(&summary->sizes), "evictions",

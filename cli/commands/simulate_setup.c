@@ -110,7 +110,7 @@ static int clear_cluster(struct setup *setup, const char *text, struct error *er
     if (!pool.has_node)
         return error_set(error, ERROR_BAD_REQUEST,
                          "a node's resources must follow, as in %s:nvidia.com/gpu=8", text);
-    setup_remove_cluster(setup, pool.cluster);
+    setup_empty_cluster(setup, pool.cluster);
     return 0;
 }
 
@@ -146,7 +146,7 @@ static int remove_cluster(struct setup *setup, const char *name, struct error *e
 {
     if (!require_cluster(setup, name, error))
         return -1;
-    setup_remove_cluster(setup, name);
+    setup_empty_cluster(setup, name);
     return 0;
 }
 

@@ -224,11 +224,19 @@ int setup_remove_nodes(struct setup_cluster *cluster, int64_t count, struct erro
     return 0;
 }
 
-void setup_remove_cluster(struct setup *setup, const char *cluster)
+void setup_empty_cluster(struct setup *setup, const char *cluster)
 {
-    struct setup_cluster *removed = map_remove(setup->clusters, cluster);
-    if (removed)
-        destroy_cluster(removed);
+    struct setup_cluster *emptied = map_get(setup->clusters, cluster);
+    while (emptied && emptied->node_count > 0)
+        node_report_release(&emptied->nodes[--emptied->node_count]);
+}
+
+size_t setup_count_clusters(const struct setup *setup)
+{
+    size_t count = 0;
+    MAP_EACH (struct setup_cluster, cluster, setup->clusters)
+        count += cluster->node_count > 0;
+    return count;
 }
 
 size_t setup_count_nodes(const struct setup *setup)

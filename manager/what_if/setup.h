@@ -45,9 +45,11 @@ int setup_add_nodes(struct setup *setup, const char *cluster, const struct node_
 const struct node_report *setup_typical_node(const struct setup_cluster *cluster);
 /* The last of those with the resources of the typical node. */
 int setup_remove_nodes(struct setup_cluster *cluster, int64_t count, struct error *error);
-/* Its WorkerCluster stays, as that of a cluster that is offline. */
-void setup_remove_cluster(struct setup *setup, const char *cluster);
+/* It stays, with no nodes. */
+void setup_empty_cluster(struct setup *setup, const char *cluster);
 
+/* Those that have nodes. */
+size_t setup_count_clusters(const struct setup *setup);
 size_t setup_count_nodes(const struct setup *setup);
 /* What the nodes with these labels, which may be NULL, have together. A new ResourceList. */
 json_t *setup_sum_resources(const struct setup *setup, const json_t *labels);

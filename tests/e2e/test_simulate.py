@@ -207,6 +207,8 @@ def test_a_managers_history_outlives_its_jobs_and_a_restart(ferry):
     result = manager.ferry("simulate", "--history", "1d", "-f", smaller, "-o", "json")
     assert scenarios(result)["changed"]["all"]["neverRan"] == 2
     assert manager.api.get("ClusterQueue", "pool")["metadata"]["generation"] == 1
+    without = manager.ferry("simulate", "--history", "1d", "--remove-cluster", "east")
+    assert "[east: has no nodes]" in without.stdout + without.stderr
 
     def as_user(name, *flags):
         kubeconfig = ferry.write(name, manager.ferry("token", "create", name, *flags).stdout)
