@@ -49,49 +49,83 @@ static bool is_up_to_date(struct search *search, const struct claim *own, bool b
 }
 
 /* Nothing can be told of times unless something has an expected end, or is stopping. */
-static bool find_promise(struct search *search, bool broken, bool has_waited_long,
-                         struct claim_draft *draft)
+static bool may_find_time(struct search *search)
 {
-    if (!broken &&
-        (admitted_first_ending(search->grounds.admitted) ||
-         reserved_next_opening(search) != CLOCK_NEVER) &&
-        promising_find_time(search, draft))
+    return admitted_first_ending(search->grounds.admitted) ||
+           reserved_next_opening(search) != CLOCK_NEVER;
+}
+
+/* Whether no job of its queue has the promise, or was refused it, that is ahead of this one. */
+static bool is_first_blocked(const struct turn_context *context, const struct scheduler_job *job,
+                             struct search *search)
+{
+    const struct refusal *refusal = lines_refusal(context->lines, search->queue);
+    struct claim *present = claims_promise(search->grounds.claims, search->queue);
+    if (search->subject.claim)
         return true;
-    return (broken || has_waited_long) && promising_find_nodes(search, draft);
+    return (!present || yielding_is_by_right(search, present)) &&
+           (!refusal || refusal->job == job ||
+            precedence_is_ahead(&search->subject.precedence, &refusal->precedence, search->now));
+}
+
+/* What the job's wait so far entitles it to. */
+struct rights {
+    int64_t deadline;
+    bool is_broken;
+    bool may_be_open_ended;
+};
+
+static void work_out(const struct turn_context *context, struct scheduler_job *job,
+                     struct search *search, struct rights rights)
+{
+    struct claim_draft draft;
+    int64_t work_before = *search->grounds.work;
+    int64_t too_early_until = reserved_first_notice(search);
+    bool found = !rights.is_broken && may_find_time(search) && promising_find_time(search, &draft);
+    bool is_early = found && draft.terms.awaits_opening && too_early_until > search->now;
+    if (is_early)
+        claiming_release(&draft);
+    else if (!found && rights.may_be_open_ended)
+        found = promising_find_nodes(search, &draft);
+    allowance_spend(context->promising, *search->grounds.work - work_before);
+    /* What follows may free claims that the search had lifted, so it puts them back first. */
+    search_restore_to(search, 0);
+    if (is_early) {
+        retry_by(search, too_early_until);
+        lines_drop_claim(context->lines, job);
+    } else if (!found) {
+        lines_refuse(context->lines, (struct refusal){job, search->subject.precedence,
+                                                      claims_changes(search->grounds.claims),
+                                                      rights.may_be_open_ended});
+    } else {
+        draft.terms.deadline = (int64_t)tally_min(rights.deadline, draft.terms.promised_at);
+        draft.terms.is_broken = rights.is_broken;
+        follow_times(search, &draft.terms);
+        lines_claim(context->lines, job, draft);
+    }
 }
 
 void promises_review(const struct turn_context *context, struct scheduler_job *job,
                      struct search *search)
 {
-    struct claim *own = search->subject.claim;
-    struct claim *present = claims_promise(search->grounds.claims, search->queue);
-    if ((!own && present && !yielding_is_by_right(search, present)) ||
+    const struct circumstances *own = lines_job_circumstances(job);
+    if (!is_first_blocked(context, job, search) ||
         !has_waited(search, job, search->rules->promise_after))
         return;
-    bool has_waited_long = has_waited(search, job, search->rules->reserve_after);
-    int64_t deadline = standing_deadline(lines_job_circumstances(job),
-                                         has_waited(search, job, search->rules->bind_after));
-    bool broken = search->now - GRACE > deadline;
-    if (is_up_to_date(search, own, broken)) {
-        follow_times(search, claim_terms(own));
+    struct rights rights = {
+        .deadline = standing_deadline(own, has_waited(search, job, search->rules->bind_after))};
+    rights.is_broken = search->now - GRACE > rights.deadline;
+    rights.may_be_open_ended =
+        has_waited(search, job, search->rules->reserve_after) || rights.is_broken;
+    if (!own->claim && !rights.may_be_open_ended && !may_find_time(search))
         return;
-    }
-    if (!allowance_is_left(context->promising, search->now)) {
+    if (is_up_to_date(search, own->claim, rights.is_broken))
+        follow_times(search, claim_terms(own->claim));
+    else if (own->refusal && own->refusal->made_in == claims_changes(search->grounds.claims) &&
+             own->refusal->was_open_ended == rights.may_be_open_ended)
+        return;
+    else if (allowance_is_left(context->promising, search->now))
+        work_out(context, job, search, rights);
+    else
         retry_by(search, allowance_next_time(context->promising));
-        return;
-    }
-    struct claim_draft draft;
-    int64_t work_before = *search->grounds.work;
-    bool found = find_promise(search, broken, has_waited_long, &draft);
-    allowance_spend(context->promising, *search->grounds.work - work_before);
-    /* This may free claims that the search had lifted, so it puts them back first. */
-    search_restore_to(search, 0);
-    if (!found) {
-        lines_drop_claim(context->lines, job);
-        return;
-    }
-    draft.terms.deadline = (int64_t)tally_min(deadline, draft.terms.promised_at);
-    draft.terms.is_broken = broken;
-    follow_times(search, &draft.terms);
-    lines_claim(context->lines, job, draft);
 }

@@ -109,6 +109,7 @@ static void rebuild(struct scheduler *scheduler)
 {
     struct configuration_edits edits = configuration_edits(scheduler->configuration);
     int64_t limit = scheduler->work + WORK_SLICE / 2;
+    lines_drop_refusals(scheduler->lines);
     drop_claims(scheduler, false, is_any);
     drop_claims(scheduler, true, loses_cluster);
     configuration_rebuild(scheduler->configuration);

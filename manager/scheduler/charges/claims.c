@@ -159,7 +159,6 @@ static bool is_within(const struct claim *claim, const struct claim_draft *draft
         if (charge->amount > amount_in(&draft->booking.charges, charge->quota))
             return false;
     return backfill_deadline(&draft->terms) <= backfill_deadline(&claim->terms) &&
-           draft->terms.assumed_run_time == claim->terms.assumed_run_time &&
            draft->terms.height <= claim->terms.height &&
            holdings_are_within(&claim->booking.holdings, &draft->booking.holdings);
 }
@@ -189,6 +188,11 @@ struct claim *claims_replace(struct claims *claims, struct claim *promise, struc
 void claims_note_change(struct claims *claims)
 {
     claims->changes++;
+}
+
+uint64_t claims_changes(const struct claims *claims)
+{
+    return claims->changes;
 }
 
 bool claim_is_outdated(const struct claim *claim)

@@ -35,12 +35,10 @@ struct claim_terms {
      * attempt's overrun has put that off: one that overruns must not make way for another. */
     int64_t deadline;
     enum run_basis overrun; /* of the surest attempt in its way that has come to end after that */
-    /* If it waits for a Reservation to end, the run time that Reservations assume of a job that
-     * states none. Otherwise 0, and such a job is never backfilled. */
-    int64_t assumed_run_time;
-    bool is_sure;    /* it waits for no attempt whose end was only learned */
-    bool is_broken;  /* the deadline has passed, so it stays open-ended */
-    bool quota_only; /* open-ended, and it holds no room until it can have the quota */
+    bool awaits_opening;    /* it is for after a Reservation that is in its way */
+    bool is_sure;           /* it waits for no attempt whose end was only learned */
+    bool is_broken;         /* the deadline has passed, so it stays open-ended */
+    bool quota_only;        /* open-ended, and it holds no room until it can have the quota */
 };
 
 struct claim_draft {
@@ -84,6 +82,8 @@ bool claim_is_eased_by(const struct claim *claim, const struct claim_draft *draf
 
 /* Promises rest on what runs, on the nodes, and on one another. */
 void claims_note_change(struct claims *claims);
+/* How many there have been. */
+uint64_t claims_changes(const struct claims *claims);
 /* True if there has been such a change since the promise was made. */
 bool claim_is_outdated(const struct claim *claim);
 /* Does the same for an attempt that is about to give something back, and so to wake all that wait

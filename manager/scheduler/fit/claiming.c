@@ -1,5 +1,7 @@
 #include "manager/scheduler/fit/claiming.h"
 
+#include <stdlib.h>
+
 struct claim_draft claiming_draft(const struct search *search)
 {
     const struct plan *plan = &search->plan;
@@ -20,6 +22,14 @@ struct claim_draft claiming_draft(const struct search *search)
                                               (struct stage_span){0, STAGE_LIMIT - 1});
     holdings_reduce(&draft.booking.holdings, plan->cluster);
     return draft;
+}
+
+void claiming_release(struct claim_draft *draft)
+{
+    booking_release(&draft->booking);
+    booking_release(&draft->awaited);
+    free(draft->terms.spots.items);
+    *draft = (struct claim_draft){0};
 }
 
 tally *claiming_measure(const struct booking *needs)

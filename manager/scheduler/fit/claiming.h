@@ -5,6 +5,7 @@
 
 /* The search's plan as a claim that holds all of it. The caller takes it over. */
 struct claim_draft claiming_draft(const struct search *search);
+void claiming_release(struct claim_draft *draft);
 
 /* How much there is of each thing that a booking names: its quotas, and then its room. The caller
  * frees it. */

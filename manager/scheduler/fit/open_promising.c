@@ -21,24 +21,16 @@ static double measure_shortfall(const struct booking *needs)
     return shortfall;
 }
 
-static void draft_release(struct claim_draft *draft)
-{
-    booking_release(&draft->booking);
-    booking_release(&draft->awaited);
-    free(draft->terms.spots.items);
-    *draft = (struct claim_draft){0};
-}
-
 /* Makes the search's plan the best, if its nodes have less to give up. */
 static void keep_if_emptier(struct search *search, struct claim_draft *best)
 {
     struct claim_draft draft = claiming_draft(search);
     if (best->booking.cluster &&
         measure_shortfall(&draft.booking) >= measure_shortfall(&best->booking)) {
-        draft_release(&draft);
+        claiming_release(&draft);
         return;
     }
-    draft_release(best);
+    claiming_release(best);
     *best = draft;
 }
 
@@ -54,7 +46,7 @@ static void keep_own_nodes(struct search *search, struct claim_draft *best)
     packing_copy(&plan->packing, &(struct packing){.spots = claim_terms(own)->spots});
     keep_if_emptier(search, best);
     if (!holdings_fit(&best->booking.holdings, plan->cluster, ROOM_DRAINED))
-        draft_release(best);
+        claiming_release(best);
 }
 
 /* For the selected flavors. */

@@ -256,8 +256,7 @@ bool promising_find_time(struct search *search, struct claim_draft *draft)
     prefer_busy_nodes(&future);
     *draft = claiming_draft(search);
     draft->terms.promised_at = search->starts_at;
-    if (future.not_before > search->now)
-        draft->terms.assumed_run_time = reserved_longest_lead_time(search);
+    draft->terms.awaits_opening = future.not_before > search->now;
     SCOPED_FREE tally *later = claiming_measure(&draft->booking);
     draft->terms.is_sure = is_sure(&future, &draft->booking, lacks_quota);
     future_end(&future);

@@ -39,12 +39,12 @@ int64_t reserved_next_opening(const struct search *search)
     return clearance_next_end(&search->clearance);
 }
 
-int64_t reserved_longest_lead_time(const struct search *search)
+int64_t reserved_first_notice(const struct search *search)
 {
-    int64_t longest = 1;
-    ARRAY_EACH (each, *reservations_current(search->grounds.reservations))
-        longest = (int64_t)tally_max(longest, (*each)->lead_time);
-    return longest;
+    int64_t first = search->clearance.in_the_way.count ? CLOCK_NEVER : INT64_MIN;
+    ARRAY_EACH (each, search->clearance.in_the_way)
+        first = (int64_t)tally_min(first, (tally)(*each)->start - (*each)->lead_time);
+    return first;
 }
 
 static bool has_room(const struct search *search, const struct node_set *nodes,

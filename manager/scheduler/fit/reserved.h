@@ -13,8 +13,8 @@ void reserved_allow_for_stops(struct search *search);
 /* The first time after that start at which one of those in the way has ended; or CLOCK_NEVER. */
 int64_t reserved_next_opening(const struct search *search);
 
-/* Of all that have yet to end; at least 1. */
-int64_t reserved_longest_lead_time(const struct search *search);
+/* When the lead time begins of the first of those in the way; INT64_MIN if there is none. */
+int64_t reserved_first_notice(const struct search *search);
 
 /* Whether nodes of the cluster that are kept for the job have room for one of its pods. */
 bool reserved_has_room(const struct search *search, const struct capacity *cluster);

@@ -235,10 +235,12 @@ void search_list_targets(struct search *search)
             target.load = load_of(*member, &search->gang);
         if (set->strategy == STRATEGY_PACK)
             target.load = -target.load;
+        double plain_load = target.load;
         if (reserved_has_room(search, *member))
             target.load -= 2;
         if (text_equal(capacity_name(*member), search->subject.preferences->home))
             target.load = -INFINITY;
+        target.is_preferred = target.load < plain_load;
         ARRAY_ADD(search->targets, target);
     }
     if (search->targets.count > 1)

@@ -34,6 +34,7 @@ struct search_subject {
 struct target {
     struct capacity *cluster;
     double load;
+    bool is_preferred; /* as the job's home, or for what a Reservation keeps there */
     size_t position;
 };
 

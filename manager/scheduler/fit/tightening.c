@@ -1,5 +1,9 @@
 #include "manager/scheduler/fit/tightening.h"
 
+#include <stdlib.h>
+
+#include "manager/scheduler/fit/yielding.h"
+
 /* A set is crowded once its clusters are this full, on average. */
 #define CROWDED_LOAD 0.75
 
@@ -25,12 +29,11 @@ static bool is_crowded(const struct search *search)
     return loads >= CROWDED_LOAD * (double)search->targets.count;
 }
 
-/* A load below 0 marks a cluster that the job has a reason to prefer. */
-static bool may_change_cluster(const struct search *search, const struct packing_request *request)
+static bool is_bound_to_cluster(const struct search *search, const struct packing_request *request)
 {
-    return search->rules->set->strategy == STRATEGY_SPREAD && !request->grow &&
-           !claim_is_preempting(search->subject.claim) && search->targets.count > 1 &&
-           search->targets.items[0].load >= 0 && is_crowded(search);
+    return search->rules->set->strategy == STRATEGY_ORDERED || request->grow ||
+           claim_is_preempting(search->subject.claim) || search->targets.count < 2 ||
+           search->targets.items[0].is_preferred;
 }
 
 static void compare_clusters(struct search *search, const struct packing_request *request)
@@ -57,10 +60,46 @@ static void compare_clusters(struct search *search, const struct packing_request
     }
 }
 
-void tightening_choose_nodes(struct search *search)
+/* False, and no change, if the best fit finds no room there. */
+static bool tighten_on(struct search *search, struct capacity *cluster,
+                       const struct packing_request *request)
 {
     struct plan *plan = &search->plan;
     struct packing tight = {0};
+    if (!packing_find(&tight, cluster, request, search->grounds.work)) {
+        packing_release(&tight);
+        return false;
+    }
+    packing_release(&plan->packing);
+    plan->packing = tight;
+    plan->cluster = cluster;
+    if (request->counts_choices)
+        compare_clusters(search, request);
+    return true;
+}
+
+/* A job that may take what is promised to another still leaves it if it can, on any cluster that is
+ * as good. */
+static bool spare_promises(struct search *search, const struct packing_request *request)
+{
+    booking_list promised = yielding_list_overridden(search);
+    if (promised.count == 0)
+        return false;
+    ARRAY_EACH (booking, promised)
+        booking_apply(*booking);
+    bool spares = tighten_on(search, search->plan.cluster, request);
+    bool may_move = !is_bound_to_cluster(search, request);
+    ARRAY_EACH (target, search->targets)
+        spares = spares || (may_move && tighten_on(search, target->cluster, request));
+    ARRAY_EACH (booking, promised)
+        booking_lift(*booking);
+    free(promised.items);
+    return spares;
+}
+
+void tightening_choose_nodes(struct search *search)
+{
+    struct plan *plan = &search->plan;
     struct packing_request request = search_request(search, plan->size, ROOM_NOW);
     request.best_fit = true;
     request.prefer = plan->packing.prefer;
@@ -69,13 +108,8 @@ void tightening_choose_nodes(struct search *search)
     request.length = search->subject.run_time.length;
     ARRAY_EACH (spot, plan->packing.spots)
         request.grow |= capacity_node_state(plan->cluster, spot->slot) == NODE_GROWABLE;
-    request.counts_choices = may_change_cluster(search, &request);
-    if (!packing_find(&tight, plan->cluster, &request, search->grounds.work)) {
-        packing_release(&tight);
-        return;
-    }
-    packing_release(&plan->packing);
-    plan->packing = tight;
-    if (request.counts_choices)
-        compare_clusters(search, &request);
+    request.counts_choices = search->rules->set->strategy == STRATEGY_SPREAD &&
+                             !is_bound_to_cluster(search, &request) && is_crowded(search);
+    if (!spare_promises(search, &request))
+        tighten_on(search, plan->cluster, &request);
 }

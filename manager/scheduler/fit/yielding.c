@@ -124,8 +124,7 @@ static int64_t time_left(const struct search *search, const struct claim_terms *
 static bool ends_in_time(const struct search *search, const struct claim_terms *terms)
 {
     struct run_time run_time = search->subject.run_time;
-    int64_t length = run_time.basis == RUN_UNKNOWN ? terms->assumed_run_time : run_time.length;
-    return length > 0 && length <= time_left(search, terms);
+    return run_time.basis != RUN_UNKNOWN && run_time.length <= time_left(search, terms);
 }
 
 void yielding_use_promised(const struct search *search, int sign)
@@ -237,6 +236,20 @@ bool yielding_restore_holds(struct search *search)
         }
     }
     return any;
+}
+
+booking_list yielding_list_overridden(const struct search *search)
+{
+    booking_list bookings = {0};
+    for (struct claim *promise = claims_first(search->grounds.claims, false); promise;
+         promise = claim_next(promise)) {
+        struct booking *booking = claim_booking(promise);
+        *search->grounds.work += CLAIM_WORK;
+        if (!booking->applied && booking->holdings.count && promise != search->subject.claim &&
+            !ends_in_time(search, claim_terms(promise)))
+            ARRAY_ADD(bookings, booking);
+    }
+    return bookings;
 }
 
 void yielding_find_losers(struct search *search, void (*visit)(void *context, struct claim *claim),

@@ -22,6 +22,10 @@ void yielding_lift_claims(struct search *search);
  * plan, and is true if there were any. */
 bool yielding_restore_holds(struct search *search);
 
+/* The bookings of the promises that yielded to the job by right, although it would run past them.
+ * The caller frees the list. */
+booking_list yielding_list_overridden(const struct search *search);
+
 /* For a plan that starts now, just before the search ends: calls `visit` for each claim that
  * yielded to its job, and from which the plan takes something. */
 void yielding_find_losers(struct search *search, void (*visit)(void *context, struct claim *claim),

@@ -66,6 +66,7 @@ struct lines {
     struct fragments *fragments;
     LIST_HEAD(, scheduler_shape) shapes;
     LIST_HEAD(, single) singles;
+    struct map *refusals; /* by the names of their queues */
     int64_t highest_id;
     /* Where a reordering has got to. Each is NULL once it is done. */
     struct scheduler_shape *next_shape;

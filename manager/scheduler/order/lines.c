@@ -48,9 +48,10 @@ static void forget_single(struct lines *lines, struct scheduler_job *job)
 /* As is one that had a promise, and lost it. */
 static bool is_like_its_line(const struct circumstances *own)
 {
-    return !own->claim && !own->gate && !own->goes_first && !own->missed_deadline &&
-           !own->setbacks.count && !own->setbacks.has_preempted && !own->preferences.home &&
-           !own->preferences.avoidances.count && !own->preferences.nodes.count;
+    return !own->claim && !own->refusal && !own->gate && !own->goes_first &&
+           !own->missed_deadline && !own->setbacks.count && !own->setbacks.has_preempted &&
+           !own->preferences.home && !own->preferences.avoidances.count &&
+           !own->preferences.nodes.count;
 }
 
 /* Order */
@@ -76,6 +77,7 @@ void lines_pause_through(struct lines *lines, int64_t id)
     if (routes_paused_through(lines->routes) == id)
         return;
     routes_pause_through(lines->routes, id);
+    lines_drop_refusals(lines);
     drop_paused_claims(lines, true, id);
     drop_paused_claims(lines, false, id);
     if (id == 0 || id >= lines->highest_id)
@@ -180,8 +182,51 @@ void lines_fail(struct lines *lines, struct scheduler_job *job, const struct fai
 
 /* Circumstances */
 
+static void forget_refusal(struct lines *lines, struct scheduler_job *job)
+{
+    struct refusal *refusal = TAKE(job->single->circumstances.refusal);
+    map_remove(lines->refusals, queue_name(refusal->precedence.queue));
+    queue_let_go(refusal->precedence.queue);
+    free(refusal);
+}
+
+void lines_drop_refusals(struct lines *lines)
+{
+    MAP_EACH (struct refusal, refusal, lines->refusals)
+        forget_refusal(lines, refusal->job);
+}
+
+const struct refusal *lines_refusal(const struct lines *lines, const struct queue *queue)
+{
+    return map_get(lines->refusals, queue_name(queue));
+}
+
+/* Neither this nor a promise to a job that was refused counts as a change, so each job is planned
+ * for at most once between real changes. */
+void lines_refuse(struct lines *lines, struct refusal refusal)
+{
+    struct circumstances *own = single_out(lines, refusal.job);
+    struct queue *queue = refusal.precedence.queue;
+    if (own->claim) {
+        wake_for(lines, own->claim);
+        claims_remove(lines->claims, TAKE(own->claim));
+    }
+    const struct refusal *former = lines_refusal(lines, queue);
+    if (former)
+        forget_refusal(lines, former->job);
+    own->refusal = memory_allocate(sizeof(*own->refusal));
+    *own->refusal = refusal;
+    map_put(lines->refusals, queue_name(queue), own->refusal);
+    queue_hold(queue);
+}
+
 void lines_drop_claim(struct lines *lines, struct scheduler_job *job)
 {
+    const struct refusal *refusal = lines_job_circumstances(job)->refusal;
+    if (refusal) {
+        agenda_wake_tree(lines->agenda, refusal->precedence.queue);
+        forget_refusal(lines, job);
+    }
     struct claim *claim = job->single ? TAKE(job->single->circumstances.claim) : NULL;
     if (!claim)
         return;
@@ -192,31 +237,42 @@ void lines_drop_claim(struct lines *lines, struct scheduler_job *job)
     claims_remove(lines->claims, claim);
 }
 
-void lines_claim(struct lines *lines, struct scheduler_job *job, struct claim_draft draft)
+static void give_promise(struct lines *lines, struct scheduler_job *job, struct claim_draft draft)
 {
-    struct circumstances *own = single_out(lines, job);
-    struct claim *promise =
-        draft.terms.preempting ? NULL : claims_promise(lines->claims, draft.terms.precedence.queue);
-    draft.terms.owner = job;
-    if (!draft.terms.preempting)
-        own->missed_deadline =
-            draft.terms.deadline < draft.terms.promised_at ? draft.terms.deadline : 0;
-    if (promise && promise == own->claim) {
-        if (claim_is_eased_by(promise, &draft))
-            wake_for(lines, promise);
-        own->claim = claims_replace(lines->claims, promise, draft);
+    struct circumstances *own = &job->single->circumstances;
+    struct claim *present = claims_promise(lines->claims, draft.terms.precedence.queue);
+    own->missed_deadline =
+        draft.terms.deadline < draft.terms.promised_at ? draft.terms.deadline : 0;
+    if (own->claim) {
+        if (claim_is_eased_by(present, &draft))
+            wake_for(lines, present);
+        own->claim = claims_replace(lines->claims, present, draft);
         return;
     }
-    if (promise)
-        lines_drop_claim(lines, claim_terms(promise)->owner);
-    lines_drop_claim(lines, job);
-    claims_note_change(lines->claims);
+    if (present)
+        lines_drop_claim(lines, claim_terms(present)->owner);
+    if (own->refusal)
+        forget_refusal(lines, job);
+    else
+        claims_note_change(lines->claims);
     /* The promises of other queues must now plan around it. */
     if (claims_first(lines->claims, false))
         agenda_note_freed_room(lines->agenda);
     own->claim = claims_add(lines->claims, draft);
-    if (draft.terms.preempting)
-        lines_renew(job);
+}
+
+void lines_claim(struct lines *lines, struct scheduler_job *job, struct claim_draft draft)
+{
+    struct circumstances *own = single_out(lines, job);
+    draft.terms.owner = job;
+    if (!draft.terms.preempting) {
+        give_promise(lines, job, draft);
+        return;
+    }
+    lines_drop_claim(lines, job);
+    claims_note_change(lines->claims);
+    own->claim = claims_add(lines->claims, draft);
+    lines_renew(job);
 }
 
 void lines_gate(struct lines *lines, struct scheduler_job *job, const char *reason)
@@ -398,6 +454,7 @@ struct lines *lines_create(struct routes *routes, struct agenda *agenda, struct 
     lines->agenda = agenda;
     lines->claims = claims;
     lines->work = work;
+    lines->refusals = map_create();
     lines->fragments = fragments_create();
     return lines;
 }
@@ -418,6 +475,7 @@ void lines_destroy(struct lines *lines)
         }
         lines_release_shape(lines, shape);
     }
+    map_destroy(lines->refusals, NULL);
     fragments_destroy(lines->fragments);
     free(lines);
 }

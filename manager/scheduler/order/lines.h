@@ -12,11 +12,22 @@ struct lines;
 struct scheduler_shape;
 struct scheduler_job;
 
+/* Of a queue's first blocked job for which no promise could be found. No job behind it gets the
+ * queue's promise: the order within a queue need not be the one between queues, so promises could
+ * then displace one another in a ring. */
+struct refusal {
+    struct scheduler_job *job;
+    struct precedence precedence;
+    uint64_t made_in;    /* see claims_changes() */
+    bool was_open_ended; /* not even such a promise could be found */
+};
+
 struct circumstances {
     struct preferences preferences;
     struct setbacks setbacks;
     struct claim *claim; /* its owner is the job */
-    char *gate;          /* why it is never tried, or NULL */
+    struct refusal *refusal;
+    char *gate; /* why it is never tried, or NULL */
     /* Once an overrun has put off its promise, the time that was promised; otherwise 0. Promises
      * come and go with edits, and that must not make way for more that overrun. */
     int64_t missed_deadline;
@@ -76,7 +87,13 @@ void lines_prefer(struct lines *lines, struct scheduler_job *job, const char *cl
 void lines_set_setbacks(struct lines *lines, struct scheduler_job *job, struct setbacks setbacks);
 /* As claims_add(). It replaces the job's own claim and, if it is a promise, its queue's. */
 void lines_claim(struct lines *lines, struct scheduler_job *job, struct claim_draft draft);
-/* Does nothing if it has none. */
+/* Drops any promise that the job has, and makes it its queue's refused job. */
+void lines_refuse(struct lines *lines, struct refusal refusal);
+/* NULL if the queue has none. */
+const struct refusal *lines_refusal(const struct lines *lines, const struct queue *queue);
+/* For a change of configuration. */
+void lines_drop_refusals(struct lines *lines);
+/* Drops its claim or its refusal, if it has one. */
 void lines_drop_claim(struct lines *lines, struct scheduler_job *job);
 /* Has the job count as untried. */
 void lines_renew(struct scheduler_job *job);
