@@ -156,7 +156,9 @@ char *explain_reservations(struct search *search, json_t *details)
     free((void *)obstacles.items);
     if (!blocker)
         return NULL;
-    return has_way_round(search)
+    const struct claim *promise = search->subject.claim;
+    int64_t promised_at = promise ? claim_terms(promise)->promised_at : CLOCK_NEVER;
+    return promised_at != blocker->end && has_way_round(search)
                ? text_format(
                      "Reservation %s is in the way, so it waits for that or for other jobs to end",
                      blocker->name)
