@@ -23,6 +23,8 @@ struct scheduler {
     struct allowance promising;
     int64_t work;
     int64_t now;
+    int64_t second_look_at; /* see look_again() */
+    uint64_t changes_seen;
     uint64_t layout;
     bool layout_changed;
     bool has_swept_nodes; /* that have yet to be tidied */

@@ -68,6 +68,17 @@ static bool is_first_blocked(const struct turn_context *context, const struct sc
             precedence_is_ahead(&search->subject.precedence, &refusal->precedence, search->now));
 }
 
+/* A job that could not start before some Reservation even on an idle fleet has no use for the
+ * promise until that draws near, and would only keep it from the next. */
+static bool is_too_early(struct search *search)
+{
+    int64_t notice = reserved_first_notice(search);
+    if (notice <= search->now || promising_fits_when_drained(search))
+        return false;
+    retry_by(search, notice);
+    return true;
+}
+
 /* What the job's wait so far entitles it to. */
 struct rights {
     int64_t deadline;
@@ -80,20 +91,13 @@ static void work_out(const struct turn_context *context, struct scheduler_job *j
 {
     struct claim_draft draft;
     int64_t work_before = *search->grounds.work;
-    int64_t too_early_until = reserved_first_notice(search);
-    bool found = !rights.is_broken && may_find_time(search) && promising_find_time(search, &draft);
-    bool is_early = found && draft.terms.awaits_opening && too_early_until > search->now;
-    if (is_early)
-        claiming_release(&draft);
-    else if (!found && rights.may_be_open_ended)
-        found = promising_find_nodes(search, &draft);
+    bool found =
+        (!rights.is_broken && may_find_time(search) && promising_find_time(search, &draft)) ||
+        (rights.may_be_open_ended && promising_find_nodes(search, &draft));
     allowance_spend(context->promising, *search->grounds.work - work_before);
     /* What follows may free claims that the search had lifted, so it puts them back first. */
     search_restore_to(search, 0);
-    if (is_early) {
-        retry_by(search, too_early_until);
-        lines_drop_claim(context->lines, job);
-    } else if (!found) {
+    if (!found) {
         lines_refuse(context->lines, (struct refusal){job, search->subject.precedence,
                                                       claims_changes(search->grounds.claims),
                                                       rights.may_be_open_ended});
@@ -112,6 +116,11 @@ void promises_review(const struct turn_context *context, struct scheduler_job *j
     if (!is_first_blocked(context, job, search) ||
         !has_waited(search, job, search->rules->promise_after))
         return;
+    if (is_too_early(search)) {
+        search_restore_to(search, 0);
+        lines_drop_claim(context->lines, job);
+        return;
+    }
     struct rights rights = {
         .deadline = standing_deadline(own, has_waited(search, job, search->rules->bind_after))};
     rights.is_broken = search->now - GRACE > rights.deadline;

@@ -25,6 +25,8 @@
 /* NOLINTNEXTLINE(misc-redundant-expression) */
 _Static_assert(SCHEDULER_UNTIL_ASKED == AVOIDANCE_LASTS, "the two name one time");
 
+#define SECOND_LOOK (30 * CLOCK_SECOND)
+
 enum {
     /* Promises are worked out afresh after every change, with up to about a fifth of the time. */
     PROMISING_SAVINGS = 4000000,
@@ -35,6 +37,7 @@ struct scheduler *scheduler_create(void)
 {
     struct scheduler *self = memory_allocate(sizeof(*self));
     self->configuration = configuration_create();
+    self->second_look_at = CLOCK_NEVER;
     self->run_times = run_times_create();
     self->promising = allowance_create(PROMISING_SAVINGS, PROMISING_INCOME);
     self->admitted = admitted_create(self->configuration, self->run_times, &self->work);
@@ -488,7 +491,25 @@ static bool try_job(struct scheduler *scheduler, struct scheduler_job *job, bool
     return true;
 }
 
-bool scheduler_decide(struct scheduler *scheduler, int64_t now, struct scheduler_decision *decision)
+/* To whom a promise yields goes by borrowing, shares and past use, which any start may shift. To
+ * try every job again after each would cost too much, so that is done once all has been quiet for a
+ * while.
+ */
+static void look_again(struct scheduler *scheduler)
+{
+    if (scheduler->changes_seen != claims_changes(scheduler->claims)) {
+        scheduler->changes_seen = claims_changes(scheduler->claims);
+        scheduler->second_look_at = scheduler->now + SECOND_LOOK;
+    }
+    if (!claims_first(scheduler->claims, false)) {
+        scheduler->second_look_at = CLOCK_NEVER;
+    } else if (scheduler->second_look_at <= scheduler->now) {
+        scheduler->second_look_at = CLOCK_NEVER;
+        agenda_wake_all(scheduler->agenda);
+    }
+}
+
+static bool decide(struct scheduler *scheduler, int64_t now, struct scheduler_decision *decision)
 {
     int64_t limit = scheduler->work + WORK_SLICE;
     scheduler->now = now;
@@ -510,6 +531,13 @@ bool scheduler_decide(struct scheduler *scheduler, int64_t now, struct scheduler
     return false;
 }
 
+bool scheduler_decide(struct scheduler *scheduler, int64_t now, struct scheduler_decision *decision)
+{
+    bool is_decided = decide(scheduler, now, decision);
+    look_again(scheduler);
+    return is_decided;
+}
+
 int64_t scheduler_wake_time(const struct scheduler *scheduler)
 {
     if (configuration_edits(scheduler->configuration).any || scheduler->layout_changed ||
@@ -520,6 +548,7 @@ int64_t scheduler_wake_time(const struct scheduler *scheduler)
     wake = tally_min(
         wake, meters_wake_time(queues_meters(configuration_queues(scheduler->configuration))));
     wake = tally_min(wake, reservations_wake_time(scheduler->reservations));
+    wake = tally_min(wake, scheduler->second_look_at);
     if (may_grow(scheduler))
         wake = tally_min(
             wake, growing_wake_time(&scheduler->growing, scheduler->admitted, scheduler->agenda));

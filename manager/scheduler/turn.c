@@ -183,6 +183,9 @@ bool turn_take(const struct turn_context *context, struct scheduler_job *job, bo
         yielding_find_losers(&turn.search, notify_loser, &turn);
     }
     search_end(&turn.search);
+    const struct claim *promise = claims_promise(context->grounds->claims, subject.routing->queue);
+    if (starts && promise && claim_terms(promise)->headroom.count)
+        lines_renew(claim_terms(promise)->owner);
     if (!starts)
         screen_route(context, lines_job_route(job));
     if (starts && turn.has_outbid) {

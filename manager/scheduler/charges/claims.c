@@ -88,6 +88,7 @@ void claims_remove(struct claims *claims, struct claim *claim)
     queue_let_go(claim->terms.precedence.queue);
     LIST_REMOVE(claim, link);
     free(claim->terms.spots.items);
+    free(claim->terms.headroom.items);
     free(claim);
 }
 
@@ -157,6 +158,10 @@ static bool is_within(const struct claim *claim, const struct claim_draft *draft
 {
     ARRAY_EACH (charge, claim->booking.charges)
         if (charge->amount > amount_in(&draft->booking.charges, charge->quota))
+            return false;
+    ARRAY_EACH (left, claim->terms.headroom)
+        if (draft->terms.headroom.count == 0 ||
+            amount_in(&draft->terms.headroom, left->quota) > left->amount)
             return false;
     return backfill_deadline(&draft->terms) <= backfill_deadline(&claim->terms) &&
            draft->terms.height <= claim->terms.height &&

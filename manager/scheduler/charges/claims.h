@@ -35,10 +35,12 @@ struct claim_terms {
      * attempt's overrun has put that off: one that overruns must not make way for another. */
     int64_t deadline;
     enum run_basis overrun; /* of the surest attempt in its way that has come to end after that */
-    bool awaits_opening;    /* it is for after a Reservation that is in its way */
-    bool is_sure;           /* it waits for no attempt whose end was only learned */
-    bool is_broken;         /* the deadline has passed, so it stays open-ended */
-    bool quota_only;        /* open-ended, and it holds no room until it can have the quota */
+    /* If it will not have to borrow though it could: how much more of each of its quotas the queue
+     * may be using by then. A promise that had to borrow would yield to the lenders. */
+    charge_list headroom;
+    bool is_sure;    /* it waits for no attempt whose end was only learned */
+    bool is_broken;  /* the deadline has passed, so it stays open-ended */
+    bool quota_only; /* open-ended, and it holds no room until it can have the quota */
 };
 
 struct claim_draft {

@@ -29,6 +29,7 @@ void claiming_release(struct claim_draft *draft)
     booking_release(&draft->booking);
     booking_release(&draft->awaited);
     free(draft->terms.spots.items);
+    free(draft->terms.headroom.items);
     *draft = (struct claim_draft){0};
 }
 

@@ -121,3 +121,18 @@ bool promising_find_nodes(struct search *search, struct claim_draft *draft)
     }
     return false;
 }
+
+bool promising_fits_when_drained(struct search *search)
+{
+    SCOPED(packing_release) struct packing packing = {0};
+    search_list_targets(search);
+    for (size_t i = 0; i < flavors_count_assignments(search->flavors); i++) {
+        flavors_select(search->flavors, i, 0);
+        struct packing_request request = search_request(search, 0, ROOM_DRAINED);
+        ARRAY_EACH (target, search->targets)
+            if (charge_list_is_possible(search->charges) &&
+                packing_find(&packing, target->cluster, &request, search->grounds.work))
+                return true;
+    }
+    return false;
+}

@@ -203,7 +203,7 @@ bool plan_find(struct search *search, bool may_preempt)
 {
     while (find_any(search, may_preempt))
         if (!plan_can_be_outbid(search) || !yielding_restore_holds(search))
-            return true;
+            return !yielding_plan_demotes_promise(search);
     return false;
 }
 

@@ -242,6 +242,18 @@ static void prefer_busy_nodes(struct future *future)
     free(freed.items);
 }
 
+static void note_headroom(const struct search *search, struct claim_terms *terms)
+{
+    if (terms->height > 0 || !account_parent(queue_account(search->queue)))
+        return;
+    ARRAY_EACH (charge, *search->charges) {
+        const struct quota_figures *figures = quota_figures(charge->quota);
+        ARRAY_ADD(terms->headroom,
+                  (struct quota_charge){charge->quota,
+                                        figures->nominal - figures->usage - charge->amount});
+    }
+}
+
 bool promising_find_time(struct search *search, struct claim_draft *draft)
 {
     struct future future;
@@ -256,7 +268,7 @@ bool promising_find_time(struct search *search, struct claim_draft *draft)
     prefer_busy_nodes(&future);
     *draft = claiming_draft(search);
     draft->terms.promised_at = search->starts_at;
-    draft->terms.awaits_opening = future.not_before > search->now;
+    note_headroom(search, &draft->terms);
     SCOPED_FREE tally *later = claiming_measure(&draft->booking);
     draft->terms.is_sure = is_sure(&future, &draft->booking, lacks_quota);
     future_end(&future);

@@ -8,3 +8,6 @@
 bool promising_find_time(struct search *search, struct claim_draft *draft);
 /* An open-ended promise, on the nodes that have least to give up for the job. */
 bool promising_find_nodes(struct search *search, struct claim_draft *draft);
+
+/* Whether the job would find room now, Reservations and all, if every attempt had ended. */
+bool promising_fits_when_drained(struct search *search);

@@ -238,6 +238,23 @@ bool yielding_restore_holds(struct search *search)
     return any;
 }
 
+bool yielding_plan_demotes_promise(struct search *search)
+{
+    struct claim *promise = claims_promise(search->grounds.claims, search->queue);
+    if (!promise || !claim_booking(promise)->applied || search->plan.waits)
+        return false;
+    const struct claim_terms *terms = claim_terms(promise);
+    bool exceeds = false;
+    ARRAY_EACH (left, terms->headroom)
+        ARRAY_EACH (charge, *search->charges)
+            exceeds |= charge->quota == left->quota && charge->amount > left->amount;
+    if (!exceeds || ends_in_time(search, terms) ||
+        precedence_is_ahead(&search->subject.precedence, &terms->precedence, search->now))
+        return false;
+    search->window = (int64_t)tally_max(search->window, time_left(search, terms));
+    return true;
+}
+
 booking_list yielding_list_overridden(const struct search *search)
 {
     booking_list bookings = {0};

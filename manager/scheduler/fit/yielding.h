@@ -22,6 +22,10 @@ void yielding_lift_claims(struct search *search);
  * plan, and is true if there were any. */
 bool yielding_restore_holds(struct search *search);
 
+/* Whether the plan, for the selected flavors, would leave its own queue's promise having to borrow.
+ * If so, the search's window says how short the job would have to be. */
+bool yielding_plan_demotes_promise(struct search *search);
+
 /* The bookings of the promises that yielded to the job by right, although it would run past them.
  * The caller frees the list. */
 booking_list yielding_list_overridden(const struct search *search);
