@@ -38,13 +38,25 @@ static struct clock_text format_wait(int64_t instant, int64_t now)
     return clock_format_duration((wait + unit / 2) / unit * unit);
 }
 
+struct clock_text start_estimate_format_bound(int64_t instant, int64_t now)
+{
+    int64_t wait = instant > now ? instant - now : 0;
+    /* The finest that clock_format_duration() prints at each length. */
+    int64_t unit = wait <= 10 * CLOCK_MINUTE ? CLOCK_SECOND
+                   : wait <= 8 * CLOCK_HOUR  ? CLOCK_MINUTE
+                   : wait <= 8 * CLOCK_DAY   ? CLOCK_HOUR
+                                             : CLOCK_DAY;
+    return clock_format_duration((wait + unit - 1) / unit * unit);
+}
+
 char *start_estimate_abbreviate(const struct start_estimate *estimate, int64_t now)
 {
     const char *word = surenesses[estimate->sureness].word;
     if (estimate->sureness == START_UNKNOWN)
         return text_copy(word);
     if (estimate->sureness == START_PROMISED)
-        return text_format("<=%s (%s)", format_wait(estimate->latest, now).text, word);
+        return text_format("<=%s (%s)", start_estimate_format_bound(estimate->latest, now).text,
+                           word);
     return text_format("~%s (%s)", format_wait(estimate->at, now).text, word);
 }
 
@@ -54,8 +66,9 @@ static char *summarize(const struct start_estimate *estimate, int64_t now)
     if (estimate->sureness == START_UNKNOWN)
         return text_format("%s, since %s", word, estimate->reason);
     if (estimate->sureness == START_PROMISED)
-        return text_format("in about %s (%s within %s); %s", format_wait(estimate->at, now).text,
-                           word, format_wait(estimate->latest, now).text, estimate->reason);
+        return text_format(
+            "in about %s (%s within %s); %s", start_estimate_format_bound(estimate->at, now).text,
+            word, start_estimate_format_bound(estimate->latest, now).text, estimate->reason);
     return text_format("in about %s (%s: %s to %s); %s", format_wait(estimate->at, now).text, word,
                        format_wait(estimate->earliest, now).text,
                        format_wait(estimate->latest, now).text, estimate->reason);

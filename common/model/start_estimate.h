@@ -44,3 +44,6 @@ char *start_estimate_abbreviate(const struct start_estimate *estimate, int64_t n
  *   {"sureness": NAME, "reason": "clause", "summary": "all of it in words",
  *    "at": DATE, "earliest": DATE, "latest": DATE}            the dates unless it is "Unknown" */
 json_t *start_estimate_encode(const struct start_estimate *estimate, int64_t now);
+
+/* The wait until a promised time. It is rounded up, so that "within" holds. */
+struct clock_text start_estimate_format_bound(int64_t instant, int64_t now);

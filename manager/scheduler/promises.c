@@ -48,10 +48,13 @@ static bool is_up_to_date(struct search *search, const struct claim *own, bool b
            claiming_cluster_still_suits(search);
 }
 
-/* Nothing can be told of times unless something has an expected end, or is stopping. */
+/* Nothing can be told of times unless something has an expected end. An attempt loses that when it
+ * begins to stop, so a job that has been promised a time may be waiting for such a one. */
 static bool may_find_time(struct search *search)
 {
+    const struct claim *own = search->subject.claim;
     return admitted_first_ending(search->grounds.admitted) ||
+           (own && claim_terms(own)->promised_at != CLOCK_NEVER) ||
            reserved_next_opening(search) != CLOCK_NEVER;
 }
 

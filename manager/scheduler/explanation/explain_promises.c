@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "common/model/start_estimate.h"
 #include "manager/scheduler/fit/planning.h"
 #include "manager/scheduler/fit/reserved.h"
 
@@ -65,7 +66,8 @@ char *explain_own_promise(const struct search *search)
 {
     const struct claim_terms *terms = claim_terms(search->subject.claim);
     const char *cluster = capacity_name(claim_booking(search->subject.claim)->cluster);
-    struct clock_text wait = clock_format_duration(terms->promised_at - search->now);
+    struct clock_text wait = start_estimate_format_bound(
+        terms->promised_at == CLOCK_NEVER ? search->now : terms->promised_at, search->now);
     if (terms->promised_at != CLOCK_NEVER && terms->deadline < terms->promised_at)
         return text_format("jobs have run past their expected times, so its promise on cluster %s "
                            "is put off; they are now taken to end in %s",

@@ -30,6 +30,9 @@ static const struct scenario scenarios[] = {
       "why 2 'summary':'needs 16 nvidia.com/gpu of quota in flavor f; ClusterQueue q has 8 of 16 "
       "free'",
       "why 2 promised quota and room on cluster a in 120m"}},
+    {"the wait for a promise is rounded up",
+     {"cluster a 2 gpu=8", "queue q f:gpu=16", "job q 0 1 gpu=8 'expect':36000", "job q 0 2 gpu=8",
+      "> 1@a", "wait 1200", ">", "why 2 on cluster a in 10h"}},
     {"why says that a promise has been put off",
      {"cluster a 2 gpu=8", "queue q f:gpu=16", "job q 0 1 gpu=8 'expect':60", "job q 0 2 gpu=8",
       "> 1@a", "wait 70", ">", "why 2 jobs have run past their expected times"}},
