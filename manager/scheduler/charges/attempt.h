@@ -35,6 +35,7 @@ struct scheduler_attempt {
     RB_ENTRY(scheduler_attempt) end_link;   /* while it has an expected end */
     struct admitted_entry entry;
     int64_t first_end;         /* as expected when it was placed */
+    int64_t declared;          /* its job's time */
     int64_t overrun;           /* as counted in `record` */
     struct run_record *record; /* while it is on the timeline, if its job declared its time */
     struct booking booking;

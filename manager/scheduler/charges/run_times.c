@@ -20,6 +20,8 @@ enum {
     /* What a LocalQueue's jobs overrun comes back to them twice over, so a lie costs more than it
      * gains. */
     HANDICAP_FACTOR = 2,
+    TIME_CLASSES =
+        14, /* of declared times: each is four times as long as the last, from a second */
     RECORDS_KEPT = 10000,
 };
 
@@ -31,14 +33,21 @@ struct samples {
     int64_t excess; /* the mean of what they are above that */
 };
 
+/* Of attempts that declared a time. */
+struct lateness {
+    struct samples overruns; /* 0 for one that kept to it */
+    int64_t overdue_attempts;
+    tally overdue_total;
+};
+
 struct run_record {
     struct run_times *times;
     char *key;
     size_t users;
     struct samples *lengths[SIZE_CLASSES];
-    struct samples overruns; /* of the attempts that declared a time; 0 for one that kept to it */
-    int64_t overdue_attempts;
-    tally overdue_total;
+    struct lateness lateness;
+    /* So that a few who declare a minute for a day's work cannot hide among the honest. */
+    struct lateness *by_time[TIME_CLASSES];
 };
 
 struct run_times {
@@ -57,6 +66,8 @@ static void record_destroy(void *value)
     struct run_record *record = value;
     for (size_t i = 0; i < SIZE_CLASSES; i++)
         free(record->lengths[i]);
+    for (size_t i = 0; i < TIME_CLASSES; i++)
+        free(record->by_time[i]);
     free(record->key);
     free(record);
 }
@@ -128,7 +139,23 @@ uint8_t run_times_class_of(const struct demand *demand)
     return class_of(size);
 }
 
+static size_t time_class_of(int64_t declared)
+{
+    size_t class = 0;
+    for (int64_t left = declared / CLOCK_SECOND; left >= 4 && class < TIME_CLASSES - 1; left /= 4)
+        class ++;
+    return class;
+}
+
 /* Learning */
+
+static struct lateness *use_lateness(struct run_record *record, int64_t declared)
+{
+    struct lateness **lateness = &record->by_time[time_class_of(declared)];
+    if (!*lateness)
+        *lateness = memory_allocate(sizeof(**lateness));
+    return *lateness;
+}
 
 static size_t count_kept(const struct samples *samples)
 {
@@ -170,24 +197,39 @@ void run_times_learn(struct run_times *times, const struct placement *placement,
     if (!*lengths)
         *lengths = memory_allocate(sizeof(**lengths));
     add_sample(*lengths, length);
-    if (placement->run_time.basis == RUN_DECLARED)
-        add_sample(&record->overruns, (int64_t)tally_max(0, length - placement->run_time.length));
+    if (placement->run_time.basis == RUN_DECLARED) {
+        int64_t overrun = (int64_t)tally_max(0, length - placement->run_time.length);
+        add_sample(&record->lateness.overruns, overrun);
+        add_sample(&use_lateness(record, placement->run_time.length)->overruns, overrun);
+    }
     run_record_let_go(record);
 }
 
-void run_record_count_overdue(struct run_record *record, int attempts, int64_t overrun)
+void run_record_count_overdue(struct run_record *record, int64_t declared, int attempts,
+                              int64_t overrun)
 {
-    record->overdue_attempts += attempts;
-    record->overdue_total += overrun;
+    struct lateness *both[] = {&record->lateness, use_lateness(record, declared)};
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        both[i]->overdue_attempts += attempts;
+        both[i]->overdue_total += overrun;
+    }
 }
 
 /* Estimating */
 
+/* Accepts NULL. */
+static int64_t handicap_for(const struct lateness *lateness)
+{
+    tally overrun = lateness ? lateness->overruns.sum + lateness->overdue_total : 0;
+    if (overrun <= 0)
+        return 0;
+    tally attempts = (tally)count_kept(&lateness->overruns) + lateness->overdue_attempts;
+    return (int64_t)tally_min(HANDICAP_FACTOR * overrun / attempts, LONGEST_RUN);
+}
+
 int64_t run_record_handicap(const struct run_record *record)
 {
-    tally overrun = record->overruns.sum + record->overdue_total;
-    tally attempts = (tally)count_kept(&record->overruns) + record->overdue_attempts;
-    return overrun > 0 ? (int64_t)tally_min(HANDICAP_FACTOR * overrun / attempts, LONGEST_RUN) : 0;
+    return handicap_for(&record->lateness);
 }
 
 struct run_estimate run_record_estimate(const struct run_record *record, uint8_t size_class,
@@ -201,8 +243,12 @@ struct run_estimate run_record_estimate(const struct run_record *record, uint8_t
     struct run_estimate estimate = {stated, stated, stated.length};
     if (lengths && stated.basis == RUN_LEARNED)
         estimate.ranked += HANDICAP_FACTOR * lengths->excess;
-    if (stated.basis == RUN_DECLARED)
-        estimate.judged = run_time_of_terms(
-            (struct run_terms){stated.length + run_record_handicap(record), terms.limit});
+    if (stated.basis != RUN_DECLARED)
+        return estimate;
+    int64_t least = run_record_handicap(record);
+    int64_t handicap =
+        (int64_t)tally_max(least, handicap_for(record->by_time[time_class_of(stated.length)]));
+    estimate.judged = run_time_of_terms((struct run_terms){stated.length + handicap, terms.limit});
+    estimate.ranked = (int64_t)tally_max(stated.length, estimate.judged.length - least);
     return estimate;
 }

@@ -23,17 +23,17 @@ uint8_t run_times_class_of(const struct demand *demand);
 void run_times_learn(struct run_times *times, const struct placement *placement, int64_t ran_for);
 /* Counts attempts that still run past their declared times, and by how much in all, so that the
  * handicap does not wait for their ends. Negative changes take that back. */
-void run_record_count_overdue(struct run_record *record, int attempts, int64_t overrun);
+void run_record_count_overdue(struct run_record *record, int64_t declared, int attempts,
+                              int64_t overrun);
 
-/* What is added to each time that its jobs declare. */
+/* The least that is added to each time that its jobs declare. */
 int64_t run_record_handicap(const struct run_record *record);
 
 struct run_estimate {
     struct run_time stated; /* by the job, or else learned */
     struct run_time judged; /* with the handicap: what the scheduler plans with */
-    /* What ShortestFirst goes by, but for the handicap. Half of all jobs outlast a learned time, so
-     * that has a handicap of its own, or else it would pay to say nothing. 0 if nothing is known.
-     */
+    /* What ShortestFirst goes by, but for run_record_handicap(). Half of all jobs outlast a learned
+     * time, so that is raised too, or else it would pay to say nothing. 0 if nothing is known. */
     int64_t ranked;
 };
 

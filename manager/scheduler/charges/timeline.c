@@ -21,6 +21,7 @@ void timeline_add(struct admitted *admitted, struct scheduler_attempt *attempt,
     attempt->entry.expected_end = attempt->first_end = placement->expected_end;
     /* A release that had no other estimates set the end from the time limit. */
     attempt->entry.basis = placement->run_time.basis ? placement->run_time.basis : RUN_LIMIT;
+    attempt->declared = placement->run_time.length;
     if (attempt->entry.basis == RUN_DECLARED)
         attempt->record =
             run_times_use(admitted->run_times, placement->namespace, placement->queue);
@@ -29,8 +30,9 @@ void timeline_add(struct admitted *admitted, struct scheduler_attempt *attempt,
 
 static void set_overrun(struct scheduler_attempt *attempt, int64_t overrun)
 {
-    if (attempt->record)
-        run_record_count_overdue(attempt->record, (overrun > 0) - (attempt->overrun > 0),
+    if (attempt->record && overrun != attempt->overrun)
+        run_record_count_overdue(attempt->record, attempt->declared,
+                                 (overrun > 0) - (attempt->overrun > 0),
                                  overrun - attempt->overrun);
     attempt->overrun = overrun;
 }

@@ -99,7 +99,8 @@ void line_join(const struct lines *lines, struct scheduler_job *job)
     struct line *line = line_of(job);
     job->in_lane.item.key = job->in_line.key =
         line_key_for(job->shape, job->terms, job->submitted_at, job->in_lane.id);
-    job->in_line.weight = weight_of(run_time_of_terms(job->terms).length);
+    job->in_line.weight =
+        kind_of(job) == LINE_UNSTATED ? 0 : weight_of(lines_job_estimate(job).ranked);
     ranking_add(&line->jobs, &job->in_line, 0);
     bool leads = line_is_led_by(lines, job);
     route_add_job(job->shape->route, &job->in_lane, leads ? STAGE_NEW : STAGE_FOLLOWING);

@@ -21,7 +21,7 @@ enum line_kind {
     LINE_KINDS
 };
 
-/* Its jobs weigh as many milliseconds as they say that they will run. */
+/* Its jobs weigh as many milliseconds as they were ranked by when they joined it. */
 struct line {
     struct ranking jobs;
     /* Once the first has failed: the next that is within the shape's window; or NULL. */
