@@ -179,10 +179,11 @@ def test_search_and_paging_by_keyboard(site, browser):
 def test_a_waiting_job_says_why(site, browser):
     why = site.api.get("/apis/kubeflow.org/v1/namespaces/vision/pytorchjobs/huge/details")["why"]
     browser.open(site.admin, "jobs?state=Pending")
-    browser.shows(".jobs small", "starts within", "(promised)")
+    # It would have to borrow, so its promise is not firm.
+    browser.shows(".jobs small", "starts in about", "(rough)")
     browser.click(ROWS, "huge")
     browser.shows(".callout", "Why it waits", why["summary"][1:], why["clusters"][0]["reason"])
-    browser.shows(".callout", "Estimated start: within", "Quota and nodes are kept for it.")
+    browser.shows(".callout", "Estimated start: in about", "Its promise may have to give way")
     browser.go(TRAIN)
     browser.shows(".facts", "5h (declared)", "Expected end")
 

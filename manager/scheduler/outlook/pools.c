@@ -265,10 +265,12 @@ static void fill_free(struct pools *pools, struct admitted *admitted)
                   (struct timetable_need){pool->index, .amount = -(double)pool->free});
     }
     if (admitted_lift_ending(admitted) > 0) {
-        struct timetable_need *need = stopping.needs.items;
         read_free(pools);
-        RB_FOREACH(pool, pool_tree, &pools->all)
-        (need++)->amount += (double)pool->free;
+        pool = RB_MIN(pool_tree, &pools->all);
+        ARRAY_EACH (need, stopping.needs) {
+            need->amount += (double)pool->free;
+            pool = RB_NEXT(pool_tree, NULL, pool);
+        }
         timetable_add_end(
             pools->timetable,
             (struct timetable_span){.time = timetable_time(pools->timetable) + POOLS_SHORT_STOP},
