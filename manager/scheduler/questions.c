@@ -27,7 +27,7 @@ struct search_subject scheduler_newcomer(struct scheduler *scheduler, const stru
         routing->priority, .job_id = INT64_MAX, .key = INT64_MAX};
     if (routing->queue && queue_rules(routing->queue)->shortest_first)
         precedence.key = route_timed_key(
-            estimate.ranked + estimate.judged.length - estimate.stated.length, now, INT64_MAX);
+            (int64_t)tally_max(estimate.ranked, estimate.judged.length), now, INT64_MAX);
     return (struct search_subject){shape,
                                    routing,
                                    INT64_MAX,

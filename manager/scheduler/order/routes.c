@@ -8,9 +8,6 @@
 #include "common/base/search_tree.h"
 #include "common/kube/names.h"
 
-/* Under ShortestFirst, a job is put back by this part of its run time. So none is overtaken by a
- * job that came that much later, and none waits for ever. */
-#define DELAY_OF(run_time) ((run_time)*2 / 3)
 /* For a job of which nothing is known. */
 #define ASSUMED_RUN_TIME CLOCK_DAY
 
@@ -119,6 +116,15 @@ static void set_routing(struct route *route, struct routing routing)
         queue_let_go(route->routing.queue);
     routing_release(&route->routing);
     route->routing = routing;
+}
+
+/* Under ShortestFirst, a job is put back by this long. So none is overtaken by a job that came that
+ * much later, and none waits for ever. Past the first day, to put it back as far would add more to
+ * the longest waits than it takes from the mean. */
+static int64_t delay_for(int64_t run_time)
+{
+    int64_t first_day = (int64_t)tally_min(run_time, CLOCK_DAY);
+    return first_day * 2 / 3 + (run_time - first_day) / 2;
 }
 
 static void reschedule(const struct route *route)
@@ -310,7 +316,7 @@ bool route_is_timed(const struct route *route)
 bool route_follow_handicap(struct route *route)
 {
     if (!route->is_timed ||
-        !lane_set_delay(route->lane, DELAY_OF(run_record_handicap(route->record))))
+        !lane_set_delay(route->lane, delay_for(run_record_handicap(route->record))))
         return false;
     reschedule(route);
     return true;
@@ -319,7 +325,7 @@ bool route_follow_handicap(struct route *route)
 int64_t route_timed_key(int64_t run_time, int64_t submitted_at, int64_t id)
 {
     int64_t length = run_time ? run_time : ASSUMED_RUN_TIME;
-    return lane_timed_key(submitted_at + DELAY_OF(length), id);
+    return lane_timed_key(submitted_at + delay_for(length), id);
 }
 
 size_t route_waiting(const struct route *route)

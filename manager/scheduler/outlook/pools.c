@@ -267,8 +267,8 @@ static void fill_free(struct pools *pools, struct admitted *admitted)
     if (admitted_lift_ending(admitted) > 0) {
         read_free(pools);
         pool = RB_MIN(pool_tree, &pools->all);
-        ARRAY_EACH (need, stopping.needs) {
-            need->amount += (double)pool->free;
+        for (size_t i = 0; i < stopping.needs.count; i++) {
+            stopping.needs.items[i].amount += (double)pool->free;
             pool = RB_NEXT(pool_tree, NULL, pool);
         }
         timetable_add_end(

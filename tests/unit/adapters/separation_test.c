@@ -9,7 +9,7 @@
 #define BY_KEYS(member, key) TERM_WITH("'labelSelector':{},'" member "':['" key "']")
 #define AVOIDS(terms)                                                                              \
     "'affinity':{'podAntiAffinity':{'requiredDuringSchedulingIgnoredDuringExecution':[" terms "]}" \
-                                                                                              "}"
+    "}"
 #define PORTS(list) "'containers':[{'name':'c','image':'i','ports':[" list "]}]"
 
 /* Gives every template in `value` the label app=x and these members of its spec. */

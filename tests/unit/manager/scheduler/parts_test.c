@@ -29,9 +29,10 @@ static void check_ranking(const struct ranking *ranking, const struct ranking_it
         before += i < place && stages[i] < RANKING_UNCOUNTED;
         if (!next && i > place && wanted >> stages[i] & 1)
             next = &items[i];
-        if (!light && i > place && stages[i] != UNLISTED && items[i].weight <= most)
-            light = &items[i];
     }
+    for (int i = ITEMS - 1; i > place; i--)
+        if (stages[i] != UNLISTED && items[i].weight <= most)
+            light = &items[i];
     assert_ptr_equal(ranking_first_light(ranking, most, &items[place]), light);
     assert_ptr_equal(ranking_first(ranking, wanted, &items[place]), next);
     assert_int_equal(ranking_count_before(ranking, &items[place]), before);

@@ -130,7 +130,8 @@ static const struct scenario scenarios[] = {
     {"a victim does not take its place back because another flavor would not borrow",
      {"cluster a 1 gpu=4", "set ResourceFlavor g 'spec':{'nodeLabels':{'pool':'none'}}",
       "queue q f:gpu=4" IN("c") POLICY(ANY), "queue guest f:gpu=0|g:gpu=4" IN("c"),
-      "jobs 2 guest 8 1 gpu=2", "run", "job q 1 1 gpu=4", "> 3!2 3!1", "stopped 1", ">", "stopped 2", "> 3@a"}},
+      "jobs 2 guest 8 1 gpu=2", "run", "job q 1 1 gpu=4", "> 3!2 3!1", "stopped 1", ">",
+      "stopped 2", "> 3@a"}},
 
     /* preemptionPolicy: Never */
     {"a class that never preempts still goes first",
