@@ -71,10 +71,14 @@ static void write_promised_gpus(struct buffer *text, const json_t *promised)
     {"Free GPUs", "Free and allocatable", TREE_PATH("status"), .write = write_free_gpus},          \
         {"Free CPUs", "Free and allocatable", TREE_PATH("status"), .write = write_free_cpus},      \
         AGE_COLUMN,                                                                                \
-        {"Promised GPUs", "Free, but held for waiting jobs", TREE_PATH("status", "promised"),      \
-         write_promised_gpus, COLUMN_WIDE},                                                        \
     {                                                                                              \
         "Free Memory", "Free and allocatable", TREE_PATH("status"), write_free_memory, COLUMN_WIDE \
+    }
+
+#define PROMISED_COLUMN                                                                            \
+    {                                                                                              \
+        "Promised GPUs", "Free, but held for waiting jobs", TREE_PATH("status", "promised"),       \
+            write_promised_gpus, COLUMN_WIDE                                                       \
     }
 
 static int check_positive_duration(json_t *value, const char *path, struct findings *findings,
@@ -151,6 +155,7 @@ static const struct column worker_columns[] = {
     {"Nodes", "Ready and all", TREE_PATH("status"), .write = write_ready_nodes},
     {"Jobs", "Jobs placed on it", TREE_PATH("status", "jobs"), .flags = COLUMN_NUMBER},
     FREE_COLUMNS,
+    PROMISED_COLUMN,
     MESSAGE_COLUMN,
     {0},
 };
@@ -220,6 +225,7 @@ static const struct column set_columns[] = {
      .flags = COLUMN_WIDE},
     {"On Node Lost", "What happens to a job with a pod on a lost node", TREE_PATH("spec"),
      write_node_policy, COLUMN_WIDE},
+    PROMISED_COLUMN,
     MESSAGE_COLUMN,
     {0},
 };

@@ -396,11 +396,11 @@ static void rows_print(void **state)
          "['x','<none>','True',3,0,'cpu=1500m/8','45s','<none>','<none>','<none>','fine']"},
         {"WorkerCluster",
          SPEC("'unschedulable':true") ",'status':{'backend':'process','nodes':2,'readyNodes':1,'"
-                                      "jobs':4,"
+                                      "jobs':4,'promised':{'cpu':'1','nvidia.com/gpu':'2'},"
                                       "'allocatable':{'cpu':'8','nvidia.com/"
                                       "gpu':'8'},'free':{'nvidia.com/"
                                       "gpu':'3'},'conditions':[{'type':'Ready','status':'True'}]}",
-         "['x','Ready,Cordoned','process','1/2',4,'3/8','0/8','45s','<none>','<none>']"},
+         "['x','Ready,Cordoned','process','1/2',4,'3/8','0/8','45s','<none>','2','<none>']"},
         {"Event",
          "'type':'Normal','reason':'Placed','message':'m','involvedObject':{'kind':'PyTorchJob','"
          "name':'j'}",
