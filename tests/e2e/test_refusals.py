@@ -17,7 +17,12 @@ MOUNT = {"name": "*", "volumeMounts": [{"name": "data", "mountPath": "/data"}]}
 def test_a_job_that_an_override_makes_invalid_waits_and_stops_preempting(ferry):
     manager = ferry.manager()
     # A borrower has no setbacks in hand, so one refusal is enough to make it pause.
-    spec = {"cohortName": "all", "preemption": {"withinClusterQueue": "LowerPriority"}}
+    preemption = {
+        "withinClusterQueue": "LowerPriority",
+        "reclaimWithinCohort": "Any",
+        "borrowWithinCohort": {"policy": "LowerPriority"},
+    }
+    spec = {"cohortName": "all", "preemption": preemption}
     lender = cluster_queue("lender", cpu=1, spec={"cohortName": "all"})
     manager.api.create_all([*default_queues(cpu=0, spec=spec), lender, priority_class("high", 1)])
     cluster = ferry.cluster()
