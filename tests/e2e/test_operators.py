@@ -34,6 +34,14 @@ class Site:
         names = [pod["metadata"]["name"] for pod in self.cluster.kubelet.started]
         return sum(name.startswith(f"{job['metadata']['name']}-") for name in names)
 
+    def list_starts(self):
+        """For the message of a failure: it tells a replaced pod from an attempt too many."""
+        facts = [pod["metadata"] for pod in self.cluster.kubelet.started]
+        return "\n".join(
+            f"{each['creationTimestamp']} {each['name']} {each['labels'].get(ATTEMPT)}"
+            for each in facts
+        )
+
     def wait_for_run(self, job):
         """Returns the attempt's ID once the job shows Running and all of its pods run."""
         self.manager.wait_for_state(job, "Running")
@@ -98,7 +106,7 @@ def test_an_awkward_job_of_each_kind_runs_once_to_its_end(site):
     history = site.end(jobs, [site.wait_for_run(job) for job in jobs])
     assert history == {kind: [last_state(kind)] for kind in CASES}
     started = {job["kind"]: site.pods_started(job) for job in jobs}
-    assert started == {kind: case.pods for kind, case in CASES.items()}
+    assert started == {kind: case.pods for kind, case in CASES.items()}, site.list_starts()
 
 
 def test_an_awkward_job_of_each_kind_is_held_and_resumed(site):
@@ -112,7 +120,7 @@ def test_an_awkward_job_of_each_kind_is_held_and_resumed(site):
     history = site.end(jobs, [site.wait_for_run(job) for job in jobs])
     assert history == {kind: ["Stopped", last_state(kind)] for kind in CASES}
     started = {job["kind"]: site.pods_started(job) for job in jobs}
-    assert started == {kind: 2 * case.pods for kind, case in CASES.items()}
+    assert started == {kind: 2 * case.pods for kind, case in CASES.items()}, site.list_starts()
 
 
 @pytest.mark.parametrize(("child", "kind"), [("JobSet", "TrainJob"), ("Job", "RayJob")])
