@@ -97,7 +97,7 @@ def seen(manager, *arguments, **env):
 
 def test_colour_is_only_for_a_terminal_and_moves_no_column(manager):
     def ageless(text):
-        return re.sub(r" +\S+$", "", text, flags=re.M)
+        return [line[: text.index(" AGE")] for line in text.splitlines()]
 
     coloured, piped = seen(manager, "get", "-A"), manager.ferry("get", "-A").stdout
     assert "\x1b[36mRunning\x1b[0m" in coloured

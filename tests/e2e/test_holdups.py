@@ -206,7 +206,7 @@ def test_a_sets_policy_for_lost_nodes_follows_that_for_clusters_unless_it_is_giv
     site.api.create(cluster_set("bold", ["east"], onClusterLost="Requeue"))
     site.api.create(cluster_set("mixed", ["east"], onNodeLost="Requeue"))
     titles, bold, mixed = site.say("get", "clustersets", "-o", "wide").splitlines()
-    columns = slice(titles.index("ON LOST"), titles.index("MESSAGE"))
+    columns = slice(titles.index("ON LOST"), titles.index("PROMISED GPUS"))
     assert [row[columns].split() for row in (bold, mixed)] == [
         ["Requeue", "Requeue"],
         ["Wait", "Requeue"],
