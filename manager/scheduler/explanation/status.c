@@ -117,10 +117,10 @@ static json_t *local_queue_status(const struct local_queue_facts *local)
 
 /* Clusters */
 
-static void add_room(json_t *status, const char *member, const struct capacity *cluster,
-                     enum room_view view)
+typedef ARRAY(const struct capacity *) cluster_list;
+
+static void add_room(json_t *amounts, const struct capacity *cluster, enum room_view view)
 {
-    json_t *amounts = tree_ensure(status, member);
     const char *resource;
     for (size_t i = 0; (resource = capacity_resource_at(cluster, i)); i++) {
         tally sum = capacity_total(cluster, resource, view) +
@@ -130,15 +130,31 @@ static void add_room(json_t *status, const char *member, const struct capacity *
     }
 }
 
-/* Until then, "promised" has what is neither used nor claimed. */
-static void settle_promised(json_t *status)
+static json_t *sum_room(cluster_list clusters, enum room_view view)
 {
-    json_t *promised = tree_get(status, "promised");
-    TREE_EACH_MEMBER (resource, idle, tree_get(status, "free")) {
+    json_t *amounts = json_object();
+    ARRAY_EACH (cluster, clusters)
+        add_room(amounts, *cluster, view);
+    return amounts;
+}
+
+/* What is promised is free, and counts as such, but is claimed for a waiting job. */
+static void set_room(json_t *status, const struct claims *claims, cluster_list clusters)
+{
+    const struct capacity *only = clusters.count == 1 ? clusters.items[0] : NULL;
+    json_auto_t *unclaimed = sum_room(clusters, ROOM_NOW);
+    claimed_room_take(claims, only, -1);
+    json_t *unused = sum_room(clusters, ROOM_NOW);
+    claimed_room_take(claims, only, 1);
+    json_t *promised = json_object();
+    TREE_EACH_MEMBER (resource, idle, unused) {
         tally amount = (tally)quantity_amount(resource, idle) -
-                       quantity_amount(resource, tree_get(promised, resource));
+                       quantity_amount(resource, tree_get(unclaimed, resource));
         tree_set_string(promised, tally_format(resource, amount).text, resource);
     }
+    tree_set(status, sum_room(clusters, ROOM_EMPTY), "allocatable");
+    tree_set(status, promised, "promised");
+    tree_set(status, unused, "free");
 }
 
 static json_t *connection_condition(const char *type, const char *name,
@@ -184,12 +200,7 @@ static json_t *worker_cluster_status(const struct claims *claims, const struct c
     }
     set_count(status, "nodes", facts->nodes[NODE_READY] + facts->nodes[NODE_DOWN]);
     set_count(status, "readyNodes", facts->nodes[NODE_READY]);
-    add_room(status, "allocatable", cluster, ROOM_EMPTY);
-    add_room(status, "promised", cluster, ROOM_NOW);
-    claimed_room_take(claims, cluster, -1);
-    add_room(status, "free", cluster, ROOM_NOW);
-    claimed_room_take(claims, cluster, 1);
-    settle_promised(status);
+    set_room(status, claims, (cluster_list){.items = &cluster, .count = 1});
     set_count(status, "jobs", facts->attempts);
     return status;
 }
@@ -202,27 +213,18 @@ static json_t *set_condition(const struct cluster_set *set)
     return with_condition("Active", online > 0, online ? "Active" : "NoUsableClusters", message);
 }
 
-static void add_set_room(json_t *status, const char *name, const struct cluster_set *set,
-                         enum room_view view)
-{
-    tree_ensure(status, name);
-    ARRAY_EACH (member, set->members)
-        if (capacity_facts(*member)->online)
-            add_room(status, name, *member, view);
-}
-
 static json_t *cluster_set_status(const struct claims *claims, const struct cluster_set *set)
 {
     json_t *status = set_condition(set);
     set_count(status, "clusters", set->members.count);
     set_count(status, "readyClusters", cluster_set_count_online(set));
     tree_set(status, list_texts(set->missing.items, set->missing.count), "missingClusters");
-    add_set_room(status, "allocatable", set, ROOM_EMPTY);
-    add_set_room(status, "promised", set, ROOM_NOW);
-    claimed_room_take(claims, NULL, -1);
-    add_set_room(status, "free", set, ROOM_NOW);
-    claimed_room_take(claims, NULL, 1);
-    settle_promised(status);
+    cluster_list online = {0};
+    ARRAY_EACH (member, set->members)
+        if (capacity_facts(*member)->online)
+            ARRAY_ADD(online, *member);
+    set_room(status, claims, online);
+    free(online.items);
     return status;
 }
 
