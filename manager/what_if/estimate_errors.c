@@ -3,16 +3,11 @@
 #include <stdlib.h>
 
 #include "common/base/memory.h"
-
-static int compare_times(const void *left, const void *right)
-{
-    return (*(const int64_t *)left > *(const int64_t *)right) -
-           (*(const int64_t *)left < *(const int64_t *)right);
-}
+#include "common/base/sorting.h"
 
 static int64_t find_percentile(int64_t *times, size_t count, size_t percent)
 {
-    qsort(times, count, sizeof *times, compare_times);
+    sorting_order_numbers(times, count);
     return times[count * percent / 100];
 }
 

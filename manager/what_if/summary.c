@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/sorting.h"
 #include "common/base/text.h"
 
 static const struct {
@@ -52,13 +53,6 @@ static void count_job(struct tally *tally, const struct playback_job *job, int64
     tally->gpus += (double)gpus;
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    int64_t first = *(const int64_t *)left;
-    int64_t second = *(const int64_t *)right;
-    return (first > second) - (first < second);
-}
-
 /* A percentile is the least wait that so many of the jobs did not exceed. */
 static struct summary_group conclude(struct tally *tally, const struct counting *counting)
 {
@@ -70,7 +64,7 @@ static struct summary_group conclude(struct tally *tally, const struct counting 
     group.use = offered > 0 ? tally->gpu_time_in_span / offered : 0;
     if (!waits)
         return group;
-    qsort(waits, count, sizeof *waits, compare_times);
+    sorting_order_numbers(waits, count);
     group.mean_wait = llround(tally->total_wait / (double)count);
     group.has_gpus = tally->gpus > 0;
     group.wait_per_gpu = group.has_gpus ? llround(tally->weighted_wait / tally->gpus) : 0;

@@ -5,6 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/map.h"
+#include "common/base/sorting.h"
 #include "common/base/text.h"
 #include "common/kube/names.h"
 #include "manager/scheduler/support/tally.h"
@@ -162,13 +163,6 @@ static size_t count_kept(const struct samples *samples)
     return samples->count < SAMPLES_KEPT ? samples->count : SAMPLES_KEPT;
 }
 
-static int compare_lengths(const void *left, const void *right)
-{
-    int64_t first = *(const int64_t *)left;
-    int64_t second = *(const int64_t *)right;
-    return (first > second) - (first < second);
-}
-
 static void add_sample(struct samples *samples, int64_t value)
 {
     int64_t *oldest = &samples->latest[samples->count++ % SAMPLES_KEPT];
@@ -177,7 +171,7 @@ static void add_sample(struct samples *samples, int64_t value)
     int64_t sorted[SAMPLES_KEPT];
     size_t kept = count_kept(samples);
     memcpy(sorted, samples->latest, sizeof(sorted));
-    qsort(sorted, kept, sizeof(*sorted), compare_lengths);
+    sorting_order_numbers(sorted, kept);
     samples->median = sorted[kept / 2];
     samples->excess = 0;
     for (size_t i = kept / 2; i < kept; i++)

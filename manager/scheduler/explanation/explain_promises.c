@@ -2,18 +2,13 @@
 
 #include <stdlib.h>
 
+#include "common/base/sorting.h"
 #include "common/base/text.h"
 #include "common/model/start_estimate.h"
 #include "manager/scheduler/fit/planning.h"
 #include "manager/scheduler/fit/reserved.h"
 
 typedef ARRAY(int64_t) length_list;
-
-static int compare_lengths(const void *left, const void *right)
-{
-    return (*(const int64_t *)left > *(const int64_t *)right) -
-           (*(const int64_t *)left < *(const int64_t *)right);
-}
 
 /* The run times that would just end before something in its way, shortest first. */
 static length_list list_gaps(const struct search *search)
@@ -29,8 +24,7 @@ static length_list list_gaps(const struct search *search)
     ARRAY_EACH (each, search->clearance.in_the_way)
         if ((*each)->start > search->now)
             ARRAY_ADD(gaps, (*each)->start - search->now);
-    if (gaps.count > 1)
-        qsort(gaps.items, gaps.count, sizeof *gaps.items, compare_lengths);
+    sorting_order_numbers(gaps.items, gaps.count);
     return gaps;
 }
 
