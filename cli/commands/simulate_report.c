@@ -5,6 +5,7 @@
 #include "cli/commands/simulate.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "common/base/text.h"
 #include "manager/what_if/quota_scaling.h"
 
 enum {
@@ -30,11 +31,6 @@ struct clock_text simulate_format_time(int64_t time)
              : unit == CLOCK_MINUTE ? "m"
                                     : "h");
     return text;
-}
-
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 static void add_titles(struct table *table, const char *first, const struct scenarios *scenarios)
@@ -106,8 +102,8 @@ static void print_fleet(const struct scenario *scenario, bool is_alone)
     int64_t gpus = setup_count_gpus(scenario->setup);
     terminal_print("The %s%sfleet has %" PRId64 " cluster%s, %" PRId64 " node%s and %" PRId64
                    " GPU%s, with quota for %" PRId64 ".",
-                   is_alone ? "" : scenario->name, is_alone ? "" : " ", clusters, plural(clusters),
-                   nodes, plural(nodes), gpus, plural(gpus),
+                   is_alone ? "" : scenario->name, is_alone ? "" : " ", clusters,
+                   text_plural(clusters), nodes, text_plural(nodes), gpus, text_plural(gpus),
                    quota_scaling_count_gpus(scenario->setup));
 }
 
@@ -118,10 +114,11 @@ static void print_losses(const struct scenario *scenario, bool is_alone)
     const char *colon = is_alone ? "" : ": ";
     if (summary->evictions > 0)
         terminal_print("%s%s%" PRId64 " eviction%s threw away %.1f GPU-hours.", name, colon,
-                       summary->evictions, plural(summary->evictions), summary->lost_gpu_hours);
+                       summary->evictions, text_plural(summary->evictions),
+                       summary->lost_gpu_hours);
     if (summary->timed_out > 0)
         terminal_print("%s%s%zu job%s ran out of time.", name, colon, summary->timed_out,
-                       plural((int64_t)summary->timed_out));
+                       text_plural((int64_t)summary->timed_out));
 }
 
 void simulate_print_summary(const struct scenarios *scenarios)
@@ -129,7 +126,7 @@ void simulate_print_summary(const struct scenarios *scenarios)
     const struct scenario *last = &scenarios->items[scenarios->count - 1];
     bool is_changed = scenarios->items[0].setup != last->setup;
     size_t jobs = last->summary.all.jobs;
-    terminal_print("%zu job%s over %s.", jobs, plural((int64_t)jobs),
+    terminal_print("%zu job%s over %s.", jobs, text_plural((int64_t)jobs),
                    clock_format_duration(last->summary.span.end - last->summary.span.start).text);
     if (is_changed)
         print_fleet(last - 1, false);

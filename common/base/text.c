@@ -90,3 +90,8 @@ bool text_to_integer(const char *text, int64_t *value)
     *value = parsed;
     return true;
 }
+
+const char *text_plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -30,3 +30,6 @@ bool text_ends_with(const char *text, const char *suffix);
 
 /* True if the whole of `text` is a decimal integer that fits. */
 bool text_to_integer(const char *text, int64_t *value);
+
+/* The ending of a regular noun that follows the count. */
+const char *text_plural(size_t count);

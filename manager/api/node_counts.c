@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "common/base/map.h"
+#include "common/base/text.h"
 #include "common/model/checkup.h"
 #include "manager/api/handlers.h"
 #include "manager/metrics/exposition.h"
@@ -27,11 +28,6 @@ void node_counts_write_metrics(struct buffer *out, const struct core *core)
     }
 }
 
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 void node_counts_check_up(const struct core *core, json_t *findings)
 {
     MAP_EACH (struct cluster, cluster, clusters_all(core->clusters)) {
@@ -41,7 +37,7 @@ void node_counts_check_up(const struct core *core, json_t *findings)
             checkup_fix(checkup_add(findings, CHECKUP_CLUSTERS, CHECKUP_WARNING,
                                     "%s has %" PRId64
                                     " suspect node%s, on which different jobs keep failing first",
-                                    name, counts.suspect, plural(counts.suspect)),
+                                    name, counts.suspect, text_plural(counts.suspect)),
                         "`ferry node list %s --troubled` shows the evidence. After a repair, run "
                         "`ferry node include %s NODE`.",
                         name, name);
@@ -50,13 +46,13 @@ void node_counts_check_up(const struct core *core, json_t *findings)
                                     "%s: jobs keep failing first on %" PRId64
                                     " node%s still in use, since suspicion may take no more of "
                                     "this cluster",
-                                    name, counts.spared, plural(counts.spared)),
+                                    name, counts.spared, text_plural(counts.spared)),
                         "`ferry node list %s --troubled` shows the evidence. `ferry node exclude "
                         "%s NODE` keeps jobs off a node, and `include` clears its record.",
                         name, name);
         if (counts.excluded > 0)
             checkup_add(findings, CHECKUP_CLUSTERS, CHECKUP_OK,
                         "%s: an admin has excluded %" PRId64 " node%s", name, counts.excluded,
-                        plural(counts.excluded));
+                        text_plural(counts.excluded));
     }
 }

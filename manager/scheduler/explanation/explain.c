@@ -42,11 +42,6 @@ static void add_detail(json_t *answer, char *sentence)
     free(sentence);
 }
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 /* What stands in the way with one assignment of flavors. */
 struct diagnosis {
     enum prospect quota;
@@ -271,10 +266,10 @@ static void explain_fit(struct search *search, json_t *answer)
         buffer_format(&text, " with %" PRId64 " of its %" PRId64 " pods", pods, full);
     if (plan->victims.count)
         buffer_format(&text, " after preempting %zu job%s", plan->victims.count,
-                      plural(plan->victims.count));
+                      text_plural(plan->victims.count));
     if (plan->cuts.count)
         buffer_format(&text, " %s shrinking %zu job%s", plan->victims.count ? "and" : "after",
-                      plan->cuts.count, plural(plan->cuts.count));
+                      plan->cuts.count, text_plural(plan->cuts.count));
     if (plan->waits && !plan->victims.count && !plan->cuts.count)
         buffer_append_text(&text, " once the jobs that are stopping have gone");
     if (plan->borrows)

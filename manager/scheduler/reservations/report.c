@@ -32,11 +32,6 @@ static const struct {
     [TROUBLE_QUOTA] = {"QuotaShort", "Raise the quota, or ask for less."},
 };
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 /* Figures */
 
 static void find_places(const struct choice_grounds *grounds, struct reservation *reservation)
@@ -136,7 +131,7 @@ static char *tell_shortfall(const struct inquiry *inquiry)
     const json_t *shortfall = tree_get(inquiry->status, "short");
     size_t nodes = (size_t)tree_integer(shortfall, 0, "nodeCount");
     if (nodes)
-        return text_format("It is short of %zu node%s", nodes, plural(nodes));
+        return text_format("It is short of %zu node%s", nodes, text_plural(nodes));
     SCOPED_FREE char *amounts = amounts_describe(tree_get(shortfall, "resources"));
     return shortfall ? text_format("It is short of %s", amounts) : NULL;
 }
@@ -221,7 +216,7 @@ static void add_readiness(json_t *status, const struct choice_grounds *grounds,
     bool closes = reservation_is_maintenance(reservation);
     size_t nodes = (size_t)tree_integer(status, 0, "nodeCount");
     SCOPED_FREE char *message =
-        text_format("It %s %zu node%s", closes ? "closes" : "keeps", nodes, plural(nodes));
+        text_format("It %s %zu node%s", closes ? "closes" : "keeps", nodes, text_plural(nodes));
     set_condition(status, true, closes ? "Closed" : "Kept", message);
 }
 
