@@ -19,6 +19,8 @@ enum {
     CONNECT_TIMEOUT_MS = 15000,
     KEPT_CONNECTIONS = 64,
     KEEPALIVE_SECONDS = 30,
+    /* Less than servers and load balancers allow: 90 s for Kubernetes, and commonly 60 s. */
+    IDLE_CONNECTION_SECONDS = 45,
 };
 
 struct http_call {
@@ -247,6 +249,10 @@ static int count_sending(void *context, char *peer, char *local, int peer_port, 
     if (call->times_sent && call->options.is_sent_once)
         return CURL_PREREQFUNC_ABORT;
     call->times_sent++;
+    *call->detail = '\0'; /* it may tell of a connection that has been given up */
+    /* Kept connections die together, and libcurl would try only six of them. Its releases before
+     * 8.0 also take one for alive when the server has ended it with a TLS alert. */
+    curl_easy_setopt(call->transfer, CURLOPT_FRESH_CONNECT, 1L);
     return CURL_PREREQFUNC_OK;
 }
 
@@ -273,6 +279,7 @@ static void configure_connection(const struct http_client *client, CURL *transfe
     curl_easy_setopt(transfer, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(transfer, CURLOPT_TCP_KEEPIDLE, (long)KEEPALIVE_SECONDS);
     curl_easy_setopt(transfer, CURLOPT_TCP_KEEPINTVL, (long)KEEPALIVE_SECONDS);
+    curl_easy_setopt(transfer, CURLOPT_MAXAGE_CONN, (long)IDLE_CONNECTION_SECONDS);
     curl_easy_setopt(transfer, CURLOPT_CONNECT_TO, client->connect_to);
     curl_easy_setopt(transfer, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     if (client->proxy) {

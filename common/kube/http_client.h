@@ -66,8 +66,8 @@ void http_call_resume(struct http_call *call);
 /* Frees the call, with no further callback. Accepts NULL. */
 void http_call_cancel(struct http_call *call);
 
-/* How often the request went out. libcurl sends it again when a kept-alive connection dies without
- * an answer, and the server may have acted on each copy. */
+/* How often the request went out. It is sent again, on a new connection, when a kept-alive one dies
+ * without an answer, and the server may have acted on each copy. */
 int http_call_times_sent(const struct http_call *call);
 
 /* 0 until the call has opened. */

@@ -141,6 +141,30 @@ static void a_request_that_libcurl_repeats_has_an_unknown_outcome(void **state)
     assert_true(test.failed && test.outcome_unknown);
 }
 
+/* After a burst, the server's time for idle connections runs out on all of them at once. */
+static void a_request_outlasts_any_number_of_dead_connections(void **state)
+{
+    (void)state;
+    struct evhttp_request *burst[12];
+    struct evhttp_connection *kept[COUNT_OF(burst)];
+    for (size_t index = 0; index < COUNT_OF(burst); index++) {
+        burst[index] = post();
+        kept[index] = evhttp_request_get_connection(burst[index]);
+    }
+    for (size_t index = 0; index < COUNT_OF(burst); index++)
+        scripted_reply(burst[index], 200, "{}");
+    RUN_UNTIL(&test.server, test.done == COUNT_OF(burst));
+
+    struct evhttp_request *first = post();
+    struct evhttp_connection *dead = evhttp_request_get_connection(first);
+    scripted_hang_up(first);
+    struct evhttp_request *second = scripted_expect(&test.server, EVHTTP_REQ_POST, "/thing");
+    for (size_t index = 0; index < COUNT_OF(kept); index++)
+        assert_true(kept[index] == dead || kept[index] != evhttp_request_get_connection(second));
+    answer(second, 200, "{}");
+    assert_false(test.failed);
+}
+
 static void a_closed_port_means_not_applied(void **state)
 {
     (void)state;
@@ -340,6 +364,7 @@ int main(void)
         TEST(sends_json_under_the_prefix_and_keeps_warnings),
         TEST(tells_a_refusal_from_an_unknown_outcome),
         TEST(a_request_that_libcurl_repeats_has_an_unknown_outcome),
+        TEST(a_request_outlasts_any_number_of_dead_connections),
         TEST(a_closed_port_means_not_applied),
         TEST(silence_times_out),
         TEST(retries_a_429_only_when_told_when),
