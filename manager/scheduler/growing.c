@@ -12,15 +12,14 @@ enum {
     REST_MILLISECONDS = 20,
 };
 
-static spot_list find_spots(const struct turn_context *context, const struct agenda *agenda,
-                            struct scheduler_attempt *attempt)
+static spot_list find_spots(const struct turn_context *context, struct scheduler_attempt *attempt)
 {
     struct spare_room *spare = spare_room_begin(context->grounds, attempt, context->now);
     struct lane_job *rivals[RIVAL_LIMIT];
     spot_list spots = {0};
     if (!spare)
         return spots;
-    size_t count = agenda_list_rivals(agenda, admitted_entry(attempt)->queue,
+    size_t count = agenda_list_rivals(context->agenda, admitted_entry(attempt)->queue,
                                       admitted_booking(attempt)->cluster, rivals, RIVAL_LIMIT);
     for (size_t i = 0; count <= RIVAL_LIMIT && i < count; i++) {
         const struct scheduler_job *job = lines_job_of(rivals[i]);
@@ -34,19 +33,19 @@ static spot_list find_spots(const struct turn_context *context, const struct age
     return spots;
 }
 
-bool growing_take_turns(struct growing *growing, const struct turn_context *context,
-                        const struct agenda *agenda, int64_t limit, struct resize *resize)
+bool growing_take_turns(struct growing *growing, const struct turn_context *context, int64_t limit,
+                        struct resize *resize)
 {
     struct admitted *admitted = context->grounds->admitted;
     const int64_t *work = context->grounds->work;
-    if (growing->changes_seen != agenda_changes(agenda))
+    if (growing->changes_seen != agenda_changes(context->agenda))
         resizes_note_change(admitted);
-    growing->changes_seen = agenda_changes(agenda);
+    growing->changes_seen = agenda_changes(context->agenda);
     struct scheduler_attempt *attempt;
     while (*work < limit && context->now >= growing->rests_until &&
            (attempt = resizes_next_grower(admitted))) {
         int64_t work_before = *work;
-        spot_list spots = find_spots(context, agenda, attempt);
+        spot_list spots = find_spots(context, attempt);
         if (spots.count) {
             *resize = resizes_grow(attempt, &spots);
             free(spots.items);

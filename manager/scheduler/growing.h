@@ -12,8 +12,8 @@ struct growing {
 };
 
 /* False if no attempt grows before the work reaches `limit`. */
-bool growing_take_turns(struct growing *growing, const struct turn_context *context,
-                        const struct agenda *agenda, int64_t limit, struct resize *resize);
+bool growing_take_turns(struct growing *growing, const struct turn_context *context, int64_t limit,
+                        struct resize *resize);
 /* CLOCK_NEVER if no turn is due. It may be in the past. */
 int64_t growing_wake_time(const struct growing *growing, const struct admitted *admitted,
                           const struct agenda *agenda);

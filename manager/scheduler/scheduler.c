@@ -432,8 +432,9 @@ static bool take_eviction(struct scheduler *scheduler, struct scheduler_decision
 
 static struct turn_context turn_context(struct scheduler *scheduler)
 {
-    return (struct turn_context){&scheduler->grounds,   scheduler->lines,  scheduler->setbacks,
-                                 &scheduler->promising, scheduler->layout, scheduler->now};
+    return (struct turn_context){&scheduler->grounds, scheduler->lines,      scheduler->agenda,
+                                 scheduler->setbacks, &scheduler->promising, scheduler->layout,
+                                 scheduler->now};
 }
 
 static void announce_resize(struct resize resize, struct scheduler_decision *decision)
@@ -465,8 +466,7 @@ static bool take_growth(struct scheduler *scheduler, int64_t limit,
 {
     struct turn_context context = turn_context(scheduler);
     struct resize resize;
-    if (!may_grow(scheduler) ||
-        !growing_take_turns(&scheduler->growing, &context, scheduler->agenda, limit, &resize))
+    if (!may_grow(scheduler) || !growing_take_turns(&scheduler->growing, &context, limit, &resize))
         return false;
     note_borrowing(scheduler, resize.attempt);
     announce_resize(resize, decision);

@@ -140,7 +140,10 @@ static bool can_start(struct turn *turn, bool may_borrow)
     struct search *search = &turn->search;
     const struct claim *claim = search->subject.claim;
     size_t preemptors = claims_count_preemptors(search->grounds.claims, search->queue);
-    if (!plan_find(search, preemptors < CLAIM_LIMIT)) {
+    bool found = plan_find(search, preemptors < CLAIM_LIMIT);
+    if ((found || claim_is_preempting(claim)) && agenda_give_owed_wakes(turn->context->agenda))
+        return false;
+    if (!found) {
         claims_note_failure(search->grounds.claims, search->grounds.work);
         if (claim_is_preempting(claim))
             return fall_back_on_claim(turn);

@@ -8,6 +8,7 @@
 struct turn_context {
     const struct search_grounds *grounds;
     struct lines *lines;
+    struct agenda *agenda;
     struct setback_records *setbacks;
     struct allowance *promising; /* for working out promises */
     uint64_t layout;             /* counts the changes of nodes and configuration, from 1 */

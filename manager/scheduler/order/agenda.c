@@ -53,7 +53,9 @@ struct agenda_queue {
     int patience;       /* 0 while it is left to the sweep */
     bool sweep_again;
     bool wants_room;
+    bool owes_wake;
     LIST_ENTRY(agenda_queue) room_link;
+    LIST_ENTRY(agenda_queue) debt_link;
 };
 
 struct agenda {
@@ -64,6 +66,7 @@ struct agenda {
     struct turns *turns;
     struct ranking timers;
     LIST_HEAD(, agenda_queue) room_waiters;
+    LIST_HEAD(, agenda_queue) debtors; /* see agenda_owe_wake() */
     struct allowance retries;
     bool room_freed;
     uint64_t changes;
@@ -145,6 +148,8 @@ void agenda_leave(struct agenda_tier *tier)
         reschedule(part);
         return;
     }
+    if (part->owes_wake)
+        agenda_give_owed_wakes(part->agenda);
     part->agenda->changes++;
     turns_leave(part->turn);
     ranking_remove(&part->agenda->timers, &part->timer);
@@ -342,6 +347,33 @@ void agenda_note_freed_room(struct agenda *agenda)
     agenda->room_freed = true;
 }
 
+void agenda_owe_wake(struct agenda_tier *tier)
+{
+    struct agenda_queue *part = tier->part;
+    part->agenda->changes++;
+    if (!part->owes_wake)
+        LIST_INSERT_HEAD(&part->agenda->debtors, part, debt_link);
+    part->owes_wake = true;
+}
+
+bool agenda_give_owed_wakes(struct agenda *agenda)
+{
+    if (LIST_EMPTY(&agenda->debtors))
+        return false;
+    const struct account *woken = NULL;
+    struct agenda_queue *part;
+    LIST_FOREACH (part, &agenda->debtors, debt_link) {
+        const struct account *root = account_root(queue_account(part->queue));
+        part->owes_wake = false;
+        if (root != woken)
+            wake_below(agenda, root, false);
+        woken = root;
+    }
+    LIST_INIT(&agenda->debtors);
+    agenda_note_freed_room(agenda);
+    return true;
+}
+
 static void wake_room_waiters(struct agenda *agenda)
 {
     struct agenda_queue *part;
@@ -380,6 +412,8 @@ static void fire_timers(struct agenda *agenda)
 
 struct lane_job *agenda_next(struct agenda *agenda, bool *may_borrow)
 {
+    if (!turns_any_offered(agenda->turns))
+        agenda_give_owed_wakes(agenda);
     if (agenda->room_freed)
         wake_room_waiters(agenda);
     fire_timers(agenda);
@@ -443,7 +477,7 @@ void agenda_fail_lane(struct agenda_tier *tier, struct lane *lane, bool lacks_ro
 
 int64_t agenda_wake_time(const struct agenda *agenda)
 {
-    if (turns_any_offered(agenda->turns) ||
+    if (turns_any_offered(agenda->turns) || !LIST_EMPTY(&agenda->debtors) ||
         (agenda->room_freed && !LIST_EMPTY(&agenda->room_waiters)))
         return agenda->now;
     const struct ranking_item *timer = ranking_first(&agenda->timers, RANKING_ANY, NULL);

@@ -34,6 +34,13 @@ void agenda_wake_reclaimers(struct agenda *agenda, const struct queue *queue);
 void agenda_wake_all(struct agenda *agenda);
 void agenda_note_freed_room(struct agenda *agenda);
 
+/* The queue's promise holds less than it did, which calls for a wake of its tree and of those that
+ * want room. One change can ease every promise in turn, so the wake is owed until all have been
+ * tried, or until a job is about to be given something. */
+void agenda_owe_wake(struct agenda_tier *tier);
+/* True if a wake was owed. The job that agenda_next() last gave must then wait its turn again. */
+bool agenda_give_owed_wakes(struct agenda *agenda);
+
 /* A job in a lane, or NULL when there is none for now. `*may_borrow` is false while another queue,
  * which may not need to borrow, has yet to be tried. The caller reports back with
  * agenda_defer_borrower() or agenda_fail(), or by taking the job out of its lane. */

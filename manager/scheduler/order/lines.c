@@ -245,7 +245,7 @@ static void give_promise(struct lines *lines, struct scheduler_job *job, struct 
         draft.terms.deadline < draft.terms.promised_at ? draft.terms.deadline : 0;
     if (own->claim) {
         if (claim_is_eased_by(present, &draft))
-            wake_for(lines, present);
+            agenda_owe_wake(route_agenda(job->shape->route));
         own->claim = claims_replace(lines->claims, present, draft);
         return;
     }
