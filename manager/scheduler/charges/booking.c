@@ -2,14 +2,19 @@
 
 #include <stdlib.h>
 
+void booking_use_now(const struct booking *booking, int sign)
+{
+    charge_list_use(&booking->charges, sign);
+    holdings_take(&booking->holdings, booking->cluster, ROOM_NOW, sign);
+}
+
 static void set_applied(struct booking *booking, bool applied)
 {
     if (booking->applied == applied)
         return;
     int sign = applied ? 1 : -1;
     booking->applied = applied;
-    charge_list_use(&booking->charges, sign);
-    holdings_take(&booking->holdings, booking->cluster, ROOM_NOW, sign);
+    booking_use_now(booking, sign);
     if (!booking->ending)
         holdings_take(&booking->holdings, booking->cluster, ROOM_STOPPED, sign);
 }

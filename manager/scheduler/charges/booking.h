@@ -19,5 +19,8 @@ typedef ARRAY(struct booking *) booking_list;
 /* Each does nothing if the booking is already in that state. */
 void booking_apply(struct booking *booking);
 void booking_lift(struct booking *booking);
+/* Takes an applied booking out of its quota and of ROOM_NOW or, with a positive sign, puts it back.
+ * That is half the work of lifting it, for a look that reads nothing else. */
+void booking_use_now(const struct booking *booking, int sign);
 /* Lifts the booking and frees its lists. */
 void booking_release(struct booking *booking);

@@ -94,9 +94,9 @@ static void move_to(struct future *future, size_t count)
     struct search *search = future->search;
     while (future->lifted != count) {
         bool forward = future->lifted < count;
-        struct booking *booking =
+        const struct booking *booking =
             admitted_booking(future->ends.items[forward ? future->lifted++ : --future->lifted]);
-        (forward ? booking_lift : booking_apply)(booking);
+        booking_use_now(booking, forward ? -1 : 1);
         *search->grounds.work += LIFT_WORK + 4 * (int64_t)booking->holdings.count;
     }
     search->starts_at =

@@ -106,11 +106,21 @@ static int64_t pods_that_fit(struct packer *packer, size_t index, uint32_t slot,
     return wanted;
 }
 
+/* Most nodes of a busy cluster are ruled out by this alone. */
+static inline bool is_full(const struct member *member, uint32_t slot)
+{
+    for (const struct draw *draw = member->draws; draw->amount; draw++)
+        if (draw->room[slot] < draw->amount)
+            return true;
+    return false;
+}
+
 /* How many more pods of the set the node can take, if it is in one of `states`. */
 static inline int64_t pods_that_may_go(struct packer *packer, size_t index, uint32_t slot,
                                        unsigned states, int64_t wanted)
 {
-    if (!slot_mask_has(packer->members[index].suiting, slot) ||
+    if (is_full(&packer->members[index], slot) ||
+        !slot_mask_has(packer->members[index].suiting, slot) ||
         !(states >> packer->cluster->states.items[slot] & 1))
         return 0;
     int64_t pods = pods_that_fit(packer, index, slot, wanted);

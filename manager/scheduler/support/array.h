@@ -13,8 +13,10 @@
         size_t capacity;                                                                           \
     }
 #define ARRAY_ADD(array, ...)                                                                      \
-    ((array).items = memory_reserve((array).items, &(array).capacity, (array).count + 1,           \
-                                    sizeof(__typeof__(*(array).items))),                           \
+    ((array).items = (array).items && (array).count < (array).capacity                             \
+                         ? (array).items                                                           \
+                         : memory_reserve((array).items, &(array).capacity, (array).count + 1,     \
+                                          sizeof(__typeof__(*(array).items))),                     \
      (array).items[(array).count] = (__VA_ARGS__), (void)(array).count++)
 #define ARRAY_EACH(item, array)                                                                    \
     for (__typeof__(*(array).items) *item = (array).items;                                         \
