@@ -47,6 +47,7 @@ static void keep_waiting(const struct turn *turn)
     bool has_claim = lines_job_circumstances(turn->job)->claim != NULL;
     lines_fail(turn->context->lines, turn->job,
                &(struct failed_try){.lacked_room = search->lacked_room || has_claim,
+                                    .may_reclaim = search->may_reclaim,
                                     .retry_at = search->retry_at,
                                     .work = work_done(turn),
                                     .window = search->window});

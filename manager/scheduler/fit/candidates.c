@@ -150,6 +150,8 @@ void candidates_find(struct candidates *candidates, struct search *search, bool 
     if (bans_find_excess(search))
         return;
     assess_queue(candidates, search->queue);
+    search->may_reclaim |=
+        ceiling_of(candidates, candidates->owner ? TIER_OUTSIDER : TIER_BORROWER) != INT64_MIN;
     for (const struct account *own = queue_account(search->queue);
          search->rules->reclaim != PREEMPT_NEVER && account_parent(own); own = account_parent(own))
         find_donors_beside(candidates, own);

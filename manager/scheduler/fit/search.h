@@ -60,6 +60,7 @@ struct search {
     bool knows_height;
     int least_height; /* at which it would borrow, with any flavors */
     bool lacked_room; /* some assignment had the quota */
+    bool may_reclaim; /* it could preempt in other queues, if they borrowed enough */
     int64_t retry_at; /* when the passing of time alone could change the outcome */
     /* The longest run time with which a job that is otherwise the same might start now; or 0. */
     int64_t window;

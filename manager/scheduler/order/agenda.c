@@ -53,6 +53,7 @@ struct agenda_queue {
     int patience;       /* 0 while it is left to the sweep */
     bool sweep_again;
     bool wants_room;
+    bool has_reclaimer; /* among those that have failed since it was woken */
     bool owes_wake;
     LIST_ENTRY(agenda_queue) room_link;
     LIST_ENTRY(agenda_queue) debt_link;
@@ -272,6 +273,17 @@ static void weigh_tiers(struct agenda_queue *part)
     }
 }
 
+static void set_timer(struct agenda_queue *part)
+{
+    int64_t due = (int64_t)tally_min(tally_min(part->alarm, part->dormant_alarm), part->sweep_at);
+    if (ranking_is_listed(&part->timer) && part->timer.key == due)
+        return;
+    ranking_remove(&part->agenda->timers, &part->timer);
+    part->timer.key = due;
+    if (due != CLOCK_NEVER)
+        ranking_add(&part->agenda->timers, &part->timer, 0);
+}
+
 static void reschedule(struct agenda_queue *part)
 {
     struct agenda *agenda = part->agenda;
@@ -281,11 +293,7 @@ static void reschedule(struct agenda_queue *part)
     const struct ranking_item *next = next_entry(part);
     struct ranking_item standing = next ? lane_entry_by_age(next) : (struct ranking_item){0};
     turns_offer(part->turn, next ? &standing : NULL);
-    ranking_remove(&agenda->timers, &part->timer);
-    part->timer.key =
-        (int64_t)tally_min(tally_min(part->alarm, part->dormant_alarm), part->sweep_at);
-    if (part->timer.key != CLOCK_NEVER)
-        ranking_add(&agenda->timers, &part->timer, 0);
+    set_timer(part);
 }
 
 void agenda_reschedule(struct agenda_tier *tier)
@@ -298,6 +306,7 @@ void agenda_reschedule(struct agenda_tier *tier)
 static void wake(struct agenda_queue *part)
 {
     move_stage(part, STAGE_FAILED, STAGE_UNSWEPT);
+    part->has_reclaimer = false;
     part->patience = PATIENCE;
     part->sweep_again = has_stage(part, STAGE_SWEPT);
     if (has_stage(part, STAGE_UNSWEPT) || part->sweep_again)
@@ -314,7 +323,7 @@ static struct agenda_queue *part_of(const struct agenda *agenda, const struct ac
 static void wake_below(struct agenda *agenda, const struct account *account, bool only_reclaimers)
 {
     struct agenda_queue *part = part_of(agenda, account);
-    if (part && (!only_reclaimers || queue_rules(part->queue)->reclaim != PREEMPT_NEVER))
+    if (part && (!only_reclaimers || part->has_reclaimer))
         wake(part);
     ACCOUNT_EACH_CHILD (child, account)
         wake_below(agenda, child, only_reclaimers);
@@ -446,6 +455,7 @@ void agenda_fail(struct agenda_tier *tier, struct lane *lane, struct lane_job *j
     int64_t *alarm = failure->dormant ? &part->dormant_alarm : &part->alarm;
     if (failure->retry_at < *alarm)
         *alarm = failure->retry_at;
+    part->has_reclaimer |= failure->may_reclaim;
     if (failure->lacked_room)
         await_room(part);
     if (!is_strict(part) && lane_stage(lane, job) != STAGE_NEW) {

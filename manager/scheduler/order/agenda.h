@@ -28,7 +28,7 @@ void agenda_reschedule(struct agenda_tier *tier);
 
 /* Quota came free, or who may be preempted changed, in this queue's cohort tree. */
 void agenda_wake_tree(struct agenda *agenda, const struct queue *queue);
-/* The same, for only the queues that may preempt borrowers. */
+/* The same, for only the queues in which a job has failed that may preempt borrowers. */
 void agenda_wake_reclaimers(struct agenda *agenda, const struct queue *queue);
 /* Nodes or configuration changed: dormant jobs are tried too. */
 void agenda_wake_all(struct agenda *agenda);
@@ -50,6 +50,7 @@ void agenda_defer_borrower(struct agenda_tier *tier, const struct bid *bid);
 struct failed_try {
     bool dormant; /* it would not fit even if nothing else ran */
     bool lacked_room;
+    bool may_reclaim; /* so it could be helped by another queue's borrowing */
     int64_t retry_at; /* when the passing of time alone could help, or CLOCK_NEVER */
     int64_t work;
     int64_t window; /* a job of its line that would run for no longer than this is worth a try */
