@@ -41,16 +41,18 @@ static int64_t work_done(const struct turn *turn)
     return *turn->search.grounds.work - turn->work_before;
 }
 
+/* Room bears on a claim, and on whether a promise can be found, even for a job that lacks quota. */
 static void keep_waiting(const struct turn *turn)
 {
     const struct search *search = &turn->search;
-    bool has_claim = lines_job_circumstances(turn->job)->claim != NULL;
-    lines_fail(turn->context->lines, turn->job,
-               &(struct failed_try){.lacked_room = search->lacked_room || has_claim,
-                                    .may_reclaim = search->may_reclaim,
-                                    .retry_at = search->retry_at,
-                                    .work = work_done(turn),
-                                    .window = search->window});
+    const struct circumstances *own = lines_job_circumstances(turn->job);
+    lines_fail(
+        turn->context->lines, turn->job,
+        &(struct failed_try){.lacked_room = search->lacked_room || own->claim || own->refusal,
+                             .may_reclaim = search->may_reclaim,
+                             .retry_at = search->retry_at,
+                             .work = work_done(turn),
+                             .window = search->window});
 }
 
 /* This may free claims that the search had lifted, so it puts them back first. */
