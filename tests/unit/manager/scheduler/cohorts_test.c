@@ -11,6 +11,7 @@
 #define ONE_SET(name) "{'name':'" name "','count':1,'requests':{'cpu':'1'}}"
 #define THREE_SETS(name) ONE_SET(name "1") "," ONE_SET(name "2") "," ONE_SET(name "3")
 #define WITHIN ",'preemption':{'withinClusterQueue':'LowerPriority'}"
+#define RECLAIM ",'preemption':{'reclaimWithinCohort':'Any'}"
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
 static const struct scenario scenarios[] = {
@@ -23,6 +24,19 @@ static const struct scenario scenarios[] = {
     {"Kueue's example of borrowing: the owner goes before a borrower",
      {ROOMY, "queue a f:cpu=9" IN_C, "queue b f:cpu=12" IN_C, "job a 0 1 cpu=9", "> 1@a",
       "job a 9 1 cpu=8", "job b 0 1 cpu=8", "> 3@a"}},
+    {"a start that makes its queue a borrower lets a blocked owner reclaim at once",
+     {"cluster a 1 gpu=8", "queue a f:gpu=8" IN_C RECLAIM, "queue b f:gpu=4" IN_C,
+      "job b 0 1 gpu=4", "job a 0 1 gpu=6", "> 1@a", "job b 1 1 gpu=2", "> 3@a 2!1"}},
+    {"and lets one preempt that may do so while it borrows",
+     {"cluster a 1 gpu=8",
+      "queue a f:gpu=0" IN_C
+      ",'preemption':{'reclaimWithinCohort':'Any','borrowWithinCohort':{'policy':'LowerPriority'}}",
+      "queue b f:gpu=4" IN_C, "queue lender f:gpu=4" IN_C, "job b 0 1 gpu=4", "> 1@a",
+      "job a 1 1 gpu=6", ">", "job b 1 1 gpu=2", "> 3@a 2!1"}},
+    {"and one that has the lower share",
+     {"cluster a 1 gpu=12", "fair", "queue a f:gpu=0" IN_C RECLAIM ",'fairSharing':{'weight':9}",
+      "queue b f:gpu=6" IN_C, "queue lender f:gpu=6" IN_C, "job b 0 1 gpu=6", "> 1@a",
+      "job a 0 1 gpu=7", ">", "job b 1 1 gpu=4", "> 3@a 2!1"}},
     {"borrowers go by priority",
      {ROOMY, "queue a f:cpu=0" IN_C, "queue b f:cpu=0" IN_C, "queue lender f:cpu=1" IN_C,
       "job a 1 1 cpu=1", "job b 2 1 cpu=1", "> 2@a", "end 2", "> 1@a"}},

@@ -328,6 +328,14 @@ static void order_is_exact_and_promises_are_kept(void **state)
     assert_true(seeds < DEFAULT_SEEDS || (kept > 0 && overtakings > 0));
 }
 
+/* In this world a job is refused a promise, and then tried again while it lacks only quota. */
+static void a_refused_job_is_promised_the_room_that_comes_free(void **state)
+{
+    (void)state;
+    SCOPED_FREE struct fleet *fleet = play(1583, TRUTH);
+    assert_null(fleet->fault);
+}
+
 static void the_checker_notices_broken_rules(void **state)
 {
     (void)state;
@@ -352,6 +360,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(order_is_exact_and_promises_are_kept),
+        cmocka_unit_test(a_refused_job_is_promised_the_room_that_comes_free),
         cmocka_unit_test(the_checker_notices_broken_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
