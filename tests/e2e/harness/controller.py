@@ -66,6 +66,7 @@ class Operator(StandIn):
         super().__init__(plane)
         self.kind = kind
         self.listed = {}
+        self.confirmed = set()
         self.configurations = []
 
     def definitions(self):
@@ -105,6 +106,7 @@ class Operator(StandIn):
 
     def step(self):
         self.listed = {}
+        self.confirmed = set()
         for job in self.everything(self.kind):
             before = copy.deepcopy(job.setdefault("status", {}))
             try:
@@ -134,6 +136,7 @@ class Operator(StandIn):
 
     def create(self, owner, child, reason, preface=""):
         """A refusal becomes an Event about the owner, with this reason."""
+        self.confirm(owner)
         try:
             return self.api.create(child)
         except ApiError as error:
@@ -144,6 +147,18 @@ class Operator(StandIn):
     def ensure(self, owner, child, reason, preface=""):
         found = self.children(owner, child["kind"]).get(child["metadata"]["name"])
         return found or self.create(owner, child, reason, preface)
+
+    def confirm(self, owner):
+        """A step lists owners before children, so the collector may have taken those in between.
+
+        A real controller hears of the owner's deletion first, and does not make them again.
+        """
+        uid = owner["metadata"]["uid"]
+        if uid not in self.confirmed:
+            present = self.api.find(owner)
+            if not present or present["metadata"]["uid"] != uid:
+                raise CreationRefused("its owner has gone")
+            self.confirmed.add(uid)
 
     def delete(self, item, **options):
         if "deletionTimestamp" not in item["metadata"]:
