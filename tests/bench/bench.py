@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import bad_nodes
+import cohorts
 import failover
 import lives
 import migration
@@ -46,7 +47,7 @@ GROUPS = {
     ],
     "size": [million.million, migration.migration],
     "replicas": [failover.failover, failover.attached_writes],
-    "traces": [traces.waits, traces.replay],
+    "traces": [traces.waits, traces.replay, cohorts.cohorts],
     "extras": [
         million.restart_alone,
         million.search,

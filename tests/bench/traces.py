@@ -54,12 +54,12 @@ def add_arguments(parser):
     group.add_argument("--seconds", type=float, default=240, help="that the submissions take")
 
 
-def invent_jobs(days=7, count=3000):
+def invent_jobs(days=7, count=3000, median=HOUR):
     draw = random.Random(1)
     sizes = {(1, 1): 50, (1, 2): 12, (1, 4): 12, (1, 8): 18, (2, 8): 4, (4, 8): 3, (8, 8): 1}
     for submit in sorted(draw.randrange(days * 24 * HOUR) for _ in range(count)):
         [size] = draw.choices(list(sizes), list(sizes.values()))
-        duration = round(min(draw.lognormvariate(math.log(HOUR), 1.5), 48 * HOUR))
+        duration = round(min(draw.lognormvariate(math.log(median), 1.5), 48 * HOUR))
         yield Job("", submit, duration, *size, "default", round(duration * draw.uniform(1, 3)))
 
 
