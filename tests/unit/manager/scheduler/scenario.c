@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "common/base/clock.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "tests/unit/manager/scheduler/scenario_setup.h"
 
 enum {
     JOB_LIMIT = 256
@@ -34,243 +34,11 @@ struct stage {
     json_t *statuses;
 };
 
-static const char *word(char **rest)
-{
-    const char *found = strsep(rest, " ");
-    return found ? found : "";
-}
-
-static int number(char **rest)
-{
-    int64_t value = 0;
-    assert_true(text_to_integer(word(rest), &value));
-    return (int)value;
-}
-
-static json_t *members(const char *rest)
-{
-    return test_json("{%s}", rest ? rest : "");
-}
-
-json_t *scenario_amounts(const char *text)
-{
-    SCOPED_FREE char *copy = text_copy(text);
-    json_t *amounts = json_object();
-    for (char *rest = text_equal(copy, "-") ? NULL : copy; rest;) {
-        char *value = strsep(&rest, ",");
-        const char *name = strsep(&value, "=");
-        tree_set_string(amounts, value, text_equal(name, "gpu") ? "nvidia.com/gpu" : name);
-    }
-    return amounts;
-}
-
-json_t *scenario_shape(const char *queue, int priority, int pods, const char *amounts)
-{
-    json_t *shape = test_json("{'kind':'test/v1/Task','namespace':'ml','queue':'%s','podSets':"
-                              "[{'name':'main','count':%d,'minCount':%d}]}",
-                              queue, pods, pods);
-    tree_set(json_array_get(tree_get(shape, "podSets"), 0), scenario_amounts(amounts), "requests");
-    if (priority)
-        tree_set(shape, json_sprintf("p%d", priority), "workloadPriorityClass");
-    return shape;
-}
-
-int scenario_scaled(int quick, int full)
-{
-    return text_equal(getenv("FERRY_SCALE"), "full") ? full : quick;
-}
-
-double scenario_milliseconds(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
-}
-
-/* From encoded forms */
-
-struct scheduler_shape *scenario_create_shape(struct scheduler *scheduler, const json_t *shape)
-{
-    SCOPED(shape_release) struct shape decoded = shape_decode(shape);
-    return scheduler_shape_create(scheduler, &decoded);
-}
-
-json_t *scenario_explain_shape(struct scheduler *scheduler, const json_t *shape, int64_t now)
-{
-    SCOPED(shape_release) struct shape decoded = shape_decode(shape);
-    SCOPED_FREE char *summary = NULL;
-    bool hopeless = scheduler_shape_is_hopeless(scheduler, &decoded, NULL, now, &summary);
-    json_t *answer = scheduler_explain_shape(scheduler, &decoded, (struct run_terms){0}, NULL, now);
-    assert_int_equal(hopeless, text_equal(tree_string(answer, "verdict"), "Never"));
-    if (hopeless)
-        assert_string_equal(summary, tree_string(answer, "summary"));
-    return answer;
-}
-
-struct scheduler_attempt *scenario_add_attempt(struct scheduler *scheduler, const json_t *placement,
-                                               int64_t job_id)
-{
-    SCOPED(placement_release) struct placement decoded = placement_decode(placement);
-    return scheduler_attempt_add(scheduler, &decoded, job_id, 0);
-}
-
-void scenario_set_pods(struct scheduler *scheduler, struct scheduler_attempt *attempt,
-                       const json_t *pods)
-{
-    SCOPED_FREE struct pod_group *groups =
-        memory_allocate_array(json_array_size(pods) + 1, sizeof(*groups));
-    size_t count = 0;
-    TREE_EACH_ITEM (pod, pods)
-        if (!text_equal(tree_string(pod, "phase"), "Failed"))
-            groups[count++] = (struct pod_group){(char *)tree_string(pod, "podSet"),
-                                                 (char *)tree_string(pod, "node"),
-                                                 requests_decode(tree_get(pod, "requests")), 1};
-    scheduler_attempt_set_pods(scheduler, attempt, groups, count);
-    while (count > 0)
-        requests_release(&groups[--count].requests);
-}
-
-void scenario_set_node(struct scheduler *scheduler, const char *cluster, const json_t *node)
-{
-    SCOPED(node_report_release) struct node_report decoded = node_report_decode(node);
-    scheduler_set_node(scheduler, cluster, &decoded);
-}
-
-void scenario_describe_cluster(struct scheduler *scheduler, const char *cluster,
-                               const json_t *description)
-{
-    SCOPED(cluster_report_release)
-    struct cluster_report decoded = cluster_report_decode(description);
-    scheduler_describe_cluster(scheduler, cluster, &decoded);
-}
-
-/* Configuration */
-
-/* Takes over `object`. */
-static void set_object(struct stage *stage, const char *kind, const char *name, json_t *object)
-{
-    tree_set_string(object, kind, "kind");
-    tree_set_string(object, name, "metadata", "name");
-    if (text_equal(kind, "LocalQueue"))
-        tree_set_string(object, "ml", "metadata", "namespace");
-    scheduler_set_object(stage->scheduler, object);
-    json_decref(object);
-}
-
-static void set_node(struct stage *stage, const char *cluster, const char *name,
-                     const char *amounts, const char *extra)
-{
-    json_auto_t *node = test_json("{'name':'%s','ready':true}", name);
-    json_auto_t *more = members(extra);
-    tree_set_string(node, name, "labels", "kubernetes.io/hostname");
-    tree_set(node, scenario_amounts(amounts), "allocatable");
-    tree_set(node, scenario_amounts(amounts), "free");
-    json_object_update(node, more);
-    scenario_set_node(stage->scheduler, cluster, node);
-}
-
-static void step_cluster(struct stage *stage, char *rest)
-{
-    const char *name = word(&rest);
-    int nodes = number(&rest);
-    const char *amounts = word(&rest);
-    json_auto_t *description =
-        test_json("{'backend':'simulated','kinds':['test/v1/Task'],'namespaces':['ml']}");
-    set_object(stage, "WorkerCluster", name, json_pack("{s:o}", "spec", members(rest)));
-    scenario_describe_cluster(stage->scheduler, name, description);
-    for (int i = 0; i < nodes; i++) {
-        SCOPED_FREE char *node = text_format("n%d", i);
-        set_node(stage, name, node, amounts, NULL);
-    }
-    scheduler_set_online(stage->scheduler, name, true);
-}
-
-static void step_node(struct stage *stage, char *rest)
-{
-    const char *cluster = word(&rest);
-    const char *name = word(&rest);
-    const char *amounts = word(&rest);
-    set_node(stage, cluster, name, amounts, rest);
-}
-
-static void add_flavor(json_t *group, char *text)
-{
-    static const char *const fields[] = {"nominalQuota", "borrowingLimit", "lendingLimit"};
-    json_t *flavor = test_json("{'name':'%s','resources':[]}", strsep(&text, ":"));
-    json_auto_t *amounts = scenario_amounts(text);
-    json_array_append_new(tree_get(group, "flavors"), flavor);
-    tree_set(group, json_array(), "coveredResources");
-    TREE_EACH_MEMBER (resource, value, amounts) {
-        json_t *entry = json_pack("{s:s}", "name", resource);
-        SCOPED_FREE char *copy = text_copy(json_string_value(value));
-        char *rest = copy;
-        for (size_t i = 0; rest && i < COUNT_OF(fields); i++) {
-            const char *part = strsep(&rest, "/");
-            tree_set_string(entry, *part ? part : NULL, fields[i]);
-        }
-        json_array_append_new(tree_get(flavor, "resources"), entry);
-        json_array_append_new(tree_get(group, "coveredResources"), json_string(resource));
-    }
-}
-
-static json_t *quota_object(char *rest)
-{
-    SCOPED_FREE char *quotas = text_copy(word(&rest));
-    json_t *object = test_json("{'spec':{'namespaceSelector':{},'resourceGroups':[]}}");
-    json_auto_t *more = members(rest);
-    json_object_update(tree_get(object, "spec"), more);
-    for (char *groups = text_equal(quotas, "-") ? NULL : quotas; groups;) {
-        json_t *group = test_json("{'flavors':[]}");
-        for (char *flavors = strsep(&groups, ";"); flavors;)
-            add_flavor(group, strsep(&flavors, "|"));
-        json_array_append_new(tree_get(object, "spec", "resourceGroups"), group);
-    }
-    return object;
-}
-
-static void step_queue(struct stage *stage, char *rest)
-{
-    const char *name = word(&rest);
-    json_t *object = quota_object(rest);
-    json_object_set(stage->queues, name, object);
-    set_object(stage, "ClusterQueue", name, object);
-    set_object(stage, "LocalQueue", name, test_json("{'spec':{'clusterQueue':'%s'}}", name));
-}
-
-static void step_cohort(struct stage *stage, char *rest)
-{
-    const char *name = word(&rest);
-    set_object(stage, "Cohort", name, quota_object(rest));
-}
-
-static void step_annotate(struct stage *stage, char *rest)
-{
-    json_t *queue = json_object_get(stage->queues, word(&rest));
-    const char *key = word(&rest);
-    tree_set_string(queue, rest, "metadata", "annotations", key);
-    scheduler_set_object(stage->scheduler, queue);
-}
-
-static void step_set(struct stage *stage, char *rest)
-{
-    const char *kind = word(&rest);
-    const char *name = word(&rest);
-    set_object(stage, kind, name, members(rest));
-}
-
-static void step_remove(struct stage *stage, char *rest)
-{
-    const char *kind = word(&rest);
-    json_auto_t *object =
-        test_json("{'kind':'%s','metadata':{'namespace':'ml','name':'%s'}}", kind, rest);
-    scheduler_remove_object(stage->scheduler, object);
-}
-
 /* Jobs */
 
 static struct job *named_job(struct stage *stage, char **rest)
 {
-    int id = number(rest);
+    int id = scenario_number(rest);
     assert_in_range(id, 1, stage->job_count);
     return &stage->jobs[id];
 }
@@ -295,17 +63,17 @@ static struct scheduler_shape *share_shape(struct stage *stage, const json_t *so
 
 static void submit(struct stage *stage, int times, char *rest)
 {
-    const char *queue = word(&rest);
-    int priority = number(&rest);
-    int pods = number(&rest);
-    json_auto_t *shape = scenario_shape(queue, priority, pods, word(&rest));
-    json_auto_t *more = members(rest);
+    const char *queue = scenario_word(&rest);
+    int priority = scenario_number(&rest);
+    int pods = scenario_number(&rest);
+    json_auto_t *shape = scenario_shape(queue, priority, pods, scenario_word(&rest));
+    json_auto_t *more = scenario_members(rest);
     json_object_update(json_array_get(tree_get(shape, "podSets"), 0), more);
     if (!tree_get(more, "podSets"))
         tree_remove(more, "topology");
     json_object_update(shape, more);
-    SCOPED_FREE char *class = text_format("p%d", priority);
-    set_object(stage, "WorkloadPriorityClass", class, test_json("{'value':%d}", priority));
+    scenario_configure(stage->scheduler, "set WorkloadPriorityClass p%d 'value':%d", priority,
+                       priority);
     struct scheduler_shape *shared = share_shape(stage, shape);
     while (times-- > 0) {
         assert_true(stage->job_count + 1 < JOB_LIMIT);
@@ -325,7 +93,7 @@ static void step_job(struct stage *stage, char *rest)
 
 static void step_jobs(struct stage *stage, char *rest)
 {
-    int times = number(&rest);
+    int times = scenario_number(&rest);
     submit(stage, times, rest);
 }
 
@@ -376,9 +144,9 @@ static void step_pods(struct stage *stage, char *rest)
 static void step_avoid(struct stage *stage, char *rest)
 {
     struct job *job = named_job(stage, &rest);
-    const char *cluster = word(&rest);
-    int64_t until =
-        text_equal(rest, "never") ? CLOCK_NEVER : stage->now + number(&rest) * CLOCK_SECOND;
+    const char *cluster = scenario_word(&rest);
+    int64_t until = text_equal(rest, "never") ? CLOCK_NEVER
+                                              : stage->now + scenario_number(&rest) * CLOCK_SECOND;
     scheduler_job_avoid(stage->scheduler, job->waiting, cluster, until, "it did not start");
 }
 
@@ -415,10 +183,10 @@ static void step_again(struct stage *stage, char *rest)
 static void step_shun(struct stage *stage, char *rest)
 {
     struct job *job = named_job(stage, &rest);
-    const char *cluster = word(&rest);
-    const char *node = word(&rest);
+    const char *cluster = scenario_word(&rest);
+    const char *node = scenario_word(&rest);
     scheduler_job_avoid_node(stage->scheduler, job->waiting, cluster, node,
-                             stage->now + number(&rest) * CLOCK_SECOND);
+                             stage->now + scenario_number(&rest) * CLOCK_SECOND);
 }
 
 static struct pod_set_placement *last_set(const struct job *job)
@@ -447,7 +215,7 @@ static void step_bind(struct stage *stage, char *rest)
 static void step_release(struct stage *stage, char *rest)
 {
     struct job *job = named_job(stage, &rest);
-    last_set(job)->released = number(&rest);
+    last_set(job)->released = scenario_number(&rest);
     scheduler_attempt_recharge(stage->scheduler, job->attempt, &job->placement);
 }
 
@@ -465,31 +233,17 @@ static void step_allow(struct stage *stage, char *rest)
     struct dismissal items[SCENARIO_STEPS];
     struct dismissal_order orders[SCENARIO_STEPS] = {0};
     struct dismissal_order *order = &orders[job->placement.pod_set_count - 1];
-    const struct scheduler_resizing terms = {
-        &job->placement, job->shape, stage->now + number(&rest) * CLOCK_SECOND, true, orders};
+    const struct scheduler_resizing terms = {&job->placement, job->shape,
+                                             stage->now + scenario_number(&rest) * CLOCK_SECOND,
+                                             true, orders};
     for (order->items = items; rest; order->count++) {
         assert_true(order->count < COUNT_OF(items));
-        const char *node = word(&rest);
+        const char *node = scenario_word(&rest);
         const char *name = node + strspn(node, "!$");
         items[order->count] =
             (struct dismissal){text_equal(name, "-") ? NULL : name, *node == '!', name != node};
     }
     scheduler_attempt_allow_resize(stage->scheduler, job->attempt, &terms);
-}
-
-static bool step_standing(struct stage *stage, const char *verb, char *rest)
-{
-    static const char *const names[] = {[SCHEDULER_NODE_TRUSTED] = "trusted",
-                                        [SCHEDULER_NODE_SUSPECT] = "suspect",
-                                        [SCHEDULER_NODE_EXCLUDED] = "excluded"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (text_equal(verb, names[i])) {
-            const char *cluster = word(&rest);
-            scheduler_set_node_standing(stage->scheduler, cluster, rest, i);
-            return true;
-        }
-    }
-    return false;
 }
 
 /* Checks */
@@ -595,8 +349,8 @@ static void keep_status(void *statuses, const char *kind, const char *namespace,
 
 static void step_status(struct stage *stage, char *rest)
 {
-    const char *kind = word(&rest);
-    const char *name = word(&rest);
+    const char *kind = scenario_word(&rest);
+    const char *name = scenario_word(&rest);
     while (scheduler_collect_statuses(stage->scheduler, 2, keep_status, stage->statuses))
         continue;
     check_contains(tree_get(stage->statuses, kind, name), rest);
@@ -608,20 +362,17 @@ static void take_step(struct stage *stage, const char *step)
         const char *verb;
         void (*run)(struct stage *stage, char *rest);
     } verbs[] = {
-        {"cluster", step_cluster}, {"node", step_node},         {"queue", step_queue},
-        {"cohort", step_cohort},   {"annotate", step_annotate}, {"set", step_set},
-        {"remove", step_remove},   {"job", step_job},           {"jobs", step_jobs},
-        {"end", step_end},         {"stopped", step_stopped},   {"pods", step_pods},
-        {"avoid", step_avoid},     {"prefer", step_prefer},     {"placed", step_placed},
-        {"why", step_why},         {"status", step_status},     {"refused", step_false_start},
-        {"gate", step_gate},       {"spare", step_spare},       {"again", step_again},
-        {"shun", step_shun},       {"bind", step_bind},         {"release", step_release},
-        {"left", step_left},       {"allow", step_allow},       {"finish", step_finish},
-        {"evicted", step_evicted},
+        {"job", step_job},         {"jobs", step_jobs},           {"end", step_end},
+        {"stopped", step_stopped}, {"pods", step_pods},           {"avoid", step_avoid},
+        {"prefer", step_prefer},   {"placed", step_placed},       {"why", step_why},
+        {"status", step_status},   {"refused", step_false_start}, {"gate", step_gate},
+        {"spare", step_spare},     {"again", step_again},         {"shun", step_shun},
+        {"bind", step_bind},       {"release", step_release},     {"left", step_left},
+        {"allow", step_allow},     {"finish", step_finish},       {"evicted", step_evicted},
     };
     SCOPED_FREE char *copy = text_copy(step);
     char *rest = copy;
-    const char *verb = word(&rest);
+    const char *verb = scenario_word(&rest);
     for (size_t i = 0; i < COUNT_OF(verbs); i++) {
         if (text_equal(verb, verbs[i].verb)) {
             verbs[i].run(stage, rest);
@@ -632,18 +383,12 @@ static void take_step(struct stage *stage, const char *step)
         decide(stage, rest ? rest : "");
     else if (text_equal(verb, "run"))
         decide(stage, NULL);
-    else if (text_equal(verb, "online") || text_equal(verb, "offline"))
-        scheduler_set_online(stage->scheduler, rest, text_equal(verb, "online"));
-    else if (text_equal(verb, "sweep"))
-        scheduler_sweep_nodes(stage->scheduler, rest);
-    else if (text_equal(verb, "fair"))
-        scheduler_set_fair_sharing(stage->scheduler, true);
     else if (text_equal(verb, "stopping"))
         scheduler_attempt_set_stopping(stage->scheduler, named_job(stage, &rest)->attempt);
     else if (text_equal(verb, "pause"))
-        scheduler_pause_through(stage->scheduler, number(&rest));
+        scheduler_pause_through(stage->scheduler, scenario_number(&rest));
     else if (text_equal(verb, "wait"))
-        stage->now += number(&rest) * CLOCK_SECOND;
+        stage->now += scenario_number(&rest) * CLOCK_SECOND;
     else if (text_equal(verb, "first"))
         scheduler_job_put_first(stage->scheduler, named_job(stage, &rest)->waiting);
     else if (text_equal(verb, "stuck") || text_equal(verb, "unstuck"))
@@ -651,18 +396,9 @@ static void take_step(struct stage *stage, const char *step)
                                     text_equal(verb, "stuck"));
     else if (text_equal(verb, "forbid"))
         scheduler_attempt_allow_resize(stage->scheduler, named_job(stage, &rest)->attempt, NULL);
-    else if (!step_standing(stage, verb, rest))
+    else if (!scenario_setup_step(&(struct scenario_setup){stage->scheduler, stage->queues}, verb,
+                                  rest))
         fail_msg("unknown step: %s", step);
-}
-
-void scenario_configure(struct scheduler *scheduler, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    SCOPED_FREE char *step = text_format_list(format, arguments);
-    va_end(arguments);
-    struct stage stage = {.scheduler = scheduler};
-    take_step(&stage, step);
 }
 
 static void run_scenario(void **state)

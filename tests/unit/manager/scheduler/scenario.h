@@ -76,5 +76,5 @@ void scenario_set_pods(struct scheduler *scheduler, struct scheduler_attempt *at
 void scenario_set_node(struct scheduler *scheduler, const char *cluster, const json_t *node);
 void scenario_describe_cluster(struct scheduler *scheduler, const char *cluster,
                                const json_t *description);
-/* Takes the steps from `cluster` to `fair`, and those for a node's standing. */
+/* Takes the steps from `cluster` to `fair`, `sweep`, and those for a node's standing. */
 void scenario_configure(struct scheduler *scheduler, const char *format, ...) PRINTF_LIKE(2, 3);
