@@ -38,8 +38,9 @@ struct claim_terms {
     /* If it will not have to borrow though it could: how much more of each of its quotas the queue
      * may be using by then. A promise that had to borrow would yield to the lenders. */
     charge_list headroom;
-    bool is_sure;    /* it waits for no attempt whose end was only learned */
-    bool is_broken;  /* the deadline has passed, so it stays open-ended */
+    bool is_sure;   /* it waits for no attempt whose end was only learned */
+    bool is_in_gap; /* its job is to end before a promise that is ahead, and needs what that does */
+    bool is_broken; /* the deadline has passed, so it stays open-ended */
     bool quota_only; /* open-ended, and it holds no room until it can have the quota */
 };
 

@@ -12,6 +12,7 @@ enum {
         30000, /* a job is given no time that is after the ends of more attempts than this */
     LIFT_WORK = 40,
     SPELL_LIMIT = 16, /* see find_first_opening() */
+    GAP_LIMIT = 4,    /* see find_gap() */
     STRIDE = 4,       /* by which each step through the attempts is longer than the last */
 };
 
@@ -23,12 +24,19 @@ struct future {
     struct scheduler_attempt *next; /* on the timeline, after those */
     size_t walked;                  /* how many are before that */
     booking_list started;           /* what the promises ahead of the job's await */
+    int64_t gap_end; /* promises that are due no sooner are left out; or CLOCK_NEVER */
     size_t stopping;
     int64_t not_before;  /* the Reservations are applied for a start at this time */
     size_t first_choice; /* of flavors and cluster: those before it have failed at a later time */
 };
 
-/* A promise that is ahead is taken to keep all that it needs, whatever the time. */
+static bool is_due_from(const struct claim *promise, int64_t time)
+{
+    return claim_terms(promise)->promised_at != CLOCK_NEVER &&
+           claim_terms(promise)->deadline >= time;
+}
+
+/* Any other promise that is ahead is taken to keep all that it needs, whatever the time. */
 static void start_others(struct future *future)
 {
     struct search *search = future->search;
@@ -37,7 +45,7 @@ static void start_others(struct future *future)
         if (other == search->subject.claim)
             continue;
         *search->grounds.work += 10 + 4 * (int64_t)claim_awaited(other)->holdings.count;
-        if (yielding_is_by_right(search, other))
+        if (is_due_from(other, future->gap_end) || yielding_is_by_right(search, other))
             continue;
         if (!claim_booking(other)->applied)
             ARRAY_ADD(future->started, claim_booking(other));
@@ -47,10 +55,10 @@ static void start_others(struct future *future)
         booking_apply(*booking);
 }
 
-static void future_begin(struct future *future, struct search *search)
+static void future_begin(struct future *future, struct search *search, int64_t gap_end)
 {
     *future = (struct future){search, .next = admitted_first_ending(search->grounds.admitted),
-                              .not_before = search->now};
+                              .gap_end = gap_end, .not_before = search->now};
     start_others(future);
     future->stopping = admitted_lift_ending(search->grounds.admitted);
 }
@@ -254,13 +262,12 @@ static void note_headroom(const struct search *search, struct claim_terms *terms
     }
 }
 
-bool promising_find_time(struct search *search, struct claim_draft *draft)
+static bool draft_promise(struct search *search, bool lacks_quota, int64_t gap_end,
+                          struct claim_draft *draft)
 {
     struct future future;
     plan_release(&search->plan);
-    search_list_targets(search);
-    bool lacks_quota = !search->lacked_room;
-    future_begin(&future, search);
+    future_begin(&future, search, gap_end);
     if (!find_first_opening(&future)) {
         future_end(&future);
         return false;
@@ -275,4 +282,54 @@ bool promising_find_time(struct search *search, struct claim_draft *draft)
     SCOPED_FREE tally *now = claiming_measure(&draft->booking);
     claiming_divide(draft, now, later);
     return true;
+}
+
+/* Lifts the promises ahead of the job's that are due at this time or later. Gives the first of
+ * their deadlines, or CLOCK_NEVER if there are none. */
+static int64_t lift_later_promises(struct search *search, int64_t time)
+{
+    int64_t first = CLOCK_NEVER;
+    for (struct claim *other = claims_first(search->grounds.claims, false); other;
+         other = claim_next(other)) {
+        if (other == search->subject.claim || !is_due_from(other, time) ||
+            yielding_is_by_right(search, other))
+            continue;
+        first = (int64_t)tally_min(first, claim_terms(other)->deadline);
+        search_lift(search, claim_booking(other));
+    }
+    return first;
+}
+
+static int64_t end_of_run(const struct search *search, int64_t start)
+{
+    return (int64_t)tally_min((tally)start + search->subject.run_time.length, CLOCK_NEVER);
+}
+
+/* For a job that has no place beside the promises ahead of it: a time from which it would have
+ * ended before the later ones are due. Each round counts in those that the last would have met. */
+static bool find_gap(struct search *search, bool lacks_quota, struct claim_draft *draft)
+{
+    size_t mark = search->lifted.count;
+    int64_t end = end_of_run(search, search->now);
+    for (int round = 0; round < GAP_LIMIT; round++) {
+        int64_t gap_end = lift_later_promises(search, end);
+        bool found = gap_end != CLOCK_NEVER && draft_promise(search, lacks_quota, gap_end, draft);
+        search_restore_to(search, mark);
+        if (!found)
+            return false;
+        end = end_of_run(search, draft->terms.promised_at);
+        draft->terms.is_in_gap = true;
+        if (end <= gap_end)
+            return true;
+        claiming_release(draft);
+    }
+    return false;
+}
+
+bool promising_find_time(struct search *search, struct claim_draft *draft)
+{
+    search_list_targets(search);
+    bool lacks_quota = !search->lacked_room;
+    return draft_promise(search, lacks_quota, CLOCK_NEVER, draft) ||
+           (search->subject.run_time.basis != RUN_UNKNOWN && find_gap(search, lacks_quota, draft));
 }

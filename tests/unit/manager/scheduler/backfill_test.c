@@ -8,6 +8,13 @@
 #define BLOCKED_BY_ROOM                                                                            \
     "cluster a 2 gpu=8", "queue q f:gpu=99", "job q 0 1 gpu=8 'expect':100", "job q 0 2 gpu=8",    \
         "> 1@a"
+/* The cluster closes in an hour, for one. Job 1 is promised a node then, and job 2 has one for 100
+ * s. */
+#define BEHIND_MAINTENANCE                                                                         \
+    "cluster a 2 gpu=8", "queue q f:gpu=99", "queue other f:gpu=99",                               \
+        "set Reservation m "                                                                       \
+        "'spec':{'start':'1970-01-02T01:00:00Z','end':'1970-01-02T02:00:00Z','clusters':['a']}",   \
+        "job q 0 1 gpu=8 'expect':9000", "job q 0 1 gpu=8 'expect':100"
 #define LEARN_100 "jobs 3 q 0 1 gpu=1", "run", "wait 100", "finish 1 2 3"
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): steps are joined from parts */
@@ -62,6 +69,19 @@ static const struct scenario scenarios[] = {
      {"cluster a 2 gpu=8", "queue q f:gpu=16", "queue other f:gpu=99",
       "job q 0 1 gpu=1 'expect':100", "job other 0 2 gpu=8", "job q 0 2 gpu=8",
       "job other 0 1 gpu=1", "> 1@a", "end 2", ">", "why 3 in 100s"}},
+    {"or one before it, if it will have ended by then",
+     {BEHIND_MAINTENANCE, "job other 0 2 gpu=8 'expect':900", "job other 0 1 gpu=1 'expect':300",
+      "> 2@a", "why 3 promised quota and room on cluster a in 100s",
+      "job other 0 1 gpu=1 'expect':100", "> 5@a", "wait 100", "finish 2 5", "> 3@a"}},
+    {"but none that would run into the Reservation",
+     {BEHIND_MAINTENANCE, "job other 0 2 gpu=8 'expect':3550", "job other 0 1 gpu=1 'expect':300",
+      "> 2@a 4@a"}},
+    {"and none that would run into the other's promise",
+     {"cluster a 2 gpu=8", "cluster b 1 cpu=1", "queue q f:gpu=8,cpu=1", "queue other f:gpu=99",
+      "job q 0 1 cpu=1 'expect':1000", "job other 0 1 gpu=8 'expect':100", "run",
+      "node a n0 gpu=8,cpu=1", "job q 0 1 gpu=8,cpu=1", "job other 0 2 gpu=8 'expect':901",
+      "job other 0 1 gpu=1 'expect':300", "> 5@a", "end 4 5", "job other 0 2 gpu=8 'expect':900",
+      "job other 0 1 gpu=1 'expect':300", ">"}},
     {"a queue at its limit keeps no idle node from others",
      {"cluster a 2 gpu=8", "queue q f:gpu=8", "queue other f:gpu=99", "job other 0 1 gpu=8",
       "jobs 2 q 0 1 gpu=8 'expect':100", "run", "end 1", ">", "job other 0 1 gpu=8", "> 4@a"}},
