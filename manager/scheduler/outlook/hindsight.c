@@ -43,7 +43,7 @@ static const struct {
     [SOURCE_STATED] = {{0.4, 1, 2}, "it rests on the run times that jobs have stated"},
     [SOURCE_GUESSED] = {{0.25, 1, 4}, "it rests on run times that no user has stated"},
     [SOURCE_CONTESTED] = {{0.4, 1, 4},
-                          "its promise may have to give way to other jobs, or to its budget"},
+                          "its promise is not firm, since other jobs or a budget could come first"},
     [SOURCE_OVERDUE] = {{0.25, 1, 4}, "jobs have run past their expected times"},
     [SOURCE_BEHIND] = {{0.25, 1, 4}, "it rests on the time that is promised to a job ahead"},
     [SOURCE_PACE] = {{0.25, 1, 4}, "it rests on the pace of the jobs ahead"},

@@ -227,7 +227,7 @@ static bool is_contested(struct outlook *outlook, struct claim *promise, struct 
 {
     const struct claim_terms *terms = claim_terms(promise);
     const struct rehearsal *rehearsal = outlook->finished.rehearsal;
-    return terms->height > 0 ||
+    return terms->height > 0 || terms->is_in_gap ||
            (hold.from <= terms->promised_at && terms->promised_at < hold.until) || !rehearsal ||
            count_ahead(outlook, terms->precedence, now) > 0 ||
            rehearsal_has_rival(rehearsal, promise);

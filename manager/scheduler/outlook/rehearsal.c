@@ -38,9 +38,9 @@ struct listed_queue {
     size_t started;
     int64_t last_start;
     bool is_stuck; /* one of its jobs would wait for ever */
-    /* Of its jobs that have no claim, the first in the order between queues. It names no queue, and
-     * its ID is 0 if there is none. */
-    struct precedence unpromised;
+    /* Of its jobs that no promise plans around, the first in the order between queues. It names no
+     * queue, and its ID is 0 if there is none. */
+    struct precedence rival;
 };
 
 struct rehearsal {
@@ -144,7 +144,7 @@ static void add_guest(struct rehearsal *rehearsal, size_t queue)
     size_t line = add_cast(rehearsal, queue, guest, shape_decode(encoded));
     add_job(rehearsal, guest->routing->queue,
             (struct timetable_job){REHEARSAL_GUEST_ID, line, guest->routing->priority,
-                                   .since = rehearsal->now},
+                                   .since = rehearsal->now, .promised_at = CLOCK_NEVER},
             guest->run_time);
 }
 
@@ -162,9 +162,11 @@ static bool add_waiting(struct rehearsal *rehearsal, size_t queue, size_t first_
         add_cast(rehearsal, queue, lines_job_shared_shape(job),
                  lines_job_shape(rehearsal->lines, job));
     const struct routing *routing = route_routing(lines_job_route(job));
+    const struct claim *claim = lines_job_circumstances(job)->claim;
     add_job(rehearsal, routing->queue,
-            (struct timetable_job){lines_job_id(job), line, routing->priority,
-                                   .since = lines_job_since(job)},
+            (struct timetable_job){
+                lines_job_id(job), line, routing->priority, .since = lines_job_since(job),
+                .promised_at = claim ? claim_terms(claim)->promised_at : CLOCK_NEVER},
             lines_job_estimate(job).judged);
     return true;
 }
@@ -177,12 +179,19 @@ static bool outranks(const struct precedence *left, const struct precedence *rig
     return left->goes_first != right->goes_first ? left->goes_first : left->job_id < right->job_id;
 }
 
-static struct precedence find_unpromised(struct scheduler_job *const *jobs, size_t count)
+/* A promise that borrows may yield to another queue's, which then does not plan around it. Its job
+ * can still start first, and take what the other was promised. */
+static bool is_planned_around(const struct claim *claim)
+{
+    return claim && (claim_is_preempting(claim) || claim_terms(claim)->height == 0);
+}
+
+static struct precedence find_rival(struct scheduler_job *const *jobs, size_t count)
 {
     struct precedence first = {0};
     for (size_t place = 0; place < count; place++) {
         struct precedence job = lines_job_precedence(jobs[place]);
-        if (!lines_job_circumstances(jobs[place])->claim &&
+        if (!is_planned_around(lines_job_circumstances(jobs[place])->claim) &&
             (!first.job_id || outranks(&job, &first)))
             first = job;
     }
@@ -204,7 +213,7 @@ static void list_queue(struct rehearsal *rehearsal, struct queue *queue)
         guest_place = count < depth ? MIN(rehearsal->guest.ahead, count) : rehearsal->guest.ahead;
     struct listed_queue *listed = memory_allocate(sizeof *listed);
     map_put(rehearsal->listed, queue_name(queue), listed);
-    listed->unpromised = find_unpromised(jobs, count);
+    listed->rival = find_rival(jobs, count);
     listed->first_job = rehearsal->jobs.count;
     size_t first_line = rehearsal->casts.count;
     for (size_t place = 0; place <= count; place++) {
@@ -377,7 +386,7 @@ bool rehearsal_has_rival(const struct rehearsal *rehearsal, struct claim *promis
     const struct precedence *own = &claim_terms(promise)->precedence;
     const struct queues *queues = configuration_queues(rehearsal->grounds.configuration);
     MAP_EACH (struct listed_queue, listed, rehearsal->listed) {
-        if (!listed->unpromised.job_id || !outranks(&listed->unpromised, own))
+        if (!listed->rival.job_id || !outranks(&listed->rival, own))
             continue;
         const struct queue *queue = queues_find(queues, listed_cursor.key);
         if (queue && queue != own->queue &&

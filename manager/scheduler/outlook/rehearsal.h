@@ -40,8 +40,8 @@ bool rehearsal_find_job(const struct rehearsal *rehearsal, int64_t id, struct ra
 const char *rehearsal_find_place(const struct rehearsal *rehearsal, size_t ahead,
                                  struct raw_start *start);
 
-/* Whether another queue that could want the promise's quota or cluster had a job ahead of it, with
- * no promise of its own for this one to plan around. Also true if some queues were not listed. */
+/* Whether another queue that could want the promise's quota or cluster had a job ahead of it, which
+ * this one may not have planned around. Also true if some queues were not listed. */
 bool rehearsal_has_rival(const struct rehearsal *rehearsal, struct claim *promise);
 
 #define REHEARSAL_NO_WAY "no cluster that is usable now could run it within its quota"

@@ -192,9 +192,15 @@ static void line_up(struct timetable *timetable)
 
 /* What fits */
 
+static double unusable_to(const struct timetable *timetable, size_t job,
+                          const struct timetable_need *need, int64_t start)
+{
+    return start < timetable->jobs.items[job].given.promised_at ? need->unusable : 0;
+}
+
 /* The longest that a job could run from `start` without meeting a closure, or -1 if it does not
  * fit at all. */
-static int64_t room_lasts(struct timetable *timetable, const struct timetable_way *way,
+static int64_t room_lasts(struct timetable *timetable, size_t job, const struct timetable_way *way,
                           int64_t start, bool is_later)
 {
     int64_t longest = CLOCK_NEVER;
@@ -206,7 +212,7 @@ static int64_t room_lasts(struct timetable *timetable, const struct timetable_wa
         const struct pool *pool = &timetable->pools.items[need->pool];
         double left = (is_later ? pool->later : pool->free) - need->amount;
         timetable->work += 1 + (int64_t)way->closures.count;
-        if (left < need->unusable)
+        if (left < unusable_to(timetable, job, need, start))
             return -1;
         ARRAY_EACH (closure, way->closures)
             if (closure->pool == need->pool && closure->until > start && left < closure->amount)
@@ -248,7 +254,7 @@ struct choice {
 static struct choice choose_by_way(struct timetable *timetable, struct line *line,
                                    const struct timetable_way *way, size_t bound)
 {
-    int64_t open_for = room_lasts(timetable, way, timetable->now, false);
+    int64_t open_for = room_lasts(timetable, line->first, way, timetable->now, false);
     int64_t window = open_for < 0 ? -1 : find_window(timetable, way, line->first);
     if (window < line->shortest)
         return (struct choice){.job = NONE};
@@ -315,7 +321,8 @@ static void promise(struct timetable *timetable, struct queue_state *queue,
         pool->promised_to = queue->first;
         pool->promised_at = time;
         pool->spare = pool->later - need->amount -
-                      MAX(need->unusable, find_closed(way, need->pool, time, length));
+                      MAX(unusable_to(timetable, queue->first, need, time),
+                          find_closed(way, need->pool, time, length));
     }
 }
 
@@ -341,7 +348,8 @@ static void find_promise(struct timetable *timetable, struct queue_state *queue)
         const struct end *end = &timetable->ends.items[next];
         give_back(timetable, end, true);
         ARRAY_EACH (way, line->ways) {
-            if (room_lasts(timetable, way, end->when.time, true) >= job->planned_length) {
+            if (room_lasts(timetable, queue->first, way, end->when.time, true) >=
+                job->planned_length) {
                 promise(timetable, queue, way, end->when.time);
                 return;
             }

@@ -64,6 +64,9 @@ struct timetable_job {
     size_t line;
     int32_t priority;
     int64_t since;
+    /* The scheduler has found nodes for it then, so from then no pieces are unusable to it.
+     * CLOCK_NEVER if it has no such promise. */
+    int64_t promised_at;
     struct timetable_span length;
     int64_t planned_length; /* by which it is kept out of closures */
 };

@@ -429,6 +429,47 @@ static void nor_is_one_that_borrows(void **state)
     expect(site, submit(site, 2, 8, 1), START_ROUGH, 2);
 }
 
+static void nor_is_one_behind_an_older_borrower(void **state)
+{
+    struct site *site = *state;
+    scenario_configure(site->scheduler, "cluster a 4 gpu=8");
+    scenario_configure(site->scheduler, "queue q f:gpu=16 'cohortName':'all'");
+    scenario_configure(site->scheduler, "queue other f:gpu=16 'cohortName':'all'");
+    add(site, "other", 0, 2, 8, 6);
+    add(site, "other", 0, 1, 8, 2);
+    add(site, "other", 0, 1, 8, 1);
+    add(site, "other", 0, 1, 8, 6);
+    decide(site);
+    expect(site, submit(site, 2, 8, 2), START_ROUGH, 6);
+}
+
+static void nor_is_one_in_the_gap_before_another(void **state)
+{
+    struct site *site = *state;
+    scenario_configure(site->scheduler, "queue other f:gpu=16");
+    scenario_configure(site->scheduler,
+                       "set Reservation work 'spec':{'start':'%s','end':'%s','clusters':['a']}",
+                       clock_format(ORIGIN + hours(4)).text, clock_format(ORIGIN + hours(10)).text);
+    add(site, "other", 0, 1, 8, 5);
+    add(site, "other", 0, 1, 8, 1);
+    decide(site);
+    expect(site, submit(site, 2, 8, 2), START_ROUGH, 1);
+}
+
+static void room_in_pieces_is_whole_by_the_promised_time(void **state)
+{
+    struct site *site = *state;
+    scenario_configure(site->scheduler, "cluster a 4 gpu=8");
+    scenario_configure(site->scheduler, "queue q f:gpu=32");
+    submit(site, 2, 8, 4);
+    submit(site, 1, 8, 2);
+    int gang = submit(site, 2, 8, 6);
+    int behind = submit(site, 1, 4, 12);
+    assert_non_null(site->running[submit(site, 1, 4, 1)]);
+    expect(site, gang, START_PROMISED, 2);
+    expect(site, behind, START_LIKELY, 4);
+}
+
 static void a_budget_that_will_be_spent_first_puts_the_start_off(void **state)
 {
     struct site *site = *state;
@@ -586,6 +627,9 @@ int main(void)
         TEST(a_job_that_waits_for_pods_to_stop_is_expected_soon),
         TEST(a_promise_is_not_firm_behind_a_job_that_has_none),
         TEST(nor_is_one_that_borrows),
+        TEST(nor_is_one_behind_an_older_borrower),
+        TEST(nor_is_one_in_the_gap_before_another),
+        TEST(room_in_pieces_is_whole_by_the_promised_time),
         TEST(a_budget_that_will_be_spent_first_puts_the_start_off),
         TEST(a_budget_gives_no_date_to_a_job_that_it_will_never_let_start),
         TEST(an_overrun_makes_the_estimates_behind_it_rough),
