@@ -42,10 +42,22 @@ static void follow_times(struct search *search, const struct claim_terms *terms)
         retry_by(search, (tally)terms->deadline + GRACE + 1);
 }
 
+/* Its nodes are judged as they were when it was made: by the Reservations that a start at the
+ * promised time would meet. A promise that failed this at once would be made afresh at every try,
+ * and two such can move each other without end. */
+static bool still_suits(struct search *search, const struct claim_terms *terms)
+{
+    if (terms->promised_at != CLOCK_NEVER && terms->promised_at > search->now)
+        reserved_follow_start(search, terms->promised_at);
+    bool suits = claiming_cluster_still_suits(search);
+    reserved_follow_start(search, search->now);
+    return suits;
+}
+
 static bool is_up_to_date(struct search *search, const struct claim *own, bool broken)
 {
     return own && !claim_is_outdated(own) && broken == claim_terms(own)->is_broken &&
-           claiming_cluster_still_suits(search);
+           still_suits(search, claim_terms(own));
 }
 
 /* Nothing can be told of times unless something has an expected end. An attempt loses that when it

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "manager/scheduler/fit/reserved.h"
 #include "manager/scheduler/fit/yielding.h"
 
 /* A set is crowded once its clusters are this full, on average. */
@@ -79,9 +80,11 @@ static bool tighten_on(struct search *search, struct capacity *cluster,
 }
 
 /* A job that may take what is promised to another still leaves it if it can, on any cluster that is
- * as good. */
+ * as good. But nodes that are kept for its queue come first, since nobody else could use them. */
 static bool spare_promises(struct search *search, const struct packing_request *request)
 {
+    if (reserved_has_room(search, search->plan.cluster))
+        return false;
     booking_list promised = yielding_list_overridden(search);
     if (promised.count == 0)
         return false;

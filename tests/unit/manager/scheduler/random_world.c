@@ -289,9 +289,3 @@ void world_tell_pods(const struct world_job *job, const struct placement *placem
                                    placement->pod_sets[set].requests, job->pods[set][node]};
     scheduler_attempt_set_pods(scheduler, attempt, groups, count);
 }
-
-int64_t random_setting(const char *name, int64_t fallback)
-{
-    int64_t value;
-    return getenv(name) && text_to_integer(getenv(name), &value) ? value : fallback;
-}

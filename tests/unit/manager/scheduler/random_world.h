@@ -22,6 +22,3 @@ struct dismissal_order world_order(const struct world_job *job, struct dismissal
 /* Reports the pods of its first stage as bound. */
 void world_tell_pods(const struct world_job *job, const struct placement *placement,
                      struct scheduler *scheduler, struct scheduler_attempt *attempt);
-
-/* A number from the environment, such as how many seeds to run. */
-int64_t random_setting(const char *name, int64_t fallback);

@@ -1,5 +1,6 @@
 /* Random fleets, Reservations and honest jobs, against a checker that reads only the objects, their
- * statuses and the placements. FERRY_SCALE=full tries more worlds, and a larger fleet. */
+ * statuses and the placements. It takes the same variables as simulation_test.c, and
+ * FERRY_SCALE=full tries a larger fleet. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -12,6 +13,7 @@
 #define CALENDAR_OFFSET (1000 * CLOCK_DAY)
 
 enum {
+    DEFAULT_SEEDS = 60,
     TEAM_JOBS = 60,
     PLANS = 4,
     MOST_KEPT = 2,
@@ -329,11 +331,14 @@ static void run_world(unsigned seed)
 static void no_job_runs_into_one_and_its_queues_get_what_is_kept(void **state)
 {
     (void)state;
-    for (int seed = 1; seed <= scenario_scaled(60, 3000); seed++)
+    int64_t first = scenario_setting("FERRY_SIMULATION_FIRST", 1);
+    int64_t seeds = scenario_setting("FERRY_SIMULATION_SEEDS", DEFAULT_SEEDS);
+    for (int64_t seed = first; seed < first + seeds; seed++)
         run_world((unsigned)seed);
     print_message("%d starts beside a Reservation, %d jobs served by one, %d evictions\n",
                   seen.starts_beside, seen.guests_served, seen.evictions);
-    assert_true(seen.starts_beside > 0 && seen.guests_served > 0 && seen.evictions > 0);
+    assert_true(seeds < DEFAULT_SEEDS ||
+                (seen.starts_beside > 0 && seen.guests_served > 0 && seen.evictions > 0));
 }
 
 /* Work on a large fleet */
@@ -356,6 +361,20 @@ static int64_t settle(struct scheduler *scheduler, int64_t now, int *placed, dou
             scheduler_work(scheduler) - before > most ? scheduler_work(scheduler) - before : most;
     }
     return most;
+}
+
+/* In this world, two promises are for nodes that are closed until they are due. */
+static void promises_beyond_a_closure_come_to_rest(void **state)
+{
+    (void)state;
+    run_world(137);
+}
+
+/* In this one, a kept node is promised to another queue's job from the end of the Reservation. */
+static void a_job_takes_its_kept_node_though_that_is_promised(void **state)
+{
+    (void)state;
+    run_world(614);
 }
 
 static void a_review_goes_in_slices(void **state)
@@ -407,6 +426,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_job_runs_into_one_and_its_queues_get_what_is_kept),
+        cmocka_unit_test(promises_beyond_a_closure_come_to_rest),
+        cmocka_unit_test(a_job_takes_its_kept_node_though_that_is_promised),
         cmocka_unit_test(a_review_goes_in_slices),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -63,6 +63,8 @@ json_t *scenario_amounts(const char *text);
 json_t *scenario_shape(const char *queue, int priority, int pods, const char *amounts);
 /* A size, which is `full` with FERRY_SCALE=full. */
 int scenario_scaled(int quick, int full);
+/* A number from the environment. */
+int64_t scenario_setting(const char *name, int64_t fallback);
 /* Processor time, so that a busy machine matters less. */
 double scenario_milliseconds(void);
 /* These take values in their encoded forms, which they borrow. */

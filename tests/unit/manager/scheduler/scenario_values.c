@@ -34,6 +34,12 @@ int scenario_scaled(int quick, int full)
     return text_equal(getenv("FERRY_SCALE"), "full") ? full : quick;
 }
 
+int64_t scenario_setting(const char *name, int64_t fallback)
+{
+    int64_t value;
+    return getenv(name) && text_to_integer(getenv(name), &value) ? value : fallback;
+}
+
 double scenario_milliseconds(void)
 {
     struct timespec time;

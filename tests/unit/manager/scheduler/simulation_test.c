@@ -473,8 +473,8 @@ static void no_rule_is_broken(void **state)
 {
     (void)state;
     struct totals totals = {0};
-    int64_t first = random_setting("FERRY_SIMULATION_FIRST", 1);
-    int64_t seeds = random_setting("FERRY_SIMULATION_SEEDS", DEFAULT_SEEDS);
+    int64_t first = scenario_setting("FERRY_SIMULATION_FIRST", 1);
+    int64_t seeds = scenario_setting("FERRY_SIMULATION_SEEDS", DEFAULT_SEEDS);
     int failures = 0;
     for (int64_t seed = first; seed < first + seeds; seed++) {
         const char *fault = simulate((uint64_t)seed, NULL, &totals);

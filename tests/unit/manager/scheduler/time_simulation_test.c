@@ -311,8 +311,8 @@ static struct fleet *play(uint64_t seed, enum distortion distortion)
 static void order_is_exact_and_promises_are_kept(void **state)
 {
     (void)state;
-    int64_t first = random_setting("FERRY_SIMULATION_FIRST", 1);
-    int64_t seeds = random_setting("FERRY_SIMULATION_SEEDS", DEFAULT_SEEDS);
+    int64_t first = scenario_setting("FERRY_SIMULATION_FIRST", 1);
+    int64_t seeds = scenario_setting("FERRY_SIMULATION_SEEDS", DEFAULT_SEEDS);
     int failures = 0;
     int overtakings = 0;
     int kept = 0;
