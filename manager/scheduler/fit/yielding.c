@@ -197,11 +197,22 @@ static bool outbids(struct search *search, struct claim *preemptor)
     return !borrows || yields_to_borrower(search, preemptor);
 }
 
+/* Whether a claim on quota yields depends on the room on the kept nodes, so those are cleared
+ * first. */
+static void lift_promises_on_kept_nodes(struct search *search)
+{
+    for (struct claim *promise = claims_first(search->grounds.claims, false); promise;
+         promise = claim_next(promise))
+        if (reserved_overrides(search, promise))
+            search_lift(search, claim_booking(promise));
+}
+
 void yielding_lift_claims(struct search *search)
 {
     struct claim *own = search->subject.claim;
     if (own)
         search_lift(search, claim_booking(own));
+    lift_promises_on_kept_nodes(search);
     for (struct claim *preemptor = claims_first(search->grounds.claims, true); preemptor;
          preemptor = claim_next(preemptor)) {
         *search->grounds.work += CLAIM_WORK;

@@ -377,6 +377,13 @@ static void a_job_takes_its_kept_node_though_that_is_promised(void **state)
     run_world(614);
 }
 
+/* In this one, such a promise is on the kept node while a preemptor's claim is on the quota. */
+static void a_job_takes_its_kept_quota_though_the_node_is_promised(void **state)
+{
+    (void)state;
+    run_world(27693);
+}
+
 static void a_review_goes_in_slices(void **state)
 {
     (void)state;
@@ -428,6 +435,7 @@ int main(void)
         cmocka_unit_test(no_job_runs_into_one_and_its_queues_get_what_is_kept),
         cmocka_unit_test(promises_beyond_a_closure_come_to_rest),
         cmocka_unit_test(a_job_takes_its_kept_node_though_that_is_promised),
+        cmocka_unit_test(a_job_takes_its_kept_quota_though_the_node_is_promised),
         cmocka_unit_test(a_review_goes_in_slices),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
