@@ -86,10 +86,8 @@ static bool starts_without_promises(struct search *search)
 {
     size_t mark = search->lifted.count;
     search_lift_promises(search);
-    reserved_follow_start(search, search->now);
     bool starts = search->lifted.count > mark && plan_find(search, false);
     search_restore_to(search, mark);
-    reserved_follow_start(search, search->now);
     return starts;
 }
 

@@ -130,7 +130,6 @@ static bool fits(struct future *future)
     struct plan *plan = &search->plan;
     size_t targets = search->targets.count;
     size_t choices = flavors_count_assignments(search->flavors) * targets;
-    reserved_follow_start(search, future->not_before);
     for (size_t choice = future->first_choice; choice < choices; choice++) {
         if (choice == future->first_choice || choice % targets == 0) {
             plan->assignment = choice / targets;

@@ -4,9 +4,9 @@
 
 #include "manager/scheduler/fit/search.h"
 
-/* Applies the Reservations afresh, for a run that starts at that time. Call it again after lifting
- * attempts, since the quota that it holds depends on them. True if other nodes are closed or kept.
- * For a start at `search->now`, it notes in `retry_at` and `window` what might get round them. */
+/* Applies the Reservations afresh, for a run that starts at that time. True if other nodes are
+ * closed or kept. For a start at `search->now`, it notes in `retry_at` and `window` what might get
+ * round them. */
 bool reserved_follow_start(struct search *search, int64_t starts_at);
 /* The same, for a run that starts at any time from now until victims would have stopped. */
 void reserved_allow_for_stops(struct search *search);

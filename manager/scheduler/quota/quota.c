@@ -49,7 +49,7 @@ static tally kept(const struct quota *quota)
 
 static tally used_from_parent(const struct quota *quota)
 {
-    return tally_max(0, quota->figures.usage - kept(quota));
+    return tally_max(0, tally_max(quota->figures.usage, quota->figures.guarded) - kept(quota));
 }
 
 void quota_use(struct quota *quota, tally amount)
@@ -59,6 +59,13 @@ void quota_use(struct quota *quota, tally amount)
         quota->figures.usage += amount;
         amount = used_from_parent(quota) - before;
     }
+}
+
+void quota_guard(struct quota *quota, tally amount)
+{
+    tally before = used_from_parent(quota);
+    quota->figures.guarded += amount;
+    quota_use(quota->parent, used_from_parent(quota) - before);
 }
 
 tally quota_available(const struct quota *quota)

@@ -80,12 +80,15 @@ struct quota_figures {
     int64_t nominal;
     tally usage;   /* for a cohort, what its children use beyond what they keep to themselves */
     tally claimed; /* the part of a queue's usage that is held for jobs that still wait */
+    tally guarded; /* see quota_guard() */
 };
 
 const struct quota_figures *quota_figures(const struct quota *quota);
 
 /* A negative amount gives back. */
 void quota_use(struct quota *quota, tally amount);
+/* Adds to how much of a queue's quota its cohort must take to be in use, however little is. */
+void quota_guard(struct quota *quota, tally amount);
 void quota_count_claimed(struct quota *quota, tally amount);
 /* What can be used now, and what could be if nothing else ran. Both include borrowing. */
 tally quota_available(const struct quota *quota);

@@ -16,7 +16,13 @@ static bool are_equal(const node_set_list *left, const node_set_list *right)
     return left->count == right->count;
 }
 
-/* What the named queues use already counts against what is kept for them. */
+void clearance_guard_quota(const struct clearance *clearance, int sign)
+{
+    ARRAY_EACH (charge, clearance->held)
+        quota_guard(charge->quota, sign * charge->amount);
+}
+
+/* An enclosing search may guard some of it already. */
 static void hold_quota(struct clearance *clearance)
 {
     charge_list kept = {0};
@@ -26,9 +32,9 @@ static void hold_quota(struct clearance *clearance)
     ARRAY_EACH (charge, kept) {
         const struct quota_figures *figures = quota_figures(charge->quota);
         charge_list_add(&clearance->held, charge->quota,
-                        tally_min(charge->amount, figures->nominal) - figures->usage);
+                        tally_min(charge->amount, figures->nominal) - figures->guarded);
     }
-    charge_list_use(&clearance->held, 1);
+    clearance_guard_quota(clearance, 1);
     free(kept.items);
 }
 
@@ -61,7 +67,7 @@ bool clearance_update(struct clearance *clearance, const struct reservations *re
 
 void clearance_release(struct clearance *clearance)
 {
-    charge_list_use(&clearance->held, -1);
+    clearance_guard_quota(clearance, -1);
     free(clearance->held.items);
     free((void *)clearance->in_the_way.items);
     free((void *)clearance->closures.closed.items);

@@ -1,6 +1,7 @@
 /* What the Reservations mean for one run of one queue's job: the nodes that are closed to it, those
- * that are kept for it, and the quota that it may not borrow. That quota counts as used until the
- * clearance is next updated or released, so one must not outlast a search. */
+ * that are kept for it, and the quota that it may not borrow. That quota is guarded until the
+ * clearance is next updated or released, so one must not outlast a search. What the named queues
+ * use counts towards it, whichever attempts and claims are lifted meanwhile. */
 #pragma once
 
 #include "manager/scheduler/nodes/standings.h"
@@ -24,6 +25,8 @@ struct intended_run {
 bool clearance_update(struct clearance *clearance, const struct reservations *reservations,
                       const struct intended_run *run, int64_t *work);
 void clearance_release(struct clearance *clearance);
+/* Ceases to guard the quota or, with a positive sign, does so again. */
+void clearance_guard_quota(const struct clearance *clearance, int sign);
 
 /* The first end among those in the way, or CLOCK_NEVER. */
 int64_t clearance_next_end(const struct clearance *clearance);
