@@ -129,6 +129,8 @@ static bool fall_back_on_claim(struct turn *turn)
 {
     if (!claiming_still_stands(&turn->search)) {
         drop_claim(turn);
+        lines_set_setbacks(turn->context->lines, turn->job,
+                           setbacks_after_lapse(turn->search.subject.setbacks, turn->search.now));
         lines_renew(turn->job);
         return false;
     }

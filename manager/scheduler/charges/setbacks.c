@@ -9,6 +9,7 @@
 
 enum {
     FREE_SETBACKS = 2,
+    FREE_LAPSES = 2,
     MOST_DOUBLINGS = 20,
     FORGOTTEN_AT_ONCE = 16,
 };
@@ -39,6 +40,16 @@ int64_t setbacks_end_of_pause(const struct setbacks *setbacks, bool borrows)
     if (counted <= 0)
         return INT64_MIN;
     return setbacks->latest + (CLOCK_MINUTE << tally_min(counted - 1, MOST_DOUBLINGS));
+}
+
+struct setbacks setbacks_after_lapse(struct setbacks setbacks, int64_t now)
+{
+    if (!setbacks.has_preempted)
+        return setbacks;
+    if (setbacks.lapses == FREE_LAPSES)
+        return (struct setbacks){.count = setbacks.count + 1, .lapses = FREE_LAPSES, .latest = now};
+    setbacks.lapses++;
+    return setbacks;
 }
 
 struct setback_records *setback_records_create(void)

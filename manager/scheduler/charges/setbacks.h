@@ -4,7 +4,8 @@
  * as long before it preempts again. It may start at any time where there is room.
  *
  * To preempt and then fail to start is a setback too. Otherwise a job that can never start would
- * stop the same victims each time that it was tried. */
+ * stop the same victims each time that it was tried. So is to lose what its victims gave up, once
+ * that has happened too often to be chance. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,12 +14,16 @@
 struct setbacks {
     int count;
     bool has_preempted; /* since the latest */
+    uint8_t lapses;     /* of its claims, while those are still free */
     int64_t latest;
 };
 
 /* From when a job may preempt. A job that stays within its own quota has a few setbacks in hand, so
  * that it is the borrower that gives way. */
 int64_t setbacks_end_of_pause(const struct setbacks *setbacks, bool borrows);
+
+/* For a preemptor whose claim no longer stands. */
+struct setbacks setbacks_after_lapse(struct setbacks setbacks, int64_t now);
 
 /* Keeps jobs' setbacks from when their attempts are stopped until they wait again. */
 struct setback_records;

@@ -6,6 +6,7 @@
 #define POLICY(members) " 'cohortName':'c','preemption':{" members "}"
 #define LOWER "'withinClusterQueue':'LowerPriority'"
 #define PREEMPT_IN_VAIN "> 2!1", "stopped 1", "> 2@a", "refused 2", "avoid 2 a 5", "> 1@a", "wait 5"
+#define LOSE_THE_CLAIM "> 2!1", "avoid 2 a 5", "stopped 1", "> 1@a", "wait 5"
 #define ANY "'reclaimWithinCohort':'Any'"
 #define BORROWS "'borrowWithinCohort':{'policy':'LowerPriority','maxPriorityThreshold':-1}"
 
@@ -153,6 +154,10 @@ static const struct scenario scenarios[] = {
      {ROOMY, "fair", "cohort c f:cpu=4", "queue a f:cpu=0" POLICY(ANY),
       "queue b f:cpu=0" POLICY(ANY), "job b 0 1 cpu=4", "run", "job a 0 1 cpu=4", ">",
       "job a 0 1 cpu=3", "> 3!1", "stopped 1", "> 3@a"}},
+    {"a job that keeps losing what its victims gave up must pause too",
+     {"cluster a 1 cpu=2", "queue q f:cpu=2 'preemption':{'withinClusterQueue':'LowerPriority'}",
+      "job q 0 1 cpu=2", "> 1@a", "job q 5 1 cpu=2", LOSE_THE_CLAIM, LOSE_THE_CLAIM, LOSE_THE_CLAIM,
+      LOSE_THE_CLAIM, LOSE_THE_CLAIM, ">", "wait 54", ">", "wait 1", "> 2!1"}},
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 
