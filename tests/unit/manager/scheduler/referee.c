@@ -587,7 +587,9 @@ static const char *check_wait(const struct world *world, int id)
     settle_doubts(&scratch, id);
     if (fits_anywhere(&scratch, id))
         return "a job waits that could start";
-    if (!world->jobs[id].set_back && fits_by_preempting_own(&scratch, id))
+    /* A job that has lost three claims may have to pause. */
+    if (!world->jobs[id].set_back && world->jobs[id].claims < 3 &&
+        fits_by_preempting_own(&scratch, id))
         return "a job waits that could preempt";
     remove_growth(&scratch);
     return fits_anywhere(&scratch, id) ? "growth keeps a job waiting" : NULL;

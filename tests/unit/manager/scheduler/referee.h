@@ -95,6 +95,8 @@ struct world_job {
     int64_t placed_at;
     bool has_preempted;
     bool set_back; /* it was preempted after that */
+    bool has_claim;
+    int claims; /* how many it has had */
 };
 
 struct world {

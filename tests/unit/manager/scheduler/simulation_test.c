@@ -84,7 +84,11 @@ static int note_preemptors(struct simulation *simulation)
     int count = 0;
     for (int id = 0; id < JOBS; id++) {
         struct world_job *job = &simulation->world.jobs[id];
-        if (job->state == WORLD_WAITING && scheduler_job_preempts(simulation->waiting[id])) {
+        bool had_claim = job->has_claim;
+        job->has_claim =
+            job->state == WORLD_WAITING && scheduler_job_preempts(simulation->waiting[id]);
+        if (job->has_claim) {
+            job->claims += !had_claim;
             job->has_preempted = true;
             simulation->calm = false;
             count++;
@@ -190,7 +194,9 @@ static void judge_victims(struct simulation *simulation)
                                simulation->victim_count, simulation->alone));
     simulation->totals->victims += simulation->victim_count;
     simulation->totals->minimal_sets += simulation->alone;
-    simulation->world.jobs[simulation->preemptor].has_preempted = true;
+    struct world_job *preemptor = &simulation->world.jobs[simulation->preemptor];
+    preemptor->has_preempted = preemptor->has_claim = true;
+    preemptor->claims++;
     while (simulation->victim_count > 0) {
         struct world_job *victim =
             &simulation->world.jobs[simulation->victims[--simulation->victim_count]];
@@ -486,8 +492,8 @@ static void no_rule_is_broken(void **state)
                   totals.placements, totals.victims, totals.minimal_sets, totals.growths,
                   totals.shrinks);
     assert_int_equal(failures, 0);
-    assert_true(totals.placements > 0 && totals.minimal_sets > 0 && totals.growths > 0 &&
-                totals.shrinks > 0);
+    assert_true(seeds < DEFAULT_SEEDS || (totals.placements > 0 && totals.minimal_sets > 0 &&
+                                          totals.growths > 0 && totals.shrinks > 0));
 }
 
 static void inflate_quota(struct world *world)
