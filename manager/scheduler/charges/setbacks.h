@@ -14,7 +14,7 @@
 struct setbacks {
     int count;
     bool has_preempted; /* since the latest */
-    uint8_t lapses;     /* of its claims, while those are still free */
+    uint8_t lapses;     /* of its claims; the count stops at the last that is free */
     int64_t latest;
 };
 
