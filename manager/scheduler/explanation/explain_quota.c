@@ -97,10 +97,10 @@ static void describe_free(const struct search *search, const struct quota *quota
     tally available = quota_available(quota);
     use_claimed(search, -1);
     tally promised = quota_available(quota) - available;
-    clearance_guard_quota(&search->clearance, -1);
+    charge_list_guard(&search->clearance.held, -1);
     tally kept = quota_available(quota) - available - promised;
     describe_holders(search, quota_figures(quota), holders);
-    clearance_guard_quota(&search->clearance, 1);
+    charge_list_guard(&search->clearance.held, 1);
     use_claimed(search, 1);
     buffer_format(text, "has %s of %s free",
                   tally_format(resource, available + promised + kept).text,

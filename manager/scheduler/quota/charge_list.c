@@ -31,6 +31,12 @@ void charge_list_use(const charge_list *charges, int sign)
         quota_use(charge->quota, sign * charge->amount);
 }
 
+void charge_list_guard(const charge_list *charges, int sign)
+{
+    ARRAY_EACH (charge, *charges)
+        quota_guard(charge->quota, sign * charge->amount);
+}
+
 bool charge_list_fits(const charge_list *charges)
 {
     ARRAY_EACH (charge, *charges)

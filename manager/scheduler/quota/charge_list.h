@@ -18,6 +18,8 @@ void charge_list_add(charge_list *charges, struct quota *quota, tally amount);
 void charge_list_raise(charge_list *charges, const charge_list *other);
 /* A negative sign gives back. */
 void charge_list_use(const charge_list *charges, int sign);
+/* The same for quota_guard(). */
+void charge_list_guard(const charge_list *charges, int sign);
 bool charge_list_fits(const charge_list *charges);
 /* Whether they would fit if nothing else ran. */
 bool charge_list_is_possible(const charge_list *charges);

@@ -16,12 +16,6 @@ static bool are_equal(const node_set_list *left, const node_set_list *right)
     return left->count == right->count;
 }
 
-void clearance_guard_quota(const struct clearance *clearance, int sign)
-{
-    ARRAY_EACH (charge, clearance->held)
-        quota_guard(charge->quota, sign * charge->amount);
-}
-
 /* An enclosing search may guard some of it already. */
 static void hold_quota(struct clearance *clearance)
 {
@@ -34,7 +28,7 @@ static void hold_quota(struct clearance *clearance)
         charge_list_add(&clearance->held, charge->quota,
                         tally_min(charge->amount, figures->nominal) - figures->guarded);
     }
-    clearance_guard_quota(clearance, 1);
+    charge_list_guard(&clearance->held, 1);
     free(kept.items);
 }
 
@@ -67,7 +61,7 @@ bool clearance_update(struct clearance *clearance, const struct reservations *re
 
 void clearance_release(struct clearance *clearance)
 {
-    clearance_guard_quota(clearance, -1);
+    charge_list_guard(&clearance->held, -1);
     free(clearance->held.items);
     free((void *)clearance->in_the_way.items);
     free((void *)clearance->closures.closed.items);
