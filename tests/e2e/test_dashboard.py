@@ -183,7 +183,7 @@ def test_a_waiting_job_says_why(site, browser):
     browser.shows(".jobs small", "starts in about", "(rough)")
     browser.click(ROWS, "huge")
     browser.shows(".callout", "Why it waits", why["summary"][1:], why["clusters"][0]["reason"])
-    browser.shows(".callout", "Estimated start: in about", "Its promise may have to give way")
+    browser.shows(".callout", "Estimated start: in about", "Its promise is not firm")
     browser.go(TRAIN)
     browser.shows(".facts", "5h (declared)", "Expected end")
 

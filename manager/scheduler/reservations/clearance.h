@@ -25,6 +25,7 @@ struct intended_run {
 bool clearance_update(struct clearance *clearance, const struct reservations *reservations,
                       const struct intended_run *run, int64_t *work);
 void clearance_release(struct clearance *clearance);
+
 /* The first end among those in the way, or CLOCK_NEVER. */
 int64_t clearance_next_end(const struct clearance *clearance);
 /* The longest run from `starts_at` that would be over before one of them begins, or 0. */
